@@ -1,0 +1,69 @@
+# Needs only cc and make. OpenMP and the machine's own vector instructions are used where the compiler has
+# them; `make OPENMP= NATIVE=` builds without. Use one BUILD folder for each configuration.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+WARNINGS ?= -Wall -Wextra
+
+accepts = $(shell out=$$(mktemp) && echo 'int main(void) { return 0; }' | \
+	$(CC) $(1) -x c - -o $$out 2>/dev/null && echo $(1); rm -f $$out)
+ifeq ($(origin OPENMP),undefined)
+OPENMP := $(call accepts,-fopenmp)
+endif
+ifeq ($(origin NATIVE),undefined)
+NATIVE := $(or $(call accepts,-march=native),$(call accepts,-mcpu=native))
+endif
+FLAGS = -std=c99 $(WARNINGS) $(OPENMP) $(NATIVE) $(CFLAGS)
+
+HEADERS := $(wildcard fx_*.h)
+TEST_SOURCES ?= $(wildcard tests/unit/*.c tests/effect/*.c tests/property/*.c tests/vendoring/*.c)
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+LIBRARY := $(call objects,examples/fx.c examples/io/io.c $(wildcard examples/preview/*.c))
+EXAMPLES := $(patsubst examples/%.c,$(BUILD)/%,$(wildcard examples/[0-9]*.c))
+
+.PHONY: all test test-long demo gallery single install bench-peers clean
+all: $(BUILD)/fx $(BUILD)/tests $(BUILD)/bench $(EXAMPLES)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CPPFLAGS) $(if $(filter examples/0% examples/1%,$<),-DFX_PREBUILT) -MMD -MP -c $< -o $@
+
+link = $(CC) $(FLAGS) $(LDFLAGS) $^ -lm -o $@
+$(BUILD)/fx: $(call objects,$(wildcard examples/pipeline/*.c)) $(LIBRARY)
+	$(link)
+$(BUILD)/tests: $(call objects,$(wildcard tests/*.c) $(TEST_SOURCES)) $(LIBRARY)
+	$(link)
+$(BUILD)/bench: $(call objects,$(wildcard tests/bench/*.c) examples/fx.c)
+	$(link)
+$(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/examples/%.o $(LIBRARY)
+	$(link)
+
+test: $(BUILD)/tests $(BUILD)/fx single
+	CC='$(CC)' $(BUILD)/tests
+
+test-long: $(BUILD)/tests $(BUILD)/fx
+	FX_TEST_LONG=1 $(BUILD)/tests effect/
+
+demo: $(BUILD)/fx
+	$(BUILD)/fx run examples/shots/dust.ini -o out/demo
+	@echo 'Open out/demo/index.html'
+
+gallery: $(BUILD)/fx
+	for shot in examples/shots/*.ini; do $(BUILD)/fx run $$shot -o out/$$(basename $$shot .ini) || exit 1; done
+
+# Each header with those it includes written out in place.
+single: $(addprefix $(BUILD)/single/,$(HEADERS))
+$(BUILD)/single/%.h: %.h $(HEADERS)
+	@mkdir -p $(@D)
+	awk 'function emit(file, line, words) { while ((getline line < file) > 0) \
+		if (line ~ /^#include "fx_/) { split(line, words, "\""); emit(words[2]) } else print line } \
+		BEGIN { emit("$<") }' > $@
+
+bench-peers: $(BUILD)/bench
+	python3 tests/bench/compare.py $(BUILD)/bench $(SCENES)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
