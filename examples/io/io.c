@@ -2,3 +2,8 @@
 #define IO_IMPLEMENTATION
 #include "io_base.h"
 #include "io_scene.h"
+#include "io_deflate.h"
+#include "io_png.h"
+#include "io_vdb.h"
+#include "io_vdb_read.h"
+#include "io_usd_write.h"
