@@ -7,3 +7,5 @@
 #include "io_vdb.h"
 #include "io_vdb_read.h"
 #include "io_usd_write.h"
+#include "io_json.h"
+#include "io_polygon.h"
