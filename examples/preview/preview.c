@@ -1,0 +1,5 @@
+/* The implementation of the renderer and the page writer, compiled once. */
+#define PREVIEW_IMPLEMENTATION
+#include "preview_page.h"
+#include "preview_pose.h"
+#include "preview_render.h"

@@ -1,0 +1,228 @@
+/* preview_scene.h - what the preview renderer draws: a camera, meshes, volumes, the ground and the sun.
+
+Each header in this folder is a drop-in, like those in ../io: define PREVIEW_IMPLEMENTATION in one source
+file. Everything is in local metres with y up, and colours are linear RGB. A scene borrows all its arrays. */
+
+#ifndef PREVIEW_SCENE_H_INCLUDED
+#define PREVIEW_SCENE_H_INCLUDED
+
+#include "../io/io_scene.h"
+
+#define PREVIEW_SIZE_LIMIT 8192 /* pixels along a side */
+#define PREVIEW_VOLUME_LIMIT 64
+#define PREVIEW_REACH 1e7f /* m: no coordinate may be further from the origin */
+
+typedef struct preview_camera {
+    fx_vec3 position;    /* m */
+    fx_vec3 forward, up; /* of any length, and not parallel */
+    float field_of_view; /* radians, across the picture's width */
+} preview_camera;
+
+/* A mesh with no triangles is a set of points, and is drawn as small spheres. */
+typedef struct preview_mesh {
+    const fx_mesh *mesh;      /* NULL draws nothing */
+    const fx_vec3 *positions; /* optional: deformed vertices, in place of the mesh's own and its normals */
+    fx_affine transform;      /* from the mesh's space to local metres */
+    const io_material *materials; /* one for each group; groups past the end are grey */
+    size_t material_count;
+    float point_radius; /* m; 0 fits it to the points' spacing */
+    bool is_ground;     /* it takes the ground's look in place of its materials */
+} preview_mesh;
+
+typedef struct preview_volume {
+    const fx_grid *density; /* channel 0; NULL draws nothing. Cells that are not stored are clear. */
+    fx_affine transform;    /* from the grid's local space, without its origin, to local metres */
+    fx_vec3 colour;         /* how a thick cloud of it looks in white light, 0 to 1 */
+    float extinction;       /* 1/m for each unit of density; m^2/kg if that is kg/m^3 */
+} preview_volume;
+
+typedef enum preview_ground {
+    PREVIEW_DIRT,
+    PREVIEW_ASPHALT,
+    PREVIEW_STUDIO /* plain grey under a plain sky, for things of no known size */
+} preview_ground;
+
+typedef struct preview_scene {
+    int width, height; /* pixels */
+    preview_camera camera;
+    const preview_mesh *meshes;
+    size_t mesh_count;
+    const preview_volume *volumes;
+    size_t volume_count;
+    preview_ground ground;
+    bool has_plane;     /* level ground out to the horizon; put it under any meshes that are ground */
+    float plane_height; /* m */
+    fx_vec3 sun;        /* towards it, of any length */
+    float exposure;     /* stops */
+    fx_host host;       /* its threads are used */
+} preview_scene;
+
+/* 960 by 540 pixels of a dirt plane at y = 0 in afternoon sun. */
+preview_scene preview_scene_defaults(void);
+/* Both are untransformed. The mesh is grey, and the volume is pale dust with an extinction of 1. */
+preview_mesh preview_mesh_of(const fx_mesh *mesh);
+preview_volume preview_volume_of(const fx_grid *density);
+
+preview_camera preview_look_at(fx_vec3 from, fx_vec3 target, float field_of_view);
+/* A camera that looks along the transform's -z with its y up, as an io_lens does. */
+preview_camera preview_camera_from(const fx_affine *to_local, float field_of_view);
+/* Looks along `forward` from just far enough to see all of a box. `aspect` is width over height. */
+preview_camera preview_frame_box(fx_bounds box, fx_vec3 forward, float field_of_view, float aspect);
+/* A sun that models shapes well for this camera: low, and off to its left. Keep one for a whole shot. */
+fx_vec3 preview_sun_for(const preview_camera *camera);
+
+/* Boxes in local metres; empty if there is nothing to draw. */
+fx_bounds preview_mesh_bounds(const preview_mesh *mesh);
+fx_bounds preview_volume_bounds(const preview_volume *volume);
+
+#endif /* PREVIEW_SCENE_H_INCLUDED */
+
+#if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_SCENE_IMPLEMENTED)
+#define PREVIEW_SCENE_IMPLEMENTED
+
+#include <string.h>
+
+preview_scene preview_scene_defaults(void) {
+    preview_scene scene;
+    memset(&scene, 0, sizeof scene);
+    scene.width = 960;
+    scene.height = 540;
+    scene.camera = preview_look_at(fx_v3(0, 2, 8), fx_v3(0, 1, 0), 0.8f);
+    scene.ground = PREVIEW_DIRT;
+    scene.has_plane = true;
+    scene.sun = preview_sun_for(&scene.camera);
+    return scene;
+}
+
+preview_mesh preview_mesh_of(const fx_mesh *mesh) {
+    preview_mesh made = {mesh, NULL, fx_affine_identity(), NULL, 0, 0, false};
+    return made;
+}
+
+preview_volume preview_volume_of(const fx_grid *density) {
+    preview_volume made = {density, fx_affine_identity(), {0.72f, 0.56f, 0.39f}, 1};
+    return made;
+}
+
+preview_camera preview_look_at(fx_vec3 from, fx_vec3 target, float field_of_view) {
+    fx_vec3 forward = fx_v3_unit(fx_v3_sub(target, from));
+    fx_vec3 up = fabsf(forward.y) > 0.9999f ? fx_v3(0, 0, -1) : fx_v3(0, 1, 0);
+    preview_camera camera = {from, forward, up, field_of_view};
+    return camera;
+}
+
+static fx_vec3 pvi_point(const fx_affine *transform, fx_vec3 p) {
+    return fx_v3_from(fx_affine_point(transform, fx_d3_from(p)));
+}
+
+static fx_vec3 pvi_vector(const fx_affine *transform, fx_vec3 v) {
+    return fx_v3_from(fx_affine_vector(transform, fx_d3_from(v)));
+}
+
+preview_camera preview_camera_from(const fx_affine *to_local, float field_of_view) {
+    preview_camera camera = {pvi_point(to_local, fx_v3(0, 0, 0)), pvi_vector(to_local, fx_v3(0, 0, -1)),
+                             pvi_vector(to_local, fx_v3(0, 1, 0)), field_of_view};
+    return camera;
+}
+
+static fx_vec3 pvi_corner(fx_bounds box, int corner) {
+    return fx_v3(corner & 1 ? box.hi.x : box.lo.x, corner & 2 ? box.hi.y : box.lo.y,
+                 corner & 4 ? box.hi.z : box.lo.z);
+}
+
+static bool pvi_is_empty(fx_bounds box) {
+    return box.lo.x > box.hi.x;
+}
+
+/* Along one axis of the picture, each of the frustum's two sides slides in until it touches the box. They
+   meet `across` that axis from the box's centre, and `back` from it. */
+typedef struct pvi_fit {
+    float across, back; /* m */
+} pvi_fit;
+
+static pvi_fit pvi_fit_sides(fx_bounds box, fx_vec3 forward, fx_vec3 axis, float slope) {
+    float high = 0, low = 0;
+    for (int corner = 0; corner < 8; corner++) {
+        fx_vec3 p = fx_v3_sub(pvi_corner(box, corner), fx_v3_lerp(box.lo, box.hi, 0.5f));
+        high = fx_maxf(high, fx_v3_dot(p, axis) - slope * fx_v3_dot(p, forward));
+        low = fx_minf(low, fx_v3_dot(p, axis) + slope * fx_v3_dot(p, forward));
+    }
+    pvi_fit fit = {(high + low) / 2, (high - low) / (2 * slope)};
+    return fit;
+}
+
+preview_camera preview_frame_box(fx_bounds box, fx_vec3 forward, float field_of_view, float aspect) {
+    if (pvi_is_empty(box)) box = fx_bounds_of(fx_v3(0, 0, 0), fx_v3(0, 0, 0));
+    if (fx_v3_distance(box.lo, box.hi) == 0) box = fx_bounds_grow(box, 1);
+    preview_camera camera = preview_look_at(fx_v3(0, 0, 0), forward, field_of_view);
+    fx_vec3 right = fx_v3_unit(fx_v3_cross(camera.forward, camera.up));
+    fx_vec3 up = fx_v3_cross(right, camera.forward);
+    float slope = 0.92f * tanf(field_of_view / 2); /* leaves a margin */
+    pvi_fit wide = pvi_fit_sides(box, camera.forward, right, slope);
+    pvi_fit tall = pvi_fit_sides(box, camera.forward, up, slope / aspect);
+    fx_vec3 aim =
+        fx_v3_madd(fx_v3_madd(fx_v3_lerp(box.lo, box.hi, 0.5f), right, wide.across), up, tall.across);
+    camera.position = fx_v3_madd(aim, camera.forward, -fx_maxf(wide.back, tall.back));
+    return camera;
+}
+
+fx_vec3 preview_sun_for(const preview_camera *camera) {
+    const float elevation = 0.52f, round_to_the_left = 1.85f; /* radians */
+    float heading = atan2f(camera->forward.x, camera->forward.z) + round_to_the_left;
+    return fx_v3(sinf(heading) * cosf(elevation), sinf(elevation), cosf(heading) * cosf(elevation));
+}
+
+static fx_vec3 pvi_mesh_vertex(const preview_mesh *mesh, size_t vertex) {
+    return pvi_point(&mesh->transform, (mesh->positions ? mesh->positions : mesh->mesh->positions)[vertex]);
+}
+
+fx_bounds preview_mesh_bounds(const preview_mesh *mesh) {
+    fx_bounds box = fx_bounds_empty();
+    if (!mesh->mesh) return box;
+    size_t corners = 3 * mesh->mesh->triangle_count;
+    for (size_t i = 0; i < (corners ? corners : mesh->mesh->vertex_count); i++) {
+        size_t vertex = corners ? mesh->mesh->indices[i] : i;
+        if (vertex < mesh->mesh->vertex_count) box = fx_bounds_add(box, pvi_mesh_vertex(mesh, vertex));
+    }
+    return box;
+}
+
+static fx_vec3 pvi_cell_corner(const int32_t cell[3]) {
+    return fx_v3((float)cell[0], (float)cell[1], (float)cell[2]);
+}
+
+/* The box round a block's cells that are above 0, counted in cells. */
+static fx_bounds pvi_filled_cells(const fx_block *block) {
+    const int32_t *lo = block->cells.lo, *hi = block->cells.hi;
+    fx_bounds box = fx_bounds_empty();
+    if (!block->stride[0] && !block->stride[1] && !block->stride[2]) {
+        return *block->data > 0 ? fx_bounds_of(pvi_cell_corner(lo), pvi_cell_corner(hi)) : box;
+    }
+    for (int32_t k = lo[2]; k < hi[2]; k++) {
+        for (int32_t j = lo[1]; j < hi[1]; j++) {
+            for (int32_t i = lo[0]; i < hi[0]; i++) {
+                if (!(*fx_block_at(block, 0, i, j, k) > 0)) continue;
+                fx_vec3 cell = fx_v3((float)i, (float)j, (float)k);
+                box = fx_bounds_join(box, fx_bounds_of(cell, fx_v3_add(cell, fx_v3(1, 1, 1))));
+            }
+        }
+    }
+    return box;
+}
+
+fx_bounds preview_volume_bounds(const preview_volume *volume) {
+    fx_bounds box = fx_bounds_empty();
+    if (!volume->density) return box;
+    float cell_size = fx_grid_describe(volume->density)->domain.cell_size;
+    for (size_t i = 0; i < fx_grid_block_count(volume->density); i++) {
+        fx_block block = fx_grid_block(volume->density, i);
+        fx_bounds cells = pvi_filled_cells(&block);
+        for (int corner = 0; corner < 8 && !pvi_is_empty(cells); corner++) {
+            fx_vec3 p = fx_v3_scale(pvi_corner(cells, corner), cell_size);
+            box = fx_bounds_add(box, pvi_point(&volume->transform, p));
+        }
+    }
+    return box;
+}
+
+#endif /* PREVIEW_IMPLEMENTATION */
