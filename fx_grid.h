@@ -56,7 +56,7 @@ PAPERS
     Improving Noise.
 
 CONTENTS
-    1 Status   2 Host   3 Vectors   4 Wide arithmetic (private)   5 Sorting (private)   6 Noise
+    1 Status   2 Host   3 Vectors   4 Wide arithmetic (private)   5 Sorting and sets (private)   6 Noise
     7 Saved state   8 Grids   9 Points   10 Meshes   11 Triangle queries   12 Distance fields
     13 Regions   14 Colliders, emitters and forces
 
@@ -730,3 +730,2252 @@ FX_LINKAGE void fx_scene_destroy(fx_scene *scene);
 }
 #endif
 #endif /* FX_GRID_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
+
+#if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_GRID_IMPLEMENTED)
+#define FXI_GRID_IMPLEMENTED
+
+#include <stdio.h> /* for snprintf alone */
+#include <stdlib.h>
+#include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#define FXI_PRIVATE static FXI_UNUSED
+#ifdef __GNUC__
+#define FXI_KERNEL static inline __attribute__((always_inline, unused))
+#else
+#define FXI_KERNEL static inline
+#endif
+
+#define FXI_NONE 0xffffffffu /* no index */
+#define FXI_CLEAR(object) memset(&(object), 0, sizeof(object))
+
+/* ==== 1 Status ======================================================================================== */
+
+FXI_INLINE fx_status fxi_failed(fx_error *error, fx_status status, int length) {
+    (void)length;
+    if (error) error->status = status;
+    return status;
+}
+
+/* Evaluates to `status`, after formatting the sentence if there is somewhere to put it. */
+#define FXI_FAIL(error, status, ...) \
+    fxi_failed(error, status, (error) ? snprintf((error)->text, sizeof(error)->text, __VA_ARGS__) : 0)
+
+#define FXI_TRY(call) \
+    do { \
+        fx_status fxi_tried = (call); \
+        if (fxi_tried != FX_OK) return fxi_tried; \
+    } while (0)
+
+/* Reads the bits through memory, because fast-math compilers delete any other test for NaN. */
+FXI_INLINE bool fxi_finite(const float *value) {
+    uint32_t bits;
+    memcpy(&bits, value, sizeof bits);
+    return (bits & 0x7f800000u) != 0x7f800000u;
+}
+
+FXI_INLINE bool fxi_finite_double(const double *value) {
+    uint64_t bits;
+    memcpy(&bits, value, sizeof bits);
+    return (bits >> 52 & 0x7ffu) != 0x7ffu;
+}
+
+#define FXI_HUGE 1e12f /* the largest setting taken: its cube still fits a float */
+
+FXI_PRIVATE fx_status fxi_need_range(const char *name, const float *value, float lo, float hi, fx_error *error) {
+    if (fxi_finite(value) && *value >= lo && *value <= hi) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s is %g; it must be from %g to %g", name, (double)*value, (double)lo, (double)hi);
+}
+
+FXI_PRIVATE fx_status fxi_need_positive(const char *name, const float *value, fx_error *error) {
+    if (fxi_finite(value) && *value <= 0) {
+        return FXI_FAIL(error, FX_INVALID, "%s is %g; it must be > 0", name, (double)*value);
+    }
+    return fxi_need_range(name, value, 1 / FXI_HUGE, FXI_HUGE, error);
+}
+
+FXI_PRIVATE fx_status fxi_need_count(const char *name, double value, double lo, double hi, fx_error *error) {
+    if (value >= lo && value <= hi) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s is %.0f; it must be from %.0f to %.0f", name, value, lo, hi);
+}
+
+FXI_INLINE bool fxi_sane_vec3(const fx_vec3 *v) {
+    return fxi_finite(&v->x) && fxi_finite(&v->y) && fxi_finite(&v->z) &&
+           fabsf(v->x) + fabsf(v->y) + fabsf(v->z) <= FXI_HUGE;
+}
+
+FXI_PRIVATE fx_status fxi_need_vec3(const char *name, const fx_vec3 *v, fx_error *error) {
+    if (fxi_sane_vec3(v)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s is (%g, %g, %g); it must be finite and below %g", name, (double)v->x,
+                    (double)v->y, (double)v->z, (double)FXI_HUGE);
+}
+
+FXI_PRIVATE fx_status fxi_need_name(const char *what, const char *name, fx_error *error) {
+    if (name[0] && memchr(name, 0, FX_NAME_SIZE)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s is \"%.*s\"; it must have 1 to %d bytes", what, FX_NAME_SIZE, name, FX_NAME_SIZE - 1);
+}
+
+/* Every description starts with a cookie. That it also depends on the struct's size catches a mix of
+   versions. */
+#define FXI_COOKIE(object) (0xf0c00c1eu ^ (uint32_t)sizeof(object))
+
+FXI_PRIVATE fx_status fxi_need_cookie(const uint32_t *cookie, uint32_t expected, const char *maker, fx_error *error) {
+    if (*cookie == expected) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "a description did not come from %s()", maker);
+}
+
+/* Each of these returns from the function that uses it, with the field's own name in its `error`. */
+#define FXI_NEED(pointer) \
+    do { \
+        if (!(pointer)) return FXI_FAIL(error, FX_INVALID, "%s is NULL", #pointer); \
+    } while (0)
+#define FXI_NEED_DEFAULTS(desc, maker) \
+    do { \
+        FXI_NEED(desc); \
+        FXI_TRY(fxi_need_cookie(&(desc)->cookie, FXI_COOKIE(*(desc)), #maker, error)); \
+    } while (0)
+#define FXI_NEED_RANGE(desc, field, lo, hi) FXI_TRY(fxi_need_range(#field, &(desc)->field, lo, hi, error))
+#define FXI_NEED_POSITIVE(desc, field) FXI_TRY(fxi_need_positive(#field, &(desc)->field, error))
+#define FXI_NEED_COUNT(desc, field, lo, hi) FXI_TRY(fxi_need_count(#field, (double)(desc)->field, lo, hi, error))
+#define FXI_NEED_VEC3(desc, field) FXI_TRY(fxi_need_vec3(#field, &(desc)->field, error))
+
+/* Turns a failure's "radius is 0" into "colliders[2].radius is 0". */
+FXI_PRIVATE fx_status fxi_blame_item(fx_status status, const char *array, size_t index, fx_error *error) {
+    if (status == FX_OK || !error) return status;
+    fx_error cause = *error;
+    return FXI_FAIL(error, status, "%s[%lu]: %.400s", array, (unsigned long)index, cause.text);
+}
+
+/* ==== 2 Host: memory, threads and progress ============================================================ */
+
+FXI_PRIVATE fx_host fxi_host_or_default(const fx_host *host) {
+    fx_host copy;
+    FXI_CLEAR(copy);
+    return host ? *host : copy;
+}
+
+FXI_PRIVATE fx_status fxi_need_host(const fx_host *host, fx_error *error) {
+    if (!host->allocator.allocate != !host->allocator.release) {
+        return FXI_FAIL(error, FX_INVALID, "host.allocator has only one of allocate and release; it needs both");
+    }
+    return fxi_need_count("host.threads.count", host->threads.count, host->threads.run ? 1 : 0, FX_THREAD_LIMIT, error);
+}
+
+#define FXI_ALIGNMENT 64 /* bytes: a cache line, and the widest vector */
+
+/* Kept just before each aligned block. */
+typedef struct fxi_receipt {
+    void *memory;
+    size_t size;
+} fxi_receipt;
+
+/* `count` items, aligned and not cleared; or NULL, with the error set. */
+FXI_PRIVATE void *fxi_allocate_raw(const fx_host *host, size_t count, size_t size, fx_error *error) {
+    const size_t extra = FXI_ALIGNMENT + sizeof(fxi_receipt);
+    fxi_receipt receipt = {NULL, count * size + extra};
+    if (size == 0 || count <= (SIZE_MAX / 2 - extra) / size) {
+        const fx_allocator *allocator = &host->allocator;
+        receipt.memory = allocator->allocate ? allocator->allocate(allocator->user, receipt.size) : malloc(receipt.size);
+    }
+    if (!receipt.memory) {
+        FXI_FAIL(error, FX_OUT_OF_MEMORY, "out of memory, asking for %.0f bytes", (double)count * (double)size);
+        return NULL;
+    }
+    char *block = (char *)receipt.memory + extra;
+    block -= (uintptr_t)block % FXI_ALIGNMENT;
+    memcpy(block - sizeof receipt, &receipt, sizeof receipt);
+    return block;
+}
+
+/* The same, cleared. */
+FXI_PRIVATE void *fxi_allocate(const fx_host *host, size_t count, size_t size, fx_error *error) {
+    void *block = fxi_allocate_raw(host, count, size, error);
+    return block ? memset(block, 0, count * size) : NULL;
+}
+
+/* `host` may lie inside the block. */
+FXI_PRIVATE void fxi_release(const fx_host *host, void *block) {
+    if (!block) return;
+    fxi_receipt receipt;
+    memcpy(&receipt, (char *)block - sizeof receipt, sizeof receipt);
+    if (host->allocator.release) {
+        host->allocator.release(host->allocator.user, receipt.memory, receipt.size);
+    } else {
+        free(receipt.memory);
+    }
+}
+
+/* Points `pointer` at `count` cleared items, or returns from the function that uses it. */
+#define FXI_NEW(host, pointer, type, count) \
+    do { \
+        (pointer) = (type *)fxi_allocate(host, count, sizeof(type), error); /* NOLINT(bugprone-macro-parentheses) */ \
+        if (!(pointer)) return FX_OUT_OF_MEMORY; \
+    } while (0)
+
+/* Memory that only grows, so that a steady step allocates nothing. All zero is empty. */
+typedef struct fxi_buffer {
+    void *data;
+    size_t size; /* bytes */
+} fxi_buffer;
+
+/* Makes room for `count` items. The old contents stay, and the rest is not cleared. */
+FXI_PRIVATE fx_status fxi_reserve(const fx_host *host, fxi_buffer *buffer, size_t count, size_t size, fx_error *error) {
+    if (buffer->data && count <= buffer->size / size) return FX_OK;
+    size_t grown = (buffer->size + buffer->size / 2) / size;
+    if (count < grown) count = grown;
+    void *data = fxi_allocate_raw(host, count, size, error);
+    if (!data) return FX_OUT_OF_MEMORY;
+    if (buffer->data) memcpy(data, buffer->data, buffer->size);
+    fxi_release(host, buffer->data);
+    buffer->data = data;
+    buffer->size = count * size;
+    return FX_OK;
+}
+
+FXI_PRIVATE void fxi_buffer_free(const fx_host *host, fxi_buffer *buffer) {
+    fxi_release(host, buffer->data);
+    FXI_CLEAR(*buffer);
+}
+
+FXI_PRIVATE fx_status fxi_report_progress(const fx_host *host, float fraction, fx_error *error) {
+    if (!host->progress.report || host->progress.report(host->progress.user, fraction)) return FX_OK;
+    return FXI_FAIL(error, FX_CANCELLED, "cancelled by the progress callback at %.0f%%", 100 * (double)fraction);
+}
+
+FX_LINKAGE int fx_worker_count(const fx_host *host) {
+    int count = host ? host->threads.count : 0;
+    if (!host || !host->threads.run) {
+#ifdef _OPENMP
+        if (count <= 0) count = omp_get_max_threads();
+#else
+        count = 1;
+#endif
+    }
+    return count < 1 ? 1 : count > FX_THREAD_LIMIT ? FX_THREAD_LIMIT : count;
+}
+
+typedef struct fxi_loop {
+    fx_loop_body *body;
+    void *user;
+    size_t count, grain;
+} fxi_loop;
+
+static void fxi_run_piece(void *job, int piece, int worker) {
+    const fxi_loop *loop = (const fxi_loop *)job;
+    size_t begin = (size_t)piece * loop->grain;
+    size_t end = loop->count - begin < loop->grain ? loop->count : begin + loop->grain;
+    for (size_t index = begin; index < end; index++) loop->body(loop->user, index, worker);
+}
+
+FX_LINKAGE void fx_parallel_for(const fx_host *host, size_t count, fx_loop_body *body, void *user) {
+    int workers = count < 2 ? 1 : fx_worker_count(host);
+    /* Enough pieces to balance the load, each long enough that neighbouring tiles share a cache. */
+    size_t wanted = workers == 1 ? 1 : 16 * (size_t)workers;
+    fxi_loop loop = {body, user, count, (count + wanted - 1) / wanted};
+    if (workers == 1) {
+        fxi_run_piece(&loop, 0, 0);
+        return;
+    }
+    int pieces = (int)((count + loop.grain - 1) / loop.grain);
+    if (host && host->threads.run) {
+        host->threads.run(host->threads.user, fxi_run_piece, &loop, pieces);
+        return;
+    }
+#ifdef _OPENMP
+    int piece; /* signed and declared first, for OpenMP 2 */
+#pragma omp parallel for schedule(dynamic) num_threads(workers)
+    for (piece = 0; piece < pieces; piece++) fxi_run_piece(&loop, piece, omp_get_thread_num());
+#endif
+}
+
+/* Floats of scratch for each worker, since kernels need more than a small stack allows. */
+typedef struct fxi_scratch {
+    fxi_buffer buffer;
+    size_t floats; /* a worker */
+} fxi_scratch;
+
+FXI_PRIVATE fx_status fxi_scratch_reserve(const fx_host *host, fxi_scratch *scratch, size_t floats, fx_error *error) {
+    scratch->floats = (floats + 15) / 16 * 16;
+    return fxi_reserve(host, &scratch->buffer, (size_t)fx_worker_count(host), scratch->floats * sizeof(float), error);
+}
+
+FXI_INLINE float *fxi_scratch_of(const fxi_scratch *scratch, int worker) {
+    return (float *)scratch->buffer.data + (size_t)worker * scratch->floats;
+}
+
+/* What one index of a loop adds to a global result. */
+typedef struct fxi_tally {
+    double sum;
+    float most;
+} fxi_tally;
+
+/* Every global sum and maximum passes through here, in index order, so that threads cannot change it. */
+FXI_PRIVATE fxi_tally fxi_total(const fxi_tally *tallies, size_t count) {
+    fxi_tally total = {0, 0};
+    for (size_t i = 0; i < count; i++) {
+        total.sum += tallies[i].sum;
+        total.most = fx_maxf(total.most, tallies[i].most);
+    }
+    return total;
+}
+
+/* ==== 3 Vectors ======================================================================================= */
+
+FXI_INLINE int32_t fxi_mini(int32_t a, int32_t b) {
+    return a < b ? a : b;
+}
+
+FXI_INLINE int32_t fxi_maxi(int32_t a, int32_t b) {
+    return a > b ? a : b;
+}
+
+FXI_INLINE int32_t fxi_clampi(int32_t x, int32_t lo, int32_t hi) {
+    return fxi_mini(fxi_maxi(x, lo), hi);
+}
+
+/* Rounds down to a cell coordinate. NaN and huge values land just past the lattice's end. */
+FXI_INLINE int32_t fxi_floor_cell(float x) {
+    const int32_t limit = 2 * FX_CELL_LIMIT;
+    x = fx_clampf(x, (float)-limit, (float)limit);
+    int32_t whole = fxi_clampi((int32_t)x, -limit, limit);
+    return whole - ((float)whole > x);
+}
+
+FXI_INLINE bool fxi_bounds_overlap(fx_bounds a, fx_bounds b) {
+    return a.lo.x <= b.hi.x && b.lo.x <= a.hi.x && a.lo.y <= b.hi.y && b.lo.y <= a.hi.y && a.lo.z <= b.hi.z &&
+           b.lo.z <= a.hi.z;
+}
+
+FXI_INLINE fx_vec3 fxi_bounds_corner(fx_bounds box, int corner) {
+    return fx_v3(corner & 1 ? box.hi.x : box.lo.x, corner & 2 ? box.hi.y : box.lo.y, corner & 4 ? box.hi.z : box.lo.z);
+}
+
+FXI_INLINE float fxi_bounds_distance_squared(fx_bounds box, fx_vec3 p) {
+    fx_vec3 gap = fx_v3_sub(p, fx_v3_min(fx_v3_max(p, box.lo), box.hi));
+    return fx_v3_dot(gap, gap);
+}
+
+static fx_quat fxi_quat_unit(fx_quat q) {
+    float length = sqrtf(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
+    return length > 0 ? fx_q4(q.x / length, q.y / length, q.z / length, q.w / length) : fx_quat_identity();
+}
+
+FX_LINKAGE fx_quat fx_quat_multiply(fx_quat a, fx_quat b) {
+    return fx_q4(a.w * b.x + a.x * b.w + a.y * b.z - a.z * b.y, a.w * b.y - a.x * b.z + a.y * b.w + a.z * b.x,
+                 a.w * b.z + a.x * b.y - a.y * b.x + a.z * b.w, a.w * b.w - a.x * b.x - a.y * b.y - a.z * b.z);
+}
+
+FX_LINKAGE fx_quat fx_quat_from_turn(fx_vec3 turn) {
+    float angle = fx_v3_length(turn);
+    fx_vec3 v = fx_v3_scale(turn, angle > 1e-6f ? sinf(angle / 2) / angle : 0.5f);
+    return fx_q4(v.x, v.y, v.z, cosf(angle / 2));
+}
+
+FX_LINKAGE fx_vec3 fx_quat_to_turn(fx_quat q) {
+    fx_vec3 v = fx_v3_scale(fx_v3(q.x, q.y, q.z), q.w < 0 ? -1.0f : 1.0f);
+    float sine = fx_v3_length(v);
+    return fx_v3_scale(v, sine > 1e-6f ? 2 * atan2f(sine, fabsf(q.w)) / sine : 2);
+}
+
+/* Each candidate is the quaternion scaled by one of its own components; the largest is the most exact. */
+FX_LINKAGE fx_quat fx_quat_from_axes(fx_vec3 x, fx_vec3 y, fx_vec3 z) {
+    if (x.x + y.y + z.z > 0) return fxi_quat_unit(fx_q4(y.z - z.y, z.x - x.z, x.y - y.x, 1 + x.x + y.y + z.z));
+    if (x.x >= y.y && x.x >= z.z) return fxi_quat_unit(fx_q4(1 + x.x - y.y - z.z, x.y + y.x, z.x + x.z, y.z - z.y));
+    if (y.y >= z.z) return fxi_quat_unit(fx_q4(x.y + y.x, 1 - x.x + y.y - z.z, y.z + z.y, z.x - x.z));
+    return fxi_quat_unit(fx_q4(z.x + x.z, y.z + z.y, 1 - x.x - y.y + z.z, x.y - y.x));
+}
+
+FX_LINKAGE fx_quat fx_quat_slerp(fx_quat a, fx_quat b, float t) {
+    fx_vec3 turn = fx_quat_to_turn(fx_quat_multiply(b, fx_quat_inverse(a)));
+    return fxi_quat_unit(fx_quat_multiply(fx_quat_from_turn(fx_v3_scale(turn, t)), a));
+}
+
+FX_LINKAGE fx_affine fx_affine_identity(void) {
+    fx_affine identity = {{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}};
+    return identity;
+}
+
+FX_LINKAGE fx_affine fx_affine_from(fx_dvec3 translation, fx_quat rotation, fx_dvec3 scale) {
+    double x = (double)rotation.x, y = (double)rotation.y, z = (double)rotation.z, w = (double)rotation.w;
+    double norm = x * x + y * y + z * z + w * w, s = norm > 0 ? 2 / norm : 0;
+    fx_affine a = {{{1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), translation.x},
+                    {s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), translation.y},
+                    {s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), translation.z}}};
+    for (int row = 0; row < 3; row++) {
+        a.m[row][0] *= scale.x;
+        a.m[row][1] *= scale.y;
+        a.m[row][2] *= scale.z;
+    }
+    return a;
+}
+
+FX_LINKAGE fx_affine fx_affine_multiply(const fx_affine *a, const fx_affine *b) {
+    fx_affine product;
+    for (int row = 0; row < 3; row++) {
+        const double *r = a->m[row];
+        for (int c = 0; c < 4; c++) product.m[row][c] = r[0] * b->m[0][c] + r[1] * b->m[1][c] + r[2] * b->m[2][c];
+        product.m[row][3] += r[3];
+    }
+    return product;
+}
+
+FX_LINKAGE fx_dvec3 fx_affine_vector(const fx_affine *a, fx_dvec3 v) {
+    return fx_d3(a->m[0][0] * v.x + a->m[0][1] * v.y + a->m[0][2] * v.z,
+                 a->m[1][0] * v.x + a->m[1][1] * v.y + a->m[1][2] * v.z,
+                 a->m[2][0] * v.x + a->m[2][1] * v.y + a->m[2][2] * v.z);
+}
+
+FX_LINKAGE fx_dvec3 fx_affine_point(const fx_affine *a, fx_dvec3 p) {
+    return fx_d3_add(fx_affine_vector(a, p), fx_d3(a->m[0][3], a->m[1][3], a->m[2][3]));
+}
+
+static double fxi_cofactor(const fx_affine *a, int row, int column) {
+    int r1 = (row + 1) % 3, r2 = (row + 2) % 3, c1 = (column + 1) % 3, c2 = (column + 2) % 3;
+    return a->m[r1][c1] * a->m[r2][c2] - a->m[r1][c2] * a->m[r2][c1];
+}
+
+FX_LINKAGE double fx_affine_determinant(const fx_affine *a) {
+    return a->m[0][0] * fxi_cofactor(a, 0, 0) + a->m[0][1] * fxi_cofactor(a, 0, 1) + a->m[0][2] * fxi_cofactor(a, 0, 2);
+}
+
+FX_LINKAGE bool fx_affine_invert(const fx_affine *a, fx_affine *inverse) {
+    double determinant = fx_affine_determinant(a);
+    if (!fxi_finite_double(&determinant) || fabs(determinant) < 1e-200) return false;
+    fx_affine result;
+    for (int row = 0; row < 3; row++) {
+        double *r = result.m[row];
+        for (int column = 0; column < 3; column++) r[column] = fxi_cofactor(a, column, row) / determinant;
+        r[3] = -(r[0] * a->m[0][3] + r[1] * a->m[1][3] + r[2] * a->m[2][3]);
+    }
+    *inverse = result;
+    return true;
+}
+
+/* ==== 4 Wide arithmetic =============================================================================== */
+
+/* An fxi_wide is FXI_LANES floats, and an fxi_ints as many integers. A mask is an fxi_ints of 0 or -1.
+   Each operation is given twice on one line: for the compiler's vectors, and for lane l of a plain array. */
+
+#if defined(FX_NO_SIMD) || defined(__TINYC__) || defined(__i386__) || \
+    !(defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 9))
+#define FXI_LANES 4
+#define FXI_PLAIN_LANES
+#elif defined(__AVX512F__)
+#define FXI_LANES 16
+#define FXI_X86(name) _mm512_##name
+#elif defined(__AVX2__)
+#define FXI_LANES 8
+#define FXI_X86(name) _mm256_##name
+#elif defined(__SSE2__)
+#define FXI_LANES 4
+#define FXI_X86(name) _mm_##name
+#else
+#define FXI_LANES 4
+#endif
+
+#ifdef FXI_X86
+#include <immintrin.h>
+#endif
+
+/* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#ifdef FXI_PLAIN_LANES
+typedef struct fxi_wide { float v[FXI_LANES]; } fxi_wide;
+typedef struct fxi_ints { int32_t v[FXI_LANES]; } fxi_ints;
+#define FXI_LANE(wide, l) (wide).v[l]
+#define FXI_BY_LANE(type, name, parameters, lane) \
+    FXI_INLINE type name parameters { type r; for (int l = 0; l < FXI_LANES; l++) r.v[l] = (lane); return r; }
+#define FXI_WIDE(type, name, parameters, vector, lane) FXI_BY_LANE(type, name, parameters, lane)
+#else
+typedef float fxi_wide __attribute__((vector_size(4 * FXI_LANES)));
+typedef int32_t fxi_ints __attribute__((vector_size(4 * FXI_LANES)));
+typedef uint32_t fxi_bits __attribute__((vector_size(4 * FXI_LANES)));
+#define FXI_LANE(wide, l) (wide)[l]
+#define FXI_BY_LANE(type, name, parameters, lane) \
+    FXI_KERNEL type name parameters { type r = {0}; for (int l = 0; l < FXI_LANES; l++) r[l] = (lane); return r; }
+#define FXI_WIDE(type, name, parameters, vector, lane) FXI_KERNEL type name parameters { return (vector); }
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+FXI_KERNEL fxi_wide fxi_load(const float *from) { fxi_wide w; memcpy(&w, from, sizeof w); return w; }
+FXI_KERNEL void fxi_store(float *to, fxi_wide w) { memcpy(to, &w, sizeof w); }
+FXI_KERNEL fxi_wide fxi_zero(void) { fxi_wide w; FXI_CLEAR(w); return w; }
+FXI_KERNEL fxi_ints fxi_int_zero(void) { fxi_ints n; FXI_CLEAR(n); return n; }
+
+FXI_WIDE(fxi_wide, fxi_splat, (float x), x - fxi_zero(), x)
+FXI_WIDE(fxi_wide, fxi_add, (fxi_wide a, fxi_wide b), a + b, a.v[l] + b.v[l])
+FXI_WIDE(fxi_wide, fxi_sub, (fxi_wide a, fxi_wide b), a - b, a.v[l] - b.v[l])
+FXI_WIDE(fxi_wide, fxi_mul, (fxi_wide a, fxi_wide b), a * b, a.v[l] * b.v[l])
+FXI_WIDE(fxi_wide, fxi_div, (fxi_wide a, fxi_wide b), a / b, a.v[l] / b.v[l])
+FXI_WIDE(fxi_ints, fxi_less, (fxi_wide a, fxi_wide b), a < b, -(a.v[l] < b.v[l]))
+FXI_WIDE(fxi_ints, fxi_differ, (fxi_wide a, fxi_wide b), a != b, -(a.v[l] != b.v[l]))
+FXI_WIDE(fxi_wide, fxi_select, (fxi_ints mask, fxi_wide yes, fxi_wide no),
+         (fxi_wide)((mask & (fxi_ints)yes) | (~mask & (fxi_ints)no)), mask.v[l] ? yes.v[l] : no.v[l])
+FXI_WIDE(fxi_wide, fxi_abs, (fxi_wide a), (fxi_wide)((fxi_ints)a & 0x7fffffff), fabsf(a.v[l]))
+FXI_WIDE(fxi_wide, fxi_to_floats, (fxi_ints n), __builtin_convertvector(n, fxi_wide), (float)n.v[l])
+FXI_WIDE(fxi_ints, fxi_truncate, (fxi_wide a), __builtin_convertvector(a, fxi_ints), (int32_t)a.v[l])
+
+/* Integers wrap round, and shift in zeros. */
+FXI_WIDE(fxi_ints, fxi_int_splat, (int32_t n), n + fxi_int_zero(), n)
+FXI_WIDE(fxi_ints, fxi_int_add, (fxi_ints a, fxi_ints b), (fxi_ints)((fxi_bits)a + (fxi_bits)b),
+         (int32_t)((uint32_t)a.v[l] + (uint32_t)b.v[l]))
+FXI_WIDE(fxi_ints, fxi_int_scale, (fxi_ints a, uint32_t n), (fxi_ints)((fxi_bits)a * n),
+         (int32_t)((uint32_t)a.v[l] * n))
+FXI_WIDE(fxi_ints, fxi_int_shift, (fxi_ints a, int n), (fxi_ints)((fxi_bits)a >> n),
+         (int32_t)((uint32_t)a.v[l] >> n))
+FXI_WIDE(fxi_ints, fxi_and, (fxi_ints a, fxi_ints b), a & b, a.v[l] & b.v[l])
+FXI_WIDE(fxi_ints, fxi_or, (fxi_ints a, fxi_ints b), a | b, a.v[l] | b.v[l])
+FXI_WIDE(fxi_ints, fxi_xor, (fxi_ints a, fxi_ints b), a ^ b, a.v[l] ^ b.v[l])
+
+/* fxi_min and fxi_max give b where a is NaN. */
+#ifdef FXI_X86
+FXI_KERNEL fxi_wide fxi_min(fxi_wide a, fxi_wide b) { return FXI_X86(min_ps)(a, b); }
+FXI_KERNEL fxi_wide fxi_max(fxi_wide a, fxi_wide b) { return FXI_X86(max_ps)(a, b); }
+FXI_KERNEL fxi_wide fxi_sqrt(fxi_wide a) { return FXI_X86(sqrt_ps)(a); }
+#else
+FXI_KERNEL fxi_wide fxi_min(fxi_wide a, fxi_wide b) { return fxi_select(fxi_less(a, b), a, b); }
+FXI_KERNEL fxi_wide fxi_max(fxi_wide a, fxi_wide b) { return fxi_select(fxi_less(b, a), a, b); }
+FXI_BY_LANE(fxi_wide, fxi_sqrt, (fxi_wide a), sqrtf(FXI_LANE(a, l)))
+#endif
+
+/* a + b c. Fused by name where that exists, since strict C forbids the compiler to fuse it. */
+#if defined(FXI_X86) && (defined(__FMA__) || FXI_LANES == 16)
+FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return FXI_X86(fmadd_ps)(b, c, a); }
+#else
+FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return fxi_add(a, fxi_mul(b, c)); }
+#endif
+
+FXI_BY_LANE(fxi_wide, fxi_gather, (const float *base, fxi_ints at), base[FXI_LANE(at, l)])
+
+FXI_KERNEL fxi_wide fxi_scale(fxi_wide a, float s) { return fxi_mul(a, fxi_splat(s)); }
+FXI_KERNEL fxi_wide fxi_offset(fxi_wide a, float s) { return fxi_add(a, fxi_splat(s)); }
+FXI_KERNEL fxi_wide fxi_lerp(fxi_wide a, fxi_wide b, fxi_wide t) { return fxi_madd(a, fxi_sub(b, a), t); }
+FXI_KERNEL fxi_wide fxi_where(fxi_ints mask, fxi_wide a) { return fxi_select(mask, a, fxi_zero()); }
+FXI_KERNEL fxi_ints fxi_positive(fxi_wide a) { return fxi_less(fxi_zero(), a); }
+/* clang-format on */
+
+FXI_KERNEL bool fxi_any(fxi_ints mask) {
+#if defined(FXI_X86) && FXI_LANES == 16
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+#elif defined(FXI_X86)
+    return FXI_X86(movemask_ps)((fxi_wide)mask) != 0;
+#else
+    return (FXI_LANE(mask, 0) | FXI_LANE(mask, 1) | FXI_LANE(mask, 2) | FXI_LANE(mask, 3)) != 0;
+#endif
+}
+
+FXI_KERNEL fxi_wide fxi_clamp(fxi_wide a, float lo, float hi) {
+    return fxi_min(fxi_max(a, fxi_splat(lo)), fxi_splat(hi));
+}
+
+/* For values that fit an integer. */
+FXI_KERNEL fxi_ints fxi_floor(fxi_wide a) {
+    fxi_ints whole = fxi_truncate(a);
+    return fxi_int_add(whole, fxi_less(a, fxi_to_floats(whole)));
+}
+
+/* first, first + 1, ... */
+FXI_KERNEL fxi_wide fxi_ramp(int32_t first) {
+    static const float steps[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return fxi_offset(fxi_load(steps), (float)first);
+}
+
+/* The lanes of fxi_ramp(first) that lie in [lo, hi). */
+FXI_KERNEL fxi_ints fxi_within(int32_t first, int32_t lo, int32_t hi) {
+    fxi_wide ramp = fxi_ramp(first);
+    return fxi_and(fxi_less(fxi_splat((float)(lo - 1)), ramp), fxi_less(ramp, fxi_splat((float)hi)));
+}
+
+FXI_INLINE double fxi_lane_sum(fxi_wide a) {
+    double sum = 0;
+    for (int l = 0; l < FXI_LANES; l++) sum += (double)FXI_LANE(a, l);
+    return sum;
+}
+
+FXI_INLINE float fxi_lane_max(fxi_wide a) {
+    float most = FXI_LANE(a, 0);
+    for (int l = 1; l < FXI_LANES; l++) most = fx_maxf(most, FXI_LANE(a, l));
+    return most;
+}
+
+FXI_INLINE float fxi_lane_min(fxi_wide a) {
+    return -fxi_lane_max(fxi_sub(fxi_zero(), a));
+}
+
+FXI_KERNEL fxi_tally fxi_tally_of(fxi_wide sum, fxi_wide most) {
+    fxi_tally tally = {fxi_lane_sum(sum), fxi_lane_max(most)};
+    return tally;
+}
+
+typedef struct fxi_wide3 {
+    fxi_wide x, y, z;
+} fxi_wide3;
+
+FXI_KERNEL fxi_wide3 fxi_w3(fxi_wide x, fxi_wide y, fxi_wide z) {
+    fxi_wide3 v = {x, y, z};
+    return v;
+}
+
+FXI_KERNEL fxi_wide fxi_dot(fxi_wide3 a, fxi_wide3 b) {
+    return fxi_madd(fxi_madd(fxi_mul(a.x, b.x), a.y, b.y), a.z, b.z);
+}
+
+FXI_KERNEL fxi_wide3 fxi_cross(fxi_wide3 a, fxi_wide3 b) {
+    return fxi_w3(fxi_sub(fxi_mul(a.y, b.z), fxi_mul(a.z, b.y)), fxi_sub(fxi_mul(a.z, b.x), fxi_mul(a.x, b.z)),
+                  fxi_sub(fxi_mul(a.x, b.y), fxi_mul(a.y, b.x)));
+}
+
+FXI_PRIVATE void fxi_fill(float *values, size_t count, float value) {
+    size_t i = 0;
+    for (; i + FXI_LANES <= count; i += FXI_LANES) fxi_store(values + i, fxi_splat(value));
+    for (; i < count; i++) values[i] = value;
+}
+
+/* ==== 5 Sorting and sets ============================================================================== */
+
+#define FXI_RADIX_BITS 11
+
+static void fxi_sort_pass(const uint64_t *keys, const uint32_t *values, size_t count, int shift,
+                          uint64_t *keys_out, uint32_t *values_out) {
+    const uint64_t mask = (1u << FXI_RADIX_BITS) - 1;
+    uint32_t next[1 << FXI_RADIX_BITS] = {0};
+    for (size_t i = 0; i < count; i++) next[keys[i] >> shift & mask]++;
+    for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {
+        uint32_t size = next[digit];
+        next[digit] = start;
+        start += size;
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t to = next[keys[i] >> shift & mask]++;
+        keys_out[to] = keys[i];
+        if (values) values_out[to] = values[i];
+    }
+}
+
+/* A stable radix sort of fewer than 2^32 keys, with their values if those are not NULL. Each array must
+   have room for 2 * count items. Bits that all keys share cost nothing. */
+FXI_PRIVATE void fxi_sort(uint64_t *keys, uint32_t *values, size_t count) {
+    uint64_t varying = 0;
+    for (size_t i = 1; i < count; i++) varying |= keys[i] ^ keys[0];
+    size_t from = 0;
+    for (int shift = 0; shift < 64; shift++) {
+        if (!(varying >> shift & 1)) continue;
+        size_t to = count - from;
+        fxi_sort_pass(keys + from, values ? values + from : NULL, count, shift, keys + to, values ? values + to : NULL);
+        from = to;
+        shift += FXI_RADIX_BITS - 1;
+    }
+    if (from) memcpy(keys, keys + from, count * sizeof *keys);
+    if (from && values) memcpy(values, values + from, count * sizeof *values);
+}
+
+/* Union-find. parent[i] starts as i, and a set's root is its smallest member. */
+FXI_INLINE uint32_t fxi_root(uint32_t *parent, uint32_t i) {
+    while (parent[i] != i) i = parent[i] = parent[parent[i]];
+    return i;
+}
+
+FXI_INLINE void fxi_unite(uint32_t *parent, uint32_t a, uint32_t b) {
+    a = fxi_root(parent, a);
+    b = fxi_root(parent, b);
+    parent[a > b ? a : b] = a > b ? b : a;
+}
+
+/* Three coordinates within +-2^20 as one key. Keys sort by z, then y, then x. */
+#define FXI_KEY_BIAS (1 << 20)
+
+FXI_INLINE uint64_t fxi_key(int32_t x, int32_t y, int32_t z) {
+    return (uint64_t)(z + FXI_KEY_BIAS) << 42 | (uint64_t)(y + FXI_KEY_BIAS) << 21 | (uint64_t)(x + FXI_KEY_BIAS);
+}
+
+FXI_INLINE int32_t fxi_key_at(uint64_t key, int axis) {
+    return (int32_t)(key >> 21 * axis & 0x1fffff) - FXI_KEY_BIAS;
+}
+
+FXI_INLINE uint64_t fxi_key_step(uint64_t key, int axis, int steps) {
+    return key + ((uint64_t)(int64_t)steps << 21 * axis);
+}
+
+/* Keys, numbered in the order they were added, with a hash table to find them by. All zero is empty. */
+typedef struct fxi_keyset {
+    uint64_t *keys;  /* room for `slot_count` */
+    uint32_t *slots; /* a key's number, or FXI_NONE; at most half are used */
+    size_t count, slot_count;
+} fxi_keyset;
+
+FXI_INLINE uint32_t *fxi_keyset_slot(const fxi_keyset *set, uint64_t key) {
+    uint64_t hash = (key ^ key >> 29) * 0x9e3779b97f4a7c15ull;
+    size_t slot = (size_t)(hash >> 32) & (set->slot_count - 1);
+    while (set->slots[slot] != FXI_NONE && set->keys[set->slots[slot]] != key) slot = (slot + 1) & (set->slot_count - 1);
+    return &set->slots[slot];
+}
+
+FXI_INLINE uint32_t fxi_keyset_find(const fxi_keyset *set, uint64_t key) {
+    return set->count ? *fxi_keyset_slot(set, key) : FXI_NONE;
+}
+
+static void fxi_keyset_rehash(fxi_keyset *set) {
+    if (set->slots) memset(set->slots, 0xff, set->slot_count * sizeof *set->slots);
+    for (uint32_t i = 0; i < set->count; i++) *fxi_keyset_slot(set, set->keys[i]) = i;
+}
+
+FXI_PRIVATE void fxi_keyset_clear(fxi_keyset *set) {
+    set->count = 0;
+    fxi_keyset_rehash(set);
+}
+
+FXI_PRIVATE void fxi_keyset_sort(fxi_keyset *set) {
+    fxi_sort(set->keys, NULL, set->count);
+    fxi_keyset_rehash(set);
+}
+
+FXI_PRIVATE void fxi_keyset_free(const fx_host *host, fxi_keyset *set) {
+    fxi_release(host, set->keys);
+    FXI_CLEAR(*set);
+}
+
+FXI_PRIVATE fx_status fxi_keyset_reserve(const fx_host *host, fxi_keyset *set, size_t count, fx_error *error) {
+    if (count <= set->slot_count / 2) return FX_OK;
+    size_t slot_count = 64;
+    while (slot_count / 2 < count && slot_count < SIZE_MAX / 2) slot_count *= 2;
+    uint64_t *keys = (uint64_t *)fxi_allocate_raw(host, slot_count, sizeof *set->keys + sizeof *set->slots, error);
+    if (!keys) return FX_OUT_OF_MEMORY;
+    if (set->count) memcpy(keys, set->keys, set->count * sizeof *keys);
+    fxi_release(host, set->keys);
+    set->keys = keys;
+    set->slots = (uint32_t *)(keys + slot_count);
+    set->slot_count = slot_count;
+    fxi_keyset_rehash(set);
+    return FX_OK;
+}
+
+/* Needs room for one more. Returns the key's number, old or new. */
+FXI_INLINE uint32_t fxi_keyset_put(fxi_keyset *set, uint64_t key) {
+    uint32_t *slot = fxi_keyset_slot(set, key);
+    if (*slot == FXI_NONE) {
+        *slot = (uint32_t)set->count;
+        set->keys[set->count++] = key;
+    }
+    return *slot;
+}
+
+FXI_PRIVATE fx_status fxi_keyset_add(const fx_host *host, fxi_keyset *set, uint64_t key, fx_error *error) {
+    FXI_TRY(fxi_keyset_reserve(host, set, set->count + 1, error));
+    fxi_keyset_put(set, key);
+    return FX_OK;
+}
+
+FXI_PRIVATE fx_status fxi_keyset_add_all(const fx_host *host, fxi_keyset *set, const fxi_keyset *more, fx_error *error) {
+    for (size_t i = 0; i < more->count; i++) FXI_TRY(fxi_keyset_add(host, set, more->keys[i], error));
+    return FX_OK;
+}
+
+/* ==== 6 Noise ========================================================================================= */
+
+FXI_INLINE uint64_t fxi_mix_bits(uint64_t x) {
+    x = (x ^ x >> 31) * 0x9e3779b97f4a7c15ull;
+    x = (x ^ x >> 29) * 0xd6e8feb86659fd93ull;
+    return x ^ x >> 32;
+}
+
+FX_LINKAGE float fx_random(uint32_t seed, uint64_t id) {
+    return (float)(fxi_mix_bits(fxi_mix_bits((uint64_t)seed + 1) + id) >> 40) / 16777216.0f;
+}
+
+/* A lattice point's hashed gradient, dotted with the offset from that point. */
+FXI_KERNEL fxi_wide fxi_noise_corner(fxi_ints point, fxi_wide3 offset) {
+    fxi_ints hash = fxi_int_scale(fxi_xor(point, fxi_int_shift(point, 15)), 0x2c9277b5u);
+    hash = fxi_int_scale(fxi_xor(hash, fxi_int_shift(hash, 13)), 0x9e3779b1u);
+    /* Three overlapping stretches of the hash, each read as a signed number. */
+    fxi_wide3 gradient = fxi_w3(fxi_to_floats(hash), fxi_to_floats(fxi_int_scale(hash, 1u << 8)),
+                                fxi_to_floats(fxi_int_scale(hash, 1u << 16)));
+    return fxi_dot(gradient, offset);
+}
+
+FXI_KERNEL fxi_wide fxi_noise_fade(fxi_wide t) {
+    fxi_wide tail = fxi_madd(fxi_splat(10), t, fxi_offset(fxi_scale(t, 6), -15));
+    return fxi_mul(fxi_mul(t, fxi_mul(t, t)), tail);
+}
+
+FXI_PRIVATE fxi_wide fxi_noise(const fxi_wide3 *at, uint32_t seed) {
+    const uint32_t steps[3] = {0x8da6b343u, 0xd8163841u, 0x4b1ab31fu};
+    const fxi_wide p[3] = {at->x, at->y, at->z};
+    fxi_ints point = fxi_int_splat((int32_t)(fxi_mix_bits(seed) >> 33));
+    fxi_wide f[3], planes[2];
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_wide coordinate = fxi_clamp(p[axis], -1e9f, 1e9f);
+        fxi_ints whole = fxi_floor(coordinate);
+        f[axis] = fxi_sub(coordinate, fxi_to_floats(whole));
+        point = fxi_int_add(point, fxi_int_scale(whole, steps[axis]));
+    }
+    for (uint32_t z = 0; z < 2; z++) {
+        fxi_wide rows[2];
+        for (uint32_t y = 0; y < 2; y++) {
+            fxi_ints left = fxi_int_add(point, fxi_int_splat((int32_t)(y * steps[1] + z * steps[2])));
+            fxi_ints right = fxi_int_add(left, fxi_int_splat((int32_t)steps[0]));
+            fxi_wide dy = fxi_offset(f[1], -(float)y), dz = fxi_offset(f[2], -(float)z);
+            rows[y] = fxi_lerp(fxi_noise_corner(left, fxi_w3(f[0], dy, dz)),
+                               fxi_noise_corner(right, fxi_w3(fxi_offset(f[0], -1), dy, dz)), fxi_noise_fade(f[0]));
+        }
+        planes[z] = fxi_lerp(rows[0], rows[1], fxi_noise_fade(f[1]));
+    }
+    /* Scaled to a root mean square of about 0.3; the clamp is almost never reached. */
+    return fxi_clamp(fxi_scale(fxi_lerp(planes[0], planes[1], fxi_noise_fade(f[2])), 1.5f / 2147483648.0f), -1, 1);
+}
+
+FX_LINKAGE float fx_noise(fx_vec3 p, uint32_t seed) {
+    fxi_wide3 at = fxi_w3(fxi_splat(p.x), fxi_splat(p.y), fxi_splat(p.z));
+    fxi_wide noise = fxi_noise(&at, seed);
+    return FXI_LANE(noise, 0);
+}
+
+/* ==== 7 Saved state =================================================================================== */
+
+/* The format, all little-endian:
+       "fx state", a kind of four letters, a u32 version
+       chunks: a tag of four letters, a u32 length of at most 65536, the bytes, a u64 checksum
+   A section is one or more chunks with the same tag, and the last section is an empty "END ". A checksum
+   covers all that came before it, and is checked before its chunk is used.
+
+   One function both saves and loads an object, so the two cannot drift apart. After a failure the
+   archive does nothing and gives zeros, so its status need only be checked before acting on a value. */
+
+#define FXI_CHUNK_SIZE 65536
+
+typedef struct fxi_archive {
+    const fx_stream *stream;
+    fx_host host;
+    bool loading;
+    fx_status status;
+    fx_error *error;
+    uint32_t version; /* of the state being loaded, for migrations */
+    uint64_t checksum;
+    const char *tag;      /* the current section's */
+    unsigned char *chunk; /* 8 bytes of tag and length, the payload, and room for the checksum */
+    size_t at, size;      /* bytes of the payload done, and there to do */
+} fxi_archive;
+
+static uint64_t fxi_decode(const unsigned char *bytes, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++) value |= (uint64_t)bytes[i] << 8 * i;
+    return value;
+}
+
+static void fxi_encode(unsigned char *bytes, size_t size, uint64_t value) {
+    for (size_t i = 0; i < size; i++) bytes[i] = (unsigned char)(value >> 8 * i);
+}
+
+FXI_INLINE bool fxi_little_endian(void) {
+    const uint16_t one = 1;
+    return *(const unsigned char *)&one == 1;
+}
+
+static uint64_t fxi_checksum(uint64_t sum, const unsigned char *bytes, size_t size) {
+    size_t at = 0;
+    for (uint64_t word; fxi_little_endian() && at + 8 <= size; at += 8) {
+        memcpy(&word, bytes + at, 8);
+        sum = fxi_mix_bits(sum + word + 1);
+    }
+    for (; at < size; at += 8) sum = fxi_mix_bits(sum + fxi_decode(bytes + at, size - at < 8 ? size - at : 8) + 1);
+    return sum;
+}
+
+FXI_PRIVATE void fxi_archive_damaged(fxi_archive *archive, const char *why) {
+    if (archive->status != FX_OK) return;
+    archive->status = FXI_FAIL(archive->error, FX_DAMAGED, "the saved state is damaged: %s, in section %.4s", why, archive->tag);
+}
+
+static void fxi_archive_move(fxi_archive *archive, unsigned char *bytes, size_t size) {
+    const fx_stream *stream = archive->stream;
+    if (archive->status != FX_OK) return;
+    if (archive->loading) {
+        if (stream->read(stream->user, bytes, size) != size) fxi_archive_damaged(archive, "it is cut short");
+    } else if (stream->write(stream->user, bytes, size) != size) {
+        archive->status = FXI_FAIL(archive->error, FX_STREAM_FAILED, "the stream did not take all of the saved state");
+    }
+}
+
+static void fxi_archive_write_chunk(fxi_archive *archive) {
+    if (archive->status != FX_OK) return;
+    memcpy(archive->chunk, archive->tag, 4);
+    fxi_encode(archive->chunk + 4, 4, archive->at);
+    archive->checksum = fxi_checksum(archive->checksum, archive->chunk, 8 + archive->at);
+    fxi_encode(archive->chunk + 8 + archive->at, 8, archive->checksum);
+    fxi_archive_move(archive, archive->chunk, 16 + archive->at);
+    archive->at = 0;
+}
+
+static void fxi_archive_read_chunk(fxi_archive *archive) {
+    fxi_archive_move(archive, archive->chunk, 8);
+    if (archive->status != FX_OK) return;
+    archive->at = 0;
+    archive->size = (size_t)fxi_decode(archive->chunk + 4, 4);
+    if (archive->size > FXI_CHUNK_SIZE || memcmp(archive->chunk, archive->tag, 4) != 0) {
+        fxi_archive_damaged(archive, "a chunk has the wrong tag or length");
+    }
+    fxi_archive_move(archive, archive->chunk + 8, archive->size + 8);
+    if (archive->status != FX_OK) return;
+    archive->checksum = fxi_checksum(archive->checksum, archive->chunk, 8 + archive->size);
+    if (archive->checksum != fxi_decode(archive->chunk + 8 + archive->size, 8)) {
+        fxi_archive_damaged(archive, "a checksum does not match");
+    }
+}
+
+/* Ends the current section and begins the next. */
+FXI_PRIVATE void fxi_archive_section(fxi_archive *archive, const char *tag) {
+    if (!archive->loading && archive->size) fxi_archive_write_chunk(archive);
+    if (archive->loading && archive->at != archive->size) fxi_archive_damaged(archive, "bytes are left over");
+    archive->tag = tag;
+    archive->size = FXI_CHUNK_SIZE;
+    if (archive->loading) fxi_archive_read_chunk(archive);
+}
+
+static fx_status fxi_archive_header(fxi_archive *archive, const char *kind, uint32_t version) {
+    unsigned char header[16] = {'f', 'x', ' ', 's', 't', 'a', 't', 'e'};
+    memcpy(header + 8, kind, 4);
+    fxi_encode(header + 12, 4, version);
+    fxi_archive_move(archive, header, sizeof header);
+    FXI_TRY(archive->status);
+    archive->version = (uint32_t)fxi_decode(header + 12, 4);
+    archive->checksum = fxi_checksum(0, header, sizeof header);
+    if (memcmp(header, "fx state", 8) != 0 || memcmp(header + 8, kind, 4) != 0) {
+        return FXI_FAIL(archive->error, FX_DAMAGED, "this is not saved state of the kind %.4s", kind);
+    }
+    if (archive->version > version) {
+        return FXI_FAIL(archive->error, FX_UNSUPPORTED, "the saved state has version %u, newer than this code's %u",
+                        (unsigned)archive->version, (unsigned)version);
+    }
+    return FX_OK;
+}
+
+/* If this succeeds, fxi_archive_close must follow. */
+FXI_PRIVATE fx_status fxi_archive_open(fxi_archive *archive, const fx_stream *stream, bool loading, const char *kind,
+                                       uint32_t version, const fx_host *host, fx_error *error) {
+    FXI_NEED(stream);
+    if (loading) FXI_NEED(stream->read);
+    if (!loading) FXI_NEED(stream->write);
+    FXI_CLEAR(*archive);
+    archive->stream = stream;
+    archive->host = fxi_host_or_default(host);
+    archive->loading = loading;
+    archive->error = error;
+    archive->tag = "HEAD";
+    FXI_TRY(fxi_need_host(&archive->host, error));
+    FXI_TRY(fxi_archive_header(archive, kind, version));
+    FXI_NEW(&archive->host, archive->chunk, unsigned char, FXI_CHUNK_SIZE + 16);
+    return FX_OK;
+}
+
+/* `status` is the outcome of whatever was done with the values. */
+FXI_PRIVATE fx_status fxi_archive_close(fxi_archive *archive, fx_status status) {
+    if (archive->status == FX_OK) archive->status = status;
+    fxi_archive_section(archive, "END ");
+    if (!archive->loading) fxi_archive_write_chunk(archive);
+    fxi_release(&archive->host, archive->chunk);
+    return archive->status;
+}
+
+static void fxi_archive_bytes(fxi_archive *archive, unsigned char *bytes, size_t size) {
+    while (size && archive->status == FX_OK) {
+        if (archive->at == archive->size) {
+            (archive->loading ? fxi_archive_read_chunk : fxi_archive_write_chunk)(archive);
+            continue;
+        }
+        size_t part = size < archive->size - archive->at ? size : archive->size - archive->at;
+        unsigned char *payload = archive->chunk + 8 + archive->at;
+        memcpy(archive->loading ? bytes : payload, archive->loading ? payload : bytes, part);
+        archive->at += part;
+        bytes += part;
+        size -= part;
+    }
+    if (size && archive->loading) memset(bytes, 0, size);
+}
+
+/* `size` bytes of numbers that are each `width` bytes wide. Saving does not write to them. */
+FXI_PRIVATE void fxi_archive_numbers(fxi_archive *archive, void *numbers, size_t size, size_t width) {
+    unsigned char *bytes = (unsigned char *)numbers;
+    if (fxi_little_endian()) {
+        fxi_archive_bytes(archive, bytes, size);
+        return;
+    }
+    for (size_t i = 0; i < size; i++) fxi_archive_bytes(archive, bytes + (i ^ (width - 1)), 1);
+}
+
+/* A field made only of 32-bit numbers, or only of 64-bit ones. */
+#define FXI_ARCHIVE_32(archive, field) fxi_archive_numbers(archive, &(field), sizeof(field), 4)
+#define FXI_ARCHIVE_64(archive, field) fxi_archive_numbers(archive, &(field), sizeof(field), 8)
+
+/* For counts, enums and flags, whose width depends on the compiler. Returns the value, saved or loaded. */
+FXI_PRIVATE size_t fxi_archive_count(fxi_archive *archive, size_t value, size_t limit) {
+    uint64_t wide = value;
+    FXI_ARCHIVE_64(archive, wide);
+    if (wide > limit) fxi_archive_damaged(archive, "a count is past its limit");
+    return archive->status == FX_OK ? (size_t)wide : 0;
+}
+
+#define FXI_ARCHIVE_SMALL(archive, type, field, limit) \
+    ((field) = (type)fxi_archive_count(archive, (size_t)(field), (size_t)(limit)))
+
+FXI_PRIVATE void fxi_archive_name(fxi_archive *archive, char *name) {
+    size_t length = fxi_archive_count(archive, archive->loading ? 0 : strlen(name), FX_NAME_SIZE - 1);
+    fxi_archive_numbers(archive, name, length, 1);
+    if (archive->loading) name[length] = 0;
+}
+
+/* ==== 8 Grids ========================================================================================= */
+
+/* ---- Boxes of cells, and domains ---- */
+
+FXI_INLINE fx_cells fxi_cells(int32_t x0, int32_t y0, int32_t z0, int32_t x1, int32_t y1, int32_t z1) {
+    fx_cells cells = {{x0, y0, z0}, {x1, y1, z1}};
+    return cells;
+}
+
+FXI_INLINE fx_cells fxi_no_cells(void) {
+    return fxi_cells(0, 0, 0, 0, 0, 0);
+}
+
+FXI_INLINE bool fxi_cells_empty(fx_cells a) {
+    return a.lo[0] >= a.hi[0] || a.lo[1] >= a.hi[1] || a.lo[2] >= a.hi[2];
+}
+
+FXI_INLINE bool fxi_cells_equal(fx_cells a, fx_cells b) {
+    return memcmp(&a, &b, sizeof a) == 0;
+}
+
+FXI_INLINE double fxi_cells_count(fx_cells a) {
+    if (fxi_cells_empty(a)) return 0;
+    return ((double)a.hi[0] - a.lo[0]) * ((double)a.hi[1] - a.lo[1]) * ((double)a.hi[2] - a.lo[2]);
+}
+
+FXI_INLINE fx_cells fxi_cells_clip(fx_cells a, fx_cells b) {
+    for (int axis = 0; axis < 3; axis++) {
+        a.lo[axis] = fxi_maxi(a.lo[axis], b.lo[axis]);
+        a.hi[axis] = fxi_mini(a.hi[axis], b.hi[axis]);
+    }
+    return fxi_cells_empty(a) ? fxi_no_cells() : a;
+}
+
+FXI_INLINE fx_cells fxi_cells_join(fx_cells a, fx_cells b) {
+    if (fxi_cells_empty(a) || fxi_cells_empty(b)) return fxi_cells_empty(a) ? b : a;
+    for (int axis = 0; axis < 3; axis++) {
+        a.lo[axis] = fxi_mini(a.lo[axis], b.lo[axis]);
+        a.hi[axis] = fxi_maxi(a.hi[axis], b.hi[axis]);
+    }
+    return a;
+}
+
+FXI_INLINE fx_cells fxi_cells_grow(fx_cells a, int32_t n) {
+    if (fxi_cells_empty(a)) return a;
+    return fxi_cells(a.lo[0] - n, a.lo[1] - n, a.lo[2] - n, a.hi[0] + n, a.hi[1] + n, a.hi[2] + n);
+}
+
+/* The same cells, counted from the corner of `frame`. */
+FXI_INLINE fx_cells fxi_cells_relative(fx_cells a, fx_cells frame) {
+    const int32_t *o = frame.lo;
+    return fxi_cells(a.lo[0] - o[0], a.lo[1] - o[1], a.lo[2] - o[2], a.hi[0] - o[0], a.hi[1] - o[1], a.hi[2] - o[2]);
+}
+
+FXI_INLINE fx_bounds fxi_cells_bounds(fx_cells a, float cell_size) {
+    return fx_bounds_of(fx_v3_scale(fx_v3((float)a.lo[0], (float)a.lo[1], (float)a.lo[2]), cell_size),
+                        fx_v3_scale(fx_v3((float)a.hi[0], (float)a.hi[1], (float)a.hi[2]), cell_size));
+}
+
+/* Loop over a box's rows (j, k), or its cells (i, j, k). */
+#define FXI_EACH_ROW(box) \
+    for (int32_t k = (box).lo[2]; k < (box).hi[2]; k++) \
+        for (int32_t j = (box).lo[1]; j < (box).hi[1]; j++)
+#define FXI_EACH_CELL(box) FXI_EACH_ROW(box) for (int32_t i = (box).lo[0]; i < (box).hi[0]; i++)
+
+FXI_INLINE bool fxi_is_wall(const fx_domain *domain, int axis, int upper) {
+    return (domain->walls >> (2 * axis + upper) & 1) || domain->cells.hi[axis] - domain->cells.lo[axis] == 1;
+}
+
+FX_LINKAGE fx_domain fx_domain_unbounded(float cell_size) {
+    fx_domain domain;
+    FXI_CLEAR(domain);
+    domain.cell_size = cell_size;
+    domain.cells = fxi_cells(-FX_CELL_LIMIT, -FX_CELL_LIMIT, -FX_CELL_LIMIT, FX_CELL_LIMIT, FX_CELL_LIMIT, FX_CELL_LIMIT);
+    return domain;
+}
+
+FX_LINKAGE fx_domain fx_domain_box(fx_vec3 lo, fx_vec3 hi, float cell_size) {
+    fx_domain domain = fx_domain_unbounded(cell_size);
+    const float slack = 1e-3f; /* cells, so that a side on a lattice plane gains no layer from rounding */
+    for (int axis = 0; axis < 3 && cell_size > 0; axis++) {
+        int32_t first = fxi_floor_cell(fx_v3_at(lo, axis) / cell_size + slack);
+        int32_t last = fxi_floor_cell(fx_v3_at(hi, axis) / cell_size - slack);
+        domain.cells.lo[axis] = first;
+        /* A box that is inside out stays empty, and is refused where it is used. */
+        domain.cells.hi[axis] = fx_v3_at(hi, axis) >= fx_v3_at(lo, axis) ? fxi_maxi(first, last) + 1 : first;
+    }
+    return domain;
+}
+
+FX_LINKAGE fx_cells fx_domain_cells(const fx_domain *domain, fx_bounds box) {
+    fx_cells cells;
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] = fxi_floor_cell(fx_v3_at(box.lo, axis) / domain->cell_size);
+        cells.hi[axis] = fxi_floor_cell(fx_v3_at(box.hi, axis) / domain->cell_size) + 1;
+    }
+    return fxi_cells_clip(cells, domain->cells);
+}
+
+FXI_PRIVATE fx_status fxi_need_domain(const fx_domain *domain, fx_error *error) {
+    FXI_TRY(fxi_need_positive("domain.cell_size", &domain->cell_size, error));
+    FXI_TRY(fxi_need_count("domain.walls", domain->walls, 0, FX_WALL_ALL, error));
+    const fx_dvec3 *origin = &domain->origin;
+    if (!fxi_finite_double(&origin->x) || !fxi_finite_double(&origin->y) || !fxi_finite_double(&origin->z)) {
+        return FXI_FAIL(error, FX_INVALID, "domain.origin is (%g, %g, %g); it must be finite", origin->x, origin->y, origin->z);
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        long lo = domain->cells.lo[axis], hi = domain->cells.hi[axis];
+        if (lo < hi && lo >= -FX_CELL_LIMIT && hi <= FX_CELL_LIMIT) continue;
+        return FXI_FAIL(error, lo < hi ? FX_TOO_LARGE : FX_INVALID,
+                        "domain.cells runs from %ld to %ld along %c; it must hold a cell and lie within +-%d", lo, hi,
+                        "xyz"[axis], FX_CELL_LIMIT);
+    }
+    return FX_OK;
+}
+
+FXI_PRIVATE bool fxi_same_domain(const fx_domain *a, const fx_domain *b) {
+    return a->cell_size == b->cell_size && fxi_cells_equal(a->cells, b->cells) && a->walls == b->walls &&
+           a->origin.x == b->origin.x && a->origin.y == b->origin.y && a->origin.z == b->origin.z;
+}
+
+/* ---- Tiles ---- */
+
+/* A row of a tile is one cache line and a whole number of vectors, and a tile is one page. */
+#define FXI_TILE_X 16
+#define FXI_TILE_Y 8
+#define FXI_TILE_Z 8
+#define FXI_TILE_PLANE (FXI_TILE_X * FXI_TILE_Y)
+#define FXI_TILE_CELLS (FXI_TILE_PLANE * FXI_TILE_Z)
+
+/* Loop over the rows of a box inside a tile, FXI_LANES cells at a time, always the whole row. */
+#define FXI_EACH_VECTOR(box) FXI_EACH_ROW(box) for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES)
+
+FXI_INLINE int32_t fxi_tile_side(int axis) {
+    return axis == 0 ? FXI_TILE_X : axis == 1 ? FXI_TILE_Y : FXI_TILE_Z;
+}
+
+FXI_INLINE int32_t fxi_tile_offset(int32_t i, int32_t j, int32_t k) {
+    return i + FXI_TILE_X * j + FXI_TILE_PLANE * k;
+}
+
+FXI_INLINE fx_cells fxi_whole_tile(void) {
+    return fxi_cells(0, 0, 0, FXI_TILE_X, FXI_TILE_Y, FXI_TILE_Z);
+}
+
+/* Division that rounds down, made unsigned by a bias that is a whole number of tiles. */
+FXI_INLINE int32_t fxi_tile_of(int32_t cell, int axis) {
+    const uint32_t side = (uint32_t)fxi_tile_side(axis);
+    return (int32_t)(((uint32_t)cell + FXI_KEY_BIAS * side) / side) - FXI_KEY_BIAS;
+}
+
+FXI_INLINE fx_cells fxi_tile_cells(uint64_t key) {
+    int32_t x = fxi_key_at(key, 0) * FXI_TILE_X, y = fxi_key_at(key, 1) * FXI_TILE_Y, z = fxi_key_at(key, 2) * FXI_TILE_Z;
+    return fxi_cells(x, y, z, x + FXI_TILE_X, y + FXI_TILE_Y, z + FXI_TILE_Z);
+}
+
+/* The part of a box that lies in a tile, in the tile's own coordinates. */
+FXI_INLINE fx_cells fxi_tile_part(uint64_t key, fx_cells box) {
+    return fxi_cells_clip(fxi_cells_relative(box, fxi_tile_cells(key)), fxi_whole_tile());
+}
+
+/* The tiles that a box touches, as a box of tile coordinates. */
+FXI_INLINE fx_cells fxi_tiles_touching(fx_cells box) {
+    if (fxi_cells_empty(box)) return fxi_no_cells();
+    return fxi_cells(fxi_tile_of(box.lo[0], 0), fxi_tile_of(box.lo[1], 1), fxi_tile_of(box.lo[2], 2),
+                     fxi_tile_of(box.hi[0] - 1, 0) + 1, fxi_tile_of(box.hi[1] - 1, 1) + 1,
+                     fxi_tile_of(box.hi[2] - 1, 2) + 1);
+}
+
+FXI_PRIVATE fx_status fxi_need_tile_count(double tiles, fx_error *error) {
+    if (tiles * FXI_TILE_CELLS <= FX_CELL_COUNT_LIMIT) return FX_OK;
+    return FXI_FAIL(error, FX_TOO_LARGE, "a grid would store %.3g cells, and the limit is %.3g; use a larger cell_size",
+                    tiles * FXI_TILE_CELLS, FX_CELL_COUNT_LIMIT);
+}
+
+FXI_PRIVATE fx_status fxi_tiles_add(const fx_host *host, fxi_keyset *tiles, fx_cells box, fx_error *error) {
+    fx_cells range = fxi_tiles_touching(box);
+    FXI_TRY(fxi_need_tile_count((double)tiles->count + fxi_cells_count(range), error));
+    FXI_TRY(fxi_keyset_reserve(host, tiles, tiles->count + (size_t)fxi_cells_count(range), error));
+    FXI_EACH_CELL(range) fxi_keyset_put(tiles, fxi_key(i, j, k));
+    return FX_OK;
+}
+
+/* What kernels work on: one channel of a tile, perhaps with a halo. Cell (0, 0, 0) is the tile's corner.
+   A tile that is not stored has strides of 0, over one row of the background. */
+typedef struct fxi_view {
+    float *data;
+    ptrdiff_t row, plane; /* floats */
+} fxi_view;
+
+FXI_KERNEL fxi_view fxi_view_of(float *data, ptrdiff_t row, ptrdiff_t plane) {
+    fxi_view view = {data, row, plane};
+    return view;
+}
+
+FXI_KERNEL float *fxi_at(fxi_view view, int32_t i, int32_t j, int32_t k) {
+    return view.data + i + j * view.row + k * view.plane;
+}
+
+FXI_KERNEL fxi_wide fxi_get(fxi_view view, int32_t i, int32_t j, int32_t k) {
+    return fxi_load(fxi_at(view, i, j, k));
+}
+
+/* The cells `steps` further along an axis; the view must have a halo there. */
+FXI_KERNEL fxi_view fxi_shifted(fxi_view view, int axis, int steps) {
+    view.data += steps * (axis == 0 ? 1 : axis == 1 ? view.row : view.plane);
+    return view;
+}
+
+/* Writes only the lanes whose i lies in `part`, so that cells outside the domain keep the background. */
+FXI_KERNEL void fxi_put(fxi_view view, const fx_cells *part, int32_t i, int32_t j, int32_t k, fxi_wide value) {
+    float *to = fxi_at(view, i, j, k);
+    if (part->hi[0] - part->lo[0] < FXI_TILE_X) value = fxi_select(fxi_within(i, part->lo[0], part->hi[0]), value, fxi_load(to));
+    fxi_store(to, value);
+}
+
+/* ---- Storage ---- */
+
+/* Dense and sparse grids both hold a table of tiles, and differ only in where its pointers lead. */
+struct fx_grid {
+    fx_grid_desc desc;
+    fx_cells range; /* the cells that may be stored: the domain's, and the faces of its open upper sides */
+    fxi_keyset tiles;
+    fxi_buffer pointers;           /* float *, to each tile's first cell; or `deep` */
+    ptrdiff_t row, plane, channel; /* floats */
+    float blank[FX_CHANNEL_LIMIT][FXI_TILE_X];
+    float deep[FXI_TILE_X]; /* minus the background: stands for tiles deep inside a distance field */
+
+    void *chunks;       /* all the memory of tiles, linked through each chunk's first bytes */
+    float *fresh;       /* the newest chunk's next unused tile */
+    float *recycled;    /* dropped tiles, linked likewise */
+    size_t fresh_count, recycled_count;
+};
+
+FXI_INLINE float **fxi_grid_pointers(const fx_grid *grid) {
+    return (float **)grid->pointers.data;
+}
+
+/* `tile` may be FXI_NONE. */
+FXI_KERNEL fxi_view fxi_grid_tile(const fx_grid *grid, int channel, size_t tile) {
+    if (tile == FXI_NONE) return fxi_view_of((float *)grid->blank[channel], 0, 0);
+    float *data = fxi_grid_pointers(grid)[tile];
+    if (data == grid->deep) return fxi_view_of(data, 0, 0);
+    return fxi_view_of(data + channel * grid->channel, grid->row, grid->plane);
+}
+
+FXI_KERNEL fxi_view fxi_grid_find(const fx_grid *grid, int channel, uint64_t key) {
+    return fxi_grid_tile(grid, channel, fxi_keyset_find(&grid->tiles, key));
+}
+
+/* Where a channel has values of its own. The rest of a stored tile always holds the background. */
+FXI_INLINE fx_cells fxi_channel_cells(const fx_grid *grid, int channel) {
+    fx_cells cells = grid->desc.domain.cells;
+    if (grid->desc.staggered) cells.hi[channel] = grid->range.hi[channel];
+    return cells;
+}
+
+static void fxi_grid_fill_tile(fx_grid *grid, size_t tile, const float *values) {
+    const fx_cells whole = fxi_whole_tile();
+    for (int channel = 0; channel < grid->desc.channels; channel++) {
+        fxi_view view = fxi_grid_tile(grid, channel, tile);
+        FXI_EACH_VECTOR(whole) fxi_store(fxi_at(view, i, j, k), fxi_splat(values[channel]));
+    }
+}
+
+static float *fxi_grid_new_chunk(fx_grid *grid, size_t count, size_t floats, fx_error *error) {
+    float *chunk = (float *)fxi_allocate_raw(&grid->desc.host, count + 1, floats * sizeof(float), error);
+    if (!chunk) return NULL;
+    memcpy(chunk, &grid->chunks, sizeof grid->chunks);
+    grid->chunks = chunk;
+    return chunk + FXI_TILE_X;
+}
+
+static void fxi_grid_recycle(fx_grid *grid, float *tile) {
+    if (tile == grid->deep) return;
+    memcpy(tile, &grid->recycled, sizeof grid->recycled);
+    grid->recycled = tile;
+    grid->recycled_count++;
+}
+
+static float *fxi_grid_take(fx_grid *grid) {
+    float *tile = grid->recycled_count ? grid->recycled : grid->fresh;
+    if (grid->recycled_count) {
+        memcpy(&grid->recycled, tile, sizeof grid->recycled);
+        grid->recycled_count--;
+    } else {
+        grid->fresh += grid->desc.channels * grid->channel;
+        grid->fresh_count--;
+    }
+    return tile;
+}
+
+/* Makes room for `total` tiles in the table, of which `more` need new memory. What follows cannot fail. */
+static fx_status fxi_grid_reserve(fx_grid *grid, size_t total, size_t more, fx_error *error) {
+    FXI_TRY(fxi_need_tile_count((double)total, error));
+    FXI_TRY(fxi_keyset_reserve(&grid->desc.host, &grid->tiles, total, error));
+    FXI_TRY(fxi_reserve(&grid->desc.host, &grid->pointers, total, sizeof(float *), error));
+    size_t spare = grid->fresh_count + grid->recycled_count, floats = (size_t)(grid->desc.channels * grid->channel);
+    if (more <= spare) return FX_OK;
+    size_t count = more - spare + grid->tiles.count / 4;
+    float *chunk = fxi_grid_new_chunk(grid, count, floats, error);
+    if (!chunk) return FX_OUT_OF_MEMORY;
+    for (; grid->fresh_count; grid->fresh_count--, grid->fresh += floats) fxi_grid_recycle(grid, grid->fresh);
+    grid->fresh = chunk;
+    grid->fresh_count = count;
+    return FX_OK;
+}
+
+static fx_status fxi_grid_make_dense(fx_grid *grid, fx_error *error) {
+    const fx_cells range = fxi_tiles_touching(grid->range);
+    FXI_TRY(fxi_tiles_add(&grid->desc.host, &grid->tiles, grid->range, error));
+    FXI_TRY(fxi_reserve(&grid->desc.host, &grid->pointers, grid->tiles.count, sizeof(float *), error));
+    /* Odd numbers of cache lines, or a tile's rows would all compete for a few sets of the cache. */
+    size_t row = FXI_TILE_X * (size_t)((range.hi[0] - range.lo[0]) | 1);
+    size_t rows = FXI_TILE_Y * (size_t)(range.hi[1] - range.lo[1]) + 1;
+    size_t planes = FXI_TILE_Z * (size_t)(range.hi[2] - range.lo[2]);
+    float *data = fxi_grid_new_chunk(grid, rows * planes, row * (size_t)grid->desc.channels, error);
+    if (!data) return FX_OUT_OF_MEMORY;
+    grid->row = (ptrdiff_t)row;
+    grid->plane = (ptrdiff_t)(row * rows);
+    grid->channel = (ptrdiff_t)(row * rows * planes);
+    const fxi_view all = fxi_view_of(data, grid->row, grid->plane);
+    for (size_t tile = 0; tile < grid->tiles.count; tile++) {
+        fx_cells at = fxi_cells_relative(fxi_tile_cells(grid->tiles.keys[tile]), fxi_tile_cells(grid->tiles.keys[0]));
+        fxi_grid_pointers(grid)[tile] = fxi_at(all, at.lo[0], at.lo[1], at.lo[2]);
+    }
+    fx_grid_clear(grid);
+    return FX_OK;
+}
+
+/* For a sparse grid, this also changes what unstored cells read as. */
+FXI_PRIVATE void fxi_grid_set_background(fx_grid *grid, int channel, float value) {
+    grid->desc.background[channel] = value;
+    fxi_fill(grid->blank[channel], FXI_TILE_X, value);
+    if (channel == 0) fxi_fill(grid->deep, FXI_TILE_X, -value);
+}
+
+static fx_status fxi_need_grid_desc(const fx_grid_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_grid_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_COUNT(desc, storage, FX_SPARSE, FX_DENSE);
+    FXI_NEED_COUNT(desc, channels, 1, FX_CHANNEL_LIMIT);
+    if (desc->staggered && desc->channels != 3) {
+        return FXI_FAIL(error, FX_INVALID, "channels is %d; a staggered grid has 3", desc->channels);
+    }
+    for (int channel = 0; channel < desc->channels; channel++) {
+        FXI_TRY(fxi_need_range("background", &desc->background[channel], -FX_FAR, FX_FAR, error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_grid_desc fx_grid_defaults(void) {
+    fx_grid_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.channels = 1;
+    return desc;
+}
+
+FX_LINKAGE fx_status fx_grid_create(const fx_grid_desc *desc, fx_grid **grid, fx_error *error) {
+    FXI_NEED(grid);
+    *grid = NULL;
+    FXI_TRY(fxi_need_grid_desc(desc, error));
+    fx_grid *made;
+    FXI_NEW(&desc->host, made, fx_grid, 1);
+    made->desc = *desc;
+    made->range = desc->domain.cells;
+    for (int axis = 0; axis < 3; axis++) made->range.hi[axis] += desc->staggered && !fxi_is_wall(&desc->domain, axis, 1);
+    for (int channel = 0; channel < desc->channels; channel++) fxi_grid_set_background(made, channel, desc->background[channel]);
+    made->row = FXI_TILE_X;
+    made->plane = FXI_TILE_PLANE;
+    made->channel = FXI_TILE_CELLS + FXI_TILE_X; /* one spare row keeps tiles off each other's cache sets */
+    fx_status status = desc->storage == FX_DENSE ? fxi_grid_make_dense(made, error) : FX_OK;
+    if (status == FX_OK) *grid = made;
+    if (status != FX_OK) fx_grid_destroy(made);
+    return status;
+}
+
+/* A sparse grid with a uniform background, as solvers need for their scratch. */
+FXI_PRIVATE fx_status fxi_grid_create_sparse(const fx_host *host, const fx_domain *domain, int channels, bool staggered,
+                                             float background, fx_grid **grid, fx_error *error) {
+    fx_grid_desc desc = fx_grid_defaults();
+    desc.host = *host;
+    desc.domain = *domain;
+    desc.channels = channels;
+    desc.staggered = staggered;
+    fxi_fill(desc.background, FX_CHANNEL_LIMIT, background);
+    return fx_grid_create(&desc, grid, error);
+}
+
+FX_LINKAGE void fx_grid_destroy(fx_grid *grid) {
+    if (!grid) return;
+    const fx_host *host = &grid->desc.host;
+    while (grid->chunks) {
+        void *chunk = grid->chunks;
+        memcpy(&grid->chunks, chunk, sizeof grid->chunks);
+        fxi_release(host, chunk);
+    }
+    fxi_keyset_free(host, &grid->tiles);
+    fxi_buffer_free(host, &grid->pointers);
+    fxi_release(host, grid);
+}
+
+FX_LINKAGE const fx_grid_desc *fx_grid_describe(const fx_grid *grid) {
+    return &grid->desc;
+}
+
+FX_LINKAGE void fx_grid_clear(fx_grid *grid) {
+    for (size_t tile = grid->tiles.count; tile-- > 0;) {
+        if (grid->desc.storage == FX_DENSE) fxi_grid_fill_tile(grid, tile, grid->desc.background);
+        if (grid->desc.storage == FX_SPARSE) fxi_grid_recycle(grid, fxi_grid_pointers(grid)[tile]);
+    }
+    if (grid->desc.storage == FX_SPARSE) fxi_keyset_clear(&grid->tiles);
+}
+
+static bool fxi_grid_lacks(const fx_grid *grid, uint64_t key) {
+    uint32_t tile = fxi_keyset_find(&grid->tiles, key);
+    return tile == FXI_NONE || fxi_grid_pointers(grid)[tile] == grid->deep;
+}
+
+/* Needs room, from fxi_grid_reserve. */
+static void fxi_grid_put_tile(fx_grid *grid, uint64_t key) {
+    if (!fxi_grid_lacks(grid, key)) return;
+    size_t count = grid->tiles.count, tile = fxi_keyset_put(&grid->tiles, key);
+    fxi_grid_pointers(grid)[tile] = fxi_grid_take(grid);
+    fxi_grid_fill_tile(grid, tile, tile < count ? grid->deep : grid->desc.background);
+}
+
+/* Adds a tile that is minus the background throughout, and takes no memory. */
+static fx_status fxi_grid_add_deep(fx_grid *grid, uint64_t key, fx_error *error) {
+    if (fxi_keyset_find(&grid->tiles, key) != FXI_NONE) return FX_OK;
+    FXI_TRY(fxi_grid_reserve(grid, grid->tiles.count + 1, 0, error));
+    fxi_grid_pointers(grid)[fxi_keyset_put(&grid->tiles, key)] = grid->deep;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_grid_activate(fx_grid *grid, fx_cells cells, fx_error *error) {
+    FXI_NEED(grid);
+    const fx_cells range = fxi_tiles_touching(fxi_cells_clip(cells, grid->range));
+    FXI_TRY(fxi_need_tile_count(fxi_cells_count(range), error));
+    size_t lacking = 0;
+    FXI_EACH_CELL(range) lacking += fxi_grid_lacks(grid, fxi_key(i, j, k));
+    if (!lacking) return FX_OK;
+    FXI_TRY(fxi_grid_reserve(grid, grid->tiles.count + lacking, lacking, error));
+    FXI_EACH_CELL(range) fxi_grid_put_tile(grid, fxi_key(i, j, k));
+    return FX_OK;
+}
+
+FXI_PRIVATE fx_status fxi_grid_activate_tiles(fx_grid *grid, const fxi_keyset *tiles, fx_error *error) {
+    size_t lacking = 0;
+    for (size_t t = 0; t < tiles->count; t++) lacking += fxi_grid_lacks(grid, tiles->keys[t]);
+    if (!lacking) return FX_OK;
+    FXI_TRY(fxi_grid_reserve(grid, grid->tiles.count + lacking, lacking, error));
+    for (size_t t = 0; t < tiles->count; t++) fxi_grid_put_tile(grid, tiles->keys[t]);
+    return FX_OK;
+}
+
+/* Makes a sparse grid store just these tiles, in this order, for a kernel that will write all of their
+   cells. Until then their values are unspecified, except that cells outside the domain are background. */
+FXI_PRIVATE fx_status fxi_grid_retile(fx_grid *grid, const fxi_keyset *tiles, fx_error *error) {
+    if (grid->desc.storage == FX_DENSE) return FX_OK;
+    size_t owned = 0;
+    for (size_t t = 0; t < grid->tiles.count; t++) owned += fxi_grid_pointers(grid)[t] != grid->deep;
+    FXI_TRY(fxi_grid_reserve(grid, tiles->count, tiles->count > owned ? tiles->count - owned : 0, error));
+    fx_grid_clear(grid);
+    for (size_t t = 0; t < tiles->count; t++) {
+        fxi_grid_pointers(grid)[fxi_keyset_put(&grid->tiles, tiles->keys[t])] = fxi_grid_take(grid);
+        bool whole = fxi_cells_equal(fxi_tile_part(tiles->keys[t], grid->desc.domain.cells), fxi_whole_tile());
+        if (!whole) fxi_grid_fill_tile(grid, t, grid->desc.background);
+    }
+    return FX_OK;
+}
+
+FXI_PRIVATE fx_cells fxi_tiles_extent(const fxi_keyset *tiles) {
+    fx_cells extent = fxi_no_cells();
+    for (size_t t = 0; t < tiles->count; t++) extent = fxi_cells_join(extent, fxi_tile_cells(tiles->keys[t]));
+    return extent;
+}
+
+FX_LINKAGE fx_cells fx_grid_extent(const fx_grid *grid) {
+    return fxi_cells_clip(fxi_tiles_extent(&grid->tiles), grid->range);
+}
+
+FX_LINKAGE size_t fx_grid_block_count(const fx_grid *grid) {
+    return grid->desc.storage == FX_DENSE ? 1 : grid->tiles.count;
+}
+
+FX_LINKAGE fx_block fx_grid_block(const fx_grid *grid, size_t index) {
+    fx_block block;
+    FXI_CLEAR(block);
+    if (index >= fx_grid_block_count(grid)) return block;
+    const fx_cells tile = fxi_tile_cells(grid->tiles.keys[index]);
+    const fxi_view view = fxi_grid_tile(grid, 0, index);
+    block.cells = grid->desc.storage == FX_DENSE ? grid->range : fxi_cells_clip(tile, grid->range);
+    block.data = view.data;
+    if (view.row == 0) return block;
+    const fx_cells part = fxi_cells_relative(block.cells, tile);
+    block.data = fxi_at(view, part.lo[0], part.lo[1], part.lo[2]);
+    block.stride[0] = 1;
+    block.stride[1] = view.row;
+    block.stride[2] = view.plane;
+    block.channel_stride = grid->channel;
+    return block;
+}
+
+/* ---- Reading and writing ---- */
+
+/* `width` is a constant wherever this is inlined, which turns each row's copy into a move or two. */
+FXI_KERNEL void fxi_copy_rows(fxi_view to, fxi_view from, int32_t width, int32_t rows, int32_t planes) {
+    for (int32_t k = 0; k < planes; k++) {
+        for (int32_t j = 0; j < rows; j++) memcpy(fxi_at(to, 0, j, k), fxi_at(from, 0, j, k), (size_t)width * sizeof(float));
+    }
+}
+
+/* Copies the cells of `box` that lie in a tile, between that tile and an array that starts at box.lo. */
+FXI_KERNEL void fxi_copy_tile_part(uint64_t key, fx_cells box, fxi_view tile, fxi_view array, bool to_tile) {
+    const fx_cells part = fxi_tile_part(key, box), corner = fxi_cells_relative(fxi_tile_cells(key), box);
+    const int32_t width = part.hi[0] - part.lo[0], rows = part.hi[1] - part.lo[1], planes = part.hi[2] - part.lo[2];
+    tile.data = fxi_at(tile, part.lo[0], part.lo[1], part.lo[2]);
+    array.data = fxi_at(array, corner.lo[0] + part.lo[0], corner.lo[1] + part.lo[1], corner.lo[2] + part.lo[2]);
+    const fxi_view to = to_tile ? tile : array, from = to_tile ? array : tile;
+    switch (width) {
+    case 4: fxi_copy_rows(to, from, 4, rows, planes); break;
+    case 8: fxi_copy_rows(to, from, 8, rows, planes); break;
+    case FXI_TILE_X: fxi_copy_rows(to, from, FXI_TILE_X, rows, planes); break;
+    default: fxi_copy_rows(to, from, width, rows, planes); break;
+    }
+}
+
+/* A view of any box of cells, whose cell (0, 0, 0) is box.lo. Every halo is filled here. A dense grid lends
+   its own memory if `lend` allows; otherwise the box is copied, packed, to `buffer`. */
+FXI_PRIVATE fxi_view fxi_grid_window(const fx_grid *grid, int channel, fx_cells box, float *buffer, bool lend) {
+    if (lend && grid->desc.storage == FX_DENSE && fxi_cells_equal(fxi_cells_clip(box, grid->range), box)) {
+        const fx_block all = fx_grid_block(grid, 0);
+        return fxi_view_of(fx_block_at(&all, channel, box.lo[0], box.lo[1], box.lo[2]), grid->row, grid->plane);
+    }
+    const ptrdiff_t row = box.hi[0] - box.lo[0];
+    const fxi_view window = fxi_view_of(buffer, row, row * (box.hi[1] - box.lo[1]));
+    const fx_cells range = fxi_tiles_touching(box);
+    FXI_EACH_CELL(range) {
+        const uint64_t key = fxi_key(i, j, k);
+        fxi_copy_tile_part(key, box, fxi_grid_find(grid, channel, key), window, false);
+    }
+    return window;
+}
+
+#define FXI_HALO_FLOATS ((FXI_TILE_X + 8) * (FXI_TILE_Y + 2) * (FXI_TILE_Z + 2))
+
+/* A tile with one more cell on the sides named by FX_WALL_ bits. `buffer` has FXI_HALO_FLOATS. */
+FXI_PRIVATE fxi_view fxi_grid_halo(const fx_grid *grid, int channel, uint64_t key, uint32_t sides, float *buffer) {
+    if (!sides) return fxi_grid_find(grid, channel, key);
+    fx_cells box = fxi_tile_cells(key);
+    int32_t before[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const int32_t depth = axis == 0 ? 4 : 1; /* four floats copy as fast as one */
+        before[axis] = sides >> 2 * axis & 1 ? depth : 0;
+        box.lo[axis] -= before[axis];
+        box.hi[axis] += sides >> 2 * axis & 2 ? depth : 0;
+    }
+    fxi_view view = fxi_grid_window(grid, channel, box, buffer, true);
+    view.data = fxi_at(view, before[0], before[1], before[2]);
+    return view;
+}
+
+FXI_INLINE uint32_t fxi_lower_side(int axis) {
+    return 1u << 2 * axis;
+}
+
+FXI_INLINE uint32_t fxi_upper_side(int axis) {
+    return 2u << 2 * axis;
+}
+
+FXI_INLINE bool fxi_on_lattice(fx_cells box) {
+    return fxi_cells_equal(fxi_cells_clip(box, fxi_cells_grow(fx_domain_unbounded(1).cells, FX_CELL_LIMIT)), box);
+}
+
+FX_LINKAGE void fx_grid_read(const fx_grid *grid, int channel, fx_cells cells, float *values) {
+    if (channel >= 0 && channel < grid->desc.channels && fxi_on_lattice(cells)) {
+        fxi_grid_window(grid, channel, cells, values, false);
+    } else {
+        fxi_fill(values, (size_t)fxi_cells_count(cells), 0);
+    }
+}
+
+FX_LINKAGE fx_status fx_grid_write(fx_grid *grid, int channel, fx_cells cells, const float *values, fx_error *error) {
+    FXI_NEED(grid);
+    FXI_NEED(values);
+    FXI_TRY(fxi_need_count("channel", channel, 0, grid->desc.channels - 1, error));
+    const fx_cells box = fxi_cells_clip(cells, fxi_channel_cells(grid, channel)), range = fxi_tiles_touching(box);
+    if (fxi_cells_empty(box)) return FX_OK;
+    if (!fxi_on_lattice(cells)) return FXI_FAIL(error, FX_TOO_LARGE, "cells reaches past +-%d", 2 * FX_CELL_LIMIT);
+    FXI_TRY(fx_grid_activate(grid, box, error));
+    const ptrdiff_t row = cells.hi[0] - cells.lo[0];
+    const fx_cells inner = fxi_cells_relative(box, cells);
+    fxi_view array = fxi_view_of((float *)values, row, row * (cells.hi[1] - cells.lo[1]));
+    array.data = fxi_at(array, inner.lo[0], inner.lo[1], inner.lo[2]);
+    FXI_EACH_CELL(range) {
+        const uint64_t key = fxi_key(i, j, k);
+        fxi_copy_tile_part(key, box, fxi_grid_find(grid, channel, key), array, true);
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE float fx_grid_get(const fx_grid *grid, int channel, int32_t i, int32_t j, int32_t k) {
+    if (channel < 0 || channel >= grid->desc.channels) return 0;
+    const fx_cells *range = &grid->range;
+    if (i < range->lo[0] || i >= range->hi[0] || j < range->lo[1] || j >= range->hi[1] || k < range->lo[2] || k >= range->hi[2]) {
+        return grid->desc.background[channel];
+    }
+    const fxi_view tile = fxi_grid_find(grid, channel, fxi_key(fxi_tile_of(i, 0), fxi_tile_of(j, 1), fxi_tile_of(k, 2)));
+    return *fxi_at(tile, i & (FXI_TILE_X - 1), j & (FXI_TILE_Y - 1), k & (FXI_TILE_Z - 1));
+}
+
+/* The indices between which a channel is sampled, both ends included: up to a wall, or one step past an
+   open side, where the background is. */
+FXI_INLINE fx_cells fxi_sampling_limits(const fx_grid *grid, int channel) {
+    const fx_domain *domain = &grid->desc.domain;
+    fx_cells limits = domain->cells;
+    for (int axis = 0; axis < 3; axis++) {
+        limits.lo[axis] -= !fxi_is_wall(domain, axis, 0);
+        limits.hi[axis] += (grid->desc.staggered && axis == channel) - fxi_is_wall(domain, axis, 1);
+    }
+    return limits;
+}
+
+/* The eight cells from `first` to first + (1, 1, 1), x fastest. */
+FXI_PRIVATE void fxi_grid_corners(const fx_grid *grid, int channel, const int32_t *first, float *corners) {
+    const int32_t i = first[0] & (FXI_TILE_X - 1), j = first[1] & (FXI_TILE_Y - 1), k = first[2] & (FXI_TILE_Z - 1);
+    if (i + 1 < FXI_TILE_X && j + 1 < FXI_TILE_Y && k + 1 < FXI_TILE_Z) {
+        const uint64_t key = fxi_key(fxi_tile_of(first[0], 0), fxi_tile_of(first[1], 1), fxi_tile_of(first[2], 2));
+        const fxi_view tile = fxi_grid_find(grid, channel, key);
+        for (int c = 0; c < 4; c++) memcpy(corners + 2 * c, fxi_at(tile, i, j + (c & 1), k + (c >> 1)), 2 * sizeof(float));
+        return;
+    }
+    for (int c = 0; c < 8; c++) {
+        corners[c] = fx_grid_get(grid, channel, first[0] + (c & 1), first[1] + (c >> 1 & 1), first[2] + (c >> 2));
+    }
+}
+
+FX_LINKAGE float fx_grid_sample(const fx_grid *grid, int channel, fx_vec3 p) {
+    if (channel < 0 || channel >= grid->desc.channels) return 0;
+    const fx_cells limits = fxi_sampling_limits(grid, channel);
+    int32_t first[3];
+    float t[3], v[8];
+    for (int axis = 0; axis < 3; axis++) {
+        float index = fx_v3_at(p, axis) / grid->desc.domain.cell_size - (grid->desc.staggered && axis == channel ? 0 : 0.5f);
+        index = fx_clampf(index, (float)limits.lo[axis], (float)limits.hi[axis]);
+        first[axis] = fxi_floor_cell(index);
+        t[axis] = index - (float)first[axis];
+    }
+    fxi_grid_corners(grid, channel, first, v);
+    return fx_lerpf(fx_lerpf(fx_lerpf(v[0], v[1], t[0]), fx_lerpf(v[2], v[3], t[0]), t[1]),
+                    fx_lerpf(fx_lerpf(v[4], v[5], t[0]), fx_lerpf(v[6], v[7], t[0]), t[1]), t[2]);
+}
+
+FX_LINKAGE fx_vec3 fx_grid_sample_vector(const fx_grid *grid, fx_vec3 p) {
+    return fx_v3(fx_grid_sample(grid, 0, p), fx_grid_sample(grid, 1, p), fx_grid_sample(grid, 2, p));
+}
+
+/* ---- Surveys ---- */
+
+/* Walks over a grid's tiles to total them, or to find where it differs from its background. */
+typedef struct fxi_survey {
+    const fx_grid *grid;
+    fxi_buffer results; /* one a tile */
+} fxi_survey;
+
+static void fxi_measure_tile(void *user, size_t tile, int worker) {
+    const fxi_survey *survey = (const fxi_survey *)user;
+    const fx_cells part = fxi_tile_part(survey->grid->tiles.keys[tile], survey->grid->range);
+    fxi_wide sum = fxi_zero(), most = fxi_zero();
+    (void)worker;
+    for (int channel = 0; channel < survey->grid->desc.channels; channel++) {
+        const fxi_view view = fxi_grid_tile(survey->grid, channel, tile);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide value = fxi_get(view, i, j, k);
+            sum = fxi_add(sum, value);
+            most = fxi_max(fxi_abs(value), most);
+        }
+    }
+    ((fxi_tally *)survey->results.data)[tile] = fxi_tally_of(sum, most);
+}
+
+/* The sum of the stored values, which is not finite if any of them is not, and their largest magnitude. */
+FXI_PRIVATE fx_status fxi_grid_measure(const fx_host *host, fxi_survey *survey, const fx_grid *grid, fxi_tally *total,
+                                       fx_error *error) {
+    FXI_TRY(fxi_reserve(host, &survey->results, grid->tiles.count, sizeof(fxi_tally), error));
+    survey->grid = grid;
+    fx_parallel_for(host, grid->tiles.count, fxi_measure_tile, survey);
+    *total = fxi_total((const fxi_tally *)survey->results.data, grid->tiles.count);
+    return FX_OK;
+}
+
+static void fxi_find_occupied(void *user, size_t tile, int worker) {
+    const fxi_survey *survey = (const fxi_survey *)user;
+    const fx_grid *grid = survey->grid;
+    const fx_cells cells = fxi_tile_cells(grid->tiles.keys[tile]), part = fxi_tile_part(grid->tiles.keys[tile], grid->range);
+    fxi_wide first = fxi_splat(FXI_TILE_X), last = fxi_zero();
+    fx_cells rows = fxi_no_cells();
+    (void)worker;
+    for (int channel = 0; channel < grid->desc.channels; channel++) {
+        const fxi_view view = fxi_grid_tile(grid, channel, tile);
+        FXI_EACH_VECTOR(part) {
+            const fxi_ints used = fxi_differ(fxi_get(view, i, j, k), fxi_splat(grid->desc.background[channel]));
+            if (!fxi_any(used)) continue;
+            first = fxi_select(used, fxi_min(fxi_ramp(i), first), first);
+            last = fxi_select(used, fxi_max(fxi_ramp(i), last), last);
+            rows = fxi_cells_join(rows, fxi_cells(0, cells.lo[1] + j, cells.lo[2] + k, 1, cells.lo[1] + j + 1, cells.lo[2] + k + 1));
+        }
+    }
+    rows.lo[0] = cells.lo[0] + (int32_t)fxi_lane_min(first);
+    rows.hi[0] = cells.lo[0] + (int32_t)fxi_lane_max(last) + 1;
+    ((fx_cells *)survey->results.data)[tile] = rows;
+}
+
+/* Adds the tiles of `clip` that lie within `margin` cells of a value that is not the background. */
+FXI_PRIVATE fx_status fxi_tiles_add_occupied(const fx_host *host, fxi_survey *survey, fxi_keyset *tiles, const fx_grid *grid,
+                                             int32_t margin, fx_cells clip, fx_error *error) {
+    FXI_TRY(fxi_reserve(host, &survey->results, grid->tiles.count, sizeof(fx_cells), error));
+    survey->grid = grid;
+    fx_parallel_for(host, grid->tiles.count, fxi_find_occupied, survey);
+    const fx_cells *occupied = (const fx_cells *)survey->results.data;
+    for (size_t t = 0; t < grid->tiles.count; t++) {
+        FXI_TRY(fxi_tiles_add(host, tiles, fxi_cells_clip(fxi_cells_grow(occupied[t], margin), clip), error));
+    }
+    return FX_OK;
+}
+
+/* `grid` must have the given layout, on the given domain. */
+FXI_PRIVATE fx_status fxi_need_grid(const char *name, const fx_grid *grid, const fx_domain *domain, int channels, bool staggered,
+                                    fx_error *error) {
+    if (!grid) return FXI_FAIL(error, FX_INVALID, "%s is NULL", name);
+    if (grid->desc.channels != channels || grid->desc.staggered != staggered) {
+        return FXI_FAIL(error, FX_INVALID, "%s has %d %s channels; it must have %d %s", name, grid->desc.channels,
+                        grid->desc.staggered ? "staggered" : "centred", channels, staggered ? "staggered" : "centred");
+    }
+    if (fxi_same_domain(&grid->desc.domain, domain)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s has another domain than the grids it is used with", name);
+}
+
+/* ---- Saving ---- */
+
+FXI_PRIVATE void fxi_archive_domain(fxi_archive *archive, fx_domain *domain) {
+    FXI_ARCHIVE_64(archive, domain->origin);
+    FXI_ARCHIVE_32(archive, domain->cell_size);
+    FXI_ARCHIVE_32(archive, domain->cells);
+    FXI_ARCHIVE_32(archive, domain->walls);
+}
+
+/* One row of a box, at most a tile long, so that boxes of any size load. */
+static fx_status fxi_archive_row(fxi_archive *archive, fx_grid *grid, int channel, fx_cells row) {
+    float values[FXI_TILE_X];
+    if (!archive->loading) fx_grid_read(grid, channel, row, values);
+    fxi_archive_numbers(archive, values, (size_t)(row.hi[0] - row.lo[0]) * sizeof *values, sizeof *values);
+    FXI_TRY(archive->status);
+    return archive->loading ? fx_grid_write(grid, channel, row, values, archive->error) : FX_OK;
+}
+
+static fx_status fxi_archive_box(fxi_archive *archive, fx_grid *grid, size_t tile) {
+    fx_cells box = archive->loading ? fxi_no_cells() : fxi_cells_clip(fxi_tile_cells(grid->tiles.keys[tile]), grid->range);
+    bool deep = !archive->loading && fxi_grid_pointers(grid)[tile] == grid->deep;
+    FXI_ARCHIVE_32(archive, box);
+    FXI_ARCHIVE_SMALL(archive, bool, deep, grid->desc.channels == 1 && grid->desc.storage == FX_SPARSE);
+    if (!fxi_cells_equal(fxi_cells_clip(box, grid->range), box)) fxi_archive_damaged(archive, "cells lie outside the domain");
+    FXI_TRY(archive->status);
+    const fx_cells range = fxi_tiles_touching(box);
+    FXI_TRY(fxi_need_tile_count(fxi_cells_count(range), archive->error));
+    if (deep && archive->loading) FXI_EACH_CELL(range) FXI_TRY(fxi_grid_add_deep(grid, fxi_key(i, j, k), archive->error));
+    if (deep) return FX_OK;
+    if (archive->loading) FXI_TRY(fx_grid_activate(grid, box, archive->error));
+    for (int channel = 0; channel < grid->desc.channels; channel++) {
+        FXI_EACH_ROW(box) {
+            for (int32_t i = box.lo[0]; i < box.hi[0]; i += FXI_TILE_X) {
+                FXI_TRY(fxi_archive_row(archive, grid, channel, fxi_cells(i, j, k, fxi_mini(i + FXI_TILE_X, box.hi[0]), j + 1, k + 1)));
+            }
+        }
+    }
+    return FX_OK;
+}
+
+/* The stored cells as a list of boxes, which says nothing of how the loader must hold them. */
+FXI_PRIVATE fx_status fxi_archive_cells(fxi_archive *archive, fx_grid *grid) {
+    fxi_archive_section(archive, "CELL");
+    size_t boxes = fxi_archive_count(archive, grid->tiles.count, UINT32_MAX);
+    for (size_t box = 0; box < boxes; box++) FXI_TRY(fxi_archive_box(archive, grid, box));
+    return archive->status;
+}
+
+/* Loading makes *grid, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_grid(fxi_archive *archive, fx_grid **grid) {
+    fx_grid_desc desc = archive->loading ? fx_grid_defaults() : (*grid)->desc;
+    fxi_archive_section(archive, "GRID");
+    fxi_archive_domain(archive, &desc.domain);
+    FXI_ARCHIVE_SMALL(archive, fx_storage, desc.storage, FX_DENSE);
+    FXI_ARCHIVE_SMALL(archive, int, desc.channels, FX_CHANNEL_LIMIT);
+    FXI_ARCHIVE_SMALL(archive, bool, desc.staggered, 1);
+    fxi_archive_numbers(archive, desc.background, (size_t)desc.channels * sizeof(float), sizeof(float));
+    FXI_TRY(archive->status);
+    desc.host = archive->host;
+    if (archive->loading) FXI_TRY(fx_grid_create(&desc, grid, archive->error));
+    return fxi_archive_cells(archive, *grid);
+}
+
+#define FXI_GRID_FORMAT 1
+
+FX_LINKAGE fx_status fx_grid_save(const fx_grid *grid, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(grid);
+    fxi_archive archive;
+    fx_grid *saved = (fx_grid *)grid;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GRID", FXI_GRID_FORMAT, &grid->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_grid(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_grid_load(const fx_stream *stream, const fx_host *host, fx_grid **grid, fx_error *error) {
+    FXI_NEED(grid);
+    *grid = NULL;
+    fxi_archive archive;
+    fx_grid *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GRID", FXI_GRID_FORMAT, host, error));
+    fx_status status = fxi_archive_close(&archive, fxi_archive_grid(&archive, &loaded));
+    if (status == FX_OK) *grid = loaded;
+    if (status != FX_OK) fx_grid_destroy(loaded);
+    return status;
+}
+
+/* ==== 9 Points ======================================================================================== */
+
+#define FXI_POINT_LIMIT 4294967294u /* so that an index fits a uint32_t */
+#define FXI_COLUMN_LIMIT 65536
+
+typedef struct fxi_column {
+    fx_column column;
+    fxi_buffer owned;  /* empty if the column is lent */
+    size_t lent_count; /* points in the caller's array */
+} fxi_column;
+
+struct fx_points {
+    fx_host host;
+    size_t count, column_count;
+    fxi_buffer columns; /* fxi_column */
+};
+
+FXI_INLINE size_t fxi_type_size(fx_type type) {
+    return type == FX_FLOAT64 || type == FX_UINT64 ? 8 : 4;
+}
+
+FXI_INLINE fxi_column *fxi_columns(const fx_points *points) {
+    return (fxi_column *)points->columns.data;
+}
+
+FX_LINKAGE fx_column fx_column_of(const char *name, fx_type type, int components) {
+    fx_column column;
+    FXI_CLEAR(column);
+    /* A name that is too long loses its terminator, and fx_points_add refuses it. */
+    for (size_t i = 0; name && i < FX_NAME_SIZE && name[i]; i++) column.name[i] = name[i];
+    column.type = type;
+    column.components = components;
+    column.mixing = type == FX_FLOAT32 || type == FX_FLOAT64 ? FX_BLEND : FX_NEAREST;
+    column.component_stride = fxi_type_size(type);
+    column.stride = column.component_stride * (size_t)components;
+    return column;
+}
+
+FX_LINKAGE fx_status fx_points_create(size_t count, const fx_host *host, fx_points **points, fx_error *error) {
+    FXI_NEED(points);
+    *points = NULL;
+    const fx_host own = fxi_host_or_default(host);
+    FXI_TRY(fxi_need_host(&own, error));
+    FXI_TRY(fxi_need_count("count", (double)count, 0, FXI_POINT_LIMIT, error));
+    FXI_NEW(&own, *points, fx_points, 1);
+    (*points)->host = own;
+    (*points)->count = count;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_points_destroy(fx_points *points) {
+    if (!points) return;
+    for (size_t c = 0; c < points->column_count; c++) fxi_buffer_free(&points->host, &fxi_columns(points)[c].owned);
+    fxi_buffer_free(&points->host, &points->columns);
+    fxi_release(&points->host, points);
+}
+
+FX_LINKAGE size_t fx_points_count(const fx_points *points) {
+    return points->count;
+}
+
+FX_LINKAGE size_t fx_points_column_count(const fx_points *points) {
+    return points->column_count;
+}
+
+FX_LINKAGE const fx_column *fx_points_column(const fx_points *points, size_t index) {
+    return index < points->column_count ? &fxi_columns(points)[index].column : NULL;
+}
+
+FX_LINKAGE const fx_column *fx_points_find(const fx_points *points, const char *name) {
+    for (size_t c = 0; c < points->column_count; c++) {
+        if (strcmp(fxi_columns(points)[c].column.name, name) == 0) return &fxi_columns(points)[c].column;
+    }
+    return NULL;
+}
+
+static void fxi_column_zero(const fx_column *column, size_t first, size_t end) {
+    const size_t size = fxi_type_size(column->type);
+    if (column->component_stride == size && column->stride == size * (size_t)column->components) {
+        if (first < end) memset(fx_column_at(column, first, 0), 0, (end - first) * column->stride);
+        return;
+    }
+    for (size_t point = first; point < end; point++) {
+        for (int c = 0; c < column->components; c++) memset(fx_column_at(column, point, c), 0, size);
+    }
+}
+
+static fx_status fxi_column_reserve(const fx_host *host, fxi_column *entry, size_t count, fx_error *error) {
+    if (entry->column.data && !entry->owned.data) {
+        if (count <= entry->lent_count) return FX_OK;
+        return FXI_FAIL(error, FX_INVALID, "count is %.0f, but the column \"%s\" was lent for %.0f points", (double)count,
+                        entry->column.name, (double)entry->lent_count);
+    }
+    FXI_TRY(fxi_reserve(host, &entry->owned, count, entry->column.stride, error));
+    entry->column.data = entry->owned.data;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_points_resize(fx_points *points, size_t count, fx_error *error) {
+    FXI_NEED(points);
+    FXI_TRY(fxi_need_count("count", (double)count, 0, FXI_POINT_LIMIT, error));
+    fxi_column *columns = fxi_columns(points);
+    for (size_t c = 0; c < points->column_count; c++) FXI_TRY(fxi_column_reserve(&points->host, &columns[c], count, error));
+    for (size_t c = 0; c < points->column_count; c++) fxi_column_zero(&columns[c].column, points->count, count);
+    points->count = count;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_points_add(fx_points *points, const fx_column *column, fx_error *error) {
+    FXI_NEED(points);
+    FXI_NEED(column);
+    FXI_TRY(fxi_need_name("name", column->name, error));
+    FXI_NEED_COUNT(column, type, FX_FLOAT32, FX_UINT64);
+    FXI_NEED_COUNT(column, components, 1, 16);
+    FXI_NEED_COUNT(column, mixing, FX_BLEND, FX_NEAREST);
+    FXI_TRY(fxi_need_count("the number of columns", (double)points->column_count + 1, 1, FXI_COLUMN_LIMIT, error));
+    if (fx_points_find(points, column->name)) return FXI_FAIL(error, FX_INVALID, "there is a column \"%s\" already", column->name);
+    fxi_column entry = {*column, {NULL, 0}, points->count};
+    FXI_TRY(fxi_reserve(&points->host, &points->columns, points->column_count + 1, sizeof entry, error));
+    if (!entry.column.data) {
+        entry.column.component_stride = fxi_type_size(entry.column.type);
+        entry.column.stride = entry.column.component_stride * (size_t)entry.column.components;
+        FXI_TRY(fxi_column_reserve(&points->host, &entry, points->count, error));
+        fxi_column_zero(&entry.column, 0, points->count);
+    }
+    fxi_columns(points)[points->column_count++] = entry;
+    return FX_OK;
+}
+
+/* Adds a column unless it is there, in which case it must have this form. */
+FXI_PRIVATE fx_status fxi_points_require(fx_points *points, const char *name, fx_type type, int components, fx_error *error) {
+    const fx_column wanted = fx_column_of(name, type, components), *found = fx_points_find(points, name);
+    if (!found) return fx_points_add(points, &wanted, error);
+    if (found->type == type && found->components == components) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "the column \"%s\" has %d components of type %d; it must have %d of type %d", name,
+                    found->components, (int)found->type, components, (int)type);
+}
+
+FXI_INLINE void fxi_column_set_vec3(const fx_column *column, size_t point, fx_vec3 v) {
+    for (int axis = 0; axis < 3; axis++) *(float *)fx_column_at(column, point, axis) = fx_v3_at(v, axis);
+}
+
+static fx_status fxi_archive_column(fxi_archive *archive, fx_points *points, size_t index) {
+    fx_column column = archive->loading ? fx_column_of("", FX_FLOAT32, 1) : *fx_points_column(points, index);
+    fxi_archive_section(archive, "COLN");
+    fxi_archive_name(archive, column.name);
+    FXI_ARCHIVE_SMALL(archive, fx_type, column.type, FX_UINT64);
+    FXI_ARCHIVE_SMALL(archive, int, column.components, 16);
+    FXI_ARCHIVE_SMALL(archive, fx_mixing, column.mixing, FX_NEAREST);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_points_add(points, &column, archive->error));
+    column = fxi_columns(points)[index].column;
+    const size_t size = fxi_type_size(column.type);
+    for (size_t point = 0; point < points->count && archive->status == FX_OK; point++) {
+        for (int c = 0; c < column.components; c++) fxi_archive_numbers(archive, fx_column_at(&column, point, c), size, size);
+    }
+    return archive->status;
+}
+
+static fx_status fxi_archive_points(fxi_archive *archive, fx_points **points) {
+    fxi_archive_section(archive, "PNTS");
+    size_t count = fxi_archive_count(archive, archive->loading ? 0 : (*points)->count, FXI_POINT_LIMIT);
+    size_t columns = fxi_archive_count(archive, archive->loading ? 0 : (*points)->column_count, FXI_COLUMN_LIMIT);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_points_create(count, &archive->host, points, archive->error));
+    for (size_t c = 0; c < columns; c++) FXI_TRY(fxi_archive_column(archive, *points, c));
+    return FX_OK;
+}
+
+#define FXI_POINTS_FORMAT 1
+
+FX_LINKAGE fx_status fx_points_save(const fx_points *points, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(points);
+    fxi_archive archive;
+    fx_points *saved = (fx_points *)points;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "PNTS", FXI_POINTS_FORMAT, &points->host, error));
+    return fxi_archive_close(&archive, fxi_archive_points(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_points_load(const fx_stream *stream, const fx_host *host, fx_points **points, fx_error *error) {
+    FXI_NEED(points);
+    *points = NULL;
+    fxi_archive archive;
+    fx_points *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "PNTS", FXI_POINTS_FORMAT, host, error));
+    fx_status status = fxi_archive_close(&archive, fxi_archive_points(&archive, &loaded));
+    if (status == FX_OK) *points = loaded;
+    if (status != FX_OK) fx_points_destroy(loaded);
+    return status;
+}
+
+/* ==== 10 Meshes ======================================================================================= */
+
+#define FXI_MESH_LIMIT 1073741823u
+
+FX_LINKAGE fx_mesh_desc fx_mesh_defaults(void) {
+    fx_mesh_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    return desc;
+}
+
+static fx_status fxi_mesh_allocate(fx_mesh *mesh, const fx_mesh_desc *desc, fx_error *error) {
+    FXI_TRY(fxi_points_require(mesh->vertices, "position", FX_FLOAT32, 3, error));
+    mesh->positions = (fx_vec3 *)fxi_columns(mesh->vertices)[0].column.data;
+    mesh->vertex_count = desc->vertex_count;
+    mesh->triangle_count = desc->triangle_count;
+    FXI_NEW(&desc->host, mesh->indices, uint32_t, 3 * desc->triangle_count);
+    if (desc->normals) FXI_NEW(&desc->host, mesh->normals, fx_vec3, 3 * desc->triangle_count);
+    if (desc->groups) FXI_NEW(&desc->host, mesh->groups, uint32_t, desc->triangle_count);
+    if (desc->uvs) mesh->uvs = (float *)fxi_allocate(&desc->host, desc->triangle_count, 6 * sizeof(float), error);
+    return desc->uvs && !mesh->uvs ? FX_OUT_OF_MEMORY : FX_OK;
+}
+
+FX_LINKAGE fx_status fx_mesh_create(const fx_mesh_desc *desc, fx_mesh **mesh, fx_error *error) {
+    FXI_NEED(mesh);
+    *mesh = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_mesh_defaults);
+    FXI_NEED_COUNT(desc, vertex_count, 0, FXI_MESH_LIMIT);
+    FXI_NEED_COUNT(desc, triangle_count, 0, FXI_MESH_LIMIT);
+    fx_points *vertices;
+    FXI_TRY(fx_points_create(desc->vertex_count, &desc->host, &vertices, error));
+    fx_mesh *made = (fx_mesh *)fxi_allocate(&desc->host, 1, sizeof *made, error);
+    if (!made) {
+        fx_points_destroy(vertices);
+        return FX_OUT_OF_MEMORY;
+    }
+    made->vertices = vertices;
+    fx_status status = fxi_mesh_allocate(made, desc, error);
+    if (status == FX_OK) *mesh = made;
+    if (status != FX_OK) fx_mesh_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_mesh_destroy(fx_mesh *mesh) {
+    if (!mesh) return;
+    const fx_host host = mesh->vertices->host;
+    fx_points_destroy(mesh->vertices);
+    fxi_release(&host, mesh->indices);
+    fxi_release(&host, mesh->uvs);
+    fxi_release(&host, mesh->normals);
+    fxi_release(&host, mesh->groups);
+    fxi_release(&host, mesh);
+}
+
+FXI_PRIVATE fx_status fxi_need_triangles(const fx_triangles *triangles, fx_error *error) {
+    FXI_NEED(triangles);
+    FXI_NEED_COUNT(triangles, vertex_count, 0, FXI_MESH_LIMIT);
+    FXI_NEED_COUNT(triangles, count, 0, FXI_MESH_LIMIT);
+    if (triangles->vertex_count) FXI_NEED(triangles->positions);
+    if (triangles->vertex_count) FXI_NEED_COUNT(triangles, stride, sizeof(fx_vec3), 1e6);
+    if (triangles->count) FXI_NEED(triangles->indices);
+    for (size_t v = 0; v < triangles->vertex_count; v++) {
+        const fx_vec3 p = fx_triangles_vertex(triangles, v);
+        if (!fxi_sane_vec3(&p)) return fxi_blame_item(fxi_need_vec3("the position", &p, error), "vertices", v, error);
+    }
+    for (size_t corner = 0; corner < 3 * triangles->count; corner++) {
+        if (triangles->indices[corner] < triangles->vertex_count) continue;
+        return FXI_FAIL(error, FX_INVALID, "triangle %lu uses vertex %lu, but vertex_count is %lu", (unsigned long)(corner / 3),
+                        (unsigned long)triangles->indices[corner], (unsigned long)triangles->vertex_count);
+    }
+    return FX_OK;
+}
+
+/* Which triangles meet where. A corner is 3 * triangle + 0, 1 or 2, and its edge runs to the next corner. */
+typedef struct fxi_adjacency {
+    const fx_triangles *triangles;
+    uint32_t *welded; /* for each vertex, the first that is in the same place */
+    uint32_t *links;  /* one a vertex, for any use */
+    uint64_t *edges;  /* the welded ends of each corner's edge, the lower first; sorted */
+    uint32_t *corners; /* in the order of `edges` */
+    size_t edge_count; /* triangles that collapse when welded have no edges */
+    fxi_keyset buckets;
+    uint32_t *bucket_heads;
+} fxi_adjacency;
+
+static void fxi_adjacency_free(const fx_host *host, fxi_adjacency *adjacency) {
+    fxi_release(host, adjacency->welded);
+    fxi_release(host, adjacency->links);
+    fxi_release(host, adjacency->edges);
+    fxi_release(host, adjacency->corners);
+    fxi_release(host, adjacency->bucket_heads);
+    fxi_keyset_free(host, &adjacency->buckets);
+}
+
+/* An earlier vertex within `tolerance` of p, in the buckets of `range`; or FXI_NONE. */
+static uint32_t fxi_find_twin(const fxi_adjacency *adjacency, fx_cells range, fx_vec3 p, float tolerance) {
+    FXI_EACH_CELL(range) {
+        const uint32_t bucket = fxi_keyset_find(&adjacency->buckets, fxi_key(i, j, k));
+        if (bucket == FXI_NONE) continue;
+        for (uint32_t v = adjacency->bucket_heads[bucket]; v != FXI_NONE; v = adjacency->links[v]) {
+            if (fx_v3_distance(p, fx_triangles_vertex(adjacency->triangles, v)) <= tolerance) return v;
+        }
+    }
+    return FXI_NONE;
+}
+
+static void fxi_weld(fxi_adjacency *adjacency) {
+    const fx_triangles *triangles = adjacency->triangles;
+    fx_bounds box = fx_bounds_empty();
+    for (size_t v = 0; v < triangles->vertex_count; v++) box = fx_bounds_add(box, fx_triangles_vertex(triangles, v));
+    const float tolerance = fx_maxf(1e-6f * fx_v3_distance(box.lo, box.hi), 1e-30f);
+    /* Buckets much wider than the tolerance, so that most searches look in one. */
+    const fx_domain lattice = fx_domain_unbounded(32 * tolerance);
+    memset(adjacency->bucket_heads, 0xff, triangles->vertex_count * sizeof(uint32_t));
+    for (uint32_t v = 0; v < triangles->vertex_count; v++) {
+        const fx_vec3 p = fx_triangles_vertex(triangles, v), local = fx_v3_sub(p, box.lo);
+        const fx_bounds point = fx_bounds_of(local, local);
+        const uint32_t twin = fxi_find_twin(adjacency, fx_domain_cells(&lattice, fx_bounds_grow(point, tolerance)), p, tolerance);
+        adjacency->welded[v] = twin == FXI_NONE ? v : twin;
+        if (twin != FXI_NONE) continue;
+        const fx_cells home = fx_domain_cells(&lattice, point);
+        const uint32_t bucket = fxi_keyset_put(&adjacency->buckets, fxi_key(home.lo[0], home.lo[1], home.lo[2]));
+        adjacency->links[v] = adjacency->bucket_heads[bucket];
+        adjacency->bucket_heads[bucket] = v;
+    }
+}
+
+FXI_INLINE uint32_t fxi_corner_vertex(const fxi_adjacency *adjacency, size_t corner, size_t steps) {
+    return adjacency->welded[adjacency->triangles->indices[corner - corner % 3 + (corner + steps) % 3]];
+}
+
+/* Whether a corner's edge runs from its lower vertex to its higher. */
+FXI_INLINE bool fxi_edge_rises(const fxi_adjacency *adjacency, size_t corner) {
+    return fxi_corner_vertex(adjacency, corner, 0) < fxi_corner_vertex(adjacency, corner, 1);
+}
+
+static void fxi_list_edges(fxi_adjacency *adjacency) {
+    for (uint32_t first = 0; first < 3 * adjacency->triangles->count; first += 3) {
+        uint64_t v[4];
+        for (size_t c = 0; c < 4; c++) v[c] = fxi_corner_vertex(adjacency, first, c);
+        if (v[0] == v[1] || v[1] == v[2] || v[2] == v[0]) continue;
+        for (uint32_t c = 0; c < 3; c++) {
+            adjacency->edges[adjacency->edge_count] = v[c] < v[c + 1] ? v[c] << 32 | v[c + 1] : v[c + 1] << 32 | v[c];
+            adjacency->corners[adjacency->edge_count++] = first + c;
+        }
+    }
+    fxi_sort(adjacency->edges, adjacency->corners, adjacency->edge_count);
+}
+
+/* How many corners share the edge that begins at `first` in the sorted list. */
+FXI_INLINE size_t fxi_edge_uses(const fxi_adjacency *adjacency, size_t first) {
+    size_t end = first + 1;
+    while (end < adjacency->edge_count && adjacency->edges[end] == adjacency->edges[first]) end++;
+    return end - first;
+}
+
+/* The caller frees it, even after a failure. */
+static fx_status fxi_adjacency_build(const fx_host *host, const fx_triangles *triangles, fxi_adjacency *adjacency, fx_error *error) {
+    FXI_CLEAR(*adjacency);
+    adjacency->triangles = triangles;
+    FXI_NEW(host, adjacency->welded, uint32_t, triangles->vertex_count);
+    FXI_NEW(host, adjacency->links, uint32_t, triangles->vertex_count);
+    FXI_NEW(host, adjacency->bucket_heads, uint32_t, triangles->vertex_count);
+    FXI_TRY(fxi_keyset_reserve(host, &adjacency->buckets, triangles->vertex_count, error));
+    adjacency->edges = (uint64_t *)fxi_allocate_raw(host, triangles->count, 6 * sizeof(uint64_t), error);
+    adjacency->corners = (uint32_t *)fxi_allocate_raw(host, triangles->count, 6 * sizeof(uint32_t), error);
+    if (!adjacency->edges || !adjacency->corners) return FX_OUT_OF_MEMORY;
+    fxi_weld(adjacency);
+    fxi_list_edges(adjacency);
+    return FX_OK;
+}
+
+static void fxi_count_edges(const fxi_adjacency *adjacency, fx_topology *topology) {
+    for (size_t first = 0, uses; first < adjacency->edge_count; first += uses) {
+        uses = fxi_edge_uses(adjacency, first);
+        size_t rising = 0;
+        for (size_t e = first; e < first + uses; e++) rising += fxi_edge_rises(adjacency, adjacency->corners[e]);
+        topology->open_edges += uses % 2;
+        topology->misoriented_edges += uses % 2 == 0 && 2 * rising != uses;
+        topology->nonmanifold_edges += uses > 2;
+    }
+}
+
+static void fxi_count_shells(fxi_adjacency *adjacency, fx_topology *topology, uint32_t *shell_of_triangle) {
+    const fx_triangles *triangles = adjacency->triangles;
+    uint32_t *parent = adjacency->links, *shell_of_root = adjacency->bucket_heads;
+    for (uint32_t v = 0; v < triangles->vertex_count; v++) {
+        parent[v] = v;
+        shell_of_root[v] = FXI_NONE;
+        topology->welded_vertices += adjacency->welded[v] == v;
+    }
+    for (size_t corner = 0; corner < 3 * triangles->count; corner++) {
+        fxi_unite(parent, fxi_corner_vertex(adjacency, corner, 0), fxi_corner_vertex(adjacency, corner, 1));
+    }
+    for (size_t t = 0; t < triangles->count; t++) {
+        uint32_t *shell = &shell_of_root[fxi_root(parent, fxi_corner_vertex(adjacency, 3 * t, 0))];
+        if (*shell == FXI_NONE) *shell = (uint32_t)topology->shells++;
+        if (shell_of_triangle) shell_of_triangle[t] = *shell;
+    }
+}
+
+FX_LINKAGE fx_status fx_triangles_topology(const fx_triangles *triangles, const fx_host *host, fx_topology *topology,
+                                           uint32_t *shell_of_triangle, fx_error *error) {
+    const fx_host own = fxi_host_or_default(host);
+    FXI_NEED(topology);
+    FXI_TRY(fxi_need_host(&own, error));
+    FXI_TRY(fxi_need_triangles(triangles, error));
+    fxi_adjacency adjacency;
+    fx_status status = fxi_adjacency_build(&own, triangles, &adjacency, error);
+    if (status == FX_OK) {
+        FXI_CLEAR(*topology);
+        fxi_count_edges(&adjacency, topology);
+        fxi_count_shells(&adjacency, topology, shell_of_triangle);
+    }
+    fxi_adjacency_free(&own, &adjacency);
+    return status;
+}
+
+#endif /* FX_IMPLEMENTATION */
+
+/*
+MIT No Attribution
+
+Copyright 2026 The fx authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and
+associated documentation files (the "Software"), to deal in the Software without restriction, including
+without limitation the rights to use, copy, modify, merge, publish, distribute, sublicense, and/or sell
+copies of the Software, and to permit persons to whom the Software is furnished to do so.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT
+LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO
+EVENT SHALL THE AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER
+IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE
+USE OR OTHER DEALINGS IN THE SOFTWARE.
+*/
