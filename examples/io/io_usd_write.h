@@ -62,3 +62,485 @@ fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, i
                             const fx_affine *to_file, fx_error *error);
 
 #endif /* IO_USD_WRITE_H_INCLUDED */
+
+#if defined(IO_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(IO_USD_WRITE_IMPLEMENTED)
+#define IO_USD_WRITE_IMPLEMENTED
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* ==== Names, paths and numbers ======================================================================== */
+
+enum { IOUW_NAME_SIZE = 128 };
+
+typedef struct iouw_name {
+    char text[IOUW_NAME_SIZE];
+} iouw_name;
+
+/* What has been written so far, and the first thing that went wrong. */
+typedef struct iouw_writer {
+    io_output output;
+    FILE *file;
+    const io_usd_settings *settings;
+    const char *problem;
+    fx_status status;
+} iouw_writer;
+
+static void iouw_fail(iouw_writer *out, fx_status status, const char *problem) {
+    if (out->problem) return;
+    out->problem = problem;
+    out->status = status;
+}
+
+static bool iouw_is_taken(const io_names *taken, const char *name) {
+    for (size_t i = 0; i < taken->count; i++) {
+        if (strcmp(taken->items[i], name) == 0) return true;
+    }
+    return false;
+}
+
+/* An identifier like `wanted` that differs from those in `taken`, to which it is added. */
+static iouw_name iouw_identifier(iouw_writer *out, const char *wanted, io_names *taken) {
+    iouw_name name = {{0}};
+    size_t length = 0;
+    if (!wanted[0] || (wanted[0] >= '0' && wanted[0] <= '9')) name.text[length++] = '_';
+    for (const char *c = wanted; *c && length < IOUW_NAME_SIZE - 24; c++) {
+        bool plain = (*c >= 'a' && *c <= 'z') || (*c >= 'A' && *c <= 'Z') || (*c >= '0' && *c <= '9');
+        name.text[length++] = (char)(plain ? *c : '_');
+    }
+    for (size_t number = 2; iouw_is_taken(taken, name.text); number++) {
+        snprintf(name.text + length, IOUW_NAME_SIZE - length, "_%zu", number);
+    }
+    if (!io_names_add(taken, "%s", name.text)) iouw_fail(out, FX_OUT_OF_MEMORY, "no memory for its names");
+    return name;
+}
+
+static void iouw_put_string(iouw_writer *out, const char *text) {
+    fputc('"', out->file);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c == '"' || *c == '\\') fputc('\\', out->file);
+        fprintf(out->file, *c < ' ' ? "\\x%02x" : "%c", *c);
+    }
+    fputc('"', out->file);
+}
+
+/* A path between @ signs. One that holds an @ goes between three, where only three in a row need escaping. */
+static void iouw_put_asset(iouw_writer *out, const char *path) {
+    const char *quote = strchr(path, '@') ? "@@@" : "@";
+    bool anchored = path[0] == '/' || strncmp(path, "./", 2) == 0 || strncmp(path, "../", 3) == 0 ||
+                    (path[0] && path[1] == ':'); /* a bare name would be looked for along a search path */
+    fprintf(out->file, "%s%s", quote, anchored ? "" : "./");
+    for (const char *c = path; *c; c++) {
+        if ((unsigned char)*c < ' ' || *c == 0x7f) {
+            iouw_fail(out, FX_INVALID,
+                      "USD cannot refer to a file with a control character in its name; rename it");
+        }
+        bool three = strncmp(c, "@@@", 3) == 0;
+        fprintf(out->file, three ? "\\@@%c" : "%c", *c);
+        if (three) c += 2;
+    }
+    fputs(quote, out->file);
+}
+
+static void iouw_put_frame_asset(iouw_writer *out, const char *pattern, int frame) {
+    const char *last = strrchr(pattern, '#'), *first = last;
+    if (!last) {
+        iouw_fail(out, FX_INVALID, "a sequence's file name needs # where the frame goes");
+        return;
+    }
+    while (first > pattern && first[-1] == '#') first--;
+    char path[IO_PATH_SIZE];
+    int size = snprintf(path, sizeof path, "%.*s%0*d%s", (int)(first - pattern), pattern,
+                        (int)(last - first + 1), frame, last + 1);
+    if (size < 0 || size >= IO_PATH_SIZE) iouw_fail(out, FX_TOO_LARGE, "a sequence's file name is too long");
+    iouw_put_asset(out, path);
+}
+
+/* The text's decimal mark follows the locale, which nothing in fx sets. */
+static void iouw_put_number(iouw_writer *out, double value, int digits) {
+    if (!isfinite(value)) iouw_fail(out, FX_INVALID, "a value to be written is not finite");
+    fprintf(out->file, "%.*g", digits, value + 0.0); /* no "-0" */
+}
+
+enum { IOUW_FLOAT = 9, IOUW_DOUBLE = 15 }; /* digits */
+
+/* One number bare, or several in brackets. */
+static void iouw_put_tuple(iouw_writer *out, const double *values, int count, int digits) {
+    for (int i = 0; i < count; i++) {
+        fputs(i ? ", " : count > 1 ? "(" : "", out->file);
+        iouw_put_number(out, values[i], digits);
+    }
+    if (count > 1) fputc(')', out->file);
+}
+
+static void iouw_put_vector(iouw_writer *out, fx_dvec3 v, int digits) {
+    const double values[] = {v.x, v.y, v.z};
+    iouw_put_tuple(out, values, 3, digits);
+}
+
+/* The nearest float on one side: -1 below, 1 above. */
+static double iouw_round_outward(double value, int side) {
+    float nearest = (float)value;
+    return (double)(((double)nearest - value) * side < 0 ? nextafterf(nearest, (float)side * FX_FAR)
+                                                         : nearest);
+}
+
+static void iouw_put_extent(iouw_writer *out, io_usd_extent extent) {
+    for (int side = -1; side <= 1; side += 2) {
+        fx_dvec3 p = side < 0 ? extent.lo : extent.hi;
+        fputs(side < 0 ? "[" : ", ", out->file);
+        p = fx_d3(iouw_round_outward(p.x, side), iouw_round_outward(p.y, side),
+                  iouw_round_outward(p.z, side));
+        iouw_put_vector(out, p, IOUW_FLOAT);
+    }
+    fputc(']', out->file);
+}
+
+/* ==== Layers ========================================================================================== */
+
+static fx_status iouw_open(iouw_writer *out, const char *path, const io_usd_settings *settings,
+                           fx_error *error) {
+    memset(out, 0, sizeof *out);
+    out->settings = settings;
+    bool valid = (settings->up_axis == 1 || settings->up_axis == 2) && settings->metres_per_unit > 0 &&
+                 settings->frame_rate > 0 && isfinite(settings->metres_per_unit * settings->frame_rate);
+    if (!valid) {
+        return io_fail(error, FX_INVALID,
+                       "%s: USD needs up axis 1 or 2, and a unit and a frame rate above 0; not %d, %g and %g",
+                       path, settings->up_axis, settings->metres_per_unit, settings->frame_rate);
+    }
+    fx_status status = io_output_open(&out->output, path, error);
+    out->file = out->output.file;
+    return status;
+}
+
+static fx_status iouw_close(iouw_writer *out, fx_error *error) {
+    if (out->problem) io_fail(error, out->status, "%s: %s", out->output.path, out->problem);
+    return io_output_close(&out->output, out->status, error);
+}
+
+static void iouw_put_stage(iouw_writer *out, const char *root, int first, int last, const char *sublayer) {
+    const io_usd_settings *settings = out->settings;
+    fprintf(out->file, "#usda 1.0\n(\n    defaultPrim = \"%s\"\n", root);
+    fprintf(out->file, "    upAxis = \"%s\"\n", settings->up_axis == 2 ? "Z" : "Y");
+    fprintf(out->file, "    metersPerUnit = %.15g\n", settings->metres_per_unit);
+    fprintf(out->file, "    startTimeCode = %d\n    endTimeCode = %d\n", first, last);
+    fprintf(out->file, "    timeCodesPerSecond = %.17g\n", settings->frame_rate);
+    fprintf(out->file, "    framesPerSecond = %.17g\n", settings->frame_rate);
+    if (sublayer) {
+        fputs("    subLayers = [", out->file);
+        iouw_put_asset(out, sublayer);
+        fputs("]\n", out->file);
+    }
+    fputs(")\n\n", out->file);
+}
+
+/* Writes the value of an attribute at the shot's frame number `index`, counted from 0. */
+typedef void iouw_sampler(iouw_writer *out, const void *source, int index);
+
+static void iouw_put_samples(iouw_writer *out, int depth, const char *attribute, iouw_sampler *put,
+                             const void *source) {
+    fprintf(out->file, "%*s%s.timeSamples = {\n", 4 * depth, "", attribute);
+    for (int i = 0; i < out->settings->frame_count; i++) {
+        fprintf(out->file, "%*s%d: ", 4 * depth + 4, "", out->settings->first_frame + i);
+        put(out, source, i);
+        fputs(",\n", out->file);
+    }
+    fprintf(out->file, "%*s}\n", 4 * depth, "");
+}
+
+/* ==== The shot ======================================================================================== */
+
+static void iouw_sample_extent(iouw_writer *out, const void *extents, int index) {
+    iouw_put_extent(out, ((const io_usd_extent *)extents)[index]);
+}
+
+static void iouw_sample_file(iouw_writer *out, const void *pattern, int index) {
+    iouw_put_frame_asset(out, (const char *)pattern, out->settings->first_frame + index);
+}
+
+static void iouw_put_field(iouw_writer *out, const io_usd_field *field, const char *name, const char *files) {
+    fprintf(out->file, "\n        def OpenVDBAsset \"%s\"\n        {\n            token fieldName = ", name);
+    iouw_put_string(out, field->name);
+    fprintf(out->file, "\n            token fieldDataType = \"%s\"\n", field->vector ? "float3" : "float");
+    if (field->vector) fputs("            token vectorDataRoleHint = \"Vector\"\n", out->file);
+    iouw_put_samples(out, 3, "asset filePath", iouw_sample_file, files);
+    fputs("        }\n", out->file);
+}
+
+static void iouw_put_volume(iouw_writer *out, const io_usd_volume *volume, const char *name) {
+    fprintf(out->file, "    def Volume \"%s\"\n    {\n", name);
+    if (volume->extents) iouw_put_samples(out, 2, "float3[] extent", iouw_sample_extent, volume->extents);
+    io_names taken = {NULL, 0};
+    for (size_t f = 0; f < volume->field_count; f++) {
+        iouw_name field = iouw_identifier(out, volume->fields[f].name, &taken);
+        fprintf(out->file, "\n        rel field:%s = </fx/%s/%s>\n", field.text, name, field.text);
+        iouw_put_field(out, &volume->fields[f], field.text, volume->files);
+    }
+    io_names_free(&taken);
+    fputs("    }\n\n", out->file);
+}
+
+/* Pairs of a frame and the clip's number, or of a frame and the clip's own time. */
+static void iouw_put_clip_pairs(iouw_writer *out, const char *key, int first_value) {
+    fprintf(out->file, "                double2[] %s = [", key);
+    for (int i = 0; i < out->settings->frame_count; i++) {
+        fprintf(out->file, "%s(%d, %d)", i ? ", " : "", out->settings->first_frame + i, first_value + i);
+    }
+    fputs("]\n", out->file);
+}
+
+/* Clips give only values. The reference to the first file declares the attributes, and is weaker than they. */
+static void iouw_put_sequence(iouw_writer *out, const io_usd_sequence *sequence, const char *name) {
+    fprintf(out->file, "    def Mesh \"%s\" (\n        prepend references = ", name);
+    iouw_sample_file(out, sequence->files, 0);
+    fputs("</mesh>\n        clips = {\n            dictionary default = {\n"
+          "                string primPath = \"/mesh\"\n                asset[] assetPaths = [\n",
+          out->file);
+    for (int i = 0; i < out->settings->frame_count; i++) {
+        fputs(i ? ",\n                    " : "                    ", out->file);
+        iouw_sample_file(out, sequence->files, i);
+    }
+    fputs("\n                ]\n", out->file);
+    iouw_put_clip_pairs(out, "active", 0);
+    iouw_put_clip_pairs(out, "times", out->settings->first_frame);
+    fputs("            }\n        }\n    )\n    {\n    }\n\n", out->file);
+}
+
+/* A lens is measured in tenths of the stage's unit. Ours is on a film 36 mm wide. */
+static double iouw_film_width(const iouw_writer *out) {
+    return 0.036 * 10 / out->settings->metres_per_unit;
+}
+
+static void iouw_sample_focal_length(iouw_writer *out, const void *lenses, int index) {
+    double angle = (double)((const io_lens *)lenses)[index].field_of_view;
+    iouw_put_number(out, iouw_film_width(out) / 2 / tan(angle / 2), IOUW_FLOAT);
+}
+
+/* USD's vectors are rows. A camera takes no scale, which would stretch its clipping range. */
+static void iouw_sample_camera_matrix(iouw_writer *out, const void *lenses, int index) {
+    const double(*m)[4] = ((const io_lens *)lenses)[index].transform.m;
+    for (int c = 0; c < 4; c++) {
+        double length = c == 3 ? 1 : sqrt(m[0][c] * m[0][c] + m[1][c] * m[1][c] + m[2][c] * m[2][c]);
+        const double row[] = {m[0][c] / length, m[1][c] / length, m[2][c] / length, c == 3};
+        fputs(c ? ", " : "(", out->file);
+        iouw_put_tuple(out, row, 4, IOUW_DOUBLE);
+    }
+    fputc(')', out->file);
+}
+
+static void iouw_put_camera(iouw_writer *out, const io_lens *lenses, const char *name) {
+    double width = iouw_film_width(out), metre = 1 / out->settings->metres_per_unit;
+    double aspect = lenses[0].aspect > 0 ? (double)lenses[0].aspect : 16.0 / 9;
+    fprintf(out->file, "    def Camera \"%s\"\n    {\n", name);
+    fprintf(out->file, "        float2 clippingRange = (%.7g, %.7g)\n", 0.05 * metre, 10000 * metre);
+    fprintf(out->file, "        float horizontalAperture = %.9g\n", width);
+    fprintf(out->file, "        float verticalAperture = %.9g\n", width / aspect);
+    iouw_put_samples(out, 2, "float focalLength", iouw_sample_focal_length, lenses);
+    iouw_put_samples(out, 2, "matrix4d xformOp:transform", iouw_sample_camera_matrix, lenses);
+    fputs("        uniform token[] xformOpOrder = [\"xformOp:transform\"]\n    }\n", out->file);
+}
+
+fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error *error) {
+    int first = shot->settings.first_frame, count = shot->settings.frame_count;
+    if (count < 1 || first > INT_MAX - count) {
+        return io_fail(error, FX_INVALID, "%s: a shot cannot have %d frames from frame %d", path, count,
+                       first);
+    }
+    iouw_writer out;
+    fx_status status = iouw_open(&out, path, &shot->settings, error);
+    if (status != FX_OK) return status;
+    iouw_put_stage(&out, "fx", first, first + count - 1, shot->asset);
+    fputs("def Xform \"fx\"\n{\n", out.file);
+    io_names taken = {NULL, 0};
+    for (size_t i = 0; i < shot->volume_count; i++) {
+        iouw_name name = iouw_identifier(&out, shot->volumes[i].name, &taken);
+        iouw_put_volume(&out, &shot->volumes[i], name.text);
+    }
+    for (size_t i = 0; i < shot->sequence_count; i++) {
+        iouw_name name = iouw_identifier(&out, shot->sequences[i].name, &taken);
+        iouw_put_sequence(&out, &shot->sequences[i], name.text);
+    }
+    if (shot->lenses) {
+        iouw_name name = iouw_identifier(&out, "camera", &taken);
+        iouw_put_camera(&out, shot->lenses, name.text);
+    }
+    io_names_free(&taken);
+    fputs("}\n", out.file);
+    return iouw_close(&out, error);
+}
+
+/* ==== A mesh ========================================================================================== */
+
+typedef struct iouw_mesh {
+    const fx_mesh *mesh;
+    int frame;
+    fx_affine to_file;
+    fx_affine inverse;       /* whose transpose turns normals */
+    const fx_column *column; /* the one being written */
+} iouw_mesh;
+
+typedef void iouw_item(iouw_writer *out, const iouw_mesh *source, size_t index);
+
+/* Every array is a time sample, since value clips ignore defaults. */
+static void iouw_put_array(iouw_writer *out, const iouw_mesh *source, const char *attribute,
+                           const char *interpolation, size_t count, iouw_item *put) {
+    if (interpolation) {
+        fprintf(out->file, "    %s (\n        interpolation = \"%s\"\n    )\n", attribute, interpolation);
+    }
+    fprintf(out->file, "    %s.timeSamples = {\n        %d: [", attribute, source->frame);
+    for (size_t i = 0; i < count; i++) {
+        if (i) fputs(", ", out->file);
+        put(out, source, i);
+    }
+    fputs("],\n    }\n", out->file);
+}
+
+/* The mesh's corner to write in a place: a mirror would turn triangles inside out, so they are reversed. */
+static size_t iouw_corner(const iouw_mesh *source, size_t index) {
+    return fx_affine_determinant(&source->to_file) < 0 ? index - index % 3 + 2 - index % 3 : index;
+}
+
+static void iouw_item_three(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    (void)source, (void)index;
+    fputc('3', out->file);
+}
+
+static void iouw_item_index(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    fprintf(out->file, "%" PRIu32, source->mesh->indices[iouw_corner(source, index)]);
+}
+
+static void iouw_item_group(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    fprintf(out->file, "%" PRIu32, source->mesh->groups[index]);
+}
+
+static fx_dvec3 iouw_point(const iouw_mesh *source, size_t index) {
+    return fx_d3_from(
+        fx_v3_from(fx_affine_vector(&source->to_file, fx_d3_from(source->mesh->positions[index]))));
+}
+
+static void iouw_item_point(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    iouw_put_vector(out, iouw_point(source, index), IOUW_FLOAT);
+}
+
+static void iouw_item_normal(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    fx_dvec3 n = fx_d3_from(source->mesh->normals[iouw_corner(source, index)]);
+    const double(*m)[4] = source->inverse.m;
+    float turned[3];
+    for (int c = 0; c < 3; c++) turned[c] = (float)(m[0][c] * n.x + m[1][c] * n.y + m[2][c] * n.z);
+    iouw_put_vector(out, fx_d3_from(fx_v3_unit(fx_v3(turned[0], turned[1], turned[2]))), 5);
+}
+
+static void iouw_item_uv(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    const float *uv = source->mesh->uvs + 2 * iouw_corner(source, index);
+    const double values[] = {(double)uv[0], (double)uv[1]};
+    iouw_put_tuple(out, values, 2, IOUW_FLOAT);
+}
+
+static void iouw_item_velocity(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    float v[3];
+    for (int c = 0; c < 3; c++) memcpy(&v[c], fx_column_at(source->column, index, c), sizeof v[c]);
+    iouw_put_vector(out, fx_affine_vector(&source->to_file, fx_d3_from(fx_v3(v[0], v[1], v[2]))), 7);
+}
+
+static void iouw_put_component(iouw_writer *out, fx_type type, const void *at) {
+    switch (type) {
+    case FX_FLOAT32: iouw_put_number(out, (double)*(const float *)at, IOUW_FLOAT); break;
+    case FX_FLOAT64: iouw_put_number(out, *(const double *)at, 17); break;
+    case FX_INT32: fprintf(out->file, "%" PRId32, *(const int32_t *)at); break;
+    case FX_UINT64: fprintf(out->file, "%" PRIu64, *(const uint64_t *)at); break;
+    }
+}
+
+/* USD has tuples of 2 to 4, but not of 64-bit integers. Other columns are flat, with an elementSize. */
+static bool iouw_is_tuple(const fx_column *column) {
+    return column->components > 1 && column->components <= 4 && column->type != FX_UINT64;
+}
+
+static void iouw_item_column(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    const fx_column *column = source->column;
+    for (int c = 0; c < column->components; c++) {
+        fputs(c ? ", " : iouw_is_tuple(column) ? "(" : "", out->file);
+        iouw_put_component(out, column->type, fx_column_at(column, index, c));
+    }
+    if (iouw_is_tuple(column)) fputc(')', out->file);
+}
+
+static void iouw_put_primvar(iouw_writer *out, const iouw_mesh *source, const char *name) {
+    static const char *const types[] = {"float", "double", "int", "uint64"};
+    const fx_column *column = source->column;
+    char attribute[IOUW_NAME_SIZE + 32];
+    bool tuple = iouw_is_tuple(column);
+    snprintf(attribute, sizeof attribute, "%s%.0d[] primvars:%s", types[column->type],
+             tuple ? column->components : 0, name);
+    fprintf(out->file, "    %s (\n        interpolation = \"vertex\"\n", attribute);
+    if (!tuple && column->components > 1)
+        fprintf(out->file, "        elementSize = %d\n", column->components);
+    fputs("    )\n", out->file);
+    iouw_put_array(out, source, attribute, NULL, source->mesh->vertex_count, iouw_item_column);
+}
+
+static void iouw_put_columns(iouw_writer *out, iouw_mesh *source) {
+    /* These mean something to USD, so a column of the same name gets a number. */
+    static const char *const reserved[] = {"st",      "group",        "normals",
+                                           "indices", "displayColor", "displayOpacity"};
+    io_names taken = {NULL, 0};
+    for (size_t i = 0; i < sizeof reserved / sizeof *reserved; i++) iouw_identifier(out, reserved[i], &taken);
+    const fx_points *vertices = source->mesh->vertices;
+    for (size_t i = 0; i < fx_points_column_count(vertices); i++) {
+        const fx_column *column = source->column = fx_points_column(vertices, i);
+        if (strcmp(column->name, "velocity") == 0 && column->type == FX_FLOAT32 && column->components == 3) {
+            iouw_put_array(out, source, "vector3f[] velocities", NULL, source->mesh->vertex_count,
+                           iouw_item_velocity);
+        } else if (strcmp(column->name, "position") != 0) {
+            iouw_name name = iouw_identifier(out, column->name, &taken);
+            iouw_put_primvar(out, source, name.text);
+        }
+    }
+    io_names_free(&taken);
+}
+
+static void iouw_put_placement(iouw_writer *out, const iouw_mesh *source) {
+    fx_bounds box = fx_bounds_empty();
+    for (size_t i = 0; i < source->mesh->vertex_count; i++)
+        box = fx_bounds_add(box, fx_v3_from(iouw_point(source, i)));
+    if (!source->mesh->vertex_count) box.lo = box.hi = fx_v3(0, 0, 0);
+    io_usd_extent extent = {fx_d3_from(box.lo), fx_d3_from(box.hi)};
+    fprintf(out->file, "    float3[] extent.timeSamples = {\n        %d: ", source->frame);
+    iouw_put_extent(out, extent);
+    fprintf(out->file,
+            ",\n    }\n    double3 xformOp:translate.timeSamples = {\n        %d: ", source->frame);
+    iouw_put_vector(out, fx_affine_point(&source->to_file, fx_d3(0, 0, 0)), IOUW_DOUBLE);
+    fputs(",\n    }\n    uniform token[] xformOpOrder = [\"xformOp:translate\"]\n", out->file);
+}
+
+fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, int frame, const fx_mesh *mesh,
+                            const fx_affine *to_file, fx_error *error) {
+    iouw_mesh source = {mesh, frame, to_file ? *to_file : fx_affine_identity(), fx_affine_identity(), NULL};
+    if (!fx_affine_invert(&source.to_file, &source.inverse)) {
+        return io_fail(error, FX_INVALID, "%s: the transform to the file's axes is singular", path);
+    }
+    iouw_writer out;
+    fx_status status = iouw_open(&out, path, settings, error);
+    if (status != FX_OK) return status;
+    iouw_put_stage(&out, "mesh", frame, frame, NULL);
+    fputs("def Mesh \"mesh\"\n{\n    uniform token subdivisionScheme = \"none\"\n", out.file);
+    iouw_put_placement(&out, &source);
+    size_t faces = mesh->triangle_count, corners = 3 * faces;
+    iouw_put_array(&out, &source, "int[] faceVertexCounts", NULL, faces, iouw_item_three);
+    iouw_put_array(&out, &source, "int[] faceVertexIndices", NULL, corners, iouw_item_index);
+    iouw_put_array(&out, &source, "point3f[] points", NULL, mesh->vertex_count, iouw_item_point);
+    if (mesh->normals)
+        iouw_put_array(&out, &source, "normal3f[] normals", "faceVarying", corners, iouw_item_normal);
+    if (mesh->uvs)
+        iouw_put_array(&out, &source, "texCoord2f[] primvars:st", "faceVarying", corners, iouw_item_uv);
+    if (mesh->groups)
+        iouw_put_array(&out, &source, "int[] primvars:group", "uniform", faces, iouw_item_group);
+    iouw_put_columns(&out, &source);
+    fputs("}\n", out.file);
+    return iouw_close(&out, error);
+}
+
+#endif /* IO_IMPLEMENTATION */
