@@ -45,3 +45,91 @@ typedef struct preview_page {
 fx_status preview_write_page(const char *path, const preview_page *page, fx_error *error);
 
 #endif /* PREVIEW_PAGE_H_INCLUDED */
+
+#if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_PAGE_IMPLEMENTED)
+#define PREVIEW_PAGE_IMPLEMENTED
+
+#include "../io/io_json.h"
+#include "preview_page_text.h"
+
+static void pvi_write_lines(FILE *file, const char *before, const char *const *lines, const char *after) {
+    fputs(before, file);
+    for (; *lines; lines++) fprintf(file, "%s\n", *lines);
+    fputs(after, file);
+}
+
+static void pvi_write_text(FILE *file, const char *before, const char *text) {
+    fputs(before, file);
+    io_json_write_string(file, text ? text : "");
+}
+
+static void pvi_write_texts(FILE *file, const char *key, const char *const *texts, size_t count) {
+    fprintf(file, ",\n\"%s\":[", key);
+    for (size_t i = 0; i < count; i++) pvi_write_text(file, i ? ",\n" : "", texts[i]);
+    fputc(']', file);
+}
+
+static void pvi_write_series(FILE *file, const preview_page *page) {
+    fputs(",\n\"series\":[", file);
+    for (size_t i = 0; i < page->series_count; i++) {
+        const preview_series *series = &page->series[i];
+        pvi_write_text(file, i ? ",\n{\"title\":" : "{\"title\":", series->title);
+        pvi_write_text(file, ",\"unit\":", series->unit);
+        pvi_write_text(file, ",\"name\":", series->name);
+        fputs(",\"values\":[", file);
+        for (size_t frame = 0; series->values && frame < page->frame_count; frame++) {
+            if (frame) fputc(',', file);
+            io_json_write_number(file, series->values[frame]);
+        }
+        fputs("]}", file);
+    }
+    fputc(']', file);
+}
+
+static void pvi_write_tables(FILE *file, const preview_page *page) {
+    fputs(",\n\"facts\":[", file);
+    for (size_t i = 0; i < page->fact_count; i++) {
+        pvi_write_text(file, i ? ",\n{\"heading\":" : "{\"heading\":", page->facts[i].heading);
+        pvi_write_text(file, ",\"name\":", page->facts[i].name);
+        pvi_write_text(file, ",\"value\":", page->facts[i].value);
+        fputc('}', file);
+    }
+    fputs("],\n\"links\":[", file);
+    for (size_t i = 0; i < page->link_count; i++) {
+        pvi_write_text(file, i ? ",\n{\"path\":" : "{\"path\":", page->links[i].path);
+        pvi_write_text(file, ",\"note\":", page->links[i].note);
+        fputc('}', file);
+    }
+    fputc(']', file);
+}
+
+static void pvi_write_shot(FILE *file, const preview_page *page) {
+    pvi_write_text(file, "<script type='application/json' id='shot'>\n{\"title\":", page->title);
+    pvi_write_text(file, ",\"subtitle\":", page->subtitle);
+    fprintf(file, ",\"frames\":%zu,\"first\":%ld,\"rate\":", page->frame_count, page->first_frame);
+    io_json_write_number(file, page->frame_rate);
+    pvi_write_texts(file, "pictures", page->pictures, page->pictures ? page->frame_count : 0);
+    pvi_write_texts(file, "warnings", page->warnings, page->warning_count);
+    pvi_write_series(file, page);
+    pvi_write_tables(file, page);
+    fputs("}\n</script>\n", file);
+}
+
+fx_status preview_write_page(const char *path, const preview_page *page, fx_error *error) {
+    if (!(page->frame_rate > 0 && isfinite(page->frame_rate))) {
+        return io_fail(error, FX_INVALID, "%s: frame_rate is %g; it must be above 0", path, page->frame_rate);
+    }
+    io_output output;
+    fx_status status = io_output_open(&output, path, error);
+    if (status != FX_OK) return status;
+    fputs("<!DOCTYPE html>\n<html lang='en'>\n<meta charset='utf-8'>\n<title>fx</title>\n"
+          "<meta name='viewport' content='width=device-width, initial-scale=1'>\n",
+          output.file);
+    pvi_write_lines(output.file, "<style>\n", pvi_page_style, "</style>\n");
+    pvi_write_lines(output.file, "<body>\n", pvi_page_body, "");
+    pvi_write_shot(output.file, page);
+    pvi_write_lines(output.file, "<script>\n", pvi_page_script, "</script>\n</body>\n</html>\n");
+    return io_output_close(&output, FX_OK, error);
+}
+
+#endif /* PREVIEW_IMPLEMENTATION */

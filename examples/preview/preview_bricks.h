@@ -1,0 +1,321 @@
+/* preview_bricks.h - private to the renderer: volumes copied into bricks, and rays that walk through them.
+
+A brick carries a border of its neighbours' cells, so a sample reads one brick. Samples are quadratic
+B-splines: unlike trilinear ones they have no creases, so cells do not show even in a close-up. */
+
+#if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_BRICKS_IMPLEMENTED)
+#define PREVIEW_BRICKS_IMPLEMENTED
+
+#include "preview_math.h"
+
+#define PVI_BRICK 8                 /* cells along a side */
+#define PVI_PADDED (PVI_BRICK + 2)  /* and with the border */
+#define PVI_SKY_NODES 4             /* along a side, from face to face */
+#define PVI_BRICK_LIMIT 2000000     /* in one volume: a billion cells */
+#define PVI_TABLE_LIMIT 500000000.0 /* bricks in the box round one volume */
+#define PVI_CLEAR 2e-4f             /* optical depth across a brick that is too little to see */
+
+typedef struct pvi_brick {
+    float extinction[PVI_PADDED * PVI_PADDED * PVI_PADDED + 1]; /* 1/m; a quad reads one past the end */
+    float sky[PVI_SKY_NODES * PVI_SKY_NODES * PVI_SKY_NODES];   /* the share of sky light that arrives */
+} pvi_brick;
+
+typedef struct pvi_slot {
+    int32_t at[3]; /* bricks from the table's corner */
+} pvi_slot;
+
+typedef struct pvi_cloud {
+    const preview_volume *volume;
+    fx_affine to_cells, to_local; /* cells count from the table's corner */
+    float cell;                   /* m: the side of a cube as large as a cell */
+    int32_t first[3];             /* the grid's cell at that corner */
+    int size[3];                  /* bricks */
+    uint32_t *table;              /* a brick's number plus 1, or 0 where the air is clear */
+    io_bytes slots;               /* a pvi_slot for each brick */
+    pvi_brick *bricks;
+    size_t brick_count;
+} pvi_cloud;
+
+typedef struct pvi_clouds {
+    pvi_cloud items[PREVIEW_VOLUME_LIMIT];
+    int count;
+    float cell; /* m: the finest */
+    fx_bounds bounds;
+} pvi_clouds;
+
+/* ---- Filling the bricks ---- */
+
+static inline uint32_t *pvi_table_entry(const pvi_cloud *cloud, int x, int y, int z) {
+    return &cloud->table[((size_t)z * (size_t)cloud->size[1] + (size_t)y) * (size_t)cloud->size[0] +
+                         (size_t)x];
+}
+
+static const int32_t *pvi_brick_place(const pvi_cloud *cloud, size_t brick) {
+    return ((const pvi_slot *)(const void *)cloud->slots.data)[brick].at;
+}
+
+static bool pvi_brick_is_clear(const pvi_cloud *cloud, size_t brick) {
+    const int32_t *at = pvi_brick_place(cloud, brick);
+    return *pvi_table_entry(cloud, at[0], at[1], at[2]) == 0;
+}
+
+/* The point that lies `within` a brick, from 0 to 1 along each side. */
+static fx_vec3 pvi_brick_point(const pvi_cloud *cloud, size_t brick, fx_vec3 within) {
+    fx_vec3 bricks = fx_v3_add(pvi_cell_corner(pvi_brick_place(cloud, brick)), within);
+    return pvi_point(&cloud->to_local, fx_v3_scale(bricks, PVI_BRICK));
+}
+
+/* Numbers the bricks whose samples can reach a box of the grid's cells. */
+static void pvi_claim_bricks(pvi_cloud *cloud, fx_bounds cells) {
+    int lo[3], hi[3];
+    for (int axis = 0; axis < 3; axis++) {
+        lo[axis] = ((int)fx_v3_at(cells.lo, axis) - 1 - cloud->first[axis]) / PVI_BRICK;
+        hi[axis] = ((int)fx_v3_at(cells.hi, axis) - cloud->first[axis]) / PVI_BRICK;
+    }
+    for (int z = lo[2]; z <= hi[2]; z++) {
+        for (int y = lo[1]; y <= hi[1]; y++) {
+            for (int x = lo[0]; x <= hi[0] && cloud->brick_count <= PVI_BRICK_LIMIT; x++) {
+                if (*pvi_table_entry(cloud, x, y, z)) continue;
+                pvi_slot slot = {{x, y, z}};
+                io_bytes_append(&cloud->slots, &slot, sizeof slot);
+                *pvi_table_entry(cloud, x, y, z) = (uint32_t)++cloud->brick_count;
+            }
+        }
+    }
+}
+
+static void pvi_fill_brick(void *job, size_t brick, int worker) {
+    enum { COUNT = PVI_PADDED * PVI_PADDED * PVI_PADDED };
+    pvi_cloud *cloud = (pvi_cloud *)job;
+    const int32_t *at = pvi_brick_place(cloud, brick);
+    (void)worker;
+    fx_cells cells;
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] = cloud->first[axis] + at[axis] * PVI_BRICK - 1;
+        cells.hi[axis] = cells.lo[axis] + PVI_PADDED;
+    }
+    float *values = cloud->bricks[brick].extinction;
+    fx_grid_read(cloud->volume->density, 0, cells, values);
+    float scale = cloud->volume->extinction, opaque = 20 / cloud->cell;
+    float faint = PVI_CLEAR / (PVI_BRICK * cloud->cell);
+    int seen = 0;
+    for (int i = 0; i < COUNT; i++) {
+        values[i] = fx_clampf(values[i] * scale, 0, opaque); /* which also turns NaN into 0 */
+        seen += values[i] > faint;
+    }
+    values[COUNT] = 0;
+    if (!seen) *pvi_table_entry(cloud, at[0], at[1], at[2]) = 0;
+}
+
+/* Lays the table over the grid, with a brick to spare all round. False if the volume has no thickness. */
+static bool pvi_place_cloud(pvi_cloud *cloud) {
+    fx_cells extent = fx_grid_extent(cloud->volume->density);
+    for (int axis = 0; axis < 3; axis++) {
+        cloud->first[axis] = extent.lo[axis] - PVI_BRICK;
+        cloud->size[axis] = (extent.hi[axis] - cloud->first[axis]) / PVI_BRICK + 2;
+    }
+    double cell = (double)fx_grid_describe(cloud->volume->density)->domain.cell_size;
+    fx_dvec3 corner = fx_d3_scale(fx_d3_from(pvi_cell_corner(cloud->first)), cell);
+    fx_affine to_grid = fx_affine_from(corner, fx_quat_identity(), fx_d3(cell, cell, cell));
+    cloud->to_local = fx_affine_multiply(&cloud->volume->transform, &to_grid);
+    cloud->cell = (float)cbrt(fabs(fx_affine_determinant(&cloud->to_local)));
+    return cloud->cell > 1e-9f && fx_affine_invert(&cloud->to_local, &cloud->to_cells);
+}
+
+static fx_status pvi_build_cloud(pvi_cloud *cloud, const fx_host *host, fx_error *error) {
+    const fx_grid *grid = cloud->volume->density;
+    if (!pvi_place_cloud(cloud)) return io_fail(error, FX_INVALID, "its transform is flat, or not a number");
+    double span = (double)cloud->size[0] * cloud->size[1] * cloud->size[2];
+    if (span > PVI_TABLE_LIMIT) {
+        return io_fail(error, FX_TOO_LARGE, "its box spans %.3g cells; the limit is %.3g", span * 512,
+                       PVI_TABLE_LIMIT * 512);
+    }
+    cloud->table = (uint32_t *)calloc((size_t)span, sizeof *cloud->table);
+    for (size_t i = 0; cloud->table && i < fx_grid_block_count(grid); i++) {
+        fx_block block = fx_grid_block(grid, i);
+        fx_bounds filled = pvi_filled_cells(&block);
+        if (!pvi_is_empty(filled)) pvi_claim_bricks(cloud, filled);
+        if (cloud->brick_count > PVI_BRICK_LIMIT) {
+            return io_fail(error, FX_TOO_LARGE, "it fills over %.3g cells", PVI_BRICK_LIMIT * 512.0);
+        }
+    }
+    cloud->bricks = (pvi_brick *)malloc((cloud->brick_count + 1) * sizeof *cloud->bricks);
+    if (!cloud->table || !cloud->bricks || cloud->slots.failed) {
+        return io_fail(error, FX_OUT_OF_MEMORY, "no memory to draw it");
+    }
+    fx_parallel_for(host, cloud->brick_count, pvi_fill_brick, cloud);
+    return FX_OK;
+}
+
+/* The box round all that is not clear, in a chart's axes. */
+static fx_bounds pvi_cloud_bounds(const pvi_cloud *cloud, const pvi_chart *chart) {
+    fx_bounds centres = fx_bounds_empty(), around = fx_bounds_empty();
+    for (size_t brick = 0; brick < cloud->brick_count; brick++) {
+        if (pvi_brick_is_clear(cloud, brick)) continue;
+        centres =
+            fx_bounds_add(centres, pvi_chart_turn(chart, pvi_brick_point(cloud, brick, pvi_grey(0.5f))));
+    }
+    fx_bounds brick = fx_bounds_of(pvi_grey(-0.5f * PVI_BRICK), pvi_grey(0.5f * PVI_BRICK));
+    for (int i = 0; i < 8; i++) {
+        around =
+            fx_bounds_add(around, pvi_chart_turn(chart, pvi_vector(&cloud->to_local, pvi_corner(brick, i))));
+    }
+    return fx_bounds_of(fx_v3_add(centres.lo, around.lo), fx_v3_add(centres.hi, around.hi));
+}
+
+static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume, const fx_host *host,
+                               fx_error *error) {
+    if (!(volume->extinction >= 0 && volume->extinction < FX_FAR)) {
+        return io_fail(error, FX_INVALID, "extinction is %g; it must be 0 or more",
+                       (double)volume->extinction);
+    }
+    pvi_cloud *cloud = &clouds->items[clouds->count++];
+    cloud->volume = volume;
+    fx_status status = pvi_build_cloud(cloud, host, error);
+    if (status != FX_OK) return status;
+    pvi_chart unturned = pvi_chart_facing(fx_v3(0, 0, 1));
+    fx_bounds box = pvi_cloud_bounds(cloud, &unturned);
+    if (pvi_is_empty(box) && !pvi_is_in_reach(pvi_point(&cloud->to_local, pvi_grey(0)))) box.lo = box.hi;
+    if (pvi_is_empty(box)) return FX_OK;
+    if (!pvi_is_in_reach(box.lo) || !pvi_is_in_reach(box.hi)) {
+        return io_fail(error, FX_INVALID, "it must lie within %g m of the origin", (double)PREVIEW_REACH);
+    }
+    clouds->bounds = fx_bounds_join(clouds->bounds, box);
+    clouds->cell = fx_minf(clouds->cell, cloud->cell);
+    return FX_OK;
+}
+
+static fx_status pvi_gather_clouds(pvi_clouds *clouds, const preview_scene *scene, fx_error *error) {
+    clouds->bounds = fx_bounds_empty();
+    clouds->cell = FX_FAR;
+    for (size_t i = 0; i < scene->volume_count; i++) {
+        if (!scene->volumes[i].density) continue;
+        fx_status status = pvi_add_cloud(clouds, &scene->volumes[i], &scene->host, error);
+        if (status != FX_OK) return io_fail(error, status, "volume %zu: %s", i, error ? error->text : "");
+    }
+    return FX_OK;
+}
+
+static void pvi_free_clouds(pvi_clouds *clouds) {
+    for (int i = 0; i < clouds->count; i++) {
+        free(clouds->items[i].table);
+        free(clouds->items[i].bricks);
+        io_bytes_free(&clouds->items[i].slots);
+    }
+}
+
+/* ---- Sampling ---- */
+
+static inline void pvi_spline_weights(float t, float weights[3]) {
+    weights[0] = 0.5f * (1 - t) * (1 - t);
+    weights[2] = 0.5f * t * t;
+    weights[1] = 1 - weights[0] - weights[2];
+}
+
+static inline pvi_quad pvi_blend_rows(const float *row, const float weights[3]) {
+    const pvi_quad zero = {0};
+    pvi_quad sum = pvi_quad_madd(zero, pvi_quad_load(row), weights[0]);
+    sum = pvi_quad_madd(sum, pvi_quad_load(row + PVI_PADDED), weights[1]);
+    return pvi_quad_madd(sum, pvi_quad_load(row + 2 * PVI_PADDED), weights[2]);
+}
+
+/* 1/m, at a place counted in cells from the brick's corner. */
+static inline float pvi_brick_extinction(const pvi_brick *brick, fx_vec3 at) {
+    enum { SLICE = PVI_PADDED * PVI_PADDED };
+    int i = (int)at.x, j = (int)at.y, k = (int)at.z;
+    float by_x[3], by_y[3], by_z[3];
+    pvi_spline_weights(at.x - (float)i, by_x);
+    pvi_spline_weights(at.y - (float)j, by_y);
+    pvi_spline_weights(at.z - (float)k, by_z);
+    const float *row = brick->extinction + k * SLICE + j * PVI_PADDED + i;
+    const pvi_quad zero = {0};
+    pvi_quad sum = pvi_quad_madd(zero, pvi_blend_rows(row, by_y), by_z[0]);
+    sum = pvi_quad_madd(sum, pvi_blend_rows(row + SLICE, by_y), by_z[1]);
+    sum = pvi_quad_madd(sum, pvi_blend_rows(row + 2 * SLICE, by_y), by_z[2]);
+    return pvi_quad_dot3(sum, by_x);
+}
+
+static inline float pvi_brick_sky(const pvi_brick *brick, fx_vec3 at) {
+    enum { ROW = PVI_SKY_NODES, SLICE = ROW * ROW };
+    at = fx_v3_scale(at, (ROW - 1.001f) / PVI_BRICK);
+    int i = (int)at.x, j = (int)at.y, k = (int)at.z;
+    float s = at.x - (float)i, t = at.y - (float)j;
+    const float *a = brick->sky + k * SLICE + j * ROW + i, *b = a + SLICE;
+    return fx_lerpf(fx_lerpf(fx_lerpf(a[0], a[1], s), fx_lerpf(a[ROW], a[ROW + 1], s), t),
+                    fx_lerpf(fx_lerpf(b[0], b[1], s), fx_lerpf(b[ROW], b[ROW + 1], s), t), at.z - (float)k);
+}
+
+/* ---- Rays ---- */
+
+/* One ray in one cloud's cells. Distances along it stay in metres. */
+typedef struct pvi_track {
+    const pvi_cloud *cloud;
+    fx_vec3 origin, direction, inverse;
+    float wake, end; /* m: the air is clear before the one and after the other */
+    fx_vec3 at;      /* cells: the last sample's place in its brick */
+} pvi_track;
+
+static pvi_track pvi_track_of(const pvi_cloud *cloud, fx_vec3 origin, fx_vec3 direction) {
+    pvi_track track;
+    track.cloud = cloud;
+    track.origin = pvi_point(&cloud->to_cells, origin);
+    track.direction = pvi_vector(&cloud->to_cells, direction);
+    track.at = pvi_grey(0);
+    track.wake = 0;
+    track.end = FX_FAR;
+    float inverse[3];
+    for (int axis = 0; axis < 3; axis++) {
+        float along = fx_v3_at(track.direction, axis), from = fx_v3_at(track.origin, axis);
+        inverse[axis] = fabsf(along) > 1e-12f ? 1 / along : 1e12f;
+        float a = -from * inverse[axis], b = ((float)(cloud->size[axis] * PVI_BRICK) - from) * inverse[axis];
+        track.wake = fx_maxf(track.wake, fx_minf(a, b));
+        track.end = fx_minf(track.end, fx_maxf(a, b));
+    }
+    track.inverse = fx_v3(inverse[0], inverse[1], inverse[2]);
+    return track;
+}
+
+/* Fills in a track for each cloud that the ray meets, and returns their number. */
+static int pvi_start_tracks(const pvi_clouds *clouds, fx_vec3 origin, fx_vec3 direction, pvi_track *tracks) {
+    int count = 0;
+    for (int i = 0; i < clouds->count; i++) {
+        tracks[count] = pvi_track_of(&clouds->items[i], origin, direction);
+        count += clouds->items[i].brick_count && tracks[count].wake < tracks[count].end;
+    }
+    return count;
+}
+
+static inline float pvi_way_out(float at, float inverse) {
+    return ((inverse > 0 ? PVI_BRICK : 0) - at) * inverse;
+}
+
+/* The brick `t` metres along. In clear air it is NULL, and the track sleeps until the next brick. */
+static inline const pvi_brick *pvi_track_brick(pvi_track *track, float t) {
+    if (t < track->wake) return NULL;
+    if (t >= track->end) {
+        track->wake = FX_FAR;
+        return NULL;
+    }
+    const pvi_cloud *cloud = track->cloud;
+    fx_vec3 p =
+        fx_v3_min(fx_v3_max(fx_v3_madd(track->origin, track->direction, t), pvi_grey(0)), pvi_grey(1e9f));
+    int x = (int)((unsigned)(int)p.x / PVI_BRICK), y = (int)((unsigned)(int)p.y / PVI_BRICK);
+    int z = (int)((unsigned)(int)p.z / PVI_BRICK);
+    if (x >= cloud->size[0] || y >= cloud->size[1] || z >= cloud->size[2]) return NULL;
+    track->at = fx_v3_madd(p, fx_v3((float)x, (float)y, (float)z), -PVI_BRICK);
+    uint32_t entry = *pvi_table_entry(cloud, x, y, z);
+    if (entry) return &cloud->bricks[entry - 1];
+    float out =
+        fx_minf(pvi_way_out(track->at.x, track->inverse.x), pvi_way_out(track->at.y, track->inverse.y));
+    track->wake = t + fx_minf(out, pvi_way_out(track->at.z, track->inverse.z));
+    return NULL;
+}
+
+/* m: where the first of them wakes; FX_FAR once all have ended. */
+static inline float pvi_first_wake(const pvi_track *tracks, int count) {
+    float wake = FX_FAR;
+    for (int i = 0; i < count; i++) wake = fx_minf(wake, tracks[i].wake);
+    return wake;
+}
+
+#endif /* PREVIEW_IMPLEMENTATION */

@@ -1,0 +1,69 @@
+/* preview_ground.h - private to the renderer: the look of dirt and asphalt, with detail at every distance. */
+
+#if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_GROUND_IMPLEMENTED)
+#define PREVIEW_GROUND_IMPLEMENTED
+
+#include "preview_math.h"
+
+typedef struct pvi_patch {
+    fx_vec3 colour;
+    fx_vec3 tilt; /* to add to the surface's normal */
+} pvi_patch;
+
+static fx_vec3 pvi_ground_colour(preview_ground ground) {
+    if (ground == PREVIEW_DIRT) return fx_v3(0.215f, 0.142f, 0.088f);
+    return ground == PREVIEW_ASPHALT ? fx_v3(0.062f, 0.062f, 0.066f) : fx_v3(0.17f, 0.175f, 0.185f);
+}
+
+/* At most one stone in each square of a lattice `spacing` metres wide, with the shadow that it casts. */
+static void pvi_add_stones(pvi_patch *patch, fx_vec3 p, float spacing, float blur, float share, fx_vec3 sun) {
+    float x = (0.8f * p.x + 0.6f * p.z) / spacing, z = (0.8f * p.z - 0.6f * p.x) / spacing,
+          soft = blur / spacing;
+    if (soft > 0.5f) return;
+    int i = pvi_floor(x), j = pvi_floor(z);
+    uint32_t bits = pvi_hash(i + 77, j);
+    if ((float)(bits >> 24) > 255 * share) return;
+    float size = (float)(bits >> 4 & 31) / 31, radius = 0.05f + 0.1f * size * size;
+    x -= (float)i + 0.33f + 0.34f * (float)(bits >> 9 & 31) / 31;
+    z -= (float)j + 0.33f + 0.34f * (float)(bits >> 14 & 31) / 31;
+    fx_vec3 out = fx_v3((0.8f * x - 0.6f * z) / radius, 0, (0.6f * x + 0.8f * z) / radius);
+    float edge = 0.1f + 0.5f * soft / radius,
+          strength = pvi_ramp(0.5f, 0.1f, soft) / (1 + 0.5f * edge * edge);
+    float shade = pvi_ramp(1 + edge, 1 - edge, fx_v3_length(fx_v3_add(out, fx_v3(sun.x, 0, sun.z))));
+    float stone = pvi_ramp(1 + edge, 1 - edge, fx_v3_length(out));
+    fx_vec3 colour = fx_v3_scale(fx_v3(0.25f, 0.2f, 0.15f), 0.7f + 0.7f * (float)(bits >> 19 & 31) / 31);
+    patch->colour = fx_v3_scale(patch->colour, 1 - 0.6f * shade * strength);
+    patch->colour = fx_v3_lerp(patch->colour, colour, stone * strength);
+    patch->tilt = fx_v3_madd(patch->tilt, out, 0.7f * stone * strength);
+}
+
+static pvi_patch pvi_dirt(fx_vec3 p, float blur, fx_vec3 sun) {
+    float drifts = pvi_octaves(p.x / 17, p.z / 17, blur / 17, 4, 0.7f).y;
+    fx_vec3 clods = pvi_octaves(p.x / 0.7f, p.z / 0.7f, blur / 0.7f, 5, 0.95f);
+    float sand = pvi_ramp(-1.1f, 1.1f, drifts + 0.25f * clods.y); /* pale and smooth, between rough patches */
+    fx_vec3 shade = fx_v3_lerp(fx_v3(0.8f, 0.78f, 0.78f), fx_v3(1.2f, 1.22f, 1.22f), sand);
+    pvi_patch patch;
+    patch.colour = fx_v3_scale(pvi_tint(pvi_ground_colour(PREVIEW_DIRT), shade), 1 + 0.06f * clods.y);
+    patch.tilt = fx_v3_scale(fx_v3(clods.x, 0, clods.z), fx_lerpf(-0.065f, -0.025f, sand));
+    pvi_add_stones(&patch, p, 0.11f, blur, 0.45f * (1 - sand), sun);
+    pvi_add_stones(&patch, p, 0.37f, blur, 0.16f, sun);
+    return patch;
+}
+
+static pvi_patch pvi_asphalt(fx_vec3 p, float blur) {
+    float wear = pvi_octaves(p.x / 11, p.z / 11, blur / 11, 5, 0.7f).y;
+    fx_vec3 grit = pvi_octaves(p.x / 0.14f, p.z / 0.14f, blur / 0.14f, 4, 1.45f);
+    pvi_patch patch;
+    patch.colour = fx_v3_scale(pvi_ground_colour(PREVIEW_ASPHALT), 1 + 0.17f * wear + 0.06f * grit.y);
+    patch.tilt = fx_v3_scale(fx_v3(grit.x, 0, grit.z), -0.015f);
+    return patch;
+}
+
+/* `blur` is the width in metres that a pixel covers there. */
+static pvi_patch pvi_ground_patch(preview_ground ground, fx_vec3 p, float blur, fx_vec3 sun) {
+    pvi_patch plain = {pvi_ground_colour(ground), {0, 0, 0}};
+    if (ground == PREVIEW_STUDIO || !pvi_is_in_reach(p)) return plain;
+    return ground == PREVIEW_DIRT ? pvi_dirt(p, blur, sun) : pvi_asphalt(p, blur);
+}
+
+#endif /* PREVIEW_IMPLEMENTATION */

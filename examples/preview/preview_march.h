@@ -1,0 +1,125 @@
+/* preview_march.h - private to the renderer: the light that smoke adds along a ray, and the light that it hides.
+
+Light that has scattered many times is taken as further suns, each less directional and reaching deeper than
+the last (Wrenninge, Kulla and Lundqvist 2013, Oz: The Great and Volumetric). */
+
+#if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_MARCH_IMPLEMENTED)
+#define PREVIEW_MARCH_IMPLEMENTED
+
+#include "preview_stage.h"
+
+#define PVI_OPAQUE 0.01f /* a ray ends when less than this gets through */
+
+/* The smoke before a surface. The pixel is `light` plus the surface's radiance times `clarity`. */
+typedef struct pvi_veil {
+    fx_vec3 light;
+    float clarity;
+    float from, to; /* m: it would be the same for a surface at any distance between these */
+} pvi_veil;
+
+/* Shares of each kind of light, summed along a ray through one cloud. Colours are applied at the end. */
+typedef struct pvi_gathered {
+    float once, twice, often; /* sunlight, by how many times it has scattered */
+    float sky, deep_sky;      /* sky light, and the part of it that has come through much smoke */
+} pvi_gathered;
+
+/* Henyey and Greenstein's phase function, scaled so that its mean is 1. */
+static inline float pvi_phase(float cosine, float forwardness) {
+    float spread = 1 + forwardness * forwardness - 2 * forwardness * cosine;
+    return (1 - forwardness * forwardness) / (spread * sqrtf(spread));
+}
+
+static inline void pvi_gather(const pvi_stage *stage, fx_vec3 p, float sky, float weight, pvi_gathered *sum) {
+    float depth = pvi_optical_depth(&stage->deep.sun, p), lit = pvi_sun_in_air(&stage->shadows, p);
+    float reach = pvi_decay(0.4f * depth);
+    sum->once += weight * lit * reach * reach * (0.5f + 0.5f * reach);
+    sum->twice += weight * fx_lerpf(0.1f, 1, lit) * reach;
+    sum->often +=
+        weight * fx_lerpf(0.4f, 1, lit) * (0.4f + 0.6f * sky) / (1 + depth * (0.12f + 0.01f * depth));
+    sum->sky += weight * sky;
+    sum->deep_sky += weight * sky * (1 - sky);
+}
+
+static fx_vec3 pvi_scattered_light(const pvi_stage *stage, const pvi_gathered *sum, fx_vec3 colour,
+                                   float cosine) {
+    /* Each bounce deepens the smoke's hue. Its brightness is already in the colour. */
+    float brightest = fx_maxf(fx_maxf(colour.x, colour.y), fx_maxf(colour.z, 1e-6f));
+    fx_vec3 hue = fx_v3_lerp(pvi_grey(1), fx_v3_scale(colour, 1 / brightest), 0.6f);
+    float sharp = 0.55f * pvi_phase(cosine, 0.6f) + 0.45f * pvi_phase(cosine, -0.2f);
+    fx_vec3 sun = pvi_grey(0.36f * sharp * sum->once + 0.26f * pvi_phase(cosine, 0.12f) * sum->twice);
+    sun = fx_v3_madd(sun, hue, 0.16f * brightest * sum->often);
+    fx_vec3 sky = fx_v3_madd(pvi_grey(sum->sky - sum->deep_sky), hue, sum->deep_sky);
+    fx_vec3 ambient = fx_v3_madd(fx_v3_scale(stage->sky.skylight, 0.75f), stage->bounce, 0.35f);
+    return pvi_tint(colour, fx_v3_add(pvi_tint(sun, stage->sky.sunlight), pvi_tint(sky, ambient)));
+}
+
+typedef struct pvi_march {
+    fx_vec3 direction; /* unit */
+    int count;
+    pvi_track tracks[PREVIEW_VOLUME_LIMIT];
+    pvi_gathered sums[PREVIEW_VOLUME_LIMIT];
+    pvi_veil veil;
+} pvi_march;
+
+/* Takes in `length` metres of the ray round the point `t` metres along. Returns the extinction there. */
+static inline float pvi_march_step(const pvi_stage *stage, pvi_march *march, float t, float length) {
+    float total = 0;
+    for (int i = 0; i < march->count; i++) {
+        pvi_track *track = &march->tracks[i];
+        const pvi_brick *brick = pvi_track_brick(track, t);
+        float extinction = brick ? pvi_brick_extinction(brick, track->at) : 0;
+        if (extinction * length < 2e-5f) continue;
+        float weight = march->veil.clarity * (1 - pvi_decay(extinction * length));
+        fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
+        pvi_gather(stage, p, pvi_brick_sky(brick, track->at), weight, &march->sums[i]);
+        march->veil.clarity -= weight;
+        march->veil.from = t;
+        total += extinction;
+    }
+    return total;
+}
+
+/* Steps shorten where the smoke is thick and in plain view, which is where long ones would show as contours. */
+static void pvi_march_to(const pvi_stage *stage, pvi_march *march, float limit) {
+    float t = 0, extinction = 0;
+    while (march->veil.clarity > PVI_OPAQUE) {
+        float wake = pvi_first_wake(march->tracks, march->count);
+        if (wake >= FX_FAR) return;
+        t = fx_maxf(t, wake);
+        if (t >= limit) {
+            march->veil.to = fx_maxf(limit, wake);
+            return;
+        }
+        float clarity = march->veil.clarity;
+        float stride = fx_maxf(stage->clouds.cell * (2.4f - clarity), t * fx_maxf(stage->view.pixel, 1e-5f));
+        float length = stride / (1 + 3 * clarity * fx_minf(extinction * stride, 1));
+        float taken = fx_minf(length, limit - t);
+        extinction = pvi_march_step(stage, march, t + 0.5f * taken, taken);
+        t += length;
+    }
+}
+
+/* The veil along a ray from the eye, out to `limit` metres. */
+static pvi_veil pvi_march_ray(const pvi_stage *stage, fx_vec3 direction, float limit) {
+    const pvi_veil clear = {{0, 0, 0}, 1, 0, FX_FAR};
+    pvi_march march;
+    march.count = pvi_start_tracks(&stage->clouds, stage->view.eye, direction, march.tracks);
+    if (!march.count) return clear;
+    march.direction = direction;
+    march.veil = clear;
+    memset(march.sums, 0, (size_t)march.count * sizeof *march.sums);
+    pvi_march_to(stage, &march, limit);
+    pvi_veil veil = march.veil;
+    for (int i = 0; i < march.count && veil.clarity < 1; i++) {
+        fx_vec3 colour = pvi_saturate(march.tracks[i].cloud->volume->colour);
+        float cosine = fx_v3_dot(direction, stage->sky.sun);
+        veil.light = fx_v3_add(veil.light, pvi_scattered_light(stage, &march.sums[i], colour, cosine));
+    }
+    /* Stretched so that a ray which ends early hides all that is behind it, and its end leaves no contour. */
+    float clarity = fx_maxf(veil.clarity - PVI_OPAQUE, 0) / (1 - PVI_OPAQUE);
+    if (veil.clarity < 1) veil.light = fx_v3_scale(veil.light, (1 - clarity) / (1 - veil.clarity));
+    veil.clarity = clarity;
+    return veil;
+}
+
+#endif /* PREVIEW_IMPLEMENTATION */

@@ -1,0 +1,170 @@
+/* preview_stage.h - private to the renderer: a scene checked, gathered and lit, ready for the camera's rays. */
+
+#if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_STAGE_IMPLEMENTED)
+#define PREVIEW_STAGE_IMPLEMENTED
+
+#include "preview_deep.h"
+#include "preview_ground.h"
+#include "preview_shadow.h"
+#include "preview_sky.h"
+
+/* Pixel (x, y) covers the square from there to (x + 1, y + 1), and y runs down the picture. */
+typedef struct pvi_view {
+    fx_vec3 eye;                  /* m */
+    fx_vec3 right, down, forward; /* unit */
+    float pixel;                  /* radians, at the middle of the picture */
+    float middle[2];              /* pixels */
+} pvi_view;
+
+typedef struct pvi_stage {
+    const preview_scene *scene;
+    pvi_view view;
+    pvi_sky sky;
+    fx_vec3 bounce;       /* the radiance of open ground */
+    fx_vec3 smoke_colour; /* of the largest volume; it tints the light under the smoke */
+    float haze_reach;     /* m: how far one can see */
+    pvi_geometry geometry;
+    pvi_shadows shadows;
+    pvi_clouds clouds;
+    pvi_deep_shadows deep;
+} pvi_stage;
+
+/* Its forward part is 1, so a point `depth` times as far along it is that deep in the view. */
+static inline fx_vec3 pvi_view_ray(const pvi_view *view, float x, float y) {
+    fx_vec3 ray = fx_v3_madd(view->forward, view->right, (x - view->middle[0]) * view->pixel);
+    return fx_v3_madd(ray, view->down, (y - view->middle[1]) * view->pixel);
+}
+
+/* Pixels right and down from the middle, each times the depth; and the depth in metres. */
+static inline fx_vec3 pvi_view_place(const pvi_view *view, fx_vec3 p) {
+    fx_vec3 from_eye = fx_v3_sub(p, view->eye);
+    return fx_v3(fx_v3_dot(from_eye, view->right) / view->pixel,
+                 fx_v3_dot(from_eye, view->down) / view->pixel, fx_v3_dot(from_eye, view->forward));
+}
+
+static pvi_view pvi_view_of(const preview_scene *scene) {
+    pvi_view view;
+    view.eye = scene->camera.position;
+    view.forward = fx_v3_unit(scene->camera.forward);
+    view.right = fx_v3_unit(fx_v3_cross(view.forward, fx_v3_unit(scene->camera.up)));
+    view.down = fx_v3_cross(view.forward, view.right);
+    view.middle[0] = (float)scene->width / 2;
+    view.middle[1] = (float)scene->height / 2;
+    view.pixel = tanf(scene->camera.field_of_view / 2) / view.middle[0];
+    return view;
+}
+
+static fx_status pvi_refuse_vector(fx_error *error, const char *name, fx_vec3 v, const char *rule) {
+    return io_fail(error, FX_INVALID, "%s is (%g, %g, %g); it must %s", name, (double)v.x, (double)v.y,
+                   (double)v.z, rule);
+}
+
+static bool pvi_is_direction(fx_vec3 v) {
+    return fx_v3_length(fx_v3_unit(v)) > 0.5f;
+}
+
+static fx_status pvi_check_camera(const preview_camera *camera, fx_error *error) {
+    if (!pvi_is_in_reach(camera->position)) {
+        return pvi_refuse_vector(error, "camera.position", camera->position, "be within 1e7 m of the origin");
+    }
+    if (!pvi_is_direction(camera->forward)) {
+        return pvi_refuse_vector(error, "camera.forward", camera->forward, "be a direction");
+    }
+    if (!(fx_v3_length(fx_v3_cross(fx_v3_unit(camera->forward), fx_v3_unit(camera->up))) > 1e-4f)) {
+        return pvi_refuse_vector(error, "camera.up", camera->up, "point across camera.forward");
+    }
+    if (!(camera->field_of_view >= 0.001f && camera->field_of_view <= 3.1f)) {
+        return io_fail(error, FX_INVALID, "camera.field_of_view is %g; it must be from 0.001 to 3.1 radians",
+                       (double)camera->field_of_view);
+    }
+    return FX_OK;
+}
+
+static fx_status pvi_check_scene(const preview_scene *scene, fx_error *error) {
+    if (pvi_min(scene->width, scene->height) < 1 ||
+        pvi_max(scene->width, scene->height) > PREVIEW_SIZE_LIMIT) {
+        return io_fail(error, FX_INVALID,
+                       "the picture's size is %dx%d; each side must be from 1 to %d pixels", scene->width,
+                       scene->height, PREVIEW_SIZE_LIMIT);
+    }
+    if (scene->volume_count > PREVIEW_VOLUME_LIMIT) {
+        return io_fail(error, FX_TOO_LARGE, "there are %zu volumes; the limit is %d", scene->volume_count,
+                       PREVIEW_VOLUME_LIMIT);
+    }
+    if (!(fabsf(scene->exposure) <= 20)) {
+        return io_fail(error, FX_INVALID, "exposure is %g; it must be within 20 stops",
+                       (double)scene->exposure);
+    }
+    if (scene->has_plane && !(fabsf(scene->plane_height) <= PREVIEW_REACH)) {
+        return io_fail(error, FX_INVALID, "plane_height is %g; it must be within 1e7 m of the origin",
+                       (double)scene->plane_height);
+    }
+    fx_status status = pvi_check_camera(&scene->camera, error);
+    if (status != FX_OK || pvi_is_direction(scene->sun)) return status;
+    return pvi_refuse_vector(error, "sun", scene->sun, "be a direction");
+}
+
+typedef struct pvi_sky_job {
+    const pvi_stage *stage;
+    pvi_cloud *cloud;
+} pvi_sky_job;
+
+static void pvi_light_brick(void *user, size_t brick, int worker) {
+    enum { ROW = PVI_SKY_NODES };
+    const pvi_sky_job *job = (const pvi_sky_job *)user;
+    (void)worker;
+    if (pvi_brick_is_clear(job->cloud, brick)) return;
+    for (int node = 0; node < ROW * ROW * ROW; node++) {
+        const int32_t at[3] = {node % ROW, node / ROW % ROW, node / (ROW * ROW)};
+        fx_vec3 p = pvi_brick_point(job->cloud, brick, fx_v3_scale(pvi_cell_corner(at), 1.0f / (ROW - 1)));
+        float open = pvi_sky_past_meshes(&job->stage->shadows, p, fx_v3(0, 1, 0));
+        job->cloud->bricks[brick].sky[node] =
+            pvi_sky_past_smoke(&job->stage->deep, p) * fx_lerpf(0.3f, 1, open);
+    }
+}
+
+/* The air clears for a distant subject, which would otherwise be lost in it. */
+static float pvi_haze_reach(const pvi_stage *stage) {
+    fx_bounds subject = fx_bounds_join(stage->geometry.props.bounds, stage->clouds.bounds);
+    float distance = pvi_is_empty(subject) ? 0 : pvi_distance_to_box(subject, stage->view.eye);
+    return fx_maxf(stage->sky.has_scenery ? 420.0f : 90.0f, 15 * distance);
+}
+
+static fx_vec3 pvi_main_colour(const pvi_clouds *clouds) {
+    const pvi_cloud *largest = clouds->items;
+    for (int i = 1; i < clouds->count; i++) {
+        if (clouds->items[i].brick_count > largest->brick_count) largest = &clouds->items[i];
+    }
+    return clouds->count ? pvi_saturate(largest->volume->colour) : pvi_grey(0);
+}
+
+static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_error *error) {
+    stage->scene = scene;
+    stage->view = pvi_view_of(scene);
+    stage->sky = pvi_sky_of(scene);
+    fx_vec3 daylight = fx_v3_madd(stage->sky.skylight, stage->sky.sunlight, fx_maxf(stage->sky.sun.y, 0));
+    stage->bounce = pvi_tint(pvi_ground_colour(scene->ground), daylight);
+    fx_status status = pvi_gather_geometry(&stage->geometry, scene, error);
+    if (status == FX_OK) status = pvi_gather_clouds(&stage->clouds, scene, error);
+    if (status != FX_OK) return status;
+    stage->smoke_colour = pvi_main_colour(&stage->clouds);
+    stage->haze_reach = pvi_haze_reach(stage);
+    if (!pvi_cast_shadows(&stage->shadows, &stage->geometry, stage->sky.sun, &scene->host) ||
+        !pvi_cast_deep_shadows(&stage->deep, &stage->clouds, stage->sky.sun, &scene->host)) {
+        return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the picture's shadows");
+    }
+    for (int i = 0; i < stage->clouds.count; i++) {
+        pvi_sky_job job = {stage, &stage->clouds.items[i]};
+        fx_parallel_for(&scene->host, job.cloud->brick_count, pvi_light_brick, &job);
+    }
+    return FX_OK;
+}
+
+static void pvi_clear_stage(pvi_stage *stage) {
+    pvi_free_deep_shadows(&stage->deep);
+    pvi_free_clouds(&stage->clouds);
+    pvi_free_shadows(&stage->shadows);
+    pvi_free_geometry(&stage->geometry);
+}
+
+#endif /* PREVIEW_IMPLEMENTATION */

@@ -1,0 +1,242 @@
+/* preview_surface.h - private to the renderer: the colour of what is solid in each pixel.
+
+Highlights follow Walter et al. 2007, Microfacet Models for Refraction through Rough Surfaces. */
+
+#if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_SURFACE_IMPLEMENTED)
+#define PREVIEW_SURFACE_IMPLEMENTED
+
+#include "preview_raster.h"
+
+#define PVI_SKY_DEPTH 1e12f  /* m */
+#define PVI_SAME_DEPTH 0.03f /* depths that differ by less than this share have the same smoke before them */
+
+typedef struct pvi_surface {
+    fx_vec3 position;            /* m */
+    fx_vec3 face, normal;        /* unit, on the camera's side: the true normal, and the smooth one */
+    fx_vec3 view;                /* unit, from the camera */
+    float distance;              /* m */
+    const io_material *material; /* NULL for ground */
+} pvi_surface;
+
+/* The shares of sun and sky light that reach a surface. */
+typedef struct pvi_exposure {
+    fx_vec3 position, face; /* where they were measured */
+    float sun, sky;
+    fx_vec3 glow; /* sunlight that the smoke overhead passes on */
+} pvi_exposure;
+
+/* At a silhouette the two sides have different smoke before them, so a pixel keeps them apart. */
+typedef struct pvi_pixel {
+    fx_vec3 back, front;           /* radiances, each times its share of the pixel */
+    float back_depth, front_depth; /* m */
+    float front_share;
+} pvi_pixel;
+
+/* ---- Light ---- */
+
+/* Small triangles in one pixel share a measurement, which is most of the cost of shading. */
+static void pvi_expose(const pvi_stage *stage, const pvi_surface *surface, pvi_exposure *exposure) {
+    fx_vec3 p = surface->position;
+    if (fx_v3_dot(exposure->face, surface->face) > 0.95f &&
+        fx_v3_distance(exposure->position, p) < 2 * surface->distance * stage->view.pixel) {
+        return;
+    }
+    exposure->position = p;
+    exposure->face = surface->face;
+    float depth = pvi_optical_depth(&stage->deep.sun, p), beam = pvi_decay(0.8f * depth);
+    float open = pvi_sky_past_meshes(&stage->shadows, p, surface->face);
+    float under_smoke = pvi_sky_past_smoke(&stage->deep, p);
+    exposure->sun = beam * pvi_sun_past_meshes(&stage->shadows, p, surface->face);
+    exposure->sky = open * under_smoke;
+    float passed = 0.12f * (1 - beam) / (1 + 0.15f * depth) + 0.16f * (1 - under_smoke) * under_smoke;
+    exposure->glow = fx_v3_scale(pvi_tint(stage->sky.sunlight, stage->smoke_colour), passed * open);
+}
+
+static fx_vec3 pvi_matt_light(const pvi_stage *stage, fx_vec3 normal, const pvi_exposure *exposure) {
+    float facing = fx_maxf(fx_v3_dot(normal, stage->sky.sun), 0), upward = 0.5f + 0.5f * normal.y;
+    fx_vec3 light = fx_v3_madd(exposure->glow, stage->sky.sunlight, facing * exposure->sun);
+    light = fx_v3_madd(light, stage->sky.skylight, upward * exposure->sky * (1.3f - 0.3f * normal.y));
+    light = fx_v3_madd(light, stage->bounce, (1 - upward) * fx_lerpf(0.15f, 1, exposure->sky));
+    return fx_v3_madd(light, stage->bounce,
+                      0.25f * exposure->sky * (1 - exposure->sky)); /* off what hides the sky */
+}
+
+/* What a surface mirrors: the sky, or the ground with the meshes' shadow on it. */
+static fx_vec3 pvi_surroundings(const pvi_stage *stage, fx_vec3 p, fx_vec3 direction, float roughness) {
+    float blur = 0.02f + roughness * roughness;
+    fx_vec3 sky = pvi_backdrop(&stage->sky, direction, 0.004f + 0.3f * blur), ground = stage->bounce;
+    if (direction.y < 0 && stage->scene->has_plane) {
+        float way = fx_clampf((stage->scene->plane_height - p.y) / direction.y, 0, 1000);
+        float lit = pvi_sun_in_air(&stage->shadows, fx_v3_madd(p, direction, way));
+        ground = fx_v3_scale(ground, fx_lerpf(fx_minf(0.3f + 3 * blur, 1), 1, lit));
+    }
+    sky = fx_v3_lerp(sky, stage->sky.skylight, roughness * roughness);
+    return fx_v3_lerp(ground, sky, pvi_ramp(-blur, blur, direction.y));
+}
+
+static float pvi_highlight(fx_vec3 normal, fx_vec3 view, fx_vec3 sun, float roughness) {
+    fx_vec3 half = fx_v3_unit(fx_v3_sub(sun, view));
+    float width = roughness * roughness + 0.02f, along = fx_v3_dot(normal, half);
+    float spread = along * along * (width * width - 1) + 1;
+    float lit = fx_maxf(fx_v3_dot(normal, sun), 0), seen = fx_maxf(-fx_v3_dot(normal, view), 0.02f);
+    float unmasked = 0.5f / fx_lerpf(2 * lit * seen, lit + seen, fx_minf(width, 1));
+    return width * width / (spread * spread) * unmasked * lit;
+}
+
+static fx_vec3 pvi_shade_material(const pvi_stage *stage, const pvi_surface *surface,
+                                  const pvi_exposure *exposure) {
+    fx_vec3 colour = pvi_saturate(surface->material->colour), normal = surface->normal;
+    float roughness = fx_clampf(surface->material->roughness, 0, 1);
+    float metallic = fx_clampf(surface->material->metallic, 0, 1);
+    float seen = fx_clampf(-fx_v3_dot(normal, surface->view), 0, 1), grazing = (1 - seen) * (1 - seen);
+    fx_vec3 head_on = fx_v3_lerp(pvi_grey(0.045f), colour, metallic);
+    float fresnel = grazing * grazing * (1 - seen) * (1 - roughness) * (1 - roughness);
+    fx_vec3 mirrored =
+        pvi_surroundings(stage, surface->position, fx_v3_madd(surface->view, normal, 2 * seen), roughness);
+    mirrored = fx_v3_scale(pvi_tint(mirrored, fx_v3_lerp(head_on, pvi_grey(1), fresnel)),
+                           fx_lerpf(0.1f, 1, exposure->sky));
+    float highlight = pvi_highlight(normal, surface->view, stage->sky.sun, roughness) * exposure->sun;
+    fx_vec3 gloss = fx_v3_madd(mirrored, pvi_tint(head_on, stage->sky.sunlight), highlight);
+    fx_vec3 matt = pvi_tint(colour, pvi_matt_light(stage, normal, exposure));
+    /* A glint many times brighter than white would fill its pixel, however little of it it covers. */
+    return fx_v3_min(fx_v3_madd(gloss, matt, (1 - metallic) * (1 - fresnel)), pvi_grey(3));
+}
+
+static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surface,
+                                const pvi_exposure *exposure) {
+    /* A pixel's footprint is long and thin. Blurring by its length would smear the ground, so this is between. */
+    float slant = fx_maxf(fabsf(fx_v3_dot(surface->face, surface->view)), 1e-3f);
+    float blur = surface->distance * stage->view.pixel / sqrtf(slant);
+    pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun);
+    return pvi_tint(patch.colour,
+                    pvi_matt_light(stage, fx_v3_unit(fx_v3_add(surface->normal, patch.tilt)), exposure));
+}
+
+/* ---- Surfaces ---- */
+
+static void pvi_meet_triangle(const pvi_triangle *triangle, pvi_surface *surface) {
+    const fx_vec3 *p = triangle->corners;
+    fx_vec3 face = fx_v3_unit(pvi_face_normal(triangle)), normal = {0, 0, 0};
+    for (int i = 0; i < 3; i++) {
+        fx_vec3 a = fx_v3_sub(p[(i + 1) % 3], surface->position),
+                b = fx_v3_sub(p[(i + 2) % 3], surface->position);
+        normal = fx_v3_madd(normal, triangle->normals[i], fx_maxf(fx_v3_dot(fx_v3_cross(a, b), face), 0));
+    }
+    surface->face = fx_v3_scale(face, fx_v3_dot(face, surface->view) > 0 ? -1.0f : 1.0f);
+    normal = fx_v3_unit(normal);
+    float agreement = fx_v3_dot(normal, surface->face);
+    surface->normal =
+        fabsf(agreement) > 0.1f ? fx_v3_scale(normal, agreement > 0 ? 1.0f : -1.0f) : surface->face;
+    surface->material = triangle->material;
+}
+
+/* Shape 0 is the plane. */
+static pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_vec3 ray, float depth) {
+    const pvi_shapes *all = &stage->geometry.all;
+    float length = fx_v3_length(ray);
+    pvi_surface surface = {fx_v3_madd(stage->view.eye, ray, depth),
+                           {0, 1, 0},
+                           {0, 1, 0},
+                           fx_v3_scale(ray, 1 / length),
+                           depth * length,
+                           NULL};
+    if (shape > all->triangle_count) {
+        const pvi_ball *ball = &all->balls[shape - 1 - all->triangle_count];
+        surface.face = surface.normal = fx_v3_unit(fx_v3_sub(surface.position, ball->centre));
+        surface.material = ball->material;
+    } else if (shape) {
+        pvi_meet_triangle(&all->triangles[shape - 1], &surface);
+    }
+    return surface;
+}
+
+static fx_vec3 pvi_radiance(const pvi_stage *stage, uint32_t shape, fx_vec3 ray, float depth,
+                            pvi_exposure *exposure) {
+    if (depth >= PVI_SKY_DEPTH) return pvi_backdrop(&stage->sky, fx_v3_unit(ray), stage->view.pixel);
+    pvi_surface surface = pvi_surface_at(stage, shape, ray, depth);
+    pvi_expose(stage, &surface, exposure);
+    fx_vec3 colour = surface.material ? pvi_shade_material(stage, &surface, exposure)
+                                      : pvi_shade_ground(stage, &surface, exposure);
+    float far = surface.distance / stage->haze_reach;
+    return fx_v3_lerp(pvi_clear_sky(&stage->sky, surface.view), colour, pvi_decay(far * far / (far + 0.12f)));
+}
+
+/* ---- Pixels ---- */
+
+/* 1/m. The plane is seen only from above, and gives way to a mesh that lies in it. */
+static inline float pvi_plane_nearness(const pvi_stage *stage, float x, float y) {
+    float height = stage->view.eye.y - stage->scene->plane_height;
+    if (!stage->scene->has_plane || height < 1e-6f) return 0;
+    return fx_maxf(-0.99999f * pvi_view_ray(&stage->view, x, y).y / height, 0);
+}
+
+static inline float pvi_depth_of(float nearness) {
+    return nearness > 2 / PVI_SKY_DEPTH ? 1 / nearness : PVI_SKY_DEPTH;
+}
+
+/* The samples of a pixel that show one shape. It is shaded once, at their middle. */
+typedef struct pvi_fragment {
+    uint32_t shape;
+    float x, y, nearness, count; /* sums over its samples */
+} pvi_fragment;
+
+static int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples, float x, float y,
+                              pvi_fragment fragments[PVI_SAMPLES]) {
+    int count = 0;
+    for (int i = 0; i < PVI_SAMPLES; i++) {
+        float plane = pvi_plane_nearness(stage, x + pvi_sample_x[i], y + pvi_sample_y[i]);
+        pvi_fragment fresh = {samples->nearness[i] > plane ? samples->shapes[i] : 0, 0, 0, 0, 0};
+        int at = 0;
+        while (at < count && fragments[at].shape != fresh.shape) at++;
+        if (at == count) fragments[count++] = fresh;
+        fragments[at].x += pvi_sample_x[i];
+        fragments[at].y += pvi_sample_y[i];
+        fragments[at].nearness += fx_maxf(samples->nearness[i], plane);
+        fragments[at].count++;
+    }
+    return count;
+}
+
+static pvi_pixel pvi_shade_fragments(const pvi_stage *stage, const pvi_fragment *fragments, int count,
+                                     float x, float y) {
+    pvi_pixel pixel = {{0, 0, 0}, {0, 0, 0}, 0, FX_FAR, 0};
+    pvi_exposure exposure;
+    memset(&exposure, 0, sizeof exposure);
+    float depths[PVI_SAMPLES];
+    for (int i = 0; i < count; i++) {
+        depths[i] = pvi_depth_of(fragments[i].nearness / fragments[i].count);
+        pixel.back_depth = fx_maxf(pixel.back_depth, depths[i]);
+        pixel.front_depth = fx_minf(pixel.front_depth, depths[i]);
+    }
+    float divide =
+        fx_minf(2 / (1 / pixel.front_depth + 1 / pixel.back_depth), pixel.back_depth * (1 - PVI_SAME_DEPTH));
+    for (int i = 0; i < count; i++) {
+        const pvi_fragment *fragment = &fragments[i];
+        fx_vec3 ray =
+            pvi_view_ray(&stage->view, x + fragment->x / fragment->count, y + fragment->y / fragment->count);
+        fx_vec3 *side = depths[i] < divide ? &pixel.front : &pixel.back;
+        float share = fragment->count / PVI_SAMPLES;
+        *side = fx_v3_madd(*side, pvi_radiance(stage, fragment->shape, ray, depths[i], &exposure), share);
+        if (depths[i] < divide) pixel.front_share += share;
+    }
+    return pixel;
+}
+
+static pvi_pixel pvi_shade_pixel(const pvi_stage *stage, const pvi_samples *samples, float x, float y) {
+    uint32_t any = 0;
+    for (int i = 0; i < PVI_SAMPLES; i++) any |= samples->shapes[i];
+    if (any) {
+        pvi_fragment fragments[PVI_SAMPLES];
+        int count = pvi_find_fragments(stage, samples, x, y, fragments);
+        return pvi_shade_fragments(stage, fragments, count, x, y);
+    }
+    /* The plane has faded into the sky by the horizon, so that edge needs no samples. */
+    pvi_exposure exposure;
+    memset(&exposure, 0, sizeof exposure);
+    float depth = pvi_depth_of(pvi_plane_nearness(stage, x + 0.5f, y + 0.5f));
+    fx_vec3 ray = pvi_view_ray(&stage->view, x + 0.5f, y + 0.5f);
+    pvi_pixel pixel = {pvi_radiance(stage, 0, ray, depth, &exposure), {0, 0, 0}, depth, depth, 0};
+    return pixel;
+}
+
+#endif /* PREVIEW_IMPLEMENTATION */
