@@ -721,7 +721,7 @@ FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start
 
 /* Saves a scene with the paths, fields and meshes that it borrows. A loaded scene owns its copies of them;
    fx_scene_destroy is for a loaded scene only. */
-FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_host *host, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_scene_load(const fx_stream *stream, const fx_host *host, fx_scene **scene,
                                    fx_error *error);
 FX_LINKAGE void fx_scene_destroy(fx_scene *scene);
@@ -1045,6 +1045,10 @@ FXI_INLINE int32_t fxi_floor_cell(float x) {
     return whole - ((float)whole > x);
 }
 
+FXI_INLINE fx_bounds fxi_everywhere(void) {
+    return fx_bounds_of(fx_v3(-FX_FAR, -FX_FAR, -FX_FAR), fx_v3(FX_FAR, FX_FAR, FX_FAR));
+}
+
 FXI_INLINE bool fxi_bounds_overlap(fx_bounds a, fx_bounds b) {
     return a.lo.x <= b.hi.x && b.lo.x <= a.hi.x && a.lo.y <= b.hi.y && b.lo.y <= a.hi.y && a.lo.z <= b.hi.z &&
            b.lo.z <= a.hi.z;
@@ -1318,6 +1322,18 @@ typedef struct fxi_wide3 {
 FXI_KERNEL fxi_wide3 fxi_w3(fxi_wide x, fxi_wide y, fxi_wide z) {
     fxi_wide3 v = {x, y, z};
     return v;
+}
+
+FXI_KERNEL fxi_wide3 fxi_splat3(fx_vec3 v) {
+    return fxi_w3(fxi_splat(v.x), fxi_splat(v.y), fxi_splat(v.z));
+}
+
+FXI_KERNEL fxi_wide3 fxi_w3_minus(fxi_wide3 a, fx_vec3 b) {
+    return fxi_w3(fxi_offset(a.x, -b.x), fxi_offset(a.y, -b.y), fxi_offset(a.z, -b.z));
+}
+
+FXI_KERNEL fx_vec3 fxi_lane3(const fxi_wide3 *v, int lane) {
+    return fx_v3(FXI_LANE(v->x, lane), FXI_LANE(v->y, lane), FXI_LANE(v->z, lane));
 }
 
 FXI_KERNEL fxi_wide fxi_dot(fxi_wide3 a, fxi_wide3 b) {
@@ -2797,6 +2813,15 @@ FX_LINKAGE void fx_mesh_destroy(fx_mesh *mesh) {
     fxi_release(&host, mesh);
 }
 
+FXI_PRIVATE fx_status fxi_need_vertices(const char *name, const void *positions, size_t stride, size_t count, fx_error *error) {
+    for (size_t v = 0; v < count; v++) {
+        fx_vec3 p;
+        memcpy(&p, (const char *)positions + v * stride, sizeof p);
+        if (!fxi_sane_vec3(&p)) return fxi_blame_item(fxi_need_vec3("the vertex", &p, error), name, v, error);
+    }
+    return FX_OK;
+}
+
 FXI_PRIVATE fx_status fxi_need_triangles(const fx_triangles *triangles, fx_error *error) {
     FXI_NEED(triangles);
     FXI_NEED_COUNT(triangles, vertex_count, 0, FXI_MESH_LIMIT);
@@ -2804,10 +2829,7 @@ FXI_PRIVATE fx_status fxi_need_triangles(const fx_triangles *triangles, fx_error
     if (triangles->vertex_count) FXI_NEED(triangles->positions);
     if (triangles->vertex_count) FXI_NEED_COUNT(triangles, stride, sizeof(fx_vec3), 1e6);
     if (triangles->count) FXI_NEED(triangles->indices);
-    for (size_t v = 0; v < triangles->vertex_count; v++) {
-        const fx_vec3 p = fx_triangles_vertex(triangles, v);
-        if (!fxi_sane_vec3(&p)) return fxi_blame_item(fxi_need_vec3("the position", &p, error), "vertices", v, error);
-    }
+    FXI_TRY(fxi_need_vertices("positions", triangles->positions, triangles->stride, triangles->vertex_count, error));
     for (size_t corner = 0; corner < 3 * triangles->count; corner++) {
         if (triangles->indices[corner] < triangles->vertex_count) continue;
         return FXI_FAIL(error, FX_INVALID, "triangle %lu uses vertex %lu, but vertex_count is %lu", (unsigned long)(corner / 3),
@@ -2959,6 +2981,1855 @@ FX_LINKAGE fx_status fx_triangles_topology(const fx_triangles *triangles, const 
     }
     fxi_adjacency_free(&own, &adjacency);
     return status;
+}
+
+/* ==== 11 Triangle queries ============================================================================= */
+
+/* ---- The tree ---- */
+
+#define FXI_LEAF_SIZE 4
+#define FXI_TREE_DEPTH 64 /* 30 bits of Morton code, then at most 30 halvings of equal codes */
+
+typedef struct fxi_face {
+    uint32_t vertices[3];
+    uint32_t triangle; /* its number as given */
+    float outward;     /* 1, or -1 where its winding had to be mended */
+} fxi_face;
+
+/* Nodes lie in depth-first order, so a search needs no stack: to skip a node, go to its `next`. Its faces
+   run from its `first` to that node's. Its children, if it has any, follow it directly. */
+typedef struct fxi_node {
+    fx_bounds box;
+    uint32_t next, first;
+} fxi_node;
+
+/* A node's triangles as seen from afar (Barill et al.). */
+typedef struct fxi_dipole {
+    fx_vec3 centre; /* m, weighted by area */
+    fx_vec3 normal; /* m^2: the sum of area times normal */
+    float area;     /* m^2 */
+    float radius;   /* m, round the centre */
+} fxi_dipole;
+
+struct fx_bvh {
+    fx_host host;
+    fx_inside inside;
+    size_t vertex_count;
+    uint32_t face_count, node_count;
+    fx_vec3 *from, *to;     /* m: the vertices at time 0 and at `duration`; `to` is NULL until it deforms */
+    float duration;         /* s; 0 if it is still */
+    float top_speed;        /* m/s, of any vertex */
+    fxi_face *faces;        /* in the order of the leaves */
+    fxi_node *nodes;        /* and one more, past the end */
+    fxi_dipole *dipoles[2]; /* at time 0 and at `duration` */
+    bool watertight;        /* every edge is matched exactly, so crossings along a line can be counted */
+    size_t patch_count;     /* pieces joined by manifold edges */
+};
+
+typedef struct fxi_triangle {
+    fx_vec3 p[3];
+} fxi_triangle;
+
+/* How far through its deformation the mesh is, 0 to 1. */
+FXI_INLINE float fxi_bvh_phase(const fx_bvh *bvh, float time) {
+    return bvh->duration > 0 ? fx_clampf(time / bvh->duration, 0, 1) : 0;
+}
+
+FXI_KERNEL fxi_triangle fxi_face_at(const fx_bvh *bvh, uint32_t face, float phase) {
+    fxi_triangle triangle;
+    for (int c = 0; c < 3; c++) {
+        const uint32_t v = bvh->faces[face].vertices[c];
+        triangle.p[c] = phase > 0 ? fx_v3_lerp(bvh->from[v], bvh->to[v], phase) : bvh->from[v];
+    }
+    return triangle;
+}
+
+/* Its length is the area. */
+FXI_KERNEL fx_vec3 fxi_area_normal(const fxi_triangle *t) {
+    return fx_v3_scale(fx_v3_cross(fx_v3_sub(t->p[1], t->p[0]), fx_v3_sub(t->p[2], t->p[0])), 0.5f);
+}
+
+FXI_KERNEL fx_vec3 fxi_centroid(const fxi_triangle *t) {
+    return fx_v3_scale(fx_v3_add(t->p[0], fx_v3_add(t->p[1], t->p[2])), 1.0f / 3);
+}
+
+FXI_KERNEL fx_bounds fxi_triangle_bounds(const fxi_triangle *t) {
+    return fx_bounds_add(fx_bounds_add(fx_bounds_of(t->p[0], t->p[0]), t->p[1]), t->p[2]);
+}
+
+FXI_INLINE bool fxi_is_leaf(const fx_bvh *bvh, uint32_t node) {
+    return bvh->nodes[node].next == node + 1;
+}
+
+/* Ten bits, spread to every third. */
+static uint64_t fxi_spread_bits(float unit) {
+    uint32_t x = (uint32_t)fxi_clampi(fxi_floor_cell(unit * 1024), 0, 1023);
+    x = (x | x << 16) & 0x030000ffu;
+    x = (x | x << 8) & 0x0300f00fu;
+    x = (x | x << 4) & 0x030c30c3u;
+    return (x | x << 2) & 0x09249249u;
+}
+
+static void fxi_sort_faces(fx_bvh *bvh, const fx_triangles *triangles, uint64_t *codes, uint32_t *order) {
+    fx_bounds box = fx_bounds_empty();
+    for (size_t c = 0; c < 3 * triangles->count; c++) box = fx_bounds_add(box, bvh->from[triangles->indices[c]]);
+    const fx_vec3 size = fx_v3_sub(box.hi, box.lo);
+    const float scale = 1 / fx_maxf(fx_maxf(size.x, size.y), fx_maxf(size.z, 1e-30f));
+    for (uint32_t t = 0; t < bvh->face_count; t++) {
+        const uint32_t *v = triangles->indices + 3 * (size_t)t;
+        const fxi_triangle triangle = {{bvh->from[v[0]], bvh->from[v[1]], bvh->from[v[2]]}};
+        const fx_vec3 unit = fx_v3_scale(fx_v3_sub(fxi_centroid(&triangle), box.lo), scale);
+        codes[t] = fxi_spread_bits(unit.x) | fxi_spread_bits(unit.y) << 1 | fxi_spread_bits(unit.z) << 2;
+        order[t] = t;
+    }
+    fxi_sort(codes, order, bvh->face_count);
+    for (uint32_t f = 0; f < bvh->face_count; f++) {
+        memcpy(bvh->faces[f].vertices, triangles->indices + 3 * (size_t)order[f], sizeof bvh->faces[f].vertices);
+        bvh->faces[f].triangle = order[f];
+        bvh->faces[f].outward = 1;
+    }
+}
+
+/* Where the highest bit that differs among some sorted codes turns on. */
+static uint32_t fxi_morton_split(const uint64_t *codes, uint32_t first, uint32_t end) {
+    uint64_t bit = codes[first] ^ codes[end - 1];
+    if (!bit) return first + (end - first) / 2;
+    while (bit & (bit - 1)) bit &= bit - 1;
+    while (end - first > 1) {
+        const uint32_t middle = first + (end - first) / 2;
+        *(codes[middle - 1] & bit ? &end : &first) = middle;
+    }
+    return first;
+}
+
+static void fxi_link_nodes(fx_bvh *bvh, const uint64_t *codes) {
+    uint32_t ends[FXI_TREE_DEPTH] = {bvh->face_count}, first = 0;
+    fxi_node *nodes = bvh->nodes;
+    for (int depth = bvh->face_count > 0; depth > 0; bvh->node_count++) {
+        const uint32_t end = ends[depth - 1];
+        nodes[bvh->node_count].first = first;
+        nodes[bvh->node_count].next = end - first <= FXI_LEAF_SIZE ? bvh->node_count + 1 : 0;
+        if (fxi_is_leaf(bvh, bvh->node_count)) {
+            first = ends[--depth];
+        } else {
+            ends[depth++] = fxi_morton_split(codes, first, end);
+        }
+    }
+    nodes[bvh->node_count].first = bvh->face_count;
+    nodes[bvh->node_count].box = fx_bounds_empty();
+    for (uint32_t n = bvh->node_count; n-- > 0;) {
+        if (!fxi_is_leaf(bvh, n)) nodes[n].next = nodes[nodes[n + 1].next].next;
+    }
+}
+
+static fx_status fxi_build_tree(fx_bvh *bvh, const fx_triangles *triangles, fx_error *error) {
+    const size_t count = bvh->face_count;
+    bvh->nodes = (fxi_node *)fxi_allocate_raw(&bvh->host, 2 * count + 1, sizeof(fxi_node), error);
+    if (!bvh->nodes) return FX_OUT_OF_MEMORY;
+    uint64_t *codes = (uint64_t *)fxi_allocate_raw(&bvh->host, 2 * count, sizeof(uint64_t) + sizeof(uint32_t), error);
+    if (!codes) return FX_OUT_OF_MEMORY;
+    fxi_sort_faces(bvh, triangles, codes, (uint32_t *)(codes + 2 * count));
+    fxi_link_nodes(bvh, codes);
+    fxi_release(&bvh->host, codes);
+    return FX_OK;
+}
+
+static fxi_dipole fxi_dipole_join(fxi_dipole a, fxi_dipole b) {
+    fxi_dipole both = a;
+    both.area = a.area + b.area;
+    both.normal = fx_v3_add(a.normal, b.normal);
+    both.centre = fx_v3_lerp(a.centre, b.centre, both.area > 0 ? b.area / both.area : 1);
+    return both;
+}
+
+/* Fits the dipoles at one end of the deformation, and the boxes round that end and the ones before it. */
+static void fxi_refit_end(fx_bvh *bvh, int end) {
+    fxi_node *nodes = bvh->nodes;
+    fxi_dipole *dipoles = bvh->dipoles[end];
+    for (uint32_t n = bvh->node_count; n-- > 0;) {
+        if (end == 0) nodes[n].box = fx_bounds_empty();
+        if (fxi_is_leaf(bvh, n)) {
+            FXI_CLEAR(dipoles[n]);
+            for (uint32_t f = nodes[n].first; f < nodes[n + 1].first; f++) {
+                const fxi_triangle t = fxi_face_at(bvh, f, (float)end);
+                const fx_vec3 normal = fx_v3_scale(fxi_area_normal(&t), bvh->faces[f].outward);
+                const fxi_dipole own = {fxi_centroid(&t), normal, fx_v3_length(normal), 0};
+                dipoles[n] = fxi_dipole_join(dipoles[n], own);
+                nodes[n].box = fx_bounds_join(nodes[n].box, fxi_triangle_bounds(&t));
+            }
+        } else {
+            dipoles[n] = fxi_dipole_join(dipoles[n + 1], dipoles[nodes[n + 1].next]);
+            nodes[n].box = fx_bounds_join(nodes[n + 1].box, nodes[nodes[n + 1].next].box);
+        }
+        const fx_vec3 centre = dipoles[n].centre;
+        dipoles[n].radius = fx_v3_length(fx_v3_max(fx_v3_sub(nodes[n].box.hi, centre), fx_v3_sub(centre, nodes[n].box.lo)));
+    }
+}
+
+static void fxi_refit(fx_bvh *bvh) {
+    fxi_refit_end(bvh, 0);
+    if (bvh->duration > 0) fxi_refit_end(bvh, 1);
+}
+
+/* Walks over the faces whose leaves overlap a box. */
+typedef struct fxi_search {
+    const fx_bvh *bvh;
+    fx_bounds box;
+    uint32_t node, face, face_end;
+} fxi_search;
+
+FXI_INLINE fxi_search fxi_search_in(const fx_bvh *bvh, fx_bounds box) {
+    fxi_search search = {bvh, box, 0, 0, 0};
+    return search;
+}
+
+/* FXI_NONE at the end. */
+FXI_INLINE uint32_t fxi_search_next(fxi_search *search) {
+    const fx_bvh *bvh = search->bvh;
+    while (search->face == search->face_end) {
+        const uint32_t n = search->node;
+        if (n == bvh->node_count) return FXI_NONE;
+        const bool overlaps = fxi_bounds_overlap(bvh->nodes[n].box, search->box);
+        search->node = overlaps ? n + 1 : bvh->nodes[n].next;
+        if (!overlaps || !fxi_is_leaf(bvh, n)) continue;
+        search->face = bvh->nodes[n].first;
+        search->face_end = bvh->nodes[n + 1].first;
+    }
+    return search->face++;
+}
+
+/* ---- Winding numbers ---- */
+
+/* By van Oosterom and Strackee's formula; positive behind the triangle. */
+static float fxi_solid_angle(const fxi_triangle *t, fx_vec3 p) {
+    const fx_vec3 a = fx_v3_unit(fx_v3_sub(t->p[0], p)), b = fx_v3_unit(fx_v3_sub(t->p[1], p));
+    const fx_vec3 c = fx_v3_unit(fx_v3_sub(t->p[2], p));
+    return 2 * atan2f(fx_v3_dot(a, fx_v3_cross(b, c)), 1 + fx_v3_dot(a, b) + fx_v3_dot(b, c) + fx_v3_dot(c, a));
+}
+
+FXI_KERNEL fxi_dipole fxi_dipole_at(const fx_bvh *bvh, uint32_t node, float phase) {
+    fxi_dipole dipole = bvh->dipoles[0][node];
+    if (phase > 0) {
+        const fxi_dipole *last = &bvh->dipoles[1][node];
+        dipole.centre = fx_v3_lerp(dipole.centre, last->centre, phase);
+        dipole.normal = fx_v3_lerp(dipole.normal, last->normal, phase);
+        dipole.radius = fx_maxf(dipole.radius, last->radius);
+    }
+    return dipole;
+}
+
+/* How many times the mesh wraps round a point: 1 inside, 0 outside, and smoothly between across a hole. */
+static float fxi_winding(const fx_bvh *bvh, float phase, fx_vec3 p) {
+    const float beta = 2; /* radii, from which a dipole stands in for its triangles */
+    float angle = 0;
+    for (uint32_t n = 0; n < bvh->node_count;) {
+        const fxi_dipole dipole = fxi_dipole_at(bvh, n, phase);
+        const fx_vec3 to = fx_v3_sub(dipole.centre, p);
+        const float squared = fx_v3_dot(to, to);
+        if (squared > beta * beta * dipole.radius * dipole.radius + 1e-24f) {
+            angle += fx_v3_dot(to, dipole.normal) / (squared * sqrtf(squared));
+            n = bvh->nodes[n].next;
+            continue;
+        }
+        for (uint32_t f = bvh->nodes[n].first; f < bvh->nodes[n + 1].first; f++) {
+            const fxi_triangle triangle = fxi_face_at(bvh, f, phase);
+            angle += bvh->faces[f].outward * fxi_solid_angle(&triangle, p);
+        }
+        n++;
+    }
+    return angle / (4 * (float)FX_PI);
+}
+
+/* ---- Mending orientation ---- */
+
+/* Triangles joined by manifold edges, which must all face one way. */
+typedef struct fxi_patch {
+    float agreement; /* m^2: the area wound like its first triangle, less the area that is not */
+    float volume;    /* m^3, signed, times 3 */
+    uint32_t size, seen, probes, backward;
+} fxi_patch;
+
+typedef struct fxi_mending {
+    fx_bvh *bvh;
+    fxi_adjacency adjacency;
+    uint32_t *sides;    /* union-find over each triangle's front, 2 t, and back, 2 t + 1 */
+    uint32_t *patch_of; /* by triangle */
+    float *outward;     /* by triangle */
+    fxi_patch *patches;
+} fxi_mending;
+
+static void fxi_find_patches(fxi_mending *mending) {
+    const fxi_adjacency *adjacency = &mending->adjacency;
+    fx_bvh *bvh = mending->bvh;
+    for (uint32_t side = 0; side < 2 * bvh->face_count; side++) mending->sides[side] = side;
+    for (size_t first = 0, uses; first < adjacency->edge_count; first += uses) {
+        uses = fxi_edge_uses(adjacency, first);
+        if (uses != 2) continue;
+        const uint32_t a = adjacency->corners[first], b = adjacency->corners[first + 1];
+        const uint32_t opposed = fxi_edge_rises(adjacency, a) == fxi_edge_rises(adjacency, b);
+        fxi_unite(mending->sides, a / 3 * 2, b / 3 * 2 + opposed);
+        fxi_unite(mending->sides, a / 3 * 2 + 1, b / 3 * 2 + 1 - opposed);
+    }
+    for (uint32_t t = 0; t < bvh->face_count; t++) {
+        const uint32_t root = fxi_root(mending->sides, 2 * t);
+        mending->patch_of[t] = root / 2 == t ? (uint32_t)bvh->patch_count++ : mending->patch_of[root / 2];
+        mending->outward[t] = root % 2 ? -1.0f : 1.0f;
+    }
+}
+
+static void fxi_follow_majority(fxi_mending *mending) {
+    fx_bvh *bvh = mending->bvh;
+    for (uint32_t f = 0; f < bvh->face_count; f++) {
+        const uint32_t t = bvh->faces[f].triangle;
+        const fxi_triangle triangle = fxi_face_at(bvh, f, 0);
+        const fx_vec3 normal = fx_v3_scale(fxi_area_normal(&triangle), mending->outward[t]);
+        const fx_vec3 anchor = bvh->from[mending->adjacency.triangles->indices[3 * (size_t)(fxi_root(mending->sides, 2 * t) / 2)]];
+        fxi_patch *patch = &mending->patches[mending->patch_of[t]];
+        patch->agreement += mending->outward[t] * fx_v3_length(normal);
+        patch->volume += fx_v3_dot(fx_v3_sub(triangle.p[0], anchor), normal);
+        patch->size++;
+    }
+    for (uint32_t f = 0; f < bvh->face_count; f++) {
+        const uint32_t t = bvh->faces[f].triangle;
+        bvh->faces[f].outward = mending->patches[mending->patch_of[t]].agreement < 0 ? -mending->outward[t] : mending->outward[t];
+    }
+}
+
+/* In front of a face the winding number is 0, or more where shells overlap, even in a cavity. It is -1 only
+   if that face, or one round it, is inside out. Returns whether any patch was turned. */
+static bool fxi_turn_backward_patches(fxi_mending *mending) {
+    fx_bvh *bvh = mending->bvh;
+    for (uint32_t f = 0; f < bvh->face_count; f++) {
+        fxi_patch *patch = &mending->patches[mending->patch_of[bvh->faces[f].triangle]];
+        if (patch->seen++ % (patch->size / 16 + 1)) continue;
+        const fxi_triangle triangle = fxi_face_at(bvh, f, 0);
+        const fx_vec3 normal = fx_v3_scale(fxi_area_normal(&triangle), bvh->faces[f].outward);
+        const fx_vec3 front = fx_v3_madd(fxi_centroid(&triangle), fx_v3_unit(normal), 0.003f * sqrtf(fx_v3_length(normal)));
+        patch->probes++;
+        patch->backward += fxi_winding(bvh, 0, front) < -0.6f;
+    }
+    bool turned = false;
+    for (uint32_t f = 0; f < bvh->face_count; f++) {
+        const fxi_patch *patch = &mending->patches[mending->patch_of[bvh->faces[f].triangle]];
+        const bool hollow = (patch->volume < 0) != (patch->agreement < 0);
+        if (hollow ? patch->backward == 0 : 4 * patch->backward <= 3 * patch->probes) continue;
+        bvh->faces[f].outward = -bvh->faces[f].outward;
+        turned = true;
+    }
+    return turned;
+}
+
+static bool fxi_is_watertight(fxi_mending *mending) {
+    const fxi_adjacency *adjacency = &mending->adjacency;
+    const fx_bvh *bvh = mending->bvh;
+    for (uint32_t f = 0; f < bvh->face_count; f++) mending->outward[bvh->faces[f].triangle] = bvh->faces[f].outward;
+    int balance = 0;
+    for (size_t e = 0; e < adjacency->edge_count; e++) {
+        if (e > 0 && adjacency->edges[e] != adjacency->edges[e - 1] && balance != 0) return false;
+        const uint32_t corner = adjacency->corners[e];
+        balance += fxi_edge_rises(adjacency, corner) == (mending->outward[corner / 3] > 0) ? 1 : -1;
+    }
+    return balance == 0;
+}
+
+static fx_status fxi_mend(fxi_mending *mending, const fx_triangles *triangles, fx_error *error) {
+    fx_bvh *bvh = mending->bvh;
+    FXI_TRY(fxi_adjacency_build(&bvh->host, triangles, &mending->adjacency, error));
+    /* Closes the hairline cracks between split vertices. */
+    for (size_t v = 0; v < bvh->vertex_count; v++) bvh->from[v] = bvh->from[mending->adjacency.welded[v]];
+    FXI_NEW(&bvh->host, mending->sides, uint32_t, 2 * (size_t)bvh->face_count);
+    FXI_NEW(&bvh->host, mending->patch_of, uint32_t, bvh->face_count);
+    FXI_NEW(&bvh->host, mending->outward, float, bvh->face_count);
+    fxi_find_patches(mending);
+    FXI_NEW(&bvh->host, mending->patches, fxi_patch, bvh->patch_count);
+    fxi_follow_majority(mending);
+    fxi_refit(bvh);
+    if (fxi_turn_backward_patches(mending)) fxi_refit(bvh);
+    bvh->watertight = fxi_is_watertight(mending);
+    return FX_OK;
+}
+
+static fx_status fxi_orient_solid(fx_bvh *bvh, const fx_triangles *triangles, fx_error *error) {
+    fxi_mending mending;
+    FXI_CLEAR(mending);
+    mending.bvh = bvh;
+    fx_status status = fxi_mend(&mending, triangles, error);
+    fxi_adjacency_free(&bvh->host, &mending.adjacency);
+    fxi_release(&bvh->host, mending.sides);
+    fxi_release(&bvh->host, mending.patch_of);
+    fxi_release(&bvh->host, mending.outward);
+    fxi_release(&bvh->host, mending.patches);
+    return status;
+}
+
+/* ---- Making and deforming ---- */
+
+static fx_status fxi_bvh_build(fx_bvh *bvh, const fx_triangles *triangles, fx_error *error) {
+    bvh->vertex_count = triangles->vertex_count;
+    bvh->face_count = (uint32_t)triangles->count;
+    FXI_NEW(&bvh->host, bvh->from, fx_vec3, bvh->vertex_count);
+    FXI_NEW(&bvh->host, bvh->faces, fxi_face, bvh->face_count);
+    for (size_t v = 0; v < bvh->vertex_count; v++) bvh->from[v] = fx_triangles_vertex(triangles, v);
+    FXI_TRY(fxi_build_tree(bvh, triangles, error));
+    FXI_NEW(&bvh->host, bvh->dipoles[0], fxi_dipole, bvh->node_count);
+    if (bvh->inside == FX_INSIDE_ENCLOSED) return fxi_orient_solid(bvh, triangles, error);
+    for (uint32_t f = 0; f < bvh->face_count && bvh->inside == FX_INSIDE_BELOW; f++) {
+        const fxi_triangle triangle = fxi_face_at(bvh, f, 0);
+        if (fxi_area_normal(&triangle).y < 0) bvh->faces[f].outward = -1;
+    }
+    fxi_refit(bvh);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_bvh_desc fx_bvh_defaults(void) {
+    fx_bvh_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    return desc;
+}
+
+FX_LINKAGE fx_status fx_bvh_create(const fx_bvh_desc *desc, fx_bvh **bvh, fx_error *error) {
+    FXI_NEED(bvh);
+    *bvh = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_bvh_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_COUNT(desc, inside, FX_INSIDE_ENCLOSED, FX_INSIDE_NOTHING);
+    FXI_TRY(fxi_need_triangles(&desc->triangles, error));
+    fx_bvh *made;
+    FXI_NEW(&desc->host, made, fx_bvh, 1);
+    made->host = desc->host;
+    made->inside = desc->inside;
+    fx_status status = fxi_bvh_build(made, &desc->triangles, error);
+    if (status == FX_OK) *bvh = made;
+    if (status != FX_OK) fx_bvh_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_bvh_destroy(fx_bvh *bvh) {
+    if (!bvh) return;
+    fxi_release(&bvh->host, bvh->from);
+    fxi_release(&bvh->host, bvh->to);
+    fxi_release(&bvh->host, bvh->faces);
+    fxi_release(&bvh->host, bvh->nodes);
+    fxi_release(&bvh->host, bvh->dipoles[0]);
+    fxi_release(&bvh->host, bvh->dipoles[1]);
+    fxi_release(&bvh->host, bvh);
+}
+
+FX_LINKAGE fx_status fx_bvh_deform(fx_bvh *bvh, const fx_vec3 *from, const fx_vec3 *to, float duration, fx_error *error) {
+    FXI_NEED(bvh);
+    FXI_NEED(from);
+    FXI_TRY(fxi_need_vertices("from", from, sizeof *from, bvh->vertex_count, error));
+    if (to) {
+        FXI_TRY(fxi_need_vertices("to", to, sizeof *to, bvh->vertex_count, error));
+        FXI_TRY(fxi_need_positive("duration", &duration, error));
+        if (!bvh->to) FXI_NEW(&bvh->host, bvh->to, fx_vec3, bvh->vertex_count);
+        if (!bvh->dipoles[1]) FXI_NEW(&bvh->host, bvh->dipoles[1], fxi_dipole, bvh->node_count);
+        memcpy(bvh->to, to, bvh->vertex_count * sizeof *to);
+    }
+    memcpy(bvh->from, from, bvh->vertex_count * sizeof *from);
+    bvh->duration = to ? duration : 0;
+    bvh->watertight = false; /* split vertices may have parted */
+    bvh->top_speed = 0;
+    for (size_t v = 0; to && v < bvh->vertex_count; v++) {
+        bvh->top_speed = fx_maxf(bvh->top_speed, fx_v3_distance(from[v], to[v]) / duration);
+    }
+    fxi_refit(bvh);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_bounds fx_bvh_bounds(const fx_bvh *bvh) {
+    return bvh->nodes[0].box;
+}
+
+/* ---- Nearest points and segments ---- */
+
+/* A query in progress. With a direction it casts a segment; without, it looks for the nearest point. */
+typedef struct fxi_probe {
+    fx_vec3 origin, direction, inverse;
+    bool casts;
+    float phase;
+    float best; /* to beat: a distance along the segment, or a squared distance */
+    uint32_t face;
+    float weights[3];
+} fxi_probe;
+
+/* The least that anything in a box can score. */
+FXI_KERNEL float fxi_probe_box(const fxi_probe *probe, fx_bounds box) {
+    if (!probe->casts) return fxi_bounds_distance_squared(box, probe->origin);
+    const fx_vec3 lo = fx_v3_sub(box.lo, probe->origin), hi = fx_v3_sub(box.hi, probe->origin);
+    float enter = 0, leave = FX_FAR;
+    for (int axis = 0; axis < 3; axis++) {
+        const float inverse = fx_v3_at(probe->inverse, axis), a = fx_v3_at(lo, axis), b = fx_v3_at(hi, axis);
+        if (inverse == 0 && (a > 0 || b < 0)) return FX_FAR;
+        if (inverse == 0) continue;
+        enter = fx_maxf(enter, fx_minf(a * inverse, b * inverse));
+        leave = fx_minf(leave, fx_maxf(a * inverse, b * inverse));
+    }
+    return enter <= leave * 1.00001f ? enter : FX_FAR;
+}
+
+/* Moeller and Trumbore's test. Edges are widened a little, so that no segment slips between triangles. */
+FXI_KERNEL float fxi_cast_triangle(const fxi_probe *probe, const fxi_triangle *t, float *weights) {
+    const float slack = 1e-5f;
+    const fx_vec3 ab = fx_v3_sub(t->p[1], t->p[0]), ac = fx_v3_sub(t->p[2], t->p[0]), ap = fx_v3_sub(probe->origin, t->p[0]);
+    const fx_vec3 across = fx_v3_cross(probe->direction, ac), up = fx_v3_cross(ap, ab);
+    const float determinant = fx_v3_dot(ab, across);
+    if (fabsf(determinant) < 1e-30f) return FX_FAR;
+    const float scale = 1 / determinant, distance = fx_v3_dot(ac, up) * scale;
+    weights[1] = fx_v3_dot(ap, across) * scale;
+    weights[2] = fx_v3_dot(probe->direction, up) * scale;
+    weights[0] = 1 - weights[1] - weights[2];
+    return distance >= 0 && fx_minf(weights[0], fx_minf(weights[1], weights[2])) >= -slack ? distance : FX_FAR;
+}
+
+/* The squared distance: to the plane if p lies over the triangle, and otherwise to the nearest edge. */
+static float fxi_nearest_on_triangle(fx_vec3 p, const fxi_triangle *t, float *weights) {
+    const fx_vec3 normal = fxi_area_normal(t), unit = fx_v3_unit(normal);
+    const float area = fx_v3_length(normal);
+    float best = FX_FAR, over[3];
+    for (int c = 0; c < 3; c++) {
+        const int next = (c + 1) % 3, opposite = (c + 2) % 3;
+        const fx_vec3 edge = fx_v3_sub(t->p[next], t->p[c]), offset = fx_v3_sub(p, t->p[c]);
+        over[opposite] = area > 1e-30f ? fx_v3_dot(fx_v3_cross(edge, offset), unit) / (2 * area) : -1;
+        const float along = fx_clampf(fx_v3_dot(offset, edge) / fx_maxf(fx_v3_dot(edge, edge), 1e-30f), 0, 1);
+        const fx_vec3 gap = fx_v3_madd(offset, edge, -along);
+        if (fx_v3_dot(gap, gap) >= best) continue;
+        best = fx_v3_dot(gap, gap);
+        weights[c] = 1 - along;
+        weights[next] = along;
+        weights[opposite] = 0;
+    }
+    if (over[0] <= 0 || over[1] <= 0 || over[2] <= 0) return best;
+    memcpy(weights, over, sizeof over);
+    const float height = fx_v3_dot(fx_v3_sub(p, t->p[0]), unit);
+    return height * height;
+}
+
+FXI_KERNEL void fxi_probe_leaf(const fx_bvh *bvh, fxi_probe *probe, uint32_t node) {
+    for (uint32_t f = bvh->nodes[node].first; f < bvh->nodes[node + 1].first; f++) {
+        const fxi_triangle triangle = fxi_face_at(bvh, f, probe->phase);
+        float weights[3] = {1, 0, 0};
+        const float score = probe->casts ? fxi_cast_triangle(probe, &triangle, weights)
+                                         : fxi_nearest_on_triangle(probe->origin, &triangle, weights);
+        if (!(score <= probe->best)) continue;
+        probe->best = score;
+        probe->face = f;
+        memcpy(probe->weights, weights, sizeof weights);
+    }
+}
+
+/* Visits the nearer child first, so that the farther can mostly be skipped. */
+FXI_KERNEL void fxi_probe_tree(const fx_bvh *bvh, fxi_probe *probe) {
+    uint32_t nodes[FXI_TREE_DEPTH];
+    float scores[FXI_TREE_DEPTH];
+    nodes[0] = 0;
+    scores[0] = bvh->node_count ? fxi_probe_box(probe, bvh->nodes[0].box) : FX_FAR;
+    for (int depth = 1; depth-- > 0;) {
+        const uint32_t n = nodes[depth];
+        if (!(scores[depth] <= probe->best)) continue;
+        if (fxi_is_leaf(bvh, n)) {
+            fxi_probe_leaf(bvh, probe, n);
+            continue;
+        }
+        const uint32_t left = n + 1, right = bvh->nodes[left].next;
+        const float a = fxi_probe_box(probe, bvh->nodes[left].box), b = fxi_probe_box(probe, bvh->nodes[right].box);
+        nodes[depth] = a < b ? right : left;
+        scores[depth++] = fx_maxf(a, b);
+        nodes[depth] = a < b ? left : right;
+        scores[depth++] = fx_minf(a, b);
+    }
+}
+
+static fx_hit fxi_probe_hit(const fx_bvh *bvh, const fxi_probe *probe) {
+    fx_hit hit;
+    FXI_CLEAR(hit);
+    if (probe->face == FXI_NONE) return hit;
+    const fxi_face *face = &bvh->faces[probe->face];
+    const fxi_triangle triangle = fxi_face_at(bvh, probe->face, probe->phase);
+    hit.found = true;
+    hit.distance = probe->casts ? probe->best : sqrtf(probe->best);
+    hit.normal = fx_v3_scale(fx_v3_unit(fxi_area_normal(&triangle)), face->outward);
+    hit.triangle = face->triangle;
+    hit.position = triangle.p[0];
+    for (int c = 0; c < 3; c++) {
+        const uint32_t v = face->vertices[c];
+        const float weight = hit.weights[c] = probe->weights[c];
+        hit.position = fx_v3_madd(hit.position, fx_v3_sub(triangle.p[c], triangle.p[0]), weight);
+        if (bvh->duration > 0) hit.velocity = fx_v3_madd(hit.velocity, fx_v3_sub(bvh->to[v], bvh->from[v]), weight / bvh->duration);
+    }
+    return hit;
+}
+
+FXI_KERNEL fxi_probe fxi_probe_from(const fx_bvh *bvh, float time, fx_vec3 origin, float best) {
+    fxi_probe probe;
+    FXI_CLEAR(probe);
+    probe.origin = origin;
+    probe.phase = fxi_bvh_phase(bvh, time);
+    probe.best = fx_minf(best, FX_FAR / 2);
+    probe.face = FXI_NONE;
+    return probe;
+}
+
+FX_LINKAGE fx_hit fx_bvh_nearest(const fx_bvh *bvh, float time, fx_vec3 p, float reach) {
+    reach = fx_clampf(reach, 0, 100 * FXI_HUGE);
+    fxi_probe probe = fxi_probe_from(bvh, time, p, reach * reach);
+    fxi_probe_tree(bvh, &probe);
+    return fxi_probe_hit(bvh, &probe);
+}
+
+FXI_INLINE float fxi_inverse_or_zero(float x) {
+    return fabsf(x) > 1e-18f ? 1 / x : 0;
+}
+
+FX_LINKAGE fx_hit fx_bvh_cast(const fx_bvh *bvh, float time, fx_vec3 from, fx_vec3 to) {
+    fxi_probe probe = fxi_probe_from(bvh, time, from, fx_v3_distance(from, to));
+    const fx_vec3 d = probe.direction = fx_v3_unit(fx_v3_sub(to, from));
+    probe.inverse = fx_v3(fxi_inverse_or_zero(d.x), fxi_inverse_or_zero(d.y), fxi_inverse_or_zero(d.z));
+    probe.casts = true;
+    fxi_probe_tree(bvh, &probe);
+    return fxi_probe_hit(bvh, &probe);
+}
+
+FX_LINKAGE bool fx_bvh_contains(const fx_bvh *bvh, float time, fx_vec3 p) {
+    const fx_bounds box = fx_bvh_bounds(bvh);
+    if (bvh->inside == FX_INSIDE_NOTHING || !(p.y < box.hi.y)) return false;
+    if (bvh->inside == FX_INSIDE_BELOW) return fx_bvh_cast(bvh, time, p, fx_v3(p.x, box.hi.y + fabsf(box.hi.y) + 1, p.z)).found;
+    return fxi_bounds_distance_squared(box, p) == 0 && fxi_winding(bvh, fxi_bvh_phase(bvh, time), p) > 0.5f;
+}
+
+/* ---- Saving ---- */
+
+static fx_status fxi_archive_bvh_arrays(fxi_archive *archive, fx_bvh **bvh, fx_bvh_desc *desc, fx_vec3 *ends, uint32_t *indices,
+                                        float duration) {
+    const size_t vertices = desc->triangles.vertex_count;
+    if (!archive->loading) {
+        const fx_bvh *saved = *bvh;
+        memcpy(ends, saved->from, vertices * sizeof *ends);
+        if (duration > 0) memcpy(ends + vertices, saved->to, vertices * sizeof *ends);
+        for (uint32_t f = 0; f < saved->face_count; f++) {
+            memcpy(indices + 3 * (size_t)saved->faces[f].triangle, saved->faces[f].vertices, 3 * sizeof *indices);
+        }
+    }
+    fxi_archive_numbers(archive, ends, (duration > 0 ? 2 : 1) * vertices * sizeof *ends, 4);
+    fxi_archive_numbers(archive, indices, 3 * desc->triangles.count * sizeof *indices, 4);
+    if (!archive->loading || archive->status != FX_OK) return archive->status;
+    desc->triangles = fx_triangles_of(ends, vertices, indices, desc->triangles.count);
+    FXI_TRY(fx_bvh_create(desc, bvh, archive->error));
+    return duration > 0 ? fx_bvh_deform(*bvh, ends, ends + vertices, duration, archive->error) : FX_OK;
+}
+
+/* Only the triangles are saved, and the tree is built again. The caller destroys a loaded *bvh. */
+static fx_status fxi_archive_bvh(fxi_archive *archive, fx_bvh **bvh) {
+    fx_bvh_desc desc = fx_bvh_defaults();
+    float duration = archive->loading ? 0 : (*bvh)->duration;
+    desc.host = archive->host;
+    fxi_archive_section(archive, "MESH");
+    desc.inside = (fx_inside)fxi_archive_count(archive, archive->loading ? 0 : (size_t)(*bvh)->inside, FX_INSIDE_NOTHING);
+    desc.triangles.vertex_count = fxi_archive_count(archive, archive->loading ? 0 : (*bvh)->vertex_count, FXI_MESH_LIMIT);
+    desc.triangles.count = fxi_archive_count(archive, archive->loading ? 0 : (*bvh)->face_count, FXI_MESH_LIMIT);
+    FXI_ARCHIVE_32(archive, duration);
+    FXI_TRY(archive->status);
+    const size_t ends = 2 * desc.triangles.vertex_count;
+    fx_vec3 *arrays = (fx_vec3 *)fxi_allocate_raw(&archive->host, ends + desc.triangles.count, sizeof(fx_vec3), archive->error);
+    if (!arrays) return FX_OUT_OF_MEMORY;
+    fx_status status = fxi_archive_bvh_arrays(archive, bvh, &desc, arrays, (uint32_t *)(void *)(arrays + ends), duration);
+    fxi_release(&archive->host, arrays);
+    return status;
+}
+
+/* ==== 12 Distance fields ============================================================================== */
+
+/* A field is made in three stages: find the tiles near the surface; give each its distances and signs; and,
+   for a mesh with holes or overlaps, measure again to where the sign really changes. Within a tile, lengths
+   are in cells, and cell (i, j, k) has its centre at (i, j, k). */
+
+typedef enum fxi_verdict { FXI_OUTSIDE, FXI_INSIDE, FXI_MIXED } fxi_verdict;
+
+typedef struct fxi_block_of_tiles {
+    fx_cells tiles;
+    fxi_verdict verdict;
+} fxi_block_of_tiles;
+
+typedef struct fxi_sdf {
+    const fx_bvh *bvh;
+    const fx_host *host;
+    float cell_size, band; /* m; cells */
+    fx_grid *field, *repaired;
+    fxi_buffer blocks; /* fxi_block_of_tiles: a queue, of which the current level starts at `level` */
+    size_t level, block_count;
+    fxi_keyset near_tiles;
+    fxi_scratch scratch;
+    fxi_tally *overlaps; /* the highest winding number in each tile */
+} fxi_sdf;
+
+/* ---- Finding the tiles ---- */
+
+/* The box round the centres of some cells, and `margin` cells more. */
+static fx_bounds fxi_sdf_reach(const fxi_sdf *sdf, fx_cells cells, float margin) {
+    return fx_bounds_grow(fxi_cells_bounds(cells, sdf->cell_size), (margin - 0.5f) * sdf->cell_size);
+}
+
+static bool fxi_sdf_near_surface(const fxi_sdf *sdf, fx_bounds box) {
+    const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f), half = fx_v3_sub(box.hi, centre);
+    const float band = sdf->band * sdf->cell_size;
+    fxi_search search = fxi_search_in(sdf->bvh, fx_bounds_grow(box, band));
+    for (uint32_t f; (f = fxi_search_next(&search)) != FXI_NONE;) {
+        const fxi_triangle triangle = fxi_face_at(sdf->bvh, f, 0);
+        if (!fxi_bounds_overlap(fxi_triangle_bounds(&triangle), search.box)) continue;
+        const fx_vec3 n = fx_v3_unit(fxi_area_normal(&triangle));
+        const float depth = fabsf(n.x) * half.x + fabsf(n.y) * half.y + fabsf(n.z) * half.z;
+        if (fabsf(fx_v3_dot(n, fx_v3_sub(centre, triangle.p[0]))) <= depth + band) return true;
+    }
+    return false;
+}
+
+static fxi_verdict fxi_sdf_verdict(const fxi_sdf *sdf, fx_cells cells) {
+    const fx_bounds box = fxi_sdf_reach(sdf, cells, 0);
+    if (fxi_sdf_near_surface(sdf, box)) return FXI_MIXED;
+    const bool inside = fx_bvh_contains(sdf->bvh, 0, fx_v3_lerp(box.lo, box.hi, 0.5f));
+    /* The bridge across a hole can pass through a box that no triangle is near. */
+    for (int corner = 0; corner < 8 && !sdf->bvh->watertight; corner++) {
+        const fx_vec3 p = fxi_bounds_corner(fxi_sdf_reach(sdf, cells, sdf->band), corner);
+        if (fx_bvh_contains(sdf->bvh, 0, p) != inside) return FXI_MIXED;
+    }
+    return inside ? FXI_INSIDE : FXI_OUTSIDE;
+}
+
+static void fxi_sdf_judge_block(void *user, size_t index, int worker) {
+    const fxi_sdf *sdf = (const fxi_sdf *)user;
+    fxi_block_of_tiles *block = (fxi_block_of_tiles *)sdf->blocks.data + sdf->level + index;
+    fx_cells cells = block->tiles;
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] *= fxi_tile_side(axis);
+        cells.hi[axis] *= fxi_tile_side(axis);
+    }
+    block->verdict = fxi_sdf_verdict(sdf, fxi_cells_clip(cells, sdf->field->range));
+}
+
+static fx_status fxi_sdf_queue(fxi_sdf *sdf, fx_cells tiles, fx_error *error) {
+    FXI_TRY(fxi_need_tile_count((double)(sdf->block_count - sdf->level), error));
+    FXI_TRY(fxi_reserve(sdf->host, &sdf->blocks, sdf->block_count + 1, sizeof(fxi_block_of_tiles), error));
+    ((fxi_block_of_tiles *)sdf->blocks.data)[sdf->block_count++].tiles = tiles;
+    return FX_OK;
+}
+
+static fx_status fxi_sdf_split(fxi_sdf *sdf, fx_cells tiles, fx_error *error) {
+    int longest = 0;
+    for (int axis = 1; axis < 3; axis++) {
+        if (tiles.hi[axis] - tiles.lo[axis] > tiles.hi[longest] - tiles.lo[longest]) longest = axis;
+    }
+    const int32_t length = tiles.hi[longest] - tiles.lo[longest];
+    if (length == 1) return fxi_keyset_add(sdf->host, &sdf->near_tiles, fxi_key(tiles.lo[0], tiles.lo[1], tiles.lo[2]), error);
+    fx_cells upper = tiles;
+    upper.lo[longest] = tiles.hi[longest] = tiles.lo[longest] + length / 2;
+    FXI_TRY(fxi_sdf_queue(sdf, tiles, error));
+    return fxi_sdf_queue(sdf, upper, error);
+}
+
+/* Halves the domain until each block is clear of the surface or is one tile, so cost follows the surface. */
+static fx_status fxi_sdf_find_tiles(fxi_sdf *sdf, fx_error *error) {
+    FXI_TRY(fxi_sdf_queue(sdf, fxi_tiles_touching(sdf->field->range), error));
+    while (sdf->level < sdf->block_count) {
+        FXI_TRY(fxi_report_progress(sdf->host, 0, error));
+        fx_parallel_for(sdf->host, sdf->block_count - sdf->level, fxi_sdf_judge_block, sdf);
+        for (const size_t end = sdf->block_count; sdf->level < end; sdf->level++) {
+            const fxi_block_of_tiles block = ((fxi_block_of_tiles *)sdf->blocks.data)[sdf->level];
+            if (block.verdict == FXI_MIXED) FXI_TRY(fxi_sdf_split(sdf, block.tiles, error));
+        }
+    }
+    fxi_keyset_sort(&sdf->near_tiles);
+    return FX_OK;
+}
+
+/* The tiles near the surface come first, so that they have the same numbers in `near_tiles`. */
+static fx_status fxi_sdf_lay_out(const fxi_sdf *sdf, fx_grid *field, fx_error *error) {
+    FXI_TRY(fxi_grid_retile(field, &sdf->near_tiles, error));
+    for (size_t b = 0; b < sdf->block_count; b++) {
+        const fxi_block_of_tiles block = ((const fxi_block_of_tiles *)sdf->blocks.data)[b];
+        if (block.verdict != FXI_INSIDE) continue;
+        FXI_TRY(fxi_need_tile_count((double)field->tiles.count + fxi_cells_count(block.tiles), error));
+        FXI_EACH_CELL(block.tiles) FXI_TRY(fxi_grid_add_deep(field, fxi_key(i, j, k), error));
+    }
+    return FX_OK;
+}
+
+/* ---- Distances ---- */
+
+static fxi_triangle fxi_sdf_face(const fxi_sdf *sdf, uint32_t face, fx_cells tile) {
+    fxi_triangle triangle = fxi_face_at(sdf->bvh, face, 0);
+    const fx_vec3 corner = fx_domain_centre(&sdf->field->desc.domain, tile.lo[0], tile.lo[1], tile.lo[2]);
+    for (int c = 0; c < 3; c++) triangle.p[c] = fx_v3_scale(fx_v3_sub(triangle.p[c], corner), 1 / sdf->cell_size);
+    return triangle;
+}
+
+/* The cells of a tile whose centres lie within `margin` of a box, along each axis. */
+FXI_KERNEL fx_cells fxi_centres_near(fx_bounds box, float margin) {
+    fx_cells cells;
+    for (int axis = 0; axis < 3; axis++) {
+        const float side = (float)fxi_tile_side(axis);
+        cells.lo[axis] = (int32_t)fx_clampf(fx_v3_at(box.lo, axis) - margin + 0.999f, 0, side);
+        cells.hi[axis] = (int32_t)fx_clampf(fx_v3_at(box.hi, axis) + margin + 1.001f, 0, side);
+    }
+    return cells;
+}
+
+/* A triangle, made ready for many distance queries. */
+typedef struct fxi_facet {
+    fx_vec3 corner[3], back[3]; /* back: from the next corner to this one */
+    fx_vec3 along[3];           /* the edge over its squared length */
+    fx_vec3 inward[3], normal;
+} fxi_facet;
+
+FXI_KERNEL fxi_facet fxi_facet_of(const fxi_triangle *t) {
+    fxi_facet facet;
+    facet.normal = fx_v3_unit(fxi_area_normal(t));
+    for (int c = 0; c < 3; c++) {
+        const fx_vec3 edge = fx_v3_sub(t->p[(c + 1) % 3], t->p[c]);
+        facet.corner[c] = t->p[c];
+        facet.back[c] = fx_v3_scale(edge, -1);
+        facet.along[c] = fx_v3_scale(edge, 1 / fx_maxf(fx_v3_dot(edge, edge), 1e-20f));
+        facet.inward[c] = fx_v3_cross(facet.normal, edge);
+    }
+    return facet;
+}
+
+FXI_KERNEL fxi_wide fxi_edge_distance_squared(const fxi_facet *facet, int c, fxi_wide3 offset) {
+    const fxi_wide along = fxi_clamp(fxi_dot(offset, fxi_splat3(facet->along[c])), 0, 1);
+    const fxi_wide3 back = fxi_splat3(facet->back[c]);
+    const fxi_wide3 gap = fxi_w3(fxi_madd(offset.x, along, back.x), fxi_madd(offset.y, along, back.y), fxi_madd(offset.z, along, back.z));
+    return fxi_dot(gap, gap);
+}
+
+FXI_KERNEL fxi_wide fxi_facet_distance_squared(const fxi_facet *facet, fxi_wide3 p) {
+    const fxi_wide3 a = fxi_w3_minus(p, facet->corner[0]), b = fxi_w3_minus(p, facet->corner[1]), c = fxi_w3_minus(p, facet->corner[2]);
+    const fxi_wide edge = fxi_min(fxi_edge_distance_squared(facet, 0, a),
+                                  fxi_min(fxi_edge_distance_squared(facet, 1, b), fxi_edge_distance_squared(facet, 2, c)));
+    const fxi_wide over = fxi_min(fxi_dot(a, fxi_splat3(facet->inward[0])),
+                                  fxi_min(fxi_dot(b, fxi_splat3(facet->inward[1])), fxi_dot(c, fxi_splat3(facet->inward[2]))));
+    const fxi_wide height = fxi_dot(a, fxi_splat3(facet->normal));
+    return fxi_select(fxi_positive(over), fxi_mul(height, height), edge);
+}
+
+/* Lowers a tile's squared distances by one triangle. */
+static void fxi_sdf_splat_triangle(const fxi_triangle *triangle, float band, float *squared) {
+    const fx_bounds box = fxi_triangle_bounds(triangle);
+    const fx_cells cells = fxi_centres_near(box, band);
+    if (fxi_cells_empty(cells)) return;
+    const fxi_facet facet = fxi_facet_of(triangle);
+    for (int32_t i = cells.lo[0] / FXI_LANES * FXI_LANES; i < cells.hi[0]; i += FXI_LANES) {
+        const fxi_wide x = fxi_ramp(i), dx = fxi_sub(x, fxi_clamp(x, box.lo.x, box.hi.x));
+        FXI_EACH_ROW(cells) {
+            const float y = (float)j, z = (float)k;
+            const float dy = y - fx_clampf(y, box.lo.y, box.hi.y), dz = z - fx_clampf(z, box.lo.z, box.hi.z);
+            float *row = squared + fxi_tile_offset(i, j, k);
+            const fxi_wide best = fxi_load(row);
+            if (!fxi_any(fxi_less(fxi_madd(fxi_splat(dy * dy + dz * dz), dx, dx), best))) continue;
+            fxi_store(row, fxi_min(fxi_facet_distance_squared(&facet, fxi_w3(x, fxi_splat(y), fxi_splat(z))), best));
+        }
+    }
+}
+
+/* ---- Signs ---- */
+
+/* Which side of an edge the line (y, z) passes. Swapping the ends always swaps the answer, and a tie goes
+   as if the line were moved a hair, so a line through an edge or a vertex crosses exactly one triangle. */
+static int fxi_side_of_edge(fx_vec3 a, fx_vec3 b, double y, double z, double *area) {
+    const double left = ((double)a.y - y) * ((double)b.z - z), right = ((double)a.z - z) * ((double)b.y - y);
+    *area = fabs(left - right);
+    if (left != right) return left > right ? 1 : -1;
+    if (a.z != b.z) return a.z > b.z ? 1 : -1;
+    return (b.y > a.y) - (b.y < a.y);
+}
+
+/* Notes, in the first cell after each row's crossing, whether the row goes into the solid or out of it. */
+static void fxi_sdf_cross_triangle(const fxi_triangle *t, float outward, float *winding) {
+    const fx_cells cells = fxi_centres_near(fxi_triangle_bounds(t), 0);
+    FXI_EACH_ROW(cells) {
+        double w[3];
+        const int side = fxi_side_of_edge(t->p[1], t->p[2], j, k, &w[0]);
+        if (side == 0 || fxi_side_of_edge(t->p[2], t->p[0], j, k, &w[1]) != side) continue;
+        if (fxi_side_of_edge(t->p[0], t->p[1], j, k, &w[2]) != side) continue;
+        const double x = (w[0] * (double)t->p[0].x + w[1] * (double)t->p[1].x + w[2] * (double)t->p[2].x) / (w[0] + w[1] + w[2] + 1e-300);
+        const int32_t i = fxi_maxi(fxi_floor_cell((float)x) + 1, 0);
+        if (i < FXI_TILE_X) winding[fxi_tile_offset(i, j, k)] -= (float)side * outward;
+    }
+}
+
+/* For a watertight mesh, the winding number is the count of crossings on the way in along x. */
+static void fxi_sdf_count_crossings(const fxi_sdf *sdf, fx_cells tile, float *winding) {
+    const fx_cells whole = fxi_whole_tile();
+    fxi_search search = fxi_search_in(sdf->bvh, fxi_sdf_reach(sdf, tile, 0.1f));
+    search.box.lo.x = -FX_FAR;
+    fxi_fill(winding, FXI_TILE_CELLS, 0);
+    for (uint32_t f; (f = fxi_search_next(&search)) != FXI_NONE;) {
+        const fxi_triangle triangle = fxi_sdf_face(sdf, f, tile);
+        fxi_sdf_cross_triangle(&triangle, sdf->bvh->faces[f].outward, winding);
+    }
+    for (int32_t i = 1; i < FXI_TILE_X; i++) {
+        FXI_EACH_ROW(whole) winding[fxi_tile_offset(i, j, k)] += winding[fxi_tile_offset(i - 1, j, k)];
+    }
+}
+
+/* Any other mesh must be asked. Two cells that agree settle those between, if no triangle comes near. */
+static void fxi_sdf_ask_row(const fxi_sdf *sdf, fx_vec3 first, fx_cells part, const float *squared, float *winding) {
+    const int32_t stride = 3;
+    for (int32_t i = part.lo[0], asked = i; asked < part.hi[0]; i = fxi_mini(i + stride, part.hi[0] - 1)) {
+        winding[i] = fx_bvh_contains(sdf->bvh, 0, fx_v3(first.x + (float)i * sdf->cell_size, first.y, first.z));
+        const int32_t before = fxi_maxi(asked - 1, part.lo[0]);
+        const bool settled = winding[i] == winding[before] && sqrtf(squared[i]) + sqrtf(squared[before]) > (float)(i - before);
+        for (; asked < i; asked++) {
+            const fx_vec3 p = fx_v3(first.x + (float)asked * sdf->cell_size, first.y, first.z);
+            winding[asked] = settled ? winding[i] : (float)fx_bvh_contains(sdf->bvh, 0, p);
+        }
+        asked = i + 1;
+    }
+}
+
+static void fxi_sdf_ask_mesh(const fxi_sdf *sdf, fx_cells tile, fx_cells part, const float *squared, float *winding) {
+    fxi_fill(winding, FXI_TILE_CELLS, 0);
+    FXI_EACH_ROW(part) {
+        const fx_vec3 first = fx_domain_centre(&sdf->field->desc.domain, tile.lo[0], tile.lo[1] + j, tile.lo[2] + k);
+        fxi_sdf_ask_row(sdf, first, part, squared + fxi_tile_offset(0, j, k), winding + fxi_tile_offset(0, j, k));
+    }
+}
+
+/* From cells to metres, such that the end of the band is exactly the background. */
+FXI_KERNEL fxi_wide fxi_sdf_value(const fxi_sdf *sdf, fxi_ints inside, fxi_wide cells) {
+    const fxi_wide metres = fxi_scale(fxi_min(cells, fxi_splat(sdf->band)), sdf->cell_size);
+    return fxi_select(inside, fxi_sub(fxi_zero(), metres), metres);
+}
+
+static void fxi_sdf_fill_tile(void *user, size_t index, int worker) {
+    const fxi_sdf *sdf = (const fxi_sdf *)user;
+    const uint64_t key = sdf->near_tiles.keys[index];
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, sdf->field->range);
+    float *squared = fxi_scratch_of(&sdf->scratch, worker), *winding = squared + FXI_TILE_CELLS;
+    fxi_fill(squared, FXI_TILE_CELLS, 1.001f * sdf->band * sdf->band);
+    fxi_search search = fxi_search_in(sdf->bvh, fxi_sdf_reach(sdf, tile, sdf->band));
+    for (uint32_t f; (f = fxi_search_next(&search)) != FXI_NONE;) {
+        const fxi_triangle triangle = fxi_sdf_face(sdf, f, tile);
+        fxi_sdf_splat_triangle(&triangle, sdf->band, squared);
+    }
+    if (sdf->bvh->watertight) fxi_sdf_count_crossings(sdf, tile, winding);
+    if (!sdf->bvh->watertight) fxi_sdf_ask_mesh(sdf, tile, part, squared, winding);
+
+    const fxi_view out = fxi_grid_tile(sdf->field, 0, index);
+    fxi_wide most = fxi_zero();
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide wraps = fxi_load(winding + fxi_tile_offset(i, j, k));
+        const fxi_wide distance = fxi_sqrt(fxi_load(squared + fxi_tile_offset(i, j, k)));
+        fxi_put(out, &part, i, j, k, fxi_sdf_value(sdf, fxi_positive(wraps), distance));
+        most = fxi_max(wraps, most);
+    }
+    sdf->overlaps[index] = fxi_tally_of(fxi_zero(), most);
+}
+
+/* ---- Repair ---- */
+
+FXI_INLINE int32_t fxi_sdf_halo(const fxi_sdf *sdf) {
+    return (int32_t)sdf->band + 2;
+}
+
+static void fxi_sdf_splat_point(fx_vec3 p, float reach, float *squared) {
+    const fx_cells cells = fxi_centres_near(fx_bounds_of(p, p), reach);
+    for (int32_t i = cells.lo[0] / FXI_LANES * FXI_LANES; i < cells.hi[0]; i += FXI_LANES) {
+        const fxi_wide dx = fxi_offset(fxi_ramp(i), -p.x);
+        FXI_EACH_ROW(cells) {
+            const float dy = (float)j - p.y, dz = (float)k - p.z;
+            float *row = squared + fxi_tile_offset(i, j, k);
+            fxi_store(row, fxi_min(fxi_madd(fxi_splat(dy * dy + dz * dz), dx, dx), fxi_load(row)));
+        }
+    }
+}
+
+/* Squared distances to the points where the sign changes between neighbouring cells. */
+static void fxi_sdf_splat_sign_changes(const fxi_sdf *sdf, fx_cells tile, float *squared, float *buffer) {
+    const fx_cells box = fxi_cells_clip(fxi_cells_grow(tile, fxi_sdf_halo(sdf)), sdf->field->range);
+    const fx_cells local = fxi_cells_relative(box, tile);
+    const fxi_view window = fxi_grid_window(sdf->field, 0, box, buffer, false);
+    fxi_fill(squared, FXI_TILE_CELLS, (sdf->band + 1) * (sdf->band + 1));
+    for (int axis = 0; axis < 3; axis++) {
+        fx_cells edges = fxi_cells_relative(box, box);
+        edges.hi[axis]--;
+        FXI_EACH_CELL(edges) {
+            const float a = *fxi_at(window, i, j, k), b = *fxi_at(fxi_shifted(window, axis, 1), i, j, k);
+            if ((a < 0) == (b < 0)) continue;
+            float p[3] = {(float)(local.lo[0] + i), (float)(local.lo[1] + j), (float)(local.lo[2] + k)};
+            p[axis] += a / (a - b);
+            fxi_sdf_splat_point(fx_v3(p[0], p[1], p[2]), sdf->band + 1, squared);
+        }
+    }
+}
+
+/* The distance to the triangles stands unless the sign changes much nearer (the bridge across a hole) or,
+   inside the solid, much farther (a buried face). */
+static void fxi_sdf_repair_tile(void *user, size_t index, int worker) {
+    const fxi_sdf *sdf = (const fxi_sdf *)user;
+    const uint64_t key = sdf->near_tiles.keys[index];
+    const fx_cells part = fxi_tile_part(key, sdf->field->range);
+    const fxi_view in = fxi_grid_tile(sdf->field, 0, index), out = fxi_grid_tile(sdf->repaired, 0, index);
+    float *squared = fxi_scratch_of(&sdf->scratch, worker);
+    fxi_sdf_splat_sign_changes(sdf, fxi_tile_cells(key), squared, squared + FXI_TILE_CELLS);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide value = fxi_get(in, i, j, k), exact = fxi_scale(fxi_abs(value), 1 / sdf->cell_size);
+        const fxi_ints inside = fxi_less(value, fxi_zero());
+        /* Sign changes are a cell apart, so the nearest may lie up to sqrt(1/2) cells off to the side. */
+        const fxi_wide to_change = fxi_load(squared + fxi_tile_offset(i, j, k));
+        const fxi_wide at_most = fxi_sqrt(to_change), at_least = fxi_sqrt(fxi_max(fxi_offset(to_change, -0.5f), fxi_zero()));
+        const fxi_ints bridged = fxi_less(fxi_offset(at_most, 0.25f), exact);
+        const fxi_ints buried = fxi_and(inside, fxi_less(fxi_offset(exact, 0.25f), at_least));
+        fxi_put(out, &part, i, j, k, fxi_select(fxi_or(bridged, buried), fxi_sdf_value(sdf, inside, at_most), value));
+    }
+}
+
+static fx_status fxi_sdf_repair(fxi_sdf *sdf, fx_error *error) {
+    const double window = fxi_cells_count(fxi_cells_grow(fxi_whole_tile(), fxi_sdf_halo(sdf)));
+    FXI_TRY(fxi_scratch_reserve(sdf->host, &sdf->scratch, FXI_TILE_CELLS + (size_t)window, error));
+    FXI_TRY(fx_grid_create(&sdf->field->desc, &sdf->repaired, error));
+    FXI_TRY(fxi_sdf_lay_out(sdf, sdf->repaired, error));
+    fx_parallel_for(sdf->host, sdf->near_tiles.count, fxi_sdf_repair_tile, sdf);
+    fx_grid_destroy(sdf->field);
+    sdf->field = sdf->repaired;
+    sdf->repaired = NULL;
+    return FX_OK;
+}
+
+/* ---- The stages together ---- */
+
+static fx_domain fxi_sdf_domain(const fx_bvh *bvh, const fx_sdf_desc *desc) {
+    fx_bounds box = fx_bounds_grow(fx_bvh_bounds(bvh), (desc->band + 1) * desc->cell_size);
+    if (bvh->inside == FX_INSIDE_BELOW && desc->clip.lo.y > -FXI_HUGE) box.lo.y = desc->clip.lo.y;
+    box = fx_bounds_of(fx_v3_max(box.lo, desc->clip.lo), fx_v3_min(box.hi, desc->clip.hi));
+    fx_domain domain = fx_domain_box(box.lo, box.hi, desc->cell_size);
+    if (!fxi_bounds_overlap(box, box)) domain.cells = fxi_cells(0, 0, 0, 2, 2, 2); /* it will store nothing */
+    return domain;
+}
+
+/* Refuses at once what the search for tiles would refuse only after a long time. */
+static fx_status fxi_need_sdf_size(const fx_bvh *bvh, const fx_sdf_desc *desc, fx_error *error) {
+    fxi_search search = fxi_search_in(bvh, desc->clip);
+    double area = 0;
+    for (uint32_t f; (f = fxi_search_next(&search)) != FXI_NONE;) {
+        const fxi_triangle t = fxi_face_at(bvh, f, 0);
+        const bool whole = fxi_bounds_distance_squared(desc->clip, t.p[0]) + fxi_bounds_distance_squared(desc->clip, t.p[1]) +
+                           fxi_bounds_distance_squared(desc->clip, t.p[2]) == 0;
+        if (whole) area += (double)fx_v3_length(fxi_area_normal(&t));
+    }
+    return fxi_need_tile_count(area / ((double)desc->cell_size * (double)desc->cell_size) / FXI_TILE_PLANE, error);
+}
+
+static fx_status fxi_sdf_build(fxi_sdf *sdf, const fx_sdf_desc *desc, fx_error *error) {
+    const fx_bvh *bvh = sdf->bvh;
+    const fx_domain domain = fxi_sdf_domain(bvh, desc);
+    FXI_TRY(fxi_grid_create_sparse(sdf->host, &domain, 1, false, sdf->band * sdf->cell_size, &sdf->field, error));
+    if (!fxi_bounds_overlap(fxi_cells_bounds(domain.cells, sdf->cell_size), desc->clip)) return FX_OK;
+    FXI_TRY(fxi_need_sdf_size(bvh, desc, error));
+    FXI_TRY(fxi_sdf_find_tiles(sdf, error));
+    FXI_TRY(fxi_sdf_lay_out(sdf, sdf->field, error));
+    FXI_TRY(fxi_scratch_reserve(sdf->host, &sdf->scratch, 2 * FXI_TILE_CELLS, error));
+    FXI_NEW(sdf->host, sdf->overlaps, fxi_tally, sdf->near_tiles.count);
+    FXI_TRY(fxi_report_progress(sdf->host, 0.1f, error));
+    fx_parallel_for(sdf->host, sdf->near_tiles.count, fxi_sdf_fill_tile, sdf);
+    const bool clean = bvh->watertight && bvh->patch_count == 1 && fxi_total(sdf->overlaps, sdf->near_tiles.count).most < 2;
+    FXI_TRY(fxi_report_progress(sdf->host, 0.7f, error));
+    return clean || bvh->inside == FX_INSIDE_NOTHING ? FX_OK : fxi_sdf_repair(sdf, error);
+}
+
+FX_LINKAGE fx_sdf_desc fx_sdf_defaults(void) {
+    fx_sdf_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.band = 3;
+    desc.clip = fxi_everywhere();
+    return desc;
+}
+
+FX_LINKAGE fx_status fx_sdf_create(const fx_bvh *bvh, const fx_sdf_desc *desc, fx_grid **field, fx_error *error) {
+    FXI_NEED(field);
+    *field = NULL;
+    FXI_NEED(bvh);
+    FXI_NEED_DEFAULTS(desc, fx_sdf_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_POSITIVE(desc, cell_size);
+    FXI_NEED_RANGE(desc, band, 1, 16);
+    const float clip[6] = {desc->clip.lo.x, desc->clip.lo.y, desc->clip.lo.z, desc->clip.hi.x, desc->clip.hi.y, desc->clip.hi.z};
+    for (int side = 0; side < 6; side++) FXI_TRY(fxi_need_range("a side of clip", &clip[side], -FX_FAR, FX_FAR, error));
+    fxi_sdf sdf;
+    FXI_CLEAR(sdf);
+    sdf.bvh = bvh;
+    sdf.host = &desc->host;
+    sdf.cell_size = desc->cell_size;
+    sdf.band = desc->band;
+    fx_status status = fxi_sdf_build(&sdf, desc, error);
+    if (status == FX_OK) *field = sdf.field;
+    if (status != FX_OK) fx_grid_destroy(sdf.field);
+    fx_grid_destroy(sdf.repaired);
+    fxi_buffer_free(sdf.host, &sdf.blocks);
+    fxi_buffer_free(sdf.host, &sdf.scratch.buffer);
+    fxi_keyset_free(sdf.host, &sdf.near_tiles);
+    fxi_release(sdf.host, sdf.overlaps);
+    return status;
+}
+
+/* ==== 13 Regions ====================================================================================== */
+
+/* ---- Shapes ---- */
+
+static fx_shape fxi_shape(fx_shape_kind kind, fx_vec3 half_size) {
+    fx_shape shape = {kind, half_size, NULL, NULL};
+    return shape;
+}
+
+FX_LINKAGE fx_shape fx_shape_sphere(float radius) {
+    return fxi_shape(FX_SHAPE_SPHERE, fx_v3(radius, 0, 0));
+}
+
+FX_LINKAGE fx_shape fx_shape_box(fx_vec3 half_size) {
+    return fxi_shape(FX_SHAPE_BOX, half_size);
+}
+
+FX_LINKAGE fx_shape fx_shape_capsule(float radius, float half_length) {
+    return fxi_shape(FX_SHAPE_CAPSULE, fx_v3(radius, half_length, 0));
+}
+
+FX_LINKAGE fx_shape fx_shape_cylinder(float radius, float half_length) {
+    return fxi_shape(FX_SHAPE_CYLINDER, fx_v3(radius, half_length, 0));
+}
+
+FX_LINKAGE fx_shape fx_shape_ground(void) {
+    return fxi_shape(FX_SHAPE_GROUND, fx_v3(0, 0, 0));
+}
+
+FX_LINKAGE fx_shape fx_shape_field(const fx_grid *distances) {
+    fx_shape shape = {FX_SHAPE_FIELD, {0, 0, 0}, distances, NULL};
+    return shape;
+}
+
+FX_LINKAGE fx_shape fx_shape_mesh(const fx_bvh *mesh) {
+    fx_shape shape = {FX_SHAPE_MESH, {0, 0, 0}, NULL, mesh};
+    return shape;
+}
+
+static fx_bounds fxi_shape_bounds(const fx_shape *shape) {
+    const float r = shape->half_size.x, half_length = shape->half_size.y;
+    fx_bounds box = fxi_everywhere();
+    switch (shape->kind) {
+    case FX_SHAPE_EVERYWHERE: return box;
+    case FX_SHAPE_GROUND: box.hi.y = 0; return box;
+    case FX_SHAPE_SPHERE: box.hi = fx_v3(r, r, r); break;
+    case FX_SHAPE_BOX: box.hi = shape->half_size; break;
+    case FX_SHAPE_CAPSULE: box.hi = fx_v3(r, half_length + r, r); break;
+    case FX_SHAPE_CYLINDER: box.hi = fx_v3(r, half_length, r); break;
+    case FX_SHAPE_FIELD: return fxi_cells_bounds(fx_grid_extent(shape->field), shape->field->desc.domain.cell_size);
+    case FX_SHAPE_MESH:
+        box = fx_bvh_bounds(shape->mesh);
+        if (shape->mesh->inside == FX_INSIDE_BELOW) box.lo.y = -FX_FAR;
+        return box;
+    }
+    return fx_bounds_of(fx_v3_scale(box.hi, -1), box.hi);
+}
+
+/* False for an empty box too. */
+FXI_INLINE bool fxi_bounded(fx_bounds box) {
+    return fxi_sane_vec3(&box.lo) && fxi_sane_vec3(&box.hi);
+}
+
+/* From a point's distances past the slabs whose intersection is the shape. */
+FXI_KERNEL fxi_wide fxi_slab_distance(fxi_wide3 past) {
+    const fxi_wide3 out = fxi_w3(fxi_max(past.x, fxi_zero()), fxi_max(past.y, fxi_zero()), fxi_max(past.z, fxi_zero()));
+    return fxi_add(fxi_sqrt(fxi_dot(out, out)), fxi_min(fxi_max(past.x, fxi_max(past.y, past.z)), fxi_zero()));
+}
+
+/* For the shapes that have a formula. */
+FXI_KERNEL fxi_wide fxi_primitive_distance(const fx_shape *shape, fxi_wide3 p) {
+    const fx_vec3 size = shape->half_size;
+    const fxi_wide past_end = fxi_offset(fxi_abs(p.y), -size.y);
+    switch (shape->kind) {
+    case FX_SHAPE_GROUND: return p.y;
+    case FX_SHAPE_BOX: return fxi_slab_distance(fxi_w3_minus(fxi_w3(fxi_abs(p.x), fxi_abs(p.y), fxi_abs(p.z)), size));
+    case FX_SHAPE_CYLINDER: {
+        const fxi_wide past_side = fxi_offset(fxi_sqrt(fxi_madd(fxi_mul(p.x, p.x), p.z, p.z)), -size.x);
+        return fxi_slab_distance(fxi_w3(past_side, past_end, fxi_splat(-FX_FAR)));
+    }
+    case FX_SHAPE_CAPSULE: p.y = fxi_max(past_end, fxi_zero()); return fxi_offset(fxi_sqrt(fxi_dot(p, p)), -size.x);
+    case FX_SHAPE_SPHERE: return fxi_offset(fxi_sqrt(fxi_dot(p, p)), -size.x);
+    default: return fxi_splat(-FX_FAR);
+    }
+}
+
+static float fxi_mesh_distance(const fx_bvh *mesh, float time, fx_vec3 p, float reach) {
+    const fx_hit nearest = fx_bvh_nearest(mesh, time, p, reach);
+    const float distance = nearest.found ? nearest.distance : reach;
+    return fx_bvh_contains(mesh, time, p) ? -distance : distance;
+}
+
+/* ---- Motion ---- */
+
+FX_LINKAGE fx_motion fx_motion_between(fx_pose from, float start, fx_pose to, float end) {
+    const float rate = end != start ? 1 / (end - start) : 0;
+    const fx_vec3 turn = fx_quat_to_turn(fx_quat_multiply(to.rotation, fx_quat_inverse(from.rotation)));
+    fx_motion motion = {start, from, fx_v3_scale(fx_v3_sub(to.position, from.position), rate), fx_v3_scale(turn, rate)};
+    return motion;
+}
+
+static fx_motion fxi_motion_at(fx_motion motion, float time) {
+    const float elapsed = time - motion.time;
+    const fx_quat turned = fx_quat_from_turn(fx_v3_scale(motion.angular_velocity, elapsed));
+    motion.time = time;
+    motion.pose.position = fx_v3_madd(motion.pose.position, motion.velocity, elapsed);
+    motion.pose.rotation = fxi_quat_unit(fx_quat_multiply(turned, motion.pose.rotation));
+    return motion;
+}
+
+FXI_INLINE fx_vec3 fxi_motion_velocity(const fx_motion *motion, fx_vec3 p) {
+    return fx_v3_add(motion->velocity, fx_v3_cross(motion->angular_velocity, fx_v3_sub(p, motion->pose.position)));
+}
+
+/* The motion at `time`, and in *until when it gives way to the next, or `end` if that is sooner. */
+static fx_motion fxi_region_piece(const fx_region *region, float time, float end, float *until) {
+    size_t first = 0, last = region->path_count;
+    while (last - first > 1) {
+        const size_t middle = first + (last - first) / 2;
+        *(region->path[middle].time <= time ? &first : &last) = middle;
+    }
+    *until = last < region->path_count ? fx_minf(region->path[last].time, end) : end;
+    return fxi_motion_at(region->path_count ? region->path[first] : region->motion, time);
+}
+
+FX_LINKAGE fx_motion fx_region_motion(const fx_region *region, float time) {
+    float until;
+    return fxi_region_piece(region, time, time, &until);
+}
+
+static fx_bounds fxi_posed_bounds(fx_bounds local, fx_pose pose) {
+    fx_bounds box = fx_bounds_empty();
+    for (int corner = 0; corner < 8; corner++) box = fx_bounds_add(box, fx_pose_apply(pose, fxi_bounds_corner(local, corner)));
+    return box;
+}
+
+static float fxi_bounds_radius(fx_bounds local) {
+    return fx_v3_length(fx_v3_max(local.hi, fx_v3_scale(local.lo, -1)));
+}
+
+/* The box that a steady motion sweeps. Turning bulges a corner's path by at most r angle^2 / 8. */
+static fx_bounds fxi_swept_bounds(fx_bounds local, fx_motion motion, float until) {
+    const fx_pose last = fxi_motion_at(motion, until).pose;
+    const float angle = fx_v3_length(motion.angular_velocity) * (until - motion.time);
+    if (!fxi_bounded(local)) {
+        const bool upright = angle == 0 && fabsf(last.rotation.w) == 1;
+        const fx_vec3 lo = fx_v3_min(motion.pose.position, last.position), hi = fx_v3_max(motion.pose.position, last.position);
+        return upright ? fx_bounds_of(fx_v3_add(local.lo, lo), fx_v3_add(local.hi, hi)) : fxi_everywhere();
+    }
+    const float radius = fxi_bounds_radius(local);
+    if (angle > 1) return fx_bounds_grow(fx_bounds_add(fx_bounds_of(last.position, last.position), motion.pose.position), radius);
+    const fx_bounds ends = fx_bounds_join(fxi_posed_bounds(local, motion.pose), fxi_posed_bounds(local, last));
+    return fx_bounds_grow(ends, radius * angle * angle / 8);
+}
+
+/* What a region does between two times. */
+typedef struct fxi_sweep {
+    fx_bounds box; /* m */
+    float speed;   /* m/s: the fastest that its outline moves, which a round shape's spin does not add to */
+    bool moves;    /* at all, spin included */
+} fxi_sweep;
+
+FXI_PRIVATE fxi_sweep fxi_region_sweep(const fx_region *region, float start, float end) {
+    const fx_shape *shape = &region->shape;
+    const fx_bounds local = fxi_shape_bounds(shape);
+    const float deforming = shape->kind == FX_SHAPE_MESH ? shape->mesh->top_speed : 0;
+    const float arm = shape->kind == FX_SHAPE_SPHERE || !fxi_bounded(local) ? 0 : fxi_bounds_radius(local);
+    fxi_sweep sweep = {fx_bounds_empty(), 0, deforming > 0};
+    if (!fxi_bounds_overlap(local, local)) return sweep;
+    for (size_t piece = 0; piece == 0 || (start < end && piece < region->path_count); piece++) {
+        const fx_motion motion = fxi_region_piece(region, start, fx_maxf(start, end), &start);
+        fx_vec3 turning = motion.angular_velocity;
+        if (shape->kind == FX_SHAPE_CAPSULE || shape->kind == FX_SHAPE_CYLINDER) {
+            turning = fx_v3_cross(turning, fx_quat_rotate(motion.pose.rotation, fx_v3(0, 1, 0)));
+        }
+        sweep.box = fx_bounds_join(sweep.box, fxi_swept_bounds(local, motion, start));
+        sweep.speed = fx_maxf(sweep.speed, fx_v3_length(motion.velocity) + arm * fx_v3_length(turning) + deforming);
+        sweep.moves = sweep.moves || sweep.speed > 0 || fx_v3_length(motion.angular_velocity) > 0;
+    }
+    sweep.box = fx_bounds_grow(sweep.box, region->thickness);
+    return sweep;
+}
+
+FX_LINKAGE fx_bounds fx_region_bounds(const fx_region *region, float start, float end) {
+    return fxi_region_sweep(region, start, end).box;
+}
+
+/* ---- Queries ---- */
+
+/* A region at one moment. */
+typedef struct fxi_placed {
+    const fx_region *region;
+    fx_motion motion;
+    fx_vec3 axes[3]; /* the shape's own, in the scene's */
+} fxi_placed;
+
+FXI_PRIVATE fxi_placed fxi_place(const fx_region *region, float time) {
+    const fx_motion motion = fx_region_motion(region, time);
+    const fx_quat q = motion.pose.rotation;
+    fxi_placed placed = {region, motion,
+                         {fx_quat_rotate(q, fx_v3(1, 0, 0)), fx_quat_rotate(q, fx_v3(0, 1, 0)), fx_quat_rotate(q, fx_v3(0, 0, 1))}};
+    return placed;
+}
+
+/* Only the lanes from `first` to before `end` are sure to be right. */
+FXI_PRIVATE fxi_wide fxi_placed_distance(const fxi_placed *placed, const fxi_wide3 *points, int first, int end, float reach) {
+    const fx_shape *shape = &placed->region->shape;
+    const fxi_wide3 offset = fxi_w3_minus(*points, placed->motion.pose.position);
+    const fxi_wide3 local = fxi_w3(fxi_dot(offset, fxi_splat3(placed->axes[0])), fxi_dot(offset, fxi_splat3(placed->axes[1])),
+                                   fxi_dot(offset, fxi_splat3(placed->axes[2])));
+    const float thickness = placed->region->thickness;
+    if (shape->kind < FX_SHAPE_FIELD) return fxi_offset(fxi_primitive_distance(shape, local), -thickness);
+    float distances[FXI_LANES];
+    fxi_store(distances, fxi_splat(FX_FAR));
+    for (int l = fxi_maxi(first, 0); l < fxi_mini(end, FXI_LANES); l++) {
+        const fx_vec3 p = fxi_lane3(&local, l);
+        distances[l] = shape->kind == FX_SHAPE_FIELD ? fx_grid_sample(shape->field, 0, p)
+                                                     : fxi_mesh_distance(shape->mesh, placed->motion.time, p, reach + thickness);
+    }
+    return fxi_offset(fxi_load(distances), -thickness);
+}
+
+static void fxi_placed_distances(const fxi_placed *placed, const fx_vec3 *points, size_t count, float reach, float *distances) {
+    for (size_t first = 0; first < count; first += FXI_LANES) {
+        const int lanes = count - first < FXI_LANES ? (int)(count - first) : FXI_LANES;
+        fxi_wide3 p = fxi_splat3(points[first]);
+        for (int l = 1; l < lanes; l++) {
+            FXI_LANE(p.x, l) = points[first + (size_t)l].x;
+            FXI_LANE(p.y, l) = points[first + (size_t)l].y;
+            FXI_LANE(p.z, l) = points[first + (size_t)l].z;
+        }
+        const fxi_wide distance = fxi_placed_distance(placed, &p, 0, lanes, reach);
+        memcpy(distances + first, &distance, (size_t)lanes * sizeof(float));
+    }
+}
+
+FXI_PRIVATE float fxi_placed_distance_to(const fxi_placed *placed, fx_vec3 p, float reach) {
+    float distance;
+    fxi_placed_distances(placed, &p, 1, reach, &distance);
+    return distance;
+}
+
+FXI_PRIVATE fx_vec3 fxi_placed_velocity(const fxi_placed *placed, fx_vec3 p) {
+    const fx_shape *shape = &placed->region->shape;
+    const fx_motion *motion = &placed->motion;
+    const fx_vec3 rigid = fxi_motion_velocity(motion, p);
+    if (shape->kind != FX_SHAPE_MESH || shape->mesh->top_speed == 0) return rigid;
+    const fx_hit nearest = fx_bvh_nearest(shape->mesh, motion->time, fx_pose_undo(motion->pose, p), FX_FAR);
+    return fx_v3_add(rigid, fx_quat_rotate(motion->pose.rotation, nearest.velocity));
+}
+
+/* False only if none of the region lies in the box. It spares whole tiles their queries. */
+FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
+    const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
+    const float radius = fx_v3_distance(centre, box.hi);
+    const fx_grid *field = placed->region->shape.field;
+    if (placed->region->shape.kind != FX_SHAPE_FIELD) return fxi_placed_distance_to(placed, centre, 2 * radius) <= radius;
+    /* A field knows no distances past its band, but where it stores nothing, nothing is. */
+    fx_bounds local = fx_bounds_empty();
+    for (int c = 0; c < 8; c++) local = fx_bounds_add(local, fx_pose_undo(placed->motion.pose, fxi_bounds_corner(box, c)));
+    const fx_cells range = fxi_tiles_touching(fx_domain_cells(&field->desc.domain, local));
+    if (fxi_cells_count(range) > FXI_TILE_CELLS) return true;
+    FXI_EACH_CELL(range) if (fxi_keyset_find(&field->tiles, fxi_key(i, j, k)) != FXI_NONE) return true;
+    return false;
+}
+
+/* Positions along a row of a tile. `shift` is 0.5 for the cells' centres, and 0 for their lower corners. */
+FXI_KERNEL fxi_wide3 fxi_row_positions(fx_cells tile, float cell_size, float shift, int32_t i, int32_t j, int32_t k) {
+    return fxi_w3(fxi_scale(fxi_offset(fxi_ramp(tile.lo[0] + i), shift), cell_size),
+                  fxi_splat(((float)(tile.lo[1] + j) + shift) * cell_size), fxi_splat(((float)(tile.lo[2] + k) + shift) * cell_size));
+}
+
+/* How much of a cell is in a region, 0 to 1: a ramp one cell wide across the surface, or deeper if soft. */
+FXI_KERNEL fxi_wide fxi_coverage(fxi_wide distance, float cell_size, float softness) {
+    const fxi_wide t = fxi_clamp(fxi_scale(fxi_offset(distance, -cell_size / 2), -1 / (cell_size + softness)), 0, 1);
+    return fxi_mul(fxi_mul(t, t), fxi_madd(fxi_splat(3), t, fxi_splat(-2)));
+}
+
+FX_LINKAGE void fx_region_distance(const fx_region *region, float time, const fx_vec3 *points, size_t count, float reach,
+                                   float *distances) {
+    const fxi_placed placed = fxi_place(region, time);
+    fxi_placed_distances(&placed, points, count, reach, distances);
+}
+
+FX_LINKAGE void fx_region_velocity(const fx_region *region, float time, const fx_vec3 *points, size_t count, fx_vec3 *velocities) {
+    const fxi_placed placed = fxi_place(region, time);
+    for (size_t i = 0; i < count; i++) velocities[i] = fxi_placed_velocity(&placed, points[i]);
+}
+
+static fx_vec3 fxi_placed_normal(const fxi_placed *placed, fx_vec3 p, float step) {
+    fx_vec3 around[6];
+    float d[6];
+    for (int side = 0; side < 6; side++) {
+        around[side] = fx_v3_madd(p, fx_v3(side / 2 == 0, side / 2 == 1, side / 2 == 2), side % 2 ? step : -step);
+    }
+    fxi_placed_distances(placed, around, 6, FX_FAR, d);
+    return fx_v3_unit(fx_v3(d[1] - d[0], d[3] - d[2], d[5] - d[4]));
+}
+
+/* Sphere tracing: no surface is nearer than the distance says, so that is always a safe step. */
+static fx_hit fxi_placed_trace(const fxi_placed *placed, fx_vec3 from, fx_vec3 to) {
+    const fx_vec3 direction = fx_v3_unit(fx_v3_sub(to, from));
+    const float length = fx_v3_distance(from, to), close = 1e-5f * length + 1e-6f * fx_v3_length(from) + 1e-9f;
+    fx_hit hit;
+    FXI_CLEAR(hit);
+    float along = 0;
+    for (int step = 0; step < 100000 && along <= length && !hit.found; step++) {
+        const fx_vec3 p = fx_v3_madd(from, direction, along);
+        const float distance = fxi_placed_distance_to(placed, p, length + 2 * close);
+        if (distance <= close) {
+            hit.found = true;
+            hit.distance = along;
+            hit.position = p;
+            hit.normal = fxi_placed_normal(placed, p, 100 * close);
+            hit.velocity = fxi_placed_velocity(placed, p);
+        }
+        along += distance;
+    }
+    return hit;
+}
+
+static fx_hit fxi_placed_cast_mesh(const fxi_placed *placed, fx_vec3 from, fx_vec3 to) {
+    const fx_motion *motion = &placed->motion;
+    fx_hit hit = fx_bvh_cast(placed->region->shape.mesh, motion->time, fx_pose_undo(motion->pose, from), fx_pose_undo(motion->pose, to));
+    if (!hit.found) return hit;
+    hit.position = fx_pose_apply(motion->pose, hit.position);
+    hit.normal = fx_quat_rotate(motion->pose.rotation, hit.normal);
+    hit.velocity = fx_v3_add(fxi_motion_velocity(motion, hit.position), fx_quat_rotate(motion->pose.rotation, hit.velocity));
+    return hit;
+}
+
+FX_LINKAGE void fx_region_cast(const fx_region *region, float time, const fx_vec3 *from, const fx_vec3 *to, size_t count, fx_hit *hits) {
+    const fxi_placed placed = fxi_place(region, time);
+    const bool bare_mesh = region->shape.kind == FX_SHAPE_MESH && region->thickness == 0;
+    for (size_t i = 0; i < count; i++) hits[i] = (bare_mesh ? fxi_placed_cast_mesh : fxi_placed_trace)(&placed, from[i], to[i]);
+}
+
+/* ---- Checking ---- */
+
+static fx_status fxi_need_motion(const fx_motion *motion, fx_error *error) {
+    FXI_NEED_RANGE(motion, time, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_VEC3(motion, pose.position);
+    FXI_NEED_VEC3(motion, velocity);
+    FXI_NEED_VEC3(motion, angular_velocity);
+    const fx_quat q = motion->pose.rotation;
+    const float length = sqrtf(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
+    return fxi_need_range("the length of pose.rotation", &length, 0.99f, 1.01f, error);
+}
+
+static fx_status fxi_need_region(const fx_region *region, fx_error *error) {
+    FXI_NEED_COUNT(region, shape.kind, FX_SHAPE_EVERYWHERE, FX_SHAPE_MESH);
+    FXI_NEED_RANGE(region, shape.half_size.x, 0, FXI_HUGE / 8);
+    FXI_NEED_RANGE(region, shape.half_size.y, 0, FXI_HUGE / 8);
+    FXI_NEED_RANGE(region, shape.half_size.z, 0, FXI_HUGE / 8);
+    FXI_NEED_RANGE(region, thickness, 0, FXI_HUGE);
+    if (region->shape.kind == FX_SHAPE_MESH) FXI_NEED(region->shape.mesh);
+    if (region->shape.kind == FX_SHAPE_FIELD) {
+        FXI_NEED(region->shape.field);
+        const float band = region->shape.field->desc.background[0];
+        if (band <= region->thickness) {
+            return FXI_FAIL(error, FX_INVALID, "thickness is %g; it must be below the field's background, %g, where its distances end",
+                            (double)region->thickness, (double)band);
+        }
+    }
+    if (!region->path_count) return fxi_need_motion(&region->motion, error);
+    FXI_NEED(region->path);
+    for (size_t i = 0; i < region->path_count; i++) {
+        FXI_TRY(fxi_blame_item(fxi_need_motion(&region->path[i], error), "path", i, error));
+        if (i == 0) continue;
+        FXI_TRY(fxi_blame_item(fxi_need_range("time", &region->path[i].time, region->path[i - 1].time, FXI_HUGE, error), "path", i, error));
+    }
+    return FX_OK;
+}
+
+/* ==== 14 Colliders, emitters and forces =============================================================== */
+
+/* ---- Descriptions ---- */
+
+static fx_region fxi_still_region(fx_shape shape) {
+    fx_region region;
+    FXI_CLEAR(region);
+    region.shape = shape;
+    region.motion.pose.rotation = fx_quat_identity();
+    return region;
+}
+
+FX_LINKAGE fx_collider fx_collider_defaults(void) {
+    fx_collider collider;
+    FXI_CLEAR(collider);
+    collider.cookie = FXI_COOKIE(collider);
+    collider.region = fxi_still_region(fx_shape_sphere(0.25f));
+    return collider;
+}
+
+FX_LINKAGE fx_emitter fx_emitter_defaults(void) {
+    fx_emitter emitter;
+    FXI_CLEAR(emitter);
+    emitter.cookie = FXI_COOKIE(emitter);
+    emitter.region = fxi_still_region(fx_shape_sphere(0.25f));
+    emitter.start = -FX_FAR;
+    emitter.end = FX_FAR;
+    emitter.noise = 0.5f;
+    emitter.noise_size = 0.15f;
+    emitter.rate = 0.6f;
+    emitter.heating = 300;
+    return emitter;
+}
+
+FX_LINKAGE fx_force fx_force_defaults(void) {
+    fx_force force;
+    FXI_CLEAR(force);
+    force.cookie = FXI_COOKIE(force);
+    force.region = fxi_still_region(fxi_shape(FX_SHAPE_EVERYWHERE, fx_v3(0, 0, 0)));
+    return force;
+}
+
+FX_LINKAGE fx_scene fx_scene_defaults(void) {
+    fx_scene scene;
+    FXI_CLEAR(scene);
+    scene.cookie = FXI_COOKIE(scene);
+    return scene;
+}
+
+static fx_status fxi_need_collider(const fx_collider *collider, fx_error *error) {
+    FXI_NEED_DEFAULTS(collider, fx_collider_defaults);
+    FXI_NEED_RANGE(collider, friction, 0, FXI_HUGE);
+    return fxi_need_region(&collider->region, error);
+}
+
+static fx_status fxi_need_emitter(const fx_emitter *emitter, fx_error *error) {
+    FXI_NEED_DEFAULTS(emitter, fx_emitter_defaults);
+    FXI_NEED_RANGE(emitter, start, -FX_FAR, FX_FAR);
+    FXI_NEED_RANGE(emitter, end, emitter->start, FX_FAR);
+    FXI_NEED_RANGE(emitter, softness, 0, FXI_HUGE);
+    FXI_NEED_RANGE(emitter, noise, 0, 1);
+    FXI_NEED_POSITIVE(emitter, noise_size);
+    FXI_NEED_RANGE(emitter, rate, 0, FXI_HUGE);
+    for (int field = 0; field < FX_FIELD_LIMIT; field++) FXI_NEED_RANGE(emitter, field_rates[field], -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(emitter, particle_rate, 0, FXI_HUGE);
+    FXI_NEED_RANGE(emitter, heating, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(emitter, expansion, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(emitter, drain, 0, FXI_HUGE);
+    FXI_NEED_VEC3(emitter, velocity);
+    FXI_NEED_RANGE(emitter, grip, 0, FXI_HUGE);
+    return fxi_need_region(&emitter->region, error);
+}
+
+static fx_status fxi_need_force(const fx_force *force, fx_error *error) {
+    FXI_NEED_DEFAULTS(force, fx_force_defaults);
+    FXI_NEED_RANGE(force, softness, 0, FXI_HUGE);
+    FXI_NEED_VEC3(force, acceleration);
+    return fxi_need_region(&force->region, error);
+}
+
+FXI_PRIVATE fx_status fxi_need_scene(const fx_scene *scene, fx_error *error) {
+    FXI_NEED_DEFAULTS(scene, fx_scene_defaults);
+    if (scene->collider_count) FXI_NEED(scene->colliders);
+    if (scene->emitter_count) FXI_NEED(scene->emitters);
+    if (scene->force_count) FXI_NEED(scene->forces);
+    for (size_t i = 0; i < scene->collider_count; i++) {
+        FXI_TRY(fxi_blame_item(fxi_need_collider(&scene->colliders[i], error), "colliders", i, error));
+    }
+    for (size_t i = 0; i < scene->emitter_count; i++) {
+        FXI_TRY(fxi_blame_item(fxi_need_emitter(&scene->emitters[i], error), "emitters", i, error));
+    }
+    for (size_t i = 0; i < scene->force_count; i++) {
+        FXI_TRY(fxi_blame_item(fxi_need_force(&scene->forces[i], error), "forces", i, error));
+    }
+    return FX_OK;
+}
+
+/* ---- Emitting into a grid ---- */
+
+#define FXI_STAMP_LIMIT 4096
+
+/* One emitter over one stretch of time, as a row of stamps along its path. */
+typedef struct fxi_stroke {
+    const fx_emitter *emitter;
+    fx_region region; /* the emitter's, thickened if it could fall between the cells' centres */
+    fx_bounds local;  /* m: its shape's box */
+    fx_cells cells;   /* all that it can touch; none if it is off */
+    float start, duration; /* s */
+    int stamps;
+    float clock; /* s: drifts the noise */
+    fx_grid *exposure;
+} fxi_stroke;
+
+FXI_PRIVATE fxi_stroke fxi_stroke_of(const fx_emitter *emitter, float start, float end, const fx_domain *domain) {
+    const float h = domain->cell_size;
+    fxi_stroke stroke;
+    FXI_CLEAR(stroke);
+    stroke.emitter = emitter;
+    stroke.start = fx_maxf(start, emitter->start);
+    stroke.duration = fx_minf(end, emitter->end) - stroke.start;
+    if (stroke.duration <= 0) return stroke;
+    stroke.region = emitter->region;
+    stroke.local = fxi_shape_bounds(&emitter->region.shape);
+    const fx_vec3 size = fx_v3_sub(stroke.local.hi, stroke.local.lo);
+    const float inner_radius = fx_maxf(fx_minf(size.x, fx_minf(size.y, size.z)) / 2, 0);
+    stroke.region.thickness = fx_maxf(stroke.region.thickness, h / 2 - inner_radius);
+    const fxi_sweep sweep = fxi_region_sweep(&stroke.region, stroke.start, stroke.start + stroke.duration);
+    stroke.cells = fx_domain_cells(domain, fx_bounds_grow(sweep.box, h / 2));
+    /* Stamps half an edge's width apart blend into an even trail. */
+    const float spacing = (h + fx_minf(emitter->softness, inner_radius)) / 2;
+    stroke.stamps = fxi_mini(fxi_floor_cell(sweep.speed * stroke.duration / spacing) + 1, FXI_STAMP_LIMIT);
+    return stroke;
+}
+
+static void fxi_stamp(const fxi_stroke *stroke, float time, uint64_t key, fxi_view exposure) {
+    const fx_domain *domain = &stroke->exposure->desc.domain;
+    const float h = domain->cell_size, softness = stroke->emitter->softness;
+    const fxi_placed placed = fxi_place(&stroke->region, time);
+    const fx_bounds box = fxi_swept_bounds(stroke->local, placed.motion, time);
+    const fx_cells tile = fxi_tile_cells(key);
+    const fx_cells part = fxi_tile_part(key, fx_domain_cells(domain, fx_bounds_grow(box, stroke->region.thickness + h / 2)));
+    const fxi_wide seconds = fxi_splat(stroke->duration / (float)stroke->stamps);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide3 p = fxi_row_positions(tile, h, 0.5f, i, j, k);
+        const fxi_wide distance = fxi_placed_distance(&placed, &p, part.lo[0] - i, part.hi[0] - i, softness + h);
+        fxi_put(exposure, &part, i, j, k, fxi_madd(fxi_get(exposure, i, j, k), fxi_coverage(distance, h, softness), seconds));
+    }
+}
+
+/* Never quite 0, or a small emitter in a trough of the noise would have nowhere to put its smoke. */
+FXI_KERNEL fxi_wide fxi_patchiness(const fxi_stroke *stroke, fxi_wide3 p) {
+    const float frequency = 1 / stroke->emitter->noise_size, drift = 2 * stroke->clock;
+    const fxi_wide3 q = fxi_w3(fxi_offset(fxi_scale(p.x, frequency), 0.31f * drift), fxi_offset(fxi_scale(p.y, frequency), -drift),
+                               fxi_offset(fxi_scale(p.z, frequency), 0.57f * drift));
+    return fxi_clamp(fxi_madd(fxi_splat(1), fxi_noise(&q, stroke->emitter->seed), fxi_splat(4 * stroke->emitter->noise)), 0.02f, 1.98f);
+}
+
+/* A loop body, over the tiles of stroke->exposure. */
+FXI_PRIVATE void fxi_expose_tile(void *user, size_t tile, int worker) {
+    const fxi_stroke *stroke = (const fxi_stroke *)user;
+    const uint64_t key = stroke->exposure->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, stroke->cells);
+    const fxi_view exposure = fxi_grid_tile(stroke->exposure, 0, tile);
+    (void)worker;
+    fxi_grid_fill_tile(stroke->exposure, tile, stroke->exposure->desc.background);
+    for (int stamp = 0; stamp < stroke->stamps && !fxi_cells_empty(part); stamp++) {
+        fxi_stamp(stroke, stroke->start + stroke->duration * ((float)stamp + 0.5f) / (float)stroke->stamps, key, exposure);
+    }
+    if (stroke->emitter->noise == 0) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide seconds = fxi_get(exposure, i, j, k);
+        if (!fxi_any(fxi_positive(seconds))) continue;
+        const fxi_wide3 p = fxi_row_positions(fxi_tile_cells(key), stroke->exposure->desc.domain.cell_size, 0.5f, i, j, k);
+        fxi_store(fxi_at(exposure, i, j, k), fxi_mul(seconds, fxi_patchiness(stroke, p)));
+    }
+}
+
+static fx_status fxi_need_emission(const fx_emitter *emitter, float start, float end, fx_error *error) {
+    FXI_TRY(fxi_need_emitter(emitter, error));
+    FXI_TRY(fxi_need_range("start", &start, -FXI_HUGE, FXI_HUGE, error));
+    return fxi_need_range("end", &end, start, FXI_HUGE, error);
+}
+
+FX_LINKAGE fx_status fx_emitter_exposure(const fx_emitter *emitter, float start, float end, fx_grid *exposure, fx_error *error) {
+    FXI_TRY(fxi_need_emission(emitter, start, end, error));
+    FXI_NEED(exposure);
+    FXI_TRY(fxi_need_grid("exposure", exposure, &exposure->desc.domain, 1, false, error));
+    FXI_TRY(fxi_need_range("the exposure's background", exposure->desc.background, 0, 0, error));
+    fxi_stroke stroke = fxi_stroke_of(emitter, start, end, &exposure->desc.domain);
+    stroke.exposure = exposure;
+    FXI_TRY(fxi_need_tile_count(fxi_cells_count(fxi_tiles_touching(stroke.cells)), error));
+    fx_grid_clear(exposure);
+    FXI_TRY(fx_grid_activate(exposure, stroke.cells, error));
+    fx_parallel_for(&exposure->desc.host, exposure->tiles.count, fxi_expose_tile, &stroke);
+    return FX_OK;
+}
+
+/* ---- Emitting particles ---- */
+
+/* A random point of the region, by rejection. If every try misses, as on a sheet, the nearest serves. */
+static fx_vec3 fxi_birthplace(const fx_emitter *emitter, fx_bounds local, float time, uint64_t id) {
+    const fxi_placed placed = fxi_place(&emitter->region, time);
+    const fx_vec3 size = fx_v3_sub(local.hi, local.lo);
+    fx_vec3 best = placed.motion.pose.position;
+    float best_miss = FX_FAR;
+    for (uint32_t attempt = 0; attempt < 256 && best_miss > 0; attempt++) {
+        float u[4];
+        for (uint32_t n = 0; n < 4; n++) u[n] = fx_random(emitter->seed + 0x9e3779b9u * (4 * attempt + n + 1), id);
+        const fx_vec3 p = fx_pose_apply(placed.motion.pose, fx_v3_add(local.lo, fx_v3(u[0] * size.x, u[1] * size.y, u[2] * size.z)));
+        const float miss = fxi_placed_distance_to(&placed, p, FX_FAR) + u[3] * emitter->softness;
+        if (miss < best_miss) best = p;
+        best_miss = fx_minf(miss, best_miss);
+    }
+    return best;
+}
+
+static fx_status fxi_grow_particles(fx_points *particles, double births, fx_error *error) {
+    FXI_TRY(fxi_need_count("the number of particles", (double)particles->count + births, 0, FXI_POINT_LIMIT, error));
+    FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(particles, "id", FX_UINT64, 1, error));
+    return fx_points_resize(particles, particles->count + (size_t)births, error);
+}
+
+FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start, float end, uint64_t *next_id, fx_points *particles,
+                                          fx_error *error) {
+    FXI_TRY(fxi_need_emission(emitter, start, end, error));
+    FXI_NEED(next_id);
+    FXI_NEED(particles);
+    const fx_bounds local = fx_bounds_grow(fxi_shape_bounds(&emitter->region.shape), emitter->region.thickness);
+    if (!fxi_bounded(local)) return FXI_FAIL(error, FX_INVALID, "the emitter's shape is empty or endless; particles need a finite one");
+    const float on = fx_maxf(start, emitter->start), duration = fx_maxf(fx_minf(end, emitter->end) - on, 0);
+    uint32_t end_bits;
+    memcpy(&end_bits, &end, sizeof end_bits);
+    const double births = floor((double)emitter->particle_rate * (double)duration + (double)fx_random(emitter->seed, end_bits));
+    const size_t first = particles->count;
+    FXI_TRY(fxi_grow_particles(particles, births, error));
+    const fx_column *position = fx_points_find(particles, "position"), *velocity = fx_points_find(particles, "velocity");
+    const fx_column *ids = fx_points_find(particles, "id");
+    for (size_t point = first; point < particles->count; point++) {
+        const uint64_t id = *(uint64_t *)fx_column_at(ids, point, 0) = (*next_id)++;
+        const float born = on + duration * (float)(((double)(point - first) + (double)fx_random(emitter->seed, id)) / births);
+        fxi_column_set_vec3(position, point, fx_v3_madd(fxi_birthplace(emitter, local, born, id), emitter->velocity, end - born));
+        fxi_column_set_vec3(velocity, point, emitter->velocity);
+    }
+    return FX_OK;
+}
+
+/* ---- Saving ---- */
+
+#define FXI_SCENE_FORMAT 1
+#define FXI_ITEM_LIMIT 100000000
+
+typedef struct fxi_loaded_scene {
+    fx_scene scene;
+    fx_host host;
+} fxi_loaded_scene;
+
+static void fxi_archive_motion(fxi_archive *archive, fx_motion *motion) {
+    FXI_ARCHIVE_32(archive, motion->time);
+    FXI_ARCHIVE_32(archive, motion->pose);
+    FXI_ARCHIVE_32(archive, motion->velocity);
+    FXI_ARCHIVE_32(archive, motion->angular_velocity);
+}
+
+static fx_status fxi_archive_shape(fxi_archive *archive, fx_shape *shape) {
+    const fx_shape_kind kind = (fx_shape_kind)fxi_archive_count(archive, (size_t)shape->kind, FX_SHAPE_MESH);
+    FXI_ARCHIVE_32(archive, shape->half_size);
+    fx_grid *field = (fx_grid *)shape->field;
+    fx_bvh *mesh = (fx_bvh *)shape->mesh;
+    fx_status status = archive->status;
+    if (kind == FX_SHAPE_FIELD) status = fxi_archive_grid(archive, &field);
+    if (kind == FX_SHAPE_MESH) status = fxi_archive_bvh(archive, &mesh);
+    if (archive->loading) {
+        const fx_shape loaded = {kind, shape->half_size, field, mesh};
+        *shape = loaded;
+    }
+    return status;
+}
+
+static fx_status fxi_archive_region(fxi_archive *archive, fx_region *region) {
+    fx_error *error = archive->error;
+    fx_motion *path = (fx_motion *)region->path;
+    FXI_ARCHIVE_32(archive, region->thickness);
+    fxi_archive_motion(archive, &region->motion);
+    const size_t count = fxi_archive_count(archive, region->path_count, FXI_ITEM_LIMIT);
+    if (archive->loading && count) {
+        FXI_NEW(&archive->host, path, fx_motion, count);
+        region->path = path;
+        region->path_count = count;
+    }
+    for (size_t i = 0; i < count; i++) fxi_archive_motion(archive, &path[i]);
+    return fxi_archive_shape(archive, &region->shape);
+}
+
+static fx_status fxi_archive_collider(fxi_archive *archive, fx_collider *collider) {
+    if (archive->loading) *collider = fx_collider_defaults();
+    fxi_archive_section(archive, "COLL");
+    FXI_ARCHIVE_32(archive, collider->friction);
+    FXI_ARCHIVE_32(archive, collider->tag);
+    return fxi_archive_region(archive, &collider->region);
+}
+
+static fx_status fxi_archive_emitter(fxi_archive *archive, fx_emitter *emitter) {
+    if (archive->loading) *emitter = fx_emitter_defaults();
+    float *numbers[] = {&emitter->start, &emitter->end, &emitter->softness, &emitter->noise, &emitter->noise_size, &emitter->rate,
+                        &emitter->particle_rate, &emitter->heating, &emitter->expansion, &emitter->drain, &emitter->grip};
+    fxi_archive_section(archive, "EMIT");
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) FXI_ARCHIVE_32(archive, *numbers[i]);
+    FXI_ARCHIVE_32(archive, emitter->field_rates);
+    FXI_ARCHIVE_32(archive, emitter->velocity);
+    FXI_ARCHIVE_32(archive, emitter->seed);
+    FXI_ARCHIVE_32(archive, emitter->tag);
+    return fxi_archive_region(archive, &emitter->region);
+}
+
+static fx_status fxi_archive_force(fxi_archive *archive, fx_force *force) {
+    if (archive->loading) *force = fx_force_defaults();
+    fxi_archive_section(archive, "FORC");
+    FXI_ARCHIVE_32(archive, force->softness);
+    FXI_ARCHIVE_32(archive, force->acceleration);
+    return fxi_archive_region(archive, &force->region);
+}
+
+static fx_status fxi_archive_scene(fxi_archive *archive, fx_scene *scene) {
+    fx_error *error = archive->error;
+    fxi_archive_section(archive, "SCEN");
+    const size_t colliders = fxi_archive_count(archive, scene->collider_count, FXI_ITEM_LIMIT);
+    const size_t emitters = fxi_archive_count(archive, scene->emitter_count, FXI_ITEM_LIMIT);
+    const size_t forces = fxi_archive_count(archive, scene->force_count, FXI_ITEM_LIMIT);
+    FXI_TRY(archive->status);
+    if (archive->loading) {
+        FXI_NEW(&archive->host, scene->colliders, fx_collider, colliders);
+        FXI_NEW(&archive->host, scene->emitters, fx_emitter, emitters);
+        FXI_NEW(&archive->host, scene->forces, fx_force, forces);
+        scene->collider_count = colliders;
+        scene->emitter_count = emitters;
+        scene->force_count = forces;
+    }
+    for (size_t i = 0; i < colliders; i++) FXI_TRY(fxi_archive_collider(archive, (fx_collider *)&scene->colliders[i]));
+    for (size_t i = 0; i < emitters; i++) FXI_TRY(fxi_archive_emitter(archive, (fx_emitter *)&scene->emitters[i]));
+    for (size_t i = 0; i < forces; i++) FXI_TRY(fxi_archive_force(archive, (fx_force *)&scene->forces[i]));
+    return archive->loading ? fxi_need_scene(scene, error) : FX_OK;
+}
+
+FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_host *host, const fx_stream *stream, fx_error *error) {
+    FXI_TRY(fxi_need_scene(scene, error));
+    fxi_archive archive;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SCEN", FXI_SCENE_FORMAT, host, error));
+    return fxi_archive_close(&archive, fxi_archive_scene(&archive, (fx_scene *)scene));
+}
+
+FX_LINKAGE fx_status fx_scene_load(const fx_stream *stream, const fx_host *host, fx_scene **scene, fx_error *error) {
+    FXI_NEED(scene);
+    *scene = NULL;
+    fxi_archive archive;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SCEN", FXI_SCENE_FORMAT, host, error));
+    fxi_loaded_scene *loaded = (fxi_loaded_scene *)fxi_allocate(&archive.host, 1, sizeof *loaded, error);
+    if (!loaded) return fxi_archive_close(&archive, FX_OUT_OF_MEMORY);
+    loaded->scene = fx_scene_defaults();
+    loaded->host = archive.host;
+    fx_status status = fxi_archive_close(&archive, fxi_archive_scene(&archive, &loaded->scene));
+    if (status == FX_OK) *scene = &loaded->scene;
+    if (status != FX_OK) fx_scene_destroy(&loaded->scene);
+    return status;
+}
+
+static void fxi_region_free(const fx_host *host, const fx_region *region) {
+    fx_grid_destroy((fx_grid *)region->shape.field);
+    fx_bvh_destroy((fx_bvh *)region->shape.mesh);
+    fxi_release(host, (void *)region->path);
+}
+
+FX_LINKAGE void fx_scene_destroy(fx_scene *scene) {
+    if (!scene) return;
+    const fx_host *host = &((fxi_loaded_scene *)scene)->host;
+    for (size_t i = 0; i < scene->collider_count; i++) fxi_region_free(host, &scene->colliders[i].region);
+    for (size_t i = 0; i < scene->emitter_count; i++) fxi_region_free(host, &scene->emitters[i].region);
+    for (size_t i = 0; i < scene->force_count; i++) fxi_region_free(host, &scene->forces[i].region);
+    fxi_release(host, (void *)scene->colliders);
+    fxi_release(host, (void *)scene->emitters);
+    fxi_release(host, (void *)scene->forces);
+    fxi_release(host, scene);
 }
 
 #endif /* FX_IMPLEMENTATION */
