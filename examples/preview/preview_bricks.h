@@ -119,7 +119,9 @@ static bool pvi_place_cloud(pvi_cloud *cloud) {
     fx_affine to_grid = fx_affine_from(corner, fx_quat_identity(), fx_d3(cell, cell, cell));
     cloud->to_local = fx_affine_multiply(&cloud->volume->transform, &to_grid);
     cloud->cell = (float)cbrt(fabs(fx_affine_determinant(&cloud->to_local)));
-    return cloud->cell > 1e-9f && fx_affine_invert(&cloud->to_local, &cloud->to_cells);
+    fx_dvec3 shift = fx_affine_point(&cloud->to_local, fx_d3(1, 1, 1));
+    return cloud->cell > 1e-9f && isfinite(shift.x + shift.y + shift.z) &&
+           fx_affine_invert(&cloud->to_local, &cloud->to_cells);
 }
 
 static fx_status pvi_build_cloud(pvi_cloud *cloud, const fx_host *host, fx_error *error) {
@@ -175,7 +177,6 @@ static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume,
     if (status != FX_OK) return status;
     pvi_chart unturned = pvi_chart_facing(fx_v3(0, 0, 1));
     fx_bounds box = pvi_cloud_bounds(cloud, &unturned);
-    if (pvi_is_empty(box) && !pvi_is_in_reach(pvi_point(&cloud->to_local, pvi_grey(0)))) box.lo = box.hi;
     if (pvi_is_empty(box)) return FX_OK;
     if (!pvi_is_in_reach(box.lo) || !pvi_is_in_reach(box.hi)) {
         return io_fail(error, FX_INVALID, "it must lie within %g m of the origin", (double)PREVIEW_REACH);
@@ -220,7 +221,7 @@ static inline pvi_quad pvi_blend_rows(const float *row, const float weights[3]) 
 }
 
 /* 1/m, at a place counted in cells from the brick's corner. */
-static inline float pvi_brick_extinction(const pvi_brick *brick, fx_vec3 at) {
+PVI_HOT float pvi_brick_extinction(const pvi_brick *brick, fx_vec3 at) {
     enum { SLICE = PVI_PADDED * PVI_PADDED };
     int i = (int)at.x, j = (int)at.y, k = (int)at.z;
     float by_x[3], by_y[3], by_z[3];
@@ -235,14 +236,22 @@ static inline float pvi_brick_extinction(const pvi_brick *brick, fx_vec3 at) {
     return pvi_quad_dot3(sum, by_x);
 }
 
-static inline float pvi_brick_sky(const pvi_brick *brick, fx_vec3 at) {
-    enum { ROW = PVI_SKY_NODES, SLICE = ROW * ROW };
-    at = fx_v3_scale(at, (ROW - 1.001f) / PVI_BRICK);
+/* Trilinear interpolation in a cube of values, `row` along each side. */
+PVI_HOT float pvi_blend_cube(const float *values, int row, fx_vec3 at) {
     int i = (int)at.x, j = (int)at.y, k = (int)at.z;
     float s = at.x - (float)i, t = at.y - (float)j;
-    const float *a = brick->sky + k * SLICE + j * ROW + i, *b = a + SLICE;
-    return fx_lerpf(fx_lerpf(fx_lerpf(a[0], a[1], s), fx_lerpf(a[ROW], a[ROW + 1], s), t),
-                    fx_lerpf(fx_lerpf(b[0], b[1], s), fx_lerpf(b[ROW], b[ROW + 1], s), t), at.z - (float)k);
+    const float *a = values + (k * row + j) * row + i, *b = a + row * row;
+    return fx_lerpf(fx_lerpf(fx_lerpf(a[0], a[1], s), fx_lerpf(a[row], a[row + 1], s), t),
+                    fx_lerpf(fx_lerpf(b[0], b[1], s), fx_lerpf(b[row], b[row + 1], s), t), at.z - (float)k);
+}
+
+/* At half the cost. It is enough for shadows, which sum many samples. */
+PVI_HOT float pvi_rough_extinction(const pvi_brick *brick, fx_vec3 at) {
+    return pvi_blend_cube(brick->extinction, PVI_PADDED, fx_v3_add(at, pvi_grey(0.5f)));
+}
+
+PVI_HOT float pvi_brick_sky(const pvi_brick *brick, fx_vec3 at) {
+    return pvi_blend_cube(brick->sky, PVI_SKY_NODES, fx_v3_scale(at, (PVI_SKY_NODES - 1.001f) / PVI_BRICK));
 }
 
 /* ---- Rays ---- */
@@ -290,7 +299,7 @@ static inline float pvi_way_out(float at, float inverse) {
 }
 
 /* The brick `t` metres along. In clear air it is NULL, and the track sleeps until the next brick. */
-static inline const pvi_brick *pvi_track_brick(pvi_track *track, float t) {
+PVI_HOT const pvi_brick *pvi_track_brick(pvi_track *track, float t) {
     if (t < track->wake) return NULL;
     if (t >= track->end) {
         track->wake = FX_FAR;

@@ -8,9 +8,9 @@ serves all volumes, so they shadow each other, and the same map shadows the grou
 
 #include "preview_bricks.h"
 
-#define PVI_DEEP_SKY_MAPS 5
+#define PVI_DEEP_SKY_MAPS 4
 #define PVI_DEEP_SIDE_LIMIT 1500.0f /* rays across a map, and steps along a ray */
-#define PVI_DEEP_SAMPLE_LIMIT 2e7f  /* steps through smoke in a map */
+#define PVI_DEEP_CELL_LIMIT 3e7f    /* cells of smoke, past which the maps grow no finer */
 
 /* A ray keeps only its steps from the first smoke to the last. */
 typedef struct pvi_deep_ray {
@@ -30,11 +30,11 @@ typedef struct pvi_deep_shadows {
     pvi_deep_map sun, sky[PVI_DEEP_SKY_MAPS];
 } pvi_deep_shadows;
 
-static inline float pvi_total_extinction(pvi_track *tracks, int count, float t) {
+PVI_HOT float pvi_total_extinction(pvi_track *tracks, int count, float t) {
     float sum = 0;
     for (int i = 0; i < count; i++) {
         const pvi_brick *brick = pvi_track_brick(&tracks[i], t);
-        if (brick) sum += pvi_brick_extinction(brick, tracks[i].at);
+        if (brick) sum += pvi_rough_extinction(brick, tracks[i].at);
     }
     return sum;
 }
@@ -86,7 +86,7 @@ static void pvi_plan_deep_map(pvi_deep_map *map, fx_vec3 light, float spacing) {
         box = fx_bounds_join(box, pvi_cloud_bounds(cloud, &map->chart));
         filled += (float)cloud->brick_count * powf(PVI_BRICK * cloud->cell, 3);
     }
-    float texel = fx_maxf(spacing * map->clouds->cell, cbrtf(filled / PVI_DEEP_SAMPLE_LIMIT));
+    float texel = spacing * fx_maxf(map->clouds->cell, cbrtf(filled / PVI_DEEP_CELL_LIMIT));
     texel = fx_maxf(texel, fx_v3_distance(box.lo, box.hi) / PVI_DEEP_SIDE_LIMIT);
     /* Rays keep their places as the smoke grows, so its shadows do not crawl from frame to frame. */
     fx_vec3 past = fx_v3(fmodf(box.lo.x, texel), fmodf(box.lo.y, texel), fmodf(box.lo.z, texel));
@@ -112,15 +112,12 @@ static bool pvi_make_deep_map(pvi_deep_map *map, const pvi_clouds *clouds, fx_ve
 
 static bool pvi_cast_deep_shadows(pvi_deep_shadows *deep, const pvi_clouds *clouds, fx_vec3 sun,
                                   const fx_host *host) {
-    static const fx_vec3 sky[PVI_DEEP_SKY_MAPS] = {{0.05f, 1, 0.03f},
-                                                   {0.8f, 0.5f, 0.33f},
-                                                   {-0.33f, 0.5f, 0.8f},
-                                                   {-0.8f, 0.5f, -0.33f},
-                                                   {0.33f, 0.5f, -0.8f}};
+    static const fx_vec3 sky[PVI_DEEP_SKY_MAPS] = {
+        {0.05f, 1, 0.03f}, {0.8f, 0.55f, 0.3f}, {-0.66f, 0.55f, 0.54f}, {-0.14f, 0.55f, -0.84f}};
     if (pvi_is_empty(clouds->bounds)) return true;
-    bool made = pvi_make_deep_map(&deep->sun, clouds, sun, 1.1f, host);
+    bool made = pvi_make_deep_map(&deep->sun, clouds, sun, 1.5f, host);
     for (int i = 0; i < PVI_DEEP_SKY_MAPS && made; i++) {
-        made = pvi_make_deep_map(&deep->sky[i], clouds, fx_v3_unit(sky[i]), 2.5f, host);
+        made = pvi_make_deep_map(&deep->sky[i], clouds, fx_v3_unit(sky[i]), 3, host);
     }
     return made;
 }
@@ -146,7 +143,7 @@ static inline float pvi_ray_depth(const pvi_deep_ray *ray, const io_bytes *row, 
 }
 
 /* The optical depth from a point to the map's light. */
-static inline float pvi_optical_depth(const pvi_deep_map *map, fx_vec3 p) {
+PVI_HOT float pvi_optical_depth(const pvi_deep_map *map, fx_vec3 p) {
     if (!map->rays) return 0;
     fx_vec3 at = pvi_chart_place(&map->chart, p);
     if (!pvi_chart_holds(&map->chart, at)) return 0;

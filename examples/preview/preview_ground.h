@@ -11,7 +11,7 @@ typedef struct pvi_patch {
 } pvi_patch;
 
 static fx_vec3 pvi_ground_colour(preview_ground ground) {
-    if (ground == PREVIEW_DIRT) return fx_v3(0.215f, 0.142f, 0.088f);
+    if (ground == PREVIEW_DIRT) return fx_v3(0.235f, 0.16f, 0.105f);
     return ground == PREVIEW_ASPHALT ? fx_v3(0.062f, 0.062f, 0.066f) : fx_v3(0.17f, 0.175f, 0.185f);
 }
 
@@ -44,7 +44,7 @@ static pvi_patch pvi_dirt(fx_vec3 p, float blur, fx_vec3 sun) {
     fx_vec3 shade = fx_v3_lerp(fx_v3(0.8f, 0.78f, 0.78f), fx_v3(1.2f, 1.22f, 1.22f), sand);
     pvi_patch patch;
     patch.colour = fx_v3_scale(pvi_tint(pvi_ground_colour(PREVIEW_DIRT), shade), 1 + 0.06f * clods.y);
-    patch.tilt = fx_v3_scale(fx_v3(clods.x, 0, clods.z), fx_lerpf(-0.065f, -0.025f, sand));
+    patch.tilt = fx_v3_scale(fx_v3(clods.x, 0, clods.z), fx_lerpf(-0.05f, -0.02f, sand));
     pvi_add_stones(&patch, p, 0.11f, blur, 0.45f * (1 - sand), sun);
     pvi_add_stones(&patch, p, 0.37f, blur, 0.16f, sun);
     return patch;

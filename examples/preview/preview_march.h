@@ -29,10 +29,10 @@ static inline float pvi_phase(float cosine, float forwardness) {
     return (1 - forwardness * forwardness) / (spread * sqrtf(spread));
 }
 
-static inline void pvi_gather(const pvi_stage *stage, fx_vec3 p, float sky, float weight, pvi_gathered *sum) {
+PVI_HOT void pvi_gather(const pvi_stage *stage, fx_vec3 p, float sky, float weight, pvi_gathered *sum) {
     float depth = pvi_optical_depth(&stage->deep.sun, p), lit = pvi_sun_in_air(&stage->shadows, p);
-    float reach = pvi_decay(0.4f * depth);
-    sum->once += weight * lit * reach * reach * (0.5f + 0.5f * reach);
+    float reach = pvi_decay(0.5f * depth);
+    sum->once += weight * lit * reach * reach;
     sum->twice += weight * fx_lerpf(0.1f, 1, lit) * reach;
     sum->often +=
         weight * fx_lerpf(0.4f, 1, lit) * (0.4f + 0.6f * sky) / (1 + depth * (0.12f + 0.01f * depth));
@@ -46,8 +46,8 @@ static fx_vec3 pvi_scattered_light(const pvi_stage *stage, const pvi_gathered *s
     float brightest = fx_maxf(fx_maxf(colour.x, colour.y), fx_maxf(colour.z, 1e-6f));
     fx_vec3 hue = fx_v3_lerp(pvi_grey(1), fx_v3_scale(colour, 1 / brightest), 0.6f);
     float sharp = 0.55f * pvi_phase(cosine, 0.6f) + 0.45f * pvi_phase(cosine, -0.2f);
-    fx_vec3 sun = pvi_grey(0.36f * sharp * sum->once + 0.26f * pvi_phase(cosine, 0.12f) * sum->twice);
-    sun = fx_v3_madd(sun, hue, 0.16f * brightest * sum->often);
+    fx_vec3 sun = pvi_grey(0.5f * sharp * sum->once + 0.2f * pvi_phase(cosine, 0.12f) * sum->twice);
+    sun = fx_v3_madd(sun, hue, 0.11f * brightest * sum->often);
     fx_vec3 sky = fx_v3_madd(pvi_grey(sum->sky - sum->deep_sky), hue, sum->deep_sky);
     fx_vec3 ambient = fx_v3_madd(fx_v3_scale(stage->sky.skylight, 0.75f), stage->bounce, 0.35f);
     return pvi_tint(colour, fx_v3_add(pvi_tint(sun, stage->sky.sunlight), pvi_tint(sky, ambient)));
@@ -61,41 +61,61 @@ typedef struct pvi_march {
     pvi_veil veil;
 } pvi_march;
 
-/* Takes in `length` metres of the ray round the point `t` metres along. Returns the extinction there. */
-static inline float pvi_march_step(const pvi_stage *stage, pvi_march *march, float t, float length) {
-    float total = 0;
-    for (int i = 0; i < march->count; i++) {
-        pvi_track *track = &march->tracks[i];
-        const pvi_brick *brick = pvi_track_brick(track, t);
-        float extinction = brick ? pvi_brick_extinction(brick, track->at) : 0;
-        if (extinction * length < 2e-5f) continue;
-        float weight = march->veil.clarity * (1 - pvi_decay(extinction * length));
-        fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
-        pvi_gather(stage, p, pvi_brick_sky(brick, track->at), weight, &march->sums[i]);
-        march->veil.clarity -= weight;
-        march->veil.from = t;
-        total += extinction;
-    }
-    return total;
+/* Takes in a stretch of one cloud, of that optical depth, round the point `t` metres along. */
+PVI_HOT void pvi_absorb(const pvi_stage *stage, pvi_march *march, int cloud, const pvi_brick *brick, float t,
+                        float depth) {
+    float weight = march->veil.clarity * (1 - pvi_decay(depth));
+    fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
+    pvi_gather(stage, p, pvi_brick_sky(brick, march->tracks[cloud].at), weight, &march->sums[cloud]);
+    march->veil.clarity -= weight;
+    march->veil.from = t;
 }
 
-/* Steps shorten where the smoke is thick and in plain view, which is where long ones would show as contours. */
+static void pvi_march_finely(const pvi_stage *stage, pvi_march *march, int cloud, float t, float length,
+                             int parts) {
+    pvi_track *track = &march->tracks[cloud];
+    length /= (float)parts;
+    for (int part = 0; part < parts; part++) {
+        float middle = t + ((float)part + 0.5f) * length;
+        const pvi_brick *brick = pvi_track_brick(track, middle);
+        if (brick)
+            pvi_absorb(stage, march, cloud, brick, middle, length * pvi_brick_extinction(brick, track->at));
+    }
+}
+
+/* A step is split where the smoke is thick and in plain view, which is where it would show as a contour. */
+PVI_HOT void pvi_march_step(const pvi_stage *stage, pvi_march *march, int cloud, float t, float length) {
+    pvi_track *track = &march->tracks[cloud];
+    float middle = t + 0.5f * length;
+    const pvi_brick *brick = pvi_track_brick(track, middle);
+    float depth = brick ? length * pvi_brick_extinction(brick, track->at) : 0;
+    float seen = depth * march->veil.clarity;
+    if (seen > 0.12f) {
+        pvi_march_finely(stage, march, cloud, t, length, seen > 0.4f ? 4 : 2);
+    } else if (depth > 5e-5f) {
+        pvi_absorb(stage, march, cloud, brick, middle, depth);
+    }
+}
+
+/* Steps lie at the same distances on every ray, so the edges of bricks leave no trace. Their length does not
+   hang on the last sample, which lets the processor work on several at once. */
 static void pvi_march_to(const pvi_stage *stage, pvi_march *march, float limit) {
-    float t = 0, extinction = 0;
-    while (march->veil.clarity > PVI_OPAQUE) {
+    float stride = stage->stride, per_stride = 1 / stride;
+    for (int step = 0; march->veil.clarity > PVI_OPAQUE; step++) {
         float wake = pvi_first_wake(march->tracks, march->count);
         if (wake >= FX_FAR) return;
-        t = fx_maxf(t, wake);
-        if (t >= limit) {
-            march->veil.to = fx_maxf(limit, wake);
+        if (wake > (float)(step + 1) * stride) step = pvi_max(step, (int)fx_minf(wake * per_stride, 1e9f));
+        float t = (float)step * stride;
+        if (t >= limit || step >= 1000000000) {
+            march->veil.to = fx_maxf(limit, t);
             return;
         }
-        float clarity = march->veil.clarity;
-        float stride = fx_maxf(stage->clouds.cell * (2.4f - clarity), t * fx_maxf(stage->view.pixel, 1e-5f));
-        float length = stride / (1 + 3 * clarity * fx_minf(extinction * stride, 1));
-        float taken = fx_minf(length, limit - t);
-        extinction = pvi_march_step(stage, march, t + 0.5f * taken, taken);
-        t += length;
+        float length = stride;
+        if (march->veil.clarity < 0.2f) { /* little of it shows */
+            length *= 2;
+            step++;
+        }
+        for (int i = 0; i < march->count; i++) pvi_march_step(stage, march, i, t, fx_minf(length, limit - t));
     }
 }
 

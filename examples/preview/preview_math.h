@@ -9,6 +9,13 @@
 
 #define PVI_GOLDEN_ANGLE 2.39996323f /* radians: points turned by it never line up */
 
+/* For the steps of a ray, which compilers find too long to inline: a call passes vectors through memory. */
+#ifdef __GNUC__
+#define PVI_HOT static inline __attribute__((always_inline))
+#else
+#define PVI_HOT static inline
+#endif
+
 static inline int pvi_min(int a, int b) {
     return a < b ? a : b;
 }

@@ -100,7 +100,7 @@ preview_mesh preview_mesh_of(const fx_mesh *mesh) {
 }
 
 preview_volume preview_volume_of(const fx_grid *density) {
-    preview_volume made = {density, fx_affine_identity(), {0.72f, 0.56f, 0.39f}, 1};
+    preview_volume made = {density, fx_affine_identity(), {0.7f, 0.53f, 0.37f}, 1};
     return made;
 }
 
@@ -167,7 +167,7 @@ preview_camera preview_frame_box(fx_bounds box, fx_vec3 forward, float field_of_
 }
 
 fx_vec3 preview_sun_for(const preview_camera *camera) {
-    const float elevation = 0.52f, round_to_the_left = 1.85f; /* radians */
+    const float elevation = 0.52f, round_to_the_left = 2.0f; /* radians */
     float heading = atan2f(camera->forward.x, camera->forward.z) + round_to_the_left;
     return fx_v3(sinf(heading) * cosf(elevation), sinf(elevation), cosf(heading) * cosf(elevation));
 }

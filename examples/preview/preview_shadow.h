@@ -14,6 +14,7 @@ Both come from shadow maps. The sun's are filtered over a width that grows with 
 
 enum {
     PVI_PROP_SUN_MAP,
+    PVI_COARSE_SUN_MAP, /* the props again, for smoke, which blurs the shadows that fall in it */
     PVI_TERRAIN_SUN_MAP,
     PVI_FIRST_SKY_MAP,
     PVI_MAPS = PVI_FIRST_SKY_MAP + PVI_SKY_MAPS
@@ -117,6 +118,7 @@ static bool pvi_cast_shadows(pvi_shadows *shadows, const pvi_geometry *geometry,
                              const fx_host *host) {
     pvi_shadow_map *maps = shadows->maps;
     bool made = pvi_plan_shadow_map(&maps[PVI_PROP_SUN_MAP], &geometry->props, sun, 0.008f, 700) &&
+                pvi_plan_shadow_map(&maps[PVI_COARSE_SUN_MAP], &geometry->props, sun, 0.07f, 70) &&
                 pvi_plan_shadow_map(&maps[PVI_TERRAIN_SUN_MAP], &geometry->terrain, sun, 0.1f, 300);
     for (int i = 0; i < PVI_SKY_MAPS && made; i++) {
         float up = fx_lerpf(0.08f, 1, ((float)i + 0.5f) / PVI_SKY_MAPS), out = sqrtf(1 - up * up);
@@ -185,13 +187,14 @@ static float pvi_sun_past_meshes(const pvi_shadows *shadows, fx_vec3 p, fx_vec3 
     return lit > 0 ? lit * pvi_soft_shadow(shadows, &shadows->maps[PVI_TERRAIN_SUN_MAP], p, normal) : 0;
 }
 
-/* The same, with a hard edge, for a point in the air. */
+/* The same for a point in the air. */
 static inline float pvi_sun_in_air(const pvi_shadows *shadows, fx_vec3 p) {
     float lit = 1;
-    for (const pvi_shadow_map *map = shadows->maps; map < shadows->maps + PVI_FIRST_SKY_MAP; map++) {
+    for (int i = PVI_COARSE_SUN_MAP; i <= PVI_TERRAIN_SUN_MAP; i++) {
+        const pvi_shadow_map *map = &shadows->maps[i];
         if (!map->heights) continue;
         fx_vec3 at = pvi_chart_place(&map->chart, p);
-        lit *= pvi_lit_at(map, fx_v3(at.x, at.y, at.z + 2));
+        lit *= pvi_lit_at(map, fx_v3(at.x, at.y, at.z + 1));
     }
     return lit;
 }

@@ -18,9 +18,9 @@ static pvi_sky pvi_sky_of(const preview_scene *scene) {
     const pvi_sky outdoors = {{0, 0, 0},
                               {2.5f, 2.15f, 1.7f},
                               {0.30f, 0.39f, 0.56f},
-                              {0.86f, 0.84f, 0.80f},
-                              {0.30f, 0.50f, 0.86f},
-                              {0.09f, 0.21f, 0.56f},
+                              {0.92f, 0.87f, 0.80f},
+                              {0.25f, 0.48f, 0.92f},
+                              {0.07f, 0.2f, 0.6f},
                               true};
     const pvi_sky studio = {{0, 0, 0},
                             {1.75f, 1.62f, 1.42f},
@@ -39,7 +39,7 @@ static inline fx_vec3 pvi_clear_sky(const pvi_sky *sky, fx_vec3 direction) {
     float up = fx_maxf(direction.y, 0);
     fx_vec3 blue = fx_v3_lerp(sky->zenith, sky->low, pvi_decay(3.2f * up));
     fx_vec3 colour = fx_v3_lerp(blue, sky->horizon, pvi_decay(13 * up));
-    float glow = 0.02f / (1.04f - fx_v3_dot(direction, sky->sun));
+    float glow = 0.012f / (1.03f - fx_v3_dot(direction, sky->sun));
     return fx_v3_madd(colour, sky->sunlight, glow);
 }
 

@@ -22,6 +22,7 @@ typedef struct pvi_stage {
     pvi_sky sky;
     fx_vec3 bounce;       /* the radiance of open ground */
     fx_vec3 smoke_colour; /* of the largest volume; it tints the light under the smoke */
+    float stride;         /* m: a step along a ray from the camera */
     float haze_reach;     /* m: how far one can see */
     pvi_geometry geometry;
     pvi_shadows shadows;
@@ -127,7 +128,15 @@ static void pvi_light_brick(void *user, size_t brick, int worker) {
 static float pvi_haze_reach(const pvi_stage *stage) {
     fx_bounds subject = fx_bounds_join(stage->geometry.props.bounds, stage->clouds.bounds);
     float distance = pvi_is_empty(subject) ? 0 : pvi_distance_to_box(subject, stage->view.eye);
-    return fx_maxf(stage->sky.has_scenery ? 420.0f : 90.0f, 15 * distance);
+    return fx_maxf(stage->sky.has_scenery ? 200.0f : 70.0f, 10 * distance);
+}
+
+/* A little over a cell, unless cells are far smaller than a pixel or than the space that the smoke spans. */
+static float pvi_stride(const pvi_stage *stage) {
+    fx_bounds box = stage->clouds.bounds;
+    if (pvi_is_empty(box)) return 1;
+    float pixel = pvi_distance_to_box(box, stage->view.eye) * fx_maxf(stage->view.pixel, 1e-5f);
+    return fx_maxf(fx_maxf(1.5f * stage->clouds.cell, 0.5f * pixel), fx_v3_distance(box.lo, box.hi) / 20000);
 }
 
 static fx_vec3 pvi_main_colour(const pvi_clouds *clouds) {
@@ -148,6 +157,7 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
     if (status == FX_OK) status = pvi_gather_clouds(&stage->clouds, scene, error);
     if (status != FX_OK) return status;
     stage->smoke_colour = pvi_main_colour(&stage->clouds);
+    stage->stride = pvi_stride(stage);
     stage->haze_reach = pvi_haze_reach(stage);
     if (!pvi_cast_shadows(&stage->shadows, &stage->geometry, stage->sky.sun, &scene->host) ||
         !pvi_cast_deep_shadows(&stage->deep, &stage->clouds, stage->sky.sun, &scene->host)) {

@@ -63,7 +63,7 @@ static fx_vec3 pvi_matt_light(const pvi_stage *stage, fx_vec3 normal, const pvi_
 
 /* What a surface mirrors: the sky, or the ground with the meshes' shadow on it. */
 static fx_vec3 pvi_surroundings(const pvi_stage *stage, fx_vec3 p, fx_vec3 direction, float roughness) {
-    float blur = 0.02f + roughness * roughness;
+    float blur = 0.015f + roughness * roughness * roughness;
     fx_vec3 sky = pvi_backdrop(&stage->sky, direction, 0.004f + 0.3f * blur), ground = stage->bounce;
     if (direction.y < 0 && stage->scene->has_plane) {
         float way = fx_clampf((stage->scene->plane_height - p.y) / direction.y, 0, 1000);
@@ -89,8 +89,8 @@ static fx_vec3 pvi_shade_material(const pvi_stage *stage, const pvi_surface *sur
     float roughness = fx_clampf(surface->material->roughness, 0, 1);
     float metallic = fx_clampf(surface->material->metallic, 0, 1);
     float seen = fx_clampf(-fx_v3_dot(normal, surface->view), 0, 1), grazing = (1 - seen) * (1 - seen);
-    fx_vec3 head_on = fx_v3_lerp(pvi_grey(0.045f), colour, metallic);
-    float fresnel = grazing * grazing * (1 - seen) * (1 - roughness) * (1 - roughness);
+    fx_vec3 head_on = fx_v3_lerp(pvi_grey(fx_lerpf(0.085f, 0.02f, roughness)), colour, metallic);
+    float fresnel = grazing * grazing * (1 - roughness) * (1 - roughness);
     fx_vec3 mirrored =
         pvi_surroundings(stage, surface->position, fx_v3_madd(surface->view, normal, 2 * seen), roughness);
     mirrored = fx_v3_scale(pvi_tint(mirrored, fx_v3_lerp(head_on, pvi_grey(1), fresnel)),
