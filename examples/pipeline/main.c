@@ -2,7 +2,9 @@
 #define _XOPEN_SOURCE 700
 #include "cli.h"
 
+#include "pool.h"
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -29,6 +31,7 @@ static void print_help(FILE *file) {
 int main(int argc, char **argv) {
     /* A write past `ulimit -f` then fails like one to a full disk, and is reported like one. */
     signal(SIGXFSZ, SIG_IGN);
+    atexit(pool_free);
     if (argc < 2) {
         print_help(stderr);
         return CLI_USAGE;

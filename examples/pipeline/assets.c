@@ -1,0 +1,196 @@
+#include "assets.h"
+
+#include "../io/io_read.h"
+#include "hash.h"
+#include "pattern.h"
+#include "pool.h"
+#include <string.h>
+
+/* ==== Spaces ========================================================================================== */
+
+static fx_affine to_y_up(int up_axis, double scale) {
+    const fx_affine from_y = {{{scale, 0, 0, 0}, {0, scale, 0, 0}, {0, 0, scale, 0}}};
+    const fx_affine from_z = {{{scale, 0, 0, 0}, {0, 0, scale, 0}, {0, -scale, 0, 0}}};
+    return up_axis == 2 ? from_z : from_y;
+}
+
+static fx_affine from_y_up(int up_axis, double scale) {
+    const fx_affine to_z = {{{scale, 0, 0, 0}, {0, 0, -scale, 0}, {0, scale, 0, 0}}};
+    return up_axis == 2 ? to_z : to_y_up(1, scale);
+}
+
+static fx_affine shift_by(fx_dvec3 offset) {
+    return fx_affine_from(offset, fx_quat_identity(), fx_d3(1, 1, 1));
+}
+
+fx_affine assets_input_to_local(const assets *assets) {
+    fx_affine turn = to_y_up(assets->up_axis, assets->metres_per_unit);
+    fx_affine shift = shift_by(fx_d3_scale(assets->origin, -1));
+    return fx_affine_multiply(&shift, &turn);
+}
+
+fx_affine assets_local_to_input(const assets *assets) {
+    fx_affine turn = from_y_up(assets->up_axis, 1 / assets->metres_per_unit),
+              shift = shift_by(assets->origin);
+    return fx_affine_multiply(&turn, &shift);
+}
+
+fx_affine assets_file_to_local(const assets *assets, const asset *asset) {
+    fx_affine to_local = assets_input_to_local(assets);
+    return fx_affine_multiply(&to_local, &asset->to_input);
+}
+
+fx_vec3 assets_position(const assets *assets, fx_dvec3 position) {
+    fx_affine to_local = assets_input_to_local(assets);
+    return fx_v3_from(fx_affine_point(&to_local, position));
+}
+
+fx_vec3 assets_direction(const assets *assets, fx_dvec3 direction) {
+    fx_affine turn = to_y_up(assets->up_axis, 1);
+    return fx_v3_from(fx_affine_vector(&turn, direction));
+}
+
+double assets_file_time(const assets *assets, double frame) {
+    return frame / assets->input->scene.frame_rate;
+}
+
+/* Two files are matched up only if both say what their axes and units are. */
+static fx_affine file_to_input(const io_scene *file, const io_scene *input) {
+    if (!file->states_units || !input->states_units) return fx_affine_identity();
+    fx_affine to = to_y_up(file->up_axis, file->metres_per_unit / input->metres_per_unit);
+    fx_affine from = from_y_up(input->up_axis, 1);
+    return fx_affine_multiply(&from, &to);
+}
+
+/* ==== Files =========================================================================================== */
+
+static fx_status read_asset(const char *path, const io_read_options *options, asset **place,
+                            fx_error *error) {
+    asset *made = *place = pool_array(1, sizeof *made);
+    made->path = path;
+    made->to_input = fx_affine_identity();
+    fx_status status = io_read_scene(path, options, &made->scene, error);
+    for (size_t i = 0; i < made->scene.files.count && status == FX_OK; i++) {
+        status = hash_file(made->scene.files.items[i], &made->contents, error);
+    }
+    made->uses = pool_array(made->scene.part_count, 1);
+    return status;
+}
+
+fx_status assets_load(assets *assets, const shot *shot, fx_error *error) {
+    const shot_settings *settings = shot->settings;
+    const io_read_options options = {*settings->clip ? settings->clip : NULL,
+                                     isnan(settings->frame_rate) ? 0 : settings->frame_rate};
+    *assets = (struct assets){0};
+    fx_status status = read_asset(settings->input, &options, &assets->input, error);
+    const io_scene *scene = &assets->input->scene;
+    assets->frame_rate = isnan(settings->frame_rate) ? scene->frame_rate : settings->frame_rate;
+    assets->metres_per_unit =
+        isnan(settings->metres_per_unit) ? scene->metres_per_unit : settings->metres_per_unit;
+    assets->up_axis = settings->up_axis == UP_AUTO ? scene->up_axis : settings->up_axis;
+    return status;
+}
+
+void assets_free(assets *assets) {
+    for (asset *each = assets->input; each; each = each->next) io_scene_free(&each->scene);
+    assets->input = NULL;
+}
+
+fx_status assets_open(assets *assets, const shot_pick *section, asset **found, fx_error *error) {
+    asset **place = &assets->input;
+    while (*place && *section->file && strcmp((*place)->path, section->file) != 0) place = &(*place)->next;
+    if (!*place) {
+        const io_read_options options = {NULL, assets->input->scene.frame_rate};
+        fx_status status = read_asset(section->file, &options, place, error);
+        if (status != FX_OK) return shot_fail(error, &section->head, "file", "%s", error->text);
+        (*place)->to_input = file_to_input(&(*place)->scene, &assets->input->scene);
+    }
+    *found = *place;
+    return FX_OK;
+}
+
+/* ==== Picks =========================================================================================== */
+
+static bool matches_a_part(const io_scene *scene, const char *pattern) {
+    for (size_t i = 0; i < scene->part_count; i++) {
+        if (pattern_matches(pattern, scene->parts[i].path)) return true;
+    }
+    return false;
+}
+
+fx_status assets_check_patterns(const asset *asset, const section *section, const char *key,
+                                const char *patterns, fx_error *error) {
+    for (const char *pattern = pattern_next(&patterns); pattern; pattern = pattern_next(&patterns)) {
+        if (matches_a_part(&asset->scene, pattern)) continue;
+        cli_suggestion nearest = {.typed = pattern};
+        for (size_t i = 0; i < asset->scene.part_count; i++) cli_offer(&nearest, asset->scene.parts[i].path);
+        return shot_fail(error, section, key, "\"%.100s\" matches no part of %s; the nearest is \"%s\"",
+                         pattern, asset->path, nearest.best);
+    }
+    return FX_OK;
+}
+
+fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pick *made, fx_error *error) {
+    asset *from = assets->input;
+    fx_status status = assets_open(assets, section, &from, error);
+    if (status == FX_OK) status = assets_check_patterns(from, &section->head, "parts", section->parts, error);
+    if (status != FX_OK) return status;
+    *made = (pick){.asset = from, .parts = pool_array(from->scene.part_count, sizeof(size_t))};
+    for (size_t i = 0; i < from->scene.part_count; i++) {
+        const io_part *part = &from->scene.parts[i];
+        if (*section->parts && !pattern_matches(section->parts, part->path)) continue;
+        from->uses[i] |= (unsigned char)use;
+        made->parts[made->count++] = i;
+        made->vertex_count += part->mesh->vertex_count;
+        made->triangle_count += part->mesh->triangle_count;
+        made->moves = made->moves || part->moves || part->deforms;
+    }
+    if (made->triangle_count > 0) return FX_OK;
+    return shot_fail(error, &section->head, NULL, "what it picks from %s has no triangles", from->path);
+}
+
+fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec3 *positions,
+                    fx_error *error) {
+    const io_scene *scene = &pick->asset->scene;
+    const fx_affine file_to_local = assets_file_to_local(assets, pick->asset);
+    double time = assets_file_time(assets, frame);
+    for (size_t i = 0; i < pick->count; i++) {
+        fx_status status = io_scene_positions(scene, pick->parts[i], time, positions, error);
+        if (status != FX_OK) return status;
+        fx_affine to_file = io_scene_transform(scene, pick->parts[i], time);
+        fx_affine to_local = fx_affine_multiply(&file_to_local, &to_file);
+        for (size_t left = scene->parts[pick->parts[i]].mesh->vertex_count; left > 0; left--, positions++) {
+            *positions = fx_v3_from(fx_affine_point(&to_local, fx_d3_from(*positions)));
+        }
+    }
+    return FX_OK;
+}
+
+static void join_indices(const pick *pick, uint32_t *indices) {
+    uint32_t first_vertex = 0;
+    for (size_t i = 0; i < pick->count; i++) {
+        const fx_mesh *mesh = pick->asset->scene.parts[pick->parts[i]].mesh;
+        for (size_t k = 0; k < 3 * mesh->triangle_count; k++) *indices++ = first_vertex + mesh->indices[k];
+        first_vertex += (uint32_t)mesh->vertex_count;
+    }
+}
+
+fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_inside inside,
+                   const fx_host *host, fx_bvh **bvh, fx_error *error) {
+    fx_mesh_desc size = fx_mesh_defaults();
+    size.vertex_count = pick->vertex_count;
+    size.triangle_count = pick->triangle_count;
+    fx_mesh *mesh = NULL;
+    fx_status status = fx_mesh_create(&size, &mesh, error);
+    if (status == FX_OK) status = pick_pose(assets, pick, frame, mesh->positions, error);
+    if (status == FX_OK) {
+        join_indices(pick, mesh->indices);
+        fx_bvh_desc desc = fx_bvh_defaults();
+        desc.triangles = fx_mesh_triangles(mesh);
+        desc.inside = inside;
+        desc.host = *host;
+        status = fx_bvh_create(&desc, bvh, error);
+    }
+    fx_mesh_destroy(mesh);
+    return status;
+}

@@ -1,0 +1,67 @@
+/* assets.h - the files that a shot reads, and the parts that it picks from them, in the simulation's space.
+
+There are three spaces. A file has its own axes and units. The input's are those of the main asset, in which the
+shot is written and results come out. Local space is metres with y up, about `origin`. */
+
+#ifndef ASSETS_H_INCLUDED
+#define ASSETS_H_INCLUDED
+
+#include "shot.h"
+
+/* What a part has been picked as. */
+enum { USE_VEHICLE = 1, USE_GROUND = 2, USE_COLLIDER = 4, USE_REGION = 8 };
+
+typedef struct asset {
+    const char *path;
+    io_scene scene;
+    fx_affine to_input;
+    uint64_t contents;   /* the hash of every file that was read for it */
+    unsigned char *uses; /* for each part */
+    struct asset *next;
+} asset;
+
+typedef struct assets {
+    asset *input;      /* the first of the list */
+    double frame_rate; /* frames a second, of the simulation */
+    double metres_per_unit;
+    int up_axis;     /* 1 for y, 2 for z */
+    fx_dvec3 origin; /* m, y up */
+} assets;
+
+/* Some parts of one asset. */
+typedef struct pick {
+    const asset *asset;
+    size_t *parts;
+    size_t count, vertex_count, triangle_count;
+    bool moves;
+} pick;
+
+/* Reads the main asset. Call assets_free whatever this returns. */
+fx_status assets_load(assets *assets, const shot *shot, fx_error *error);
+void assets_free(assets *assets);
+
+/* The asset that a section names, read if need be; the input if it names none. */
+fx_status assets_open(assets *assets, const shot_pick *section, asset **found, fx_error *error);
+/* Fails, blaming a key, unless each of its patterns matches a part. */
+fx_status assets_check_patterns(const asset *asset, const section *section, const char *key,
+                                const char *patterns, fx_error *error);
+/* The meshes that a section picks, which get `use`. With no pattern, that is all of its file. */
+fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pick *pick, fx_error *error);
+
+fx_affine assets_input_to_local(const assets *assets);
+fx_affine assets_local_to_input(const assets *assets);
+fx_affine assets_file_to_local(const assets *assets, const asset *asset);
+/* From the input's axes to local ones: a position is also scaled and shifted, and a direction is not. */
+fx_vec3 assets_position(const assets *assets, fx_dvec3 position);
+fx_vec3 assets_direction(const assets *assets, fx_dvec3 direction);
+/* The time in a file that a frame shows. */
+double assets_file_time(const assets *assets, double frame);
+
+/* All of a pick's vertices at a frame, in local space. */
+fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec3 *positions,
+                    fx_error *error);
+/* The pick as one mesh, with the vertices in that order. */
+fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_inside inside,
+                   const fx_host *host, fx_bvh **bvh, fx_error *error);
+
+#endif

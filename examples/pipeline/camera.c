@@ -1,0 +1,208 @@
+#include "camera.h"
+
+#include "pattern.h"
+#include "pool.h"
+
+#define POSITION_BLUR 0.3 /* s: the deviation of the Gaussian that smooths what it follows */
+#define HEADING_BLUR 0.9  /* s: it swings round more lazily than that */
+#define BLUR_TAPS 24      /* on each side, out to three deviations */
+#define THREE_QUARTER 52  /* degrees from the nose */
+#define TRAIL_SHARE 0.2f  /* of its distance, by which it aims behind the vehicles */
+
+/* ==== Tracking ======================================================================================== */
+
+static fx_pose vehicle_pose(const camera *camera, size_t index, double frame) {
+    const world *world = camera->world;
+    return fx_traffic_vehicle(world->traffic, camera->first_vehicle + index, world_time(world, frame)).pose;
+}
+
+typedef fx_vec3 signal(const camera *camera, double frame);
+
+static fx_vec3 centre_at(const camera *camera, double frame) {
+    fx_vec3 sum = fx_v3(0, 0, 0);
+    for (size_t i = 0; i < camera->vehicle_count; i++)
+        sum = fx_v3_add(sum, vehicle_pose(camera, i, frame).position);
+    return fx_v3_scale(sum, 1 / (float)camera->vehicle_count);
+}
+
+/* In x, the heading; in y, how far the vehicles are spread from their centre. */
+static fx_vec3 formation_at(const camera *camera, double frame) {
+    double place = frame - camera->first_frame;
+    size_t before = (size_t)place;
+    fx_vec3 centre = centre_at(camera, frame);
+    float spread = 0;
+    for (size_t i = 0; i < camera->vehicle_count; i++) {
+        spread = fx_maxf(spread, fx_v3_distance(centre, vehicle_pose(camera, i, frame).position));
+    }
+    float heading =
+        fx_lerpf(camera->headings[before], camera->headings[before + 1], (float)(place - (double)before));
+    return fx_v3(heading, spread, 0);
+}
+
+static double within_motion(const camera *camera, double frame) {
+    return fmin(fmax(frame, camera->first_frame), camera->last_frame);
+}
+
+static fx_vec3 held_formation(const camera *camera, double frame) {
+    return formation_at(camera, within_motion(camera, frame));
+}
+
+/* Past an end it goes on as a mirror image, so that a car that starts or ends at speed stays in the middle. */
+static fx_vec3 continued_centre(const camera *camera, double frame) {
+    double end = within_motion(camera, frame);
+    if (end == frame) return centre_at(camera, frame);
+    fx_vec3 mirrored = centre_at(camera, within_motion(camera, 2 * end - frame));
+    return fx_v3_lerp(mirrored, centre_at(camera, end), 2);
+}
+
+static fx_vec3 blur(const camera *camera, signal *sample, double frame, double seconds) {
+    double step = 3 * seconds * camera->world->assets.frame_rate / BLUR_TAPS;
+    fx_vec3 sum = fx_v3(0, 0, 0);
+    float total = 0;
+    for (int tap = -BLUR_TAPS; tap <= BLUR_TAPS; tap++) {
+        float deviations = 3 * (float)tap / BLUR_TAPS, weight = expf(-deviations * deviations / 2);
+        sum = fx_v3_madd(sum, sample(camera, within_motion(camera, frame) + tap * step), weight);
+        total += weight;
+    }
+    return fx_v3_scale(sum, 1 / total);
+}
+
+static fx_vec3 towards(float heading) {
+    return fx_v3(sinf(heading), 0, cosf(heading));
+}
+
+static fx_vec3 above_ground(const world *world, fx_vec3 position) {
+    if (!world->ground || world->ground_is_flat) return position;
+    fx_vec3 sky = fx_v3(position.x, fx_bvh_bounds(world->ground).hi.y + 1, position.z);
+    fx_hit hit = fx_bvh_cast(world->ground, 0, sky, fx_v3(position.x, world->floor - 1, position.z));
+    if (hit.found) position.y = fx_maxf(position.y, hit.position.y + 0.25f * world->vehicle_length);
+    return position;
+}
+
+static preview_camera track(const camera *camera, double frame) {
+    const world *world = camera->world;
+    const shot_camera *keys = world->shot->camera;
+    fx_vec3 centre = blur(camera, continued_centre, frame, POSITION_BLUR);
+    fx_vec3 formation = blur(camera, held_formation, frame, HEADING_BLUR);
+    float size = world->vehicle_length + 1.5f * formation.y;
+    float distance = size * (float)curve_at(&keys->distance, frame).x;
+    float angle = keys->angle.count ? (float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE) : camera->angle;
+
+    fx_vec3 position = fx_v3_madd(centre, towards(formation.x + angle), distance);
+    position.y += size * (float)curve_at(&keys->height, frame).x;
+    position = above_ground(world, position);
+    fx_vec3 target = fx_v3_madd(centre, towards(formation.x), -TRAIL_SHARE * distance);
+    target.y += 0.2f * world->vehicle_length;
+    if (keys->position.count) {
+        position = assets_position(&world->assets, curve_at(&keys->position, frame));
+        target = centre;
+    }
+    if (keys->target.count) target = assets_position(&world->assets, curve_at(&keys->target, frame));
+    return preview_look_at(position, target, (float)(curve_at(&keys->field_of_view, frame).x * SHOT_DEGREE));
+}
+
+/* Returns the whole turn, in radians to the left. */
+static float record_headings(camera *camera) {
+    size_t count = (size_t)(camera->last_frame - camera->first_frame) + 2;
+    float *headings = camera->headings = pool_array(count, sizeof(float));
+    for (size_t i = 0; i < count; i++) {
+        fx_pose pose = vehicle_pose(camera, 0, camera->first_frame + (double)i);
+        fx_vec3 nose = fx_quat_rotate(pose.rotation, fx_v3(0, 0, 1));
+        float last = i > 0 ? headings[i - 1] : 0;
+        headings[i] = last + remainderf(atan2f(nose.x, nose.z) - last, 2 * (float)FX_PI);
+    }
+    return headings[count - 1] - headings[0];
+}
+
+static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
+    const shot_camera *keys = world->shot->camera;
+    if (keys->vehicle > (double)world->info->vehicle_count) {
+        return shot_fail(error, &keys->pick.head, "vehicle", "there is no vehicle %g; the shot has %zu",
+                         keys->vehicle, world->info->vehicle_count);
+    }
+    camera->first_vehicle = isnan(keys->vehicle) ? 0 : (size_t)keys->vehicle - 1;
+    camera->vehicle_count = isnan(keys->vehicle) ? world->info->vehicle_count : 1;
+    /* Inside the turn, a drift throws its dust behind the car and not over it. */
+    int degrees = record_headings(camera) < 0 ? -THREE_QUARTER : THREE_QUARTER;
+    camera->angle = (float)(degrees * SHOT_DEGREE);
+    if (keys->angle.count || keys->position.count) return FX_OK;
+    const io_scene *input = &world->assets.input->scene;
+    world_guess(world, "camera.angle", pool_text("%d", degrees),
+                input->camera_count
+                    ? pool_text("a tracking view; camera.parts can pick %s", input->cameras[0].path)
+                    : "a tracking view");
+    return FX_OK;
+}
+
+/* ==== From a file ===================================================================================== */
+
+static fx_status pick_camera(camera *camera, world *world, fx_error *error) {
+    static const char *const unused[] = {"position", "target",   "field_of_view", "vehicle",
+                                         "angle",    "distance", "height"};
+    const shot_pick *keys = &world->shot->camera->pick;
+    for (size_t i = 0; i < COUNT_OF(unused); i++) {
+        if (shot_gives(&keys->head, unused[i])) {
+            return shot_fail(error, &keys->head, unused[i], "it does not apply to a camera from a file");
+        }
+    }
+    asset *from = world->assets.input;
+    fx_status status = assets_open(&world->assets, keys, &from, error);
+    if (status != FX_OK) return status;
+    const io_scene *scene = &from->scene;
+    size_t found = 0;
+    for (size_t i = scene->camera_count; i-- > 0;) {
+        if (*keys->parts && !pattern_matches(keys->parts, scene->cameras[i].path)) continue;
+        camera->index = i;
+        found++;
+    }
+    if (scene->camera_count == 0) return shot_fail(error, &keys->head, NULL, "%s has no camera", from->path);
+    if (found != 1) {
+        return shot_fail(error, &keys->head, "parts",
+                         "it must pick one camera of %s, such as %s, but picks %zu", from->path,
+                         scene->cameras[camera->index].path, found);
+    }
+    camera->asset = from;
+    return FX_OK;
+}
+
+static io_lens lens_in_file(const camera *camera, double frame) {
+    return io_scene_lens(&camera->asset->scene, camera->index,
+                         assets_file_time(&camera->world->assets, frame));
+}
+
+/* ==== Either ========================================================================================== */
+
+fx_status camera_fit(camera *camera, world *world, fx_error *error) {
+    const shot_pick *keys = &world->shot->camera->pick;
+    *camera = (struct camera){.world = world,
+                              .first_frame = world->info->start * world->assets.frame_rate,
+                              .last_frame = world->info->end * world->assets.frame_rate};
+    return *keys->file || *keys->parts ? pick_camera(camera, world, error)
+                                       : fit_tracking(camera, world, error);
+}
+
+preview_camera camera_at(const camera *camera, double frame) {
+    if (!camera->asset) return track(camera, frame);
+    io_lens lens = lens_in_file(camera, frame);
+    fx_affine file_to_local = assets_file_to_local(&camera->world->assets, camera->asset);
+    fx_affine to_local = fx_affine_multiply(&file_to_local, &lens.transform);
+    return preview_camera_from(&to_local, lens.field_of_view);
+}
+
+float camera_aspect(const camera *camera) {
+    const shot_preview *picture = camera->world->shot->preview;
+    if (!isnan(picture->width) && !isnan(picture->height)) return (float)(picture->width / picture->height);
+    float aspect = camera->asset ? lens_in_file(camera, camera->first_frame).aspect : 0;
+    return aspect > 0 ? aspect : 16.0f / 9;
+}
+
+io_lens camera_lens(const camera *camera, double frame) {
+    const assets *assets = &camera->world->assets;
+    preview_camera view = camera_at(camera, frame);
+    fx_vec3 back = fx_v3_unit(fx_v3_scale(view.forward, -1)), right = fx_v3_unit(fx_v3_cross(view.up, back));
+    fx_quat turn = fx_quat_from_axes(right, fx_v3_cross(back, right), back);
+    double unit = assets->metres_per_unit; /* leaves its axes of length 1 in the input's units */
+    fx_affine to_local = fx_affine_from(fx_d3_from(view.position), turn, fx_d3(unit, unit, unit));
+    fx_affine to_input = assets_local_to_input(assets);
+    return (io_lens){fx_affine_multiply(&to_input, &to_local), view.field_of_view, camera_aspect(camera)};
+}

@@ -1,0 +1,260 @@
+#define _POSIX_C_SOURCE 200809L
+#include "folder.h"
+
+#include "cli.h"
+#include "hash.h"
+#include "pool.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LAYOUT_VERSION 1 /* of the record and owner structs */
+
+#define RECORDS "/.fx/records"
+#define NEW_FILES "/.fx/new/files"
+#define NEW_RECORDS "/.fx/new/records"
+
+static const char *inside(const folder *folder, const char *place, const char *name) {
+    return pool_text("%s%s/%s", folder->path, place, name);
+}
+
+static fx_status fail_at(const char *path, const char *verb, fx_error *error) {
+    return io_fail(error, FX_STREAM_FAILED, "%s: cannot %s it: %s", path, verb, strerror(errno));
+}
+
+static bool exists(const char *path) {
+    struct stat facts;
+    return lstat(path, &facts) == 0;
+}
+
+static fx_status remove_file(const char *path, fx_error *error) {
+    return unlink(path) == 0 || errno == ENOENT ? FX_OK : fail_at(path, "remove", error);
+}
+
+/* ==== Sealed files: a struct, and its hash ============================================================ */
+
+static fx_status write_sealed(const char *path, const void *data, size_t size, fx_error *error) {
+    io_output output;
+    fx_status status = io_output_open(&output, path, error);
+    if (status != FX_OK) return status;
+    uint64_t seal = hash_bytes(LAYOUT_VERSION, data, size);
+    fwrite(data, size, 1, output.file);
+    fwrite(&seal, sizeof seal, 1, output.file);
+    return io_output_close(&output, FX_OK, error);
+}
+
+static result_state read_sealed(const char *path, void *data, size_t size) {
+    FILE *file = fopen(path, "rb");
+    if (!file) return RESULT_ABSENT;
+    uint64_t seal = 0;
+    bool whole = fread(data, size, 1, file) == 1 && fread(&seal, sizeof seal, 1, file) == 1;
+    fclose(file);
+    return whole && seal == hash_bytes(LAYOUT_VERSION, data, size) ? RESULT_CURRENT : RESULT_DAMAGED;
+}
+
+/* ==== Opening ========================================================================================= */
+
+static bool is_same(const identity *a, const identity *b) {
+    return a->contents == b->contents || strncmp(a->path, b->path, sizeof a->path) == 0;
+}
+
+/* What in the folder is not this run's to replace; NULL if nothing. */
+static const char *find_foreign(const folder *folder, result *const *results, size_t count) {
+    owner found;
+    if (read_sealed(inside(folder, "/.fx", "owner"), &found, sizeof found) == RESULT_CURRENT) {
+        if (!is_same(&found.shot, &folder->owner.shot)) {
+            return pool_text("the results of another shot, %.200s", found.shot.path);
+        }
+        if (is_same(&found.asset, &folder->owner.asset)) return NULL;
+        return pool_text("results for another main asset, %.200s", found.asset.path);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (exists(inside(folder, "", results[i]->name))) {
+            return pool_text("%s, with no record of which shot made it", results[i]->name);
+        }
+    }
+    return NULL;
+}
+
+static fx_status check_owner(folder *folder, bool overwrite, result *const *results, size_t count,
+                             fx_error *error) {
+    const char *foreign = find_foreign(folder, results, count);
+    folder->foreign = folder->holds_back = foreign != NULL;
+    if (!foreign || overwrite) return FX_OK;
+    return io_fail(error, FX_INVALID, "%s: it holds %s; choose another folder with -o, or give --overwrite",
+                   folder->path, foreign);
+}
+
+static fx_status make_folders(const char *path, fx_error *error) {
+    char *partial = pool_text("%s/", path);
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        if (!exists(partial) && mkdir(partial, 0777) != 0 && errno != EEXIST)
+            return fail_at(partial, "make", error);
+        *slash = '/';
+    }
+    return FX_OK;
+}
+
+/* The system drops the lock when its process ends, so a killed run leaves nothing to clear away. */
+static fx_status take_lock(folder *folder, fx_error *error) {
+    const char *path = inside(folder, "/.fx", "lock");
+    folder->lock = open(path, O_RDWR | O_CREAT, 0666);
+    if (folder->lock < 0) return fail_at(path, "write", error);
+    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(folder->lock, F_SETLK, &whole) == 0) return FX_OK;
+    if (errno != EACCES && errno != EAGAIN) return fail_at(path, "lock", error);
+    return io_fail(error, FX_INVALID,
+                   "%s: another run is at work in it; wait, or choose another folder with -o", folder->path);
+}
+
+static fx_status write_owner(const folder *folder, fx_error *error) {
+    return write_sealed(inside(folder, "/.fx", "owner"), &folder->owner, sizeof folder->owner, error);
+}
+
+fx_status folder_open(folder *folder, const char *path, const owner *owner, bool overwrite,
+                      result *const *results, size_t count, fx_error *error) {
+    static const char *const places[] = {RECORDS, NEW_FILES, NEW_RECORDS};
+    *folder = (struct folder){.path = path, .owner = *owner, .lock = -1};
+    struct stat facts;
+    if (stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode)) {
+        return io_fail(error, FX_INVALID, "%s: it is a file; -o names a folder", path);
+    }
+    /* Checked twice: first so that a refused folder is not touched, and then under the lock. */
+    fx_status status = check_owner(folder, overwrite, results, count, error);
+    for (size_t i = 0; i < COUNT_OF(places) && status == FX_OK; i++) {
+        status = make_folders(pool_text("%s%s", path, places[i]), error);
+    }
+    if (status == FX_OK) status = take_lock(folder, error);
+    if (status == FX_OK) status = check_owner(folder, overwrite, results, count, error);
+    return status == FX_OK && !folder->foreign ? write_owner(folder, error) : status;
+}
+
+void folder_close(folder *folder) {
+    if (folder->lock >= 0) close(folder->lock);
+    folder->lock = -1;
+}
+
+/* ==== Results ========================================================================================= */
+
+const char *folder_path(const folder *folder, const result *result) {
+    return inside(folder, result->waiting ? NEW_FILES : "", result->name);
+}
+
+static const char *record_path(const folder *folder, const result *result) {
+    return inside(folder, result->waiting ? NEW_RECORDS : RECORDS, result->name);
+}
+
+static void read_record(const folder *folder, result *result) {
+    result->state = read_sealed(record_path(folder, result), &result->record, sizeof result->record);
+    if (result->state == RESULT_CURRENT && result->record.key != result->key) result->state = RESULT_STALE;
+}
+
+void folder_look_up(const folder *folder, result *found, bool afresh) {
+    found->waiting = false;
+    read_record(folder, found);
+    if (afresh && found->state != RESULT_ABSENT) found->state = RESULT_STALE;
+    if (found->state == RESULT_CURRENT) return;
+    result unpublished = *found;
+    unpublished.waiting = true;
+    read_record(folder, &unpublished);
+    if (unpublished.state == RESULT_CURRENT) *found = unpublished;
+}
+
+void folder_adopt(const folder *folder, result *result) {
+    result->waiting = false;
+    read_record(folder, result);
+    if (result->state == RESULT_STALE) result->key = result->record.key;
+}
+
+void folder_verify(const folder *folder, result *result) {
+    uint64_t contents = 0;
+    if (result->state != RESULT_CURRENT) return;
+    if (hash_file(folder_path(folder, result), &contents, NULL) != FX_OK ||
+        contents != result->record.contents) {
+        result->state = RESULT_DAMAGED;
+    }
+}
+
+/* The record goes first, so that a kill between the two never leaves a file that fx does not know as its own. */
+static fx_status publish(const folder *folder, result *result, fx_error *error) {
+    const char *old_record = record_path(folder, result), *old_file = folder_path(folder, result);
+    result->waiting = false;
+    const char *file = folder_path(folder, result);
+    if (rename(old_record, record_path(folder, result)) == 0 && rename(old_file, file) == 0) return FX_OK;
+    return fail_at(file, "write", error);
+}
+
+fx_status folder_add(folder *folder, result *result, fx_error *error) {
+    record *record = &result->record;
+    record->task = result->task;
+    record->key = result->key;
+    record->contents = 0;
+    fx_status status = hash_file(folder_path(folder, result), &record->contents, error);
+    if (status == FX_OK) status = write_sealed(record_path(folder, result), record, sizeof *record, error);
+    if (status != FX_OK) return status;
+    result->state = RESULT_CURRENT;
+    return folder->holds_back ? FX_OK : publish(folder, result, error);
+}
+
+fx_status folder_remove(const folder *folder, result *result, fx_error *error) {
+    result->state = RESULT_ABSENT;
+    fx_status status = remove_file(folder_path(folder, result), error);
+    return status == FX_OK ? remove_file(record_path(folder, result), error) : status;
+}
+
+/* ==== Committing ====================================================================================== */
+
+typedef struct keepers {
+    result **results; /* by name */
+    size_t count;
+    const uint64_t *tasks;
+    size_t task_count;
+} keepers;
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp((*(result *const *)a)->name, (*(result *const *)b)->name);
+}
+
+static bool is_kept(const folder *folder, const keepers *keep, result *file) {
+    result **known = bsearch(&file, keep->results, keep->count, sizeof(result *), compare_names);
+    if (known && (*known)->state == RESULT_CURRENT) return true;
+    read_record(folder, file);
+    for (size_t i = 0; i < keep->task_count && file->state != RESULT_DAMAGED; i++) {
+        if (file->record.task == keep->tasks[i]) return true;
+    }
+    return false;
+}
+
+/* Removes each result that is named in `place`. With `keep`, they are published ones, and some stay. */
+static fx_status sweep(const folder *folder, const char *place, const keepers *keep, fx_error *error) {
+    const char *path = pool_text("%s%s", folder->path, place);
+    DIR *listing = opendir(path);
+    if (!listing) return fail_at(path, "list", error);
+    fx_status status = FX_OK;
+    for (struct dirent *entry = readdir(listing); entry && status == FX_OK; entry = readdir(listing)) {
+        result file = {.name = entry->d_name, .waiting = !keep};
+        if (file.name[0] == '.' || (keep && is_kept(folder, keep, &file))) continue;
+        status = folder_remove(folder, &file, error);
+    }
+    closedir(listing);
+    return status;
+}
+
+fx_status folder_commit(folder *folder, result **results, size_t count, const uint64_t *kept,
+                        size_t kept_count, fx_error *error) {
+    fx_status status = folder->foreign ? write_owner(folder, error) : FX_OK;
+    for (size_t i = 0; i < count && status == FX_OK; i++) {
+        if (results[i]->state == RESULT_CURRENT && results[i]->waiting)
+            status = publish(folder, results[i], error);
+    }
+    qsort(results, count, sizeof(result *), compare_names);
+    const keepers keep = {results, count, kept, kept_count};
+    if (status == FX_OK) status = sweep(folder, RECORDS, &keep, error);
+    if (status == FX_OK) status = sweep(folder, NEW_RECORDS, NULL, error);
+    return status == FX_OK ? sweep(folder, NEW_FILES, NULL, error) : status;
+}

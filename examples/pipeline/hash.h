@@ -1,0 +1,17 @@
+/* hash.h - 64-bit hashes that tell whether a setting or a file has changed. They are not cryptographic.
+
+Each function adds something to the hash that it is given. Start from 0. */
+
+#ifndef HASH_H_INCLUDED
+#define HASH_H_INCLUDED
+
+#include "../io/io_base.h"
+
+uint64_t hash_word(uint64_t hash, uint64_t word);
+uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size);
+uint64_t hash_text(uint64_t hash, const char *text);
+uint64_t hash_number(uint64_t hash, double number);
+uint64_t hash_vector(uint64_t hash, fx_dvec3 vector);
+fx_status hash_file(const char *path, uint64_t *hash, fx_error *error);
+
+#endif

@@ -1,0 +1,263 @@
+#include "props.h"
+
+#include "hash.h"
+#include "pool.h"
+
+struct prop {
+    const shot_prop *keys;
+    fx_shape shape;
+    float thickness; /* m */
+    pick meshes;
+    fx_bvh *bvh;
+    fx_vec3 *before, *after; /* the vertices of meshes that move, at the two ends of a step */
+};
+
+/* ==== Shapes ========================================================================================== */
+
+enum { RADIUS = 1, LENGTH = 2, SIZE = 4, PLACED = 8, MESHES = 16 };
+
+static const struct {
+    const char *name;
+    unsigned needs, allows;
+} shapes[] = {
+    [SHAPE_SPHERE] = {"a sphere", RADIUS, PLACED},
+    [SHAPE_BOX] = {"a box", SIZE, PLACED},
+    [SHAPE_CYLINDER] = {"a cylinder", RADIUS | LENGTH, PLACED},
+    [SHAPE_CAPSULE] = {"a capsule", RADIUS | LENGTH, PLACED},
+    [SHAPE_MESH] = {"a mesh", 0, MESHES},
+    [SHAPE_EVERYWHERE] = {"a region with no radius, size or mesh", 0, 0},
+};
+
+static const struct {
+    const char *key;
+    unsigned group;
+} shape_keys[] = {{"radius", RADIUS},   {"length", LENGTH},        {"size", SIZE},
+                  {"position", PLACED}, {"follow_camera", PLACED}, {"rotation", PLACED},
+                  {"file", MESHES},     {"parts", MESHES},         {"inside", MESHES}};
+
+static bool picks_meshes(const shot_prop *keys) {
+    return *keys->pick.file || *keys->pick.parts;
+}
+
+static int shape_of(const shot_prop *keys) {
+    if (keys->shape != SHAPE_AUTO) return keys->shape;
+    if (picks_meshes(keys)) return SHAPE_MESH;
+    if (keys->size.count) return SHAPE_BOX;
+    if (!isnan(keys->length)) return SHAPE_CYLINDER;
+    return isnan(keys->radius) ? SHAPE_EVERYWHERE : SHAPE_SPHERE;
+}
+
+static fx_status check_shape(const shot_prop *keys, fx_error *error) {
+    const section *head = &keys->pick.head;
+    int shape = shape_of(keys);
+    bool needs_bounds = head->kind == SECTION_COLLIDER || head->kind == SECTION_EMITTER;
+    if ((shape == SHAPE_EVERYWHERE && needs_bounds) || (shape == SHAPE_MESH && !picks_meshes(keys))) {
+        return shot_fail(error, head, NULL, "it needs a radius, a size, or the file or parts of a mesh");
+    }
+    for (size_t i = 0; i < COUNT_OF(shape_keys); i++) {
+        bool given = shot_gives(head, shape_keys[i].key), needed = shapes[shape].needs & shape_keys[i].group;
+        if (needed && !given)
+            return shot_fail(error, head, shape_keys[i].key, "%s needs it", shapes[shape].name);
+        if (given && !needed && !(shapes[shape].allows & shape_keys[i].group)) {
+            return shot_fail(error, head, shape_keys[i].key, "it does not apply to %s", shapes[shape].name);
+        }
+    }
+    return FX_OK;
+}
+
+static fx_shape make_shape(const assets *assets, const prop *prop) {
+    const shot_prop *keys = prop->keys;
+    double unit = assets->metres_per_unit;
+    float radius = (float)(keys->radius * unit), half_length = (float)(keys->length * unit / 2);
+    fx_vec3 half = assets_direction(assets, fx_d3_scale(curve_at(&keys->size, 0), unit / 2));
+    switch (shape_of(keys)) {
+    case SHAPE_SPHERE: return fx_shape_sphere(radius);
+    case SHAPE_BOX: return fx_shape_box(fx_v3_max(half, fx_v3_scale(half, -1)));
+    case SHAPE_CYLINDER: return fx_shape_cylinder(radius, half_length);
+    case SHAPE_CAPSULE: return fx_shape_capsule(radius, half_length);
+    case SHAPE_MESH: return fx_shape_mesh(prop->bvh);
+    default: return fx_force_defaults().region.shape;
+    }
+}
+
+static fx_status load_meshes(world *world, prop *prop, fx_error *error) {
+    const shot_pick *section = &prop->keys->pick;
+    fx_status status = assets_pick(&world->assets, section, 0, &prop->meshes, error);
+    if (status != FX_OK) return status;
+    const io_scene *scene = &prop->meshes.asset->scene;
+    double frame = scene->start * world->assets.input->scene.frame_rate;
+    fx_inside inside = (fx_inside)prop->keys->inside;
+    if (pick_bvh(&world->assets, &prop->meshes, frame, inside, &world->host, &prop->bvh, error) != FX_OK) {
+        return shot_fail(error, &section->head, NULL, "%s", error->text);
+    }
+    if (prop->meshes.moves) {
+        prop->before = pool_array(prop->meshes.vertex_count, sizeof(fx_vec3));
+        prop->after = pool_array(prop->meshes.vertex_count, sizeof(fx_vec3));
+    }
+    return FX_OK;
+}
+
+static fx_status load_prop(world *world, float cell_size, prop *prop, fx_error *error) {
+    const shot_prop *keys = prop->keys;
+    fx_status status = check_shape(keys, error);
+    if (status == FX_OK && picks_meshes(keys)) status = load_meshes(world, prop, error);
+    if (status != FX_OK) return status;
+    prop->shape = make_shape(&world->assets, prop);
+    prop->thickness = prop->bvh ? cell_size : 0;
+    if (!isnan(keys->thickness)) prop->thickness = (float)(keys->thickness * world->assets.metres_per_unit);
+    return FX_OK;
+}
+
+fx_status props_load(props *props, world *world, const camera *camera, float cell_size, fx_error *error) {
+    size_t count = 0;
+    for (const shot_prop *each = world->shot->props; each; each = each->pick.head.next) count++;
+    *props = (struct props){.world = world, .camera = camera, .items = pool_array(count, sizeof(prop))};
+    fx_status status = FX_OK;
+    for (const shot_prop *each = world->shot->props; each && status == FX_OK; each = each->pick.head.next) {
+        prop *made = &props->items[props->count++];
+        made->keys = each;
+        status = load_prop(world, cell_size, made, error);
+    }
+    return status;
+}
+
+void props_free(props *props) {
+    for (size_t i = 0; i < props->count; i++) fx_bvh_destroy(props->items[i].bvh);
+    io_bytes_free(&props->colliders);
+    io_bytes_free(&props->emitters);
+    io_bytes_free(&props->forces);
+}
+
+/* ==== At a frame ====================================================================================== */
+
+static float number_at(const curve *curve, int frame) {
+    return (float)curve_at(curve, frame).x;
+}
+
+static bool acts(const shot_prop *keys, int frame) {
+    switch (keys->pick.head.kind) {
+    case SECTION_EMITTER:
+        return number_at(&keys->rate, frame) > 0 || number_at(&keys->heating, frame) != 0 ||
+               number_at(&keys->expansion, frame) != 0 ||
+               (keys->velocity.count && number_at(&keys->grip, frame) > 0);
+    case SECTION_FORCE: return fx_v3_length(fx_v3_from(curve_at(&keys->acceleration, frame))) > 0;
+    case SECTION_KILL: return number_at(&keys->drain, frame) > 0;
+    default: return true;
+    }
+}
+
+static fx_pose pose_at(const props *props, const shot_prop *keys, int frame) {
+    const assets *assets = &props->world->assets;
+    fx_dvec3 angles = fx_d3_scale(curve_at(&keys->rotation, frame), SHOT_DEGREE);
+    const fx_dvec3 turns[] = {{angles.x, 0, 0}, {0, angles.y, 0}, {0, 0, angles.z}};
+    fx_pose pose = fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity());
+    if (shapes[shape_of(keys)].allows != PLACED) return pose;
+    for (size_t i = 0; i < COUNT_OF(turns); i++) {
+        pose.rotation =
+            fx_quat_multiply(fx_quat_from_turn(assets_direction(assets, turns[i])), pose.rotation);
+    }
+    fx_dvec3 position = curve_at(&keys->position, frame);
+    pose.position = assets_position(assets, position);
+    if (keys->follow_camera) {
+        fx_vec3 offset = assets_direction(assets, fx_d3_scale(position, assets->metres_per_unit));
+        pose.position = fx_v3_add(camera_at(props->camera, frame).position, offset);
+    }
+    return pose;
+}
+
+/* From the name, so that other sections can come and go without changing this one's noise. */
+static uint32_t seed_of(const props *props, const shot_prop *keys) {
+    return (uint32_t)hash_text((uint64_t)props->world->shot->settings->seed, keys->pick.head.name);
+}
+
+uint64_t props_hash(uint64_t hash, const props *props, int frame) {
+    for (const prop *each = props->items; each < props->items + props->count; each++) {
+        if (!acts(each->keys, frame)) continue;
+        const fx_pose poses[] = {pose_at(props, each->keys, frame - 1), pose_at(props, each->keys, frame)};
+        hash = shot_hash(hash_word(hash, seed_of(props, each->keys)), &each->keys->pick.head, frame);
+        hash = hash_word(hash_bytes(hash, poses, sizeof poses), each->bvh ? each->meshes.asset->contents : 0);
+    }
+    return hash;
+}
+
+static fx_status move_meshes(const assets *assets, const prop *prop, int frame, fx_error *error) {
+    fx_status status = pick_pose(assets, &prop->meshes, frame - 1, prop->before, error);
+    if (status == FX_OK) status = pick_pose(assets, &prop->meshes, frame, prop->after, error);
+    if (status != FX_OK) return status;
+    return fx_bvh_deform(prop->bvh, prop->before, prop->after, (float)(1 / assets->frame_rate), error);
+}
+
+static fx_region region_at(const props *props, const prop *prop, int frame) {
+    fx_pose from = pose_at(props, prop->keys, frame - 1), to = pose_at(props, prop->keys, frame);
+    fx_motion motion = fx_motion_between(from, 0, to, (float)world_time(props->world, 1));
+    return (fx_region){.shape = prop->shape, .thickness = prop->thickness, .motion = motion};
+}
+
+static float softness_of(const props *props, const shot_prop *keys) {
+    return (float)(keys->softness * props->world->assets.metres_per_unit);
+}
+
+static void add_collider(props *props, const prop *prop, int frame) {
+    fx_collider collider = fx_collider_defaults();
+    collider.region = region_at(props, prop, frame);
+    collider.friction = (float)prop->keys->friction;
+    io_bytes_append(&props->colliders, &collider, sizeof collider);
+}
+
+/* A kill region is an emitter with only a drain; the keys that a section lacks are 0. */
+static void add_emitter(props *props, const prop *prop, int frame) {
+    const shot_prop *keys = prop->keys;
+    fx_emitter emitter = fx_emitter_defaults();
+    emitter.region = region_at(props, prop, frame);
+    emitter.softness = softness_of(props, keys);
+    emitter.noise = (float)keys->noise;
+    if (keys->noise > 0) emitter.noise_size = (float)keys->noise_size;
+    emitter.seed = seed_of(props, keys);
+    emitter.rate = number_at(&keys->rate, frame);
+    emitter.heating = number_at(&keys->heating, frame);
+    emitter.expansion = number_at(&keys->expansion, frame);
+    emitter.drain = number_at(&keys->drain, frame);
+    emitter.velocity = assets_direction(&props->world->assets, curve_at(&keys->velocity, frame));
+    emitter.grip = keys->velocity.count ? number_at(&keys->grip, frame) : 0;
+    io_bytes_append(&props->emitters, &emitter, sizeof emitter);
+}
+
+static void add_force(props *props, const prop *prop, int frame) {
+    fx_force force = fx_force_defaults();
+    force.region = region_at(props, prop, frame);
+    force.softness = softness_of(props, prop->keys);
+    force.acceleration = assets_direction(&props->world->assets, curve_at(&prop->keys->acceleration, frame));
+    io_bytes_append(&props->forces, &force, sizeof force);
+}
+
+static void restart(io_bytes *array, const void *items, size_t size) {
+    array->size = 0;
+    io_bytes_append(array, items, size);
+}
+
+fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error) {
+    restart(&props->colliders, scene->colliders, scene->collider_count * sizeof(fx_collider));
+    restart(&props->emitters, scene->emitters, scene->emitter_count * sizeof(fx_emitter));
+    restart(&props->forces, scene->forces, scene->force_count * sizeof(fx_force));
+    for (const prop *each = props->items; each < props->items + props->count; each++) {
+        if (!acts(each->keys, frame)) continue;
+        fx_status status =
+            each->meshes.moves ? move_meshes(&props->world->assets, each, frame, error) : FX_OK;
+        if (status != FX_OK) return status;
+        switch (each->keys->pick.head.kind) {
+        case SECTION_COLLIDER: add_collider(props, each, frame); break;
+        case SECTION_FORCE: add_force(props, each, frame); break;
+        default: add_emitter(props, each, frame);
+        }
+    }
+    if (props->colliders.failed || props->emitters.failed || props->forces.failed) {
+        return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the colliders, emitters and forces");
+    }
+    scene->colliders = (const void *)props->colliders.data;
+    scene->collider_count = props->colliders.size / sizeof(fx_collider);
+    scene->emitters = (const void *)props->emitters.data;
+    scene->emitter_count = props->emitters.size / sizeof(fx_emitter);
+    scene->forces = (const void *)props->forces.data;
+    scene->force_count = props->forces.size / sizeof(fx_force);
+    return FX_OK;
+}

@@ -1,0 +1,27 @@
+/* props.h - the shot's own colliders, emitters, forces and kill regions, for any solver. */
+
+#ifndef PROPS_H_INCLUDED
+#define PROPS_H_INCLUDED
+
+#include "camera.h"
+
+typedef struct prop prop;
+
+typedef struct props {
+    const world *world;
+    const camera *camera;
+    prop *items;
+    size_t count;
+    io_bytes colliders, emitters, forces; /* the arrays of the last scene */
+} props;
+
+/* `cell_size` is the solver's, in metres. Call props_free whatever this returns. */
+fx_status props_load(props *props, world *world, const camera *camera, float cell_size, fx_error *error);
+void props_free(props *props);
+
+/* Adds the props that act in the step that ends at `frame`. One that is keyed to 0 then changes nothing. */
+uint64_t props_hash(uint64_t hash, const props *props, int frame);
+/* Makes `scene` hold those props as well. It is then valid until the next call. */
+fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error);
+
+#endif

@@ -1,0 +1,119 @@
+#include "scenery.h"
+
+#include "pattern.h"
+#include "pool.h"
+#include <string.h>
+
+/* The chosen triangles' share of an array with `size` bytes for each. */
+static void *subset(const void *array, size_t size, const fx_piece *piece) {
+    if (!array) return NULL;
+    char *chosen = pool_array(piece->triangle_count, size);
+    for (size_t i = 0; i < piece->triangle_count; i++) {
+        memcpy(chosen + i * size, (const char *)array + piece->triangles[i] * size, size);
+    }
+    return chosen;
+}
+
+/* A part can hold several wheels and the body, which a path moves apart. */
+static fx_status cut_piece(const world *world, const fx_piece *piece, preview_mesh *made, fx_error *error) {
+    const traffic_part *source = &world->parts[piece->part];
+    const io_scene *scene = &source->asset->scene;
+    const io_part *part = &scene->parts[source->part];
+    if (pattern_matches(world->shot->preview->hide, part->path)) return FX_OK;
+    fx_mesh *mesh = pool_array(1, sizeof *mesh);
+    *mesh = *part->mesh;
+    mesh->triangle_count = piece->triangle_count;
+    mesh->indices = subset(mesh->indices, 3 * sizeof *mesh->indices, piece);
+    mesh->uvs = subset(mesh->uvs, 6 * sizeof *mesh->uvs, piece);
+    mesh->normals = subset(mesh->normals, 3 * sizeof *mesh->normals, piece);
+    mesh->groups = subset(mesh->groups, sizeof *mesh->groups, piece);
+    *made = preview_mesh_of(mesh);
+    made->materials = part->materials;
+    made->material_count = part->material_count;
+    if (!part->deforms) return FX_OK;
+    fx_vec3 *positions = pool_array(mesh->vertex_count, sizeof *positions);
+    made->positions = positions;
+    return io_scene_positions(scene, source->part, scene->start, positions, error);
+}
+
+static bool is_in_a_vehicle(const world *world, const asset *from, size_t part) {
+    for (size_t i = 0; i < world->info->piece_count; i++) {
+        const traffic_part *source = &world->parts[world->info->pieces[i].part];
+        if (source->asset == from && source->part == part) return true;
+    }
+    return false;
+}
+
+/* All of the input is drawn, and of other files what is picked; but not the meshes that only mark a region. */
+static bool is_drawn(const world *world, const asset *from, size_t part) {
+    unsigned uses = from->uses[part];
+    if (uses == USE_REGION || (uses == 0 && from != world->assets.input)) return false;
+    if (world->driven && uses & USE_VEHICLE && is_in_a_vehicle(world, from, part)) return false;
+    return !pattern_matches(world->shot->preview->hide, from->scene.parts[part].path);
+}
+
+static void copy_implied_ground(const fx_triangles *ground, fx_mesh *mesh) {
+    mesh->vertex_count = ground->vertex_count;
+    mesh->triangle_count = ground->count;
+    mesh->positions = pool_array(ground->vertex_count, sizeof *mesh->positions);
+    mesh->indices = pool_array(ground->count, 3 * sizeof *mesh->indices);
+    for (size_t i = 0; i < ground->vertex_count; i++) mesh->positions[i] = fx_triangles_vertex(ground, i);
+    for (size_t i = 0; i < 3 * ground->count; i++) mesh->indices[i] = ground->indices[i];
+}
+
+fx_status scenery_load(scenery *scenery, const world *world, fx_error *error) {
+    const fx_traffic_info *info = world->info;
+    size_t room = info->piece_count + 1;
+    *scenery = (struct scenery){.world = world};
+    for (const asset *each = world->assets.input; each; each = each->next) {
+        room += each->scene.part_count;
+        scenery->asset_count++;
+    }
+    scenery->meshes = pool_array(room, sizeof *scenery->meshes);
+    scenery->posed = pool_array(scenery->asset_count, sizeof *scenery->posed);
+    if (!world->ground && !world->ground_is_flat)
+        copy_implied_ground(&info->ground, &scenery->implied_ground);
+    if (!world->driven) return FX_OK;
+    scenery->pieces = pool_array(info->piece_count, sizeof *scenery->pieces);
+    fx_status status = FX_OK;
+    for (size_t i = 0; i < info->piece_count && status == FX_OK; i++) {
+        status = cut_piece(world, &info->pieces[i], &scenery->pieces[i], error);
+    }
+    return status;
+}
+
+static fx_status pose_asset(scenery *scenery, const asset *from, int frame, preview_posed *posed,
+                            fx_error *error) {
+    const assets *assets = &scenery->world->assets;
+    fx_affine to_local = assets_file_to_local(assets, from);
+    fx_status status = preview_pose(&from->scene, assets_file_time(assets, frame), &to_local, posed, error);
+    for (size_t i = 0; i < posed->count && status == FX_OK; i++) {
+        posed->meshes[i].is_ground = from->uses[i] & USE_GROUND;
+        if (is_drawn(scenery->world, from, i)) scenery->meshes[scenery->count++] = posed->meshes[i];
+    }
+    return status;
+}
+
+fx_status scenery_pose(scenery *scenery, int frame, fx_error *error) {
+    const world *world = scenery->world;
+    scenery_free(scenery);
+    for (size_t i = 0; scenery->pieces && i < world->info->piece_count; i++) {
+        scenery->pieces[i].transform = fx_traffic_piece(world->traffic, i, world_time(world, frame));
+        if (scenery->pieces[i].mesh) scenery->meshes[scenery->count++] = scenery->pieces[i];
+    }
+    if (scenery->implied_ground.triangle_count > 0) {
+        scenery->meshes[scenery->count] = preview_mesh_of(&scenery->implied_ground);
+        scenery->meshes[scenery->count++].is_ground = true;
+    }
+    preview_posed *posed = scenery->posed;
+    fx_status status = FX_OK;
+    for (const asset *each = world->assets.input; each && status == FX_OK; each = each->next) {
+        status = pose_asset(scenery, each, frame, posed++, error);
+    }
+    return status;
+}
+
+void scenery_free(scenery *scenery) {
+    for (size_t i = 0; i < scenery->asset_count; i++) preview_posed_free(&scenery->posed[i]);
+    scenery->count = 0;
+}

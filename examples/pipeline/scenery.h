@@ -1,0 +1,25 @@
+/* scenery.h - the meshes in a shot's pictures: its vehicles, as animated or as driven, and all round them. */
+
+#ifndef SCENERY_H_INCLUDED
+#define SCENERY_H_INCLUDED
+
+#include "../preview/preview_pose.h"
+#include "world.h"
+
+typedef struct scenery {
+    const world *world;
+    preview_mesh *meshes; /* as last posed */
+    size_t count;
+
+    preview_mesh *pieces;   /* of driven vehicles; otherwise NULL */
+    fx_mesh implied_ground; /* empty unless it is to be drawn */
+    preview_posed *posed;   /* for each asset */
+    size_t asset_count;
+} scenery;
+
+/* Call scenery_free whatever this returns. */
+fx_status scenery_load(scenery *scenery, const world *world, fx_error *error);
+fx_status scenery_pose(scenery *scenery, int frame, fx_error *error);
+void scenery_free(scenery *scenery);
+
+#endif

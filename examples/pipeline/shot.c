@@ -1,0 +1,307 @@
+#define _POSIX_C_SOURCE 200809L
+#include "shot.h"
+
+#include "hash.h"
+#include "ini.h"
+#include "pool.h"
+#include "shot_keys.h"
+#include <stdarg.h>
+#include <string.h>
+#include <strings.h>
+
+typedef struct reader {
+    const char *path;
+    int preset;
+    section *lists[SECTION_KINDS];
+    fx_error *error;
+} reader;
+
+static bool has_key(section_kind kind, const shot_key *key) {
+    return key->sections >> kind & 1;
+}
+
+static const shot_key *find_key(section_kind kind, const char *name) {
+    for (size_t i = 0; i < shot_key_count; i++) {
+        if (has_key(kind, &shot_keys[i]) && strcmp(shot_keys[i].name, name) == 0) return &shot_keys[i];
+    }
+    return NULL;
+}
+
+static const ini_entry *entry_of(const section *section, const char *name) {
+    const shot_key *key = name ? find_key(section->kind, name) : NULL;
+    return key ? section->entries[key - shot_keys] : NULL;
+}
+
+bool shot_gives(const section *section, const char *key) {
+    const ini_entry *entry = entry_of(section, key);
+    return entry && *entry->value && strcasecmp(entry->value, "auto") != 0;
+}
+
+fx_status shot_fail(fx_error *error, const section *section, const char *key, const char *format, ...) {
+    char text[sizeof error->text];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+    const ini_entry *entry = entry_of(section, key);
+    return io_fail(error, FX_INVALID, "%s: %.80s%s%s: %s", entry ? entry->place : section->place,
+                   section->title, key ? "." : "", key ? key : "", text);
+}
+
+/* ==== Values. A message here says what is wrong, and the caller adds where. =========================== */
+
+static const char *plain_choice(const char *word) {
+    static const char *const synonyms[][2] = {{"true", "yes"},
+                                              {"on", "yes"},
+                                              {"1", "yes"},
+                                              {"false", "no"},
+                                              {"off", "no"},
+                                              {"0", "no"},
+                                              {"tire-smoke", "tyre-smoke"}};
+    char *plain = pool_text("%s", word);
+    for (char *c = strpbrk(plain, "_ "); c; c = strpbrk(c, "_ ")) *c = '-';
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
+        if (strcasecmp(plain, synonyms[i][0]) == 0) return synonyms[i][1];
+    }
+    return plain;
+}
+
+static fx_status parse_choice(const shot_key *key, const char *text, int *choice, fx_error *error) {
+    const char *word = plain_choice(text), *next = key->units;
+    for (*choice = 0; *next; ++*choice) {
+        size_t length = strcspn(next, "|");
+        if (strlen(word) == length && strncasecmp(word, next, length) == 0) return FX_OK;
+        next += length + (next[length] == '|');
+    }
+    return io_fail(error, FX_INVALID, "\"%.60s\" is not one of %s", text, key->units);
+}
+
+static size_t components_of(key_type type) {
+    return type == KEY_VECTOR || type == KEY_KEYED_VECTOR || type == KEY_VECTOR_LIST ? 3 : 1;
+}
+
+static fx_status check_range(const shot_key *key, fx_dvec3 value, fx_error *error) {
+    const double parts[3] = {value.x, value.y, value.z};
+    for (size_t i = 0; i < components_of(key->type); i++) {
+        if (parts[i] < key->low || parts[i] > key->high) {
+            return io_fail(error, FX_INVALID, "%.10g is out of range; it must be from %g to %g", parts[i],
+                           key->low, key->high);
+        }
+        if (key->type == KEY_WHOLE && parts[i] != floor(parts[i])) {
+            return io_fail(error, FX_INVALID, "%.10g is not a whole number", parts[i]);
+        }
+    }
+    return FX_OK;
+}
+
+static fx_status parse_curve(const shot_key *key, const char *text, curve *made, fx_error *error) {
+    *made = (curve){0};
+    if (strcasecmp(text, "auto") == 0 && key->fallback && strcmp(key->fallback, "auto") == 0) return FX_OK;
+    fx_status status = curve_parse(text, components_of(key->type), made, error);
+    if (status != FX_OK) return status;
+    if (made->frames && key->type != KEY_KEYED && key->type != KEY_KEYED_VECTOR) {
+        return io_fail(error, FX_INVALID, "it cannot be keyed over frames");
+    }
+    if (!made->frames && made->count > 1 && key->type != KEY_LIST && key->type != KEY_VECTOR_LIST) {
+        return io_fail(error, FX_INVALID, "expected one value, not the %zu in \"%.60s\"", made->count, text);
+    }
+    for (size_t i = 0; i < made->count && status == FX_OK; i++)
+        status = check_range(key, made->values[i], error);
+    return status;
+}
+
+static fx_status parse_number(const shot_key *key, const char *text, double *number, fx_error *error) {
+    curve made;
+    fx_status status = parse_curve(key, text, &made, error);
+    *number = made.count ? made.values[0].x : (double)NAN;
+    return status;
+}
+
+static fx_status parse_value(section *section, const shot_key *key, const char *text, fx_error *error) {
+    void *field = (char *)section + key->offset;
+    switch (key->type) {
+    case KEY_NUMBER:
+    case KEY_WHOLE: return parse_number(key, text, field, error);
+    case KEY_CHOICE: return parse_choice(key, text, field, error);
+    case KEY_TEXT:
+    case KEY_FILE: *(const char **)field = text; return FX_OK;
+    default: return parse_curve(key, text, field, error);
+    }
+}
+
+/* ==== Sections ======================================================================================== */
+
+static section *new_section(const reader *r, section_kind kind, const char *name, const char *place) {
+    section *made = pool_array(1, section_types[kind].size);
+    made->kind = kind;
+    made->name = name;
+    made->title = pool_text("%s%s%s", section_types[kind].name, *name ? "." : "", name);
+    made->place = place;
+    made->entries = pool_array(shot_key_count, sizeof(const ini_entry *));
+    if (kind == SECTION_DUST) shot_dust_defaults(r->preset, (shot_dust *)made);
+    for (const shot_key *key = shot_keys; key < shot_keys + shot_key_count; key++) {
+        const char *text =
+            r->preset == PRESET_TYRE_SMOKE && key->tyre_smoke ? key->tyre_smoke : key->fallback;
+        if (has_key(kind, key) && text) parse_value(made, key, text, NULL);
+    }
+    return made;
+}
+
+static fx_status find_kind(const ini_entry *entry, section_kind *kind, fx_error *error) {
+    cli_suggestion nearest = {.typed = entry->section};
+    for (*kind = SECTION_SHOT; *kind < SECTION_KINDS; ++*kind) {
+        if (strcmp(entry->section, section_types[*kind].name) != 0) {
+            cli_offer(&nearest, section_types[*kind].name);
+        } else if (*entry->name && *kind < SECTION_VEHICLE) {
+            return io_fail(error, FX_INVALID, "%s: a shot has one [%s], which takes no name", entry->place,
+                           entry->section);
+        } else {
+            return FX_OK;
+        }
+    }
+    return io_fail(error, FX_INVALID, "%s: unknown section [%.60s]; the nearest is [%s]", entry->place,
+                   entry->section, nearest.best);
+}
+
+/* Finds a section, or adds it to the end of its list. NULL if there are too many. */
+static section *open_section(reader *r, section_kind kind, const char *name, const char *place) {
+    section **first = &r->lists[kind > SECTION_COLLIDER ? SECTION_COLLIDER : kind], *last = NULL;
+    size_t count = 0;
+    for (section *each = *first; each; last = each, each = each->next) {
+        if (each->kind == kind && strcasecmp(each->name, name) == 0) return each;
+        count += each->kind == kind;
+    }
+    if (count == SHOT_SECTION_LIMIT) return NULL;
+    section *made = new_section(r, kind, name, place);
+    if (last) {
+        last->next = made;
+    } else {
+        *first = made;
+    }
+    return made;
+}
+
+static fx_status refuse_key(const section *section, const ini_entry *entry, fx_error *error) {
+    cli_suggestion nearest = {.typed = entry->key};
+    const char *elsewhere = "";
+    for (size_t i = 0; i < shot_key_count; i++) {
+        if (has_key(section->kind, &shot_keys[i])) cli_offer(&nearest, shot_keys[i].name);
+    }
+    for (section_kind kind = SECTION_SHOT; kind < SECTION_KINDS && !*elsewhere; kind++) {
+        if (find_key(kind, entry->key))
+            elsewhere = pool_text(", but [%s] has that key", section_types[kind].name);
+    }
+    return io_fail(error, FX_INVALID, "%s: unknown key \"%.60s\" in [%.80s]; the nearest is \"%s\"%s",
+                   entry->place, entry->key, section->title, nearest.best, elsewhere);
+}
+
+static const char *beside(const char *shot_path, const char *path) {
+    const char *slash = strrchr(shot_path, '/');
+    if (!slash || !*path || *path == '/') return path;
+    return pool_text("%.*s/%s", (int)(slash - shot_path), shot_path, path);
+}
+
+static fx_status set_key(reader *r, section *section, const ini_entry *entry) {
+    const shot_key *key = find_key(section->kind, entry->key);
+    if (!key) return refuse_key(section, entry, r->error);
+    const ini_entry *earlier = section->entries[key - shot_keys];
+    section->entries[key - shot_keys] = entry;
+    if (earlier && entry->in_file) {
+        return shot_fail(r->error, section, key->name, "it is set twice; the first is at %s", earlier->place);
+    }
+    const char *text = key->type == KEY_FILE && entry->in_file ? beside(r->path, entry->value) : entry->value;
+    if (parse_value(section, key, text, r->error) == FX_OK) return FX_OK;
+    return shot_fail(r->error, section, key->name, "%s", r->error->text);
+}
+
+static fx_status apply(reader *r, const ini_entry *entry) {
+    section_kind kind = SECTION_SHOT;
+    fx_status status = find_kind(entry, &kind, r->error);
+    if (status != FX_OK) return status;
+    section *section = open_section(r, kind, entry->name, entry->place);
+    if (!section) {
+        return io_fail(r->error, FX_TOO_LARGE, "%s: a shot may have %d [%s] sections", entry->place,
+                       SHOT_SECTION_LIMIT, entry->section);
+    }
+    return entry->key ? set_key(r, section, entry) : FX_OK;
+}
+
+/* ==== The shot ======================================================================================== */
+
+/* It decides the other keys' defaults, so it is read ahead of them. A wrong one is reported in its turn. */
+static int find_preset(const ini *ini) {
+    int preset = PRESET_DUST;
+    for (const ini_entry *entry = ini->first; entry; entry = entry->next) {
+        if (!entry->key || strcmp(entry->section, "shot") != 0 || strcmp(entry->key, "preset") != 0) continue;
+        parse_choice(find_key(SECTION_SHOT, "preset"), entry->value, &preset, NULL);
+    }
+    return preset;
+}
+
+static const char *stem_of(const char *path) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    return dot && dot > name ? pool_text("%.*s", (int)(dot - name), name) : name;
+}
+
+static void gather(const reader *r, shot *shot) {
+    shot->settings = (const shot_settings *)r->lists[SECTION_SHOT];
+    shot->dust = (const shot_dust *)r->lists[SECTION_DUST];
+    shot->gas = (const shot_gas *)r->lists[SECTION_GAS];
+    shot->output = (const shot_output *)r->lists[SECTION_OUTPUT];
+    shot->camera = (const shot_camera *)r->lists[SECTION_CAMERA];
+    shot->preview = (const shot_preview *)r->lists[SECTION_PREVIEW];
+    shot->tasks = (const shot_tasks *)r->lists[SECTION_TASKS];
+    shot->ground = (const shot_ground *)r->lists[SECTION_GROUND];
+    shot->vehicles = (const shot_vehicle *)r->lists[SECTION_VEHICLE];
+    shot->paths = (const shot_path *)r->lists[SECTION_PATH];
+    shot->wheels = (const shot_wheel *)r->lists[SECTION_WHEEL];
+    shot->props = (const shot_prop *)r->lists[SECTION_COLLIDER];
+}
+
+fx_status shot_read(const char *path, const char *input, const cli_list *sets, shot *shot, fx_error *error) {
+    ini ini = {0};
+    fx_status status = path ? ini_read(&ini, path, error) : FX_OK;
+    for (size_t i = 0; i < sets->count && status == FX_OK; i++) status = ini_set(&ini, sets->items[i], error);
+    reader r = {.path = path ? path : input, .preset = find_preset(&ini), .error = error};
+    for (const ini_entry *entry = ini.first; entry && status == FX_OK; entry = entry->next) {
+        status = apply(&r, entry);
+    }
+    if (status != FX_OK) return status;
+
+    for (section_kind kind = SECTION_SHOT; kind < SECTION_VEHICLE; kind++) open_section(&r, kind, "", r.path);
+    shot_settings *settings = (shot_settings *)r.lists[SECTION_SHOT];
+    if (input) settings->input = input;
+    if (!*settings->input)
+        return shot_fail(error, &settings->head, "input", "it is not set; set it, or give --input");
+    shot->path = path;
+    shot->name = stem_of(r.path);
+    gather(&r, shot);
+    return FX_OK;
+}
+
+static uint64_t hash_list(uint64_t hash, const curve *list) {
+    for (size_t i = 0; i < list->count; i++) hash = hash_vector(hash, list->values[i]);
+    return hash_word(hash, list->count);
+}
+
+static uint64_t hash_value(uint64_t hash, const shot_key *key, const void *field, double frame) {
+    switch (key->type) {
+    case KEY_NUMBER:
+    case KEY_WHOLE: return hash_number(hash, *(const double *)field);
+    case KEY_CHOICE: return hash_number(hash, *(const int *)field);
+    case KEY_TEXT: return hash_text(hash, *(const char *const *)field);
+    case KEY_FILE: return hash;
+    case KEY_KEYED:
+    case KEY_KEYED_VECTOR:
+        return hash_vector(hash_word(hash, ((const curve *)field)->count > 0), curve_at(field, frame));
+    default: return hash_list(hash, field);
+    }
+}
+
+uint64_t shot_hash(uint64_t hash, const section *section, double frame) {
+    for (const shot_key *key = shot_keys; key < shot_keys + shot_key_count; key++) {
+        if (!has_key(section->kind, key) || key->unhashed) continue;
+        hash = hash_value(hash_text(hash, key->name), key, (const char *)section + key->offset, frame);
+    }
+    return hash;
+}

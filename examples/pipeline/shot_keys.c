@@ -1,0 +1,227 @@
+#include "shot_keys.h"
+
+#include "../../fx_tread.h"
+#include <string.h>
+
+const section_type section_types[SECTION_KINDS] = {
+    {"shot", sizeof(shot_settings)}, {"dust", sizeof(shot_dust)},     {"gas", sizeof(shot_gas)},
+    {"output", sizeof(shot_output)}, {"camera", sizeof(shot_camera)}, {"preview", sizeof(shot_preview)},
+    {"tasks", sizeof(shot_tasks)},   {"ground", sizeof(shot_ground)}, {"vehicle", sizeof(shot_vehicle)},
+    {"path", sizeof(shot_path)},     {"wheel", sizeof(shot_wheel)},   {"collider", sizeof(shot_prop)},
+    {"emitter", sizeof(shot_prop)},  {"force", sizeof(shot_prop)},    {"kill", sizeof(shot_prop)},
+};
+
+#define IN(kind) (1u << SECTION_##kind)
+#define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))
+#define KEY(kinds, type, field) .sections = (kinds), #field, offsetof(type, field)
+#define SHOT(field) KEY(IN(SHOT), shot_settings, field)
+#define DUST(field) KEY(IN(DUST), shot_dust, field)
+#define GAS(field) KEY(IN(GAS), shot_gas, field)
+#define OUTPUT(field) KEY(IN(OUTPUT), shot_output, field)
+#define CAMERA(field) KEY(IN(CAMERA), shot_camera, field)
+#define PREVIEW(field) KEY(IN(PREVIEW), shot_preview, field)
+#define VEHICLE(field) KEY(IN(VEHICLE), shot_vehicle, field)
+#define PATH(field) KEY(IN(PATH), shot_path, field)
+#define WHEEL(field) KEY(IN(WHEEL), shot_wheel, field)
+#define PROP(field) KEY(PROPS, shot_prop, field)
+#define EMITTER(field) KEY(IN(EMITTER), shot_prop, field)
+#define FILE_KEY(kinds) KEY(kinds, shot_pick, file), KEY_FILE, "file", 0, 0, ""
+
+#define SWITCH KEY_CHOICE, "no|yes", 0, 0
+#define PATTERNS KEY_TEXT, "patterns", 0, 0
+#define PLACE "input units", -1e12, 1e12
+#define LENGTH "input units", 1e-9, 1e12
+#define FRAME "frame", -1e7, 1e7
+
+/* clang-format off */
+const shot_key shot_keys[] = {
+    {SHOT(input), KEY_FILE, "file", 0, 0, "", "the main asset; --input replaces it"},
+    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke", 0, 0, "dust", "sets the other keys' defaults"},
+    {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
+     "divides the cell size, and multiplies the pictures' size if that is auto", .unhashed = true},
+    {SHOT(start), KEY_WHOLE, FRAME, "auto", "the first frame that is written", .unhashed = true},
+    {SHOT(end), KEY_WHOLE, FRAME, "auto", "the last", .unhashed = true},
+    {SHOT(warm_up), KEY_WHOLE, "frames", 0, SHOT_FRAME_LIMIT, "0", "simulated before the start, and not written",
+     .unhashed = true},
+    {SHOT(frame_rate), KEY_NUMBER, "frames/s", 0.1, 10000, "auto",
+     "USD and sequences keep their frame numbers; glTF keeps its seconds"},
+    {SHOT(metres_per_unit), KEY_NUMBER, "m", 1e-6, 1e4, "auto", "the size of one of the input's units"},
+    {SHOT(up_axis), KEY_CHOICE, "auto|y|z", 0, 0, "auto", "the input's"},
+    {SHOT(forward), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "roughly where vehicles face at first"},
+    {SHOT(clip), KEY_TEXT, "name", 0, 0, "", "which of the input's animations to play"},
+    {SHOT(seed), KEY_WHOLE, "", 0, 1e9, "1", "another seed gives another take", .unhashed = true},
+
+    {DUST(gain), KEY_KEYED, "", 0, 1e4, "1", "a factor on all that the tyres emit"},
+    {DUST(rolling), KEY_NUMBER, "kg/m^2", 0, 1e4, NULL, "for the ground that a tread passes over"},
+    {DUST(slipping), KEY_NUMBER, "kg/m^2", 0, 1e4, NULL, "for the tread that slides"},
+    {DUST(threshold), KEY_NUMBER, "m/s", 0, 1e3, NULL, "slip that raises nothing"},
+    {DUST(size), KEY_NUMBER, "", 0.01, 10, NULL, "an emitter's radius over its wheel's"},
+    {DUST(fling), KEY_NUMBER, "", 0, 4, NULL, "the share of the tread's velocity that dust is thrown with"},
+    {DUST(lift), KEY_NUMBER, "degrees", 0, 90, NULL, "the angle above the ground at which it is thrown"},
+    {DUST(grip), KEY_NUMBER, "1/s", 0, 1e4, NULL, "how fast the air there takes that velocity"},
+    {DUST(heating), KEY_NUMBER, "K/m", 0, 1e4, NULL, "K/s for each m/s of slip"},
+    {DUST(expansion), KEY_NUMBER, "1/m", 0, 100, NULL, "swelling, in 1/s for each m/s of slip"},
+    {DUST(noise), KEY_NUMBER, "", 0, 1, NULL, "how patchy emission is"},
+
+    {GAS(cell_size), KEY_NUMBER, "m", 1e-4, 100, "auto", "at a quality of 1"},
+    {GAS(wind), KEY_KEYED_VECTOR, "m/s", -200, 200, "0 0 0", "in the input's axes; its upward part is dropped"},
+    {GAS(drag), KEY_NUMBER, "1/s", 0, 1e3, "0.4", "how fast all the air takes the wind's velocity"},
+    {GAS(dissipation), KEY_KEYED, "1/s", 0, 1e3, "0.45", "how fast density fades", .tyre_smoke = "0.6"},
+    {GAS(turbulence), KEY_KEYED, "m/s^2", 0, 1e4, "8", "noise that stirs the smoke", .tyre_smoke = "6"},
+    {GAS(turbulence_size), KEY_NUMBER, "m", 1e-3, 1e3, "auto", "of its largest eddies; auto is a quarter of a vehicle"},
+    {GAS(turbulence_period), KEY_NUMBER, "s", 1e-3, 1e3, "0.6", "for its pattern to change"},
+    {GAS(confinement), KEY_NUMBER, "1/s", 0, 100, "2", "spins small eddies back up"},
+    {GAS(buoyancy), KEY_NUMBER, "m/s^2/K", -100, 100, "0.033", "lift from heat"},
+    {GAS(weight), KEY_NUMBER, "m/s^2 per kg/m^3", -1e3, 1e3, "0", "sinking from density; below 0 it rises"},
+    {GAS(cooling), KEY_NUMBER, "1/s", 0, 1e3, "1", "how fast heat fades"},
+    {GAS(cutoff), KEY_NUMBER, "kg/m^3", 0, 1e3, "0.002", "thinner smoke is dropped, which saves time"},
+    {GAS(vehicles_collide), SWITCH, "yes", "whether bodies and wheels push the air"},
+    {GAS(vehicle_friction), KEY_NUMBER, "", 0, 10, "0.3", "how much they drag it along"},
+    {GAS(ground_friction), KEY_NUMBER, "", 0, 10, "0", "likewise for uneven ground; flat ground has none"},
+    {GAS(domain_min), KEY_VECTOR, PLACE, "auto", "a corner of the box to simulate in; auto has no sides"},
+    {GAS(domain_max), KEY_VECTOR, PLACE, "auto", "the opposite corner"},
+    {GAS(margin), KEY_NUMBER, "cells", 0, 100, "2", "of clean air simulated round the smoke"},
+    {GAS(advection), KEY_CHOICE, "semi-lagrangian|maccormack", 0, 0, "maccormack", "the first is quicker and softer"},
+    {GAS(cfl), KEY_NUMBER, "cells", 0.1, 20, "4", "that anything may move in a substep"},
+    {GAS(max_substeps), KEY_WHOLE, "", 1, 1000, "8", "in a frame"},
+    {GAS(tolerance), KEY_NUMBER, "1/s", 1e-6, 100, "0.1", "the largest divergence to leave"},
+    {GAS(max_iterations), KEY_WHOLE, "", 1, 10000, "40", "of a pressure solve"},
+
+    {OUTPUT(half), SWITCH, "yes", "16-bit floats in the caches"},
+    {OUTPUT(threshold), KEY_NUMBER, "kg/m^3", 0, 1e3, "0", "thinner smoke is not written"},
+    {OUTPUT(velocity_reach), KEY_WHOLE, "cells", 1, 64, "2", "how far vel reaches past density"},
+    {OUTPUT(checkpoint_every), KEY_WHOLE, "frames", 1, SHOT_FRAME_LIMIT, "24", "between the checkpoints that are kept",
+     .unhashed = true},
+    {OUTPUT(with_input), SWITCH, "no", "makes a USD input a sublayer of shot.usda, by its full path", .unhashed = true},
+
+    {FILE_KEY(IN(CAMERA)), "holds the camera, if the input does not"},
+    {KEY(IN(CAMERA), shot_pick, parts), PATTERNS, "", "picks a camera by its path"},
+    {CAMERA(position), KEY_KEYED_VECTOR, PLACE, "auto", "auto tracks the vehicles"},
+    {CAMERA(target), KEY_KEYED_VECTOR, PLACE, "auto", "auto looks at them"},
+    {CAMERA(field_of_view), KEY_KEYED, "degrees", 1, 160, "44", "across the picture"},
+    {CAMERA(vehicle), KEY_WHOLE, "", 1, 1e6, "auto", "which one to track, counted from 1; auto is all"},
+    {CAMERA(angle), KEY_KEYED, "degrees", -3600, 3600, "auto", "round from the nose to the left; 180 is behind"},
+    {CAMERA(distance), KEY_KEYED, "vehicle lengths", 0.1, 1000, "2.9", "from what it tracks"},
+    {CAMERA(height), KEY_KEYED, "vehicle lengths", 0, 1000, "0.4", "above the hubs"},
+
+    {PREVIEW(enabled), SWITCH, "yes", "whether to render pictures"},
+    {PREVIEW(width), KEY_WHOLE, "pixels", 16, 8192, "auto", "auto is 800 at a quality of 1"},
+    {PREVIEW(height), KEY_WHOLE, "pixels", 9, 8192, "auto", "auto follows the camera, or is 9/16 of the width"},
+    {PREVIEW(colour), KEY_VECTOR, "linear RGB", 0, 1, "0.72 0.56 0.39", "of the smoke", .tyre_smoke = "0.9 0.9 0.92"},
+    {PREVIEW(extinction), KEY_NUMBER, "m^2/kg", 0, 1e6, "4", "how opaque it is"},
+    {PREVIEW(ground), KEY_CHOICE, "dirt|asphalt|studio", 0, 0, "dirt", "its look", .tyre_smoke = "asphalt"},
+    {PREVIEW(sun), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "towards it; auto lights from the side"},
+    {PREVIEW(exposure), KEY_NUMBER, "stops", -16, 16, "0", "above 0 is brighter"},
+    {PREVIEW(hide), PATTERNS, "", "parts to leave out of the pictures"},
+
+    {KEY(IN(TASKS), shot_tasks, locked), PATTERNS, "", "tasks whose results stay, whatever is edited"},
+
+    {FILE_KEY(IN(GROUND)), "holds the ground, if the input does not"},
+    {KEY(IN(GROUND), shot_pick, parts), PATTERNS, "", "its meshes; without any, it is where the tyres touch"},
+    {KEY(IN(GROUND), shot_ground, height), KEY_NUMBER, PLACE, "auto", "of level ground, in place of meshes"},
+
+    {FILE_KEY(IN(VEHICLE)), "holds more vehicles, besides the input's"},
+    {KEY(IN(VEHICLE), shot_pick, parts), PATTERNS, "", "where to look for vehicles; by default, in all the file"},
+    {VEHICLE(wheels), PATTERNS, "", "the parts that hold road wheels; by default, shape and motion tell"},
+    {VEHICLE(body), PATTERNS, "", "parts that hold none, such as a spare"},
+    {VEHICLE(radius), KEY_NUMBER, LENGTH, "auto", "of the wheels"},
+
+    {PATH(vehicle), KEY_WHOLE, "", 1, 1e6, "1", "which one to drive, in place of its animation"},
+    {PATH(start), KEY_NUMBER, FRAME, "auto", "when it is at the first point"},
+    {PATH(points), KEY_VECTOR_LIST, PLACE, "auto", "to pass through; auto launches, drifts and brakes"},
+    {PATH(speed), KEY_LIST, "m/s", 0, 400, "10", "one value, or one for each point; so too the next three"},
+    {PATH(wheelspin), KEY_LIST, "m/s", 0, 400, "0", "by which the rear treads outrun the ground"},
+    {PATH(drift), KEY_LIST, "degrees", -85, 85, "0", "by which the nose points left of the path"},
+    {PATH(lock), KEY_LIST, "", 0, 1, "0", "how far the brakes stop the wheels"},
+
+    {WHEEL(label), PATTERNS, "", "wheels as `fx wheels` names them; by default, the section's name"},
+    {WHEEL(parts), PATTERNS, "", "or by the paths of their tyres"},
+    {WHEEL(gain), KEY_KEYED, "", 0, 1e4, "1", "a factor on all that they emit"},
+
+    {PROP(shape), KEY_CHOICE, "auto|sphere|box|cylinder|capsule|mesh|everywhere", 0, 0, "auto",
+     "auto goes by the keys given"},
+    {FILE_KEY(PROPS), "holds the mesh, if the input does not"},
+    {KEY(PROPS, shot_pick, parts), PATTERNS, "", "the mesh's parts, which may move and deform"},
+    {PROP(inside), KEY_CHOICE, "enclosed|below|nothing", 0, 0, "enclosed", "what counts as inside the mesh"},
+    {PROP(position), KEY_KEYED_VECTOR, PLACE, "0 0 0", "of a shape's centre"},
+    {PROP(follow_camera), SWITCH, "no", "counts the position from the camera's"},
+    {PROP(rotation), KEY_KEYED_VECTOR, "degrees", -1e6, 1e6, "0 0 0", "about the input's x, then y, then z"},
+    {PROP(radius), KEY_NUMBER, LENGTH, "auto", "of a sphere, cylinder or capsule"},
+    {PROP(length), KEY_NUMBER, LENGTH, "auto", "of a cylinder or capsule, which stands upright"},
+    {PROP(size), KEY_VECTOR, LENGTH, "auto", "of a box, from side to side"},
+    {PROP(thickness), KEY_NUMBER, "input units", 0, 1e12, "auto", "added all round; auto gives a mesh one cell"},
+    {KEY(PROPS & ~IN(COLLIDER), shot_prop, softness), KEY_NUMBER, "input units", 0, 1e12, "0",
+     "the depth over which it fades in"},
+    {KEY(IN(COLLIDER), shot_prop, friction), KEY_NUMBER, "", 0, 10, "0", "how much it drags the air along"},
+    {EMITTER(rate), KEY_KEYED, "kg/s", 0, 1e6, "1", "of smoke"},
+    {EMITTER(heating), KEY_KEYED, "K/s", -1e5, 1e5, "0", "of the air in it"},
+    {EMITTER(expansion), KEY_KEYED, "1/s", -1e3, 1e3, "0", "how fast that air swells"},
+    {EMITTER(velocity), KEY_KEYED_VECTOR, "m/s", -400, 400, "auto", "in the input's axes; auto leaves the air's"},
+    {EMITTER(grip), KEY_KEYED, "1/s", 0, 1e4, "20", "how fast the air takes that velocity"},
+    {EMITTER(noise), KEY_NUMBER, "", 0, 1, "0.5", "how patchy it is"},
+    {EMITTER(noise_size), KEY_NUMBER, "m", 1e-3, 1e3, "0.4", "of the patches"},
+    {KEY(IN(FORCE), shot_prop, acceleration), KEY_KEYED_VECTOR, "m/s^2", -1e4, 1e4, "0 0 0", "in the input's axes"},
+    {KEY(IN(KILL), shot_prop, drain), KEY_KEYED, "1/s", 0, 1e6, "200", "how fast smoke in it dies"},
+};
+/* clang-format on */
+
+const size_t shot_key_count = COUNT_OF(shot_keys);
+
+void shot_dust_defaults(int preset, shot_dust *dust) {
+    fx_dust source = preset == PRESET_TYRE_SMOKE ? fx_dust_tyre_smoke() : fx_dust_defaults();
+    dust->rolling = source.rolling;
+    dust->slipping = source.slipping;
+    dust->threshold = source.threshold;
+    dust->size = source.size;
+    dust->fling = source.fling;
+    dust->lift = source.lift / SHOT_DEGREE;
+    dust->grip = source.grip;
+    dust->heating = source.heating;
+    dust->expansion = source.expansion;
+    dust->noise = source.noise;
+}
+
+/* ==== Help ============================================================================================ */
+
+static void print_heading(unsigned sections) {
+    printf("\n");
+    for (int kind = 0; kind < SECTION_KINDS; kind++) {
+        if (!(sections >> kind & 1)) continue;
+        printf("[%s%s]%s", section_types[kind].name, kind >= SECTION_VEHICLE ? ".NAME" : "",
+               sections >> kind > 1 ? " " : "\n");
+    }
+}
+
+static void spell_default(const shot_key *key, int preset, char *text, size_t size) {
+    if (key->fallback) {
+        snprintf(text, size, "%s",
+                 preset == PRESET_TYRE_SMOKE && key->tyre_smoke ? key->tyre_smoke : key->fallback);
+        return;
+    }
+    shot_dust dust;
+    double number = 0;
+    shot_dust_defaults(preset, &dust);
+    memcpy(&number, (const char *)&dust + key->offset, sizeof number);
+    snprintf(text, size, "%.4g", number);
+}
+
+static void print_key(const shot_key *key) {
+    char dust[32], smoke[32];
+    spell_default(key, PRESET_DUST, dust, sizeof dust);
+    spell_default(key, PRESET_TYRE_SMOKE, smoke, sizeof smoke);
+    printf("  %-17s = %-8s ; %s (%s", key->name, dust, key->help, key->units);
+    if (key->low < key->high) printf("%s%g to %g", *key->units ? ", " : "", key->low, key->high);
+    if (key->type == KEY_KEYED || key->type == KEY_KEYED_VECTOR) printf("; keyable");
+    if (strcmp(dust, smoke) != 0) printf("; tyre-smoke: %s", smoke);
+    printf(")\n");
+}
+
+void shot_print_keys(void) {
+    printf("\nThe keys of a shot, with their defaults. A keyable one also takes \"FRAME: VALUE, FRAME: "
+           "VALUE\".\n");
+    for (size_t i = 0; i < shot_key_count; i++) {
+        if (i == 0 || shot_keys[i].sections != shot_keys[i - 1].sections)
+            print_heading(shot_keys[i].sections);
+        print_key(&shot_keys[i]);
+    }
+}

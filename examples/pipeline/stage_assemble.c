@@ -1,0 +1,112 @@
+/* Writes the three files that tie a shot's caches and pictures together. */
+#define _XOPEN_SOURCE 700
+#include "hash.h"
+#include "pool.h"
+#include "run.h"
+#include <string.h>
+#include <strings.h>
+
+static io_usd_volume describe_volume(const simulation *simulation) {
+    const element *element = simulation->element;
+    io_usd_extent *extents = pool_array(simulation->caches.wanted, sizeof *extents);
+    for (size_t i = 0; i < simulation->caches.wanted; i++) {
+        const double *box = simulation->caches.results[i].record.figures + FIGURE_EXTENT;
+        extents[i] = (io_usd_extent){{box[0], box[1], box[2]}, {box[3], box[4], box[5]}};
+    }
+    const char *files = pool_text("%s.####.%s", element->name, element->kind->extension);
+    return (io_usd_volume){element->name, files, element->kind->fields, element->kind->field_count, extents};
+}
+
+/* What the input states, even where we simulated in other units, so that a host treats the two files alike. */
+static io_usd_settings describe_axes(const run *run) {
+    const assets *assets = &run->world.assets;
+    const io_scene *input = &assets->input->scene;
+    return (io_usd_settings){.up_axis = input->states_units ? input->up_axis : assets->up_axis,
+                             .metres_per_unit =
+                                 input->states_units ? input->metres_per_unit : assets->metres_per_unit,
+                             .frame_rate = assets->frame_rate,
+                             .first_frame = run->world.start,
+                             .frame_count = (int)run->wanted};
+}
+
+static const char *sublayer_of(const run *run) {
+    return run->world.shot->output->with_input ? run->folder.owner.asset.path : NULL;
+}
+
+static fx_status write_usd(const run *run, const char *path, fx_error *error) {
+    io_usd_volume volumes[RUN_ELEMENT_LIMIT];
+    for (size_t i = 0; i < run->simulation_count; i++) volumes[i] = describe_volume(&run->simulations[i]);
+    io_lens *lenses = pool_array(run->wanted, sizeof *lenses);
+    for (size_t i = 0; i < run->wanted; i++) lenses[i] = camera_lens(&run->camera, run->world.start + (int)i);
+    const io_usd_shot shot = {.settings = describe_axes(run),
+                              .volumes = volumes,
+                              .volume_count = run->simulation_count,
+                              .lenses = lenses,
+                              .asset = sublayer_of(run)};
+    return io_write_usd_shot(path, &shot, error);
+}
+
+static const struct {
+    const char *name;
+    fx_status (*write)(const run *run, const char *path, fx_error *error);
+} files[] = {{"shot.usda", write_usd}, {"report.json", report_write_json}, {"index.html", report_write_page}};
+
+fx_status assemble_plan(run *run, fx_error *error) {
+    run->assembly = task_make("shot/assemble", COUNT_OF(files), COUNT_OF(files));
+    for (size_t i = 0; i < COUNT_OF(files); i++) run->assembly.results[i].name = files[i].name;
+    const shot *shot = run->world.shot;
+    const char *extension = strrchr(shot->settings->input, '.');
+    if (!shot->output->with_input || (extension && strncasecmp(extension, ".usd", 4) == 0)) return FX_OK;
+    return shot_fail(error, &shot->output->head, "with_input", "%s is not USD", shot->settings->input);
+}
+
+static uint64_t hash_results(uint64_t hash, const task *task) {
+    for (size_t i = 0; i < task->wanted; i++) hash = hash_word(hash, task->results[i].key);
+    return hash_word(hash, task->wanted);
+}
+
+void assemble_key(run *run) {
+    const world *world = &run->world;
+    uint64_t key =
+        hash_text(hash_text(world->key, world->shot->name), sublayer_of(run) ? sublayer_of(run) : "");
+    for (size_t i = 0; i < run->simulation_count; i++) key = hash_results(key, &run->simulations[i].caches);
+    for (size_t i = 0; i < run->wanted; i++) {
+        preview_camera view = camera_at(&run->camera, world->start + (int)i);
+        key = hash_bytes(key, &view, sizeof view);
+    }
+    for (const guess *each = world->guesses; each; each = each->next) key = hash_text(key, each->value);
+    key = hash_number(hash_results(key, &run->pictures), camera_aspect(&run->camera));
+    for (size_t i = 0; i < run->assembly.count; i++) run->assembly.results[i].key = key;
+}
+
+/* Figures that flag a solver's trouble become warnings, in the report too. */
+static void warn_of_figures(world *world, const simulation *simulation) {
+    const element_kind *kind = simulation->element->kind;
+    for (size_t k = 0; k < kind->figure_count; k++) {
+        size_t frames = 0;
+        for (size_t i = 0; i < simulation->caches.wanted && kind->figures[k].warning; i++) {
+            frames += simulation->caches.results[i].record.figures[FIGURE_OWN + k] != 0;
+        }
+        if (frames == 0) continue;
+        const char *text =
+            pool_text("%s: in %zu frames, %s", simulation->element->name, frames, kind->figures[k].warning);
+        cli_warn("%s", text);
+        world_warn(world, text);
+    }
+}
+
+fx_status assemble_run(run *run, fx_error *error) {
+    for (size_t i = 0; i < run->simulation_count; i++) warn_of_figures(&run->world, &run->simulations[i]);
+    run->folder.holds_back = true; /* the three appear together */
+    fx_status status = FX_OK;
+    for (size_t i = 0; i < COUNT_OF(files) && status == FX_OK; i++) {
+        result *file = &run->assembly.results[i];
+        if (file->state == RESULT_CURRENT) continue;
+        double began = cli_clock();
+        file->waiting = true;
+        status = files[i].write(run, folder_path(&run->folder, file), error);
+        file->record = (record){.seconds = cli_clock() - began};
+        if (status == FX_OK) status = folder_add(&run->folder, file, error);
+    }
+    return status;
+}

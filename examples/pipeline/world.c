@@ -1,0 +1,241 @@
+#include "world.h"
+
+#include "hash.h"
+#include "pool.h"
+
+/* m: a vehicle outside this range is taken to be in other units than its file says. */
+#define SHORTEST_VEHICLE 0.15f
+#define LONGEST_VEHICLE 40.0f
+#define USUAL_VEHICLE 4.5
+
+#define FRAME_NUMBER_LIMIT 1e7
+#define FRAME_ROUNDING 1e-3 /* frames: glTF's times are floats */
+
+double world_time(const world *world, double frame) {
+    return frame / world->assets.frame_rate;
+}
+
+void world_guess(world *world, const char *key, const char *value, const char *reason) {
+    guess **place = &world->guesses;
+    while (*place) place = &(*place)->next;
+    *place = pool_array(1, sizeof **place);
+    **place = (guess){key, value, reason, NULL};
+}
+
+void world_warn(world *world, const char *text) {
+    if (!io_names_add(&world->warnings, "%s", text)) cli_warn("%s", text);
+}
+
+void world_announce(world *world) {
+    for (const asset *each = world->assets.input; each; each = each->next) {
+        for (size_t i = 0; i < each->scene.warnings.count; i++)
+            world_warn(world, each->scene.warnings.items[i]);
+    }
+    cli_warn_all(&world->warnings);
+    for (const guess *each = world->guesses; each; each = each->next) {
+        cli_note("guessed %s: %s (%s)", each->key, each->value, each->reason);
+    }
+}
+
+/* ==== Units and origin ================================================================================ */
+
+/* Any place near the vehicles will do for the first search, which needs only to keep its floats small. */
+static void set_rough_origin(world *world) {
+    assets *assets = &world->assets;
+    const traffic_part *first = &world->parts[0];
+    const io_scene *scene = &first->asset->scene;
+    fx_affine to_file = io_scene_transform(scene, first->part, scene->start);
+    assets->origin = fx_d3(0, 0, 0);
+    fx_affine to_world = assets_file_to_local(assets, first->asset);
+    fx_dvec3 vertex = fx_d3_from(scene->parts[first->part].mesh->positions[0]);
+    assets->origin = fx_affine_point(&to_world, fx_affine_point(&to_file, vertex));
+}
+
+static fx_status search(world *world, fx_error *error) {
+    set_rough_origin(world);
+    return vehicles_find(world, error);
+}
+
+static fx_status fit_up_axis(world *world, fx_error *error) {
+    bool open = world->shot->settings->up_axis == UP_AUTO && !world->assets.input->scene.states_units;
+    fx_status status = search(world, error);
+    if (!open) return status;
+    if (status == FX_INVALID) {
+        fx_error second;
+        world->assets.up_axis = 2;
+        if (search(world, &second) == FX_OK) status = FX_OK;
+    }
+    world_guess(world, "shot.up_axis", world->assets.up_axis == 2 ? "z" : "y", "the file does not say");
+    return status;
+}
+
+static fx_status fit_units(world *world, fx_error *error) {
+    assets *assets = &world->assets;
+    float length = world->vehicle_length;
+    bool plausible = length >= SHORTEST_VEHICLE && length <= LONGEST_VEHICLE;
+    if (!isnan(world->shot->settings->metres_per_unit)) return FX_OK;
+    if (plausible && assets->input->scene.states_units) return FX_OK;
+    if (!plausible) assets->metres_per_unit *= pow(10, round(log10(USUAL_VEHICLE / length)));
+    world_guess(world, "shot.metres_per_unit", pool_text("%g", assets->metres_per_unit),
+                plausible ? "the file does not say"
+                          : pool_text("in the file's own units, a vehicle would be %.3g m long", length));
+    return plausible ? FX_OK : search(world, error);
+}
+
+/* Under the first vehicle's start, and on the lowest contact. */
+static void set_origin(world *world) {
+    fx_vec3 start = fx_traffic_vehicle(world->traffic, 0, world->info->start).pose.position;
+    start.y = world->info->ground_height;
+    world->assets.origin = fx_d3_add(world->assets.origin, fx_d3_from(start));
+}
+
+/* ==== Ground ========================================================================================== */
+
+static fx_status make_level_ground(world *world, fx_error *error) {
+    assets *assets = &world->assets;
+    fx_bounds box = fx_bounds_grow(world->info->bounds, 1000 * world->vehicle_length);
+    const fx_vec3 corners[] = {
+        {box.lo.x, 0, box.lo.z}, {box.lo.x, 0, box.hi.z}, {box.hi.x, 0, box.hi.z}, {box.hi.x, 0, box.lo.z}};
+    const uint32_t indices[] = {0, 1, 2, 0, 2, 3};
+    assets->origin.y = world->shot->ground->height * assets->metres_per_unit;
+    world->ground_is_flat = true;
+    fx_bvh_desc desc = fx_bvh_defaults();
+    desc.triangles = fx_triangles_of(corners, 4, indices, 2);
+    desc.inside = FX_INSIDE_BELOW;
+    return fx_bvh_create(&desc, &world->ground, error);
+}
+
+static fx_status make_mesh_ground(world *world, const pick *meshes, fx_error *error) {
+    assets *assets = &world->assets;
+    double frame = world->info->start * assets->frame_rate;
+    if (meshes->moves)
+        world_warn(world, pool_text("the ground moves, but is held as it is at frame %g", frame));
+    fx_status status = pick_bvh(assets, meshes, frame, FX_INSIDE_BELOW, &world->host, &world->ground, error);
+    if (status != FX_OK) return status;
+    fx_bounds box = fx_bvh_bounds(world->ground);
+    world->floor = box.lo.y;
+    world->ground_is_flat = box.hi.y - box.lo.y < 1e-3f * world->vehicle_length;
+    if (!world->ground_is_flat) return FX_OK;
+
+    assets->origin.y += box.hi.y;
+    world->floor = 0;
+    fx_bvh_destroy(world->ground);
+    world->ground = NULL;
+    return pick_bvh(assets, meshes, frame, FX_INSIDE_BELOW, &world->host, &world->ground, error);
+}
+
+static fx_status make_ground(world *world, const pick *meshes, fx_error *error) {
+    const shot_ground *ground = world->shot->ground;
+    world->key = shot_hash(world->key, &ground->pick.head, 0);
+    if (!meshes->asset) return isnan(ground->height) ? FX_OK : make_level_ground(world, error);
+    if (!isnan(ground->height))
+        return shot_fail(error, &ground->pick.head, "height", "give meshes or a height, not both");
+    world->key = hash_word(world->key, meshes->asset->contents);
+    if (make_mesh_ground(world, meshes, error) == FX_OK) return FX_OK;
+    return shot_fail(error, &ground->pick.head, NULL, "%s", error->text);
+}
+
+static void take_implied_ground(world *world) {
+    const fx_traffic_info *info = world->info;
+    world->ground_is_flat = info->ground_is_flat;
+    if (info->ground_is_flat) {
+        double height = world->assets.origin.y / world->assets.metres_per_unit;
+        world_guess(world, "ground.height", pool_text("%g", round(height * 1e3) / 1e3 + 0.0),
+                    "where the tyres touch");
+        return;
+    }
+    world_guess(world, "ground.parts", "none", "the ground is an uneven sheet through the tyres' contacts");
+    for (size_t i = 0; i < info->ground.vertex_count; i++) {
+        world->floor = fx_minf(world->floor, fx_triangles_vertex(&info->ground, i).y);
+    }
+}
+
+/* ==== Frames ========================================================================================== */
+
+static fx_status set_frame(world *world, const char *key, double given, double fitted, int *frame,
+                           fx_error *error) {
+    double value = isnan(given) ? fitted : given;
+    if (!(fabs(value) <= FRAME_NUMBER_LIMIT)) {
+        return shot_fail(error, &world->shot->settings->head, key,
+                         "the animation reaches frame %g; the limit is %g", value, FRAME_NUMBER_LIMIT);
+    }
+    *frame = (int)value;
+    return FX_OK;
+}
+
+static fx_status fit_start(world *world, fx_error *error) {
+    const io_scene *input = &world->assets.input->scene;
+    double start = input->animated ? input->start * input->frame_rate : 1;
+    if (vehicles_animated(world)) start = world->info->start * world->assets.frame_rate;
+    return set_frame(world, "start", world->shot->settings->start, ceil(start - FRAME_ROUNDING),
+                     &world->start, error);
+}
+
+static fx_status fit_end(world *world, fx_error *error) {
+    const shot_settings *settings = world->shot->settings;
+    const io_scene *input = &world->assets.input->scene;
+    double end = world->info->end * world->assets.frame_rate;
+    if (!world->driven && !vehicles_animated(world)) end = world->start;
+    if (input->animated) end = fmax(end, input->end * input->frame_rate);
+    fx_status status =
+        set_frame(world, "end", settings->end, floor(end + FRAME_ROUNDING), &world->end, error);
+    if (status != FX_OK) return status;
+    if (world->end < world->start || world->end - world->start >= SHOT_FRAME_LIMIT) {
+        return shot_fail(error, &settings->head, isnan(settings->end) ? "start" : "end",
+                         "the shot would run from frame %d to %d; it must have from 1 to %d frames",
+                         world->start, world->end, SHOT_FRAME_LIMIT);
+    }
+    if (isnan(settings->frame_rate) && !input->states_frame_rate) {
+        world_guess(world, "shot.frame_rate", pool_text("%g", input->frame_rate), "the file does not say");
+    }
+    return FX_OK;
+}
+
+/* ==== Loading ========================================================================================= */
+
+/* The ground and props pick first, so that vehicles are not looked for among them. */
+static fx_status pick_parts(world *world, pick *ground, fx_error *error) {
+    const shot_pick *section = &world->shot->ground->pick;
+    fx_status status = FX_OK;
+    if (*section->file || *section->parts)
+        status = assets_pick(&world->assets, section, USE_GROUND, ground, error);
+    for (const shot_prop *each = world->shot->props; each && status == FX_OK; each = each->pick.head.next) {
+        pick meshes;
+        unsigned use = each->pick.head.kind == SECTION_COLLIDER ? USE_COLLIDER : USE_REGION;
+        if (*each->pick.file || *each->pick.parts)
+            status = assets_pick(&world->assets, &each->pick, use, &meshes, error);
+    }
+    return status == FX_OK ? vehicles_pick(world, error) : status;
+}
+
+static fx_status fit(world *world, const pick *ground, bool drive_still, fx_error *error) {
+    fx_status status = fit_up_axis(world, error);
+    if (status == FX_OK) status = fit_units(world, error);
+    if (status != FX_OK) return status;
+    set_origin(world);
+    status = make_ground(world, ground, error);
+    if (status == FX_OK) status = vehicles_find(world, error);
+    if (status == FX_OK) status = fit_start(world, error);
+    if (status == FX_OK) status = vehicles_drive(world, drive_still, error);
+    if (status == FX_OK) status = fit_end(world, error);
+    if (status != FX_OK) return status;
+    vehicles_describe(world);
+    if (!world->ground) take_implied_ground(world);
+    return FX_OK;
+}
+
+fx_status world_load(world *world, const shot *shot, int threads, bool drive_still, fx_error *error) {
+    *world = (struct world){.shot = shot, .host.threads.count = threads};
+    world->key = shot_hash(FX_HEADERS_VERSION, &shot->settings->head, 0);
+    pick ground = {0};
+    fx_status status = assets_load(&world->assets, shot, error);
+    if (status == FX_OK) status = pick_parts(world, &ground, error);
+    return status == FX_OK ? fit(world, &ground, drive_still, error) : status;
+}
+
+void world_free(world *world) {
+    fx_traffic_destroy(world->traffic);
+    fx_bvh_destroy(world->ground);
+    assets_free(&world->assets);
+    io_names_free(&world->warnings);
+}
