@@ -9,3 +9,4 @@
 #include "io_usd_write.h"
 #include "io_json.h"
 #include "io_polygon.h"
+#include "io_usd.h"

@@ -1,0 +1,347 @@
+/* io_usd_stage.h - a stage's files, their stacks of sublayers, and warnings. A private part of io_usd.h. */
+
+#ifndef IO_USD_STAGE_H_INCLUDED
+#define IO_USD_STAGE_H_INCLUDED
+
+#include "io_scene.h"
+#include "io_usda.h"
+
+#define USDI_WARNING_LIMIT 200 /* different ones; the rest are counted */
+
+/* A time code t of a layer plays at offset + scale t. */
+typedef struct usdi_timing {
+    double offset, scale;
+} usdi_timing;
+
+/* How an arc renames paths on their way to the stage: `source` and all below it become `target`. */
+typedef struct usdi_mapping {
+    const char *source, *target;
+    bool keeps_others; /* other paths pass unchanged; across files, they mean nothing */
+    const struct usdi_mapping *outer;
+} usdi_mapping;
+
+/* A spec, and how it reaches the stage. */
+typedef struct usdi_opinion {
+    const usdi_spec *spec;
+    const usdi_layer *layer;
+    const usdi_timing *timing; /* from the layer to the root of its stack */
+    const struct usdi_route *route;
+} usdi_opinion;
+
+/* The way from a stack of layers to the stage. */
+typedef struct usdi_route {
+    const usdi_mapping *mapping; /* NULL for the stage's own stack */
+    usdi_timing timing;
+    bool inherited;
+} usdi_route;
+
+/* A layer and all its sublayers, strongest first. */
+typedef struct usdi_stack {
+    const usdi_layer *layer;
+    usdi_timing timing;
+    struct usdi_stack *weaker;
+} usdi_stack;
+
+typedef struct usdi_warning {
+    const char *text, *first_prim;
+    size_t count;
+} usdi_warning;
+
+typedef struct usdi_stage {
+    usdi_store store;
+    io_scene *scene; /* only while it is being read */
+    io_bytes text;   /* of the file that is being parsed */
+    usda_parser parser;
+    fx_error unreadable; /* why the last file that could not be opened was not */
+    struct usdi_prim *root;
+    size_t prim_count;
+    double steps;
+    char layers, stacks; /* their addresses own names in the store */
+    usdi_warning warnings[USDI_WARNING_LIMIT + 1];
+    size_t warning_count;
+} usdi_stage;
+
+/* Any loop whose length a file can multiply by instancing pays here, so that no file reads for ever. */
+static void usdi_spend(usdi_stage *stage, size_t steps) {
+    stage->steps += (double)steps;
+    if (stage->steps <= IO_USD_STEP_LIMIT) return;
+    usdi_fail(&stage->store, FX_TOO_LARGE,
+              "%s: composing it takes over %.0f steps, which is the limit; look for references that multiply",
+              stage->store.file, (double)IO_USD_STEP_LIMIT);
+}
+
+/* ---- Warnings: each is given once, with the first prim that it concerns and a count of the others ---- */
+
+IO_PRINTF(3, 4) static void usdi_warn(usdi_stage *stage, const char *prim, const char *format, ...) {
+    char text[1024];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof text, format, values);
+    va_end(values);
+
+    usdi_store *store = &stage->store;
+    usdi_warning *warning = (usdi_warning *)usdi_find(store, stage->warnings, text);
+    if (!warning && stage->warning_count > USDI_WARNING_LIMIT) warning = &stage->warnings[USDI_WARNING_LIMIT];
+    if (!warning) {
+        bool is_last = stage->warning_count == USDI_WARNING_LIMIT;
+        warning = &stage->warnings[stage->warning_count++];
+        warning->text =
+            is_last ? "there are too many warnings to list" : usdi_join(&store->composed, text, "", "");
+        warning->first_prim = usdi_join(&store->composed, *prim ? prim : "/", "", "");
+        usdi_put(store, stage->warnings, warning->text, warning);
+    }
+    warning->count++;
+}
+
+static void usdi_report_warnings(usdi_stage *stage) {
+    for (size_t i = 0; i < stage->warning_count; i++) {
+        const usdi_warning *warning = &stage->warnings[i];
+        char others[48] = "";
+        if (warning->count > 1) snprintf(others, sizeof others, " and %zu more", warning->count - 1);
+        if (!io_names_add(&stage->scene->warnings, "%s: %s%s: %s", stage->store.file, warning->first_prim,
+                          others, warning->text)) {
+            usdi_out_of_memory(&stage->store);
+        }
+    }
+}
+
+/* ---- Time ---- */
+
+static usdi_timing usdi_timing_then(usdi_timing inner, usdi_timing outer) {
+    usdi_timing both = {outer.offset + outer.scale * inner.offset, outer.scale * inner.scale};
+    return both;
+}
+
+static double usdi_layer_number(const usdi_layer *layer, const char *name, double fallback) {
+    return usdi_number_or(usdi_field_value(layer->root.fields, name), fallback);
+}
+
+/* Time codes a second. */
+static double usdi_layer_rate(const usdi_layer *layer) {
+    return usdi_layer_number(layer, "timeCodesPerSecond", usdi_layer_number(layer, "framesPerSecond", 24));
+}
+
+/* From the time codes of the layer `to`, to those of the layer `from` that links to it. */
+static usdi_timing usdi_link_timing(usdi_stage *stage, const usdi_word *link, const usdi_layer *from,
+                                    const usdi_layer *to) {
+    if (!(link->scale > 0)) {
+        usdi_fail(&stage->store, FX_INVALID, "%s: the time scale of @%s@<%s> is %g; it must be > 0",
+                  from->file, link->text, link->path, link->scale);
+    }
+    usdi_timing timing = {link->offset, link->scale * usdi_layer_rate(from) / usdi_layer_rate(to)};
+    return timing;
+}
+
+/* ---- Files ---- */
+
+/* The file that an asset path in `layer` names, in scratch memory. */
+static const char *usdi_asset_file(usdi_stage *stage, const usdi_layer *layer, const char *asset) {
+    usdi_arena *scratch = &stage->store.scratch;
+    char *relative = usdi_join(scratch, asset, "", "");
+    for (char *c = relative; *c; c++) {
+        if (*c == '\\') *c = '/';
+    }
+    if (*relative == '/' || strstr(relative, ":/")) return relative;
+    const char *slash = strrchr(layer->file, '/');
+    const char *folder = usdi_text(scratch, layer->file, slash ? (size_t)(slash + 1 - layer->file) : 0);
+    return usdi_tidy_path(usdi_join(scratch, folder, relative, ""));
+}
+
+/* What to tell someone whose file is not text USD. */
+static const char *usdi_way_round(const char *text) {
+    if (usdi_starts(text, "PXR-USDC")) {
+        return "it is binary USD (usdc), and only text USD is read; convert it with `usdcat FILE -o "
+               "FILE.usda`, "
+               "or the whole scene with `usdcat --flatten`";
+    }
+    if (usdi_starts(text, "PK\3\4")) {
+        return "it is a usdz package, and only text USD is read; convert it with `usdcat --flatten FILE -o "
+               "FILE.usda`";
+    }
+    if (usdi_starts(text, "\xFF\xFE") || usdi_starts(text, "\xFE\xFF"))
+        return "it is UTF-16 text; save it as UTF-8";
+    if (usdi_starts(text, "Ogawa")) return "it is Alembic; export it as text USD or glTF";
+    if (usdi_starts(text, "version https://git-lfs")) return "it is a Git LFS pointer; run `git lfs pull`";
+    return "it is not text USD, which starts with \"#usda 1.0\"";
+}
+
+static void usdi_check_layer(usdi_stage *stage, const usdi_layer *layer) {
+    static const char *const positive[] = {"timeCodesPerSecond", "framesPerSecond", "metersPerUnit"};
+    for (size_t i = 0; i < USDI_COUNT(positive); i++) {
+        const usdi_value *value = usdi_field_value(layer->root.fields, positive[i]);
+        if (value && !(usdi_number_or(value, 0) > 1 / USDI_LARGEST)) {
+            usdi_fail(&stage->store, FX_INVALID, "%s: %s must be a finite number > 0", layer->file,
+                      positive[i]);
+        }
+    }
+    if (usdi_field_value(layer->root.fields, "relocates")) {
+        usdi_warn(stage, "", "the relocates in %s are not applied; use `usdcat --flatten`", layer->file);
+    }
+}
+
+/* Picks the parser by the bytes in stage->text. False, with stage->unreadable set, if there is none for them. */
+static bool usdi_parse(usdi_stage *stage, usdi_layer *layer) {
+    const char *text = (const char *)stage->text.data;
+    if (!usda_signature(text)) {
+        io_fail(&stage->unreadable, FX_UNSUPPORTED, "%s: %s", layer->file, usdi_way_round(text));
+        return false;
+    }
+    usda_parse(&stage->parser, &stage->store, &stage->text, layer);
+    return true;
+}
+
+/* Each file is parsed once. NULL, with stage->unreadable set, if it is missing or of another format. */
+static const usdi_layer *usdi_open_layer(usdi_stage *stage, const char *file) {
+    usdi_store *store = &stage->store;
+    usdi_layer *layer = (usdi_layer *)usdi_find(store, &stage->layers, file);
+    if (layer) return layer;
+    if (stage->scene->files.count == IO_USD_FILE_LIMIT) {
+        usdi_fail(store, FX_TOO_LARGE,
+                  "%s: it uses over %d files, which is the limit; use `usdcat --flatten`", store->file,
+                  IO_USD_FILE_LIMIT);
+    }
+    usdi_spend(stage, 100);
+    if (io_read_file(file, &stage->text, &stage->unreadable) != FX_OK) return NULL;
+    layer = USDI_NEW(&store->layers, usdi_layer, 1);
+    layer->file = usdi_join(&store->layers, file, "", "");
+    layer->root.name = layer->root.type = "";
+    bool parsed = usdi_parse(stage, layer);
+    io_bytes_free(&stage->text);
+    if (!parsed) return NULL;
+    usdi_check_layer(stage, layer);
+    usdi_put(store, &stage->layers, layer->file, layer);
+    if (!io_names_add(&stage->scene->files, "%s", file)) usdi_out_of_memory(store);
+    return layer;
+}
+
+/* Adds the sublayers of the stack's last entry, and returns the new last one. */
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is limited */
+static usdi_stack *usdi_add_sublayers(usdi_stage *stage, usdi_stack *entry, int depth) {
+    usdi_store *store = &stage->store;
+    const usdi_layer *layer = entry->layer;
+    if (depth > IO_USD_DEPTH_LIMIT) {
+        usdi_fail(store, FX_INVALID, "%s: its sublayers form a cycle, or are nested over %d deep",
+                  layer->file, IO_USD_DEPTH_LIMIT);
+    }
+    const usdi_value *links = usdi_field_value(layer->root.fields, "subLayers");
+    usdi_stack *last = entry;
+    for (size_t i = 0; i < usdi_word_count(links); i++) {
+        const usdi_word *link = usdi_word_at(links, i);
+        usdi_spend(stage, 100);
+        const usdi_layer *sublayer = usdi_open_layer(stage, usdi_asset_file(stage, layer, link->text));
+        if (!sublayer) {
+            usdi_fail(store, stage->unreadable.status, "%s: its sublayer %s", layer->file,
+                      stage->unreadable.text);
+        }
+        last->weaker = USDI_NEW(&store->composed, usdi_stack, 1);
+        last->weaker->layer = sublayer;
+        last->weaker->timing =
+            usdi_timing_then(usdi_link_timing(stage, link, layer, sublayer), entry->timing);
+        last = usdi_add_sublayers(stage, last->weaker, depth + 1);
+    }
+    return last;
+}
+
+/* NULL as for usdi_open_layer. */
+static const usdi_stack *usdi_open_stack(usdi_stage *stage, const char *file) {
+    usdi_stack *stack = (usdi_stack *)usdi_find(&stage->store, &stage->stacks, file);
+    if (stack) return stack;
+    const usdi_layer *layer = usdi_open_layer(stage, file);
+    if (!layer) return NULL;
+    stack = USDI_NEW(&stage->store.composed, usdi_stack, 1);
+    stack->layer = layer;
+    stack->timing.scale = 1;
+    usdi_add_sublayers(stage, stack, 0);
+    usdi_put(&stage->store, &stage->stacks, layer->file, stack);
+    return stack;
+}
+
+/* ---- Paths. The root's is "". ---- */
+
+static bool usdi_is_within(const char *path, const char *ancestor) {
+    if (!usdi_starts(path, ancestor)) return false;
+    char next = path[strlen(ancestor)];
+    return next == 0 || next == '/' || next == '.';
+}
+
+/* Across one arc, into scratch memory. A path that the arc does not cover is returned as it is. */
+static const char *usdi_map_once(usdi_stage *stage, const usdi_mapping *mapping, const char *path) {
+    if (!usdi_is_within(path, mapping->source)) return path;
+    return usdi_join(&stage->store.scratch, mapping->target, path + strlen(mapping->source), "");
+}
+
+/* The stage's name for a path in an opinion, or "" if it lies outside what was referenced. */
+static const char *usdi_map_path(usdi_stage *stage, const usdi_opinion *opinion, const char *path) {
+    for (const usdi_mapping *mapping = opinion->route->mapping; mapping; mapping = mapping->outer) {
+        usdi_spend(stage, 1);
+        if (!mapping->keeps_others && !usdi_is_within(path, mapping->source)) return "";
+        path = usdi_map_once(stage, mapping, path);
+    }
+    return path;
+}
+
+/* ---- Lists that each layer edits ---- */
+
+typedef struct usdi_item {
+    usdi_word word;
+    const usdi_opinion *author;
+    struct usdi_item *next;
+} usdi_item;
+
+/* Puts an item in the form in which those from different layers can be compared. */
+typedef void usdi_resolver(usdi_stage *stage, usdi_item *item);
+
+/* The link that points to the word's item, or the NULL link at the end of the list. */
+static usdi_item **usdi_find_item(usdi_stage *stage, usdi_item **list, const usdi_word *word) {
+    for (; *list; list = &(*list)->next) {
+        const usdi_word *other = &(*list)->word;
+        usdi_spend(stage, 1);
+        if (usdi_same(word->text, other->text) && usdi_same(word->path, other->path) &&
+            word->offset == other->offset && word->scale == other->scale) {
+            break;
+        }
+    }
+    return list;
+}
+
+static void usdi_edit_item(usdi_stage *stage, usdi_item **list, usdi_item *item, usdi_edit edit) {
+    usdi_item **link = usdi_find_item(stage, list, &item->word);
+    if (*link && edit == USDI_ADD) return;
+    if (*link) *link = (*link)->next;
+    if (edit == USDI_DELETE) return;
+    link = edit == USDI_PREPEND ? list : usdi_find_item(stage, link, &item->word);
+    item->next = *link;
+    *link = item;
+}
+
+static void usdi_apply_field(usdi_stage *stage, usdi_item **list, const usdi_field *field,
+                             const usdi_opinion *author, usdi_resolver *resolve) {
+    size_t count = usdi_word_count(&field->value);
+    if (field->edit == USDI_SET) *list = NULL;
+    for (size_t i = 0; i < count; i++) {
+        usdi_item *item = USDI_NEW(&stage->store.scratch, usdi_item, 1);
+        item->word = *usdi_word_at(&field->value, field->edit == USDI_PREPEND ? count - 1 - i : i);
+        item->author = author;
+        if (resolve) resolve(stage, item);
+        usdi_edit_item(stage, list, item, field->edit);
+    }
+}
+
+/* Applies one opinion's edits of the list `name`. Call it for the weakest opinion first. */
+static void usdi_edit_list(usdi_stage *stage, usdi_item **list, const usdi_field *fields, const char *name,
+                           const usdi_opinion *author, usdi_resolver *resolve) {
+    const usdi_field *edits[USDI_REORDER + 1] = {NULL};
+    for (; fields; fields = fields->next) {
+        usdi_spend(stage, 1);
+        if (usdi_same(fields->name, name) && !edits[fields->edit]) edits[fields->edit] = fields;
+    }
+    for (int edit = USDI_SET; edit < USDI_REORDER; edit++) {
+        if (edits[edit]) usdi_apply_field(stage, list, edits[edit], author, resolve);
+    }
+    if (edits[USDI_REORDER]) {
+        usdi_warn(stage, "", "\"reorder %s\" in %s is not applied; use `usdcat --flatten`", name,
+                  author->layer->file);
+    }
+}
+
+#endif /* IO_USD_STAGE_H_INCLUDED */

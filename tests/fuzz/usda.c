@@ -1,0 +1,50 @@
+/* A libFuzzer target for the USD reader: parsing, composing and posing.
+
+    clang -g -O1 -fsanitize=fuzzer,address,undefined tests/fuzz/usda.c -lm -o build/fuzz_usda
+    build/fuzz_usda -max_len=4096 -max_total_time=120 FOLDER_OF_SMALL_USDA_FILES
+
+The input is written to input.usda in a new folder, and may refer to itself by that name. */
+
+#define _POSIX_C_SOURCE 200809L
+#define IO_USD_STEP_LIMIT 300000 /* so that the fuzzer spends no time on bombs */
+#define FX_IMPLEMENTATION
+#define IO_IMPLEMENTATION
+#include "../../examples/io/io_usd.h"
+
+static char folder[] = "/tmp/fx-fuzz-XXXXXX", path[sizeof folder + 16];
+
+static void clean_up(void) {
+    remove(path);
+    remove(folder);
+}
+
+static void pose(const io_scene *scene, size_t part, double time) {
+    const fx_mesh *mesh = scene->parts[part].mesh;
+    fx_vec3 *positions = malloc(mesh->vertex_count * sizeof *positions);
+    if (!positions || io_scene_positions(scene, part, time, positions, NULL) != FX_OK) abort();
+    free(positions);
+    io_scene_transform(scene, part, time);
+    for (size_t i = 0; i < 3 * mesh->triangle_count; i++) {
+        if (mesh->indices[i] >= mesh->vertex_count) abort();
+        if (mesh->groups && mesh->groups[i / 3] >= scene->parts[part].material_count) abort();
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (!*path) {
+        if (!mkdtemp(folder)) abort();
+        snprintf(path, sizeof path, "%s/input.usda", folder);
+        atexit(clean_up);
+    }
+    io_scene scene;
+    remove(path); /* a rename over an old file waits for the disk */
+    if (io_write_file(path, data, size, NULL) != FX_OK) abort();
+    if (io_read_usd(path, NULL, &scene, NULL) != FX_OK) return 0;
+    for (int step = -1; step < 5; step++) {
+        double time = scene.start + (scene.end - scene.start) * step / 3;
+        for (size_t part = 0; part < scene.part_count; part++) pose(&scene, part, time);
+        for (size_t camera = 0; camera < scene.camera_count; camera++) io_scene_lens(&scene, camera, time);
+    }
+    io_scene_free(&scene);
+    return 0;
+}
