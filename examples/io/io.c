@@ -10,3 +10,8 @@
 #include "io_json.h"
 #include "io_polygon.h"
 #include "io_usd.h"
+#include "io_gltf.h"
+#include "io_obj.h"
+#include "io_ply.h"
+#include "io_sequence.h"
+#include "io_stl.h"

@@ -1,0 +1,263 @@
+/* fx info: what a file holds, as JSON. */
+#include "../io/io_json.h"
+#include "../io/io_read.h"
+#include "../io/io_vdb_read.h"
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* ==== JSON ============================================================================================ */
+
+static const char *truth(bool value) {
+    return value ? "true" : "false";
+}
+
+/* Each of these prints `before`, which holds the punctuation and the key, and then a value. */
+static void print_text(const char *before, const char *text) {
+    fputs(before, stdout);
+    io_json_write_string(stdout, text);
+}
+
+static void print_number(const char *before, double number) {
+    fputs(before, stdout);
+    io_json_write_number(stdout, number);
+}
+
+/* Null for no point. */
+static void print_point(const char *before, const fx_dvec3 *point) {
+    printf("%s%s", before, point ? "" : "null");
+    if (point) printf("[%.12g, %.12g, %.12g]", point->x + 0, point->y + 0, point->z + 0); /* -0 + 0 is 0 */
+}
+
+static void print_names(const char *before, const io_names *names) {
+    printf("%s[", before);
+    for (size_t i = 0; i < names->count; i++) print_text(i ? ", " : "", names->items[i]);
+    putchar(']');
+}
+
+/* ==== Geometry ======================================================================================== */
+
+typedef struct box {
+    fx_dvec3 lo, hi;
+    size_t points;
+} box;
+
+static void box_add(box *bounds, fx_dvec3 p) {
+    if (bounds->points++ == 0) bounds->lo = bounds->hi = p;
+    bounds->lo = fx_d3(fmin(bounds->lo.x, p.x), fmin(bounds->lo.y, p.y), fmin(bounds->lo.z, p.z));
+    bounds->hi = fx_d3(fmax(bounds->hi.x, p.x), fmax(bounds->hi.y, p.y), fmax(bounds->hi.z, p.z));
+}
+
+/* The posed scene as one mesh. Everything is in the file's units. */
+typedef struct survey {
+    const char *path;
+    double time; /* s */
+    box bounds;
+    double area;
+    fx_topology topology;
+    fx_dvec3 origin; /* of the positions: the first point, so that floats keep a far model's detail */
+    fx_mesh *mesh;
+    size_t triangles; /* filled so far */
+} survey;
+
+static double triangle_area(const fx_affine *transform, const fx_vec3 *positions, const uint32_t *corners) {
+    fx_dvec3 apex = fx_d3_from(positions[corners[0]]);
+    fx_dvec3 a = fx_affine_vector(transform, fx_d3_sub(fx_d3_from(positions[corners[1]]), apex));
+    fx_dvec3 b = fx_affine_vector(transform, fx_d3_sub(fx_d3_from(positions[corners[2]]), apex));
+    fx_dvec3 normal = fx_d3(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x);
+    return sqrt(normal.x * normal.x + normal.y * normal.y + normal.z * normal.z) / 2;
+}
+
+static void add_triangles(survey *all, const fx_mesh *mesh, const fx_affine *transform) {
+    size_t first = all->bounds.points;
+    bool mirrored = fx_affine_determinant(transform) < 0;
+    for (size_t i = 0; i < mesh->triangle_count; i++) {
+        const uint32_t *from = &mesh->indices[3 * i];
+        uint32_t *to = &all->mesh->indices[3 * all->triangles++];
+        for (int k = 0; k < 3; k++) to[k] = (uint32_t)first + from[mirrored ? 2 - k : k];
+        all->area += triangle_area(transform, all->mesh->positions + first, from);
+    }
+}
+
+static fx_status add_part(survey *all, const io_scene *scene, size_t index, fx_error *error) {
+    const io_part *part = &scene->parts[index];
+    fx_vec3 *positions = all->mesh->positions + all->bounds.points;
+    fx_affine transform = io_scene_transform(scene, index, all->time);
+    fx_status status = io_scene_positions(scene, index, all->time, positions, error);
+    if (status != FX_OK) return status;
+    add_triangles(all, part->mesh, &transform);
+    for (size_t i = 0; i < part->mesh->vertex_count; i++) {
+        fx_dvec3 p = fx_affine_point(&transform, fx_d3_from(positions[i]));
+        if (!(fabs(p.x) + fabs(p.y) + fabs(p.z) < (double)FX_FAR)) {
+            return io_fail(error, FX_INVALID,
+                           "%s: at %g s, point %zu of %s is at (%g, %g, %g), which is out of range",
+                           all->path, all->time, i, part->path, p.x, p.y, p.z);
+        }
+        if (all->bounds.points == 0) all->origin = p;
+        box_add(&all->bounds, p);
+        positions[i] = fx_v3_from(fx_d3_sub(p, all->origin));
+    }
+    return FX_OK;
+}
+
+static fx_status measure(survey *all, const io_scene *scene, fx_error *error) {
+    fx_mesh_desc desc = fx_mesh_defaults();
+    for (size_t i = 0; i < scene->part_count; i++) {
+        desc.vertex_count += scene->parts[i].mesh->vertex_count;
+        desc.triangle_count += scene->parts[i].mesh->triangle_count;
+    }
+    fx_status status = fx_mesh_create(&desc, &all->mesh, error);
+    if (status != FX_OK) return io_fail(error, status, "%s: %s", all->path, error->text);
+    for (size_t i = 0; status == FX_OK && i < scene->part_count; i++) status = add_part(all, scene, i, error);
+    if (status != FX_OK || desc.triangle_count == 0) return status;
+    fx_triangles triangles = fx_mesh_triangles(all->mesh);
+    status = fx_triangles_topology(&triangles, NULL, &all->topology, NULL, error);
+    return status == FX_OK ? FX_OK : io_fail(error, status, "%s: %s", all->path, error->text);
+}
+
+static void print_shape(const survey *all) {
+    const fx_topology *topology = &all->topology;
+    printf(",\n  \"points\": %zu,\n  \"triangles\": %zu", all->bounds.points, all->triangles);
+    print_point(",\n  \"min\": ", all->bounds.points ? &all->bounds.lo : NULL);
+    print_point(",\n  \"max\": ", all->bounds.points ? &all->bounds.hi : NULL);
+    print_number(",\n  \"area\": ", all->area);
+    printf(",\n  \"closed\": %s", truth(all->triangles > 0 && topology->open_edges == 0));
+    printf(",\n  \"open_edges\": %zu,\n  \"misoriented_edges\": %zu,\n  \"nonmanifold_edges\": %zu,\n  "
+           "\"shells\": %zu",
+           topology->open_edges, topology->misoriented_edges, topology->nonmanifold_edges, topology->shells);
+}
+
+static void print_conventions(const io_scene *scene) {
+    print_text(",\n  \"up_axis\": ", scene->up_axis == 2 ? "z" : "y");
+    print_number(",\n  \"metres_per_unit\": ", scene->metres_per_unit);
+    printf(",\n  \"states_units\": %s,\n  \"animated\": %s", truth(scene->states_units),
+           truth(scene->animated));
+    print_number(",\n  \"frame_rate\": ", scene->frame_rate);
+    printf(",\n  \"states_frame_rate\": %s", truth(scene->states_frame_rate));
+    print_number(",\n  \"frame_range\": [", scene->start * scene->frame_rate);
+    print_number(", ", scene->end * scene->frame_rate);
+    print_number("],\n  \"time_range\": [", scene->start);
+    print_number(", ", scene->end);
+    putchar(']');
+}
+
+static void print_contents(const io_scene *scene) {
+    print_names(",\n  \"clips\": ", &scene->clips);
+    print_names(",\n  \"attributes\": ", &scene->attributes);
+    printf(",\n  \"cameras\": [");
+    for (size_t i = 0; i < scene->camera_count; i++) print_text(i ? ", " : "", scene->cameras[i].path);
+    printf("],\n  \"parts\": [");
+    for (size_t i = 0; i < scene->part_count; i++) {
+        const io_part *part = &scene->parts[i];
+        print_text(i ? ",\n    {\"path\": " : "\n    {\"path\": ", part->path);
+        printf(", \"points\": %zu, \"triangles\": %zu, \"moves\": %s, \"deforms\": %s}",
+               part->mesh->vertex_count, part->mesh->triangle_count, truth(part->moves),
+               truth(part->deforms));
+    }
+    printf("\n  ]");
+}
+
+/* `time` is NaN for the start of the animation. */
+static fx_status describe_scene(const char *path, const io_read_options *options, double time,
+                                fx_error *error) {
+    io_scene scene;
+    fx_status status = io_read_scene(path, options, &scene, error);
+    if (status != FX_OK) return status;
+    survey all = {.path = path, .time = isnan(time) ? scene.start : time};
+    status = measure(&all, &scene, error);
+    if (status == FX_OK) {
+        cli_warn_all(&scene.warnings);
+        print_text("{\n  \"file\": ", path);
+        print_number(",\n  \"time\": ", all.time);
+        print_shape(&all);
+        print_conventions(&scene);
+        print_contents(&scene);
+        printf("\n}\n");
+    }
+    fx_mesh_destroy(all.mesh);
+    io_scene_free(&scene);
+    return status;
+}
+
+/* ==== Volumes ========================================================================================= */
+
+/* The box round the active voxels, in the file's axes and units. */
+static void print_grid_box(const io_vdb_grid *grid) {
+    box bounds = {.points = 0};
+    for (int corner = 0; grid->active_voxels && corner < 8; corner++) {
+        double at[3];
+        for (int axis = 0; axis < 3; axis++)
+            at[axis] = (corner >> axis & 1 ? grid->bounds.hi : grid->bounds.lo)[axis] - 0.5;
+        box_add(&bounds, fx_affine_point(&grid->transform, fx_d3(at[0], at[1], at[2])));
+    }
+    print_point(",\n     \"min\": ", bounds.points ? &bounds.lo : NULL);
+    print_point(", \"max\": ", bounds.points ? &bounds.hi : NULL);
+}
+
+static void print_grid_values(const io_vdb_grid *grid) {
+    const double(*m)[4] = grid->transform.m;
+    printf(", \"active_voxels\": %llu, \"active_sum\": %s", (unsigned long long)grid->active_voxels,
+           grid->channels > 1 ? "[" : "");
+    for (int i = 0; i < grid->channels; i++) print_number(i ? ", " : "", grid->active_sum[i]);
+    printf("%s,\n     \"voxel_size\": [", grid->channels > 1 ? "]" : "");
+    for (int i = 0; i < 3; i++) print_number(i ? ", " : "", hypot(hypot(m[0][i], m[1][i]), m[2][i]));
+    putchar(']');
+    print_grid_box(grid);
+}
+
+static fx_status describe_volume(const char *path, fx_error *error) {
+    io_vdb vdb;
+    fx_status status = io_read_vdb(path, NULL, NULL, &vdb, error);
+    if (status != FX_OK) return status;
+    print_text("{\n  \"file\": ", path);
+    printf(",\n  \"grids\": [");
+    for (size_t i = 0; i < vdb.grid_count; i++) {
+        const io_vdb_grid *grid = &vdb.grids[i];
+        print_text(i ? ",\n    {\"name\": " : "\n    {\"name\": ", grid->name);
+        print_text(", \"type\": ", grid->value_type);
+        print_text(", \"class\": ", grid->grid_class);
+        if (grid->left_out) {
+            cli_warn("%s: the grid \"%s\" is left out: %s", path, grid->name, grid->left_out);
+            print_text(", \"active_voxels\": null, \"active_sum\": null, \"left_out\": ", grid->left_out);
+        } else {
+            print_grid_values(grid);
+        }
+        putchar('}');
+    }
+    printf("\n  ]\n}\n");
+    io_vdb_free(&vdb);
+    return FX_OK;
+}
+
+int cmd_info(int argc, char **argv) {
+    const char *path = NULL;
+    double time = NAN;
+    io_read_options read = {NULL, 0};
+    const cli_option options[] = {
+        {.name = "FILE",
+         .kind = CLI_TEXT,
+         .value = &path,
+         .help = "text USD, glTF, GLB, OBJ, PLY, STL, name.####.obj or VDB"},
+        {.name = "--time",
+         .placeholder = "SECONDS",
+         .kind = CLI_NUMBER,
+         .value = &time,
+         .help = "when to pose it: a frame over the frame rate (default: its start)"},
+        {.name = "--clip",
+         .placeholder = "NAME",
+         .kind = CLI_TEXT,
+         .value = &read.clip,
+         .help = "the glTF clip to play: its name, its number from 0, or all"},
+    };
+    const cli_command command = {.name = "info",
+                                 .summary =
+                                     "Prints what a file holds as JSON, in the file's own axes and units.",
+                                 .options = options,
+                                 .option_count = COUNT_OF(options)};
+    int status;
+    if (!cli_parse(&command, argc, argv, &status)) return status;
+    fx_error error;
+    if (io_has_extension(path, ".vdb")) return cli_finish(describe_volume(path, &error), &error);
+    return cli_finish(describe_scene(path, &read, time, &error), &error);
+}
