@@ -15,3 +15,4 @@
 #include "io_ply.h"
 #include "io_sequence.h"
 #include "io_stl.h"
+#include "io_read.h"
