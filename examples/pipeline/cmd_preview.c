@@ -47,11 +47,13 @@ static fx_affine stand(fx_bounds *box) {
 static void frame_subject(request *asked, fx_bounds box) {
     preview_scene *scene = &asked->scene;
     fx_vec3 size = fx_v3_sub(box.hi, box.lo);
-    float heading = (size.z > 1.3f * size.x ? 0.95f : 0.6f) + (float)(asked->turn * FX_PI / 180);
+    bool from_side = size.z > 1.3f * size.x;
+    float heading = (from_side ? 0.95f : 0.6f) + (float)(asked->turn * FX_PI / 180);
+    float sun_heading = heading + (from_side ? 1.05f : -1.15f); /* it lights the broad side */
     float dip = size.y < 0.08f * (float)SUBJECT_SIZE ? 0.75f : 0.3f;
     fx_vec3 forward = fx_v3(-sinf(heading), -dip, -cosf(heading));
     scene->camera = preview_frame_box(box, forward, 0.6f, (float)scene->width / (float)scene->height);
-    scene->sun = fx_v3(sinf(heading - 0.95f), 0.9f, cosf(heading - 0.95f));
+    scene->sun = fx_v3(sinf(sun_heading), 0.85f, cosf(sun_heading));
     scene->ground = PREVIEW_STUDIO;
     scene->plane_height = -0.002f; /* so that a flat subject does not lie in it */
 }
@@ -127,52 +129,63 @@ static const io_vdb_grid *choose_grid(const request *asked, const io_vdb *vdb, f
 /* A level set is drawn as a solid, and a vector by its length. */
 static float density_of(const io_vdb_grid *source, const fx_block *block, int32_t i, int32_t j, int32_t k) {
     float value = *fx_block_at(block, 0, i, j, k);
-    if (is_level_set(source)) return fx_clampf(0.5f - 1.5f * value / source->background[0], 0, 1);
+    if (is_level_set(source)) return fx_clampf(0.5f - 0.75f * value / source->background[0], 0, 1);
     if (source->channels == 1) return fabsf(value - source->background[0]);
     return fx_v3_length(fx_v3(value, *fx_block_at(block, 1, i, j, k), *fx_block_at(block, 2, i, j, k)));
 }
 
-/* Sums over cells of the density and its square. */
-typedef struct moments {
-    double first, second;
-} moments;
+/* A density grid, with the sums over its cells of the density and of its square. */
+typedef struct smoke {
+    fx_grid *grid;
+    double sum, squares;
+} smoke;
 
-static void convert_block(const io_vdb_grid *source, const fx_block *block, moments *sums) {
-    const int32_t *lo = block->cells.lo;
-    int32_t hi[3];
-    double weight = 1;
-    for (int axis = 0; axis < 3; axis++) { /* a uniform block stores one value for all its cells */
-        hi[axis] = block->stride[axis] ? block->cells.hi[axis] : lo[axis] + 1;
-        weight *= block->stride[axis] ? 1 : block->cells.hi[axis] - lo[axis];
+static fx_status convert_row(const io_vdb_grid *source, const fx_block *block, int32_t j, int32_t k,
+                             smoke *made, fx_error *error) {
+    enum { RUN = 64 };
+    fx_status status = FX_OK;
+    for (int32_t start = block->cells.lo[0]; start < block->cells.hi[0] && status == FX_OK; start += RUN) {
+        fx_cells run = {{start, j, k},
+                        {block->cells.hi[0] < start + RUN ? block->cells.hi[0] : start + RUN, j + 1, k + 1}};
+        float values[RUN];
+        double sum = 0;
+        for (int32_t i = start; i < run.hi[0]; i++) {
+            double density = values[i - start] = fx_clampf(density_of(source, block, i, j, k), 0, FX_FAR);
+            sum += density;
+            made->squares += density * density;
+        }
+        made->sum += sum;
+        if (sum > 0) status = fx_grid_write(made->grid, 0, run, values, error);
     }
-    for (int32_t k = lo[2]; k < hi[2]; k++) {
-        for (int32_t j = lo[1]; j < hi[1]; j++) {
-            for (int32_t i = lo[0]; i < hi[0]; i++) {
-                float density = fx_clampf(density_of(source, block, i, j, k), 0, FX_FAR);
-                *fx_block_at(block, 0, i, j, k) = density;
-                sums->first += weight * density;
-                sums->second += weight * density * density;
+    return status;
+}
+
+static fx_status make_smoke(const io_vdb_grid *source, const fx_grid *values, smoke *made, fx_error *error) {
+    fx_grid_desc desc = fx_grid_defaults();
+    desc.domain = fx_grid_describe(values)->domain;
+    fx_status status = fx_grid_create(&desc, &made->grid, error);
+    for (size_t i = 0; i < fx_grid_block_count(values) && status == FX_OK; i++) {
+        fx_block block = fx_grid_block(values, i);
+        for (int32_t k = block.cells.lo[2]; k < block.cells.hi[2]; k++) {
+            for (int32_t j = block.cells.lo[1]; j < block.cells.hi[1] && status == FX_OK; j++) {
+                status = convert_row(source, &block, j, k, made, error);
             }
         }
     }
+    return status;
 }
 
 /* A file does not say how opaque its density is. This makes a cube of the same smoke, at its typical density,
    hide nearly all that is behind it. `cell` is in metres. */
-static float fitting_extinction(moments sums, double cell) {
+static float fitting_extinction(const smoke *made, double cell) {
     const double optical_depth = 9;
-    double typical = sums.second / sums.first, side = cell * cbrt(sums.first / typical);
+    double typical = made->squares / made->sum, side = cell * cbrt(made->sum / typical);
     return (float)fmin(optical_depth / (typical * side), 1e29);
 }
 
-static fx_status draw_grid(request *asked, const io_vdb_grid *source, fx_grid *grid, const fx_affine *to_file,
-                           fx_error *error) {
-    moments sums = {0, 0};
-    for (size_t i = 0; i < fx_grid_block_count(grid); i++) {
-        fx_block block = fx_grid_block(grid, i);
-        convert_block(source, &block, &sums);
-    }
-    preview_volume volume = preview_volume_of(grid);
+static fx_status draw_smoke(request *asked, const io_vdb_grid *source, const smoke *made,
+                            const fx_affine *to_file, fx_error *error) {
+    preview_volume volume = preview_volume_of(made->grid);
     fx_affine to_local = upright(asked, 1);
     volume.transform = fx_affine_multiply(&to_local, to_file);
     fx_bounds box = preview_volume_bounds(&volume);
@@ -181,9 +194,9 @@ static fx_status draw_grid(request *asked, const io_vdb_grid *source, fx_grid *g
     } else {
         fx_affine standing = stand(&box);
         volume.transform = fx_affine_multiply(&standing, &volume.transform);
-        double cell =
-            fx_grid_describe(grid)->domain.cell_size * cbrt(fabs(fx_affine_determinant(&volume.transform)));
-        volume.extinction = is_level_set(source) ? (float)(2 / cell) : fitting_extinction(sums, cell);
+        double cell = fx_grid_describe(made->grid)->domain.cell_size *
+                      cbrt(fabs(fx_affine_determinant(&volume.transform)));
+        volume.extinction = is_level_set(source) ? (float)(1.2 / cell) : fitting_extinction(made, cell);
     }
     volume.colour = fx_v3(0.8f, 0.8f, 0.8f);
     frame_subject(asked, box);
@@ -194,6 +207,20 @@ static fx_status draw_grid(request *asked, const io_vdb_grid *source, fx_grid *g
     return status;
 }
 
+static fx_status draw_grid(request *asked, const io_vdb *vdb, const io_vdb_grid *source, fx_error *error) {
+    if (!asked->grid && vdb->grid_count > 1)
+        cli_note("drawing grid \"%s\"; --grid picks another", source->name);
+    fx_grid *values = NULL;
+    fx_affine to_file;
+    smoke made = {NULL, 0, 0};
+    fx_status status = io_vdb_to_grid(vdb, source, &asked->scene.host, &values, &to_file, error);
+    if (status == FX_OK) status = make_smoke(source, values, &made, error);
+    fx_grid_destroy(values);
+    if (status == FX_OK) status = draw_smoke(asked, source, &made, &to_file, error);
+    fx_grid_destroy(made.grid);
+    return status;
+}
+
 static fx_status preview_vdb(request *asked, fx_error *error) {
     if (asked->clip || !isnan(asked->time))
         cli_warn("%s: a volume has no clips or times to pick", asked->input);
@@ -201,16 +228,7 @@ static fx_status preview_vdb(request *asked, fx_error *error) {
     fx_status status = io_read_vdb(asked->input, asked->grid, &asked->scene.host, &vdb, error);
     if (status != FX_OK) return status;
     const io_vdb_grid *source = choose_grid(asked, &vdb, error);
-    fx_grid *grid = NULL;
-    fx_affine to_file;
-    status =
-        source ? io_vdb_to_grid(&vdb, source, &asked->scene.host, &grid, &to_file, error) : error->status;
-    if (source && status == FX_OK) {
-        if (!asked->grid && vdb.grid_count > 1)
-            cli_note("drawing grid \"%s\"; --grid picks another", source->name);
-        status = draw_grid(asked, source, grid, &to_file, error);
-    }
-    fx_grid_destroy(grid);
+    status = source ? draw_grid(asked, &vdb, source, error) : error->status;
     io_vdb_free(&vdb);
     return status;
 }

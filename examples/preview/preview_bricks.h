@@ -13,7 +13,8 @@ B-splines: unlike trilinear ones they have no creases, so cells do not show even
 #define PVI_SKY_NODES 4             /* along a side, from face to face */
 #define PVI_BRICK_LIMIT 2000000     /* in one volume: a billion cells */
 #define PVI_TABLE_LIMIT 500000000.0 /* bricks in the box round one volume */
-#define PVI_CLEAR 2e-4f             /* optical depth across a brick that is too little to see */
+#define PVI_THICKEST 4  /* optical depth across a cell; more would only bring out the cells' shape */
+#define PVI_CLEAR 2e-4f /* optical depth across a brick that is too little to see */
 
 typedef struct pvi_brick {
     float extinction[PVI_PADDED * PVI_PADDED * PVI_PADDED + 1]; /* 1/m; a quad reads one past the end */
@@ -96,7 +97,7 @@ static void pvi_fill_brick(void *job, size_t brick, int worker) {
     }
     float *values = cloud->bricks[brick].extinction;
     fx_grid_read(cloud->volume->density, 0, cells, values);
-    float scale = cloud->volume->extinction, opaque = 20 / cloud->cell;
+    float scale = cloud->volume->extinction, opaque = PVI_THICKEST / cloud->cell;
     float faint = PVI_CLEAR / (PVI_BRICK * cloud->cell);
     int seen = 0;
     for (int i = 0; i < COUNT; i++) {
@@ -171,6 +172,9 @@ static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume,
         return io_fail(error, FX_INVALID, "extinction is %g; it must be 0 or more",
                        (double)volume->extinction);
     }
+    float background = fx_grid_describe(volume->density)->background[0];
+    if (background != 0)
+        return io_fail(error, FX_INVALID, "its background is %g; it must be 0", (double)background);
     pvi_cloud *cloud = &clouds->items[clouds->count++];
     cloud->volume = volume;
     fx_status status = pvi_build_cloud(cloud, host, error);
@@ -295,7 +299,7 @@ static int pvi_start_tracks(const pvi_clouds *clouds, fx_vec3 origin, fx_vec3 di
 }
 
 static inline float pvi_way_out(float at, float inverse) {
-    return ((inverse > 0 ? PVI_BRICK : 0) - at) * inverse;
+    return ((inverse > 0 ? (float)PVI_BRICK : 0.0f) - at) * inverse;
 }
 
 /* The brick `t` metres along. In clear air it is NULL, and the track sleeps until the next brick. */

@@ -10,7 +10,7 @@ serves all volumes, so they shadow each other, and the same map shadows the grou
 
 #define PVI_DEEP_SKY_MAPS 4
 #define PVI_DEEP_SIDE_LIMIT 1500.0f /* rays across a map, and steps along a ray */
-#define PVI_DEEP_CELL_LIMIT 3e7f    /* cells of smoke, past which the maps grow no finer */
+#define PVI_DEEP_STEPS 1.5f         /* through smoke in the sun's map, for each pixel of the picture */
 
 /* A ray keeps only its steps from the first smoke to the last. */
 typedef struct pvi_deep_ray {
@@ -76,18 +76,26 @@ static void pvi_trace_deep_row(void *job, size_t y, int worker) {
     }
 }
 
-/* Rays are `spacing` cells apart, unless a limit forces them wider. */
+/* m between the sun's rays: from half a cell for a small puff to two for a long trail, or more if cells are
+   very many. It goes in steps, so that from frame to frame the rays mostly stay where they were. */
+static float pvi_deep_spacing(const pvi_clouds *clouds, float pixels) {
+    float cells = 0;
+    for (int i = 0; i < clouds->count; i++) {
+        cells +=
+            (float)clouds->items[i].brick_count * powf(PVI_BRICK * clouds->items[i].cell / clouds->cell, 3);
+    }
+    float spacing =
+        fx_clampf(cbrtf(cells / (PVI_DEEP_STEPS * pixels)), 0.5f, fx_maxf(2, cbrtf(cells / 1e7f)));
+    return clouds->cell * roundf(4 * spacing) / 4;
+}
+
 static void pvi_plan_deep_map(pvi_deep_map *map, fx_vec3 light, float spacing) {
     map->chart = pvi_chart_facing(light);
     fx_bounds box = fx_bounds_empty();
-    float filled = 0; /* m^3 */
     for (int i = 0; i < map->clouds->count; i++) {
-        const pvi_cloud *cloud = &map->clouds->items[i];
-        box = fx_bounds_join(box, pvi_cloud_bounds(cloud, &map->chart));
-        filled += (float)cloud->brick_count * powf(PVI_BRICK * cloud->cell, 3);
+        box = fx_bounds_join(box, pvi_cloud_bounds(&map->clouds->items[i], &map->chart));
     }
-    float texel = spacing * fx_maxf(map->clouds->cell, cbrtf(filled / PVI_DEEP_CELL_LIMIT));
-    texel = fx_maxf(texel, fx_v3_distance(box.lo, box.hi) / PVI_DEEP_SIDE_LIMIT);
+    float texel = fx_maxf(spacing, fx_v3_distance(box.lo, box.hi) / PVI_DEEP_SIDE_LIMIT);
     /* Rays keep their places as the smoke grows, so its shadows do not crawl from frame to frame. */
     fx_vec3 past = fx_v3(fmodf(box.lo.x, texel), fmodf(box.lo.y, texel), fmodf(box.lo.z, texel));
     box.lo = fx_v3_sub(box.lo, past);
@@ -111,13 +119,14 @@ static bool pvi_make_deep_map(pvi_deep_map *map, const pvi_clouds *clouds, fx_ve
 }
 
 static bool pvi_cast_deep_shadows(pvi_deep_shadows *deep, const pvi_clouds *clouds, fx_vec3 sun,
-                                  const fx_host *host) {
+                                  const preview_scene *scene) {
     static const fx_vec3 sky[PVI_DEEP_SKY_MAPS] = {
         {0.05f, 1, 0.03f}, {0.8f, 0.55f, 0.3f}, {-0.66f, 0.55f, 0.54f}, {-0.14f, 0.55f, -0.84f}};
     if (pvi_is_empty(clouds->bounds)) return true;
-    bool made = pvi_make_deep_map(&deep->sun, clouds, sun, 1.5f, host);
+    float spacing = pvi_deep_spacing(clouds, (float)(scene->width * scene->height));
+    bool made = pvi_make_deep_map(&deep->sun, clouds, sun, spacing, &scene->host);
     for (int i = 0; i < PVI_DEEP_SKY_MAPS && made; i++) {
-        made = pvi_make_deep_map(&deep->sky[i], clouds, fx_v3_unit(sky[i]), 3, host);
+        made = pvi_make_deep_map(&deep->sky[i], clouds, fx_v3_unit(sky[i]), 2.2f * spacing, &scene->host);
     }
     return made;
 }

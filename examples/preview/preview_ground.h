@@ -59,10 +59,16 @@ static pvi_patch pvi_asphalt(fx_vec3 p, float blur) {
     return patch;
 }
 
+/* Brightest at the origin, as if in a pool of light. */
+static pvi_patch pvi_plain_floor(preview_ground ground, fx_vec3 p) {
+    float pool = 0.3f + 0.9f / (1 + (p.x * p.x + p.z * p.z) / 30);
+    pvi_patch patch = {fx_v3_scale(pvi_ground_colour(ground), pool), {0, 0, 0}};
+    return patch;
+}
+
 /* `blur` is the width in metres that a pixel covers there. */
 static pvi_patch pvi_ground_patch(preview_ground ground, fx_vec3 p, float blur, fx_vec3 sun) {
-    pvi_patch plain = {pvi_ground_colour(ground), {0, 0, 0}};
-    if (ground == PREVIEW_STUDIO || !pvi_is_in_reach(p)) return plain;
+    if (ground == PREVIEW_STUDIO || !pvi_is_in_reach(p)) return pvi_plain_floor(ground, p);
     return ground == PREVIEW_DIRT ? pvi_dirt(p, blur, sun) : pvi_asphalt(p, blur);
 }
 

@@ -17,7 +17,7 @@ typedef struct pvi_veil {
     float from, to; /* m: it would be the same for a surface at any distance between these */
 } pvi_veil;
 
-/* Shares of each kind of light, summed along a ray through one cloud. Colours are applied at the end. */
+/* Shares of each kind of light, at a point or summed along a ray through one cloud. Colours are applied at the end. */
 typedef struct pvi_gathered {
     float once, twice, often; /* sunlight, by how many times it has scattered */
     float sky, deep_sky;      /* sky light, and the part of it that has come through much smoke */
@@ -29,15 +29,24 @@ static inline float pvi_phase(float cosine, float forwardness) {
     return (1 - forwardness * forwardness) / (spread * sqrtf(spread));
 }
 
-PVI_HOT void pvi_gather(const pvi_stage *stage, fx_vec3 p, float sky, float weight, pvi_gathered *sum) {
+PVI_HOT pvi_gathered pvi_light_at(const pvi_stage *stage, fx_vec3 p, float sky) {
     float depth = pvi_optical_depth(&stage->deep.sun, p), lit = pvi_sun_in_air(&stage->shadows, p);
     float reach = pvi_decay(0.5f * depth);
-    sum->once += weight * lit * reach * reach;
-    sum->twice += weight * fx_lerpf(0.1f, 1, lit) * reach;
-    sum->often +=
-        weight * fx_lerpf(0.4f, 1, lit) * (0.4f + 0.6f * sky) / (1 + depth * (0.12f + 0.01f * depth));
-    sum->sky += weight * sky;
-    sum->deep_sky += weight * sky * (1 - sky);
+    pvi_gathered light;
+    light.once = lit * reach * reach;
+    light.twice = fx_lerpf(0.1f, 1, lit) * reach;
+    light.often = fx_lerpf(0.4f, 1, lit) * (0.4f + 0.6f * sky) / (1 + depth * (0.12f + 0.01f * depth));
+    light.sky = sky;
+    light.deep_sky = sky * (1 - sky);
+    return light;
+}
+
+PVI_HOT void pvi_gather(pvi_gathered *sum, const pvi_gathered *light, float weight) {
+    sum->once += weight * light->once;
+    sum->twice += weight * light->twice;
+    sum->often += weight * light->often;
+    sum->sky += weight * light->sky;
+    sum->deep_sky += weight * light->deep_sky;
 }
 
 static fx_vec3 pvi_scattered_light(const pvi_stage *stage, const pvi_gathered *sum, fx_vec3 colour,
@@ -59,14 +68,21 @@ typedef struct pvi_march {
     pvi_track tracks[PREVIEW_VOLUME_LIMIT];
     pvi_gathered sums[PREVIEW_VOLUME_LIMIT];
     pvi_veil veil;
+    pvi_gathered light; /* the last that was looked up */
+    float fresh_until;  /* m */
 } pvi_march;
 
 /* Takes in a stretch of one cloud, of that optical depth, round the point `t` metres along. */
 PVI_HOT void pvi_absorb(const pvi_stage *stage, pvi_march *march, int cloud, const pvi_brick *brick, float t,
                         float depth) {
     float weight = march->veil.clarity * (1 - pvi_decay(depth));
-    fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
-    pvi_gather(stage, p, pvi_brick_sky(brick, march->tracks[cloud].at), weight, &march->sums[cloud]);
+    if (weight > 0.006f ||
+        t >= march->fresh_until) { /* faint haze makes do with the light of a few steps back */
+        fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
+        march->light = pvi_light_at(stage, p, pvi_brick_sky(brick, march->tracks[cloud].at));
+        march->fresh_until = t + 2.5f * stage->stride;
+    }
+    pvi_gather(&march->sums[cloud], &march->light, weight);
     march->veil.clarity -= weight;
     march->veil.from = t;
 }
@@ -127,6 +143,8 @@ static pvi_veil pvi_march_ray(const pvi_stage *stage, fx_vec3 direction, float l
     if (!march.count) return clear;
     march.direction = direction;
     march.veil = clear;
+    march.fresh_until = 0;
+    memset(&march.light, 0, sizeof march.light);
     memset(march.sums, 0, (size_t)march.count * sizeof *march.sums);
     pvi_march_to(stage, &march, limit);
     pvi_veil veil = march.veil;

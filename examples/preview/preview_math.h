@@ -9,7 +9,7 @@
 
 #define PVI_GOLDEN_ANGLE 2.39996323f /* radians: points turned by it never line up */
 
-/* For the steps of a ray, which compilers find too long to inline: a call passes vectors through memory. */
+/* For the insides of the hottest loops, which compilers find too long to inline: a call passes vectors through memory. */
 #ifdef __GNUC__
 #define PVI_HOT static inline __attribute__((always_inline))
 #else
@@ -32,7 +32,7 @@ static inline int pvi_floor(float x) {
 
 /* Rises smoothly from 0 at `from` to 1 at `to`, which may lie on either side. */
 static inline float pvi_ramp(float from, float to, float x) {
-    float t = fx_clampf((x - from) / (to - from), 0, 1);
+    float t = fx_clampf((x - from) * (1 / (to - from)), 0, 1);
     return t * t * (3 - 2 * t);
 }
 
@@ -150,7 +150,7 @@ static inline float pvi_signed_hash(int i, int j) {
 }
 
 /* The slope along x, the value within +-1, and the slope along z. */
-static inline fx_vec3 pvi_noise(float x, float z) {
+PVI_HOT fx_vec3 pvi_noise(float x, float z) {
     int i = pvi_floor(x), j = pvi_floor(z);
     float s = x - (float)i, t = z - (float)j;
     float u = s * s * (3 - 2 * s), v = t * t * (3 - 2 * t);
@@ -163,13 +163,13 @@ static inline fx_vec3 pvi_noise(float x, float z) {
 
 /* Octaves of noise, each 2.3 times as fine and `gain` times as strong as the last. Those finer than `blur`
    fade out, so that a distant texture does not sparkle. Slopes are each in their own octave's units. */
-static fx_vec3 pvi_octaves(float x, float z, float blur, int count, float gain) {
+PVI_HOT fx_vec3 pvi_octaves(float x, float z, float blur, int count, float gain) {
     fx_vec3 sum = {0, 0, 0};
     float weight = 1, cosine = 0.8f, sine = 0.6f, frequency = 1;
-    for (int octave = 0; octave < count && blur * frequency < 0.9f; octave++) {
+    for (int octave = 0; octave < count && blur * frequency < 0.93f; octave++) {
         fx_vec3 n = pvi_noise((cosine * x + sine * z) * frequency, (cosine * z - sine * x) * frequency);
         n = fx_v3(cosine * n.x - sine * n.z, n.y, sine * n.x + cosine * n.z);
-        sum = fx_v3_madd(sum, n, weight * pvi_ramp(0.9f, 0.3f, blur * frequency));
+        sum = fx_v3_madd(sum, n, weight * fx_minf(1.5f - 1.6f * blur * frequency, 1));
         float turned = 0.8f * cosine - 0.6f * sine; /* so that the lattices do not line up */
         sine = 0.6f * cosine + 0.8f * sine;
         cosine = turned;

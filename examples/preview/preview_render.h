@@ -37,7 +37,7 @@ fx_status preview_render_png(const preview_scene *scene, const char *path, fx_er
 #include "preview_surface.h"
 
 /* Smoke is smooth over a few pixels, so it is marched on a lattice of them and blended between. A pixel at a
-   silhouette, where the lattice saw another depth, gets a ray of its own. */
+   silhouette, where the lattice saw another depth or a hard edge of smoke, gets a ray of its own. */
 typedef struct pvi_lattice {
     int shift; /* its nodes are 1 << shift pixels apart */
     int width, height;
@@ -62,8 +62,11 @@ static void pvi_draw_band(void *job, size_t index, int worker) {
     pvi_raster_band(&band, frame->rectangles);
     for (int y = band.top; y <= band.bottom; y++) {
         const pvi_samples *row = pvi_band_row(&band, y);
+        pvi_exposure exposure;
+        memset(&exposure, 0, sizeof exposure);
         for (int x = 0; x < width; x++) {
-            frame->pixels[y * width + x] = pvi_shade_pixel(&frame->stage, &row[x], (float)x, (float)y);
+            frame->pixels[y * width + x] =
+                pvi_shade_pixel(&frame->stage, &row[x], (float)x, (float)y, &exposure);
         }
     }
 }
@@ -99,18 +102,24 @@ static fx_vec3 pvi_veiled(const pvi_frame *frame, int x, int y, fx_vec3 radiance
     int between = (1 << lattice->shift) - 1, columns = 1 + (x & between), rows = 1 + (y & between);
     pvi_veil sum = {{0, 0, 0}, 0, 0, 0};
     int count = 0;
+    float dimmest = 1, clearest = 0;
     for (int j = 0; j < rows; j++) {
         for (int i = 0; i < columns; i++) {
             const pvi_veil *node = first + j * lattice->width + i;
             if (depth < node->from || depth > node->to) continue;
             sum.light = fx_v3_add(sum.light, node->light);
             sum.clarity += node->clarity;
+            dimmest = fx_minf(dimmest, node->clarity);
+            clearest = fx_maxf(clearest, node->clarity);
             count++;
         }
     }
-    if (!count) sum = pvi_veil_at(&frame->stage, x, y, depth);
+    if (!count || clearest - dimmest > 0.3f) {
+        sum = pvi_veil_at(&frame->stage, x, y, depth);
+        count = 1;
+    }
     fx_vec3 seen = fx_v3_madd(fx_v3_scale(radiance, sum.clarity), sum.light, share);
-    return fx_v3_scale(seen, 1 / (float)pvi_max(count, 1));
+    return fx_v3_scale(seen, 1 / (float)count);
 }
 
 static void pvi_finish_row(void *job, size_t row, int worker) {

@@ -30,7 +30,7 @@ typedef struct preview_mesh {
 } preview_mesh;
 
 typedef struct preview_volume {
-    const fx_grid *density; /* channel 0; NULL draws nothing. Cells that are not stored are clear. */
+    const fx_grid *density; /* channel 0, with a background of 0; NULL draws nothing */
     fx_affine transform;    /* from the grid's local space, without its origin, to local metres */
     fx_vec3 colour;         /* how a thick cloud of it looks in white light, 0 to 1 */
     float extinction;       /* 1/m for each unit of density; m^2/kg if that is kg/m^3 */
@@ -39,7 +39,7 @@ typedef struct preview_volume {
 typedef enum preview_ground {
     PREVIEW_DIRT,
     PREVIEW_ASPHALT,
-    PREVIEW_STUDIO /* plain grey under a plain sky, for things of no known size */
+    PREVIEW_STUDIO /* a grey floor, lit round the origin, for things of no known size */
 } preview_ground;
 
 typedef struct preview_scene {

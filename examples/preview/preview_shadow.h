@@ -35,7 +35,7 @@ typedef struct pvi_shadows {
 /* ---- Drawing the maps ---- */
 
 /* The texels from `low` to `high` that lie in a map `size` wide. */
-static void pvi_texel_range(float low, float high, int size, int range[2]) {
+PVI_HOT void pvi_texel_range(float low, float high, int size, int range[2]) {
     range[0] = -pvi_floor(-fx_clampf(low, 0, (float)size));
     range[1] = pvi_floor(fx_clampf(high, -1, (float)(size - 1)));
 }
@@ -142,7 +142,7 @@ static void pvi_free_shadows(pvi_shadows *shadows) {
 /* ---- Reading them ---- */
 
 /* The share of the four texels round a place in the map that leave it lit. */
-static inline float pvi_lit_at(const pvi_shadow_map *map, fx_vec3 at) {
+PVI_HOT float pvi_lit_at(const pvi_shadow_map *map, fx_vec3 at) {
     if (!pvi_chart_holds(&map->chart, at)) return 1;
     int x = (int)at.x, y = (int)at.y;
     const float *row = map->heights + y * map->chart.width + x, *next = row + map->chart.width;

@@ -23,11 +23,11 @@ static pvi_sky pvi_sky_of(const preview_scene *scene) {
                               {0.07f, 0.2f, 0.6f},
                               true};
     const pvi_sky studio = {{0, 0, 0},
-                            {1.75f, 1.62f, 1.42f},
-                            {0.50f, 0.55f, 0.64f},
-                            {0.42f, 0.45f, 0.50f},
-                            {0.27f, 0.31f, 0.39f},
-                            {0.55f, 0.60f, 0.70f},
+                            {1.9f, 1.76f, 1.55f},
+                            {0.42f, 0.46f, 0.54f},
+                            {0.10f, 0.115f, 0.145f},
+                            {0.02f, 0.03f, 0.05f},
+                            {0.7f, 0.76f, 0.88f},
                             false};
     pvi_sky sky = scene->ground == PREVIEW_STUDIO ? studio : outdoors;
     sky.sun = fx_v3_unit(scene->sun);

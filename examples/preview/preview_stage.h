@@ -160,7 +160,7 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
     stage->stride = pvi_stride(stage);
     stage->haze_reach = pvi_haze_reach(stage);
     if (!pvi_cast_shadows(&stage->shadows, &stage->geometry, stage->sky.sun, &scene->host) ||
-        !pvi_cast_deep_shadows(&stage->deep, &stage->clouds, stage->sky.sun, &scene->host)) {
+        !pvi_cast_deep_shadows(&stage->deep, &stage->clouds, stage->sky.sun, scene)) {
         return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the picture's shadows");
     }
     for (int i = 0; i < stage->clouds.count; i++) {

@@ -20,9 +20,11 @@ typedef struct pvi_surface {
 
 /* The shares of sun and sky light that reach a surface. */
 typedef struct pvi_exposure {
-    fx_vec3 position, face; /* where they were measured */
     float sun, sky;
     fx_vec3 glow; /* sunlight that the smoke overhead passes on */
+    /* Sky light is costly and smooth, so the next pixel or triangle may use these again. All zero is none. */
+    fx_vec3 position, face; /* where they were measured */
+    float past_meshes, past_smoke;
 } pvi_exposure;
 
 /* At a silhouette the two sides have different smoke before them, so a pixel keeps them apart. */
@@ -34,22 +36,22 @@ typedef struct pvi_pixel {
 
 /* ---- Light ---- */
 
-/* Small triangles in one pixel share a measurement, which is most of the cost of shading. */
 static void pvi_expose(const pvi_stage *stage, const pvi_surface *surface, pvi_exposure *exposure) {
     fx_vec3 p = surface->position;
-    if (fx_v3_dot(exposure->face, surface->face) > 0.95f &&
-        fx_v3_distance(exposure->position, p) < 2 * surface->distance * stage->view.pixel) {
-        return;
+    if (fx_v3_dot(exposure->face, surface->face) < 0.95f ||
+        fx_v3_distance(exposure->position, p) > 1.7f * surface->distance * stage->view.pixel) {
+        exposure->position = p;
+        exposure->face = surface->face;
+        exposure->past_meshes = pvi_sky_past_meshes(&stage->shadows, p, surface->face);
+        exposure->past_smoke = pvi_sky_past_smoke(&stage->deep, p);
     }
-    exposure->position = p;
-    exposure->face = surface->face;
     float depth = pvi_optical_depth(&stage->deep.sun, p), beam = pvi_decay(0.8f * depth);
-    float open = pvi_sky_past_meshes(&stage->shadows, p, surface->face);
-    float under_smoke = pvi_sky_past_smoke(&stage->deep, p);
     exposure->sun = beam * pvi_sun_past_meshes(&stage->shadows, p, surface->face);
-    exposure->sky = open * under_smoke;
-    float passed = 0.12f * (1 - beam) / (1 + 0.15f * depth) + 0.16f * (1 - under_smoke) * under_smoke;
-    exposure->glow = fx_v3_scale(pvi_tint(stage->sky.sunlight, stage->smoke_colour), passed * open);
+    exposure->sky = exposure->past_meshes * exposure->past_smoke;
+    float passed =
+        0.12f * (1 - beam) / (1 + 0.15f * depth) + 0.16f * (1 - exposure->past_smoke) * exposure->past_smoke;
+    exposure->glow =
+        fx_v3_scale(pvi_tint(stage->sky.sunlight, stage->smoke_colour), passed * exposure->past_meshes);
 }
 
 static fx_vec3 pvi_matt_light(const pvi_stage *stage, fx_vec3 normal, const pvi_exposure *exposure) {
@@ -198,10 +200,8 @@ static int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples
 }
 
 static pvi_pixel pvi_shade_fragments(const pvi_stage *stage, const pvi_fragment *fragments, int count,
-                                     float x, float y) {
+                                     float x, float y, pvi_exposure *exposure) {
     pvi_pixel pixel = {{0, 0, 0}, {0, 0, 0}, 0, FX_FAR, 0};
-    pvi_exposure exposure;
-    memset(&exposure, 0, sizeof exposure);
     float depths[PVI_SAMPLES];
     for (int i = 0; i < count; i++) {
         depths[i] = pvi_depth_of(fragments[i].nearness / fragments[i].count);
@@ -216,26 +216,25 @@ static pvi_pixel pvi_shade_fragments(const pvi_stage *stage, const pvi_fragment 
             pvi_view_ray(&stage->view, x + fragment->x / fragment->count, y + fragment->y / fragment->count);
         fx_vec3 *side = depths[i] < divide ? &pixel.front : &pixel.back;
         float share = fragment->count / PVI_SAMPLES;
-        *side = fx_v3_madd(*side, pvi_radiance(stage, fragment->shape, ray, depths[i], &exposure), share);
+        *side = fx_v3_madd(*side, pvi_radiance(stage, fragment->shape, ray, depths[i], exposure), share);
         if (depths[i] < divide) pixel.front_share += share;
     }
     return pixel;
 }
 
-static pvi_pixel pvi_shade_pixel(const pvi_stage *stage, const pvi_samples *samples, float x, float y) {
+static pvi_pixel pvi_shade_pixel(const pvi_stage *stage, const pvi_samples *samples, float x, float y,
+                                 pvi_exposure *exposure) {
     uint32_t any = 0;
     for (int i = 0; i < PVI_SAMPLES; i++) any |= samples->shapes[i];
     if (any) {
         pvi_fragment fragments[PVI_SAMPLES];
         int count = pvi_find_fragments(stage, samples, x, y, fragments);
-        return pvi_shade_fragments(stage, fragments, count, x, y);
+        return pvi_shade_fragments(stage, fragments, count, x, y, exposure);
     }
     /* The plane has faded into the sky by the horizon, so that edge needs no samples. */
-    pvi_exposure exposure;
-    memset(&exposure, 0, sizeof exposure);
     float depth = pvi_depth_of(pvi_plane_nearness(stage, x + 0.5f, y + 0.5f));
     fx_vec3 ray = pvi_view_ray(&stage->view, x + 0.5f, y + 0.5f);
-    pvi_pixel pixel = {pvi_radiance(stage, 0, ray, depth, &exposure), {0, 0, 0}, depth, depth, 0};
+    pvi_pixel pixel = {pvi_radiance(stage, 0, ray, depth, exposure), {0, 0, 0}, depth, depth, 0};
     return pixel;
 }
 

@@ -78,9 +78,9 @@ static shot take(preview_scene scene) {
 static double level_at(preview_scene scene, fx_vec3 eye, fx_vec3 point) {
     scene.camera = preview_look_at(eye, point, 0.2f);
     shot taken = take(scene);
-    double sum = 0;
+    int sum = 0;
     for (int i = 0; i < 16; i++) sum += taken.rgb[SIDE / 2 - 2 + i / 4][SIDE / 2 - 2 + i % 4][1];
-    return sum / 16;
+    return sum / 16.0;
 }
 
 static int largest_difference(const shot *a, const shot *b) {
@@ -351,6 +351,12 @@ TEST(bad_content, "unit/preview/bad-meshes-and-volumes-are-refused") {
     CHECK_FAILS(try_render(with(scene, NULL, &volume)), "within");
     volume.extinction = -1;
     CHECK_FAILS(try_render(with(scene, NULL, &volume)), "extinction is -1");
+    fx_grid_desc foggy = *fx_grid_describe(puff);
+    foggy.background[0] = 2;
+    fx_grid_destroy(puff);
+    CHECK_OK(fx_grid_create(&foggy, &puff, &test_error));
+    volume = preview_volume_of(puff);
+    CHECK_FAILS(try_render(with(scene, NULL, &volume)), "background is 2");
     fx_grid_destroy(puff);
 }
 
