@@ -256,7 +256,8 @@ typedef struct fx_wake_desc {
     fx_host host;
 } fx_wake_desc;
 
-/* Turns traffic into scenes for a solver. It holds the bodies' distance fields, and borrows the traffic. */
+/* Turns traffic into scenes for a solver. It holds the bodies' distance fields, and borrows the traffic.
+   Make it after any driving. */
 typedef struct fx_wake fx_wake;
 
 /* A scene's tags are FX_TAG_GROUND, or 256 x vehicle + place. A body's place is 0; its wheels' count from 1. */
@@ -279,3 +280,3034 @@ FX_LINKAGE fx_status fx_wake_scene(fx_wake *wake, const fx_dust *dust, double ti
 }
 #endif
 #endif /* FX_TREAD_H_INCLUDED */
+
+#if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_TREAD_IMPLEMENTED)
+#define FXI_TREAD_IMPLEMENTED
+
+/* ==== 1 Traffic ======================================================================================= */
+
+#define FXI_NOBODY SIZE_MAX
+#define FXI_WHOLE_TURN (2 * FX_PI)
+#define FXI_TRAFFIC_REACH 1e9 /* m from the origin; squares of lengths must fit a float */
+#define FXI_TRAFFIC_ERA 1e9   /* s either side of time 0 */
+
+/* A wheel or a body at one frame. */
+typedef struct fxi_track_key {
+    fx_dvec3 position; /* m */
+    double spin;       /* rad */
+    fx_quat rotation;  /* without the spin */
+    fx_vec3 velocity;  /* m/s */
+    float spin_rate;   /* rad/s */
+    fx_vec3 normal;    /* of the implied ground */
+    float clearance;   /* m above the implied ground */
+} fxi_track_key;
+
+/* Keys are `step` apart, but for the last, which is at `end`. */
+typedef struct fxi_track {
+    double start, end, step; /* s */
+    size_t count;
+    fxi_track_key *keys;
+} fxi_track;
+
+typedef struct fxi_mover {
+    fxi_track track;
+    fx_pose rest; /* where the source has it at its start */
+    fx_vec3 seat; /* m: a wheel's hub in its vehicle's axes */
+    size_t axle;  /* a wheel's, from the front */
+    size_t shell; /* whose motion it has, while it is being found; FXI_NOBODY for a missing body */
+} fxi_mover;
+
+struct fx_traffic {
+    fx_traffic_info info;
+    fx_host host;
+    const fx_bvh *ground;
+    double frame_rate;
+    fx_vehicle *vehicles;
+    fx_wheel *wheels;
+    fx_piece *pieces;
+    fxi_mover *bodies, *hubs; /* one a vehicle, and one a wheel */
+    fx_affine *placements;    /* one a piece: from its part's space to local metres, at the start */
+    uint32_t *piece_triangles;
+    fx_vec3 *body_corners; /* three a triangle, in the vehicles' own axes, a vehicle after another */
+    size_t *body_ends;     /* one a vehicle: where its corners end */
+    fx_mesh *implied_ground;
+};
+
+static fx_vec3 fxi_skyward(void) {
+    return fx_v3(0, 1, 0);
+}
+
+static fx_vec3 fxi_left_of(fx_quat rotation) {
+    return fx_quat_rotate(rotation, fx_v3(1, 0, 0));
+}
+
+static fx_vec3 fxi_ahead_of(fx_quat rotation) {
+    return fx_quat_rotate(rotation, fx_v3(0, 0, 1));
+}
+
+static fx_vec3 fxi_level(fx_vec3 v) {
+    return fx_v3(v.x, 0, v.z);
+}
+
+/* The part of v at right angles to a unit axis. */
+static fx_vec3 fxi_across(fx_vec3 v, fx_vec3 axis) {
+    return fx_v3_madd(v, axis, -fx_v3_dot(v, axis));
+}
+
+/* The rotation whose x is `left`, with its y as near to `up` as can be. */
+static fx_quat fxi_upright(fx_vec3 left, fx_vec3 up) {
+    fx_vec3 x = fx_v3_length(left) > 1e-20f ? fx_v3_unit(left) : fx_v3(1, 0, 0);
+    fx_vec3 y = fxi_across(fx_v3_unit(up), x);
+    if (fx_v3_length(y) < 1e-3f) y = fxi_across(fabsf(x.z) < 0.7f ? fx_v3(0, 0, 1) : fxi_skyward(), x);
+    y = fx_v3_unit(y);
+    return fx_quat_from_axes(x, y, fx_v3_cross(x, y));
+}
+
+static fx_vec3 fxi_carry_vector(const fx_affine *move, fx_vec3 v) {
+    return fx_v3_from(fx_affine_vector(move, fx_d3_from(v)));
+}
+
+static fx_quat fxi_carry_rotation(const fx_affine *move, fx_quat rotation) {
+    fx_vec3 up = fx_quat_rotate(rotation, fxi_skyward());
+    return fxi_upright(fxi_carry_vector(move, fxi_left_of(rotation)), fxi_carry_vector(move, up));
+}
+
+/* The rigid motion that turns about `from` and takes it to `to`. */
+static fx_affine fxi_rigid_move(fx_dvec3 from, fx_dvec3 to, fx_quat turn) {
+    fx_affine about_zero = fx_affine_from(fx_d3(0, 0, 0), turn, fx_d3(1, 1, 1));
+    return fx_affine_from(fx_d3_sub(to, fx_affine_vector(&about_zero, from)), turn, fx_d3(1, 1, 1));
+}
+
+/* ---- Fitting ---- */
+
+static void fxi_jacobi_turn(double a[4][4], double vectors[4][4], int size, int p, int q) {
+    double angle = 0.5 * atan(2 * a[p][q] / (a[q][q] - a[p][p] + (a[q][q] < a[p][p] ? -1e-150 : 1e-150)));
+    double c = cos(angle), s = sin(angle);
+    for (int k = 0; k < size; k++) {
+        double kp = a[k][p], kq = a[k][q], vp = vectors[p][k], vq = vectors[q][k];
+        a[k][p] = c * kp - s * kq;
+        a[k][q] = s * kp + c * kq;
+        vectors[p][k] = c * vp - s * vq;
+        vectors[q][k] = s * vp + c * vq;
+    }
+    for (int k = 0; k < size; k++) {
+        double pk = a[p][k], qk = a[q][k];
+        a[p][k] = c * pk - s * qk;
+        a[q][k] = s * pk + c * qk;
+    }
+}
+
+/* Leaves a symmetric matrix's eigenvalues on its diagonal, and their vectors in the rows of `vectors`. */
+static void fxi_diagonalise(double a[4][4], double vectors[4][4], int size) {
+    for (int i = 0; i < 16; i++) vectors[i / 4][i % 4] = i / 4 == i % 4;
+    for (int sweep = 0; sweep < 12; sweep++) {
+        for (int p = 0; p < size; p++) {
+            for (int q = p + 1; q < size; q++) {
+                if (fabs(a[p][q]) > 1e-12 * (fabs(a[p][p]) + fabs(a[q][q])))
+                    fxi_jacobi_turn(a, vectors, size, p, q);
+            }
+        }
+    }
+}
+
+/* Weighted sums over pairs of points, for the rigid motion between them or the spread of one set. */
+typedef struct fxi_moments {
+    double weight;
+    fx_dvec3 from, to;
+    double products[3][3];
+} fxi_moments;
+
+static void fxi_moments_add_directions(fxi_moments *sums, fx_dvec3 from, fx_dvec3 to, double weight) {
+    const double p[3] = {from.x, from.y, from.z}, q[3] = {to.x, to.y, to.z};
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 3; j++) sums->products[i][j] += weight * p[i] * q[j];
+    }
+}
+
+static void fxi_moments_add(fxi_moments *sums, fx_dvec3 from, fx_dvec3 to, double weight) {
+    sums->weight += weight;
+    sums->from = fx_d3_add(sums->from, fx_d3_scale(from, weight));
+    sums->to = fx_d3_add(sums->to, fx_d3_scale(to, weight));
+    fxi_moments_add_directions(sums, from, to, weight);
+}
+
+/* Makes `from` and `to` the means, and takes the products about them. */
+static void fxi_moments_centre(fxi_moments *sums) {
+    double share = sums->weight > 0 ? 1 / sums->weight : 0;
+    sums->from = fx_d3_scale(sums->from, share);
+    sums->to = fx_d3_scale(sums->to, share);
+    fxi_moments_add_directions(sums, sums->from, sums->to, -sums->weight);
+}
+
+/* The least-squares rigid motion, by Horn's unit quaternions. */
+static fx_affine fxi_moments_fit(fxi_moments sums) {
+    fxi_moments_centre(&sums);
+    double(*s)[3] = sums.products;
+    double trace = s[0][0] + s[1][1] + s[2][2], n[4][4], vectors[4][4];
+    for (int i = 0; i < 3; i++) {
+        for (int j = 0; j < 3; j++) n[i][j] = s[i][j] + s[j][i] - (i == j ? trace : 0);
+        n[i][3] = n[3][i] = s[(i + 1) % 3][(i + 2) % 3] - s[(i + 2) % 3][(i + 1) % 3];
+    }
+    n[3][3] = trace;
+    fxi_diagonalise(n, vectors, 4);
+    int best = 3;
+    for (int i = 0; i < 3; i++) best = n[i][i] > n[best][best] ? i : best;
+    const double *q = vectors[best];
+    return fxi_rigid_move(sums.from, sums.to, fx_q4((float)q[0], (float)q[1], (float)q[2], (float)q[3]));
+}
+
+/* ---- Shells: the connected pieces of each part, and how they move ---- */
+
+#define FXI_PROBES 16 /* frames at which motions are compared */
+#define FXI_SIDES 32  /* directions, over half a turn, in which an outline is measured */
+
+/* How far points reach either way along each direction in a plane: their convex hull, nearly. */
+typedef struct fxi_outline {
+    float lo[FXI_SIDES], hi[FXI_SIDES];
+} fxi_outline;
+
+typedef struct fxi_shell {
+    size_t part, first, count; /* its triangles in the finder's lists */
+    fx_bounds box;             /* at the start, like all that is measured */
+    fx_vec3 centre;
+    float size;                 /* m: the box's diagonal */
+    fxi_outline plan;           /* from above */
+    fx_pose probes[FXI_PROBES]; /* where its centre is, and how it has turned */
+    bool moves, round;
+    size_t group, vehicle, wheel; /* or FXI_NOBODY */
+} fxi_shell;
+
+/* Something round, which may be a wheel. */
+typedef struct fxi_disc {
+    size_t shell;
+    fx_vec3 centre, axis;
+    float radius, mean_radius; /* m */
+    float roundness;           /* the outline's least radius over its greatest */
+    float width, tyre_width;   /* m, of the tread, and with the sidewalls */
+    bool forced, spins, travels, on_road;
+    size_t group;
+} fxi_disc;
+
+/* Shells that touch and move together, and so may be a vehicle. It has the number of its first disc. */
+typedef struct fxi_convoy {
+    size_t body; /* its largest shell that is no wheel, or FXI_NOBODY */
+    fx_vec3 left, up;
+    size_t wheels;
+    bool complete; /* it can stand on its wheels */
+    int rank;      /* 0 is no vehicle; 1 is one if nothing better is found; 2 is one */
+} fxi_convoy;
+
+typedef struct fxi_part_pose {
+    fx_affine rest, undo_rest, now; /* to local metres at the start, back from there, and at `time` */
+    double time;
+    bool posed;
+    fx_vec3 *positions; /* of a deforming part, at `time` */
+} fxi_part_pose;
+
+/* The scratch of fx_traffic_create. Once `status` is set, it stays, and the stages do nothing more. */
+typedef struct fxi_finder {
+    const fx_traffic_desc *desc;
+    const fx_host *host;
+    fx_status status;
+    fx_error *error;
+    fxi_track frames; /* without keys */
+    float cosines[FXI_SIDES], sines[FXI_SIDES];
+    fxi_part_pose *poses;
+    fx_vec3 *corners;  /* three a triangle, local, a shell after another */
+    uint32_t *numbers; /* each of those triangles' number in its part */
+    uint32_t *labels;  /* one a triangle of the largest part */
+    size_t triangle_count;
+    fxi_shell *shells;
+    size_t shell_count;
+    fxi_buffer shell_memory;
+    fxi_disc *discs;
+    size_t disc_count;
+    fxi_convoy *convoys; /* one a disc */
+    size_t *list;        /* one a shell */
+} fxi_finder;
+
+/* Zeros, or NULL with the status set. */
+static void *fxi_finder_array(fxi_finder *finder, size_t count, size_t size) {
+    if (finder->status) return NULL;
+    void *memory = fxi_allocate(finder->host, count, size, finder->error);
+    if (!memory) finder->status = FX_OUT_OF_MEMORY;
+    return memory;
+}
+
+static void fxi_finder_report(fxi_finder *finder, double fraction) {
+    if (!finder->status) finder->status = fxi_report_progress(finder->host, (float)fraction, finder->error);
+}
+
+static const char *fxi_part_name(const fx_part *part) {
+    return part->name ? part->name : "";
+}
+
+static double fxi_track_time(const fxi_track *track, size_t key) {
+    return key + 1 < track->count ? track->start + (double)key * track->step : track->end;
+}
+
+static bool fxi_within_reach(const double *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!fxi_finite_double(&values[i]) || fabs(values[i]) > FXI_TRAFFIC_REACH) return false;
+    }
+    return true;
+}
+
+static bool fxi_point_within_reach(fx_dvec3 p) {
+    const double values[3] = {p.x, p.y, p.z};
+    return fxi_within_reach(values, 3);
+}
+
+static fx_affine fxi_finder_transform(fxi_finder *finder, size_t part, double time) {
+    const fx_traffic_desc *desc = finder->desc;
+    fx_affine transform = desc->transform ? desc->transform(desc->user, part, time) : fx_affine_identity();
+    transform.m[0][3] -= desc->origin.x;
+    transform.m[1][3] -= desc->origin.y;
+    transform.m[2][3] -= desc->origin.z;
+    for (int row = 0; row < 3; row++) {
+        if (fxi_within_reach(transform.m[row], 4)) continue;
+        finder->status = FXI_FAIL(finder->error, FX_INVALID,
+                                  "the transform of part \"%.200s\" at %g s is not finite, or is past %g m",
+                                  fxi_part_name(&desc->parts[part]), time, FXI_TRAFFIC_REACH);
+        return fx_affine_identity();
+    }
+    return transform;
+}
+
+/* Calls back only when the time has changed, since a part's vertices may come from a file. */
+static const fxi_part_pose *fxi_finder_pose(fxi_finder *finder, size_t part, double time) {
+    fxi_part_pose *pose = &finder->poses[part];
+    if (finder->status || (pose->posed && pose->time == time)) return pose;
+    pose->posed = true;
+    pose->time = time;
+    pose->now = fxi_finder_transform(finder, part, time);
+    if (pose->positions && !finder->status) {
+        fx_error unread;
+        finder->status = finder->desc->deform(finder->desc->user, part, time, pose->positions,
+                                              finder->error ? finder->error : &unread);
+    }
+    return pose;
+}
+
+/* A corner of one of a part's triangles, as the part was last posed. */
+static fx_dvec3 fxi_finder_corner(fxi_finder *finder, size_t part, uint32_t triangle, size_t corner) {
+    const fx_part *source = &finder->desc->parts[part];
+    const fxi_part_pose *pose = &finder->poses[part];
+    uint32_t vertex = source->triangles.indices[3 * (size_t)triangle + corner];
+    fx_vec3 own = pose->positions ? pose->positions[vertex] : fx_triangles_vertex(&source->triangles, vertex);
+    fx_dvec3 p = fx_affine_point(&pose->now, fx_d3_from(own));
+    if (fxi_point_within_reach(p)) return p;
+    if (!finder->status) {
+        finder->status = FXI_FAIL(
+            finder->error, FX_INVALID, "vertex %lu of part \"%.200s\" at %g s is not finite, or is past %g m",
+            (unsigned long)vertex, fxi_part_name(source), pose->time, FXI_TRAFFIC_REACH);
+    }
+    return fx_d3(0, 0, 0);
+}
+
+/* What takes a shell from the start to `time`. For deforming vertices, the rigid motion nearest theirs. */
+static fx_affine fxi_shell_move(fxi_finder *finder, const fxi_shell *shell, double time) {
+    const fxi_part_pose *pose = fxi_finder_pose(finder, shell->part, time);
+    if (finder->status) return fx_affine_identity();
+    if (!pose->positions) return fx_affine_multiply(&pose->now, &pose->undo_rest);
+    fxi_moments sums;
+    FXI_CLEAR(sums);
+    for (size_t t = shell->first; t < shell->first + shell->count; t += shell->count / 4096 + 1) {
+        for (size_t k = 0; k < 3; k++) {
+            fx_dvec3 now = fxi_finder_corner(finder, shell->part, finder->numbers[t], k);
+            fxi_moments_add(&sums, fx_d3_from(finder->corners[3 * t + k]), now, 1);
+        }
+    }
+    return fxi_moments_fit(sums);
+}
+
+/* Where a point that is fixed to the shell lies at a probe. */
+static fx_vec3 fxi_shell_carry(const fxi_shell *shell, int probe, fx_vec3 p) {
+    return fx_pose_apply(shell->probes[probe], fx_v3_sub(p, shell->centre));
+}
+
+static fxi_outline fxi_outline_empty(void) {
+    fxi_outline outline;
+    for (int side = 0; side < FXI_SIDES; side++) {
+        outline.lo[side] = FX_FAR;
+        outline.hi[side] = -FX_FAR;
+    }
+    return outline;
+}
+
+/* Adds a shell as it is seen along the x of `view`. */
+static void fxi_outline_add(fxi_outline *outline, const fxi_finder *finder, const fxi_shell *shell,
+                            fx_pose view) {
+    for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
+        fx_vec3 p = fx_pose_undo(view, finder->corners[i]);
+        for (int side = 0; side < FXI_SIDES; side++) {
+            float reach = p.y * finder->cosines[side] + p.z * finder->sines[side];
+            outline->lo[side] = fx_minf(outline->lo[side], reach);
+            outline->hi[side] = fx_maxf(outline->hi[side], reach);
+        }
+    }
+}
+
+static fx_bounds fxi_shell_box(const fxi_finder *finder, const fxi_shell *shell, fx_pose view) {
+    fx_bounds box = fx_bounds_empty();
+    for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
+        box = fx_bounds_add(box, fx_pose_undo(view, finder->corners[i]));
+    }
+    return box;
+}
+
+static fxi_shell fxi_shell_of(const fxi_finder *finder, size_t part, size_t first, size_t count) {
+    fxi_shell shell;
+    FXI_CLEAR(shell);
+    shell.part = part;
+    shell.first = first;
+    shell.count = count;
+    shell.box = fxi_shell_box(finder, &shell, fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity()));
+    shell.centre = fx_v3_lerp(shell.box.lo, shell.box.hi, 0.5f);
+    shell.size = fx_v3_distance(shell.box.lo, shell.box.hi);
+    shell.plan = fxi_outline_empty();
+    fxi_outline_add(&shell.plan, finder, &shell,
+                    fx_pose_of(fx_v3(0, 0, 0), fxi_upright(fxi_skyward(), fx_v3(1, 0, 0))));
+    shell.group = shell.vehicle = shell.wheel = FXI_NOBODY;
+    return shell;
+}
+
+/* Whether the upright prisms round two shells come within `margin` of each other. */
+static bool fxi_shells_touch(const fxi_shell *a, const fxi_shell *b, float margin) {
+    if (a->box.lo.y > b->box.hi.y + margin || b->box.lo.y > a->box.hi.y + margin) return false;
+    for (int side = 0; side < FXI_SIDES; side++) {
+        if (a->plan.lo[side] > b->plan.hi[side] + margin || b->plan.lo[side] > a->plan.hi[side] + margin)
+            return false;
+    }
+    return true;
+}
+
+/* ---- Round things ---- */
+
+#define FXI_ROUND 0.9f /* an octagon has 0.92, and a hexagon 0.87 */
+
+static fx_pose fxi_disc_pose(const fxi_disc *disc) {
+    return fx_pose_of(disc->centre, fxi_upright(disc->axis, fxi_skyward()));
+}
+
+static float fxi_disc_bottom(const fxi_disc *disc) {
+    return disc->centre.y - disc->radius * fx_v3_length(fxi_level(disc->axis));
+}
+
+/* Moves the disc to the outline's Steiner point, which knobs and the mesh's density do not sway. */
+static void fxi_disc_fit(fxi_disc *disc, const fxi_finder *finder, const fxi_outline *outline) {
+    fx_vec3 shift = fx_v3(0, 0, 0);
+    for (int side = 0; side < FXI_SIDES; side++) {
+        fx_vec3 direction = fx_v3(0, finder->cosines[side], finder->sines[side]);
+        shift = fx_v3_madd(shift, direction, (outline->lo[side] + outline->hi[side]) / FXI_SIDES);
+    }
+    float least = FX_FAR, most = 0, sum = 0;
+    for (int side = 0; side < FXI_SIDES; side++) {
+        float middle = shift.y * finder->cosines[side] + shift.z * finder->sines[side];
+        float out = outline->hi[side] - middle, back = middle - outline->lo[side];
+        least = fx_minf(least, fx_minf(out, back));
+        most = fx_maxf(most, fx_maxf(out, back));
+        sum += out + back;
+    }
+    disc->centre = fx_pose_apply(fxi_disc_pose(disc), shift);
+    disc->radius = most;
+    disc->mean_radius = sum / (2 * FXI_SIDES);
+    disc->roundness = most > 1e-9f ? least / most : 0;
+}
+
+/* The box round those corners of a shell that lie `inner` or more from the axis, with x along the axis and
+   y away from it. */
+static fx_bounds fxi_disc_section(const fxi_disc *disc, const fxi_finder *finder, const fxi_shell *shell,
+                                  float inner) {
+    fx_bounds section = fx_bounds_empty();
+    for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
+        fx_vec3 p = fx_v3_sub(finder->corners[i], disc->centre);
+        float out = fx_v3_length(fxi_across(p, disc->axis));
+        if (out >= inner) section = fx_bounds_add(section, fx_v3(fx_v3_dot(p, disc->axis), out, 0));
+    }
+    return section;
+}
+
+/* Sets the radius and widths, and centres the disc on its tread. `members` numbers some of `shells`. */
+static void fxi_disc_size(fxi_disc *disc, const fxi_finder *finder, const fxi_shell *shells,
+                          const size_t *members, size_t count) {
+    fx_bounds tyre = fx_bounds_empty(), tread = fx_bounds_empty();
+    for (size_t i = 0; i < count; i++) {
+        tyre = fx_bounds_join(tyre, fxi_disc_section(disc, finder, &shells[members[i]], 0.7f * disc->radius));
+    }
+    for (size_t i = 0; i < count; i++) {
+        tread = fx_bounds_join(tread, fxi_disc_section(disc, finder, &shells[members[i]], 0.97f * tyre.hi.y));
+    }
+    if (tyre.lo.x > tyre.hi.x) return;
+    disc->radius = tyre.hi.y;
+    disc->tyre_width = tyre.hi.x - tyre.lo.x;
+    /* A crowned tyre may have a single ring of vertices on top. */
+    disc->width = fx_maxf(tread.hi.x - tread.lo.x, 0.4f * disc->tyre_width);
+    disc->centre = fx_v3_madd(disc->centre, disc->axis, (tread.lo.x + tread.hi.x) / 2);
+}
+
+static fxi_disc fxi_disc_along(const fxi_finder *finder, const fxi_shell *shell, fx_vec3 axis) {
+    fxi_disc disc;
+    FXI_CLEAR(disc);
+    disc.centre = shell->centre;
+    disc.axis = axis;
+    disc.group = FXI_NOBODY;
+    fxi_outline outline = fxi_outline_empty();
+    fxi_outline_add(&outline, finder, shell, fxi_disc_pose(&disc));
+    fxi_disc_fit(&disc, finder, &outline);
+    return disc;
+}
+
+/* The principal axes of a shell's surface. Anything with three or more equal sectors has its axis among them. */
+static void fxi_shell_axes(const fxi_finder *finder, const fxi_shell *shell, fx_vec3 axes[3]) {
+    fxi_moments sums;
+    FXI_CLEAR(sums);
+    for (size_t t = shell->first; t < shell->first + shell->count; t++) {
+        const fx_vec3 *p = &finder->corners[3 * t];
+        double area = (double)fx_v3_length(fx_v3_cross(fx_v3_sub(p[1], p[0]), fx_v3_sub(p[2], p[0])));
+        for (int k = 0; k < 3; k++) { /* the edges' middles integrate a quadratic exactly */
+            fx_vec3 from = fx_v3_sub(p[k], shell->centre), to = fx_v3_sub(p[(k + 1) % 3], shell->centre);
+            fx_dvec3 middle = fx_d3_from(fx_v3_lerp(from, to, 0.5f));
+            fxi_moments_add(&sums, middle, middle, area);
+        }
+    }
+    fxi_moments_centre(&sums);
+    double spread[4][4], vectors[4][4];
+    for (int i = 0; i < 9; i++) spread[i / 3][i % 3] = sums.products[i / 3][i % 3];
+    fxi_diagonalise(spread, vectors, 3);
+    for (int i = 0; i < 3; i++) axes[i] = fx_v3_from(fx_d3(vectors[i][0], vectors[i][1], vectors[i][2]));
+}
+
+/* The shell as a disc about its roundest axis. A ball, being round every way, gets a roundness of 0. */
+static fxi_disc fxi_disc_of(const fxi_finder *finder, const fxi_shell *shell) {
+    fx_vec3 axes[3];
+    fxi_shell_axes(finder, shell, axes);
+    fxi_disc best = fxi_disc_along(finder, shell, axes[0]);
+    int round_ways = best.roundness >= FXI_ROUND;
+    for (int i = 1; i < 3; i++) {
+        fxi_disc disc = fxi_disc_along(finder, shell, axes[i]);
+        round_ways += disc.roundness >= FXI_ROUND;
+        if (disc.roundness > best.roundness) best = disc;
+    }
+    const size_t only = 0;
+    fxi_disc_size(&best, finder, shell, &only, 1);
+    if (round_ways == 3) best.roundness = 0;
+    return best;
+}
+
+static bool fxi_disc_stands(const fxi_disc *disc) {
+    return disc->roundness >= FXI_ROUND && fabsf(disc->axis.y) < 0.8f;
+}
+
+static bool fxi_disc_could_roll(const fxi_disc *disc) {
+    return fxi_disc_stands(disc) && disc->tyre_width > 0.02f * disc->radius &&
+           disc->tyre_width < 3 * disc->radius;
+}
+
+/* ---- Reading the parts ---- */
+
+static void fxi_finder_push(fxi_finder *finder, const fxi_shell *shell) {
+    if (finder->status) return;
+    finder->status = fxi_reserve(finder->host, &finder->shell_memory, finder->shell_count + 1, sizeof *shell,
+                                 finder->error);
+    if (finder->status) return;
+    finder->shells = (fxi_shell *)finder->shell_memory.data;
+    finder->shells[finder->shell_count++] = *shell;
+}
+
+/* True for two wheels welded to their axle: round, with nothing near the full radius at its middle. */
+static bool fxi_shell_is_wheel_pair(const fxi_finder *finder, const fxi_shell *shell, const fxi_disc *disc) {
+    if (!fxi_disc_stands(disc) || disc->tyre_width < 2 * disc->radius) return false;
+    for (size_t t = shell->first; t < shell->first + shell->count; t++) {
+        fxi_shell one = *shell;
+        one.first = t;
+        one.count = 1;
+        fx_bounds outer = fxi_disc_section(disc, finder, &one, 0.7f * disc->radius);
+        if (outer.lo.x < 0.25f * disc->radius && outer.hi.x > -0.25f * disc->radius) return false;
+    }
+    return true;
+}
+
+/* Puts the triangles on one side of the disc first, and counts them. */
+static size_t fxi_shell_divide(fxi_finder *finder, const fxi_shell *shell, const fxi_disc *disc) {
+    size_t next = shell->first;
+    for (size_t t = shell->first; t < shell->first + shell->count; t++) {
+        fx_vec3 *p = &finder->corners[3 * t], held[3];
+        fx_vec3 middle = fx_v3_scale(fx_v3_add(p[0], fx_v3_add(p[1], p[2])), 1.0f / 3);
+        if (fx_v3_dot(fx_v3_sub(middle, disc->centre), disc->axis) > 0) continue;
+        memcpy(held, p, sizeof held);
+        memmove(p, &finder->corners[3 * next], sizeof held);
+        memcpy(&finder->corners[3 * next], held, sizeof held);
+        uint32_t number = finder->numbers[t];
+        finder->numbers[t] = finder->numbers[next];
+        finder->numbers[next++] = number;
+    }
+    return next - shell->first;
+}
+
+static void fxi_finder_add_shell(fxi_finder *finder, size_t part, size_t first, size_t count) {
+    fxi_shell shell = fxi_shell_of(finder, part, first, count);
+    fxi_disc disc = fxi_disc_of(finder, &shell);
+    size_t half =
+        fxi_shell_is_wheel_pair(finder, &shell, &disc) ? fxi_shell_divide(finder, &shell, &disc) : 0;
+    if (half > 0 && half < count) {
+        shell = fxi_shell_of(finder, part, first, half);
+        shell.round = true;
+        fxi_finder_push(finder, &shell);
+        shell = fxi_shell_of(finder, part, first + half, count - half);
+    }
+    shell.round = half > 0 || fxi_disc_could_roll(&disc);
+    fxi_finder_push(finder, &shell);
+}
+
+/* Appends a part's triangles in order of shell, which `labels` gives for each. */
+static void fxi_finder_add_shells(fxi_finder *finder, size_t part, size_t shell_count) {
+    size_t *ends = (size_t *)fxi_finder_array(finder, shell_count + 1, sizeof *ends);
+    if (!ends) return;
+    size_t count = finder->desc->parts[part].triangles.count, base = finder->triangle_count;
+    for (size_t t = 0; t < count; t++) ends[finder->labels[t] + 1]++;
+    for (size_t s = 0; s < shell_count; s++) ends[s + 1] += ends[s];
+    for (size_t t = 0; t < count; t++) {
+        size_t slot = base + ends[finder->labels[t]]++;
+        finder->numbers[slot] = (uint32_t)t;
+        for (size_t k = 0; k < 3; k++) {
+            finder->corners[3 * slot + k] = fx_v3_from(fxi_finder_corner(finder, part, (uint32_t)t, k));
+        }
+    }
+    for (size_t s = 0, first = 0; s < shell_count && !finder->status; first = ends[s++]) {
+        if (ends[s] > first) fxi_finder_add_shell(finder, part, base + first, ends[s] - first);
+    }
+    finder->triangle_count += count;
+    fxi_release(finder->host, ends);
+}
+
+static void fxi_finder_read_part(fxi_finder *finder, size_t index) {
+    const fx_part *part = &finder->desc->parts[index];
+    fxi_part_pose *pose = &finder->poses[index];
+    fx_triangles triangles = part->triangles;
+    if (part->deforms) {
+        pose->positions = (fx_vec3 *)fxi_finder_array(finder, triangles.vertex_count, sizeof(fx_vec3));
+        triangles =
+            fx_triangles_of(pose->positions, triangles.vertex_count, triangles.indices, triangles.count);
+    }
+    pose->rest = fxi_finder_pose(finder, index, finder->frames.start)->now;
+    /* A part that is scaled to nothing is hidden. */
+    if (finder->status || !fx_affine_invert(&pose->rest, &pose->undo_rest)) return;
+    fx_topology topology;
+    fx_error cause;
+    fx_status status = fx_triangles_topology(&triangles, finder->host, &topology, finder->labels, &cause);
+    if (status) {
+        finder->status =
+            FXI_FAIL(finder->error, status, "part \"%.200s\": %.290s", fxi_part_name(part), cause.text);
+        return;
+    }
+    fxi_finder_add_shells(finder, index, topology.shells);
+}
+
+static bool fxi_part_counts(const fx_part *part) {
+    return part->role != FX_PART_SCENERY && part->triangles.count > 0;
+}
+
+static void fxi_finder_read_parts(fxi_finder *finder) {
+    const fx_traffic_desc *desc = finder->desc;
+    size_t total = 0, largest = 0;
+    for (size_t i = 0; i < desc->part_count; i++) {
+        size_t count = fxi_part_counts(&desc->parts[i]) ? desc->parts[i].triangles.count : 0;
+        total = count > SIZE_MAX - total ? SIZE_MAX : total + count;
+        largest = count > largest ? count : largest;
+    }
+    finder->poses = (fxi_part_pose *)fxi_finder_array(finder, desc->part_count, sizeof *finder->poses);
+    finder->corners = (fx_vec3 *)fxi_finder_array(finder, total, 3 * sizeof(fx_vec3));
+    finder->numbers = (uint32_t *)fxi_finder_array(finder, total, sizeof(uint32_t));
+    finder->labels = (uint32_t *)fxi_finder_array(finder, largest, sizeof(uint32_t));
+    for (size_t i = 0; i < desc->part_count && !finder->status; i++) {
+        if (fxi_part_counts(&desc->parts[i])) fxi_finder_read_part(finder, i);
+        fxi_finder_report(finder, 0.4 * (double)(i + 1) / (double)desc->part_count);
+    }
+}
+
+/* The probes are unevenly spread, so that no steady spin looks the same at all of them. */
+static void fxi_finder_probe(fxi_finder *finder) {
+    for (int probe = 0; probe < FXI_PROBES && !finder->status; probe++) {
+        double share = pow((probe + 1.0) / FXI_PROBES, 1.3);
+        double time =
+            fxi_track_time(&finder->frames, (size_t)ceil(share * (double)(finder->frames.count - 1)));
+        for (size_t s = 0; s < finder->shell_count; s++) {
+            fxi_shell *shell = &finder->shells[s];
+            fx_affine move = fxi_shell_move(finder, shell, time);
+            fx_vec3 centre = fx_v3_from(fx_affine_point(&move, fx_d3_from(shell->centre)));
+            fx_quat turn = fxi_carry_rotation(&move, fx_quat_identity());
+            shell->probes[probe] = fx_pose_of(centre, turn);
+            shell->moves |=
+                fx_v3_distance(centre, shell->centre) > 1e-3f * shell->size || fabsf(turn.w) < 0.9999f;
+        }
+    }
+}
+
+static void fxi_finder_add_disc(fxi_finder *finder, fxi_disc disc, size_t shell) {
+    disc.shell = shell;
+    finder->shells[shell].round = true;
+    for (int probe = 0; probe < FXI_PROBES; probe++) {
+        const fxi_shell *own = &finder->shells[shell];
+        disc.spins |= fx_quat_rotate(own->probes[probe].rotation, fxi_skyward()).y < 0.5f;
+        disc.travels |= fx_v3_distance(fxi_shell_carry(own, probe, disc.centre), disc.centre) > disc.radius;
+    }
+    finder->discs[finder->disc_count++] = disc;
+}
+
+/* Adds a part's round shells. A wheel may also be made of segments, and round only as a whole. */
+static void fxi_finder_add_part_discs(fxi_finder *finder, size_t first, size_t end, bool forced) {
+    size_t first_disc = finder->disc_count, largest = first;
+    float radius = 0;
+    for (size_t s = first; s < end; s++) {
+        if (finder->shells[s].size > finder->shells[largest].size) largest = s;
+        if (!finder->shells[s].round) continue;
+        fxi_finder_add_disc(finder, fxi_disc_of(finder, &finder->shells[s]), s);
+        radius = fx_maxf(radius, finder->discs[finder->disc_count - 1].radius);
+    }
+    const fxi_shell *head = &finder->shells[first], *tail = &finder->shells[end - 1];
+    fxi_shell whole = fxi_shell_of(finder, head->part, head->first, tail->first + tail->count - head->first);
+    fxi_disc disc = fxi_disc_of(finder, &whole);
+    if (fxi_disc_could_roll(&disc) ? radius < 0.8f * disc.radius : forced && radius == 0 && disc.radius > 0) {
+        fxi_finder_add_disc(finder, disc, largest);
+        for (size_t s = first; s < end; s++) finder->shells[s].round = true;
+        radius = disc.radius;
+    }
+    for (size_t d = first_disc; d < finder->disc_count; d++) {
+        finder->discs[d].forced = forced && finder->discs[d].radius > 0.9f * radius;
+    }
+}
+
+/* The shell after the last of those that share a part with `first`. */
+static size_t fxi_finder_part_end(const fxi_finder *finder, size_t first) {
+    size_t end = first + 1;
+    while (end < finder->shell_count && finder->shells[end].part == finder->shells[first].part) end++;
+    return end;
+}
+
+static void fxi_finder_list_discs(fxi_finder *finder) {
+    const fx_traffic_desc *desc = finder->desc;
+    finder->discs =
+        (fxi_disc *)fxi_finder_array(finder, finder->shell_count + desc->part_count, sizeof(fxi_disc));
+    if (!finder->discs) return;
+    fx_part_role wanted = FX_PART_GUESS;
+    for (size_t i = 0; i < desc->part_count; i++) {
+        if (desc->parts[i].role == FX_PART_WHEEL) wanted = FX_PART_WHEEL;
+    }
+    for (size_t first = 0, end = 0; first < finder->shell_count; first = end) {
+        size_t part = finder->shells[first].part;
+        end = fxi_finder_part_end(finder, first);
+        if (desc->parts[part].role == wanted) {
+            fxi_finder_add_part_discs(finder, first, end, wanted == FX_PART_WHEEL);
+        } else {
+            for (size_t s = first; s < end; s++) finder->shells[s].round = false;
+        }
+    }
+}
+
+/* ---- Which round things are road wheels ---- */
+
+/* Whether a shell could be on the same vehicle as a wheel. What stands still can be told from the ground and
+   from what is built on it only by being clear of the road. */
+static bool fxi_rides_with(const fxi_finder *finder, const fxi_shell *shell, const fxi_disc *wheel) {
+    float distance = fx_v3_distance(shell->centre, wheel->centre);
+    if (distance > 60 * wheel->radius || shell->size > 80 * wheel->radius) return false;
+    if (wheel->travels && !shell->moves) return false;
+    if (!shell->moves && !shell->round && shell->box.lo.y < fxi_disc_bottom(wheel) + 0.05f * wheel->radius)
+        return false;
+    for (int probe = 0; probe < FXI_PROBES; probe++) {
+        fx_vec3 hub = fxi_shell_carry(&finder->shells[wheel->shell], probe, wheel->centre);
+        float change = fx_v3_distance(shell->probes[probe].position, hub) - distance;
+        if (fabsf(change) > wheel->radius + 0.05f * distance) return false;
+    }
+    return true;
+}
+
+static size_t fxi_larger_shell(const fxi_finder *finder, size_t a, size_t b) {
+    if (a == FXI_NOBODY || b == FXI_NOBODY) return a == FXI_NOBODY ? b : a;
+    return finder->shells[b].size > finder->shells[a].size ? b : a;
+}
+
+/* Floods from a disc through the shells that touch and ride with it. */
+static void fxi_convoy_gather(fxi_finder *finder, size_t seed) {
+    const fxi_disc *wheel = &finder->discs[seed];
+    size_t *list = finder->list, count = 1, taken = 1;
+    list[0] = wheel->shell;
+    finder->shells[wheel->shell].group = seed;
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        if (finder->shells[s].group == FXI_NOBODY && fxi_rides_with(finder, &finder->shells[s], wheel))
+            list[count++] = s;
+    }
+    for (size_t next = 0; next < taken; next++) {
+        const fxi_shell *from = &finder->shells[list[next]];
+        if (!from->round && from->size > 3.5f * wheel->radius) {
+            finder->convoys[seed].body = fxi_larger_shell(finder, finder->convoys[seed].body, list[next]);
+        }
+        for (size_t i = taken; i < count; i++) {
+            size_t s = list[i];
+            if (!fxi_shells_touch(from, &finder->shells[s], 0.5f * wheel->radius)) continue;
+            finder->shells[s].group = seed;
+            list[i] = list[taken];
+            list[taken++] = s;
+        }
+    }
+    for (size_t d = 0; d < finder->disc_count; d++) {
+        fxi_disc *disc = &finder->discs[d];
+        if (disc->group == FXI_NOBODY && finder->shells[disc->shell].group == seed) disc->group = seed;
+    }
+}
+
+/* The lowest and largest disc that is in no convoy yet: of a vehicle's, that is a road wheel. */
+static size_t fxi_finder_next_seed(const fxi_finder *finder) {
+    size_t seed = FXI_NOBODY;
+    float lowest = FX_FAR;
+    for (size_t d = 0; d < finder->disc_count; d++) {
+        float height = fxi_disc_bottom(&finder->discs[d]) - 0.5f * finder->discs[d].radius;
+        if (finder->discs[d].group != FXI_NOBODY || height >= lowest) continue;
+        lowest = height;
+        seed = d;
+    }
+    return seed;
+}
+
+/* Some of the finder's discs. */
+typedef struct fxi_disc_set {
+    fxi_disc *all;
+    size_t *members, count;
+} fxi_disc_set;
+
+static fxi_disc *fxi_disc_at(const fxi_disc_set *set, size_t i) {
+    return &set->all[set->members[i]];
+}
+
+/* A rim, a hub cap or a brake: within a larger disc, or smaller and on its axle. */
+static bool fxi_disc_belongs_to(const fxi_disc *disc, const fxi_disc *tyre) {
+    fx_vec3 offset = fx_v3_sub(disc->centre, tyre->centre);
+    float along = fabsf(fx_v3_dot(offset, tyre->axis)), out = fx_v3_length(fxi_across(offset, tyre->axis));
+    if (disc->radius < 0.9f * tyre->radius) {
+        return out + disc->radius < 1.05f * tyre->radius && along < tyre->tyre_width / 2 + tyre->radius;
+    }
+    bool lesser = disc->radius < tyre->radius || (disc->radius == tyre->radius && disc > tyre);
+    return lesser && out < 0.2f * tyre->radius && along < 0.505f * (disc->tyre_width + tyre->tyre_width);
+}
+
+static void fxi_disc_set_keep_marked(fxi_disc_set *set) {
+    size_t kept = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        if (fxi_disc_at(set, i)->on_road) set->members[kept++] = set->members[i];
+    }
+    set->count = kept;
+}
+
+/* The axle that is most like a road axle: low, large, and with equal wheels square to the line between them.
+   Returns one of its discs, or the seed if there is no pair. */
+static const fxi_disc *fxi_disc_set_axle(const fxi_disc_set *set, const fxi_disc *seed, fx_vec3 *left) {
+    const fxi_disc *found = seed;
+    float best = 0;
+    *left = seed->axis;
+    for (size_t i = 0; i < set->count; i++) {
+        const fxi_disc *a = fxi_disc_at(set, i);
+        if (fxi_disc_bottom(a) > fxi_disc_bottom(seed) + a->radius) continue;
+        for (size_t j = 0; j < set->count; j++) {
+            const fxi_disc *b = fxi_disc_at(set, j);
+            fx_vec3 line = fx_v3_unit(fx_v3_sub(b->centre, a->centre));
+            float square = fabsf(fx_v3_dot(line, a->axis) * fx_v3_dot(line, b->axis));
+            float score = a->radius * powf(square, 8);
+            if (square < 0.5f || fabsf(a->radius - b->radius) > 0.05f * a->radius || score <= best) continue;
+            if (fx_v3_distance(a->centre, b->centre) < a->radius) continue;
+            best = score;
+            found = a;
+            *left = line;
+        }
+    }
+    return found;
+}
+
+/* How far a disc's lowest point is above the road that touches `base` and faces `up`. */
+static float fxi_disc_height(const fxi_disc *disc, const fxi_disc *base, fx_vec3 up) {
+    return fx_v3_dot(fx_v3_sub(disc->centre, base->centre), up) - disc->radius + base->radius;
+}
+
+/* The road's normal if it touches both discs from below, or zero if it cannot. */
+static fx_vec3 fxi_disc_set_tangent(const fxi_disc_set *set, const fxi_disc *a, const fxi_disc *b,
+                                    fx_vec3 left) {
+    fx_vec3 line = fxi_across(fx_v3_sub(b->centre, a->centre), left), none = fx_v3(0, 0, 0);
+    float span = fx_v3_length(line);
+    if (span < a->radius + b->radius) return none;
+    line = fx_v3_scale(line, 1 / span);
+    fx_vec3 square = fx_v3_cross(line, left);
+    float sine = (b->radius - a->radius) / span, cosine = sqrtf(1 - sine * sine);
+    fx_vec3 up = fx_v3_madd(fx_v3_scale(line, sine), square, square.y < 0 ? -cosine : cosine);
+    for (size_t i = 0; i < set->count; i++) {
+        if (fxi_disc_height(fxi_disc_at(set, i), a, up) < -0.35f * a->radius) return none;
+    }
+    return up.y > 0.7f * fx_v3_length(fxi_level(left)) ? up : none;
+}
+
+/* Seen from the side, the road is the longest common tangent under large discs. Returns one that it touches. */
+static const fxi_disc *fxi_disc_set_road(const fxi_disc_set *set, const fxi_disc *axle, fxi_convoy *convoy) {
+    const fxi_disc *base = axle;
+    float best = 0;
+    convoy->up = fx_quat_rotate(fxi_upright(convoy->left, fxi_skyward()), fxi_skyward());
+    for (size_t i = 0; i < set->count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            const fxi_disc *a = fxi_disc_at(set, i), *b = fxi_disc_at(set, j);
+            float span = fx_v3_length(fxi_across(fx_v3_sub(b->centre, a->centre), convoy->left));
+            float score = span * a->radius * b->radius;
+            if (score <= best) continue;
+            fx_vec3 up = fxi_disc_set_tangent(set, a, b, convoy->left);
+            if (up.y <= 0) continue;
+            best = score;
+            base = a;
+            convoy->up = up;
+        }
+    }
+    return base;
+}
+
+/* Leaves in the set only the convoy's road wheels, and finds its axes. */
+static void fxi_disc_set_choose(fxi_disc_set *set, const fxi_disc *seed, fxi_convoy *convoy) {
+    for (size_t i = 0; i < set->count; i++) {
+        fxi_disc *disc = fxi_disc_at(set, i);
+        disc->on_road = true;
+        for (size_t j = 0; j < set->count && disc->on_road; j++) {
+            disc->on_road = !fxi_disc_belongs_to(disc, fxi_disc_at(set, j));
+        }
+    }
+    fxi_disc_set_keep_marked(set);
+    const fxi_disc *axle = fxi_disc_set_axle(set, seed, &convoy->left);
+    for (size_t i = 0; i < set->count; i++) {
+        fxi_disc *disc = fxi_disc_at(set, i);
+        bool aligned = fabsf(fx_v3_dot(disc->axis, convoy->left)) > 0.6f;
+        disc->on_road = disc->forced || (aligned && disc->radius > 0.3f * axle->radius);
+    }
+    fxi_disc_set_keep_marked(set);
+    const fxi_disc *base = fxi_disc_set_road(set, axle, convoy);
+    for (size_t i = 0; i < set->count; i++) {
+        fxi_disc *disc = fxi_disc_at(set, i);
+        float height = fxi_disc_height(disc, base, convoy->up) / disc->radius;
+        disc->on_road = disc->forced || height < (disc->spins ? 1.5f : 0.35f);
+    }
+    fxi_disc_set_keep_marked(set);
+}
+
+static void fxi_convoy_judge(fxi_finder *finder, size_t seed, size_t *scratch) {
+    fxi_convoy *convoy = &finder->convoys[seed];
+    fxi_disc_set set = {finder->discs, scratch, 0};
+    for (size_t d = 0; d < finder->disc_count; d++) {
+        if (finder->discs[d].group == seed) scratch[set.count++] = d;
+    }
+    fxi_disc_set_choose(&set, &finder->discs[seed], convoy);
+    bool axles = false, forced = false, spins = false, travels = false, bodied = convoy->body != FXI_NOBODY;
+    for (size_t i = 0; i < set.count; i++) {
+        const fxi_disc *disc = fxi_disc_at(&set, i);
+        fx_vec3 offset = fx_v3_sub(disc->centre, fxi_disc_at(&set, 0)->centre);
+        axles |= fx_v3_length(fxi_across(offset, convoy->left)) > disc->radius;
+        forced |= disc->forced;
+        spins |= disc->spins;
+        travels |= disc->travels;
+    }
+    convoy->wheels = set.count;
+    convoy->complete = axles && (bodied || set.count > 2);
+    bool sure = convoy->complete ? bodied || travels : bodied && spins && travels;
+    convoy->rank = forced || sure ? 2 : convoy->complete || spins;
+}
+
+static bool fxi_convoy_is_fragment(const fxi_finder *finder, size_t seed) {
+    return finder->discs[seed].group == seed && !finder->convoys[seed].complete;
+}
+
+static void fxi_convoy_merge(fxi_finder *finder, size_t into, size_t from) {
+    for (size_t d = 0; d < finder->disc_count; d++) {
+        if (finder->discs[d].group == from) finder->discs[d].group = into;
+    }
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        if (finder->shells[s].group == from) finder->shells[s].group = into;
+    }
+    finder->convoys[into].body =
+        fxi_larger_shell(finder, finder->convoys[into].body, finder->convoys[from].body);
+    finder->convoys[from].rank = 0;
+}
+
+/* Joins wheels that no body connects to the fragments near them that keep their distance. */
+static void fxi_convoy_join_fragments(fxi_finder *finder, size_t seed) {
+    const fxi_disc *wheel = &finder->discs[seed];
+    for (size_t other = 0; other < finder->disc_count; other++) {
+        const fxi_disc *disc = &finder->discs[other];
+        if (other == seed || !fxi_convoy_is_fragment(finder, other)) continue;
+        bool close = fx_v3_distance(wheel->centre, disc->centre) < 20 * wheel->radius;
+        if (close && fxi_rides_with(finder, &finder->shells[disc->shell], wheel))
+            fxi_convoy_merge(finder, seed, other);
+    }
+}
+
+static void fxi_finder_group(fxi_finder *finder) {
+    finder->convoys = (fxi_convoy *)fxi_finder_array(finder, finder->disc_count, sizeof(fxi_convoy));
+    finder->list = (size_t *)fxi_finder_array(finder, finder->shell_count, sizeof(size_t));
+    size_t *seeds = (size_t *)fxi_finder_array(finder, finder->disc_count, 2 * sizeof(size_t));
+    if (!seeds) return;
+    size_t *scratch = seeds + finder->disc_count, count = 0;
+    for (size_t seed = fxi_finder_next_seed(finder); seed != FXI_NOBODY;
+         seed = fxi_finder_next_seed(finder)) {
+        seeds[count++] = seed;
+        finder->convoys[seed].body = FXI_NOBODY;
+        fxi_convoy_gather(finder, seed);
+        fxi_convoy_judge(finder, seed, scratch);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!fxi_convoy_is_fragment(finder, seeds[i])) continue;
+        fxi_convoy_join_fragments(finder, seeds[i]);
+        fxi_convoy_judge(finder, seeds[i], scratch);
+    }
+    fxi_release(finder->host, seeds);
+}
+
+/* ---- Wheels and vehicles ---- */
+
+static bool fxi_shells_turn_together(const fxi_shell *shell, const fxi_shell *tyre, float radius) {
+    for (int probe = 0; probe < FXI_PROBES; probe++) {
+        fx_pose own = shell->probes[probe];
+        fx_quat between = fx_quat_multiply(own.rotation, fx_quat_inverse(tyre->probes[probe].rotation));
+        float apart = fx_v3_distance(own.position, fxi_shell_carry(tyre, probe, shell->centre));
+        if (fabsf(between.w) < 0.98f || apart > 0.25f * radius) return false;
+    }
+    return true;
+}
+
+/* Whether a shell lies within `reach` radii of a wheel's axis, beside its tyre, and turns with it. */
+static bool fxi_wheel_holds(const fxi_finder *finder, const fxi_disc *disc, const fxi_shell *shell,
+                            float reach) {
+    const fxi_shell *tyre = &finder->shells[disc->shell];
+    if (shell == tyre) return true;
+    if (shell->wheel != FXI_NOBODY || finder->desc->parts[shell->part].role == FX_PART_BODY) return false;
+    float aside = disc->tyre_width / 2;
+    if (fx_v3_distance(shell->centre, disc->centre) > aside + 2 * disc->radius) return false;
+    fx_bounds section = fxi_disc_section(disc, finder, shell, 0);
+    /* At the full radius, what does not meet the tyre is its twin on a double wheel. */
+    bool apart = section.lo.x > 1.02f * aside || section.hi.x < -1.02f * aside;
+    if (section.hi.y > (apart ? 0.9f : reach) * disc->radius) return false;
+    aside += fx_maxf(0.6f * disc->radius, disc->tyre_width);
+    return section.lo.x > -aside && section.hi.x < aside &&
+           fxi_shells_turn_together(shell, tyre, disc->radius);
+}
+
+/* Lists a wheel's shells in finder->list, and fits `fitted` to them. */
+static size_t fxi_wheel_collect(fxi_finder *finder, const fxi_disc *disc, float reach, fxi_disc *fitted) {
+    fxi_outline outline = fxi_outline_empty();
+    size_t count = 0;
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        if (!fxi_wheel_holds(finder, disc, &finder->shells[s], reach)) continue;
+        finder->list[count++] = s;
+        fxi_outline_add(&outline, finder, &finder->shells[s], fxi_disc_pose(disc));
+    }
+    *fitted = *disc;
+    fxi_disc_fit(fitted, finder, &outline);
+    return count;
+}
+
+/* Claims a disc's rim, nuts and knobs. What sticks out past the tyre is tread only if it does so all round. */
+static fxi_disc fxi_wheel_assemble(fxi_finder *finder, const fxi_disc *disc, size_t wheel) {
+    fxi_disc whole;
+    size_t count = fxi_wheel_collect(finder, disc, 1.3f, &whole);
+    float growth = whole.radius - disc->radius + fx_v3_distance(whole.centre, disc->centre);
+    if (growth > 0.01f * disc->radius && whole.mean_radius - disc->mean_radius < 0.5f * growth) {
+        count = fxi_wheel_collect(finder, disc, 1.01f, &whole);
+        whole = *disc;
+    }
+    fxi_disc_size(&whole, finder, finder->shells, finder->list, count);
+    for (size_t i = 0; i < count; i++) finder->shells[finder->list[i]].wheel = wheel;
+    return whole;
+}
+
+static void fxi_traffic_add_wheel(fx_traffic *traffic, fxi_finder *finder, const fxi_disc *found,
+                                  fx_vec3 left) {
+    size_t index = traffic->info.wheel_count++;
+    fxi_disc disc = fxi_wheel_assemble(finder, found, index);
+    fx_wheel *wheel = &traffic->wheels[index];
+    wheel->vehicle = traffic->info.vehicle_count - 1;
+    wheel->part = finder->shells[disc.shell].part;
+    float given = finder->desc->parts[wheel->part].radius;
+    wheel->radius = given > 0 ? given : disc.radius;
+    wheel->width = disc.width;
+    if (fx_v3_dot(disc.axis, left) < 0) disc.axis = fx_v3_scale(disc.axis, -1);
+    traffic->hubs[index].rest = fxi_disc_pose(&disc);
+    traffic->hubs[index].shell = disc.shell;
+}
+
+static void fxi_traffic_add_vehicle(fx_traffic *traffic, fxi_finder *finder, size_t seed) {
+    const fxi_convoy *convoy = &finder->convoys[seed];
+    size_t index = traffic->info.vehicle_count++;
+    fx_vehicle *vehicle = &traffic->vehicles[index];
+    vehicle->first_wheel = traffic->info.wheel_count;
+    fx_dvec3 sum = fx_d3(0, 0, 0);
+    for (size_t d = 0; d < finder->disc_count; d++) {
+        if (finder->discs[d].group != seed || !finder->discs[d].on_road) continue;
+        fxi_traffic_add_wheel(traffic, finder, &finder->discs[d], convoy->left);
+        sum = fx_d3_add(sum, fx_d3_from(traffic->hubs[traffic->info.wheel_count - 1].rest.position));
+    }
+    vehicle->wheel_count = convoy->wheels;
+    fx_vec3 middle = fx_v3_from(fx_d3_scale(sum, 1 / (double)convoy->wheels));
+    traffic->bodies[index].rest = fx_pose_of(middle, fxi_upright(convoy->left, convoy->up));
+    traffic->bodies[index].shell = convoy->body;
+    vehicle->box = fx_bounds_empty();
+    for (size_t w = vehicle->first_wheel; w < traffic->info.wheel_count; w++) {
+        traffic->hubs[w].seat = fx_pose_undo(traffic->bodies[index].rest, traffic->hubs[w].rest.position);
+        fx_bounds hub = fx_bounds_of(traffic->hubs[w].seat, traffic->hubs[w].seat);
+        vehicle->box = fx_bounds_join(vehicle->box, hub);
+    }
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        if (finder->shells[s].group == seed) finder->shells[s].vehicle = index;
+    }
+}
+
+/* Whether a shell that touches no vehicle still rides over this one's wheels. Its box holds just the hubs. */
+static bool fxi_vehicle_carries(const fx_traffic *traffic, const fxi_finder *finder, size_t index,
+                                const fxi_shell *shell) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    const fxi_mover *hub = &traffic->hubs[vehicle->first_wheel];
+    const fxi_disc *wheel = finder->discs;
+    float radius = traffic->wheels[vehicle->first_wheel].radius;
+    fx_vec3 p = fx_pose_undo(traffic->bodies[index].rest, shell->centre);
+    fx_vec3 out = fx_v3_max(fx_v3_sub(p, vehicle->box.hi), fx_v3_sub(vehicle->box.lo, p));
+    if (out.x > radius || out.y > 6 * radius || out.z > 3 * radius) return false;
+    while (wheel->shell != hub->shell || !wheel->on_road) wheel++;
+    return fxi_rides_with(finder, shell, wheel);
+}
+
+/* Gives a shell that is in no convoy to the nearest vehicle that carries it. */
+static void fxi_traffic_adopt(fx_traffic *traffic, fxi_finder *finder, size_t index) {
+    fxi_shell *shell = &finder->shells[index];
+    bool forced = finder->desc->parts[shell->part].role == FX_PART_BODY;
+    float nearest = FX_FAR;
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
+        float distance = fx_v3_distance(shell->centre, traffic->bodies[v].rest.position);
+        if (distance >= nearest || !(forced || fxi_vehicle_carries(traffic, finder, v, shell))) continue;
+        nearest = distance;
+        shell->vehicle = v;
+    }
+    if (shell->vehicle == FXI_NOBODY) return;
+    float radius = traffic->wheels[traffic->vehicles[shell->vehicle].first_wheel].radius;
+    fxi_mover *body = &traffic->bodies[shell->vehicle];
+    if (shell->size > 3.5f * radius) body->shell = fxi_larger_shell(finder, body->shell, index);
+}
+
+static fx_status fxi_finder_no_wheels(const fxi_finder *finder) {
+    return FXI_FAIL(
+        finder->error, FX_INVALID,
+        "no wheels found in %lu parts: looked for round shells of 8 or more sides on level axles, "
+        "which spin or carry a body on two or more axles, and saw %lu round shells; check the up "
+        "axis, or say which parts are wheels",
+        (unsigned long)finder->desc->part_count, (unsigned long)finder->disc_count);
+}
+
+/* The rank that a convoy needs to be a vehicle, and the number of wheels that those have. */
+static int fxi_finder_pass_mark(fxi_finder *finder, size_t *wheels) {
+    int mark = 1;
+    for (size_t d = 0; d < finder->disc_count; d++) mark = finder->convoys[d].rank > 1 ? 2 : mark;
+    for (size_t d = 0; d < finder->disc_count && !finder->status; d++) {
+        if (finder->convoys[d].rank < mark) continue;
+        *wheels += finder->convoys[d].wheels;
+        if (finder->convoys[d].wheels <= FX_WHEEL_LIMIT) continue;
+        const fx_part *part = &finder->desc->parts[finder->shells[finder->discs[d].shell].part];
+        finder->status = FXI_FAIL(
+            finder->error, FX_TOO_LARGE, "the vehicle with part \"%.200s\" has %lu wheels; the limit is %d",
+            fxi_part_name(part), (unsigned long)finder->convoys[d].wheels, FX_WHEEL_LIMIT);
+    }
+    if (*wheels == 0) finder->status = fxi_finder_no_wheels(finder);
+    return mark;
+}
+
+static void fxi_traffic_assemble(fx_traffic *traffic, fxi_finder *finder) {
+    if (finder->status) return;
+    size_t wheels = 0;
+    int mark = fxi_finder_pass_mark(finder, &wheels);
+    traffic->vehicles = (fx_vehicle *)fxi_finder_array(finder, wheels, sizeof(fx_vehicle));
+    traffic->bodies = (fxi_mover *)fxi_finder_array(finder, wheels, sizeof(fxi_mover));
+    traffic->wheels = (fx_wheel *)fxi_finder_array(finder, wheels, sizeof(fx_wheel));
+    traffic->hubs = (fxi_mover *)fxi_finder_array(finder, wheels, sizeof(fxi_mover));
+    if (!traffic->hubs) return;
+    for (size_t d = 0; d < finder->disc_count; d++) {
+        if (finder->convoys[d].rank >= mark) fxi_traffic_add_vehicle(traffic, finder, d);
+    }
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        fxi_shell *shell = &finder->shells[s];
+        if (shell->wheel != FXI_NOBODY) shell->vehicle = traffic->wheels[shell->wheel].vehicle;
+        if (shell->vehicle == FXI_NOBODY) fxi_traffic_adopt(traffic, finder, s);
+    }
+}
+
+/* ---- Tracks ---- */
+
+static fx_status fxi_track_allocate(const fx_host *host, fxi_track *track, const fxi_track *times,
+                                    fx_error *error) {
+    *track = *times;
+    FXI_NEW(host, track->keys, fxi_track_key, times->count);
+    return FX_OK;
+}
+
+/* Spans are numbered by the key that they start at. */
+static double fxi_track_span(const fxi_track *track, size_t span) {
+    return fxi_track_time(track, span + 1) - fxi_track_time(track, span);
+}
+
+static fx_vec3 fxi_track_stride(const fxi_track *track, size_t span) {
+    return fx_v3_from(fx_d3_sub(track->keys[span + 1].position, track->keys[span].position));
+}
+
+/* How far the hub goes along the wheel's heading in a span. */
+static float fxi_track_advance(const fxi_track *track, size_t span) {
+    fx_vec3 stride = fxi_track_stride(track, span);
+    fx_vec3 ahead = fx_v3_unit(
+        fx_v3_add(fxi_ahead_of(track->keys[span].rotation), fxi_ahead_of(track->keys[span + 1].rotation)));
+    return copysignf(hypotf(fx_v3_dot(stride, ahead), stride.y), fx_v3_dot(stride, ahead));
+}
+
+static double fxi_shortest_angle(double angle) {
+    return angle - FXI_WHOLE_TURN * floor(angle / FXI_WHOLE_TURN + 0.5);
+}
+
+/* The angle to which a motion takes the top of a wheel, from the top of `unspun`. */
+static double fxi_wheel_phase(const fxi_mover *hub, const fx_affine *move, fx_quat unspun) {
+    fx_vec3 top = fxi_carry_vector(move, fx_quat_rotate(hub->rest.rotation, fxi_skyward()));
+    top = fx_quat_rotate(fx_quat_inverse(unspun), top);
+    return atan2((double)top.z, (double)top.y);
+}
+
+/* The rigid motion that best takes a vehicle's seats to its hubs. Where they are too few to fix it, their
+   axles do, and then the upright. */
+static fx_affine fxi_chassis_fit(const fx_traffic *traffic, size_t index, size_t key) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    fx_dvec3 base = traffic->hubs[vehicle->first_wheel].track.keys[key].position;
+    fxi_moments sums;
+    FXI_CLEAR(sums);
+    for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        const fxi_track_key *hub = &traffic->hubs[w].track.keys[key];
+        double weak = 1e-4 * (double)(traffic->wheels[w].radius * traffic->wheels[w].radius);
+        fxi_moments_add(&sums, fx_d3_from(traffic->hubs[w].seat), fx_d3_sub(hub->position, base), 1);
+        fxi_moments_add_directions(&sums, fx_d3(1, 0, 0), fx_d3_from(fxi_left_of(hub->rotation)), weak);
+        fxi_moments_add_directions(&sums, fx_d3(0, 1, 0), fx_d3(0, 1, 0), 1e-2 * weak);
+    }
+    fx_affine fit = fxi_moments_fit(sums), back = fx_affine_from(base, fx_quat_identity(), fx_d3(1, 1, 1));
+    return fx_affine_multiply(&back, &fit);
+}
+
+/* Records one frame. Spins are still only phases, within half a turn of 0. */
+static void fxi_traffic_record(fx_traffic *traffic, fxi_finder *finder, size_t frame) {
+    double time = fxi_track_time(&finder->frames, frame);
+    for (size_t w = 0; w < traffic->info.wheel_count; w++) {
+        fxi_mover *hub = &traffic->hubs[w];
+        fxi_track_key *key = &hub->track.keys[frame];
+        fx_affine move = fxi_shell_move(finder, &finder->shells[hub->shell], time);
+        key->position = fx_affine_point(&move, fx_d3_from(hub->rest.position));
+        key->rotation = fxi_upright(fxi_carry_vector(&move, fxi_left_of(hub->rest.rotation)), fxi_skyward());
+        key->spin = fxi_wheel_phase(hub, &move, key->rotation);
+    }
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
+        fxi_mover *body = &traffic->bodies[v];
+        bool bare = body->shell == FXI_NOBODY;
+        fx_affine move = bare ? fxi_chassis_fit(traffic, v, frame)
+                              : fxi_shell_move(finder, &finder->shells[body->shell], time);
+        fx_pose from = bare ? fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity()) : body->rest;
+        body->track.keys[frame].position = fx_affine_point(&move, fx_d3_from(from.position));
+        body->track.keys[frame].rotation = fxi_carry_rotation(&move, from.rotation);
+    }
+}
+
+static fx_status fxi_traffic_record_all(fx_traffic *traffic, fxi_finder *finder, fx_error *error) {
+    for (size_t w = 0; w < traffic->info.wheel_count; w++) {
+        FXI_TRY(fxi_track_allocate(&traffic->host, &traffic->hubs[w].track, &finder->frames, error));
+    }
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
+        FXI_TRY(fxi_track_allocate(&traffic->host, &traffic->bodies[v].track, &finder->frames, error));
+    }
+    for (size_t frame = 0; frame < finder->frames.count && !finder->status; frame++) {
+        fxi_traffic_record(traffic, finder, frame);
+        fxi_finder_report(finder, 0.4 + 0.3 * (double)(frame + 1) / (double)finder->frames.count);
+    }
+    return finder->status;
+}
+
+/* ---- Which way is forward: each clue is above 0 if it is the vehicle's present z ---- */
+
+static float fxi_steer_angle(fx_quat body, fx_quat wheel) {
+    fx_vec3 axle = fx_quat_rotate(fx_quat_inverse(body), fxi_left_of(wheel));
+    return atan2f(-axle.z, axle.x);
+}
+
+static float fxi_clue_from_steering(const fx_traffic *traffic, size_t index) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    const fxi_track *body = &traffic->bodies[index].track;
+    float clue = 0;
+    for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        const fxi_mover *hub = &traffic->hubs[w];
+        float most = 0;
+        for (size_t k = 0; k < body->count; k++) {
+            most = fx_maxf(most, fabsf(fxi_steer_angle(body->keys[k].rotation, hub->track.keys[k].rotation)));
+        }
+        if (fabsf(hub->seat.z) > traffic->wheels[w].radius) clue += hub->seat.z > 0 ? most : -most;
+    }
+    return fabsf(clue) > 0.1f ? clue : 0;
+}
+
+static float fxi_clue_from_motion(const fx_traffic *traffic, size_t index) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    double travel = 0, spin = 0;
+    for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        const fxi_track *track = &traffic->hubs[w].track;
+        for (size_t k = 0; k + 1 < track->count; k++) {
+            travel += (double)(fx_v3_dot(fxi_track_stride(track, k), fxi_ahead_of(track->keys[k].rotation)) /
+                               traffic->wheels[w].radius);
+            spin += fxi_shortest_angle(track->keys[k + 1].spin - track->keys[k].spin);
+        }
+    }
+    double enough = (double)vehicle->wheel_count;
+    return (float)(fabs(travel) > enough ? travel : fabs(spin) > enough ? spin : 0);
+}
+
+static float fxi_clue_from_wheel_sizes(const fx_traffic *traffic, size_t index) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    size_t front = vehicle->first_wheel, back = front;
+    for (size_t w = front; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        if (traffic->hubs[w].seat.z > traffic->hubs[front].seat.z) front = w;
+        if (traffic->hubs[w].seat.z < traffic->hubs[back].seat.z) back = w;
+    }
+    float larger_behind = traffic->wheels[back].radius / traffic->wheels[front].radius - 1;
+    return fabsf(larger_behind) > 0.05f ? larger_behind : 0;
+}
+
+#define FXI_SKYLINE_STEPS 48
+
+/* Raises a skyline to an edge whose z is in steps. */
+static void fxi_skyline_add(float *heights, fx_vec3 from, fx_vec3 to) {
+    int count = (int)fabsf(to.z - from.z) + 1;
+    for (int i = 0; i <= count; i++) {
+        fx_vec3 p = fx_v3_lerp(from, to, (float)i / (float)count);
+        int32_t step = fxi_clampi((int32_t)p.z, 0, FXI_SKYLINE_STEPS - 1);
+        heights[step] = fx_maxf(heights[step], p.y);
+    }
+}
+
+/* Newton's drag on a skyline met from one end: a bonnet and a raked windscreen give less than a tail. */
+static float fxi_skyline_drag(const float *heights, float step, bool from_high_z) {
+    float drag = 0, level = 0;
+    for (int i = 0; i < FXI_SKYLINE_STEPS; i++) {
+        float rise = heights[from_high_z ? FXI_SKYLINE_STEPS - 1 - i : i] - level;
+        if (rise <= 0) continue;
+        drag += rise * rise * rise / (rise * rise + step * step);
+        level += rise;
+    }
+    return drag;
+}
+
+static float fxi_clue_from_shape(const fx_traffic *traffic, const fxi_finder *finder, size_t index) {
+    fx_pose rest = traffic->bodies[index].rest;
+    fx_bounds box = traffic->vehicles[index].box;
+    float heights[FXI_SKYLINE_STEPS] = {0}, step = (box.hi.z - box.lo.z) / FXI_SKYLINE_STEPS;
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        const fxi_shell *shell = &finder->shells[s];
+        if (shell->vehicle != index || shell->wheel != FXI_NOBODY) continue;
+        for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
+            fx_vec3 from = fx_pose_undo(rest, finder->corners[i]);
+            fx_vec3 to = fx_pose_undo(rest, finder->corners[i % 3 == 2 ? i - 2 : i + 1]);
+            from.z = (from.z - box.lo.z) / step;
+            to.z = (to.z - box.lo.z) / step;
+            fxi_skyline_add(heights, from, to);
+        }
+    }
+    float clue = fxi_skyline_drag(heights, step, false) - fxi_skyline_drag(heights, step, true);
+    return fabsf(clue) > 0.02f * box.hi.y ? clue : 0;
+}
+
+/* The best clue that there is decides. With none, a vehicle faces +z, or else +x. */
+static bool fxi_vehicle_faces_back(const fx_traffic *traffic, const fxi_finder *finder, size_t index) {
+    fx_vec3 ahead = fxi_ahead_of(traffic->bodies[index].rest.rotation);
+    float clue = fx_v3_dot(ahead, fx_v3_unit(finder->desc->forward));
+    if (fabsf(clue) < 0.01f) clue = fxi_clue_from_steering(traffic, index);
+    if (clue == 0) clue = fxi_clue_from_motion(traffic, index);
+    if (clue == 0) clue = fxi_clue_from_wheel_sizes(traffic, index);
+    if (clue == 0) clue = fxi_clue_from_shape(traffic, finder, index);
+    if (clue == 0) clue = ahead.z + 0.1f * ahead.x;
+    return clue < 0;
+}
+
+static fx_vec3 fxi_about_face(fx_vec3 v) {
+    return fx_v3(-v.x, v.y, -v.z);
+}
+
+static void fxi_mover_turn_round(fxi_mover *mover) {
+    fx_quat half_turn = fx_q4(0, 1, 0, 0);
+    mover->rest.rotation = fx_quat_multiply(mover->rest.rotation, half_turn);
+    mover->seat = fxi_about_face(mover->seat);
+    for (size_t k = 0; k < mover->track.count; k++) {
+        fxi_track_key *key = &mover->track.keys[k];
+        key->rotation = fx_quat_multiply(key->rotation, half_turn);
+        key->spin = -key->spin;
+    }
+}
+
+static void fxi_vehicle_orient(fx_traffic *traffic, const fxi_finder *finder, size_t index) {
+    fx_vehicle *vehicle = &traffic->vehicles[index];
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        if (finder->shells[s].vehicle != index) continue;
+        vehicle->box = fx_bounds_join(vehicle->box,
+                                      fxi_shell_box(finder, &finder->shells[s], traffic->bodies[index].rest));
+    }
+    if (!fxi_vehicle_faces_back(traffic, finder, index)) return;
+    fxi_mover_turn_round(&traffic->bodies[index]);
+    for (size_t w = 0; w < vehicle->wheel_count; w++)
+        fxi_mover_turn_round(&traffic->hubs[vehicle->first_wheel + w]);
+    fx_vec3 a = fxi_about_face(vehicle->box.lo), b = fxi_about_face(vehicle->box.hi);
+    vehicle->box = fx_bounds_of(fx_v3_min(a, b), fx_v3_max(a, b));
+}
+
+/* ---- Labels and pieces ---- */
+
+/* By axle once those are numbered, and until then from front to back. */
+static bool fxi_hub_comes_before(const fxi_mover *a, const fxi_mover *b, bool by_axle) {
+    if (!by_axle) return a->seat.z > b->seat.z;
+    return a->axle != b->axle ? a->axle < b->axle : a->seat.x > b->seat.x;
+}
+
+static void fxi_wheels_sort(fx_wheel *wheels, fxi_mover *hubs, size_t count, bool by_axle) {
+    for (size_t i = 1; i < count; i++) {
+        fxi_mover hub = hubs[i];
+        fx_wheel wheel = wheels[i];
+        size_t j = i;
+        for (; j > 0 && fxi_hub_comes_before(&hub, &hubs[j - 1], by_axle); j--) {
+            hubs[j] = hubs[j - 1];
+            wheels[j] = wheels[j - 1];
+        }
+        hubs[j] = hub;
+        wheels[j] = wheel;
+    }
+}
+
+/* `place` counts from the left among the `mates` on an axle. */
+static void fxi_wheel_label(fx_wheel *wheel, size_t axle, size_t axles, size_t place, size_t mates) {
+    char number[4] = "", depth[4] = "";
+    bool middle = axle > 0 && axle + 1 < axles, left = 2 * place + 1 < mates, right = 2 * place + 1 > mates;
+    size_t inward = left ? place : mates - 1 - place;
+    if (middle && axles > 3) snprintf(number, sizeof number, "%d", (unsigned char)axle);
+    if (inward > 0 && (left || right)) snprintf(depth, sizeof depth, "%d", (unsigned char)(inward + 1));
+    const char *side = left ? "L" : right ? "R" : "";
+    snprintf(wheel->label, sizeof wheel->label, "%c%s%s%s",
+             middle ? 'M'
+             : axle ? 'R'
+                    : 'F',
+             number, side, depth);
+}
+
+static void fxi_vehicle_label(fx_traffic *traffic, const fx_vehicle *vehicle) {
+    fx_wheel *wheels = &traffic->wheels[vehicle->first_wheel];
+    fxi_mover *hubs = &traffic->hubs[vehicle->first_wheel];
+    size_t count = vehicle->wheel_count;
+    fxi_wheels_sort(wheels, hubs, count, false);
+    for (size_t w = 1; w < count; w++) {
+        hubs[w].axle = hubs[w - 1].axle + (hubs[w - 1].seat.z - hubs[w].seat.z > wheels[w].radius);
+    }
+    fxi_wheels_sort(wheels, hubs, count, true);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && hubs[end].axle == hubs[first].axle) end++;
+        for (size_t w = first; w < end; w++) {
+            fxi_wheel_label(&wheels[w], hubs[w].axle, hubs[count - 1].axle + 1, w - first, end - first);
+        }
+    }
+}
+
+/* The piece for a shell, among those that its part has so far; a new one if need be. */
+static size_t fxi_traffic_piece_for(fx_traffic *traffic, const fxi_finder *finder, const fxi_shell *shell) {
+    size_t wheel = FX_NO_WHEEL;
+    if (shell->wheel != FXI_NOBODY) { /* labelling has reordered the wheels */
+        const fx_vehicle *vehicle = &traffic->vehicles[shell->vehicle];
+        for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+            if (finder->shells[traffic->hubs[w].shell].wheel == shell->wheel) wheel = w;
+        }
+    }
+    for (size_t p = traffic->info.piece_count; p-- > 0 && traffic->pieces[p].part == shell->part;) {
+        if (traffic->pieces[p].vehicle == shell->vehicle && traffic->pieces[p].wheel == wheel) return p;
+    }
+    fx_piece piece = {shell->part, shell->vehicle, wheel, NULL, 0};
+    traffic->pieces[traffic->info.piece_count] = piece;
+    traffic->placements[traffic->info.piece_count] = finder->poses[shell->part].rest;
+    return traffic->info.piece_count++;
+}
+
+/* Makes the pieces of the part with shells `first` to `end`, and lists their triangles from `next` on. */
+static uint32_t *fxi_traffic_cut_part(fx_traffic *traffic, fxi_finder *finder, size_t first, size_t end,
+                                      uint32_t *next) {
+    size_t first_piece = traffic->info.piece_count, count = 0;
+    for (size_t s = first; s < end; s++) {
+        const fxi_shell *shell = &finder->shells[s];
+        uint32_t piece =
+            shell->vehicle == FXI_NOBODY ? FXI_NONE : (uint32_t)fxi_traffic_piece_for(traffic, finder, shell);
+        for (size_t t = 0; t < shell->count; t++) finder->labels[finder->numbers[shell->first + t]] = piece;
+        if (piece != FXI_NONE) traffic->pieces[piece].triangle_count += shell->count;
+        count += shell->count;
+    }
+    for (size_t p = first_piece; p < traffic->info.piece_count; p++) {
+        traffic->pieces[p].triangles = next;
+        next += traffic->pieces[p].triangle_count;
+        traffic->pieces[p].triangle_count = 0;
+    }
+    for (size_t t = 0; t < count; t++) {
+        if (finder->labels[t] == FXI_NONE) continue;
+        fx_piece *piece = &traffic->pieces[finder->labels[t]];
+        traffic->piece_triangles[(size_t)(piece->triangles - traffic->piece_triangles) +
+                                 piece->triangle_count++] = (uint32_t)t;
+    }
+    return next;
+}
+
+static fx_status fxi_traffic_cut(fx_traffic *traffic, fxi_finder *finder, fx_error *error) {
+    size_t shells = 0, triangles = 0;
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        if (finder->shells[s].vehicle == FXI_NOBODY) continue;
+        shells++;
+        triangles += finder->shells[s].count;
+    }
+    FXI_NEW(&traffic->host, traffic->pieces, fx_piece, shells);
+    FXI_NEW(&traffic->host, traffic->placements, fx_affine, shells);
+    FXI_NEW(&traffic->host, traffic->piece_triangles, uint32_t, triangles);
+    uint32_t *next = traffic->piece_triangles;
+    for (size_t first = 0, end = 0; first < finder->shell_count; first = end) {
+        end = fxi_finder_part_end(finder, first);
+        next = fxi_traffic_cut_part(traffic, finder, first, end, next);
+    }
+    return FX_OK;
+}
+
+static bool fxi_shell_is_body(const fxi_shell *shell) {
+    return shell->vehicle != FXI_NOBODY && shell->wheel == FXI_NOBODY;
+}
+
+static fx_status fxi_traffic_keep_bodies(fx_traffic *traffic, const fxi_finder *finder, fx_error *error) {
+    size_t count = 0;
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        if (fxi_shell_is_body(&finder->shells[s])) count += 3 * finder->shells[s].count;
+    }
+    FXI_NEW(&traffic->host, traffic->body_corners, fx_vec3, count);
+    FXI_NEW(&traffic->host, traffic->body_ends, size_t, traffic->info.vehicle_count);
+    count = 0;
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
+        for (size_t s = 0; s < finder->shell_count; s++) {
+            const fxi_shell *shell = &finder->shells[s];
+            if (shell->vehicle != v || !fxi_shell_is_body(shell)) continue;
+            for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
+                traffic->body_corners[count++] = fx_pose_undo(traffic->bodies[v].rest, finder->corners[i]);
+            }
+        }
+        traffic->body_ends[v] = count;
+    }
+    return FX_OK;
+}
+
+/* ---- Spin: the whole turns between frames ---- */
+
+#define FXI_SPIN_SUBFRAMES 12 /* enough for 6 turns a frame */
+#define FXI_SPIN_CHOICES 13   /* whole turns tried round rolling, which must reach a locked wheel */
+
+/* The angle that the source's own subframes turn a wheel by in a span. */
+static double fxi_spin_observe(fxi_finder *finder, const fxi_mover *hub, size_t span) {
+    const fxi_track_key *from = &hub->track.keys[span], *to = from + 1;
+    double phase = from->spin, turned = 0;
+    for (int i = 1; i < FXI_SPIN_SUBFRAMES; i++) {
+        double share = (double)i / FXI_SPIN_SUBFRAMES;
+        double time = fxi_track_time(&hub->track, span) + share * fxi_track_span(&hub->track, span);
+        fx_affine move = fxi_shell_move(finder, &finder->shells[hub->shell], time);
+        double next = fxi_wheel_phase(hub, &move, fx_quat_slerp(from->rotation, to->rotation, (float)share));
+        turned += fxi_shortest_angle(next - phase);
+        phase = next;
+    }
+    return turned + fxi_shortest_angle(to->spin - phase);
+}
+
+/* Fills `turns` from subframes, and says whether they can be believed. Only an angle that is keyed as such goes
+   well past half a turn in a frame. One that is keyed but wrapped does too, and never gets anywhere. */
+static bool fxi_spin_is_keyed(fxi_finder *finder, const fxi_mover *hub, double *turns) {
+    if (finder->poses[finder->shells[hub->shell].part].positions) return false;
+    double angle = 0, lo = 0, hi = 0, fastest = 0;
+    for (size_t span = 0; span + 1 < hub->track.count; span++) {
+        turns[span] = fxi_spin_observe(finder, hub, span);
+        angle += turns[span];
+        lo = fmin(lo, angle);
+        hi = fmax(hi, angle);
+        fastest = fmax(fastest, fabs(turns[span]));
+    }
+    return fastest > 1.1 * FX_PI && hi - lo > 2 * FXI_WHOLE_TURN;
+}
+
+/* The spins that a span's keys allow, in radians a frame. */
+typedef struct fxi_spin_choices {
+    double rolling, first, apart;
+} fxi_spin_choices;
+
+static fxi_spin_choices fxi_spin_choices_of(const fxi_track *track, size_t span, float radius) {
+    double seen = fxi_shortest_angle(track->keys[span + 1].spin - track->keys[span].spin);
+    double rolling = (double)(fxi_track_advance(track, span) / radius),
+           frames = fxi_track_span(track, span) / track->step;
+    double whole = floor((rolling - seen) / FXI_WHOLE_TURN + 0.5) - (FXI_SPIN_CHOICES - 1) / 2.0;
+    fxi_spin_choices choices = {rolling / frames, (seen + whole * FXI_WHOLE_TURN) / frames,
+                                FXI_WHOLE_TURN / frames};
+    return choices;
+}
+
+/* How unlikely a spin is, on the scale of a sudden change in radians a frame. Rolling and standing still do
+   not happen by chance, and spinning against the travel is rare. */
+static double fxi_spin_oddness(double spin, double rolling) {
+    double slip = fabs(spin - rolling);
+    if (slip < 0.05 * fabs(rolling) + 0.02) return 0;
+    if (fabs(spin) < 0.003) return 0.01;
+    return 0.5 + 0.02 * slip + (fabs(rolling) > 0.02 && spin * rolling < 0 ? 0.1 * fabs(spin) : 0);
+}
+
+/* One step of Viterbi's search: the cheapest way to each choice, and the choice that it comes from. */
+static void fxi_spin_step(fxi_spin_choices before, fxi_spin_choices now, double *costs, unsigned char *from) {
+    double next[FXI_SPIN_CHOICES];
+    for (int i = 0; i < FXI_SPIN_CHOICES; i++) {
+        double spin = now.first + i * now.apart;
+        for (int j = 0; j < FXI_SPIN_CHOICES; j++) {
+            double change = spin - (before.first + j * before.apart);
+            double cost = costs[j] + fmin(fabs(change), fabs(change - (now.rolling - before.rolling)));
+            if (j > 0 && cost >= next[i]) continue;
+            next[i] = cost;
+            from[i] = (unsigned char)j;
+        }
+        next[i] += fxi_spin_oddness(spin, now.rolling);
+    }
+    memcpy(costs, next, sizeof next);
+}
+
+static void fxi_spin_unwrap(const fxi_track *track, float radius, unsigned char *from, double *turns) {
+    double costs[FXI_SPIN_CHOICES] = {0};
+    fxi_spin_choices before = fxi_spin_choices_of(track, 0, radius);
+    for (size_t span = 0; span + 1 < track->count; span++) {
+        fxi_spin_choices now = fxi_spin_choices_of(track, span, radius);
+        fxi_spin_step(before, now, costs, &from[span * FXI_SPIN_CHOICES]);
+        before = now;
+    }
+    size_t choice = 0;
+    for (size_t i = 1; i < FXI_SPIN_CHOICES; i++) choice = costs[i] < costs[choice] ? i : choice;
+    for (size_t span = track->count - 1; span-- > 0;) {
+        fxi_spin_choices now = fxi_spin_choices_of(track, span, radius);
+        turns[span] = (now.first / now.apart + (double)choice) * FXI_WHOLE_TURN;
+        choice = from[span * FXI_SPIN_CHOICES + choice];
+    }
+}
+
+static void fxi_traffic_count_turns(fx_traffic *traffic, fxi_finder *finder) {
+    size_t spans = finder->frames.count - 1, wheels = traffic->info.wheel_count;
+    double *turns = (double *)fxi_finder_array(finder, spans, sizeof *turns);
+    unsigned char *from = (unsigned char *)fxi_finder_array(finder, spans, FXI_SPIN_CHOICES);
+    for (size_t w = 0; w < wheels && spans > 0 && turns && from && !finder->status; w++) {
+        fxi_track *track = &traffic->hubs[w].track;
+        if (!fxi_spin_is_keyed(finder, &traffic->hubs[w], turns))
+            fxi_spin_unwrap(track, traffic->wheels[w].radius, from, turns);
+        track->keys[0].spin = 0;
+        for (size_t span = 0; span < spans; span++)
+            track->keys[span + 1].spin = track->keys[span].spin + turns[span];
+        fxi_finder_report(finder, 0.7 + 0.3 * (double)(w + 1) / (double)wheels);
+    }
+    fxi_release(finder->host, turns);
+    fxi_release(finder->host, from);
+}
+
+/* ---- Rates at the keys ---- */
+
+/* The mean velocity over a span, or the mean spin rate in x. */
+static fx_vec3 fxi_track_mean_rate(const fxi_track *track, size_t span, bool spin) {
+    fx_vec3 change = spin ? fx_v3((float)(track->keys[span + 1].spin - track->keys[span].spin), 0, 0)
+                          : fxi_track_stride(track, span);
+    return fx_v3_scale(change, (float)(1 / fxi_track_span(track, span)));
+}
+
+static float fxi_roughness(const fx_vec3 *three) {
+    return fx_v3_length(fx_v3_madd(fx_v3_add(three[0], three[2]), three[1], -2));
+}
+
+/* At a track's end: the first span's rate, carried on by the gentler of the next two changes. */
+static fx_vec3 fxi_rate_at_end(fx_vec3 first, fx_vec3 second, fx_vec3 third) {
+    fx_vec3 a = fx_v3_sub(first, second), b = fx_v3_sub(second, third);
+    return fx_v3_madd(first, fx_v3_length(a) < 2 * fx_v3_length(b) ? a : b, 0.5f);
+}
+
+/* A central difference, unless the motion changes abruptly on one side only. Then the smooth side decides, as
+   in an ENO scheme, so that the first frame of a burnout is not mixed with the frame before it. */
+static fx_vec3 fxi_track_rate(const fxi_track *track, size_t key, bool spin) {
+    size_t spans = track->count - 1;
+    fx_vec3 rates[6]; /* of the three spans on each side, with the end ones repeated */
+    for (size_t i = 0; i < 6; i++) {
+        size_t span = key + i < 3 ? 0 : key + i - 3;
+        rates[i] = fxi_track_mean_rate(track, span < spans ? span : spans - 1, spin);
+    }
+    if (key == 0) return fxi_rate_at_end(rates[3], rates[4], rates[5]);
+    if (key == spans) return fxi_rate_at_end(rates[2], rates[1], rates[0]);
+    fx_vec3 central = fx_v3_lerp(rates[2], rates[3], 0.5f);
+    float across = fx_minf(fxi_roughness(&rates[1]), fxi_roughness(&rates[2]));
+    float before = key >= 3 ? fxi_roughness(&rates[0]) : FX_FAR,
+          after = key + 3 <= spans ? fxi_roughness(&rates[3]) : FX_FAR;
+    if (across <= 6 * fx_minf(before, after) + 1e-3f * fx_v3_length(central)) return central;
+    return before < after ? fx_v3_lerp(rates[1], rates[2], 1.5f) : fx_v3_lerp(rates[4], rates[3], 1.5f);
+}
+
+static void fxi_track_differentiate(fxi_track *track) {
+    for (size_t k = 0; k < track->count && track->count > 1; k++) {
+        track->keys[k].velocity = fxi_track_rate(track, k, false);
+        track->keys[k].spin_rate = fxi_track_rate(track, k, true).x;
+    }
+}
+
+/* ---- The implied ground: jumps and hills ---- */
+
+#define FXI_GRAVITY 9.81f /* m/s^2 */
+
+enum { FXI_GROUNDED, FXI_PERHAPS_FLYING, FXI_FLYING };
+
+/* The lowest point of a wheel, were the ground level. */
+static fx_vec3 fxi_key_foot(const fxi_track_key *key, float radius) {
+    float drop = radius * fx_v3_length(fxi_level(fxi_left_of(key->rotation)));
+    return fx_v3_madd(fx_v3_from(key->position), fxi_skyward(), -drop);
+}
+
+static float fxi_track_rise(const fxi_track *track, size_t key) {
+    if (key == 0 || key + 1 >= track->count) return 0;
+    float change = fxi_track_mean_rate(track, key, false).y - fxi_track_mean_rate(track, key - 1, false).y;
+    return change / (float)track->step;
+}
+
+/* Whether a key is one of a run, a sixth of a second or more, in which a body falls freely. */
+static bool fxi_track_is_ballistic(const fxi_track *track, size_t key) {
+    size_t needed = (size_t)fmin(fmax(3, 0.16 / track->step), 1000), run = 0;
+    for (size_t k = key < needed ? 0 : key - needed + 1; k < key + needed && run < needed; k++) {
+        run = fabsf(fxi_track_rise(track, k) + FXI_GRAVITY) < 0.2f * FXI_GRAVITY ? run + 1 : 0;
+    }
+    return run == needed;
+}
+
+static float fxi_track_miss(const fxi_track *track, size_t key, fx_vec3 p) {
+    return fx_v3_length(fxi_level(fx_v3_sub(fx_v3_from(track->keys[key].position), p)));
+}
+
+/* By how much another wheel, when it passes the same place, disagrees with `foot` about the ground's height. */
+static float fxi_track_dispute(const fxi_track *track, float radius, size_t key, fx_vec3 foot) {
+    for (int steps = 0; steps < 500; steps++) {
+        size_t ahead = key + 1 < track->count ? key + 1 : key, behind = key ? key - 1 : key;
+        size_t nearer =
+            fxi_track_miss(track, ahead, foot) < fxi_track_miss(track, behind, foot) ? ahead : behind;
+        if (fxi_track_miss(track, nearer, foot) >= fxi_track_miss(track, key, foot)) break;
+        key = nearer;
+    }
+    if (key == 0 || key + 1 >= track->count) return 0;
+    fx_vec3 offset = fx_v3_sub(foot, fxi_key_foot(&track->keys[key], radius));
+    fx_vec3 stride = fxi_track_stride(track, key), flat = fxi_level(stride);
+    if (fx_v3_dot(offset, flat) < 0) stride = fxi_track_stride(track, key - 1);
+    flat = fxi_level(stride);
+    offset = fx_v3_madd(offset, stride,
+                        -fx_clampf(fx_v3_dot(offset, flat) / fx_maxf(fx_v3_dot(flat, flat), 1e-20f), -1, 1));
+    float unseen =
+        fabsf(fxi_track_rise(track, key)) * (float)(track->step * track->step) / 2; /* between keys */
+    return fabsf(offset.y) - 0.6f * fx_v3_length(fxi_level(offset)) - unseen;
+}
+
+/* The wheel that runs most nearly in this one's track, or the farthest along its axle; or the wheel itself. */
+static size_t fxi_wheel_partner(const fx_traffic *traffic, size_t wheel, bool same_axle) {
+    const fx_vehicle *vehicle = &traffic->vehicles[traffic->wheels[wheel].vehicle];
+    size_t partner = wheel;
+    float best = same_axle ? 0 : -FX_FAR;
+    for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        float aside = fabsf(traffic->hubs[w].seat.x - traffic->hubs[wheel].seat.x),
+              score = same_axle ? aside : -aside;
+        if ((traffic->hubs[w].axle == traffic->hubs[wheel].axle) != same_axle || score <= best) continue;
+        best = score;
+        partner = w;
+    }
+    return partner;
+}
+
+/* A wheel is in the air if its vehicle falls freely, if it moves more steeply than any road, or if the wheel
+   in its track finds the ground at another height. Weaker signs count only next to those. */
+static int fxi_wheel_flight_sign(const fx_traffic *traffic, size_t wheel, size_t partner, size_t key) {
+    const fxi_track *track = &traffic->hubs[wheel].track;
+    float radius = traffic->wheels[wheel].radius, dispute = 0;
+    if (partner != wheel) {
+        dispute = fxi_track_dispute(&traffic->hubs[partner].track, traffic->wheels[partner].radius, key,
+                                    fxi_key_foot(&track->keys[key], radius));
+    }
+    fx_vec3 velocity = track->keys[key].velocity;
+    float steep = fabsf(velocity.y) - 2 * fx_v3_length(fxi_level(velocity));
+    if (dispute > 0.25f * radius || steep > radius) return FXI_FLYING;
+    if (fxi_track_is_ballistic(&traffic->bodies[traffic->wheels[wheel].vehicle].track, key))
+        return FXI_FLYING;
+    bool arches = fxi_track_rise(track, key) < -radius;
+    return dispute > 0.02f * radius || steep > 0 || arches ? FXI_PERHAPS_FLYING : FXI_GROUNDED;
+}
+
+/* Takes the ground under keys `first` to `last` to run straight from take-off to landing. */
+static void fxi_track_bridge(fxi_track *track, float radius, size_t first, size_t last) {
+    fxi_track_key *keys = track->keys;
+    bool took_off = first > 0, landed = last + 1 < track->count;
+    first -= took_off;
+    last += landed;
+    /* A landing between two keys hides itself from the key before it. */
+    if (first > 0 && keys[first - 1].position.y < keys[first].position.y) first--;
+    if (last + 1 < track->count && keys[last + 1].position.y < keys[last].position.y) last++;
+    float from = fxi_key_foot(&keys[first], radius).y, to = fxi_key_foot(&keys[last], radius).y;
+    if (first == 0 || last + 1 == track->count) from = to = fx_minf(from, to);
+    for (size_t k = first; k <= last && last > first; k++) {
+        float ground = fx_lerpf(from, to, (float)(k - first) / (float)(last - first));
+        keys[k].clearance = fx_maxf(keys[k].clearance, fxi_key_foot(&keys[k], radius).y - ground);
+    }
+}
+
+static void fxi_wheel_find_flights(fx_traffic *traffic, size_t wheel) {
+    fxi_track *track = &traffic->hubs[wheel].track;
+    size_t partner = fxi_wheel_partner(traffic, wheel, false), first = 0;
+    bool flying = false;
+    for (size_t k = 0; k <= track->count; k++) {
+        int sign = k < track->count ? fxi_wheel_flight_sign(traffic, wheel, partner, k) : (int)FXI_GROUNDED;
+        flying |= sign == FXI_FLYING;
+        if (sign != FXI_GROUNDED) continue;
+        if (flying) fxi_track_bridge(track, traffic->wheels[wheel].radius, first, k - 1);
+        flying = false;
+        first = k + 1;
+    }
+}
+
+/* The ground holds the wheel's path, and the line to the contact at the other end of its axle. */
+static void fxi_wheel_find_normals(fx_traffic *traffic, size_t wheel) {
+    const fxi_track *track = &traffic->hubs[wheel].track;
+    const fxi_track *mate = &traffic->hubs[fxi_wheel_partner(traffic, wheel, true)].track;
+    const fxi_track *body = &traffic->bodies[traffic->wheels[wheel].vehicle].track;
+    for (size_t k = 0; k < track->count; k++) {
+        fxi_track_key *key = &track->keys[k];
+        fx_vec3 side = fx_v3_from(fx_d3_sub(mate->keys[k].position, key->position));
+        side.y -= mate->keys[k].clearance - key->clearance;
+        side = fx_v3_unit(mate == track ? fxi_level(fxi_left_of(key->rotation)) : side);
+        fx_vec3 normal = fx_v3_cross(key->velocity, side);
+        if (fx_v3_length(normal) < 0.5f * fx_v3_length(key->velocity) + traffic->wheels[wheel].radius) {
+            normal = fx_v3_cross(fxi_ahead_of(body->keys[k].rotation), side);
+        }
+        normal = fx_v3_unit(fx_v3_scale(normal, normal.y < 0 ? -1.0f : 1.0f));
+        key->normal = normal.y < 0.5f || key->clearance > 0.02f * traffic->wheels[wheel].radius
+                          ? fxi_skyward()
+                          : normal;
+    }
+}
+
+static void fxi_vehicle_measure(fx_traffic *traffic, size_t index) {
+    fx_vehicle *vehicle = &traffic->vehicles[index];
+    fxi_track *body = &traffic->bodies[index].track;
+    size_t first = vehicle->first_wheel, end = first + vehicle->wheel_count;
+    fxi_track_differentiate(body);
+    for (size_t w = first; w < end; w++) fxi_track_differentiate(&traffic->hubs[w].track);
+    for (size_t w = first; w < end; w++) fxi_wheel_find_flights(traffic, w);
+    for (size_t w = first; w < end; w++) fxi_wheel_find_normals(traffic, w);
+    double travel = 0;
+    for (size_t span = 0; span + 1 < body->count; span++)
+        travel += (double)fx_v3_length(fxi_level(fxi_track_stride(body, span)));
+    vehicle->travel = travel > 0.01 * (double)traffic->wheels[first].radius ? (float)travel : 0;
+}
+
+/* The point of a wheel's centre circle that is nearest to ground with this normal, from its hub. */
+static fx_vec3 fxi_wheel_reach(fx_quat rotation, float radius, fx_vec3 normal) {
+    return fx_v3_scale(fx_v3_unit(fxi_across(normal, fxi_left_of(rotation))), -radius);
+}
+
+static fx_vec3 fxi_key_contact(const fxi_track_key *key, float radius) {
+    fx_vec3 lowest =
+        fx_v3_add(fx_v3_from(key->position), fxi_wheel_reach(key->rotation, radius, key->normal));
+    return fx_v3_madd(lowest, key->normal, -key->clearance);
+}
+
+/* ---- The implied ground: its mesh ---- */
+
+#define FXI_TERRAIN_SAMPLES 100000 /* past this many cells of track, cells grow */
+
+/* Heights on the points of a square lattice, as weighted sums of what nearby contacts imply. */
+typedef struct fxi_terrain {
+    const fx_host *host;
+    fx_vec3 corner; /* m: lattice point (0, 0) */
+    float cell;     /* m */
+    int32_t reach;  /* cells round a contact */
+    fxi_keyset points;
+    fxi_buffer sums; /* two doubles a point: height times weight, and weight */
+} fxi_terrain;
+
+static fx_status fxi_terrain_add(fxi_terrain *terrain, fx_vec3 contact, fx_vec3 normal, fx_error *error) {
+    int32_t reach = terrain->reach;
+    size_t room = terrain->points.count + (size_t)((2 * reach + 1) * (2 * reach + 1));
+    FXI_TRY(fxi_keyset_reserve(terrain->host, &terrain->points, room, error));
+    FXI_TRY(fxi_reserve(terrain->host, &terrain->sums, room, 2 * sizeof(double), error));
+    fx_vec3 at = fx_v3_scale(fx_v3_sub(contact, terrain->corner), 1 / terrain->cell);
+    int32_t x0 = fxi_floor_cell(at.x + 0.5f), z0 = fxi_floor_cell(at.z + 0.5f);
+    for (int32_t z = z0 - reach; z <= z0 + reach; z++) {
+        for (int32_t x = x0 - reach; x <= x0 + reach; x++) {
+            size_t known = terrain->points.count, point = fxi_keyset_put(&terrain->points, fxi_key(x, 0, z));
+            double *sum = (double *)terrain->sums.data + 2 * point;
+            if (point == known) sum[0] = sum[1] = 0;
+            fx_vec3 offset = fx_v3((float)x - at.x, 0, (float)z - at.z);
+            float squared = fx_v3_dot(offset, offset), nearness = 1 / (squared + 0.1f);
+            float slope =
+                -fx_v3_dot(offset, normal) / normal.y; /* followed for a few cells, and then level */
+            float height = contact.y + terrain->cell * slope / sqrtf(1 + squared / 64);
+            sum[0] += (double)height * (double)(nearness * nearness * nearness);
+            sum[1] += (double)(nearness * nearness * nearness);
+        }
+    }
+    return FX_OK;
+}
+
+/* Adds contacts about a cell apart. */
+static fx_status fxi_terrain_add_track(fxi_terrain *terrain, const fxi_track *track, float radius,
+                                       fx_error *error) {
+    const fxi_track_key *last = track->keys;
+    FXI_TRY(fxi_terrain_add(terrain, fxi_key_contact(last, radius), last->normal, error));
+    for (size_t k = 1; k < track->count; k++) {
+        const fxi_track_key *key = &track->keys[k];
+        fx_vec3 from = fxi_key_contact(last, radius), to = fxi_key_contact(key, radius);
+        int count = (int)(fx_v3_length(fxi_level(fx_v3_sub(to, from))) / terrain->cell + 0.5f);
+        for (int i = 1; i <= count; i++) {
+            float share = (float)i / (float)count;
+            FXI_TRY(fxi_terrain_add(terrain, fx_v3_lerp(from, to, share),
+                                    fx_v3_lerp(last->normal, key->normal, share), error));
+        }
+        if (count > 0) last = key;
+    }
+    return FX_OK;
+}
+
+/* Counts the triangles of the squares that have all four corners, and writes them if `indices` is given. */
+static size_t fxi_terrain_triangles(const fxi_terrain *terrain, uint32_t *indices) {
+    size_t count = 0;
+    for (uint32_t a = 0; a < terrain->points.count; a++) {
+        uint64_t key = terrain->points.keys[a], beside = fxi_key_step(key, 0, 1);
+        uint32_t b = fxi_keyset_find(&terrain->points, fxi_key_step(key, 2, 1));
+        uint32_t c = fxi_keyset_find(&terrain->points, fxi_key_step(beside, 2, 1));
+        uint32_t d = fxi_keyset_find(&terrain->points, beside);
+        if (b == FXI_NONE || c == FXI_NONE || d == FXI_NONE) continue;
+        const uint32_t square[6] = {a, b, c, a, c, d};
+        if (indices) memcpy(&indices[3 * count], square, sizeof square);
+        count += 2;
+    }
+    return count;
+}
+
+static fx_status fxi_ground_mesh_create(const fx_host *host, size_t vertices, size_t triangles,
+                                        fx_mesh **mesh, fx_error *error) {
+    fx_mesh_desc desc = fx_mesh_defaults();
+    desc.vertex_count = vertices;
+    desc.triangle_count = triangles;
+    desc.host = *host;
+    return fx_mesh_create(&desc, mesh, error);
+}
+
+static fx_status fxi_terrain_mesh(fxi_terrain *terrain, const fx_traffic *traffic, fx_mesh **mesh,
+                                  fx_error *error) {
+    for (size_t w = 0; w < traffic->info.wheel_count; w++) {
+        FXI_TRY(fxi_terrain_add_track(terrain, &traffic->hubs[w].track, traffic->wheels[w].radius, error));
+    }
+    FXI_TRY(fxi_ground_mesh_create(terrain->host, terrain->points.count, fxi_terrain_triangles(terrain, NULL),
+                                   mesh, error));
+    fxi_terrain_triangles(terrain, (*mesh)->indices);
+    for (size_t i = 0; i < terrain->points.count; i++) {
+        uint64_t key = terrain->points.keys[i];
+        const double *sum = (const double *)terrain->sums.data + 2 * i;
+        fx_vec3 at = fx_v3((float)fxi_key_at(key, 0), 0, (float)fxi_key_at(key, 2));
+        (*mesh)->positions[i] = fx_v3_madd(terrain->corner, at, terrain->cell);
+        (*mesh)->positions[i].y = (float)(sum[0] / sum[1]);
+    }
+    return FX_OK;
+}
+
+/* How far the ground reaches round the track, in metres. */
+static float fxi_ground_margin(const fx_traffic *traffic) {
+    float length = 0;
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
+        length = fx_maxf(length, traffic->vehicles[v].box.hi.z - traffic->vehicles[v].box.lo.z);
+    }
+    return 2 * length;
+}
+
+static fx_status fxi_uneven_ground(const fx_traffic *traffic, fx_bounds bounds, fx_mesh **mesh,
+                                   fx_error *error) {
+    float margin = fxi_ground_margin(traffic), radius = FX_FAR, path = 0;
+    for (size_t w = 0; w < traffic->info.wheel_count; w++) {
+        const fxi_track *track = &traffic->hubs[w].track;
+        radius = fx_minf(radius, traffic->wheels[w].radius);
+        for (size_t span = 0; span + 1 < track->count; span++)
+            path += fx_v3_length(fxi_track_stride(track, span));
+    }
+    fxi_terrain terrain;
+    FXI_CLEAR(terrain);
+    terrain.host = &traffic->host;
+    terrain.corner = bounds.lo;
+    terrain.cell = fx_maxf(radius, (path + fx_v3_distance(bounds.lo, bounds.hi)) / FXI_TERRAIN_SAMPLES);
+    terrain.reach = (int32_t)fx_clampf(margin / terrain.cell, 4, 32);
+    fx_status status = fxi_terrain_mesh(&terrain, traffic, mesh, error);
+    fxi_keyset_free(terrain.host, &terrain.points);
+    fxi_buffer_free(terrain.host, &terrain.sums);
+    return status;
+}
+
+static fx_status fxi_flat_ground(const fx_traffic *traffic, fx_bounds bounds, float height, fx_mesh **mesh,
+                                 fx_error *error) {
+    FXI_TRY(fxi_ground_mesh_create(&traffic->host, 4, 2, mesh, error));
+    const uint32_t square[6] = {0, 2, 3, 0, 3, 1};
+    memcpy((*mesh)->indices, square, sizeof square);
+    bounds = fx_bounds_grow(bounds, fxi_ground_margin(traffic));
+    for (int i = 0; i < 4; i++) {
+        (*mesh)->positions[i] =
+            fx_v3(i & 1 ? bounds.hi.x : bounds.lo.x, height, i & 2 ? bounds.hi.z : bounds.lo.z);
+    }
+    return FX_OK;
+}
+
+/* The ground is flat if every contact is within a sixteenth of a wheel's radius of their mean height. */
+static void fxi_traffic_level(const fx_traffic *traffic, fx_traffic_info *info) {
+    double sum = 0, count = 0;
+    float lowest = FX_FAR, least_mean = -FX_FAR, most_mean = FX_FAR;
+    for (size_t w = 0; w < info->wheel_count; w++) {
+        const fxi_track *track = &traffic->hubs[w].track;
+        float radius = traffic->wheels[w].radius;
+        for (size_t k = 0; k < track->count; k++) {
+            float height = fxi_key_foot(&track->keys[k], radius).y - track->keys[k].clearance;
+            lowest = fx_minf(lowest, fxi_key_contact(&track->keys[k], radius).y);
+            least_mean = fx_maxf(least_mean, height - radius / 16);
+            most_mean = fx_minf(most_mean, height + radius / 16);
+            sum += (double)height;
+        }
+        count += (double)track->count;
+    }
+    float mean = (float)(sum / count);
+    info->ground_is_flat = !traffic->ground && mean >= least_mean && mean <= most_mean;
+    info->ground_height = info->ground_is_flat ? mean : lowest;
+}
+
+static void fxi_traffic_extent(const fx_traffic *traffic, fx_traffic_info *info) {
+    info->bounds = fx_bounds_empty();
+    info->start = traffic->bodies[0].track.start;
+    info->end = traffic->bodies[0].track.end;
+    for (size_t v = 0; v < info->vehicle_count; v++) {
+        const fxi_track *track = &traffic->bodies[v].track;
+        info->start = fmin(info->start, track->start);
+        info->end = fmax(info->end, track->end);
+        for (size_t k = 0; k < track->count; k++) {
+            fx_pose pose = fx_pose_of(fx_v3_from(track->keys[k].position), track->keys[k].rotation);
+            for (int corner = 0; corner < 8; corner++) {
+                info->bounds = fx_bounds_add(
+                    info->bounds, fx_pose_apply(pose, fxi_bounds_corner(traffic->vehicles[v].box, corner)));
+            }
+        }
+    }
+}
+
+/* Brings the times, bounds and ground up to date with the tracks. A failure changes nothing. */
+static fx_status fxi_traffic_survey(fx_traffic *traffic, fx_error *error) {
+    fx_traffic_info info = traffic->info;
+    fxi_traffic_extent(traffic, &info);
+    fxi_traffic_level(traffic, &info);
+    fx_mesh *mesh = NULL;
+    if (info.ground_is_flat) {
+        FXI_TRY(fxi_flat_ground(traffic, info.bounds, info.ground_height, &mesh, error));
+    } else if (!traffic->ground) {
+        FXI_TRY(fxi_uneven_ground(traffic, info.bounds, &mesh, error));
+    }
+    if (mesh) info.ground = fx_mesh_triangles(mesh);
+    fx_mesh_destroy(traffic->implied_ground);
+    traffic->implied_ground = mesh;
+    traffic->info = info;
+    return FX_OK;
+}
+
+/* ---- Making traffic ---- */
+
+FX_LINKAGE fx_part fx_part_of(const char *name, fx_triangles triangles) {
+    fx_part part;
+    FXI_CLEAR(part);
+    part.cookie = FXI_COOKIE(part);
+    part.name = name;
+    part.triangles = triangles;
+    return part;
+}
+
+FX_LINKAGE fx_traffic_desc fx_traffic_defaults(void) {
+    fx_traffic_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.frame_rate = 24;
+    return desc;
+}
+
+static fx_status fxi_need_number(const char *name, const double *value, double lo, double hi,
+                                 fx_error *error) {
+    if (fxi_finite_double(value) && *value >= lo && *value <= hi) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s is %g; it must be from %g to %g", name, *value, lo, hi);
+}
+
+static fx_status fxi_need_frames(double frames, fx_error *error) {
+    if (frames < FX_TRAFFIC_FRAME_LIMIT) return FX_OK;
+    return FXI_FAIL(error, FX_TOO_LARGE, "the motion lasts %.0f frames; the limit is %d", frames + 1,
+                    FX_TRAFFIC_FRAME_LIMIT);
+}
+
+static fx_status fxi_need_part(const fx_part *part, const fx_traffic_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(part, fx_part_of);
+    FXI_NEED_COUNT(part, role, FX_PART_GUESS, FX_PART_SCENERY);
+    FXI_NEED_RANGE(part, radius, 0, (float)FXI_TRAFFIC_REACH);
+    if (part->radius > 0) FXI_NEED_POSITIVE(part, radius);
+    if (part->deforms && !desc->deform)
+        return FXI_FAIL(error, FX_INVALID, "deforms is true, but deform is NULL");
+    return FX_OK;
+}
+
+static fx_status fxi_need_traffic_desc(const fx_traffic_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_traffic_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_number("frame_rate", &desc->frame_rate, 1e-3, 1e6, error));
+    FXI_TRY(fxi_need_number("start", &desc->start, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
+    FXI_TRY(fxi_need_number("end", &desc->end, desc->start, FXI_TRAFFIC_ERA, error));
+    FXI_TRY(fxi_need_frames((desc->end - desc->start) * desc->frame_rate, error));
+    FXI_TRY(fxi_need_number("origin.x", &desc->origin.x, -1e15, 1e15, error));
+    FXI_TRY(fxi_need_number("origin.y", &desc->origin.y, -1e15, 1e15, error));
+    FXI_TRY(fxi_need_number("origin.z", &desc->origin.z, -1e15, 1e15, error));
+    FXI_NEED_VEC3(desc, forward);
+    if (desc->part_count) FXI_NEED(desc->parts);
+    for (size_t i = 0; i < desc->part_count; i++) {
+        FXI_TRY(fxi_blame_item(fxi_need_part(&desc->parts[i], desc, error), "parts", i, error));
+    }
+    return FX_OK;
+}
+
+static void fxi_finder_start(fxi_finder *finder, const fx_traffic_desc *desc, fx_error *error) {
+    FXI_CLEAR(*finder);
+    finder->desc = desc;
+    finder->host = &desc->host;
+    finder->error = error;
+    size_t spans = (size_t)ceil((desc->end - desc->start) * desc->frame_rate - 0.02); /* less rounding */
+    fxi_track frames = {desc->start, spans ? desc->end : desc->start, 1 / desc->frame_rate, spans + 1, NULL};
+    finder->frames = frames;
+    for (int side = 0; side < FXI_SIDES; side++) {
+        finder->cosines[side] = (float)cos(side * FX_PI / FXI_SIDES);
+        finder->sines[side] = (float)sin(side * FX_PI / FXI_SIDES);
+    }
+}
+
+static void fxi_finder_end(fxi_finder *finder) {
+    for (size_t i = 0; finder->poses && i < finder->desc->part_count; i++)
+        fxi_release(finder->host, finder->poses[i].positions);
+    void *arrays[] = {
+        finder->poses, finder->corners, finder->numbers, finder->labels, finder->shell_memory.data,
+        finder->discs, finder->convoys, finder->list};
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) fxi_release(finder->host, arrays[i]);
+}
+
+static fx_status fxi_traffic_build(fx_traffic *traffic, fxi_finder *finder, fx_error *error) {
+    fxi_finder_read_parts(finder);
+    fxi_finder_probe(finder);
+    fxi_finder_list_discs(finder);
+    fxi_finder_group(finder);
+    fxi_traffic_assemble(traffic, finder);
+    FXI_TRY(finder->status);
+    FXI_TRY(fxi_traffic_record_all(traffic, finder, error));
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
+        fxi_vehicle_orient(traffic, finder, v);
+        fxi_vehicle_label(traffic, &traffic->vehicles[v]);
+    }
+    fxi_traffic_count_turns(traffic, finder);
+    FXI_TRY(finder->status);
+    FXI_TRY(fxi_traffic_cut(traffic, finder, error));
+    FXI_TRY(fxi_traffic_keep_bodies(traffic, finder, error));
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) fxi_vehicle_measure(traffic, v);
+    traffic->info.vehicles = traffic->vehicles;
+    traffic->info.wheels = traffic->wheels;
+    traffic->info.pieces = traffic->pieces;
+    return fxi_traffic_survey(traffic, error);
+}
+
+FX_LINKAGE fx_status fx_traffic_create(const fx_traffic_desc *desc, fx_traffic **traffic, fx_error *error) {
+    FXI_NEED(traffic);
+    FXI_TRY(fxi_need_traffic_desc(desc, error));
+    fx_traffic *made;
+    FXI_NEW(&desc->host, made, fx_traffic, 1);
+    made->host = desc->host;
+    made->ground = desc->ground;
+    made->frame_rate = desc->frame_rate;
+    fxi_finder finder;
+    fxi_finder_start(&finder, desc, error);
+    fx_status status = fxi_traffic_build(made, &finder, error);
+    fxi_finder_end(&finder);
+    if (status == FX_OK) {
+        *traffic = made;
+    } else {
+        fx_traffic_destroy(made);
+    }
+    return status;
+}
+
+FX_LINKAGE void fx_traffic_destroy(fx_traffic *traffic) {
+    if (!traffic) return;
+    const fx_host *host = &traffic->host;
+    for (size_t w = 0; w < traffic->info.wheel_count; w++) fxi_release(host, traffic->hubs[w].track.keys);
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) fxi_release(host, traffic->bodies[v].track.keys);
+    fx_mesh_destroy(traffic->implied_ground);
+    void *arrays[] = {traffic->vehicles,        traffic->wheels,       traffic->pieces,
+                      traffic->bodies,          traffic->hubs,         traffic->placements,
+                      traffic->piece_triangles, traffic->body_corners, traffic->body_ends};
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++) fxi_release(host, arrays[i]);
+    fxi_release(host, traffic);
+}
+
+FX_LINKAGE const fx_traffic_info *fx_traffic_describe(const fx_traffic *traffic) {
+    return &traffic->info;
+}
+
+/* ==== 2 Wheels in motion ============================================================================== */
+
+/* Hermite's cubic, less its start: `change` in all, with slopes that are given as changes over the span. */
+static double fxi_ease(double change, double from_slope, double to_slope, double t) {
+    return t * change + t * (1 - t) * ((from_slope - change) * (1 - t) - (to_slope - change) * t);
+}
+
+static size_t fxi_track_span_at(const fxi_track *track, double time) {
+    return (size_t)fmin(fmax((time - track->start) / track->step, 0), (double)(track->count - 2));
+}
+
+static bool fxi_track_covers(const fxi_track *track, double time) {
+    double slack = 1e-3 * track->step;
+    return track->count > 1 && fxi_finite_double(&time) && time >= track->start - slack &&
+           time <= track->end + slack;
+}
+
+static fxi_track_key fxi_track_at(const fxi_track *track, double time) {
+    fxi_track_key key = track->keys[time > track->start ? track->count - 1 : 0];
+    key.velocity = fx_v3(0, 0, 0);
+    key.spin_rate = 0;
+    if (!fxi_track_covers(track, time)) return key;
+    size_t span = fxi_track_span_at(track, time);
+    const fxi_track_key *a = &track->keys[span], *b = a + 1;
+    double length = fxi_track_span(track, span),
+           t = fmin(fmax((time - fxi_track_time(track, span)) / length, 0), 1);
+    fx_dvec3 change = fx_d3_sub(b->position, a->position);
+    fx_dvec3 from = fx_d3_scale(fx_d3_from(a->velocity), length),
+             to = fx_d3_scale(fx_d3_from(b->velocity), length);
+    key.position =
+        fx_d3_add(a->position, fx_d3(fxi_ease(change.x, from.x, to.x, t), fxi_ease(change.y, from.y, to.y, t),
+                                     fxi_ease(change.z, from.z, to.z, t)));
+    key.spin = a->spin +
+               fxi_ease(b->spin - a->spin, (double)a->spin_rate * length, (double)b->spin_rate * length, t);
+    key.rotation = fx_quat_slerp(a->rotation, b->rotation, (float)t);
+    key.velocity = fx_v3_lerp(a->velocity, b->velocity, (float)t);
+    key.spin_rate = fx_lerpf(a->spin_rate, b->spin_rate, (float)t);
+    key.normal = fx_v3_unit(fx_v3_lerp(a->normal, b->normal, (float)t));
+    key.clearance = fx_lerpf(a->clearance, b->clearance, (float)t);
+    return key;
+}
+
+/* The first ground below a point that is `lift` above p. Failing that, p is buried: the ground above it. */
+static fx_hit fxi_ground_below(const fx_bvh *ground, fx_vec3 p, float lift) {
+    fx_bounds box = fx_bounds_grow(fx_bvh_bounds(ground), lift);
+    fx_vec3 from = fx_v3(p.x, fx_clampf(p.y + lift, box.lo.y, box.hi.y), p.z);
+    fx_hit hit = fx_bvh_cast(ground, 0, from, fx_v3(p.x, box.lo.y, p.z));
+    if (!hit.found) hit = fx_bvh_cast(ground, 0, from, fx_v3(p.x, box.hi.y, p.z));
+    if (hit.normal.y < 0) hit.normal = fx_v3_scale(hit.normal, -1);
+    return hit;
+}
+
+/* The nearest ground gives a normal that turns smoothly over edges, but it may be a wall beside the wheel. */
+static fx_hit fxi_ground_at_wheel(const fx_bvh *ground, fx_pose hub, float radius) {
+    fx_hit hit = fx_bvh_nearest(ground, 0, hub.position, 1.5f * radius);
+    hit.normal = fx_v3_unit(fx_v3_sub(hub.position, hit.position));
+    bool under = hit.normal.y > 0.3f && fabsf(fx_v3_dot(hit.normal, fxi_left_of(hub.rotation))) < 0.85f;
+    return hit.found && under ? hit : fxi_ground_below(ground, hub.position, radius);
+}
+
+static void fxi_wheel_touch(const fx_traffic *traffic, const fxi_track_key *key, float radius,
+                            fx_wheel_state *state) {
+    fx_hit ground;
+    ground.found = true;
+    ground.position = fxi_key_contact(key, radius);
+    ground.normal = key->normal;
+    if (traffic->ground) {
+        ground = fxi_ground_at_wheel(traffic->ground, state->pose, radius);
+    } else if (traffic->info.ground_is_flat) {
+        ground.position.y = traffic->info.ground_height;
+        ground.normal = fxi_skyward();
+    }
+    state->normal = ground.found ? ground.normal : fxi_skyward();
+    state->contact = fx_v3_add(state->pose.position, fxi_wheel_reach(key->rotation, radius, state->normal));
+    state->clearance =
+        ground.found ? fx_v3_dot(fx_v3_sub(state->contact, ground.position), state->normal) : FX_FAR;
+    if (ground.found) state->contact = fx_v3_madd(state->contact, state->normal, -state->clearance);
+    /* Animators let tyres hover a little. */
+    state->load = fx_clampf((0.25f * radius - fx_minf(state->clearance, radius)) / (0.15f * radius), 0, 1);
+}
+
+static void fxi_wheel_slip(float radius, fx_wheel_state *state) {
+    state->forward = fx_v3_unit(fx_v3_cross(fxi_left_of(state->pose.rotation), state->normal));
+    state->left = fx_v3_cross(state->normal, state->forward);
+    float along = fx_v3_dot(state->velocity, state->forward), aside = fx_v3_dot(state->velocity, state->left);
+    float excess = state->spin_rate * radius - along, creep = 0.02f * radius; /* m/s */
+    state->speed = hypotf(along, aside);
+    state->slip_velocity = fx_v3_madd(fx_v3_scale(state->left, aside), state->forward, -excess);
+    state->has_slip = state->speed > creep;
+    if (!state->has_slip) return;
+    state->slip_ratio = excess / fx_maxf(fabsf(along), creep);
+    state->slip_angle = atan2f(aside, fabsf(along));
+}
+
+FX_LINKAGE fx_wheel_state fx_traffic_wheel(const fx_traffic *traffic, size_t wheel, double time) {
+    fx_wheel_state state;
+    FXI_CLEAR(state);
+    if (!traffic || wheel >= traffic->info.wheel_count) return state;
+    const fx_wheel *tyre = &traffic->wheels[wheel];
+    fxi_track_key key = fxi_track_at(&traffic->hubs[wheel].track, time);
+    state.pose = fx_pose_of(fx_v3_from(key.position), key.rotation);
+    state.velocity = key.velocity;
+    state.spin = key.spin;
+    state.spin_rate = key.spin_rate;
+    state.steer =
+        fxi_steer_angle(fxi_track_at(&traffic->bodies[tyre->vehicle].track, time).rotation, key.rotation);
+    fxi_wheel_touch(traffic, &key, tyre->radius, &state);
+    fxi_wheel_slip(tyre->radius, &state);
+    return state;
+}
+
+FX_LINKAGE fx_motion fx_traffic_vehicle(const fx_traffic *traffic, size_t vehicle, double time) {
+    fx_motion motion;
+    FXI_CLEAR(motion);
+    if (!traffic || vehicle >= traffic->info.vehicle_count) return motion;
+    const fxi_track *track = &traffic->bodies[vehicle].track;
+    fxi_track_key key = fxi_track_at(track, time);
+    motion.pose = fx_pose_of(fx_v3_from(key.position), key.rotation);
+    motion.velocity = key.velocity;
+    if (!fxi_track_covers(track, time)) return motion;
+    size_t span = fxi_track_span_at(track, time);
+    fx_quat turn =
+        fx_quat_multiply(track->keys[span + 1].rotation, fx_quat_inverse(track->keys[span].rotation));
+    motion.angular_velocity = fx_v3_scale(fx_quat_to_turn(turn), (float)(1 / fxi_track_span(track, span)));
+    return motion;
+}
+
+FX_LINKAGE fx_affine fx_traffic_piece(const fx_traffic *traffic, size_t piece, double time) {
+    fx_affine none;
+    FXI_CLEAR(none);
+    if (!traffic || piece >= traffic->info.piece_count) return none;
+    const fx_piece *own = &traffic->pieces[piece];
+    const fxi_mover *mover =
+        own->wheel == FX_NO_WHEEL ? &traffic->bodies[own->vehicle] : &traffic->hubs[own->wheel];
+    fxi_track_key key = fxi_track_at(&mover->track, time);
+    fx_quat spun =
+        fx_quat_multiply(key.rotation, fx_quat_from_turn(fx_v3((float)fxi_shortest_angle(key.spin), 0, 0)));
+    fx_quat turn = fx_quat_multiply(spun, fx_quat_inverse(mover->rest.rotation));
+    fx_affine move = fxi_rigid_move(fx_d3_from(mover->rest.position), key.position, turn);
+    return fx_affine_multiply(&move, &traffic->placements[piece]);
+}
+
+/* ==== 3 Driving ======================================================================================= */
+
+#define FXI_LEG_STEPS 128    /* chords by which a leg's length is measured */
+#define FXI_STEER_LIMIT 0.7f /* rad */
+#define FXI_SHOW_POINTS 7
+
+/* The curve from one waypoint to the next, driven at a steady acceleration. */
+typedef struct fxi_leg {
+    const fx_waypoint *from, *to;
+    fx_vec3 from_slope, to_slope;
+    double lengths[FXI_LEG_STEPS + 1]; /* m, up to each step */
+    double duration;                   /* s */
+} fxi_leg;
+
+/* A vehicle on its way. */
+typedef struct fxi_driver {
+    fx_route route;
+    size_t leg_index;
+    double leg_start; /* s */
+    fxi_leg leg;
+    fx_waypoint now;
+    float heading; /* rad about y: where its rear wheels would point without drift */
+    float tail;    /* m from its middle back to the wheels that do not steer */
+    float floor;   /* m: the ground's height where no mesh gives it */
+} fxi_driver;
+
+static fx_vec3 fxi_route_chord(const fx_route *route, size_t leg) {
+    return fxi_level(fx_v3_sub(route->points[leg + 1].position, route->points[leg].position));
+}
+
+/* The unit tangent at a waypoint: that of the circle through it and its neighbours. An end mirrors the next. */
+static fx_vec3 fxi_route_tangent(const fx_route *route, size_t point) {
+    size_t last = route->point_count - 1, inner = point == 0 ? 1 : point == last ? last - 1 : point;
+    if (last == 1) return fx_v3_unit(fxi_route_chord(route, 0));
+    fx_vec3 in = fxi_route_chord(route, inner - 1), out = fxi_route_chord(route, inner);
+    fx_vec3 tangent = fx_v3_unit(
+        fx_v3_madd(fx_v3_scale(fx_v3_unit(in), fx_v3_length(out)), fx_v3_unit(out), fx_v3_length(in)));
+    if (inner == point) return tangent;
+    fx_vec3 chord = fx_v3_unit(point == 0 ? in : out);
+    return fx_v3_unit(
+        fx_v3_madd(chord, fxi_across(tangent, chord), -1 / fx_maxf(fx_v3_dot(tangent, chord), 0.5f)));
+}
+
+/* From the leg's start. */
+static fx_dvec3 fxi_leg_offset(const fxi_leg *leg, double t) {
+    fx_dvec3 chord = fx_d3_sub(fx_d3_from(leg->to->position), fx_d3_from(leg->from->position));
+    fx_dvec3 from = fx_d3_from(leg->from_slope), to = fx_d3_from(leg->to_slope);
+    return fx_d3(fxi_ease(chord.x, from.x, to.x, t), 0, fxi_ease(chord.z, from.z, to.z, t));
+}
+
+static void fxi_leg_measure(fxi_leg *leg, const fx_route *route, size_t index) {
+    float chord = fx_v3_length(fxi_route_chord(route, index));
+    leg->from = &route->points[index];
+    leg->to = leg->from + 1;
+    leg->from_slope = fx_v3_scale(fxi_route_tangent(route, index), chord);
+    leg->to_slope = fx_v3_scale(fxi_route_tangent(route, index + 1), chord);
+    leg->lengths[0] = 0;
+    for (int i = 0; i < FXI_LEG_STEPS; i++) {
+        fx_dvec3 step = fx_d3_sub(fxi_leg_offset(leg, (i + 1.0) / FXI_LEG_STEPS),
+                                  fxi_leg_offset(leg, (double)i / FXI_LEG_STEPS));
+        leg->lengths[i + 1] = leg->lengths[i] + hypot(step.x, step.z);
+    }
+    leg->duration = 2 * leg->lengths[FXI_LEG_STEPS] / (double)(leg->from->speed + leg->to->speed);
+}
+
+/* The waypoints' values at a share of the leg's duration. */
+static fx_waypoint fxi_leg_at(const fxi_leg *leg, double share) {
+    const fx_waypoint *from = leg->from, *to = leg->to;
+    fx_waypoint now;
+    now.speed = fx_lerpf(from->speed, to->speed, (float)share);
+    double distance = share * leg->duration * (double)(from->speed + now.speed) / 2;
+    int step = 0;
+    while (step + 1 < FXI_LEG_STEPS && leg->lengths[step + 1] < distance) step++;
+    double within =
+        (distance - leg->lengths[step]) / fmax(leg->lengths[step + 1] - leg->lengths[step], 1e-30);
+    now.position = fx_v3_from(
+        fx_d3_add(fx_d3_from(from->position), fxi_leg_offset(leg, (step + fmin(within, 1)) / FXI_LEG_STEPS)));
+    float eased = (float)fxi_ease(1, 0, 0, share);
+    now.wheelspin = fx_lerpf(from->wheelspin, to->wheelspin, eased);
+    now.drift = fx_lerpf(from->drift, to->drift, eased);
+    now.lock = fx_lerpf(from->lock, to->lock, eased);
+    return now;
+}
+
+static bool fxi_hub_steers(const fxi_mover *hub, float radius) {
+    return hub->seat.z > radius;
+}
+
+static void fxi_driver_start(fxi_driver *driver, const fx_traffic *traffic, const fx_vehicle *vehicle,
+                             const fx_route *route) {
+    FXI_CLEAR(*driver);
+    driver->route = *route;
+    driver->leg_start = route->start;
+    fxi_leg_measure(&driver->leg, route, 0);
+    driver->now = route->points[0];
+    driver->heading = atan2f(driver->leg.from_slope.x, driver->leg.from_slope.z);
+    driver->floor = FX_FAR;
+    float fixed = 0;
+    for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        const fxi_mover *hub = &traffic->hubs[w];
+        driver->floor = fx_minf(driver->floor, hub->rest.position.y - traffic->wheels[w].radius);
+        if (fxi_hub_steers(hub, traffic->wheels[w].radius)) continue;
+        driver->tail -= hub->seat.z;
+        fixed++;
+    }
+    driver->tail /= fx_maxf(fixed, 1);
+}
+
+/* Moves on to `time`. The rear wheels trail the middle along a tractrix, so they roll without side slip. */
+static void fxi_driver_advance(fxi_driver *driver, double time) {
+    while (time > driver->leg_start + driver->leg.duration &&
+           driver->leg_index + 2 < driver->route.point_count) {
+        driver->leg_start += driver->leg.duration;
+        fxi_leg_measure(&driver->leg, &driver->route, ++driver->leg_index);
+    }
+    fx_waypoint next = fxi_leg_at(&driver->leg, fmin((time - driver->leg_start) / driver->leg.duration, 1));
+    fx_vec3 stride = fxi_level(fx_v3_sub(next.position, driver->now.position));
+    driver->now = next;
+    if (fx_v3_length(stride) == 0) return;
+    float course = atan2f(stride.x, stride.z),
+          lag = (float)fxi_shortest_angle((double)(driver->heading - course));
+    float kept = driver->tail > 0 ? expf(-fx_v3_length(stride) / driver->tail) : 0;
+    driver->heading = course + 2 * atan2f(sinf(lag / 2) * kept, cosf(lag / 2));
+}
+
+/* The height at which a hub over p rests on the ground. Past the mesh's edge, it keeps the height p.y. */
+static float fxi_driver_hub_height(const fxi_driver *driver, const fx_bvh *ground, fx_vec3 p, float radius) {
+    if (!ground) return driver->floor + radius;
+    fx_hit hit = fxi_ground_below(ground, p, 2 * radius);
+    return hit.found ? hit.position.y + radius / fx_maxf(hit.normal.y, 0.5f) : p.y;
+}
+
+/* Sets each hub on the ground under its seat, with the body at `pose`. */
+static void fxi_driver_set_down(const fxi_driver *driver, fx_traffic *traffic, const fx_vehicle *vehicle,
+                                fx_pose pose, size_t key) {
+    for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        fxi_mover *hub = &traffic->hubs[w];
+        fx_vec3 p = fx_pose_apply(pose, hub->seat);
+        p.y = key ? (float)hub->track.keys[key - 1].position.y : hub->rest.position.y;
+        p.y = fxi_driver_hub_height(driver, traffic->ground, p, traffic->wheels[w].radius);
+        hub->track.keys[key].position = fx_d3_from(p);
+        hub->track.keys[key].rotation = fxi_upright(fxi_left_of(pose.rotation), fxi_skyward());
+    }
+}
+
+/* The body tilts to the ground under its wheels, and their suspension takes up the rest. */
+static void fxi_driver_place(const fxi_driver *driver, fx_traffic *traffic, size_t index, size_t key) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    fx_pose pose =
+        fx_pose_of(driver->now.position, fx_quat_from_turn(fx_v3(0, driver->heading + driver->now.drift, 0)));
+    for (int pass = 0; pass < 2; pass++) {
+        fxi_driver_set_down(driver, traffic, vehicle, pose, key);
+        fx_affine fit = fxi_chassis_fit(traffic, index, key);
+        pose.position.y = (float)fit.m[1][3];
+        pose.rotation = fxi_carry_rotation(&fit, fx_quat_identity());
+    }
+    fxi_driver_set_down(driver, traffic, vehicle, pose, key);
+    traffic->bodies[index].track.keys[key].position = fx_d3_from(pose.position);
+    traffic->bodies[index].track.keys[key].rotation = pose.rotation;
+}
+
+/* Points a wheel along its own path, which in a drift is opposite lock. It keeps its angle while it creeps. */
+static void fxi_track_steer(fxi_track *track, const fxi_track *body, float radius) {
+    float steer = 0;
+    fxi_track_differentiate(track);
+    for (size_t k = 0; k < track->count; k++) {
+        fx_quat chassis = body->keys[k].rotation;
+        fx_vec3 v = fx_quat_rotate(fx_quat_inverse(chassis), track->keys[k].velocity);
+        if (fx_v3_length(v) > radius) steer = fx_clampf(atan2f(v.x, v.z), -FXI_STEER_LIMIT, FXI_STEER_LIMIT);
+        track->keys[k].rotation =
+            fxi_upright(fx_quat_rotate(chassis, fx_v3(cosf(steer), 0, -sinf(steer))), fxi_skyward());
+    }
+}
+
+/* `pedals` has the route's values at each key. */
+static void fxi_track_roll(fxi_track *track, const fx_waypoint *pedals, float radius, bool powered) {
+    for (size_t span = 0; span + 1 < track->count; span++) {
+        const fx_waypoint *from = &pedals[span], *to = from + 1;
+        double extra = powered ? (double)(from->wheelspin + to->wheelspin) / 2 * track->step : 0;
+        double tread =
+            ((double)fxi_track_advance(track, span) + extra) * (double)(1 - (from->lock + to->lock) / 2);
+        track->keys[span + 1].spin = track->keys[span].spin + tread / (double)radius;
+    }
+}
+
+/* Fills the vehicle's tracks, which are new. */
+static fx_status fxi_vehicle_drive(fx_traffic *traffic, size_t index, const fx_route *route,
+                                   fx_error *error) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    const fxi_track *body = &traffic->bodies[index].track;
+    fx_waypoint *pedals;
+    FXI_NEW(&traffic->host, pedals, fx_waypoint, body->count);
+    fxi_driver driver;
+    fxi_driver_start(&driver, traffic, vehicle, route);
+    for (size_t k = 0; k < body->count; k++) {
+        fxi_driver_advance(&driver, fxi_track_time(body, k));
+        fxi_driver_place(&driver, traffic, index, k);
+        pedals[k] = driver.now;
+    }
+    for (size_t w = vehicle->first_wheel; w < vehicle->first_wheel + vehicle->wheel_count; w++) {
+        float radius = traffic->wheels[w].radius;
+        bool steers = fxi_hub_steers(&traffic->hubs[w], radius);
+        if (steers) fxi_track_steer(&traffic->hubs[w].track, body, radius);
+        fxi_track_roll(&traffic->hubs[w].track, pedals, radius, !steers);
+    }
+    fxi_release(&traffic->host, pedals);
+    fxi_vehicle_measure(traffic, index);
+    return fxi_traffic_survey(traffic, error);
+}
+
+static void fxi_show_route(const fx_traffic *traffic, size_t index, fx_waypoint *points) {
+    /* Lengths are the vehicle's, and speeds are its lengths a second. */
+    static const fx_waypoint show[FXI_SHOW_POINTS] = {{{0, 0, 0}, 0, 2.2f, 0, 0},       /* launch */
+                                                      {{0, 0, 1.2f}, 2.2f, 1.8f, 0, 0}, /* the tyres bite */
+                                                      {{0.05f, 0, 2.8f}, 2.8f, 0.4f, 0.1f, 0}, /* turn in */
+                                                      {{0.6f, 0, 4.4f}, 2.7f, 1.2f, 0.5f, 0},  /* drift */
+                                                      {{1.7f, 0, 5.6f}, 2.4f, 1.0f, 0.5f, 0},  /* hold it */
+                                                      {{2.7f, 0, 6.2f}, 2.1f, 0, 0.25f, 1},    /* brake */
+                                                      {{3.6f, 0, 6.65f}, 0, 0, 0.15f, 1}};     /* stop */
+    fx_pose rest = traffic->bodies[index].rest;
+    rest.rotation = fxi_upright(fxi_level(fxi_left_of(rest.rotation)), fxi_skyward());
+    float length = traffic->vehicles[index].box.hi.z - traffic->vehicles[index].box.lo.z;
+    for (int i = 0; i < FXI_SHOW_POINTS; i++) {
+        points[i] = show[i];
+        points[i].position = fx_pose_apply(rest, fx_v3_scale(show[i].position, length));
+        points[i].speed *= length;
+        points[i].wheelspin *= length;
+    }
+}
+
+static fx_status fxi_need_waypoint(const fx_waypoint *point, const fx_waypoint *before, fx_error *error) {
+    FXI_NEED_VEC3(point, position);
+    FXI_NEED_RANGE(point, speed, 0, 1e6f);
+    FXI_NEED_RANGE(point, wheelspin, -1e6f, 1e6f);
+    FXI_NEED_RANGE(point, drift, -1.5f, 1.5f);
+    FXI_NEED_RANGE(point, lock, 0, 1);
+    if (before && point->speed + before->speed == 0) {
+        return FXI_FAIL(error, FX_INVALID,
+                        "speed is 0, as at the point before, so it would never be reached");
+    }
+    if (before && fx_v3_length(fxi_level(fx_v3_sub(point->position, before->position))) < 1e-6f) {
+        return FXI_FAIL(error, FX_INVALID,
+                        "position is (%g, %g) in x and z, as at the point before; they must differ",
+                        (double)point->position.x, (double)point->position.z);
+    }
+    return FX_OK;
+}
+
+/* Checks a route, and gives the times of its keys: two or more a frame, since a route is smooth between frames. */
+static fx_status fxi_route_times(const fx_route *route, double frame_rate, fxi_track *times,
+                                 fx_error *error) {
+    FXI_NEED(route->points);
+    FXI_NEED_COUNT(route, point_count, 2, FX_TRAFFIC_FRAME_LIMIT);
+    FXI_TRY(fxi_need_number("start", &route->start, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
+    for (size_t i = 0; i < route->point_count; i++) {
+        const fx_waypoint *point = &route->points[i];
+        FXI_TRY(fxi_blame_item(fxi_need_waypoint(point, i ? point - 1 : NULL, error), "points", i, error));
+    }
+    double duration = 0;
+    for (size_t i = 0; i + 1 < route->point_count; i++) {
+        fxi_leg leg;
+        fxi_leg_measure(&leg, route, i);
+        duration += leg.duration;
+    }
+    FXI_TRY(fxi_need_number("the route's duration", &duration, 1e-3, FXI_TRAFFIC_ERA, error));
+    FXI_TRY(fxi_need_frames(duration * frame_rate, error));
+    double spans = ceil(2 * duration * frame_rate);
+    fxi_track found = {route->start, route->start + duration, duration / spans, (size_t)spans + 1, NULL};
+    *times = found;
+    return FX_OK;
+}
+
+/* Exchanges a vehicle's tracks with others: its wheels', and then its body's. */
+static void fxi_vehicle_swap_tracks(fx_traffic *traffic, size_t index, fxi_track *tracks) {
+    const fx_vehicle *vehicle = &traffic->vehicles[index];
+    for (size_t i = 0; i <= vehicle->wheel_count; i++) {
+        fxi_mover *mover =
+            i < vehicle->wheel_count ? &traffic->hubs[vehicle->first_wheel + i] : &traffic->bodies[index];
+        fxi_track held = mover->track;
+        mover->track = tracks[i];
+        tracks[i] = held;
+    }
+}
+
+static fx_status fxi_vehicle_follow(fx_traffic *traffic, size_t index, const fx_route *route,
+                                    fx_error *error) {
+    fxi_track times, *tracks;
+    FXI_TRY(fxi_route_times(route, traffic->frame_rate, &times, error));
+    fx_vehicle before = traffic->vehicles[index];
+    FXI_NEW(&traffic->host, tracks, fxi_track, before.wheel_count + 1);
+    fx_status status = FX_OK;
+    for (size_t i = 0; i <= before.wheel_count && !status; i++)
+        status = fxi_track_allocate(&traffic->host, &tracks[i], &times, error);
+    if (status == FX_OK) {
+        fxi_vehicle_swap_tracks(traffic, index, tracks);
+        status = fxi_vehicle_drive(traffic, index, route, error);
+        if (status) fxi_vehicle_swap_tracks(traffic, index, tracks);
+        if (status) traffic->vehicles[index] = before;
+    }
+    for (size_t i = 0; i <= before.wheel_count; i++) fxi_release(&traffic->host, tracks[i].keys);
+    fxi_release(&traffic->host, tracks);
+    return status;
+}
+
+FX_LINKAGE fx_route fx_route_defaults(void) {
+    fx_route route;
+    FXI_CLEAR(route);
+    route.cookie = FXI_COOKIE(route);
+    return route;
+}
+
+FX_LINKAGE fx_status fx_traffic_drive(fx_traffic *traffic, size_t vehicle, const fx_route *route,
+                                      fx_error *error) {
+    FXI_NEED(traffic);
+    FXI_NEED_DEFAULTS(route, fx_route_defaults);
+    FXI_TRY(fxi_need_count("vehicle", (double)vehicle, 0, (double)(traffic->info.vehicle_count - 1), error));
+    if (route->point_count > 0) return fxi_vehicle_follow(traffic, vehicle, route, error);
+    fx_waypoint points[FXI_SHOW_POINTS];
+    fxi_show_route(traffic, vehicle, points);
+    fx_route show = *route;
+    show.points = points;
+    show.point_count = FXI_SHOW_POINTS;
+    return fxi_vehicle_follow(traffic, vehicle, &show, error);
+}
+
+/* ==== 4 Emitters and colliders ======================================================================== */
+
+#define FXI_SLICE_RATE                                                                                       \
+    72 /* slices a second: a curve at 1 g strays a quarter of a millimetre from each chord */
+#define FXI_SLICE_LIMIT 256 /* in one step */
+#define FXI_DUST_SIZE 0.45f
+
+struct fx_wake {
+    fx_wake_desc desc;
+    const fx_traffic *traffic;
+    fx_grid **fields; /* one a vehicle; NULL if it has no body */
+    size_t field_count;
+    fx_bvh *implied_ground; /* if that is uneven */
+    fxi_buffer emitters, colliders, paths;
+};
+
+/* One call of fx_wake_scene. Its step is cut into slices, within which all motion is steady. */
+typedef struct fxi_staging {
+    fx_wake *wake;
+    const fx_dust *dust;
+    double time; /* s */
+    float dt;    /* s */
+    int slices;
+    fx_scene scene;
+    size_t path_count;
+} fxi_staging;
+
+FX_LINKAGE fx_dust fx_dust_defaults(void) {
+    fx_dust dust;
+    FXI_CLEAR(dust);
+    dust.cookie = FXI_COOKIE(dust);
+    dust.rolling = 0.05f;
+    dust.slipping = 0.4f;
+    dust.threshold = 0.1f;
+    dust.size = FXI_DUST_SIZE;
+    dust.fling = 0.5f;
+    dust.lift = 0.45f;
+    dust.grip = 40;
+    dust.noise = 0.6f;
+    return dust;
+}
+
+FX_LINKAGE fx_dust fx_dust_tyre_smoke(void) {
+    fx_dust smoke = fx_dust_defaults();
+    smoke.rolling = 0;
+    smoke.threshold = 1.5f;
+    smoke.fling = 0.25f;
+    smoke.lift = 0.3f;
+    smoke.heating = 20;
+    smoke.expansion = 0.4f;
+    smoke.noise = 0.3f;
+    return smoke;
+}
+
+FX_LINKAGE fx_wake_desc fx_wake_defaults(void) {
+    fx_wake_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.bodies = desc.wheels = desc.ground = true;
+    desc.friction = 0.2f;
+    desc.ground_friction = 0.05f;
+    return desc;
+}
+
+/* ---- Bodies ---- */
+
+static fx_status fxi_terrain_bvh(const fx_host *host, fx_triangles triangles, fx_bvh **bvh, fx_error *error) {
+    fx_bvh_desc desc = fx_bvh_defaults();
+    desc.triangles = triangles;
+    desc.inside = FX_INSIDE_BELOW;
+    desc.host = *host;
+    return fx_bvh_create(&desc, bvh, error);
+}
+
+/* The height of a body's flat underside in its own axes. It clears the emitters, so as not to swallow them. */
+static float fxi_body_underside(const fx_traffic *traffic, size_t index, fx_bounds body, float cell) {
+    size_t last = traffic->vehicles[index].first_wheel + traffic->vehicles[index].wheel_count - 1;
+    float radius = traffic->wheels[last].radius, road = traffic->hubs[last].seat.y - radius;
+    float clear = road + 1.6f * fx_maxf(FXI_DUST_SIZE * radius, cell);
+    return fx_maxf(body.lo.y, fx_minf(clear, (body.lo.y + body.hi.y) / 2));
+}
+
+/* Cuts away what is below the underside, a layer of cells at a time. */
+static fx_status fxi_body_trim(const fx_host *host, fx_grid *field, float underside, float band,
+                               fx_error *error) {
+    const fx_domain *domain = &fx_grid_describe(field)->domain;
+    fx_cells layer = fx_grid_extent(field);
+    int32_t top = layer.hi[1];
+    layer.hi[1] = layer.lo[1] + 1;
+    size_t count = fxi_cells_empty(layer) ? 0 : (size_t)fxi_cells_count(layer);
+    float *values;
+    FXI_NEW(host, values, float, count);
+    fx_status status = FX_OK;
+    for (; layer.lo[1] < top && !status; layer.lo[1]++, layer.hi[1]++) {
+        float below = fx_minf(underside - fx_domain_centre(domain, 0, layer.lo[1], 0).y, band);
+        if (below <= -band) break;
+        fx_grid_read(field, 0, layer, values);
+        for (size_t i = 0; i < count; i++) values[i] = fx_maxf(values[i], below);
+        status = fx_grid_write(field, 0, layer, values, error);
+    }
+    fxi_release(host, values);
+    return status;
+}
+
+/* A body is solid from its underside up to whatever covers it. That asks nothing of the mesh: it may be loose
+   panels, with open windows and no floor. */
+static fx_status fxi_wake_sample_body(fx_wake *wake, size_t index, const fx_bvh *skin, fx_error *error) {
+    fx_sdf_desc sampling = fx_sdf_defaults();
+    sampling.cell_size = wake->desc.cell_size;
+    sampling.host = wake->desc.host;
+    float band = sampling.band * sampling.cell_size;
+    float underside = fxi_body_underside(wake->traffic, index, fx_bvh_bounds(skin), sampling.cell_size);
+    sampling.clip = fx_bounds_grow(fx_bvh_bounds(skin), band);
+    sampling.clip.lo.y = underside - band;
+    FXI_TRY(fx_sdf_create(skin, &sampling, &wake->fields[index], error));
+    return fxi_body_trim(&wake->desc.host, wake->fields[index], underside, band, error);
+}
+
+static fx_status fxi_wake_add_body(fx_wake *wake, size_t index, fx_error *error) {
+    const fx_traffic *traffic = wake->traffic;
+    size_t first = index ? traffic->body_ends[index - 1] : 0, count = traffic->body_ends[index] - first;
+    if (count == 0) return FX_OK;
+    uint32_t *indices;
+    FXI_NEW(&wake->desc.host, indices, uint32_t, count);
+    for (size_t i = 0; i < count; i++) indices[i] = (uint32_t)i;
+    fx_bvh *skin = NULL;
+    fx_triangles triangles = fx_triangles_of(&traffic->body_corners[first], count, indices, count / 3);
+    fx_status status = fxi_terrain_bvh(&wake->desc.host, triangles, &skin, error);
+    if (status == FX_OK) status = fxi_wake_sample_body(wake, index, skin, error);
+    fx_bvh_destroy(skin);
+    fxi_release(&wake->desc.host, indices);
+    return status;
+}
+
+static fx_status fxi_wake_build(fx_wake *wake, fx_error *error) {
+    const fx_traffic_info *info = &wake->traffic->info;
+    FXI_NEW(&wake->desc.host, wake->fields, fx_grid *, info->vehicle_count);
+    wake->field_count = info->vehicle_count;
+    for (size_t v = 0; v < info->vehicle_count && wake->desc.bodies; v++)
+        FXI_TRY(fxi_wake_add_body(wake, v, error));
+    if (!wake->desc.ground || info->ground_is_flat || wake->traffic->ground) return FX_OK;
+    return fxi_terrain_bvh(&wake->desc.host, info->ground, &wake->implied_ground, error);
+}
+
+FX_LINKAGE fx_status fx_wake_create(const fx_traffic *traffic, const fx_wake_desc *desc, fx_wake **wake,
+                                    fx_error *error) {
+    FXI_NEED(traffic);
+    FXI_NEED(wake);
+    FXI_NEED_DEFAULTS(desc, fx_wake_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_POSITIVE(desc, cell_size);
+    FXI_NEED_RANGE(desc, friction, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, ground_friction, 0, FXI_HUGE);
+    fx_wake *made;
+    FXI_NEW(&desc->host, made, fx_wake, 1);
+    made->desc = *desc;
+    made->traffic = traffic;
+    fx_status status = fxi_wake_build(made, error);
+    if (status == FX_OK) {
+        *wake = made;
+    } else {
+        fx_wake_destroy(made);
+    }
+    return status;
+}
+
+FX_LINKAGE void fx_wake_destroy(fx_wake *wake) {
+    if (!wake) return;
+    const fx_host *host = &wake->desc.host;
+    for (size_t v = 0; v < wake->field_count; v++) fx_grid_destroy(wake->fields[v]);
+    fxi_release(host, (void *)wake->fields);
+    fx_bvh_destroy(wake->implied_ground);
+    fxi_buffer_free(host, &wake->emitters);
+    fxi_buffer_free(host, &wake->colliders);
+    fxi_buffer_free(host, &wake->paths);
+    fxi_release(host, wake);
+}
+
+/* ---- Colliders ---- */
+
+static float fxi_slice_start(const fxi_staging *staging, int slice) {
+    return slice == staging->slices ? staging->dt : staging->dt * (float)slice / (float)staging->slices;
+}
+
+static uint32_t fxi_wheel_tag(const fx_traffic *traffic, size_t wheel) {
+    size_t vehicle = traffic->wheels[wheel].vehicle;
+    return (uint32_t)(256 * vehicle + wheel - traffic->vehicles[vehicle].first_wheel + 1);
+}
+
+static fx_collider *fxi_stage_collider(fxi_staging *staging, fx_shape shape, float friction, uint32_t tag) {
+    fx_collider *collider = (fx_collider *)staging->wake->colliders.data + staging->scene.collider_count++;
+    *collider = fx_collider_defaults();
+    collider->region.shape = shape;
+    collider->friction = friction;
+    collider->tag = tag;
+    return collider;
+}
+
+/* A collider that follows a track, with its shape turned by `mounting` first. */
+static void fxi_stage_mover(fxi_staging *staging, const fxi_track *track, fx_shape shape, fx_quat mounting,
+                            uint32_t tag) {
+    fx_motion *path = (fx_motion *)staging->wake->paths.data + staging->path_count;
+    staging->path_count += (size_t)staging->slices;
+    fxi_track_key from = fxi_track_at(track, staging->time);
+    for (int slice = 0; slice < staging->slices; slice++) {
+        float start = fxi_slice_start(staging, slice), end = fxi_slice_start(staging, slice + 1);
+        fxi_track_key to = fxi_track_at(track, staging->time + (double)end);
+        fx_motion *motion = &path[slice];
+        *motion = fx_motion_between(fx_pose_of(fx_v3_from(from.position), from.rotation), start,
+                                    fx_pose_of(fx_v3_from(to.position), to.rotation), end);
+        float spin_rate = (float)(to.spin - from.spin) / (end - start);
+        motion->angular_velocity =
+            fx_v3_madd(motion->angular_velocity, fxi_left_of(from.rotation), spin_rate);
+        motion->pose.rotation = fx_quat_multiply(from.rotation, mounting);
+        from = to;
+    }
+    fx_region *region = &fxi_stage_collider(staging, shape, staging->wake->desc.friction, tag)->region;
+    region->motion = path[0];
+    region->path = path;
+    region->path_count = (size_t)staging->slices;
+}
+
+/* Half the width of a wheel's collider, which must not fall between the solver's cells. */
+static float fxi_wake_half_width(const fx_wake *wake, const fx_wheel *wheel) {
+    return fx_maxf(wheel->width, wake->desc.cell_size) / 2;
+}
+
+static void fxi_stage_ground(fxi_staging *staging) {
+    const fx_wake *wake = staging->wake;
+    const fx_bvh *mesh = wake->traffic->ground ? wake->traffic->ground : wake->implied_ground;
+    fx_shape shape = mesh ? fx_shape_mesh(mesh) : fx_shape_ground();
+    fx_collider *ground = fxi_stage_collider(staging, shape, wake->desc.ground_friction, FX_TAG_GROUND);
+    if (!mesh) ground->region.motion.pose.position.y = wake->traffic->info.ground_height;
+}
+
+static void fxi_stage_colliders(fxi_staging *staging) {
+    const fx_wake *wake = staging->wake;
+    const fx_traffic *traffic = wake->traffic;
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
+        if (!wake->fields[v]) continue;
+        fxi_stage_mover(staging, &traffic->bodies[v].track, fx_shape_field(wake->fields[v]),
+                        fx_quat_identity(), (uint32_t)(256 * v));
+    }
+    fx_quat y_to_axle = fx_quat_from_turn(fx_v3(0, 0, (float)(-FX_PI / 2)));
+    for (size_t w = 0; w < traffic->info.wheel_count && wake->desc.wheels; w++) {
+        fx_shape cylinder =
+            fx_shape_cylinder(traffic->wheels[w].radius, fxi_wake_half_width(wake, &traffic->wheels[w]));
+        fxi_stage_mover(staging, &traffic->hubs[w].track, cylinder, y_to_axle, fxi_wheel_tag(traffic, w));
+    }
+    if (wake->desc.ground) fxi_stage_ground(staging);
+}
+
+/* ---- Emitters ---- */
+
+/* The velocity of the tread where it has turned `lift` past the contact. A tread that slides more than it
+   turns ploughs the dust up as steeply. */
+static fx_vec3 fxi_tread_velocity(const fx_wheel_state *state, float radius, float lift) {
+    float rim = state->spin_rate * radius, rise = fx_maxf(fabsf(rim), fx_v3_length(state->slip_velocity));
+    fx_vec3 along = fx_v3_madd(state->slip_velocity, state->forward, rim * (1 - cosf(lift)));
+    return fx_v3_madd(along, state->normal, rise * sinf(lift));
+}
+
+/* From the contact to the centre of a ball on the ground that just clears the wheel, on the side to which the
+   tread slides. Plain rolling leaves it behind. */
+static fx_vec3 fxi_emitter_offset(const fx_wheel_state *state, float radius, float half_width, float ball) {
+    fx_vec3 way =
+        fx_v3_unit(fx_v3_madd(state->slip_velocity, fxi_across(state->velocity, state->normal), -0.1f));
+    float lengthways = fabsf(fx_v3_dot(way, state->forward)) / (2 * sqrtf(radius * ball));
+    float sideways = fabsf(fx_v3_dot(way, state->left)) / (half_width + ball);
+    float nearness = fx_maxf(fx_maxf(lengthways, sideways), 1e-20f);
+    return fx_v3_madd(fx_v3_scale(way, 1 / nearness), state->normal, 0.8f * ball);
+}
+
+/* Adds what a wheel throws between two times in the step, if anything. */
+static void fxi_stage_emitter(fxi_staging *staging, size_t index, float start, float end) {
+    const fx_traffic *traffic = staging->wake->traffic;
+    const fx_wheel *wheel = &traffic->wheels[index];
+    const fx_dust *dust = staging->dust;
+    fx_wheel_state state = fx_traffic_wheel(traffic, index, staging->time + (double)(start + end) / 2);
+    float slip =
+        fx_maxf(fx_v3_length(state.slip_velocity) - fx_maxf(dust->threshold, 0.02f * wheel->radius), 0);
+    float share = state.load * (dust->gains ? dust->gains[index] : 1);
+    float rate =
+        share * wheel->width * (dust->rolling * (state.has_slip ? state.speed : 0) + dust->slipping * slip);
+    if (rate <= 0) return;
+
+    float ball = fx_maxf(dust->size * wheel->radius, staging->wake->desc.cell_size);
+    fx_vec3 offset =
+        fxi_emitter_offset(&state, wheel->radius, fxi_wake_half_width(staging->wake, wheel), ball);
+    offset = fx_v3_add(offset, fx_v3_sub(state.contact, state.pose.position));
+    const fxi_track *track = &traffic->hubs[index].track;
+    fx_vec3 from = fx_v3_add(fx_v3_from(fxi_track_at(track, staging->time + (double)start).position), offset);
+    fx_vec3 to = fx_v3_add(fx_v3_from(fxi_track_at(track, staging->time + (double)end).position), offset);
+
+    fx_emitter *emitter = (fx_emitter *)staging->wake->emitters.data + staging->scene.emitter_count++;
+    *emitter = fx_emitter_defaults();
+    emitter->region.shape = fx_shape_sphere(ball);
+    emitter->region.motion = fx_motion_between(fx_pose_of(from, fx_quat_identity()), start,
+                                               fx_pose_of(to, fx_quat_identity()), end);
+    emitter->start = start;
+    emitter->end = end;
+    emitter->softness = ball / 2;
+    emitter->noise = dust->noise;
+    emitter->noise_size = 2 * ball;
+    emitter->tag = fxi_wheel_tag(traffic, index);
+    emitter->seed = dust->seed + 0x9e3779b9u * emitter->tag;
+    emitter->rate = rate;
+    emitter->heating = share * dust->heating * slip;
+    emitter->expansion = share * dust->expansion * slip;
+    emitter->velocity = fx_v3_scale(fxi_tread_velocity(&state, wheel->radius, dust->lift), dust->fling);
+    emitter->grip = fx_minf(share, 1) * dust->grip;
+}
+
+static void fxi_stage_emitters(fxi_staging *staging) {
+    const fx_traffic *traffic = staging->wake->traffic;
+    for (size_t w = 0; w < traffic->info.wheel_count; w++) {
+        const fxi_track *track = &traffic->hubs[w].track;
+        for (int slice = 0; slice < staging->slices; slice++) {
+            float start = fx_maxf(fxi_slice_start(staging, slice), (float)(track->start - staging->time));
+            float end = fx_minf(fxi_slice_start(staging, slice + 1), (float)(track->end - staging->time));
+            if (end - start > 1e-4f * staging->dt) fxi_stage_emitter(staging, w, start, end);
+        }
+    }
+}
+
+static fx_status fxi_need_dust(const fx_dust *dust, size_t wheels, fx_error *error) {
+    FXI_NEED_DEFAULTS(dust, fx_dust_defaults);
+    FXI_NEED_RANGE(dust, rolling, 0, 1e6f);
+    FXI_NEED_RANGE(dust, slipping, 0, 1e6f);
+    FXI_NEED_RANGE(dust, threshold, 0, 1e6f);
+    FXI_NEED_RANGE(dust, size, 0, 100);
+    FXI_NEED_RANGE(dust, fling, 0, 100);
+    FXI_NEED_RANGE(dust, lift, 0, 1.5708f);
+    FXI_NEED_RANGE(dust, grip, 0, 1e6f);
+    FXI_NEED_RANGE(dust, heating, -1e6f, 1e6f);
+    FXI_NEED_RANGE(dust, expansion, 0, 1e6f);
+    FXI_NEED_RANGE(dust, noise, 0, 1);
+    for (size_t w = 0; w < wheels && dust->gains; w++) {
+        FXI_TRY(
+            fxi_blame_item(fxi_need_range("the gain", &dust->gains[w], 0, 1e6f, error), "gains", w, error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_wake_scene(fx_wake *wake, const fx_dust *dust, double time, float dt, fx_scene *scene,
+                                   fx_error *error) {
+    FXI_NEED(wake);
+    FXI_NEED(scene);
+    FXI_TRY(fxi_need_number("time", &time, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
+    FXI_TRY(fxi_need_positive("dt", &dt, error));
+    size_t wheels = wake->traffic->info.wheel_count, movers = wheels + wake->field_count;
+    if (dust) FXI_TRY(fxi_need_dust(dust, wheels, error));
+    int slices = (int)fx_clampf(ceilf(dt * FXI_SLICE_RATE - 0.01f), 1, FXI_SLICE_LIMIT);
+    const fx_host *host = &wake->desc.host;
+    FXI_TRY(fxi_reserve(host, &wake->emitters, wheels * (size_t)slices, sizeof(fx_emitter), error));
+    FXI_TRY(fxi_reserve(host, &wake->colliders, movers + 1, sizeof(fx_collider), error));
+    FXI_TRY(fxi_reserve(host, &wake->paths, movers * (size_t)slices, sizeof(fx_motion), error));
+    fxi_staging staging = {wake, dust, time, dt, slices, fx_scene_defaults(), 0};
+    fxi_stage_colliders(&staging);
+    if (dust) fxi_stage_emitters(&staging);
+    *scene = staging.scene;
+    scene->colliders = (const fx_collider *)wake->colliders.data;
+    scene->emitters = (const fx_emitter *)wake->emitters.data;
+    return FX_OK;
+}
+
+#endif /* FX_IMPLEMENTATION */
+
+/*
+MIT No Attribution
+
+Copyright 2026 The fx authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and
+associated documentation files (the "Software"), to deal in the Software without restriction, including
+without limitation the rights to use, copy, modify, merge, publish, distribute, sublicense, and/or sell
+copies of the Software, and to permit persons to whom the Software is furnished to do so.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT
+LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO
+EVENT SHALL THE AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER
+IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE
+USE OR OTHER DEALINGS IN THE SOFTWARE.
+*/
