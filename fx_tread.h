@@ -1241,6 +1241,20 @@ static void fxi_convoy_join_fragments(fxi_finder *finder, size_t seed) {
     }
 }
 
+/* The vehicle that a stray wheel stands just clear of, if it has others of that size; or FXI_NOBODY. */
+static size_t fxi_convoy_missing(const fxi_finder *finder, const fxi_disc *stray) {
+    for (size_t d = 0; d < finder->disc_count; d++) {
+        const fxi_disc *wheel = &finder->discs[d];
+        const fxi_convoy *convoy = &finder->convoys[wheel->group];
+        if (!wheel->on_road || !convoy->complete || convoy->body == FXI_NOBODY) continue;
+        if (!stray->spins && fabsf(wheel->radius - stray->radius) > 0.05f * wheel->radius) continue;
+        const fxi_shell *body = &finder->shells[convoy->body];
+        if (!fxi_shells_touch(body, &finder->shells[stray->shell], 1.5f * stray->radius)) continue;
+        if (fxi_rides_with(finder, body, stray)) return wheel->group;
+    }
+    return FXI_NOBODY;
+}
+
 static void fxi_finder_group(fxi_finder *finder) {
     finder->convoys = (fxi_convoy *)fxi_finder_array(finder, finder->disc_count, sizeof(fxi_convoy));
     finder->list = (size_t *)fxi_finder_array(finder, finder->shell_count, sizeof(size_t));
@@ -1258,6 +1272,14 @@ static void fxi_finder_group(fxi_finder *finder) {
         if (!fxi_convoy_is_fragment(finder, seeds[i])) continue;
         fxi_convoy_join_fragments(finder, seeds[i]);
         fxi_convoy_judge(finder, seeds[i], scratch);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!fxi_convoy_is_fragment(finder, seeds[i]) || finder->convoys[seeds[i]].body != FXI_NOBODY)
+            continue;
+        size_t owner = fxi_convoy_missing(finder, &finder->discs[seeds[i]]);
+        if (owner == FXI_NOBODY) continue;
+        fxi_convoy_merge(finder, owner, seeds[i]);
+        fxi_convoy_judge(finder, owner, scratch);
     }
     fxi_release(finder->host, seeds);
 }
@@ -1960,7 +1982,8 @@ static void fxi_track_differentiate(fxi_track *track) {
 
 #define FXI_GRAVITY 9.81f /* m/s^2 */
 
-enum { FXI_GROUNDED, FXI_PERHAPS_FLYING, FXI_FLYING };
+/* Signs of flight. The top of a jump only arches, as a hill's does, so that counts between other signs alone. */
+enum { FXI_GROUNDED, FXI_ARCHING, FXI_PERHAPS_FLYING, FXI_FLYING };
 
 /* The lowest point of a wheel, were the ground level. */
 static fx_vec3 fxi_key_foot(const fxi_track_key *key, float radius) {
@@ -1974,11 +1997,14 @@ static float fxi_track_rise(const fxi_track *track, size_t key) {
     return change / (float)track->step;
 }
 
-/* Whether a key is one of a run, a sixth of a second or more, in which a body falls freely. */
+/* Whether a key is one of a run, a sixth of a second or more, in which a body falls freely. A crest
+   may pull as hard, but not as steadily. */
 static bool fxi_track_is_ballistic(const fxi_track *track, size_t key) {
     size_t needed = (size_t)fmin(fmax(3, 0.16 / track->step), 1000), run = 0;
     for (size_t k = key < needed ? 0 : key - needed + 1; k < key + needed && run < needed; k++) {
-        run = fabsf(fxi_track_rise(track, k) + FXI_GRAVITY) < 0.2f * FXI_GRAVITY ? run + 1 : 0;
+        float rise = fxi_track_rise(track, k);
+        if (run > 0 && fabsf(rise - fxi_track_rise(track, k - 1)) > 0.02f * FXI_GRAVITY) run = 0;
+        run = fabsf(rise + FXI_GRAVITY) < 0.2f * FXI_GRAVITY ? run + 1 : 0;
     }
     return run == needed;
 }
@@ -2037,8 +2063,8 @@ static int fxi_wheel_flight_sign(const fx_traffic *traffic, size_t wheel, size_t
     if (dispute > 0.25f * radius || steep > radius) return FXI_FLYING;
     if (fxi_track_is_ballistic(&traffic->bodies[traffic->wheels[wheel].vehicle].track, key))
         return FXI_FLYING;
-    bool arches = fxi_track_rise(track, key) < -radius;
-    return dispute > 0.02f * radius || steep > 0 || arches ? FXI_PERHAPS_FLYING : FXI_GROUNDED;
+    if (dispute > 0.02f * radius || steep > 0) return FXI_PERHAPS_FLYING;
+    return fxi_track_rise(track, key) < -radius ? FXI_ARCHING : FXI_GROUNDED;
 }
 
 /* Takes the ground under keys `first` to `last` to run straight from take-off to landing. */
@@ -2060,15 +2086,17 @@ static void fxi_track_bridge(fxi_track *track, float radius, size_t first, size_
 
 static void fxi_wheel_find_flights(fx_traffic *traffic, size_t wheel) {
     fxi_track *track = &traffic->hubs[wheel].track;
-    size_t partner = fxi_wheel_partner(traffic, wheel, false), first = 0;
+    size_t partner = fxi_wheel_partner(traffic, wheel, false), first = FXI_NOBODY, last = 0;
     bool flying = false;
     for (size_t k = 0; k <= track->count; k++) {
         int sign = k < track->count ? fxi_wheel_flight_sign(traffic, wheel, partner, k) : (int)FXI_GROUNDED;
         flying |= sign == FXI_FLYING;
+        if (sign > FXI_ARCHING && first == FXI_NOBODY) first = k;
+        if (sign > FXI_ARCHING) last = k;
         if (sign != FXI_GROUNDED) continue;
-        if (flying) fxi_track_bridge(track, traffic->wheels[wheel].radius, first, k - 1);
+        if (flying) fxi_track_bridge(track, traffic->wheels[wheel].radius, first, last);
         flying = false;
-        first = k + 1;
+        first = FXI_NOBODY;
     }
 }
 
