@@ -97,16 +97,22 @@ void assets_free(assets *assets) {
 }
 
 fx_status assets_open(assets *assets, const shot_pick *section, asset **found, fx_error *error) {
-    asset **place = &assets->input;
-    while (*place && *section->file && strcmp((*place)->path, section->file) != 0) place = &(*place)->next;
-    if (!*place) {
-        const io_read_options options = {NULL, assets->input->scene.frame_rate};
-        fx_status status = read_asset(section->file, &options, place, error);
-        if (status != FX_OK) return shot_fail(error, &section->head, "file", "%s", error->text);
-        (*place)->to_input = file_to_input(&(*place)->scene, &assets->input->scene);
-    }
-    *found = *place;
+    asset *last = assets->input;
+    while (*section->file && strcmp(last->path, section->file) != 0 && last->next) last = last->next;
+    *found = last;
+    if (!*section->file || strcmp(last->path, section->file) == 0) return FX_OK;
+    const io_read_options options = {NULL, assets->input->scene.frame_rate};
+    fx_status status = read_asset(section->file, &options, &last->next, error);
+    if (status != FX_OK) return shot_fail(error, &section->head, "file", "%s", error->text);
+    *found = last->next;
+    last->next->to_input = file_to_input(&last->next->scene, &assets->input->scene);
     return FX_OK;
+}
+
+size_t assets_part_count(const assets *assets) {
+    size_t count = 0;
+    for (const asset *each = assets->input; each; each = each->next) count += each->scene.part_count;
+    return count;
 }
 
 /* ==== Picks =========================================================================================== */

@@ -39,6 +39,7 @@ typedef struct pick {
 /* Reads the main asset. Call assets_free whatever this returns. */
 fx_status assets_load(assets *assets, const shot *shot, fx_error *error);
 void assets_free(assets *assets);
+size_t assets_part_count(const assets *assets);
 
 /* The asset that a section names, read if need be; the input if it names none. */
 fx_status assets_open(assets *assets, const shot_pick *section, asset **found, fx_error *error);

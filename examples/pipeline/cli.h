@@ -41,10 +41,10 @@ typedef enum cli_kind {
 typedef struct cli_option {
     const char *name;        /* "--time" or "-o"; one without a dash, like "FILE", is a required argument */
     const char *placeholder; /* "SECONDS" */
-    cli_kind kind;
     void *value;
     const char *help;
     double low, high; /* the range of a number; both 0 for any */
+    cli_kind kind;
     bool required;
 } cli_option;
 

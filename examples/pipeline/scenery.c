@@ -63,12 +63,9 @@ static void copy_implied_ground(const fx_triangles *ground, fx_mesh *mesh) {
 
 fx_status scenery_load(scenery *scenery, const world *world, fx_error *error) {
     const fx_traffic_info *info = world->info;
-    size_t room = info->piece_count + 1;
+    size_t room = assets_part_count(&world->assets) + info->piece_count + 1;
     *scenery = (struct scenery){.world = world};
-    for (const asset *each = world->assets.input; each; each = each->next) {
-        room += each->scene.part_count;
-        scenery->asset_count++;
-    }
+    for (const asset *each = world->assets.input; each; each = each->next) scenery->asset_count++;
     scenery->meshes = pool_array(room, sizeof *scenery->meshes);
     scenery->posed = pool_array(scenery->asset_count, sizeof *scenery->posed);
     if (!world->ground && !world->ground_is_flat)

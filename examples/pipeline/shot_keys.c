@@ -13,7 +13,7 @@ const section_type section_types[SECTION_KINDS] = {
 
 #define IN(kind) (1u << SECTION_##kind)
 #define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))
-#define KEY(kinds, type, field) .sections = (kinds), #field, offsetof(type, field)
+#define KEY(kinds, type, field) .name = #field, offsetof(type, field), (kinds)
 #define SHOT(field) KEY(IN(SHOT), shot_settings, field)
 #define DUST(field) KEY(IN(DUST), shot_dust, field)
 #define GAS(field) KEY(IN(GAS), shot_gas, field)

@@ -19,9 +19,9 @@ typedef enum key_type {
 } key_type;
 
 typedef struct shot_key {
-    unsigned sections; /* a bit for each section_kind that has it */
     const char *name;
     size_t offset;
+    unsigned sections; /* a bit for each section_kind that has it */
     key_type type;
     const char *units;
     double low, high;

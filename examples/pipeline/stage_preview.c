@@ -78,15 +78,16 @@ fx_status preview_plan(run *run, fx_error *error) {
 
 /* Which parts of which files are drawn. */
 static uint64_t hash_scenery(const world *world) {
-    uint64_t hash = world->key;
-    for (const asset *each = world->assets.input; each; each = each->next) {
+    const asset *input = world->assets.input;
+    uint64_t hash = hash_bytes(world->key, input->uses, input->scene.part_count);
+    for (const asset *each = input; each; each = each->next) {
         for (size_t i = 0; i < each->scene.part_count; i++) {
             unsigned uses = each->uses[i];
             if (uses & ~(unsigned)USE_REGION)
                 hash = hash_word(hash_word(hash_word(hash, each->contents), i), uses);
         }
     }
-    return hash_bytes(hash, world->assets.input->uses, world->assets.input->scene.part_count);
+    return hash;
 }
 
 void preview_key(run *run) {

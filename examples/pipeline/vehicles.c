@@ -48,9 +48,7 @@ fx_status vehicles_pick(world *world, fx_error *error) {
         if (status != FX_OK) return status;
         input_is_picked = input_is_picked || from == world->assets.input;
     }
-    size_t room = 0;
-    for (const asset *each = world->assets.input; each; each = each->next) room += each->scene.part_count;
-    world->parts = pool_array(room, sizeof *world->parts);
+    world->parts = pool_array(assets_part_count(&world->assets), sizeof *world->parts);
     if (!input_is_picked) take_parts(world, world->assets.input, NULL);
     for (const shot_vehicle *each = world->shot->vehicles; each; each = each->pick.head.next) {
         assets_open(&world->assets, &each->pick, &from, error); /* it is open already */
