@@ -46,7 +46,7 @@ PAPERS
     MacCormack Method.
 
 CONTENTS
-    1 Tracing (private)   2 Interpolation (private)   3 Schemes (private)   4 The advection stage
+    1 Tracing (private)   2 Sampling (private)   3 Schemes (private)   4 The advection stage
 
 The licence is at the end of the file. */
 
@@ -87,10 +87,421 @@ FX_LINKAGE void fx_advect_destroy(fx_advect *advect);
    field itself. All three share one domain, and `result` is another grid with the field's channels.
    A sparse result of centred values grows and shrinks to hold what is not background. A sparse, staggered
    result keeps its own cells, since they say where the fluid is; if it has none, it takes the field's. */
-FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, const fx_grid *velocity, float dt,
-                                     fx_grid *result, fx_error *error);
+FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                     float dt, fx_grid *result, fx_error *error);
 
 #ifdef __cplusplus
 }
 #endif
 #endif /* FX_ADVECT_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
+
+#if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_ADVECT_IMPLEMENTED)
+#define FXI_ADVECT_IMPLEMENTED
+
+struct fx_advect {
+    fx_advect_desc desc;
+    fx_grid *forward; /* MacCormack's first pass, for one channel at a time */
+    fxi_keyset tiles;
+    fxi_survey survey;
+    fxi_scratch scratch;
+};
+
+/* One channel on its way through the flow. */
+typedef struct fxi_advection {
+    const fx_advect *advect;
+    const fx_grid *field, *velocity;
+    int channel;
+    float step;      /* s/m: dt over the cell size, which turns a velocity into cells */
+    fx_grid *result; /* of this pass */
+    int result_channel;
+} fxi_advection;
+
+#define FXI_WINDOW_FLOATS 32768 /* a tile whose traces span more is sampled from the grid, cell by cell */
+#define FXI_ADVECT_SCRATCH (3 * FXI_TILE_CELLS + 2 * FXI_WINDOW_FLOATS)
+
+/* ==== 1 Tracing ======================================================================================= */
+
+/* How far the flow carries each sample of one tile in a step. */
+typedef struct fxi_trace {
+    fx_cells tile, part; /* `part` is the samples, in the tile's own coordinates */
+    float *shift[3];     /* cells */
+    float least[3], most[3];
+} fxi_trace;
+
+/* One component of velocity at a channel's samples is the mean of up to four faces. */
+static void fxi_trace_axis(const fxi_advection *job, uint64_t key, int axis, float *buffer,
+                           fxi_trace *trace) {
+    const int own = job->field->desc.staggered ? job->channel : -1;
+    const bool across = own >= 0 && own != axis;
+    const uint32_t sides = (own != axis ? fxi_upper_side(axis) : 0) | (across ? fxi_lower_side(own) : 0);
+    const fxi_view a = fxi_grid_halo(job->velocity, axis, key, sides, buffer),
+                   b = fxi_shifted(a, axis, own != axis);
+    const fxi_view c = fxi_shifted(a, own, -across), d = fxi_shifted(b, own, -across);
+    const fx_cells part = trace->part;
+    const bool whole_rows = part.hi[0] - part.lo[0] == FXI_TILE_X;
+    const float step = job->step / 4, limit = 2.0f * FX_CELL_LIMIT;
+    float *shifts = trace->shift[axis];
+    fxi_wide least = fxi_splat(limit), most = fxi_splat(-limit);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide sum = fxi_add(fxi_add(fxi_get(a, i, j, k), fxi_get(b, i, j, k)),
+                                     fxi_add(fxi_get(c, i, j, k), fxi_get(d, i, j, k)));
+        fxi_wide shift = fxi_clamp(fxi_scale(sum, step), -limit, limit);
+        if (!whole_rows) shift = fxi_where(fxi_within(i, part.lo[0], part.hi[0]), shift);
+        fxi_store(shifts + fxi_tile_offset(i, j, k), shift);
+        least = fxi_min(shift, least);
+        most = fxi_max(shift, most);
+    }
+    trace->least[axis] = fxi_lane_min(least);
+    trace->most[axis] = fxi_lane_max(most);
+}
+
+/* Takes three tiles' worth of scratch, and borrows FXI_HALO_FLOATS after them. */
+static fxi_trace fxi_trace_tile(const fxi_advection *job, uint64_t key, float *scratch) {
+    fxi_trace trace;
+    FXI_CLEAR(trace);
+    trace.tile = fxi_tile_cells(key);
+    trace.part = fxi_tile_part(key, fxi_channel_cells(job->field, job->channel));
+    for (int axis = 0; axis < 3 && !fxi_cells_empty(trace.part); axis++) {
+        trace.shift[axis] = scratch + axis * FXI_TILE_CELLS;
+        fxi_trace_axis(job, key, axis, scratch + 3 * FXI_TILE_CELLS, &trace);
+    }
+    return trace;
+}
+
+/* ==== 2 Sampling ====================================================================================== */
+
+/* Reads a channel at the ends of a tile's traces, followed backward or forward. */
+typedef struct fxi_sampler {
+    const fx_grid *grid;
+    int channel;
+    float direction; /* -1 or 1 */
+    fx_cells limits; /* of the samples, both ends included, in the tile's coordinates */
+    bool limited;    /* some trace may pass them */
+    fxi_view window; /* every cell that the traces reach, from `corner` on; its data is NULL if too many */
+    int32_t corner[3];
+} fxi_sampler;
+
+static fx_cells fxi_cells_reached(const fxi_trace *trace, float direction, bool and_start) {
+    fx_cells box = trace->part;
+    box.lo[0] = 0;
+    box.hi[0] = FXI_TILE_X;
+    for (int axis = 0; axis < 3; axis++) {
+        const int32_t a = fxi_floor_cell(direction * trace->least[axis]),
+                      b = fxi_floor_cell(direction * trace->most[axis]);
+        box.lo[axis] += fxi_mini(fxi_mini(a, b), and_start ? 0 : a);
+        box.hi[axis] += fxi_maxi(fxi_maxi(a, b), and_start ? 0 : a) + 1;
+    }
+    return box;
+}
+
+static fxi_sampler fxi_sampler_of(const fxi_advection *job, const fxi_trace *trace, const fx_grid *grid,
+                                  int channel, float direction, float *buffer) {
+    fxi_sampler sampler;
+    FXI_CLEAR(sampler);
+    sampler.grid = grid;
+    sampler.channel = channel;
+    sampler.direction = direction;
+    sampler.limits = fxi_cells_relative(fxi_sampling_limits(job->field, job->channel), trace->tile);
+    fx_cells box = fxi_cells_reached(trace, direction, false);
+    sampler.limited = !fxi_cells_equal(fxi_cells_clip(box, sampler.limits), box);
+    if (sampler.limited) box = fxi_cells_reached(trace, direction, true); /* a trace may be cut short */
+    box.lo[0] &= ~3;                                                      /* rows copy fastest in fours */
+    box.hi[0] = (box.hi[0] + 3) & ~3;
+    if (fxi_cells_count(box) > FXI_WINDOW_FLOATS) return sampler;
+    for (int axis = 0; axis < 3; axis++) {
+        sampler.corner[axis] = box.lo[axis];
+        box.lo[axis] += trace->tile.lo[axis];
+        box.hi[axis] += trace->tile.lo[axis];
+    }
+    sampler.window = fxi_grid_window(grid, channel, box, buffer, true);
+    return sampler;
+}
+
+/* The eight cells round each lane's point, x fastest, and the point's place among them. */
+typedef struct fxi_cube {
+    fxi_wide v[8];
+    fxi_wide3 t;
+} fxi_cube;
+
+FXI_KERNEL void fxi_load_corners(const float *first, ptrdiff_t row, ptrdiff_t plane, fxi_wide *v) {
+    v[0] = fxi_load(first);
+    v[1] = fxi_load(first + 1);
+    v[2] = fxi_load(first + row);
+    v[3] = fxi_load(first + row + 1);
+    v[4] = fxi_load(first + plane);
+    v[5] = fxi_load(first + plane + 1);
+    v[6] = fxi_load(first + plane + row);
+    v[7] = fxi_load(first + plane + row + 1);
+}
+
+FXI_KERNEL void fxi_select_corners(fxi_ints mask, const fxi_wide *other, fxi_wide *v) {
+    v[0] = fxi_select(mask, other[0], v[0]);
+    v[1] = fxi_select(mask, other[1], v[1]);
+    v[2] = fxi_select(mask, other[2], v[2]);
+    v[3] = fxi_select(mask, other[3], v[3]);
+    v[4] = fxi_select(mask, other[4], v[4]);
+    v[5] = fxi_select(mask, other[5], v[5]);
+    v[6] = fxi_select(mask, other[6], v[6]);
+    v[7] = fxi_select(mask, other[7], v[7]);
+}
+
+/* Neighbouring lanes mostly move by the same whole number of cells. So there is no gather: each distinct
+   offset costs eight plain loads, and serves all the lanes that have it. */
+FXI_KERNEL void fxi_corners_from_window(const float *home, fxi_view window, fxi_ints offset, fxi_wide *v) {
+    const int32_t first = FXI_LANE(offset, 0);
+    fxi_load_corners(home + first, window.row, window.plane, v);
+    for (uint32_t left = FXI_ALL_LANES & ~fxi_mask_bits(fxi_int_equal(offset, fxi_int_splat(first))); left;) {
+        const int32_t next = FXI_LANE(offset, fxi_lowest_bit(left));
+        const fxi_ints same = fxi_int_equal(offset, fxi_int_splat(next));
+        fxi_wide other[8];
+        fxi_load_corners(home + next, window.row, window.plane, other);
+        fxi_select_corners(same, other, v);
+        left &= ~fxi_mask_bits(same);
+    }
+}
+
+static void fxi_corners_from_grid(const fxi_sampler *sampler, const int32_t *cell, const int32_t *whole,
+                                  float *corners) {
+    for (int l = 0; l < FXI_LANES; l++) {
+        const int32_t first[3] = {cell[0] + l + whole[l], cell[1] + whole[FXI_LANES + l],
+                                  cell[2] + whole[2 * FXI_LANES + l]};
+        float eight[8];
+        fxi_grid_corners(sampler->grid, sampler->channel, first, eight);
+        for (int c = 0; c < 8; c++) corners[c * FXI_LANES + l] = eight[c];
+    }
+}
+
+/* Splits a trace into whole cells and a fraction. Nothing here depends on where in the world the tile is. */
+FXI_KERNEL fxi_ints fxi_split_shift(const fxi_sampler *sampler, const fxi_trace *trace, int axis, int32_t at,
+                                    fxi_wide index, fxi_wide *fraction) {
+    fxi_wide shift = fxi_scale(fxi_load(trace->shift[axis] + at), sampler->direction);
+    if (sampler->limited) {
+        const fxi_wide lo = fxi_sub(fxi_splat((float)sampler->limits.lo[axis]), index);
+        const fxi_wide hi = fxi_sub(fxi_splat((float)sampler->limits.hi[axis]), index);
+        shift = fxi_min(fxi_max(shift, fxi_min(lo, fxi_zero())), fxi_max(hi, fxi_zero()));
+    }
+    const fxi_ints whole = fxi_floor(shift);
+    *fraction = fxi_sub(shift, fxi_to_floats(whole));
+    return whole;
+}
+
+FXI_KERNEL fxi_cube fxi_sample_cube(const fxi_sampler *sampler, const fxi_trace *trace, int32_t i, int32_t j,
+                                    int32_t k) {
+    const int32_t at = fxi_tile_offset(i, j, k);
+    const fxi_view window = sampler->window;
+    fxi_cube cube;
+    const fxi_ints x = fxi_split_shift(sampler, trace, 0, at, fxi_ramp(i), &cube.t.x);
+    const fxi_ints y = fxi_split_shift(sampler, trace, 1, at, fxi_splat((float)j), &cube.t.y);
+    const fxi_ints z = fxi_split_shift(sampler, trace, 2, at, fxi_splat((float)k), &cube.t.z);
+    if (window.data) {
+        const ptrdiff_t start = i - sampler->corner[0] + (j - sampler->corner[1]) * window.row +
+                                (k - sampler->corner[2]) * window.plane;
+        const fxi_ints offset = fxi_int_add(
+            fxi_int_add(x, fxi_int_splat((int32_t)start)),
+            fxi_int_add(fxi_int_scale(y, (uint32_t)window.row), fxi_int_scale(z, (uint32_t)window.plane)));
+        fxi_corners_from_window(window.data, window, offset, cube.v);
+    } else {
+        const int32_t cell[3] = {trace->tile.lo[0] + i, trace->tile.lo[1] + j, trace->tile.lo[2] + k};
+        const fxi_ints shifts[3] = {x, y, z};
+        int32_t whole[3 * FXI_LANES];
+        float corners[8 * FXI_LANES];
+        memcpy(whole, shifts, sizeof whole);
+        fxi_corners_from_grid(sampler, cell, whole, corners);
+        for (int c = 0; c < 8; c++) cube.v[c] = fxi_load(corners + c * FXI_LANES);
+    }
+    return cube;
+}
+
+FXI_KERNEL fxi_wide fxi_interpolate(const fxi_cube *cube) {
+    const fxi_wide *v = cube->v;
+    const fxi_wide3 t = cube->t;
+    return fxi_lerp(fxi_lerp(fxi_lerp(v[0], v[1], t.x), fxi_lerp(v[2], v[3], t.x), t.y),
+                    fxi_lerp(fxi_lerp(v[4], v[5], t.x), fxi_lerp(v[6], v[7], t.x), t.y), t.z);
+}
+
+FXI_KERNEL fxi_ints fxi_outside_cube(const fxi_cube *cube, fxi_wide value) {
+    const fxi_wide *v = cube->v;
+    const fxi_wide least = fxi_min(fxi_min(fxi_min(v[0], v[1]), fxi_min(v[2], v[3])),
+                                   fxi_min(fxi_min(v[4], v[5]), fxi_min(v[6], v[7])));
+    const fxi_wide most = fxi_max(fxi_max(fxi_max(v[0], v[1]), fxi_max(v[2], v[3])),
+                                  fxi_max(fxi_max(v[4], v[5]), fxi_max(v[6], v[7])));
+    return fxi_or(fxi_less(value, least), fxi_less(most, value));
+}
+
+/* ==== 3 Schemes ======================================================================================= */
+
+static void fxi_semi_lagrangian_tile(void *user, size_t tile, int worker) {
+    const fxi_advection *job = (const fxi_advection *)user;
+    float *scratch = fxi_scratch_of(&job->advect->scratch, worker);
+    const fxi_trace trace = fxi_trace_tile(job, job->result->tiles.keys[tile], scratch);
+    if (fxi_cells_empty(trace.part)) return;
+    const fxi_sampler back =
+        fxi_sampler_of(job, &trace, job->field, job->channel, -1, scratch + 3 * FXI_TILE_CELLS);
+    const fxi_view result = fxi_grid_tile(job->result, job->result_channel, tile);
+    FXI_EACH_VECTOR(trace.part) {
+        const fxi_cube cube = fxi_sample_cube(&back, &trace, i, j, k);
+        fxi_put(result, &trace.part, i, j, k, fxi_interpolate(&cube));
+    }
+}
+
+/* Carrying the first pass back again should give the field; half of the miss is that pass's own error.
+   Where the correction would make a new extreme, the first pass stands (Selle et al.). */
+static void fxi_maccormack_tile(void *user, size_t tile, int worker) {
+    const fxi_advection *job = (const fxi_advection *)user;
+    const uint64_t key = job->result->tiles.keys[tile];
+    float *scratch = fxi_scratch_of(&job->advect->scratch, worker), *windows = scratch + 3 * FXI_TILE_CELLS;
+    const fxi_trace trace = fxi_trace_tile(job, key, scratch);
+    if (fxi_cells_empty(trace.part)) return;
+    const fxi_sampler back = fxi_sampler_of(job, &trace, job->field, job->channel, -1, windows);
+    const fxi_sampler ahead =
+        fxi_sampler_of(job, &trace, job->advect->forward, 0, 1, windows + FXI_WINDOW_FLOATS);
+    const fxi_view field = fxi_grid_find(job->field, job->channel, key),
+                   forward = fxi_grid_tile(job->advect->forward, 0, tile);
+    const fxi_view result = fxi_grid_tile(job->result, job->result_channel, tile);
+    FXI_EACH_VECTOR(trace.part) {
+        const fxi_cube returned = fxi_sample_cube(&ahead, &trace, i, j, k);
+        const fxi_wide first = fxi_get(forward, i, j, k),
+                       miss = fxi_sub(fxi_get(field, i, j, k), fxi_interpolate(&returned));
+        const fxi_wide second = fxi_madd(first, miss, fxi_splat(0.5f));
+        const fxi_cube source = fxi_sample_cube(&back, &trace, i, j, k);
+        fxi_put(result, &trace.part, i, j, k, fxi_select(fxi_outside_cube(&source, second), first, second));
+    }
+}
+
+/* ==== 4 The advection stage =========================================================================== */
+
+/* Lays the first pass's grid out like one channel of the result. */
+static fx_status fxi_prepare_forward(fx_advect *advect, const fx_grid *result, int channel, fx_error *error) {
+    const fx_domain *domain = &result->desc.domain;
+    if (!advect->forward)
+        FXI_TRY(fxi_grid_create_sparse(&advect->desc.host, domain, 1, false, 0, &advect->forward, error));
+    fx_grid_clear(advect->forward);
+    advect->forward->desc.domain = *domain;
+    advect->forward->range = result->range;
+    fxi_grid_set_background(advect->forward, 0, result->desc.background[channel]);
+    return fxi_grid_retile(advect->forward, &result->tiles, error);
+}
+
+/* Fills the tiles that `result` already has. */
+FXI_PRIVATE fx_status fxi_advect_tiles(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                       float dt, fx_grid *result, fx_error *error) {
+    const fx_host *host = &advect->desc.host;
+    const size_t tiles = result->tiles.count;
+    FXI_TRY(fxi_scratch_reserve(host, &advect->scratch, FXI_ADVECT_SCRATCH, error));
+    for (int channel = 0; channel < field->desc.channels; channel++) {
+        fxi_advection job = {advect, field,  velocity, channel, dt / field->desc.domain.cell_size,
+                             result, channel};
+        if (advect->desc.scheme == FX_SEMI_LAGRANGIAN) {
+            fx_parallel_for(host, tiles, fxi_semi_lagrangian_tile, &job);
+            continue;
+        }
+        FXI_TRY(fxi_prepare_forward(advect, result, channel, error));
+        fxi_advection first = {advect, field, velocity, channel, job.step, advect->forward, 0};
+        fx_parallel_for(host, tiles, fxi_semi_lagrangian_tile, &first);
+        fx_parallel_for(host, tiles, fxi_maccormack_tile, &job);
+    }
+    return FX_OK;
+}
+
+/* For a centred field, in a flow whose largest component is `speed`. */
+FXI_PRIVATE fx_status fxi_advect_centred(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                         float speed, float dt, fx_grid *result, fx_error *error) {
+    if (result->desc.storage == FX_SPARSE) {
+        const int32_t reach = fxi_floor_cell(speed * fabsf(dt) / field->desc.domain.cell_size) + 1;
+        fxi_keyset_clear(&advect->tiles);
+        FXI_TRY(fxi_tiles_add_occupied(&advect->desc.host, &advect->survey, &advect->tiles, field, reach,
+                                       result->range, error));
+        fxi_keyset_sort(&advect->tiles);
+        FXI_TRY(fxi_grid_retile(result, &advect->tiles, error));
+    }
+    return fxi_advect_tiles(advect, field, velocity, dt, result, error);
+}
+
+/* The largest component of a velocity, stored or background. It refuses one that is not finite. */
+FXI_PRIVATE fx_status fxi_top_speed(const fx_host *host, fxi_survey *survey, const fx_grid *velocity,
+                                    float *speed, fx_error *error) {
+    fxi_tally total;
+    FXI_TRY(fxi_grid_measure(host, survey, velocity, &total, error));
+    if (!fxi_finite_double(&total.sum))
+        return FXI_FAIL(error, FX_INVALID, "velocity holds a value that is not finite");
+    *speed = total.most;
+    for (int axis = 0; axis < 3; axis++) *speed = fx_maxf(*speed, fabsf(velocity->desc.background[axis]));
+    return FX_OK;
+}
+
+FX_LINKAGE fx_advect_desc fx_advect_defaults(void) {
+    fx_advect_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.scheme = FX_MACCORMACK;
+    return desc;
+}
+
+FX_LINKAGE fx_status fx_advect_create(const fx_advect_desc *desc, fx_advect **advect, fx_error *error) {
+    FXI_NEED(advect);
+    *advect = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_advect_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_COUNT(desc, scheme, FX_SEMI_LAGRANGIAN, FX_MACCORMACK);
+    FXI_NEW(&desc->host, *advect, fx_advect, 1);
+    (*advect)->desc = *desc;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_advect_destroy(fx_advect *advect) {
+    if (!advect) return;
+    const fx_host *host = &advect->desc.host;
+    fx_grid_destroy(advect->forward);
+    fxi_keyset_free(host, &advect->tiles);
+    fxi_buffer_free(host, &advect->survey.results);
+    fxi_buffer_free(host, &advect->scratch.buffer);
+    fxi_release(host, advect);
+}
+
+static fx_status fxi_need_advection(const fx_grid *field, const fx_grid *velocity, float dt,
+                                    const fx_grid *result, fx_error *error) {
+    FXI_NEED(field);
+    FXI_TRY(fxi_need_grid("velocity", velocity, &field->desc.domain, 3, true, error));
+    FXI_TRY(fxi_need_grid("result", result, &field->desc.domain, field->desc.channels, field->desc.staggered,
+                          error));
+    if (result == field || result == velocity)
+        return FXI_FAIL(error, FX_INVALID, "result is one of the inputs; it must be another grid");
+    for (int channel = 0; channel < field->desc.channels; channel++) {
+        const float background = field->desc.background[channel];
+        FXI_TRY(fxi_need_range("the result's background", &result->desc.background[channel], background,
+                               background, error));
+    }
+    return fxi_need_range("dt", &dt, -FXI_HUGE, FXI_HUGE, error);
+}
+
+FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                     float dt, fx_grid *result, fx_error *error) {
+    FXI_NEED(advect);
+    FXI_TRY(fxi_need_advection(field, velocity, dt, result, error));
+    float speed;
+    FXI_TRY(fxi_top_speed(&advect->desc.host, &advect->survey, velocity, &speed, error));
+    if (!field->desc.staggered) return fxi_advect_centred(advect, field, velocity, speed, dt, result, error);
+    if (result->tiles.count == 0) FXI_TRY(fxi_grid_retile(result, &field->tiles, error));
+    return fxi_advect_tiles(advect, field, velocity, dt, result, error);
+}
+
+#endif /* FX_IMPLEMENTATION */
+
+/*
+MIT No Attribution
+
+Copyright 2026 The fx authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and
+associated documentation files (the "Software"), to deal in the Software without restriction, including
+without limitation the rights to use, copy, modify, merge, publish, distribute, sublicense, and/or sell
+copies of the Software, and to permit persons to whom the Software is furnished to do so.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT
+LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO
+EVENT SHALL THE AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER
+IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE
+USE OR OTHER DEALINGS IN THE SOFTWARE.
+*/

@@ -202,3 +202,2242 @@ FX_LINKAGE fx_status fx_gas_load(const fx_stream *stream, const fx_host *host, f
 }
 #endif
 #endif /* FX_FLUID_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
+
+#if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_FLUID_IMPLEMENTED)
+#define FXI_FLUID_IMPLEMENTED
+
+/* ==== 1 Pressure ====================================================================================== */
+
+/* The unknown x is the impulse over the cell size. Each face has a weight w = open / (density theta), theta
+   being the liquid's share of the way between the two cells' centres. Then, in m/s,
+
+       (A x) = sum over a cell's faces of w (x - the neighbour's x) = cell_size (target - divergence).
+
+   Every vector is kept 0 in cells that are not unknowns, which makes air and missing tiles need no case of
+   their own. The residual is stored divided by A's diagonal, since that is what the smoother starts from. */
+
+/* ---- Levels ---- */
+
+#define FXI_LEVEL_LIMIT 26
+#define FXI_VECTOR_FLOATS                                                                                    \
+    (FXI_TILE_CELLS + FXI_TILE_X) /* of one tile; the spare row takes reads past its ends */
+#define FXI_FACE_ROW (FXI_TILE_X + 1)
+#define FXI_FACE_PLANE (FXI_FACE_ROW * (FXI_TILE_Y + 1))
+
+typedef struct fxi_coefficients {
+    float diagonal[FXI_TILE_CELLS]; /* 0 in a cell that is not an unknown */
+    float weights[3]
+                 [FXI_FACE_PLANE * (FXI_TILE_Z + 1) + 15]; /* lower faces, and the last cells' upper ones */
+} fxi_coefficients;
+
+typedef struct fxi_pressure_tile {
+    fx_cells rows;          /* a box round its unknowns, in its own coordinates */
+    uint32_t neighbours[6]; /* -x, +x, -y, +y, -z, +z; the level's tile of zeros where there is none */
+    uint32_t children[8];   /* on the finer level, or FXI_NONE */
+    uint32_t coefficients;  /* which are its own; FXI_NONE if it is uniform */
+    bool solid;             /* some of its faces may be less than open */
+    /* A uniform tile has one weight, and its diagonal is that times the number of faces that are not walls.
+       Each axis counts its own two; a lane past the unknowns counts far below zero. */
+    float weight;
+    float faces[3][FXI_TILE_X];
+} fxi_pressure_tile;
+
+enum { FXI_RESIDUAL, FXI_ESTIMATE, FXI_SPARE, FXI_DIRECTION, FXI_SOLUTION, FXI_VECTOR_COUNT };
+
+typedef struct fxi_level {
+    fxi_keyset keys;
+    fxi_buffer tiles, coefficients;
+    fxi_buffer vectors[FXI_VECTOR_COUNT]; /* coarse levels have only the first three */
+    size_t stored;                        /* tiles that have coefficients */
+} fxi_level;
+
+typedef struct fxi_pocket {
+    double residual; /* m/s: summed, then its mean */
+    double cells;
+} fxi_pocket;
+
+struct fx_pressure {
+    fx_host host;
+    const fx_projection *projection; /* during a call */
+    fx_domain domain;
+    fxi_level levels[FXI_LEVEL_LIMIT];
+    int level_count; /* 0 until it is prepared */
+    fxi_buffer tallies;
+    fxi_scratch scratch;
+    fxi_buffer nodes;   /* uint32_t: the pocket of each uniform tile, and of each cell of the others */
+    fxi_buffer pockets; /* fxi_pocket; pocket 0 is all that has a way out */
+    size_t pocket_count;
+    float top_speed; /* m/s: the largest component that the last projection left */
+};
+
+/* One loop over a level's tiles. */
+typedef struct fxi_pass {
+    fx_pressure *pressure;
+    fxi_level *level;
+    int from, to; /* vectors */
+    float scale;
+} fxi_pass;
+
+FXI_INLINE fxi_pressure_tile *fxi_level_tile(const fxi_level *level, size_t tile) {
+    return (fxi_pressure_tile *)level->tiles.data + tile;
+}
+
+FXI_INLINE float *fxi_level_vector(const fxi_level *level, int vector, size_t tile) {
+    return (float *)level->vectors[vector].data + FXI_TILE_X + tile * FXI_VECTOR_FLOATS;
+}
+
+FXI_INLINE fxi_tally *fxi_pass_tally(const fxi_pass *pass, size_t tile) {
+    return (fxi_tally *)pass->pressure->tallies.data + tile;
+}
+
+static void fxi_run_pass(fx_pressure *pressure, int level, fx_loop_body *body, int from, int to,
+                         float scale) {
+    fxi_pass pass = {pressure, &pressure->levels[level], from, to, scale};
+    /* A few tiles are done sooner than threads can be woken. */
+    if (pass.level->keys.count > 4) {
+        fx_parallel_for(&pressure->host, pass.level->keys.count, body, &pass);
+        return;
+    }
+    for (size_t tile = 0; tile < pass.level->keys.count; tile++) body(&pass, tile, 0);
+}
+
+/* The total of the tallies that the last pass over the finest level left. */
+static fxi_tally fxi_pass_total(const fx_pressure *pressure) {
+    return fxi_total((const fxi_tally *)pressure->tallies.data, pressure->levels[0].keys.count);
+}
+
+/* ---- The operator ---- */
+
+/* One tile's rows of A, and a vector to apply them to, with its halo. */
+typedef struct fxi_stencil {
+    const fxi_pressure_tile *tile;
+    const fxi_coefficients *stored; /* or NULL */
+    const float *x, *halo[6];
+} fxi_stencil;
+
+/* Every halo of the solver is found here: as the neighbouring tiles themselves, so nothing is copied. */
+FXI_KERNEL fxi_stencil fxi_stencil_of(const fxi_level *level, int vector, size_t index) {
+    fxi_stencil stencil;
+    stencil.tile = fxi_level_tile(level, index);
+    const uint32_t own = stencil.tile->coefficients;
+    stencil.stored = own == FXI_NONE ? NULL : (const fxi_coefficients *)level->coefficients.data + own;
+    stencil.x = fxi_level_vector(level, vector, index);
+    for (int side = 0; side < 6; side++)
+        stencil.halo[side] = fxi_level_vector(level, vector, stencil.tile->neighbours[side]);
+    return stencil;
+}
+
+FXI_KERNEL fxi_wide fxi_neighbour(const fxi_stencil *s, int side, int32_t i, int32_t j, int32_t k) {
+    const int32_t at = fxi_tile_offset(i, j, k), last = FXI_TILE_X - 1;
+    const int32_t across_y = FXI_TILE_PLANE - FXI_TILE_X, across_z = FXI_TILE_CELLS - FXI_TILE_PLANE;
+    switch (side) {
+    case 0:
+        if (i > 0) return fxi_load(s->x + at - 1);
+        return fxi_select(fxi_within(0, 0, 1), fxi_splat(s->halo[0][at + last]), fxi_load(s->x + at - 1));
+    case 1:
+        if (i + FXI_LANES <= last) return fxi_load(s->x + at + 1);
+        return fxi_select(fxi_within(0, FXI_LANES - 1, FXI_LANES), fxi_splat(s->halo[1][at - i]),
+                          fxi_load(s->x + at + 1));
+    case 2: return fxi_load(j > 0 ? s->x + at - FXI_TILE_X : s->halo[2] + at + across_y);
+    case 3: return fxi_load(j < FXI_TILE_Y - 1 ? s->x + at + FXI_TILE_X : s->halo[3] + at - across_y);
+    case 4: return fxi_load(k > 0 ? s->x + at - FXI_TILE_PLANE : s->halo[4] + at + across_z);
+    default: return fxi_load(k < FXI_TILE_Z - 1 ? s->x + at + FXI_TILE_PLANE : s->halo[5] + at - across_z);
+    }
+}
+
+FXI_KERNEL int32_t fxi_face_offset(int side, int32_t i, int32_t j, int32_t k) {
+    return (i + (side == 1)) + FXI_FACE_ROW * (j + (side == 3)) + FXI_FACE_PLANE * (k + (side == 5));
+}
+
+/* A uniform tile gives its weight for a wall too; there is only 0 behind one to multiply. */
+FXI_KERNEL fxi_wide fxi_weight(const fxi_stencil *s, int side, int32_t i, int32_t j, int32_t k) {
+    return s->stored ? fxi_load(s->stored->weights[side / 2] + fxi_face_offset(side, i, j, k))
+                     : fxi_splat(s->tile->weight);
+}
+
+FXI_KERNEL fxi_wide fxi_diagonal(const fxi_stencil *s, int32_t i, int32_t j, int32_t k) {
+    if (s->stored) return fxi_load(s->stored->diagonal + fxi_tile_offset(i, j, k));
+    const fxi_wide faces =
+        fxi_offset(fxi_load(s->tile->faces[0] + i), s->tile->faces[1][j] + s->tile->faces[2][k]);
+    return fxi_scale(fxi_max(faces, fxi_zero()), s->tile->weight);
+}
+
+/* value / diagonal, and 0 in a cell that is not an unknown. */
+FXI_KERNEL fxi_wide fxi_over_diagonal(fxi_wide value, fxi_wide diagonal) {
+    return fxi_where(fxi_positive(diagonal), fxi_div(value, fxi_max(diagonal, fxi_splat(1e-30f))));
+}
+
+/* (A x), right only in cells that are unknowns. */
+FXI_KERNEL fxi_wide fxi_apply(const fxi_stencil *s, fxi_wide diagonal, int32_t i, int32_t j, int32_t k) {
+    const fxi_wide n[6] = {fxi_neighbour(s, 0, i, j, k), fxi_neighbour(s, 1, i, j, k),
+                           fxi_neighbour(s, 2, i, j, k), fxi_neighbour(s, 3, i, j, k),
+                           fxi_neighbour(s, 4, i, j, k), fxi_neighbour(s, 5, i, j, k)};
+    fxi_wide around;
+    if (s->stored) {
+        const fxi_wide x =
+            fxi_madd(fxi_mul(n[0], fxi_weight(s, 0, i, j, k)), n[1], fxi_weight(s, 1, i, j, k));
+        const fxi_wide y =
+            fxi_madd(fxi_mul(n[2], fxi_weight(s, 2, i, j, k)), n[3], fxi_weight(s, 3, i, j, k));
+        const fxi_wide z =
+            fxi_madd(fxi_mul(n[4], fxi_weight(s, 4, i, j, k)), n[5], fxi_weight(s, 5, i, j, k));
+        around = fxi_add(x, fxi_add(y, z));
+    } else {
+        around = fxi_scale(fxi_add(fxi_add(n[0], n[1]), fxi_add(fxi_add(n[2], n[3]), fxi_add(n[4], n[5]))),
+                           s->tile->weight);
+    }
+    return fxi_sub(fxi_mul(diagonal, fxi_load(s->x + fxi_tile_offset(i, j, k))), around);
+}
+
+/* ---- Assembling the finest level ---- */
+
+/* The faces of one tile that are normal to one axis. */
+typedef struct fxi_faces {
+    int axis;
+    int32_t walls[2];                /* their indices along the axis, in the tile's coordinates */
+    fxi_view open, density, surface; /* with a halo along the axis; the last two may have no data */
+} fxi_faces;
+
+static fxi_faces fxi_faces_of(const fx_projection *projection, uint64_t key, int axis) {
+    const fx_domain *domain = &projection->velocity->desc.domain;
+    const fx_cells local = fxi_cells_relative(domain->cells, fxi_tile_cells(key));
+    fxi_faces faces;
+    FXI_CLEAR(faces);
+    faces.axis = axis;
+    faces.walls[0] = fxi_is_wall(domain, axis, 0) ? local.lo[axis] : -1;
+    faces.walls[1] = fxi_is_wall(domain, axis, 1) ? local.hi[axis] : -1;
+    return faces;
+}
+
+/* `value` on the lower (0) or upper (1) faces of a vector of cells, or 0 where those are walls. */
+FXI_KERNEL fxi_wide fxi_unless_wall(const fxi_faces *faces, int upper, int32_t i, int32_t j, int32_t k,
+                                    fxi_wide value) {
+    if (faces->axis > 0) {
+        const int32_t index = (faces->axis == 1 ? j : k) + upper;
+        return index == faces->walls[0] || index == faces->walls[1] ? fxi_zero() : value;
+    }
+    const fxi_wide index = fxi_ramp(i + upper);
+    return fxi_where(fxi_and(fxi_differ(index, fxi_splat((float)faces->walls[0])),
+                             fxi_differ(index, fxi_splat((float)faces->walls[1]))),
+                     value);
+}
+
+FXI_KERNEL fxi_wide fxi_face_weight(const fxi_faces *faces, int upper, int32_t i, int32_t j, int32_t k) {
+    const int axis = faces->axis;
+    fxi_wide weight = faces->open.data
+                          ? fxi_clamp(fxi_get(fxi_shifted(faces->open, axis, upper), i, j, k), 0, 1)
+                          : fxi_splat(1);
+    if (faces->density.data)
+        weight = fxi_div(weight,
+                         fxi_clamp(fxi_get(fxi_shifted(faces->density, axis, upper), i, j, k), 1e-6f, 1e6f));
+    if (!faces->surface.data) return weight;
+    /* Ghost fluid (Gibou et al.): the pressure is 0 on the surface itself, not at the air cell's centre. */
+    const fxi_wide a = fxi_get(fxi_shifted(faces->surface, axis, upper - 1), i, j, k);
+    const fxi_wide b = fxi_get(fxi_shifted(faces->surface, axis, upper), i, j, k);
+    const fxi_wide wet = fxi_abs(fxi_add(fxi_min(a, fxi_zero()), fxi_min(b, fxi_zero())));
+    const fxi_wide theta = fxi_div(wet, fxi_max(fxi_add(fxi_abs(a), fxi_abs(b)), fxi_splat(1e-30f)));
+    return fxi_div(weight, fxi_clamp(theta, 0.01f, 1));
+}
+
+/* Adds one axis's weights to a tile's coefficients, and widens [*least, *most] to hold them. */
+static void fxi_assemble_axis(const fx_projection *projection, uint64_t key, int axis, float *scratch,
+                              fxi_coefficients *out, float *least, float *most) {
+    const fx_cells whole = fxi_whole_tile(), part = fxi_tile_part(key, projection->velocity->range);
+    const uint32_t upper_side = fxi_upper_side(axis), both_sides = upper_side | fxi_lower_side(axis);
+    fxi_faces faces = fxi_faces_of(projection, key, axis);
+    if (projection->open) faces.open = fxi_grid_halo(projection->open, axis, key, upper_side, scratch);
+    if (projection->density)
+        faces.density = fxi_grid_halo(projection->density, axis, key, upper_side, scratch + FXI_HALO_FLOATS);
+    if (projection->surface)
+        faces.surface = fxi_grid_halo(projection->surface, 0, key, both_sides, scratch + 2 * FXI_HALO_FLOATS);
+    fxi_wide low = fxi_splat(*least), high = fxi_splat(*most);
+    FXI_EACH_VECTOR(whole) {
+        float *diagonal = out->diagonal + fxi_tile_offset(i, j, k);
+        for (int upper = 0; upper < 2; upper++) {
+            const fxi_wide raw = fxi_face_weight(&faces, upper, i, j, k),
+                           weight = fxi_unless_wall(&faces, upper, i, j, k, raw);
+            fxi_store(out->weights[axis] + fxi_face_offset(2 * axis + upper, i, j, k), weight);
+            fxi_store(diagonal, fxi_add(fxi_load(diagonal), weight));
+            if (!fxi_cells_contain(part, part.lo[0], j, k)) continue;
+            low = fxi_min(raw, low);
+            high = fxi_max(raw, high);
+        }
+    }
+    *least = fxi_lane_min(low);
+    *most = fxi_lane_max(high);
+}
+
+/* Returns the tile's one weight if it is uniform, and -1 if it needs the coefficients left in `out`. */
+static float fxi_assemble(const fx_projection *projection, uint64_t key, fx_cells rows, float *scratch,
+                          fxi_coefficients *out) {
+    const fx_cells whole = fxi_whole_tile();
+    float least = FX_FAR, most = 0;
+    fxi_fill(out->diagonal, FXI_TILE_CELLS, 0);
+    for (int axis = 0; axis < 3; axis++)
+        fxi_assemble_axis(projection, key, axis, scratch, out, &least, &most);
+    bool any_air = false;
+    const fxi_view surface =
+        projection->surface ? fxi_grid_find(projection->surface, 0, key) : fxi_view_of(NULL, 0, 0);
+    FXI_EACH_VECTOR(whole) {
+        float *diagonal = out->diagonal + fxi_tile_offset(i, j, k);
+        fxi_ints unknown =
+            fxi_within(i, rows.lo[0], fxi_cells_contain(rows, rows.lo[0], j, k) ? rows.hi[0] : 0);
+        if (surface.data) {
+            const fxi_ints wet = fxi_and(unknown, fxi_less(fxi_get(surface, i, j, k), fxi_zero()));
+            any_air = any_air || fxi_any(fxi_xor(wet, unknown));
+            unknown = wet;
+        }
+        fxi_store(diagonal, fxi_where(unknown, fxi_load(diagonal)));
+    }
+    return least == most && !any_air ? most : -1;
+}
+
+/* Whether a grid stores this tile, or the next one up (1) or down (-1) along any axis. */
+static bool fxi_stores_beside(const fx_grid *grid, uint64_t key, int direction) {
+    bool stores = fxi_keyset_find(&grid->tiles, key) != FXI_NONE;
+    for (int axis = 0; axis < 3; axis++)
+        stores = stores || fxi_keyset_find(&grid->tiles, fxi_key_step(key, axis, direction)) != FXI_NONE;
+    return stores;
+}
+
+/* Whether a tile and the cells beside it are all air. */
+static bool fxi_is_dry(const fx_grid *surface, uint64_t key, float *scratch) {
+    const fxi_view distance = fxi_grid_halo(surface, 0, key, FX_WALL_ALL, scratch);
+    const fx_cells around = fxi_cells_grow(fxi_whole_tile(), 1);
+    fxi_wide least = fxi_zero();
+    FXI_EACH_VECTOR(around)
+    least = fxi_min(fxi_min(fxi_get(distance, i - 1, j, k), fxi_get(distance, i + 1, j, k)), least);
+    return fxi_lane_min(least) >= 0;
+}
+
+static void fxi_link_tile(const fxi_level *level, size_t index) {
+    for (int side = 0; side < 6; side++) {
+        const uint32_t found =
+            fxi_keyset_find(&level->keys, fxi_key_step(level->keys.keys[index], side / 2, side % 2 ? 1 : -1));
+        fxi_level_tile(level, index)->neighbours[side] =
+            found == FXI_NONE ? (uint32_t)level->keys.count : found;
+    }
+}
+
+static void fxi_count_faces(const fx_projection *projection, const fxi_level *level, size_t index) {
+    fxi_pressure_tile *tile = fxi_level_tile(level, index);
+    const uint64_t key = projection->velocity->tiles.keys[index];
+    tile->rows = fxi_tile_part(key, projection->velocity->desc.domain.cells);
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_faces faces = fxi_faces_of(projection, key, axis);
+        const int32_t side = fxi_tile_side(axis);
+        const bool last_face_missing =
+            tile->neighbours[2 * axis + 1] == level->keys.count && faces.walls[1] != side;
+        if (last_face_missing) tile->rows.hi[axis] = fxi_mini(tile->rows.hi[axis], side - 1);
+        for (int32_t n = 0; n < side; n++) {
+            const bool unknown = n >= tile->rows.lo[axis] && n < tile->rows.hi[axis];
+            tile->faces[axis][n] =
+                unknown ? (float)(2 - (n == faces.walls[0]) - (n + 1 == faces.walls[1])) : -100;
+        }
+    }
+    if (fxi_cells_empty(tile->rows)) tile->rows = fxi_no_cells();
+}
+
+#define FXI_COEFFICIENT_FLOATS (sizeof(fxi_coefficients) / sizeof(float))
+#define FXI_PRESSURE_SCRATCH (3 * FXI_HALO_FLOATS + FXI_COEFFICIENT_FLOATS)
+
+static void fxi_classify_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fx_projection *projection = pass->pressure->projection;
+    const uint64_t key = projection->velocity->tiles.keys[index];
+    float *scratch = fxi_scratch_of(&pass->pressure->scratch, worker);
+    fxi_pressure_tile *tile = fxi_level_tile(pass->level, index);
+    fxi_link_tile(pass->level, index);
+    fxi_count_faces(projection, pass->level, index);
+    tile->solid = projection->open && fxi_stores_beside(projection->open, key, 1);
+    tile->weight = 1;
+    if (projection->surface && fxi_is_dry(projection->surface, key, scratch)) {
+        tile->rows = fxi_no_cells();
+        tile->weight = 0;
+    } else if (tile->solid || projection->density || projection->surface) {
+        tile->weight = fxi_assemble(projection, key, tile->rows, scratch,
+                                    (fxi_coefficients *)(void *)(scratch + 3 * FXI_HALO_FLOATS));
+    }
+}
+
+/* Marks the unknowns with 1 in the spare vector, for coarsening and for finding pockets. Passes visit only
+   a tile's own rows, so the others are cleared here, once. */
+static void fxi_mark_unknowns(const fxi_level *level, size_t index) {
+    const fxi_stencil s = fxi_stencil_of(level, FXI_SPARE, index);
+    const fx_cells rows = s.tile->rows;
+    const bool all_rows = (rows.hi[1] - rows.lo[1]) * (rows.hi[2] - rows.lo[2]) == FXI_TILE_Y * FXI_TILE_Z;
+    for (int vector = 0; vector < FXI_VECTOR_COUNT && !all_rows; vector++) {
+        if (level->vectors[vector].data) fxi_fill(fxi_level_vector(level, vector, index), FXI_TILE_CELLS, 0);
+    }
+    float *mask = fxi_level_vector(level, FXI_SPARE, index);
+    FXI_EACH_VECTOR(rows)
+    fxi_store(mask + fxi_tile_offset(i, j, k),
+              fxi_where(fxi_positive(fxi_diagonal(&s, i, j, k)), fxi_splat(1)));
+}
+
+static void fxi_assemble_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fx_projection *projection = pass->pressure->projection;
+    const fxi_pressure_tile *tile = fxi_level_tile(pass->level, index);
+    if (tile->coefficients != FXI_NONE) {
+        fxi_assemble(projection, projection->velocity->tiles.keys[index], tile->rows,
+                     fxi_scratch_of(&pass->pressure->scratch, worker),
+                     (fxi_coefficients *)pass->level->coefficients.data + tile->coefficients);
+    }
+    fxi_mark_unknowns(pass->level, index);
+}
+
+static fx_status fxi_level_reserve(const fx_host *host, fxi_level *level, int vectors, fx_error *error) {
+    const size_t count = level->keys.count;
+    FXI_TRY(fxi_reserve(host, &level->tiles, count, sizeof(fxi_pressure_tile), error));
+    for (int vector = 0; vector < vectors; vector++) {
+        FXI_TRY(
+            fxi_reserve(host, &level->vectors[vector], count + 2, FXI_VECTOR_FLOATS * sizeof(float), error));
+        fxi_fill(fxi_level_vector(level, vector, count), FXI_TILE_CELLS, 0);
+    }
+    return FX_OK;
+}
+
+/* The finest level has the velocity's tiles, in its order, counted from their lowest corner so that
+   halving brings them all together. */
+static fx_status fxi_build_finest(fx_pressure *pressure, fx_cells extent, fx_error *error) {
+    const fxi_keyset *tiles = &pressure->projection->velocity->tiles;
+    const fx_cells range = fxi_tiles_touching(extent);
+    const fx_host *host = &pressure->host;
+    fxi_level *level = &pressure->levels[0];
+    fxi_keyset_clear(&level->keys);
+    FXI_TRY(fxi_keyset_reserve(host, &level->keys, tiles->count, error));
+    for (size_t t = 0; t < tiles->count; t++) {
+        const uint64_t key = tiles->keys[t];
+        fxi_keyset_put(&level->keys,
+                       fxi_key(fxi_key_at(key, 0) - range.lo[0], fxi_key_at(key, 1) - range.lo[1],
+                               fxi_key_at(key, 2) - range.lo[2]));
+    }
+    FXI_TRY(fxi_level_reserve(host, level, FXI_VECTOR_COUNT, error));
+    FXI_TRY(fxi_reserve(host, &pressure->tallies, tiles->count, sizeof(fxi_tally), error));
+    FXI_TRY(fxi_scratch_reserve(host, &pressure->scratch, FXI_PRESSURE_SCRATCH, error));
+    fxi_run_pass(pressure, 0, fxi_classify_tile, 0, 0, 0);
+    level->stored = 0;
+    for (size_t t = 0; t < tiles->count; t++) {
+        fxi_pressure_tile *tile = fxi_level_tile(level, t);
+        tile->coefficients = tile->weight < 0 ? (uint32_t)level->stored++ : FXI_NONE;
+    }
+    FXI_TRY(fxi_reserve(host, &level->coefficients, level->stored, sizeof(fxi_coefficients), error));
+    fxi_run_pass(pressure, 0, fxi_assemble_tile, 0, 0, 0);
+    return FX_OK;
+}
+
+/* ---- Coarsening ---- */
+
+/* A coarse cell is eight fine ones taken together (Shao et al.). Summing their equations gives a system
+   twice as stiff as the same problem on a coarser grid, so the sums are halved. That holds whatever the
+   solids and surfaces are, and needs no geometry. */
+
+#define FXI_OCTANT_ROWS (FXI_TILE_Y * FXI_TILE_Z / 4)
+
+/* The coarse cells that lie over child `octant` of a tile. */
+FXI_INLINE fx_cells fxi_octant_cells(int octant) {
+    const int32_t x = octant & 1 ? FXI_TILE_X / 2 : 0, y = octant & 2 ? FXI_TILE_Y / 2 : 0,
+                  z = octant & 4 ? FXI_TILE_Z / 2 : 0;
+    return fxi_cells(x, y, z, x + FXI_TILE_X / 2, y + FXI_TILE_Y / 2, z + FXI_TILE_Z / 2);
+}
+
+/* Rows of the fine tile are added in fours into FXI_OCTANT_ROWS rows of sums. */
+FXI_KERNEL int32_t fxi_octant_row(int32_t j, int32_t k) {
+    return FXI_TILE_X * (j / 2 % (FXI_TILE_Y / 2) + FXI_TILE_Y / 2 * (k / 2 % (FXI_TILE_Z / 2)));
+}
+
+FXI_KERNEL void fxi_accumulate(float *sum, fxi_wide value) {
+    fxi_store(sum, fxi_add(fxi_load(sum), value));
+}
+
+/* How strongly a cell is tied to air: its weights to cells that are not unknowns. `s` holds the mask. */
+FXI_KERNEL fxi_wide fxi_leak(const fxi_stencil *s, int32_t i, int32_t j, int32_t k) {
+    const fxi_wide diagonal = fxi_diagonal(s, i, j, k), leak = fxi_apply(s, diagonal, i, j, k);
+    return fxi_where(fxi_less(fxi_scale(diagonal, 1e-5f), leak), leak);
+}
+
+FXI_KERNEL fxi_wide fxi_link(const fxi_stencil *s, int side, int32_t i, int32_t j, int32_t k) {
+    const fxi_wide both = fxi_mul(fxi_load(s->x + fxi_tile_offset(i, j, k)), fxi_neighbour(s, side, i, j, k));
+    return fxi_mul(both, fxi_weight(s, side, i, j, k));
+}
+
+/* sums[side] gets the weights that cross that side of each coarse cell, and sums[6] the leaks. */
+typedef float fxi_octant_sums[7][FXI_OCTANT_ROWS * FXI_TILE_X];
+
+static void fxi_sum_links(const fxi_level *fine, size_t index, fxi_octant_sums sums) {
+    const fxi_stencil s = fxi_stencil_of(fine, FXI_SPARE, index);
+    FXI_EACH_VECTOR(s.tile->rows) {
+        const int32_t at = fxi_octant_row(j, k) + i;
+        fxi_accumulate(sums[0] + at, fxi_link(&s, 0, i, j, k));
+        fxi_accumulate(sums[1] + at, fxi_link(&s, 1, i, j, k));
+        fxi_accumulate(sums[2 + j % 2] + at, j % 2 ? fxi_link(&s, 3, i, j, k) : fxi_link(&s, 2, i, j, k));
+        fxi_accumulate(sums[4 + k % 2] + at, k % 2 ? fxi_link(&s, 5, i, j, k) : fxi_link(&s, 4, i, j, k));
+        fxi_accumulate(sums[6] + at, fxi_leak(&s, i, j, k));
+    }
+}
+
+static void fxi_store_octant(fxi_octant_sums sums, int octant, float leak_scale, fxi_coefficients *out) {
+    const fx_cells cells = fxi_octant_cells(octant);
+    FXI_EACH_CELL(cells) {
+        const int32_t at = fxi_octant_row(2 * j, 2 * k) + 2 * (i - cells.lo[0]);
+        float diagonal = leak_scale * (sums[6][at] + sums[6][at + 1]) / 2;
+        for (int side = 0; side < 6; side++) {
+            const float weight = (side < 2 ? sums[side][at + side] : sums[side][at] + sums[side][at + 1]) / 2;
+            out->weights[side / 2][fxi_face_offset(side, i, j, k)] = weight;
+            diagonal += weight;
+        }
+        out->diagonal[fxi_tile_offset(i, j, k)] = diagonal;
+    }
+}
+
+static fx_cells fxi_coarse_rows(fx_cells fine, int octant) {
+    fx_cells rows = fxi_octant_cells(octant);
+    for (int axis = 0; axis < 3; axis++) {
+        rows.hi[axis] = rows.lo[axis] + (fine.hi[axis] + 1) / 2;
+        rows.lo[axis] += fine.lo[axis] / 2;
+    }
+    return rows;
+}
+
+static void fxi_coarsen_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_level *fine = pass->level - 1;
+    const uint64_t key = pass->level->keys.keys[index];
+    fxi_pressure_tile *tile = fxi_level_tile(pass->level, index);
+    fxi_octant_sums *sums = (fxi_octant_sums *)(void *)fxi_scratch_of(&pass->pressure->scratch, worker);
+    fxi_link_tile(pass->level, index);
+    tile->coefficients = (uint32_t)index;
+    tile->rows = fxi_no_cells();
+    for (int octant = 0; octant < 8; octant++) {
+        const uint32_t child = tile->children[octant] =
+            fxi_keyset_find(&fine->keys, fxi_key(2 * fxi_key_at(key, 0) + (octant & 1),
+                                                 2 * fxi_key_at(key, 1) + (octant >> 1 & 1),
+                                                 2 * fxi_key_at(key, 2) + (octant >> 2)));
+        FXI_CLEAR(*sums);
+        if (child != FXI_NONE) {
+            fxi_sum_links(fine, child, *sums);
+            tile->rows =
+                fxi_cells_join(tile->rows, fxi_coarse_rows(fxi_level_tile(fine, child)->rows, octant));
+        }
+        fxi_store_octant(*sums, octant, pass->scale,
+                         (fxi_coefficients *)pass->level->coefficients.data + index);
+    }
+    fxi_mark_unknowns(pass->level, index);
+}
+
+static fx_status fxi_build_coarser(fx_pressure *pressure, int number, fx_error *error) {
+    fxi_level *level = &pressure->levels[number];
+    const fxi_level *fine = level - 1;
+    fxi_keyset_clear(&level->keys);
+    for (size_t t = 0; t < fine->keys.count; t++) {
+        const uint64_t key = fine->keys.keys[t];
+        if (fxi_cells_empty(fxi_level_tile(fine, t)->rows)) continue;
+        FXI_TRY(fxi_keyset_add(
+            &pressure->host, &level->keys,
+            fxi_key(fxi_key_at(key, 0) / 2, fxi_key_at(key, 1) / 2, fxi_key_at(key, 2) / 2), error));
+    }
+    level->stored = level->keys.count;
+    FXI_TRY(fxi_level_reserve(&pressure->host, level, FXI_SPARE + 1, error));
+    FXI_TRY(
+        fxi_reserve(&pressure->host, &level->coefficients, level->stored, sizeof(fxi_coefficients), error));
+    /* Air stays half a finest cell past the last centre, so it draws nearer as cells grow: this is the ratio
+       of its distances, each in its own level's cells. */
+    const float size = (float)(1 << number);
+    fxi_run_pass(pressure, number, fxi_coarsen_tile, 0, 0, (size + 2) / (size + 1));
+    return FX_OK;
+}
+
+static bool fxi_is_coarsest(const fxi_level *level) {
+    return level->keys.count == 0 ||
+           (level->keys.count == 1 && fxi_cells_count(fxi_level_tile(level, 0)->rows) <= 8);
+}
+
+/* ---- Sealed pockets ---- */
+
+/* Fluid with no way to air has a solution only if what flows into it also flows out. A closed box is one
+   such pocket, and moving solids trap more. They are found by union-find, in which node 0 is the air, a
+   uniform tile is one node, and any other tile has a node for each cell. */
+
+FXI_INLINE uint32_t fxi_node_of(const fxi_level *level, size_t index, int32_t cell) {
+    const uint32_t stored = fxi_level_tile(level, index)->coefficients;
+    return 1 + (stored == FXI_NONE ? (uint32_t)index
+                                   : (uint32_t)level->keys.count + stored * FXI_TILE_CELLS + (uint32_t)cell);
+}
+
+/* Joins cells within a tile. Whatever is tied to air, or is no unknown, is left pointing at node 0. */
+static void fxi_join_within_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_stencil s = fxi_stencil_of(pass->level, FXI_SPARE, index);
+    const fx_cells whole = fxi_whole_tile();
+    const uint32_t first = fxi_node_of(pass->level, index, 0);
+    uint32_t *nodes = (uint32_t *)pass->pressure->nodes.data, local[1 + FXI_TILE_CELLS];
+    float *leaks = fxi_scratch_of(&pass->pressure->scratch, worker);
+    fxi_wide most = fxi_zero();
+    FXI_EACH_VECTOR(s.tile->rows) {
+        const fxi_wide leak = fxi_leak(&s, i, j, k);
+        fxi_store(leaks + fxi_tile_offset(i, j, k), leak);
+        most = fxi_max(leak, most);
+    }
+    const bool sealed = fxi_lane_max(most) == 0 && s.tile->weight > 0 && !fxi_cells_empty(s.tile->rows);
+    nodes[1 + index] = sealed ? first : 0;
+    if (!s.stored) return;
+    local[0] = 0;
+    FXI_EACH_CELL(whole) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        const uint32_t node = 1 + (uint32_t)at;
+        local[node] = s.x[at] > 0 && leaks[at] == 0 ? node : 0;
+        for (int axis = 0; axis < 3 && s.x[at] > 0; axis++) {
+            const int32_t step = fxi_tile_offset(axis == 0, axis == 1, axis == 2);
+            if ((axis == 0   ? i
+                 : axis == 1 ? j
+                             : k) == 0 ||
+                s.stored->weights[axis][fxi_face_offset(0, i, j, k)] == 0)
+                continue;
+            if (local[node] != local[node - (uint32_t)step]) fxi_unite(local, node, node - (uint32_t)step);
+        }
+    }
+    for (uint32_t cell = 0; cell < FXI_TILE_CELLS; cell++) {
+        const uint32_t root = local[1 + cell] = local[local[1 + cell]];
+        nodes[first + cell] = root ? first + root - 1 : 0;
+    }
+}
+
+/* Joins a tile to the one below it along an axis. */
+static void fxi_join_across_side(const fxi_level *level, size_t index, int axis, uint32_t *nodes) {
+    const fxi_stencil s = fxi_stencil_of(level, FXI_SPARE, index);
+    const size_t other = s.tile->neighbours[2 * axis];
+    if (other == level->keys.count || s.tile->rows.lo[axis] > 0 || fxi_cells_empty(s.tile->rows)) return;
+    const bool both_uniform = !s.stored && fxi_level_tile(level, other)->coefficients == FXI_NONE;
+    const int32_t across = (fxi_tile_side(axis) - 1) * fxi_tile_offset(axis == 0, axis == 1, axis == 2);
+    fx_cells layer = s.tile->rows;
+    layer.hi[axis] = 1;
+    FXI_EACH_CELL(layer) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        if (s.x[at] == 0 || s.halo[2 * axis][at + across] == 0) continue;
+        if (s.stored && s.stored->weights[axis][fxi_face_offset(0, i, j, k)] == 0) continue;
+        const uint32_t a = fxi_node_of(level, index, at), b = fxi_node_of(level, other, at + across);
+        if (nodes[a] != nodes[b]) fxi_unite(nodes, a, b);
+        if (both_uniform) return;
+    }
+}
+
+static fx_status fxi_find_pockets(fx_pressure *pressure, fx_error *error) {
+    const fxi_level *level = &pressure->levels[0];
+    const double count = 1 + (double)level->keys.count + (double)level->stored * FXI_TILE_CELLS;
+    FXI_TRY(fxi_need_count("the number of cells at solids and surfaces", count, 0, UINT32_MAX, error));
+    FXI_TRY(fxi_reserve(&pressure->host, &pressure->nodes, (size_t)count, sizeof(uint32_t), error));
+    uint32_t *nodes = (uint32_t *)pressure->nodes.data;
+    nodes[0] = 0;
+    fxi_run_pass(pressure, 0, fxi_join_within_tile, 0, 0, 0);
+    for (size_t t = 0; t < level->keys.count; t++) {
+        for (int axis = 0; axis < 3; axis++) fxi_join_across_side(level, t, axis, nodes);
+    }
+    /* A node's parent comes before it, so one sweep turns parents into pocket numbers. */
+    pressure->pocket_count = 0;
+    for (uint32_t node = 0; node < (uint32_t)count; node++) {
+        nodes[node] = nodes[node] == node ? (uint32_t)pressure->pocket_count++ : nodes[nodes[node]];
+    }
+    return fxi_reserve(&pressure->host, &pressure->pockets, pressure->pocket_count, sizeof(fxi_pocket),
+                       error);
+}
+
+/* Needs each tile's sum of residuals in the tallies. Returns the largest mean. */
+static float fxi_average_pockets(fx_pressure *pressure) {
+    const fxi_level *level = &pressure->levels[0];
+    const fx_cells whole = fxi_whole_tile();
+    fxi_pocket *pockets = (fxi_pocket *)pressure->pockets.data;
+    memset(pockets, 0, pressure->pocket_count * sizeof *pockets);
+    for (size_t t = 0; t < level->keys.count; t++) {
+        const fxi_stencil s = fxi_stencil_of(level, FXI_RESIDUAL, t);
+        const uint32_t *pocket_of = (const uint32_t *)pressure->nodes.data + fxi_node_of(level, t, 0);
+        if (!s.stored) {
+            pockets[*pocket_of].residual += ((const fxi_tally *)pressure->tallies.data)[t].sum;
+            pockets[*pocket_of].cells += fxi_cells_count(s.tile->rows);
+            continue;
+        }
+        FXI_EACH_CELL(whole) {
+            const int32_t at = fxi_tile_offset(i, j, k);
+            if (pocket_of[at] == 0) continue;
+            pockets[pocket_of[at]].residual += (double)(s.x[at] * s.stored->diagonal[at]);
+            pockets[pocket_of[at]].cells++;
+        }
+    }
+    float most = 0;
+    pockets[0].residual = 0;
+    for (size_t p = 1; p < pressure->pocket_count; p++) {
+        pockets[p].residual /= pockets[p].cells;
+        most = fx_maxf(most, (float)fabs(pockets[p].residual));
+    }
+    return most;
+}
+
+static void fxi_balance_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_stencil s = fxi_stencil_of(pass->level, FXI_RESIDUAL, index);
+    const fxi_pocket *pockets = (const fxi_pocket *)pass->pressure->pockets.data;
+    const uint32_t *pocket_of =
+        (const uint32_t *)pass->pressure->nodes.data + fxi_node_of(pass->level, index, 0);
+    if (!s.stored && *pocket_of == 0) return;
+    float *residual = fxi_level_vector(pass->level, FXI_RESIDUAL, index),
+          *means = fxi_scratch_of(&pass->pressure->scratch, worker);
+    for (int32_t at = 0; at < FXI_TILE_CELLS; at++)
+        means[at] = (float)pockets[pocket_of[s.stored ? at : 0]].residual;
+    fxi_wide most = fxi_zero();
+    FXI_EACH_VECTOR(s.tile->rows) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
+        const fxi_wide left =
+            fxi_sub(fxi_load(residual + at), fxi_over_diagonal(fxi_load(means + at), diagonal));
+        fxi_store(residual + at, left);
+        most = fxi_max(fxi_abs(fxi_mul(left, diagonal)), most);
+    }
+    *fxi_pass_tally(pass, index) = fxi_tally_of(fxi_zero(), most);
+}
+
+/* ---- The V-cycle ---- */
+
+/* Smoothing is two Jacobi sweeps whose weights are the inverse roots of a Chebyshev polynomial over the
+   upper part of the spectrum. Unlike red-black Gauss-Seidel, it uses every lane and needs no ordering. */
+#define FXI_SWEEP_A 0.566f
+#define FXI_SWEEP_B 1.577f
+
+/* Both sweeps at once, from an estimate of 0. */
+static void fxi_presmooth_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_stencil s = fxi_stencil_of(pass->level, FXI_RESIDUAL, index);
+    float *estimate = fxi_level_vector(pass->level, FXI_ESTIMATE, index);
+    const fx_cells rows = s.tile->rows;
+    (void)worker;
+    FXI_EACH_VECTOR(rows) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k),
+                       applied = fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal);
+        fxi_store(estimate + at, fxi_madd(fxi_scale(fxi_load(s.x + at), FXI_SWEEP_A + FXI_SWEEP_B), applied,
+                                          fxi_splat(-FXI_SWEEP_A * FXI_SWEEP_B)));
+    }
+}
+
+/* One sweep. It also tallies residual . estimate, which conjugate gradients need after the last one. */
+static void fxi_smooth_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_stencil s = fxi_stencil_of(pass->level, pass->from, index);
+    const float *residual = fxi_level_vector(pass->level, FXI_RESIDUAL, index);
+    float *smoothed = fxi_level_vector(pass->level, pass->to, index);
+    const fx_cells rows = s.tile->rows;
+    const fxi_wide weight = fxi_splat(pass->scale);
+    fxi_wide product = fxi_zero();
+    (void)worker;
+    FXI_EACH_VECTOR(rows) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k), wanted = fxi_load(residual + at);
+        const fxi_wide miss = fxi_sub(wanted, fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal));
+        const fxi_wide value = fxi_madd(fxi_load(s.x + at), miss, weight);
+        fxi_store(smoothed + at, value);
+        product = fxi_madd(product, fxi_mul(wanted, diagonal), value);
+    }
+    fxi_pass_tally(pass, index)->sum = fxi_lane_sum(product);
+}
+
+static void fxi_sum_residuals(const fxi_level *fine, size_t index, float *sums) {
+    const fxi_stencil s = fxi_stencil_of(fine, FXI_ESTIMATE, index);
+    const float *residual = fxi_level_vector(fine, FXI_RESIDUAL, index);
+    const fx_cells rows = s.tile->rows;
+    FXI_EACH_VECTOR(rows) {
+        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
+        const fxi_wide left = fxi_sub(fxi_mul(diagonal, fxi_load(residual + fxi_tile_offset(i, j, k))),
+                                      fxi_apply(&s, diagonal, i, j, k));
+        fxi_accumulate(sums + fxi_octant_row(j, k) + i, fxi_where(fxi_positive(diagonal), left));
+    }
+}
+
+/* Over the coarser level: each cell's residual is the sum of what its children's estimates leave. */
+static void fxi_restrict_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_stencil s = fxi_stencil_of(pass->level, FXI_RESIDUAL, index);
+    float *residual = fxi_level_vector(pass->level, FXI_RESIDUAL, index),
+          *sums = fxi_scratch_of(&pass->pressure->scratch, worker);
+    for (int octant = 0; octant < 8; octant++) {
+        const fx_cells cells = fxi_octant_cells(octant);
+        fxi_fill(sums, FXI_OCTANT_ROWS * FXI_TILE_X, 0);
+        if (s.tile->children[octant] != FXI_NONE)
+            fxi_sum_residuals(pass->level - 1, s.tile->children[octant], sums);
+        FXI_EACH_ROW(cells) {
+            const float *pairs = sums + fxi_octant_row(2 * j, 2 * k);
+            float row[FXI_TILE_X / 2];
+            for (int32_t i = 0; i < FXI_TILE_X / 2; i++) row[i] = pairs[2 * i] + pairs[2 * i + 1];
+            memcpy(residual + fxi_tile_offset(cells.lo[0], j, k), row, sizeof row);
+        }
+    }
+    FXI_EACH_VECTOR(s.tile->rows) {
+        float *at = residual + fxi_tile_offset(i, j, k);
+        fxi_store(at, fxi_over_diagonal(fxi_load(at), fxi_diagonal(&s, i, j, k)));
+    }
+}
+
+static void fxi_add_correction(const fxi_level *fine, size_t index, const float *doubled) {
+    const fxi_stencil s = fxi_stencil_of(fine, FXI_ESTIMATE, index);
+    float *estimate = fxi_level_vector(fine, FXI_ESTIMATE, index);
+    const fx_cells rows = s.tile->rows;
+    FXI_EACH_VECTOR(rows) {
+        const fxi_wide correction = fxi_load(doubled + fxi_octant_row(j, k) + i);
+        fxi_accumulate(estimate + fxi_tile_offset(i, j, k),
+                       fxi_where(fxi_positive(fxi_diagonal(&s, i, j, k)), correction));
+    }
+}
+
+/* Over the coarser level: each cell's estimate is added to its children's. */
+static void fxi_prolong_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_pressure_tile *tile = fxi_level_tile(pass->level, index);
+    const float *estimate = fxi_level_vector(pass->level, FXI_ESTIMATE, index);
+    float *doubled = fxi_scratch_of(&pass->pressure->scratch, worker);
+    for (int octant = 0; octant < 8; octant++) {
+        const fx_cells cells = fxi_octant_cells(octant);
+        if (tile->children[octant] == FXI_NONE) continue;
+        FXI_EACH_ROW(cells) {
+            float row[FXI_TILE_X / 2], *pairs = doubled + fxi_octant_row(2 * j, 2 * k);
+            memcpy(row, estimate + fxi_tile_offset(cells.lo[0], j, k), sizeof row);
+            for (int32_t i = 0; i < FXI_TILE_X / 2; i++) pairs[2 * i] = pairs[2 * i + 1] = row[i];
+        }
+        fxi_add_correction(pass->level - 1, tile->children[octant], doubled);
+    }
+}
+
+static void fxi_smooth(fx_pressure *pressure, int level, int pairs) {
+    for (int pair = 0; pair < pairs; pair++) {
+        fxi_run_pass(pressure, level, fxi_smooth_tile, FXI_ESTIMATE, FXI_SPARE, FXI_SWEEP_A);
+        fxi_run_pass(pressure, level, fxi_smooth_tile, FXI_SPARE, FXI_ESTIMATE, FXI_SWEEP_B);
+    }
+}
+
+/* Coarse levels are cheap, and smoothing them more saves whole iterations. */
+static int fxi_smoothing_pairs(int level) {
+    return level < 1 ? 1 : level < 3 ? 2 : 4;
+}
+
+/* Turns the residual into an estimate of the error. It smooths alike on the way down and up, which keeps it
+   symmetric, as conjugate gradients need. Returns residual . estimate. */
+static double fxi_v_cycle(fx_pressure *pressure) {
+    const int coarsest = pressure->level_count - 1;
+    for (int level = 0; level <= coarsest; level++) {
+        if (level > 0) fxi_run_pass(pressure, level, fxi_restrict_tile, 0, 0, 0);
+        fxi_run_pass(pressure, level, fxi_presmooth_tile, 0, 0, 0);
+        fxi_smooth(pressure, level, fxi_smoothing_pairs(level) - 1);
+    }
+    for (int level = coarsest; level >= 0; level--) {
+        if (level < coarsest) fxi_run_pass(pressure, level + 1, fxi_prolong_tile, 0, 0, 0);
+        fxi_smooth(pressure, level, fxi_smoothing_pairs(level));
+    }
+    return fxi_pass_total(pressure).sum;
+}
+
+/* ---- Conjugate gradients ---- */
+
+/* direction = estimate + beta direction. With z for the estimate and d for the old direction, the new one's
+   energy is A z . (z + 2 beta d) + beta^2 (d . A d), so it needs no halo of a vector that is being changed. */
+static void fxi_turn_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_stencil s = fxi_stencil_of(pass->level, FXI_ESTIMATE, index);
+    float *direction = fxi_level_vector(pass->level, FXI_DIRECTION, index);
+    const fx_cells rows = s.tile->rows;
+    const float beta = pass->scale;
+    fxi_wide energy = fxi_zero();
+    (void)worker;
+    FXI_EACH_VECTOR(rows) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        const fxi_wide kept = beta > 0 ? fxi_scale(fxi_load(direction + at), beta) : fxi_zero();
+        const fxi_wide turned = fxi_add(fxi_load(s.x + at), kept);
+        fxi_store(direction + at, turned);
+        energy = fxi_madd(energy, fxi_apply(&s, fxi_diagonal(&s, i, j, k), i, j, k), fxi_add(turned, kept));
+    }
+    fxi_pass_tally(pass, index)->sum = fxi_lane_sum(energy);
+}
+
+/* Moves the solution along a vector, and tallies the largest residual that is left. */
+static void fxi_advance_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fxi_stencil s = fxi_stencil_of(pass->level, pass->from, index);
+    float *solution = fxi_level_vector(pass->level, FXI_SOLUTION, index),
+          *residual = fxi_level_vector(pass->level, FXI_RESIDUAL, index);
+    const fx_cells rows = s.tile->rows;
+    const fxi_wide alpha = fxi_splat(pass->scale);
+    fxi_wide most = fxi_zero();
+    (void)worker;
+    FXI_EACH_VECTOR(rows) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
+        const fxi_wide left =
+            fxi_sub(fxi_load(residual + at),
+                    fxi_mul(alpha, fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal)));
+        fxi_store(solution + at, fxi_madd(fxi_load(solution + at), alpha, fxi_load(s.x + at)));
+        fxi_store(residual + at, left);
+        most = fxi_max(fxi_abs(fxi_mul(left, diagonal)), most);
+    }
+    fxi_pass_tally(pass, index)->most = fxi_lane_max(most);
+}
+
+/* Returns the largest residual, in 1/s. */
+static float fxi_advance(fx_pressure *pressure, int vector, float alpha) {
+    fxi_run_pass(pressure, 0, fxi_advance_tile, vector, 0, alpha);
+    return fxi_pass_total(pressure).most / pressure->domain.cell_size;
+}
+
+static fx_status fxi_conjugate_gradients(fx_pressure *pressure, fx_pressure_report *report, fx_error *error) {
+    /* A little under, since rounding makes the velocity's own divergence differ from our residual. */
+    const float goal = 0.95f * pressure->projection->tolerance;
+    const int limit = pressure->projection->max_iterations;
+    double last_product = 0, energy = 0;
+    for (; report->residual > goal && report->iterations < limit; report->iterations++) {
+        FXI_TRY(fxi_report_progress(&pressure->host, (float)report->iterations / (float)limit, error));
+        const double product = fxi_v_cycle(pressure), beta = report->iterations ? product / last_product : 0;
+        if (!fxi_finite_double(&product) || product <= 0) break; /* rounding has taken over */
+        fxi_run_pass(pressure, 0, fxi_turn_tile, 0, 0, (float)beta);
+        energy = fxi_pass_total(pressure).sum + beta * beta * energy;
+        if (!fxi_finite_double(&energy) || energy <= 1e-3 * product) break;
+        report->residual = fxi_advance(pressure, FXI_DIRECTION, (float)(product / energy));
+        last_product = product;
+    }
+    return FX_OK;
+}
+
+/* ---- Projection ---- */
+
+FXI_KERNEL fxi_wide fxi_flux(const fxi_faces *faces, fxi_view velocity, fxi_view solid, int upper, int32_t i,
+                             int32_t j, int32_t k) {
+    fxi_wide flux = fxi_get(fxi_shifted(velocity, faces->axis, upper), i, j, k);
+    if (faces->open.data) {
+        const fxi_wide moving =
+            solid.data ? fxi_get(fxi_shifted(solid, faces->axis, upper), i, j, k) : fxi_zero();
+        flux = fxi_lerp(moving, flux,
+                        fxi_clamp(fxi_get(fxi_shifted(faces->open, faces->axis, upper), i, j, k), 0, 1));
+    }
+    return fxi_unless_wall(faces, upper, i, j, k, flux);
+}
+
+FXI_KERNEL void fxi_subtract_outflow(const fx_projection *projection, const fxi_pressure_tile *tile,
+                                     uint64_t key, int axis, float *scratch, float *residual) {
+    const uint32_t side = fxi_upper_side(axis);
+    const fxi_view velocity = fxi_grid_halo(projection->velocity, axis, key, side, scratch);
+    const fx_cells rows = tile->rows;
+    fxi_faces faces = fxi_faces_of(projection, key, axis);
+    fxi_view solid = fxi_view_of(NULL, 0, 0);
+    faces.axis = axis;
+    if (tile->solid) faces.open = fxi_grid_halo(projection->open, axis, key, side, scratch + FXI_HALO_FLOATS);
+    if (tile->solid && projection->solid_velocity)
+        solid = fxi_grid_halo(projection->solid_velocity, axis, key, side, scratch + 2 * FXI_HALO_FLOATS);
+    FXI_EACH_VECTOR(rows) {
+        const fxi_wide inflow = fxi_sub(fxi_flux(&faces, velocity, solid, 0, i, j, k),
+                                        fxi_flux(&faces, velocity, solid, 1, i, j, k));
+        fxi_accumulate(residual + fxi_tile_offset(i, j, k), inflow);
+    }
+}
+
+/* The residual of a solution of 0. The first guess, if there is one, goes into the estimate. */
+static void fxi_divergence_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fx_projection *projection = pass->pressure->projection;
+    const uint64_t key = projection->velocity->tiles.keys[index];
+    const fxi_stencil s = fxi_stencil_of(pass->level, FXI_RESIDUAL, index);
+    const fx_cells rows = s.tile->rows;
+    const float h = pass->pressure->domain.cell_size;
+    float *scratch = fxi_scratch_of(&pass->pressure->scratch, worker),
+          *inflow = scratch + 3 * FXI_HALO_FLOATS;
+    fxi_fill(inflow, FXI_TILE_CELLS, 0);
+    fxi_subtract_outflow(projection, s.tile, key, 0, scratch, inflow);
+    fxi_subtract_outflow(projection, s.tile, key, 1, scratch, inflow);
+    fxi_subtract_outflow(projection, s.tile, key, 2, scratch, inflow);
+    const fxi_view none = fxi_view_of(NULL, 0, 0),
+                   target = projection->divergence ? fxi_grid_find(projection->divergence, 0, key) : none;
+    const fxi_view guess = projection->impulse ? fxi_grid_find(projection->impulse, 0, key) : none;
+    float *residual = fxi_level_vector(pass->level, FXI_RESIDUAL, index),
+          *solution = fxi_level_vector(pass->level, FXI_SOLUTION, index);
+    float *estimate = fxi_level_vector(pass->level, FXI_ESTIMATE, index);
+    fxi_wide sum = fxi_zero(), most = fxi_zero();
+    FXI_EACH_VECTOR(rows) {
+        const int32_t at = fxi_tile_offset(i, j, k);
+        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
+        const fxi_ints unknown = fxi_positive(diagonal);
+        const fxi_wide wanted = target.data ? fxi_scale(fxi_get(target, i, j, k), h) : fxi_zero();
+        const fxi_wide miss = fxi_where(unknown, fxi_add(fxi_load(inflow + at), wanted));
+        fxi_store(residual + at, fxi_over_diagonal(miss, diagonal));
+        fxi_store(solution + at, fxi_zero());
+        if (guess.data)
+            fxi_store(estimate + at, fxi_where(unknown, fxi_scale(fxi_get(guess, i, j, k), 1 / h)));
+        sum = fxi_add(sum, miss);
+        most = fxi_max(fxi_abs(miss), most);
+    }
+    *fxi_pass_tally(pass, index) = fxi_tally_of(sum, most);
+}
+
+/* Returns the largest speeds that it leaves. */
+FXI_KERNEL fxi_wide fxi_subtract_gradient(const fx_projection *projection, const fxi_stencil *s, size_t index,
+                                          int axis) {
+    const uint64_t key = projection->velocity->tiles.keys[index];
+    const fx_cells part = fxi_tile_part(key, fxi_channel_cells(projection->velocity, axis));
+    const fxi_view velocity = fxi_grid_tile(projection->velocity, axis, index),
+                   none = fxi_view_of(NULL, 0, 0);
+    const fxi_view open = s->tile->solid ? fxi_grid_find(projection->open, axis, key) : none;
+    const fxi_view solid = s->tile->solid && projection->solid_velocity
+                               ? fxi_grid_find(projection->solid_velocity, axis, key)
+                               : none;
+    fxi_faces faces = fxi_faces_of(projection, key, axis);
+    fxi_wide most = fxi_zero();
+    faces.axis = axis;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide drop =
+            fxi_sub(fxi_neighbour(s, 2 * axis, i, j, k), fxi_load(s->x + fxi_tile_offset(i, j, k)));
+        const fxi_wide push = fxi_mul(drop, fxi_weight(s, 2 * axis, i, j, k)),
+                       before = fxi_get(velocity, i, j, k);
+        fxi_wide after = fxi_add(before, push);
+        if (open.data) {
+            const fxi_wide share = fxi_min(fxi_get(open, i, j, k), fxi_splat(1));
+            after = fxi_select(fxi_positive(share), fxi_add(before, fxi_over_diagonal(push, share)),
+                               solid.data ? fxi_get(solid, i, j, k) : fxi_zero());
+        }
+        fxi_put(velocity, &part, i, j, k, fxi_unless_wall(&faces, 0, i, j, k, after));
+        most = fxi_max(fxi_abs(fxi_get(velocity, i, j, k)), most);
+    }
+    return most;
+}
+
+static void fxi_gradient_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fx_projection *projection = pass->pressure->projection;
+    const fxi_stencil s = fxi_stencil_of(pass->level, FXI_SOLUTION, index);
+    const fxi_wide x = fxi_subtract_gradient(projection, &s, index, 0),
+                   y = fxi_subtract_gradient(projection, &s, index, 1);
+    fxi_pass_tally(pass, index)->most =
+        fxi_lane_max(fxi_max(fxi_max(x, y), fxi_subtract_gradient(projection, &s, index, 2)));
+    (void)worker;
+    if (!projection->impulse) return;
+    const uint64_t key = projection->velocity->tiles.keys[index];
+    const fx_cells part = fxi_tile_part(key, pass->pressure->domain.cells);
+    const fxi_view impulse = fxi_grid_find(projection->impulse, 0, key);
+    FXI_EACH_VECTOR(part)
+    fxi_put(impulse, &part, i, j, k,
+            fxi_scale(fxi_load(s.x + fxi_tile_offset(i, j, k)), pass->pressure->domain.cell_size));
+}
+
+static fx_status fxi_need_projection(const fx_projection *projection, fx_error *error) {
+    FXI_NEED_DEFAULTS(projection, fx_projection_defaults);
+    FXI_NEED(projection->velocity);
+    const fx_domain *domain = &projection->velocity->desc.domain;
+    const struct {
+        const char *name;
+        const fx_grid *grid;
+        bool staggered;
+    } grids[] = {{"velocity", projection->velocity, true},
+                 {"open", projection->open, true},
+                 {"solid_velocity", projection->solid_velocity, true},
+                 {"divergence", projection->divergence, false},
+                 {"density", projection->density, true},
+                 {"surface", projection->surface, false},
+                 {"impulse", projection->impulse, false}};
+    for (size_t g = 0; g < sizeof grids / sizeof *grids; g++) {
+        if (grids[g].grid)
+            FXI_TRY(fxi_need_grid(grids[g].name, grids[g].grid, domain, grids[g].staggered ? 3 : 1,
+                                  grids[g].staggered, error));
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        if (projection->open)
+            FXI_TRY(fxi_need_range("the background of open", &projection->open->desc.background[axis], 1, 1,
+                                   error));
+        if (projection->density)
+            FXI_TRY(fxi_need_positive("the background of density",
+                                      &projection->density->desc.background[axis], error));
+    }
+    FXI_NEED_RANGE(projection, tolerance, 0, FXI_HUGE);
+    FXI_NEED_COUNT(projection, max_iterations, 0, 1e6);
+    return FX_OK;
+}
+
+/* Catches the changes that would make a solve read or write out of bounds. */
+static fx_status fxi_need_prepared(const fx_pressure *pressure, const fx_projection *projection,
+                                   fx_error *error) {
+    const fxi_level *level = &pressure->levels[0];
+    bool same = pressure->level_count > 0 && level->keys.count == projection->velocity->tiles.count &&
+                fxi_same_domain(&pressure->domain, &projection->velocity->desc.domain);
+    const uint64_t *keys = projection->velocity->tiles.keys;
+    for (size_t t = 0; same && t < level->keys.count; t++) {
+        same = keys[t] - level->keys.keys[t] == keys[0] - level->keys.keys[0] &&
+               (projection->open || !fxi_level_tile(level, t)->solid);
+    }
+    return same ? FX_OK
+                : FXI_FAIL(error, FX_INVALID,
+                           "fx_pressure_prepare has not been called for these cells and solids");
+}
+
+static fx_status fxi_start_solve(fx_pressure *pressure, const fx_projection *projection,
+                                 fx_pressure_report *report, fx_error *error) {
+    FXI_NEED(pressure);
+    FXI_TRY(fxi_need_projection(projection, error));
+    FXI_TRY(fxi_need_prepared(pressure, projection, error));
+    if (projection->impulse)
+        FXI_TRY(fxi_grid_activate_tiles(projection->impulse, &projection->velocity->tiles, error));
+    const float h = pressure->domain.cell_size;
+    FXI_CLEAR(*report);
+    pressure->projection = projection;
+    fxi_run_pass(pressure, 0, fxi_divergence_tile, 0, 0, 0);
+    const double sum = fxi_pass_total(pressure).sum;
+    if (!fxi_finite_double(&sum))
+        return FXI_FAIL(error, FX_INVALID,
+                        "a velocity or the target divergence holds a value that is not finite");
+    if (pressure->pocket_count > 1) {
+        report->trapped = fxi_average_pockets(pressure) / h;
+        fxi_run_pass(pressure, 0, fxi_balance_tile, 0, 0, 0);
+    }
+    report->initial_residual = fxi_pass_total(pressure).most / h;
+    report->residual =
+        projection->impulse ? fxi_advance(pressure, FXI_ESTIMATE, 1) : report->initial_residual;
+    return FX_OK;
+}
+
+static void fxi_finish_solve(fx_pressure *pressure, fx_pressure_report *own, fx_pressure_report *report) {
+    fxi_run_pass(pressure, 0, fxi_gradient_tile, 0, 0, 0);
+    pressure->top_speed = fxi_pass_total(pressure).most;
+    own->converged = own->residual <= pressure->projection->tolerance;
+    if (report) *report = *own;
+}
+
+FX_LINKAGE fx_projection fx_projection_defaults(void) {
+    fx_projection projection;
+    FXI_CLEAR(projection);
+    projection.cookie = FXI_COOKIE(projection);
+    projection.tolerance = 0.01f;
+    projection.max_iterations = 50;
+    return projection;
+}
+
+FX_LINKAGE fx_status fx_pressure_create(const fx_host *host, fx_pressure **pressure, fx_error *error) {
+    FXI_NEED(pressure);
+    *pressure = NULL;
+    const fx_host own = fxi_host_or_default(host);
+    FXI_TRY(fxi_need_host(&own, error));
+    FXI_NEW(&own, *pressure, fx_pressure, 1);
+    (*pressure)->host = own;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_pressure_destroy(fx_pressure *pressure) {
+    if (!pressure) return;
+    const fx_host *host = &pressure->host;
+    for (fxi_level *level = pressure->levels; level < pressure->levels + FXI_LEVEL_LIMIT; level++) {
+        fxi_keyset_free(host, &level->keys);
+        fxi_buffer_free(host, &level->tiles);
+        fxi_buffer_free(host, &level->coefficients);
+        for (int vector = 0; vector < FXI_VECTOR_COUNT; vector++)
+            fxi_buffer_free(host, &level->vectors[vector]);
+    }
+    fxi_buffer_free(host, &pressure->tallies);
+    fxi_buffer_free(host, &pressure->scratch.buffer);
+    fxi_buffer_free(host, &pressure->nodes);
+    fxi_buffer_free(host, &pressure->pockets);
+    fxi_release(host, pressure);
+}
+
+FX_LINKAGE fx_status fx_pressure_prepare(fx_pressure *pressure, const fx_projection *projection,
+                                         fx_error *error) {
+    FXI_NEED(pressure);
+    FXI_TRY(fxi_need_projection(projection, error));
+    pressure->level_count = 0;
+    pressure->projection = projection;
+    pressure->domain = projection->velocity->desc.domain;
+    FXI_TRY(fxi_build_finest(pressure, fx_grid_extent(projection->velocity), error));
+    FXI_TRY(fxi_find_pockets(pressure, error));
+    int count = 1;
+    for (; count < FXI_LEVEL_LIMIT && !fxi_is_coarsest(&pressure->levels[count - 1]); count++)
+        FXI_TRY(fxi_build_coarser(pressure, count, error));
+    pressure->level_count = count;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_pressure_project(fx_pressure *pressure, const fx_projection *projection,
+                                         fx_pressure_report *report, fx_error *error) {
+    fx_pressure_report own;
+    FXI_TRY(fxi_start_solve(pressure, projection, &own, error));
+    FXI_TRY(fxi_conjugate_gradients(pressure, &own, error));
+    fxi_finish_solve(pressure, &own, report);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_pressure_cycle(fx_pressure *pressure, const fx_projection *projection,
+                                       fx_pressure_report *report, fx_error *error) {
+    fx_pressure_report own;
+    FXI_TRY(fxi_start_solve(pressure, projection, &own, error));
+    fxi_v_cycle(pressure);
+    own.residual = fxi_advance(pressure, FXI_ESTIMATE, 1);
+    own.iterations = 1;
+    fxi_finish_solve(pressure, &own, report);
+    return FX_OK;
+}
+
+/* ==== 2 Gas =========================================================================================== */
+
+enum {
+    FXI_VELOCITY,
+    FXI_DENSITY,
+    FXI_TEMPERATURE,
+    FXI_FIRST_USER_FIELD,
+    FXI_GAS_FIELDS = FXI_FIRST_USER_FIELD + FX_FIELD_LIMIT
+};
+
+/* Sparse grids that a substep makes afresh. */
+enum {
+    FXI_OPEN,
+    FXI_SOLID_VELOCITY,
+    FXI_SOLID,
+    FXI_EXPOSURE,
+    FXI_EXPANSION,
+    FXI_CURL,
+    FXI_ACCELERATION,
+    FXI_GAS_SCRATCH_GRIDS
+};
+
+/* A collider or a force at one moment, and the cells it can reach. */
+typedef struct fxi_presence {
+    fxi_placed placed;
+    fx_cells cells;
+} fxi_presence;
+
+struct fx_gas {
+    fx_gas_desc desc;
+    double clock; /* s since it was made; moves the noise */
+    /* A substep reads `now` and builds `next`, and they change places only when it is whole. */
+    fx_grid *now[FXI_GAS_FIELDS], *next[FXI_GAS_FIELDS];
+    fx_grid *grids[FXI_GAS_SCRATCH_GRIDS];
+    fx_advect *advect;
+    fx_pressure *pressure;
+    fxi_keyset tiles; /* for whichever stage is running */
+    fxi_survey survey;
+    fxi_buffer tallies, presences;
+    fxi_scratch scratch;
+};
+
+typedef struct fxi_substep {
+    fx_gas *gas;
+    const fx_scene *scene;
+    float start, dt; /* s; `start` counts from the start of the step */
+    float speed;     /* m/s: the gas's largest component at `start` */
+    int field;       /* that a loop is working on */
+    fxi_stroke stroke;
+    float share; /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
+    double emitted;
+    fx_pressure_report pressure;
+} fxi_substep;
+
+#define FXI_GAS_SCRATCH (3 * FXI_HALO_FLOATS)
+
+FXI_INLINE int fxi_gas_field_count(const fx_gas *gas) {
+    return FXI_FIRST_USER_FIELD + gas->desc.field_count;
+}
+
+FXI_INLINE const fxi_keyset *fxi_air_tiles(const fx_gas *gas) {
+    return &gas->next[FXI_VELOCITY]->tiles;
+}
+
+static void fxi_each_tile(fxi_substep *step, const fx_grid *grid, fx_loop_body *body) {
+    fx_parallel_for(&step->gas->desc.host, grid->tiles.count, body, step);
+}
+
+/* exp(-x) for x >= 0, within 2% of 1 everywhere and exact to third order near 0. */
+FXI_KERNEL fxi_wide fxi_decay(fxi_wide x) {
+    const fxi_wide one = fxi_splat(1);
+    x = fxi_min(x, fxi_splat(1e6f));
+    return fxi_div(one, fxi_madd(one, x, fxi_madd(one, x, fxi_madd(fxi_splat(0.5f), x, fxi_splat(0.22f)))));
+}
+
+/* ---- Settings ---- */
+
+FX_LINKAGE fx_gas_desc fx_gas_defaults(void) {
+    fx_gas_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.margin = 0.3f;
+    desc.advection = FX_MACCORMACK;
+    desc.up = fx_v3(0, 1, 0);
+    desc.buoyancy = 0.033f; /* gravity over room temperature */
+    desc.cooling = 0.5f;
+    desc.dissipation = 0.1f;
+    desc.cutoff = 1e-4f;
+    desc.confinement = 2;
+    desc.turbulence = 2;
+    desc.turbulence_size = 0.4f;
+    desc.turbulence_period = 1;
+    desc.cfl = 4;
+    desc.max_substeps = 8;
+    desc.tolerance = 0.01f;
+    desc.max_iterations = 50;
+    return desc;
+}
+
+static int fxi_gas_field_named(const fx_gas_desc *desc, const char *name) {
+    const char *built_in[] = {"velocity", "density", "temperature"};
+    for (int f = 0; f < FXI_FIRST_USER_FIELD + desc->field_count; f++) {
+        if (strncmp(name,
+                    f < FXI_FIRST_USER_FIELD ? built_in[f] : desc->fields[f - FXI_FIRST_USER_FIELD].name,
+                    FX_NAME_SIZE) == 0)
+            return f;
+    }
+    return -1;
+}
+
+static fx_status fxi_need_gas_field(const fx_gas_desc *desc, int index, fx_error *error) {
+    const fx_gas_field_desc *field = &desc->fields[index];
+    FXI_TRY(fxi_need_name("name", field->name, error));
+    FXI_NEED_RANGE(field, dissipation, 0, FXI_HUGE);
+    if (fxi_gas_field_named(desc, field->name) == FXI_FIRST_USER_FIELD + index &&
+        strcmp(field->name, "open") != 0)
+        return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "name is \"%s\", which another field has", field->name);
+}
+
+static fx_status fxi_need_gas_layout(const fx_gas_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_gas_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_COUNT(desc, storage, FX_SPARSE, FX_DENSE);
+    FXI_NEED_COUNT(desc, extent, FX_GAS_WHOLE, FX_GAS_TILES);
+    FXI_NEED_COUNT(desc, field_count, 0, FX_FIELD_LIMIT);
+    for (int f = 0; f < desc->field_count; f++)
+        FXI_TRY(fxi_blame_item(fxi_need_gas_field(desc, f, error), "fields", (size_t)f, error));
+    if (desc->storage == FX_DENSE && desc->extent != FX_GAS_WHOLE) {
+        return FXI_FAIL(error, FX_INVALID, "extent is %d; with FX_DENSE storage it must be FX_GAS_WHOLE",
+                        (int)desc->extent);
+    }
+    return desc->extent == FX_GAS_WHOLE
+               ? fxi_need_tile_count(fxi_cells_count(fxi_tiles_touching(desc->domain.cells)), error)
+               : FX_OK;
+}
+
+static fx_status fxi_need_gas_desc(const fx_gas_desc *desc, fx_error *error) {
+    FXI_TRY(fxi_need_gas_layout(desc, error));
+    const float up_length = fx_v3_length(desc->up);
+    FXI_NEED_RANGE(desc, margin, 0, FXI_HUGE);
+    FXI_NEED_COUNT(desc, advection, FX_SEMI_LAGRANGIAN, FX_MACCORMACK);
+    FXI_TRY(fxi_need_range("the length of up", &up_length, 0.99f, 1.01f, error));
+    FXI_NEED_RANGE(desc, buoyancy, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(desc, weight, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(desc, cooling, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, dissipation, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, cutoff, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, confinement, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, turbulence, 0, FXI_HUGE);
+    FXI_NEED_POSITIVE(desc, turbulence_size);
+    FXI_NEED_POSITIVE(desc, turbulence_period);
+    FXI_NEED_VEC3(desc, wind);
+    FXI_NEED_RANGE(desc, drag, 0, FXI_HUGE);
+    FXI_NEED_POSITIVE(desc, cfl);
+    FXI_NEED_COUNT(desc, max_substeps, 1, 1e4);
+    FXI_NEED_RANGE(desc, tolerance, 0, FXI_HUGE);
+    FXI_NEED_COUNT(desc, max_iterations, 1, 1e6);
+    return FX_OK;
+}
+
+static float fxi_gas_wind(const fx_gas_desc *desc, int axis) {
+    return fxi_is_wall(&desc->domain, axis, 0) || fxi_is_wall(&desc->domain, axis, 1)
+               ? 0
+               : fx_v3_at(desc->wind, axis);
+}
+
+static fx_status fxi_gas_make_grids(fx_gas *gas, const fx_host *host, fx_error *error) {
+    for (int f = 0; f < fxi_gas_field_count(gas); f++) {
+        fx_grid_desc field = fx_grid_defaults();
+        field.host = *host;
+        field.domain = gas->desc.domain;
+        field.storage = gas->desc.storage;
+        field.staggered = f == FXI_VELOCITY;
+        field.channels = field.staggered ? 3 : 1;
+        for (int axis = 0; axis < 3 && field.staggered; axis++)
+            field.background[axis] = fxi_gas_wind(&gas->desc, axis);
+        FXI_TRY(fx_grid_create(&field, &gas->now[f], error));
+        FXI_TRY(fx_grid_create(&field, &gas->next[f], error));
+    }
+    for (int g = 0; g < FXI_GAS_SCRATCH_GRIDS; g++) {
+        const bool staggered = g == FXI_OPEN || g == FXI_SOLID_VELOCITY;
+        const int channels = g == FXI_CURL ? 4 : staggered || g == FXI_ACCELERATION ? 3 : 1;
+        FXI_TRY(fxi_grid_create_sparse(host, &gas->desc.domain, channels, staggered, g == FXI_OPEN,
+                                       &gas->grids[g], error));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_gas_build(fx_gas *gas, fx_error *error) {
+    fx_advect_desc stages = fx_advect_defaults();
+    stages.scheme = gas->desc.advection;
+    stages.host = gas->desc.host;
+    stages.host.progress.report = NULL; /* the step reports for all of its stages */
+    FXI_TRY(fx_advect_create(&stages, &gas->advect, error));
+    FXI_TRY(fx_pressure_create(&stages.host, &gas->pressure, error));
+    return fxi_gas_make_grids(gas, &stages.host, error);
+}
+
+FX_LINKAGE fx_status fx_gas_create(const fx_gas_desc *desc, fx_gas **gas, fx_error *error) {
+    FXI_NEED(gas);
+    *gas = NULL;
+    FXI_TRY(fxi_need_gas_desc(desc, error));
+    fx_gas *made;
+    FXI_NEW(&desc->host, made, fx_gas, 1);
+    made->desc = *desc;
+    fx_status status = fxi_gas_build(made, error);
+    if (status == FX_OK) *gas = made;
+    if (status != FX_OK) fx_gas_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_gas_destroy(fx_gas *gas) {
+    if (!gas) return;
+    const fx_host *host = &gas->desc.host;
+    for (int f = 0; f < FXI_GAS_FIELDS; f++) {
+        fx_grid_destroy(gas->now[f]);
+        fx_grid_destroy(gas->next[f]);
+    }
+    for (int g = 0; g < FXI_GAS_SCRATCH_GRIDS; g++) fx_grid_destroy(gas->grids[g]);
+    fx_advect_destroy(gas->advect);
+    fx_pressure_destroy(gas->pressure);
+    fxi_keyset_free(host, &gas->tiles);
+    fxi_buffer_free(host, &gas->survey.results);
+    fxi_buffer_free(host, &gas->tallies);
+    fxi_buffer_free(host, &gas->presences);
+    fxi_buffer_free(host, &gas->scratch.buffer);
+    fxi_release(host, gas);
+}
+
+FX_LINKAGE fx_gas_desc fx_gas_describe(const fx_gas *gas) {
+    return gas->desc;
+}
+
+static const char *fxi_changed_fixed_setting(const fx_gas_desc *a, const fx_gas_desc *b) {
+    if (!fxi_same_domain(&a->domain, &b->domain)) return "domain";
+    if (a->storage != b->storage) return "storage";
+    if (a->field_count != b->field_count) return "field_count";
+    const fx_allocator *memory = &a->host.allocator;
+    const fx_threads *threads = &a->host.threads;
+    const bool same_memory = memory->allocate == b->host.allocator.allocate &&
+                             memory->release == b->host.allocator.release &&
+                             memory->user == b->host.allocator.user;
+    if (!same_memory) return "host.allocator";
+    const bool same_threads = threads->count == b->host.threads.count &&
+                              threads->run == b->host.threads.run && threads->user == b->host.threads.user;
+    return same_threads ? NULL : "host.threads";
+}
+
+FX_LINKAGE fx_status fx_gas_configure(fx_gas *gas, const fx_gas_desc *desc, fx_error *error) {
+    FXI_NEED(gas);
+    FXI_TRY(fxi_need_gas_desc(desc, error));
+    const char *changed = fxi_changed_fixed_setting(&gas->desc, desc);
+    if (changed)
+        return FXI_FAIL(error, FX_INVALID, "%s has changed; it is fixed when the solver is made", changed);
+    gas->desc = *desc;
+    gas->advect->desc.scheme = desc->advection;
+    for (int axis = 0; axis < 3; axis++) {
+        const float wind = fxi_gas_wind(desc, axis);
+        if (wind == gas->now[FXI_VELOCITY]->desc.background[axis]) continue;
+        fxi_grid_set_background(gas->now[FXI_VELOCITY], axis, wind);
+        fxi_grid_set_background(gas->next[FXI_VELOCITY], axis, wind);
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_grid *fx_gas_field(fx_gas *gas, const char *name) {
+    if (!gas || !name) return NULL;
+    const int field = fxi_gas_field_named(&gas->desc, name);
+    return field >= 0 ? gas->now[field] : strcmp(name, "open") == 0 ? gas->grids[FXI_OPEN] : NULL;
+}
+
+/* ---- Extent: where the air is simulated ---- */
+
+/* One that only drains has nothing to do where there is no smoke. */
+static bool fxi_emitter_stirs(const fx_emitter *emitter) {
+    bool stirs = emitter->rate != 0 || emitter->heating != 0 || emitter->expansion != 0 || emitter->grip != 0;
+    for (int f = 0; f < FX_FIELD_LIMIT; f++) stirs = stirs || emitter->field_rates[f] != 0;
+    return stirs;
+}
+
+static fx_status fxi_gas_cover(fx_gas *gas, fx_bounds box, int32_t margin, fx_error *error) {
+    if (!fxi_bounded(box)) return FX_OK;
+    const fx_cells cells = fxi_cells_grow(fx_domain_cells(&gas->desc.domain, box), margin);
+    return fxi_tiles_add(&gas->desc.host, &gas->tiles, fxi_cells_clip(cells, gas->now[FXI_VELOCITY]->range),
+                         error);
+}
+
+static fx_status fxi_gas_cover_action(const fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_scene *scene = step->scene;
+    const float h = gas->desc.domain.cell_size, end = step->start + step->dt;
+    /* Two cells more, since the outermost layer is air and the next feels it. */
+    const int32_t margin =
+        fxi_floor_cell(gas->desc.margin / h + fx_minf(step->speed * step->dt / h, gas->desc.cfl)) + 2;
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
+        FXI_TRY(fxi_tiles_add_occupied(&gas->desc.host, &gas->survey, &gas->tiles, gas->now[f], margin,
+                                       gas->now[FXI_VELOCITY]->range, error));
+    }
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        const fx_emitter *emitter = &scene->emitters[e];
+        const float on = fx_maxf(emitter->start, step->start), off = fx_minf(emitter->end, end);
+        if (on < off && fxi_emitter_stirs(emitter))
+            FXI_TRY(fxi_gas_cover(gas, fx_region_bounds(&emitter->region, on, off), margin, error));
+    }
+    for (size_t c = 0; c < scene->collider_count; c++) {
+        const fxi_sweep sweep = fxi_region_sweep(&scene->colliders[c].region, step->start, end);
+        if (sweep.moves) FXI_TRY(fxi_gas_cover(gas, sweep.box, margin, error));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_gas_choose_extent(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    fxi_keyset_clear(&gas->tiles);
+    if (gas->desc.extent != FX_GAS_WHOLE) FXI_TRY(fxi_gas_cover_action(step, error));
+    if (gas->desc.extent != FX_GAS_TILES) {
+        const fx_cells box =
+            gas->desc.extent == FX_GAS_BOX ? fxi_tiles_extent(&gas->tiles) : gas->now[FXI_VELOCITY]->range;
+        fxi_keyset_clear(&gas->tiles);
+        FXI_TRY(fxi_tiles_add(&gas->desc.host, &gas->tiles, box, error));
+    }
+    fxi_keyset_sort(&gas->tiles);
+    return fxi_grid_retile(gas->next[FXI_VELOCITY], &gas->tiles, error);
+}
+
+/* ---- Advection ---- */
+
+static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_grid *velocity = gas->now[FXI_VELOCITY];
+    FXI_TRY(fxi_advect_tiles(gas->advect, velocity, velocity, step->dt, gas->next[FXI_VELOCITY], error));
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
+        FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
+                                   error));
+    }
+    return FX_OK;
+}
+
+/* ---- Solids ---- */
+
+#define FXI_NODE_ROW (2 * FXI_TILE_X) /* a tile's 17 corners along x, in whole vectors */
+
+static fxi_presence fxi_presence_of(const fx_gas *gas, const fx_region *region, float time) {
+    const fx_bounds box =
+        fx_bounds_grow(fx_region_bounds(region, time, time), 2 * gas->desc.domain.cell_size);
+    fx_domain faces = gas->desc.domain;
+    faces.cells = gas->now[FXI_VELOCITY]->range;
+    fxi_presence presence = {fxi_place(region, time), fx_domain_cells(&faces, box)};
+    return presence;
+}
+
+/* The distances at the corners of a part of a tile's cells. */
+static fxi_view fxi_corner_distances(const fxi_placed *placed, fx_cells tile, fx_cells part, float h,
+                                     float *buffer) {
+    const fxi_view corners = fxi_view_of(buffer, FXI_NODE_ROW, FXI_NODE_ROW * (FXI_TILE_Y + 1));
+    const fx_cells nodes =
+        fxi_cells(part.lo[0], part.lo[1], part.lo[2], part.hi[0] + 1, part.hi[1] + 1, part.hi[2] + 1);
+    FXI_EACH_ROW(nodes) {
+        for (int32_t i = 0; i <= FXI_TILE_X; i += FXI_LANES) {
+            const fxi_wide3 p = fxi_row_positions(tile, h, 0, i, j, k);
+            const bool wanted = i < nodes.hi[0] && i + FXI_LANES > nodes.lo[0];
+            fxi_store(fxi_at(corners, i, j, k),
+                      wanted ? fxi_placed_distance(placed, &p, nodes.lo[0] - i, nodes.hi[0] - i, 2 * h)
+                             : fxi_splat(FX_FAR));
+        }
+    }
+    return corners;
+}
+
+/* One component of a collider's velocity, at the lanes that `wanted` names of a row of lower faces. */
+static fxi_wide fxi_face_velocity(const fxi_placed *placed, fxi_wide3 centres, int axis, float h,
+                                  uint32_t wanted) {
+    const fx_motion *motion = &placed->motion;
+    const fxi_wide3 p =
+        fxi_w3_minus(centres, fx_v3(axis == 0 ? h / 2 : 0, axis == 1 ? h / 2 : 0, axis == 2 ? h / 2 : 0));
+    const fxi_wide3 spin =
+        fxi_cross(fxi_splat3(motion->angular_velocity), fxi_w3_minus(p, motion->pose.position));
+    fxi_wide velocity = fxi_offset(axis == 0   ? spin.x
+                                   : axis == 1 ? spin.y
+                                               : spin.z,
+                                   fx_v3_at(motion->velocity, axis));
+    for (; wanted && placed->region->shape.kind == FX_SHAPE_MESH; wanted &= wanted - 1) {
+        const int l = fxi_lowest_bit(wanted);
+        FXI_LANE(velocity, l) = fx_v3_at(fxi_placed_velocity(placed, fxi_lane3(&p, l)), axis);
+    }
+    return velocity;
+}
+
+/* The share of a face that is outside a solid, from the distances at its corners. It is exact for a surface
+   that is parallel to an edge. */
+FXI_KERNEL fxi_wide fxi_open_share(const fxi_wide *corner) {
+    const fxi_wide sum = fxi_add(fxi_add(corner[0], corner[1]), fxi_add(corner[2], corner[3]));
+    const fxi_wide size = fxi_add(fxi_add(fxi_abs(corner[0]), fxi_abs(corner[1])),
+                                  fxi_add(fxi_abs(corner[2]), fxi_abs(corner[3])));
+    const fxi_wide share = fxi_over_diagonal(fxi_scale(fxi_add(sum, size), 0.5f), size);
+    return fxi_where(fxi_less(fxi_splat(0.01f), share), share); /* slivers only slow the solve */
+}
+
+static void fxi_collide_faces(const fxi_substep *step, size_t collider, uint64_t key, fx_cells near_cells,
+                              fxi_view corners, int axis) {
+    const fx_gas *gas = step->gas;
+    const fxi_placed *placed = &((const fxi_presence *)gas->presences.data)[collider].placed;
+    const float h = gas->desc.domain.cell_size,
+                friction = step->scene->colliders[collider].friction * step->dt / h;
+    const fx_cells part =
+        fxi_cells_clip(near_cells, fxi_tile_part(key, fxi_channel_cells(gas->grids[FXI_OPEN], axis)));
+    const fxi_view open = fxi_grid_find(gas->grids[FXI_OPEN], axis, key),
+                   solid = fxi_grid_find(gas->grids[FXI_SOLID_VELOCITY], axis, key);
+    const fxi_view air = fxi_grid_find(gas->next[FXI_VELOCITY], axis, key);
+    const fxi_view b = fxi_shifted(corners, (axis + 1) % 3, 1), c = fxi_shifted(corners, (axis + 2) % 3, 1),
+                   d = fxi_shifted(b, (axis + 2) % 3, 1);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide corner[4] = {fxi_get(corners, i, j, k), fxi_get(b, i, j, k), fxi_get(c, i, j, k),
+                                    fxi_get(d, i, j, k)};
+        const fxi_wide distance =
+            fxi_scale(fxi_add(fxi_add(corner[0], corner[1]), fxi_add(corner[2], corner[3])), 0.25f / h);
+        const uint32_t close =
+            fxi_mask_bits(fxi_and(fxi_less(distance, fxi_splat(1)), fxi_within(i, part.lo[0], part.hi[0])));
+        if (!close) continue;
+        const fxi_wide share = fxi_open_share(corner), before = fxi_get(open, i, j, k);
+        const fxi_wide velocity = fxi_face_velocity(
+            placed, fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k), axis, h, close);
+        fxi_put(solid, &part, i, j, k,
+                fxi_select(fxi_less(share, before), velocity, fxi_get(solid, i, j, k)));
+        fxi_put(open, &part, i, j, k, fxi_min(share, before));
+        if (friction == 0) continue;
+        /* Drag grows with the square of the slip, within a cell of the surface. This solves that exactly. */
+        const fxi_wide slip = fxi_sub(fxi_get(air, i, j, k), velocity),
+                       nearness = fxi_clamp(fxi_sub(fxi_splat(1), distance), 0, 1);
+        const fxi_wide drag = fxi_mul(fxi_scale(nearness, friction), fxi_abs(slip));
+        fxi_put(air, &part, i, j, k,
+                fxi_sub(fxi_get(air, i, j, k), fxi_mul(slip, fxi_div(drag, fxi_offset(drag, 1)))));
+    }
+}
+
+static void fxi_collide_centres(const fx_gas *gas, const fxi_placed *placed, uint64_t key,
+                                fx_cells near_cells, fxi_view corners) {
+    const float h = gas->desc.domain.cell_size;
+    const fx_cells part = fxi_cells_clip(near_cells, fxi_tile_part(key, gas->desc.domain.cells));
+    const fxi_view solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, key);
+    FXI_EACH_VECTOR(part) {
+        /* A centre is less than a cell from its corner. */
+        if (!fxi_any(fxi_less(fxi_get(corners, i, j, k), fxi_splat(h)))) continue;
+        const fxi_wide3 p = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
+        const fxi_ints inside =
+            fxi_less(fxi_placed_distance(placed, &p, part.lo[0] - i, part.hi[0] - i, h), fxi_zero());
+        fxi_put(solid, &part, i, j, k, fxi_select(inside, fxi_splat(1), fxi_get(solid, i, j, k)));
+    }
+}
+
+static bool fxi_presence_touches(const fxi_presence *presence, uint64_t key, float h) {
+    return !fxi_cells_empty(fxi_tile_part(key, presence->cells)) &&
+           fxi_placed_may_touch(&presence->placed,
+                                fxi_cells_bounds(fxi_cells_grow(fxi_tile_cells(key), 1), h));
+}
+
+static void fxi_collide_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    fx_gas *gas = step->gas;
+    const uint64_t key = gas->tiles.keys[tile];
+    const float h = gas->desc.domain.cell_size;
+    for (int g = FXI_OPEN; g <= FXI_SOLID; g++)
+        fxi_grid_fill_tile(gas->grids[g], tile, gas->grids[g]->desc.background);
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        const fxi_presence *presence = (const fxi_presence *)gas->presences.data + c;
+        if (!fxi_presence_touches(presence, key, h)) continue;
+        const fx_cells part = fxi_tile_part(key, presence->cells);
+        const fxi_view corners = fxi_corner_distances(&presence->placed, fxi_tile_cells(key), part, h,
+                                                      fxi_scratch_of(&gas->scratch, worker));
+        for (int axis = 0; axis < 3; axis++) fxi_collide_faces(step, c, key, part, corners, axis);
+        fxi_collide_centres(gas, &presence->placed, key, part, corners);
+    }
+}
+
+/* Finds the colliders' face fractions and velocities at the end of the substep, and applies their friction. */
+static fx_status fxi_gas_collide(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_host *host = &gas->desc.host;
+    const fxi_keyset *air = fxi_air_tiles(gas);
+    FXI_TRY(fxi_reserve(host, &gas->presences, step->scene->collider_count, sizeof(fxi_presence), error));
+    FXI_TRY(fxi_keyset_reserve(host, &gas->tiles, air->count, error));
+    fxi_presence *presences = (fxi_presence *)gas->presences.data;
+    for (size_t c = 0; c < step->scene->collider_count; c++)
+        presences[c] = fxi_presence_of(gas, &step->scene->colliders[c].region, step->start + step->dt);
+    fxi_keyset_clear(&gas->tiles);
+    for (size_t t = 0; t < air->count; t++) {
+        size_t c = 0;
+        while (c < step->scene->collider_count &&
+               !fxi_presence_touches(&presences[c], air->keys[t], gas->desc.domain.cell_size))
+            c++;
+        if (c < step->scene->collider_count) fxi_keyset_put(&gas->tiles, air->keys[t]);
+    }
+    for (int g = FXI_OPEN; g <= FXI_SOLID; g++) FXI_TRY(fxi_grid_retile(gas->grids[g], &gas->tiles, error));
+    fx_parallel_for(host, gas->tiles.count, fxi_collide_tile, step);
+    return FX_OK;
+}
+
+/* ---- Cooling and dissipation ---- */
+
+static float fxi_fade_rate(const fx_gas_desc *desc, int field) {
+    if (field >= FXI_FIRST_USER_FIELD) return desc->fields[field - FXI_FIRST_USER_FIELD].dissipation;
+    return field == FXI_DENSITY ? desc->dissipation : desc->cooling;
+}
+
+/* It also clears what is inside a solid, and what is too faint to keep. */
+static void fxi_fade_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    const fx_grid *field = gas->next[step->field];
+    const fx_cells part = fxi_tile_part(field->tiles.keys[tile], field->range);
+    const fxi_view values = fxi_grid_tile(field, 0, tile),
+                   solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, field->tiles.keys[tile]);
+    const float kept = expf(-fxi_fade_rate(&gas->desc, step->field) * step->dt);
+    (void)worker;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide value = fxi_scale(fxi_get(values, i, j, k), kept);
+        const fxi_ints gone = fxi_or(fxi_less(fxi_abs(value), fxi_splat(gas->desc.cutoff)),
+                                     fxi_positive(fxi_get(solid, i, j, k)));
+        fxi_store(fxi_at(values, i, j, k), fxi_select(gone, fxi_zero(), value));
+    }
+}
+
+static void fxi_gas_fade(fxi_substep *step) {
+    for (step->field = FXI_DENSITY; step->field < fxi_gas_field_count(step->gas); step->field++) {
+        fxi_each_tile(step, step->gas->next[step->field], fxi_fade_tile);
+    }
+}
+
+/* ---- Sources ---- */
+
+/* The stroke's exposure, less what is inside solids, and its sum. */
+static void fxi_gas_expose_tile(void *user, size_t tile, int worker) {
+    fxi_substep *step = (fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    const uint64_t key = gas->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, step->stroke.cells);
+    const fxi_view exposure = fxi_grid_tile(gas->grids[FXI_EXPOSURE], 0, tile),
+                   solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, key);
+    fxi_wide sum = fxi_zero();
+    fxi_expose_tile(&step->stroke, tile, worker);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide seconds =
+            fxi_select(fxi_positive(fxi_get(solid, i, j, k)), fxi_zero(), fxi_get(exposure, i, j, k));
+        fxi_store(fxi_at(exposure, i, j, k), seconds);
+        sum = fxi_add(sum, seconds);
+    }
+    ((fxi_tally *)gas->tallies.data)[tile] = fxi_tally_of(sum, fxi_zero());
+}
+
+/* What a field gains for each second of exposure. */
+static float fxi_gain(const fxi_substep *step, int field) {
+    const fx_emitter *emitter = step->stroke.emitter;
+    if (field == FXI_TEMPERATURE) return emitter->heating;
+    return step->share *
+           (field == FXI_DENSITY ? emitter->rate : emitter->field_rates[field - FXI_FIRST_USER_FIELD]);
+}
+
+static void fxi_deposit(fx_grid *field, uint64_t key, fx_cells part, fxi_view exposure, float gain,
+                        float drain) {
+    const fxi_view values = fxi_grid_find(field, 0, key);
+    if (values.row == 0 || (gain == 0 && drain == 0)) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide seconds = fxi_get(exposure, i, j, k);
+        const fxi_wide kept = fxi_mul(fxi_get(values, i, j, k), fxi_decay(fxi_scale(seconds, drain)));
+        fxi_store(fxi_at(values, i, j, k), fxi_madd(kept, seconds, fxi_splat(gain)));
+    }
+}
+
+static void fxi_grip(const fxi_substep *step, uint64_t key, int axis, float *buffer) {
+    const fx_gas *gas = step->gas;
+    const fx_emitter *emitter = step->stroke.emitter;
+    const fx_cells reach = fxi_cells_clip(fxi_cells_grow(step->stroke.cells, 1),
+                                          fxi_channel_cells(gas->next[FXI_VELOCITY], axis));
+    const fx_cells part = fxi_tile_part(key, reach);
+    const fxi_view exposure = fxi_grid_halo(gas->grids[FXI_EXPOSURE], 0, key, fxi_lower_side(axis), buffer);
+    const fxi_view velocity = fxi_grid_find(gas->next[FXI_VELOCITY], axis, key);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide seconds =
+            fxi_add(fxi_get(exposure, i, j, k), fxi_get(fxi_shifted(exposure, axis, -1), i, j, k));
+        const fxi_wide taken = fxi_sub(fxi_splat(1), fxi_decay(fxi_scale(seconds, emitter->grip / 2)));
+        fxi_put(velocity, &part, i, j, k,
+                fxi_lerp(fxi_get(velocity, i, j, k), fxi_splat(fx_v3_at(emitter->velocity, axis)), taken));
+    }
+}
+
+static void fxi_emit_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    const fx_emitter *emitter = step->stroke.emitter;
+    const uint64_t key = gas->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, step->stroke.cells);
+    const fxi_view exposure = fxi_grid_tile(gas->grids[FXI_EXPOSURE], 0, tile);
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
+        fxi_deposit(gas->next[f], key, part, exposure, fxi_gain(step, f), emitter->drain);
+    fxi_deposit(gas->grids[FXI_EXPANSION], key, part, exposure, emitter->expansion / step->dt, 0);
+    for (int axis = 0; axis < 3 && emitter->grip > 0; axis++)
+        fxi_grip(step, key, axis, fxi_scratch_of(&gas->scratch, worker));
+}
+
+static fx_status fxi_gas_apply_emitter(fxi_substep *step, const fx_emitter *emitter, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_host *host = &gas->desc.host;
+    step->stroke = fxi_stroke_of(emitter, step->start, step->start + step->dt, &gas->desc.domain);
+    if (fxi_cells_empty(step->stroke.cells)) return FX_OK;
+    step->stroke.exposure = gas->grids[FXI_EXPOSURE];
+    step->stroke.clock = (float)fmod(gas->clock, 4096);
+    fxi_keyset_clear(&gas->tiles);
+    FXI_TRY(fxi_tiles_add_among(host, &gas->tiles, fxi_air_tiles(gas), fxi_cells_grow(step->stroke.cells, 1),
+                                error));
+    FXI_TRY(fxi_grid_retile(gas->grids[FXI_EXPOSURE], &gas->tiles, error));
+    FXI_TRY(fxi_reserve(host, &gas->tallies, gas->tiles.count, sizeof(fxi_tally), error));
+    fx_parallel_for(host, gas->tiles.count, fxi_gas_expose_tile, step);
+
+    /* Sharing by the measured exposure makes the total exact, whatever the cells' size or the solids hide. */
+    const double exposed = fxi_total((const fxi_tally *)gas->tallies.data, gas->tiles.count).sum *
+                           pow((double)gas->desc.domain.cell_size, 3);
+    if (exposed < 1e-25) return FX_OK;
+    step->share = (float)((double)step->stroke.duration / exposed);
+    step->emitted += (double)emitter->rate * (double)step->stroke.duration;
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
+        if (fxi_gain(step, f) != 0 && gas->desc.storage == FX_SPARSE)
+            FXI_TRY(fxi_grid_activate_tiles(gas->next[f], &gas->tiles, error));
+    }
+    if (emitter->expansion != 0)
+        FXI_TRY(fxi_grid_activate_tiles(gas->grids[FXI_EXPANSION], &gas->tiles, error));
+    fx_parallel_for(host, gas->tiles.count, fxi_emit_tile, step);
+    return FX_OK;
+}
+
+static fx_status fxi_gas_emit(fxi_substep *step, fx_error *error) {
+    fx_grid_clear(step->gas->grids[FXI_EXPANSION]);
+    for (size_t e = 0; e < step->scene->emitter_count; e++)
+        FXI_TRY(fxi_gas_apply_emitter(step, &step->scene->emitters[e], error));
+    return FX_OK;
+}
+
+/* ---- Forces ---- */
+
+FXI_KERNEL fxi_wide3 fxi_get3(const fxi_view *views, int32_t i, int32_t j, int32_t k) {
+    return fxi_w3(fxi_get(views[0], i, j, k), fxi_get(views[1], i, j, k), fxi_get(views[2], i, j, k));
+}
+
+/* Adds `scale` times v to three channels. */
+FXI_KERNEL void fxi_push(const fxi_view *views, const fx_cells *part, int32_t i, int32_t j, int32_t k,
+                         fxi_wide3 v, fxi_wide scale) {
+    fxi_put(views[0], part, i, j, k, fxi_madd(fxi_get(views[0], i, j, k), v.x, scale));
+    fxi_put(views[1], part, i, j, k, fxi_madd(fxi_get(views[1], i, j, k), v.y, scale));
+    fxi_put(views[2], part, i, j, k, fxi_madd(fxi_get(views[2], i, j, k), v.z, scale));
+}
+
+/* The next cell's value less the previous one's. */
+FXI_KERNEL fxi_wide fxi_difference(fxi_view view, int axis, int32_t i, int32_t j, int32_t k) {
+    return fxi_sub(fxi_get(fxi_shifted(view, axis, 1), i, j, k),
+                   fxi_get(fxi_shifted(view, axis, -1), i, j, k));
+}
+
+/* The derivative of one component along another axis at a cell's centre, times four cell sizes. */
+FXI_KERNEL fxi_wide fxi_shear(const fxi_view *velocity, int component, int axis, int32_t i, int32_t j,
+                              int32_t k) {
+    return fxi_add(fxi_difference(velocity[component], axis, i, j, k),
+                   fxi_difference(fxi_shifted(velocity[component], component, 1), axis, i, j, k));
+}
+
+/* A tile's cells that have simulated air all round. The step to the air beyond is no eddy to be spun up. */
+static fx_cells fxi_inner_cells(const fx_gas *gas, uint64_t key) {
+    fx_cells inner = gas->desc.domain.cells;
+    const fx_cells tile = fxi_tile_cells(key);
+    for (int axis = 0; axis < 3; axis++) {
+        if (inner.hi[axis] - inner.lo[axis] == 1) continue;
+        const bool before = fxi_keyset_find(fxi_air_tiles(gas), fxi_key_step(key, axis, -1)) != FXI_NONE;
+        const bool after = fxi_keyset_find(fxi_air_tiles(gas), fxi_key_step(key, axis, 1)) != FXI_NONE;
+        inner.lo[axis] = fxi_maxi(inner.lo[axis] + 1, tile.lo[axis] + !before);
+        inner.hi[axis] = fxi_mini(inner.hi[axis] - 1, tile.hi[axis] - 2 * !after);
+    }
+    return fxi_tile_part(key, inner);
+}
+
+static void fxi_curl_tile(void *user, size_t tile, int worker) {
+    const fx_gas *gas = ((const fxi_substep *)user)->gas;
+    fx_grid *grid = gas->grids[FXI_CURL];
+    const uint64_t key = grid->tiles.keys[tile];
+    const fx_cells part = fxi_inner_cells(gas, key);
+    const float scale = 0.25f / gas->desc.domain.cell_size;
+    float *scratch = fxi_scratch_of(&gas->scratch, worker);
+    fxi_view u[3], out[4];
+    for (int axis = 0; axis < 3; axis++) {
+        u[axis] = fxi_grid_halo(gas->next[FXI_VELOCITY], axis, key, FX_WALL_ALL & ~fxi_lower_side(axis),
+                                scratch + axis * FXI_HALO_FLOATS);
+    }
+    for (int channel = 0; channel < 4; channel++) out[channel] = fxi_grid_tile(grid, channel, tile);
+    if (!fxi_cells_equal(part, fxi_whole_tile())) fxi_grid_fill_tile(grid, tile, grid->desc.background);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide3 curl =
+            fxi_w3(fxi_scale(fxi_sub(fxi_shear(u, 2, 1, i, j, k), fxi_shear(u, 1, 2, i, j, k)), scale),
+                   fxi_scale(fxi_sub(fxi_shear(u, 0, 2, i, j, k), fxi_shear(u, 2, 0, i, j, k)), scale),
+                   fxi_scale(fxi_sub(fxi_shear(u, 1, 0, i, j, k), fxi_shear(u, 0, 1, i, j, k)), scale));
+        fxi_put(out[0], &part, i, j, k, curl.x);
+        fxi_put(out[1], &part, i, j, k, curl.y);
+        fxi_put(out[2], &part, i, j, k, curl.z);
+        fxi_put(out[3], &part, i, j, k, fxi_sqrt(fxi_dot(curl, curl)));
+    }
+}
+
+/* Fedkiw et al.: epsilon h (N x curl), where N points toward stronger vorticity. */
+static void fxi_add_confinement(const fx_gas *gas, uint64_t key, fx_cells part, const fxi_view *out,
+                                float *scratch) {
+    const fx_grid *grid = gas->grids[FXI_CURL];
+    const fxi_view curl[3] = {fxi_grid_find(grid, 0, key), fxi_grid_find(grid, 1, key),
+                              fxi_grid_find(grid, 2, key)};
+    const fxi_view strength = fxi_grid_halo(grid, 3, key, FX_WALL_ALL, scratch);
+    const fxi_wide scale = fxi_splat(gas->desc.confinement * gas->desc.domain.cell_size);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide3 uphill =
+            fxi_w3(fxi_difference(strength, 0, i, j, k), fxi_difference(strength, 1, i, j, k),
+                   fxi_difference(strength, 2, i, j, k));
+        /* Where vorticity is nearly even, N is only rounding noise, so the force fades out. */
+        const fxi_wide length = fxi_madd(fxi_offset(fxi_sqrt(fxi_dot(uphill, uphill)), 1e-12f),
+                                         fxi_get(strength, i, j, k), fxi_splat(0.01f));
+        fxi_push(out, &part, i, j, k, fxi_cross(uphill, fxi_get3(curl, i, j, k)), fxi_div(scale, length));
+    }
+}
+
+static void fxi_add_buoyancy(const fx_gas *gas, uint64_t key, fx_cells part, const fxi_view *out) {
+    const fxi_view density = fxi_grid_find(gas->next[FXI_DENSITY], 0, key),
+                   heat = fxi_grid_find(gas->next[FXI_TEMPERATURE], 0, key);
+    if (density.row == 0 && heat.row == 0) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide lift = fxi_sub(fxi_scale(fxi_get(heat, i, j, k), gas->desc.buoyancy),
+                                      fxi_scale(fxi_get(density, i, j, k), gas->desc.weight));
+        fxi_push(out, &part, i, j, k, fxi_splat3(gas->desc.up), lift);
+    }
+}
+
+/* Three unrelated noises, each drifting its own way. The projection keeps only the part that swirls. */
+static fxi_wide3 fxi_stir(const fxi_wide3 *p, float frequency, float drift, uint32_t seed) {
+    const fxi_wide3 q =
+        fxi_w3(fxi_scale(p->x, frequency), fxi_scale(p->y, frequency), fxi_scale(p->z, frequency));
+    const fxi_wide3 x = fxi_w3_minus(q, fx_v3(0.37f, drift, 0.3f * drift)),
+                    y = fxi_w3_minus(q, fx_v3(-0.3f * drift, 0.61f, -drift));
+    const fxi_wide3 z = fxi_w3_minus(q, fx_v3(drift, -0.3f * drift, 0.13f));
+    return fxi_w3(fxi_noise(&x, seed), fxi_noise(&y, seed + 1), fxi_noise(&z, seed + 2));
+}
+
+static void fxi_add_turbulence(const fx_gas *gas, uint64_t key, fx_cells part, const fxi_view *out) {
+    const fx_gas_desc *desc = &gas->desc;
+    const fxi_view density = fxi_grid_find(gas->next[FXI_DENSITY], 0, key);
+    const float drift = (float)fmod(gas->clock / (double)desc->turbulence_period, 4096),
+                frequency = 1 / desc->turbulence_size;
+    const float thick = 0.1f; /* kg/m^3 of smoke that feel all of it */
+    if (density.row == 0) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide smoke = fxi_clamp(fxi_scale(fxi_get(density, i, j, k), 1 / thick), 0, 1);
+        if (!fxi_any(fxi_less(fxi_splat(0.02f), smoke))) continue;
+        const fxi_wide strength =
+            fxi_where(fxi_less(fxi_splat(0.02f), smoke), fxi_scale(smoke, 2 * desc->turbulence));
+        const fxi_wide3 p = fxi_row_positions(fxi_tile_cells(key), desc->domain.cell_size, 0.5f, i, j, k);
+        fxi_push(out, &part, i, j, k, fxi_stir(&p, frequency, drift, 6 * desc->seed), strength);
+        fxi_push(out, &part, i, j, k, fxi_stir(&p, 2.3f * frequency, -1.7f * drift, 6 * desc->seed + 3),
+                 strength);
+    }
+}
+
+/* Asks a force's function about one row of cells. */
+static void fxi_call_force(const fxi_substep *step, const fx_force *force, fx_cells tile, fx_cells part,
+                           const fxi_view *u, int32_t j, int32_t k, fx_vec3 *accelerations) {
+    fx_vec3 positions[FXI_TILE_X], velocities[FXI_TILE_X];
+    for (int32_t i = part.lo[0]; i < part.hi[0]; i++) {
+        positions[i] =
+            fx_domain_centre(&step->gas->desc.domain, tile.lo[0] + i, tile.lo[1] + j, tile.lo[2] + k);
+        velocities[i] = fx_v3_scale(fx_v3(*fxi_at(u[0], i, j, k) + *fxi_at(u[0], i + 1, j, k),
+                                          *fxi_at(u[1], i, j, k) + *fxi_at(u[1], i, j + 1, k),
+                                          *fxi_at(u[2], i, j, k) + *fxi_at(u[2], i, j, k + 1)),
+                                    0.5f);
+    }
+    const int32_t first = part.lo[0];
+    force->function(force->user, step->start + step->dt / 2, positions + first, velocities + first,
+                    (size_t)(part.hi[0] - first), accelerations + first);
+}
+
+static void fxi_add_force(const fxi_substep *step, size_t index, uint64_t key, const fxi_view *out,
+                          float *scratch) {
+    const fx_gas *gas = step->gas;
+    const fx_force *force = &step->scene->forces[index];
+    const fxi_presence *presence = (const fxi_presence *)gas->presences.data + index;
+    const fx_cells tile = fxi_tile_cells(key),
+                   part = fxi_tile_part(key, fxi_cells_clip(presence->cells, gas->desc.domain.cells));
+    const float h = gas->desc.domain.cell_size;
+    if (fxi_cells_empty(part)) return;
+    fxi_view u[3];
+    for (int axis = 0; axis < 3 && force->function; axis++) {
+        u[axis] = fxi_grid_halo(gas->next[FXI_VELOCITY], axis, key, fxi_upper_side(axis),
+                                scratch + axis * FXI_HALO_FLOATS);
+    }
+    FXI_EACH_ROW(part) {
+        fx_vec3 row[FXI_TILE_X];
+        for (int32_t i = 0; i < FXI_TILE_X; i++) row[i] = force->acceleration;
+        if (force->function) fxi_call_force(step, force, tile, part, u, j, k, row);
+        for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES) {
+            const fxi_wide3 p = fxi_row_positions(tile, h, 0.5f, i, j, k);
+            const fxi_wide distance = fxi_placed_distance(&presence->placed, &p, part.lo[0] - i,
+                                                          part.hi[0] - i, force->softness + h);
+            fxi_push(out, &part, i, j, k, fxi_load3(row + i, FXI_LANES),
+                     fxi_coverage(distance, h, force->softness));
+        }
+    }
+}
+
+static void fxi_accelerate_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    fx_grid *grid = gas->grids[FXI_ACCELERATION];
+    const uint64_t key = grid->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, grid->range);
+    const fxi_view out[3] = {fxi_grid_tile(grid, 0, tile), fxi_grid_tile(grid, 1, tile),
+                             fxi_grid_tile(grid, 2, tile)};
+    float *scratch = fxi_scratch_of(&gas->scratch, worker);
+    fxi_grid_fill_tile(grid, tile, grid->desc.background);
+    fxi_add_buoyancy(gas, key, part, out);
+    if (gas->desc.confinement > 0) fxi_add_confinement(gas, key, part, out, scratch);
+    if (gas->desc.turbulence > 0) fxi_add_turbulence(gas, key, part, out);
+    for (size_t f = 0; f < step->scene->force_count; f++) fxi_add_force(step, f, key, out, scratch);
+}
+
+/* Takes the accelerations from the centres to the faces, and drags the gas toward the wind. */
+static void fxi_kick_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    const fx_grid *grid = gas->next[FXI_VELOCITY];
+    const uint64_t key = grid->tiles.keys[tile];
+    if (gas->desc.drag == 0 && !fxi_stores_beside(gas->grids[FXI_ACCELERATION], key, -1)) return;
+    const fxi_wide taken = fxi_splat(1 - expf(-gas->desc.drag * step->dt)),
+                   half_step = fxi_splat(step->dt / 2);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(grid, axis));
+        const fxi_view velocity = fxi_grid_tile(grid, axis, tile);
+        const fxi_view after = fxi_grid_halo(gas->grids[FXI_ACCELERATION], axis, key, fxi_lower_side(axis),
+                                             fxi_scratch_of(&gas->scratch, worker));
+        const fxi_view before = fxi_shifted(after, axis, -1);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide dragged =
+                fxi_lerp(fxi_get(velocity, i, j, k), fxi_splat(grid->desc.background[axis]), taken);
+            fxi_put(velocity, &part, i, j, k,
+                    fxi_madd(dragged, fxi_add(fxi_get(before, i, j, k), fxi_get(after, i, j, k)), half_step));
+        }
+    }
+}
+
+static fx_status fxi_gas_accelerate(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_host *host = &gas->desc.host;
+    const fxi_keyset *air = fxi_air_tiles(gas);
+    FXI_TRY(fxi_reserve(host, &gas->presences, step->scene->force_count, sizeof(fxi_presence), error));
+    fxi_keyset_clear(&gas->tiles);
+    if (gas->desc.confinement > 0) {
+        FXI_TRY(fxi_keyset_add_all(host, &gas->tiles, air, error));
+        FXI_TRY(fxi_grid_retile(gas->grids[FXI_CURL], air, error));
+        fxi_each_tile(step, gas->grids[FXI_CURL], fxi_curl_tile);
+    }
+    for (int f = FXI_DENSITY; f <= FXI_TEMPERATURE; f++)
+        FXI_TRY(fxi_keyset_add_all(host, &gas->tiles, &gas->next[f]->tiles, error));
+    for (size_t f = 0; f < step->scene->force_count; f++) {
+        fxi_presence *presence = (fxi_presence *)gas->presences.data + f;
+        *presence = fxi_presence_of(gas, &step->scene->forces[f].region, step->start + step->dt / 2);
+        FXI_TRY(fxi_tiles_add_among(host, &gas->tiles, air, presence->cells, error));
+    }
+    FXI_TRY(fxi_grid_retile(gas->grids[FXI_ACCELERATION], &gas->tiles, error));
+    fxi_each_tile(step, gas->grids[FXI_ACCELERATION], fxi_accelerate_tile);
+    fxi_each_tile(step, gas->next[FXI_VELOCITY], fxi_kick_tile);
+    return FX_OK;
+}
+
+/* ---- The step ---- */
+
+static fx_status fxi_gas_project(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    fx_projection projection = fx_projection_defaults();
+    projection.velocity = gas->next[FXI_VELOCITY];
+    projection.open = gas->grids[FXI_OPEN];
+    projection.solid_velocity = gas->grids[FXI_SOLID_VELOCITY];
+    projection.divergence = gas->grids[FXI_EXPANSION];
+    projection.tolerance = gas->desc.tolerance;
+    projection.max_iterations = gas->desc.max_iterations;
+    FXI_TRY(fx_pressure_prepare(gas->pressure, &projection, error));
+    return fx_pressure_project(gas->pressure, &projection, &step->pressure, error);
+}
+
+/* Swaps the grids' contents, so that the pointers that users hold stay good. */
+static void fxi_gas_commit(fx_gas *gas, float dt) {
+    for (int f = 0; f < fxi_gas_field_count(gas); f++) {
+        const fx_grid old = *gas->now[f];
+        *gas->now[f] = *gas->next[f];
+        *gas->next[f] = old;
+    }
+    gas->clock += (double)dt;
+}
+
+static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
+    FXI_TRY(fxi_gas_choose_extent(step, error));
+    FXI_TRY(fxi_gas_advect(step, error));
+    FXI_TRY(fxi_gas_collide(step, error));
+    fxi_gas_fade(step);
+    FXI_TRY(fxi_gas_emit(step, error));
+    FXI_TRY(fxi_gas_accelerate(step, error));
+    FXI_TRY(fxi_gas_project(step, error));
+    fxi_gas_commit(step->gas, step->dt);
+    return FX_OK;
+}
+
+/* m/s: the fastest that the scene will set gas moving during a step. */
+static float fxi_scene_speed(const fx_scene *scene, float dt) {
+    float speed = 0;
+    for (size_t c = 0; c < scene->collider_count; c++)
+        speed = fx_maxf(speed, fxi_region_sweep(&scene->colliders[c].region, 0, dt).speed);
+    return speed;
+}
+
+static void fxi_gas_record(const fxi_substep *step, float speed, fx_gas_report *report) {
+    const fx_grid *velocity = step->gas->now[FXI_VELOCITY];
+    report->advanced = step->start + step->dt;
+    report->substeps++;
+    report->cfl = fx_maxf(report->cfl, speed * step->dt / velocity->desc.domain.cell_size);
+    report->iterations += step->pressure.iterations;
+    report->iterations_capped = report->iterations_capped || !step->pressure.converged;
+    report->residual = fx_maxf(report->residual, step->pressure.residual);
+    report->trapped = fx_maxf(report->trapped, step->pressure.trapped);
+    report->emitted += step->emitted;
+    report->max_speed = step->gas->pressure->top_speed;
+    for (int axis = 0; axis < 3; axis++)
+        report->max_speed = fx_maxf(report->max_speed, fabsf(velocity->desc.background[axis]));
+    report->cells = 0;
+    for (size_t t = 0; t < velocity->tiles.count; t++) {
+        report->cells +=
+            (size_t)fxi_cells_count(fxi_tile_part(velocity->tiles.keys[t], velocity->desc.domain.cells));
+    }
+}
+
+static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
+                             fx_error *error) {
+    const fx_gas_desc *desc = &gas->desc;
+    const float scene_speed = fxi_scene_speed(scene, dt);
+    FXI_TRY(fxi_scratch_reserve(&desc->host, &gas->scratch, FXI_GAS_SCRATCH, error));
+    FXI_TRY(fxi_top_speed(&desc->host, &gas->survey, gas->now[FXI_VELOCITY], &report->max_speed, error));
+    for (int left = dt > 0; left > 0; left--) {
+        FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
+        const float speed = fx_maxf(report->max_speed, scene_speed), remaining = dt - report->advanced;
+        const int wanted =
+            fxi_floor_cell(0.9999f * speed * remaining / (desc->cfl * desc->domain.cell_size)) + 1;
+        left = fxi_clampi(wanted, 1, desc->max_substeps - report->substeps);
+        report->substeps_capped = report->substeps_capped || left < wanted;
+        fxi_substep step;
+        FXI_CLEAR(step);
+        step.gas = gas;
+        step.scene = scene;
+        step.start = report->advanced;
+        step.dt = remaining / (float)left;
+        step.speed = report->max_speed;
+        FXI_TRY(fxi_gas_substep(&step, error));
+        fxi_gas_record(&step, speed, report);
+    }
+    report->advanced = dt;
+    fxi_tally smoke;
+    FXI_TRY(fxi_grid_measure(&desc->host, &gas->survey, gas->now[FXI_DENSITY], &smoke, error));
+    report->mass = smoke.sum * pow((double)desc->domain.cell_size, 3);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
+                                 fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_gas_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(gas);
+    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
+    FXI_TRY(fxi_need_scene(scene ? scene : &empty, error));
+    return fxi_gas_run(gas, scene ? scene : &empty, dt, report, error);
+}
+
+/* ---- Saved state ---- */
+
+#define FXI_GAS_FORMAT 1
+
+static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
+    float *numbers[] = {&desc->margin,
+                        &desc->buoyancy,
+                        &desc->weight,
+                        &desc->cooling,
+                        &desc->dissipation,
+                        &desc->cutoff,
+                        &desc->confinement,
+                        &desc->turbulence,
+                        &desc->turbulence_size,
+                        &desc->turbulence_period,
+                        &desc->drag,
+                        &desc->cfl,
+                        &desc->tolerance};
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc->domain);
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) FXI_ARCHIVE_32(archive, *numbers[i]);
+    FXI_ARCHIVE_32(archive, desc->up);
+    FXI_ARCHIVE_32(archive, desc->wind);
+    FXI_ARCHIVE_32(archive, desc->seed);
+    FXI_ARCHIVE_SMALL(archive, fx_storage, desc->storage, FX_DENSE);
+    FXI_ARCHIVE_SMALL(archive, fx_gas_extent, desc->extent, FX_GAS_TILES);
+    FXI_ARCHIVE_SMALL(archive, fx_advect_scheme, desc->advection, FX_MACCORMACK);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_iterations, INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, int, desc->field_count, FX_FIELD_LIMIT);
+    for (int f = 0; f < desc->field_count; f++) {
+        fxi_archive_name(archive, desc->fields[f].name);
+        FXI_ARCHIVE_32(archive, desc->fields[f].dissipation);
+    }
+}
+
+/* Loading makes *gas, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_gas(fxi_archive *archive, fx_gas **gas) {
+    fx_gas_desc desc = archive->loading ? fx_gas_defaults() : (*gas)->desc;
+    fxi_archive_gas_desc(archive, &desc);
+    FXI_TRY(archive->status);
+    desc.host = archive->host;
+    if (archive->loading) FXI_TRY(fx_gas_create(&desc, gas, archive->error));
+    fxi_archive_section(archive, "TIME");
+    FXI_ARCHIVE_64(archive, (*gas)->clock);
+    for (int f = 0; f < fxi_gas_field_count(*gas); f++) FXI_TRY(fxi_archive_cells(archive, (*gas)->now[f]));
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_gas_save(const fx_gas *gas, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(gas);
+    fxi_archive archive;
+    fx_gas *saved = (fx_gas *)gas;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GAS ", FXI_GAS_FORMAT, &gas->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_gas(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_gas_load(const fx_stream *stream, const fx_host *host, fx_gas **gas,
+                                 fx_error *error) {
+    FXI_NEED(gas);
+    *gas = NULL;
+    fxi_archive archive;
+    fx_gas *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GAS ", FXI_GAS_FORMAT, host, error));
+    fx_status status = fxi_archive_close(&archive, fxi_archive_gas(&archive, &loaded));
+    if (status == FX_OK) *gas = loaded;
+    if (status != FX_OK) fx_gas_destroy(loaded);
+    return status;
+}
+
+#endif /* FX_IMPLEMENTATION */
+
+/*
+MIT No Attribution
+
+Copyright 2026 The fx authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and
+associated documentation files (the "Software"), to deal in the Software without restriction, including
+without limitation the rights to use, copy, modify, merge, publish, distribute, sublicense, and/or sell
+copies of the Software, and to permit persons to whom the Software is furnished to do so.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT
+LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO
+EVENT SHALL THE AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER
+IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE
+USE OR OTHER DEALINGS IN THE SOFTWARE.
+*/

@@ -475,7 +475,8 @@ FXI_INLINE fx_triangles fx_triangles_of(const fx_vec3 *positions, size_t vertex_
 }
 
 FXI_INLINE fx_vec3 fx_triangles_vertex(const fx_triangles *triangles, size_t vertex) {
-    const float *p = (const float *)(const void *)((const char *)triangles->positions + vertex * triangles->stride);
+    const float *p =
+        (const float *)(const void *)((const char *)triangles->positions + vertex * triangles->stride);
     return fx_v3(p[0], p[1], p[2]);
 }
 
@@ -716,12 +717,13 @@ FX_LINKAGE fx_status fx_emitter_exposure(const fx_emitter *emitter, float start,
 /* Appends the particles born between two times, each carried on to `end` at the emitter's velocity, in the
    columns "position", "velocity" and "id", which are added if need be. Ids count on from *next_id; start
    each cluster's far apart. A fraction of a particle is rounded by chance, hashed from the seed and `end`. */
-FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start, float end, uint64_t *next_id,
-                                          fx_points *particles, fx_error *error);
+FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start, float end,
+                                          uint64_t *next_id, fx_points *particles, fx_error *error);
 
 /* Saves a scene with the paths, fields and meshes that it borrows. A loaded scene owns its copies of them;
    fx_scene_destroy is for a loaded scene only. */
-FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_host *host, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_host *host, const fx_stream *stream,
+                                   fx_error *error);
 FX_LINKAGE fx_status fx_scene_load(const fx_stream *stream, const fx_host *host, fx_scene **scene,
                                    fx_error *error);
 FX_LINKAGE void fx_scene_destroy(fx_scene *scene);
@@ -762,13 +764,13 @@ FXI_INLINE fx_status fxi_failed(fx_error *error, fx_status status, int length) {
 }
 
 /* Evaluates to `status`, after formatting the sentence if there is somewhere to put it. */
-#define FXI_FAIL(error, status, ...) \
+#define FXI_FAIL(error, status, ...)                                                                         \
     fxi_failed(error, status, (error) ? snprintf((error)->text, sizeof(error)->text, __VA_ARGS__) : 0)
 
-#define FXI_TRY(call) \
-    do { \
-        fx_status fxi_tried = (call); \
-        if (fxi_tried != FX_OK) return fxi_tried; \
+#define FXI_TRY(call)                                                                                        \
+    do {                                                                                                     \
+        fx_status fxi_tried = (call);                                                                        \
+        if (fxi_tried != FX_OK) return fxi_tried;                                                            \
     } while (0)
 
 /* Reads the bits through memory, because fast-math compilers delete any other test for NaN. */
@@ -786,9 +788,11 @@ FXI_INLINE bool fxi_finite_double(const double *value) {
 
 #define FXI_HUGE 1e12f /* the largest setting taken: its cube still fits a float */
 
-FXI_PRIVATE fx_status fxi_need_range(const char *name, const float *value, float lo, float hi, fx_error *error) {
+FXI_PRIVATE fx_status fxi_need_range(const char *name, const float *value, float lo, float hi,
+                                     fx_error *error) {
     if (fxi_finite(value) && *value >= lo && *value <= hi) return FX_OK;
-    return FXI_FAIL(error, FX_INVALID, "%s is %g; it must be from %g to %g", name, (double)*value, (double)lo, (double)hi);
+    return FXI_FAIL(error, FX_INVALID, "%s is %g; it must be from %g to %g", name, (double)*value, (double)lo,
+                    (double)hi);
 }
 
 FXI_PRIVATE fx_status fxi_need_positive(const char *name, const float *value, fx_error *error) {
@@ -810,37 +814,40 @@ FXI_INLINE bool fxi_sane_vec3(const fx_vec3 *v) {
 
 FXI_PRIVATE fx_status fxi_need_vec3(const char *name, const fx_vec3 *v, fx_error *error) {
     if (fxi_sane_vec3(v)) return FX_OK;
-    return FXI_FAIL(error, FX_INVALID, "%s is (%g, %g, %g); it must be finite and below %g", name, (double)v->x,
-                    (double)v->y, (double)v->z, (double)FXI_HUGE);
+    return FXI_FAIL(error, FX_INVALID, "%s is (%g, %g, %g); it must be finite and below %g", name,
+                    (double)v->x, (double)v->y, (double)v->z, (double)FXI_HUGE);
 }
 
 FXI_PRIVATE fx_status fxi_need_name(const char *what, const char *name, fx_error *error) {
     if (name[0] && memchr(name, 0, FX_NAME_SIZE)) return FX_OK;
-    return FXI_FAIL(error, FX_INVALID, "%s is \"%.*s\"; it must have 1 to %d bytes", what, FX_NAME_SIZE, name, FX_NAME_SIZE - 1);
+    return FXI_FAIL(error, FX_INVALID, "%s is \"%.*s\"; it must have 1 to %d bytes", what, FX_NAME_SIZE, name,
+                    FX_NAME_SIZE - 1);
 }
 
 /* Every description starts with a cookie. That it also depends on the struct's size catches a mix of
    versions. */
 #define FXI_COOKIE(object) (0xf0c00c1eu ^ (uint32_t)sizeof(object))
 
-FXI_PRIVATE fx_status fxi_need_cookie(const uint32_t *cookie, uint32_t expected, const char *maker, fx_error *error) {
+FXI_PRIVATE fx_status fxi_need_cookie(const uint32_t *cookie, uint32_t expected, const char *maker,
+                                      fx_error *error) {
     if (*cookie == expected) return FX_OK;
     return FXI_FAIL(error, FX_INVALID, "a description did not come from %s()", maker);
 }
 
 /* Each of these returns from the function that uses it, with the field's own name in its `error`. */
-#define FXI_NEED(pointer) \
-    do { \
-        if (!(pointer)) return FXI_FAIL(error, FX_INVALID, "%s is NULL", #pointer); \
+#define FXI_NEED(pointer)                                                                                    \
+    do {                                                                                                     \
+        if (!(pointer)) return FXI_FAIL(error, FX_INVALID, "%s is NULL", #pointer);                          \
     } while (0)
-#define FXI_NEED_DEFAULTS(desc, maker) \
-    do { \
-        FXI_NEED(desc); \
-        FXI_TRY(fxi_need_cookie(&(desc)->cookie, FXI_COOKIE(*(desc)), #maker, error)); \
+#define FXI_NEED_DEFAULTS(desc, maker)                                                                       \
+    do {                                                                                                     \
+        FXI_NEED(desc);                                                                                      \
+        FXI_TRY(fxi_need_cookie(&(desc)->cookie, FXI_COOKIE(*(desc)), #maker, error));                       \
     } while (0)
 #define FXI_NEED_RANGE(desc, field, lo, hi) FXI_TRY(fxi_need_range(#field, &(desc)->field, lo, hi, error))
 #define FXI_NEED_POSITIVE(desc, field) FXI_TRY(fxi_need_positive(#field, &(desc)->field, error))
-#define FXI_NEED_COUNT(desc, field, lo, hi) FXI_TRY(fxi_need_count(#field, (double)(desc)->field, lo, hi, error))
+#define FXI_NEED_COUNT(desc, field, lo, hi)                                                                  \
+    FXI_TRY(fxi_need_count(#field, (double)(desc)->field, lo, hi, error))
 #define FXI_NEED_VEC3(desc, field) FXI_TRY(fxi_need_vec3(#field, &(desc)->field, error))
 
 /* Turns a failure's "radius is 0" into "colliders[2].radius is 0". */
@@ -860,9 +867,11 @@ FXI_PRIVATE fx_host fxi_host_or_default(const fx_host *host) {
 
 FXI_PRIVATE fx_status fxi_need_host(const fx_host *host, fx_error *error) {
     if (!host->allocator.allocate != !host->allocator.release) {
-        return FXI_FAIL(error, FX_INVALID, "host.allocator has only one of allocate and release; it needs both");
+        return FXI_FAIL(error, FX_INVALID,
+                        "host.allocator has only one of allocate and release; it needs both");
     }
-    return fxi_need_count("host.threads.count", host->threads.count, host->threads.run ? 1 : 0, FX_THREAD_LIMIT, error);
+    return fxi_need_count("host.threads.count", host->threads.count, host->threads.run ? 1 : 0,
+                          FX_THREAD_LIMIT, error);
 }
 
 #define FXI_ALIGNMENT 64 /* bytes: a cache line, and the widest vector */
@@ -879,10 +888,12 @@ FXI_PRIVATE void *fxi_allocate_raw(const fx_host *host, size_t count, size_t siz
     fxi_receipt receipt = {NULL, count * size + extra};
     if (size == 0 || count <= (SIZE_MAX / 2 - extra) / size) {
         const fx_allocator *allocator = &host->allocator;
-        receipt.memory = allocator->allocate ? allocator->allocate(allocator->user, receipt.size) : malloc(receipt.size);
+        receipt.memory =
+            allocator->allocate ? allocator->allocate(allocator->user, receipt.size) : malloc(receipt.size);
     }
     if (!receipt.memory) {
-        FXI_FAIL(error, FX_OUT_OF_MEMORY, "out of memory, asking for %.0f bytes", (double)count * (double)size);
+        FXI_FAIL(error, FX_OUT_OF_MEMORY, "out of memory, asking for %.0f bytes",
+                 (double)count * (double)size);
         return NULL;
     }
     char *block = (char *)receipt.memory + extra;
@@ -910,10 +921,11 @@ FXI_PRIVATE void fxi_release(const fx_host *host, void *block) {
 }
 
 /* Points `pointer` at `count` cleared items, or returns from the function that uses it. */
-#define FXI_NEW(host, pointer, type, count) \
-    do { \
-        (pointer) = (type *)fxi_allocate(host, count, sizeof(type), error); /* NOLINT(bugprone-macro-parentheses) */ \
-        if (!(pointer)) return FX_OUT_OF_MEMORY; \
+#define FXI_NEW(host, pointer, type, count)                                                                  \
+    do {                                                                                                     \
+        (pointer) =                                                                                          \
+            (type *)fxi_allocate(host, count, sizeof(type), error); /* NOLINT(bugprone-macro-parentheses) */ \
+        if (!(pointer)) return FX_OUT_OF_MEMORY;                                                             \
     } while (0)
 
 /* Memory that only grows, so that a steady step allocates nothing. All zero is empty. */
@@ -923,7 +935,8 @@ typedef struct fxi_buffer {
 } fxi_buffer;
 
 /* Makes room for `count` items. The old contents stay, and the rest is not cleared. */
-FXI_PRIVATE fx_status fxi_reserve(const fx_host *host, fxi_buffer *buffer, size_t count, size_t size, fx_error *error) {
+FXI_PRIVATE fx_status fxi_reserve(const fx_host *host, fxi_buffer *buffer, size_t count, size_t size,
+                                  fx_error *error) {
     if (buffer->data && count <= buffer->size / size) return FX_OK;
     size_t grown = (buffer->size + buffer->size / 2) / size;
     if (count < grown) count = grown;
@@ -943,7 +956,8 @@ FXI_PRIVATE void fxi_buffer_free(const fx_host *host, fxi_buffer *buffer) {
 
 FXI_PRIVATE fx_status fxi_report_progress(const fx_host *host, float fraction, fx_error *error) {
     if (!host->progress.report || host->progress.report(host->progress.user, fraction)) return FX_OK;
-    return FXI_FAIL(error, FX_CANCELLED, "cancelled by the progress callback at %.0f%%", 100 * (double)fraction);
+    return FXI_FAIL(error, FX_CANCELLED, "cancelled by the progress callback at %.0f%%",
+                    100 * (double)fraction);
 }
 
 FX_LINKAGE int fx_worker_count(const fx_host *host) {
@@ -998,9 +1012,11 @@ typedef struct fxi_scratch {
     size_t floats; /* a worker */
 } fxi_scratch;
 
-FXI_PRIVATE fx_status fxi_scratch_reserve(const fx_host *host, fxi_scratch *scratch, size_t floats, fx_error *error) {
+FXI_PRIVATE fx_status fxi_scratch_reserve(const fx_host *host, fxi_scratch *scratch, size_t floats,
+                                          fx_error *error) {
     scratch->floats = (floats + 15) / 16 * 16;
-    return fxi_reserve(host, &scratch->buffer, (size_t)fx_worker_count(host), scratch->floats * sizeof(float), error);
+    return fxi_reserve(host, &scratch->buffer, (size_t)fx_worker_count(host), scratch->floats * sizeof(float),
+                       error);
 }
 
 FXI_INLINE float *fxi_scratch_of(const fxi_scratch *scratch, int worker) {
@@ -1055,7 +1071,8 @@ FXI_INLINE bool fxi_bounds_overlap(fx_bounds a, fx_bounds b) {
 }
 
 FXI_INLINE fx_vec3 fxi_bounds_corner(fx_bounds box, int corner) {
-    return fx_v3(corner & 1 ? box.hi.x : box.lo.x, corner & 2 ? box.hi.y : box.lo.y, corner & 4 ? box.hi.z : box.lo.z);
+    return fx_v3(corner & 1 ? box.hi.x : box.lo.x, corner & 2 ? box.hi.y : box.lo.y,
+                 corner & 4 ? box.hi.z : box.lo.z);
 }
 
 FXI_INLINE float fxi_bounds_distance_squared(fx_bounds box, fx_vec3 p) {
@@ -1070,7 +1087,8 @@ static fx_quat fxi_quat_unit(fx_quat q) {
 
 FX_LINKAGE fx_quat fx_quat_multiply(fx_quat a, fx_quat b) {
     return fx_q4(a.w * b.x + a.x * b.w + a.y * b.z - a.z * b.y, a.w * b.y - a.x * b.z + a.y * b.w + a.z * b.x,
-                 a.w * b.z + a.x * b.y - a.y * b.x + a.z * b.w, a.w * b.w - a.x * b.x - a.y * b.y - a.z * b.z);
+                 a.w * b.z + a.x * b.y - a.y * b.x + a.z * b.w,
+                 a.w * b.w - a.x * b.x - a.y * b.y - a.z * b.z);
 }
 
 FX_LINKAGE fx_quat fx_quat_from_turn(fx_vec3 turn) {
@@ -1087,8 +1105,10 @@ FX_LINKAGE fx_vec3 fx_quat_to_turn(fx_quat q) {
 
 /* Each candidate is the quaternion scaled by one of its own components; the largest is the most exact. */
 FX_LINKAGE fx_quat fx_quat_from_axes(fx_vec3 x, fx_vec3 y, fx_vec3 z) {
-    if (x.x + y.y + z.z > 0) return fxi_quat_unit(fx_q4(y.z - z.y, z.x - x.z, x.y - y.x, 1 + x.x + y.y + z.z));
-    if (x.x >= y.y && x.x >= z.z) return fxi_quat_unit(fx_q4(1 + x.x - y.y - z.z, x.y + y.x, z.x + x.z, y.z - z.y));
+    if (x.x + y.y + z.z > 0)
+        return fxi_quat_unit(fx_q4(y.z - z.y, z.x - x.z, x.y - y.x, 1 + x.x + y.y + z.z));
+    if (x.x >= y.y && x.x >= z.z)
+        return fxi_quat_unit(fx_q4(1 + x.x - y.y - z.z, x.y + y.x, z.x + x.z, y.z - z.y));
     if (y.y >= z.z) return fxi_quat_unit(fx_q4(x.y + y.x, 1 - x.x + y.y - z.z, y.z + z.y, z.x - x.z));
     return fxi_quat_unit(fx_q4(z.x + x.z, y.z + z.y, 1 - x.x - y.y + z.z, x.y - y.x));
 }
@@ -1121,7 +1141,8 @@ FX_LINKAGE fx_affine fx_affine_multiply(const fx_affine *a, const fx_affine *b) 
     fx_affine product;
     for (int row = 0; row < 3; row++) {
         const double *r = a->m[row];
-        for (int c = 0; c < 4; c++) product.m[row][c] = r[0] * b->m[0][c] + r[1] * b->m[1][c] + r[2] * b->m[2][c];
+        for (int c = 0; c < 4; c++)
+            product.m[row][c] = r[0] * b->m[0][c] + r[1] * b->m[1][c] + r[2] * b->m[2][c];
         product.m[row][3] += r[3];
     }
     return product;
@@ -1143,7 +1164,8 @@ static double fxi_cofactor(const fx_affine *a, int row, int column) {
 }
 
 FX_LINKAGE double fx_affine_determinant(const fx_affine *a) {
-    return a->m[0][0] * fxi_cofactor(a, 0, 0) + a->m[0][1] * fxi_cofactor(a, 0, 1) + a->m[0][2] * fxi_cofactor(a, 0, 2);
+    return a->m[0][0] * fxi_cofactor(a, 0, 0) + a->m[0][1] * fxi_cofactor(a, 0, 1) +
+           a->m[0][2] * fxi_cofactor(a, 0, 2);
 }
 
 FX_LINKAGE bool fx_affine_invert(const fx_affine *a, fx_affine *inverse) {
@@ -1164,7 +1186,7 @@ FX_LINKAGE bool fx_affine_invert(const fx_affine *a, fx_affine *inverse) {
 /* An fxi_wide is FXI_LANES floats, and an fxi_ints as many integers. A mask is an fxi_ints of 0 or -1.
    Each operation is given twice on one line: for the compiler's vectors, and for lane l of a plain array. */
 
-#if defined(FX_NO_SIMD) || defined(__TINYC__) || defined(__i386__) || \
+#if defined(FX_NO_SIMD) || defined(__TINYC__) || defined(__i386__) ||                                        \
     !(defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 9))
 #define FXI_LANES 4
 #define FXI_PLAIN_LANES
@@ -1231,6 +1253,7 @@ FXI_WIDE(fxi_ints, fxi_int_scale, (fxi_ints a, uint32_t n), (fxi_ints)((fxi_bits
          (int32_t)((uint32_t)a.v[l] * n))
 FXI_WIDE(fxi_ints, fxi_int_shift, (fxi_ints a, int n), (fxi_ints)((fxi_bits)a >> n),
          (int32_t)((uint32_t)a.v[l] >> n))
+FXI_WIDE(fxi_ints, fxi_int_equal, (fxi_ints a, fxi_ints b), a == b, -(a.v[l] == b.v[l]))
 FXI_WIDE(fxi_ints, fxi_and, (fxi_ints a, fxi_ints b), a & b, a.v[l] & b.v[l])
 FXI_WIDE(fxi_ints, fxi_or, (fxi_ints a, fxi_ints b), a | b, a.v[l] | b.v[l])
 FXI_WIDE(fxi_ints, fxi_xor, (fxi_ints a, fxi_ints b), a ^ b, a.v[l] ^ b.v[l])
@@ -1253,8 +1276,6 @@ FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return FXI_X8
 FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return fxi_add(a, fxi_mul(b, c)); }
 #endif
 
-FXI_BY_LANE(fxi_wide, fxi_gather, (const float *base, fxi_ints at), base[FXI_LANE(at, l)])
-
 FXI_KERNEL fxi_wide fxi_scale(fxi_wide a, float s) { return fxi_mul(a, fxi_splat(s)); }
 FXI_KERNEL fxi_wide fxi_offset(fxi_wide a, float s) { return fxi_add(a, fxi_splat(s)); }
 FXI_KERNEL fxi_wide fxi_lerp(fxi_wide a, fxi_wide b, fxi_wide t) { return fxi_madd(a, fxi_sub(b, a), t); }
@@ -1262,13 +1283,32 @@ FXI_KERNEL fxi_wide fxi_where(fxi_ints mask, fxi_wide a) { return fxi_select(mas
 FXI_KERNEL fxi_ints fxi_positive(fxi_wide a) { return fxi_less(fxi_zero(), a); }
 /* clang-format on */
 
-FXI_KERNEL bool fxi_any(fxi_ints mask) {
+/* A mask as one bit a lane. */
+FXI_KERNEL uint32_t fxi_mask_bits(fxi_ints mask) {
 #if defined(FXI_X86) && FXI_LANES == 16
-    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask) != 0;
+    return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);
 #elif defined(FXI_X86)
-    return FXI_X86(movemask_ps)((fxi_wide)mask) != 0;
+    return (uint32_t)FXI_X86(movemask_ps)((fxi_wide)mask);
 #else
-    return (FXI_LANE(mask, 0) | FXI_LANE(mask, 1) | FXI_LANE(mask, 2) | FXI_LANE(mask, 3)) != 0;
+    return (uint32_t)((FXI_LANE(mask, 0) & 1) | (FXI_LANE(mask, 1) & 2) | (FXI_LANE(mask, 2) & 4) |
+                      (FXI_LANE(mask, 3) & 8));
+#endif
+}
+
+#define FXI_ALL_LANES ((1u << FXI_LANES) - 1)
+
+FXI_KERNEL bool fxi_any(fxi_ints mask) {
+    return fxi_mask_bits(mask) != 0;
+}
+
+/* `bits` must not be 0. */
+FXI_KERNEL int fxi_lowest_bit(uint32_t bits) {
+#ifdef FXI_PLAIN_LANES
+    int bit = 0;
+    while (!(bits >> bit & 1)) bit++;
+    return bit;
+#else
+    return __builtin_ctz(bits);
 #endif
 }
 
@@ -1336,19 +1376,31 @@ FXI_KERNEL fx_vec3 fxi_lane3(const fxi_wide3 *v, int lane) {
     return fx_v3(FXI_LANE(v->x, lane), FXI_LANE(v->y, lane), FXI_LANE(v->z, lane));
 }
 
+/* Lanes past `count` repeat the first. */
+FXI_KERNEL fxi_wide3 fxi_load3(const fx_vec3 *from, int count) {
+    fxi_wide3 v = fxi_splat3(from[0]);
+    for (int l = 1; l < count; l++) {
+        FXI_LANE(v.x, l) = from[l].x;
+        FXI_LANE(v.y, l) = from[l].y;
+        FXI_LANE(v.z, l) = from[l].z;
+    }
+    return v;
+}
+
 FXI_KERNEL fxi_wide fxi_dot(fxi_wide3 a, fxi_wide3 b) {
     return fxi_madd(fxi_madd(fxi_mul(a.x, b.x), a.y, b.y), a.z, b.z);
 }
 
 FXI_KERNEL fxi_wide3 fxi_cross(fxi_wide3 a, fxi_wide3 b) {
-    return fxi_w3(fxi_sub(fxi_mul(a.y, b.z), fxi_mul(a.z, b.y)), fxi_sub(fxi_mul(a.z, b.x), fxi_mul(a.x, b.z)),
+    return fxi_w3(fxi_sub(fxi_mul(a.y, b.z), fxi_mul(a.z, b.y)),
+                  fxi_sub(fxi_mul(a.z, b.x), fxi_mul(a.x, b.z)),
                   fxi_sub(fxi_mul(a.x, b.y), fxi_mul(a.y, b.x)));
 }
 
 FXI_PRIVATE void fxi_fill(float *values, size_t count, float value) {
-    size_t i = 0;
-    for (; i + FXI_LANES <= count; i += FXI_LANES) fxi_store(values + i, fxi_splat(value));
-    for (; i < count; i++) values[i] = value;
+    const size_t whole = count - count % FXI_LANES;
+    for (size_t i = 0; i < whole; i += FXI_LANES) fxi_store(values + i, fxi_splat(value));
+    for (size_t i = whole; i < count; i++) values[i] = value;
 }
 
 /* ==== 5 Sorting and sets ============================================================================== */
@@ -1381,7 +1433,8 @@ FXI_PRIVATE void fxi_sort(uint64_t *keys, uint32_t *values, size_t count) {
     for (int shift = 0; shift < 64; shift++) {
         if (!(varying >> shift & 1)) continue;
         size_t to = count - from;
-        fxi_sort_pass(keys + from, values ? values + from : NULL, count, shift, keys + to, values ? values + to : NULL);
+        fxi_sort_pass(keys + from, values ? values + from : NULL, count, shift, keys + to,
+                      values ? values + to : NULL);
         from = to;
         shift += FXI_RADIX_BITS - 1;
     }
@@ -1405,7 +1458,8 @@ FXI_INLINE void fxi_unite(uint32_t *parent, uint32_t a, uint32_t b) {
 #define FXI_KEY_BIAS (1 << 20)
 
 FXI_INLINE uint64_t fxi_key(int32_t x, int32_t y, int32_t z) {
-    return (uint64_t)(z + FXI_KEY_BIAS) << 42 | (uint64_t)(y + FXI_KEY_BIAS) << 21 | (uint64_t)(x + FXI_KEY_BIAS);
+    return (uint64_t)(z + FXI_KEY_BIAS) << 42 | (uint64_t)(y + FXI_KEY_BIAS) << 21 |
+           (uint64_t)(x + FXI_KEY_BIAS);
 }
 
 FXI_INLINE int32_t fxi_key_at(uint64_t key, int axis) {
@@ -1426,7 +1480,8 @@ typedef struct fxi_keyset {
 FXI_INLINE uint32_t *fxi_keyset_slot(const fxi_keyset *set, uint64_t key) {
     uint64_t hash = (key ^ key >> 29) * 0x9e3779b97f4a7c15ull;
     size_t slot = (size_t)(hash >> 32) & (set->slot_count - 1);
-    while (set->slots[slot] != FXI_NONE && set->keys[set->slots[slot]] != key) slot = (slot + 1) & (set->slot_count - 1);
+    while (set->slots[slot] != FXI_NONE && set->keys[set->slots[slot]] != key)
+        slot = (slot + 1) & (set->slot_count - 1);
     return &set->slots[slot];
 }
 
@@ -1454,11 +1509,13 @@ FXI_PRIVATE void fxi_keyset_free(const fx_host *host, fxi_keyset *set) {
     FXI_CLEAR(*set);
 }
 
-FXI_PRIVATE fx_status fxi_keyset_reserve(const fx_host *host, fxi_keyset *set, size_t count, fx_error *error) {
+FXI_PRIVATE fx_status fxi_keyset_reserve(const fx_host *host, fxi_keyset *set, size_t count,
+                                         fx_error *error) {
     if (count <= set->slot_count / 2) return FX_OK;
     size_t slot_count = 64;
     while (slot_count / 2 < count && slot_count < SIZE_MAX / 2) slot_count *= 2;
-    uint64_t *keys = (uint64_t *)fxi_allocate_raw(host, slot_count, sizeof *set->keys + sizeof *set->slots, error);
+    uint64_t *keys =
+        (uint64_t *)fxi_allocate_raw(host, slot_count, sizeof *set->keys + sizeof *set->slots, error);
     if (!keys) return FX_OUT_OF_MEMORY;
     if (set->count) memcpy(keys, set->keys, set->count * sizeof *keys);
     fxi_release(host, set->keys);
@@ -1485,7 +1542,8 @@ FXI_PRIVATE fx_status fxi_keyset_add(const fx_host *host, fxi_keyset *set, uint6
     return FX_OK;
 }
 
-FXI_PRIVATE fx_status fxi_keyset_add_all(const fx_host *host, fxi_keyset *set, const fxi_keyset *more, fx_error *error) {
+FXI_PRIVATE fx_status fxi_keyset_add_all(const fx_host *host, fxi_keyset *set, const fxi_keyset *more,
+                                         fx_error *error) {
     for (size_t i = 0; i < more->count; i++) FXI_TRY(fxi_keyset_add(host, set, more->keys[i], error));
     return FX_OK;
 }
@@ -1534,13 +1592,15 @@ FXI_PRIVATE fxi_wide fxi_noise(const fxi_wide3 *at, uint32_t seed) {
             fxi_ints left = fxi_int_add(point, fxi_int_splat((int32_t)(y * steps[1] + z * steps[2])));
             fxi_ints right = fxi_int_add(left, fxi_int_splat((int32_t)steps[0]));
             fxi_wide dy = fxi_offset(f[1], -(float)y), dz = fxi_offset(f[2], -(float)z);
-            rows[y] = fxi_lerp(fxi_noise_corner(left, fxi_w3(f[0], dy, dz)),
-                               fxi_noise_corner(right, fxi_w3(fxi_offset(f[0], -1), dy, dz)), fxi_noise_fade(f[0]));
+            rows[y] =
+                fxi_lerp(fxi_noise_corner(left, fxi_w3(f[0], dy, dz)),
+                         fxi_noise_corner(right, fxi_w3(fxi_offset(f[0], -1), dy, dz)), fxi_noise_fade(f[0]));
         }
         planes[z] = fxi_lerp(rows[0], rows[1], fxi_noise_fade(f[1]));
     }
     /* Scaled to a root mean square of about 0.3; the clamp is almost never reached. */
-    return fxi_clamp(fxi_scale(fxi_lerp(planes[0], planes[1], fxi_noise_fade(f[2])), 1.5f / 2147483648.0f), -1, 1);
+    return fxi_clamp(fxi_scale(fxi_lerp(planes[0], planes[1], fxi_noise_fade(f[2])), 1.5f / 2147483648.0f),
+                     -1, 1);
 }
 
 FX_LINKAGE float fx_noise(fx_vec3 p, uint32_t seed) {
@@ -1596,13 +1656,15 @@ static uint64_t fxi_checksum(uint64_t sum, const unsigned char *bytes, size_t si
         memcpy(&word, bytes + at, 8);
         sum = fxi_mix_bits(sum + word + 1);
     }
-    for (; at < size; at += 8) sum = fxi_mix_bits(sum + fxi_decode(bytes + at, size - at < 8 ? size - at : 8) + 1);
+    for (; at < size; at += 8)
+        sum = fxi_mix_bits(sum + fxi_decode(bytes + at, size - at < 8 ? size - at : 8) + 1);
     return sum;
 }
 
 FXI_PRIVATE void fxi_archive_damaged(fxi_archive *archive, const char *why) {
     if (archive->status != FX_OK) return;
-    archive->status = FXI_FAIL(archive->error, FX_DAMAGED, "the saved state is damaged: %s, in section %.4s", why, archive->tag);
+    archive->status = FXI_FAIL(archive->error, FX_DAMAGED, "the saved state is damaged: %s, in section %.4s",
+                               why, archive->tag);
 }
 
 static void fxi_archive_move(fxi_archive *archive, unsigned char *bytes, size_t size) {
@@ -1611,7 +1673,8 @@ static void fxi_archive_move(fxi_archive *archive, unsigned char *bytes, size_t 
     if (archive->loading) {
         if (stream->read(stream->user, bytes, size) != size) fxi_archive_damaged(archive, "it is cut short");
     } else if (stream->write(stream->user, bytes, size) != size) {
-        archive->status = FXI_FAIL(archive->error, FX_STREAM_FAILED, "the stream did not take all of the saved state");
+        archive->status =
+            FXI_FAIL(archive->error, FX_STREAM_FAILED, "the stream did not take all of the saved state");
     }
 }
 
@@ -1662,15 +1725,17 @@ static fx_status fxi_archive_header(fxi_archive *archive, const char *kind, uint
         return FXI_FAIL(archive->error, FX_DAMAGED, "this is not saved state of the kind %.4s", kind);
     }
     if (archive->version > version) {
-        return FXI_FAIL(archive->error, FX_UNSUPPORTED, "the saved state has version %u, newer than this code's %u",
+        return FXI_FAIL(archive->error, FX_UNSUPPORTED,
+                        "the saved state has version %u, newer than this code's %u",
                         (unsigned)archive->version, (unsigned)version);
     }
     return FX_OK;
 }
 
 /* If this succeeds, fxi_archive_close must follow. */
-FXI_PRIVATE fx_status fxi_archive_open(fxi_archive *archive, const fx_stream *stream, bool loading, const char *kind,
-                                       uint32_t version, const fx_host *host, fx_error *error) {
+FXI_PRIVATE fx_status fxi_archive_open(fxi_archive *archive, const fx_stream *stream, bool loading,
+                                       const char *kind, uint32_t version, const fx_host *host,
+                                       fx_error *error) {
     FXI_NEED(stream);
     if (loading) FXI_NEED(stream->read);
     if (!loading) FXI_NEED(stream->write);
@@ -1733,7 +1798,7 @@ FXI_PRIVATE size_t fxi_archive_count(fxi_archive *archive, size_t value, size_t 
     return archive->status == FX_OK ? (size_t)wide : 0;
 }
 
-#define FXI_ARCHIVE_SMALL(archive, type, field, limit) \
+#define FXI_ARCHIVE_SMALL(archive, type, field, limit)                                                       \
     ((field) = (type)fxi_archive_count(archive, (size_t)(field), (size_t)(limit)))
 
 FXI_PRIVATE void fxi_archive_name(fxi_archive *archive, char *name) {
@@ -1761,6 +1826,10 @@ FXI_INLINE bool fxi_cells_empty(fx_cells a) {
 
 FXI_INLINE bool fxi_cells_equal(fx_cells a, fx_cells b) {
     return memcmp(&a, &b, sizeof a) == 0;
+}
+
+FXI_INLINE bool fxi_cells_contain(fx_cells a, int32_t i, int32_t j, int32_t k) {
+    return i >= a.lo[0] && i < a.hi[0] && j >= a.lo[1] && j < a.hi[1] && k >= a.lo[2] && k < a.hi[2];
 }
 
 FXI_INLINE double fxi_cells_count(fx_cells a) {
@@ -1793,7 +1862,8 @@ FXI_INLINE fx_cells fxi_cells_grow(fx_cells a, int32_t n) {
 /* The same cells, counted from the corner of `frame`. */
 FXI_INLINE fx_cells fxi_cells_relative(fx_cells a, fx_cells frame) {
     const int32_t *o = frame.lo;
-    return fxi_cells(a.lo[0] - o[0], a.lo[1] - o[1], a.lo[2] - o[2], a.hi[0] - o[0], a.hi[1] - o[1], a.hi[2] - o[2]);
+    return fxi_cells(a.lo[0] - o[0], a.lo[1] - o[1], a.lo[2] - o[2], a.hi[0] - o[0], a.hi[1] - o[1],
+                     a.hi[2] - o[2]);
 }
 
 FXI_INLINE fx_bounds fxi_cells_bounds(fx_cells a, float cell_size) {
@@ -1802,8 +1872,8 @@ FXI_INLINE fx_bounds fxi_cells_bounds(fx_cells a, float cell_size) {
 }
 
 /* Loop over a box's rows (j, k), or its cells (i, j, k). */
-#define FXI_EACH_ROW(box) \
-    for (int32_t k = (box).lo[2]; k < (box).hi[2]; k++) \
+#define FXI_EACH_ROW(box)                                                                                    \
+    for (int32_t k = (box).lo[2]; k < (box).hi[2]; k++)                                                      \
         for (int32_t j = (box).lo[1]; j < (box).hi[1]; j++)
 #define FXI_EACH_CELL(box) FXI_EACH_ROW(box) for (int32_t i = (box).lo[0]; i < (box).hi[0]; i++)
 
@@ -1815,7 +1885,8 @@ FX_LINKAGE fx_domain fx_domain_unbounded(float cell_size) {
     fx_domain domain;
     FXI_CLEAR(domain);
     domain.cell_size = cell_size;
-    domain.cells = fxi_cells(-FX_CELL_LIMIT, -FX_CELL_LIMIT, -FX_CELL_LIMIT, FX_CELL_LIMIT, FX_CELL_LIMIT, FX_CELL_LIMIT);
+    domain.cells = fxi_cells(-FX_CELL_LIMIT, -FX_CELL_LIMIT, -FX_CELL_LIMIT, FX_CELL_LIMIT, FX_CELL_LIMIT,
+                             FX_CELL_LIMIT);
     return domain;
 }
 
@@ -1846,14 +1917,15 @@ FXI_PRIVATE fx_status fxi_need_domain(const fx_domain *domain, fx_error *error) 
     FXI_TRY(fxi_need_count("domain.walls", domain->walls, 0, FX_WALL_ALL, error));
     const fx_dvec3 *origin = &domain->origin;
     if (!fxi_finite_double(&origin->x) || !fxi_finite_double(&origin->y) || !fxi_finite_double(&origin->z)) {
-        return FXI_FAIL(error, FX_INVALID, "domain.origin is (%g, %g, %g); it must be finite", origin->x, origin->y, origin->z);
+        return FXI_FAIL(error, FX_INVALID, "domain.origin is (%g, %g, %g); it must be finite", origin->x,
+                        origin->y, origin->z);
     }
     for (int axis = 0; axis < 3; axis++) {
         long lo = domain->cells.lo[axis], hi = domain->cells.hi[axis];
         if (lo < hi && lo >= -FX_CELL_LIMIT && hi <= FX_CELL_LIMIT) continue;
         return FXI_FAIL(error, lo < hi ? FX_TOO_LARGE : FX_INVALID,
-                        "domain.cells runs from %ld to %ld along %c; it must hold a cell and lie within +-%d", lo, hi,
-                        "xyz"[axis], FX_CELL_LIMIT);
+                        "domain.cells runs from %ld to %ld along %c; it must hold a cell and lie within +-%d",
+                        lo, hi, "xyz"[axis], FX_CELL_LIMIT);
     }
     return FX_OK;
 }
@@ -1894,7 +1966,8 @@ FXI_INLINE int32_t fxi_tile_of(int32_t cell, int axis) {
 }
 
 FXI_INLINE fx_cells fxi_tile_cells(uint64_t key) {
-    int32_t x = fxi_key_at(key, 0) * FXI_TILE_X, y = fxi_key_at(key, 1) * FXI_TILE_Y, z = fxi_key_at(key, 2) * FXI_TILE_Z;
+    int32_t x = fxi_key_at(key, 0) * FXI_TILE_X, y = fxi_key_at(key, 1) * FXI_TILE_Y,
+            z = fxi_key_at(key, 2) * FXI_TILE_Z;
     return fxi_cells(x, y, z, x + FXI_TILE_X, y + FXI_TILE_Y, z + FXI_TILE_Z);
 }
 
@@ -1913,7 +1986,8 @@ FXI_INLINE fx_cells fxi_tiles_touching(fx_cells box) {
 
 FXI_PRIVATE fx_status fxi_need_tile_count(double tiles, fx_error *error) {
     if (tiles * FXI_TILE_CELLS <= FX_CELL_COUNT_LIMIT) return FX_OK;
-    return FXI_FAIL(error, FX_TOO_LARGE, "a grid would store %.3g cells, and the limit is %.3g; use a larger cell_size",
+    return FXI_FAIL(error, FX_TOO_LARGE,
+                    "a grid would store %.3g cells, and the limit is %.3g; use a larger cell_size",
                     tiles * FXI_TILE_CELLS, FX_CELL_COUNT_LIMIT);
 }
 
@@ -1922,6 +1996,24 @@ FXI_PRIVATE fx_status fxi_tiles_add(const fx_host *host, fxi_keyset *tiles, fx_c
     FXI_TRY(fxi_need_tile_count((double)tiles->count + fxi_cells_count(range), error));
     FXI_TRY(fxi_keyset_reserve(host, tiles, tiles->count + (size_t)fxi_cells_count(range), error));
     FXI_EACH_CELL(range) fxi_keyset_put(tiles, fxi_key(i, j, k));
+    return FX_OK;
+}
+
+/* Adds those of `among` that a box touches. */
+FXI_PRIVATE fx_status fxi_tiles_add_among(const fx_host *host, fxi_keyset *tiles, const fxi_keyset *among,
+                                          fx_cells box, fx_error *error) {
+    const fx_cells range = fxi_tiles_touching(box);
+    const bool small_box = fxi_cells_count(range) < (double)among->count;
+    FXI_TRY(fxi_keyset_reserve(
+        host, tiles, tiles->count + (small_box ? (size_t)fxi_cells_count(range) : among->count), error));
+    if (small_box) {
+        FXI_EACH_CELL(range)
+        if (fxi_keyset_find(among, fxi_key(i, j, k)) != FXI_NONE) fxi_keyset_put(tiles, fxi_key(i, j, k));
+        return FX_OK;
+    }
+    for (size_t t = 0; t < among->count; t++) {
+        if (!fxi_cells_empty(fxi_tile_part(among->keys[t], box))) fxi_keyset_put(tiles, among->keys[t]);
+    }
     return FX_OK;
 }
 
@@ -1952,9 +2044,11 @@ FXI_KERNEL fxi_view fxi_shifted(fxi_view view, int axis, int steps) {
 }
 
 /* Writes only the lanes whose i lies in `part`, so that cells outside the domain keep the background. */
-FXI_KERNEL void fxi_put(fxi_view view, const fx_cells *part, int32_t i, int32_t j, int32_t k, fxi_wide value) {
+FXI_KERNEL void fxi_put(fxi_view view, const fx_cells *part, int32_t i, int32_t j, int32_t k,
+                        fxi_wide value) {
     float *to = fxi_at(view, i, j, k);
-    if (part->hi[0] - part->lo[0] < FXI_TILE_X) value = fxi_select(fxi_within(i, part->lo[0], part->hi[0]), value, fxi_load(to));
+    if (part->hi[0] - part->lo[0] < FXI_TILE_X)
+        value = fxi_select(fxi_within(i, part->lo[0], part->hi[0]), value, fxi_load(to));
     fxi_store(to, value);
 }
 
@@ -1970,9 +2064,9 @@ struct fx_grid {
     float blank[FX_CHANNEL_LIMIT][FXI_TILE_X];
     float deep[FXI_TILE_X]; /* minus the background: stands for tiles deep inside a distance field */
 
-    void *chunks;       /* all the memory of tiles, linked through each chunk's first bytes */
-    float *fresh;       /* the newest chunk's next unused tile */
-    float *recycled;    /* dropped tiles, linked likewise */
+    void *chunks;    /* all the memory of tiles, linked through each chunk's first bytes */
+    float *fresh;    /* the newest chunk's next unused tile */
+    float *recycled; /* dropped tiles, linked likewise */
     size_t fresh_count, recycled_count;
 };
 
@@ -2039,7 +2133,8 @@ static fx_status fxi_grid_reserve(fx_grid *grid, size_t total, size_t more, fx_e
     FXI_TRY(fxi_need_tile_count((double)total, error));
     FXI_TRY(fxi_keyset_reserve(&grid->desc.host, &grid->tiles, total, error));
     FXI_TRY(fxi_reserve(&grid->desc.host, &grid->pointers, total, sizeof(float *), error));
-    size_t spare = grid->fresh_count + grid->recycled_count, floats = (size_t)(grid->desc.channels * grid->channel);
+    size_t spare = grid->fresh_count + grid->recycled_count,
+           floats = (size_t)(grid->desc.channels * grid->channel);
     if (more <= spare) return FX_OK;
     size_t count = more - spare + grid->tiles.count / 4;
     float *chunk = fxi_grid_new_chunk(grid, count, floats, error);
@@ -2065,15 +2160,23 @@ static fx_status fxi_grid_make_dense(fx_grid *grid, fx_error *error) {
     grid->channel = (ptrdiff_t)(row * rows * planes);
     const fxi_view all = fxi_view_of(data, grid->row, grid->plane);
     for (size_t tile = 0; tile < grid->tiles.count; tile++) {
-        fx_cells at = fxi_cells_relative(fxi_tile_cells(grid->tiles.keys[tile]), fxi_tile_cells(grid->tiles.keys[0]));
+        fx_cells at =
+            fxi_cells_relative(fxi_tile_cells(grid->tiles.keys[tile]), fxi_tile_cells(grid->tiles.keys[0]));
         fxi_grid_pointers(grid)[tile] = fxi_at(all, at.lo[0], at.lo[1], at.lo[2]);
     }
     fx_grid_clear(grid);
     return FX_OK;
 }
 
-/* For a sparse grid, this also changes what unstored cells read as. */
+/* Changes what unstored cells, and those outside the domain, read as. */
 FXI_PRIVATE void fxi_grid_set_background(fx_grid *grid, int channel, float value) {
+    const fx_cells whole = fxi_whole_tile();
+    for (size_t t = 0; t < grid->tiles.count; t++) {
+        const fx_cells own = fxi_tile_part(grid->tiles.keys[t], fxi_channel_cells(grid, channel));
+        const fxi_view view = fxi_grid_tile(grid, channel, t);
+        if (fxi_cells_equal(own, whole) || view.row == 0) continue;
+        FXI_EACH_CELL(whole) if (!fxi_cells_contain(own, i, j, k)) * fxi_at(view, i, j, k) = value;
+    }
     grid->desc.background[channel] = value;
     fxi_fill(grid->blank[channel], FXI_TILE_X, value);
     if (channel == 0) fxi_fill(grid->deep, FXI_TILE_X, -value);
@@ -2110,8 +2213,10 @@ FX_LINKAGE fx_status fx_grid_create(const fx_grid_desc *desc, fx_grid **grid, fx
     FXI_NEW(&desc->host, made, fx_grid, 1);
     made->desc = *desc;
     made->range = desc->domain.cells;
-    for (int axis = 0; axis < 3; axis++) made->range.hi[axis] += desc->staggered && !fxi_is_wall(&desc->domain, axis, 1);
-    for (int channel = 0; channel < desc->channels; channel++) fxi_grid_set_background(made, channel, desc->background[channel]);
+    for (int axis = 0; axis < 3; axis++)
+        made->range.hi[axis] += desc->staggered && !fxi_is_wall(&desc->domain, axis, 1);
+    for (int channel = 0; channel < desc->channels; channel++)
+        fxi_grid_set_background(made, channel, desc->background[channel]);
     made->row = FXI_TILE_X;
     made->plane = FXI_TILE_PLANE;
     made->channel = FXI_TILE_CELLS + FXI_TILE_X; /* one spare row keeps tiles off each other's cache sets */
@@ -2122,8 +2227,9 @@ FX_LINKAGE fx_status fx_grid_create(const fx_grid_desc *desc, fx_grid **grid, fx
 }
 
 /* A sparse grid with a uniform background, as solvers need for their scratch. */
-FXI_PRIVATE fx_status fxi_grid_create_sparse(const fx_host *host, const fx_domain *domain, int channels, bool staggered,
-                                             float background, fx_grid **grid, fx_error *error) {
+FXI_PRIVATE fx_status fxi_grid_create_sparse(const fx_host *host, const fx_domain *domain, int channels,
+                                             bool staggered, float background, fx_grid **grid,
+                                             fx_error *error) {
     fx_grid_desc desc = fx_grid_defaults();
     desc.host = *host;
     desc.domain = *domain;
@@ -2210,7 +2316,8 @@ FXI_PRIVATE fx_status fxi_grid_retile(fx_grid *grid, const fxi_keyset *tiles, fx
     fx_grid_clear(grid);
     for (size_t t = 0; t < tiles->count; t++) {
         fxi_grid_pointers(grid)[fxi_keyset_put(&grid->tiles, tiles->keys[t])] = fxi_grid_take(grid);
-        bool whole = fxi_cells_equal(fxi_tile_part(tiles->keys[t], grid->desc.domain.cells), fxi_whole_tile());
+        bool whole =
+            fxi_cells_equal(fxi_tile_part(tiles->keys[t], grid->desc.domain.cells), fxi_whole_tile());
         if (!whole) fxi_grid_fill_tile(grid, t, grid->desc.background);
     }
     return FX_OK;
@@ -2253,16 +2360,19 @@ FX_LINKAGE fx_block fx_grid_block(const fx_grid *grid, size_t index) {
 /* `width` is a constant wherever this is inlined, which turns each row's copy into a move or two. */
 FXI_KERNEL void fxi_copy_rows(fxi_view to, fxi_view from, int32_t width, int32_t rows, int32_t planes) {
     for (int32_t k = 0; k < planes; k++) {
-        for (int32_t j = 0; j < rows; j++) memcpy(fxi_at(to, 0, j, k), fxi_at(from, 0, j, k), (size_t)width * sizeof(float));
+        for (int32_t j = 0; j < rows; j++)
+            memcpy(fxi_at(to, 0, j, k), fxi_at(from, 0, j, k), (size_t)width * sizeof(float));
     }
 }
 
 /* Copies the cells of `box` that lie in a tile, between that tile and an array that starts at box.lo. */
 FXI_KERNEL void fxi_copy_tile_part(uint64_t key, fx_cells box, fxi_view tile, fxi_view array, bool to_tile) {
     const fx_cells part = fxi_tile_part(key, box), corner = fxi_cells_relative(fxi_tile_cells(key), box);
-    const int32_t width = part.hi[0] - part.lo[0], rows = part.hi[1] - part.lo[1], planes = part.hi[2] - part.lo[2];
+    const int32_t width = part.hi[0] - part.lo[0], rows = part.hi[1] - part.lo[1],
+                  planes = part.hi[2] - part.lo[2];
     tile.data = fxi_at(tile, part.lo[0], part.lo[1], part.lo[2]);
-    array.data = fxi_at(array, corner.lo[0] + part.lo[0], corner.lo[1] + part.lo[1], corner.lo[2] + part.lo[2]);
+    array.data =
+        fxi_at(array, corner.lo[0] + part.lo[0], corner.lo[1] + part.lo[1], corner.lo[2] + part.lo[2]);
     const fxi_view to = to_tile ? tile : array, from = to_tile ? array : tile;
     switch (width) {
     case 4: fxi_copy_rows(to, from, 4, rows, planes); break;
@@ -2274,10 +2384,12 @@ FXI_KERNEL void fxi_copy_tile_part(uint64_t key, fx_cells box, fxi_view tile, fx
 
 /* A view of any box of cells, whose cell (0, 0, 0) is box.lo. Every halo is filled here. A dense grid lends
    its own memory if `lend` allows; otherwise the box is copied, packed, to `buffer`. */
-FXI_PRIVATE fxi_view fxi_grid_window(const fx_grid *grid, int channel, fx_cells box, float *buffer, bool lend) {
+FXI_PRIVATE fxi_view fxi_grid_window(const fx_grid *grid, int channel, fx_cells box, float *buffer,
+                                     bool lend) {
     if (lend && grid->desc.storage == FX_DENSE && fxi_cells_equal(fxi_cells_clip(box, grid->range), box)) {
         const fx_block all = fx_grid_block(grid, 0);
-        return fxi_view_of(fx_block_at(&all, channel, box.lo[0], box.lo[1], box.lo[2]), grid->row, grid->plane);
+        return fxi_view_of(fx_block_at(&all, channel, box.lo[0], box.lo[1], box.lo[2]), grid->row,
+                           grid->plane);
     }
     const ptrdiff_t row = box.hi[0] - box.lo[0];
     const fxi_view window = fxi_view_of(buffer, row, row * (box.hi[1] - box.lo[1]));
@@ -2292,7 +2404,8 @@ FXI_PRIVATE fxi_view fxi_grid_window(const fx_grid *grid, int channel, fx_cells 
 #define FXI_HALO_FLOATS ((FXI_TILE_X + 8) * (FXI_TILE_Y + 2) * (FXI_TILE_Z + 2))
 
 /* A tile with one more cell on the sides named by FX_WALL_ bits. `buffer` has FXI_HALO_FLOATS. */
-FXI_PRIVATE fxi_view fxi_grid_halo(const fx_grid *grid, int channel, uint64_t key, uint32_t sides, float *buffer) {
+FXI_PRIVATE fxi_view fxi_grid_halo(const fx_grid *grid, int channel, uint64_t key, uint32_t sides,
+                                   float *buffer) {
     if (!sides) return fxi_grid_find(grid, channel, key);
     fx_cells box = fxi_tile_cells(key);
     int32_t before[3];
@@ -2316,7 +2429,8 @@ FXI_INLINE uint32_t fxi_upper_side(int axis) {
 }
 
 FXI_INLINE bool fxi_on_lattice(fx_cells box) {
-    return fxi_cells_equal(fxi_cells_clip(box, fxi_cells_grow(fx_domain_unbounded(1).cells, FX_CELL_LIMIT)), box);
+    return fxi_cells_equal(fxi_cells_clip(box, fxi_cells_grow(fx_domain_unbounded(1).cells, FX_CELL_LIMIT)),
+                           box);
 }
 
 FX_LINKAGE void fx_grid_read(const fx_grid *grid, int channel, fx_cells cells, float *values) {
@@ -2327,13 +2441,16 @@ FX_LINKAGE void fx_grid_read(const fx_grid *grid, int channel, fx_cells cells, f
     }
 }
 
-FX_LINKAGE fx_status fx_grid_write(fx_grid *grid, int channel, fx_cells cells, const float *values, fx_error *error) {
+FX_LINKAGE fx_status fx_grid_write(fx_grid *grid, int channel, fx_cells cells, const float *values,
+                                   fx_error *error) {
     FXI_NEED(grid);
     FXI_NEED(values);
     FXI_TRY(fxi_need_count("channel", channel, 0, grid->desc.channels - 1, error));
-    const fx_cells box = fxi_cells_clip(cells, fxi_channel_cells(grid, channel)), range = fxi_tiles_touching(box);
+    const fx_cells box = fxi_cells_clip(cells, fxi_channel_cells(grid, channel)),
+                   range = fxi_tiles_touching(box);
     if (fxi_cells_empty(box)) return FX_OK;
-    if (!fxi_on_lattice(cells)) return FXI_FAIL(error, FX_TOO_LARGE, "cells reaches past +-%d", 2 * FX_CELL_LIMIT);
+    if (!fxi_on_lattice(cells))
+        return FXI_FAIL(error, FX_TOO_LARGE, "cells reaches past +-%d", 2 * FX_CELL_LIMIT);
     FXI_TRY(fx_grid_activate(grid, box, error));
     const ptrdiff_t row = cells.hi[0] - cells.lo[0];
     const fx_cells inner = fxi_cells_relative(box, cells);
@@ -2348,11 +2465,9 @@ FX_LINKAGE fx_status fx_grid_write(fx_grid *grid, int channel, fx_cells cells, c
 
 FX_LINKAGE float fx_grid_get(const fx_grid *grid, int channel, int32_t i, int32_t j, int32_t k) {
     if (channel < 0 || channel >= grid->desc.channels) return 0;
-    const fx_cells *range = &grid->range;
-    if (i < range->lo[0] || i >= range->hi[0] || j < range->lo[1] || j >= range->hi[1] || k < range->lo[2] || k >= range->hi[2]) {
-        return grid->desc.background[channel];
-    }
-    const fxi_view tile = fxi_grid_find(grid, channel, fxi_key(fxi_tile_of(i, 0), fxi_tile_of(j, 1), fxi_tile_of(k, 2)));
+    if (!fxi_cells_contain(grid->range, i, j, k)) return grid->desc.background[channel];
+    const fxi_view tile =
+        fxi_grid_find(grid, channel, fxi_key(fxi_tile_of(i, 0), fxi_tile_of(j, 1), fxi_tile_of(k, 2)));
     return *fxi_at(tile, i & (FXI_TILE_X - 1), j & (FXI_TILE_Y - 1), k & (FXI_TILE_Z - 1));
 }
 
@@ -2370,15 +2485,19 @@ FXI_INLINE fx_cells fxi_sampling_limits(const fx_grid *grid, int channel) {
 
 /* The eight cells from `first` to first + (1, 1, 1), x fastest. */
 FXI_PRIVATE void fxi_grid_corners(const fx_grid *grid, int channel, const int32_t *first, float *corners) {
-    const int32_t i = first[0] & (FXI_TILE_X - 1), j = first[1] & (FXI_TILE_Y - 1), k = first[2] & (FXI_TILE_Z - 1);
+    const int32_t i = first[0] & (FXI_TILE_X - 1), j = first[1] & (FXI_TILE_Y - 1),
+                  k = first[2] & (FXI_TILE_Z - 1);
     if (i + 1 < FXI_TILE_X && j + 1 < FXI_TILE_Y && k + 1 < FXI_TILE_Z) {
-        const uint64_t key = fxi_key(fxi_tile_of(first[0], 0), fxi_tile_of(first[1], 1), fxi_tile_of(first[2], 2));
+        const uint64_t key =
+            fxi_key(fxi_tile_of(first[0], 0), fxi_tile_of(first[1], 1), fxi_tile_of(first[2], 2));
         const fxi_view tile = fxi_grid_find(grid, channel, key);
-        for (int c = 0; c < 4; c++) memcpy(corners + 2 * c, fxi_at(tile, i, j + (c & 1), k + (c >> 1)), 2 * sizeof(float));
+        for (int c = 0; c < 4; c++)
+            memcpy(corners + 2 * c, fxi_at(tile, i, j + (c & 1), k + (c >> 1)), 2 * sizeof(float));
         return;
     }
     for (int c = 0; c < 8; c++) {
-        corners[c] = fx_grid_get(grid, channel, first[0] + (c & 1), first[1] + (c >> 1 & 1), first[2] + (c >> 2));
+        corners[c] =
+            fx_grid_get(grid, channel, first[0] + (c & 1), first[1] + (c >> 1 & 1), first[2] + (c >> 2));
     }
 }
 
@@ -2388,7 +2507,8 @@ FX_LINKAGE float fx_grid_sample(const fx_grid *grid, int channel, fx_vec3 p) {
     int32_t first[3];
     float t[3], v[8];
     for (int axis = 0; axis < 3; axis++) {
-        float index = fx_v3_at(p, axis) / grid->desc.domain.cell_size - (grid->desc.staggered && axis == channel ? 0 : 0.5f);
+        float index = fx_v3_at(p, axis) / grid->desc.domain.cell_size -
+                      (grid->desc.staggered && axis == channel ? 0 : 0.5f);
         index = fx_clampf(index, (float)limits.lo[axis], (float)limits.hi[axis]);
         first[axis] = fxi_floor_cell(index);
         t[axis] = index - (float)first[axis];
@@ -2427,8 +2547,8 @@ static void fxi_measure_tile(void *user, size_t tile, int worker) {
 }
 
 /* The sum of the stored values, which is not finite if any of them is not, and their largest magnitude. */
-FXI_PRIVATE fx_status fxi_grid_measure(const fx_host *host, fxi_survey *survey, const fx_grid *grid, fxi_tally *total,
-                                       fx_error *error) {
+FXI_PRIVATE fx_status fxi_grid_measure(const fx_host *host, fxi_survey *survey, const fx_grid *grid,
+                                       fxi_tally *total, fx_error *error) {
     FXI_TRY(fxi_reserve(host, &survey->results, grid->tiles.count, sizeof(fxi_tally), error));
     survey->grid = grid;
     fx_parallel_for(host, grid->tiles.count, fxi_measure_tile, survey);
@@ -2439,18 +2559,21 @@ FXI_PRIVATE fx_status fxi_grid_measure(const fx_host *host, fxi_survey *survey, 
 static void fxi_find_occupied(void *user, size_t tile, int worker) {
     const fxi_survey *survey = (const fxi_survey *)user;
     const fx_grid *grid = survey->grid;
-    const fx_cells cells = fxi_tile_cells(grid->tiles.keys[tile]), part = fxi_tile_part(grid->tiles.keys[tile], grid->range);
+    const fx_cells cells = fxi_tile_cells(grid->tiles.keys[tile]),
+                   part = fxi_tile_part(grid->tiles.keys[tile], grid->range);
     fxi_wide first = fxi_splat(FXI_TILE_X), last = fxi_zero();
     fx_cells rows = fxi_no_cells();
     (void)worker;
     for (int channel = 0; channel < grid->desc.channels; channel++) {
         const fxi_view view = fxi_grid_tile(grid, channel, tile);
         FXI_EACH_VECTOR(part) {
-            const fxi_ints used = fxi_differ(fxi_get(view, i, j, k), fxi_splat(grid->desc.background[channel]));
+            const fxi_ints used =
+                fxi_differ(fxi_get(view, i, j, k), fxi_splat(grid->desc.background[channel]));
             if (!fxi_any(used)) continue;
             first = fxi_select(used, fxi_min(fxi_ramp(i), first), first);
             last = fxi_select(used, fxi_max(fxi_ramp(i), last), last);
-            rows = fxi_cells_join(rows, fxi_cells(0, cells.lo[1] + j, cells.lo[2] + k, 1, cells.lo[1] + j + 1, cells.lo[2] + k + 1));
+            rows = fxi_cells_join(rows, fxi_cells(0, cells.lo[1] + j, cells.lo[2] + k, 1, cells.lo[1] + j + 1,
+                                                  cells.lo[2] + k + 1));
         }
     }
     rows.lo[0] = cells.lo[0] + (int32_t)fxi_lane_min(first);
@@ -2459,8 +2582,9 @@ static void fxi_find_occupied(void *user, size_t tile, int worker) {
 }
 
 /* Adds the tiles of `clip` that lie within `margin` cells of a value that is not the background. */
-FXI_PRIVATE fx_status fxi_tiles_add_occupied(const fx_host *host, fxi_survey *survey, fxi_keyset *tiles, const fx_grid *grid,
-                                             int32_t margin, fx_cells clip, fx_error *error) {
+FXI_PRIVATE fx_status fxi_tiles_add_occupied(const fx_host *host, fxi_survey *survey, fxi_keyset *tiles,
+                                             const fx_grid *grid, int32_t margin, fx_cells clip,
+                                             fx_error *error) {
     FXI_TRY(fxi_reserve(host, &survey->results, grid->tiles.count, sizeof(fx_cells), error));
     survey->grid = grid;
     fx_parallel_for(host, grid->tiles.count, fxi_find_occupied, survey);
@@ -2472,12 +2596,13 @@ FXI_PRIVATE fx_status fxi_tiles_add_occupied(const fx_host *host, fxi_survey *su
 }
 
 /* `grid` must have the given layout, on the given domain. */
-FXI_PRIVATE fx_status fxi_need_grid(const char *name, const fx_grid *grid, const fx_domain *domain, int channels, bool staggered,
-                                    fx_error *error) {
+FXI_PRIVATE fx_status fxi_need_grid(const char *name, const fx_grid *grid, const fx_domain *domain,
+                                    int channels, bool staggered, fx_error *error) {
     if (!grid) return FXI_FAIL(error, FX_INVALID, "%s is NULL", name);
     if (grid->desc.channels != channels || grid->desc.staggered != staggered) {
-        return FXI_FAIL(error, FX_INVALID, "%s has %d %s channels; it must have %d %s", name, grid->desc.channels,
-                        grid->desc.staggered ? "staggered" : "centred", channels, staggered ? "staggered" : "centred");
+        return FXI_FAIL(error, FX_INVALID, "%s has %d %s channels; it must have %d %s", name,
+                        grid->desc.channels, grid->desc.staggered ? "staggered" : "centred", channels,
+                        staggered ? "staggered" : "centred");
     }
     if (fxi_same_domain(&grid->desc.domain, domain)) return FX_OK;
     return FXI_FAIL(error, FX_INVALID, "%s has another domain than the grids it is used with", name);
@@ -2502,21 +2627,26 @@ static fx_status fxi_archive_row(fxi_archive *archive, fx_grid *grid, int channe
 }
 
 static fx_status fxi_archive_box(fxi_archive *archive, fx_grid *grid, size_t tile) {
-    fx_cells box = archive->loading ? fxi_no_cells() : fxi_cells_clip(fxi_tile_cells(grid->tiles.keys[tile]), grid->range);
+    fx_cells box = archive->loading ? fxi_no_cells()
+                                    : fxi_cells_clip(fxi_tile_cells(grid->tiles.keys[tile]), grid->range);
     bool deep = !archive->loading && fxi_grid_pointers(grid)[tile] == grid->deep;
     FXI_ARCHIVE_32(archive, box);
     FXI_ARCHIVE_SMALL(archive, bool, deep, grid->desc.channels == 1 && grid->desc.storage == FX_SPARSE);
-    if (!fxi_cells_equal(fxi_cells_clip(box, grid->range), box)) fxi_archive_damaged(archive, "cells lie outside the domain");
+    if (!fxi_cells_equal(fxi_cells_clip(box, grid->range), box))
+        fxi_archive_damaged(archive, "cells lie outside the domain");
     FXI_TRY(archive->status);
     const fx_cells range = fxi_tiles_touching(box);
     FXI_TRY(fxi_need_tile_count(fxi_cells_count(range), archive->error));
-    if (deep && archive->loading) FXI_EACH_CELL(range) FXI_TRY(fxi_grid_add_deep(grid, fxi_key(i, j, k), archive->error));
+    if (deep && archive->loading)
+        FXI_EACH_CELL(range) FXI_TRY(fxi_grid_add_deep(grid, fxi_key(i, j, k), archive->error));
     if (deep) return FX_OK;
     if (archive->loading) FXI_TRY(fx_grid_activate(grid, box, archive->error));
     for (int channel = 0; channel < grid->desc.channels; channel++) {
         FXI_EACH_ROW(box) {
             for (int32_t i = box.lo[0]; i < box.hi[0]; i += FXI_TILE_X) {
-                FXI_TRY(fxi_archive_row(archive, grid, channel, fxi_cells(i, j, k, fxi_mini(i + FXI_TILE_X, box.hi[0]), j + 1, k + 1)));
+                FXI_TRY(
+                    fxi_archive_row(archive, grid, channel,
+                                    fxi_cells(i, j, k, fxi_mini(i + FXI_TILE_X, box.hi[0]), j + 1, k + 1)));
             }
         }
     }
@@ -2556,7 +2686,8 @@ FX_LINKAGE fx_status fx_grid_save(const fx_grid *grid, const fx_stream *stream, 
     return fxi_archive_close(&archive, fxi_archive_grid(&archive, &saved));
 }
 
-FX_LINKAGE fx_status fx_grid_load(const fx_stream *stream, const fx_host *host, fx_grid **grid, fx_error *error) {
+FX_LINKAGE fx_status fx_grid_load(const fx_stream *stream, const fx_host *host, fx_grid **grid,
+                                  fx_error *error) {
     FXI_NEED(grid);
     *grid = NULL;
     fxi_archive archive;
@@ -2606,7 +2737,8 @@ FX_LINKAGE fx_column fx_column_of(const char *name, fx_type type, int components
     return column;
 }
 
-FX_LINKAGE fx_status fx_points_create(size_t count, const fx_host *host, fx_points **points, fx_error *error) {
+FX_LINKAGE fx_status fx_points_create(size_t count, const fx_host *host, fx_points **points,
+                                      fx_error *error) {
     FXI_NEED(points);
     *points = NULL;
     const fx_host own = fxi_host_or_default(host);
@@ -2620,7 +2752,8 @@ FX_LINKAGE fx_status fx_points_create(size_t count, const fx_host *host, fx_poin
 
 FX_LINKAGE void fx_points_destroy(fx_points *points) {
     if (!points) return;
-    for (size_t c = 0; c < points->column_count; c++) fxi_buffer_free(&points->host, &fxi_columns(points)[c].owned);
+    for (size_t c = 0; c < points->column_count; c++)
+        fxi_buffer_free(&points->host, &fxi_columns(points)[c].owned);
     fxi_buffer_free(&points->host, &points->columns);
     fxi_release(&points->host, points);
 }
@@ -2658,8 +2791,8 @@ static void fxi_column_zero(const fx_column *column, size_t first, size_t end) {
 static fx_status fxi_column_reserve(const fx_host *host, fxi_column *entry, size_t count, fx_error *error) {
     if (entry->column.data && !entry->owned.data) {
         if (count <= entry->lent_count) return FX_OK;
-        return FXI_FAIL(error, FX_INVALID, "count is %.0f, but the column \"%s\" was lent for %.0f points", (double)count,
-                        entry->column.name, (double)entry->lent_count);
+        return FXI_FAIL(error, FX_INVALID, "count is %.0f, but the column \"%s\" was lent for %.0f points",
+                        (double)count, entry->column.name, (double)entry->lent_count);
     }
     FXI_TRY(fxi_reserve(host, &entry->owned, count, entry->column.stride, error));
     entry->column.data = entry->owned.data;
@@ -2670,8 +2803,10 @@ FX_LINKAGE fx_status fx_points_resize(fx_points *points, size_t count, fx_error 
     FXI_NEED(points);
     FXI_TRY(fxi_need_count("count", (double)count, 0, FXI_POINT_LIMIT, error));
     fxi_column *columns = fxi_columns(points);
-    for (size_t c = 0; c < points->column_count; c++) FXI_TRY(fxi_column_reserve(&points->host, &columns[c], count, error));
-    for (size_t c = 0; c < points->column_count; c++) fxi_column_zero(&columns[c].column, points->count, count);
+    for (size_t c = 0; c < points->column_count; c++)
+        FXI_TRY(fxi_column_reserve(&points->host, &columns[c], count, error));
+    for (size_t c = 0; c < points->column_count; c++)
+        fxi_column_zero(&columns[c].column, points->count, count);
     points->count = count;
     return FX_OK;
 }
@@ -2683,8 +2818,10 @@ FX_LINKAGE fx_status fx_points_add(fx_points *points, const fx_column *column, f
     FXI_NEED_COUNT(column, type, FX_FLOAT32, FX_UINT64);
     FXI_NEED_COUNT(column, components, 1, 16);
     FXI_NEED_COUNT(column, mixing, FX_BLEND, FX_NEAREST);
-    FXI_TRY(fxi_need_count("the number of columns", (double)points->column_count + 1, 1, FXI_COLUMN_LIMIT, error));
-    if (fx_points_find(points, column->name)) return FXI_FAIL(error, FX_INVALID, "there is a column \"%s\" already", column->name);
+    FXI_TRY(fxi_need_count("the number of columns", (double)points->column_count + 1, 1, FXI_COLUMN_LIMIT,
+                           error));
+    if (fx_points_find(points, column->name))
+        return FXI_FAIL(error, FX_INVALID, "there is a column \"%s\" already", column->name);
     fxi_column entry = {*column, {NULL, 0}, points->count};
     FXI_TRY(fxi_reserve(&points->host, &points->columns, points->column_count + 1, sizeof entry, error));
     if (!entry.column.data) {
@@ -2698,11 +2835,13 @@ FX_LINKAGE fx_status fx_points_add(fx_points *points, const fx_column *column, f
 }
 
 /* Adds a column unless it is there, in which case it must have this form. */
-FXI_PRIVATE fx_status fxi_points_require(fx_points *points, const char *name, fx_type type, int components, fx_error *error) {
+FXI_PRIVATE fx_status fxi_points_require(fx_points *points, const char *name, fx_type type, int components,
+                                         fx_error *error) {
     const fx_column wanted = fx_column_of(name, type, components), *found = fx_points_find(points, name);
     if (!found) return fx_points_add(points, &wanted, error);
     if (found->type == type && found->components == components) return FX_OK;
-    return FXI_FAIL(error, FX_INVALID, "the column \"%s\" has %d components of type %d; it must have %d of type %d", name,
+    return FXI_FAIL(error, FX_INVALID,
+                    "the column \"%s\" has %d components of type %d; it must have %d of type %d", name,
                     found->components, (int)found->type, components, (int)type);
 }
 
@@ -2722,7 +2861,8 @@ static fx_status fxi_archive_column(fxi_archive *archive, fx_points *points, siz
     column = fxi_columns(points)[index].column;
     const size_t size = fxi_type_size(column.type);
     for (size_t point = 0; point < points->count && archive->status == FX_OK; point++) {
-        for (int c = 0; c < column.components; c++) fxi_archive_numbers(archive, fx_column_at(&column, point, c), size, size);
+        for (int c = 0; c < column.components; c++)
+            fxi_archive_numbers(archive, fx_column_at(&column, point, c), size, size);
     }
     return archive->status;
 }
@@ -2730,7 +2870,8 @@ static fx_status fxi_archive_column(fxi_archive *archive, fx_points *points, siz
 static fx_status fxi_archive_points(fxi_archive *archive, fx_points **points) {
     fxi_archive_section(archive, "PNTS");
     size_t count = fxi_archive_count(archive, archive->loading ? 0 : (*points)->count, FXI_POINT_LIMIT);
-    size_t columns = fxi_archive_count(archive, archive->loading ? 0 : (*points)->column_count, FXI_COLUMN_LIMIT);
+    size_t columns =
+        fxi_archive_count(archive, archive->loading ? 0 : (*points)->column_count, FXI_COLUMN_LIMIT);
     FXI_TRY(archive->status);
     if (archive->loading) FXI_TRY(fx_points_create(count, &archive->host, points, archive->error));
     for (size_t c = 0; c < columns; c++) FXI_TRY(fxi_archive_column(archive, *points, c));
@@ -2747,7 +2888,8 @@ FX_LINKAGE fx_status fx_points_save(const fx_points *points, const fx_stream *st
     return fxi_archive_close(&archive, fxi_archive_points(&archive, &saved));
 }
 
-FX_LINKAGE fx_status fx_points_load(const fx_stream *stream, const fx_host *host, fx_points **points, fx_error *error) {
+FX_LINKAGE fx_status fx_points_load(const fx_stream *stream, const fx_host *host, fx_points **points,
+                                    fx_error *error) {
     FXI_NEED(points);
     *points = NULL;
     fxi_archive archive;
@@ -2778,7 +2920,8 @@ static fx_status fxi_mesh_allocate(fx_mesh *mesh, const fx_mesh_desc *desc, fx_e
     FXI_NEW(&desc->host, mesh->indices, uint32_t, 3 * desc->triangle_count);
     if (desc->normals) FXI_NEW(&desc->host, mesh->normals, fx_vec3, 3 * desc->triangle_count);
     if (desc->groups) FXI_NEW(&desc->host, mesh->groups, uint32_t, desc->triangle_count);
-    if (desc->uvs) mesh->uvs = (float *)fxi_allocate(&desc->host, desc->triangle_count, 6 * sizeof(float), error);
+    if (desc->uvs)
+        mesh->uvs = (float *)fxi_allocate(&desc->host, desc->triangle_count, 6 * sizeof(float), error);
     return desc->uvs && !mesh->uvs ? FX_OUT_OF_MEMORY : FX_OK;
 }
 
@@ -2813,7 +2956,8 @@ FX_LINKAGE void fx_mesh_destroy(fx_mesh *mesh) {
     fxi_release(&host, mesh);
 }
 
-FXI_PRIVATE fx_status fxi_need_vertices(const char *name, const void *positions, size_t stride, size_t count, fx_error *error) {
+FXI_PRIVATE fx_status fxi_need_vertices(const char *name, const void *positions, size_t stride, size_t count,
+                                        fx_error *error) {
     for (size_t v = 0; v < count; v++) {
         fx_vec3 p;
         memcpy(&p, (const char *)positions + v * stride, sizeof p);
@@ -2829,11 +2973,13 @@ FXI_PRIVATE fx_status fxi_need_triangles(const fx_triangles *triangles, fx_error
     if (triangles->vertex_count) FXI_NEED(triangles->positions);
     if (triangles->vertex_count) FXI_NEED_COUNT(triangles, stride, sizeof(fx_vec3), 1e6);
     if (triangles->count) FXI_NEED(triangles->indices);
-    FXI_TRY(fxi_need_vertices("positions", triangles->positions, triangles->stride, triangles->vertex_count, error));
+    FXI_TRY(fxi_need_vertices("positions", triangles->positions, triangles->stride, triangles->vertex_count,
+                              error));
     for (size_t corner = 0; corner < 3 * triangles->count; corner++) {
         if (triangles->indices[corner] < triangles->vertex_count) continue;
-        return FXI_FAIL(error, FX_INVALID, "triangle %lu uses vertex %lu, but vertex_count is %lu", (unsigned long)(corner / 3),
-                        (unsigned long)triangles->indices[corner], (unsigned long)triangles->vertex_count);
+        return FXI_FAIL(error, FX_INVALID, "triangle %lu uses vertex %lu, but vertex_count is %lu",
+                        (unsigned long)(corner / 3), (unsigned long)triangles->indices[corner],
+                        (unsigned long)triangles->vertex_count);
     }
     return FX_OK;
 }
@@ -2841,9 +2987,9 @@ FXI_PRIVATE fx_status fxi_need_triangles(const fx_triangles *triangles, fx_error
 /* Which triangles meet where. A corner is 3 * triangle + 0, 1 or 2, and its edge runs to the next corner. */
 typedef struct fxi_adjacency {
     const fx_triangles *triangles;
-    uint32_t *welded; /* for each vertex, the first that is in the same place */
-    uint32_t *links;  /* one a vertex, for any use */
-    uint64_t *edges;  /* the welded ends of each corner's edge, the lower first; sorted */
+    uint32_t *welded;  /* for each vertex, the first that is in the same place */
+    uint32_t *links;   /* one a vertex, for any use */
+    uint64_t *edges;   /* the welded ends of each corner's edge, the lower first; sorted */
     uint32_t *corners; /* in the order of `edges` */
     size_t edge_count; /* triangles that collapse when welded have no edges */
     fxi_keyset buckets;
@@ -2874,7 +3020,8 @@ static uint32_t fxi_find_twin(const fxi_adjacency *adjacency, fx_cells range, fx
 static void fxi_weld(fxi_adjacency *adjacency) {
     const fx_triangles *triangles = adjacency->triangles;
     fx_bounds box = fx_bounds_empty();
-    for (size_t v = 0; v < triangles->vertex_count; v++) box = fx_bounds_add(box, fx_triangles_vertex(triangles, v));
+    for (size_t v = 0; v < triangles->vertex_count; v++)
+        box = fx_bounds_add(box, fx_triangles_vertex(triangles, v));
     const float tolerance = fx_maxf(1e-6f * fx_v3_distance(box.lo, box.hi), 1e-30f);
     /* Buckets much wider than the tolerance, so that most searches look in one. */
     const fx_domain lattice = fx_domain_unbounded(32 * tolerance);
@@ -2882,11 +3029,13 @@ static void fxi_weld(fxi_adjacency *adjacency) {
     for (uint32_t v = 0; v < triangles->vertex_count; v++) {
         const fx_vec3 p = fx_triangles_vertex(triangles, v), local = fx_v3_sub(p, box.lo);
         const fx_bounds point = fx_bounds_of(local, local);
-        const uint32_t twin = fxi_find_twin(adjacency, fx_domain_cells(&lattice, fx_bounds_grow(point, tolerance)), p, tolerance);
+        const uint32_t twin = fxi_find_twin(
+            adjacency, fx_domain_cells(&lattice, fx_bounds_grow(point, tolerance)), p, tolerance);
         adjacency->welded[v] = twin == FXI_NONE ? v : twin;
         if (twin != FXI_NONE) continue;
         const fx_cells home = fx_domain_cells(&lattice, point);
-        const uint32_t bucket = fxi_keyset_put(&adjacency->buckets, fxi_key(home.lo[0], home.lo[1], home.lo[2]));
+        const uint32_t bucket =
+            fxi_keyset_put(&adjacency->buckets, fxi_key(home.lo[0], home.lo[1], home.lo[2]));
         adjacency->links[v] = adjacency->bucket_heads[bucket];
         adjacency->bucket_heads[bucket] = v;
     }
@@ -2907,7 +3056,8 @@ static void fxi_list_edges(fxi_adjacency *adjacency) {
         for (size_t c = 0; c < 4; c++) v[c] = fxi_corner_vertex(adjacency, first, c);
         if (v[0] == v[1] || v[1] == v[2] || v[2] == v[0]) continue;
         for (uint32_t c = 0; c < 3; c++) {
-            adjacency->edges[adjacency->edge_count] = v[c] < v[c + 1] ? v[c] << 32 | v[c + 1] : v[c + 1] << 32 | v[c];
+            adjacency->edges[adjacency->edge_count] =
+                v[c] < v[c + 1] ? v[c] << 32 | v[c + 1] : v[c + 1] << 32 | v[c];
             adjacency->corners[adjacency->edge_count++] = first + c;
         }
     }
@@ -2922,7 +3072,8 @@ FXI_INLINE size_t fxi_edge_uses(const fxi_adjacency *adjacency, size_t first) {
 }
 
 /* The caller frees it, even after a failure. */
-static fx_status fxi_adjacency_build(const fx_host *host, const fx_triangles *triangles, fxi_adjacency *adjacency, fx_error *error) {
+static fx_status fxi_adjacency_build(const fx_host *host, const fx_triangles *triangles,
+                                     fxi_adjacency *adjacency, fx_error *error) {
     FXI_CLEAR(*adjacency);
     adjacency->triangles = triangles;
     FXI_NEW(host, adjacency->welded, uint32_t, triangles->vertex_count);
@@ -2941,7 +3092,8 @@ static void fxi_count_edges(const fxi_adjacency *adjacency, fx_topology *topolog
     for (size_t first = 0, uses; first < adjacency->edge_count; first += uses) {
         uses = fxi_edge_uses(adjacency, first);
         size_t rising = 0;
-        for (size_t e = first; e < first + uses; e++) rising += fxi_edge_rises(adjacency, adjacency->corners[e]);
+        for (size_t e = first; e < first + uses; e++)
+            rising += fxi_edge_rises(adjacency, adjacency->corners[e]);
         topology->open_edges += uses % 2;
         topology->misoriented_edges += uses % 2 == 0 && 2 * rising != uses;
         topology->nonmanifold_edges += uses > 2;
@@ -2966,8 +3118,9 @@ static void fxi_count_shells(fxi_adjacency *adjacency, fx_topology *topology, ui
     }
 }
 
-FX_LINKAGE fx_status fx_triangles_topology(const fx_triangles *triangles, const fx_host *host, fx_topology *topology,
-                                           uint32_t *shell_of_triangle, fx_error *error) {
+FX_LINKAGE fx_status fx_triangles_topology(const fx_triangles *triangles, const fx_host *host,
+                                           fx_topology *topology, uint32_t *shell_of_triangle,
+                                           fx_error *error) {
     const fx_host own = fxi_host_or_default(host);
     FXI_NEED(topology);
     FXI_TRY(fxi_need_host(&own, error));
@@ -3072,7 +3225,8 @@ static uint64_t fxi_spread_bits(float unit) {
 
 static void fxi_sort_faces(fx_bvh *bvh, const fx_triangles *triangles, uint64_t *codes, uint32_t *order) {
     fx_bounds box = fx_bounds_empty();
-    for (size_t c = 0; c < 3 * triangles->count; c++) box = fx_bounds_add(box, bvh->from[triangles->indices[c]]);
+    for (size_t c = 0; c < 3 * triangles->count; c++)
+        box = fx_bounds_add(box, bvh->from[triangles->indices[c]]);
     const fx_vec3 size = fx_v3_sub(box.hi, box.lo);
     const float scale = 1 / fx_maxf(fx_maxf(size.x, size.y), fx_maxf(size.z, 1e-30f));
     for (uint32_t t = 0; t < bvh->face_count; t++) {
@@ -3084,7 +3238,8 @@ static void fxi_sort_faces(fx_bvh *bvh, const fx_triangles *triangles, uint64_t 
     }
     fxi_sort(codes, order, bvh->face_count);
     for (uint32_t f = 0; f < bvh->face_count; f++) {
-        memcpy(bvh->faces[f].vertices, triangles->indices + 3 * (size_t)order[f], sizeof bvh->faces[f].vertices);
+        memcpy(bvh->faces[f].vertices, triangles->indices + 3 * (size_t)order[f],
+               sizeof bvh->faces[f].vertices);
         bvh->faces[f].triangle = order[f];
         bvh->faces[f].outward = 1;
     }
@@ -3126,7 +3281,8 @@ static fx_status fxi_build_tree(fx_bvh *bvh, const fx_triangles *triangles, fx_e
     const size_t count = bvh->face_count;
     bvh->nodes = (fxi_node *)fxi_allocate_raw(&bvh->host, 2 * count + 1, sizeof(fxi_node), error);
     if (!bvh->nodes) return FX_OUT_OF_MEMORY;
-    uint64_t *codes = (uint64_t *)fxi_allocate_raw(&bvh->host, 2 * count, sizeof(uint64_t) + sizeof(uint32_t), error);
+    uint64_t *codes =
+        (uint64_t *)fxi_allocate_raw(&bvh->host, 2 * count, sizeof(uint64_t) + sizeof(uint32_t), error);
     if (!codes) return FX_OUT_OF_MEMORY;
     fxi_sort_faces(bvh, triangles, codes, (uint32_t *)(codes + 2 * count));
     fxi_link_nodes(bvh, codes);
@@ -3162,7 +3318,8 @@ static void fxi_refit_end(fx_bvh *bvh, int end) {
             nodes[n].box = fx_bounds_join(nodes[n + 1].box, nodes[nodes[n + 1].next].box);
         }
         const fx_vec3 centre = dipoles[n].centre;
-        dipoles[n].radius = fx_v3_length(fx_v3_max(fx_v3_sub(nodes[n].box.hi, centre), fx_v3_sub(centre, nodes[n].box.lo)));
+        dipoles[n].radius =
+            fx_v3_length(fx_v3_max(fx_v3_sub(nodes[n].box.hi, centre), fx_v3_sub(centre, nodes[n].box.lo)));
     }
 }
 
@@ -3204,7 +3361,8 @@ FXI_INLINE uint32_t fxi_search_next(fxi_search *search) {
 static float fxi_solid_angle(const fxi_triangle *t, fx_vec3 p) {
     const fx_vec3 a = fx_v3_unit(fx_v3_sub(t->p[0], p)), b = fx_v3_unit(fx_v3_sub(t->p[1], p));
     const fx_vec3 c = fx_v3_unit(fx_v3_sub(t->p[2], p));
-    return 2 * atan2f(fx_v3_dot(a, fx_v3_cross(b, c)), 1 + fx_v3_dot(a, b) + fx_v3_dot(b, c) + fx_v3_dot(c, a));
+    return 2 *
+           atan2f(fx_v3_dot(a, fx_v3_cross(b, c)), 1 + fx_v3_dot(a, b) + fx_v3_dot(b, c) + fx_v3_dot(c, a));
 }
 
 FXI_KERNEL fxi_dipole fxi_dipole_at(const fx_bvh *bvh, uint32_t node, float phase) {
@@ -3283,7 +3441,8 @@ static void fxi_follow_majority(fxi_mending *mending) {
         const uint32_t t = bvh->faces[f].triangle;
         const fxi_triangle triangle = fxi_face_at(bvh, f, 0);
         const fx_vec3 normal = fx_v3_scale(fxi_area_normal(&triangle), mending->outward[t]);
-        const fx_vec3 anchor = bvh->from[mending->adjacency.triangles->indices[3 * (size_t)(fxi_root(mending->sides, 2 * t) / 2)]];
+        const fx_vec3 anchor = bvh->from[mending->adjacency.triangles
+                                             ->indices[3 * (size_t)(fxi_root(mending->sides, 2 * t) / 2)]];
         fxi_patch *patch = &mending->patches[mending->patch_of[t]];
         patch->agreement += mending->outward[t] * fx_v3_length(normal);
         patch->volume += fx_v3_dot(fx_v3_sub(triangle.p[0], anchor), normal);
@@ -3291,7 +3450,8 @@ static void fxi_follow_majority(fxi_mending *mending) {
     }
     for (uint32_t f = 0; f < bvh->face_count; f++) {
         const uint32_t t = bvh->faces[f].triangle;
-        bvh->faces[f].outward = mending->patches[mending->patch_of[t]].agreement < 0 ? -mending->outward[t] : mending->outward[t];
+        bvh->faces[f].outward =
+            mending->patches[mending->patch_of[t]].agreement < 0 ? -mending->outward[t] : mending->outward[t];
     }
 }
 
@@ -3304,7 +3464,8 @@ static bool fxi_turn_backward_patches(fxi_mending *mending) {
         if (patch->seen++ % (patch->size / 16 + 1)) continue;
         const fxi_triangle triangle = fxi_face_at(bvh, f, 0);
         const fx_vec3 normal = fx_v3_scale(fxi_area_normal(&triangle), bvh->faces[f].outward);
-        const fx_vec3 front = fx_v3_madd(fxi_centroid(&triangle), fx_v3_unit(normal), 0.003f * sqrtf(fx_v3_length(normal)));
+        const fx_vec3 front =
+            fx_v3_madd(fxi_centroid(&triangle), fx_v3_unit(normal), 0.003f * sqrtf(fx_v3_length(normal)));
         patch->probes++;
         patch->backward += fxi_winding(bvh, 0, front) < -0.6f;
     }
@@ -3322,7 +3483,8 @@ static bool fxi_turn_backward_patches(fxi_mending *mending) {
 static bool fxi_is_watertight(fxi_mending *mending) {
     const fxi_adjacency *adjacency = &mending->adjacency;
     const fx_bvh *bvh = mending->bvh;
-    for (uint32_t f = 0; f < bvh->face_count; f++) mending->outward[bvh->faces[f].triangle] = bvh->faces[f].outward;
+    for (uint32_t f = 0; f < bvh->face_count; f++)
+        mending->outward[bvh->faces[f].triangle] = bvh->faces[f].outward;
     int balance = 0;
     for (size_t e = 0; e < adjacency->edge_count; e++) {
         if (e > 0 && adjacency->edges[e] != adjacency->edges[e - 1] && balance != 0) return false;
@@ -3416,7 +3578,8 @@ FX_LINKAGE void fx_bvh_destroy(fx_bvh *bvh) {
     fxi_release(&bvh->host, bvh);
 }
 
-FX_LINKAGE fx_status fx_bvh_deform(fx_bvh *bvh, const fx_vec3 *from, const fx_vec3 *to, float duration, fx_error *error) {
+FX_LINKAGE fx_status fx_bvh_deform(fx_bvh *bvh, const fx_vec3 *from, const fx_vec3 *to, float duration,
+                                   fx_error *error) {
     FXI_NEED(bvh);
     FXI_NEED(from);
     FXI_TRY(fxi_need_vertices("from", from, sizeof *from, bvh->vertex_count, error));
@@ -3472,7 +3635,8 @@ FXI_KERNEL float fxi_probe_box(const fxi_probe *probe, fx_bounds box) {
 /* Moeller and Trumbore's test. Edges are widened a little, so that no segment slips between triangles. */
 FXI_KERNEL float fxi_cast_triangle(const fxi_probe *probe, const fxi_triangle *t, float *weights) {
     const float slack = 1e-5f;
-    const fx_vec3 ab = fx_v3_sub(t->p[1], t->p[0]), ac = fx_v3_sub(t->p[2], t->p[0]), ap = fx_v3_sub(probe->origin, t->p[0]);
+    const fx_vec3 ab = fx_v3_sub(t->p[1], t->p[0]), ac = fx_v3_sub(t->p[2], t->p[0]),
+                  ap = fx_v3_sub(probe->origin, t->p[0]);
     const fx_vec3 across = fx_v3_cross(probe->direction, ac), up = fx_v3_cross(ap, ab);
     const float determinant = fx_v3_dot(ab, across);
     if (fabsf(determinant) < 1e-30f) return FX_FAR;
@@ -3480,7 +3644,8 @@ FXI_KERNEL float fxi_cast_triangle(const fxi_probe *probe, const fxi_triangle *t
     weights[1] = fx_v3_dot(ap, across) * scale;
     weights[2] = fx_v3_dot(probe->direction, up) * scale;
     weights[0] = 1 - weights[1] - weights[2];
-    return distance >= 0 && fx_minf(weights[0], fx_minf(weights[1], weights[2])) >= -slack ? distance : FX_FAR;
+    return distance >= 0 && fx_minf(weights[0], fx_minf(weights[1], weights[2])) >= -slack ? distance
+                                                                                           : FX_FAR;
 }
 
 /* The squared distance: to the plane if p lies over the triangle, and otherwise to the nearest edge. */
@@ -3533,7 +3698,8 @@ FXI_KERNEL void fxi_probe_tree(const fx_bvh *bvh, fxi_probe *probe) {
             continue;
         }
         const uint32_t left = n + 1, right = bvh->nodes[left].next;
-        const float a = fxi_probe_box(probe, bvh->nodes[left].box), b = fxi_probe_box(probe, bvh->nodes[right].box);
+        const float a = fxi_probe_box(probe, bvh->nodes[left].box),
+                    b = fxi_probe_box(probe, bvh->nodes[right].box);
         nodes[depth] = a < b ? right : left;
         scores[depth++] = fx_maxf(a, b);
         nodes[depth] = a < b ? left : right;
@@ -3556,7 +3722,9 @@ static fx_hit fxi_probe_hit(const fx_bvh *bvh, const fxi_probe *probe) {
         const uint32_t v = face->vertices[c];
         const float weight = hit.weights[c] = probe->weights[c];
         hit.position = fx_v3_madd(hit.position, fx_v3_sub(triangle.p[c], triangle.p[0]), weight);
-        if (bvh->duration > 0) hit.velocity = fx_v3_madd(hit.velocity, fx_v3_sub(bvh->to[v], bvh->from[v]), weight / bvh->duration);
+        if (bvh->duration > 0)
+            hit.velocity =
+                fx_v3_madd(hit.velocity, fx_v3_sub(bvh->to[v], bvh->from[v]), weight / bvh->duration);
     }
     return hit;
 }
@@ -3594,21 +3762,23 @@ FX_LINKAGE fx_hit fx_bvh_cast(const fx_bvh *bvh, float time, fx_vec3 from, fx_ve
 FX_LINKAGE bool fx_bvh_contains(const fx_bvh *bvh, float time, fx_vec3 p) {
     const fx_bounds box = fx_bvh_bounds(bvh);
     if (bvh->inside == FX_INSIDE_NOTHING || !(p.y < box.hi.y)) return false;
-    if (bvh->inside == FX_INSIDE_BELOW) return fx_bvh_cast(bvh, time, p, fx_v3(p.x, box.hi.y + fabsf(box.hi.y) + 1, p.z)).found;
+    if (bvh->inside == FX_INSIDE_BELOW)
+        return fx_bvh_cast(bvh, time, p, fx_v3(p.x, box.hi.y + fabsf(box.hi.y) + 1, p.z)).found;
     return fxi_bounds_distance_squared(box, p) == 0 && fxi_winding(bvh, fxi_bvh_phase(bvh, time), p) > 0.5f;
 }
 
 /* ---- Saving ---- */
 
-static fx_status fxi_archive_bvh_arrays(fxi_archive *archive, fx_bvh **bvh, fx_bvh_desc *desc, fx_vec3 *ends, uint32_t *indices,
-                                        float duration) {
+static fx_status fxi_archive_bvh_arrays(fxi_archive *archive, fx_bvh **bvh, fx_bvh_desc *desc, fx_vec3 *ends,
+                                        uint32_t *indices, float duration) {
     const size_t vertices = desc->triangles.vertex_count;
     if (!archive->loading) {
         const fx_bvh *saved = *bvh;
         memcpy(ends, saved->from, vertices * sizeof *ends);
         if (duration > 0) memcpy(ends + vertices, saved->to, vertices * sizeof *ends);
         for (uint32_t f = 0; f < saved->face_count; f++) {
-            memcpy(indices + 3 * (size_t)saved->faces[f].triangle, saved->faces[f].vertices, 3 * sizeof *indices);
+            memcpy(indices + 3 * (size_t)saved->faces[f].triangle, saved->faces[f].vertices,
+                   3 * sizeof *indices);
         }
     }
     fxi_archive_numbers(archive, ends, (duration > 0 ? 2 : 1) * vertices * sizeof *ends, 4);
@@ -3625,15 +3795,20 @@ static fx_status fxi_archive_bvh(fxi_archive *archive, fx_bvh **bvh) {
     float duration = archive->loading ? 0 : (*bvh)->duration;
     desc.host = archive->host;
     fxi_archive_section(archive, "MESH");
-    desc.inside = (fx_inside)fxi_archive_count(archive, archive->loading ? 0 : (size_t)(*bvh)->inside, FX_INSIDE_NOTHING);
-    desc.triangles.vertex_count = fxi_archive_count(archive, archive->loading ? 0 : (*bvh)->vertex_count, FXI_MESH_LIMIT);
-    desc.triangles.count = fxi_archive_count(archive, archive->loading ? 0 : (*bvh)->face_count, FXI_MESH_LIMIT);
+    desc.inside = (fx_inside)fxi_archive_count(archive, archive->loading ? 0 : (size_t)(*bvh)->inside,
+                                               FX_INSIDE_NOTHING);
+    desc.triangles.vertex_count =
+        fxi_archive_count(archive, archive->loading ? 0 : (*bvh)->vertex_count, FXI_MESH_LIMIT);
+    desc.triangles.count =
+        fxi_archive_count(archive, archive->loading ? 0 : (*bvh)->face_count, FXI_MESH_LIMIT);
     FXI_ARCHIVE_32(archive, duration);
     FXI_TRY(archive->status);
     const size_t ends = 2 * desc.triangles.vertex_count;
-    fx_vec3 *arrays = (fx_vec3 *)fxi_allocate_raw(&archive->host, ends + desc.triangles.count, sizeof(fx_vec3), archive->error);
+    fx_vec3 *arrays = (fx_vec3 *)fxi_allocate_raw(&archive->host, ends + desc.triangles.count,
+                                                  sizeof(fx_vec3), archive->error);
     if (!arrays) return FX_OUT_OF_MEMORY;
-    fx_status status = fxi_archive_bvh_arrays(archive, bvh, &desc, arrays, (uint32_t *)(void *)(arrays + ends), duration);
+    fx_status status =
+        fxi_archive_bvh_arrays(archive, bvh, &desc, arrays, (uint32_t *)(void *)(arrays + ends), duration);
     fxi_release(&archive->host, arrays);
     return status;
 }
@@ -3721,7 +3896,9 @@ static fx_status fxi_sdf_split(fxi_sdf *sdf, fx_cells tiles, fx_error *error) {
         if (tiles.hi[axis] - tiles.lo[axis] > tiles.hi[longest] - tiles.lo[longest]) longest = axis;
     }
     const int32_t length = tiles.hi[longest] - tiles.lo[longest];
-    if (length == 1) return fxi_keyset_add(sdf->host, &sdf->near_tiles, fxi_key(tiles.lo[0], tiles.lo[1], tiles.lo[2]), error);
+    if (length == 1)
+        return fxi_keyset_add(sdf->host, &sdf->near_tiles, fxi_key(tiles.lo[0], tiles.lo[1], tiles.lo[2]),
+                              error);
     fx_cells upper = tiles;
     upper.lo[longest] = tiles.hi[longest] = tiles.lo[longest] + length / 2;
     FXI_TRY(fxi_sdf_queue(sdf, tiles, error));
@@ -3760,7 +3937,8 @@ static fx_status fxi_sdf_lay_out(const fxi_sdf *sdf, fx_grid *field, fx_error *e
 static fxi_triangle fxi_sdf_face(const fxi_sdf *sdf, uint32_t face, fx_cells tile) {
     fxi_triangle triangle = fxi_face_at(sdf->bvh, face, 0);
     const fx_vec3 corner = fx_domain_centre(&sdf->field->desc.domain, tile.lo[0], tile.lo[1], tile.lo[2]);
-    for (int c = 0; c < 3; c++) triangle.p[c] = fx_v3_scale(fx_v3_sub(triangle.p[c], corner), 1 / sdf->cell_size);
+    for (int c = 0; c < 3; c++)
+        triangle.p[c] = fx_v3_scale(fx_v3_sub(triangle.p[c], corner), 1 / sdf->cell_size);
     return triangle;
 }
 
@@ -3798,16 +3976,20 @@ FXI_KERNEL fxi_facet fxi_facet_of(const fxi_triangle *t) {
 FXI_KERNEL fxi_wide fxi_edge_distance_squared(const fxi_facet *facet, int c, fxi_wide3 offset) {
     const fxi_wide along = fxi_clamp(fxi_dot(offset, fxi_splat3(facet->along[c])), 0, 1);
     const fxi_wide3 back = fxi_splat3(facet->back[c]);
-    const fxi_wide3 gap = fxi_w3(fxi_madd(offset.x, along, back.x), fxi_madd(offset.y, along, back.y), fxi_madd(offset.z, along, back.z));
+    const fxi_wide3 gap = fxi_w3(fxi_madd(offset.x, along, back.x), fxi_madd(offset.y, along, back.y),
+                                 fxi_madd(offset.z, along, back.z));
     return fxi_dot(gap, gap);
 }
 
 FXI_KERNEL fxi_wide fxi_facet_distance_squared(const fxi_facet *facet, fxi_wide3 p) {
-    const fxi_wide3 a = fxi_w3_minus(p, facet->corner[0]), b = fxi_w3_minus(p, facet->corner[1]), c = fxi_w3_minus(p, facet->corner[2]);
-    const fxi_wide edge = fxi_min(fxi_edge_distance_squared(facet, 0, a),
-                                  fxi_min(fxi_edge_distance_squared(facet, 1, b), fxi_edge_distance_squared(facet, 2, c)));
-    const fxi_wide over = fxi_min(fxi_dot(a, fxi_splat3(facet->inward[0])),
-                                  fxi_min(fxi_dot(b, fxi_splat3(facet->inward[1])), fxi_dot(c, fxi_splat3(facet->inward[2]))));
+    const fxi_wide3 a = fxi_w3_minus(p, facet->corner[0]), b = fxi_w3_minus(p, facet->corner[1]),
+                    c = fxi_w3_minus(p, facet->corner[2]);
+    const fxi_wide edge =
+        fxi_min(fxi_edge_distance_squared(facet, 0, a),
+                fxi_min(fxi_edge_distance_squared(facet, 1, b), fxi_edge_distance_squared(facet, 2, c)));
+    const fxi_wide over =
+        fxi_min(fxi_dot(a, fxi_splat3(facet->inward[0])),
+                fxi_min(fxi_dot(b, fxi_splat3(facet->inward[1])), fxi_dot(c, fxi_splat3(facet->inward[2]))));
     const fxi_wide height = fxi_dot(a, fxi_splat3(facet->normal));
     return fxi_select(fxi_positive(over), fxi_mul(height, height), edge);
 }
@@ -3826,7 +4008,8 @@ static void fxi_sdf_splat_triangle(const fxi_triangle *triangle, float band, flo
             float *row = squared + fxi_tile_offset(i, j, k);
             const fxi_wide best = fxi_load(row);
             if (!fxi_any(fxi_less(fxi_madd(fxi_splat(dy * dy + dz * dz), dx, dx), best))) continue;
-            fxi_store(row, fxi_min(fxi_facet_distance_squared(&facet, fxi_w3(x, fxi_splat(y), fxi_splat(z))), best));
+            fxi_store(row, fxi_min(fxi_facet_distance_squared(&facet, fxi_w3(x, fxi_splat(y), fxi_splat(z))),
+                                   best));
         }
     }
 }
@@ -3851,7 +4034,8 @@ static void fxi_sdf_cross_triangle(const fxi_triangle *t, float outward, float *
         const int side = fxi_side_of_edge(t->p[1], t->p[2], j, k, &w[0]);
         if (side == 0 || fxi_side_of_edge(t->p[2], t->p[0], j, k, &w[1]) != side) continue;
         if (fxi_side_of_edge(t->p[0], t->p[1], j, k, &w[2]) != side) continue;
-        const double x = (w[0] * (double)t->p[0].x + w[1] * (double)t->p[1].x + w[2] * (double)t->p[2].x) / (w[0] + w[1] + w[2] + 1e-300);
+        const double x = (w[0] * (double)t->p[0].x + w[1] * (double)t->p[1].x + w[2] * (double)t->p[2].x) /
+                         (w[0] + w[1] + w[2] + 1e-300);
         const int32_t i = fxi_maxi(fxi_floor_cell((float)x) + 1, 0);
         if (i < FXI_TILE_X) winding[fxi_tile_offset(i, j, k)] -= (float)side * outward;
     }
@@ -3873,12 +4057,15 @@ static void fxi_sdf_count_crossings(const fxi_sdf *sdf, fx_cells tile, float *wi
 }
 
 /* Any other mesh must be asked. Two cells that agree settle those between, if no triangle comes near. */
-static void fxi_sdf_ask_row(const fxi_sdf *sdf, fx_vec3 first, fx_cells part, const float *squared, float *winding) {
+static void fxi_sdf_ask_row(const fxi_sdf *sdf, fx_vec3 first, fx_cells part, const float *squared,
+                            float *winding) {
     const int32_t stride = 3;
     for (int32_t i = part.lo[0], asked = i; asked < part.hi[0]; i = fxi_mini(i + stride, part.hi[0] - 1)) {
-        winding[i] = fx_bvh_contains(sdf->bvh, 0, fx_v3(first.x + (float)i * sdf->cell_size, first.y, first.z));
+        winding[i] =
+            fx_bvh_contains(sdf->bvh, 0, fx_v3(first.x + (float)i * sdf->cell_size, first.y, first.z));
         const int32_t before = fxi_maxi(asked - 1, part.lo[0]);
-        const bool settled = winding[i] == winding[before] && sqrtf(squared[i]) + sqrtf(squared[before]) > (float)(i - before);
+        const bool settled =
+            winding[i] == winding[before] && sqrtf(squared[i]) + sqrtf(squared[before]) > (float)(i - before);
         for (; asked < i; asked++) {
             const fx_vec3 p = fx_v3(first.x + (float)asked * sdf->cell_size, first.y, first.z);
             winding[asked] = settled ? winding[i] : (float)fx_bvh_contains(sdf->bvh, 0, p);
@@ -3887,11 +4074,14 @@ static void fxi_sdf_ask_row(const fxi_sdf *sdf, fx_vec3 first, fx_cells part, co
     }
 }
 
-static void fxi_sdf_ask_mesh(const fxi_sdf *sdf, fx_cells tile, fx_cells part, const float *squared, float *winding) {
+static void fxi_sdf_ask_mesh(const fxi_sdf *sdf, fx_cells tile, fx_cells part, const float *squared,
+                             float *winding) {
     fxi_fill(winding, FXI_TILE_CELLS, 0);
     FXI_EACH_ROW(part) {
-        const fx_vec3 first = fx_domain_centre(&sdf->field->desc.domain, tile.lo[0], tile.lo[1] + j, tile.lo[2] + k);
-        fxi_sdf_ask_row(sdf, first, part, squared + fxi_tile_offset(0, j, k), winding + fxi_tile_offset(0, j, k));
+        const fx_vec3 first =
+            fx_domain_centre(&sdf->field->desc.domain, tile.lo[0], tile.lo[1] + j, tile.lo[2] + k);
+        fxi_sdf_ask_row(sdf, first, part, squared + fxi_tile_offset(0, j, k),
+                        winding + fxi_tile_offset(0, j, k));
     }
 }
 
@@ -3977,10 +4167,12 @@ static void fxi_sdf_repair_tile(void *user, size_t index, int worker) {
         const fxi_ints inside = fxi_less(value, fxi_zero());
         /* Sign changes are a cell apart, so the nearest may lie up to sqrt(1/2) cells off to the side. */
         const fxi_wide to_change = fxi_load(squared + fxi_tile_offset(i, j, k));
-        const fxi_wide at_most = fxi_sqrt(to_change), at_least = fxi_sqrt(fxi_max(fxi_offset(to_change, -0.5f), fxi_zero()));
+        const fxi_wide at_most = fxi_sqrt(to_change),
+                       at_least = fxi_sqrt(fxi_max(fxi_offset(to_change, -0.5f), fxi_zero()));
         const fxi_ints bridged = fxi_less(fxi_offset(at_most, 0.25f), exact);
         const fxi_ints buried = fxi_and(inside, fxi_less(fxi_offset(exact, 0.25f), at_least));
-        fxi_put(out, &part, i, j, k, fxi_select(fxi_or(bridged, buried), fxi_sdf_value(sdf, inside, at_most), value));
+        fxi_put(out, &part, i, j, k,
+                fxi_select(fxi_or(bridged, buried), fxi_sdf_value(sdf, inside, at_most), value));
     }
 }
 
@@ -4013,17 +4205,21 @@ static fx_status fxi_need_sdf_size(const fx_bvh *bvh, const fx_sdf_desc *desc, f
     double area = 0;
     for (uint32_t f; (f = fxi_search_next(&search)) != FXI_NONE;) {
         const fxi_triangle t = fxi_face_at(bvh, f, 0);
-        const bool whole = fxi_bounds_distance_squared(desc->clip, t.p[0]) + fxi_bounds_distance_squared(desc->clip, t.p[1]) +
-                           fxi_bounds_distance_squared(desc->clip, t.p[2]) == 0;
+        const bool whole = fxi_bounds_distance_squared(desc->clip, t.p[0]) +
+                               fxi_bounds_distance_squared(desc->clip, t.p[1]) +
+                               fxi_bounds_distance_squared(desc->clip, t.p[2]) ==
+                           0;
         if (whole) area += (double)fx_v3_length(fxi_area_normal(&t));
     }
-    return fxi_need_tile_count(area / ((double)desc->cell_size * (double)desc->cell_size) / FXI_TILE_PLANE, error);
+    return fxi_need_tile_count(area / ((double)desc->cell_size * (double)desc->cell_size) / FXI_TILE_PLANE,
+                               error);
 }
 
 static fx_status fxi_sdf_build(fxi_sdf *sdf, const fx_sdf_desc *desc, fx_error *error) {
     const fx_bvh *bvh = sdf->bvh;
     const fx_domain domain = fxi_sdf_domain(bvh, desc);
-    FXI_TRY(fxi_grid_create_sparse(sdf->host, &domain, 1, false, sdf->band * sdf->cell_size, &sdf->field, error));
+    FXI_TRY(
+        fxi_grid_create_sparse(sdf->host, &domain, 1, false, sdf->band * sdf->cell_size, &sdf->field, error));
     if (!fxi_bounds_overlap(fxi_cells_bounds(domain.cells, sdf->cell_size), desc->clip)) return FX_OK;
     FXI_TRY(fxi_need_sdf_size(bvh, desc, error));
     FXI_TRY(fxi_sdf_find_tiles(sdf, error));
@@ -4032,7 +4228,8 @@ static fx_status fxi_sdf_build(fxi_sdf *sdf, const fx_sdf_desc *desc, fx_error *
     FXI_NEW(sdf->host, sdf->overlaps, fxi_tally, sdf->near_tiles.count);
     FXI_TRY(fxi_report_progress(sdf->host, 0.1f, error));
     fx_parallel_for(sdf->host, sdf->near_tiles.count, fxi_sdf_fill_tile, sdf);
-    const bool clean = bvh->watertight && bvh->patch_count == 1 && fxi_total(sdf->overlaps, sdf->near_tiles.count).most < 2;
+    const bool clean =
+        bvh->watertight && bvh->patch_count == 1 && fxi_total(sdf->overlaps, sdf->near_tiles.count).most < 2;
     FXI_TRY(fxi_report_progress(sdf->host, 0.7f, error));
     return clean || bvh->inside == FX_INSIDE_NOTHING ? FX_OK : fxi_sdf_repair(sdf, error);
 }
@@ -4046,7 +4243,8 @@ FX_LINKAGE fx_sdf_desc fx_sdf_defaults(void) {
     return desc;
 }
 
-FX_LINKAGE fx_status fx_sdf_create(const fx_bvh *bvh, const fx_sdf_desc *desc, fx_grid **field, fx_error *error) {
+FX_LINKAGE fx_status fx_sdf_create(const fx_bvh *bvh, const fx_sdf_desc *desc, fx_grid **field,
+                                   fx_error *error) {
     FXI_NEED(field);
     *field = NULL;
     FXI_NEED(bvh);
@@ -4054,8 +4252,10 @@ FX_LINKAGE fx_status fx_sdf_create(const fx_bvh *bvh, const fx_sdf_desc *desc, f
     FXI_TRY(fxi_need_host(&desc->host, error));
     FXI_NEED_POSITIVE(desc, cell_size);
     FXI_NEED_RANGE(desc, band, 1, 16);
-    const float clip[6] = {desc->clip.lo.x, desc->clip.lo.y, desc->clip.lo.z, desc->clip.hi.x, desc->clip.hi.y, desc->clip.hi.z};
-    for (int side = 0; side < 6; side++) FXI_TRY(fxi_need_range("a side of clip", &clip[side], -FX_FAR, FX_FAR, error));
+    const float clip[6] = {desc->clip.lo.x, desc->clip.lo.y, desc->clip.lo.z,
+                           desc->clip.hi.x, desc->clip.hi.y, desc->clip.hi.z};
+    for (int side = 0; side < 6; side++)
+        FXI_TRY(fxi_need_range("a side of clip", &clip[side], -FX_FAR, FX_FAR, error));
     fxi_sdf sdf;
     FXI_CLEAR(sdf);
     sdf.bvh = bvh;
@@ -4122,7 +4322,8 @@ static fx_bounds fxi_shape_bounds(const fx_shape *shape) {
     case FX_SHAPE_BOX: box.hi = shape->half_size; break;
     case FX_SHAPE_CAPSULE: box.hi = fx_v3(r, half_length + r, r); break;
     case FX_SHAPE_CYLINDER: box.hi = fx_v3(r, half_length, r); break;
-    case FX_SHAPE_FIELD: return fxi_cells_bounds(fx_grid_extent(shape->field), shape->field->desc.domain.cell_size);
+    case FX_SHAPE_FIELD:
+        return fxi_cells_bounds(fx_grid_extent(shape->field), shape->field->desc.domain.cell_size);
     case FX_SHAPE_MESH:
         box = fx_bvh_bounds(shape->mesh);
         if (shape->mesh->inside == FX_INSIDE_BELOW) box.lo.y = -FX_FAR;
@@ -4138,8 +4339,10 @@ FXI_INLINE bool fxi_bounded(fx_bounds box) {
 
 /* From a point's distances past the slabs whose intersection is the shape. */
 FXI_KERNEL fxi_wide fxi_slab_distance(fxi_wide3 past) {
-    const fxi_wide3 out = fxi_w3(fxi_max(past.x, fxi_zero()), fxi_max(past.y, fxi_zero()), fxi_max(past.z, fxi_zero()));
-    return fxi_add(fxi_sqrt(fxi_dot(out, out)), fxi_min(fxi_max(past.x, fxi_max(past.y, past.z)), fxi_zero()));
+    const fxi_wide3 out =
+        fxi_w3(fxi_max(past.x, fxi_zero()), fxi_max(past.y, fxi_zero()), fxi_max(past.z, fxi_zero()));
+    return fxi_add(fxi_sqrt(fxi_dot(out, out)),
+                   fxi_min(fxi_max(past.x, fxi_max(past.y, past.z)), fxi_zero()));
 }
 
 /* For the shapes that have a formula. */
@@ -4148,12 +4351,15 @@ FXI_KERNEL fxi_wide fxi_primitive_distance(const fx_shape *shape, fxi_wide3 p) {
     const fxi_wide past_end = fxi_offset(fxi_abs(p.y), -size.y);
     switch (shape->kind) {
     case FX_SHAPE_GROUND: return p.y;
-    case FX_SHAPE_BOX: return fxi_slab_distance(fxi_w3_minus(fxi_w3(fxi_abs(p.x), fxi_abs(p.y), fxi_abs(p.z)), size));
+    case FX_SHAPE_BOX:
+        return fxi_slab_distance(fxi_w3_minus(fxi_w3(fxi_abs(p.x), fxi_abs(p.y), fxi_abs(p.z)), size));
     case FX_SHAPE_CYLINDER: {
         const fxi_wide past_side = fxi_offset(fxi_sqrt(fxi_madd(fxi_mul(p.x, p.x), p.z, p.z)), -size.x);
         return fxi_slab_distance(fxi_w3(past_side, past_end, fxi_splat(-FX_FAR)));
     }
-    case FX_SHAPE_CAPSULE: p.y = fxi_max(past_end, fxi_zero()); return fxi_offset(fxi_sqrt(fxi_dot(p, p)), -size.x);
+    case FX_SHAPE_CAPSULE:
+        p.y = fxi_max(past_end, fxi_zero());
+        return fxi_offset(fxi_sqrt(fxi_dot(p, p)), -size.x);
     case FX_SHAPE_SPHERE: return fxi_offset(fxi_sqrt(fxi_dot(p, p)), -size.x);
     default: return fxi_splat(-FX_FAR);
     }
@@ -4170,7 +4376,8 @@ static float fxi_mesh_distance(const fx_bvh *mesh, float time, fx_vec3 p, float 
 FX_LINKAGE fx_motion fx_motion_between(fx_pose from, float start, fx_pose to, float end) {
     const float rate = end != start ? 1 / (end - start) : 0;
     const fx_vec3 turn = fx_quat_to_turn(fx_quat_multiply(to.rotation, fx_quat_inverse(from.rotation)));
-    fx_motion motion = {start, from, fx_v3_scale(fx_v3_sub(to.position, from.position), rate), fx_v3_scale(turn, rate)};
+    fx_motion motion = {start, from, fx_v3_scale(fx_v3_sub(to.position, from.position), rate),
+                        fx_v3_scale(turn, rate)};
     return motion;
 }
 
@@ -4184,7 +4391,8 @@ static fx_motion fxi_motion_at(fx_motion motion, float time) {
 }
 
 FXI_INLINE fx_vec3 fxi_motion_velocity(const fx_motion *motion, fx_vec3 p) {
-    return fx_v3_add(motion->velocity, fx_v3_cross(motion->angular_velocity, fx_v3_sub(p, motion->pose.position)));
+    return fx_v3_add(motion->velocity,
+                     fx_v3_cross(motion->angular_velocity, fx_v3_sub(p, motion->pose.position)));
 }
 
 /* The motion at `time`, and in *until when it gives way to the next, or `end` if that is sooner. */
@@ -4205,7 +4413,8 @@ FX_LINKAGE fx_motion fx_region_motion(const fx_region *region, float time) {
 
 static fx_bounds fxi_posed_bounds(fx_bounds local, fx_pose pose) {
     fx_bounds box = fx_bounds_empty();
-    for (int corner = 0; corner < 8; corner++) box = fx_bounds_add(box, fx_pose_apply(pose, fxi_bounds_corner(local, corner)));
+    for (int corner = 0; corner < 8; corner++)
+        box = fx_bounds_add(box, fx_pose_apply(pose, fxi_bounds_corner(local, corner)));
     return box;
 }
 
@@ -4219,12 +4428,16 @@ static fx_bounds fxi_swept_bounds(fx_bounds local, fx_motion motion, float until
     const float angle = fx_v3_length(motion.angular_velocity) * (until - motion.time);
     if (!fxi_bounded(local)) {
         const bool upright = angle == 0 && fabsf(last.rotation.w) == 1;
-        const fx_vec3 lo = fx_v3_min(motion.pose.position, last.position), hi = fx_v3_max(motion.pose.position, last.position);
+        const fx_vec3 lo = fx_v3_min(motion.pose.position, last.position),
+                      hi = fx_v3_max(motion.pose.position, last.position);
         return upright ? fx_bounds_of(fx_v3_add(local.lo, lo), fx_v3_add(local.hi, hi)) : fxi_everywhere();
     }
     const float radius = fxi_bounds_radius(local);
-    if (angle > 1) return fx_bounds_grow(fx_bounds_add(fx_bounds_of(last.position, last.position), motion.pose.position), radius);
-    const fx_bounds ends = fx_bounds_join(fxi_posed_bounds(local, motion.pose), fxi_posed_bounds(local, last));
+    if (angle > 1)
+        return fx_bounds_grow(fx_bounds_add(fx_bounds_of(last.position, last.position), motion.pose.position),
+                              radius);
+    const fx_bounds ends =
+        fx_bounds_join(fxi_posed_bounds(local, motion.pose), fxi_posed_bounds(local, last));
     return fx_bounds_grow(ends, radius * angle * angle / 8);
 }
 
@@ -4249,7 +4462,8 @@ FXI_PRIVATE fxi_sweep fxi_region_sweep(const fx_region *region, float start, flo
             turning = fx_v3_cross(turning, fx_quat_rotate(motion.pose.rotation, fx_v3(0, 1, 0)));
         }
         sweep.box = fx_bounds_join(sweep.box, fxi_swept_bounds(local, motion, start));
-        sweep.speed = fx_maxf(sweep.speed, fx_v3_length(motion.velocity) + arm * fx_v3_length(turning) + deforming);
+        sweep.speed =
+            fx_maxf(sweep.speed, fx_v3_length(motion.velocity) + arm * fx_v3_length(turning) + deforming);
         sweep.moves = sweep.moves || sweep.speed > 0 || fx_v3_length(motion.angular_velocity) > 0;
     }
     sweep.box = fx_bounds_grow(sweep.box, region->thickness);
@@ -4272,38 +4486,39 @@ typedef struct fxi_placed {
 FXI_PRIVATE fxi_placed fxi_place(const fx_region *region, float time) {
     const fx_motion motion = fx_region_motion(region, time);
     const fx_quat q = motion.pose.rotation;
-    fxi_placed placed = {region, motion,
-                         {fx_quat_rotate(q, fx_v3(1, 0, 0)), fx_quat_rotate(q, fx_v3(0, 1, 0)), fx_quat_rotate(q, fx_v3(0, 0, 1))}};
+    fxi_placed placed = {region,
+                         motion,
+                         {fx_quat_rotate(q, fx_v3(1, 0, 0)), fx_quat_rotate(q, fx_v3(0, 1, 0)),
+                          fx_quat_rotate(q, fx_v3(0, 0, 1))}};
     return placed;
 }
 
 /* Only the lanes from `first` to before `end` are sure to be right. */
-FXI_PRIVATE fxi_wide fxi_placed_distance(const fxi_placed *placed, const fxi_wide3 *points, int first, int end, float reach) {
+FXI_PRIVATE fxi_wide fxi_placed_distance(const fxi_placed *placed, const fxi_wide3 *points, int first,
+                                         int end, float reach) {
     const fx_shape *shape = &placed->region->shape;
     const fxi_wide3 offset = fxi_w3_minus(*points, placed->motion.pose.position);
-    const fxi_wide3 local = fxi_w3(fxi_dot(offset, fxi_splat3(placed->axes[0])), fxi_dot(offset, fxi_splat3(placed->axes[1])),
-                                   fxi_dot(offset, fxi_splat3(placed->axes[2])));
+    const fxi_wide3 local =
+        fxi_w3(fxi_dot(offset, fxi_splat3(placed->axes[0])), fxi_dot(offset, fxi_splat3(placed->axes[1])),
+               fxi_dot(offset, fxi_splat3(placed->axes[2])));
     const float thickness = placed->region->thickness;
     if (shape->kind < FX_SHAPE_FIELD) return fxi_offset(fxi_primitive_distance(shape, local), -thickness);
     float distances[FXI_LANES];
     fxi_store(distances, fxi_splat(FX_FAR));
     for (int l = fxi_maxi(first, 0); l < fxi_mini(end, FXI_LANES); l++) {
         const fx_vec3 p = fxi_lane3(&local, l);
-        distances[l] = shape->kind == FX_SHAPE_FIELD ? fx_grid_sample(shape->field, 0, p)
-                                                     : fxi_mesh_distance(shape->mesh, placed->motion.time, p, reach + thickness);
+        distances[l] = shape->kind == FX_SHAPE_FIELD
+                           ? fx_grid_sample(shape->field, 0, p)
+                           : fxi_mesh_distance(shape->mesh, placed->motion.time, p, reach + thickness);
     }
     return fxi_offset(fxi_load(distances), -thickness);
 }
 
-static void fxi_placed_distances(const fxi_placed *placed, const fx_vec3 *points, size_t count, float reach, float *distances) {
+static void fxi_placed_distances(const fxi_placed *placed, const fx_vec3 *points, size_t count, float reach,
+                                 float *distances) {
     for (size_t first = 0; first < count; first += FXI_LANES) {
         const int lanes = count - first < FXI_LANES ? (int)(count - first) : FXI_LANES;
-        fxi_wide3 p = fxi_splat3(points[first]);
-        for (int l = 1; l < lanes; l++) {
-            FXI_LANE(p.x, l) = points[first + (size_t)l].x;
-            FXI_LANE(p.y, l) = points[first + (size_t)l].y;
-            FXI_LANE(p.z, l) = points[first + (size_t)l].z;
-        }
+        const fxi_wide3 p = fxi_load3(points + first, lanes);
         const fxi_wide distance = fxi_placed_distance(placed, &p, 0, lanes, reach);
         memcpy(distances + first, &distance, (size_t)lanes * sizeof(float));
     }
@@ -4329,10 +4544,12 @@ FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
     const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
     const float radius = fx_v3_distance(centre, box.hi);
     const fx_grid *field = placed->region->shape.field;
-    if (placed->region->shape.kind != FX_SHAPE_FIELD) return fxi_placed_distance_to(placed, centre, 2 * radius) <= radius;
+    if (placed->region->shape.kind != FX_SHAPE_FIELD)
+        return fxi_placed_distance_to(placed, centre, 2 * radius) <= radius;
     /* A field knows no distances past its band, but where it stores nothing, nothing is. */
     fx_bounds local = fx_bounds_empty();
-    for (int c = 0; c < 8; c++) local = fx_bounds_add(local, fx_pose_undo(placed->motion.pose, fxi_bounds_corner(box, c)));
+    for (int c = 0; c < 8; c++)
+        local = fx_bounds_add(local, fx_pose_undo(placed->motion.pose, fxi_bounds_corner(box, c)));
     const fx_cells range = fxi_tiles_touching(fx_domain_cells(&field->desc.domain, local));
     if (fxi_cells_count(range) > FXI_TILE_CELLS) return true;
     FXI_EACH_CELL(range) if (fxi_keyset_find(&field->tiles, fxi_key(i, j, k)) != FXI_NONE) return true;
@@ -4340,24 +4557,28 @@ FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
 }
 
 /* Positions along a row of a tile. `shift` is 0.5 for the cells' centres, and 0 for their lower corners. */
-FXI_KERNEL fxi_wide3 fxi_row_positions(fx_cells tile, float cell_size, float shift, int32_t i, int32_t j, int32_t k) {
+FXI_KERNEL fxi_wide3 fxi_row_positions(fx_cells tile, float cell_size, float shift, int32_t i, int32_t j,
+                                       int32_t k) {
     return fxi_w3(fxi_scale(fxi_offset(fxi_ramp(tile.lo[0] + i), shift), cell_size),
-                  fxi_splat(((float)(tile.lo[1] + j) + shift) * cell_size), fxi_splat(((float)(tile.lo[2] + k) + shift) * cell_size));
+                  fxi_splat(((float)(tile.lo[1] + j) + shift) * cell_size),
+                  fxi_splat(((float)(tile.lo[2] + k) + shift) * cell_size));
 }
 
 /* How much of a cell is in a region, 0 to 1: a ramp one cell wide across the surface, or deeper if soft. */
 FXI_KERNEL fxi_wide fxi_coverage(fxi_wide distance, float cell_size, float softness) {
-    const fxi_wide t = fxi_clamp(fxi_scale(fxi_offset(distance, -cell_size / 2), -1 / (cell_size + softness)), 0, 1);
+    const fxi_wide t =
+        fxi_clamp(fxi_scale(fxi_offset(distance, -cell_size / 2), -1 / (cell_size + softness)), 0, 1);
     return fxi_mul(fxi_mul(t, t), fxi_madd(fxi_splat(3), t, fxi_splat(-2)));
 }
 
-FX_LINKAGE void fx_region_distance(const fx_region *region, float time, const fx_vec3 *points, size_t count, float reach,
-                                   float *distances) {
+FX_LINKAGE void fx_region_distance(const fx_region *region, float time, const fx_vec3 *points, size_t count,
+                                   float reach, float *distances) {
     const fxi_placed placed = fxi_place(region, time);
     fxi_placed_distances(&placed, points, count, reach, distances);
 }
 
-FX_LINKAGE void fx_region_velocity(const fx_region *region, float time, const fx_vec3 *points, size_t count, fx_vec3 *velocities) {
+FX_LINKAGE void fx_region_velocity(const fx_region *region, float time, const fx_vec3 *points, size_t count,
+                                   fx_vec3 *velocities) {
     const fxi_placed placed = fxi_place(region, time);
     for (size_t i = 0; i < count; i++) velocities[i] = fxi_placed_velocity(&placed, points[i]);
 }
@@ -4366,7 +4587,8 @@ static fx_vec3 fxi_placed_normal(const fxi_placed *placed, fx_vec3 p, float step
     fx_vec3 around[6];
     float d[6];
     for (int side = 0; side < 6; side++) {
-        around[side] = fx_v3_madd(p, fx_v3(side / 2 == 0, side / 2 == 1, side / 2 == 2), side % 2 ? step : -step);
+        around[side] =
+            fx_v3_madd(p, fx_v3(side / 2 == 0, side / 2 == 1, side / 2 == 2), side % 2 ? step : -step);
     }
     fxi_placed_distances(placed, around, 6, FX_FAR, d);
     return fx_v3_unit(fx_v3(d[1] - d[0], d[3] - d[2], d[5] - d[4]));
@@ -4375,7 +4597,8 @@ static fx_vec3 fxi_placed_normal(const fxi_placed *placed, fx_vec3 p, float step
 /* Sphere tracing: no surface is nearer than the distance says, so that is always a safe step. */
 static fx_hit fxi_placed_trace(const fxi_placed *placed, fx_vec3 from, fx_vec3 to) {
     const fx_vec3 direction = fx_v3_unit(fx_v3_sub(to, from));
-    const float length = fx_v3_distance(from, to), close = 1e-5f * length + 1e-6f * fx_v3_length(from) + 1e-9f;
+    const float length = fx_v3_distance(from, to),
+                close = 1e-5f * length + 1e-6f * fx_v3_length(from) + 1e-9f;
     fx_hit hit;
     FXI_CLEAR(hit);
     float along = 0;
@@ -4396,18 +4619,22 @@ static fx_hit fxi_placed_trace(const fxi_placed *placed, fx_vec3 from, fx_vec3 t
 
 static fx_hit fxi_placed_cast_mesh(const fxi_placed *placed, fx_vec3 from, fx_vec3 to) {
     const fx_motion *motion = &placed->motion;
-    fx_hit hit = fx_bvh_cast(placed->region->shape.mesh, motion->time, fx_pose_undo(motion->pose, from), fx_pose_undo(motion->pose, to));
+    fx_hit hit = fx_bvh_cast(placed->region->shape.mesh, motion->time, fx_pose_undo(motion->pose, from),
+                             fx_pose_undo(motion->pose, to));
     if (!hit.found) return hit;
     hit.position = fx_pose_apply(motion->pose, hit.position);
     hit.normal = fx_quat_rotate(motion->pose.rotation, hit.normal);
-    hit.velocity = fx_v3_add(fxi_motion_velocity(motion, hit.position), fx_quat_rotate(motion->pose.rotation, hit.velocity));
+    hit.velocity = fx_v3_add(fxi_motion_velocity(motion, hit.position),
+                             fx_quat_rotate(motion->pose.rotation, hit.velocity));
     return hit;
 }
 
-FX_LINKAGE void fx_region_cast(const fx_region *region, float time, const fx_vec3 *from, const fx_vec3 *to, size_t count, fx_hit *hits) {
+FX_LINKAGE void fx_region_cast(const fx_region *region, float time, const fx_vec3 *from, const fx_vec3 *to,
+                               size_t count, fx_hit *hits) {
     const fxi_placed placed = fxi_place(region, time);
     const bool bare_mesh = region->shape.kind == FX_SHAPE_MESH && region->thickness == 0;
-    for (size_t i = 0; i < count; i++) hits[i] = (bare_mesh ? fxi_placed_cast_mesh : fxi_placed_trace)(&placed, from[i], to[i]);
+    for (size_t i = 0; i < count; i++)
+        hits[i] = (bare_mesh ? fxi_placed_cast_mesh : fxi_placed_trace)(&placed, from[i], to[i]);
 }
 
 /* ---- Checking ---- */
@@ -4433,8 +4660,10 @@ static fx_status fxi_need_region(const fx_region *region, fx_error *error) {
         FXI_NEED(region->shape.field);
         const float band = region->shape.field->desc.background[0];
         if (band <= region->thickness) {
-            return FXI_FAIL(error, FX_INVALID, "thickness is %g; it must be below the field's background, %g, where its distances end",
-                            (double)region->thickness, (double)band);
+            return FXI_FAIL(
+                error, FX_INVALID,
+                "thickness is %g; it must be below the field's background, %g, where its distances end",
+                (double)region->thickness, (double)band);
         }
     }
     if (!region->path_count) return fxi_need_motion(&region->motion, error);
@@ -4442,7 +4671,9 @@ static fx_status fxi_need_region(const fx_region *region, fx_error *error) {
     for (size_t i = 0; i < region->path_count; i++) {
         FXI_TRY(fxi_blame_item(fxi_need_motion(&region->path[i], error), "path", i, error));
         if (i == 0) continue;
-        FXI_TRY(fxi_blame_item(fxi_need_range("time", &region->path[i].time, region->path[i - 1].time, FXI_HUGE, error), "path", i, error));
+        FXI_TRY(fxi_blame_item(
+            fxi_need_range("time", &region->path[i].time, region->path[i - 1].time, FXI_HUGE, error), "path",
+            i, error));
     }
     return FX_OK;
 }
@@ -4510,7 +4741,8 @@ static fx_status fxi_need_emitter(const fx_emitter *emitter, fx_error *error) {
     FXI_NEED_RANGE(emitter, noise, 0, 1);
     FXI_NEED_POSITIVE(emitter, noise_size);
     FXI_NEED_RANGE(emitter, rate, 0, FXI_HUGE);
-    for (int field = 0; field < FX_FIELD_LIMIT; field++) FXI_NEED_RANGE(emitter, field_rates[field], -FXI_HUGE, FXI_HUGE);
+    for (int field = 0; field < FX_FIELD_LIMIT; field++)
+        FXI_NEED_RANGE(emitter, field_rates[field], -FXI_HUGE, FXI_HUGE);
     FXI_NEED_RANGE(emitter, particle_rate, 0, FXI_HUGE);
     FXI_NEED_RANGE(emitter, heating, -FXI_HUGE, FXI_HUGE);
     FXI_NEED_RANGE(emitter, expansion, -FXI_HUGE, FXI_HUGE);
@@ -4551,16 +4783,17 @@ FXI_PRIVATE fx_status fxi_need_scene(const fx_scene *scene, fx_error *error) {
 /* One emitter over one stretch of time, as a row of stamps along its path. */
 typedef struct fxi_stroke {
     const fx_emitter *emitter;
-    fx_region region; /* the emitter's, thickened if it could fall between the cells' centres */
-    fx_bounds local;  /* m: its shape's box */
-    fx_cells cells;   /* all that it can touch; none if it is off */
+    fx_region region;      /* the emitter's, thickened if it could fall between the cells' centres */
+    fx_bounds local;       /* m: its shape's box */
+    fx_cells cells;        /* all that it can touch; none if it is off */
     float start, duration; /* s */
     int stamps;
     float clock; /* s: drifts the noise */
     fx_grid *exposure;
 } fxi_stroke;
 
-FXI_PRIVATE fxi_stroke fxi_stroke_of(const fx_emitter *emitter, float start, float end, const fx_domain *domain) {
+FXI_PRIVATE fxi_stroke fxi_stroke_of(const fx_emitter *emitter, float start, float end,
+                                     const fx_domain *domain) {
     const float h = domain->cell_size;
     fxi_stroke stroke;
     FXI_CLEAR(stroke);
@@ -4587,21 +4820,27 @@ static void fxi_stamp(const fxi_stroke *stroke, float time, uint64_t key, fxi_vi
     const fxi_placed placed = fxi_place(&stroke->region, time);
     const fx_bounds box = fxi_swept_bounds(stroke->local, placed.motion, time);
     const fx_cells tile = fxi_tile_cells(key);
-    const fx_cells part = fxi_tile_part(key, fx_domain_cells(domain, fx_bounds_grow(box, stroke->region.thickness + h / 2)));
+    const fx_cells part =
+        fxi_tile_part(key, fx_domain_cells(domain, fx_bounds_grow(box, stroke->region.thickness + h / 2)));
     const fxi_wide seconds = fxi_splat(stroke->duration / (float)stroke->stamps);
     FXI_EACH_VECTOR(part) {
         const fxi_wide3 p = fxi_row_positions(tile, h, 0.5f, i, j, k);
-        const fxi_wide distance = fxi_placed_distance(&placed, &p, part.lo[0] - i, part.hi[0] - i, softness + h);
-        fxi_put(exposure, &part, i, j, k, fxi_madd(fxi_get(exposure, i, j, k), fxi_coverage(distance, h, softness), seconds));
+        const fxi_wide distance =
+            fxi_placed_distance(&placed, &p, part.lo[0] - i, part.hi[0] - i, softness + h);
+        fxi_put(exposure, &part, i, j, k,
+                fxi_madd(fxi_get(exposure, i, j, k), fxi_coverage(distance, h, softness), seconds));
     }
 }
 
 /* Never quite 0, or a small emitter in a trough of the noise would have nowhere to put its smoke. */
 FXI_KERNEL fxi_wide fxi_patchiness(const fxi_stroke *stroke, fxi_wide3 p) {
     const float frequency = 1 / stroke->emitter->noise_size, drift = 2 * stroke->clock;
-    const fxi_wide3 q = fxi_w3(fxi_offset(fxi_scale(p.x, frequency), 0.31f * drift), fxi_offset(fxi_scale(p.y, frequency), -drift),
+    const fxi_wide3 q = fxi_w3(fxi_offset(fxi_scale(p.x, frequency), 0.31f * drift),
+                               fxi_offset(fxi_scale(p.y, frequency), -drift),
                                fxi_offset(fxi_scale(p.z, frequency), 0.57f * drift));
-    return fxi_clamp(fxi_madd(fxi_splat(1), fxi_noise(&q, stroke->emitter->seed), fxi_splat(4 * stroke->emitter->noise)), 0.02f, 1.98f);
+    return fxi_clamp(
+        fxi_madd(fxi_splat(1), fxi_noise(&q, stroke->emitter->seed), fxi_splat(4 * stroke->emitter->noise)),
+        0.02f, 1.98f);
 }
 
 /* A loop body, over the tiles of stroke->exposure. */
@@ -4613,13 +4852,15 @@ FXI_PRIVATE void fxi_expose_tile(void *user, size_t tile, int worker) {
     (void)worker;
     fxi_grid_fill_tile(stroke->exposure, tile, stroke->exposure->desc.background);
     for (int stamp = 0; stamp < stroke->stamps && !fxi_cells_empty(part); stamp++) {
-        fxi_stamp(stroke, stroke->start + stroke->duration * ((float)stamp + 0.5f) / (float)stroke->stamps, key, exposure);
+        fxi_stamp(stroke, stroke->start + stroke->duration * ((float)stamp + 0.5f) / (float)stroke->stamps,
+                  key, exposure);
     }
     if (stroke->emitter->noise == 0) return;
     FXI_EACH_VECTOR(part) {
         const fxi_wide seconds = fxi_get(exposure, i, j, k);
         if (!fxi_any(fxi_positive(seconds))) continue;
-        const fxi_wide3 p = fxi_row_positions(fxi_tile_cells(key), stroke->exposure->desc.domain.cell_size, 0.5f, i, j, k);
+        const fxi_wide3 p =
+            fxi_row_positions(fxi_tile_cells(key), stroke->exposure->desc.domain.cell_size, 0.5f, i, j, k);
         fxi_store(fxi_at(exposure, i, j, k), fxi_mul(seconds, fxi_patchiness(stroke, p)));
     }
 }
@@ -4630,7 +4871,8 @@ static fx_status fxi_need_emission(const fx_emitter *emitter, float start, float
     return fxi_need_range("end", &end, start, FXI_HUGE, error);
 }
 
-FX_LINKAGE fx_status fx_emitter_exposure(const fx_emitter *emitter, float start, float end, fx_grid *exposure, fx_error *error) {
+FX_LINKAGE fx_status fx_emitter_exposure(const fx_emitter *emitter, float start, float end, fx_grid *exposure,
+                                         fx_error *error) {
     FXI_TRY(fxi_need_emission(emitter, start, end, error));
     FXI_NEED(exposure);
     FXI_TRY(fxi_need_grid("exposure", exposure, &exposure->desc.domain, 1, false, error));
@@ -4654,8 +4896,10 @@ static fx_vec3 fxi_birthplace(const fx_emitter *emitter, fx_bounds local, float 
     float best_miss = FX_FAR;
     for (uint32_t attempt = 0; attempt < 256 && best_miss > 0; attempt++) {
         float u[4];
-        for (uint32_t n = 0; n < 4; n++) u[n] = fx_random(emitter->seed + 0x9e3779b9u * (4 * attempt + n + 1), id);
-        const fx_vec3 p = fx_pose_apply(placed.motion.pose, fx_v3_add(local.lo, fx_v3(u[0] * size.x, u[1] * size.y, u[2] * size.z)));
+        for (uint32_t n = 0; n < 4; n++)
+            u[n] = fx_random(emitter->seed + 0x9e3779b9u * (4 * attempt + n + 1), id);
+        const fx_vec3 p = fx_pose_apply(
+            placed.motion.pose, fx_v3_add(local.lo, fx_v3(u[0] * size.x, u[1] * size.y, u[2] * size.z)));
         const float miss = fxi_placed_distance_to(&placed, p, FX_FAR) + u[3] * emitter->softness;
         if (miss < best_miss) best = p;
         best_miss = fx_minf(miss, best_miss);
@@ -4664,32 +4908,42 @@ static fx_vec3 fxi_birthplace(const fx_emitter *emitter, fx_bounds local, float 
 }
 
 static fx_status fxi_grow_particles(fx_points *particles, double births, fx_error *error) {
-    FXI_TRY(fxi_need_count("the number of particles", (double)particles->count + births, 0, FXI_POINT_LIMIT, error));
+    FXI_TRY(fxi_need_count("the number of particles", (double)particles->count + births, 0, FXI_POINT_LIMIT,
+                           error));
     FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
     FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
     FXI_TRY(fxi_points_require(particles, "id", FX_UINT64, 1, error));
     return fx_points_resize(particles, particles->count + (size_t)births, error);
 }
 
-FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start, float end, uint64_t *next_id, fx_points *particles,
-                                          fx_error *error) {
+FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start, float end,
+                                          uint64_t *next_id, fx_points *particles, fx_error *error) {
     FXI_TRY(fxi_need_emission(emitter, start, end, error));
     FXI_NEED(next_id);
     FXI_NEED(particles);
-    const fx_bounds local = fx_bounds_grow(fxi_shape_bounds(&emitter->region.shape), emitter->region.thickness);
-    if (!fxi_bounded(local)) return FXI_FAIL(error, FX_INVALID, "the emitter's shape is empty or endless; particles need a finite one");
+    const fx_bounds local =
+        fx_bounds_grow(fxi_shape_bounds(&emitter->region.shape), emitter->region.thickness);
+    if (!fxi_bounded(local))
+        return FXI_FAIL(error, FX_INVALID,
+                        "the emitter's shape is empty or endless; particles need a finite one");
     const float on = fx_maxf(start, emitter->start), duration = fx_maxf(fx_minf(end, emitter->end) - on, 0);
     uint32_t end_bits;
     memcpy(&end_bits, &end, sizeof end_bits);
-    const double births = floor((double)emitter->particle_rate * (double)duration + (double)fx_random(emitter->seed, end_bits));
+    const double births =
+        floor((double)emitter->particle_rate * (double)duration + (double)fx_random(emitter->seed, end_bits));
     const size_t first = particles->count;
     FXI_TRY(fxi_grow_particles(particles, births, error));
-    const fx_column *position = fx_points_find(particles, "position"), *velocity = fx_points_find(particles, "velocity");
+    const fx_column *position = fx_points_find(particles, "position"),
+                    *velocity = fx_points_find(particles, "velocity");
     const fx_column *ids = fx_points_find(particles, "id");
     for (size_t point = first; point < particles->count; point++) {
         const uint64_t id = *(uint64_t *)fx_column_at(ids, point, 0) = (*next_id)++;
-        const float born = on + duration * (float)(((double)(point - first) + (double)fx_random(emitter->seed, id)) / births);
-        fxi_column_set_vec3(position, point, fx_v3_madd(fxi_birthplace(emitter, local, born, id), emitter->velocity, end - born));
+        const float born =
+            on +
+            duration * (float)(((double)(point - first) + (double)fx_random(emitter->seed, id)) / births);
+        fxi_column_set_vec3(
+            position, point,
+            fx_v3_madd(fxi_birthplace(emitter, local, born, id), emitter->velocity, end - born));
         fxi_column_set_vec3(velocity, point, emitter->velocity);
     }
     return FX_OK;
@@ -4752,8 +5006,9 @@ static fx_status fxi_archive_collider(fxi_archive *archive, fx_collider *collide
 
 static fx_status fxi_archive_emitter(fxi_archive *archive, fx_emitter *emitter) {
     if (archive->loading) *emitter = fx_emitter_defaults();
-    float *numbers[] = {&emitter->start, &emitter->end, &emitter->softness, &emitter->noise, &emitter->noise_size, &emitter->rate,
-                        &emitter->particle_rate, &emitter->heating, &emitter->expansion, &emitter->drain, &emitter->grip};
+    float *numbers[] = {&emitter->start,      &emitter->end,   &emitter->softness,      &emitter->noise,
+                        &emitter->noise_size, &emitter->rate,  &emitter->particle_rate, &emitter->heating,
+                        &emitter->expansion,  &emitter->drain, &emitter->grip};
     fxi_archive_section(archive, "EMIT");
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) FXI_ARCHIVE_32(archive, *numbers[i]);
     FXI_ARCHIVE_32(archive, emitter->field_rates);
@@ -4786,20 +5041,24 @@ static fx_status fxi_archive_scene(fxi_archive *archive, fx_scene *scene) {
         scene->emitter_count = emitters;
         scene->force_count = forces;
     }
-    for (size_t i = 0; i < colliders; i++) FXI_TRY(fxi_archive_collider(archive, (fx_collider *)&scene->colliders[i]));
-    for (size_t i = 0; i < emitters; i++) FXI_TRY(fxi_archive_emitter(archive, (fx_emitter *)&scene->emitters[i]));
+    for (size_t i = 0; i < colliders; i++)
+        FXI_TRY(fxi_archive_collider(archive, (fx_collider *)&scene->colliders[i]));
+    for (size_t i = 0; i < emitters; i++)
+        FXI_TRY(fxi_archive_emitter(archive, (fx_emitter *)&scene->emitters[i]));
     for (size_t i = 0; i < forces; i++) FXI_TRY(fxi_archive_force(archive, (fx_force *)&scene->forces[i]));
     return archive->loading ? fxi_need_scene(scene, error) : FX_OK;
 }
 
-FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_host *host, const fx_stream *stream, fx_error *error) {
+FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_host *host, const fx_stream *stream,
+                                   fx_error *error) {
     FXI_TRY(fxi_need_scene(scene, error));
     fxi_archive archive;
     FXI_TRY(fxi_archive_open(&archive, stream, false, "SCEN", FXI_SCENE_FORMAT, host, error));
     return fxi_archive_close(&archive, fxi_archive_scene(&archive, (fx_scene *)scene));
 }
 
-FX_LINKAGE fx_status fx_scene_load(const fx_stream *stream, const fx_host *host, fx_scene **scene, fx_error *error) {
+FX_LINKAGE fx_status fx_scene_load(const fx_stream *stream, const fx_host *host, fx_scene **scene,
+                                   fx_error *error) {
     FXI_NEED(scene);
     *scene = NULL;
     fxi_archive archive;

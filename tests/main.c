@@ -54,7 +54,8 @@ void test_note(const char *format, ...) {
     putchar('\n');
 }
 
-void test_near(const char *file, int line, const char *what, double value, double expected, double tolerance) {
+void test_near(const char *file, int line, const char *what, double value, double expected,
+               double tolerance) {
     if (fabs(value - expected) <= tolerance) return;
     test_fail(file, line, "%s is %.9g, not within %g of %.9g", what, value, tolerance, expected);
 }

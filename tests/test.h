@@ -8,7 +8,8 @@
 #include <string.h>
 
 void test_register(const char *name, void (*function)(void));
-void test_fail(const char *file, int line, const char *format, ...) __attribute__((format(printf, 3, 4), noreturn));
+void test_fail(const char *file, int line, const char *format, ...)
+    __attribute__((format(printf, 3, 4), noreturn));
 void test_skip(const char *why) __attribute__((noreturn));
 
 /* TEST(slip, "effect/wheel-slip") { ... } */
@@ -24,7 +25,8 @@ void test_skip(const char *why) __attribute__((noreturn));
     test_near(__FILE__, __LINE__, #value, (double)(value), (double)(expected), (double)(tolerance))
 #define CHECK_BELOW(value, limit) test_below(__FILE__, __LINE__, #value, (double)(value), (double)(limit))
 /* For calls that are given &test_error. */
-#define CHECK_OK(call) ((call) == FX_OK ? (void)0 : test_fail(__FILE__, __LINE__, "%s: %s", #call, test_error.text))
+#define CHECK_OK(call)                                                                                       \
+    ((call) == FX_OK ? (void)0 : test_fail(__FILE__, __LINE__, "%s: %s", #call, test_error.text))
 #define CHECK_FAILS(call, words) test_fails(__FILE__, __LINE__, #call, call, words)
 
 extern fx_error test_error;

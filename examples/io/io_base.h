@@ -107,7 +107,8 @@ static fx_status ioi_read_open_file(FILE *file, const char *path, io_bytes *byte
         return io_fail(error, FX_STREAM_FAILED, "%s: cannot read it: %s", path, strerror(errno));
     }
     if ((size_t)size > IO_FILE_LIMIT) {
-        return io_fail(error, FX_TOO_LARGE, "%s: it has %ld bytes; the limit is %zu", path, size, IO_FILE_LIMIT);
+        return io_fail(error, FX_TOO_LARGE, "%s: it has %ld bytes; the limit is %zu", path, size,
+                       IO_FILE_LIMIT);
     }
     void *data = io_bytes_extend(bytes, (size_t)size);
     if (!data) return io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for its %ld bytes", path, size);
@@ -130,11 +131,13 @@ fx_status io_read_file(const char *path, io_bytes *bytes, fx_error *error) {
 fx_status io_output_open(io_output *output, const char *path, fx_error *error) {
     output->file = NULL;
     if (snprintf(output->path, sizeof output->path, "%s", path) >= IO_PATH_SIZE) {
-        return io_fail(error, FX_TOO_LARGE, "%.200s...: the path is over %d bytes long", path, IO_PATH_SIZE - 1);
+        return io_fail(error, FX_TOO_LARGE, "%.200s...: the path is over %d bytes long", path,
+                       IO_PATH_SIZE - 1);
     }
     snprintf(output->temporary, sizeof output->temporary, "%s.tmp", output->path);
     output->file = fopen(output->temporary, "wb");
-    if (!output->file) return io_fail(error, FX_STREAM_FAILED, "%s: cannot write it: %s", path, strerror(errno));
+    if (!output->file)
+        return io_fail(error, FX_STREAM_FAILED, "%s: cannot write it: %s", path, strerror(errno));
     return FX_OK;
 }
 

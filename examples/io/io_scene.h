@@ -7,8 +7,8 @@ Everything is in the file's own axes and units. Time is in seconds: a frame or a
 
 #include "io_base.h"
 
-#define IO_PART_LIMIT 1000000      /* parts in a scene, instances included */
-#define IO_VERTEX_LIMIT 200000000  /* vertices in a scene; also its triangles */
+#define IO_PART_LIMIT 1000000     /* parts in a scene, instances included */
+#define IO_VERTEX_LIMIT 200000000 /* vertices in a scene; also its triangles */
 
 typedef struct io_material {
     fx_vec3 colour; /* linear RGB, 0 to 1 */
@@ -60,13 +60,13 @@ struct io_scene {
     io_camera *cameras;
     size_t camera_count;
 
-    int up_axis;            /* 1 for y, 2 for z */
+    int up_axis; /* 1 for y, 2 for z */
     double metres_per_unit;
-    bool states_units;      /* false where the two above are only our defaults, as for OBJ */
+    bool states_units; /* false where the two above are only our defaults, as for OBJ */
     bool animated;
-    double frame_rate;      /* frames a second; 24 if the file has none */
+    double frame_rate; /* frames a second; 24 if the file has none */
     bool states_frame_rate;
-    double start, end;      /* s: the animation's range; both 0 if there is none */
+    double start, end; /* s: the animation's range; both 0 if there is none */
 
     io_names clips;      /* every animation in the file */
     io_names attributes; /* what the geometry carries: "normal", "uv", "velocity", a primvar */

@@ -1,0 +1,27 @@
+/* Benchmark scenes, each through the public API. They print one line of JSON, with the peer's fields. */
+#ifndef BENCH_H_INCLUDED
+#define BENCH_H_INCLUDED
+
+#include "../../fx_grid.h"
+
+typedef struct bench_clock {
+    double wall, cpu; /* s */
+} bench_clock;
+
+bench_clock bench_now(void);
+/* Adds the time since `start` to a total. */
+void bench_add(bench_clock *total, bench_clock start);
+/* Bytes of a field of /proc/self/status: "VmRSS" now, or "VmHWM" at the peak. 0 where there is none. */
+double bench_memory(const char *field);
+
+/* Ends the program if a call that was given &bench_error has failed. */
+extern fx_error bench_error;
+void bench_check(fx_status status);
+void *bench_allocate(size_t count, size_t size);
+
+/* n is 0 for the scene's own size. */
+void bench_poisson(int n, const fx_host *host);
+void bench_plume(int n, const fx_host *host);
+void bench_sdf(int n, const fx_host *host);
+
+#endif

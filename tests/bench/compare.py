@@ -1,0 +1,51 @@
+"""Runs each scene with fx and with its peer, in turn, and prints ratios and quality side by side.
+
+compare.py BENCH [SCENE]...      $FX_RUNS (3) runs each, with $FX_THREADS (2) threads
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+PEER = Path(__file__).parent / "peers" / "peer"
+QUALITY = {
+    "poisson": ["iterations", "reduction", "kinetic_energy"],
+    "plume": ["iterations", "max_div", "total_density", "centre_height", "kinetic_energy"],
+    "sdf": ["inside_voxels", "max_error_voxels"],
+}
+
+
+def run(program: str, scene: str, threads: str) -> dict:
+    return json.loads(subprocess.run([program, scene, "0", threads], check=True, stdout=subprocess.PIPE).stdout)
+
+
+def median(results: list[dict], *names: str) -> float:
+    return statistics.median(next(result[name] for name in names if name in result) for result in results)
+
+
+def compare(bench: str, scene: str, runs: int, threads: str) -> str:
+    pairs = [(run(bench, scene, threads), run(str(PEER), scene, threads)) for _ in range(runs)]
+    ours, theirs = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    seconds = [median(side, "seconds_per_step", "seconds") for side in (ours, theirs)]
+    quality = ", ".join(f"{name} {ours[0][name]:.7g} / {theirs[0][name]:.7g}" for name in QUALITY[scene])
+    return (
+        f"| {scene} | {theirs[0]['peer']} | {seconds[0]:.3g} / {seconds[1]:.3g} | {seconds[1] / seconds[0]:.1f} "
+        f"| {median(ours, 'peak_mb'):.0f} / {median(theirs, 'peak_mb'):.0f} | {quality} |"
+    )
+
+
+def main() -> None:
+    bench, *scenes = sys.argv[1:]
+    if unknown := set(scenes) - set(QUALITY):
+        sys.exit(f"compare.py: no scene {', '.join(sorted(unknown))}; there are {', '.join(QUALITY)}")
+    print("| Scene | Peer | Seconds, fx / peer | Times as fast | Peak MB, fx / peer | Quality, fx / peer |")
+    print("|---|---|---|---|---|---|", flush=True)
+    for scene in scenes or QUALITY:
+        print(compare(bench, scene, int(os.getenv("FX_RUNS", "3")), os.getenv("FX_THREADS", "2")), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+/* bench SCENE [N [THREADS]] */
+#define _POSIX_C_SOURCE 200809L
+#include "bench.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+fx_error bench_error;
+
+static double seconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+bench_clock bench_now(void) {
+    return (bench_clock){seconds(CLOCK_MONOTONIC), seconds(CLOCK_PROCESS_CPUTIME_ID)};
+}
+
+void bench_add(bench_clock *total, bench_clock start) {
+    const bench_clock now = bench_now();
+    total->wall += now.wall - start.wall;
+    total->cpu += now.cpu - start.cpu;
+}
+
+double bench_memory(const char *field) {
+    FILE *status = fopen("/proc/self/status", "r");
+    double bytes = 0;
+    for (char line[256]; status && fgets(line, sizeof line, status);) {
+        if (strncmp(line, field, strlen(field)) == 0) bytes = 1024 * strtod(line + strlen(field) + 1, NULL);
+    }
+    if (status) fclose(status);
+    return bytes;
+}
+
+void bench_check(fx_status status) {
+    if (status == FX_OK) return;
+    fprintf(stderr, "bench: %s\n", bench_error.text);
+    exit(1);
+}
+
+void *bench_allocate(size_t count, size_t size) {
+    void *memory = calloc(count, size);
+    if (memory) return memory;
+    fputs("bench: out of memory\n", stderr);
+    exit(1);
+}
+
+int main(int argc, char **argv) {
+    const struct {
+        const char *name;
+        void (*run)(int n, const fx_host *host);
+    } scenes[] = {{"poisson", bench_poisson}, {"plume", bench_plume}, {"sdf", bench_sdf}};
+    const size_t count = sizeof scenes / sizeof *scenes;
+    const long n = argc > 2 ? strtol(argv[2], NULL, 10) : 0,
+               threads = argc > 3 ? strtol(argv[3], NULL, 10) : 2;
+    const bool sane = argc > 1 && argc < 5 && (n == 0 || (n >= 16 && n <= 8192)) && threads >= 1 &&
+                      threads <= FX_THREAD_LIMIT;
+    for (size_t s = 0; s < count && sane; s++) {
+        if (strcmp(argv[1], scenes[s].name) != 0) continue;
+        const fx_host host = {.threads = {.count = (int)threads}};
+        scenes[s].run((int)n, &host);
+        return 0;
+    }
+    fputs("usage: bench SCENE [N [THREADS]]\nN is 16 to 8192, or 0 for the scene's own size. Scenes:",
+          stderr);
+    for (size_t s = 0; s < count; s++) fprintf(stderr, " %s", scenes[s].name);
+    fputc('\n', stderr);
+    return 2;
+}
