@@ -158,7 +158,7 @@ def flank(z: float, y: float) -> float:
 
 def shoulder(z: float) -> float:
     """The height at which the flank turns into the bonnet or the window sill."""
-    return 0.865 - 0.03 * z - 0.115 * max(z - 0.7, 0) ** 2.4
+    return 0.865 - 0.03 * z - 0.085 * max(z - 0.7, 0) ** 2.2
 
 
 def section(z: float, sill: float) -> list[Vector]:
@@ -178,12 +178,13 @@ def arch(axle: float) -> list[Point]:
     return [(axle - ARCH - 0.012, FLOOR + 0.005), *curve, (axle + ARCH + 0.012, FLOOR + 0.005)]
 
 
-def end_cap(ring: list[Vector], depth: float, height: float) -> list[list[Vector]]:
+def end_cap(ring: list[Vector], depth: float, height: float, droop: float) -> list[list[Vector]]:
     """Shrinks the last ring towards the bumper's middle, which rounds off the nose or the tail."""
     rings = []
     for size in (0.985, 0.95, 0.89, 0.8, 0.66, 0.48, 0.26, 0.04):
         bulge = (1 - size**3.2) ** (1 / 2.3)
-        rings.append([(x * size, mix(height, y, size**0.8), z + depth * bulge) for x, y, z in ring])
+        squash = size**0.8 * (1 - droop * bulge)  # carries on the bonnet's slope
+        rings.append([(x * size, mix(height, y, squash), z + depth * bulge) for x, y, z in ring])
     return rings
 
 
@@ -191,7 +192,7 @@ def lower_body() -> Mesh:
     low = FLOOR + 0.005
     doors = [(z, low) for z in (-0.76, -0.66, -0.5, -0.2, 0.2, 0.5, 0.66, 0.76)]
     rings = [section(z, sill) for z, sill in [*arch(-AXLE), *doors, *arch(AXLE), (1.72, low)]]
-    rings = end_cap(rings[0], -0.26, 0.58)[::-1] + rings + end_cap(rings[-1], 0.36, 0.44)
+    rings = end_cap(rings[0], -0.25, 0.37, 0)[::-1] + rings + end_cap(rings[-1], 0.36, 0.3, 0.13)
     size = len(rings[0])
     return loft(rings, lambda i: "trim" if min(i, size - 1 - i) < 3 else "paint")
 
@@ -199,9 +200,9 @@ def lower_body() -> Mesh:
 def cabin() -> Mesh:
     """Level rings from the sills to the roof, each as (height, back, front, half of the width)."""
     levels = [
-        (0.86, -1.8, 1.1, 0.775),
-        (0.98, -1.765, 0.93, 0.755),
-        (1.1, -1.69, 0.735, 0.725),
+        (0.86, -1.74, 1.1, 0.775),
+        (0.98, -1.73, 0.93, 0.755),
+        (1.1, -1.67, 0.735, 0.725),
         (1.22, -1.6, 0.52, 0.685),
         (1.32, -1.52, 0.32, 0.645),
         (1.375, -1.47, 0.19, 0.61),
@@ -304,8 +305,8 @@ def lamps_and_grilles(shell: Mesh) -> Mesh:
         patch(shell, TOP, [(0.36, 1.2), (0.56, 1.16), (0.52, 1.42), (0.38, 1.48)], "trim", (3, 3), 0.2),
     )
     return side.both_sides().join(
-        patch(shell, FRONT, centred(0.29, 0.5, 0.5, 0.42), "trim", (10, 5), 0.25),
-        patch(shell, BACK, centred(0.27, 0.44, 0.7, 0.62), "trim", (12, 4), 0.2),
+        patch(shell, FRONT, centred(0.29, 0.5, 0.5, 0.42), "trim", (10, 5), 0.25, layer=2),
+        patch(shell, BACK, centred(0.28, 0.44, 0.66, 0.6), "trim", (12, 4), 0.2, layer=3),
         patch(shell, BACK, centred(0.56, 0.67, 0.24, 0.24), "white", (4, 2)),
     )
 
@@ -356,10 +357,10 @@ def bumper_lip(shell: Mesh, view: View) -> Mesh:
 
 def wing() -> Mesh:
     foil = [(-1.56, 1.43), (-1.6, 1.447), (-1.72, 1.462), (-1.88, 1.51), (-1.74, 1.432), (-1.61, 1.415)]
-    tip = [(-1.53, 1.39), (-1.6, 1.48), (-1.92, 1.56), (-1.9, 1.42), (-1.7, 1.35)]
+    tip = [(-1.54, 1.4), (-1.58, 1.465), (-1.9, 1.53), (-1.88, 1.43), (-1.72, 1.38)]
     strut = [(-1.36, 1.39), (-1.62, 1.44), (-1.76, 1.44), (-1.52, 1.3)]
-    side = plate(0.68, 0.016, tip, "orange").join(plate(0.42, 0.025, strut, "trim"))
-    return side.both_sides().join(plate(0, 1.36, foil, "white"))
+    side = plate(0.63, 0.016, tip, "orange").join(plate(0.42, 0.025, strut, "trim"))
+    return side.both_sides().join(plate(0, 1.26, foil, "white"))
 
 
 def fittings(shell: Mesh) -> Mesh:
@@ -369,14 +370,16 @@ def fittings(shell: Mesh) -> Mesh:
         plate(0.82, 0.11, box(-0.84, 0.84, 0.19, 0.26), "trim"),  # sill
         pod((0.89, 1.02, 0.5), (0.085, 0.05, 0.04), "orange"),  # mirror
         plate(0.79, 0.14, box(0.49, 0.53, 0.965, 0.99), "trim"),
-        pod((0.45, 0.29, -1.86), (0.045, 0.045, 0.09), "steel", 2, 10),  # exhaust
+        pod((0.45, 0.29, -1.86), (0.045, 0.045, 0.09), "steel", 2, 8),  # exhaust
     )
     for z in (AXLE - ARCH - 0.02, -AXLE - ARCH - 0.02):  # mud flaps
         flap = [(z, 0.32), (z + 0.012, 0.32), (z - 0.028, 0.1), (z - 0.04, 0.1)]
         side.join(plate(0.8, 0.27, flap, "orange"))
+    dome = [(0.076, 0.048), (0.04, 0.066)]
     for x, z in ((0.095, 2.05), (0.28, 2.03)):  # spot lamps
         side.join(pod((x, 0.63, z), (0.088, 0.088, 0.05), "trim", 2, 14))
-        side.join(pod((x, 0.63, z + 0.048), (0.072, 0.072, 0.012), "lamp", 2, 14))
+        lens = [[(x + r * u, 0.63 + r * v, z + dz) for u, v in squircle(14, 2)] for r, dz in dome]
+        side.join(loft(lens, "lamp"))
     scoop = pod((0, 1.45, -0.12), (0.16, 0.035, 0.15), "trim")
     return side.both_sides().join(wing(), scoop, bumper_lip(shell, FRONT), bumper_lip(shell, BACK))
 
@@ -411,8 +414,17 @@ def spoke(angle: float) -> Mesh:
 
 def rim() -> Mesh:
     mesh = turned([(0.116, 0.228), (0.116, 0.208), (0.04, 0.195), (0.04, 0.22)], "alloy", 32)
-    for x, depth, radius, material in [(0.04, 0.14, 0.22, "trim"), (0.05, 0.02, 0.15, "steel"), (0.104, 0.06, 0.045, "orange")]:
-        mesh.join(loft([[(at, radius * u, radius * v) for u, v in squircle(16, 2)] for at in (x - depth, x)], material))
+    for x, depth, radius, material in [
+        (0.04, 0.14, 0.22, "trim"),
+        (0.05, 0.02, 0.15, "steel"),
+        (0.104, 0.06, 0.045, "orange"),
+    ]:
+        mesh.join(
+            loft(
+                [[(at, radius * u, radius * v) for u, v in squircle(16, 2)] for at in (x - depth, x)],
+                material,
+            )
+        )
     return mesh.join(*(spoke(angle) for angle in steps(0, math.tau, 6)[:-1]))
 
 
@@ -520,7 +532,7 @@ def shaded_faces(mesh: Mesh) -> tuple[list[tuple[str, str]], list[list[int]]]:
     faces = []
     for normal, (_, corners) in zip(normals, mesh.faces, strict=True):
         smooth = [unit(total(n for n in around[i] if dot(n, normal) > 0.766)) for i in corners]
-        keys = [(vector(mesh.points[i], 4), vector(n, 2)) for i, n in zip(corners, smooth, strict=True)]
+        keys = [(vector(mesh.points[i]), vector(n, 2)) for i, n in zip(corners, smooth, strict=True)]
         faces.append([vertices.setdefault(key, len(vertices)) for key in keys])
     return list(vertices), faces
 
@@ -543,7 +555,7 @@ def mesh_prim(name: str, mesh: Mesh, looks: str) -> str:
         f'def Mesh "{name}"',
         'uniform token subdivisionScheme = "none"',
         'uniform token subsetFamily:materialBind:familyType = "partition"',
-        f"float3[] extent = {array(vector(corner, 4) for corner in extent)}",
+        f"float3[] extent = {array(vector(corner) for corner in extent)}",
         f"int[] faceVertexCounts = {array(len(face) for face in faces)}",
         f"int[] faceVertexIndices = {array(i for face in faces for i in face)}",
         f"point3f[] points = {array(point for point, _ in vertices)}",
@@ -591,8 +603,12 @@ def transform(**operations: str | list[str]) -> str:
 def wheel_prim(name: str, tracks: dict[str, list[str]]) -> str:
     x, z = WHEELS[name]
     hub, steer = vector((x, RADIUS, z)), tracks["steer"] if z > 0 else "0"
-    model = prim('def Xform "model" (prepend references = </Wheel>)', transform(rotateY="0" if x > 0 else "180"))
-    return prim(f'def Xform "wheel_{name}"', transform(translate=hub, rotateY=steer, rotateX=tracks[name]), model)
+    model = prim(
+        'def Xform "model" (prepend references = </Wheel>)', transform(rotateY="0" if x > 0 else "180")
+    )
+    return prim(
+        f'def Xform "wheel_{name}"', transform(translate=hub, rotateY=steer, rotateX=tracks[name]), model
+    )
 
 
 def stage() -> str:
