@@ -148,24 +148,26 @@ static void iopng_encode(const io_image *image, io_bytes *png) {
     iopng_end_chunk(png, iopng_begin_chunk(png, "IEND"), &table);
 }
 
-static fx_status iopng_check_size(const char *name, double width, double height, fx_error *error) {
-    if (width >= 1 && height >= 1 && width * height <= (double)IO_PIXEL_LIMIT) return FX_OK;
+static fx_status iopng_refuse_size(const char *name, double width, double height, fx_error *error) {
     return io_fail(error, width < 1 || height < 1 ? FX_INVALID : FX_TOO_LARGE,
                    "%s: the picture is %.0f by %.0f; it must have 1 to %zu pixels", name, width, height,
                    IO_PIXEL_LIMIT);
 }
 
 fx_status io_write_png(const char *path, const io_image *image, fx_error *error) {
-    fx_status status = iopng_check_size(path, image->width, image->height, error);
-    if (status != FX_OK) return status;
+    if (image->width < 1 || image->height < 1 ||
+        (size_t)image->width > IO_PIXEL_LIMIT / (size_t)image->height) {
+        return iopng_refuse_size(path, image->width, image->height, error);
+    }
     if (image->channels < 1 || image->channels > 4 || !image->pixels) {
         return io_fail(error, FX_INVALID, "%s: the picture needs pixels of 1 to 4 channels, not %d", path,
                        image->pixels ? image->channels : 0);
     }
     io_bytes png = {NULL, 0, 0, false};
     iopng_encode(image, &png);
-    status = png.failed ? io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory to compress the picture", path)
-                        : io_write_file(path, png.data, png.size, error);
+    fx_status status = png.failed
+                           ? io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory to compress the picture", path)
+                           : io_write_file(path, png.data, png.size, error);
     io_bytes_free(&png);
     return status;
 }
@@ -264,7 +266,7 @@ static fx_status iopng_take_chunks(iopng_file *file, const char *name, const uin
             whole ? iopng_take_chunk(file, bytes + at + 4, length) : "a chunk fails its checksum";
         if (problem) return io_fail(error, FX_DAMAGED, "%s: byte %zu: %s", name, at, problem);
     }
-    return iopng_check_size(name, file->width, file->height, error);
+    return FX_OK;
 }
 
 static iopng_pass iopng_pass_of(const iopng_file *file, int index) {
@@ -326,6 +328,12 @@ static const char *iopng_expand_pass(const iopng_file *file, const iopng_pass *p
 }
 
 static fx_status iopng_expand(const iopng_file *file, const char *name, io_image *image, fx_error *error) {
+    if (!file->width || !file->height || (uint64_t)file->width * file->height > IO_PIXEL_LIMIT) {
+        return iopng_refuse_size(name, file->width, file->height, error);
+    }
+    image->width = (int)file->width;
+    image->height = (int)file->height;
+    image->channels = 4;
     int pass_count = file->interlaced ? 7 : 1;
     iopng_pass passes[7];
     size_t starts[8] = {0};
@@ -356,12 +364,7 @@ fx_status io_decode_png(const char *name, const void *data, size_t size, io_imag
     memset(&file, 0, sizeof file);
     memset(image, 0, sizeof *image);
     fx_status status = iopng_take_chunks(&file, name, (const uint8_t *)data, size, error);
-    if (status == FX_OK) {
-        image->width = (int)file.width;
-        image->height = (int)file.height;
-        image->channels = 4;
-        status = iopng_expand(&file, name, image, error);
-    }
+    if (status == FX_OK) status = iopng_expand(&file, name, image, error);
     if (status != FX_OK) io_image_free(image);
     io_bytes_free(&file.compressed);
     return status;

@@ -234,6 +234,7 @@ typedef struct iovr_values {
     const uint8_t *payload;
     size_t stored_size, size; /* bytes in the file, and unpacked */
     bool compressed;
+    bool blank; /* every slot is inactive and holds the background */
 } iovr_values;
 
 /* A code says which inactive values follow, and which are plus or minus the background. */
@@ -249,6 +250,7 @@ static void iovr_find_inactive(iovr_cursor *in, const iovr_format *format, size_
         iovr_scalars(in, format->full, format->channels, values->inactive[0]);
     if (code == 5) iovr_scalars(in, format->full, format->channels, values->inactive[1]);
     values->choice = code >= 3 && code <= 5 ? iovr_bytes(in, slots / 8) : NULL;
+    values->blank = code == 0;
     values->all = code == 6 || !(format->flags & IOVR_ONLY_ACTIVE);
 }
 
@@ -260,6 +262,7 @@ static bool iovr_find_values(iovr_cursor *in, const iovr_format *format, size_t 
     iovr_find_inactive(in, format, slots, values);
     size_t count = values->all ? slots : iovr_count_bits(values->active, slots);
     uint64_t stored = values->size = count * format->channels * iovr_width(format->packed);
+    values->blank = values->blank && !count;
     bool absent = !count && format->packed != format->full;
     if (format->flags & (IOVR_ZIP | IOVR_BLOSC) && !absent) {
         stored = iovr_number(in, 8);
@@ -306,7 +309,7 @@ typedef struct iovr_reader {
     bool has_offsets;
     bool needs_all;      /* a wanted grid is an instance of one that was skipped */
     iovr_text *keys;     /* each grid's name as stored, which is unique */
-    uint8_t *scratch;    /* for the values of an upper node */
+    io_bytes scratch;    /* for the values of an upper or a lower node */
     uint64_t leaf_count; /* in the whole file, as are */
     uint64_t tile_count;
     io_vdb_grid *grid; /* the one being read */
@@ -373,7 +376,11 @@ static const uint8_t *iovr_read_tiles(iovr_reader *reader, const iovr_node *node
     const uint8_t *children = iovr_bytes(&reader->in, slots / 8);
     iovr_values values;
     if (!children || !iovr_find_values(&reader->in, &reader->format, slots, &values)) return NULL;
-    iovr_fail(&reader->in, FX_DAMAGED, iovr_unpack(&reader->format, &values, reader->scratch));
+    if (values.blank) return children;
+    reader->scratch.size = 0;
+    uint8_t *scratch = (uint8_t *)io_bytes_extend(&reader->scratch, 2 * values.size);
+    if (scratch) iovr_fail(&reader->in, FX_DAMAGED, iovr_unpack(&reader->format, &values, scratch));
+    if (!scratch) iovr_fail(&reader->in, FX_OUT_OF_MEMORY, "no memory for a node's values");
     for (size_t slot = 0; slot < slots && !reader->in.problem; slot++) {
         double value[3] = {0};
         bool active = iovr_next_value(&reader->format, &values, slot, value);
@@ -679,12 +686,11 @@ static fx_status iovr_read(iovr_reader *reader, const char *name, io_vdb *vdb, f
     vdb->path = iovr_copy(in, path);
     vdb->grids = (io_vdb_grid *)calloc(count + 1, sizeof *vdb->grids);
     reader->keys = (iovr_text *)calloc(count + 1, sizeof *reader->keys);
-    reader->scratch = (uint8_t *)malloc(2 * IOVR_WIDEST_VALUE * IOVR_MOST_SLOTS);
-    bool allocated = vdb->grids && reader->keys && reader->scratch;
+    bool allocated = vdb->grids && reader->keys;
     if (!allocated) iovr_fail(in, FX_OUT_OF_MEMORY, "no memory to read it");
     while (allocated && vdb->grid_count < count && !in->problem) iovr_read_grid(reader, vdb);
     free(reader->keys);
-    free(reader->scratch);
+    io_bytes_free(&reader->scratch);
     if (!in->problem) return FX_OK;
     if (reader->grid && reader->grid->name) {
         io_fail(error, in->status, "%s: byte %zu, grid \"%.100s\": %s", name, in->at, reader->grid->name,

@@ -9,6 +9,8 @@ $FX_BUILD names the build folder (default: build). $FX_INPUTS names the folder o
 the tests that need it are skipped without it.
 """
 
+import atexit
+import functools
 import os
 import shutil
 import subprocess
@@ -54,3 +56,26 @@ def run(*command: object) -> str:
 def fx(*arguments: object) -> str:
     """Runs the fx program and returns its stdout."""
     return run(FX, *arguments)
+
+
+@functools.cache
+def lasting_scratch() -> Path:
+    """A folder that is removed when all the tests have ended."""
+    folder = Path(tempfile.mkdtemp(prefix="fx-interop-"))
+    atexit.register(shutil.rmtree, folder)
+    return folder
+
+
+def driver(*arguments: object) -> str:
+    """Runs driver.c, which is compiled on first use."""
+    program = lasting_scratch() / "driver"
+    if not program.exists():
+        run(os.environ.get("CC", "cc"), "-std=c99", "tests/interop/driver.c", "-lm", "-o", program)
+    return run(program, *arguments)
+
+
+def run_coarse_dust(folder: Path, frames: int) -> None:
+    """Runs the dust shot on drive.usda, at half quality and without pictures."""
+    source = ["examples/shots/dust.ini", "--input", input_path("vehicles/drive.usda")]
+    settings = ["--set", "shot.quality=0.5", "--set", "preview.enabled=no"]
+    fx("run", *source, *settings, "--frames", frames, "-o", folder)

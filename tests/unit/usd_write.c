@@ -1,0 +1,62 @@
+/* The USD writer's text and refusals. tests/interop has OpenUSD read what it writes. */
+#include "../../examples/io/io_usd_write.h"
+#include "../test.h"
+
+static const io_usd_settings settings = {2, 0.01, 25, -1, 3};
+
+static void check_holds(const char *name, const char *const *phrases, size_t count) {
+    io_bytes file;
+    CHECK_OK(io_read_file(test_scratch(name), &file, &test_error));
+    for (size_t i = 0; i < count; i++) {
+        if (!strstr((const char *)file.data, phrases[i])) test_fail(__FILE__, __LINE__, "no %s", phrases[i]);
+    }
+    CHECK(!strstr((const char *)file.data, test_scratch("")));
+    io_bytes_free(&file);
+}
+
+TEST(usd_names_stay_text, "unit/usd-write/names-stay-text") {
+    const io_usd_field field = {"a\"b\\\n", false};
+    const io_usd_volume volumes[] = {{"2 dust\"", "#1/a@b.####.vdb", &field, 1, NULL},
+                                     {"2-dust}", "b.#.vdb", &field, 1, NULL}};
+    const io_usd_shot shot = {.settings = settings, .volumes = volumes, .volume_count = 2};
+    CHECK_OK(io_write_usd_shot(test_scratch("shot.usda"), &shot, &test_error));
+    const char *const phrases[] = {"Volume \"_2_dust_\"", "Volume \"_2_dust__2\"",
+                                   "\"a\\\"b\\\\\\x0a\"", "-1: @@@./#1/a@b.-001.vdb@@@",
+                                   "1: @./b.1.vdb@",      "endTimeCode = 1\n"};
+    check_holds("shot.usda", phrases, sizeof phrases / sizeof *phrases);
+}
+
+TEST(usd_mirrors_a_mesh, "unit/usd-write/mirrored-mesh-faces-outward") {
+    fx_mesh_desc desc = fx_mesh_defaults();
+    desc.vertex_count = 3;
+    desc.triangle_count = 1;
+    fx_mesh *mesh = NULL;
+    CHECK_OK(fx_mesh_create(&desc, &mesh, &test_error));
+    for (uint32_t i = 0; i < 3; i++) {
+        mesh->indices[i] = i;
+        mesh->positions[i] = fx_v3_from(fx_d3(i == 1, i == 2, 0));
+    }
+    const fx_affine mirror = {{{-100, 0, 0, 1000000.125}, {0, 100, 0, 0}, {0, 0, 100, 0}}};
+    CHECK_OK(io_write_usd_mesh(test_scratch("mesh.usda"), &settings, 7, mesh, &mirror, &test_error));
+    mesh->positions[0].x = NAN;
+    CHECK_FAILS(io_write_usd_mesh(test_scratch("mesh.usda"), &settings, 8, mesh, NULL, &test_error),
+                "not finite");
+    const char *const phrases[] = {"7: [2, 1, 0]", "(-100, 0, 0)", "(1000000.125, 0, 0)"};
+    check_holds("mesh.usda", phrases, sizeof phrases / sizeof *phrases);
+    fx_mesh_destroy(mesh);
+}
+
+TEST(usd_refuses_bad_shots, "unit/usd-write/bad-arguments") {
+    const char *path = test_scratch("shot.usda");
+    const io_usd_sequence sequence = {"mud", "mud.usda"};
+    io_usd_shot shot = {.settings = settings, .asset = "line\nbreak.usda"};
+    CHECK_FAILS(io_write_usd_shot(path, &shot, &test_error), "control character");
+    shot.asset = NULL;
+    shot.sequences = &sequence;
+    shot.sequence_count = 1;
+    CHECK_FAILS(io_write_usd_shot(path, &shot, &test_error), "needs # where the frame goes");
+    shot.settings.frame_rate = 0;
+    CHECK_FAILS(io_write_usd_shot(path, &shot, &test_error), "frame rate above 0");
+    shot.settings.frame_count = 0;
+    CHECK_FAILS(io_write_usd_shot(path, &shot, &test_error), "0 frames");
+}
