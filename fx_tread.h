@@ -62,11 +62,12 @@ LIMITS
 
 PAPERS
     Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on
-    Cars 3.
+    Cars 3. Horn 1987, Closed-Form Solution of Absolute Orientation using Unit Quaternions.
 
 CONTENTS
-    1 Traffic: shells, round things, wheels, vehicles, tracks, spin, ground   2 Wheels in motion
-    3 Driving   4 Emitters and colliders
+    1 Traffic: fitting, shells, round things, road wheels, vehicles, tracks, forward, labels, spin, rates,
+      the implied ground
+    2 Wheels in motion   3 Driving   4 Emitters and colliders
 
 The licence is at the end of the file. */
 
@@ -160,7 +161,7 @@ typedef struct fx_traffic_info {
 
     /* The ground that the tyres imply. If one was given, it is not called flat and has no triangles here. */
     bool ground_is_flat;
-    float ground_height; /* m, of the lowest contact */
+    float ground_height; /* m: of flat ground, or else of the lowest contact */
     fx_triangles ground; /* facing up, through the contacts and some vehicle lengths round them */
 } fx_traffic_info;
 
@@ -188,7 +189,7 @@ typedef struct fx_wheel_state {
     fx_vec3 contact;       /* m: the ground under the tread's centre */
     fx_vec3 normal;        /* unit, of the ground there */
     fx_vec3 forward, left; /* unit, along the ground */
-    float clearance;       /* m from the tread down to the ground; below 0 it is pressed in */
+    float clearance;       /* m down to the ground; below 0 if pressed in, FX_FAR past its edge */
     float load;            /* 1 on the ground, fading to 0 in the air */
     float speed;           /* m/s, of the hub along the ground */
     fx_vec3 slip_velocity; /* m/s, of the tread over the ground at the contact */
@@ -299,7 +300,7 @@ typedef struct fxi_track_key {
     fx_vec3 velocity;  /* m/s */
     float spin_rate;   /* rad/s */
     fx_vec3 normal;    /* of the implied ground */
-    float clearance;   /* m above the implied ground */
+    float clearance;   /* m above the implied ground; below 0, the tyre is squashed */
 } fxi_track_key;
 
 /* Keys are `step` apart, but for the last, which is at `end`. */
@@ -345,20 +346,20 @@ static fx_vec3 fxi_ahead_of(fx_quat rotation) {
     return fx_quat_rotate(rotation, fx_v3(0, 0, 1));
 }
 
-static fx_vec3 fxi_level(fx_vec3 v) {
+static fx_vec3 fxi_horizontal(fx_vec3 v) {
     return fx_v3(v.x, 0, v.z);
 }
 
 /* The part of v at right angles to a unit axis. */
-static fx_vec3 fxi_across(fx_vec3 v, fx_vec3 axis) {
+static fx_vec3 fxi_square_to(fx_vec3 v, fx_vec3 axis) {
     return fx_v3_madd(v, axis, -fx_v3_dot(v, axis));
 }
 
 /* The rotation whose x is `left`, with its y as near to `up` as can be. */
 static fx_quat fxi_upright(fx_vec3 left, fx_vec3 up) {
     fx_vec3 x = fx_v3_length(left) > 1e-20f ? fx_v3_unit(left) : fx_v3(1, 0, 0);
-    fx_vec3 y = fxi_across(fx_v3_unit(up), x);
-    if (fx_v3_length(y) < 1e-3f) y = fxi_across(fabsf(x.z) < 0.7f ? fx_v3(0, 0, 1) : fxi_skyward(), x);
+    fx_vec3 y = fxi_square_to(fx_v3_unit(up), x);
+    if (fx_v3_length(y) < 1e-3f) y = fxi_square_to(fabsf(x.z) < 0.7f ? fx_v3(0, 0, 1) : fxi_skyward(), x);
     y = fx_v3_unit(y);
     return fx_quat_from_axes(x, y, fx_v3_cross(x, y));
 }
@@ -638,14 +639,16 @@ static fxi_outline fxi_outline_empty(void) {
 /* Adds a shell as it is seen along the x of `view`. */
 static void fxi_outline_add(fxi_outline *outline, const fxi_finder *finder, const fxi_shell *shell,
                             fx_pose view) {
+    fxi_outline own = *outline; /* nothing can alias a copy, so the inner loop is vectorised */
     for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
         fx_vec3 p = fx_pose_undo(view, finder->corners[i]);
         for (int side = 0; side < FXI_SIDES; side++) {
             float reach = p.y * finder->cosines[side] + p.z * finder->sines[side];
-            outline->lo[side] = fx_minf(outline->lo[side], reach);
-            outline->hi[side] = fx_maxf(outline->hi[side], reach);
+            own.lo[side] = fx_minf(own.lo[side], reach);
+            own.hi[side] = fx_maxf(own.hi[side], reach);
         }
     }
+    *outline = own;
 }
 
 static fx_bounds fxi_shell_box(const fxi_finder *finder, const fxi_shell *shell, fx_pose view) {
@@ -691,7 +694,7 @@ static fx_pose fxi_disc_pose(const fxi_disc *disc) {
 }
 
 static float fxi_disc_bottom(const fxi_disc *disc) {
-    return disc->centre.y - disc->radius * fx_v3_length(fxi_level(disc->axis));
+    return disc->centre.y - disc->radius * fx_v3_length(fxi_horizontal(disc->axis));
 }
 
 /* Moves the disc to the outline's Steiner point, which knobs and the mesh's density do not sway. */
@@ -722,7 +725,7 @@ static fx_bounds fxi_disc_section(const fxi_disc *disc, const fxi_finder *finder
     fx_bounds section = fx_bounds_empty();
     for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
         fx_vec3 p = fx_v3_sub(finder->corners[i], disc->centre);
-        float out = fx_v3_length(fxi_across(p, disc->axis));
+        float out = fx_v3_length(fxi_square_to(p, disc->axis));
         if (out >= inner) section = fx_bounds_add(section, fx_v3(fx_v3_dot(p, disc->axis), out, 0));
     }
     return section;
@@ -946,7 +949,6 @@ static void fxi_finder_probe(fxi_finder *finder) {
 
 static void fxi_finder_add_disc(fxi_finder *finder, fxi_disc disc, size_t shell) {
     disc.shell = shell;
-    finder->shells[shell].round = true;
     for (int probe = 0; probe < FXI_PROBES; probe++) {
         const fxi_shell *own = &finder->shells[shell];
         disc.spins |= fx_quat_rotate(own->probes[probe].rotation, fxi_skyward()).y < 0.5f;
@@ -955,24 +957,34 @@ static void fxi_finder_add_disc(fxi_finder *finder, fxi_disc disc, size_t shell)
     finder->discs[finder->disc_count++] = disc;
 }
 
-/* Adds a part's round shells. A wheel may also be made of segments, and round only as a whole. */
+/* A wheel made of segments is round only as a whole, and one that the caller names need not be round at all.
+   `radius` is that of the part's largest disc, before and after. */
+static float fxi_finder_add_whole_part(fxi_finder *finder, size_t first, size_t end, bool forced,
+                                       float radius) {
+    const fxi_shell *head = &finder->shells[first], *tail = &finder->shells[end - 1];
+    fxi_shell whole = fxi_shell_of(finder, head->part, head->first, tail->first + tail->count - head->first);
+    fxi_disc disc = fxi_disc_of(finder, &whole);
+    bool wanted =
+        fxi_disc_could_roll(&disc) ? radius < 0.8f * disc.radius : forced && radius == 0 && disc.radius > 0;
+    if (!wanted) return radius;
+    size_t largest = first;
+    for (size_t s = first; s < end; s++) {
+        finder->shells[s].round = true;
+        if (finder->shells[s].size > finder->shells[largest].size) largest = s;
+    }
+    fxi_finder_add_disc(finder, disc, largest);
+    return disc.radius;
+}
+
 static void fxi_finder_add_part_discs(fxi_finder *finder, size_t first, size_t end, bool forced) {
-    size_t first_disc = finder->disc_count, largest = first;
+    size_t first_disc = finder->disc_count;
     float radius = 0;
     for (size_t s = first; s < end; s++) {
-        if (finder->shells[s].size > finder->shells[largest].size) largest = s;
         if (!finder->shells[s].round) continue;
         fxi_finder_add_disc(finder, fxi_disc_of(finder, &finder->shells[s]), s);
         radius = fx_maxf(radius, finder->discs[finder->disc_count - 1].radius);
     }
-    const fxi_shell *head = &finder->shells[first], *tail = &finder->shells[end - 1];
-    fxi_shell whole = fxi_shell_of(finder, head->part, head->first, tail->first + tail->count - head->first);
-    fxi_disc disc = fxi_disc_of(finder, &whole);
-    if (fxi_disc_could_roll(&disc) ? radius < 0.8f * disc.radius : forced && radius == 0 && disc.radius > 0) {
-        fxi_finder_add_disc(finder, disc, largest);
-        for (size_t s = first; s < end; s++) finder->shells[s].round = true;
-        radius = disc.radius;
-    }
+    if (forced || end - first > 1) radius = fxi_finder_add_whole_part(finder, first, end, forced, radius);
     for (size_t d = first_disc; d < finder->disc_count; d++) {
         finder->discs[d].forced = forced && finder->discs[d].radius > 0.9f * radius;
     }
@@ -1083,7 +1095,7 @@ static fxi_disc *fxi_disc_at(const fxi_disc_set *set, size_t i) {
 /* A rim, a hub cap or a brake: within a larger disc, or smaller and on its axle. */
 static bool fxi_disc_belongs_to(const fxi_disc *disc, const fxi_disc *tyre) {
     fx_vec3 offset = fx_v3_sub(disc->centre, tyre->centre);
-    float along = fabsf(fx_v3_dot(offset, tyre->axis)), out = fx_v3_length(fxi_across(offset, tyre->axis));
+    float along = fabsf(fx_v3_dot(offset, tyre->axis)), out = fx_v3_length(fxi_square_to(offset, tyre->axis));
     if (disc->radius < 0.9f * tyre->radius) {
         return out + disc->radius < 1.05f * tyre->radius && along < tyre->tyre_width / 2 + tyre->radius;
     }
@@ -1131,7 +1143,7 @@ static float fxi_disc_height(const fxi_disc *disc, const fxi_disc *base, fx_vec3
 /* The road's normal if it touches both discs from below, or zero if it cannot. */
 static fx_vec3 fxi_disc_set_tangent(const fxi_disc_set *set, const fxi_disc *a, const fxi_disc *b,
                                     fx_vec3 left) {
-    fx_vec3 line = fxi_across(fx_v3_sub(b->centre, a->centre), left), none = fx_v3(0, 0, 0);
+    fx_vec3 line = fxi_square_to(fx_v3_sub(b->centre, a->centre), left), none = fx_v3(0, 0, 0);
     float span = fx_v3_length(line);
     if (span < a->radius + b->radius) return none;
     line = fx_v3_scale(line, 1 / span);
@@ -1141,7 +1153,7 @@ static fx_vec3 fxi_disc_set_tangent(const fxi_disc_set *set, const fxi_disc *a, 
     for (size_t i = 0; i < set->count; i++) {
         if (fxi_disc_height(fxi_disc_at(set, i), a, up) < -0.35f * a->radius) return none;
     }
-    return up.y > 0.7f * fx_v3_length(fxi_level(left)) ? up : none;
+    return up.y > 0.7f * fx_v3_length(fxi_horizontal(left)) ? up : none;
 }
 
 /* Seen from the side, the road is the longest common tangent under large discs. Returns one that it touches. */
@@ -1152,7 +1164,7 @@ static const fxi_disc *fxi_disc_set_road(const fxi_disc_set *set, const fxi_disc
     for (size_t i = 0; i < set->count; i++) {
         for (size_t j = 0; j < i; j++) {
             const fxi_disc *a = fxi_disc_at(set, i), *b = fxi_disc_at(set, j);
-            float span = fx_v3_length(fxi_across(fx_v3_sub(b->centre, a->centre), convoy->left));
+            float span = fx_v3_length(fxi_square_to(fx_v3_sub(b->centre, a->centre), convoy->left));
             float score = span * a->radius * b->radius;
             if (score <= best) continue;
             fx_vec3 up = fxi_disc_set_tangent(set, a, b, convoy->left);
@@ -1169,7 +1181,7 @@ static const fxi_disc *fxi_disc_set_road(const fxi_disc_set *set, const fxi_disc
 static void fxi_disc_set_choose(fxi_disc_set *set, const fxi_disc *seed, fxi_convoy *convoy) {
     for (size_t i = 0; i < set->count; i++) {
         fxi_disc *disc = fxi_disc_at(set, i);
-        disc->on_road = true;
+        disc->on_road = disc->forced || disc->radius > 0.2f * seed->radius; /* spares comparing every bolt */
         for (size_t j = 0; j < set->count && disc->on_road; j++) {
             disc->on_road = !fxi_disc_belongs_to(disc, fxi_disc_at(set, j));
         }
@@ -1202,7 +1214,7 @@ static void fxi_convoy_judge(fxi_finder *finder, size_t seed, size_t *scratch) {
     for (size_t i = 0; i < set.count; i++) {
         const fxi_disc *disc = fxi_disc_at(&set, i);
         fx_vec3 offset = fx_v3_sub(disc->centre, fxi_disc_at(&set, 0)->centre);
-        axles |= fx_v3_length(fxi_across(offset, convoy->left)) > disc->radius;
+        axles |= fx_v3_length(fxi_square_to(offset, convoy->left)) > disc->radius;
         forced |= disc->forced;
         spins |= disc->spins;
         travels |= disc->travels;
@@ -1484,6 +1496,12 @@ static float fxi_track_advance(const fxi_track *track, size_t span) {
     return copysignf(hypotf(fx_v3_dot(stride, ahead), stride.y), fx_v3_dot(stride, ahead));
 }
 
+/* The lowest point of a wheel, were the ground level. */
+static fx_vec3 fxi_key_foot(const fxi_track_key *key, float radius) {
+    float drop = radius * fx_v3_length(fxi_horizontal(fxi_left_of(key->rotation)));
+    return fx_v3_madd(fx_v3_from(key->position), fxi_skyward(), -drop);
+}
+
 static double fxi_shortest_angle(double angle) {
     return angle - FXI_WHOLE_TURN * floor(angle / FXI_WHOLE_TURN + 0.5);
 }
@@ -1513,6 +1531,24 @@ static fx_affine fxi_chassis_fit(const fx_traffic *traffic, size_t index, size_t
     return fx_affine_multiply(&back, &fit);
 }
 
+/* How far a deforming tyre is flattened where it meets the road. A little may be only its facets. */
+static float fxi_wheel_squash(const fx_traffic *traffic, fxi_finder *finder, size_t index, size_t frame) {
+    const fx_wheel *wheel = &traffic->wheels[index];
+    const fx_part *part = &finder->desc->parts[wheel->part];
+    if (!part->deforms || part->radius > 0 || finder->status) return 0;
+    double lowest = FXI_TRAFFIC_REACH;
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        const fxi_shell *shell = &finder->shells[s];
+        if (shell->wheel != index) continue;
+        fxi_finder_pose(finder, shell->part, fxi_track_time(&finder->frames, frame));
+        for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
+            lowest = fmin(lowest, fxi_finder_corner(finder, shell->part, finder->numbers[i / 3], i % 3).y);
+        }
+    }
+    float squash = (float)lowest - fxi_key_foot(&traffic->hubs[index].track.keys[frame], wheel->radius).y;
+    return squash > 0.035f * wheel->radius ? squash : 0;
+}
+
 /* Records one frame. Spins are still only phases, within half a turn of 0. */
 static void fxi_traffic_record(fx_traffic *traffic, fxi_finder *finder, size_t frame) {
     double time = fxi_track_time(&finder->frames, frame);
@@ -1523,6 +1559,7 @@ static void fxi_traffic_record(fx_traffic *traffic, fxi_finder *finder, size_t f
         key->position = fx_affine_point(&move, fx_d3_from(hub->rest.position));
         key->rotation = fxi_upright(fxi_carry_vector(&move, fxi_left_of(hub->rest.rotation)), fxi_skyward());
         key->spin = fxi_wheel_phase(hub, &move, key->rotation);
+        key->clearance = -fxi_wheel_squash(traffic, finder, w, frame);
     }
     for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
         fxi_mover *body = &traffic->bodies[v];
@@ -1828,34 +1865,51 @@ static fx_status fxi_traffic_keep_bodies(fx_traffic *traffic, const fxi_finder *
 #define FXI_SPIN_SUBFRAMES 12 /* enough for 6 turns a frame */
 #define FXI_SPIN_CHOICES 13   /* whole turns tried round rolling, which must reach a locked wheel */
 
-/* The angle that the source's own subframes turn a wheel by in a span. */
-static double fxi_spin_observe(fxi_finder *finder, const fxi_mover *hub, size_t span) {
+/* The angle that the source's own subframes turn a wheel by in a span. False if its axle swings about between
+   the keys, as it does when Euler angles flip. */
+static bool fxi_spin_observe(fxi_finder *finder, const fxi_mover *hub, size_t span, double *turned) {
     const fxi_track_key *from = &hub->track.keys[span], *to = from + 1;
-    double phase = from->spin, turned = 0;
+    double phase = from->spin;
+    *turned = 0;
     for (int i = 1; i < FXI_SPIN_SUBFRAMES; i++) {
         double share = (double)i / FXI_SPIN_SUBFRAMES;
         double time = fxi_track_time(&hub->track, span) + share * fxi_track_span(&hub->track, span);
         fx_affine move = fxi_shell_move(finder, &finder->shells[hub->shell], time);
-        double next = fxi_wheel_phase(hub, &move, fx_quat_slerp(from->rotation, to->rotation, (float)share));
-        turned += fxi_shortest_angle(next - phase);
+        fx_quat unspun = fx_quat_slerp(from->rotation, to->rotation, (float)share);
+        fx_vec3 axle = fx_v3_unit(fxi_carry_vector(&move, fxi_left_of(hub->rest.rotation)));
+        if (fx_v3_dot(axle, fxi_left_of(unspun)) < 0.9f) return false;
+        double next = fxi_wheel_phase(hub, &move, unspun);
+        *turned += fxi_shortest_angle(next - phase);
         phase = next;
     }
-    return turned + fxi_shortest_angle(to->spin - phase);
+    *turned += fxi_shortest_angle(to->spin - phase);
+    return true;
+}
+
+/* The turn, apart from spin, in a span. */
+static fx_vec3 fxi_track_turn(const fxi_track *track, size_t span) {
+    return fx_quat_to_turn(
+        fx_quat_multiply(track->keys[span + 1].rotation, fx_quat_inverse(track->keys[span].rotation)));
 }
 
 /* Fills `turns` from subframes, and says whether they can be believed. Only an angle that is keyed as such goes
-   well past half a turn in a frame. One that is keyed but wrapped does too, and never gets anywhere. */
-static bool fxi_spin_is_keyed(fxi_finder *finder, const fxi_mover *hub, double *turns) {
+   past half a turn in a frame by more than steering and pitching add. One that is keyed but wrapped does so
+   too, and never gets anywhere. */
+static bool fxi_spin_is_keyed(fxi_finder *finder, const fxi_mover *hub, const fxi_track *body,
+                              double *turns) {
     if (finder->poses[finder->shells[hub->shell].part].positions) return false;
-    double angle = 0, lo = 0, hi = 0, fastest = 0;
+    double angle = 0, lo = 0, hi = 0;
+    bool fast = false;
     for (size_t span = 0; span + 1 < hub->track.count; span++) {
-        turns[span] = fxi_spin_observe(finder, hub, span);
+        if (!fxi_spin_observe(finder, hub, span, &turns[span])) return false;
         angle += turns[span];
         lo = fmin(lo, angle);
         hi = fmax(hi, angle);
-        fastest = fmax(fastest, fabs(turns[span]));
+        float added =
+            fx_v3_length(fxi_track_turn(&hub->track, span)) + fx_v3_length(fxi_track_turn(body, span));
+        fast |= fabs(turns[span]) > FX_PI + 0.03 + 2 * (double)added;
     }
-    return fastest > 1.1 * FX_PI && hi - lo > 2 * FXI_WHOLE_TURN;
+    return fast && hi - lo > 1.5 * FXI_WHOLE_TURN;
 }
 
 /* The spins that a span's keys allow, in radians a frame. */
@@ -1877,8 +1931,8 @@ static fxi_spin_choices fxi_spin_choices_of(const fxi_track *track, size_t span,
    not happen by chance, and spinning against the travel is rare. */
 static double fxi_spin_oddness(double spin, double rolling) {
     double slip = fabs(spin - rolling);
-    if (slip < 0.05 * fabs(rolling) + 0.02) return 0;
-    if (fabs(spin) < 0.003) return 0.01;
+    if (fabs(spin) < 0.003) return 0.0001;
+    if (slip < 0.05 * fabs(rolling) + 0.02) return 0.1 * fmin(slip, 1);
     return 0.5 + 0.02 * slip + (fabs(rolling) > 0.02 && spin * rolling < 0 ? 0.1 * fabs(spin) : 0);
 }
 
@@ -1922,8 +1976,10 @@ static void fxi_traffic_count_turns(fx_traffic *traffic, fxi_finder *finder) {
     unsigned char *from = (unsigned char *)fxi_finder_array(finder, spans, FXI_SPIN_CHOICES);
     for (size_t w = 0; w < wheels && spans > 0 && turns && from && !finder->status; w++) {
         fxi_track *track = &traffic->hubs[w].track;
-        if (!fxi_spin_is_keyed(finder, &traffic->hubs[w], turns))
+        const fxi_track *body = &traffic->bodies[traffic->wheels[w].vehicle].track;
+        if (!fxi_spin_is_keyed(finder, &traffic->hubs[w], body, turns)) {
             fxi_spin_unwrap(track, traffic->wheels[w].radius, from, turns);
+        }
         track->keys[0].spin = 0;
         for (size_t span = 0; span < spans; span++)
             track->keys[span + 1].spin = track->keys[span].spin + turns[span];
@@ -1942,7 +1998,7 @@ static fx_vec3 fxi_track_mean_rate(const fxi_track *track, size_t span, bool spi
     return fx_v3_scale(change, (float)(1 / fxi_track_span(track, span)));
 }
 
-static float fxi_roughness(const fx_vec3 *three) {
+static float fxi_rate_roughness(const fx_vec3 *three) {
     return fx_v3_length(fx_v3_madd(fx_v3_add(three[0], three[2]), three[1], -2));
 }
 
@@ -1964,9 +2020,9 @@ static fx_vec3 fxi_track_rate(const fxi_track *track, size_t key, bool spin) {
     if (key == 0) return fxi_rate_at_end(rates[3], rates[4], rates[5]);
     if (key == spans) return fxi_rate_at_end(rates[2], rates[1], rates[0]);
     fx_vec3 central = fx_v3_lerp(rates[2], rates[3], 0.5f);
-    float across = fx_minf(fxi_roughness(&rates[1]), fxi_roughness(&rates[2]));
-    float before = key >= 3 ? fxi_roughness(&rates[0]) : FX_FAR,
-          after = key + 3 <= spans ? fxi_roughness(&rates[3]) : FX_FAR;
+    float across = fx_minf(fxi_rate_roughness(&rates[1]), fxi_rate_roughness(&rates[2]));
+    float before = key >= 3 ? fxi_rate_roughness(&rates[0]) : FX_FAR,
+          after = key + 3 <= spans ? fxi_rate_roughness(&rates[3]) : FX_FAR;
     if (across <= 6 * fx_minf(before, after) + 1e-3f * fx_v3_length(central)) return central;
     return before < after ? fx_v3_lerp(rates[1], rates[2], 1.5f) : fx_v3_lerp(rates[4], rates[3], 1.5f);
 }
@@ -1984,12 +2040,6 @@ static void fxi_track_differentiate(fxi_track *track) {
 
 /* Signs of flight. The top of a jump only arches, as a hill's does, so that counts between other signs alone. */
 enum { FXI_GROUNDED, FXI_ARCHING, FXI_PERHAPS_FLYING, FXI_FLYING };
-
-/* The lowest point of a wheel, were the ground level. */
-static fx_vec3 fxi_key_foot(const fxi_track_key *key, float radius) {
-    float drop = radius * fx_v3_length(fxi_level(fxi_left_of(key->rotation)));
-    return fx_v3_madd(fx_v3_from(key->position), fxi_skyward(), -drop);
-}
 
 static float fxi_track_rise(const fxi_track *track, size_t key) {
     if (key == 0 || key + 1 >= track->count) return 0;
@@ -2010,7 +2060,7 @@ static bool fxi_track_is_ballistic(const fxi_track *track, size_t key) {
 }
 
 static float fxi_track_miss(const fxi_track *track, size_t key, fx_vec3 p) {
-    return fx_v3_length(fxi_level(fx_v3_sub(fx_v3_from(track->keys[key].position), p)));
+    return fx_v3_length(fxi_horizontal(fx_v3_sub(fx_v3_from(track->keys[key].position), p)));
 }
 
 /* By how much another wheel, when it passes the same place, disagrees with `foot` about the ground's height. */
@@ -2024,14 +2074,14 @@ static float fxi_track_dispute(const fxi_track *track, float radius, size_t key,
     }
     if (key == 0 || key + 1 >= track->count) return 0;
     fx_vec3 offset = fx_v3_sub(foot, fxi_key_foot(&track->keys[key], radius));
-    fx_vec3 stride = fxi_track_stride(track, key), flat = fxi_level(stride);
+    fx_vec3 stride = fxi_track_stride(track, key), flat = fxi_horizontal(stride);
     if (fx_v3_dot(offset, flat) < 0) stride = fxi_track_stride(track, key - 1);
-    flat = fxi_level(stride);
+    flat = fxi_horizontal(stride);
     offset = fx_v3_madd(offset, stride,
                         -fx_clampf(fx_v3_dot(offset, flat) / fx_maxf(fx_v3_dot(flat, flat), 1e-20f), -1, 1));
     float unseen =
         fabsf(fxi_track_rise(track, key)) * (float)(track->step * track->step) / 2; /* between keys */
-    return fabsf(offset.y) - 0.6f * fx_v3_length(fxi_level(offset)) - unseen;
+    return fabsf(offset.y) - 0.6f * fx_v3_length(fxi_horizontal(offset)) - unseen;
 }
 
 /* The wheel that runs most nearly in this one's track, or the farthest along its axle; or the wheel itself. */
@@ -2059,7 +2109,7 @@ static int fxi_wheel_flight_sign(const fx_traffic *traffic, size_t wheel, size_t
                                     fxi_key_foot(&track->keys[key], radius));
     }
     fx_vec3 velocity = track->keys[key].velocity;
-    float steep = fabsf(velocity.y) - 2 * fx_v3_length(fxi_level(velocity));
+    float steep = fabsf(velocity.y) - 2 * fx_v3_length(fxi_horizontal(velocity));
     if (dispute > 0.25f * radius || steep > radius) return FXI_FLYING;
     if (fxi_track_is_ballistic(&traffic->bodies[traffic->wheels[wheel].vehicle].track, key))
         return FXI_FLYING;
@@ -2076,7 +2126,8 @@ static void fxi_track_bridge(fxi_track *track, float radius, size_t first, size_
     /* A landing between two keys hides itself from the key before it. */
     if (first > 0 && keys[first - 1].position.y < keys[first].position.y) first--;
     if (last + 1 < track->count && keys[last + 1].position.y < keys[last].position.y) last++;
-    float from = fxi_key_foot(&keys[first], radius).y, to = fxi_key_foot(&keys[last], radius).y;
+    float from = fxi_key_foot(&keys[first], radius).y - keys[first].clearance;
+    float to = fxi_key_foot(&keys[last], radius).y - keys[last].clearance;
     if (first == 0 || last + 1 == track->count) from = to = fx_minf(from, to);
     for (size_t k = first; k <= last && last > first; k++) {
         float ground = fx_lerpf(from, to, (float)(k - first) / (float)(last - first));
@@ -2109,7 +2160,7 @@ static void fxi_wheel_find_normals(fx_traffic *traffic, size_t wheel) {
         fxi_track_key *key = &track->keys[k];
         fx_vec3 side = fx_v3_from(fx_d3_sub(mate->keys[k].position, key->position));
         side.y -= mate->keys[k].clearance - key->clearance;
-        side = fx_v3_unit(mate == track ? fxi_level(fxi_left_of(key->rotation)) : side);
+        side = fx_v3_unit(mate == track ? fxi_horizontal(fxi_left_of(key->rotation)) : side);
         fx_vec3 normal = fx_v3_cross(key->velocity, side);
         if (fx_v3_length(normal) < 0.5f * fx_v3_length(key->velocity) + traffic->wheels[wheel].radius) {
             normal = fx_v3_cross(fxi_ahead_of(body->keys[k].rotation), side);
@@ -2131,13 +2182,13 @@ static void fxi_vehicle_measure(fx_traffic *traffic, size_t index) {
     for (size_t w = first; w < end; w++) fxi_wheel_find_normals(traffic, w);
     double travel = 0;
     for (size_t span = 0; span + 1 < body->count; span++)
-        travel += (double)fx_v3_length(fxi_level(fxi_track_stride(body, span)));
+        travel += (double)fx_v3_length(fxi_horizontal(fxi_track_stride(body, span)));
     vehicle->travel = travel > 0.01 * (double)traffic->wheels[first].radius ? (float)travel : 0;
 }
 
 /* The point of a wheel's centre circle that is nearest to ground with this normal, from its hub. */
 static fx_vec3 fxi_wheel_reach(fx_quat rotation, float radius, fx_vec3 normal) {
-    return fx_v3_scale(fx_v3_unit(fxi_across(normal, fxi_left_of(rotation))), -radius);
+    return fx_v3_scale(fx_v3_unit(fxi_square_to(normal, fxi_left_of(rotation))), -radius);
 }
 
 static fx_vec3 fxi_key_contact(const fxi_track_key *key, float radius) {
@@ -2192,7 +2243,7 @@ static fx_status fxi_terrain_add_track(fxi_terrain *terrain, const fxi_track *tr
     for (size_t k = 1; k < track->count; k++) {
         const fxi_track_key *key = &track->keys[k];
         fx_vec3 from = fxi_key_contact(last, radius), to = fxi_key_contact(key, radius);
-        int count = (int)(fx_v3_length(fxi_level(fx_v3_sub(to, from))) / terrain->cell + 0.5f);
+        int count = (int)(fx_v3_length(fxi_horizontal(fx_v3_sub(to, from))) / terrain->cell + 0.5f);
         for (int i = 1; i <= count; i++) {
             float share = (float)i / (float)count;
             FXI_TRY(fxi_terrain_add(terrain, fx_v3_lerp(from, to, share),
@@ -2609,9 +2660,8 @@ FX_LINKAGE fx_motion fx_traffic_vehicle(const fx_traffic *traffic, size_t vehicl
     motion.velocity = key.velocity;
     if (!fxi_track_covers(track, time)) return motion;
     size_t span = fxi_track_span_at(track, time);
-    fx_quat turn =
-        fx_quat_multiply(track->keys[span + 1].rotation, fx_quat_inverse(track->keys[span].rotation));
-    motion.angular_velocity = fx_v3_scale(fx_quat_to_turn(turn), (float)(1 / fxi_track_span(track, span)));
+    motion.angular_velocity =
+        fx_v3_scale(fxi_track_turn(track, span), (float)(1 / fxi_track_span(track, span)));
     return motion;
 }
 
@@ -2657,7 +2707,7 @@ typedef struct fxi_driver {
 } fxi_driver;
 
 static fx_vec3 fxi_route_chord(const fx_route *route, size_t leg) {
-    return fxi_level(fx_v3_sub(route->points[leg + 1].position, route->points[leg].position));
+    return fxi_horizontal(fx_v3_sub(route->points[leg + 1].position, route->points[leg].position));
 }
 
 /* The unit tangent at a waypoint: that of the circle through it and its neighbours. An end mirrors the next. */
@@ -2670,7 +2720,7 @@ static fx_vec3 fxi_route_tangent(const fx_route *route, size_t point) {
     if (inner == point) return tangent;
     fx_vec3 chord = fx_v3_unit(point == 0 ? in : out);
     return fx_v3_unit(
-        fx_v3_madd(chord, fxi_across(tangent, chord), -1 / fx_maxf(fx_v3_dot(tangent, chord), 0.5f)));
+        fx_v3_madd(chord, fxi_square_to(tangent, chord), -1 / fx_maxf(fx_v3_dot(tangent, chord), 0.5f)));
 }
 
 /* From the leg's start. */
@@ -2746,7 +2796,7 @@ static void fxi_driver_advance(fxi_driver *driver, double time) {
         fxi_leg_measure(&driver->leg, &driver->route, ++driver->leg_index);
     }
     fx_waypoint next = fxi_leg_at(&driver->leg, fmin((time - driver->leg_start) / driver->leg.duration, 1));
-    fx_vec3 stride = fxi_level(fx_v3_sub(next.position, driver->now.position));
+    fx_vec3 stride = fxi_horizontal(fx_v3_sub(next.position, driver->now.position));
     driver->now = next;
     if (fx_v3_length(stride) == 0) return;
     float course = atan2f(stride.x, stride.z),
@@ -2850,7 +2900,7 @@ static void fxi_show_route(const fx_traffic *traffic, size_t index, fx_waypoint 
                                                       {{2.7f, 0, 6.2f}, 2.1f, 0, 0.25f, 1},    /* brake */
                                                       {{3.6f, 0, 6.65f}, 0, 0, 0.15f, 1}};     /* stop */
     fx_pose rest = traffic->bodies[index].rest;
-    rest.rotation = fxi_upright(fxi_level(fxi_left_of(rest.rotation)), fxi_skyward());
+    rest.rotation = fxi_upright(fxi_horizontal(fxi_left_of(rest.rotation)), fxi_skyward());
     float length = traffic->vehicles[index].box.hi.z - traffic->vehicles[index].box.lo.z;
     for (int i = 0; i < FXI_SHOW_POINTS; i++) {
         points[i] = show[i];
@@ -2870,7 +2920,7 @@ static fx_status fxi_need_waypoint(const fx_waypoint *point, const fx_waypoint *
         return FXI_FAIL(error, FX_INVALID,
                         "speed is 0, as at the point before, so it would never be reached");
     }
-    if (before && fx_v3_length(fxi_level(fx_v3_sub(point->position, before->position))) < 1e-6f) {
+    if (before && fx_v3_length(fxi_horizontal(fx_v3_sub(point->position, before->position))) < 1e-6f) {
         return FXI_FAIL(error, FX_INVALID,
                         "position is (%g, %g) in x and z, as at the point before; they must differ",
                         (double)point->position.x, (double)point->position.z);
@@ -3221,7 +3271,7 @@ static fx_vec3 fxi_tread_velocity(const fx_wheel_state *state, float radius, flo
    tread slides. Plain rolling leaves it behind. */
 static fx_vec3 fxi_emitter_offset(const fx_wheel_state *state, float radius, float half_width, float ball) {
     fx_vec3 way =
-        fx_v3_unit(fx_v3_madd(state->slip_velocity, fxi_across(state->velocity, state->normal), -0.1f));
+        fx_v3_unit(fx_v3_madd(state->slip_velocity, fxi_square_to(state->velocity, state->normal), -0.1f));
     float lengthways = fabsf(fx_v3_dot(way, state->forward)) / (2 * sqrtf(radius * ball));
     float sideways = fabsf(fx_v3_dot(way, state->left)) / (half_width + ball);
     float nearness = fx_maxf(fx_maxf(lengthways, sideways), 1e-20f);

@@ -147,6 +147,19 @@ TEST(welded_axles, "unit/tread/wheels-welded-to-their-axle") {
     fx_traffic_destroy(found_car(r));
 }
 
+TEST(segments, "unit/tread/wheels-made-of-loose-blocks") {
+    rig *r = rig_empty(8);
+    for (int w = 0; w < 4; w++) {
+        rig_part(r, w);
+        for (int i = 0; i < 16; i++) {
+            fx_affine round = rig_move(0, 0, 0, fx_v3((float)(i * FX_PI / 8), 0, 0));
+            rig_box(r, rig_then(rig_at(0, 0.28, 0), round), RIG_WIDTH, 0.1, 0.03);
+        }
+    }
+    rig_add_body(r, 0);
+    fx_traffic_destroy(found_car(r));
+}
+
 TEST(bare_wheels, "unit/tread/wheels-without-a-body") {
     rig *r = rig_plain(8);
     r->desc.part_count = 4;

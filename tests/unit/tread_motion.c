@@ -74,6 +74,38 @@ TEST(sudden_lock, "unit/tread/aliased-keys-that-lock") {
     fx_traffic_destroy(traffic);
 }
 
+TEST(fast_skid, "unit/tread/a-skid-at-a-turn-a-frame") {
+    rig *r = rig_plain(50);
+    r->cars[0].treads[RIG_RL] = 0;
+    fx_traffic *traffic = rig_traffic(r);
+    CHECK_NEAR(fx_traffic_wheel(traffic, RIG_RL, 1).slip_ratio, -1, 0.01);
+    fx_traffic_destroy(traffic);
+}
+
+/* A point cache of tyres that are 10% flat where they meet the road. */
+static fx_status squash(void *user, size_t part, double time, fx_vec3 *positions, fx_error *error) {
+    const rig *r = user;
+    fx_status status = rig_deform(user, part, time, positions, error);
+    for (size_t i = 0; i < r->parts[part].triangles.vertex_count; i++) {
+        positions[i].y = fx_maxf(positions[i].y, 0.1f * (float)RIG_RADIUS);
+    }
+    return status;
+}
+
+TEST(soft_tyres, "unit/tread/squashed-tyres") {
+    rig *r = rig_plain(7);
+    r->keys = RIG_POINT_CACHE;
+    r->desc.deform = squash;
+    fx_traffic *traffic = rig_traffic(r);
+    CHECK(fx_traffic_describe(traffic)->ground_is_flat);
+    for (int frame = 0; frame <= 72; frame++) {
+        fx_wheel_state state = fx_traffic_wheel(traffic, RIG_RL, frame / 24.0);
+        CHECK_NEAR(state.slip_ratio, 0, 0.02);
+        CHECK_NEAR(state.contact.y, 0.1 * RIG_RADIUS, 0.01);
+    }
+    fx_traffic_destroy(traffic);
+}
+
 TEST(ranges, "unit/tread/range-ends-between-frames") {
     rig *r = rig_plain(10);
     r->desc.start = 1000.0 / 24;
