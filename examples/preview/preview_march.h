@@ -54,7 +54,7 @@ static fx_vec3 pvi_scattered_light(const pvi_stage *stage, const pvi_gathered *s
     /* Each bounce deepens the smoke's hue. Its brightness is already in the colour. */
     float brightest = fx_maxf(fx_maxf(colour.x, colour.y), fx_maxf(colour.z, 1e-6f));
     fx_vec3 hue = fx_v3_lerp(pvi_grey(1), fx_v3_scale(colour, 1 / brightest), 0.6f);
-    float sharp = 0.55f * pvi_phase(cosine, 0.6f) + 0.45f * pvi_phase(cosine, -0.2f);
+    float sharp = 0.45f * pvi_phase(cosine, 0.5f) + 0.55f * pvi_phase(cosine, -0.2f);
     fx_vec3 sun = pvi_grey(0.5f * sharp * sum->once + 0.2f * pvi_phase(cosine, 0.12f) * sum->twice);
     sun = fx_v3_madd(sun, hue, 0.11f * brightest * sum->often);
     fx_vec3 sky = fx_v3_madd(pvi_grey(sum->sky - sum->deep_sky), hue, sum->deep_sky);
