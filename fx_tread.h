@@ -62,7 +62,7 @@ LIMITS
 
 PAPERS
     Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on
-    Cars 3. Horn 1987, Closed-Form Solution of Absolute Orientation using Unit Quaternions.
+    Cars 3.
 
 CONTENTS
     1 Traffic: fitting, shells, round things, road wheels, vehicles, tracks, forward, labels, spin, rates,
@@ -100,11 +100,11 @@ typedef enum fx_part_role {
 /* One mesh with one transform. It may hold a piece of a wheel, several wheels, or a whole car. */
 typedef struct fx_part {
     uint32_t cookie;
+    fx_part_role role;
     const char *name;       /* for messages only */
     fx_triangles triangles; /* in the part's own space and units */
+    float radius;           /* m, of the wheels in it; 0 measures them */
     bool deforms;           /* its vertices come from the `deform` callback */
-    fx_part_role role;
-    float radius; /* m, of the wheels in it; 0 measures them */
 } fx_part;
 
 /* All but `ground` is borrowed only during fx_traffic_create, which calls back on its own thread. */
