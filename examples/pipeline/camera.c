@@ -6,8 +6,8 @@
 #define POSITION_BLUR 0.3 /* s: the deviation of the Gaussian that smooths what it follows */
 #define HEADING_BLUR 0.9  /* s: it swings round more lazily than that */
 #define BLUR_TAPS 24      /* on each side, out to three deviations */
-#define THREE_QUARTER 52  /* degrees from the nose */
-#define TRAIL_SHARE 0.2f  /* of its distance, by which it aims behind the vehicles */
+#define THREE_QUARTER 42  /* degrees from the nose */
+#define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
 

@@ -10,7 +10,7 @@
 typedef struct token {
     double number;
     bool is_frame; /* a colon follows it */
-    bool tight;    /* only a comma parts its digits from those before, so it may be their decimals */
+    bool tight;    /* only a comma parts it from the digits before, so it may be their decimals */
 } token;
 
 typedef struct tokens {
@@ -27,8 +27,7 @@ static fx_status scan(const char *text, tokens *found, fx_error *error) {
         if (end == c || !strchr(SEPARATORS ":", *end) || !isfinite(item->number)) {
             return io_fail(error, FX_INVALID, "\"%.*s\" is not a number", (int)strcspn(c, SEPARATORS), c);
         }
-        item->tight =
-            c - text >= 2 && c[-1] == ',' && isdigit((unsigned char)c[-2]) && isdigit((unsigned char)*c);
+        item->tight = c - text >= 2 && c[-1] == ',' && isdigit((unsigned char)c[-2]);
         c = end + strspn(end, " \t");
         item->is_frame = *c == ':';
         c += item->is_frame;
