@@ -522,7 +522,7 @@ def prim(heading: str, *lines: str) -> str:
 
 
 def shaded_faces(mesh: Mesh) -> tuple[list[tuple[str, str]], list[list[int]]]:
-    """Vertices as (point, normal), and faces. Normals are smooth, except across edges sharper than 40 degrees."""
+    """Vertices as (point, normal), and faces. Normals are smooth except across edges over 40 degrees."""
     normals = [unit(mesh.area(corners)) for _, corners in mesh.faces]
     around: list[list[Vector]] = [[] for _ in mesh.points]
     for normal, (_, corners) in zip(normals, mesh.faces, strict=True):

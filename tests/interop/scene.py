@@ -29,3 +29,10 @@ def breeze(p: np.ndarray) -> np.ndarray:
 
 def ball(p: np.ndarray) -> np.ndarray:
     return np.clip(np.linalg.norm(p, axis=-1) - 2.5, -3 * CELL, 3 * CELL)
+
+
+def dilated(mask: np.ndarray, reach: int) -> np.ndarray:
+    """Grown along each axis. The mask must be clear for `reach` cells at its sides."""
+    for axis in range(3):
+        mask = np.any([np.roll(mask, by, axis) for by in range(-reach, reach + 1)], axis=0)
+    return mask

@@ -30,13 +30,6 @@ def probe(grid, points):
     return np.array(values), np.array(active)
 
 
-def dilated(mask, reach):
-    cube = mask.reshape(48, 48, 48)
-    for axis in range(3):
-        cube = np.any([np.roll(cube, by, axis) for by in range(-reach, reach + 1)], axis=0)
-    return cube.ravel()
-
-
 class Volumes(unittest.TestCase):
     def write(self, matrix, half=False):
         path = common.scratch(self) / "a.vdb"
@@ -55,7 +48,7 @@ class Volumes(unittest.TestCase):
         self.assertEqual(grids["density"].activeVoxelCount(), smoky.sum())
 
         velocity, active = probe(grids["vel"], points)
-        np.testing.assert_array_equal(active, dilated(smoky, 2))
+        np.testing.assert_array_equal(active, scene.dilated(smoky.reshape(48, 48, 48), 2).ravel())
         np.testing.assert_allclose(
             velocity[active], scene.breeze(CENTRES[active]) @ matrix[:, :3].T, **tolerance
         )
