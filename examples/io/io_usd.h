@@ -23,7 +23,7 @@ io_usda*.h and the io_usd_*.h below, which are its private parts, each standing 
 #define IO_USD_FIELD_LIMIT 1000        /* items of metadata in one pair of brackets */
 #define IO_USD_ARC_LIMIT 100000        /* references and classes that one prim leads to */
 #define IO_USD_FILE_LIMIT 10000        /* layers in a scene */
-#define IO_USD_PRIM_LIMIT 4000000      /* prims in a scene, those of every instance included */
+#define IO_USD_PRIM_LIMIT 2000000      /* prims in a scene, those of every instance included */
 #define IO_USD_LAYER_MEGABYTES 16384   /* memory for what the files say */
 #define IO_USD_COMPOSED_MEGABYTES 2048 /* memory for what they make together, apart from meshes */
 #ifndef IO_USD_STEP_LIMIT

@@ -105,23 +105,6 @@ static void usdi_warn_of_metadata(usdi_stage *stage, const usdi_prim *prim) {
     }
 }
 
-/* ---- Instances: below one, only what its own arcs bring counts. Overrides there are ignored. ---- */
-
-static bool usdi_is_under_own_arc(const usdi_node *node) {
-    while (node && node->ancestral) node = node->parent;
-    return node != NULL;
-}
-
-static void usdi_drop_overrides(usdi_node *root) {
-    bool has_own_arc = false;
-    for (const usdi_node *node = root; node; node = node->weaker) {
-        has_own_arc = has_own_arc || (node->opinion_count && usdi_is_under_own_arc(node));
-    }
-    for (usdi_node *node = root; node && has_own_arc; node = node->weaker) {
-        if (!usdi_is_under_own_arc(node)) node->opinion_count = 0;
-    }
-}
-
 /* ---- The tree ---- */
 
 static void usdi_count_prim(usdi_stage *stage, const usdi_prim *prim, int depth) {
@@ -169,7 +152,7 @@ static usdi_node *usdi_compose_prim(usdi_indexer *indexer, usdi_prim *prim, cons
     if (!usdi_is_defined(prim)) return NULL;
     usdi_warn_of_variants(indexer, root, before);
     usdi_warn_of_metadata(stage, prim);
-    if (usdi_number_or(usdi_prim_field(prim, "instanceable"), 0) != 0) usdi_drop_overrides(root);
+    usdi_drop_overrides(root);
     return root;
 }
 
@@ -185,7 +168,7 @@ static void usdi_compose_children(usdi_stage *stage, usdi_prim *parent, const us
         prim->path = usdi_join(&store->composed, parent->path, "/", name->word.text);
         prim->parent = parent;
         usdi_count_prim(stage, prim, depth);
-        usdi_indexer indexer = {stage, prim->path, choices, 0, 0, NULL};
+        usdi_indexer indexer = {stage, prim->path, choices, 0, 0, false, NULL};
         const usdi_node *own_tree = usdi_compose_prim(&indexer, prim, tree, name->word.text);
         if (own_tree) {
             *link = prim;

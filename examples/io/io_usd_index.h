@@ -56,6 +56,7 @@ typedef struct usdi_indexer {
     usdi_choice *choices;
     int depth; /* of arcs within arcs */
     int arc_count;
+    bool revisiting;  /* it is composing the ancestors of an internal arc's target */
     fx_error *broken; /* the first arc that leads nowhere; whether that matters depends on the prim */
 } usdi_indexer;
 
@@ -202,6 +203,35 @@ static void usdi_order_nodes(usdi_stage *stage, usdi_node *root) {
     while (queue) usdi_order_branch(stage, usdi_take_postponed(stage, &queue, &ordering), &ordering);
 }
 
+/* ---- Instances ---- */
+
+static bool usdi_is_under_own_arc(const usdi_node *node) {
+    while (node && node->ancestral) node = node->parent;
+    return node != NULL;
+}
+
+static bool usdi_is_instance(const usdi_node *root) {
+    const usdi_value *instanceable = NULL;
+    for (const usdi_node *node = root; node; node = node->weaker) {
+        for (size_t i = 0; i < node->opinion_count && !instanceable; i++) {
+            instanceable = usdi_field_value(node->opinions[i].spec->fields, "instanceable");
+        }
+    }
+    if (usdi_number_or(instanceable, 0) == 0) return false;
+    for (const usdi_node *node = root; node; node = node->weaker) {
+        if (node->opinion_count && usdi_is_under_own_arc(node)) return true;
+    }
+    return false;
+}
+
+/* Readies a complete tree for the prim's children. Below an instance, only what its own arcs bring counts. */
+static void usdi_drop_overrides(usdi_node *root) {
+    if (!usdi_is_instance(root)) return;
+    for (usdi_node *node = root; node; node = node->weaker) {
+        if (!usdi_is_under_own_arc(node)) node->opinion_count = 0;
+    }
+}
+
 /* ---- Arcs ---- */
 
 /* Where an arc leads. */
@@ -248,13 +278,18 @@ static usdi_node *usdi_target_tree(usdi_indexer *indexer, const usdi_target *tar
     usdi_stage *stage = indexer->stage;
     usdi_node *node = usdi_root_node(stage, target->stack, route);
     usdi_choice *choices = indexer->choices;
+    bool was_revisiting = indexer->revisiting;
+    indexer->revisiting = was_revisiting || target->internal;
     for (const char *rest = target->path; *rest == '/';) {
         size_t length = strcspn(++rest, "/");
         node = usdi_descend(stage, node, usdi_text(&stage->store.scratch, rest, length));
         rest += length;
-        if (*rest) usdi_complete(indexer, node);
+        if (!*rest) break;
+        usdi_complete(indexer, node);
+        usdi_drop_overrides(node);
     }
     indexer->choices = choices;
+    indexer->revisiting = was_revisiting;
     return node;
 }
 
@@ -415,7 +450,7 @@ static const char *usdi_earlier_selection(usdi_indexer *indexer, const usdi_choi
         usdi_spend(indexer->stage, 1);
         same_prim = same_prim && choice != before;
         bool revisited =
-            indexer->depth > 0 && choice->stack == node->stack && usdi_same(choice->path, node->path);
+            indexer->revisiting && choice->stack == node->stack && usdi_same(choice->path, node->path);
         if ((same_prim || revisited) && usdi_same(choice->set, set)) return choice->variant;
     }
     return NULL;

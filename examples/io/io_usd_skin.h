@@ -27,7 +27,7 @@ typedef struct usdi_skeleton {
 
 typedef struct usdi_skin {
     usdi_skeleton *skeleton;
-    const usdi_joint **joints; /* in the order that the indices use */
+    size_t *joints; /* the skeleton's, in the order that the indices use */
     usdi_primvar indices, weights;
     size_t influences; /* for each point */
     fx_affine bind;    /* from the mesh to the world at binding */
@@ -77,7 +77,8 @@ static void usdi_apply_skin(const usdi_skin *skin, double code, fx_vec3 *positio
         for (size_t i = point * stride; i < point * stride + skin->influences; i++) {
             double weight = usdi_primvar_number(&skin->weights, i, 0);
             if (weight == 0) continue;
-            const usdi_joint *joint = skin->joints[(size_t)usdi_primvar_number(&skin->indices, i, 0)];
+            size_t index = skin->joints[(size_t)usdi_primvar_number(&skin->indices, i, 0)];
+            const usdi_joint *joint = &skin->skeleton->joints[index];
             sum = fx_d3_add(sum, fx_d3_scale(fx_affine_point(&joint->skin, bound), weight));
         }
         positions[point] = fx_v3_from(sum);
@@ -190,12 +191,13 @@ static size_t usdi_order_joints(usdi_stage *stage, const usdi_prim *prim, usdi_s
         names = usdi_value_of(stage, owner, "skel:joints");
     }
     size_t count = names ? usdi_word_count(names) : skeleton->joint_count;
-    skin->joints = USDI_NEW(&stage->store.composed, const usdi_joint *, count);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = names ? usdi_word_at(names, i)->text : NULL;
-        skin->joints[i] =
-            name ? (const usdi_joint *)usdi_find(&stage->store, skeleton, name) : &skeleton->joints[i];
-        if (!skin->joints[i]) usdi_prim_fail(stage, prim, FX_INVALID, "its skeleton has no joint %s", name);
+    skin->joints = USDI_NEW(&stage->store.composed, size_t, count);
+    for (size_t i = 0; i < count; i++) skin->joints[i] = i;
+    for (size_t i = 0; names && i < count; i++) {
+        const char *name = usdi_word_at(names, i)->text;
+        const usdi_joint *joint = (const usdi_joint *)usdi_find(&stage->store, skeleton, name);
+        if (!joint) usdi_prim_fail(stage, prim, FX_INVALID, "its skeleton has no joint %s", name);
+        skin->joints[i] = (size_t)(joint - skeleton->joints);
     }
     return count;
 }
