@@ -101,7 +101,7 @@ static bool ioi_gltf_read_node(ioi_gltf_reader *reader, size_t index) {
 static bool ioi_gltf_choose_scene(ioi_gltf_reader *reader) {
     ioi_gltf *gltf = &reader->file;
     size_t count = ioi_gltf_count(gltf, "scenes");
-    gltf->place[0] = 0;
+    gltf->place.text[0] = 0;
     size_t chosen = count ? ioi_gltf_link(gltf, &gltf->root, "scene", "scenes") : 0;
     if (chosen == IOI_GLTF_NONE) chosen = 0;
     if (count > 1) io_source_warn(gltf->source, "of its %zu scenes, only number %zu is read", count, chosen);

@@ -150,7 +150,11 @@ static bool ioi_gltf_read_channel(ioi_gltf *gltf, ioi_gltf_rig *rig, const io_js
     size_t index;
     int property = ioi_gltf_channel_target(gltf, channel, &index);
     if (property == IOI_GLTF_TRACKS) {
-        io_source_warn(gltf->source, "animation of anything but transforms and morph weights is left out");
+        const char *path = io_json_text(io_json_get(io_json_get(channel, "target"), "path"), "");
+        io_source_warn(
+            gltf->source,
+            "animation of \"%.40s\" is left out: it is not a node's translation, rotation, scale or weights",
+            path);
         return ioi_gltf_ok(gltf);
     }
     ioi_gltf_node *node = &rig->nodes[index];

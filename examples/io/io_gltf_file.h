@@ -27,10 +27,15 @@ typedef struct ioi_gltf_array {
     uint32_t *indices;
 } ioi_gltf_array;
 
+/* What is being read, for messages: "accessors[3]". */
+typedef struct ioi_gltf_place {
+    char text[64];
+} ioi_gltf_place;
+
 typedef struct ioi_gltf {
     io_source *source;
     io_json root;
-    char place[64]; /* what is being read, for messages: "accessors[3]" */
+    ioi_gltf_place place;
     io_span binary; /* a GLB's own buffer */
     io_span *buffers;
     ioi_gltf_array *arrays;
@@ -44,7 +49,8 @@ IO_PRINTF(2, 3) static bool ioi_gltf_fail(ioi_gltf *gltf, const char *format, ..
     va_start(values, format);
     vsnprintf(cause, sizeof cause, format, values);
     va_end(values);
-    io_source_fail(gltf->source, FX_INVALID, "%s%s%s", gltf->place, gltf->place[0] ? ": " : "", cause);
+    io_source_fail(gltf->source, FX_INVALID, "%s%s%s", gltf->place.text, gltf->place.text[0] ? ": " : "",
+                   cause);
     return false;
 }
 
@@ -82,7 +88,7 @@ static const io_json *ioi_gltf_item(const ioi_gltf *gltf, const char *list, size
 
 /* Likewise, and later messages name the item. */
 static const io_json *ioi_gltf_enter(ioi_gltf *gltf, const char *list, size_t index) {
-    snprintf(gltf->place, sizeof gltf->place, "%s[%zu]", list, index);
+    snprintf(gltf->place.text, sizeof gltf->place.text, "%s[%zu]", list, index);
     return ioi_gltf_item(gltf, list, index);
 }
 
@@ -147,8 +153,8 @@ static bool ioi_gltf_unbase64(io_bytes *bytes) {
     size_t size = 0;
     unsigned bits = 0, held = 0;
     for (size_t i = 0; i < bytes->size && bytes->data[i] != '='; i++) {
-        const char *digit = (const char *)memchr(digits, bytes->data[i], 64);
-        if (!digit) return false;
+        const char *digit = strchr(digits, bytes->data[i]);
+        if (!digit || !*digit) return false;
         bits = (bits << 6 | (unsigned)(digit - digits)) & 0xFFFF;
         held += 6;
         if (held < 8) continue;
@@ -197,7 +203,7 @@ static bool ioi_gltf_load_buffer(ioi_gltf *gltf, size_t index) {
         fx_error why;
         if (ioi_gltf_load(gltf, uri, &bytes, &why) != FX_OK) {
             io_bytes_free(&bytes);
-            return io_source_fail(gltf->source, why.status, "%s: %s", gltf->place, why.text);
+            return io_source_fail(gltf->source, why.status, "%s: %s", gltf->place.text, why.text);
         }
         span->at = (const char *)ioi_gltf_own(gltf, &gltf->temporary, bytes.data);
         if (!span->at) return false;
@@ -387,11 +393,10 @@ static const ioi_gltf_array *ioi_gltf_accessor(ioi_gltf *gltf, const io_json *li
         return NULL;
     }
     if (use == IOI_GLTF_INDICES ? array->indices != NULL : array->floats != NULL) return array;
-    char place[sizeof gltf->place];
-    memcpy(place, gltf->place, sizeof place);
+    const ioi_gltf_place user = gltf->place;
     bool ok = ioi_gltf_decode(gltf, ioi_gltf_enter(gltf, "accessors", index), use == IOI_GLTF_INDICES, array);
     ok = ok && (use != IOI_GLTF_SHAPE || ioi_gltf_all_finite(gltf, array));
-    memcpy(gltf->place, place, sizeof place);
+    gltf->place = user;
     return ok && ioi_gltf_ok(gltf) ? array : NULL;
 }
 

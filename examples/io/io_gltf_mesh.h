@@ -117,7 +117,7 @@ static void ioi_gltf_read_triangles(ioi_gltf *gltf, const io_json *json, size_t 
         surface->triangle_count = count / 3;
         if (count % 3)
             io_source_warn(gltf->source, "%s: corners after the last whole triangle are left out",
-                           gltf->place);
+                           gltf->place.text);
     } else if (surface->mode != IOI_GLTF_POINTS) {
         io_source_warn(gltf->source, "lines are left out; their vertices are kept");
     }
@@ -133,8 +133,11 @@ static void ioi_gltf_read_shading(ioi_gltf *gltf, const io_json *json, ioi_gltf_
         ioi_gltf_attribute(gltf, attributes, "COLOR_0", surface->colour_components, IOI_GLTF_SHADING, count);
     surface->normals = ioi_gltf_attribute(gltf, attributes, "NORMAL", 3, IOI_GLTF_SHADING, count);
     surface->uvs = ioi_gltf_attribute(gltf, attributes, "TEXCOORD_0", 2, IOI_GLTF_SHADING, count);
-    surface->material = ioi_gltf_item(gltf, "materials", ioi_gltf_link(gltf, json, "material", "materials"));
+    size_t material = ioi_gltf_link(gltf, json, "material", "materials");
+    const ioi_gltf_place mesh = gltf->place;
+    surface->material = ioi_gltf_enter(gltf, "materials", material);
     ioi_gltf_paint paint = ioi_gltf_read_paint(gltf, surface->material, swatches);
+    gltf->place = mesh;
     char name[32];
     snprintf(name, sizeof name, "TEXCOORD_%zu", paint.uv_set);
     if (paint.swatch)
@@ -147,7 +150,7 @@ static void ioi_gltf_read_primitive(ioi_gltf *gltf, const io_json *json, ioi_glt
     const ioi_gltf_array *positions =
         ioi_gltf_accessor(gltf, io_json_get(attributes, "POSITION"), 3, IOI_GLTF_SHAPE);
     if (!positions) {
-        io_source_warn(gltf->source, "%s: a primitive without positions is left out", gltf->place);
+        io_source_warn(gltf->source, "%s: a primitive without positions is left out", gltf->place.text);
         return;
     }
     ioi_gltf_surface *surface = &model->surfaces[model->mesh->primitive_count];

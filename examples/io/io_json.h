@@ -157,7 +157,8 @@ static fx_status ioi_json_numeral(ioi_json_parser *parser, double *number) {
         digits[size++] = *parser->at++;
     digits[size] = 0;
     *number = strtod(digits, &end);
-    if (size == 0) return ioi_json_fail(parser, FX_INVALID, "expected a JSON value");
+    if (size == 0)
+        return ioi_json_fail(parser, FX_INVALID, "expected a JSON value, which a comment or NaN is not");
     if (*end || !isfinite(*number)) return ioi_json_fail(parser, FX_INVALID, "expected a finite number");
     return FX_OK;
 }

@@ -199,7 +199,7 @@ static bool ioi_obj_vertex(ioi_obj *obj, io_span line) {
         io_bytes_append(&soup->colours, coloured ? (const void *)colour : &white, sizeof white);
     }
     io_bytes_append(&soup->positions, &position, sizeof position);
-    return true;
+    return !soup->positions.failed || io_source_no_memory(obj->source);
 }
 
 /* A uv or a normal. Exporters write NaN in many spellings for the normal of a face that has no area. */
@@ -314,7 +314,6 @@ static bool ioi_obj_check_reach(ioi_obj *obj) {
     io_source *source = obj->source;
     size_t count = obj->soup.positions.size / sizeof(fx_dvec3);
     source->line = count ? obj->vertices.line : 0;
-    if (obj->soup.positions.failed) return io_source_no_memory(source);
     if (count == 0) return io_source_fail(source, FX_INVALID, "it has no vertices (lines that begin \"v\")");
     if (obj->vertices.number > count) {
         return io_source_fail(source, FX_INVALID, "a face uses vertex %zu, but there are only %zu",

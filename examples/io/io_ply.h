@@ -166,7 +166,6 @@ static bool ioi_ply_header(ioi_ply *ply) {
             continue;
         }
         if (!ply->has_format) return io_source_fail(source, FX_INVALID, "its header has no format line");
-        if (!ply->vertices) return io_source_fail(source, FX_INVALID, "its header has no vertex element");
         if (ply->is_text) return true;
         if (ends_in_cr && memcmp(source->rest.at - 2, "\r\n", 2) == 0)
             source->rest.at--; /* that LF is data */
@@ -269,8 +268,10 @@ static bool ioi_ply_take_face_lists(ioi_ply *ply, const ioi_ply_element *element
     ioi_ply_property *indices = ioi_ply_find(element, "vertex_indices", true);
     ioi_ply_property *uvs = ioi_ply_find(element, "texcoord", true);
     if (!indices) indices = ioi_ply_find(element, "vertex_index", true);
-    if (!indices)
-        return io_source_fail(ply->source, FX_INVALID, "its faces have no list named vertex_indices");
+    if (!indices) {
+        ply->source->line = 0;
+        return io_source_fail(ply->source, FX_INVALID, "its header gives faces no list named vertex_indices");
+    }
     indices->is_taken = true;
     if (uvs) uvs->is_taken = true;
     return true;
@@ -452,6 +453,7 @@ static void ioi_ply_report_left_out(ioi_ply *ply, const ioi_ply_element *element
 static bool ioi_ply_read_all(ioi_ply *ply) {
     io_source *source = ply->source;
     if (!ioi_ply_header(ply)) return false;
+    if (!ply->vertices) return io_source_fail(source, FX_INVALID, "its header has no vertex element");
     for (size_t i = 0; i < ply->element_count; i++) {
         if (!ioi_ply_read_element(ply, &ply->elements[i])) return false;
     }

@@ -262,6 +262,7 @@ TEST(gltf_faults, "unit/gltf/faults") {
         {"[1, 2, 3]", "[0, 1]", "loop"},
         {"[1, 2, 3]", "[1, 1]", "already has a parent"},
         {"[1, 2, 3]", "[4]", "nodes[0]: it refers to nodes[4]"},
+        {"[1, 0.5,", "[null, 0.5,", "materials[0]: expected 4 numbers in baseColorFactor"},
         {"[0, 0, 5]", "[0, 5]", "expected 3 numbers in translation"},
         {"'output': 2", "'output': 3", "6 values, but its 2 keys need 2"},
         {"'input': 1, 'output': 2", "'input': 8, 'output': 2", "3 keys"},

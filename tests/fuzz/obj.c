@@ -1,0 +1,3 @@
+/* A libFuzzer target for OBJ, its materials and polygon cutting. */
+#define READER io_read_obj
+#include "scene_target.h"

@@ -1,0 +1,3 @@
+/* A libFuzzer target for PLY. */
+#define READER io_read_ply
+#include "scene_target.h"
