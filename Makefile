@@ -2,7 +2,6 @@
 # them; `make OPENMP= NATIVE=` builds without. Use one BUILD folder for each configuration.
 
 BUILD ?= build
-PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 WARNINGS ?= -Wall -Wextra
 
@@ -22,8 +21,9 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY := $(call objects,examples/fx.c examples/io/io.c $(wildcard examples/preview/*.c))
 EXAMPLES := $(patsubst examples/%.c,$(BUILD)/%,$(wildcard examples/[0-9]*.c))
 
-.PHONY: all test test-long demo gallery single install bench-peers clean
-all: $(BUILD)/fx $(BUILD)/tests $(BUILD)/bench $(EXAMPLES)
+.PHONY: all programs test test-long demo gallery single bench-peers clean
+all: programs $(BUILD)/tests $(BUILD)/bench
+programs: $(BUILD)/fx $(EXAMPLES)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)

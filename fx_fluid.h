@@ -1422,8 +1422,9 @@ typedef struct fxi_substep {
     float speed;     /* m/s: the gas's largest component at `start` */
     int field;       /* that a loop is working on */
     fxi_stroke stroke;
-    float share; /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
-    double emitted;
+    float share;    /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
+    float excess;   /* the share of the smoke that advection made up */
+    double emitted; /* kg */
     fx_pressure_report pressure;
 } fxi_substep;
 
@@ -1702,6 +1703,19 @@ static fx_status fxi_gas_choose_extent(fxi_substep *step, fx_error *error) {
 
 /* ---- Advection ---- */
 
+/* MacCormack's limiter cuts off more undershoots than overshoots, so thin wisps would grow as they travel.
+   Smoke may leave, but advection must not make any. */
+static fx_status fxi_gas_find_excess(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    fxi_tally before, after;
+    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->now[FXI_DENSITY], &before, error));
+    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->next[FXI_DENSITY], &after, error));
+    if (!fxi_finite_double(&before.sum))
+        return FXI_FAIL(error, FX_INVALID, "density holds a value that is not finite");
+    step->excess = before.sum > 0 && after.sum > before.sum ? (float)(1 - before.sum / after.sum) : 0;
+    return FX_OK;
+}
+
 static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
     fx_gas *gas = step->gas;
     const fx_grid *velocity = gas->now[FXI_VELOCITY];
@@ -1710,7 +1724,7 @@ static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
         FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
                                    error));
     }
-    return FX_OK;
+    return fxi_gas_find_excess(step, error);
 }
 
 /* ---- Solids ---- */
@@ -1744,14 +1758,13 @@ static fxi_view fxi_corner_distances(const fxi_placed *placed, fx_cells tile, fx
     return corners;
 }
 
-/* One component of a collider's velocity, at the lanes that `wanted` names of a row of lower faces. */
-static fxi_wide fxi_face_velocity(const fxi_placed *placed, fxi_wide3 centres, int axis, float h,
-                                  uint32_t wanted) {
+/* One component of a collider's velocity, were it turning so, at the wanted lanes of a row of lower faces. */
+static fxi_wide fxi_face_velocity(const fxi_placed *placed, fx_vec3 turning, fxi_wide3 centres, int axis,
+                                  float h, uint32_t wanted) {
     const fx_motion *motion = &placed->motion;
     const fxi_wide3 p =
         fxi_w3_minus(centres, fx_v3(axis == 0 ? h / 2 : 0, axis == 1 ? h / 2 : 0, axis == 2 ? h / 2 : 0));
-    const fxi_wide3 spin =
-        fxi_cross(fxi_splat3(motion->angular_velocity), fxi_w3_minus(p, motion->pose.position));
+    const fxi_wide3 spin = fxi_cross(fxi_splat3(turning), fxi_w3_minus(p, motion->pose.position));
     fxi_wide velocity = fxi_offset(axis == 0   ? spin.x
                                    : axis == 1 ? spin.y
                                                : spin.z,
@@ -1770,13 +1783,24 @@ FXI_KERNEL fxi_wide fxi_open_share(const fxi_wide *corner) {
     const fxi_wide size = fxi_add(fxi_add(fxi_abs(corner[0]), fxi_abs(corner[1])),
                                   fxi_add(fxi_abs(corner[2]), fxi_abs(corner[3])));
     const fxi_wide share = fxi_over_diagonal(fxi_scale(fxi_add(sum, size), 0.5f), size);
-    return fxi_where(fxi_less(fxi_splat(0.01f), share), share); /* slivers only slow the solve */
+    return fxi_where(fxi_less(fxi_splat(0.1f), share), share); /* air squeezed through a sliver would jet */
 }
 
+/* Drag grows with the square of the slip, within a cell of the surface; this integrates that exactly.
+   `distance` is in cells, and `friction` is the coefficient times dt over the cell size. */
+FXI_KERNEL fxi_wide fxi_rub(fxi_wide air, fxi_wide surface, fxi_wide distance, float friction) {
+    const fxi_wide slip = fxi_sub(air, surface), nearness = fxi_clamp(fxi_sub(fxi_splat(1), distance), 0, 1);
+    const fxi_wide drag = fxi_mul(fxi_scale(nearness, friction), fxi_abs(slip));
+    return fxi_sub(air, fxi_mul(slip, fxi_div(drag, fxi_offset(drag, 1))));
+}
+
+/* A round shape's spin displaces no air, so it acts only through friction. In the pressure solve it would
+   pump air wherever the shape meets another solid, as a tyre meets the road. */
 static void fxi_collide_faces(const fxi_substep *step, size_t collider, uint64_t key, fx_cells near_cells,
                               fxi_view corners, int axis) {
     const fx_gas *gas = step->gas;
     const fxi_placed *placed = &((const fxi_presence *)gas->presences.data)[collider].placed;
+    const fx_vec3 turning = fxi_outline_turning(&placed->region->shape, &placed->motion);
     const float h = gas->desc.domain.cell_size,
                 friction = step->scene->colliders[collider].friction * step->dt / h;
     const fx_cells part =
@@ -1794,19 +1818,15 @@ static void fxi_collide_faces(const fxi_substep *step, size_t collider, uint64_t
         const uint32_t close =
             fxi_mask_bits(fxi_and(fxi_less(distance, fxi_splat(1)), fxi_within(i, part.lo[0], part.hi[0])));
         if (!close) continue;
+        const fxi_wide3 centres = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
         const fxi_wide share = fxi_open_share(corner), before = fxi_get(open, i, j, k);
-        const fxi_wide velocity = fxi_face_velocity(
-            placed, fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k), axis, h, close);
-        fxi_put(solid, &part, i, j, k,
-                fxi_select(fxi_less(share, before), velocity, fxi_get(solid, i, j, k)));
+        const fxi_wide outline = fxi_face_velocity(placed, turning, centres, axis, h, close);
+        fxi_put(solid, &part, i, j, k, fxi_select(fxi_less(share, before), outline, fxi_get(solid, i, j, k)));
         fxi_put(open, &part, i, j, k, fxi_min(share, before));
         if (friction == 0) continue;
-        /* Drag grows with the square of the slip, within a cell of the surface. This solves that exactly. */
-        const fxi_wide slip = fxi_sub(fxi_get(air, i, j, k), velocity),
-                       nearness = fxi_clamp(fxi_sub(fxi_splat(1), distance), 0, 1);
-        const fxi_wide drag = fxi_mul(fxi_scale(nearness, friction), fxi_abs(slip));
-        fxi_put(air, &part, i, j, k,
-                fxi_sub(fxi_get(air, i, j, k), fxi_mul(slip, fxi_div(drag, fxi_offset(drag, 1)))));
+        const fxi_wide surface =
+            fxi_face_velocity(placed, placed->motion.angular_velocity, centres, axis, h, close);
+        fxi_put(air, &part, i, j, k, fxi_rub(fxi_get(air, i, j, k), surface, distance, friction));
     }
 }
 
@@ -1887,7 +1907,8 @@ static void fxi_fade_tile(void *user, size_t tile, int worker) {
     const fx_cells part = fxi_tile_part(field->tiles.keys[tile], field->range);
     const fxi_view values = fxi_grid_tile(field, 0, tile),
                    solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, field->tiles.keys[tile]);
-    const float kept = expf(-fxi_fade_rate(&gas->desc, step->field) * step->dt);
+    const float real = step->field == FXI_DENSITY ? 1 - step->excess : 1;
+    const float kept = real * expf(-fxi_fade_rate(&gas->desc, step->field) * step->dt);
     (void)worker;
     FXI_EACH_VECTOR(part) {
         const fxi_wide value = fxi_scale(fxi_get(values, i, j, k), kept);

@@ -577,7 +577,9 @@ typedef struct fx_sdf_desc {
 } fx_sdf_desc;
 
 /* Makes a sparse grid of the signed distance in metres to the mesh at time 0, negative inside. Past the
-   band it holds plus or minus the band's width. Faces buried inside the solid do not count as surface. */
+   band it holds plus or minus the band's width. Faces buried inside the solid do not count as surface.
+   Distances are exact for one closed shell; near holes, overlaps and inner corners of others, within about
+   a cell. */
 FX_LINKAGE fx_sdf_desc fx_sdf_defaults(void);
 FX_LINKAGE fx_status fx_sdf_create(const fx_bvh *bvh, const fx_sdf_desc *desc, fx_grid **field,
                                    fx_error *error);
@@ -746,10 +748,10 @@ FX_LINKAGE void fx_scene_destroy(fx_scene *scene);
 #endif
 
 #define FXI_PRIVATE static FXI_UNUSED
-#ifdef __GNUC__
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define FXI_KERNEL static inline __attribute__((always_inline, unused))
 #else
-#define FXI_KERNEL static inline
+#define FXI_KERNEL FXI_INLINE
 #endif
 
 #define FXI_NONE 0xffffffffu /* no index */
@@ -3376,9 +3378,8 @@ FXI_KERNEL fxi_dipole fxi_dipole_at(const fx_bvh *bvh, uint32_t node, float phas
     return dipole;
 }
 
-/* How many times the mesh wraps round a point: 1 inside, 0 outside, and smoothly between across a hole. */
-static float fxi_winding(const fx_bvh *bvh, float phase, fx_vec3 p) {
-    const float beta = 2; /* radii, from which a dipole stands in for its triangles */
+/* A dipole stands in for its triangles from `beta` of its radii away. */
+static float fxi_winding_within(const fx_bvh *bvh, float phase, fx_vec3 p, float beta) {
     float angle = 0;
     for (uint32_t n = 0; n < bvh->node_count;) {
         const fxi_dipole dipole = fxi_dipole_at(bvh, n, phase);
@@ -3396,6 +3397,13 @@ static float fxi_winding(const fx_bvh *bvh, float phase, fx_vec3 p) {
         n++;
     }
     return angle / (4 * (float)FX_PI);
+}
+
+/* How many times the mesh wraps round a point: 1 inside, 0 outside, and smoothly between across a hole.
+   The quick sum can be a tenth out, which matters only near a half. */
+static float fxi_winding(const fx_bvh *bvh, float phase, fx_vec3 p) {
+    const float rough = fxi_winding_within(bvh, phase, p, 2);
+    return fabsf(rough - 0.5f) > 0.15f ? rough : fxi_winding_within(bvh, phase, p, 8);
 }
 
 /* ---- Mending orientation ---- */
@@ -4085,9 +4093,9 @@ static void fxi_sdf_ask_mesh(const fxi_sdf *sdf, fx_cells tile, fx_cells part, c
     }
 }
 
-/* From cells to metres, such that the end of the band is exactly the background. */
+/* From cells to metres. The end of the band is exactly the background, and 0, which has no sign, is avoided. */
 FXI_KERNEL fxi_wide fxi_sdf_value(const fxi_sdf *sdf, fxi_ints inside, fxi_wide cells) {
-    const fxi_wide metres = fxi_scale(fxi_min(cells, fxi_splat(sdf->band)), sdf->cell_size);
+    const fxi_wide metres = fxi_scale(fxi_clamp(cells, 1e-6f, sdf->band), sdf->cell_size);
     return fxi_select(inside, fxi_sub(fxi_zero(), metres), metres);
 }
 
@@ -4441,6 +4449,14 @@ static fx_bounds fxi_swept_bounds(fx_bounds local, fx_motion motion, float until
     return fx_bounds_grow(ends, radius * angle * angle / 8);
 }
 
+/* A motion's angular velocity, less any spin that leaves a round shape where it was. */
+FXI_PRIVATE fx_vec3 fxi_outline_turning(const fx_shape *shape, const fx_motion *motion) {
+    if (shape->kind == FX_SHAPE_SPHERE) return fx_v3(0, 0, 0);
+    if (shape->kind != FX_SHAPE_CAPSULE && shape->kind != FX_SHAPE_CYLINDER) return motion->angular_velocity;
+    const fx_vec3 axis = fx_quat_rotate(motion->pose.rotation, fx_v3(0, 1, 0));
+    return fx_v3_madd(motion->angular_velocity, axis, -fx_v3_dot(motion->angular_velocity, axis));
+}
+
 /* What a region does between two times. */
 typedef struct fxi_sweep {
     fx_bounds box; /* m */
@@ -4452,15 +4468,12 @@ FXI_PRIVATE fxi_sweep fxi_region_sweep(const fx_region *region, float start, flo
     const fx_shape *shape = &region->shape;
     const fx_bounds local = fxi_shape_bounds(shape);
     const float deforming = shape->kind == FX_SHAPE_MESH ? shape->mesh->top_speed : 0;
-    const float arm = shape->kind == FX_SHAPE_SPHERE || !fxi_bounded(local) ? 0 : fxi_bounds_radius(local);
+    const float arm = fxi_bounded(local) ? fxi_bounds_radius(local) : 0;
     fxi_sweep sweep = {fx_bounds_empty(), 0, deforming > 0};
     if (!fxi_bounds_overlap(local, local)) return sweep;
     for (size_t piece = 0; piece == 0 || (start < end && piece < region->path_count); piece++) {
         const fx_motion motion = fxi_region_piece(region, start, fx_maxf(start, end), &start);
-        fx_vec3 turning = motion.angular_velocity;
-        if (shape->kind == FX_SHAPE_CAPSULE || shape->kind == FX_SHAPE_CYLINDER) {
-            turning = fx_v3_cross(turning, fx_quat_rotate(motion.pose.rotation, fx_v3(0, 1, 0)));
-        }
+        const fx_vec3 turning = fxi_outline_turning(shape, &motion);
         sweep.box = fx_bounds_join(sweep.box, fxi_swept_bounds(local, motion, start));
         sweep.speed =
             fx_maxf(sweep.speed, fx_v3_length(motion.velocity) + arm * fx_v3_length(turning) + deforming);

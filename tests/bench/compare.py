@@ -19,7 +19,9 @@ QUALITY = {
 
 
 def run(program: str, scene: str, threads: str) -> dict:
-    return json.loads(subprocess.run([program, scene, "0", threads], check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(
+        subprocess.run([program, scene, "0", threads], check=True, stdout=subprocess.PIPE).stdout
+    )
 
 
 def median(results: list[dict], *names: str) -> float:

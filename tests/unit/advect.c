@@ -1,0 +1,85 @@
+#include "../kit.h"
+
+static fx_advect *advect_by(fx_advect_scheme scheme) {
+    fx_advect_desc desc = fx_advect_defaults();
+    desc.scheme = scheme;
+    fx_advect *advect;
+    CHECK_OK(fx_advect_create(&desc, &advect, &test_error));
+    return advect;
+}
+
+static float blob(fx_vec3 p) {
+    const float r = fx_v3_distance(p, fx_v3(0.5f, 0, p.z)) / 0.3f;
+    return r < 1 ? (1 - r * r) * (1 - r * r) : 0;
+}
+
+/* The relative error of a blob after one whole turn of a flat, rigid vortex. */
+static double error_after_a_turn(fx_advect_scheme scheme, int n) {
+    const fx_domain domain = fx_domain_box(fx_v3(-1, -1, 0), fx_v3(1, 1, 0), 2.0f / (float)n);
+    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0),
+            *dye[2] = {kit_grid(domain, FX_SPARSE, 1, 0), kit_grid(domain, FX_SPARSE, 1, 0)};
+    EACH_CELL(domain.cells) {
+        kit_set(velocity, 0, i, j, k, -kit_position(velocity, 0, i, j, k).y);
+        kit_set(velocity, 1, i, j, k, kit_position(velocity, 1, i, j, k).x);
+        kit_set(dye[0], 0, i, j, k, blob(fx_domain_centre(&domain, i, j, k)));
+    }
+    fx_advect *advect = advect_by(scheme);
+    for (int step = 0; step < 2 * n; step++) {
+        CHECK_OK(fx_advect_field(advect, dye[step % 2], velocity, (float)FX_PI / (float)n, dye[1 - step % 2],
+                                 &test_error));
+    }
+    double error = 0, size = 0;
+    EACH_CELL(domain.cells) {
+        const float value = fx_grid_get(dye[0], 0, i, j, k), exact = blob(fx_domain_centre(&domain, i, j, k));
+        CHECK(value >= 0 && value <= 1);
+        error += fabsf(value - exact);
+        size += exact;
+    }
+    fx_advect_destroy(advect);
+    fx_grid_destroy(velocity);
+    fx_grid_destroy(dye[0]);
+    fx_grid_destroy(dye[1]);
+    return error / size;
+}
+
+TEST(orders, "unit/advect/maccormack-is-sharper-and-converges-faster") {
+    const double first[2] = {error_after_a_turn(FX_SEMI_LAGRANGIAN, 64),
+                             error_after_a_turn(FX_SEMI_LAGRANGIAN, 128)};
+    const double second[2] = {error_after_a_turn(FX_MACCORMACK, 64), error_after_a_turn(FX_MACCORMACK, 128)};
+    test_note("error at 64 and 128 cells: semi-Lagrangian %.3f, %.3f; MacCormack %.3f, %.3f", first[0],
+              first[1], second[0], second[1]);
+    CHECK_BELOW(first[1], 0.7 * first[0]);
+    CHECK_BELOW(second[1], first[1] / 4);
+    CHECK_BELOW(second[1], 0.4 * second[0]);
+}
+
+/* Random velocities defeat every fast path, and the largest step outgrows a tile's window. */
+TEST(definition, "unit/advect/matches-its-definition-at-any-step") {
+    fx_domain domain = fx_domain_box(fx_v3(-2.1f, -0.3f, -1.7f), fx_v3(2.2f, 3.4f, 1.9f), 0.1f);
+    domain.walls = FX_WALL_Y_LO | FX_WALL_X_HI;
+    fx_advect *advect = advect_by(FX_SEMI_LAGRANGIAN);
+    for (int variant = 0; variant < 4; variant++) {
+        const fx_storage storage = variant % 2 ? FX_DENSE : FX_SPARSE;
+        const float dt = variant / 2 ? 4 : 0.3f;
+        fx_grid *velocity = kit_grid(domain, storage, 3, 0.25f),
+                *result = kit_grid(domain, storage, 3, 0.25f);
+        uint64_t id = 0;
+        for (int c = 0; c < 3; c++)
+            EACH_CELL(domain.cells) kit_set(velocity, c, i, j, k, fx_random(1, id++) - 0.5f);
+        CHECK_OK(fx_advect_field(advect, velocity, velocity, dt, result, &test_error));
+        EACH_CELL(domain.cells) {
+            const int c = (int)(id++ % 3);
+            const fx_vec3 p = kit_position(velocity, c, i, j, k);
+            if (i == domain.cells.lo[0] || j == domain.cells.lo[1] || k == domain.cells.lo[2]) continue;
+            CHECK_NEAR(fx_grid_get(result, c, i, j, k),
+                       fx_grid_sample(velocity, c, fx_v3_madd(p, fx_grid_sample_vector(velocity, p), -dt)),
+                       1e-3);
+        }
+        CHECK_FAILS(fx_advect_field(advect, velocity, velocity, dt, velocity, &test_error), "another grid");
+        kit_set(velocity, 1, 3, 3, 3, NAN);
+        CHECK_FAILS(fx_advect_field(advect, velocity, velocity, dt, result, &test_error), "not finite");
+        fx_grid_destroy(velocity);
+        fx_grid_destroy(result);
+    }
+    fx_advect_destroy(advect);
+}
