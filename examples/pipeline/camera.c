@@ -123,7 +123,7 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
     camera->first_vehicle = isnan(keys->vehicle) ? 0 : (size_t)keys->vehicle - 1;
     camera->vehicle_count = isnan(keys->vehicle) ? world->info->vehicle_count : 1;
     /* Inside the turn, a drift throws its dust behind the car and not over it. */
-    int degrees = record_headings(camera) < 0 ? -THREE_QUARTER : THREE_QUARTER;
+    int degrees = record_headings(camera) < -5 * SHOT_DEGREE ? -THREE_QUARTER : THREE_QUARTER;
     camera->angle = (float)(degrees * SHOT_DEGREE);
     if (keys->angle.count || keys->position.count) return FX_OK;
     const io_scene *input = &world->assets.input->scene;

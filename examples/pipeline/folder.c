@@ -62,16 +62,27 @@ static bool is_same(const identity *a, const identity *b) {
     return a->contents == b->contents || strncmp(a->path, b->path, sizeof a->path) == 0;
 }
 
-/* What in the folder is not this run's to replace; NULL if nothing. */
-static const char *find_foreign(const folder *folder, result *const *results, size_t count) {
-    owner found;
-    if (read_sealed(inside(folder, "/.fx", "owner"), &found, sizeof found) == RESULT_CURRENT) {
-        if (!is_same(&found.shot, &folder->owner.shot)) {
-            return pool_text("the results of another shot, %.200s", found.shot.path);
-        }
-        if (is_same(&found.asset, &folder->owner.asset)) return NULL;
-        return pool_text("results for another main asset, %.200s", found.asset.path);
+/* Whose the folder is, if it is marked as another's; otherwise NULL. */
+static const char *other_owner(const owner *found, const owner *ours) {
+    if (!is_same(&found->shot, &ours->shot))
+        return pool_text("the results of another shot, %.200s", found->shot.path);
+    if (is_same(&found->asset, &ours->asset)) return NULL;
+    return pool_text("results for another main asset, %.200s", found->asset.path);
+}
+
+/* Emptying the folder by hand leaves the records behind, but nothing to protect. */
+static bool holds_results(const folder *folder) {
+    DIR *listing = opendir(pool_text("%s%s", folder->path, RECORDS));
+    if (!listing) return true;
+    bool any = false;
+    for (struct dirent *entry = readdir(listing); entry && !any; entry = readdir(listing)) {
+        any = entry->d_name[0] != '.' && exists(inside(folder, "", entry->d_name));
     }
+    closedir(listing);
+    return any;
+}
+
+static const char *find_clash(const folder *folder, result *const *results, size_t count) {
     for (size_t i = 0; i < count; i++) {
         if (exists(inside(folder, "", results[i]->name))) {
             return pool_text("%s, with no record of which shot made it", results[i]->name);
@@ -82,11 +93,15 @@ static const char *find_foreign(const folder *folder, result *const *results, si
 
 static fx_status check_owner(folder *folder, bool overwrite, result *const *results, size_t count,
                              fx_error *error) {
-    const char *foreign = find_foreign(folder, results, count);
-    folder->foreign = folder->holds_back = foreign != NULL;
-    if (!foreign || overwrite) return FX_OK;
+    owner found;
+    bool owned = read_sealed(inside(folder, "/.fx", "owner"), &found, sizeof found) == RESULT_CURRENT;
+    const char *other = owned ? other_owner(&found, &folder->owner) : NULL;
+    if (owned && !other) return FX_OK;
+    const char *obstacle = other && holds_results(folder) ? other : find_clash(folder, results, count);
+    folder->foreign = folder->holds_back = other || obstacle;
+    if (!obstacle || overwrite) return FX_OK;
     return io_fail(error, FX_INVALID, "%s: it holds %s; choose another folder with -o, or give --overwrite",
-                   folder->path, foreign);
+                   folder->path, obstacle);
 }
 
 static fx_status make_folders(const char *path, fx_error *error) {

@@ -54,7 +54,7 @@ typedef struct folder {
     const char *path;
     owner owner;
     int lock;        /* a file descriptor, or -1 */
-    bool foreign;    /* it holds another shot's results, which --overwrite gave up */
+    bool foreign;    /* it was another shot's, and is being taken over */
     bool holds_back; /* new results wait for folder_commit */
 } folder;
 

@@ -237,6 +237,20 @@ static void describe_vehicle(world *world, const fx_vehicle *vehicle) {
     if (!radius_given) world_guess(world, "vehicle.radius", radii, "measured");
 }
 
+/* The air passes through such meshes, which would otherwise go unsaid. */
+static void describe_scenery(world *world) {
+    bool *taken = pool_array(world->part_count, sizeof *taken);
+    for (size_t i = 0; i < world->info->piece_count; i++) taken[world->info->pieces[i].part] = true;
+    size_t count = 0, first = 0;
+    for (size_t i = 0; i < world->part_count; i++) {
+        if (!taken[i] && count++ == 0) first = i;
+    }
+    if (count == 0) return;
+    world_guess(world, "vehicle.parts",
+                pool_text("all but %zu, such as %s", count, source_of(world, first)->path),
+                "those are scenery, unless ground.parts or collider.parts picks them");
+}
+
 void vehicles_describe(world *world) {
     const fx_traffic_info *info = world->info;
     world->wheel_names = pool_array(info->wheel_count, sizeof(const char *));
@@ -248,5 +262,9 @@ void vehicles_describe(world *world) {
     }
     for (size_t i = 0; i < info->vehicle_count && i < VEHICLES_ANNOUNCED; i++) {
         describe_vehicle(world, &info->vehicles[i]);
+    }
+    describe_scenery(world);
+    if (!world->driven && info->vehicle_count == 1 && info->vehicles[0].travel == 0) {
+        world_guess(world, "path.points", "none", "it stays where it is; --set path.vehicle=1 drives it");
     }
 }

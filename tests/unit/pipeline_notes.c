@@ -1,29 +1,29 @@
 /* A director's notes, each against a run without it; and the fit of a shot to its input. */
-#include "pipeline_kit.h"
+#include "pipeline_desk.h"
 
 /* The cloud at the last frame, with no pictures. */
-static kit_cloud cloud_with(const char *options) {
+static desk_cloud cloud_with(const char *options) {
     char all[1024];
     snprintf(all, sizeof all, "-o out --overwrite --set preview.enabled=no %s", options);
-    kit_run(all);
-    return kit_read_cloud("out/dust.0012.vdb");
+    desk_run(all);
+    return desk_read_cloud("out/dust.0012.vdb");
 }
 
 TEST(notes_rates, "unit/pipeline/gains-are-keyed-for-each-wheel") {
-    kit_begin("");
-    kit_cloud plain = cloud_with("");
-    double emitted = kit_figure("out", 7, "emitted");
-    CHECK_NEAR(plain.sum * pow(plain.voxel_size, 3) / kit_figure("out", 11, "mass"), 1, 0.01);
+    desk_begin("");
+    desk_cloud plain = cloud_with("");
+    double emitted = desk_figure("out", 7, "emitted");
+    CHECK_NEAR(plain.sum * pow(plain.voxel_size, 3) / desk_figure("out", 11, "mass"), 1, 0.01);
     cloud_with("--set 'dust.gain=6: 0, 10: 4'");
-    CHECK(kit_figure("out", 5, "mass") == 0);
-    CHECK_NEAR(kit_figure("out", 7, "emitted") / emitted, 2, 0.05);
+    CHECK(desk_figure("out", 5, "mass") == 0);
+    CHECK_NEAR(desk_figure("out", 7, "emitted") / emitted, 2, 0.05);
     CHECK(cloud_with("--set 'wheel.?R.gain=0'").centre.x > 0.4);
     CHECK(cloud_with("--set wheel.left.parts=tyre0,tyre2 --set wheel.left.gain=0").centre.x < -0.4);
 }
 
 TEST(notes_forces, "unit/pipeline/wind-forces-and-kills-have-their-effect") {
-    kit_begin("");
-    kit_cloud plain = cloud_with("");
+    desk_begin("");
+    desk_cloud plain = cloud_with("");
     CHECK(cloud_with("--set 'gas.wind=1: 0 0 0, 3: 6 0 0' --set gas.drag=5").centre.x > plain.centre.x + 0.2);
     CHECK(cloud_with("--set force.acceleration=-30,0,0 --set force.radius=6").centre.x <
           plain.centre.x - 0.1);
@@ -35,77 +35,78 @@ TEST(notes_forces, "unit/pipeline/wind-forces-and-kills-have-their-effect") {
 }
 
 TEST(notes_meshes, "unit/pipeline/emitters-and-colliders-come-from-meshes") {
-    kit_begin("[dust]\ngain = 0\n[emitter.vent]\nparts = vent\nrate = 2\nvelocity = 6 0 0");
-    kit_write_car("car.usda", (kit_car){.extras = KIT_MESH("vent", KIT_CUBE, "8,1,0", "0.5,0.5,0.5")});
-    kit_write("wall.usda", "#usda 1.0\n(\nmetersPerUnit = 0.01\nupAxis = \"Y\"\n)\n" KIT_MESH(
-                               "wall", KIT_CUBE, "1040,0,0", "200,900,900"));
-    kit_cloud free_jet = cloud_with("");
-    CHECK_NEAR(kit_figure("out", 5, "emitted"), 2.0 / 24, 0.005);
-    kit_cloud stopped = cloud_with("--set collider.file=wall.usda");
+    desk_begin("[dust]\ngain = 0\n[emitter.vent]\nparts = vent\nrate = 2\nvelocity = 6 0 0");
+    desk_write_car("car.usda", (desk_car){.extras = DESK_MESH("vent", DESK_CUBE, "8,1,0", "0.5,0.5,0.5")});
+    desk_write("wall.usda", "#usda 1.0\n(\nmetersPerUnit = 0.01\nupAxis = \"Y\"\n)\n" DESK_MESH(
+                                "wall", DESK_CUBE, "1040,0,0", "200,900,900"));
+    desk_cloud free_jet = cloud_with("");
+    CHECK_NEAR(desk_figure("out", 5, "emitted"), 2.0 / 24, 0.005);
+    desk_cloud stopped = cloud_with("--set collider.file=wall.usda");
     test_note("the jet reaches x = %.2f, and %.2f with a wall at 9.4", free_jet.hi.x, stopped.hi.x);
     CHECK(free_jet.lo.x > 6 && free_jet.hi.x > 9.6 && stopped.hi.x < 9.4);
 
     /* The car's body as an emitter leaves smoke ahead of where it began. */
-    kit_begin(
+    desk_begin(
         "[dust]\ngain = 0\n[gas]\nvehicles_collide = no\n[vehicle]\nparts = Car\n[emitter]\nparts = body");
-    CHECK_NEAR(cloud_with("").centre.z, KIT_SPEED * 5.5 / 24, 0.3);
+    CHECK_NEAR(cloud_with("").centre.z, DESK_SPEED * 5.5 / 24, 0.3);
 }
 
 TEST(notes_ground, "unit/pipeline/dust-stays-above-sloping-ground") {
     const char *const grounds[] = {"--set ground.parts=hill", ""};
-    kit_begin("[gas]\nweight = 20\n[vehicle]\nparts = Car");
-    kit_write_car("car.usda",
-                  (kit_car){.climb = 20, .extras = KIT_MESH("hill", KIT_SQUARE, "0,0,0", "30,1,30")});
+    desk_begin("[gas]\nweight = 20\n[vehicle]\nparts = Car");
+    desk_write_car("car.usda",
+                   (desk_car){.climb = 20, .extras = DESK_MESH("hill", DESK_SQUARE, "0,0,0", "30,1,30")});
     for (size_t i = 0; i < 2; i++) {
-        kit_cloud cloud = cloud_with(grounds[i]);
+        desk_cloud cloud = cloud_with(grounds[i]);
         double height = cloud.centre.y * cos(FX_PI / 9) - cloud.centre.z * sin(FX_PI / 9);
         test_note("its centre is %.2f m above the slope", height);
         CHECK(height > 0.1 && height < 1 && cloud.lo.y < -0.2);
     }
-    kit_run("-o out --frames 1");
+    desk_run("-o out --frames 1");
 }
 
 TEST(notes_axes, "unit/pipeline/results-keep-axes-units-and-frames") {
-    kit_begin("[gas]\nturbulence = 0\ndrag = 5");
-    kit_write_car("far.usda", (kit_car){.z_up = true, .units_per_metre = 100, .first_frame = 1001, .x = 1e4});
-    kit_cloud near = cloud_with("--set gas.wind=2,0,3");
-    kit_run("-o far --input far.usda --set gas.wind=2,-3,0");
-    kit_cloud far = kit_read_cloud("far/dust.1012.vdb");
+    desk_begin("[gas]\nturbulence = 0\ndrag = 5");
+    desk_write_car("far.usda",
+                   (desk_car){.z_up = true, .units_per_metre = 100, .first_frame = 1001, .x = 1e4});
+    desk_cloud near = cloud_with("--set gas.wind=2,0,3");
+    desk_run("-o far --input far.usda --set gas.wind=2,-3,0");
+    desk_cloud far = desk_read_cloud("far/dust.1012.vdb");
     CHECK_NEAR(far.centre.x, 1e6 + 100 * near.centre.x, 5);
     CHECK_NEAR(far.centre.y, -100 * near.centre.z, 5);
     CHECK_NEAR(far.centre.z, 100 * near.centre.y, 5);
     CHECK_NEAR(far.lo.z, far.voxel_size / 2, 0.5);
-    const char *usd = kit_shell("cat far/shot.usda").out;
+    const char *usd = desk_shell("cat far/shot.usda").out;
     CHECK_HAS(usd, "upAxis = \"Z\"");
     CHECK_HAS(usd, "metersPerUnit = 0.01");
     CHECK_HAS(usd, "@./dust.1012.vdb@");
 }
 
 TEST(notes_camera, "unit/pipeline/a-camera-is-picked-from-a-file") {
-    kit_begin("end = 2");
-    kit_write(
+    desk_begin("end = 2");
+    desk_write(
         "camera.usda",
         "#usda 1.0\n(\nmetersPerUnit = 1\nupAxis = \"Y\"\n)\ndef Camera \"wide\" {}\ndef Camera \"hero\" {\n"
         "double3 xformOp:translate = (0.5, 1.25, 17)\nuniform token[] xformOpOrder = "
         "[\"xformOp:translate\"]\n}\n");
-    kit_refused("fx run shot.ini -o out --set camera.file=camera.usda", "but picks 2");
-    kit_run("-o out");
-    CHECK_HAS(kit_run("-o out --set camera.file=camera.usda --set camera.parts=hero"),
+    desk_refused("fx run shot.ini -o out --set camera.file=camera.usda", "but picks 2");
+    desk_run("-o out");
+    CHECK_HAS(desk_run("-o out --set camera.file=camera.usda --set camera.parts=hero"),
               "dust/simulate: up to date");
-    CHECK_HAS(kit_shell("cat out/shot.usda").out, "(0, 0, 1, 0), (0.5, 1.");
-    CHECK_HAS(kit_shell("cat out/shot.usda").out, ", 17, 1))");
+    CHECK_HAS(desk_shell("cat out/shot.usda").out, "(0, 0, 1, 0), (0.5, 1.");
+    CHECK_HAS(desk_shell("cat out/shot.usda").out, ", 17, 1))");
 }
 
 TEST(notes_shots, "unit/pipeline/our-shots-run") {
     const char *small = "--frames 3 --set shot.start=14 --set shot.quality=0.25 --set preview.width=32";
-    CHECK(kit_shell("fx run \"$TOP/examples/shots/dust.ini\" %s", small).status == 0);
-    CHECK(kit_shell("fx run \"$TOP/examples/shots/tyre-smoke.ini\" %s", small).status == 0);
-    CHECK(kit_read_cloud("out/dust/dust.0016.vdb").sum > 0 &&
-          kit_read_cloud("out/tyre-smoke/smoke.0016.vdb").sum > 0);
+    CHECK(desk_shell("fx run \"$TOP/examples/shots/dust.ini\" %s", small).status == 0);
+    CHECK(desk_shell("fx run \"$TOP/examples/shots/tyre-smoke.ini\" %s", small).status == 0);
+    CHECK(desk_read_cloud("out/dust/dust.0016.vdb").sum > 0 &&
+          desk_read_cloud("out/tyre-smoke/smoke.0016.vdb").sum > 0);
     test_output notes =
-        kit_shell("sed -E 's/^# ([a-z_]+ =|\\[)/\\1/' \"$TOP/examples/shots/dust.ini\" >notes.ini;"
-                  "grep -c '^\\[' notes.ini; fx run notes.ini --input \"$TOP/examples/shots/car.usda\" %s",
-                  small);
+        desk_shell("sed -E 's/^# ([a-z_]+ =|\\[)/\\1/' \"$TOP/examples/shots/dust.ini\" >notes.ini;"
+                   "grep -c '^\\[' notes.ini; fx run notes.ini --input \"$TOP/examples/shots/car.usda\" %s",
+                   small);
     CHECK(notes.status == 0 && strcmp(notes.out, "6\n") == 0);
 }
 
@@ -119,6 +120,6 @@ TEST(notes_inputs, "unit/pipeline/other-peoples-vehicles-run") {
             "--set shot.quality=0.25 --set preview.width=32",
             test_program(), test_input(files[i]), test_scratch("out"));
         if (output.status != 0) test_fail(__FILE__, __LINE__, "%s", output.err);
-        CHECK(kit_figure("out", 4, "mass") > 0);
+        CHECK(desk_figure("out", 4, "mass") > 0);
     }
 }

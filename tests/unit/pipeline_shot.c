@@ -1,5 +1,5 @@
 /* Reading a shot: the forms that people save, and one message for each mistake. */
-#include "pipeline_kit.h"
+#include "pipeline_desk.h"
 
 TEST(shot_forms, "unit/pipeline/shots-read-as-people-save-them") {
     static const char *const forms[] = {
@@ -10,12 +10,12 @@ TEST(shot_forms, "unit/pipeline/shots-read-as-people-save-them") {
         "[shot]\nend = 4\n[vehicle.hero car]\nradius = 0.4\n[shot]\ninput = ./car.usda\nUp-Axis = Y\nstart = "
         "AUTO\n",
     };
-    kit_write_car("car.usda", (kit_car){0});
-    const char *expected = kit_shell("fx wheels car.usda --set shot.end=4 --set vehicle.radius=0.4").out;
+    desk_write_car("car.usda", (desk_car){0});
+    const char *expected = desk_shell("fx wheels car.usda --set shot.end=4 --set vehicle.radius=0.4").out;
     CHECK_HAS(expected, "\n4,RR,");
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
-        kit_write("shot.ini", forms[i]);
-        test_output output = kit_shell("here=$PWD; cd / && fx wheels \"$here/shot.ini\"");
+        desk_write("shot.ini", forms[i]);
+        test_output output = desk_shell("here=$PWD; cd / && fx wheels \"$here/shot.ini\"");
         if (strcmp(output.out, expected) != 0) test_fail(__FILE__, __LINE__, "form %zu: %s", i, output.err);
     }
 }
@@ -57,30 +57,30 @@ TEST(shot_mistakes, "unit/pipeline/mistakes-in-a-shot-are-named") {
         {"[tasks]\nlocked = dust/simulte", "the nearest is dust/simulate"},
     };
     for (size_t i = 0; i < sizeof mistakes / sizeof *mistakes; i++) {
-        kit_begin(mistakes[i][0]);
-        kit_refused("fx run shot.ini -o out", mistakes[i][1]);
+        desk_begin(mistakes[i][0]);
+        desk_refused("fx run shot.ini -o out", mistakes[i][1]);
     }
-    CHECK(kit_shell("test -e out").status == 1);
+    CHECK(desk_shell("test -e out").status == 1);
 }
 
 TEST(shot_files, "unit/pipeline/bad-files-are-named") {
-    kit_begin("");
-    kit_write("crate.usda", "#usda 1.0\n" KIT_MESH("crate", KIT_CUBE, "0,0,0", "1,1,1"));
-    kit_write("car.fbx", "Kaydara FBX Binary  ");
-    kit_write("empty.ini", "");
+    desk_begin("");
+    desk_write("crate.usda", "#usda 1.0\n" DESK_MESH("crate", DESK_CUBE, "0,0,0", "1,1,1"));
+    desk_write("car.fbx", "Kaydara FBX Binary  ");
+    desk_write("empty.ini", "");
     test_write("wide.ini", "\xff\xfe[\0s\0", 6);
-    kit_refused("fx run none.ini -o out", "none.ini: cannot open it");
-    kit_refused("fx run empty.ini -o out", "shot.input: it is not set");
-    kit_refused("fx run wide.ini -o out", "UTF-8");
-    kit_refused("fx run shot.ini -o out --input none.usda", "none.usda");
-    kit_refused("head -c 900 car.usda >cut.usda; fx run shot.ini -o out --input cut.usda", "cut.usda:");
-    kit_refused("fx run shot.ini -o out --input car.fbx", "USD");
-    kit_refused("fx run shot.ini -o out --input crate.usda", "wheel");
-    kit_refused("fx wheels crate.usda", "crate.usda");
-    kit_refused("fx run shot.ini -o out --set gas.drg=1", "--set gas.drg=1: unknown key");
-    kit_refused("fx run shot.ini -o out --cluster 3", "no clusters");
-    kit_refused("fx run shot.ini -o car.usda", "it is a file");
-    CHECK(kit_shell("test -e out").status == 1);
+    desk_refused("fx run none.ini -o out", "none.ini: cannot open it");
+    desk_refused("fx run empty.ini -o out", "shot.input: it is not set");
+    desk_refused("fx run wide.ini -o out", "UTF-8");
+    desk_refused("fx run shot.ini -o out --input none.usda", "none.usda");
+    desk_refused("head -c 900 car.usda >cut.usda; fx run shot.ini -o out --input cut.usda", "cut.usda:");
+    desk_refused("fx run shot.ini -o out --input car.fbx", "USD");
+    desk_refused("fx run shot.ini -o out --input crate.usda", "wheel");
+    desk_refused("fx wheels crate.usda", "crate.usda");
+    desk_refused("fx run shot.ini -o out --set gas.drg=1", "--set gas.drg=1: unknown key");
+    desk_refused("fx run shot.ini -o out --cluster 3", "no clusters");
+    desk_refused("fx run shot.ini -o car.usda", "it is a file");
+    CHECK(desk_shell("test -e out").status == 1);
 }
 
 TEST(shot_usage, "unit/pipeline/usage-and-help") {
@@ -94,19 +94,19 @@ TEST(shot_usage, "unit/pipeline/usage-and-help") {
                                         "run a.ini --overwite",
                                         "wheels"};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
-        test_output output = kit_shell("fx %s", wrong[i]);
+        test_output output = desk_shell("fx %s", wrong[i]);
         CHECK(output.status == 2 && !*output.out && *output.err);
     }
-    CHECK_HAS(kit_shell("fx --help").out, "wheels");
-    CHECK_HAS(kit_shell("fx wheels --help").out, "Usage: fx wheels FILE");
-    CHECK_HAS(kit_shell("fx run --help").out, "turbulence_period");
+    CHECK_HAS(desk_shell("fx --help").out, "wheels");
+    CHECK_HAS(desk_shell("fx wheels --help").out, "Usage: fx wheels FILE");
+    CHECK_HAS(desk_shell("fx run --help").out, "turbulence_period");
 }
 
 /* The keys in the help are a shot themselves, so this reads every default through the checks. */
 TEST(shot_defaults, "unit/pipeline/the-printed-defaults-are-valid") {
-    kit_write_car("car.usda", (kit_car){0});
-    test_output output = kit_shell("fx run --help | sed -n '/^\\[shot\\]/,$p' | sed 's/\\] .*/]/' >all.ini;"
-                                   "fx run all.ini --input car.usda --cluster 1");
+    desk_write_car("car.usda", (desk_car){0});
+    test_output output = desk_shell("fx run --help | sed -n '/^\\[shot\\]/,$p' | sed 's/\\] .*/]/' >all.ini;"
+                                    "fx run all.ini --input car.usda --cluster 1");
     CHECK_HAS(output.err, "no clusters");
-    CHECK_HAS(kit_shell("cat all.ini").out, "drain");
+    CHECK_HAS(desk_shell("cat all.ini").out, "drain");
 }

@@ -1,5 +1,5 @@
 /* `fx wheels`, and with it the loading of vehicles, ground and paths that `fx run` shares. */
-#include "pipeline_kit.h"
+#include "pipeline_desk.h"
 
 enum { X, Y, Z, RADIUS, WIDTH, SPEED, SLIP_RATIO, SLIP_ANGLE, COLUMNS };
 
@@ -29,7 +29,7 @@ static row find_row(const char *csv, int frame, const char *wheel) {
 }
 
 static const char *wheels(const char *arguments) {
-    test_output output = kit_shell("fx wheels %s", arguments);
+    test_output output = desk_shell("fx wheels %s", arguments);
     if (output.status != 0) test_fail(__FILE__, __LINE__, "%s: %s", arguments, output.err);
     CHECK(strstr(output.out, "frame,wheel,x,y,z,radius,width,speed,slip_ratio,slip_angle_deg\n") ==
           output.out);
@@ -65,35 +65,36 @@ TEST(wheels_truth, "unit/pipeline/wheels-match-the-truth") {
 }
 
 TEST(wheels_axes, "unit/pipeline/wheels-keep-axes-units-and-frames") {
-    kit_write_car(
+    desk_write_car(
         "car.usda",
-        (kit_car){.z_up = true, .units_per_metre = 100, .first_frame = 1001, .frame_rate = 30, .x = 1e4});
+        (desk_car){.z_up = true, .units_per_metre = 100, .first_frame = 1001, .frame_rate = 30, .x = 1e4});
     row rear = find_row(wheels("car.usda"), 1007, "RL");
     CHECK_NEAR(rear.values[X], 1e6 + 80, 0.1);
-    CHECK_NEAR(rear.values[Y], 130 - 100 * KIT_SPEED * 6 / 30, 0.1);
+    CHECK_NEAR(rear.values[Y], 130 - 100 * DESK_SPEED * 6 / 30, 0.1);
     CHECK_NEAR(rear.values[Z], 0, 0.5);
-    CHECK_NEAR(rear.values[RADIUS], 100 * KIT_RADIUS, 0.2);
-    CHECK_NEAR(rear.values[SPEED], KIT_SPEED, 0.01);
+    CHECK_NEAR(rear.values[RADIUS], 100 * DESK_RADIUS, 0.2);
+    CHECK_NEAR(rear.values[SPEED], DESK_SPEED, 0.01);
     CHECK_NEAR(rear.values[SLIP_RATIO], 2, 0.02);
-    CHECK_NEAR(find_row(wheels("car.usda --set shot.frame_rate=60"), 1007, "RL").values[SPEED], 2 * KIT_SPEED,
-               0.02);
+    CHECK_NEAR(find_row(wheels("car.usda --set shot.frame_rate=60"), 1007, "RL").values[SPEED],
+               2 * DESK_SPEED, 0.02);
 }
 
 TEST(wheels_guesses, "unit/pipeline/guesses-are-reported-and-overridden") {
-    kit_write_car("car.usda", (kit_car){.units_per_metre = 100, .claimed_unit = 1});
-    CHECK_HAS(kit_shell("fx wheels car.usda").err, "guessed shot.metres_per_unit: 0.01");
-    CHECK_NEAR(find_row(wheels("car.usda"), 5, "FL").values[SPEED], KIT_SPEED, 0.01);
+    desk_write_car("car.usda", (desk_car){.units_per_metre = 100, .claimed_unit = 1});
+    CHECK_HAS(desk_shell("fx wheels car.usda").err, "guessed shot.metres_per_unit: 0.01");
+    CHECK_NEAR(find_row(wheels("car.usda"), 5, "FL").values[SPEED], DESK_SPEED, 0.01);
     CHECK_NEAR(find_row(wheels("car.usda --set shot.metres_per_unit=0.02"), 5, "FL").values[SPEED],
-               2 * KIT_SPEED, 0.02);
+               2 * DESK_SPEED, 0.02);
     CHECK_NEAR(find_row(wheels("car.usda --set vehicle.radius=42"), 5, "FL").values[SLIP_RATIO], 0.2, 0.01);
     CHECK_NEAR(find_row(wheels("car.usda --set ground.height=-3"), 5, "FL").values[Y], -3, 0.01);
-    CHECK(!strstr(wheels("car.usda --set vehicle.wheels=tyre2,TYRE3"), "-80.000,0.000,196"));
-    CHECK_HAS(kit_shell("fx wheels car.usda --set vehicle.wheels=tyre2,TYRE3 | grep -c '^5,'").out, "2");
+    CHECK_HAS(desk_shell("fx wheels car.usda --set vehicle.wheels=tyre2,TYRE3 | grep -c '^5,'").out, "2");
+    desk_write_car("car.usda", (desk_car){.extras = DESK_MESH("barn", DESK_CUBE, "20,2,0", "4,4,4")});
+    CHECK_HAS(desk_shell("fx wheels car.usda").err, "all but 1, such as /World/barn");
 }
 
 TEST(wheels_files, "unit/pipeline/vehicles-come-from-several-files") {
-    kit_write_car("car.usda", (kit_car){0});
-    kit_write_car("other.usda", (kit_car){.z_up = true, .units_per_metre = 100, .x = 10});
+    desk_write_car("car.usda", (desk_car){0});
+    desk_write_car("other.usda", (desk_car){.z_up = true, .units_per_metre = 100, .x = 10});
     const char *csv = wheels("car.usda --set vehicle.second.file=other.usda");
     row first = find_row(csv, 5, "1/RL"), second = find_row(csv, 5, "2/RL");
     CHECK_NEAR(fabs(second.values[X] - first.values[X]), 10, 0.01);
@@ -101,15 +102,15 @@ TEST(wheels_files, "unit/pipeline/vehicles-come-from-several-files") {
 }
 
 TEST(wheels_path, "unit/pipeline/a-still-model-follows-a-path") {
-    kit_write_car("car.usda", (kit_car){.still = true, .units_per_metre = 100});
+    desk_write_car("car.usda", (desk_car){.still = true, .units_per_metre = 100});
     CHECK(isnan(find_row(wheels("car.usda"), 1, "RL").values[SLIP_RATIO]));
-    kit_write("shot.ini",
-              "[shot]\ninput = car.usda\n[path]\npoints = 0 0 0, 1000 0 0\nspeed = 5\nwheelspin = 5\n");
+    desk_write("shot.ini",
+               "[shot]\ninput = car.usda\n[path]\npoints = 0 0 0, 1000 0 0\nspeed = 5\nwheelspin = 5\n");
     const char *csv = wheels("shot.ini");
     row rear = find_row(csv, 25, "RL");
     CHECK_NEAR(rear.values[X], 500 - 130, 2);
     CHECK_NEAR(rear.values[SLIP_RATIO], 1, 0.02);
     CHECK(strstr(csv, "\n49,") && !strstr(csv, "\n51,"));
-    kit_refused("fx wheels shot.ini --set 'path.speed=1, 2, 3'", "3 values for 2 points");
-    kit_refused("fx wheels shot.ini --set path.vehicle=2", "there is no vehicle 2");
+    desk_refused("fx wheels shot.ini --set 'path.speed=1, 2, 3'", "3 values for 2 points");
+    desk_refused("fx wheels shot.ini --set path.vehicle=2", "there is no vehicle 2");
 }

@@ -1,4 +1,4 @@
-#include "pipeline_kit.h"
+#include "pipeline_desk.h"
 
 #include "../../examples/io/io_json.h"
 #include <stdarg.h>
@@ -9,8 +9,8 @@ static void put_tyre(FILE *file) {
     fputs("point3f[] points = [", file);
     for (int i = 0; i < 2 * SIDES; i++) {
         double angle = 2 * FX_PI * (i % SIDES) / SIDES;
-        fprintf(file, "(%g,%g,%g),", i < SIDES ? -0.12 : 0.12, KIT_RADIUS * cos(angle),
-                KIT_RADIUS * sin(angle));
+        fprintf(file, "(%g,%g,%g),", i < SIDES ? -0.12 : 0.12, DESK_RADIUS * cos(angle),
+                DESK_RADIUS * sin(angle));
     }
     fputs("]\nint[] faceVertexCounts = [", file);
     for (int i = 0; i < SIDES; i++) fputs("4,", file);
@@ -21,25 +21,25 @@ static void put_tyre(FILE *file) {
     fputs("]\n", file);
 }
 
-static double travel_of(const kit_car *car) {
-    return KIT_SPEED * (KIT_FRAMES - 1) / car->frame_rate;
+static double travel_of(const desk_car *car) {
+    return DESK_SPEED * (DESK_FRAMES - 1) / car->frame_rate;
 }
 
-static void put_wheel(FILE *file, const kit_car *car, int index) {
-    double turn = (index < 2 ? 1 : 3) * travel_of(car) / KIT_RADIUS * 180 / FX_PI;
+static void put_wheel(FILE *file, const desk_car *car, int index) {
+    double turn = (index < 2 ? 1 : 3) * travel_of(car) / DESK_RADIUS * 180 / FX_PI;
     fprintf(file, "def Mesh \"tyre%d\" {\n", index);
     put_tyre(file);
-    fprintf(file, "double3 xformOp:translate = (%g,%g,%g)\n", index % 2 ? -0.8 : 0.8, KIT_RADIUS,
+    fprintf(file, "double3 xformOp:translate = (%g,%g,%g)\n", index % 2 ? -0.8 : 0.8, DESK_RADIUS,
             index < 2 ? 1.3 : -1.3);
     fputs("float xformOp:rotateX = 0\n", file);
     if (!car->still) {
         fprintf(file, "float xformOp:rotateX.timeSamples = {%d: 0, %d: %.9g}\n", car->first_frame,
-                car->first_frame + KIT_FRAMES - 1, turn);
+                car->first_frame + DESK_FRAMES - 1, turn);
     }
     fputs("uniform token[] xformOpOrder = [\"xformOp:translate\", \"xformOp:rotateX\"]\n}\n", file);
 }
 
-static void put_header(FILE *file, const kit_car *car) {
+static void put_header(FILE *file, const desk_car *car) {
     double scale = car->units_per_metre;
     fprintf(file, "#usda 1.0\n(\nupAxis = \"%s\"\nmetersPerUnit = %g\ntimeCodesPerSecond = %g\n)\n",
             car->z_up ? "Z" : "Y", car->claimed_unit > 0 ? car->claimed_unit : 1 / scale, car->frame_rate);
@@ -51,7 +51,7 @@ static void put_header(FILE *file, const kit_car *car) {
         car->x * scale, (car->z_up ? 90 : 0) - car->climb, scale, scale, scale);
 }
 
-void kit_write_car(const char *name, kit_car car) {
+void desk_write_car(const char *name, desk_car car) {
     if (car.units_per_metre == 0) car.units_per_metre = 1;
     if (car.frame_rate == 0) car.frame_rate = 24;
     if (car.first_frame == 0) car.first_frame = 1;
@@ -63,27 +63,27 @@ void kit_write_car(const char *name, kit_car car) {
         fprintf(output.file,
                 "double3 xformOp:translate.timeSamples = {%d: (0,0,0), %d: (0,0,%.17g)}\n"
                 "uniform token[] xformOpOrder = [\"xformOp:translate\"]\n",
-                car.first_frame, car.first_frame + KIT_FRAMES - 1, travel_of(&car));
+                car.first_frame, car.first_frame + DESK_FRAMES - 1, travel_of(&car));
     }
-    fputs(KIT_MESH("body", KIT_CUBE, "0,0.9,0", "1.3,1,4"), output.file);
+    fputs(DESK_MESH("body", DESK_CUBE, "0,0.9,0", "1.3,1,4"), output.file);
     for (int i = 0; i < 4; i++) put_wheel(output.file, &car, i);
     fprintf(output.file, "}\n%s}\n", car.extras ? car.extras : "");
     CHECK_OK(io_output_close(&output, FX_OK, &test_error));
 }
 
-void kit_write(const char *name, const char *text) {
+void desk_write(const char *name, const char *text) {
     test_write(name, text, strlen(text));
 }
 
-void kit_begin(const char *more) {
+void desk_begin(const char *more) {
     char text[4096];
     snprintf(text, sizeof text, "[shot]\ninput = car.usda\nquality = 0.26\n\n%s\n[preview]\nwidth = 32\n",
              more);
-    kit_write("shot.ini", text);
-    kit_write_car("car.usda", (kit_car){0});
+    desk_write("shot.ini", text);
+    desk_write_car("car.usda", (desk_car){0});
 }
 
-test_output kit_shell(const char *format, ...) {
+test_output desk_shell(const char *format, ...) {
     char command[IO_PATH_SIZE];
     va_list values;
     va_start(values, format);
@@ -94,15 +94,15 @@ test_output kit_shell(const char *format, ...) {
                       test_program(), test_scratch(""), command);
 }
 
-const char *kit_run(const char *options) {
-    test_output output = kit_shell("fx run shot.ini %s", options);
+const char *desk_run(const char *options) {
+    test_output output = desk_shell("fx run shot.ini %s", options);
     if (output.status != 0 || *output.out)
         test_fail(__FILE__, __LINE__, "%s: exit %d: %s", options, output.status, output.err);
     return output.err;
 }
 
-void kit_refused(const char *command, const char *words) {
-    test_output output = kit_shell("%s", command);
+void desk_refused(const char *command, const char *words) {
+    test_output output = desk_shell("%s", command);
     const char *error = strstr(output.err, "fx: error: ");
     if (output.status == 1 && !*output.out && error && strstr(error, words) && strchr(error, '\n')[1] == 0)
         return;
@@ -110,15 +110,15 @@ void kit_refused(const char *command, const char *words) {
               output.status, output.err);
 }
 
-bool kit_same_results(const char *a, const char *b) {
+bool desk_same_results(const char *a, const char *b) {
     const char *list = "ls | grep -E '(vdb|png|usda|tmp)$' | xargs cksum";
-    test_output first = kit_shell("cd '%s' && %s", a, list), second = kit_shell("cd '%s' && %s", b, list);
+    test_output first = desk_shell("cd '%s' && %s", a, list), second = desk_shell("cd '%s' && %s", b, list);
     CHECK_HAS(first.out, ".vdb");
     return strcmp(first.out, second.out) == 0;
 }
 
-double kit_figure(const char *folder, size_t index, const char *key) {
-    const char *text = kit_shell("cat '%s/report.json'", folder).out;
+double desk_figure(const char *folder, size_t index, const char *key) {
+    const char *text = desk_shell("cat '%s/report.json'", folder).out;
     io_json report;
     CHECK_OK(io_json_parse(text, strlen(text), "report.json", &report, &test_error));
     const io_json *frame = io_json_at(io_json_get(&report, "frames"), index);
@@ -128,14 +128,14 @@ double kit_figure(const char *folder, size_t index, const char *key) {
     return figure;
 }
 
-static void add_voxel(kit_cloud *cloud, fx_dvec3 at, double density) {
+static void add_voxel(desk_cloud *cloud, fx_dvec3 at, double density) {
     cloud->sum += density;
     cloud->centre = fx_d3_add(cloud->centre, fx_d3_scale(at, density));
     cloud->lo = fx_d3(fmin(cloud->lo.x, at.x), fmin(cloud->lo.y, at.y), fmin(cloud->lo.z, at.z));
     cloud->hi = fx_d3(fmax(cloud->hi.x, at.x), fmax(cloud->hi.y, at.y), fmax(cloud->hi.z, at.z));
 }
 
-kit_cloud kit_read_cloud(const char *name) {
+desk_cloud desk_read_cloud(const char *name) {
     io_vdb vdb;
     CHECK_OK(io_read_vdb(test_scratch(name), NULL, NULL, &vdb, &test_error));
     const io_vdb_grid *density = io_vdb_find(&vdb, "density"), *velocity = io_vdb_find(&vdb, "vel");
@@ -144,7 +144,7 @@ kit_cloud kit_read_cloud(const char *name) {
     fx_grid *grid = NULL;
     fx_affine to_file;
     CHECK_OK(io_vdb_to_grid(&vdb, density, NULL, &grid, &to_file, &test_error));
-    kit_cloud cloud = {
+    desk_cloud cloud = {
         .lo = {1e30, 1e30, 1e30}, .hi = {-1e30, -1e30, -1e30}, .voxel_size = density->transform.m[0][0]};
     for (int32_t k = density->bounds.lo[2]; k < density->bounds.hi[2]; k++) {
         for (int32_t j = density->bounds.lo[1]; j < density->bounds.hi[1]; j++) {

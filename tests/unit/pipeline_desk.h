@@ -1,16 +1,16 @@
 /* What the tests of `fx run` and `fx wheels` share: a box on wheels, a tiny shot, and ways to read the results. */
-#ifndef PIPELINE_KIT_H_INCLUDED
-#define PIPELINE_KIT_H_INCLUDED
+#ifndef PIPELINE_DESK_H_INCLUDED
+#define PIPELINE_DESK_H_INCLUDED
 
 #include "../../examples/io/io_vdb_read.h"
 #include "../test.h"
 
-#define KIT_SPEED 4.0   /* m/s, along its own z, from z = 0 */
-#define KIT_RADIUS 0.35 /* m; the hubs are at x = +-0.8 and z = +-1.3 */
-#define KIT_FRAMES 12
+#define DESK_SPEED 4.0   /* m/s, along its own z, from z = 0 */
+#define DESK_RADIUS 0.35 /* m; the hubs are at x = +-0.8 and z = +-1.3 */
+#define DESK_FRAMES 12
 
 /* All zero is y up, in metres, from frame 1 at 24 a second. Its rear wheels spin at three times its speed. */
-typedef struct kit_car {
+typedef struct desk_car {
     bool z_up, still;
     double units_per_metre, frame_rate;
     int first_frame;
@@ -18,47 +18,47 @@ typedef struct kit_car {
     double climb;        /* degrees by which it and its extras are tilted, nose up */
     double claimed_unit; /* m: a metersPerUnit that is not the true one */
     const char *extras;  /* more prims, in metres with y up */
-} kit_car;
+} desk_car;
 
 /* A unit cube and a level unit square, as the insides of a Mesh prim. */
-#define KIT_CUBE                                                                                             \
+#define DESK_CUBE                                                                                            \
     "point3f[] points = [(-.5,-.5,-.5),(.5,-.5,-.5),(.5,.5,-.5),(-.5,.5,-.5),(-.5,-.5,.5),(.5,-.5,.5),"      \
     "(.5,.5,.5),(-.5,.5,.5)]\nint[] faceVertexCounts = [4,4,4,4,4,4]\n"                                      \
     "int[] faceVertexIndices = [0,3,2,1,4,5,6,7,0,1,5,4,2,3,7,6,1,2,6,5,0,4,7,3]\n"
-#define KIT_SQUARE                                                                                           \
+#define DESK_SQUARE                                                                                          \
     "point3f[] points = [(-.5,0,-.5),(-.5,0,.5),(.5,0,.5),(.5,0,-.5)]\nint[] faceVertexCounts = [4]\n"       \
     "int[] faceVertexIndices = [0,1,2,3]\n"
-#define KIT_MESH(name, shape, at, size)                                                                      \
+#define DESK_MESH(name, shape, at, size)                                                                     \
     "def Mesh \"" name "\" {\n" shape "double3 xformOp:translate = (" at ")\nfloat3 xformOp:scale = (" size  \
     ")\nuniform token[] xformOpOrder = [\"xformOp:translate\", \"xformOp:scale\"]\n}\n"
 
-void kit_write_car(const char *name, kit_car car);
-void kit_write(const char *name, const char *text);
+void desk_write_car(const char *name, desk_car car);
+void desk_write(const char *name, const char *text);
 /* Writes car.usda, and shot.ini: a coarse shot of it with small pictures, followed by `more` from line 5. */
-void kit_begin(const char *more);
+void desk_begin(const char *more);
 
 /* Runs a command in the test's folder. In it, fx is the program, $FX its path, and $TOP the repository.
    Runs take one thread unless they ask for more, since tiny ones are quicker so on a busy machine. */
-test_output kit_shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+test_output desk_shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* `fx run shot.ini` with these options, which must succeed. Returns its messages. */
-const char *kit_run(const char *options);
+const char *desk_run(const char *options);
 /* The command must exit with 1 and print one error, with these words in it. */
-void kit_refused(const char *command, const char *words);
+void desk_refused(const char *command, const char *words);
 /* Whether two folders have the same caches, pictures and shot.usda. */
-bool kit_same_results(const char *a, const char *b);
+bool desk_same_results(const char *a, const char *b);
 
 /* A figure of the dust in a folder's report.json, at the frame with this index. */
-double kit_figure(const char *folder, size_t index, const char *key);
+double desk_figure(const char *folder, size_t index, const char *key);
 
 /* The density of a cache, in its file's axes and units. */
-typedef struct kit_cloud {
+typedef struct desk_cloud {
     double sum;      /* over its voxels */
     fx_dvec3 centre; /* of mass */
     fx_dvec3 lo, hi; /* of its voxels' centres */
     double voxel_size;
-} kit_cloud;
+} desk_cloud;
 
-kit_cloud kit_read_cloud(const char *name);
+desk_cloud desk_read_cloud(const char *name);
 
 #define CHECK_HAS(text, words)                                                                               \
     (strstr(text, words) ? (void)0 : test_fail(__FILE__, __LINE__, "\"%s\" is not in: %s", words, text))
