@@ -171,7 +171,7 @@ PVI_HOT float pvi_optical_depth(const pvi_deep_map *map, fx_vec3 p) {
    does by diffusion, far more slowly than a beam would. */
 static float pvi_sky_past_smoke(const pvi_deep_shadows *deep, fx_vec3 p) {
     float sum = 0;
-    for (int i = 0; i < PVI_DEEP_SKY_MAPS; i++) sum += 1 / (1 + 0.6f * pvi_optical_depth(&deep->sky[i], p));
+    for (int i = 0; i < PVI_DEEP_SKY_MAPS; i++) sum += 1 / (1 + 0.8f * pvi_optical_depth(&deep->sky[i], p));
     return sum / PVI_DEEP_SKY_MAPS;
 }
 

@@ -15,7 +15,7 @@ typedef struct pvi_film {
 
 /* A sigmoid over the logarithm of radiance. It leaves middle grey where it is. */
 static float pvi_film_curve(float radiance) {
-    const float contrast = 1.35f, grey = 0.18f;
+    const float contrast = 1.48f, grey = 0.18f;
     float response = powf(radiance / grey, contrast);
     return response / (response + 1 / grey - 1);
 }

@@ -11,7 +11,7 @@ typedef struct pvi_patch {
 } pvi_patch;
 
 static fx_vec3 pvi_ground_colour(preview_ground ground) {
-    if (ground == PREVIEW_DIRT) return fx_v3(0.235f, 0.16f, 0.105f);
+    if (ground == PREVIEW_DIRT) return fx_v3(0.17f, 0.113f, 0.074f);
     return ground == PREVIEW_ASPHALT ? fx_v3(0.062f, 0.062f, 0.066f) : fx_v3(0.17f, 0.175f, 0.185f);
 }
 
@@ -31,7 +31,7 @@ static void pvi_add_stones(pvi_patch *patch, fx_vec3 p, float spacing, float blu
           strength = pvi_ramp(0.5f, 0.1f, soft) / (1 + 0.5f * edge * edge);
     float shade = pvi_ramp(1 + edge, 1 - edge, fx_v3_length(fx_v3_add(out, fx_v3(sun.x, 0, sun.z))));
     float stone = pvi_ramp(1 + edge, 1 - edge, fx_v3_length(out));
-    fx_vec3 colour = fx_v3_scale(fx_v3(0.25f, 0.2f, 0.15f), 0.7f + 0.7f * (float)(bits >> 19 & 31) / 31);
+    fx_vec3 colour = fx_v3_scale(fx_v3(0.2f, 0.155f, 0.115f), 0.7f + 0.7f * (float)(bits >> 19 & 31) / 31);
     patch->colour = fx_v3_scale(patch->colour, 1 - 0.6f * shade * strength);
     patch->colour = fx_v3_lerp(patch->colour, colour, stone * strength);
     patch->tilt = fx_v3_madd(patch->tilt, out, 0.7f * stone * strength);
@@ -41,7 +41,7 @@ static pvi_patch pvi_dirt(fx_vec3 p, float blur, fx_vec3 sun) {
     float drifts = pvi_octaves(p.x / 17, p.z / 17, blur / 17, 4, 0.7f).y;
     fx_vec3 clods = pvi_octaves(p.x / 0.7f, p.z / 0.7f, blur / 0.7f, 5, 0.95f);
     float sand = pvi_ramp(-1.1f, 1.1f, drifts + 0.25f * clods.y); /* pale and smooth, between rough patches */
-    fx_vec3 shade = fx_v3_lerp(fx_v3(0.8f, 0.78f, 0.78f), fx_v3(1.2f, 1.22f, 1.22f), sand);
+    fx_vec3 shade = fx_v3_lerp(fx_v3(0.85f, 0.84f, 0.84f), fx_v3(1.15f, 1.16f, 1.16f), sand);
     pvi_patch patch;
     patch.colour = fx_v3_scale(pvi_tint(pvi_ground_colour(PREVIEW_DIRT), shade), 1 + 0.06f * clods.y);
     patch.tilt = fx_v3_scale(fx_v3(clods.x, 0, clods.z), fx_lerpf(-0.05f, -0.02f, sand));

@@ -31,7 +31,7 @@ static inline float pvi_phase(float cosine, float forwardness) {
 
 PVI_HOT pvi_gathered pvi_light_at(const pvi_stage *stage, fx_vec3 p, float sky) {
     float depth = pvi_optical_depth(&stage->deep.sun, p), lit = pvi_sun_in_air(&stage->shadows, p);
-    float reach = pvi_decay(0.5f * depth);
+    float reach = pvi_decay(0.6f * depth);
     pvi_gathered light;
     light.once = lit * reach * reach;
     light.twice = fx_lerpf(0.1f, 1, lit) * reach;
@@ -55,10 +55,10 @@ static fx_vec3 pvi_scattered_light(const pvi_stage *stage, const pvi_gathered *s
     float brightest = fx_maxf(fx_maxf(colour.x, colour.y), fx_maxf(colour.z, 1e-6f));
     fx_vec3 hue = fx_v3_lerp(pvi_grey(1), fx_v3_scale(colour, 1 / brightest), 0.6f);
     float sharp = 0.45f * pvi_phase(cosine, 0.5f) + 0.55f * pvi_phase(cosine, -0.2f);
-    fx_vec3 sun = pvi_grey(0.5f * sharp * sum->once + 0.2f * pvi_phase(cosine, 0.12f) * sum->twice);
-    sun = fx_v3_madd(sun, hue, 0.11f * brightest * sum->often);
+    fx_vec3 sun = pvi_grey(0.62f * sharp * sum->once + 0.17f * pvi_phase(cosine, 0.12f) * sum->twice);
+    sun = fx_v3_madd(sun, hue, 0.085f * brightest * sum->often);
     fx_vec3 sky = fx_v3_madd(pvi_grey(sum->sky - sum->deep_sky), hue, sum->deep_sky);
-    fx_vec3 ambient = fx_v3_madd(fx_v3_scale(stage->sky.skylight, 0.75f), stage->bounce, 0.35f);
+    fx_vec3 ambient = fx_v3_madd(fx_v3_scale(stage->sky.skylight, 0.68f), stage->bounce, 0.45f);
     return pvi_tint(colour, fx_v3_add(pvi_tint(sun, stage->sky.sunlight), pvi_tint(sky, ambient)));
 }
 

@@ -167,7 +167,7 @@ preview_camera preview_frame_box(fx_bounds box, fx_vec3 forward, float field_of_
 }
 
 fx_vec3 preview_sun_for(const preview_camera *camera) {
-    const float elevation = 0.52f, round_to_the_left = 2.0f; /* radians */
+    const float elevation = 0.52f, round_to_the_left = 1.85f; /* radians */
     float heading = atan2f(camera->forward.x, camera->forward.z) + round_to_the_left;
     return fx_v3(sinf(heading) * cosf(elevation), sinf(elevation), cosf(heading) * cosf(elevation));
 }

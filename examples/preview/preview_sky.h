@@ -18,8 +18,8 @@ static pvi_sky pvi_sky_of(const preview_scene *scene) {
     const pvi_sky outdoors = {{0, 0, 0},
                               {2.5f, 2.15f, 1.7f},
                               {0.30f, 0.39f, 0.56f},
-                              {0.92f, 0.87f, 0.80f},
-                              {0.25f, 0.48f, 0.92f},
+                              {0.8f, 0.77f, 0.73f},
+                              {0.23f, 0.43f, 0.8f},
                               {0.07f, 0.2f, 0.6f},
                               true};
     const pvi_sky studio = {{0, 0, 0},
@@ -38,7 +38,7 @@ static pvi_sky pvi_sky_of(const preview_scene *scene) {
 static inline fx_vec3 pvi_clear_sky(const pvi_sky *sky, fx_vec3 direction) {
     float up = fx_maxf(direction.y, 0);
     fx_vec3 blue = fx_v3_lerp(sky->zenith, sky->low, pvi_decay(3.2f * up));
-    fx_vec3 colour = fx_v3_lerp(blue, sky->horizon, pvi_decay(13 * up));
+    fx_vec3 colour = fx_v3_lerp(blue, sky->horizon, pvi_decay(17 * up));
     float glow = 0.012f / (1.03f - fx_v3_dot(direction, sky->sun));
     return fx_v3_madd(colour, sky->sunlight, glow);
 }
@@ -50,7 +50,7 @@ static fx_vec3 pvi_add_clouds(const pvi_sky *sky, fx_vec3 colour, fx_vec3 direct
     float cover =
         pvi_octaves(0.55f * reach * direction.x + 7, 0.9f * reach * direction.z + 3, blur, 5, 0.5f).y;
     float opacity = 0.6f * pvi_ramp(0.0f, 1.2f, cover) * pvi_ramp(0.01f, 0.12f, direction.y);
-    return fx_v3_lerp(colour, fx_v3_scale(sky->horizon, 1.45f), opacity);
+    return fx_v3_lerp(colour, fx_v3_scale(sky->horizon, 1.6f), opacity);
 }
 
 /* Two ranges, whose feet are lost in the haze. */

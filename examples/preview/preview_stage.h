@@ -128,7 +128,7 @@ static void pvi_light_brick(void *user, size_t brick, int worker) {
 static float pvi_haze_reach(const pvi_stage *stage) {
     fx_bounds subject = fx_bounds_join(stage->geometry.props.bounds, stage->clouds.bounds);
     float distance = pvi_is_empty(subject) ? 0 : pvi_distance_to_box(subject, stage->view.eye);
-    return fx_maxf(stage->sky.has_scenery ? 200.0f : 70.0f, 10 * distance);
+    return fx_maxf(stage->sky.has_scenery ? 340.0f : 70.0f, 12 * distance);
 }
 
 /* A little over a cell, unless cells are far smaller than a pixel or than the space that the smoke spans. */
