@@ -1762,8 +1762,7 @@ static fxi_view fxi_corner_distances(const fxi_placed *placed, fx_cells tile, fx
 static fxi_wide fxi_face_velocity(const fxi_placed *placed, fx_vec3 turning, fxi_wide3 centres, int axis,
                                   float h, uint32_t wanted) {
     const fx_motion *motion = &placed->motion;
-    const fxi_wide3 p =
-        fxi_w3_minus(centres, fx_v3(axis == 0 ? h / 2 : 0, axis == 1 ? h / 2 : 0, axis == 2 ? h / 2 : 0));
+    const fxi_wide3 p = fxi_w3_minus(centres, fx_v3_scale(fxi_unit_axis(axis), h / 2));
     const fxi_wide3 spin = fxi_cross(fxi_splat3(turning), fxi_w3_minus(p, motion->pose.position));
     fxi_wide velocity = fxi_offset(axis == 0   ? spin.x
                                    : axis == 1 ? spin.y

@@ -1063,6 +1063,10 @@ FXI_INLINE int32_t fxi_floor_cell(float x) {
     return whole - ((float)whole > x);
 }
 
+FXI_INLINE fx_vec3 fxi_unit_axis(int axis) {
+    return fx_v3(axis == 0 ? 1 : 0, axis == 1 ? 1 : 0, axis == 2 ? 1 : 0);
+}
+
 FXI_INLINE fx_bounds fxi_everywhere(void) {
     return fx_bounds_of(fx_v3(-FX_FAR, -FX_FAR, -FX_FAR), fx_v3(FX_FAR, FX_FAR, FX_FAR));
 }
@@ -1950,7 +1954,8 @@ FXI_PRIVATE bool fxi_same_domain(const fx_domain *a, const fx_domain *b) {
 #define FXI_EACH_VECTOR(box) FXI_EACH_ROW(box) for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES)
 
 FXI_INLINE int32_t fxi_tile_side(int axis) {
-    return axis == 0 ? FXI_TILE_X : axis == 1 ? FXI_TILE_Y : FXI_TILE_Z;
+    const int32_t sides[3] = {FXI_TILE_X, FXI_TILE_Y, FXI_TILE_Z};
+    return sides[axis];
 }
 
 FXI_INLINE int32_t fxi_tile_offset(int32_t i, int32_t j, int32_t k) {
@@ -4084,10 +4089,12 @@ static void fxi_sdf_ask_row(const fxi_sdf *sdf, fx_vec3 first, fx_cells part, co
 
 static void fxi_sdf_ask_mesh(const fxi_sdf *sdf, fx_cells tile, fx_cells part, const float *squared,
                              float *winding) {
+    /* Models often put faces exactly through cell centres, where the winding number has no value. */
+    const fx_vec3 nudge = fx_v3_scale(fx_v3(0.0011f, 0.0007f, 0.0017f), sdf->cell_size);
     fxi_fill(winding, FXI_TILE_CELLS, 0);
     FXI_EACH_ROW(part) {
-        const fx_vec3 first =
-            fx_domain_centre(&sdf->field->desc.domain, tile.lo[0], tile.lo[1] + j, tile.lo[2] + k);
+        const fx_vec3 first = fx_v3_add(
+            fx_domain_centre(&sdf->field->desc.domain, tile.lo[0], tile.lo[1] + j, tile.lo[2] + k), nudge);
         fxi_sdf_ask_row(sdf, first, part, squared + fxi_tile_offset(0, j, k),
                         winding + fxi_tile_offset(0, j, k));
     }
@@ -4600,8 +4607,7 @@ static fx_vec3 fxi_placed_normal(const fxi_placed *placed, fx_vec3 p, float step
     fx_vec3 around[6];
     float d[6];
     for (int side = 0; side < 6; side++) {
-        around[side] =
-            fx_v3_madd(p, fx_v3(side / 2 == 0, side / 2 == 1, side / 2 == 2), side % 2 ? step : -step);
+        around[side] = fx_v3_madd(p, fxi_unit_axis(side / 2), side % 2 ? step : -step);
     }
     fxi_placed_distances(placed, around, 6, FX_FAR, d);
     return fx_v3_unit(fx_v3(d[1] - d[0], d[3] - d[2], d[5] - d[4]));
