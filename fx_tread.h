@@ -2008,14 +2008,36 @@ static fx_vec3 fxi_rate_at_end(fx_vec3 first, fx_vec3 second, fx_vec3 third) {
     return fx_v3_madd(first, fx_v3_length(a) < 2 * fx_v3_length(b) ? a : b, 0.5f);
 }
 
+/* How much the rate changes at a key that has a span on each side. */
+static float fxi_track_kink(const fxi_track *track, size_t key, bool spin) {
+    return fx_v3_distance(fxi_track_mean_rate(track, key - 1, spin), fxi_track_mean_rate(track, key, spin));
+}
+
+/* The frames from one of the source's keys to the next, if this is one and they are joined by straight lines,
+   as when an animation is baked at a higher rate. Otherwise 1. */
+static size_t fxi_track_key_spacing(const fxi_track *track, size_t key, bool spin) {
+    float straight = 1e-4f * fx_v3_length(fxi_track_mean_rate(track, key, spin));
+    for (size_t apart = 2; apart <= 5 && key >= 3 * apart && key + 3 * apart < track->count; apart++) {
+        straight = fx_maxf(straight, fx_maxf(fxi_track_kink(track, key - apart + 1, spin),
+                                             fxi_track_kink(track, key + apart - 1, spin)));
+        float next =
+            fx_maxf(fxi_track_kink(track, key - apart, spin), fxi_track_kink(track, key + apart, spin));
+        if (fx_minf(fxi_track_kink(track, key, spin), next) > 5 * straight) return apart;
+    }
+    return 1;
+}
+
 /* A central difference, unless the motion changes abruptly on one side only. Then the smooth side decides, as
    in an ENO scheme, so that the first frame of a burnout is not mixed with the frame before it. */
 static fx_vec3 fxi_track_rate(const fxi_track *track, size_t key, bool spin) {
     size_t spans = track->count - 1;
-    fx_vec3 rates[6]; /* of the three spans on each side, with the end ones repeated */
-    for (size_t i = 0; i < 6; i++) {
-        size_t span = key + i < 3 ? 0 : key + i - 3;
-        rates[i] = fxi_track_mean_rate(track, span < spans ? span : spans - 1, spin);
+    size_t apart = key < spans ? fxi_track_key_spacing(track, key, spin) : 1;
+    fx_vec3 rates[6]; /* between the three keys on each side, with the end ones repeated */
+    FXI_CLEAR(rates);
+    for (size_t i = 0; i < 6 * apart; i++) {
+        size_t span = key + i < 3 * apart ? 0 : key + i - 3 * apart;
+        fx_vec3 rate = fxi_track_mean_rate(track, span < spans ? span : spans - 1, spin);
+        rates[i / apart] = fx_v3_madd(rates[i / apart], rate, 1 / (float)apart);
     }
     if (key == 0) return fxi_rate_at_end(rates[3], rates[4], rates[5]);
     if (key == spans) return fxi_rate_at_end(rates[2], rates[1], rates[0]);

@@ -4,6 +4,8 @@
 
 #define ROAD_STRETCHES 24 /* of 1 m each */
 
+typedef enum obstacles { NO_OBSTACLES, WHEELS_ONLY, BODY_ONLY, WHOLE_CAR } obstacles;
+
 typedef struct cloud {
     double emitted, mass;             /* kg */
     fx_dvec3 centre, velocity;        /* m and m/s, weighted by mass */
@@ -49,10 +51,15 @@ static fx_gas *still_air(float cell_size, float road) {
     return gas;
 }
 
-static cloud raise_dust(rig *r, const fx_dust *source, bool body, int first_frame, int frames) {
+static cloud raise_dust(rig *r, const fx_dust *source, obstacles solids, int first_frame, int frames) {
     float cell_size = test_is_long() ? 0.1f : 0.2f;
     fx_traffic *traffic = rig_traffic(r);
-    fx_wake *wake = rig_wake(traffic, cell_size, body);
+    fx_wake_desc desc = fx_wake_defaults();
+    desc.cell_size = cell_size;
+    desc.bodies = solids == BODY_ONLY || solids == WHOLE_CAR;
+    desc.wheels = solids == WHEELS_ONLY || solids == WHOLE_CAR;
+    fx_wake *wake = NULL;
+    CHECK_OK(fx_wake_create(traffic, &desc, &wake, &test_error));
     fx_gas *gas = still_air(cell_size, (float)(r->cars[0].speed * (first_frame + frames) / 24));
     cloud dust;
     memset(&dust, 0, sizeof dust);
@@ -80,7 +87,7 @@ TEST(dust_slip, "effect/dust/grows-with-slip") {
     fx_dust source = fx_dust_defaults();
     double before = 0;
     for (int slip = 0; slip <= 10; slip += 5) {
-        cloud dust = raise_dust(slipping(5, slip), &source, true, 0, 3);
+        cloud dust = raise_dust(slipping(5, slip), &source, WHOLE_CAR, 0, 3);
         double rate =
             4 * RIG_WIDTH * (source.rolling * 5 + source.slipping * fmax((double)slip - source.threshold, 0));
         test_note("slip %2d m/s: %.3f kg emitted of %.3f asked, %.3f in the air", slip, dust.emitted,
@@ -93,33 +100,35 @@ TEST(dust_slip, "effect/dust/grows-with-slip") {
 
 TEST(dust_none, "effect/dust/none-at-rest-or-in-the-air") {
     fx_dust source = fx_dust_defaults();
-    CHECK(raise_dust(rig_plain(0), &source, true, 0, 3).mass == 0);
+    CHECK(raise_dust(rig_plain(0), &source, WHOLE_CAR, 0, 3).mass == 0);
     rig *r = slipping(5, 10);
-    CHECK(raise_dust(r, &source, true, 28, 3).mass > 0.1);
+    CHECK(raise_dust(r, &source, WHOLE_CAR, 28, 3).mass > 0.1);
     r->cars[0].hop = 1;
     r->cars[0].hop_time = 0.9;
-    CHECK(raise_dust(r, &source, true, 28, 3).mass == 0);
+    CHECK(raise_dust(r, &source, WHOLE_CAR, 28, 3).mass == 0);
 }
 
 TEST(dust_gaps, "effect/dust/no-gaps-at-50-m-s") {
     fx_dust source = fx_dust_defaults();
-    cloud dust = raise_dust(rig_plain(50), &source, false, 0, 8);
+    source.grip = source.noise = 0; /* with nothing to stir it, the dust lies as it was laid */
+    cloud dust = raise_dust(rig_plain(50), &source, NO_OBSTACLES, 0, 8);
     double least = FX_FAR, most = 0;
     for (int z = 4; z < 12; z++) { /* a frame covers 2.08 m */
         least = fmin(least, dust.stretches[z]);
         most = fmax(most, dust.stretches[z]);
     }
-    test_note("from %.4f to %.4f kg in each metre", least, most);
-    CHECK(least > 0.7 * most);
+    test_note("from %.4f to %.4f kg in each metre; %.2f kg emitted, %.2f in the air", least, most,
+              dust.emitted, dust.mass);
+    CHECK(least > 0.9 * most); /* a puff a frame would leave some with none */
 }
 
 TEST(dust_throw, "effect/dust/takes-the-treads-velocity") {
     fx_dust source = fx_dust_defaults();
-    cloud spun = raise_dust(slipping(3, 15), &source, true, 0, 4);
-    cloud locked = raise_dust(slipping(10, -10), &source, false, 0, 4);
+    cloud spun = raise_dust(slipping(3, 15), &source, WHOLE_CAR, 0, 4);
+    cloud locked = raise_dust(slipping(10, -10), &source, WHEELS_ONLY, 0, 4);
     source.grip = 0;
-    cloud unspun = raise_dust(slipping(3, 15), &source, true, 0, 4);
-    cloud unlocked = raise_dust(slipping(10, -10), &source, false, 0, 4);
+    cloud unspun = raise_dust(slipping(3, 15), &source, WHOLE_CAR, 0, 4);
+    cloud unlocked = raise_dust(slipping(10, -10), &source, WHEELS_ONLY, 0, 4);
     test_note("wheelspin: %.2f m/s forward and %.2f up; with no grip, %.2f and %.2f", spun.velocity.z,
               spun.velocity.y, unspun.velocity.z, unspun.velocity.y);
     test_note("locked: %.2f m/s forward; with no grip, %.2f", locked.velocity.z, unlocked.velocity.z);
@@ -127,10 +136,11 @@ TEST(dust_throw, "effect/dust/takes-the-treads-velocity") {
     CHECK(locked.velocity.z > unlocked.velocity.z + 0.3);
 }
 
+/* The wheels collide in neither run: on a fine grid their own wakes carry the dust, and hide the body's. */
 TEST(dust_wake, "effect/dust/the-wake-drags-it") {
     fx_dust source = fx_dust_defaults();
-    cloud with = raise_dust(rig_plain(12), &source, true, 0, 18);
-    cloud without = raise_dust(rig_plain(12), &source, false, 0, 18);
+    cloud with = raise_dust(rig_plain(12), &source, BODY_ONLY, 0, 18);
+    cloud without = raise_dust(rig_plain(12), &source, NO_OBSTACLES, 0, 18);
     test_note("its centre is at %.2f m with the body, and %.2f m without", with.centre.z, without.centre.z);
-    CHECK(with.centre.z > without.centre.z + 0.2);
+    CHECK(with.centre.z > without.centre.z + 0.3);
 }

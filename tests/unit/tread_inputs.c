@@ -21,7 +21,7 @@ static fx_affine in_metres(void *user, size_t part, double time) {
     return pose;
 }
 
-static fx_status find_traffic(const char *name, bool matrices, fx_traffic **traffic) {
+static fx_status find_traffic(const char *name, bool matrices, double frame_rate, fx_traffic **traffic) {
     source file;
     file.matrices = matrices;
     CHECK_OK(io_read_scene(test_input(name), NULL, &file.scene, &test_error));
@@ -37,6 +37,7 @@ static fx_status find_traffic(const char *name, bool matrices, fx_traffic **traf
     desc.user = &file;
     desc.start = file.scene.start;
     desc.end = file.scene.end;
+    desc.frame_rate = frame_rate;
     fx_status status = fx_traffic_create(&desc, traffic, &test_error);
     io_scene_free(&file.scene);
     return status;
@@ -65,9 +66,10 @@ static void compare_row(const fx_traffic *traffic, char *row, double worst[3]) {
 }
 
 TEST(drive_truth, "unit/tread/drive-matches-its-table") {
-    for (int matrices = 0; matrices < 2; matrices++) {
+    const char *ways[3] = {"as saved", "matrix keys", "at 48 frames a second"};
+    for (int way = 0; way < 3; way++) {
         fx_traffic *traffic = NULL;
-        CHECK_OK(find_traffic("vehicles/drive.usda", matrices, &traffic));
+        CHECK_OK(find_traffic("vehicles/drive.usda", way == 1, way == 2 ? 48 : 24, &traffic));
         FILE *table = fopen(test_input("vehicles/drive_truth.tsv"), "r");
         char row[256];
         double worst[3] = {0, 0, 0};
@@ -75,8 +77,8 @@ TEST(drive_truth, "unit/tread/drive-matches-its-table") {
         CHECK(table && fgets(row, sizeof row, table));
         for (; fgets(row, sizeof row, table); rows++) compare_row(traffic, row, worst);
         fclose(table);
-        test_note("%s: largest errors %.3f mm, ratio %.4f, %.3f degrees",
-                  matrices ? "matrix keys" : "as saved", 1000 * worst[0], worst[1], worst[2]);
+        test_note("%s: largest errors %.3f mm, ratio %.4f, %.3f degrees", ways[way], 1000 * worst[0],
+                  worst[1], worst[2]);
         CHECK(rows == 388 && fx_traffic_describe(traffic)->ground_is_flat);
         CHECK(worst[0] < 0.02 && worst[1] < 0.05 && worst[2] < 1);
         fx_traffic_destroy(traffic);
@@ -85,7 +87,7 @@ TEST(drive_truth, "unit/tread/drive-matches-its-table") {
 
 static void check_vehicle(const char *name, double radius, double width, fx_vec3 forward, double ground) {
     fx_traffic *traffic = NULL;
-    CHECK_OK(find_traffic(name, false, &traffic));
+    CHECK_OK(find_traffic(name, false, 24, &traffic));
     const fx_traffic_info *info = fx_traffic_describe(traffic);
     CHECK(info->vehicle_count == 1 && info->wheel_count == 4 && info->vehicles[0].travel == 0);
     for (size_t w = 0; w < 4; w++) {
@@ -118,6 +120,6 @@ TEST(no_vehicles, "unit/tread/other-models-have-no-wheels") {
                            "meshes/multibody.stl", "meshes/cakeBirthday.glb", "characters/robot.glb"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         fx_traffic *traffic = NULL;
-        CHECK_FAILS(find_traffic(names[i], false, &traffic), "no wheels found");
+        CHECK_FAILS(find_traffic(names[i], false, 24, &traffic), "no wheels found");
     }
 }
