@@ -142,7 +142,7 @@ static usdi_node *usdi_compose_prim(usdi_indexer *indexer, usdi_prim *prim, cons
                                     const char *name) {
     usdi_stage *stage = indexer->stage;
     const usdi_choice *before = indexer->choices;
-    usdi_node *root = usdi_descend(stage, above, name);
+    usdi_node *root = usdi_descend(stage, above, name, false);
     usdi_complete(indexer, root);
     usdi_gather_opinions(stage, prim, root);
     if (usdi_number_or(usdi_prim_field(prim, "active"), 1) == 0) return NULL;

@@ -114,8 +114,14 @@ static usdi_node *usdi_root_node(usdi_stage *stage, const usdi_stack *stack, con
     return node;
 }
 
-/* A copy of a tree for the child prim `name`, without the branches that say nothing about it. */
-static usdi_node *usdi_descend(usdi_stage *stage, const usdi_node *from, const char *name) {
+static bool usdi_is_class_arc(usdi_arc arc) {
+    return arc == USDI_INHERIT || arc == USDI_SPECIALIZE;
+}
+
+/* A copy of a tree for the child prim `name`, without the branches that say nothing about it. A tree that is
+   yet to be attached keeps its classes: they may have opinions on the other side of the arc. */
+static usdi_node *usdi_descend(usdi_stage *stage, const usdi_node *from, const char *name,
+                               bool keep_classes) {
     usdi_node *node = usdi_new_node(stage, from->stack, from->route, from->opinion_count);
     node->path = usdi_join(&stage->store.scratch, from->path, "/", name);
     node->arc = from->arc;
@@ -129,8 +135,9 @@ static usdi_node *usdi_descend(usdi_stage *stage, const usdi_node *from, const c
     }
     usdi_node **link = &node->children;
     for (const usdi_node *child = from->children; child; child = child->sibling) {
-        usdi_node *copy = usdi_descend(stage, child, name);
-        if (!copy->opinion_count && !copy->children) continue;
+        usdi_node *copy = usdi_descend(stage, child, name, keep_classes);
+        if (!copy->opinion_count && !copy->children && !(keep_classes && usdi_is_class_arc(copy->arc)))
+            continue;
         copy->parent = node;
         *link = copy;
         link = &copy->sibling;
@@ -245,10 +252,6 @@ typedef struct usdi_target {
     const usdi_route *origin; /* NULL unless it is implied */
 } usdi_target;
 
-static bool usdi_is_class_arc(usdi_arc arc) {
-    return arc == USDI_INHERIT || arc == USDI_SPECIALIZE;
-}
-
 static bool usdi_makes_cycle(const usdi_node *node, const usdi_target *target) {
     for (; node; node = node->parent) {
         if (node->stack != target->stack) continue;
@@ -282,7 +285,7 @@ static usdi_node *usdi_target_tree(usdi_indexer *indexer, const usdi_target *tar
     indexer->revisiting = was_revisiting || target->internal;
     for (const char *rest = target->path; *rest == '/';) {
         size_t length = strcspn(++rest, "/");
-        node = usdi_descend(stage, node, usdi_text(&stage->store.scratch, rest, length));
+        node = usdi_descend(stage, node, usdi_text(&stage->store.scratch, rest, length), true);
         rest += length;
         if (!*rest) break;
         usdi_complete(indexer, node);

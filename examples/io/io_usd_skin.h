@@ -157,10 +157,10 @@ static void usdi_read_animation(usdi_stage *stage, usdi_skeleton *skeleton, cons
     skeleton->translations = usdi_numbers_of(stage, animation, "translations", 3);
     skeleton->rotations = usdi_numbers_of(stage, animation, "rotations", 4);
     skeleton->scales = usdi_numbers_of(stage, animation, "scales", 3);
-    const usdi_attribute *arrays[] = {&skeleton->translations, &skeleton->rotations, &skeleton->scales};
+    const usdi_attribute arrays[] = {skeleton->translations, skeleton->rotations, skeleton->scales};
     for (size_t i = 0; i < USDI_COUNT(arrays) && skeleton->channel_count; i++) {
-        const usdi_value *first = usdi_first_value(arrays[i]);
-        if (usdi_animates(stage, arrays[i])) skeleton->moves = true;
+        const usdi_value *first = usdi_first_value(&arrays[i]);
+        if (usdi_animates(stage, &arrays[i])) skeleton->moves = true;
         if (first && first->count == skeleton->channel_count) continue;
         usdi_warn(stage, animation->path,
                   "it is ignored without translations, rotations and scales for every joint");

@@ -194,6 +194,10 @@ static bool usdi_animates(usdi_stage *stage, const usdi_attribute *attribute) {
     io_scene *scene = stage->scene;
     double first = usdi_sample_time(attribute, 0),
            last = usdi_sample_time(attribute, usdi_sample_count(attribute) - 1);
+    if (!(fabs(first) + fabs(last) <= USDI_LARGEST)) {
+        usdi_fail(&stage->store, FX_INVALID, "%s: time offsets and scales put the samples of %s out of range",
+                  attribute->layer->file, attribute->property->name);
+    }
     scene->start = scene->animated ? fmin(scene->start, first) : first;
     scene->end = scene->animated ? fmax(scene->end, last) : last;
     scene->animated = true;

@@ -18,36 +18,20 @@ WHEELS = ("FL", "FR", "RL", "RR")
 RADIUS = 55.118  # cm, like all lengths in the source
 NAMES = {
     "plain": {"body": "body", **{wheel: f"wheel_{wheel}" for wheel in WHEELS}},
-    "meaningless": {
-        "body": "polySurface3",
-        "FL": "n7",
-        "FR": "pCube1",
-        "RL": "a",
-        "RR": "n12",
-    },
-    "misleading": {
-        "body": "wheel_FL",
-        "FL": "tyre_rear_right",
-        "FR": "ground",
-        "RL": "body",
-        "RR": "door",
-    },
+    "meaningless": {"body": "polySurface3", "FL": "n7", "FR": "pCube1", "RL": "a", "RR": "n12"},
+    "misleading": {"body": "wheel_FL", "FL": "tyre_rear_right", "FR": "ground", "RL": "body", "RR": "door"},
 }
 DOUBLE = UsdGeom.XformOp.PrecisionDouble
 
 
 @dataclass
 class Rig:
-    keys: str = (
-        "euler"  # or "quaternion", "matrix", or "world" for matrices with no hierarchy
-    )
+    keys: str = "euler"  # or "quaternion", "matrix", or "world" for matrices with no hierarchy
     up: str = "Y"
     metres_per_unit: float = 0.01
     first_frame: int = 1
     frame_rate: float = 24
-    frames_per_source_frame: int = (
-        1  # with the frame rate, this sets how fast the drive plays
-    )
+    frames_per_source_frame: int = 1  # with the frame rate, this sets how fast the drive plays
     codes_per_frame: int = 1
     heading: float = 0  # degrees
     place: tuple = (0, 0, 0)  # m, with y up
@@ -77,12 +61,9 @@ class Rig:
 
     def placement(self):
         matrix = Gf.Matrix4d(
-            Gf.Rotation((0, 1, 0), self.heading),
-            Gf.Vec3d(*self.place) / self.metres_per_unit,
+            Gf.Rotation((0, 1, 0), self.heading), Gf.Vec3d(*self.place) / self.metres_per_unit
         )
-        return matrix * Gf.Matrix4d().SetRotate(
-            Gf.Rotation((1, 0, 0), 90 if self.up == "Z" else 0)
-        )
+        return matrix * Gf.Matrix4d().SetRotate(Gf.Rotation((1, 0, 0), 90 if self.up == "Z" else 0))
 
 
 FAR = {"heading": 127, "place": (10000, 250, -7000)}
@@ -92,18 +73,14 @@ RIGS = {
     "inches_from_1001_at_30": Rig(
         metres_per_unit=0.0254, first_frame=1001, frame_rate=30, names="misleading"
     ),
-    "negative_frames_at_48": Rig(
-        first_frame=-40, frame_rate=48, frames_per_source_frame=2
-    ),
+    "negative_frames_at_48": Rig(first_frame=-40, frame_rate=48, frames_per_source_frame=2),
     "ticks": Rig(codes_per_frame=200, first_frame=0, frame_rate=25),
     "far": Rig(**FAR),
     "dragster": Rig(front_size=0.6, rear_size=1.25, names="meaningless"),
     "pivots": Rig(modelled_in_place=True),
     "mirrored": Rig(mirrored=True),
     "quaternion": Rig("quaternion"),
-    "quaternion_mixed": Rig(
-        "quaternion", "Z", 0.001, rear_size=0.8, modelled_in_place=True, mirrored=True
-    ),
+    "quaternion_mixed": Rig("quaternion", "Z", 0.001, rear_size=0.8, modelled_in_place=True, mirrored=True),
     "matrix": Rig("matrix"),
     "matrix_in_place": Rig("matrix", modelled_in_place=True, names="misleading"),
     "world": Rig("world"),
@@ -132,9 +109,7 @@ def copy_mesh(stage, path, source, matrix):
     """Bakes the source's own transform, and then `matrix`, into the points."""
     source, mesh = UsdGeom.Mesh(source), UsdGeom.Mesh.Define(stage, path)
     matrix = source.GetLocalTransformation() * matrix
-    mesh.CreatePointsAttr(
-        [matrix.Transform(point) for point in source.GetPointsAttr().Get()]
-    )
+    mesh.CreatePointsAttr([matrix.Transform(point) for point in source.GetPointsAttr().Get()])
     mesh.CreateFaceVertexCountsAttr(source.GetFaceVertexCountsAttr().Get())
     mesh.CreateFaceVertexIndicesAttr(source.GetFaceVertexIndicesAttr().Get())
     return mesh
@@ -142,18 +117,11 @@ def copy_mesh(stage, path, source, matrix):
 
 def key_turns(xform, rig, angles_at):
     """`angles_at` gives, for a frame of the source, the degrees about x and then about y."""
-    op = (
-        xform.AddOrientOp()
-        if rig.keys == "quaternion"
-        else xform.AddRotateXYZOp(DOUBLE)
-    )
+    op = xform.AddOrientOp() if rig.keys == "quaternion" else xform.AddRotateXYZOp(DOUBLE)
     for code, frame in rig.keyframes():
         x, y = angles_at(frame)
         turn = Gf.Rotation((1, 0, 0), x) * Gf.Rotation((0, 1, 0), y)
-        op.Set(
-            Gf.Quatf(turn.GetQuat()) if rig.keys == "quaternion" else Gf.Vec3d(x, y, 0),
-            code,
-        )
+        op.Set(Gf.Quatf(turn.GetQuat()) if rig.keys == "quaternion" else Gf.Vec3d(x, y, 0), code)
 
 
 def add_wheel(car, source, rig, wheel):
@@ -161,17 +129,12 @@ def add_wheel(car, source, rig, wheel):
     prim, size = source.GetPrimAtPath(f"/World/Car/wheel_{wheel}"), rig.size(wheel)
     x, y, z = op_value(prim, "translate", 1)
     hub = Gf.Vec3d(x, y * size, z) * rig.units_per_cm
-    xform = UsdGeom.Xform.Define(
-        car.GetPrim().GetStage(), car.GetPath().AppendChild(NAMES[rig.names][wheel])
-    )
+    xform = UsdGeom.Xform.Define(car.GetPrim().GetStage(), car.GetPath().AppendChild(NAMES[rig.names][wheel]))
     xform.AddTranslateOp(opSuffix="pivot").Set(hub)
     key_turns(
         xform,
         rig,
-        lambda at: (
-            op_value(prim, "rotateX:spin", at) / size,
-            op_value(prim, "rotateY:steer", at),
-        ),
+        lambda at: (op_value(prim, "rotateX:spin", at) / size, op_value(prim, "rotateY:steer", at)),
     )
 
     mirror = rig.mirrored and wheel.endswith("R")
@@ -181,12 +144,8 @@ def add_wheel(car, source, rig, wheel):
         bake.SetTranslateOnly(Gf.Vec3d(-hub[0] if mirror else hub[0], hub[1], hub[2]))
     if mirror:
         xform.AddScaleOp().Set((-1, 1, 1))
-    tyre = source.GetPrimAtPath(
-        f"/World/Car/wheel_{wheel[0] + 'L' if mirror else wheel}/tyre"
-    )
-    copy_mesh(
-        xform.GetPrim().GetStage(), xform.GetPath().AppendChild("shape"), tyre, bake
-    )
+    tyre = source.GetPrimAtPath(f"/World/Car/wheel_{wheel[0] + 'L' if mirror else wheel}/tyre")
+    copy_mesh(xform.GetPrim().GetStage(), xform.GetPath().AppendChild("shape"), tyre, bake)
 
 
 def bake_matrices(stage, rig):
@@ -194,11 +153,7 @@ def bake_matrices(stage, rig):
     prims = [UsdGeom.Xformable(prim) for prim in stage.Traverse()]
     codes = [code for code, _ in rig.keyframes()]
     if rig.keys == "world":
-        baked = [
-            (p, [p.ComputeLocalToWorldTransform(c) for c in codes])
-            for p in prims
-            if UsdGeom.Mesh(p)
-        ]
+        baked = [(p, [p.ComputeLocalToWorldTransform(c) for c in codes]) for p in prims if UsdGeom.Mesh(p)]
     else:
         baked = [(p, [p.GetLocalTransformation(c) for c in codes]) for p in prims]
     for prim in prims:
@@ -210,10 +165,7 @@ def bake_matrices(stage, rig):
 
 
 def write_rig(path: Path, rig):
-    source, stage = (
-        Usd.Stage.Open(str(input_path("vehicles/drive.usda"))),
-        Usd.Stage.CreateInMemory(),
-    )
+    source, stage = (Usd.Stage.Open(str(input_path("vehicles/drive.usda"))), Usd.Stage.CreateInMemory())
     UsdGeom.SetStageUpAxis(stage, rig.up)
     UsdGeom.SetStageMetersPerUnit(stage, rig.metres_per_unit)
     stage.SetFramesPerSecond(rig.frame_rate)
@@ -222,18 +174,13 @@ def write_rig(path: Path, rig):
     stage.SetEndTimeCode(rig.frame(FRAMES[-1]) * rig.codes_per_frame)
     UsdGeom.Xform.Define(stage, "/set").AddTransformOp().Set(rig.placement())
 
-    car, original = (
-        UsdGeom.Xform.Define(stage, "/set/group1"),
-        source.GetPrimAtPath("/World/Car"),
-    )
+    car, original = (UsdGeom.Xform.Define(stage, "/set/group1"), source.GetPrimAtPath("/World/Car"))
     translate = car.AddTranslateOp()
     for code, frame in rig.keyframes():
         translate.Set(op_value(original, "translate", frame) * rig.units_per_cm, code)
     key_turns(car, rig, lambda frame: (0, op_value(original, "rotateY", frame)))
     body = car.GetPath().AppendChild(NAMES[rig.names]["body"])
-    copy_mesh(
-        stage, body, original.GetChild("body"), Gf.Matrix4d().SetScale(rig.units_per_cm)
-    )
+    copy_mesh(stage, body, original.GetChild("body"), Gf.Matrix4d().SetScale(rig.units_per_cm))
     for wheel in WHEELS:
         add_wheel(car, source, rig, wheel)
     if rig.keys in ("matrix", "world"):
@@ -253,26 +200,17 @@ def worst_errors(path, rig):
         frame = int(truth["frame"])
         if frame not in PHASES:
             continue
-        contact = (
-            Gf.Vec3d(*(float(truth[f"contact_{axis}"]) for axis in "xyz"))
-            * rig.units_per_cm
-        )
+        contact = Gf.Vec3d(*(float(truth[f"contact_{axis}"]) for axis in "xyz")) * rig.units_per_cm
         contact = rig.placement().Transform(contact)
         rows = found[rig.frame(frame)]
-        misses = [
-            (Gf.Vec3d(*(float(row[axis]) for axis in "xyz")) - contact).GetLength()
-            for row in rows
-        ]
+        misses = [(Gf.Vec3d(*(float(row[axis]) for axis in "xyz")) - contact).GetLength() for row in rows]
         row = rows[misses.index(min(misses))]
         errors = {
             "wheel count": len(rows) - len(WHEELS),
             "contact": min(misses) / rig.units_per_cm,
-            "radius": float(row["radius"]) / rig.units_per_cm
-            - RADIUS * rig.size(truth["wheel"]),
-            "slip ratio": float(row["slip_ratio"] or "inf")
-            - float(truth["slip_ratio"]),
-            "slip angle": float(row["slip_angle_deg"] or "inf")
-            - float(truth["slip_angle_deg"]),
+            "radius": float(row["radius"]) / rig.units_per_cm - RADIUS * rig.size(truth["wheel"]),
+            "slip ratio": float(row["slip_ratio"] or "inf") - float(truth["slip_ratio"]),
+            "slip angle": float(row["slip_angle_deg"] or "inf") - float(truth["slip_angle_deg"]),
         }
         for name, error in errors.items():
             worst[name] = max(worst.get(name, ()), (abs(error), frame, truth["wheel"]))
@@ -294,10 +232,7 @@ class RigTest(unittest.TestCase):
                 path = scratch(self) / f"{name}.usda"
                 write_rig(path, rig)
                 worst = worst_errors(path, rig)
-                self.assertEqual(
-                    {key: worst[key] for key in limits if worst[key][0] > limits[key]},
-                    {},
-                )
+                self.assertEqual({key: worst[key] for key in limits if worst[key][0] > limits[key]}, {})
 
 
 if __name__ == "__main__":

@@ -83,6 +83,14 @@ TEST(usd_classes, "unit/usd/classes-stay-live-and-instances-ignore-overrides") {
     io_scene_free(&scene);
 }
 
+TEST(usd_ancestral_class, "unit/usd/a-class-reaches-a-reference-to-its-heirs-child") {
+    usd_file("asset.usda", USDA "def 'A' (inherits = </C>) { def Mesh 'M' {" TRIANGLE MOVED(1) "} }");
+    io_scene scene =
+        usd_scene(USDA "class 'C' { over 'M' {" MOVED(2) "} } def 'M' (references = @asset.usda@</A/M>) {}");
+    CHECK(usd_x(&scene, "/M", 0) == 2);
+    io_scene_free(&scene);
+}
+
 TEST(usd_hidden, "unit/usd/what-is-not-drawn") {
     io_scene scene =
         usd_scene(USDA "over Mesh 'undefined' {" TRIANGLE "} class Mesh 'abstract' {" TRIANGLE "}\n"
@@ -134,6 +142,10 @@ TEST(usd_broken_arcs, "unit/usd/broken-arcs") {
     CHECK_FAILS(usd_try(USDA "def 'a' (references = @asset.usda@) {}"), "no defaultPrim");
     CHECK_FAILS(usd_try(USDA "def 'a' (references = @asset.usda@</B>) {}"), "has no such prim");
     CHECK_FAILS(usd_try(USDA "def 'a' (references = @asset.usda@</A> (scale = 0)) {}"), "time scale");
+    CHECK_FAILS(usd_try(USDA
+                        "class 'A' { point3f[] points.timeSamples = {0: [(0, 0, 0)], 1e20: [(1, 0, 0)]} }\n"
+                        "def Points 'a' (references = </A> (scale = 1e20)) {}"),
+                "out of range");
 }
 
 TEST(usd_cycles, "unit/usd/cycles") {
