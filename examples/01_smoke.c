@@ -21,8 +21,8 @@ static fx_status draw(fx_gas *gas, const fx_region *ball, const char *path, fx_e
     solid.material_count = 1;
 
     preview_volume smoke = preview_volume_of(fx_gas_field(gas, "density"));
-    smoke.colour = fx_v3(0.92f, 0.92f, 0.92f);
-    smoke.extinction = 12; /* m^2/kg */
+    smoke.colour = fx_v3(0.7f, 0.7f, 0.72f);
+    smoke.extinction = 28; /* m^2/kg */
 
     preview_scene picture = preview_scene_defaults();
     picture.width = 540;
@@ -37,7 +37,7 @@ static fx_status draw(fx_gas *gas, const fx_region *ball, const char *path, fx_e
 
 int main(int argc, char **argv) {
     fx_gas_desc desc = fx_gas_defaults();
-    desc.domain = fx_domain_box(fx_v3(-1.5f, 0, -1.5f), fx_v3(1.5f, 4, 1.5f), 0.025f);
+    desc.domain = fx_domain_box(fx_v3(-1.5f, 0, -1.5f), fx_v3(1.5f, 4, 1.5f), 0.028f);
     desc.domain.walls = FX_WALL_Y_LO;
     desc.extent = FX_GAS_TILES; /* simulate only near the smoke */
     desc.turbulence = 1;        /* m/s^2 */

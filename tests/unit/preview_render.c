@@ -275,7 +275,8 @@ TEST(framing, "unit/preview/framed-box-fills-the-picture") {
             up = fx_v3_cross(right, camera.forward);
     float furthest = 0;
     for (int i = 0; i < 8; i++) {
-        fx_vec3 corner = fx_v3(i & 1 ? 130 : 100, i & 2 ? 2 : 0, i & 4 ? 8 : 5);
+        fx_vec3 corner =
+            fx_v3(i & 1 ? box.hi.x : box.lo.x, i & 2 ? box.hi.y : box.lo.y, i & 4 ? box.hi.z : box.lo.z);
         fx_vec3 ray = fx_v3_sub(corner, camera.position);
         float half_width = fx_v3_dot(ray, camera.forward) * tanf(0.4f);
         CHECK(half_width > 0);
