@@ -215,7 +215,7 @@ typedef struct ioi_gltf_filling {
 static void ioi_gltf_fill_triangle(ioi_gltf_filling *to, const ioi_gltf_surface *surface, size_t triangle,
                                    ioi_gltf_paint *paint) {
     fx_mesh *mesh = to->mesh;
-    double middle[2] = {0, 0};
+    double uvs[6] = {0};
     for (size_t corner = 0; corner < 3; corner++) {
         size_t vertex = ioi_gltf_corner_vertex(surface, triangle, corner), at = 3 * to->triangle + corner;
         mesh->indices[at] = (uint32_t)(to->vertex + vertex);
@@ -225,9 +225,9 @@ static void ioi_gltf_fill_triangle(ioi_gltf_filling *to, const ioi_gltf_surface 
             mesh->uvs[2 * at + 1] = 1 - surface->uvs[2 * vertex + 1]; /* v points up, as in OBJ and USD */
         }
         for (size_t k = 0; surface->paint_uvs && k < 2; k++)
-            middle[k] += (double)surface->paint_uvs[2 * vertex + k] / 3;
+            uvs[2 * corner + k] = (double)surface->paint_uvs[2 * vertex + k];
     }
-    uint32_t colour = paint->swatch && surface->paint_uvs ? ioi_gltf_pick_colour(paint, middle) : 0;
+    uint32_t colour = paint->swatch && surface->paint_uvs ? ioi_gltf_pick_colour(paint, uvs) : 0;
     mesh->groups[to->triangle++] = (uint32_t)(to->materials.size / sizeof(io_material)) + colour;
 }
 

@@ -13,9 +13,8 @@
 #if defined(IO_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(IO_GLTF_PAINT_IMPLEMENTED)
 #define IO_GLTF_PAINT_IMPLEMENTED
 
-enum {
-    IOI_GLTF_SWATCH_SIZE = 512
-}; /* pixels: a larger image is thinned, since we keep them all while we read */
+enum { IOI_GLTF_SWATCH_SIZE = 512 }; /* pixels: larger images are thinned, since all are kept */
+enum { IOI_GLTF_ALIKE = 16 };        /* steps of 255, summed over red, green and blue */
 enum { IOI_GLTF_CLAMP = 33071, IOI_GLTF_MIRROR = 33648 };
 
 typedef struct ioi_gltf_swatch {
@@ -28,7 +27,7 @@ typedef struct ioi_gltf_paint {
     io_material material;
     const ioi_gltf_swatch *swatch; /* or NULL */
     size_t uv_set, wrap[2];
-    double offset[2], scale[2], rotation; /* KHR_texture_transform */
+    double offset[2], scale[2], cosine, sine; /* KHR_texture_transform */
     unsigned char colours[IO_GLTF_COLOUR_LIMIT][3];
     size_t colour_count;
 } ioi_gltf_paint;
@@ -90,7 +89,9 @@ static void ioi_gltf_read_texture(ioi_gltf *gltf, const io_json *use, ioi_gltf_s
     paint->wrap[0] = ioi_gltf_size(gltf, sampler, "wrapS", 0);
     paint->wrap[1] = ioi_gltf_size(gltf, sampler, "wrapT", 0);
     paint->scale[0] = paint->scale[1] = 1;
-    paint->rotation = io_json_number(io_json_get(transform, "rotation"), 0);
+    double rotation = io_json_number(io_json_get(transform, "rotation"), 0);
+    paint->cosine = cos(rotation);
+    paint->sine = sin(rotation);
     ioi_gltf_numbers(gltf, transform, "offset", paint->offset, 2);
     ioi_gltf_numbers(gltf, transform, "scale", paint->scale, 2);
 }
@@ -126,28 +127,55 @@ static size_t ioi_gltf_wrap(double coordinate, size_t mode, size_t size) {
     return (size_t)fmin(fmax(coordinate * (double)size, 0), (double)size - 1);
 }
 
-static const unsigned char *ioi_gltf_texel(const ioi_gltf_paint *paint, const double uv[2]) {
-    double u = uv[0] * paint->scale[0], v = uv[1] * paint->scale[1];
-    double cosine = cos(paint->rotation), sine = sin(paint->rotation);
-    size_t x = ioi_gltf_wrap(paint->offset[0] + cosine * u + sine * v, paint->wrap[0], paint->swatch->width);
-    size_t y = ioi_gltf_wrap(paint->offset[1] - sine * u + cosine * v, paint->wrap[1], paint->swatch->height);
+/* The pixel at barycentric (a, b) in a triangle with these three uvs. */
+static const unsigned char *ioi_gltf_texel(const ioi_gltf_paint *paint, const double uvs[6], double a,
+                                           double b) {
+    double u = (a * uvs[0] + b * uvs[2] + (1 - a - b) * uvs[4]) * paint->scale[0];
+    double v = (a * uvs[1] + b * uvs[3] + (1 - a - b) * uvs[5]) * paint->scale[1];
+    size_t x = ioi_gltf_wrap(paint->offset[0] + paint->cosine * u + paint->sine * v, paint->wrap[0],
+                             paint->swatch->width);
+    size_t y = ioi_gltf_wrap(paint->offset[1] - paint->sine * u + paint->cosine * v, paint->wrap[1],
+                             paint->swatch->height);
     return &paint->swatch->pixels[3 * (y * paint->swatch->width + x)];
 }
 
-/* The number of the texture's colour at `uv`: an earlier one if that is near, or if there is no room for more. */
-static uint32_t ioi_gltf_pick_colour(ioi_gltf_paint *paint, const double uv[2]) {
-    const int near_enough = 16; /* steps of 255 */
-    const unsigned char *texel = ioi_gltf_texel(paint, uv);
+static int ioi_gltf_difference(const unsigned char *a, const unsigned char *b) {
+    return abs(a[0] - b[0]) + abs(a[1] - b[1]) + abs(a[2] - b[2]);
+}
+
+/* The commonest colour in a triangle, so that a panel takes its paint's and not its logo's. */
+static const unsigned char *ioi_gltf_commonest(const ioi_gltf_paint *paint, const double uvs[6]) {
+    enum { ROWS = 5, SAMPLES = 1 + ROWS * (ROWS + 1) / 2 };
+    const unsigned char *samples[SAMPLES] = {ioi_gltf_texel(paint, uvs, 1 / 3.0, 1 / 3.0)},
+                        *best = samples[0];
+    int count = 1, most = 0;
+    for (int i = 0; i < ROWS; i++) {
+        for (int j = 0; i + j < ROWS; j++)
+            samples[count++] = ioi_gltf_texel(paint, uvs, (i + 0.2) / (ROWS - 0.4), (j + 0.2) / (ROWS - 0.4));
+    }
+    for (int i = 0; i < count && 2 * most <= count; i++) {
+        int alike = 0;
+        for (int j = 0; j < count; j++)
+            alike += ioi_gltf_difference(samples[i], samples[j]) <= IOI_GLTF_ALIKE;
+        if (alike <= most) continue;
+        most = alike;
+        best = samples[i];
+    }
+    return best;
+}
+
+/* The number of a triangle's colour: an earlier one if that is alike, or if there is no room for more. */
+static uint32_t ioi_gltf_pick_colour(ioi_gltf_paint *paint, const double uvs[6]) {
+    const unsigned char *texel = ioi_gltf_commonest(paint, uvs);
     int least = 3 * 256;
     uint32_t nearest = 0;
     for (uint32_t i = 0; i < paint->colour_count; i++) {
-        const unsigned char *colour = paint->colours[i];
-        int distance = abs(colour[0] - texel[0]) + abs(colour[1] - texel[1]) + abs(colour[2] - texel[2]);
-        if (distance >= least) continue;
-        least = distance;
+        int difference = ioi_gltf_difference(paint->colours[i], texel);
+        if (difference >= least) continue;
+        least = difference;
         nearest = i;
     }
-    if (least <= near_enough || paint->colour_count == IO_GLTF_COLOUR_LIMIT) return nearest;
+    if (least <= IOI_GLTF_ALIKE || paint->colour_count == IO_GLTF_COLOUR_LIMIT) return nearest;
     memcpy(paint->colours[paint->colour_count], texel, 3);
     return (uint32_t)paint->colour_count++;
 }

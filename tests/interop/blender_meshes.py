@@ -41,7 +41,7 @@ def key(target: object, name: str, first: object, last: object) -> None:
 
 
 def build() -> None:
-    """A body that drives and morphs, and under it a wheel that spins and is mirrored. Each has its own clip."""
+    """A body that drives and morphs, with a mirrored wheel that spins. Each has its own clip."""
     bpy.context.scene.render.fps = FRAME_RATE
     bpy.context.scene.frame_start, bpy.context.scene.frame_end = FRAMES[0], FRAMES[-1]
     bpy.ops.mesh.primitive_ico_sphere_add()
@@ -60,9 +60,7 @@ def build() -> None:
 def export(folder: Path) -> dict[int, object]:
     build()
     bpy.ops.export_scene.gltf(filepath=str(folder / "scene.glb"))
-    bpy.ops.export_scene.gltf(
-        filepath=str(folder / "scene.gltf"), export_format="GLTF_SEPARATE"
-    )
+    bpy.ops.export_scene.gltf(filepath=str(folder / "scene.gltf"), export_format="GLTF_SEPARATE")
     figures = {}
     for frame in FRAMES:
         bpy.context.scene.frame_set(frame)
@@ -70,9 +68,7 @@ def export(folder: Path) -> dict[int, object]:
         stem = str(folder / f"scene.{frame:04}")
         bpy.ops.wm.obj_export(filepath=stem + ".obj")
         bpy.ops.export_mesh.ply(filepath=stem + ".ply", axis_forward="-Z", axis_up="Y")
-        bpy.ops.export_mesh.stl(
-            filepath=stem + ".stl", axis_forward="-Z", axis_up="Y", ascii=frame % 2 == 0
-        )
+        bpy.ops.export_mesh.stl(filepath=stem + ".stl", axis_forward="-Z", axis_up="Y", ascii=frame % 2 == 0)
     return figures
 
 

@@ -11,9 +11,7 @@ import numpy
 
 def blender(job: str, folder: Path) -> dict:
     script = Path(__file__).with_name("blender_meshes.py")
-    common.run(
-        "blender", "-b", "--python-exit-code", 1, "-P", script, "--", job, folder
-    )
+    common.run("blender", "-b", "--python-exit-code", 1, "-P", script, "--", job, folder)
     return json.loads((folder / "figures.json").read_text())
 
 
@@ -21,9 +19,7 @@ class Meshes(unittest.TestCase):
     def check(self, ours, theirs):
         self.assertEqual(ours["triangles"], theirs["triangles"])
         for name in ("min", "max", "area"):
-            numpy.testing.assert_allclose(
-                ours[name], theirs[name], rtol=1e-4, atol=1e-4, err_msg=name
-            )
+            numpy.testing.assert_allclose(ours[name], theirs[name], rtol=1e-4, atol=1e-4, err_msg=name)
 
     def test_blender_reads_our_ply(self):
         folder = common.scratch(self)
@@ -52,13 +48,7 @@ class Meshes(unittest.TestCase):
         for ending, rate in rates.items():
             for frame in (1, 6, 12):
                 with self.subTest(ending=ending, frame=frame):
-                    info = json.loads(
-                        common.fx(
-                            "info", folder / f"scene.{ending}", "--time", frame / rate
-                        )
-                    )
+                    info = json.loads(common.fx("info", folder / f"scene.{ending}", "--time", frame / rate))
                     self.check(info, figures[str(frame)])
-                    self.assertEqual(
-                        (info["frame_rate"], info["frame_range"]), (rate, [1, 12])
-                    )
+                    self.assertEqual((info["frame_rate"], info["frame_range"]), (rate, [1, 12]))
                     self.assertTrue(info["closed"])

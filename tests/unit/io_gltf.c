@@ -200,7 +200,7 @@ TEST(gltf_palette, "unit/gltf/palette-texture") {
     CHECK(any_contains(&scene.warnings, "a.png") && scene.parts[0].material_count == 1);
     io_scene_free(&scene);
 
-    unsigned char pixels[] = {188, 0, 0, 9, 9, 9, 9, 9, 9, 0, 255, 255};
+    unsigned char pixels[] = {188, 0, 0, 9, 9, 9, 99, 99, 99, 0, 255, 255};
     const io_image image = {2, 2, 3, pixels};
     CHECK_OK(io_write_png(test_scratch("a.png"), &image, &test_error));
     scene = read_scene(path);
