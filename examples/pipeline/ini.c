@@ -94,11 +94,19 @@ static fx_status read_setting(char *line, ini_entry *entry, fx_error *error) {
     return read_value(equals + 1, entry, error);
 }
 
+/* Text pasted from a web page has no-break spaces, which look like any other. Quotes protect them. */
+static void mend_spaces(char *line) {
+    for (char *c = line; *c && *c != '"' && *c != '\''; c++) {
+        if (c[0] == '\xc2' && c[1] == '\xa0') c[0] = c[1] = ' ';
+    }
+}
+
 /* Ends the line that *text is at, and moves to the next. */
 static char *take_line(char **text) {
     char *line = *text, *end = line + strcspn(line, "\r\n");
     *text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != 0);
     *end = 0;
+    mend_spaces(line);
     return trim(line);
 }
 

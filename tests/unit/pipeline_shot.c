@@ -4,7 +4,7 @@
 TEST(shot_forms, "unit/pipeline/shots-read-as-people-save-them") {
     static const char *const forms[] = {
         "\xef\xbb\xbf[shot]\r\ninput=car.usda\r\nend=4\r\n[vehicle]\r\nradius=.4\r\n",
-        "[shot]\rinput = car.usda\rend = 4\r[vehicle]\rradius = 0.4",
+        "[shot]\rinput = car.usda\rend\xc2\xa0= 4\r[vehicle]\rradius = 0.4",
         "; a title\n\n [ SHOT ] # why\n\tInput = \"car.usda\" ; quoted\n\nEND = +4.0 # "
         "frames\n[Vehicle]\nRadius = '4e-1'\n",
         "[shot]\nend = 4\n[vehicle.hero car]\nradius = 0.4\n[shot]\ninput = ./car.usda\nUp-Axis = Y\nstart = "
