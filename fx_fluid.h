@@ -232,6 +232,8 @@ typedef struct fxi_coefficients {
                  [FXI_FACE_PLANE * (FXI_TILE_Z + 1) + 15]; /* lower faces, and the last cells' upper ones */
 } fxi_coefficients;
 
+#define FXI_NO_FACES (-100.0f)
+
 typedef struct fxi_pressure_tile {
     fx_cells rows;          /* a box round its unknowns, in its own coordinates */
     uint32_t neighbours[6]; /* -x, +x, -y, +y, -z, +z; the level's tile of zeros where there is none */
@@ -239,7 +241,7 @@ typedef struct fxi_pressure_tile {
     uint32_t coefficients;  /* which are its own; FXI_NONE if it is uniform */
     bool solid;             /* some of its faces may be less than open */
     /* A uniform tile has one weight, and its diagonal is that times the number of faces that are not walls.
-       Each axis counts its own two; a lane past the unknowns counts far below zero. */
+       Each axis counts its own two; past the unknowns it counts FXI_NO_FACES. */
     float weight;
     float faces[3][FXI_TILE_X];
 } fxi_pressure_tile;
@@ -369,6 +371,14 @@ FXI_KERNEL fxi_wide fxi_over_diagonal(fxi_wide value, fxi_wide diagonal) {
     return fxi_where(fxi_positive(diagonal), fxi_div(value, fxi_max(diagonal, fxi_splat(1e-30f))));
 }
 
+/* Two tiles on, since the next is being read already, as this one's halo. */
+#define FXI_LOOK_AHEAD (2 * FXI_VECTOR_FLOATS)
+
+FXI_KERNEL fxi_wide fxi_load_in_turn(const float *cells) {
+    fxi_prefetch(cells + FXI_LOOK_AHEAD);
+    return fxi_load(cells);
+}
+
 /* (A x), right only in cells that are unknowns. */
 FXI_KERNEL fxi_wide fxi_apply(const fxi_stencil *s, fxi_wide diagonal, int32_t i, int32_t j, int32_t k) {
     const fxi_wide n[6] = {fxi_neighbour(s, 0, i, j, k), fxi_neighbour(s, 1, i, j, k),
@@ -387,7 +397,7 @@ FXI_KERNEL fxi_wide fxi_apply(const fxi_stencil *s, fxi_wide diagonal, int32_t i
         around = fxi_scale(fxi_add(fxi_add(n[0], n[1]), fxi_add(fxi_add(n[2], n[3]), fxi_add(n[4], n[5]))),
                            s->tile->weight);
     }
-    return fxi_sub(fxi_mul(diagonal, fxi_load(s->x + fxi_tile_offset(i, j, k))), around);
+    return fxi_sub(fxi_mul(diagonal, fxi_load_in_turn(s->x + fxi_tile_offset(i, j, k))), around);
 }
 
 /* ---- Assembling the finest level ---- */
@@ -533,7 +543,7 @@ static void fxi_count_faces(const fx_projection *projection, const fxi_level *le
         for (int32_t n = 0; n < side; n++) {
             const bool unknown = n >= tile->rows.lo[axis] && n < tile->rows.hi[axis];
             tile->faces[axis][n] =
-                unknown ? (float)(2 - (n == faces.walls[0]) - (n + 1 == faces.walls[1])) : -100;
+                unknown ? (float)(2 - (n == faces.walls[0]) - (n + 1 == faces.walls[1])) : FXI_NO_FACES;
         }
     }
     if (fxi_cells_empty(tile->rows)) tile->rows = fxi_no_cells();
@@ -541,6 +551,10 @@ static void fxi_count_faces(const fx_projection *projection, const fxi_level *le
 
 #define FXI_COEFFICIENT_FLOATS (sizeof(fxi_coefficients) / sizeof(float))
 #define FXI_PRESSURE_SCRATCH (3 * FXI_HALO_FLOATS + FXI_COEFFICIENT_FLOATS)
+
+FXI_INLINE fxi_coefficients *fxi_scratch_coefficients(float *scratch) {
+    return (fxi_coefficients *)(void *)(scratch + 3 * FXI_HALO_FLOATS);
+}
 
 static void fxi_classify_tile(void *user, size_t index, int worker) {
     const fxi_pass *pass = (const fxi_pass *)user;
@@ -556,8 +570,7 @@ static void fxi_classify_tile(void *user, size_t index, int worker) {
         tile->rows = fxi_no_cells();
         tile->weight = 0;
     } else if (tile->solid || projection->density || projection->surface) {
-        tile->weight = fxi_assemble(projection, key, tile->rows, scratch,
-                                    (fxi_coefficients *)(void *)(scratch + 3 * FXI_HALO_FLOATS));
+        tile->weight = fxi_assemble(projection, key, tile->rows, scratch, fxi_scratch_coefficients(scratch));
     }
 }
 
@@ -593,7 +606,7 @@ static fx_status fxi_level_reserve(const fx_host *host, fxi_level *level, int ve
     FXI_TRY(fxi_reserve(host, &level->tiles, count, sizeof(fxi_pressure_tile), error));
     for (int vector = 0; vector < vectors; vector++) {
         FXI_TRY(
-            fxi_reserve(host, &level->vectors[vector], count + 2, FXI_VECTOR_FLOATS * sizeof(float), error));
+            fxi_reserve(host, &level->vectors[vector], count + 4, FXI_VECTOR_FLOATS * sizeof(float), error));
         fxi_fill(fxi_level_vector(level, vector, count), FXI_TILE_CELLS, 0);
     }
     return FX_OK;
@@ -678,18 +691,56 @@ static void fxi_sum_links(const fxi_level *fine, size_t index, fxi_octant_sums s
     }
 }
 
+#define FXI_HALF_ROW (FXI_TILE_X / 2)
+
+/* Fixed counts and local arrays, so that compilers turn this into a few shuffles. */
+FXI_KERNEL void fxi_add_pairs(const float *row, float first, float second, float *sums) {
+    float fine[FXI_TILE_X], coarse[FXI_HALF_ROW];
+    memcpy(fine, row, sizeof fine);
+    for (int32_t i = 0; i < FXI_HALF_ROW; i++) coarse[i] = first * fine[2 * i] + second * fine[2 * i + 1];
+    memcpy(sums, coarse, sizeof coarse);
+}
+
 static void fxi_store_octant(fxi_octant_sums sums, int octant, float leak_scale, fxi_coefficients *out) {
     const fx_cells cells = fxi_octant_cells(octant);
-    FXI_EACH_CELL(cells) {
-        const int32_t at = fxi_octant_row(2 * j, 2 * k) + 2 * (i - cells.lo[0]);
-        float diagonal = leak_scale * (sums[6][at] + sums[6][at + 1]) / 2;
+    FXI_EACH_ROW(cells) {
+        const int32_t at = fxi_octant_row(2 * j, 2 * k);
+        float diagonal[FXI_HALF_ROW], weights[FXI_HALF_ROW];
+        fxi_add_pairs(sums[6] + at, leak_scale / 2, leak_scale / 2, diagonal);
         for (int side = 0; side < 6; side++) {
-            const float weight = (side < 2 ? sums[side][at + side] : sums[side][at] + sums[side][at + 1]) / 2;
-            out->weights[side / 2][fxi_face_offset(side, i, j, k)] = weight;
-            diagonal += weight;
+            /* Of two cells in a row, only the first has a face on the -x side, and the second on +x. */
+            fxi_add_pairs(sums[side] + at, side == 1 ? 0 : 0.5f, side == 0 ? 0 : 0.5f, weights);
+            memcpy(out->weights[side / 2] + fxi_face_offset(side, cells.lo[0], j, k), weights,
+                   sizeof weights);
+            for (int32_t i = 0; i < FXI_HALF_ROW; i++) diagonal[i] += weights[i];
         }
-        out->diagonal[fxi_tile_offset(i, j, k)] = diagonal;
+        memcpy(out->diagonal + fxi_tile_offset(cells.lo[0], j, k), diagonal, sizeof diagonal);
     }
+}
+
+/* Tries to describe a coarse tile as a uniform one of its given weight: reads the faces of each axis off a
+   line of the diagonal, and checks that they give all of it. */
+static bool fxi_fit_uniform(const fxi_coefficients *full, fxi_pressure_tile *tile) {
+    const fx_cells rows = tile->rows;
+    const float *first = full->diagonal + fxi_tile_offset(rows.lo[0], rows.lo[1], rows.lo[2]);
+    for (int axis = 0; axis < 3; axis++) {
+        const int32_t step = fxi_tile_offset(axis == 0, axis == 1, axis == 2);
+        fxi_fill(tile->faces[axis], FXI_TILE_X, FXI_NO_FACES);
+        for (int32_t n = rows.lo[axis]; n < rows.hi[axis]; n++) {
+            tile->faces[axis][n] = (first[(n - rows.lo[axis]) * step] - (axis ? *first : 0)) / tile->weight;
+        }
+    }
+    const fxi_stencil uniform = {tile, NULL, NULL, {NULL}}, stored = {tile, full, NULL, {NULL}};
+    fxi_wide misfit = fxi_zero();
+    FXI_EACH_VECTOR(rows) {
+        misfit = fxi_max(fxi_abs(fxi_sub(fxi_diagonal(&uniform, i, j, k), fxi_diagonal(&stored, i, j, k))),
+                         misfit);
+        for (int side = 0; side < 6; side++) {
+            const fxi_wide weight = fxi_weight(&stored, side, i, j, k); /* must be 0 or the tile's */
+            misfit = fxi_max(fxi_min(weight, fxi_abs(fxi_offset(weight, -tile->weight))), misfit);
+        }
+    }
+    return fxi_lane_max(misfit) < 1e-5f * tile->weight;
 }
 
 static fx_cells fxi_coarse_rows(fx_cells fine, int octant) {
@@ -701,29 +752,38 @@ static fx_cells fxi_coarse_rows(fx_cells fine, int octant) {
     return rows;
 }
 
+static uint64_t fxi_child_key(uint64_t key, int octant) {
+    return fxi_key(2 * fxi_key_at(key, 0) + (octant & 1), 2 * fxi_key_at(key, 1) + (octant >> 1 & 1),
+                   2 * fxi_key_at(key, 2) + (octant >> 2));
+}
+
 static void fxi_coarsen_tile(void *user, size_t index, int worker) {
     const fxi_pass *pass = (const fxi_pass *)user;
     const fxi_level *fine = pass->level - 1;
-    const uint64_t key = pass->level->keys.keys[index];
     fxi_pressure_tile *tile = fxi_level_tile(pass->level, index);
-    fxi_octant_sums *sums = (fxi_octant_sums *)(void *)fxi_scratch_of(&pass->pressure->scratch, worker);
+    float *scratch = fxi_scratch_of(&pass->pressure->scratch, worker);
+    fxi_octant_sums *sums = (fxi_octant_sums *)(void *)scratch;
+    fxi_coefficients *full = fxi_scratch_coefficients(scratch);
+    bool uniform = true;
     fxi_link_tile(pass->level, index);
-    tile->coefficients = (uint32_t)index;
     tile->rows = fxi_no_cells();
+    tile->weight = 0;
     for (int octant = 0; octant < 8; octant++) {
-        const uint32_t child = tile->children[octant] =
-            fxi_keyset_find(&fine->keys, fxi_key(2 * fxi_key_at(key, 0) + (octant & 1),
-                                                 2 * fxi_key_at(key, 1) + (octant >> 1 & 1),
-                                                 2 * fxi_key_at(key, 2) + (octant >> 2)));
+        tile->children[octant] =
+            fxi_keyset_find(&fine->keys, fxi_child_key(pass->level->keys.keys[index], octant));
         FXI_CLEAR(*sums);
-        if (child != FXI_NONE) {
-            fxi_sum_links(fine, child, *sums);
-            tile->rows =
-                fxi_cells_join(tile->rows, fxi_coarse_rows(fxi_level_tile(fine, child)->rows, octant));
+        if (tile->children[octant] != FXI_NONE) {
+            const fxi_pressure_tile *child = fxi_level_tile(fine, tile->children[octant]);
+            fxi_sum_links(fine, tile->children[octant], *sums);
+            tile->rows = fxi_cells_join(tile->rows, fxi_coarse_rows(child->rows, octant));
+            tile->weight = fx_maxf(tile->weight, 2 * child->weight);
+            uniform = uniform && child->coefficients == FXI_NONE;
         }
-        fxi_store_octant(*sums, octant, pass->scale,
-                         (fxi_coefficients *)pass->level->coefficients.data + index);
+        fxi_store_octant(*sums, octant, pass->scale, full);
     }
+    tile->coefficients =
+        uniform && tile->weight > 0 && fxi_fit_uniform(full, tile) ? FXI_NONE : (uint32_t)index;
+    if (tile->coefficients != FXI_NONE) ((fxi_coefficients *)pass->level->coefficients.data)[index] = *full;
     fxi_mark_unknowns(pass->level, index);
 }
 
@@ -738,7 +798,7 @@ static fx_status fxi_build_coarser(fx_pressure *pressure, int number, fx_error *
             &pressure->host, &level->keys,
             fxi_key(fxi_key_at(key, 0) / 2, fxi_key_at(key, 1) / 2, fxi_key_at(key, 2) / 2), error));
     }
-    level->stored = level->keys.count;
+    level->stored = level->keys.count; /* room for all; a uniform tile never touches its own */
     FXI_TRY(fxi_level_reserve(&pressure->host, level, FXI_SPARE + 1, error));
     FXI_TRY(
         fxi_reserve(&pressure->host, &level->coefficients, level->stored, sizeof(fxi_coefficients), error));
@@ -889,7 +949,7 @@ static void fxi_balance_tile(void *user, size_t index, int worker) {
         const int32_t at = fxi_tile_offset(i, j, k);
         const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
         const fxi_wide left =
-            fxi_sub(fxi_load(residual + at), fxi_over_diagonal(fxi_load(means + at), diagonal));
+            fxi_sub(fxi_load_in_turn(residual + at), fxi_over_diagonal(fxi_load(means + at), diagonal));
         fxi_store(residual + at, left);
         most = fxi_max(fxi_abs(fxi_mul(left, diagonal)), most);
     }
@@ -931,7 +991,7 @@ static void fxi_smooth_tile(void *user, size_t index, int worker) {
     (void)worker;
     FXI_EACH_VECTOR(rows) {
         const int32_t at = fxi_tile_offset(i, j, k);
-        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k), wanted = fxi_load(residual + at);
+        const fxi_wide diagonal = fxi_diagonal(&s, i, j, k), wanted = fxi_load_in_turn(residual + at);
         const fxi_wide miss = fxi_sub(wanted, fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal));
         const fxi_wide value = fxi_madd(fxi_load(s.x + at), miss, weight);
         fxi_store(smoothed + at, value);
@@ -946,8 +1006,9 @@ static void fxi_sum_residuals(const fxi_level *fine, size_t index, float *sums) 
     const fx_cells rows = s.tile->rows;
     FXI_EACH_VECTOR(rows) {
         const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
-        const fxi_wide left = fxi_sub(fxi_mul(diagonal, fxi_load(residual + fxi_tile_offset(i, j, k))),
-                                      fxi_apply(&s, diagonal, i, j, k));
+        const fxi_wide left =
+            fxi_sub(fxi_mul(diagonal, fxi_load_in_turn(residual + fxi_tile_offset(i, j, k))),
+                    fxi_apply(&s, diagonal, i, j, k));
         fxi_accumulate(sums + fxi_octant_row(j, k) + i, fxi_where(fxi_positive(diagonal), left));
     }
 }
@@ -964,10 +1025,8 @@ static void fxi_restrict_tile(void *user, size_t index, int worker) {
         if (s.tile->children[octant] != FXI_NONE)
             fxi_sum_residuals(pass->level - 1, s.tile->children[octant], sums);
         FXI_EACH_ROW(cells) {
-            const float *pairs = sums + fxi_octant_row(2 * j, 2 * k);
-            float row[FXI_TILE_X / 2];
-            for (int32_t i = 0; i < FXI_TILE_X / 2; i++) row[i] = pairs[2 * i] + pairs[2 * i + 1];
-            memcpy(residual + fxi_tile_offset(cells.lo[0], j, k), row, sizeof row);
+            fxi_add_pairs(sums + fxi_octant_row(2 * j, 2 * k), 1, 1,
+                          residual + fxi_tile_offset(cells.lo[0], j, k));
         }
     }
     FXI_EACH_VECTOR(s.tile->rows) {
@@ -997,9 +1056,9 @@ static void fxi_prolong_tile(void *user, size_t index, int worker) {
         const fx_cells cells = fxi_octant_cells(octant);
         if (tile->children[octant] == FXI_NONE) continue;
         FXI_EACH_ROW(cells) {
-            float row[FXI_TILE_X / 2], *pairs = doubled + fxi_octant_row(2 * j, 2 * k);
+            float row[FXI_HALF_ROW], *pairs = doubled + fxi_octant_row(2 * j, 2 * k);
             memcpy(row, estimate + fxi_tile_offset(cells.lo[0], j, k), sizeof row);
-            for (int32_t i = 0; i < FXI_TILE_X / 2; i++) pairs[2 * i] = pairs[2 * i + 1] = row[i];
+            for (int32_t i = 0; i < FXI_HALF_ROW; i++) pairs[2 * i] = pairs[2 * i + 1] = row[i];
         }
         fxi_add_correction(pass->level - 1, tile->children[octant], doubled);
     }
@@ -1047,7 +1106,7 @@ static void fxi_turn_tile(void *user, size_t index, int worker) {
     (void)worker;
     FXI_EACH_VECTOR(rows) {
         const int32_t at = fxi_tile_offset(i, j, k);
-        const fxi_wide kept = beta > 0 ? fxi_scale(fxi_load(direction + at), beta) : fxi_zero();
+        const fxi_wide kept = beta > 0 ? fxi_scale(fxi_load_in_turn(direction + at), beta) : fxi_zero();
         const fxi_wide turned = fxi_add(fxi_load(s.x + at), kept);
         fxi_store(direction + at, turned);
         energy = fxi_madd(energy, fxi_apply(&s, fxi_diagonal(&s, i, j, k), i, j, k), fxi_add(turned, kept));
@@ -1069,9 +1128,9 @@ static void fxi_advance_tile(void *user, size_t index, int worker) {
         const int32_t at = fxi_tile_offset(i, j, k);
         const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
         const fxi_wide left =
-            fxi_sub(fxi_load(residual + at),
+            fxi_sub(fxi_load_in_turn(residual + at),
                     fxi_mul(alpha, fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal)));
-        fxi_store(solution + at, fxi_madd(fxi_load(solution + at), alpha, fxi_load(s.x + at)));
+        fxi_store(solution + at, fxi_madd(fxi_load_in_turn(solution + at), alpha, fxi_load(s.x + at)));
         fxi_store(residual + at, left);
         most = fxi_max(fxi_abs(fxi_mul(left, diagonal)), most);
     }

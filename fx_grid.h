@@ -1403,6 +1403,15 @@ FXI_KERNEL fxi_wide3 fxi_cross(fxi_wide3 a, fxi_wide3 b) {
                   fxi_sub(fxi_mul(a.x, b.y), fxi_mul(a.y, b.x)));
 }
 
+/* Asks for a cache line that will be wanted soon. Tiles are too short for the processor to see that coming. */
+FXI_KERNEL void fxi_prefetch(const float *line) {
+#ifdef FXI_PLAIN_LANES
+    (void)line;
+#else
+    __builtin_prefetch(line, 0, 2);
+#endif
+}
+
 FXI_PRIVATE void fxi_fill(float *values, size_t count, float value) {
     const size_t whole = count - count % FXI_LANES;
     for (size_t i = 0; i < whole; i += FXI_LANES) fxi_store(values + i, fxi_splat(value));
