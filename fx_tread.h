@@ -231,7 +231,8 @@ FX_LINKAGE fx_status fx_traffic_drive(fx_traffic *traffic, size_t vehicle, const
 
 /* ==== 4 Emitters and colliders ======================================================================== */
 
-/* What tyres throw. A wheel gives load x width x (rolling x speed + slipping x (slip speed - threshold)) kg/s. */
+/* What tyres throw. A wheel gives load x width x (rolling x speed + slipping x (slip speed - threshold))
+   kg/s. */
 typedef struct fx_dust {
     uint32_t cookie;
     float rolling;   /* kg for each m^2 of ground that a tread passes over */
@@ -261,7 +262,8 @@ typedef struct fx_wake_desc {
    Make it after any driving. */
 typedef struct fx_wake fx_wake;
 
-/* A scene's tags are FX_TAG_GROUND, or 256 x vehicle + place. A body's place is 0; its wheels' count from 1. */
+/* A scene's tags are FX_TAG_GROUND, or 256 x vehicle + place. A body's place is 0; its wheels' count from
+   1. */
 #define FX_TAG_GROUND 0xffffffffu
 
 FX_LINKAGE fx_dust fx_dust_defaults(void);   /* a dirt road: from rolling, and far more from slip */
@@ -761,7 +763,8 @@ static fxi_disc fxi_disc_along(const fxi_finder *finder, const fxi_shell *shell,
     return disc;
 }
 
-/* The principal axes of a shell's surface. Anything with three or more equal sectors has its axis among them. */
+/* The principal axes of a shell's surface. Anything with three or more equal sectors has its axis among
+   them. */
 static void fxi_shell_axes(const fxi_finder *finder, const fxi_shell *shell, fx_vec3 axes[3]) {
     fxi_moments sums;
     FXI_CLEAR(sums);
@@ -1156,7 +1159,8 @@ static fx_vec3 fxi_disc_set_tangent(const fxi_disc_set *set, const fxi_disc *a, 
     return up.y > 0.7f * fx_v3_length(fxi_horizontal(left)) ? up : none;
 }
 
-/* Seen from the side, the road is the longest common tangent under large discs. Returns one that it touches. */
+/* Seen from the side, the road is the longest common tangent under large discs. Returns one that it
+   touches. */
 static const fxi_disc *fxi_disc_set_road(const fxi_disc_set *set, const fxi_disc *axle, fxi_convoy *convoy) {
     const fxi_disc *base = axle;
     float best = 0;
@@ -1339,7 +1343,8 @@ static size_t fxi_wheel_collect(fxi_finder *finder, const fxi_disc *disc, float 
     return count;
 }
 
-/* Claims a disc's rim, nuts and knobs. What sticks out past the tyre is tread only if it does so all round. */
+/* Claims a disc's rim, nuts and knobs. What sticks out past the tyre is tread only if it does so all
+   round. */
 static fxi_disc fxi_wheel_assemble(fxi_finder *finder, const fxi_disc *disc, size_t wheel) {
     fxi_disc whole;
     size_t count = fxi_wheel_collect(finder, disc, 1.3f, &whole);
@@ -1892,9 +1897,9 @@ static fx_vec3 fxi_track_turn(const fxi_track *track, size_t span) {
         fx_quat_multiply(track->keys[span + 1].rotation, fx_quat_inverse(track->keys[span].rotation)));
 }
 
-/* Fills `turns` from subframes, and says whether they can be believed. Only an angle that is keyed as such goes
-   past half a turn in a frame by more than steering and pitching add. One that is keyed but wrapped does so
-   too, and never gets anywhere. */
+/* Fills `turns` from subframes, and says whether they can be believed. Only an angle that is keyed as such
+   goes past half a turn in a frame by more than steering and pitching add. One that is keyed but wrapped does
+   so too, and never gets anywhere. */
 static bool fxi_spin_is_keyed(fxi_finder *finder, const fxi_mover *hub, const fxi_track *body,
                               double *turns) {
     if (finder->poses[finder->shells[hub->shell].part].positions) return false;
@@ -2060,7 +2065,8 @@ static void fxi_track_differentiate(fxi_track *track) {
 
 #define FXI_GRAVITY 9.81f /* m/s^2 */
 
-/* Signs of flight. The top of a jump only arches, as a hill's does, so that counts between other signs alone. */
+/* Signs of flight. The top of a jump only arches, as a hill's does, so that counts between other signs
+   alone. */
 enum { FXI_GROUNDED, FXI_ARCHING, FXI_PERHAPS_FLYING, FXI_FLYING };
 
 static float fxi_track_rise(const fxi_track *track, size_t key) {
@@ -2085,7 +2091,8 @@ static float fxi_track_miss(const fxi_track *track, size_t key, fx_vec3 p) {
     return fx_v3_length(fxi_horizontal(fx_v3_sub(fx_v3_from(track->keys[key].position), p)));
 }
 
-/* By how much another wheel, when it passes the same place, disagrees with `foot` about the ground's height. */
+/* By how much another wheel, when it passes the same place, disagrees with `foot` about the ground's
+   height. */
 static float fxi_track_dispute(const fxi_track *track, float radius, size_t key, fx_vec3 foot) {
     for (int steps = 0; steps < 500; steps++) {
         size_t ahead = key + 1 < track->count ? key + 1 : key, behind = key ? key - 1 : key;
@@ -2106,7 +2113,8 @@ static float fxi_track_dispute(const fxi_track *track, float radius, size_t key,
     return fabsf(offset.y) - 0.6f * fx_v3_length(fxi_horizontal(offset)) - unseen;
 }
 
-/* The wheel that runs most nearly in this one's track, or the farthest along its axle; or the wheel itself. */
+/* The wheel that runs most nearly in this one's track, or the farthest along its axle; or the wheel
+   itself. */
 static size_t fxi_wheel_partner(const fx_traffic *traffic, size_t wheel, bool same_axle) {
     const fx_vehicle *vehicle = &traffic->vehicles[traffic->wheels[wheel].vehicle];
     size_t partner = wheel;
@@ -2732,7 +2740,8 @@ static fx_vec3 fxi_route_chord(const fx_route *route, size_t leg) {
     return fxi_horizontal(fx_v3_sub(route->points[leg + 1].position, route->points[leg].position));
 }
 
-/* The unit tangent at a waypoint: that of the circle through it and its neighbours. An end mirrors the next. */
+/* The unit tangent at a waypoint: that of the circle through it and its neighbours. An end mirrors the
+   next. */
 static fx_vec3 fxi_route_tangent(const fx_route *route, size_t point) {
     size_t last = route->point_count - 1, inner = point == 0 ? 1 : point == last ? last - 1 : point;
     if (last == 1) return fx_v3_unit(fxi_route_chord(route, 0));
@@ -2863,7 +2872,8 @@ static void fxi_driver_place(const fxi_driver *driver, fx_traffic *traffic, size
     traffic->bodies[index].track.keys[key].rotation = pose.rotation;
 }
 
-/* Points a wheel along its own path, which in a drift is opposite lock. It keeps its angle while it creeps. */
+/* Points a wheel along its own path, which in a drift is opposite lock. It keeps its angle while it
+   creeps. */
 static void fxi_track_steer(fxi_track *track, const fxi_track *body, float radius) {
     float steer = 0;
     fxi_track_differentiate(track);
@@ -2950,7 +2960,8 @@ static fx_status fxi_need_waypoint(const fx_waypoint *point, const fx_waypoint *
     return FX_OK;
 }
 
-/* Checks a route, and gives the times of its keys: two or more a frame, since a route is smooth between frames. */
+/* Checks a route, and gives the times of its keys: two or more a frame, since a route is smooth between
+   frames. */
 static fx_status fxi_route_times(const fx_route *route, double frame_rate, fxi_track *times,
                                  fx_error *error) {
     FXI_NEED(route->points);
@@ -3101,7 +3112,8 @@ static fx_status fxi_terrain_bvh(const fx_host *host, fx_triangles triangles, fx
     return fx_bvh_create(&desc, bvh, error);
 }
 
-/* The height of a body's flat underside in its own axes. It clears the emitters, so as not to swallow them. */
+/* The height of a body's flat underside in its own axes. It clears the emitters, so as not to swallow
+   them. */
 static float fxi_body_underside(const fx_traffic *traffic, size_t index, fx_bounds body, float cell) {
     size_t last = traffic->vehicles[index].first_wheel + traffic->vehicles[index].wheel_count - 1;
     float radius = traffic->wheels[last].radius, road = traffic->hubs[last].seat.y - radius;

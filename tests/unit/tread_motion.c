@@ -231,7 +231,7 @@ TEST(drive_circle, "unit/tread/drive-round-a-circle") {
     CHECK_NEAR(fx_traffic_describe(traffic)->vehicles[0].travel, 30, 0.05);
     for (int tick = 0; tick < 48; tick++) {
         fx_motion body = fx_traffic_vehicle(traffic, 0, tick * 0.1);
-        CHECK_NEAR(fx_v3_distance(body.pose.position, fx_v3(10, RIG_RADIUS, 0)), 10, 0.01);
+        CHECK_NEAR(fx_v3_distance(body.pose.position, fx_v3(10, (float)RIG_RADIUS, 0)), 10, 0.01);
         CHECK_BELOW(fx_v3_length(fx_traffic_wheel(traffic, (size_t)tick % 4, tick * 0.1).slip_velocity), 0.1);
     }
     double rear = sqrt(100 - RIG_HALF_BASE * RIG_HALF_BASE); /* Ackermann's angle */
