@@ -332,6 +332,29 @@ FXI_KERNEL fxi_ints fxi_outside_cube(const fxi_cube *cube, fxi_wide value) {
 
 /* ==== 3 Schemes ======================================================================================= */
 
+/* The tiles two along x, which are soon to be traced. Fetching them during this tile's arithmetic hides
+   most of the wait for memory. */
+typedef struct fxi_upcoming {
+    fxi_view u, v, w, field;
+} fxi_upcoming;
+
+static fxi_upcoming fxi_upcoming_after(const fxi_advection *job, uint64_t key, const fx_grid *field,
+                                       int channel) {
+    key = fxi_key_step(key, 0, 2);
+    const uint32_t tile = fxi_keyset_find(&job->velocity->tiles, key);
+    const fxi_upcoming next = {fxi_grid_tile(job->velocity, 0, tile), fxi_grid_tile(job->velocity, 1, tile),
+                               fxi_grid_tile(job->velocity, 2, tile), fxi_grid_find(field, channel, key)};
+    return next;
+}
+
+FXI_KERNEL void fxi_fetch_upcoming(const fxi_upcoming *next, int32_t i, int32_t j, int32_t k) {
+    if (i > 0) return;
+    fxi_prefetch(fxi_at(next->u, 0, j, k));
+    fxi_prefetch(fxi_at(next->v, 0, j, k));
+    fxi_prefetch(fxi_at(next->w, 0, j, k));
+    fxi_prefetch(fxi_at(next->field, 0, j, k));
+}
+
 static void fxi_semi_lagrangian_tile(void *user, size_t tile, int worker) {
     const fxi_advection *job = (const fxi_advection *)user;
     float *scratch = fxi_scratch_of(&job->advect->scratch, worker);
@@ -340,7 +363,10 @@ static void fxi_semi_lagrangian_tile(void *user, size_t tile, int worker) {
     const fxi_sampler back =
         fxi_sampler_of(job, &trace, job->field, job->channel, -1, scratch + 3 * FXI_TILE_CELLS);
     const fxi_view result = fxi_grid_tile(job->result, job->result_channel, tile);
+    const fxi_upcoming next =
+        fxi_upcoming_after(job, job->result->tiles.keys[tile], job->field, job->channel);
     FXI_EACH_VECTOR(trace.part) {
+        fxi_fetch_upcoming(&next, i, j, k);
         const fxi_cube cube = fxi_sample_cube(&back, &trace, i, j, k);
         fxi_put(result, &trace.part, i, j, k, fxi_interpolate(&cube));
     }
@@ -360,7 +386,9 @@ static void fxi_maccormack_tile(void *user, size_t tile, int worker) {
     const fxi_view field = fxi_grid_find(job->field, job->channel, key),
                    forward = fxi_grid_tile(job->advect->forward, 0, tile);
     const fxi_view result = fxi_grid_tile(job->result, job->result_channel, tile);
+    const fxi_upcoming next = fxi_upcoming_after(job, key, job->advect->forward, 0);
     FXI_EACH_VECTOR(trace.part) {
+        fxi_fetch_upcoming(&next, i, j, k);
         const fxi_cube returned = fxi_sample_cube(&ahead, &trace, i, j, k);
         const fxi_wide first = fxi_get(forward, i, j, k),
                        miss = fxi_sub(fxi_get(field, i, j, k), fxi_interpolate(&returned));

@@ -3070,12 +3070,13 @@ FX_LINKAGE fx_dust fx_dust_defaults(void) {
     FXI_CLEAR(dust);
     dust.cookie = FXI_COOKIE(dust);
     dust.rolling = 0.05f;
-    dust.slipping = 0.4f;
+    dust.slipping = 0.6f;
     dust.threshold = 0.1f;
     dust.size = FXI_DUST_SIZE;
     dust.fling = 0.5f;
     dust.lift = 0.45f;
     dust.grip = 40;
+    dust.expansion = 0.5f;
     dust.noise = 0.6f;
     return dust;
 }
@@ -3087,7 +3088,6 @@ FX_LINKAGE fx_dust fx_dust_tyre_smoke(void) {
     smoke.fling = 0.25f;
     smoke.lift = 0.3f;
     smoke.heating = 20;
-    smoke.expansion = 0.4f;
     smoke.noise = 0.3f;
     return smoke;
 }

@@ -8,7 +8,7 @@
 #include "pool.h"
 #include "props.h"
 
-#define CELLS_ALONG_VEHICLE 54
+#define CELLS_ALONG_VEHICLE 80
 #define CELLS_ALONG_VEHICLE_LIMIT 2000 /* its wake alone would then need hundreds of gigabytes */
 #define HALF_LIMIT 65504               /* the largest 16-bit float */
 #define FASTEST_GAS 300                /* m/s */

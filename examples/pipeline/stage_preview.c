@@ -8,7 +8,7 @@
 #include "run.h"
 #include "scenery.h"
 
-#define USUAL_WIDTH 800 /* pixels */
+#define USUAL_WIDTH 960 /* pixels */
 
 static int clamp_size(double pixels) {
     return (int)fmin(fmax(round(pixels), 9), PREVIEW_SIZE_LIMIT);

@@ -75,7 +75,7 @@ def driver(*arguments: object) -> str:
 
 
 def run_coarse_dust(folder: Path, frames: int) -> None:
-    """Runs the dust shot on drive.usda, at half quality and without pictures."""
+    """Runs the dust shot on drive.usda, at low quality and without pictures."""
     source = ["examples/shots/dust.ini", "--input", input_path("vehicles/drive.usda")]
-    settings = ["--set", "shot.quality=0.5", "--set", "preview.enabled=no"]
+    settings = ["--set", "shot.quality=0.35", "--set", "preview.enabled=no"]
     fx("run", *source, *settings, "--frames", frames, "-o", folder)

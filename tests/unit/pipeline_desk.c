@@ -77,7 +77,7 @@ void desk_write(const char *name, const char *text) {
 
 void desk_begin(const char *more) {
     char text[4096];
-    snprintf(text, sizeof text, "[shot]\ninput = car.usda\nquality = 0.26\n\n%s\n[preview]\nwidth = 32\n",
+    snprintf(text, sizeof text, "[shot]\ninput = car.usda\nquality = 0.175\n\n%s\n[preview]\nwidth = 32\n",
              more);
     desk_write("shot.ini", text);
     desk_write_car("car.usda", (desk_car){0});

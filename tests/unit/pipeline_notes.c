@@ -98,7 +98,7 @@ TEST(notes_camera, "unit/pipeline/a-camera-is-picked-from-a-file") {
 }
 
 TEST(notes_shots, "unit/pipeline/our-shots-run") {
-    const char *small = "--frames 3 --set shot.start=14 --set shot.quality=0.25 --set preview.width=32";
+    const char *small = "--frames 3 --set shot.start=14 --set shot.quality=0.17 --set preview.width=32";
     CHECK(desk_shell("fx run \"$TOP/examples/shots/dust.ini\" %s", small).status == 0);
     CHECK(desk_shell("fx run \"$TOP/examples/shots/tyre-smoke.ini\" %s", small).status == 0);
     CHECK(desk_read_cloud("out/dust/dust.0016.vdb").sum > 0 &&
@@ -117,7 +117,7 @@ TEST(notes_inputs, "unit/pipeline/other-peoples-vehicles-run") {
     for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
         test_output output = test_shell(
             "'%s' run examples/shots/dust.ini --input '%s' -o '%s' --overwrite --frames 5 --threads 1 "
-            "--set shot.quality=0.25 --set preview.width=32",
+            "--set shot.quality=0.17 --set preview.width=32",
             test_program(), test_input(files[i]), test_scratch("out"));
         if (output.status != 0) test_fail(__FILE__, __LINE__, "%s", output.err);
         CHECK(desk_figure("out", 4, "mass") > 0);
