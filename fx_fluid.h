@@ -517,7 +517,7 @@ static bool fxi_is_dry(const fx_grid *surface, uint64_t key, float *scratch) {
     const fx_cells around = fxi_cells_grow(fxi_whole_tile(), 1);
     fxi_wide least = fxi_zero();
     FXI_EACH_VECTOR(around)
-    least = fxi_min(fxi_min(fxi_get(distance, i - 1, j, k), fxi_get(distance, i + 1, j, k)), least);
+        least = fxi_min(fxi_min(fxi_get(distance, i - 1, j, k), fxi_get(distance, i + 1, j, k)), least);
     return fxi_lane_min(least) >= 0;
 }
 
@@ -585,8 +585,8 @@ static void fxi_mark_unknowns(const fxi_level *level, size_t index) {
     }
     float *mask = fxi_level_vector(level, FXI_SPARE, index);
     FXI_EACH_VECTOR(rows)
-    fxi_store(mask + fxi_tile_offset(i, j, k),
-              fxi_where(fxi_positive(fxi_diagonal(&s, i, j, k)), fxi_splat(1)));
+        fxi_store(mask + fxi_tile_offset(i, j, k),
+                  fxi_where(fxi_positive(fxi_diagonal(&s, i, j, k)), fxi_splat(1)));
 }
 
 static void fxi_assemble_tile(void *user, size_t index, int worker) {
@@ -1275,8 +1275,8 @@ static void fxi_gradient_tile(void *user, size_t index, int worker) {
     const fx_cells part = fxi_tile_part(key, pass->pressure->domain.cells);
     const fxi_view impulse = fxi_grid_find(projection->impulse, 0, key);
     FXI_EACH_VECTOR(part)
-    fxi_put(impulse, &part, i, j, k,
-            fxi_scale(fxi_load(s.x + fxi_tile_offset(i, j, k)), pass->pressure->domain.cell_size));
+        fxi_put(impulse, &part, i, j, k,
+                fxi_scale(fxi_load(s.x + fxi_tile_offset(i, j, k)), pass->pressure->domain.cell_size));
 }
 
 static fx_status fxi_need_projection(const fx_projection *projection, fx_error *error) {

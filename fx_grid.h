@@ -1890,7 +1890,9 @@ FXI_INLINE fx_bounds fxi_cells_bounds(fx_cells a, float cell_size) {
 #define FXI_EACH_ROW(box)                                                                                    \
     for (int32_t k = (box).lo[2]; k < (box).hi[2]; k++)                                                      \
         for (int32_t j = (box).lo[1]; j < (box).hi[1]; j++)
-#define FXI_EACH_CELL(box) FXI_EACH_ROW(box) for (int32_t i = (box).lo[0]; i < (box).hi[0]; i++)
+#define FXI_EACH_CELL(box)                                                                                   \
+    FXI_EACH_ROW(box)                                                                                        \
+        for (int32_t i = (box).lo[0]; i < (box).hi[0]; i++)
 
 FXI_INLINE bool fxi_is_wall(const fx_domain *domain, int axis, int upper) {
     return (domain->walls >> (2 * axis + upper) & 1) || domain->cells.hi[axis] - domain->cells.lo[axis] == 1;
@@ -1960,7 +1962,9 @@ FXI_PRIVATE bool fxi_same_domain(const fx_domain *a, const fx_domain *b) {
 #define FXI_TILE_CELLS (FXI_TILE_PLANE * FXI_TILE_Z)
 
 /* Loop over the rows of a box inside a tile, FXI_LANES cells at a time, always the whole row. */
-#define FXI_EACH_VECTOR(box) FXI_EACH_ROW(box) for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES)
+#define FXI_EACH_VECTOR(box)                                                                                 \
+    FXI_EACH_ROW(box)                                                                                        \
+        for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES)
 
 FXI_INLINE int32_t fxi_tile_side(int axis) {
     const int32_t sides[3] = {FXI_TILE_X, FXI_TILE_Y, FXI_TILE_Z};
@@ -2024,7 +2028,7 @@ FXI_PRIVATE fx_status fxi_tiles_add_among(const fx_host *host, fxi_keyset *tiles
         host, tiles, tiles->count + (small_box ? (size_t)fxi_cells_count(range) : among->count), error));
     if (small_box) {
         FXI_EACH_CELL(range)
-        if (fxi_keyset_find(among, fxi_key(i, j, k)) != FXI_NONE) fxi_keyset_put(tiles, fxi_key(i, j, k));
+            if (fxi_keyset_find(among, fxi_key(i, j, k)) != FXI_NONE) fxi_keyset_put(tiles, fxi_key(i, j, k));
         return FX_OK;
     }
     for (size_t t = 0; t < among->count; t++) {
@@ -2191,7 +2195,8 @@ FXI_PRIVATE void fxi_grid_set_background(fx_grid *grid, int channel, float value
         const fx_cells own = fxi_tile_part(grid->tiles.keys[t], fxi_channel_cells(grid, channel));
         const fxi_view view = fxi_grid_tile(grid, channel, t);
         if (fxi_cells_equal(own, whole) || view.row == 0) continue;
-        FXI_EACH_CELL(whole) if (!fxi_cells_contain(own, i, j, k)) * fxi_at(view, i, j, k) = value;
+        FXI_EACH_CELL(whole)
+            if (!fxi_cells_contain(own, i, j, k)) *fxi_at(view, i, j, k) = value;
     }
     grid->desc.background[channel] = value;
     fxi_fill(grid->blank[channel], FXI_TILE_X, value);
@@ -4581,7 +4586,8 @@ FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
         local = fx_bounds_add(local, fx_pose_undo(placed->motion.pose, fxi_bounds_corner(box, c)));
     const fx_cells range = fxi_tiles_touching(fx_domain_cells(&field->desc.domain, local));
     if (fxi_cells_count(range) > FXI_TILE_CELLS) return true;
-    FXI_EACH_CELL(range) if (fxi_keyset_find(&field->tiles, fxi_key(i, j, k)) != FXI_NONE) return true;
+    FXI_EACH_CELL(range)
+        if (fxi_keyset_find(&field->tiles, fxi_key(i, j, k)) != FXI_NONE) return true;
     return false;
 }
 

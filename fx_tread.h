@@ -237,6 +237,8 @@ typedef struct fx_dust {
     uint32_t cookie;
     float rolling;   /* kg for each m^2 of ground that a tread passes over */
     float slipping;  /* kg for each m^2 of tread that slides */
+    float sideways;  /* a factor on slip across the wheel, which then ploughs with its flank */
+    float braking;   /* and on slip under braking, which pushes dirt ahead and flings little */
     float threshold; /* m/s of slip that raises nothing */
     float size;      /* an emitter's radius over its wheel's; it is never under a cell */
     float fling;     /* the share of the tread's velocity that it is thrown with */
@@ -3071,6 +3073,8 @@ FX_LINKAGE fx_dust fx_dust_defaults(void) {
     dust.cookie = FXI_COOKIE(dust);
     dust.rolling = 0.05f;
     dust.slipping = 0.6f;
+    dust.sideways = 3;
+    dust.braking = 0.5f;
     dust.threshold = 0.1f;
     dust.size = FXI_DUST_SIZE;
     dust.fling = 0.5f;
@@ -3084,6 +3088,7 @@ FX_LINKAGE fx_dust fx_dust_defaults(void) {
 FX_LINKAGE fx_dust fx_dust_tyre_smoke(void) {
     fx_dust smoke = fx_dust_defaults();
     smoke.rolling = 0;
+    smoke.sideways = smoke.braking = 1;
     smoke.threshold = 1.5f;
     smoke.fling = 0.25f;
     smoke.lift = 0.3f;
@@ -3312,6 +3317,13 @@ static fx_vec3 fxi_emitter_offset(const fx_wheel_state *state, float radius, flo
     return fx_v3_madd(fx_v3_scale(way, 1 / nearness), state->normal, 0.8f * ball);
 }
 
+/* m/s. A braking tread slides the way that its hub goes, and a spinning one the other way. */
+static float fxi_weighted_slip(const fx_wheel_state *state, const fx_dust *dust) {
+    float along = fx_v3_dot(state->slip_velocity, state->forward);
+    if (along * fx_v3_dot(state->velocity, state->forward) > 0) along *= dust->braking;
+    return hypotf(along, dust->sideways * fx_v3_dot(state->slip_velocity, state->left));
+}
+
 /* Adds what a wheel throws between two times in the step, if anything. */
 static void fxi_stage_emitter(fxi_staging *staging, size_t index, float start, float end) {
     const fx_traffic *traffic = staging->wake->traffic;
@@ -3319,7 +3331,7 @@ static void fxi_stage_emitter(fxi_staging *staging, size_t index, float start, f
     const fx_dust *dust = staging->dust;
     fx_wheel_state state = fx_traffic_wheel(traffic, index, staging->time + (double)(start + end) / 2);
     float slip =
-        fx_maxf(fx_v3_length(state.slip_velocity) - fx_maxf(dust->threshold, 0.02f * wheel->radius), 0);
+        fx_maxf(fxi_weighted_slip(&state, dust) - fx_maxf(dust->threshold, 0.02f * wheel->radius), 0);
     float share = state.load * (dust->gains ? dust->gains[index] : 1);
     float rate =
         share * wheel->width * (dust->rolling * (state.has_slip ? state.speed : 0) + dust->slipping * slip);
@@ -3368,6 +3380,8 @@ static fx_status fxi_need_dust(const fx_dust *dust, size_t wheels, fx_error *err
     FXI_NEED_DEFAULTS(dust, fx_dust_defaults);
     FXI_NEED_RANGE(dust, rolling, 0, 1e6f);
     FXI_NEED_RANGE(dust, slipping, 0, 1e6f);
+    FXI_NEED_RANGE(dust, sideways, 0, 100);
+    FXI_NEED_RANGE(dust, braking, 0, 100);
     FXI_NEED_RANGE(dust, threshold, 0, 1e6f);
     FXI_NEED_RANGE(dust, size, 0, 100);
     FXI_NEED_RANGE(dust, fling, 0, 100);

@@ -183,6 +183,8 @@ static fx_dust emission_at(dust *self, int frame) {
     fx_dust emission = fx_dust_defaults();
     emission.rolling = (float)keys->rolling;
     emission.slipping = (float)keys->slipping;
+    emission.sideways = (float)keys->sideways;
+    emission.braking = (float)keys->braking;
     emission.threshold = (float)keys->threshold;
     emission.size = (float)keys->size;
     emission.fling = (float)keys->fling;

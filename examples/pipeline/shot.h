@@ -57,7 +57,8 @@ typedef struct shot_settings {
 typedef struct shot_dust {
     section head;
     curve gain;
-    double rolling, slipping, threshold, size, fling, lift, grip, heating, expansion, noise;
+    double rolling, slipping, sideways, braking, threshold, size, fling, lift, grip, heating, expansion,
+        noise;
 } shot_dust;
 
 typedef struct shot_gas {

@@ -54,6 +54,8 @@ const shot_key shot_keys[] = {
     {DUST(gain), KEY_KEYED, "", 0, 1e4, "1", "a factor on all that the tyres emit"},
     {DUST(rolling), KEY_NUMBER, "kg/m^2", 0, 1e4, NULL, "for the ground that a tread passes over"},
     {DUST(slipping), KEY_NUMBER, "kg/m^2", 0, 1e4, NULL, "for the tread that slides"},
+    {DUST(sideways), KEY_NUMBER, "", 0, 100, NULL, "a factor on slip across the wheel, as in a drift"},
+    {DUST(braking), KEY_NUMBER, "", 0, 100, NULL, "a factor on slip under braking"},
     {DUST(threshold), KEY_NUMBER, "m/s", 0, 1e3, NULL, "slip that raises nothing"},
     {DUST(size), KEY_NUMBER, "", 0.01, 10, NULL, "an emitter's radius over its wheel's"},
     {DUST(fling), KEY_NUMBER, "", 0, 4, NULL, "the share of the tread's velocity that dust is thrown with"},
@@ -171,6 +173,8 @@ void shot_dust_defaults(int preset, shot_dust *dust) {
     fx_dust source = preset == PRESET_TYRE_SMOKE ? fx_dust_tyre_smoke() : fx_dust_defaults();
     dust->rolling = source.rolling;
     dust->slipping = source.slipping;
+    dust->sideways = source.sideways;
+    dust->braking = source.braking;
     dust->threshold = source.threshold;
     dust->size = source.size;
     dust->fling = source.fling;

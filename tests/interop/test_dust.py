@@ -1,6 +1,7 @@
 """The main job, end to end: OpenVDB and Blender find a real car's dust where its tyres went."""
 
 import csv
+import json
 import unittest
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyopenvdb
 import scene
 
 FRAME = 40
+PHASES = {"roll": (2, 19), "burnout": (22, 42), "drift": (52, 65), "locked stop": (75, 93)}
 REACH = 2  # cells by which vel reaches past density
 UNIT = 0.01  # drive.usda is y up, in centimetres
 
@@ -39,7 +41,8 @@ class Dust(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         folder = common.lasting_scratch() / "dust"
-        common.run_coarse_dust(folder, FRAME)
+        common.run_coarse_dust(folder, PHASES["locked stop"][1])
+        cls.frames = json.loads((folder / "report.json").read_text())["frames"]
         cls.path = folder / f"dust.{FRAME:04}.vdb"
         cls.density = pyopenvdb.read(str(cls.path), "density")
         cls.vel = pyopenvdb.read(str(cls.path), "vel")
@@ -63,6 +66,18 @@ class Dust(unittest.TestCase):
         share = self.masses[nearest * UNIT < 2.5].sum() / self.masses.sum()
         print(f"{share:.1%} of the dust is within 2.5 m of the track")
         self.assertGreater(share, 0.8)
+
+    def test_dust_is_thickest_in_the_burnout_and_the_drift(self):
+        with common.input_path("vehicles/drive_truth.tsv").open(newline="") as table:
+            rows = [row for row in csv.DictReader(table, delimiter="\t") if row["wheel"] == "FL"]
+        metres = [np.hypot(float(row["v_long_mps"]), float(row["v_lat_mps"])) / 24 for row in rows]
+        laid = {
+            phase: sum(frame["dust"]["emitted"] for frame in self.frames[first - 1 : last])
+            / sum(metres[first - 1 : last])
+            for phase, (first, last) in PHASES.items()
+        }
+        print("kg of dust a metre:", ", ".join(f"{phase} {mass:.2f}" for phase, mass in laid.items()))
+        self.assertGreater(min(laid["burnout"], laid["drift"]), 1.3 * max(laid["roll"], laid["locked stop"]))
 
     def test_velocity_reaches_past_density(self):
         self.assertEqual(self.vel.transform, self.density.transform)

@@ -82,8 +82,8 @@ TEST(same_place, "property/gas/storage-and-origin-change-nothing") {
     CHECK(fx_grid_block_count(fx_gas_field(gas[1], "density")) == 1 &&
           kit_measure(fx_gas_field(gas[1], "density")).most > 0.5f);
     EACH_CELL(desc.domain.cells)
-    CHECK(fx_grid_get(fx_gas_field(gas[0], "density"), 0, i, j, k) ==
-          fx_grid_get(fx_gas_field(gas[1], "density"), 0, i, j, k));
+        CHECK(fx_grid_get(fx_gas_field(gas[0], "density"), 0, i, j, k) ==
+              fx_grid_get(fx_gas_field(gas[1], "density"), 0, i, j, k));
     fx_gas_destroy(gas[0]);
     fx_gas_destroy(gas[1]);
 }

@@ -77,7 +77,7 @@ TEST(blocks, "unit/grid/blocks-cover-the-stored-cells-once") {
         for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
             const fx_block block = fx_grid_block(grid, b);
             EACH_CELL(block.cells)
-            cells += fx_block_at(&block, 0, i, j, k)[0] == slope(kit_position(grid, 0, i, j, k));
+                cells += fx_block_at(&block, 0, i, j, k)[0] == slope(kit_position(grid, 0, i, j, k));
         }
         CHECK(cells == 21 * 12 * 11 && (fx_grid_block_count(grid) == 1) == dense);
         const fx_cells box = {{-20, 2, 3}, {17, 5, 14}};

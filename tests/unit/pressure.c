@@ -7,8 +7,8 @@ static fx_grid *random_velocity(fx_domain domain, fx_storage storage) {
     for (int axis = 0; axis < 3; axis++) faces.hi[axis]++;
     for (int c = 0; c < 3; c++)
         EACH_CELL(faces)
-        kit_set(velocity, c, i, j, k,
-                fx_random(5, id++) - 0.5f + fx_noise(kit_position(velocity, c, i, j, k), c));
+            kit_set(velocity, c, i, j, k,
+                    fx_random(5, id++) - 0.5f + fx_noise(kit_position(velocity, c, i, j, k), c));
     return velocity;
 }
 
