@@ -39,7 +39,8 @@ EXAMPLE: a speck carried by a steady wind
 
 LIMITS
     Both schemes are stable at any time step, and make no new maxima or minima. Neither conserves a field's
-    sum exactly. Each traces a straight line, so keep a step to a few cells where the flow curves.
+    sum exactly. Each traces a straight line, so keep a step to a few cells where the flow curves. A sparse
+    result is laid out for the fastest speed anywhere, so a very long step costs memory too.
 
 PAPERS
     Stam 1999, Stable Fluids. Selle, Fedkiw, Kim, Liu and Rossignac 2008, An Unconditionally Stable
@@ -86,7 +87,8 @@ FX_LINKAGE void fx_advect_destroy(fx_advect *advect);
 /* Sets `result` to `field` carried for dt seconds through `velocity` (staggered, m/s), which may be the
    field itself. All three share one domain, and `result` is another grid with the field's channels.
    A sparse result of centred values grows and shrinks to hold what is not background. A sparse, staggered
-   result keeps its own cells, since they say where the fluid is; if it has none, it takes the field's. */
+   result keeps its own cells, since they say where the fluid is; if it has none, it takes the field's.
+   If memory runs out, the result's values are unspecified. */
 FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
                                      float dt, fx_grid *result, fx_error *error);
 
@@ -321,13 +323,27 @@ FXI_KERNEL fxi_wide fxi_interpolate(const fxi_cube *cube) {
                     fxi_lerp(fxi_lerp(v[4], v[5], t.x), fxi_lerp(v[6], v[7], t.x), t.y), t.z);
 }
 
+typedef struct fxi_span {
+    fxi_wide least, most;
+} fxi_span;
+
+/* The far side does not count where it has no weight: at a wall, what lies there is only background. */
+FXI_KERNEL fxi_span fxi_span_both(fxi_span first, fxi_span second, fxi_wide t) {
+    const fxi_ints counts = fxi_positive(t);
+    const fxi_span both = {fxi_select(counts, fxi_min(first.least, second.least), first.least),
+                           fxi_select(counts, fxi_max(first.most, second.most), first.most)};
+    return both;
+}
+
+FXI_KERNEL fxi_span fxi_span_square(const fxi_wide *v, fxi_wide3 t) {
+    const fxi_span a = {v[0], v[0]}, b = {v[1], v[1]}, c = {v[2], v[2]}, d = {v[3], v[3]};
+    return fxi_span_both(fxi_span_both(a, b, t.x), fxi_span_both(c, d, t.x), t.y);
+}
+
 FXI_KERNEL fxi_ints fxi_outside_cube(const fxi_cube *cube, fxi_wide value) {
-    const fxi_wide *v = cube->v;
-    const fxi_wide least = fxi_min(fxi_min(fxi_min(v[0], v[1]), fxi_min(v[2], v[3])),
-                                   fxi_min(fxi_min(v[4], v[5]), fxi_min(v[6], v[7])));
-    const fxi_wide most = fxi_max(fxi_max(fxi_max(v[0], v[1]), fxi_max(v[2], v[3])),
-                                  fxi_max(fxi_max(v[4], v[5]), fxi_max(v[6], v[7])));
-    return fxi_or(fxi_less(value, least), fxi_less(most, value));
+    const fxi_span span =
+        fxi_span_both(fxi_span_square(cube->v, cube->t), fxi_span_square(cube->v + 4, cube->t), cube->t.z);
+    return fxi_or(fxi_less(value, span.least), fxi_less(span.most, value));
 }
 
 /* ==== 3 Schemes ======================================================================================= */

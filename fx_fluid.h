@@ -190,7 +190,7 @@ FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, f
                                  fx_error *error);
 
 /* "density" (kg/m^3), "temperature" (K above the air round it), "velocity" (staggered, m/s), "open" (the
-   last substep's face fractions) or a field of your own; NULL for any other name. You may write to them
+   last substep's face fractions, not saved) or a field of your own; NULL for any other name. You may write to them
    between steps. A grid lasts as long as the solver, but its blocks only until the next step. */
 FX_LINKAGE fx_grid *fx_gas_field(fx_gas *gas, const char *name);
 
@@ -267,6 +267,7 @@ struct fx_pressure {
     fxi_level levels[FXI_LEVEL_LIMIT];
     int level_count; /* 0 until it is prepared */
     fxi_buffer tallies;
+    fxi_survey survey;
     fxi_scratch scratch;
     fxi_buffer nodes;   /* uint32_t: the pocket of each uniform tile, and of each cell of the others */
     fxi_buffer pockets; /* fxi_pocket; pocket 0 is all that has a way out */
@@ -1328,11 +1329,22 @@ static fx_status fxi_need_prepared(const fx_pressure *pressure, const fx_project
                            "fx_pressure_prepare has not been called for these cells and solids");
 }
 
+static fx_status fxi_need_finite_guess(fx_pressure *pressure, const fx_grid *impulse, fx_error *error) {
+    fxi_tally total;
+    FXI_TRY(fxi_grid_measure(&pressure->host, &pressure->survey, impulse, &total, error));
+    return fxi_finite_double(&total.sum)
+               ? FX_OK
+               : FXI_FAIL(error, FX_INVALID, "impulse holds a value that is not finite");
+}
+
 static fx_status fxi_start_solve(fx_pressure *pressure, const fx_projection *projection,
                                  fx_pressure_report *report, fx_error *error) {
     FXI_NEED(pressure);
     FXI_TRY(fxi_need_projection(projection, error));
     FXI_TRY(fxi_need_prepared(pressure, projection, error));
+    /* OpenMP's thread count may have changed since the hierarchy was built. */
+    FXI_TRY(fxi_scratch_reserve(&pressure->host, &pressure->scratch, FXI_PRESSURE_SCRATCH, error));
+    if (projection->impulse) FXI_TRY(fxi_need_finite_guess(pressure, projection->impulse, error));
     if (projection->impulse)
         FXI_TRY(fxi_grid_activate_tiles(projection->impulse, &projection->velocity->tiles, error));
     const float h = pressure->domain.cell_size;
@@ -1390,6 +1402,7 @@ FX_LINKAGE void fx_pressure_destroy(fx_pressure *pressure) {
             fxi_buffer_free(host, &level->vectors[vector]);
     }
     fxi_buffer_free(host, &pressure->tallies);
+    fxi_buffer_free(host, &pressure->survey.results);
     fxi_buffer_free(host, &pressure->scratch.buffer);
     fxi_buffer_free(host, &pressure->nodes);
     fxi_buffer_free(host, &pressure->pockets);
@@ -1442,13 +1455,14 @@ enum {
     FXI_GAS_FIELDS = FXI_FIRST_USER_FIELD + FX_FIELD_LIMIT
 };
 
-/* Sparse grids that a substep makes afresh. */
+/* Sparse grids that a substep makes afresh; but FXI_EXPANDED, the last one's FXI_EXPANSION, is state. */
 enum {
     FXI_OPEN,
     FXI_SOLID_VELOCITY,
     FXI_SOLID,
     FXI_EXPOSURE,
     FXI_EXPANSION,
+    FXI_EXPANDED,
     FXI_CURL,
     FXI_ACCELERATION,
     FXI_GAS_SCRATCH_GRIDS
@@ -1482,7 +1496,7 @@ typedef struct fxi_substep {
     int field;       /* that a loop is working on */
     fxi_stroke stroke;
     float share;    /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
-    float excess;   /* the share of the smoke that advection made up */
+    float kept;     /* the share of that field that a loop leaves */
     double emitted; /* kg */
     fx_pressure_report pressure;
 } fxi_substep;
@@ -1668,10 +1682,21 @@ FX_LINKAGE fx_gas_desc fx_gas_describe(const fx_gas *gas) {
     return gas->desc;
 }
 
+/* It also wipes whatever a user wrote outside the domain, which a saved state would not hold. */
+static void fxi_gas_set_wind(fx_gas *gas) {
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_grid_set_background(gas->now[FXI_VELOCITY], axis, fxi_gas_wind(&gas->desc, axis));
+        fxi_grid_set_background(gas->next[FXI_VELOCITY], axis, fxi_gas_wind(&gas->desc, axis));
+    }
+}
+
 static const char *fxi_changed_fixed_setting(const fx_gas_desc *a, const fx_gas_desc *b) {
     if (!fxi_same_domain(&a->domain, &b->domain)) return "domain";
     if (a->storage != b->storage) return "storage";
     if (a->field_count != b->field_count) return "field_count";
+    for (int f = 0; f < a->field_count; f++) {
+        if (strcmp(a->fields[f].name, b->fields[f].name) != 0) return "a field's name";
+    }
     const fx_allocator *memory = &a->host.allocator;
     const fx_threads *threads = &a->host.threads;
     const bool same_memory = memory->allocate == b->host.allocator.allocate &&
@@ -1691,12 +1716,7 @@ FX_LINKAGE fx_status fx_gas_configure(fx_gas *gas, const fx_gas_desc *desc, fx_e
         return FXI_FAIL(error, FX_INVALID, "%s has changed; it is fixed when the solver is made", changed);
     gas->desc = *desc;
     gas->advect->desc.scheme = desc->advection;
-    for (int axis = 0; axis < 3; axis++) {
-        const float wind = fxi_gas_wind(desc, axis);
-        if (wind == gas->now[FXI_VELOCITY]->desc.background[axis]) continue;
-        fxi_grid_set_background(gas->now[FXI_VELOCITY], axis, wind);
-        fxi_grid_set_background(gas->next[FXI_VELOCITY], axis, wind);
-    }
+    fxi_gas_set_wind(gas);
     return FX_OK;
 }
 
@@ -1716,7 +1736,6 @@ static bool fxi_emitter_stirs(const fx_emitter *emitter) {
 }
 
 static fx_status fxi_gas_cover(fx_gas *gas, fx_bounds box, int32_t margin, fx_error *error) {
-    if (!fxi_bounded(box)) return FX_OK;
     const fx_cells cells = fxi_cells_grow(fx_domain_cells(&gas->desc.domain, box), margin);
     return fxi_tiles_add(&gas->desc.host, &gas->tiles, fxi_cells_clip(cells, gas->now[FXI_VELOCITY]->range),
                          error);
@@ -1741,7 +1760,7 @@ static fx_status fxi_gas_cover_action(const fxi_substep *step, fx_error *error) 
     }
     for (size_t c = 0; c < scene->collider_count; c++) {
         const fxi_sweep sweep = fxi_region_sweep(&scene->colliders[c].region, step->start, end);
-        if (sweep.moves) FXI_TRY(fxi_gas_cover(gas, sweep.box, margin, error));
+        if (sweep.moves && fxi_bounded(sweep.box)) FXI_TRY(fxi_gas_cover(gas, sweep.box, margin, error));
     }
     return FX_OK;
 }
@@ -1762,19 +1781,6 @@ static fx_status fxi_gas_choose_extent(fxi_substep *step, fx_error *error) {
 
 /* ---- Advection ---- */
 
-/* MacCormack's limiter cuts off more undershoots than overshoots, so thin wisps would grow as they travel.
-   Smoke may leave, but advection must not make any. */
-static fx_status fxi_gas_find_excess(fxi_substep *step, fx_error *error) {
-    fx_gas *gas = step->gas;
-    fxi_tally before, after;
-    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->now[FXI_DENSITY], &before, error));
-    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->next[FXI_DENSITY], &after, error));
-    if (!fxi_finite_double(&before.sum))
-        return FXI_FAIL(error, FX_INVALID, "density holds a value that is not finite");
-    step->excess = before.sum > 0 && after.sum > before.sum ? (float)(1 - before.sum / after.sum) : 0;
-    return FX_OK;
-}
-
 static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
     fx_gas *gas = step->gas;
     const fx_grid *velocity = gas->now[FXI_VELOCITY];
@@ -1783,7 +1789,7 @@ static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
         FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
                                    error));
     }
-    return fxi_gas_find_excess(step, error);
+    return FX_OK;
 }
 
 /* ---- Solids ---- */
@@ -1965,21 +1971,53 @@ static void fxi_fade_tile(void *user, size_t tile, int worker) {
     const fx_cells part = fxi_tile_part(field->tiles.keys[tile], field->range);
     const fxi_view values = fxi_grid_tile(field, 0, tile),
                    solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, field->tiles.keys[tile]);
-    const float real = step->field == FXI_DENSITY ? 1 - step->excess : 1;
-    const float kept = real * expf(-fxi_fade_rate(&gas->desc, step->field) * step->dt);
     (void)worker;
     FXI_EACH_VECTOR(part) {
-        const fxi_wide value = fxi_scale(fxi_get(values, i, j, k), kept);
+        const fxi_wide value = fxi_scale(fxi_get(values, i, j, k), step->kept);
         const fxi_ints gone = fxi_or(fxi_less(fxi_abs(value), fxi_splat(gas->desc.cutoff)),
                                      fxi_positive(fxi_get(solid, i, j, k)));
         fxi_store(fxi_at(values, i, j, k), fxi_select(gone, fxi_zero(), value));
     }
 }
 
-static void fxi_gas_fade(fxi_substep *step) {
-    for (step->field = FXI_DENSITY; step->field < fxi_gas_field_count(step->gas); step->field++) {
-        fxi_each_tile(step, step->gas->next[step->field], fxi_fade_tile);
+/* Advection has just spread the smoke where the gas was swelling, so it must thin as much. */
+static void fxi_dilute_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_grid *expanded = step->gas->grids[FXI_EXPANDED];
+    const fx_cells part = fxi_tile_part(expanded->tiles.keys[tile], expanded->range);
+    const fxi_view rate = fxi_grid_tile(expanded, 0, tile),
+                   density = fxi_grid_find(step->gas->next[FXI_DENSITY], 0, expanded->tiles.keys[tile]);
+    (void)worker;
+    if (density.row == 0) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide swelling = fxi_scale(fxi_max(fxi_get(rate, i, j, k), fxi_zero()), step->dt);
+        fxi_store(fxi_at(density, i, j, k), fxi_mul(fxi_get(density, i, j, k), fxi_decay(swelling)));
     }
+}
+
+/* MacCormack's limiter cuts off more undershoots than overshoots, so thin wisps would grow as they travel.
+   Smoke may leave, but advection must not make any: this finds the share of it that is real. */
+static fx_status fxi_real_smoke(fx_gas *gas, float *share, fx_error *error) {
+    fxi_tally before, after;
+    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->now[FXI_DENSITY], &before, error));
+    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->next[FXI_DENSITY], &after, error));
+    if (!fxi_finite_double(&before.sum))
+        return FXI_FAIL(error, FX_INVALID, "density holds a value that is not finite");
+    *share = before.sum > 0 && after.sum > before.sum ? (float)(before.sum / after.sum) : 1;
+    return FX_OK;
+}
+
+static fx_status fxi_gas_fade(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    float real = 1;
+    fxi_each_tile(step, gas->grids[FXI_EXPANDED], fxi_dilute_tile);
+    FXI_TRY(fxi_real_smoke(gas, &real, error));
+    for (step->field = FXI_DENSITY; step->field < fxi_gas_field_count(gas); step->field++) {
+        step->kept = (step->field == FXI_DENSITY ? real : 1) *
+                     expf(-fxi_fade_rate(&gas->desc, step->field) * step->dt);
+        fxi_each_tile(step, gas->next[step->field], fxi_fade_tile);
+    }
+    return FX_OK;
 }
 
 /* ---- Sources ---- */
@@ -2074,8 +2112,7 @@ static fx_status fxi_gas_apply_emitter(fxi_substep *step, const fx_emitter *emit
     step->share = (float)((double)step->stroke.duration / exposed);
     step->emitted += (double)emitter->rate * (double)step->stroke.duration;
     for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
-        if (fxi_gain(step, f) != 0 && gas->desc.storage == FX_SPARSE)
-            FXI_TRY(fxi_grid_activate_tiles(gas->next[f], &gas->tiles, error));
+        if (fxi_gain(step, f) != 0) FXI_TRY(fxi_grid_activate_tiles(gas->next[f], &gas->tiles, error));
     }
     if (emitter->expansion != 0)
         FXI_TRY(fxi_grid_activate_tiles(gas->grids[FXI_EXPANSION], &gas->tiles, error));
@@ -2347,6 +2384,9 @@ static void fxi_gas_commit(fx_gas *gas, float dt) {
         *gas->now[f] = *gas->next[f];
         *gas->next[f] = old;
     }
+    fx_grid *spent = gas->grids[FXI_EXPANDED];
+    gas->grids[FXI_EXPANDED] = gas->grids[FXI_EXPANSION];
+    gas->grids[FXI_EXPANSION] = spent;
     gas->clock += (double)dt;
 }
 
@@ -2354,7 +2394,7 @@ static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_choose_extent(step, error));
     FXI_TRY(fxi_gas_advect(step, error));
     FXI_TRY(fxi_gas_collide(step, error));
-    fxi_gas_fade(step);
+    FXI_TRY(fxi_gas_fade(step, error));
     FXI_TRY(fxi_gas_emit(step, error));
     FXI_TRY(fxi_gas_accelerate(step, error));
     FXI_TRY(fxi_gas_project(step, error));
@@ -2395,6 +2435,7 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fx_ga
     const fx_gas_desc *desc = &gas->desc;
     const float scene_speed = fxi_scene_speed(scene, dt);
     FXI_TRY(fxi_scratch_reserve(&desc->host, &gas->scratch, FXI_GAS_SCRATCH, error));
+    fxi_gas_set_wind(gas);
     FXI_TRY(fxi_top_speed(&desc->host, &gas->survey, gas->now[FXI_VELOCITY], &report->max_speed, error));
     for (int left = dt > 0; left > 0; left--) {
         FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
@@ -2478,7 +2519,7 @@ static fx_status fxi_archive_gas(fxi_archive *archive, fx_gas **gas) {
     fxi_archive_section(archive, "TIME");
     FXI_ARCHIVE_64(archive, (*gas)->clock);
     for (int f = 0; f < fxi_gas_field_count(*gas); f++) FXI_TRY(fxi_archive_cells(archive, (*gas)->now[f]));
-    return FX_OK;
+    return fxi_archive_cells(archive, (*gas)->grids[FXI_EXPANDED]);
 }
 
 FX_LINKAGE fx_status fx_gas_save(const fx_gas *gas, const fx_stream *stream, fx_error *error) {

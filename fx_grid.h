@@ -354,7 +354,8 @@ typedef struct fx_grid_desc {
     fx_storage storage;
     int channels; /* floats a cell, 1 to FX_CHANNEL_LIMIT */
     /* Three channels, each at the centre of the cell's lower face along its axis. One more layer of cells
-       holds the faces of an open upper side. The faces of an upper wall are not stored. */
+       holds the faces of an open upper side; there, only that axis's channel has a meaning, and the others
+       must keep the background. The faces of an upper wall are not stored. */
     bool staggered;
     float background[FX_CHANNEL_LIMIT]; /* the first value of each cell, and the value past an open side */
     fx_host host;
@@ -554,7 +555,7 @@ FX_LINKAGE fx_status fx_bvh_create(const fx_bvh_desc *desc, fx_bvh **bvh, fx_err
 FX_LINKAGE void fx_bvh_destroy(fx_bvh *bvh);
 
 /* Deforms the mesh: each vertex goes in a straight line from `from` at time 0 to `to` at `duration`
-   seconds. Both have the vertex count that the mesh was made with. A NULL `to` holds it still. */
+   seconds, and stops. Both have the vertex count that the mesh was made with. A NULL `to` holds it still. */
 FX_LINKAGE fx_status fx_bvh_deform(fx_bvh *bvh, const fx_vec3 *from, const fx_vec3 *to, float duration,
                                    fx_error *error);
 
@@ -716,11 +717,16 @@ FX_LINKAGE fx_scene fx_scene_defaults(void);       /* empty */
 FX_LINKAGE fx_status fx_emitter_exposure(const fx_emitter *emitter, float start, float end, fx_grid *exposure,
                                          fx_error *error);
 
+/* What an emitter of particles must remember between calls. Start it at zero, but for the id. */
+typedef struct fx_births {
+    uint64_t next_id; /* start each emitter's and cluster's far apart */
+    double owed;      /* the fraction of a particle that is left over */
+} fx_births;
+
 /* Appends the particles born between two times, each carried on to `end` at the emitter's velocity, in the
-   columns "position", "velocity" and "id", which are added if need be. Ids count on from *next_id; start
-   each cluster's far apart. A fraction of a particle is rounded by chance, hashed from the seed and `end`. */
+   columns "position", "velocity" and "id", which are added if need be. */
 FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start, float end,
-                                          uint64_t *next_id, fx_points *particles, fx_error *error);
+                                          fx_births *births, fx_points *particles, fx_error *error);
 
 /* Saves a scene with the paths, fields and meshes that it borrows. A loaded scene owns its copies of them;
    fx_scene_destroy is for a loaded scene only. */
@@ -2195,8 +2201,11 @@ FXI_PRIVATE void fxi_grid_set_background(fx_grid *grid, int channel, float value
         const fx_cells own = fxi_tile_part(grid->tiles.keys[t], fxi_channel_cells(grid, channel));
         const fxi_view view = fxi_grid_tile(grid, channel, t);
         if (fxi_cells_equal(own, whole) || view.row == 0) continue;
-        FXI_EACH_CELL(whole)
-            if (!fxi_cells_contain(own, i, j, k)) *fxi_at(view, i, j, k) = value;
+        FXI_EACH_VECTOR(whole) {
+            const fxi_ints inside =
+                fxi_within(i, own.lo[0], fxi_cells_contain(own, own.lo[0], j, k) ? own.hi[0] : 0);
+            fxi_store(fxi_at(view, i, j, k), fxi_select(inside, fxi_get(view, i, j, k), fxi_splat(value)));
+        }
     }
     grid->desc.background[channel] = value;
     fxi_fill(grid->blank[channel], FXI_TILE_X, value);
@@ -2287,7 +2296,8 @@ FX_LINKAGE void fx_grid_clear(fx_grid *grid) {
 
 static bool fxi_grid_lacks(const fx_grid *grid, uint64_t key) {
     uint32_t tile = fxi_keyset_find(&grid->tiles, key);
-    return tile == FXI_NONE || fxi_grid_pointers(grid)[tile] == grid->deep;
+    return tile == FXI_NONE ? !fxi_cells_empty(fxi_tile_part(key, grid->range))
+                            : fxi_grid_pointers(grid)[tile] == grid->deep;
 }
 
 /* Needs room, from fxi_grid_reserve. */
@@ -3638,6 +3648,7 @@ FX_LINKAGE fx_bounds fx_bvh_bounds(const fx_bvh *bvh) {
 typedef struct fxi_probe {
     fx_vec3 origin, direction, inverse;
     bool casts;
+    bool moving; /* the time lies within the deformation */
     float phase;
     float best; /* to beat: a distance along the segment, or a squared distance */
     uint32_t face;
@@ -3749,7 +3760,7 @@ static fx_hit fxi_probe_hit(const fx_bvh *bvh, const fxi_probe *probe) {
         const uint32_t v = face->vertices[c];
         const float weight = hit.weights[c] = probe->weights[c];
         hit.position = fx_v3_madd(hit.position, fx_v3_sub(triangle.p[c], triangle.p[0]), weight);
-        if (bvh->duration > 0)
+        if (probe->moving)
             hit.velocity =
                 fx_v3_madd(hit.velocity, fx_v3_sub(bvh->to[v], bvh->from[v]), weight / bvh->duration);
     }
@@ -3761,6 +3772,7 @@ FXI_KERNEL fxi_probe fxi_probe_from(const fx_bvh *bvh, float time, fx_vec3 origi
     FXI_CLEAR(probe);
     probe.origin = origin;
     probe.phase = fxi_bvh_phase(bvh, time);
+    probe.moving = bvh->duration > 0 && time >= 0 && time <= 1.001f * bvh->duration;
     probe.best = fx_minf(best, FX_FAR / 2);
     probe.face = FXI_NONE;
     return probe;
@@ -3796,24 +3808,29 @@ FX_LINKAGE bool fx_bvh_contains(const fx_bvh *bvh, float time, fx_vec3 p) {
 
 /* ---- Saving ---- */
 
+/* `ends` has room for both ends of the deformation, and `indices` for four words a triangle: after the
+   corners come flags for those that were turned, which a deformed pose might not tell again. */
 static fx_status fxi_archive_bvh_arrays(fxi_archive *archive, fx_bvh **bvh, fx_bvh_desc *desc, fx_vec3 *ends,
                                         uint32_t *indices, float duration) {
-    const size_t vertices = desc->triangles.vertex_count;
+    const size_t vertices = desc->triangles.vertex_count, count = desc->triangles.count;
+    uint32_t *turned = indices + 3 * count;
     if (!archive->loading) {
         const fx_bvh *saved = *bvh;
         memcpy(ends, saved->from, vertices * sizeof *ends);
         if (duration > 0) memcpy(ends + vertices, saved->to, vertices * sizeof *ends);
-        for (uint32_t f = 0; f < saved->face_count; f++) {
-            memcpy(indices + 3 * (size_t)saved->faces[f].triangle, saved->faces[f].vertices,
-                   3 * sizeof *indices);
+        for (const fxi_face *face = saved->faces; face < saved->faces + count; face++) {
+            memcpy(indices + 3 * (size_t)face->triangle, face->vertices, sizeof face->vertices);
+            turned[face->triangle] = face->outward < 0;
         }
     }
     fxi_archive_numbers(archive, ends, (duration > 0 ? 2 : 1) * vertices * sizeof *ends, 4);
-    fxi_archive_numbers(archive, indices, 3 * desc->triangles.count * sizeof *indices, 4);
+    fxi_archive_numbers(archive, indices, 4 * count * sizeof *indices, 4);
     if (!archive->loading || archive->status != FX_OK) return archive->status;
-    desc->triangles = fx_triangles_of(ends, vertices, indices, desc->triangles.count);
+    desc->triangles = fx_triangles_of(ends, vertices, indices, count);
     FXI_TRY(fx_bvh_create(desc, bvh, archive->error));
-    return duration > 0 ? fx_bvh_deform(*bvh, ends, ends + vertices, duration, archive->error) : FX_OK;
+    for (fxi_face *face = (*bvh)->faces; face < (*bvh)->faces + count; face++)
+        face->outward = turned[face->triangle] ? -1.0f : 1.0f;
+    return fx_bvh_deform(*bvh, ends, duration > 0 ? ends + vertices : NULL, duration, archive->error);
 }
 
 /* Only the triangles are saved, and the tree is built again. The caller destroys a loaded *bvh. */
@@ -3831,7 +3848,7 @@ static fx_status fxi_archive_bvh(fxi_archive *archive, fx_bvh **bvh) {
     FXI_ARCHIVE_32(archive, duration);
     FXI_TRY(archive->status);
     const size_t ends = 2 * desc.triangles.vertex_count;
-    fx_vec3 *arrays = (fx_vec3 *)fxi_allocate_raw(&archive->host, ends + desc.triangles.count,
+    fx_vec3 *arrays = (fx_vec3 *)fxi_allocate_raw(&archive->host, ends + 2 * desc.triangles.count,
                                                   sizeof(fx_vec3), archive->error);
     if (!arrays) return FX_OUT_OF_MEMORY;
     fx_status status =
@@ -3907,7 +3924,10 @@ static void fxi_sdf_judge_block(void *user, size_t index, int worker) {
         cells.lo[axis] *= fxi_tile_side(axis);
         cells.hi[axis] *= fxi_tile_side(axis);
     }
-    block->verdict = fxi_sdf_verdict(sdf, fxi_cells_clip(cells, sdf->field->range));
+    const fx_cells within = fxi_cells_clip(cells, sdf->field->range);
+    block->verdict = fxi_sdf_verdict(sdf, within);
+    /* A tile that the domain cuts is not uniform: outside, it holds the background. */
+    if (block->verdict == FXI_INSIDE && !fxi_cells_equal(within, cells)) block->verdict = FXI_MIXED;
 }
 
 static fx_status fxi_sdf_queue(fxi_sdf *sdf, fx_cells tiles, fx_error *error) {
@@ -4456,7 +4476,8 @@ static fx_bounds fxi_swept_bounds(fx_bounds local, fx_motion motion, float until
     const fx_pose last = fxi_motion_at(motion, until).pose;
     const float angle = fx_v3_length(motion.angular_velocity) * (until - motion.time);
     if (!fxi_bounded(local)) {
-        const bool upright = angle == 0 && fabsf(last.rotation.w) == 1;
+        const bool upright =
+            angle == 0 && last.rotation.x == 0 && last.rotation.y == 0 && last.rotation.z == 0;
         const fx_vec3 lo = fx_v3_min(motion.pose.position, last.position),
                       hi = fx_v3_max(motion.pose.position, last.position);
         return upright ? fx_bounds_of(fx_v3_add(local.lo, lo), fx_v3_add(local.hi, hi)) : fxi_everywhere();
@@ -4578,6 +4599,9 @@ FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
     const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
     const float radius = fx_v3_distance(centre, box.hi);
     const fx_grid *field = placed->region->shape.field;
+    const fx_bvh *mesh = placed->region->shape.mesh;
+    if (placed->region->shape.kind == FX_SHAPE_MESH && mesh->inside == FX_INSIDE_BELOW)
+        return true; /* its rim is no face */
     if (placed->region->shape.kind != FX_SHAPE_FIELD)
         return fxi_placed_distance_to(placed, centre, 2 * radius) <= radius;
     /* A field knows no distances past its band, but where it stores nothing, nothing is. */
@@ -4628,27 +4652,35 @@ static fx_vec3 fxi_placed_normal(const fxi_placed *placed, fx_vec3 p, float step
     return fx_v3_unit(fx_v3(d[1] - d[0], d[3] - d[2], d[5] - d[4]));
 }
 
+static fx_hit fxi_placed_hit(const fxi_placed *placed, fx_vec3 p, float along, float step) {
+    const fx_shape *shape = &placed->region->shape;
+    fx_hit hit;
+    FXI_CLEAR(hit);
+    if (shape->kind == FX_SHAPE_MESH)
+        hit = fx_bvh_nearest(shape->mesh, placed->motion.time, fx_pose_undo(placed->motion.pose, p), FX_FAR);
+    hit.found = true;
+    hit.distance = along;
+    hit.position = p;
+    hit.normal = fxi_placed_normal(placed, p, step);
+    hit.velocity = fxi_placed_velocity(placed, p);
+    return hit;
+}
+
 /* Sphere tracing: no surface is nearer than the distance says, so that is always a safe step. */
 static fx_hit fxi_placed_trace(const fxi_placed *placed, fx_vec3 from, fx_vec3 to) {
     const fx_vec3 direction = fx_v3_unit(fx_v3_sub(to, from));
-    const float length = fx_v3_distance(from, to),
-                close = 1e-5f * length + 1e-6f * fx_v3_length(from) + 1e-9f;
-    fx_hit hit;
-    FXI_CLEAR(hit);
+    const float length = fx_v3_distance(from, to), rounding = 1e-6f * fx_v3_length(from) + 1e-6f;
     float along = 0;
-    for (int step = 0; step < 100000 && along <= length && !hit.found; step++) {
+    for (int step = 0; step < 100000 && along <= length; step++) {
         const fx_vec3 p = fx_v3_madd(from, direction, along);
-        const float distance = fxi_placed_distance_to(placed, p, length + 2 * close);
-        if (distance <= close) {
-            hit.found = true;
-            hit.distance = along;
-            hit.position = p;
-            hit.normal = fxi_placed_normal(placed, p, 100 * close);
-            hit.velocity = fxi_placed_velocity(placed, p);
-        }
+        const float close = 1e-5f * along + rounding,
+                    distance = fxi_placed_distance_to(placed, p, length + 2 * close);
+        if (distance <= close) return fxi_placed_hit(placed, p, along, 100 * close);
         along += distance;
     }
-    return hit;
+    fx_hit miss;
+    FXI_CLEAR(miss);
+    return miss;
 }
 
 static fx_hit fxi_placed_cast_mesh(const fxi_placed *placed, fx_vec3 from, fx_vec3 to) {
@@ -4951,9 +4983,10 @@ static fx_status fxi_grow_particles(fx_points *particles, double births, fx_erro
 }
 
 FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start, float end,
-                                          uint64_t *next_id, fx_points *particles, fx_error *error) {
+                                          fx_births *births, fx_points *particles, fx_error *error) {
     FXI_TRY(fxi_need_emission(emitter, start, end, error));
-    FXI_NEED(next_id);
+    FXI_NEED(births);
+    FXI_TRY(fxi_need_count("births.owed", births->owed, 0, 1, error));
     FXI_NEED(particles);
     const fx_bounds local =
         fx_bounds_grow(fxi_shape_bounds(&emitter->region.shape), emitter->region.thickness);
@@ -4961,20 +4994,17 @@ FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start
         return FXI_FAIL(error, FX_INVALID,
                         "the emitter's shape is empty or endless; particles need a finite one");
     const float on = fx_maxf(start, emitter->start), duration = fx_maxf(fx_minf(end, emitter->end) - on, 0);
-    uint32_t end_bits;
-    memcpy(&end_bits, &end, sizeof end_bits);
-    const double births =
-        floor((double)emitter->particle_rate * (double)duration + (double)fx_random(emitter->seed, end_bits));
+    const double due = (double)emitter->particle_rate * (double)duration + births->owed, count = floor(due);
     const size_t first = particles->count;
-    FXI_TRY(fxi_grow_particles(particles, births, error));
+    FXI_TRY(fxi_grow_particles(particles, count, error));
+    births->owed = due - count;
     const fx_column *position = fx_points_find(particles, "position"),
                     *velocity = fx_points_find(particles, "velocity");
     const fx_column *ids = fx_points_find(particles, "id");
     for (size_t point = first; point < particles->count; point++) {
-        const uint64_t id = *(uint64_t *)fx_column_at(ids, point, 0) = (*next_id)++;
+        const uint64_t id = *(uint64_t *)fx_column_at(ids, point, 0) = births->next_id++;
         const float born =
-            on +
-            duration * (float)(((double)(point - first) + (double)fx_random(emitter->seed, id)) / births);
+            on + duration * (float)(((double)(point - first) + (double)fx_random(emitter->seed, id)) / count);
         fxi_column_set_vec3(
             position, point,
             fx_v3_madd(fxi_birthplace(emitter, local, born, id), emitter->velocity, end - born));

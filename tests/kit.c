@@ -137,7 +137,7 @@ fx_vec3 kit_position(const fx_grid *grid, int channel, int i, int j, int k) {
     const fx_grid_desc *desc = fx_grid_describe(grid);
     const float back = desc->staggered ? -desc->domain.cell_size / 2 : 0;
     return fx_v3_madd(fx_domain_centre(&desc->domain, i, j, k),
-                      fx_v3(channel == 0, channel == 1, channel == 2), back);
+                      fx_v3_from(fx_d3(channel == 0, channel == 1, channel == 2)), back);
 }
 
 kit_moments kit_measure(const fx_grid *grid) {

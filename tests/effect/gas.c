@@ -183,6 +183,44 @@ TEST(sources, "effect/gas-sources") {
     CHECK_NEAR(smoke_of(puff_in(&desc, &scene, 1)).total, 0.5, 1e-3);
 }
 
+TEST(swelling, "effect/gas-expansion") {
+    fx_gas_desc desc = kit_still_gas(fx_v3(-2, -2, -2), fx_v3(6, 2, 2), 0.1f);
+    desc.extent = FX_GAS_TILES;
+    fx_emitter emitter = cold_puff();
+    emitter.rate = 0;
+    emitter.expansion = 2;
+    emitter.region.shape = fx_shape_sphere(0.6f);
+    const fx_scene scene = kit_scene(&emitter, NULL, NULL);
+    fx_gas *gas = puff_in(&desc, NULL, 0);
+    fx_grid *density = fx_gas_field(gas, "density");
+    const float before = fx_grid_get(density, 0, 0, 0, 0);
+    kit_set(density, 0, 55, 0, 0, 1);
+    const fx_gas_report report = kit_run(gas, &scene, 25, 1.0f / 24);
+    CHECK_NEAR(fx_grid_get(density, 0, 0, 0, 0) / before, exp(-2), 0.01);
+    CHECK_NEAR(report.mass, 1, 0.1);
+    CHECK(fx_grid_get(density, 0, 55, 0, 0) > 0.9f); /* smoke elsewhere does not pay for it */
+    fx_gas_destroy(gas);
+}
+
+TEST(endless, "effect/gas-endless-shapes") {
+    fx_gas_desc desc = kit_still_gas(lo, hi, 0.1f);
+    desc.extent = FX_GAS_TILES;
+    kit_mesh *mesh = kit_new_mesh();
+    kit_add_box(mesh, fx_v3(-9, 1, -9), fx_v3(0.5f, 2, 9));
+    kit_remove(mesh, 6, 12);
+    kit_remove(mesh, 0, 4);
+    fx_bvh *terrain = kit_bvh(mesh, FX_INSIDE_BELOW);
+    fx_collider cliff = fx_collider_defaults();
+    cliff.region.shape = fx_shape_mesh(terrain);
+    fx_emitter fog = cold_puff();
+    fog.region.shape = fx_shape_ground();
+    const fx_scene scene = kit_scene(&fog, &cliff, NULL);
+    fx_gas *gas = kit_gas(&desc);
+    CHECK_NEAR(kit_run(gas, &scene, 1, 0.1f).mass, 1, 1e-4);
+    CHECK_NEAR(smoke_of(gas).centre.x, 1, 0.01); /* only beside the cliff */
+    fx_bvh_destroy(terrain);
+}
+
 /* The gas beside a spinning drum, and ahead of a ball that is pushed through it. */
 TEST(moving_solids, "effect/gas-moving-solids") {
     const fx_gas_desc desc = kit_still_gas(lo, hi, 0.06f);

@@ -53,6 +53,26 @@ TEST(orders, "unit/advect/maccormack-is-sharper-and-converges-faster") {
     CHECK_BELOW(second[1], 0.4 * second[0]);
 }
 
+/* Behind a wall, and all round a flat domain, lies background that must not count as a neighbour. */
+TEST(extremes, "unit/advect/no-new-extremes-at-walls") {
+    fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(2, 2, 0), 0.1f);
+    domain.walls = FX_WALL_ALL;
+    fx_grid *velocity = kit_grid(domain, FX_SPARSE, 3, 0), *field = kit_grid(domain, FX_SPARSE, 1, 0),
+            *result = kit_grid(domain, FX_SPARSE, 1, 0);
+    uint64_t id = 0;
+    EACH_CELL(domain.cells) {
+        for (int c = 0; c < 2; c++) kit_set(velocity, c, i, j, k, 0.3f);
+        kit_set(field, 0, i, j, k, fx_random(1, id++) < 0.5f ? 1 : 2);
+    }
+    fx_advect *advect = advect_by(FX_MACCORMACK);
+    CHECK_OK(fx_advect_field(advect, field, velocity, 0.1f, result, &test_error));
+    CHECK(kit_measure(result).least >= 1 && kit_measure(result).most <= 2);
+    fx_advect_destroy(advect);
+    fx_grid_destroy(velocity);
+    fx_grid_destroy(field);
+    fx_grid_destroy(result);
+}
+
 /* Random velocities defeat every fast path, and the largest step outgrows a tile's window. */
 TEST(definition, "unit/advect/matches-its-definition-at-any-step") {
     fx_domain domain = fx_domain_box(fx_v3(-2.1f, -0.3f, -1.7f), fx_v3(2.2f, 3.4f, 1.9f), 0.1f);

@@ -91,15 +91,19 @@ TEST(births, "unit/regions/particles-are-born-along-the-sweep") {
     emitter.region.motion.velocity = fx_v3(10, 0, 0);
     emitter.velocity = fx_v3(0, 2, 0);
     fx_points *points;
-    uint64_t next_id = 1ull << 40;
+    fx_births births = {1ull << 40, 0};
     CHECK_OK(fx_points_create(0, NULL, &points, &test_error));
-    CHECK_OK(fx_emitter_particles(&emitter, 0, 1, &next_id, points, &test_error));
-    CHECK(fx_points_count(points) == 1000 && next_id == (1ull << 40) + 1000);
+    CHECK_OK(fx_emitter_particles(&emitter, 0, 1, &births, points, &test_error));
+    CHECK(fx_points_count(points) == 1000 && births.next_id == (1ull << 40) + 1000);
     const fx_vec3 *positions = fx_points_find(points, "position")->data;
     for (int n = 0; n < 1000; n++) {
         const float born = (float)n / 2000;
         CHECK_BELOW(fx_v3_distance(positions[n], fx_v3(10 * born, 2 * (1 - born), 0)), 0.26);
     }
+    emitter.particle_rate = 10; /* under one a frame */
+    for (int frame = 0; frame < 240; frame++)
+        CHECK_OK(fx_emitter_particles(&emitter, 0, 1.0f / 24, &births, points, &test_error));
+    CHECK_NEAR(fx_points_count(points), 1100, 1);
     fx_points_destroy(points);
 }
 

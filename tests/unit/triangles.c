@@ -66,6 +66,7 @@ TEST(deforming, "unit/triangles/deform-within-a-step") {
     const fx_hit top = fx_bvh_nearest(bvh, 0.25f, fx_v3(0.4f, 5, 0.7f), FX_FAR);
     CHECK_NEAR(top.position.y, 2, 1e-5);
     CHECK_NEAR(top.velocity.y, 4, 1e-5);
+    CHECK(fx_bvh_nearest(bvh, 0.6f, fx_v3(0.4f, 5, 0.7f), FX_FAR).velocity.y == 0);
     CHECK(!fx_bvh_contains(bvh, 0.1f, fx_v3(0.5f, 1.9f, 0.5f)) &&
           fx_bvh_contains(bvh, 0.25f, fx_v3(0.5f, 1.9f, 0.5f)));
     fx_bvh_destroy(bvh);
@@ -176,6 +177,9 @@ TEST(terrain, "unit/sdf/terrain-is-solid-below-and-a-sheet-nowhere") {
     CHECK_NEAR(fx_grid_sample(ground, 0, fx_v3(0.3f, 0.2f, 0.3f)), -0.13, 1e-4);
     CHECK_NEAR(fx_grid_sample(ground, 0, fx_v3(0.3f, -2.5f, 0.1f)), -0.3, 1e-4);
     CHECK_NEAR(fx_grid_sample(sheet, 0, fx_v3(0.3f, 0.2f, 0.3f)), 0.13, 1e-4);
+    float below;
+    fx_grid_read(ground, 0, (fx_cells){{0, -31, 0}, {1, -30, 1}}, &below);
+    CHECK(below > 0); /* past the clip */
     fx_grid_destroy(ground);
     fx_grid_destroy(sheet);
 }
