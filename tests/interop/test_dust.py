@@ -114,4 +114,4 @@ class Dust(unittest.TestCase):
         self.assertAlmostEqual(opacity.sum() / expected.sum(), 1, delta=0.3)
         # Cycles in Blender 3.4 draws every volume half a voxel along each axis, those that OpenVDB wrote too.
         self.assertGreater(likeness, 0.85)
-        np.testing.assert_allclose(centroid(opacity), centroid(expected), rtol=0, atol=1)
+        np.testing.assert_allclose(centroid(opacity), centroid(expected) + 0.5, rtol=0, atol=1)
