@@ -1833,7 +1833,9 @@ static fxi_wide fxi_face_velocity(const fxi_placed *placed, fx_vec3 turning, fxi
                                    : axis == 1 ? spin.y
                                                : spin.z,
                                    fx_v3_at(motion->velocity, axis));
-    for (; wanted && placed->region->shape.kind == FX_SHAPE_MESH; wanted &= wanted - 1) {
+    const bool deforms =
+        placed->region->shape.kind == FX_SHAPE_MESH && placed->region->shape.mesh->top_speed > 0;
+    for (; wanted && deforms; wanted &= wanted - 1) {
         const int l = fxi_lowest_bit(wanted);
         FXI_LANE(velocity, l) = fx_v3_at(fxi_placed_velocity(placed, fxi_lane3(&p, l)), axis);
     }

@@ -4414,10 +4414,57 @@ FXI_KERNEL fxi_wide fxi_primitive_distance(const fx_shape *shape, fxi_wide3 p) {
     }
 }
 
-static float fxi_mesh_distance(const fx_bvh *mesh, float time, fx_vec3 p, float reach) {
-    const fx_hit nearest = fx_bvh_nearest(mesh, time, p, reach);
-    const float distance = nearest.found ? nearest.distance : reach;
-    return fx_bvh_contains(mesh, time, p) ? -distance : distance;
+#define FXI_SHARED_FACES 48 /* past this many near a batch of points, each does better to search alone */
+
+/* Unsigned distances, up to `reach`. Points that lie together, as a row of cells does, share one search. */
+static fxi_wide fxi_mesh_gaps(const fx_bvh *mesh, float time, const fxi_wide3 *p, int first, int end,
+                              float reach) {
+    fx_bounds box = fx_bounds_empty();
+    for (int l = first; l < end; l++) box = fx_bounds_add(box, fxi_lane3(p, l));
+    fxi_search search = fxi_search_in(mesh, fx_bounds_grow(box, reach));
+    fxi_wide squared = fxi_splat(FX_FAR);
+    for (int faces = 0; faces < FXI_SHARED_FACES; faces++) {
+        const uint32_t face = fxi_search_next(&search);
+        if (face == FXI_NONE) return fxi_min(fxi_sqrt(squared), fxi_splat(reach));
+        const fxi_triangle triangle = fxi_face_at(mesh, face, fxi_bvh_phase(mesh, time));
+        if (!fxi_bounds_overlap(fxi_triangle_bounds(&triangle), search.box)) continue;
+        const fxi_facet facet = fxi_facet_of(&triangle);
+        squared = fxi_min(fxi_facet_distance_squared(&facet, *p), squared);
+    }
+    fxi_wide gaps = fxi_splat(reach);
+    for (int l = first; l < end; l++) {
+        const fx_hit nearest = fx_bvh_nearest(mesh, time, fxi_lane3(p, l), reach);
+        if (nearest.found) FXI_LANE(gaps, l) = nearest.distance;
+    }
+    return gaps;
+}
+
+static bool fxi_is_straight(const fxi_wide3 *p, int first, int last) {
+    float length = 0;
+    for (int l = first; l < last; l++) length += fx_v3_distance(fxi_lane3(p, l), fxi_lane3(p, l + 1));
+    return length <= 1.001f * fx_v3_distance(fxi_lane3(p, first), fxi_lane3(p, last));
+}
+
+/* A run of points with no triangle between them is all on one side if its two ends agree. Round an open
+   mesh that is trusted only for a straight run, since a crooked one may go in at a hole and out again. */
+static fxi_wide fxi_mesh_distance(const fx_bvh *mesh, float time, const fxi_wide3 *p, int first, int end,
+                                  float reach) {
+    fxi_wide d = fxi_mesh_gaps(mesh, time, p, first, end, reach);
+    for (int last = first; first < end; first = ++last) {
+        while (last + 1 < end && fx_v3_distance(fxi_lane3(p, last), fxi_lane3(p, last + 1)) <
+                                     0.99f * (FXI_LANE(d, last) + FXI_LANE(d, last + 1))) {
+            last++;
+        }
+        const bool inside = fx_bvh_contains(mesh, time, fxi_lane3(p, first));
+
+        const bool alike = last == first || ((mesh->watertight || fxi_is_straight(p, first, last)) &&
+                                             fx_bvh_contains(mesh, time, fxi_lane3(p, last)) == inside);
+        for (int l = first; l <= last; l++) {
+            if (alike ? inside : fx_bvh_contains(mesh, time, fxi_lane3(p, l)))
+                FXI_LANE(d, l) = -FXI_LANE(d, l);
+        }
+    }
+    return d;
 }
 
 /* ---- Motion ---- */
@@ -4558,14 +4605,16 @@ FXI_PRIVATE fxi_wide fxi_placed_distance(const fxi_placed *placed, const fxi_wid
                fxi_dot(offset, fxi_splat3(placed->axes[2])));
     const float thickness = placed->region->thickness;
     if (shape->kind < FX_SHAPE_FIELD) return fxi_offset(fxi_primitive_distance(shape, local), -thickness);
+    first = fxi_maxi(first, 0);
+    end = fxi_mini(end, FXI_LANES);
+    if (shape->kind == FX_SHAPE_MESH) {
+        return fxi_offset(
+            fxi_mesh_distance(shape->mesh, placed->motion.time, &local, first, end, reach + thickness),
+            -thickness);
+    }
     float distances[FXI_LANES];
     fxi_store(distances, fxi_splat(FX_FAR));
-    for (int l = fxi_maxi(first, 0); l < fxi_mini(end, FXI_LANES); l++) {
-        const fx_vec3 p = fxi_lane3(&local, l);
-        distances[l] = shape->kind == FX_SHAPE_FIELD
-                           ? fx_grid_sample(shape->field, 0, p)
-                           : fxi_mesh_distance(shape->mesh, placed->motion.time, p, reach + thickness);
-    }
+    for (int l = first; l < end; l++) distances[l] = fx_grid_sample(shape->field, 0, fxi_lane3(&local, l));
     return fxi_offset(fxi_load(distances), -thickness);
 }
 
@@ -4599,11 +4648,14 @@ FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
     const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
     const float radius = fx_v3_distance(centre, box.hi);
     const fx_grid *field = placed->region->shape.field;
-    const fx_bvh *mesh = placed->region->shape.mesh;
-    if (placed->region->shape.kind == FX_SHAPE_MESH && mesh->inside == FX_INSIDE_BELOW)
-        return true; /* its rim is no face */
-    if (placed->region->shape.kind != FX_SHAPE_FIELD)
-        return fxi_placed_distance_to(placed, centre, 2 * radius) <= radius;
+    if (placed->region->shape.kind != FX_SHAPE_FIELD) {
+        bool touches = fxi_placed_distance_to(placed, centre, 2 * radius) <= radius;
+        /* A mesh's inside can end where it has no face: under a terrain's rim, or across a hole. */
+        for (int c = 0; c < 8 && !touches && placed->region->shape.kind == FX_SHAPE_MESH; c++) {
+            touches = fxi_placed_distance_to(placed, fxi_bounds_corner(box, c), radius) < 0;
+        }
+        return touches;
+    }
     /* A field knows no distances past its band, but where it stores nothing, nothing is. */
     fx_bounds local = fx_bounds_empty();
     for (int c = 0; c < 8; c++)

@@ -51,6 +51,7 @@ TEST(frame_rate, "effect/gas-frame-rate") {
         fx_gas_desc desc = fx_gas_defaults();
         desc.domain = fx_domain_box(fx_v3(-1, -0.4f, -1), fx_v3(1, 3.6f, 1), test_is_long() ? 0.05f : 0.1f);
         desc.dissipation = 0.5f;
+        desc.confinement = desc.turbulence = 0; /* with these, any change gives another take */
         const fx_emitter emitter = fx_emitter_defaults();
         const fx_scene scene = kit_scene(&emitter, NULL, NULL);
         fx_gas *gas = kit_gas(&desc);
@@ -60,7 +61,7 @@ TEST(frame_rate, "effect/gas-frame-rate") {
     test_note("at 24 and 240 frames a second: %.3f and %.3f kg, centred %.2f and %.2f m up", smoke[0].total,
               smoke[1].total, smoke[0].centre.y, smoke[1].centre.y);
     CHECK_NEAR(smoke[0].total, smoke[1].total, 0.1 * smoke[1].total);
-    CHECK_NEAR(smoke[0].centre.y, smoke[1].centre.y, 0.15 * smoke[1].centre.y);
+    CHECK_NEAR(smoke[0].centre.y, smoke[1].centre.y, 0.1 * smoke[1].centre.y);
 }
 
 TEST(wind, "effect/gas-wind") {

@@ -44,6 +44,31 @@ TEST(shapes, "unit/regions/each-shape-answers-distance-and-segments") {
     fx_bvh_destroy(bvh);
 }
 
+TEST(batches, "unit/regions/a-batch-agrees-with-single-mesh-queries") {
+    kit_mesh *mesh = kit_new_mesh();
+    kit_add_box(mesh, fx_v3(-1, -1, -1), fx_v3(0, 0, 0));
+    kit_add_ball(mesh, fx_v3(0.5f, 0.5f, 0.5f), 0.5f);
+    kit_remove(mesh, 0, 2);
+    fx_bvh *bvh = kit_bvh(mesh, FX_INSIDE_ENCLOSED);
+    fx_region region = fx_collider_defaults().region;
+    region.shape = fx_shape_mesh(bvh);
+    for (int n = 0; n < 600; n++) {
+        fx_vec3 points[21];
+        float distances[21];
+        for (int i = 0; i < 21; i++) {
+            const int id = n % 2 ? n : 1000 * n + i; /* a row, or a scatter */
+            points[i] = fx_v3(fx_random(1, id) - 1.6f + 0.1f * (float)i, 2 * fx_random(2, id) - 1,
+                              2 * fx_random(3, id) - 1);
+        }
+        fx_region_distance(&region, 0, points, 21, 0.2f, distances);
+        for (int i = 0; i < 21; i++) {
+            const float gap = fx_minf(fx_bvh_nearest(bvh, 0, points[i], FX_FAR).distance, 0.2f);
+            CHECK_NEAR(distances[i], fx_bvh_contains(bvh, 0, points[i]) ? -gap : gap, 1e-5);
+        }
+    }
+    fx_bvh_destroy(bvh);
+}
+
 TEST(spin, "unit/regions/spin-past-a-turn-a-step") {
     fx_region region = fx_collider_defaults().region;
     region.shape = fx_shape_box(fx_v3(1, 0.1f, 0.1f));
