@@ -46,7 +46,7 @@ PAPERS
 
 CONTENTS
     1 Pressure: the operator, assembly, sealed pockets, the V-cycle, conjugate gradients, projection
-    2 Gas: settings, extent, solids, sources, forces, the step, saved state
+    2 Gas: settings, extent, solids, sources, forces, viscosity, the step, saved state
 
 The licence is at the end of the file. */
 
@@ -157,6 +157,12 @@ typedef struct fx_gas_desc {
     int max_substeps;
     float tolerance; /* 1/s: the largest divergence to leave */
     int max_iterations;
+
+    /* Physical viscosity, which air has too little of to see. With it, gas sticks to colliders, and to the
+       walls that `no_slip` names; those may slide in their own planes. */
+    float viscosity;          /* m^2/s */
+    uint32_t no_slip;         /* FX_WALL_ bits */
+    fx_vec3 wall_velocity[6]; /* m/s, in the order of those bits */
 } fx_gas_desc;
 
 typedef struct fx_gas_report {
@@ -168,6 +174,7 @@ typedef struct fx_gas_report {
     bool iterations_capped; /* a solve stopped short of its tolerance */
     float residual;         /* 1/s: the largest divergence that a solve left */
     float trapped;          /* 1/s: see fx_pressure_report */
+    bool viscosity_capped;  /* a substep was too long for all of the viscosity; lower cfl or dt */
     double emitted;         /* kg of smoke added */
     double mass;            /* kg of smoke at the end */
     float max_speed;        /* m/s: the largest component of velocity at the end */
@@ -410,8 +417,7 @@ typedef struct fxi_faces {
     fxi_view open, density, surface; /* with a halo along the axis; the last two may have no data */
 } fxi_faces;
 
-static fxi_faces fxi_faces_of(const fx_projection *projection, uint64_t key, int axis) {
-    const fx_domain *domain = &projection->velocity->desc.domain;
+static fxi_faces fxi_faces_of(const fx_domain *domain, uint64_t key, int axis) {
     const fx_cells local = fxi_cells_relative(domain->cells, fxi_tile_cells(key));
     fxi_faces faces;
     FXI_CLEAR(faces);
@@ -456,7 +462,7 @@ static void fxi_assemble_axis(const fx_projection *projection, uint64_t key, int
                               fxi_coefficients *out, float *least, float *most) {
     const fx_cells whole = fxi_whole_tile(), part = fxi_tile_part(key, projection->velocity->range);
     const uint32_t upper_side = fxi_upper_side(axis), both_sides = upper_side | fxi_lower_side(axis);
-    fxi_faces faces = fxi_faces_of(projection, key, axis);
+    fxi_faces faces = fxi_faces_of(&projection->velocity->desc.domain, key, axis);
     if (projection->open) faces.open = fxi_grid_halo(projection->open, axis, key, upper_side, scratch);
     if (projection->density)
         faces.density = fxi_grid_halo(projection->density, axis, key, upper_side, scratch + FXI_HALO_FLOATS);
@@ -536,7 +542,7 @@ static void fxi_count_faces(const fx_projection *projection, const fxi_level *le
     const uint64_t key = projection->velocity->tiles.keys[index];
     tile->rows = fxi_tile_part(key, projection->velocity->desc.domain.cells);
     for (int axis = 0; axis < 3; axis++) {
-        const fxi_faces faces = fxi_faces_of(projection, key, axis);
+        const fxi_faces faces = fxi_faces_of(&projection->velocity->desc.domain, key, axis);
         const int32_t side = fxi_tile_side(axis);
         const bool last_face_missing =
             tile->neighbours[2 * axis + 1] == level->keys.count && faces.walls[1] != side;
@@ -1181,7 +1187,7 @@ FXI_KERNEL void fxi_subtract_outflow(const fx_projection *projection, const fxi_
     const uint32_t side = fxi_upper_side(axis);
     const fxi_view velocity = fxi_grid_halo(projection->velocity, axis, key, side, scratch);
     const fx_cells rows = tile->rows;
-    fxi_faces faces = fxi_faces_of(projection, key, axis);
+    fxi_faces faces = fxi_faces_of(&projection->velocity->desc.domain, key, axis);
     fxi_view solid = fxi_view_of(NULL, 0, 0);
     faces.axis = axis;
     if (tile->solid) faces.open = fxi_grid_halo(projection->open, axis, key, side, scratch + FXI_HALO_FLOATS);
@@ -1242,7 +1248,7 @@ FXI_KERNEL fxi_wide fxi_subtract_gradient(const fx_projection *projection, const
     const fxi_view solid = s->tile->solid && projection->solid_velocity
                                ? fxi_grid_find(projection->solid_velocity, axis, key)
                                : none;
-    fxi_faces faces = fxi_faces_of(projection, key, axis);
+    fxi_faces faces = fxi_faces_of(&projection->velocity->desc.domain, key, axis);
     fxi_wide most = fxi_zero();
     faces.axis = axis;
     FXI_EACH_VECTOR(part) {
@@ -1463,6 +1469,7 @@ enum {
     FXI_EXPOSURE,
     FXI_EXPANSION,
     FXI_EXPANDED,
+    FXI_DIFFUSED,
     FXI_CURL,
     FXI_ACCELERATION,
     FXI_GAS_SCRATCH_GRIDS
@@ -1498,6 +1505,7 @@ typedef struct fxi_substep {
     float share;    /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
     float kept;     /* the share of that field that a loop leaves */
     double emitted; /* kg */
+    bool viscosity_capped;
     fx_pressure_report pressure;
 } fxi_substep;
 
@@ -1585,8 +1593,22 @@ static fx_status fxi_need_gas_layout(const fx_gas_desc *desc, fx_error *error) {
                : FX_OK;
 }
 
+static fx_status fxi_need_gas_viscosity(const fx_gas_desc *desc, fx_error *error) {
+    FXI_NEED_RANGE(desc, viscosity, 0, FXI_HUGE);
+    FXI_NEED_COUNT(desc, no_slip, 0, FX_WALL_ALL);
+    for (int side = 0; side < 6; side++) {
+        FXI_TRY(fxi_blame_item(fxi_need_vec3("the velocity", &desc->wall_velocity[side], error),
+                               "wall_velocity", (size_t)side, error));
+        if (!(desc->no_slip >> side & 1) || fxi_is_wall(&desc->domain, side / 2, side % 2)) continue;
+        return FXI_FAIL(error, FX_INVALID, "no_slip is %u, but the domain's %c%c side is open",
+                        (unsigned)desc->no_slip, "-+"[side % 2], "xyz"[side / 2]);
+    }
+    return FX_OK;
+}
+
 static fx_status fxi_need_gas_desc(const fx_gas_desc *desc, fx_error *error) {
     FXI_TRY(fxi_need_gas_layout(desc, error));
+    FXI_TRY(fxi_need_gas_viscosity(desc, error));
     const float up_length = fx_v3_length(desc->up);
     FXI_NEED_RANGE(desc, margin, 0, FXI_HUGE);
     FXI_NEED_COUNT(desc, advection, FX_SEMI_LAGRANGIAN, FX_MACCORMACK);
@@ -1629,7 +1651,7 @@ static fx_status fxi_gas_make_grids(fx_gas *gas, const fx_host *host, fx_error *
         FXI_TRY(fx_grid_create(&field, &gas->next[f], error));
     }
     for (int g = 0; g < FXI_GAS_SCRATCH_GRIDS; g++) {
-        const bool staggered = g == FXI_OPEN || g == FXI_SOLID_VELOCITY;
+        const bool staggered = g == FXI_OPEN || g == FXI_SOLID_VELOCITY || g == FXI_DIFFUSED;
         const int channels = g == FXI_CURL ? 4 : staggered || g == FXI_ACCELERATION ? 3 : 1;
         FXI_TRY(fxi_grid_create_sparse(host, &gas->desc.domain, channels, staggered, g == FXI_OPEN,
                                        &gas->grids[g], error));
@@ -2364,6 +2386,100 @@ static fx_status fxi_gas_accelerate(fxi_substep *step, fx_error *error) {
     return FX_OK;
 }
 
+/* ---- Viscosity ---- */
+
+/* Gas is thin, so a few explicit sweeps are cheaper than a solve. */
+#define FXI_SWEEP_DIFFUSION 0.125f /* viscosity dt / cell_size^2 in one sweep; stable up to 1/6 */
+#define FXI_SWEEP_PAIR_LIMIT 200
+
+typedef struct fxi_diffusion {
+    const fx_gas *gas;
+    const fx_grid *from;
+    fx_grid *to;
+    float amount; /* viscosity dt / cell_size^2 */
+} fxi_diffusion;
+
+/* What one component meets along one axis of a tile. */
+typedef struct fxi_shear_walls {
+    int32_t beside[2];       /* the index of the cells next to each wall, or -1 */
+    float grip[2], slide[2]; /* 0 if it slips and 2 if not, being half a cell away; and its own m/s */
+} fxi_shear_walls;
+
+static fxi_shear_walls fxi_shear_walls_of(const fx_gas_desc *desc, uint64_t key, int component, int axis) {
+    const fx_cells local = fxi_cells_relative(desc->domain.cells, fxi_tile_cells(key));
+    fxi_shear_walls walls;
+    for (int upper = 0; upper < 2; upper++) {
+        const bool shears = axis != component && fxi_is_wall(&desc->domain, axis, upper);
+        walls.beside[upper] = !shears ? -1 : upper ? local.hi[axis] - 1 : local.lo[axis];
+        walls.grip[upper] = desc->no_slip >> (2 * axis + upper) & 1 ? 2 : 0;
+        walls.slide[upper] = fx_v3_at(desc->wall_velocity[2 * axis + upper], component);
+    }
+    return walls;
+}
+
+/* The second difference along one axis. */
+FXI_KERNEL fxi_wide fxi_viscous_pull(fxi_view u, const fxi_shear_walls *walls, int axis, int32_t i, int32_t j,
+                                     int32_t k) {
+    const fxi_wide own = fxi_get(u, i, j, k),
+                   index = axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
+    fxi_wide pull = fxi_zero();
+    for (int upper = 0; upper < 2; upper++) {
+        const fxi_wide by_gas = fxi_sub(fxi_get(fxi_shifted(u, axis, 2 * upper - 1), i, j, k), own);
+        const fxi_wide by_wall = fxi_scale(fxi_sub(fxi_splat(walls->slide[upper]), own), walls->grip[upper]);
+        pull = fxi_add(
+            pull, fxi_select(fxi_differ(index, fxi_splat((float)walls->beside[upper])), by_gas, by_wall));
+    }
+    return pull;
+}
+
+static void fxi_diffuse_component(const fxi_diffusion *job, size_t tile, int component, float *scratch) {
+    const fx_gas *gas = job->gas;
+    const uint64_t key = job->to->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, fxi_channel_cells(job->to, component));
+    const fxi_view u = fxi_grid_halo(job->from, component, key, FX_WALL_ALL, scratch),
+                   result = fxi_grid_tile(job->to, component, tile);
+    const fxi_view open = fxi_grid_find(gas->grids[FXI_OPEN], component, key),
+                   solid = fxi_grid_find(gas->grids[FXI_SOLID_VELOCITY], component, key);
+    const fxi_faces faces = fxi_faces_of(&gas->desc.domain, key, component);
+    fxi_shear_walls walls[3];
+    for (int axis = 0; axis < 3; axis++) walls[axis] = fxi_shear_walls_of(&gas->desc, key, component, axis);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide pull = fxi_add(
+            fxi_viscous_pull(u, &walls[0], 0, i, j, k),
+            fxi_add(fxi_viscous_pull(u, &walls[1], 1, i, j, k), fxi_viscous_pull(u, &walls[2], 2, i, j, k)));
+        const fxi_wide moved = fxi_madd(fxi_get(u, i, j, k), pull, fxi_splat(job->amount));
+        const fxi_wide stuck =
+            fxi_select(fxi_positive(fxi_get(open, i, j, k)), moved, fxi_get(solid, i, j, k));
+        fxi_put(result, &part, i, j, k, fxi_unless_wall(&faces, 0, i, j, k, stuck));
+    }
+}
+
+static void fxi_diffuse_tile(void *user, size_t tile, int worker) {
+    const fxi_diffusion *job = (const fxi_diffusion *)user;
+    for (int component = 0; component < 3; component++)
+        fxi_diffuse_component(job, tile, component, fxi_scratch_of(&job->gas->scratch, worker));
+}
+
+static fx_status fxi_gas_diffuse(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    if (gas->desc.viscosity == 0) return FX_OK;
+    fx_grid *velocity = gas->next[FXI_VELOCITY], *between = gas->grids[FXI_DIFFUSED];
+    for (int axis = 0; axis < 3; axis++)
+        fxi_grid_set_background(between, axis, velocity->desc.background[axis]);
+    FXI_TRY(fxi_grid_retile(between, &velocity->tiles, error));
+    const float h = gas->desc.domain.cell_size, total = gas->desc.viscosity * step->dt / h / h;
+    const int wanted = fxi_floor_cell(total / (2 * FXI_SWEEP_DIFFUSION)) + 1,
+              pairs = fxi_mini(wanted, FXI_SWEEP_PAIR_LIMIT);
+    const float amount = fx_minf(total / (float)(2 * pairs), FXI_SWEEP_DIFFUSION);
+    fxi_diffusion there = {gas, velocity, between, amount}, back = {gas, between, velocity, amount};
+    step->viscosity_capped = pairs < wanted;
+    for (int pair = 0; pair < pairs; pair++) {
+        fx_parallel_for(&gas->desc.host, velocity->tiles.count, fxi_diffuse_tile, &there);
+        fx_parallel_for(&gas->desc.host, velocity->tiles.count, fxi_diffuse_tile, &back);
+    }
+    return FX_OK;
+}
+
 /* ---- The step ---- */
 
 static fx_status fxi_gas_project(fxi_substep *step, fx_error *error) {
@@ -2399,6 +2515,7 @@ static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_fade(step, error));
     FXI_TRY(fxi_gas_emit(step, error));
     FXI_TRY(fxi_gas_accelerate(step, error));
+    FXI_TRY(fxi_gas_diffuse(step, error));
     FXI_TRY(fxi_gas_project(step, error));
     fxi_gas_commit(step->gas, step->dt);
     return FX_OK;
@@ -2421,6 +2538,7 @@ static void fxi_gas_record(const fxi_substep *step, float speed, fx_gas_report *
     report->iterations_capped = report->iterations_capped || !step->pressure.converged;
     report->residual = fx_maxf(report->residual, step->pressure.residual);
     report->trapped = fx_maxf(report->trapped, step->pressure.trapped);
+    report->viscosity_capped = report->viscosity_capped || step->viscosity_capped;
     report->emitted += step->emitted;
     report->max_speed = step->gas->pressure->top_speed;
     for (int axis = 0; axis < 3; axis++)
@@ -2499,6 +2617,9 @@ static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
     FXI_ARCHIVE_32(archive, desc->up);
     FXI_ARCHIVE_32(archive, desc->wind);
     FXI_ARCHIVE_32(archive, desc->seed);
+    FXI_ARCHIVE_32(archive, desc->viscosity);
+    FXI_ARCHIVE_32(archive, desc->no_slip);
+    FXI_ARCHIVE_32(archive, desc->wall_velocity);
     FXI_ARCHIVE_SMALL(archive, fx_storage, desc->storage, FX_DENSE);
     FXI_ARCHIVE_SMALL(archive, fx_gas_extent, desc->extent, FX_GAS_TILES);
     FXI_ARCHIVE_SMALL(archive, fx_advect_scheme, desc->advection, FX_MACCORMACK);

@@ -8,6 +8,7 @@ static fx_gas_desc busy_gas(fx_host host) {
     desc.extent = FX_GAS_TILES;
     desc.host = host;
     desc.cfl = 1;
+    desc.viscosity = 0.01f;
     desc.field_count = 1;
     desc.fields[0] = (fx_gas_field_desc){"dye", 0.2f};
     return desc;
@@ -240,6 +241,7 @@ TEST(wild, "property/gas/wild-settings-are-survived") {
                                          &desc.wind.x,
                                          &desc.cfl,
                                          &desc.margin,
+                                         &desc.viscosity,
                                          &desc.tolerance,
                                          &emitter.rate,
                                          &emitter.heating,
@@ -252,7 +254,7 @@ TEST(wild, "property/gas/wild-settings-are-survived") {
                                          &ball.friction,
                                          &dt};
         for (uint64_t n = 0; n < 3; n++)
-            *settings[(int)(19 * fx_random(seed, n))] = values[(int)(8 * fx_random(seed, n + 9))];
+            *settings[(int)(20 * fx_random(seed, n))] = values[(int)(8 * fx_random(seed, n + 9))];
         ball.region.motion.pose.position.x = 0.3f;
         const fx_scene scene = kit_scene(&emitter, &ball, NULL);
         fx_gas *gas;
