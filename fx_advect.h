@@ -38,16 +38,17 @@ EXAMPLE: a speck carried by a steady wind
     }
 
 LIMITS
-    Both schemes are stable at any time step, and make no new maxima or minima. Neither conserves a field's
+    The grid schemes are stable at any time step, and make no new maxima or minima. Neither conserves a field's
     sum exactly. Each traces a straight line, so keep a step to a few cells where the flow curves. A sparse
     result is laid out for the fastest speed anywhere, so a very long step costs memory too.
 
 PAPERS
     Stam 1999, Stable Fluids. Selle, Fedkiw, Kim, Liu and Rossignac 2008, An Unconditionally Stable
-    MacCormack Method.
+    MacCormack Method. Tessendorf, Fluid Simulation in the Movies.
 
 CONTENTS
     1 Tracing (private)   2 Sampling (private)   3 Schemes (private)   4 The advection stage
+    5 Gridless advection   6 SELMA
 
 The licence is at the end of the file. */
 
@@ -91,6 +92,56 @@ FX_LINKAGE void fx_advect_destroy(fx_advect *advect);
    If memory runs out, the result's values are unspecified. */
 FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
                                      float dt, fx_grid *result, fx_error *error);
+
+/* ==== 5 Gridless advection ============================================================================ */
+
+/* One step of a flow. The velocity (m/s) has three channels, staggered or not, and any cell size. */
+typedef struct fx_flow_step {
+    const fx_grid *velocity;
+    float dt; /* s */
+} fx_flow_step;
+
+/* What `field` would be at some points after the steps, which come in order of time. Each point is traced
+   back through all of them and the field is read once, so nothing blurs; the cost grows with the steps.
+   `values` gets the field's channels for each point. All grids share one origin. Call it from any thread. */
+FX_LINKAGE fx_status fx_gridless_sample(const fx_grid *field, const fx_flow_step *steps, size_t step_count,
+                                        const fx_vec3 *points, size_t count, float *values, fx_error *error);
+
+/* ==== 6 SELMA ========================================================================================= */
+
+/* Semi-Lagrangian mapping: the end of each cell's trace is kept on a grid, so a sample costs the same after
+   any number of steps, and it is the map that blurs, not the field. When the map is stretched too far, the
+   field is baked through it and the map starts again, while the old pair fades out. */
+typedef struct fx_selma_desc {
+    uint32_t cookie;
+    fx_domain domain;     /* the velocity's, all of which the map covers; must be set */
+    const fx_grid *field; /* copied; centred, with the same origin. Finer cells keep more through a bake. */
+    float max_stretch;    /* the gradient of the map's displacement at which it starts again */
+    float fade;           /* s over which the old pair gives way; there is no other bake meanwhile */
+    fx_host host;
+} fx_selma_desc;
+
+typedef struct fx_selma_report {
+    float stretch; /* before any bake */
+    bool baked;
+} fx_selma_report;
+
+typedef struct fx_selma fx_selma;
+
+FX_LINKAGE fx_selma_desc fx_selma_defaults(void);
+FX_LINKAGE fx_status fx_selma_create(const fx_selma_desc *desc, fx_selma **selma, fx_error *error);
+FX_LINKAGE void fx_selma_destroy(fx_selma *selma);
+
+/* `velocity` is staggered, in m/s, and best taken at the middle of the step. `report` may be NULL. A step
+   that fails changes nothing. */
+FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, float dt,
+                                   fx_selma_report *report, fx_error *error);
+/* `values` gets the field's channels for each point. */
+FX_LINKAGE void fx_selma_sample(const fx_selma *selma, const fx_vec3 *points, size_t count, float *values);
+
+FX_LINKAGE fx_status fx_selma_save(const fx_selma *selma, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_selma_load(const fx_stream *stream, const fx_host *host, fx_selma **selma,
+                                   fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -529,6 +580,326 @@ FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, co
     if (!field->desc.staggered) return fxi_advect_centred(advect, field, velocity, speed, dt, result, error);
     if (result->tiles.count == 0) FXI_TRY(fxi_grid_retile(result, &field->tiles, error));
     return fxi_advect_tiles(advect, field, velocity, dt, result, error);
+}
+
+/* ==== 5 Gridless advection ============================================================================ */
+
+static fx_status fxi_need_origin(const char *name, const fx_grid *grid, const fx_domain *domain,
+                                 fx_error *error) {
+    const fx_dvec3 gap = fx_d3_sub(grid->desc.domain.origin, domain->origin);
+    if (gap.x == 0 && gap.y == 0 && gap.z == 0) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID,
+                    "the origin of %s is (%g, %g, %g) away from the others'; they must share one", name,
+                    gap.x, gap.y, gap.z);
+}
+
+static fx_status fxi_need_flow_step(const fx_flow_step *step, const fx_grid *field, fx_error *error) {
+    FXI_NEED(step->velocity);
+    FXI_NEED_RANGE(step, dt, -FXI_HUGE, FXI_HUGE);
+    FXI_TRY(fxi_need_count("the velocity's number of channels", step->velocity->desc.channels, 3, 3, error));
+    return fxi_need_origin("velocity", step->velocity, &field->desc.domain, error);
+}
+
+/* By the midpoint rule. An Euler step would spiral out of every vortex. */
+static fx_vec3 fxi_trace_back(const fx_flow_step *step, fx_vec3 p) {
+    const fx_vec3 middle = fx_v3_madd(p, fx_grid_sample_vector(step->velocity, p), -step->dt / 2);
+    return fx_v3_madd(p, fx_grid_sample_vector(step->velocity, middle), -step->dt);
+}
+
+FX_LINKAGE fx_status fx_gridless_sample(const fx_grid *field, const fx_flow_step *steps, size_t step_count,
+                                        const fx_vec3 *points, size_t count, float *values, fx_error *error) {
+    FXI_NEED(field);
+    if (step_count) FXI_NEED(steps);
+    if (count) FXI_NEED(points);
+    if (count) FXI_NEED(values);
+    for (size_t s = 0; s < step_count; s++)
+        FXI_TRY(fxi_blame_item(fxi_need_flow_step(&steps[s], field, error), "steps", s, error));
+    for (size_t n = 0; n < count; n++) {
+        fx_vec3 p = points[n];
+        for (size_t s = step_count; s-- > 0;) p = fxi_trace_back(&steps[s], p);
+        for (int channel = 0; channel < field->desc.channels; channel++)
+            *values++ = fx_grid_sample(field, channel, p);
+    }
+    return FX_OK;
+}
+
+/* ==== 6 SELMA ========================================================================================= */
+
+/* A field as it was at some moment, and how far each cell's content has come since. */
+typedef struct fxi_mapped {
+    fx_grid *field;
+    fx_grid *map; /* m: from each centre back to where it was */
+    fx_grid *next_map;
+} fxi_mapped;
+
+struct fx_selma {
+    fx_selma_desc desc;
+    fxi_mapped young, old;
+    float old_share; /* of a sample: 1 just after a bake, falling to 0 */
+    fx_grid *midway; /* the velocity half a step back along each trace */
+    fx_advect *advect;
+    fxi_keyset tiles;
+    fxi_buffer tallies;
+    fxi_scratch scratch;
+};
+
+typedef struct fxi_selma_pass {
+    fx_selma *selma;
+    fx_grid *grid; /* being written */
+    float dt;
+} fxi_selma_pass;
+
+static void fxi_mapped_add(const fx_grid *field, const fx_grid *map, fx_vec3 p, float share, float *values) {
+    p = fx_v3_add(p, fx_grid_sample_vector(map, p));
+    for (int channel = 0; channel < field->desc.channels; channel++)
+        values[channel] += share * fx_grid_sample(field, channel, p);
+}
+
+FX_LINKAGE void fx_selma_sample(const fx_selma *selma, const fx_vec3 *points, size_t count, float *values) {
+    const size_t channels = (size_t)selma->young.field->desc.channels;
+    fxi_fill(values, count * channels, 0);
+    for (size_t n = 0; n < count; n++, values += channels) {
+        fxi_mapped_add(selma->young.field, selma->young.map, points[n], 1 - selma->old_share, values);
+        if (selma->old_share > 0)
+            fxi_mapped_add(selma->old.field, selma->old.map, points[n], selma->old_share, values);
+    }
+}
+
+/* Adds this step's own trace to a map that has been carried along it. */
+static void fxi_extend_map_tile(void *user, size_t tile, int worker) {
+    const fxi_selma_pass *pass = (const fxi_selma_pass *)user;
+    const uint64_t key = pass->grid->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, pass->grid->range);
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view map = fxi_grid_tile(pass->grid, axis, tile);
+        const fxi_view u = fxi_grid_halo(pass->selma->midway, axis, key, fxi_upper_side(axis),
+                                         fxi_scratch_of(&pass->selma->scratch, worker));
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide both = fxi_add(fxi_get(u, i, j, k), fxi_get(fxi_shifted(u, axis, 1), i, j, k));
+            fxi_put(map, &part, i, j, k, fxi_madd(fxi_get(map, i, j, k), both, fxi_splat(-pass->dt / 2)));
+        }
+    }
+}
+
+static void fxi_map_stretch_tile(void *user, size_t tile, int worker) {
+    const fxi_selma_pass *pass = (const fxi_selma_pass *)user;
+    const uint64_t key = pass->grid->tiles.keys[tile];
+    const uint32_t sides = FX_WALL_X_HI | FX_WALL_Y_HI | FX_WALL_Z_HI;
+    fxi_wide most = fxi_zero();
+    for (int channel = 0; channel < 3; channel++) {
+        const fxi_view map =
+            fxi_grid_halo(pass->grid, channel, key, sides, fxi_scratch_of(&pass->selma->scratch, worker));
+        for (int axis = 0; axis < 3; axis++) {
+            fx_cells pairs = pass->grid->range;
+            pairs.hi[axis]--;
+            const fx_cells part = fxi_tile_part(key, pairs);
+            FXI_EACH_VECTOR(part) {
+                const fxi_wide change =
+                    fxi_abs(fxi_sub(fxi_get(fxi_shifted(map, axis, 1), i, j, k), fxi_get(map, i, j, k)));
+                most = fxi_max(fxi_where(fxi_within(i, part.lo[0], part.hi[0]), change), most);
+            }
+        }
+    }
+    ((fxi_tally *)pass->selma->tallies.data)[tile] = fxi_tally_of(fxi_zero(), most);
+}
+
+static fx_status fxi_selma_carry(fx_selma *selma, const fxi_mapped *mapped, float dt, fx_error *error) {
+    fxi_selma_pass pass = {selma, mapped->next_map, dt};
+    selma->advect->desc.scheme = FX_MACCORMACK;
+    FXI_TRY(fxi_advect_tiles(selma->advect, mapped->map, selma->midway, dt, mapped->next_map, error));
+    fx_parallel_for(&selma->desc.host, pass.grid->tiles.count, fxi_extend_map_tile, &pass);
+    return FX_OK;
+}
+
+static void fxi_bake_tile(void *user, size_t tile, int worker) {
+    const fxi_selma_pass *pass = (const fxi_selma_pass *)user;
+    const fx_cells cells = fxi_tile_cells(pass->grid->tiles.keys[tile]),
+                   part = fxi_tile_part(pass->grid->tiles.keys[tile], pass->grid->range);
+    (void)worker;
+    FXI_EACH_CELL(part) {
+        float values[FX_CHANNEL_LIMIT] = {0};
+        const fx_vec3 p =
+            fx_domain_centre(&pass->grid->desc.domain, cells.lo[0] + i, cells.lo[1] + j, cells.lo[2] + k);
+        fxi_mapped_add(pass->selma->young.field, pass->selma->young.next_map, p, 1, values);
+        for (int channel = 0; channel < pass->grid->desc.channels; channel++)
+            *fxi_at(fxi_grid_tile(pass->grid, channel, tile), i, j, k) = values[channel];
+    }
+}
+
+/* Into the old pair, which no longer shows. */
+static fx_status fxi_selma_bake(fx_selma *selma, fx_error *error) {
+    const fx_domain *domain = &selma->desc.domain;
+    fxi_selma_pass pass = {selma, selma->old.field, 0};
+    fxi_keyset_clear(&selma->tiles);
+    FXI_TRY(fxi_keyset_add_all(&selma->desc.host, &selma->tiles, &selma->young.field->tiles, error));
+    FXI_TRY(fxi_tiles_add(
+        &selma->desc.host, &selma->tiles,
+        fx_domain_cells(&pass.grid->desc.domain, fxi_cells_bounds(domain->cells, domain->cell_size)), error));
+    FXI_TRY(fxi_grid_retile(pass.grid, &selma->tiles, error));
+    fx_parallel_for(&selma->desc.host, pass.grid->tiles.count, fxi_bake_tile, &pass);
+    fx_grid *map = selma->old.next_map;
+    for (size_t tile = 0; tile < map->tiles.count; tile++)
+        fxi_grid_fill_tile(map, tile, map->desc.background);
+    return FX_OK;
+}
+
+static fxi_mapped fxi_mapped_stepped(fxi_mapped mapped) {
+    const fxi_mapped stepped = {mapped.field, mapped.next_map, mapped.map};
+    return stepped;
+}
+
+static fx_status fxi_selma_find_midway(fx_selma *selma, const fx_grid *velocity, float dt, fx_error *error) {
+    float speed;
+    FXI_TRY(fxi_top_speed(&selma->desc.host, &selma->advect->survey, velocity, &speed, error));
+    for (int axis = 0; axis < 3; axis++)
+        fxi_grid_set_background(selma->midway, axis, velocity->desc.background[axis]);
+    selma->advect->desc.scheme = FX_SEMI_LAGRANGIAN;
+    return fxi_advect_tiles(selma->advect, velocity, velocity, dt / 2, selma->midway, error);
+}
+
+FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, float dt,
+                                   fx_selma_report *report, fx_error *error) {
+    FXI_NEED(selma);
+    FXI_TRY(fxi_need_grid("velocity", velocity, &selma->desc.domain, 3, true, error));
+    FXI_TRY(fxi_need_positive("dt", &dt, error));
+    const fx_host *host = &selma->desc.host;
+    const size_t tiles = selma->young.map->tiles.count;
+    const float old_share = dt < selma->desc.fade ? fx_maxf(selma->old_share - dt / selma->desc.fade, 0) : 0;
+    FXI_TRY(fxi_scratch_reserve(host, &selma->scratch, FXI_HALO_FLOATS, error));
+    FXI_TRY(fxi_reserve(host, &selma->tallies, tiles, sizeof(fxi_tally), error));
+    FXI_TRY(fxi_selma_find_midway(selma, velocity, dt, error));
+    FXI_TRY(fxi_selma_carry(selma, &selma->young, dt, error));
+    if (old_share > 0) FXI_TRY(fxi_selma_carry(selma, &selma->old, dt, error));
+    fxi_selma_pass pass = {selma, selma->young.next_map, dt};
+    fx_parallel_for(host, tiles, fxi_map_stretch_tile, &pass);
+    const float stretch =
+        fxi_total((const fxi_tally *)selma->tallies.data, tiles).most / selma->desc.domain.cell_size;
+    const fx_selma_report done = {stretch, old_share == 0 && stretch > selma->desc.max_stretch};
+    if (done.baked) FXI_TRY(fxi_selma_bake(selma, error));
+
+    const fxi_mapped young = fxi_mapped_stepped(selma->young), old = fxi_mapped_stepped(selma->old);
+    selma->young = done.baked ? old : young;
+    selma->old = done.baked ? young : old;
+    selma->old_share = done.baked ? 1 : old_share;
+    if (report) *report = done;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_selma_desc fx_selma_defaults(void) {
+    fx_selma_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.max_stretch = 4;
+    desc.fade = 0.25f;
+    return desc;
+}
+
+static fx_status fxi_selma_make_grid(const fx_selma *selma, bool staggered, fx_grid **grid, fx_error *error) {
+    FXI_TRY(fxi_grid_create_sparse(&selma->desc.host, &selma->desc.domain, 3, staggered, 0, grid, error));
+    return fx_grid_activate(*grid, (*grid)->range, error);
+}
+
+static fx_status fxi_selma_build(fx_selma *selma, const fx_grid *field, fx_error *error) {
+    fx_advect_desc stage = fx_advect_defaults();
+    fx_grid_desc copy = field->desc;
+    stage.host = copy.host = selma->desc.host;
+    copy.storage = FX_SPARSE;
+    FXI_TRY(fx_advect_create(&stage, &selma->advect, error));
+    FXI_TRY(fxi_selma_make_grid(selma, true, &selma->midway, error));
+    for (int pair = 0; pair < 2; pair++) {
+        fxi_mapped *mapped = pair ? &selma->old : &selma->young;
+        FXI_TRY(fx_grid_create(&copy, &mapped->field, error));
+        FXI_TRY(fxi_selma_make_grid(selma, false, &mapped->map, error));
+        FXI_TRY(fxi_selma_make_grid(selma, false, &mapped->next_map, error));
+    }
+    FXI_TRY(fxi_grid_retile(selma->young.field, &field->tiles, error));
+    for (size_t tile = 0; tile < field->tiles.count; tile++) {
+        for (int channel = 0; channel < copy.channels; channel++) {
+            fxi_copy_rows(fxi_grid_tile(selma->young.field, channel, tile),
+                          fxi_grid_tile(field, channel, tile), FXI_TILE_X, FXI_TILE_Y, FXI_TILE_Z);
+        }
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_selma_create(const fx_selma_desc *desc, fx_selma **selma, fx_error *error) {
+    FXI_NEED(selma);
+    *selma = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_selma_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED(desc->field);
+    FXI_TRY(fxi_need_grid("field", desc->field, &desc->field->desc.domain, desc->field->desc.channels, false,
+                          error));
+    FXI_TRY(fxi_need_origin("field", desc->field, &desc->domain, error));
+    FXI_NEED_POSITIVE(desc, max_stretch);
+    FXI_NEED_RANGE(desc, fade, 0, FXI_HUGE);
+    fx_selma *made;
+    FXI_NEW(&desc->host, made, fx_selma, 1);
+    made->desc = *desc;
+    made->desc.field = NULL;
+    fx_status status = fxi_selma_build(made, desc->field, error);
+    if (status == FX_OK) *selma = made;
+    if (status != FX_OK) fx_selma_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_selma_destroy(fx_selma *selma) {
+    if (!selma) return;
+    const fx_host *host = &selma->desc.host;
+    fx_grid *grids[] = {selma->young.field, selma->young.map,    selma->young.next_map, selma->old.field,
+                        selma->old.map,     selma->old.next_map, selma->midway};
+    for (int g = 0; g < 7; g++) fx_grid_destroy(grids[g]);
+    fx_advect_destroy(selma->advect);
+    fxi_keyset_free(host, &selma->tiles);
+    fxi_buffer_free(host, &selma->tallies);
+    fxi_buffer_free(host, &selma->scratch.buffer);
+    fxi_release(host, selma);
+}
+
+#define FXI_SELMA_FORMAT 1
+
+/* Loading makes *selma, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_selma(fxi_archive *archive, fx_selma **selma) {
+    fx_selma_desc desc = archive->loading ? fx_selma_defaults() : (*selma)->desc;
+    fx_grid *field = archive->loading ? NULL : (*selma)->young.field;
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc.domain);
+    FXI_ARCHIVE_32(archive, desc.max_stretch);
+    FXI_ARCHIVE_32(archive, desc.fade);
+    fx_status status = fxi_archive_grid(archive, &field);
+    desc.field = field;
+    desc.host = archive->host;
+    if (archive->loading && status == FX_OK) status = fx_selma_create(&desc, selma, archive->error);
+    if (archive->loading) fx_grid_destroy(field);
+    FXI_TRY(status);
+    FXI_TRY(fxi_archive_cells(archive, (*selma)->young.map));
+    fxi_archive_section(archive, "FADE");
+    FXI_ARCHIVE_32(archive, (*selma)->old_share);
+    if ((*selma)->old_share == 0) return FX_OK;
+    FXI_TRY(fxi_archive_cells(archive, (*selma)->old.field));
+    return fxi_archive_cells(archive, (*selma)->old.map);
+}
+
+FX_LINKAGE fx_status fx_selma_save(const fx_selma *selma, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(selma);
+    fxi_archive archive;
+    fx_selma *saved = (fx_selma *)selma;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SELM", FXI_SELMA_FORMAT, &selma->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_selma(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_selma_load(const fx_stream *stream, const fx_host *host, fx_selma **selma,
+                                   fx_error *error) {
+    FXI_NEED(selma);
+    *selma = NULL;
+    fxi_archive archive;
+    fx_selma *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SELM", FXI_SELMA_FORMAT, host, error));
+    fx_status status = fxi_archive_close(&archive, fxi_archive_selma(&archive, &loaded));
+    if (status == FX_OK) *selma = loaded;
+    if (status != FX_OK) fx_selma_destroy(loaded);
+    return status;
 }
 
 #endif /* FX_IMPLEMENTATION */

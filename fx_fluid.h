@@ -42,10 +42,12 @@ PAPERS
     Second-Order-Accurate Symmetric Discretization of the Poisson Equation on Irregular Domains. McAdams,
     Sifakis and Teran 2010, A Parallel Multigrid Poisson Solver for Fluids Simulation on Large Grids. Shao,
     Huang and Michels 2022, A Fast Unsmoothed Aggregation Algebraic Multigrid Framework for the Large-Scale
-    Simulation of Incompressible Flow.
+    Simulation of Incompressible Flow. Molemaker, Cohen, Patel and Noh 2008, Low Viscosity Flow Simulations for
+    Animation.
 
 CONTENTS
-    1 Pressure: the operator, assembly, sealed pockets, the V-cycle, conjugate gradients, projection
+    1 Pressure: the operator, assembly, sealed pockets, the V-cycle, conjugate gradients, projection,
+      iterated projections
     2 Gas: settings, extent, solids, sources, forces, viscosity, the step, saved state
 
 The licence is at the end of the file. */
@@ -89,6 +91,7 @@ typedef struct fx_pressure_report {
     /* 1/s: the largest divergence spread over a pocket with no way out, because solids squeeze it or a
        source fills it. No pressure can remove that, and the residuals leave it out. */
     float trapped;
+    float leak; /* m/s: the fastest flow through a solid that fx_pressure_iterate left */
 } fx_pressure_report;
 
 /* Conjugate gradients, preconditioned by multigrid. It holds the hierarchy and scratch. */
@@ -111,6 +114,12 @@ FX_LINKAGE fx_status fx_pressure_project(fx_pressure *pressure, const fx_project
 /* The same with one V-cycle alone, for outer iterations of your own. The report's residual is measured. */
 FX_LINKAGE fx_status fx_pressure_cycle(fx_pressure *pressure, const fx_projection *projection,
                                        fx_pressure_report *report, fx_error *error);
+
+/* Iterated Orthogonal Projections (Molemaker et al.). Each round gives every face that is under half open its
+   solid's velocity, then removes divergence by one V-cycle that knows of no solids. So prepare with `open`
+   NULL, and solids may then move for free; the price is a leak, which shrinks with each round. */
+FX_LINKAGE fx_status fx_pressure_iterate(fx_pressure *pressure, const fx_projection *projection, int rounds,
+                                         fx_pressure_report *report, fx_error *error);
 
 /* ==== 2 Gas =========================================================================================== */
 
@@ -1448,6 +1457,68 @@ FX_LINKAGE fx_status fx_pressure_cycle(fx_pressure *pressure, const fx_projectio
     own.residual = fxi_advance(pressure, FXI_ESTIMATE, 1);
     own.iterations = 1;
     fxi_finish_solve(pressure, &own, report);
+    return FX_OK;
+}
+
+/* ---- Iterated orthogonal projections ---- */
+
+/* Tallies how far the solid faces are from their solids' velocity, and moves them `scale` of the way. */
+static void fxi_impose_tile(void *user, size_t index, int worker) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const fx_projection *projection = pass->pressure->projection;
+    const uint64_t key = projection->velocity->tiles.keys[index];
+    fxi_wide most = fxi_zero();
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(projection->velocity, axis));
+        const fxi_view velocity = fxi_grid_tile(projection->velocity, axis, index),
+                       open = fxi_grid_find(projection->open, axis, key);
+        const fxi_view solid = projection->solid_velocity
+                                   ? fxi_grid_find(projection->solid_velocity, axis, key)
+                                   : fxi_view_of(NULL, 0, 0);
+        if (open.row == 0) continue;
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide before = fxi_get(velocity, i, j, k),
+                           wanted = solid.data ? fxi_get(solid, i, j, k) : fxi_zero();
+            const fxi_wide miss =
+                fxi_where(fxi_less(fxi_get(open, i, j, k), fxi_splat(0.5f)), fxi_sub(wanted, before));
+            fxi_put(velocity, &part, i, j, k, fxi_madd(before, miss, fxi_splat(pass->scale)));
+            most = fxi_max(fxi_abs(miss), most);
+        }
+    }
+    *fxi_pass_tally(pass, index) = fxi_tally_of(fxi_zero(), most);
+}
+
+static float fxi_impose_solids(fx_pressure *pressure, const fx_projection *projection, float share) {
+    pressure->projection = projection;
+    fxi_run_pass(pressure, 0, fxi_impose_tile, 0, 0, share);
+    return fxi_pass_total(pressure).most;
+}
+
+FX_LINKAGE fx_status fx_pressure_iterate(fx_pressure *pressure, const fx_projection *projection, int rounds,
+                                         fx_pressure_report *report, fx_error *error) {
+    FXI_NEED(pressure);
+    FXI_TRY(fxi_need_projection(projection, error));
+    FXI_NEED(projection->open);
+    FXI_TRY(fxi_need_count("rounds", rounds, 1, 1e6, error));
+    if (projection->impulse)
+        return FXI_FAIL(error, FX_INVALID,
+                        "impulse is set; iterated projections have no one pressure to give");
+    fx_projection plain = *projection;
+    plain.open = plain.solid_velocity = NULL;
+    FXI_TRY(fxi_need_prepared(pressure, &plain, error));
+    fx_pressure_report last;
+    float initial_residual = 0;
+    for (int round = 0; round < rounds; round++) {
+        FXI_TRY(fxi_report_progress(&pressure->host, (float)round / (float)rounds, error));
+        fxi_impose_solids(pressure, projection, 1);
+        FXI_TRY(fx_pressure_cycle(pressure, &plain, &last, error));
+        if (round == 0) initial_residual = last.initial_residual;
+        last.iterations = round + 1;
+        last.initial_residual = initial_residual;
+        last.leak = fxi_impose_solids(pressure, projection, 0);
+        if (report) *report = last;
+    }
     return FX_OK;
 }
 

@@ -1,0 +1,229 @@
+/* Gridless advection and SELMA, against advection on the grid. */
+#include "../kit.h"
+
+/* One semi-Lagrangian step, in place. */
+static void advect_on_grid(fx_grid **field, const fx_grid *velocity, float dt) {
+    fx_advect_desc desc = fx_advect_defaults();
+    desc.scheme = FX_SEMI_LAGRANGIAN;
+    fx_advect *advect;
+    fx_grid *next = kit_grid(fx_grid_describe(*field)->domain, FX_SPARSE, 1, 0);
+    CHECK_OK(fx_advect_create(&desc, &advect, &test_error));
+    CHECK_OK(fx_advect_field(advect, *field, velocity, dt, next, &test_error));
+    fx_advect_destroy(advect);
+    fx_grid_destroy(*field);
+    *field = next;
+}
+
+static float slotted_disc(fx_vec3 p) {
+    return hypotf(p.x - 50, p.y - 75) < 15 && !(fabsf(p.x - 50) < 2.5f && p.y < 85) ? 1 : 0;
+}
+
+/* Zalesak's disc goes a quarter of the way round, so that (x, y) came from (y, 100 - x). */
+TEST(gridless, "effect/gridless") {
+    enum { STEPS = 40 };
+    const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(100, 100, 0), 1);
+    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0), *disc = kit_grid(domain, FX_SPARSE, 1, 0),
+            *blurred = kit_grid(domain, FX_SPARSE, 1, 0);
+    EACH_CELL(domain.cells) {
+        const fx_vec3 p = fx_domain_centre(&domain, i, j, k);
+        kit_set(velocity, 0, i, j, k, 50 - p.y);
+        kit_set(velocity, 1, i, j, k, p.x - 50);
+        kit_set(disc, 0, i, j, k, slotted_disc(p));
+        kit_set(blurred, 0, i, j, k, slotted_disc(p));
+    }
+    fx_flow_step steps[STEPS];
+    for (int s = 0; s < STEPS; s++) {
+        steps[s] = (fx_flow_step){velocity, (float)FX_PI / 2 / STEPS};
+        advect_on_grid(&blurred, velocity, steps[s].dt);
+    }
+    double area = 0, traced_error = 0, grid_error = 0;
+    EACH_CELL(domain.cells) {
+        const fx_vec3 p = fx_domain_centre(&domain, i, j, k);
+        const float exact = slotted_disc(fx_v3(p.y, 100 - p.x, 0));
+        float value;
+        CHECK_OK(fx_gridless_sample(disc, steps, 0, &p, 1, &value, &test_error));
+        CHECK(value == slotted_disc(p));
+        CHECK_OK(fx_gridless_sample(disc, steps, STEPS, &p, 1, &value, &test_error));
+        area += exact;
+        traced_error += fabsf(value - exact);
+        grid_error += fabsf(fx_grid_get(blurred, 0, i, j, k) - exact);
+    }
+    test_note("error, as a share of the disc: %.4f gridless, %.4f on the grid", traced_error / area,
+              grid_error / area);
+    CHECK(traced_error < 0.01 * area && grid_error > 0.3 * area);
+    steps[3].velocity = disc;
+    CHECK_FAILS(fx_gridless_sample(disc, steps, STEPS, NULL, 0, NULL, &test_error), "steps[3]");
+    fx_grid_destroy(velocity);
+    fx_grid_destroy(disc);
+    fx_grid_destroy(blurred);
+}
+
+/* LeVeque's deformation, without its factor of cos(pi t / 3). */
+static fx_vec3 swirl(fx_vec3 p) {
+    const float pi = (float)FX_PI, x = sinf(pi * p.x), y = sinf(pi * p.y), z = sinf(pi * p.z);
+    const float xx = sinf(2 * pi * p.x), yy = sinf(2 * pi * p.y), zz = sinf(2 * pi * p.z);
+    return fx_v3(2 * x * x * yy * zz, -xx * y * y * zz, -xx * yy * z * z);
+}
+
+static float ball(fx_vec3 p) {
+    return fx_clampf(0.5f + 48 * (0.15f - fx_v3_distance(p, fx_v3(0.35f, 0.35f, 0.35f))), 0, 1);
+}
+
+/* The factor only changes the pace, so the flow up to t is the steady one for the factor's integral. */
+static float exact_ball(fx_vec3 p, double time) {
+    const float dt = (float)(-3 / FX_PI * sin(FX_PI * time / 3) / 24);
+    for (int step = 0; step < 24; step++) {
+        const fx_vec3 a = swirl(p), b = swirl(fx_v3_madd(p, a, dt / 2)), c = swirl(fx_v3_madd(p, b, dt / 2)),
+                      d = swirl(fx_v3_madd(p, c, dt));
+        p = fx_v3_madd(p, fx_v3_madd(fx_v3_add(a, d), fx_v3_add(b, c), 2), dt / 6);
+    }
+    return ball(p);
+}
+
+typedef struct deformation {
+    fx_domain domain;
+    fx_grid *steady, *velocity, *field;
+} deformation;
+
+static deformation deformation_of(int cells) {
+    deformation scene = {fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, 1), 1.0f / (float)cells), NULL, NULL,
+                         NULL};
+    scene.domain.walls = FX_WALL_ALL;
+    scene.steady = kit_grid(scene.domain, FX_DENSE, 3, 0);
+    scene.velocity = kit_grid(scene.domain, FX_DENSE, 3, 0);
+    scene.field = kit_grid(scene.domain, FX_SPARSE, 1, 0);
+    EACH_CELL(scene.domain.cells) {
+        for (int c = 0; c < 3; c++)
+            kit_set(scene.steady, c, i, j, k, fx_v3_at(swirl(kit_position(scene.steady, c, i, j, k)), c));
+        kit_set(scene.field, 0, i, j, k, ball(fx_domain_centre(&scene.domain, i, j, k)));
+    }
+    return scene;
+}
+
+static void set_time(deformation *scene, double time) {
+    const fx_block from = fx_grid_block(scene->steady, 0), to = fx_grid_block(scene->velocity, 0);
+    const float pace = (float)cos(FX_PI * time / 3);
+    for (int c = 0; c < 3; c++)
+        EACH_CELL(to.cells) *fx_block_at(&to, c, i, j, k) = pace * *fx_block_at(&from, c, i, j, k);
+}
+
+static void deformation_free(deformation *scene) {
+    fx_grid_destroy(scene->steady);
+    fx_grid_destroy(scene->velocity);
+    fx_grid_destroy(scene->field);
+}
+
+static fx_selma_desc selma_for(const deformation *scene) {
+    fx_selma_desc desc = fx_selma_defaults();
+    desc.domain = scene->domain;
+    desc.field = scene->field;
+    return desc;
+}
+
+/* SELMA's error over the grid's, at random points. */
+static double error_ratio(const fx_selma *selma, const fx_grid *field, double time) {
+    double mapped = 0, on_grid = 0;
+    for (int n = 0; n < (test_is_long() ? 400000 : 40000); n++) {
+        const fx_vec3 p = fx_v3(fx_random(1, n), fx_random(2, n), fx_random(3, n));
+        const float exact = exact_ball(p, time);
+        float value;
+        fx_selma_sample(selma, &p, 1, &value);
+        mapped += fabsf(value - exact);
+        on_grid += fabsf(fx_grid_sample(field, 0, p) - exact);
+    }
+    return mapped / on_grid;
+}
+
+TEST(selma, "effect/selma/keeps-more-than-the-grid") {
+    deformation scene = deformation_of(48);
+    const fx_selma_desc desc = selma_for(&scene);
+    const float dt = 1.0f / 48;
+    fx_selma *selma;
+    CHECK_OK(fx_selma_create(&desc, &selma, &test_error));
+    for (int step = 1, bakes = 0; step <= 144; step++) {
+        fx_selma_report report;
+        set_time(&scene, (step - 0.5) * dt);
+        CHECK_OK(fx_selma_step(selma, scene.velocity, dt, &report, &test_error));
+        advect_on_grid(&scene.field, scene.velocity, dt);
+        bakes += report.baked;
+        if (step != 24 && step != 72 && step != 144) continue;
+        const double ratio = error_ratio(selma, scene.field, step * (double)dt);
+        test_note("t = %.1f: %.2f of semi-Lagrangian's error, after %d bakes", step * (double)dt, ratio,
+                  bakes);
+        CHECK_BELOW(ratio, step == 24 ? 0.5 : 0.7);
+    }
+    fx_selma_destroy(selma);
+    deformation_free(&scene);
+}
+
+/* The largest change of any sample from one step to the next, while the flow stands still after a bake. */
+static float pop_after_a_bake(float fade) {
+    enum { POINTS = 20000 };
+    static fx_vec3 points[POINTS];
+    static float before[POINTS], after[POINTS];
+    deformation scene = deformation_of(24);
+    fx_selma_desc desc = selma_for(&scene);
+    desc.fade = fade;
+    desc.max_stretch = 2;
+    fx_selma *selma;
+    fx_selma_report report = {0, false};
+    CHECK_OK(fx_selma_create(&desc, &selma, &test_error));
+    for (int step = 0; step < 100 && !report.baked; step++)
+        CHECK_OK(fx_selma_step(selma, scene.steady, 0.02f, &report, &test_error));
+    CHECK(report.baked);
+    for (int n = 0; n < POINTS; n++) points[n] = fx_v3(fx_random(1, n), fx_random(2, n), fx_random(3, n));
+    float pop = 0;
+    for (int step = 0; step < 15; step++) {
+        fx_selma_sample(selma, points, POINTS, before);
+        CHECK_OK(fx_selma_step(selma, scene.velocity, 0.02f, NULL, &test_error));
+        fx_selma_sample(selma, points, POINTS, after);
+        for (int n = 0; n < POINTS; n++) pop = fx_maxf(pop, fabsf(after[n] - before[n]));
+    }
+    fx_selma_destroy(selma);
+    deformation_free(&scene);
+    return pop;
+}
+
+TEST(selma_pop, "effect/selma/a-bake-does-not-pop") {
+    const float faded = pop_after_a_bake(fx_selma_defaults().fade), sudden = pop_after_a_bake(0);
+    test_note("largest change in a step: %.3f, and %.3f without the fade", faded, sudden);
+    CHECK(faded < 0.05f && sudden > 10 * faded);
+}
+
+/* Steps, saving and loading half way if asked, and trying again whatever runs out of memory. */
+static kit_tape selma_run(const deformation *scene, fx_host host, bool reload) {
+    fx_selma_desc desc = selma_for(scene);
+    desc.host = host;
+    desc.max_stretch = 1;
+    fx_selma *selma;
+    kit_tape tape = {0};
+    const fx_stream stream = kit_stream(&tape);
+    if (fx_selma_create(&desc, &selma, NULL) != FX_OK) CHECK_OK(fx_selma_create(&desc, &selma, &test_error));
+    for (int step = 0; step < 12; step++) {
+        if (fx_selma_step(selma, scene->steady, 0.05f, NULL, NULL) != FX_OK)
+            CHECK_OK(fx_selma_step(selma, scene->steady, 0.05f, NULL, &test_error));
+        if (step != 11 && !(reload && step == 5)) continue;
+        io_bytes_free(&tape.bytes);
+        if (fx_selma_save(selma, &stream, NULL) != FX_OK) {
+            io_bytes_free(&tape.bytes);
+            CHECK_OK(fx_selma_save(selma, &stream, &test_error));
+        }
+        fx_selma_destroy(selma);
+        if (step != 11) CHECK_OK(fx_selma_load(&stream, NULL, &selma, &test_error));
+    }
+    return tape;
+}
+
+TEST(selma_state, "property/selma/same-bits-after-a-load-or-a-failed-allocation") {
+    deformation scene = deformation_of(10);
+    kit_tape straight = selma_run(&scene, (fx_host){0}, false);
+    for (size_t refuse = 1, calls = 1; calls >= refuse; refuse++) {
+        kit_heap heap = {0, refuse, 0, 0};
+        kit_tape found = selma_run(&scene, kit_host(&heap), refuse % 2);
+        CHECK(kit_same_bytes(&straight, &found) && heap.live == 0);
+        io_bytes_free(&found.bytes);
+        calls = heap.calls + 1;
+    }
+    io_bytes_free(&straight.bytes);
+    deformation_free(&scene);
+}
