@@ -703,10 +703,12 @@ static void fxi_map_stretch_tile(void *user, size_t tile, int worker) {
     ((fxi_tally *)pass->selma->tallies.data)[tile] = fxi_tally_of(fxi_zero(), most);
 }
 
-static fx_status fxi_selma_carry(fx_selma *selma, const fxi_mapped *mapped, float dt, fx_error *error) {
+/* MacCormack takes the plain velocity: its correction bends the trace already, and would do so twice. */
+static fx_status fxi_selma_carry(fx_selma *selma, const fxi_mapped *mapped, const fx_grid *velocity, float dt,
+                                 fx_error *error) {
     fxi_selma_pass pass = {selma, mapped->next_map, dt};
     selma->advect->desc.scheme = FX_MACCORMACK;
-    FXI_TRY(fxi_advect_tiles(selma->advect, mapped->map, selma->midway, dt, mapped->next_map, error));
+    FXI_TRY(fxi_advect_tiles(selma->advect, mapped->map, velocity, dt, mapped->next_map, error));
     fx_parallel_for(&selma->desc.host, pass.grid->tiles.count, fxi_extend_map_tile, &pass);
     return FX_OK;
 }
@@ -768,8 +770,8 @@ FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, flo
     FXI_TRY(fxi_scratch_reserve(host, &selma->scratch, FXI_HALO_FLOATS, error));
     FXI_TRY(fxi_reserve(host, &selma->tallies, tiles, sizeof(fxi_tally), error));
     FXI_TRY(fxi_selma_find_midway(selma, velocity, dt, error));
-    FXI_TRY(fxi_selma_carry(selma, &selma->young, dt, error));
-    if (old_share > 0) FXI_TRY(fxi_selma_carry(selma, &selma->old, dt, error));
+    FXI_TRY(fxi_selma_carry(selma, &selma->young, velocity, dt, error));
+    if (old_share > 0) FXI_TRY(fxi_selma_carry(selma, &selma->old, velocity, dt, error));
     fxi_selma_pass pass = {selma, selma->young.next_map, dt};
     fx_parallel_for(host, tiles, fxi_map_stretch_tile, &pass);
     const float stretch =

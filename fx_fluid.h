@@ -2482,7 +2482,7 @@ static fxi_shear_walls fxi_shear_walls_of(const fx_gas_desc *desc, uint64_t key,
     for (int upper = 0; upper < 2; upper++) {
         const bool shears = axis != component && fxi_is_wall(&desc->domain, axis, upper);
         walls.beside[upper] = !shears ? -1 : upper ? local.hi[axis] - 1 : local.lo[axis];
-        walls.grip[upper] = desc->no_slip >> (2 * axis + upper) & 1 ? 2 : 0;
+        walls.grip[upper] = desc->no_slip >> (2 * axis + upper) & 1 ? 2.0f : 0.0f;
         walls.slide[upper] = fx_v3_at(desc->wall_velocity[2 * axis + upper], component);
     }
     return walls;

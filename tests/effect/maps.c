@@ -36,7 +36,14 @@ TEST(gridless, "effect/gridless") {
         steps[s] = (fx_flow_step){velocity, (float)FX_PI / 2 / STEPS};
         advect_on_grid(&blurred, velocity, steps[s].dt);
     }
-    double area = 0, traced_error = 0, grid_error = 0;
+    fx_selma_desc desc = fx_selma_defaults();
+    desc.domain = domain;
+    desc.field = disc;
+    desc.max_stretch = 1000; /* the trace alone: flow through the open sides tears the map, and would bake */
+    fx_selma *selma;
+    CHECK_OK(fx_selma_create(&desc, &selma, &test_error));
+    for (int s = 0; s < STEPS; s++) CHECK_OK(fx_selma_step(selma, velocity, steps[s].dt, NULL, &test_error));
+    double area = 0, mapped_error = 0, traced_error = 0, grid_error = 0;
     EACH_CELL(domain.cells) {
         const fx_vec3 p = fx_domain_centre(&domain, i, j, k);
         const float exact = slotted_disc(fx_v3(p.y, 100 - p.x, 0));
@@ -47,10 +54,13 @@ TEST(gridless, "effect/gridless") {
         area += exact;
         traced_error += fabsf(value - exact);
         grid_error += fabsf(fx_grid_get(blurred, 0, i, j, k) - exact);
+        fx_selma_sample(selma, &p, 1, &value);
+        mapped_error += fabsf(value - exact);
     }
-    test_note("error, as a share of the disc: %.4f gridless, %.4f on the grid", traced_error / area,
-              grid_error / area);
-    CHECK(traced_error < 0.01 * area && grid_error > 0.3 * area);
+    test_note("error, as a share of the disc: %.4f gridless, %.4f by SELMA, %.4f on the grid",
+              traced_error / area, mapped_error / area, grid_error / area);
+    fx_selma_destroy(selma);
+    CHECK(traced_error < 0.01 * area && mapped_error < 0.02 * area && grid_error > 0.3 * area);
     steps[3].velocity = disc;
     CHECK_FAILS(fx_gridless_sample(disc, steps, STEPS, NULL, 0, NULL, &test_error), "steps[3]");
     fx_grid_destroy(velocity);
