@@ -426,7 +426,7 @@ typedef struct fxi_faces {
     fxi_view open, density, surface; /* with a halo along the axis; the last two may have no data */
 } fxi_faces;
 
-static fxi_faces fxi_faces_of(const fx_domain *domain, uint64_t key, int axis) {
+FXI_KERNEL fxi_faces fxi_faces_of(const fx_domain *domain, uint64_t key, int axis) {
     const fx_cells local = fxi_cells_relative(domain->cells, fxi_tile_cells(key));
     fxi_faces faces;
     FXI_CLEAR(faces);
@@ -1198,7 +1198,6 @@ FXI_KERNEL void fxi_subtract_outflow(const fx_projection *projection, const fxi_
     const fx_cells rows = tile->rows;
     fxi_faces faces = fxi_faces_of(&projection->velocity->desc.domain, key, axis);
     fxi_view solid = fxi_view_of(NULL, 0, 0);
-    faces.axis = axis;
     if (tile->solid) faces.open = fxi_grid_halo(projection->open, axis, key, side, scratch + FXI_HALO_FLOATS);
     if (tile->solid && projection->solid_velocity)
         solid = fxi_grid_halo(projection->solid_velocity, axis, key, side, scratch + 2 * FXI_HALO_FLOATS);
@@ -1259,7 +1258,6 @@ FXI_KERNEL fxi_wide fxi_subtract_gradient(const fx_projection *projection, const
                                : none;
     fxi_faces faces = fxi_faces_of(&projection->velocity->desc.domain, key, axis);
     fxi_wide most = fxi_zero();
-    faces.axis = axis;
     FXI_EACH_VECTOR(part) {
         const fxi_wide drop =
             fxi_sub(fxi_neighbour(s, 2 * axis, i, j, k), fxi_load(s->x + fxi_tile_offset(i, j, k)));

@@ -262,6 +262,12 @@ FXI_INLINE fx_bounds fx_bounds_join(fx_bounds a, fx_bounds b) {
     return fx_bounds_of(fx_v3_min(a.lo, b.lo), fx_v3_max(a.hi, b.hi));
 }
 
+/* Bits 0, 1 and 2 of `corner` pick the upper x, y and z. */
+FXI_INLINE fx_vec3 fx_bounds_corner(fx_bounds box, int corner) {
+    return fx_v3(corner & 1 ? box.hi.x : box.lo.x, corner & 2 ? box.hi.y : box.lo.y,
+                 corner & 4 ? box.hi.z : box.lo.z);
+}
+
 FXI_INLINE fx_bounds fx_bounds_grow(fx_bounds box, float margin) {
     fx_vec3 all = fx_v3(margin, margin, margin);
     return fx_bounds_of(fx_v3_sub(box.lo, all), fx_v3_add(box.hi, all));
@@ -1080,11 +1086,6 @@ FXI_INLINE fx_bounds fxi_everywhere(void) {
 FXI_INLINE bool fxi_bounds_overlap(fx_bounds a, fx_bounds b) {
     return a.lo.x <= b.hi.x && b.lo.x <= a.hi.x && a.lo.y <= b.hi.y && b.lo.y <= a.hi.y && a.lo.z <= b.hi.z &&
            b.lo.z <= a.hi.z;
-}
-
-FXI_INLINE fx_vec3 fxi_bounds_corner(fx_bounds box, int corner) {
-    return fx_v3(corner & 1 ? box.hi.x : box.lo.x, corner & 2 ? box.hi.y : box.lo.y,
-                 corner & 4 ? box.hi.z : box.lo.z);
 }
 
 FXI_INLINE float fxi_bounds_distance_squared(fx_bounds box, fx_vec3 p) {
@@ -3909,7 +3910,7 @@ static fxi_verdict fxi_sdf_verdict(const fxi_sdf *sdf, fx_cells cells) {
     const bool inside = fx_bvh_contains(sdf->bvh, 0, fx_v3_lerp(box.lo, box.hi, 0.5f));
     /* The bridge across a hole can pass through a box that no triangle is near. */
     for (int corner = 0; corner < 8 && !sdf->bvh->watertight; corner++) {
-        const fx_vec3 p = fxi_bounds_corner(fxi_sdf_reach(sdf, cells, sdf->band), corner);
+        const fx_vec3 p = fx_bounds_corner(fxi_sdf_reach(sdf, cells, sdf->band), corner);
         if (fx_bvh_contains(sdf->bvh, 0, p) != inside) return FXI_MIXED;
     }
     return inside ? FXI_INSIDE : FXI_OUTSIDE;
@@ -4510,7 +4511,7 @@ FX_LINKAGE fx_motion fx_region_motion(const fx_region *region, float time) {
 static fx_bounds fxi_posed_bounds(fx_bounds local, fx_pose pose) {
     fx_bounds box = fx_bounds_empty();
     for (int corner = 0; corner < 8; corner++)
-        box = fx_bounds_add(box, fx_pose_apply(pose, fxi_bounds_corner(local, corner)));
+        box = fx_bounds_add(box, fx_pose_apply(pose, fx_bounds_corner(local, corner)));
     return box;
 }
 
@@ -4652,14 +4653,14 @@ FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
         bool touches = fxi_placed_distance_to(placed, centre, 2 * radius) <= radius;
         /* A mesh's inside can end where it has no face: under a terrain's rim, or across a hole. */
         for (int c = 0; c < 8 && !touches && placed->region->shape.kind == FX_SHAPE_MESH; c++) {
-            touches = fxi_placed_distance_to(placed, fxi_bounds_corner(box, c), radius) < 0;
+            touches = fxi_placed_distance_to(placed, fx_bounds_corner(box, c), radius) < 0;
         }
         return touches;
     }
     /* A field knows no distances past its band, but where it stores nothing, nothing is. */
     fx_bounds local = fx_bounds_empty();
     for (int c = 0; c < 8; c++)
-        local = fx_bounds_add(local, fx_pose_undo(placed->motion.pose, fxi_bounds_corner(box, c)));
+        local = fx_bounds_add(local, fx_pose_undo(placed->motion.pose, fx_bounds_corner(box, c)));
     const fx_cells range = fxi_tiles_touching(fx_domain_cells(&field->desc.domain, local));
     if (fxi_cells_count(range) > FXI_TILE_CELLS) return true;
     FXI_EACH_CELL(range)

@@ -2405,7 +2405,7 @@ static void fxi_traffic_extent(const fx_traffic *traffic, fx_traffic_info *info)
             fx_pose pose = fx_pose_of(fx_v3_from(track->keys[k].position), track->keys[k].rotation);
             for (int corner = 0; corner < 8; corner++) {
                 info->bounds = fx_bounds_add(
-                    info->bounds, fx_pose_apply(pose, fxi_bounds_corner(traffic->vehicles[v].box, corner)));
+                    info->bounds, fx_pose_apply(pose, fx_bounds_corner(traffic->vehicles[v].box, corner)));
             }
         }
     }

@@ -160,8 +160,8 @@ static fx_bounds pvi_cloud_bounds(const pvi_cloud *cloud, const pvi_chart *chart
     }
     fx_bounds brick = fx_bounds_of(pvi_grey(-0.5f * PVI_BRICK), pvi_grey(0.5f * PVI_BRICK));
     for (int i = 0; i < 8; i++) {
-        around =
-            fx_bounds_add(around, pvi_chart_turn(chart, pvi_vector(&cloud->to_local, pvi_corner(brick, i))));
+        around = fx_bounds_add(
+            around, pvi_chart_turn(chart, pvi_vector(&cloud->to_local, fx_bounds_corner(brick, i))));
     }
     return fx_bounds_of(fx_v3_add(centres.lo, around.lo), fx_v3_add(centres.hi, around.hi));
 }

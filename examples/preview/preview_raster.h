@@ -58,7 +58,7 @@ static pvi_rectangle pvi_shape_rectangle(const pvi_stage *stage, size_t shape) {
     const pvi_ball *ball = &all->balls[shape - all->triangle_count];
     fx_bounds box = fx_bounds_grow(fx_bounds_of(ball->centre, ball->centre), ball->radius);
     fx_vec3 corners[8];
-    for (int i = 0; i < 8; i++) corners[i] = pvi_corner(box, i);
+    for (int i = 0; i < 8; i++) corners[i] = fx_bounds_corner(box, i);
     return pvi_rectangle_round(stage, corners, 8);
 }
 

@@ -125,11 +125,6 @@ preview_camera preview_camera_from(const fx_affine *to_local, float field_of_vie
     return camera;
 }
 
-static fx_vec3 pvi_corner(fx_bounds box, int corner) {
-    return fx_v3(corner & 1 ? box.hi.x : box.lo.x, corner & 2 ? box.hi.y : box.lo.y,
-                 corner & 4 ? box.hi.z : box.lo.z);
-}
-
 static bool pvi_is_empty(fx_bounds box) {
     return box.lo.x > box.hi.x;
 }
@@ -143,7 +138,7 @@ typedef struct pvi_fit {
 static pvi_fit pvi_fit_sides(fx_bounds box, fx_vec3 forward, fx_vec3 axis, float slope) {
     float high = 0, low = 0;
     for (int corner = 0; corner < 8; corner++) {
-        fx_vec3 p = fx_v3_sub(pvi_corner(box, corner), fx_v3_lerp(box.lo, box.hi, 0.5f));
+        fx_vec3 p = fx_v3_sub(fx_bounds_corner(box, corner), fx_v3_lerp(box.lo, box.hi, 0.5f));
         high = fx_maxf(high, fx_v3_dot(p, axis) - slope * fx_v3_dot(p, forward));
         low = fx_minf(low, fx_v3_dot(p, axis) + slope * fx_v3_dot(p, forward));
     }
@@ -218,7 +213,7 @@ fx_bounds preview_volume_bounds(const preview_volume *volume) {
         fx_block block = fx_grid_block(volume->density, i);
         fx_bounds cells = pvi_filled_cells(&block);
         for (int corner = 0; corner < 8 && !pvi_is_empty(cells); corner++) {
-            fx_vec3 p = fx_v3_scale(pvi_corner(cells, corner), cell_size);
+            fx_vec3 p = fx_v3_scale(fx_bounds_corner(cells, corner), cell_size);
             box = fx_bounds_add(box, pvi_point(&volume->transform, p));
         }
     }

@@ -104,7 +104,7 @@ static bool pvi_plan_shadow_map(pvi_shadow_map *map, const pvi_shapes *shapes, f
     map->chart = pvi_chart_facing(light);
     fx_bounds box = fx_bounds_empty();
     for (int i = 0; i < 8; i++)
-        box = fx_bounds_add(box, pvi_chart_turn(&map->chart, pvi_corner(shapes->bounds, i)));
+        box = fx_bounds_add(box, pvi_chart_turn(&map->chart, fx_bounds_corner(shapes->bounds, i)));
     float size = fx_maxf(fx_v3_distance(shapes->bounds.lo, shapes->bounds.hi), 1e-6f);
     size =
         fx_maxf(size, fx_maxf(box.hi.x - box.lo.x, box.hi.y - box.lo.y)); /* rounding, far from the origin */

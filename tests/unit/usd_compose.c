@@ -21,12 +21,12 @@ TEST(usd_strength, "unit/usd/strength-of-arcs") {
 }
 
 TEST(usd_list_edits, "unit/usd/sublayers-edit-lists") {
-    usd_file("weak.usda", USDA "over 'A' {" MOVED(1) "} over 'B' {" MOVED(2) "} over 'C' {" MOVED(
-                              3) "}\n"
-                                 "def Mesh 'deleted' (references = [</A>, </B>]) {" TRIANGLE "}\n"
-                                 "def Mesh 'prepended' (references = </A>) {" TRIANGLE "}\n"
-                                 "def Mesh 'appended' (references = [</A>, </B>]) {" TRIANGLE "}\n"
-                                 "def Mesh 'cleared' (references = </A>) {" TRIANGLE "}");
+    write_text("weak.usda", USDA "over 'A' {" MOVED(1) "} over 'B' {" MOVED(2) "} over 'C' {" MOVED(
+                                3) "}\n"
+                                   "def Mesh 'deleted' (references = [</A>, </B>]) {" TRIANGLE "}\n"
+                                   "def Mesh 'prepended' (references = </A>) {" TRIANGLE "}\n"
+                                   "def Mesh 'appended' (references = [</A>, </B>]) {" TRIANGLE "}\n"
+                                   "def Mesh 'cleared' (references = </A>) {" TRIANGLE "}");
     io_scene scene = usd_scene(USDA "(subLayers = [@./x/../weak.usda@])\n"
                                     "over 'deleted' (delete references = </A>) {}\n"
                                     "over 'prepended' (prepend references = [</C>, </B>]) {}\n"
@@ -39,9 +39,9 @@ TEST(usd_list_edits, "unit/usd/sublayers-edit-lists") {
 }
 
 TEST(usd_time_offsets, "unit/usd/time-offsets-and-rates") {
-    usd_file("fast.usda", USDA "(timeCodesPerSecond = 48; defaultPrim = 'M') def Mesh 'M' {" TRIANGLE
-                               "double3 xformOp:translate.timeSamples = {48: (1, 0, 0), 0: (0, 0, 0)}\n"
-                               "token[] xformOpOrder = ['xformOp:translate'] }");
+    write_text("fast.usda", USDA "(timeCodesPerSecond = 48; defaultPrim = 'M') def Mesh 'M' {" TRIANGLE
+                                 "double3 xformOp:translate.timeSamples = {48: (1, 0, 0), 0: (0, 0, 0)}\n"
+                                 "token[] xformOpOrder = ['xformOp:translate'] }");
     io_scene scene = usd_scene(USDA "(subLayers = [@fast.usda@ (offset = 24)])\n"
                                     "def 'slow' (references = @fast.usda@ (offset = 12; scale = 4)) {}");
     CHECK_NEAR(usd_x(&scene, "/M", 1.5), 0.5, 1e-12);
@@ -51,8 +51,9 @@ TEST(usd_time_offsets, "unit/usd/time-offsets-and-rates") {
 }
 
 TEST(usd_variants, "unit/usd/nested-variants-follow-stronger-layers") {
-    usd_file("asset.usda", USDA
-             "def 'A' (variantSets = 'outer'; variants = {string outer = 'a'}) { variantSet 'outer' = {\n"
+    write_text(
+        "asset.usda",
+        USDA "def 'A' (variantSets = 'outer'; variants = {string outer = 'a'}) { variantSet 'outer' = {\n"
              "'a' { def Mesh 'M' {" TRIANGLE MOVED(
                  1) "} }\n"
                     "'b' (variantSets = 'inner'; variants = {string inner = 'c'}) { variantSet 'inner' = {\n"
@@ -66,13 +67,13 @@ TEST(usd_variants, "unit/usd/nested-variants-follow-stronger-layers") {
         "def 'typo' (references = @asset.usda@</A>; variants = {string outer = 'z'}) {}");
     CHECK(usd_x(&scene, "/a/M", 0) == 1 && usd_x(&scene, "/c/M", 0) == 2 && usd_x(&scene, "/d/M", 0) == 3);
     CHECK(scene.part_count == 3 &&
-          usd_mentions(&scene.warnings, "/typo: the variant set \"outer\" has no variant \"z\""));
+          any_contains(&scene.warnings, "/typo: the variant set \"outer\" has no variant \"z\""));
     io_scene_free(&scene);
 }
 
 TEST(usd_classes, "unit/usd/classes-stay-live-and-instances-ignore-overrides") {
-    usd_file("asset.usda",
-             USDA "class 'C' {} def 'A' (inherits = </C>) { def Mesh 'M' {" TRIANGLE MOVED(1) "} }");
+    write_text("asset.usda",
+               USDA "class 'C' {} def 'A' (inherits = </C>) { def Mesh 'M' {" TRIANGLE MOVED(1) "} }");
     io_scene scene = usd_scene(USDA "class 'C' { over 'M' {" MOVED(
         2) "} }\n"
            "def 'plain' (references = @asset.usda@</A>) { over 'M' {" MOVED(
@@ -84,7 +85,7 @@ TEST(usd_classes, "unit/usd/classes-stay-live-and-instances-ignore-overrides") {
 }
 
 TEST(usd_ancestral_class, "unit/usd/a-class-reaches-a-reference-to-its-heirs-child") {
-    usd_file("asset.usda", USDA "def 'A' (inherits = </C>) { def Mesh 'M' {" TRIANGLE MOVED(1) "} }");
+    write_text("asset.usda", USDA "def 'A' (inherits = </C>) { def Mesh 'M' {" TRIANGLE MOVED(1) "} }");
     io_scene scene =
         usd_scene(USDA "class 'C' { over 'M' {" MOVED(2) "} } def 'M' (references = @asset.usda@</A/M>) {}");
     CHECK(usd_x(&scene, "/M", 0) == 2);
@@ -129,13 +130,13 @@ TEST(usd_warnings, "unit/usd/what-is-not-read-is-named") {
                                            "spline",
                                            "/grows: its topology changes"};
     for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
-        CHECK(usd_mentions(&scene.warnings, expected[i]));
+        CHECK(any_contains(&scene.warnings, expected[i]));
     CHECK(scene.part_count == 2 && !scene.animated);
     io_scene_free(&scene);
 }
 
 TEST(usd_broken_arcs, "unit/usd/broken-arcs") {
-    usd_file("asset.usda", USDA "def 'A' {}");
+    write_text("asset.usda", USDA "def 'A' {}");
     CHECK_FAILS(usd_try(USDA "def 'a' (references = @gone.usda@) {}"), "gone.usda: cannot open it");
     CHECK_FAILS(usd_try(USDA "def 'a' (payload = @gone.usda@) {}"), "main.usda: /a refers to");
     CHECK_FAILS(usd_try(USDA "(subLayers = [@gone.usda@])"), "main.usda: its sublayer");
@@ -149,7 +150,7 @@ TEST(usd_broken_arcs, "unit/usd/broken-arcs") {
 }
 
 TEST(usd_cycles, "unit/usd/cycles") {
-    usd_file("back.usda", USDA "def 'B' (references = @main.usda@</a>) {}");
+    write_text("back.usda", USDA "def 'B' (references = @main.usda@</a>) {}");
     CHECK_FAILS(usd_try(USDA "def 'a' (references = @back.usda@</B>) {}"), "cycle");
     CHECK_FAILS(usd_try(USDA "(subLayers = [@./main.usda@])"), "cycle");
     CHECK_FAILS(usd_try(USDA "def 'a' { def 'b' (references = </a>) {} }"), "cycle");

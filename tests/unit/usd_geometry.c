@@ -81,7 +81,7 @@ TEST(usd_faces, "unit/usd/concave-left-handed-faces-with-holes") {
         CHECK(mesh->uvs[2 * i] == position.x && mesh->uvs[2 * i + 1] == position.y &&
               mesh->normals[i].z == -1);
     }
-    CHECK(scene.attributes.count == 3 && usd_mentions(&scene.attributes, "wet"));
+    CHECK(scene.attributes.count == 3 && any_contains(&scene.attributes, "wet"));
     io_scene_free(&scene);
 }
 
@@ -93,7 +93,7 @@ TEST(usd_bad_meshes, "unit/usd/bad-meshes") {
     CHECK_FAILS(usd_try(USDA "def Mesh 'M' { float2[] points = [(1, 2)] }"), "wrong type");
     CHECK_FAILS(usd_try(USDA "def Points 'M' { point3f[] points = [(1, inf, 2)] }"), "not finite");
     io_scene scene = usd_scene(USDA "def Mesh 'M' {" TRIANGLE "normal3f[] normals = [(0, 0, 1)] }");
-    CHECK(!scene.parts[0].mesh->normals && usd_mentions(&scene.warnings, "normals is left out"));
+    CHECK(!scene.parts[0].mesh->normals && any_contains(&scene.warnings, "normals is left out"));
     io_scene_free(&scene);
 }
 
@@ -111,27 +111,27 @@ TEST(usd_point_cache, "unit/usd/point-cache") {
 }
 
 TEST(usd_materials, "unit/usd/materials-across-a-reference") {
-    usd_file("asset.usda",
-             USDA "def 'A' { color3f[] primvars:displayColor = [(0, 0, 1)]\n"
-                  "def Material 'paint' { color3f inputs:tint = (1, 0, 0)\n token outputs:surface.connect = "
-                  "<S.outputs:surface>\n"
-                  "  def Shader 'S' { token info:id = 'UsdPreviewSurface'\n float inputs:metallic = 1\n"
-                  "    float inputs:roughness = 0.25\n color3f inputs:diffuseColor.connect = "
-                  "</A/paint.inputs:tint> } }\n"
-                  "def Material 'decal' { token outputs:surface.connect = <S.outputs:surface>\n"
-                  "  def Shader 'S' { token info:id = 'UsdPreviewSurface'\n color3f "
-                  "inputs:diffuseColor.connect = <../T.outputs:rgb> }\n"
-                  "  def Shader 'T' { asset inputs:file = @gone.png@ } }\n"
-                  "def Mesh 'M' {" TRIANGLE "rel material:binding = </A/decal>\n"
-                  "  def GeomSubset 'door' { int[] indices = [0]\n rel material:binding = </A/paint> } }\n"
-                  "def Mesh 'lost' {" TRIANGLE "rel material:binding = </A/nothing> } }");
+    write_text("asset.usda", USDA
+               "def 'A' { color3f[] primvars:displayColor = [(0, 0, 1)]\n"
+               "def Material 'paint' { color3f inputs:tint = (1, 0, 0)\n token outputs:surface.connect = "
+               "<S.outputs:surface>\n"
+               "  def Shader 'S' { token info:id = 'UsdPreviewSurface'\n float inputs:metallic = 1\n"
+               "    float inputs:roughness = 0.25\n color3f inputs:diffuseColor.connect = "
+               "</A/paint.inputs:tint> } }\n"
+               "def Material 'decal' { token outputs:surface.connect = <S.outputs:surface>\n"
+               "  def Shader 'S' { token info:id = 'UsdPreviewSurface'\n color3f "
+               "inputs:diffuseColor.connect = <../T.outputs:rgb> }\n"
+               "  def Shader 'T' { asset inputs:file = @gone.png@ } }\n"
+               "def Mesh 'M' {" TRIANGLE "rel material:binding = </A/decal>\n"
+               "  def GeomSubset 'door' { int[] indices = [0]\n rel material:binding = </A/paint> } }\n"
+               "def Mesh 'lost' {" TRIANGLE "rel material:binding = </A/nothing> } }");
     io_scene scene = usd_scene(USDA "def 'car' (references = @asset.usda@</A>) {}");
     const io_part *part = &scene.parts[usd_part(&scene, "/car/M")];
     CHECK(part->material_count == 2 && part->mesh->groups[0] == 1 && part->materials[0].colour.z == 1);
     io_material paint = part->materials[1];
     CHECK(paint.colour.x == 1 && paint.colour.z == 0 && paint.roughness == 0.25f && paint.metallic == 1);
-    CHECK(usd_mentions(&scene.warnings, "gone.png is missing") &&
-          usd_mentions(&scene.warnings, "/car/nothing is missing"));
+    CHECK(any_contains(&scene.warnings, "gone.png is missing") &&
+          any_contains(&scene.warnings, "/car/nothing is missing"));
     io_scene_free(&scene);
 }
 

@@ -33,7 +33,7 @@ static double check_row(const char *file, const double *row) {
     figures sum = {0, 0, {1e30, 1e30, 1e30}, {-1e30, -1e30, -1e30}, 0};
     CHECK_OK(io_read_usd(test_input(file), NULL, &scene, &test_error));
     for (size_t part = 0; part < scene.part_count; part++) add_part(&scene, part, row[0], &sum);
-    CHECK(scene.warnings.count == (size_t)usd_mentions(&scene.warnings, "Cube"));
+    CHECK(scene.warnings.count == (size_t)any_contains(&scene.warnings, "Cube"));
     io_scene_free(&scene);
 
     CHECK(sum.points == row[1] && sum.triangles == row[2]);

@@ -84,6 +84,6 @@ TEST(usd_other_formats, "unit/usd/other-encodings-are-refused-by-name") {
     CHECK_FAILS(usd_try("PK\3\4"), "usdz package");
     CHECK_FAILS(usd_try("\xFF\xFE#"), "UTF-16");
     CHECK_FAILS(usd_try(""), "not text USD");
-    usd_file("binary.usd", "PXR-USDC");
+    write_text("binary.usd", "PXR-USDC");
     CHECK_FAILS(usd_try(USDA "def 'a' (references = @binary.usd@) {}"), "binary.usd: it is binary USD");
 }

@@ -3,7 +3,7 @@
 #define USD_SCENES_H_INCLUDED
 
 #include "../../examples/io/io_usd.h"
-#include "../test.h"
+#include "scene_checks.h"
 
 #define USDA "#usda 1.0\n"
 #define TRIANGLE                                                                                             \
@@ -12,28 +12,17 @@
 #define MOVED(x)                                                                                             \
     " double3 xformOp:translate = (" #x ", 0, 0)\n token[] xformOpOrder = ['xformOp:translate']\n"
 
-static inline const char *usd_file(const char *name, const char *text) {
-    return test_write(name, text, strlen(text));
-}
-
 static inline io_scene usd_scene(const char *text) {
     io_scene scene;
-    CHECK_OK(io_read_usd(usd_file("main.usda", text), NULL, &scene, &test_error));
+    CHECK_OK(io_read_usd(write_text("main.usda", text), NULL, &scene, &test_error));
     return scene;
 }
 
 static inline fx_status usd_try(const char *text) {
     io_scene scene;
-    fx_status status = io_read_usd(usd_file("main.usda", text), NULL, &scene, &test_error);
+    fx_status status = io_read_usd(write_text("main.usda", text), NULL, &scene, &test_error);
     io_scene_free(&scene);
     return status;
-}
-
-static inline bool usd_mentions(const io_names *names, const char *words) {
-    for (size_t i = 0; i < names->count; i++) {
-        if (strstr(names->items[i], words)) return true;
-    }
-    return false;
 }
 
 static inline size_t usd_part(const io_scene *scene, const char *path) {
