@@ -130,6 +130,15 @@ typedef enum fx_gas_extent {
     FX_GAS_TILES  /* only the tiles near those, which suits a long trail; the domain may be vast */
 } fx_gas_extent;
 
+/* How the gas carries itself. The last three lose far less energy, so eddies last without confinement. */
+typedef enum fx_gas_advection {
+    FX_GAS_SEMI_LAGRANGIAN, /* soft and cheap */
+    FX_GAS_MACCORMACK,
+    FX_GAS_QUICK,     /* with Adams-Bashforth 2. It takes substeps of half a cell, whatever `cfl` allows. */
+    FX_GAS_FLIP,      /* particles carry the velocity: lively and noisy, in several times the memory */
+    FX_GAS_REFLECTION /* MacCormack with a second projection half way, at nearly twice the cost */
+} fx_gas_advection;
+
 typedef struct fx_gas_field_desc {
     char name[FX_NAME_SIZE];
     float dissipation; /* 1/s */
@@ -148,7 +157,7 @@ typedef struct fx_gas_desc {
     /* May change between steps. */
     fx_gas_extent extent;
     float margin; /* m of air simulated round the smoke, on top of what a substep needs */
-    fx_advect_scheme advection;
+    fx_gas_advection advection;
     fx_vec3 up;              /* unit */
     float buoyancy;          /* m/s^2 upward per kelvin above the air round it */
     float weight;            /* m/s^2 downward per kg/m^3 of smoke; below 0 it rises */
@@ -172,6 +181,14 @@ typedef struct fx_gas_desc {
     float viscosity;          /* m^2/s */
     uint32_t no_slip;         /* FX_WALL_ bits */
     fx_vec3 wall_velocity[6]; /* m/s, in the order of those bits */
+
+    /* Fire. Fuel comes from an emitter's fuel_rate, and burns where the gas is hot enough. */
+    float ignition;       /* K above the air round it; burning sets in over a tenth more */
+    float burn_rate;      /* 1/s: the share of its fuel that a cell burns; lower makes taller flames */
+    float heat_release;   /* K for each kg/m^3 burnt */
+    float soot_yield;     /* kg of smoke for each kg burnt */
+    float burn_expansion; /* m^3 of new gas for each kg burnt */
+    float radiation;      /* K/s lost at 1000 K above the air; it grows with the fourth power */
 } fx_gas_desc;
 
 typedef struct fx_gas_report {
@@ -184,7 +201,8 @@ typedef struct fx_gas_report {
     float residual;         /* 1/s: the largest divergence that a solve left */
     float trapped;          /* 1/s: see fx_pressure_report */
     bool viscosity_capped;  /* a substep was too long for all of the viscosity; lower cfl or dt */
-    double emitted;         /* kg of smoke added */
+    double emitted;         /* kg of smoke added by emitters */
+    double burnt;           /* kg of fuel */
     double mass;            /* kg of smoke at the end */
     float max_speed;        /* m/s: the largest component of velocity at the end */
     size_t cells;           /* simulated in the last substep */
@@ -205,9 +223,10 @@ FX_LINKAGE fx_status fx_gas_configure(fx_gas *gas, const fx_gas_desc *desc, fx_e
 FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
                                  fx_error *error);
 
-/* "density" (kg/m^3), "temperature" (K above the air round it), "velocity" (staggered, m/s), "open" (the
-   last substep's face fractions, not saved) or a field of your own; NULL for any other name. You may write to them
-   between steps. A grid lasts as long as the solver, but its blocks only until the next step. */
+/* "density" and "fuel" (kg/m^3), "temperature" (K above the air round it), "velocity" (staggered, m/s) or a
+   field of your own, all of which you may write to between steps. "open" (face fractions) and "flame"
+   (kg/m^3/s burning) tell of the last substep, and are not saved. Any other name gives NULL.
+   A grid lasts as long as the solver, but its blocks only until the next step. */
 FX_LINKAGE fx_grid *fx_gas_field(fx_gas *gas, const char *name);
 
 /* The state holds the settings, but not the host or the scene. */
@@ -1526,6 +1545,7 @@ enum {
     FXI_VELOCITY,
     FXI_DENSITY,
     FXI_TEMPERATURE,
+    FXI_FUEL,
     FXI_FIRST_USER_FIELD,
     FXI_GAS_FIELDS = FXI_FIRST_USER_FIELD + FX_FIELD_LIMIT
 };
@@ -1538,6 +1558,7 @@ enum {
     FXI_EXPOSURE,
     FXI_EXPANSION,
     FXI_EXPANDED,
+    FXI_FLAME,
     FXI_DIFFUSED,
     FXI_CURL,
     FXI_ACCELERATION,
@@ -1567,16 +1588,19 @@ struct fx_gas {
 typedef struct fxi_substep {
     fx_gas *gas;
     const fx_scene *scene;
+    void *owner;     /* the variant of the solver that is running, if any */
     float start, dt; /* s; `start` counts from the start of the step */
     float speed;     /* m/s: the gas's largest component at `start` */
     int field;       /* that a loop is working on */
     fxi_stroke stroke;
-    float share;    /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
-    float kept;     /* the share of that field that a loop leaves */
-    double emitted; /* kg */
+    float share; /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
+    float kept;  /* the share of that field that a loop leaves */
+    double emitted, burnt; /* kg */
     bool viscosity_capped;
     fx_pressure_report pressure;
 } fxi_substep;
+
+typedef fx_status fxi_substep_function(fxi_substep *step, fx_error *error);
 
 #define FXI_GAS_SCRATCH (3 * FXI_HALO_FLOATS)
 
@@ -1606,7 +1630,7 @@ FX_LINKAGE fx_gas_desc fx_gas_defaults(void) {
     FXI_CLEAR(desc);
     desc.cookie = FXI_COOKIE(desc);
     desc.margin = 0.3f;
-    desc.advection = FX_MACCORMACK;
+    desc.advection = FX_GAS_MACCORMACK;
     desc.up = fx_v3(0, 1, 0);
     desc.buoyancy = 0.033f; /* gravity over room temperature */
     desc.cooling = 0.5f;
@@ -1617,14 +1641,20 @@ FX_LINKAGE fx_gas_desc fx_gas_defaults(void) {
     desc.turbulence_size = 0.4f;
     desc.turbulence_period = 1;
     desc.cfl = 4;
-    desc.max_substeps = 8;
+    desc.max_substeps = 32;
     desc.tolerance = 0.01f;
     desc.max_iterations = 50;
+    desc.ignition = 300;
+    desc.burn_rate = 5;
+    desc.heat_release = 4000;
+    desc.soot_yield = 0.5f;
+    desc.burn_expansion = 1;
+    desc.radiation = 1000;
     return desc;
 }
 
 static int fxi_gas_field_named(const fx_gas_desc *desc, const char *name) {
-    const char *built_in[] = {"velocity", "density", "temperature"};
+    const char *built_in[] = {"velocity", "density", "temperature", "fuel"};
     for (int f = 0; f < FXI_FIRST_USER_FIELD + desc->field_count; f++) {
         if (strncmp(name,
                     f < FXI_FIRST_USER_FIELD ? built_in[f] : desc->fields[f - FXI_FIRST_USER_FIELD].name,
@@ -1634,12 +1664,17 @@ static int fxi_gas_field_named(const fx_gas_desc *desc, const char *name) {
     return -1;
 }
 
+/* The scratch grids that a user may read. */
+static int fxi_gas_grid_named(const char *name) {
+    return strcmp(name, "open") == 0 ? FXI_OPEN : strcmp(name, "flame") == 0 ? FXI_FLAME : -1;
+}
+
 static fx_status fxi_need_gas_field(const fx_gas_desc *desc, int index, fx_error *error) {
     const fx_gas_field_desc *field = &desc->fields[index];
     FXI_TRY(fxi_need_name("name", field->name, error));
     FXI_NEED_RANGE(field, dissipation, 0, FXI_HUGE);
     if (fxi_gas_field_named(desc, field->name) == FXI_FIRST_USER_FIELD + index &&
-        strcmp(field->name, "open") != 0)
+        fxi_gas_grid_named(field->name) < 0)
         return FX_OK;
     return FXI_FAIL(error, FX_INVALID, "name is \"%s\", which another field has", field->name);
 }
@@ -1675,12 +1710,23 @@ static fx_status fxi_need_gas_viscosity(const fx_gas_desc *desc, fx_error *error
     return FX_OK;
 }
 
+static fx_status fxi_need_gas_fire(const fx_gas_desc *desc, fx_error *error) {
+    FXI_NEED_RANGE(desc, ignition, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(desc, burn_rate, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, heat_release, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, soot_yield, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, burn_expansion, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, radiation, 0, FXI_HUGE);
+    return FX_OK;
+}
+
 static fx_status fxi_need_gas_desc(const fx_gas_desc *desc, fx_error *error) {
     FXI_TRY(fxi_need_gas_layout(desc, error));
     FXI_TRY(fxi_need_gas_viscosity(desc, error));
+    FXI_TRY(fxi_need_gas_fire(desc, error));
     const float up_length = fx_v3_length(desc->up);
     FXI_NEED_RANGE(desc, margin, 0, FXI_HUGE);
-    FXI_NEED_COUNT(desc, advection, FX_SEMI_LAGRANGIAN, FX_MACCORMACK);
+    FXI_NEED_COUNT(desc, advection, FX_GAS_SEMI_LAGRANGIAN, FX_GAS_REFLECTION);
     FXI_TRY(fxi_need_range("the length of up", &up_length, 0.99f, 1.01f, error));
     FXI_NEED_RANGE(desc, buoyancy, -FXI_HUGE, FXI_HUGE);
     FXI_NEED_RANGE(desc, weight, -FXI_HUGE, FXI_HUGE);
@@ -1730,7 +1776,7 @@ static fx_status fxi_gas_make_grids(fx_gas *gas, const fx_host *host, fx_error *
 
 static fx_status fxi_gas_build(fx_gas *gas, fx_error *error) {
     fx_advect_desc stages = fx_advect_defaults();
-    stages.scheme = gas->desc.advection;
+
     stages.host = gas->desc.host;
     stages.host.progress.report = NULL; /* the step reports for all of its stages */
     FXI_TRY(fx_advect_create(&stages, &gas->advect, error));
@@ -1806,22 +1852,23 @@ FX_LINKAGE fx_status fx_gas_configure(fx_gas *gas, const fx_gas_desc *desc, fx_e
     if (changed)
         return FXI_FAIL(error, FX_INVALID, "%s has changed; it is fixed when the solver is made", changed);
     gas->desc = *desc;
-    gas->advect->desc.scheme = desc->advection;
+
     fxi_gas_set_wind(gas);
     return FX_OK;
 }
 
 FX_LINKAGE fx_grid *fx_gas_field(fx_gas *gas, const char *name) {
     if (!gas || !name) return NULL;
-    const int field = fxi_gas_field_named(&gas->desc, name);
-    return field >= 0 ? gas->now[field] : strcmp(name, "open") == 0 ? gas->grids[FXI_OPEN] : NULL;
+    const int field = fxi_gas_field_named(&gas->desc, name), grid = fxi_gas_grid_named(name);
+    return field >= 0 ? gas->now[field] : grid >= 0 ? gas->grids[grid] : NULL;
 }
 
 /* ---- Extent: where the air is simulated ---- */
 
 /* One that only drains has nothing to do where there is no smoke. */
 static bool fxi_emitter_stirs(const fx_emitter *emitter) {
-    bool stirs = emitter->rate != 0 || emitter->heating != 0 || emitter->expansion != 0 || emitter->grip != 0;
+    bool stirs = emitter->rate != 0 || emitter->fuel_rate != 0 || emitter->heating != 0 ||
+                 emitter->expansion != 0 || emitter->grip != 0;
     for (int f = 0; f < FX_FIELD_LIMIT; f++) stirs = stirs || emitter->field_rates[f] != 0;
     return stirs;
 }
@@ -1875,6 +1922,8 @@ static fx_status fxi_gas_choose_extent(fxi_substep *step, fx_error *error) {
 static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
     fx_gas *gas = step->gas;
     const fx_grid *velocity = gas->now[FXI_VELOCITY];
+    gas->advect->desc.scheme =
+        gas->desc.advection == FX_GAS_SEMI_LAGRANGIAN ? FX_SEMI_LAGRANGIAN : FX_MACCORMACK;
     FXI_TRY(fxi_advect_tiles(gas->advect, velocity, velocity, step->dt, gas->next[FXI_VELOCITY], error));
     for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
         FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
@@ -2053,7 +2102,20 @@ static fx_status fxi_gas_collide(fxi_substep *step, fx_error *error) {
 
 static float fxi_fade_rate(const fx_gas_desc *desc, int field) {
     if (field >= FXI_FIRST_USER_FIELD) return desc->fields[field - FXI_FIRST_USER_FIELD].dissipation;
-    return field == FXI_DENSITY ? desc->dissipation : desc->cooling;
+    return field == FXI_DENSITY ? desc->dissipation : field == FXI_TEMPERATURE ? desc->cooling : 0;
+}
+
+/* Solves dT/dt = -radiation (T / 1000)^4 over the substep: T shrinks by the cube root of 1 + 3x. Three steps
+   of Newton's method find that from a fourth root. */
+FXI_KERNEL fxi_wide fxi_radiate(fxi_wide heat, float radiation_dt) {
+    const fxi_wide t = fxi_clamp(fxi_scale(heat, 1e-3f), 0, 1e3f);
+    const fxi_wide x = fxi_min(fxi_scale(fxi_mul(t, fxi_mul(t, t)), 1e-3f * radiation_dt), fxi_splat(30));
+    const fxi_wide third = fxi_offset(x, 1.0f / 3);
+    fxi_wide kept = fxi_div(fxi_splat(1), fxi_sqrt(fxi_sqrt(fxi_offset(fxi_scale(x, 4), 1))));
+    for (int step = 0; step < 3; step++)
+        kept =
+            fxi_mul(kept, fxi_sub(fxi_splat(4.0f / 3), fxi_mul(fxi_mul(third, kept), fxi_mul(kept, kept))));
+    return fxi_mul(heat, kept);
 }
 
 /* It also clears what is inside a solid, and what is too faint to keep. */
@@ -2064,9 +2126,11 @@ static void fxi_fade_tile(void *user, size_t tile, int worker) {
     const fx_cells part = fxi_tile_part(field->tiles.keys[tile], field->range);
     const fxi_view values = fxi_grid_tile(field, 0, tile),
                    solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, field->tiles.keys[tile]);
+    const float radiation_dt = step->field == FXI_TEMPERATURE ? gas->desc.radiation * step->dt : 0;
     (void)worker;
     FXI_EACH_VECTOR(part) {
-        const fxi_wide value = fxi_scale(fxi_get(values, i, j, k), step->kept);
+        fxi_wide value = fxi_scale(fxi_get(values, i, j, k), step->kept);
+        if (radiation_dt > 0) value = fxi_radiate(value, radiation_dt);
         const fxi_ints gone = fxi_or(fxi_less(fxi_abs(value), fxi_splat(gas->desc.cutoff)),
                                      fxi_positive(fxi_get(solid, i, j, k)));
         fxi_store(fxi_at(values, i, j, k), fxi_select(gone, fxi_zero(), value));
@@ -2079,7 +2143,7 @@ static void fxi_dilute_tile(void *user, size_t tile, int worker) {
     const fx_grid *expanded = step->gas->grids[FXI_EXPANDED];
     const fx_cells part = fxi_tile_part(expanded->tiles.keys[tile], expanded->range);
     const fxi_view rate = fxi_grid_tile(expanded, 0, tile),
-                   density = fxi_grid_find(step->gas->next[FXI_DENSITY], 0, expanded->tiles.keys[tile]);
+                   density = fxi_grid_find(step->gas->next[step->field], 0, expanded->tiles.keys[tile]);
     (void)worker;
     if (density.row == 0) return;
     FXI_EACH_VECTOR(part) {
@@ -2088,26 +2152,27 @@ static void fxi_dilute_tile(void *user, size_t tile, int worker) {
     }
 }
 
-/* MacCormack's limiter cuts off more undershoots than overshoots, so thin wisps would grow as they travel.
-   Smoke may leave, but advection must not make any: this finds the share of it that is real. */
-static fx_status fxi_real_smoke(fx_gas *gas, float *share, fx_error *error) {
+/* Smoke and fuel are masses. MacCormack's limiter cuts off more undershoots than overshoots, so thin wisps
+   would grow as they travel. Mass may leave, but advection must not make any: this keeps the real share. */
+static fx_status fxi_keep_mass(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
     fxi_tally before, after;
-    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->now[FXI_DENSITY], &before, error));
-    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->next[FXI_DENSITY], &after, error));
-    if (!fxi_finite_double(&before.sum))
-        return FXI_FAIL(error, FX_INVALID, "density holds a value that is not finite");
-    *share = before.sum > 0 && after.sum > before.sum ? (float)(before.sum / after.sum) : 1;
+    fxi_each_tile(step, gas->grids[FXI_EXPANDED], fxi_dilute_tile);
+    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->now[step->field], &before, error));
+    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->next[step->field], &after, error));
+    if (!fxi_finite_double(&before.sum)) {
+        return FXI_FAIL(error, FX_INVALID, "%s holds a value that is not finite",
+                        step->field == FXI_FUEL ? "fuel" : "density");
+    }
+    if (before.sum > 0 && after.sum > before.sum) step->kept *= (float)(before.sum / after.sum);
     return FX_OK;
 }
 
 static fx_status fxi_gas_fade(fxi_substep *step, fx_error *error) {
     fx_gas *gas = step->gas;
-    float real = 1;
-    fxi_each_tile(step, gas->grids[FXI_EXPANDED], fxi_dilute_tile);
-    FXI_TRY(fxi_real_smoke(gas, &real, error));
     for (step->field = FXI_DENSITY; step->field < fxi_gas_field_count(gas); step->field++) {
-        step->kept = (step->field == FXI_DENSITY ? real : 1) *
-                     expf(-fxi_fade_rate(&gas->desc, step->field) * step->dt);
+        step->kept = expf(-fxi_fade_rate(&gas->desc, step->field) * step->dt);
+        if (step->field == FXI_DENSITY || step->field == FXI_FUEL) FXI_TRY(fxi_keep_mass(step, error));
         fxi_each_tile(step, gas->next[step->field], fxi_fade_tile);
     }
     return FX_OK;
@@ -2138,6 +2203,7 @@ static void fxi_gas_expose_tile(void *user, size_t tile, int worker) {
 static float fxi_gain(const fxi_substep *step, int field) {
     const fx_emitter *emitter = step->stroke.emitter;
     if (field == FXI_TEMPERATURE) return emitter->heating;
+    if (field == FXI_FUEL) return step->share * emitter->fuel_rate;
     return step->share *
            (field == FXI_DENSITY ? emitter->rate : emitter->field_rates[field - FXI_FIRST_USER_FIELD]);
 }
@@ -2217,6 +2283,52 @@ static fx_status fxi_gas_emit(fxi_substep *step, fx_error *error) {
     fx_grid_clear(step->gas->grids[FXI_EXPANSION]);
     for (size_t e = 0; e < step->scene->emitter_count; e++)
         FXI_TRY(fxi_gas_apply_emitter(step, &step->scene->emitters[e], error));
+    return FX_OK;
+}
+
+/* ---- Fire ---- */
+
+static void fxi_burn_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    const fx_gas_desc *desc = &gas->desc;
+    const uint64_t key = gas->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, desc->domain.cells);
+    const fxi_view fuel = fxi_grid_find(gas->next[FXI_FUEL], 0, key),
+                   heat = fxi_grid_find(gas->next[FXI_TEMPERATURE], 0, key),
+                   flame = fxi_grid_tile(gas->grids[FXI_FLAME], 0, tile);
+    /* A sudden threshold would show the cells at the flame's edge. */
+    const float onset = fx_maxf(0.1f * desc->ignition, 1), share = 1 - expf(-desc->burn_rate * step->dt);
+    fxi_wide sum = fxi_zero();
+    (void)worker;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide lit =
+            fxi_clamp(fxi_scale(fxi_offset(fxi_get(heat, i, j, k), -desc->ignition), 1 / onset), 0, 1);
+        const fxi_wide burnt = fxi_mul(fxi_max(fxi_get(fuel, i, j, k), fxi_zero()), fxi_scale(lit, share));
+        fxi_store(fxi_at(flame, i, j, k), fxi_scale(burnt, 1 / step->dt));
+        sum = fxi_add(sum, burnt);
+    }
+    ((fxi_tally *)gas->tallies.data)[tile] = fxi_tally_of(sum, fxi_zero());
+    fxi_deposit(gas->next[FXI_FUEL], key, part, flame, -step->dt, 0);
+    fxi_deposit(gas->next[FXI_TEMPERATURE], key, part, flame, desc->heat_release * step->dt, 0);
+    fxi_deposit(gas->next[FXI_DENSITY], key, part, flame, desc->soot_yield * step->dt, 0);
+    fxi_deposit(gas->grids[FXI_EXPANSION], key, part, flame, desc->burn_expansion, 0);
+}
+
+static fx_status fxi_gas_burn(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_host *host = &gas->desc.host;
+    fxi_keyset_clear(&gas->tiles);
+    FXI_TRY(fxi_tiles_add_occupied(host, &gas->survey, &gas->tiles, gas->next[FXI_FUEL], 0,
+                                   gas->desc.domain.cells, error));
+    FXI_TRY(fxi_grid_retile(gas->grids[FXI_FLAME], &gas->tiles, error));
+    FXI_TRY(fxi_grid_activate_tiles(gas->next[FXI_TEMPERATURE], &gas->tiles, error));
+    FXI_TRY(fxi_grid_activate_tiles(gas->next[FXI_DENSITY], &gas->tiles, error));
+    FXI_TRY(fxi_grid_activate_tiles(gas->grids[FXI_EXPANSION], &gas->tiles, error));
+    FXI_TRY(fxi_reserve(host, &gas->tallies, gas->tiles.count, sizeof(fxi_tally), error));
+    fx_parallel_for(host, gas->tiles.count, fxi_burn_tile, step);
+    step->burnt = fxi_total((const fxi_tally *)gas->tallies.data, gas->tiles.count).sum *
+                  pow((double)gas->desc.domain.cell_size, 3);
     return FX_OK;
 }
 
@@ -2583,6 +2695,7 @@ static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_collide(step, error));
     FXI_TRY(fxi_gas_fade(step, error));
     FXI_TRY(fxi_gas_emit(step, error));
+    FXI_TRY(fxi_gas_burn(step, error));
     FXI_TRY(fxi_gas_accelerate(step, error));
     FXI_TRY(fxi_gas_diffuse(step, error));
     FXI_TRY(fxi_gas_project(step, error));
@@ -2609,6 +2722,7 @@ static void fxi_gas_record(const fxi_substep *step, float speed, fx_gas_report *
     report->trapped = fx_maxf(report->trapped, step->pressure.trapped);
     report->viscosity_capped = report->viscosity_capped || step->viscosity_capped;
     report->emitted += step->emitted;
+    report->burnt += step->burnt;
     report->max_speed = step->gas->pressure->top_speed;
     for (int axis = 0; axis < 3; axis++)
         report->max_speed = fx_maxf(report->max_speed, fabsf(velocity->desc.background[axis]));
@@ -2619,8 +2733,9 @@ static void fxi_gas_record(const fxi_substep *step, float speed, fx_gas_report *
     }
 }
 
-static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
-                             fx_error *error) {
+/* The loop over substeps, for the plain solver and for its variants. */
+static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_substep_function *substep,
+                             void *owner, fx_gas_report *report, fx_error *error) {
     const fx_gas_desc *desc = &gas->desc;
     const float scene_speed = fxi_scene_speed(scene, dt);
     FXI_TRY(fxi_scratch_reserve(&desc->host, &gas->scratch, FXI_GAS_SCRATCH, error));
@@ -2637,10 +2752,11 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fx_ga
         FXI_CLEAR(step);
         step.gas = gas;
         step.scene = scene;
+        step.owner = owner;
         step.start = report->advanced;
         step.dt = remaining / (float)left;
         step.speed = report->max_speed;
-        FXI_TRY(fxi_gas_substep(&step, error));
+        FXI_TRY(substep(&step, error));
         fxi_gas_record(&step, speed, report);
     }
     report->advanced = dt;
@@ -2659,7 +2775,7 @@ FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, f
     FXI_NEED(gas);
     FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
     FXI_TRY(fxi_need_scene(scene ? scene : &empty, error));
-    return fxi_gas_run(gas, scene ? scene : &empty, dt, report, error);
+    return fxi_gas_run(gas, scene ? scene : &empty, dt, fxi_gas_substep, NULL, report, error);
 }
 
 /* ---- Saved state ---- */
@@ -2679,7 +2795,13 @@ static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
                         &desc->turbulence_period,
                         &desc->drag,
                         &desc->cfl,
-                        &desc->tolerance};
+                        &desc->tolerance,
+                        &desc->ignition,
+                        &desc->burn_rate,
+                        &desc->heat_release,
+                        &desc->soot_yield,
+                        &desc->burn_expansion,
+                        &desc->radiation};
     fxi_archive_section(archive, "DESC");
     fxi_archive_domain(archive, &desc->domain);
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) FXI_ARCHIVE_32(archive, *numbers[i]);
@@ -2691,7 +2813,7 @@ static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
     FXI_ARCHIVE_32(archive, desc->wall_velocity);
     FXI_ARCHIVE_SMALL(archive, fx_storage, desc->storage, FX_DENSE);
     FXI_ARCHIVE_SMALL(archive, fx_gas_extent, desc->extent, FX_GAS_TILES);
-    FXI_ARCHIVE_SMALL(archive, fx_advect_scheme, desc->advection, FX_MACCORMACK);
+    FXI_ARCHIVE_SMALL(archive, fx_gas_advection, desc->advection, FX_GAS_REFLECTION);
     FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
     FXI_ARCHIVE_SMALL(archive, int, desc->max_iterations, INT32_MAX);
     FXI_ARCHIVE_SMALL(archive, int, desc->field_count, FX_FIELD_LIMIT);

@@ -679,6 +679,7 @@ typedef struct fx_emitter {
     uint32_t seed;
 
     float rate;                        /* kg/s of smoke, shared over the region */
+    float fuel_rate;                   /* kg/s of fuel, likewise */
     float field_rates[FX_FIELD_LIMIT]; /* likewise for the user's fields: value times m^3, per second */
     float particle_rate;               /* particles/s, for fx_emitter_particles */
     float heating;                     /* K/s, of whatever is in the region */
@@ -4860,6 +4861,7 @@ static fx_status fxi_need_emitter(const fx_emitter *emitter, fx_error *error) {
     FXI_NEED_RANGE(emitter, noise, 0, 1);
     FXI_NEED_POSITIVE(emitter, noise_size);
     FXI_NEED_RANGE(emitter, rate, 0, FXI_HUGE);
+    FXI_NEED_RANGE(emitter, fuel_rate, 0, FXI_HUGE);
     for (int field = 0; field < FX_FIELD_LIMIT; field++)
         FXI_NEED_RANGE(emitter, field_rates[field], -FXI_HUGE, FXI_HUGE);
     FXI_NEED_RANGE(emitter, particle_rate, 0, FXI_HUGE);
@@ -5125,7 +5127,7 @@ static fx_status fxi_archive_emitter(fxi_archive *archive, fx_emitter *emitter) 
     if (archive->loading) *emitter = fx_emitter_defaults();
     float *numbers[] = {&emitter->start,      &emitter->end,   &emitter->softness,      &emitter->noise,
                         &emitter->noise_size, &emitter->rate,  &emitter->particle_rate, &emitter->heating,
-                        &emitter->expansion,  &emitter->drain, &emitter->grip};
+                        &emitter->expansion,  &emitter->drain, &emitter->grip,          &emitter->fuel_rate};
     fxi_archive_section(archive, "EMIT");
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) FXI_ARCHIVE_32(archive, *numbers[i]);
     FXI_ARCHIVE_32(archive, emitter->field_rates);

@@ -184,7 +184,7 @@ float kit_divergence(const fx_grid *velocity, const fx_grid *open, const fx_grid
 fx_gas_desc kit_still_gas(fx_vec3 lo, fx_vec3 hi, float cell_size) {
     fx_gas_desc desc = fx_gas_defaults();
     desc.domain = fx_domain_box(lo, hi, cell_size);
-    desc.buoyancy = desc.cooling = desc.dissipation = desc.confinement = desc.turbulence = 0;
+    desc.buoyancy = desc.radiation = desc.cooling = desc.dissipation = desc.confinement = desc.turbulence = 0;
     return desc;
 }
 

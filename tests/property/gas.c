@@ -8,6 +8,7 @@ static fx_gas_desc busy_gas(fx_host host) {
     desc.extent = FX_GAS_TILES;
     desc.host = host;
     desc.cfl = 1;
+    desc.max_substeps = 8;
     desc.viscosity = 0.01f;
     desc.field_count = 1;
     desc.fields[0] = (fx_gas_field_desc){"dye", 0.2f};
