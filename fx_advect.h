@@ -44,11 +44,12 @@ LIMITS
 
 PAPERS
     Stam 1999, Stable Fluids. Selle, Fedkiw, Kim, Liu and Rossignac 2008, An Unconditionally Stable
-    MacCormack Method. Tessendorf, Fluid Simulation in the Movies.
+    MacCormack Method. Leonard 1979, A Stable and Accurate Convective Modelling Procedure Based on Quadratic
+    Upstream Interpolation. Zhu and Bridson 2005, Animating Sand as a Fluid. Tessendorf, Fluid Simulation in the Movies.
 
 CONTENTS
     1 Tracing (private)   2 Sampling (private)   3 Schemes (private)   4 The advection stage
-    5 Gridless advection   6 SELMA
+    5 QUICK   6 Particle transfers (private)   7 Gridless advection   8 SELMA
 
 The licence is at the end of the file. */
 
@@ -93,7 +94,25 @@ FX_LINKAGE void fx_advect_destroy(fx_advect *advect);
 FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
                                      float dt, fx_grid *result, fx_error *error);
 
-/* ==== 5 Gridless advection ============================================================================ */
+/* ==== 5 QUICK ========================================================================================= */
+
+#define FX_QUICK_CFL                                                                                         \
+    0.5f /* the most that (|u| + |v| + |w|) dt / cell_size may be; it is unstable from 0.588 */
+
+/* How fast advection changed a field in one step, which Adams-Bashforth 2 needs in the next. */
+typedef struct fx_tendency {
+    fx_grid *rate; /* per second; laid out like the field, with a background of 0 */
+    float dt;      /* s: the step's length, or 0 if there has been none */
+} fx_tendency;
+
+/* As fx_advect_field, by third-order upwind differences and Adams-Bashforth 2. It reads `last` and sets `next`;
+   swap the two for the next step. A centred field is limited, so that it makes no new extremes. A step
+   past FX_QUICK_CFL is refused, with the longest that would do. */
+FX_LINKAGE fx_status fx_advect_quick(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                     float dt, const fx_tendency *last, fx_tendency *next, fx_grid *result,
+                                     fx_error *error);
+
+/* ==== 7 Gridless advection ============================================================================ */
 
 /* One step of a flow. The velocity (m/s) has three channels, staggered or not, and any cell size. */
 typedef struct fx_flow_step {
@@ -107,7 +126,7 @@ typedef struct fx_flow_step {
 FX_LINKAGE fx_status fx_gridless_sample(const fx_grid *field, const fx_flow_step *steps, size_t step_count,
                                         const fx_vec3 *points, size_t count, float *values, fx_error *error);
 
-/* ==== 6 SELMA ========================================================================================= */
+/* ==== 8 SELMA ========================================================================================= */
 
 /* Semi-Lagrangian mapping: the end of each cell's trace is kept on a grid, so a sample costs the same after
    any number of steps, and it is the map that blurs, not the field. When the map is stretched too far, the
@@ -159,6 +178,9 @@ struct fx_advect {
     fxi_keyset tiles;
     fxi_survey survey;
     fxi_scratch scratch;
+    fxi_bins bins;           /* of particles */
+    fxi_buffer firsts;       /* size_t: where each tile's particles go */
+    fx_grid *sums, *weights; /* of what particles give each face */
 };
 
 /* One channel on its way through the flow. */
@@ -397,6 +419,62 @@ FXI_KERNEL fxi_ints fxi_outside_cube(const fxi_cube *cube, fxi_wide value) {
     return fxi_or(fxi_less(value, span.least), fxi_less(span.most, value));
 }
 
+/* Reads one channel at any points of a box, as fx_grid_sample does. */
+typedef struct fxi_probe {
+    const fx_grid *grid;
+    int channel;
+    fxi_view window; /* its data is NULL if the box has too many cells */
+    float corner[3]; /* cells from local 0 to the window's first sample */
+    float extent[3]; /* cells from that to its last */
+} fxi_probe;
+
+/* For points in `cells`; others read as if moved into them. `buffer` has room for `capacity` floats. */
+FXI_PRIVATE fxi_probe fxi_probe_of(const fx_grid *grid, int channel, fx_cells cells, float *buffer,
+                                   size_t capacity) {
+    const fx_cells limits = fxi_sampling_limits(grid, channel);
+    fxi_probe probe = {grid, channel, {NULL, 0, 0}, {0}, {0}};
+    for (int axis = 0; axis < 3; axis++) {
+        const int32_t first = fxi_clampi(cells.lo[axis] - 1, limits.lo[axis], limits.hi[axis]);
+        const int32_t last = fxi_clampi(cells.hi[axis], limits.lo[axis], limits.hi[axis]);
+        probe.corner[axis] = (float)first + (grid->desc.staggered && axis == channel ? 0 : 0.5f);
+        probe.extent[axis] = (float)(last - first);
+        cells.lo[axis] = first;
+        cells.hi[axis] = last + 2;
+    }
+    if (fxi_cells_count(cells) <= (double)capacity)
+        probe.window = fxi_grid_window(grid, channel, cells, buffer, false);
+    return probe;
+}
+
+static fxi_wide fxi_probe_by_lane(const fxi_probe *probe, const fxi_wide3 *p) {
+    fxi_wide values = fxi_zero();
+    for (int l = 0; l < FXI_LANES; l++)
+        FXI_LANE(values, l) = fx_grid_sample(probe->grid, probe->channel, fxi_lane3(p, l));
+    return values;
+}
+
+FXI_KERNEL fxi_ints fxi_probe_index(const fxi_probe *probe, int axis, fxi_wide metres, fxi_wide *fraction) {
+    const fxi_wide index = fxi_clamp(
+        fxi_madd(fxi_splat(-probe->corner[axis]), metres, fxi_splat(1 / probe->grid->desc.domain.cell_size)),
+        0, probe->extent[axis]);
+    const fxi_ints whole = fxi_truncate(index);
+    *fraction = fxi_sub(index, fxi_to_floats(whole));
+    return whole;
+}
+
+FXI_PRIVATE fxi_wide fxi_probe_sample(const fxi_probe *probe, const fxi_wide3 *p) {
+    const fxi_view window = probe->window;
+    if (!window.data) return fxi_probe_by_lane(probe, p);
+    fxi_cube cube;
+    const fxi_ints x = fxi_probe_index(probe, 0, p->x, &cube.t.x),
+                   y = fxi_probe_index(probe, 1, p->y, &cube.t.y),
+                   z = fxi_probe_index(probe, 2, p->z, &cube.t.z);
+    const fxi_ints offset = fxi_int_add(
+        x, fxi_int_add(fxi_int_scale(y, (uint32_t)window.row), fxi_int_scale(z, (uint32_t)window.plane)));
+    for (int c = 0; c < 8; c++) cube.v[c] = fxi_gather(fxi_at(window, c & 1, c >> 1 & 1, c >> 2), offset);
+    return fxi_interpolate(&cube);
+}
+
 /* ==== 3 Schemes ======================================================================================= */
 
 /* The tiles two along x, which are soon to be traced. Fetching them during this tile's arithmetic hides
@@ -500,17 +578,22 @@ FXI_PRIVATE fx_status fxi_advect_tiles(fx_advect *advect, const fx_grid *field, 
     return FX_OK;
 }
 
+/* Gives a sparse result the tiles within `reach` cells of the field. */
+static fx_status fxi_advect_spread(fx_advect *advect, const fx_grid *field, int32_t reach, fx_grid *result,
+                                   fx_error *error) {
+    if (result->desc.storage == FX_DENSE) return FX_OK;
+    fxi_keyset_clear(&advect->tiles);
+    FXI_TRY(fxi_tiles_add_occupied(&advect->desc.host, &advect->survey, &advect->tiles, field, reach,
+                                   result->range, error));
+    fxi_keyset_sort(&advect->tiles);
+    return fxi_grid_retile(result, &advect->tiles, error);
+}
+
 /* For a centred field, in a flow whose largest component is `speed`. */
 FXI_PRIVATE fx_status fxi_advect_centred(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
                                          float speed, float dt, fx_grid *result, fx_error *error) {
-    if (result->desc.storage == FX_SPARSE) {
-        const int32_t reach = fxi_floor_cell(speed * fabsf(dt) / field->desc.domain.cell_size) + 1;
-        fxi_keyset_clear(&advect->tiles);
-        FXI_TRY(fxi_tiles_add_occupied(&advect->desc.host, &advect->survey, &advect->tiles, field, reach,
-                                       result->range, error));
-        fxi_keyset_sort(&advect->tiles);
-        FXI_TRY(fxi_grid_retile(result, &advect->tiles, error));
-    }
+    const int32_t reach = fxi_floor_cell(speed * fabsf(dt) / field->desc.domain.cell_size) + 1;
+    FXI_TRY(fxi_advect_spread(advect, field, reach, result, error));
     return fxi_advect_tiles(advect, field, velocity, dt, result, error);
 }
 
@@ -549,6 +632,10 @@ FX_LINKAGE void fx_advect_destroy(fx_advect *advect) {
     if (!advect) return;
     const fx_host *host = &advect->desc.host;
     fx_grid_destroy(advect->forward);
+    fx_grid_destroy(advect->sums);
+    fx_grid_destroy(advect->weights);
+    fxi_bins_free(host, &advect->bins);
+    fxi_buffer_free(host, &advect->firsts);
     fxi_keyset_free(host, &advect->tiles);
     fxi_buffer_free(host, &advect->survey.results);
     fxi_buffer_free(host, &advect->scratch.buffer);
@@ -582,7 +669,499 @@ FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, co
     return fxi_advect_tiles(advect, field, velocity, dt, result, error);
 }
 
-/* ==== 5 Gridless advection ============================================================================ */
+/* ==== 5 QUICK ========================================================================================= */
+
+typedef struct fxi_quick {
+    const fx_advect *advect;
+    const fx_grid *field, *velocity;
+    const fx_tendency *last, *next;
+    fx_grid *result;
+} fxi_quick;
+
+#define FXI_DEEP_HALO_FLOATS ((FXI_TILE_X + 8) * (FXI_TILE_Y + 4) * (FXI_TILE_Z + 4))
+
+/* The sample just past a wall mirrors the one before it; flow toward the wall changes its sign. */
+static void fxi_mirror_wall(const fx_grid *field, int channel, uint64_t key, int axis, int upper,
+                            fxi_view view) {
+    const fx_cells local = fxi_cells_relative(field->desc.domain.cells, fxi_tile_cells(key));
+    const int normal = field->desc.staggered && axis == channel;
+    const int32_t ghost = upper ? local.hi[axis] + normal : local.lo[axis] - 1;
+    if (!fxi_is_wall(&field->desc.domain, axis, upper) || ghost < -2 || ghost > fxi_tile_side(axis) + 1)
+        return;
+    const fxi_view image = fxi_shifted(view, axis, (upper ? -1 : 1) * (1 + normal));
+    fx_cells layer = fxi_whole_tile();
+    layer.lo[axis] = ghost;
+    layer.hi[axis] = ghost + 1;
+    FXI_EACH_CELL(layer) *fxi_at(view, i, j, k) = (normal ? -1.0f : 1.0f) * *fxi_at(image, i, j, k);
+}
+
+/* A tile with two more cells on every side. */
+static fxi_view fxi_deep_halo(const fx_grid *field, int channel, uint64_t key, float *buffer) {
+    fx_cells box = fxi_cells_grow(fxi_tile_cells(key), 2);
+    box.lo[0] -= 2; /* rows copy fastest in fours */
+    box.hi[0] += 2;
+    fxi_view view = fxi_grid_window(field, channel, box, buffer, false);
+    view.data = fxi_at(view, 4, 2, 2);
+    for (int side = 0; side < 6; side++) fxi_mirror_wall(field, channel, key, side / 2, side % 2, view);
+    return view;
+}
+
+/* A face's value less its upwind cell's, from the differences across the face and behind that cell. */
+FXI_KERNEL fxi_wide fxi_quick_rise(fxi_wide across, fxi_wide behind, bool limited) {
+    const fxi_wide rise = fxi_madd(fxi_scale(behind, 0.125f), across, fxi_splat(0.375f));
+    if (!limited) return rise;
+    return fxi_min(fxi_max(rise, fxi_min(fxi_max(across, behind), fxi_zero())),
+                   fxi_max(fxi_min(across, behind), fxi_zero()));
+}
+
+/* What the flow through a sample's two faces along one axis takes from it, times the cell size. Each face
+   counts only its difference from the sample, so a flow that swells does not change an even field. */
+FXI_KERNEL fxi_wide fxi_quick_loss(fxi_view q, int axis, fxi_wide lower, fxi_wide upper, bool limited,
+                                   int32_t i, int32_t j, int32_t k) {
+    const fxi_wide own = fxi_get(q, i, j, k), before = fxi_get(fxi_shifted(q, axis, -1), i, j, k),
+                   after = fxi_get(fxi_shifted(q, axis, 1), i, j, k);
+    const fxi_wide a = fxi_sub(before, fxi_get(fxi_shifted(q, axis, -2), i, j, k)), b = fxi_sub(own, before),
+                   c = fxi_sub(after, own), d = fxi_sub(fxi_get(fxi_shifted(q, axis, 2), i, j, k), after);
+    const fxi_ints enters = fxi_positive(lower), leaves = fxi_positive(upper);
+    const fxi_wide below = fxi_quick_rise(b, fxi_select(enters, a, c), limited),
+                   above = fxi_quick_rise(c, fxi_select(leaves, b, d), limited);
+    return fxi_madd(fxi_mul(upper, fxi_select(leaves, above, fxi_sub(c, above))), lower,
+                    fxi_select(enters, fxi_sub(b, below), below));
+}
+
+FXI_KERNEL void fxi_quick_axis(const fxi_quick *job, size_t tile, int channel, int axis, fxi_view q,
+                               float *buffer) {
+    const uint64_t key = job->result->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, fxi_channel_cells(job->field, channel));
+    const bool staggered = job->field->desc.staggered;
+    const fxi_view u = fxi_grid_halo(
+        job->velocity, axis, key, fxi_upper_side(axis) | (staggered ? fxi_lower_side(channel) : 0), buffer);
+    const fxi_view beside = fxi_shifted(u, channel, -staggered),
+                   rate = fxi_grid_tile(job->next->rate, channel, tile);
+    const fxi_wide scale = fxi_splat(-0.5f / job->field->desc.domain.cell_size);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide lower = fxi_add(fxi_get(u, i, j, k), fxi_get(beside, i, j, k));
+        const fxi_wide upper = fxi_add(fxi_get(fxi_shifted(u, axis, 1), i, j, k),
+                                       fxi_get(fxi_shifted(beside, axis, 1), i, j, k));
+        fxi_put(rate, &part, i, j, k,
+                fxi_madd(axis ? fxi_get(rate, i, j, k) : fxi_zero(),
+                         fxi_quick_loss(q, axis, lower, upper, !staggered, i, j, k), scale));
+    }
+}
+
+/* Limited faces are not enough: Adams-Bashforth overshoots in time as well. */
+FXI_KERNEL fxi_wide fxi_within_neighbours(fxi_view q, fxi_wide value, int32_t i, int32_t j, int32_t k) {
+    fxi_wide least = fxi_get(q, i, j, k), most = least;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_wide before = fxi_get(fxi_shifted(q, axis, -1), i, j, k),
+                       after = fxi_get(fxi_shifted(q, axis, 1), i, j, k);
+        least = fxi_min(fxi_min(before, after), least);
+        most = fxi_max(fxi_max(before, after), most);
+    }
+    return fxi_min(fxi_max(value, least), most);
+}
+
+static void fxi_adams_bashforth(const fxi_quick *job, size_t tile, int channel, fxi_view q) {
+    const uint64_t key = job->result->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, fxi_channel_cells(job->field, channel));
+    const float dt = job->next->dt;
+    /* After a much shorter step, the trend is mostly rounding: start again, with Euler. */
+    const bool has_trend = job->last->dt > dt / 8;
+    const fxi_wide trend = fxi_splat(has_trend ? dt * dt / job->last->dt / 2 : 0);
+    const fxi_view rate = fxi_grid_tile(job->next->rate, channel, tile),
+                   result = fxi_grid_tile(job->result, channel, tile);
+    const fxi_view last = has_trend ? fxi_grid_find(job->last->rate, channel, key) : rate;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide now = fxi_get(rate, i, j, k);
+        const fxi_wide value = fxi_madd(fxi_madd(fxi_get(q, i, j, k), now, fxi_splat(dt)),
+                                        fxi_sub(now, fxi_get(last, i, j, k)), trend);
+        fxi_put(result, &part, i, j, k,
+                job->field->desc.staggered ? value : fxi_within_neighbours(q, value, i, j, k));
+    }
+}
+
+static void fxi_quick_tile(void *user, size_t tile, int worker) {
+    const fxi_quick *job = (const fxi_quick *)user;
+    const uint64_t key = job->result->tiles.keys[tile];
+    float *scratch = fxi_scratch_of(&job->advect->scratch, worker), *halo = scratch + FXI_DEEP_HALO_FLOATS;
+    for (int channel = 0; channel < job->field->desc.channels; channel++) {
+        if (fxi_cells_empty(fxi_tile_part(key, fxi_channel_cells(job->field, channel)))) continue;
+        const fxi_view q = fxi_deep_halo(job->field, channel, key, scratch);
+        fxi_quick_axis(job, tile, channel, 0, q, halo);
+        fxi_quick_axis(job, tile, channel, 1, q, halo);
+        fxi_quick_axis(job, tile, channel, 2, q, halo);
+        fxi_adams_bashforth(job, tile, channel, q);
+    }
+}
+
+/* A staggered result must have its tiles, and next->dt be set. */
+FXI_PRIVATE fx_status fxi_quick_step(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                     const fx_tendency *last, const fx_tendency *next, fx_grid *result,
+                                     fx_error *error) {
+    fxi_quick job = {advect, field, velocity, last, next, result};
+    FXI_TRY(fxi_scratch_reserve(&advect->desc.host, &advect->scratch, FXI_ADVECT_SCRATCH, error));
+    if (!field->desc.staggered) FXI_TRY(fxi_advect_spread(advect, field, 1, result, error));
+    FXI_TRY(fxi_grid_retile(next->rate, &result->tiles, error));
+    fx_parallel_for(&advect->desc.host, result->tiles.count, fxi_quick_tile, &job);
+    return FX_OK;
+}
+
+static void fxi_summed_speed_tile(void *user, size_t tile, int worker) {
+    const fxi_survey *survey = (const fxi_survey *)user;
+    const fx_cells part = fxi_tile_part(survey->grid->tiles.keys[tile], survey->grid->range);
+    const fxi_view u = fxi_grid_tile(survey->grid, 0, tile), v = fxi_grid_tile(survey->grid, 1, tile),
+                   w = fxi_grid_tile(survey->grid, 2, tile);
+    fxi_wide most = fxi_zero();
+    (void)worker;
+    FXI_EACH_VECTOR(part)
+        most = fxi_max(fxi_add(fxi_abs(fxi_get(u, i, j, k)),
+                               fxi_add(fxi_abs(fxi_get(v, i, j, k)), fxi_abs(fxi_get(w, i, j, k)))),
+                       most);
+    ((fxi_tally *)survey->results.data)[tile] = fxi_tally_of(fxi_zero(), most);
+}
+
+/* m/s: the largest |u| + |v| + |w|, which is what limits QUICK's step. */
+FXI_PRIVATE fx_status fxi_summed_speed(fx_advect *advect, const fx_grid *velocity, float *speed,
+                                       fx_error *error) {
+    fxi_survey *survey = &advect->survey;
+    const float *wind = velocity->desc.background;
+    FXI_TRY(
+        fxi_reserve(&advect->desc.host, &survey->results, velocity->tiles.count, sizeof(fxi_tally), error));
+    survey->grid = velocity;
+    fx_parallel_for(&advect->desc.host, velocity->tiles.count, fxi_summed_speed_tile, survey);
+    *speed = fx_maxf(fxi_total((const fxi_tally *)survey->results.data, velocity->tiles.count).most,
+                     fabsf(wind[0]) + fabsf(wind[1]) + fabsf(wind[2]));
+    return FX_OK;
+}
+
+static fx_status fxi_need_tendency(const char *name, const fx_grid *rate, const fx_grid *result,
+                                   fx_error *error) {
+    FXI_TRY(fxi_need_grid(name, rate, &result->desc.domain, result->desc.channels, result->desc.staggered,
+                          error));
+    for (int channel = 0; channel < rate->desc.channels; channel++)
+        FXI_TRY(fxi_need_range("a rate's background", &rate->desc.background[channel], 0, 0, error));
+    if (rate->desc.storage == result->desc.storage) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s has another storage than the result", name);
+}
+
+static fx_status fxi_need_quick(const fxi_quick *job, float dt, fx_error *error) {
+    const fx_tendency *last = job->last, *next = job->next;
+    FXI_TRY(fxi_need_advection(job->field, job->velocity, dt, job->result, error));
+    FXI_TRY(fxi_need_positive("dt", &dt, error));
+    FXI_NEED(last);
+    FXI_NEED(next);
+    FXI_TRY(fxi_need_range("last->dt", &last->dt, 0, FXI_HUGE, error));
+    FXI_TRY(fxi_need_tendency("last->rate", last->rate, job->result, error));
+    FXI_TRY(fxi_need_tendency("next->rate", next->rate, job->result, error));
+    const bool shared = next->rate == last->rate || next->rate == job->field || next->rate == job->velocity ||
+                        next->rate == job->result || last->rate == job->result;
+    return shared ? FXI_FAIL(error, FX_INVALID, "a rate is one of the other grids; each must be its own")
+                  : FX_OK;
+}
+
+FX_LINKAGE fx_status fx_advect_quick(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                     float dt, const fx_tendency *last, fx_tendency *next, fx_grid *result,
+                                     fx_error *error) {
+    const fxi_quick job = {advect, field, velocity, last, next, result};
+    float speed;
+    FXI_NEED(advect);
+    FXI_TRY(fxi_need_quick(&job, dt, error));
+    FXI_TRY(fxi_top_speed(&advect->desc.host, &advect->survey, velocity, &speed, error));
+    FXI_TRY(fxi_summed_speed(advect, velocity, &speed, error));
+    const float reach = FX_QUICK_CFL * field->desc.domain.cell_size;
+    if (speed * dt > 1.001f * reach) {
+        return FXI_FAIL(error, FX_INVALID, "dt is %g; in this flow, QUICK's CFL limit allows %g", (double)dt,
+                        (double)(reach / speed));
+    }
+    if (field->desc.staggered && result->tiles.count == 0)
+        FXI_TRY(fxi_grid_retile(result, &field->tiles, error));
+    next->dt = dt;
+    return fxi_quick_step(advect, field, velocity, last, next, result, error);
+}
+
+/* ==== 6 Particle transfers ============================================================================ */
+
+/* FLIP, for a fluid that fills its cells. Between steps a particle keeps only the part of its velocity that
+   the grid could not hold, so whatever happens to the grid meanwhile reaches it unblurred. */
+
+typedef struct fxi_marker {
+    fx_vec3 position; /* m */
+    fx_vec3 velocity; /* m/s: that part, but all of it during a step */
+} fxi_marker;
+
+typedef struct fxi_markers {
+    fxi_buffer buffer;
+    size_t count;
+} fxi_markers;
+
+#define FXI_MARKERS_FEWEST 3 /* in a cell; more are seeded */
+#define FXI_MARKERS_MOST 8   /* and the rest are dropped */
+#define FXI_PIC_SHARE                                                                                        \
+    0.03f /* of the part that the grid cannot hold, lost in each cell travelled; it calms noise */
+
+typedef struct fxi_transfer {
+    fx_advect *advect;
+    const fxi_markers *before;
+    fxi_markers *after;
+    const fx_grid *velocity; /* that moves them */
+    fx_grid *result;         /* holds a first estimate, which stands where there are none */
+    float speed, dt;         /* m/s, the velocity's largest component; and s */
+    uint64_t seed;
+    int colour; /* of the tiles that are being splatted */
+} fxi_transfer;
+
+FXI_INLINE fxi_marker *fxi_marker_at(const fxi_markers *markers, size_t index) {
+    return (fxi_marker *)markers->buffer.data + index;
+}
+
+static fx_status fxi_bin_markers(const fxi_transfer *job, const fxi_markers *markers, fx_error *error) {
+    return fxi_bins_fill(&job->advect->desc.host, &job->advect->bins, (const fx_vec3 *)markers->buffer.data,
+                         sizeof(fxi_marker), markers->count, job->result->desc.domain.cell_size, error);
+}
+
+/* ---- Seeding and moving ---- */
+
+static fxi_marker fxi_new_marker(const fxi_transfer *job, int32_t i, int32_t j, int32_t k, uint64_t number) {
+    const uint64_t bits = fxi_mix_bits(fxi_mix_bits(job->seed + number) + (uint32_t)i +
+                                       ((uint64_t)(uint32_t)j << 21) + ((uint64_t)(uint32_t)k << 42));
+    const fx_vec3 within =
+        fx_v3_scale(fx_v3((float)(bits & 0xffff), (float)(bits >> 16 & 0xffff), (float)(bits >> 32 & 0xffff)),
+                    1.0f / 65536);
+    const fxi_marker marker = {fx_v3_scale(fx_v3_add(fx_v3((float)i, (float)j, (float)k), within),
+                                           job->result->desc.domain.cell_size),
+                               {0, 0, 0}};
+    return marker;
+}
+
+/* Lists one tile's markers, thinned and topped up, and returns how many. With a NULL list it only counts. */
+static size_t fxi_reseed(const fxi_transfer *job, uint64_t key, fxi_marker *list) {
+    const fxi_bin bin = fxi_bin_of(&job->advect->bins, fxi_keyset_find(&job->advect->bins.tiles, key));
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, job->result->desc.domain.cells);
+    unsigned char held[FXI_TILE_CELLS] = {0};
+    size_t count = 0;
+    for (size_t n = 0; n < bin.count; n++) {
+        const fxi_marker *marker = fxi_marker_at(job->before, bin.points[n]);
+        const fx_vec3 cell = fx_v3_scale(marker->position, 1 / job->result->desc.domain.cell_size);
+        const int32_t i = fxi_floor_cell(cell.x) - tile.lo[0], j = fxi_floor_cell(cell.y) - tile.lo[1],
+                      k = fxi_floor_cell(cell.z) - tile.lo[2];
+        if (!fxi_cells_contain(part, i, j, k) || held[fxi_tile_offset(i, j, k)] == FXI_MARKERS_MOST) continue;
+        held[fxi_tile_offset(i, j, k)]++;
+        if (list) list[count] = *marker;
+        count++;
+    }
+    FXI_EACH_CELL(part) {
+        for (uint64_t n = held[fxi_tile_offset(i, j, k)]; n < FXI_MARKERS_FEWEST; n++, count++) {
+            if (list) list[count] = fxi_new_marker(job, tile.lo[0] + i, tile.lo[1] + j, tile.lo[2] + k, n);
+        }
+    }
+    return count;
+}
+
+static void fxi_count_markers_tile(void *user, size_t tile, int worker) {
+    const fxi_transfer *job = (const fxi_transfer *)user;
+    (void)worker;
+    ((size_t *)job->advect->firsts.data)[tile + 1] = fxi_reseed(job, job->result->tiles.keys[tile], NULL);
+}
+
+typedef struct fxi_flow_probe {
+    fxi_probe axes[3];
+} fxi_flow_probe;
+
+static fxi_flow_probe fxi_flow_probe_of(const fx_grid *velocity, fx_cells cells, float *scratch) {
+    const size_t capacity = FXI_ADVECT_SCRATCH / 3;
+    fxi_flow_probe flow;
+    for (int axis = 0; axis < 3; axis++)
+        flow.axes[axis] = fxi_probe_of(velocity, axis, cells, scratch + (size_t)axis * capacity, capacity);
+    return flow;
+}
+
+FXI_KERNEL fxi_wide3 fxi_flow_at(const fxi_flow_probe *flow, fxi_wide3 p) {
+    return fxi_w3(fxi_probe_sample(&flow->axes[0], &p), fxi_probe_sample(&flow->axes[1], &p),
+                  fxi_probe_sample(&flow->axes[2], &p));
+}
+
+FXI_KERNEL fxi_wide3 fxi_carried(fxi_wide3 p, fxi_wide3 velocity, float dt) {
+    const fxi_wide t = fxi_splat(dt);
+    return fxi_w3(fxi_madd(p.x, velocity.x, t), fxi_madd(p.y, velocity.y, t), fxi_madd(p.z, velocity.z, t));
+}
+
+/* Gives each marker its whole velocity, and moves it by the midpoint rule. */
+static void fxi_move_markers_tile(void *user, size_t tile, int worker) {
+    const fxi_transfer *job = (const fxi_transfer *)user;
+    const uint64_t key = job->result->tiles.keys[tile];
+    const float step = job->dt / job->result->desc.domain.cell_size;
+    fxi_marker *markers = fxi_marker_at(job->after, ((const size_t *)job->advect->firsts.data)[tile]);
+    const size_t count = fxi_reseed(job, key, markers);
+    const fxi_flow_probe flow = fxi_flow_probe_of(
+        job->velocity, fxi_cells_grow(fxi_tile_cells(key), fxi_floor_cell(job->speed * step / 2) + 1),
+        fxi_scratch_of(&job->advect->scratch, worker));
+    for (size_t first = 0; first < count; first += FXI_LANES) {
+        const int lanes = count - first < FXI_LANES ? (int)(count - first) : FXI_LANES;
+        fx_vec3 starts[FXI_LANES];
+        for (int l = 0; l < lanes; l++) starts[l] = markers[first + (size_t)l].position;
+        const fxi_wide3 start = fxi_load3(starts, lanes), u = fxi_flow_at(&flow, start);
+        const fxi_wide3 end =
+            fxi_carried(start, fxi_flow_at(&flow, fxi_carried(start, u, job->dt / 2)), job->dt);
+        const fxi_wide kept =
+            fxi_div(fxi_splat(1), fxi_offset(fxi_scale(fxi_sqrt(fxi_dot(u, u)), FXI_PIC_SHARE * step), 1));
+        for (int l = 0; l < lanes; l++) {
+            fxi_marker *marker = markers + first + l;
+            marker->velocity = fx_v3_madd(fxi_lane3(&u, l), marker->velocity, FXI_LANE(kept, l));
+            marker->position = fxi_lane3(&end, l);
+        }
+    }
+}
+
+static fx_status fxi_move_markers(fxi_transfer *job, fx_error *error) {
+    const fx_host *host = &job->advect->desc.host;
+    const size_t tiles = job->result->tiles.count;
+    FXI_TRY(fxi_bin_markers(job, job->before, error));
+    FXI_TRY(fxi_reserve(host, &job->advect->firsts, tiles + 1, sizeof(size_t), error));
+    fx_parallel_for(host, tiles, fxi_count_markers_tile, job);
+    size_t *firsts = (size_t *)job->advect->firsts.data;
+    firsts[0] = 0;
+    for (size_t t = 0; t < tiles; t++) firsts[t + 1] += firsts[t];
+    FXI_TRY(fxi_need_count("the number of FLIP particles", (double)firsts[tiles], 0, FXI_POINT_LIMIT, error));
+    FXI_TRY(fxi_reserve(host, &job->after->buffer, firsts[tiles], sizeof(fxi_marker), error));
+    job->after->count = firsts[tiles];
+    fx_parallel_for(host, tiles, fxi_move_markers_tile, job);
+    return FX_OK;
+}
+
+/* ---- To the grid and back ---- */
+
+/* A tile and one cell round it, with a weighted sum and a weight side by side for each face. */
+#define FXI_SPLAT_ROW (2 * (FXI_TILE_X + 2))
+#define FXI_SPLAT_PLANE (FXI_SPLAT_ROW * (FXI_TILE_Y + 2))
+#define FXI_SPLAT_FLOATS (FXI_SPLAT_PLANE * (FXI_TILE_Z + 2))
+
+/* `at` is in cells from the block's first sample. */
+FXI_KERNEL void fxi_splat_value(float *block, fx_vec3 at, float value) {
+    const int32_t i = fxi_mini((int32_t)at.x, FXI_TILE_X), j = fxi_mini((int32_t)at.y, FXI_TILE_Y),
+                  k = fxi_mini((int32_t)at.z, FXI_TILE_Z);
+    const fx_vec3 t = fx_v3_sub(at, fx_v3((float)i, (float)j, (float)k));
+    const float along_x[4] = {(1 - t.x) * value, 1 - t.x, t.x * value, t.x};
+    for (int row = 0; row < 4; row++) {
+        const float weight = (row & 1 ? t.y : 1 - t.y) * (row & 2 ? t.z : 1 - t.z);
+        float *pairs = block + 2 * i + (j + (row & 1)) * FXI_SPLAT_ROW + (k + row / 2) * FXI_SPLAT_PLANE;
+        for (int n = 0; n < 4; n++) pairs[n] += weight * along_x[n];
+    }
+}
+
+static void fxi_merge_splats(const fx_advect *advect, int axis, fx_cells box, const float *block,
+                             uint64_t key) {
+    const fxi_view sums = fxi_grid_find(advect->sums, axis, key),
+                   weights = fxi_grid_find(advect->weights, axis, key);
+    const fx_cells part = fxi_tile_part(key, box), corner = fxi_cells_relative(fxi_tile_cells(key), box);
+    if (sums.row == 0) return;
+    FXI_EACH_CELL(part) {
+        const float *pair = block + 2 * (corner.lo[0] + i) + (corner.lo[1] + j) * FXI_SPLAT_ROW +
+                            (corner.lo[2] + k) * FXI_SPLAT_PLANE;
+        *fxi_at(sums, i, j, k) += pair[0];
+        *fxi_at(weights, i, j, k) += pair[1];
+    }
+}
+
+/* Tiles of one colour are two apart, so they write to no cell in common. */
+static void fxi_splat_tile(void *user, size_t tile, int worker) {
+    const fxi_transfer *job = (const fxi_transfer *)user;
+    const uint64_t key = job->advect->bins.tiles.keys[tile];
+    if ((fxi_key_at(key, 0) & 1) + 2 * (fxi_key_at(key, 1) & 1) + 4 * (fxi_key_at(key, 2) & 1) != job->colour)
+        return;
+    if (fxi_keyset_find(&job->result->tiles, key) == FXI_NONE) return;
+    const fxi_bin bin = fxi_bin_of(&job->advect->bins, tile);
+    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), 1), range = fxi_tiles_touching(box);
+    const fx_vec3 corner = fxi_cells_bounds(box, 1).lo, half = {0.5f, 0.5f, 0.5f};
+    float *blocks = fxi_scratch_of(&job->advect->scratch, worker);
+    fxi_fill(blocks, 3 * FXI_SPLAT_FLOATS, 0);
+    for (size_t n = 0; n < bin.count; n++) {
+        const fxi_marker *marker = fxi_marker_at(job->after, bin.points[n]);
+        const fx_vec3 at = fx_v3_sub(
+            fx_v3_sub(fx_v3_scale(marker->position, 1 / job->result->desc.domain.cell_size), corner), half);
+        fxi_splat_value(blocks, fx_v3(at.x + 0.5f, at.y, at.z), marker->velocity.x);
+        fxi_splat_value(blocks + FXI_SPLAT_FLOATS, fx_v3(at.x, at.y + 0.5f, at.z), marker->velocity.y);
+        fxi_splat_value(blocks + 2 * FXI_SPLAT_FLOATS, fx_v3(at.x, at.y, at.z + 0.5f), marker->velocity.z);
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        FXI_EACH_CELL(range)
+            fxi_merge_splats(job->advect, axis, box, blocks + axis * FXI_SPLAT_FLOATS, fxi_key(i, j, k));
+    }
+}
+
+static void fxi_average_splats_tile(void *user, size_t tile, int worker) {
+    const fxi_transfer *job = (const fxi_transfer *)user;
+    const float trust = 0.01f; /* the first estimate's weight */
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells part =
+            fxi_tile_part(job->result->tiles.keys[tile], fxi_channel_cells(job->result, axis));
+        const fxi_view sums = fxi_grid_tile(job->advect->sums, axis, tile),
+                       weights = fxi_grid_tile(job->advect->weights, axis, tile),
+                       result = fxi_grid_tile(job->result, axis, tile);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide sum = fxi_madd(fxi_get(sums, i, j, k), fxi_get(result, i, j, k), fxi_splat(trust));
+            fxi_put(result, &part, i, j, k, fxi_div(sum, fxi_offset(fxi_get(weights, i, j, k), trust)));
+        }
+    }
+}
+
+/* Takes from each marker what the grid now holds. */
+static void fxi_keep_detail_tile(void *user, size_t tile, int worker) {
+    const fxi_transfer *job = (const fxi_transfer *)user;
+    const fxi_bin bin = fxi_bin_of(&job->advect->bins, tile);
+    const fxi_flow_probe flow =
+        fxi_flow_probe_of(job->result, fxi_tile_cells(job->advect->bins.tiles.keys[tile]),
+                          fxi_scratch_of(&job->advect->scratch, worker));
+    for (size_t first = 0; first < bin.count; first += FXI_LANES) {
+        const int lanes = bin.count - first < FXI_LANES ? (int)(bin.count - first) : FXI_LANES;
+        const uint32_t *points = bin.points + first;
+        fx_vec3 positions[FXI_LANES];
+        for (int l = 0; l < lanes; l++) positions[l] = fxi_marker_at(job->after, points[l])->position;
+        const fxi_wide3 held = fxi_flow_at(&flow, fxi_load3(positions, lanes));
+        for (int l = 0; l < lanes; l++) {
+            fx_vec3 *velocity = &fxi_marker_at(job->after, points[l])->velocity;
+            *velocity = fx_v3_sub(*velocity, fxi_lane3(&held, l));
+        }
+    }
+}
+
+static fx_status fxi_blank_like(const fx_host *host, const fx_grid *model, fx_grid **grid, fx_error *error) {
+    if (!*grid) FXI_TRY(fxi_grid_create_sparse(host, &model->desc.domain, 3, true, 0, grid, error));
+    fx_grid_clear(*grid);
+    return fxi_grid_activate_tiles(*grid, &model->tiles, error);
+}
+
+/* Carries a velocity through itself on markers, into the tiles that the result has. */
+FXI_PRIVATE fx_status fxi_flip_step(fxi_transfer *job, fx_error *error) {
+    fx_advect *advect = job->advect;
+    const fx_host *host = &advect->desc.host;
+    FXI_TRY(fxi_scratch_reserve(host, &advect->scratch, FXI_ADVECT_SCRATCH, error));
+    FXI_TRY(fxi_move_markers(job, error));
+    FXI_TRY(fxi_bin_markers(job, job->after, error));
+    FXI_TRY(fxi_blank_like(host, job->result, &advect->sums, error));
+    FXI_TRY(fxi_blank_like(host, job->result, &advect->weights, error));
+    for (job->colour = 0; job->colour < 8; job->colour++)
+        fx_parallel_for(host, advect->bins.tiles.count, fxi_splat_tile, job);
+    fx_parallel_for(host, job->result->tiles.count, fxi_average_splats_tile, job);
+    fx_parallel_for(host, advect->bins.tiles.count, fxi_keep_detail_tile, job);
+    return FX_OK;
+}
+
+/* In lots, so that a damaged count cannot ask for more memory than the stream has bytes. */
+FXI_PRIVATE fx_status fxi_archive_markers(fxi_archive *archive, fxi_markers *markers) {
+    fxi_archive_section(archive, "FLIP");
+    const size_t count = fxi_archive_count(archive, markers->count, FXI_POINT_LIMIT), lot = 4096;
+    for (size_t done = 0; done < count && archive->status == FX_OK; done += lot) {
+        const size_t end = count - done < lot ? count : done + lot;
+        FXI_TRY(fxi_reserve(&archive->host, &markers->buffer, end, sizeof(fxi_marker), archive->error));
+        fxi_archive_numbers(archive, fxi_marker_at(markers, done), (end - done) * sizeof(fxi_marker),
+                            sizeof(float));
+    }
+    if (archive->loading) markers->count = count;
+    return archive->status;
+}
+
+/* ==== 7 Gridless advection ============================================================================ */
 
 static fx_status fxi_need_origin(const char *name, const fx_grid *grid, const fx_domain *domain,
                                  fx_error *error) {
@@ -623,7 +1202,7 @@ FX_LINKAGE fx_status fx_gridless_sample(const fx_grid *field, const fx_flow_step
     return FX_OK;
 }
 
-/* ==== 6 SELMA ========================================================================================= */
+/* ==== 8 SELMA ========================================================================================= */
 
 /* A field as it was at some moment, and how far each cell's content has come since. */
 typedef struct fxi_mapped {
@@ -814,14 +1393,7 @@ static fx_status fxi_selma_build(fx_selma *selma, const fx_grid *field, fx_error
         FXI_TRY(fxi_selma_make_grid(selma, false, &mapped->map, error));
         FXI_TRY(fxi_selma_make_grid(selma, false, &mapped->next_map, error));
     }
-    FXI_TRY(fxi_grid_retile(selma->young.field, &field->tiles, error));
-    for (size_t tile = 0; tile < field->tiles.count; tile++) {
-        for (int channel = 0; channel < copy.channels; channel++) {
-            fxi_copy_rows(fxi_grid_tile(selma->young.field, channel, tile),
-                          fxi_grid_tile(field, channel, tile), FXI_TILE_X, FXI_TILE_Y, FXI_TILE_Z);
-        }
-    }
-    return FX_OK;
+    return fxi_grid_copy(field, selma->young.field, error);
 }
 
 FX_LINKAGE fx_status fx_selma_create(const fx_selma_desc *desc, fx_selma **selma, fx_error *error) {

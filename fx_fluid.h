@@ -194,7 +194,7 @@ typedef struct fx_gas_desc {
 typedef struct fx_gas_report {
     float advanced; /* s: all of dt, unless the step failed or was cancelled */
     int substeps;
-    bool substeps_capped;   /* max_substeps was too few for the CFL number asked */
+    bool substeps_capped;   /* max_substeps was too few for the CFL number; MacCormack stood in for QUICK */
     float cfl;              /* the most cells moved in a substep */
     int iterations;         /* of the pressure solves, in all */
     bool iterations_capped; /* a solve stopped short of its tolerance */
@@ -1555,11 +1555,14 @@ enum {
     FXI_OPEN,
     FXI_SOLID_VELOCITY,
     FXI_SOLID,
+    FXI_SHED,
     FXI_EXPOSURE,
     FXI_EXPANSION,
     FXI_EXPANDED,
     FXI_FLAME,
     FXI_DIFFUSED,
+    FXI_REFLECTED,
+    FXI_MIDWAY,
     FXI_CURL,
     FXI_ACCELERATION,
     FXI_GAS_SCRATCH_GRIDS
@@ -1571,11 +1574,19 @@ typedef struct fxi_presence {
     fx_cells cells;
 } fxi_presence;
 
+/* What the advection scheme keeps from one substep to the next. */
+typedef struct fxi_gas_memory {
+    fx_grid *rates[FXI_GAS_FIELDS]; /* QUICK's tendencies */
+    float dt;                       /* s: their substep's length, or 0 if there are none */
+    fxi_markers markers;            /* FLIP's */
+} fxi_gas_memory;
+
 struct fx_gas {
     fx_gas_desc desc;
     double clock; /* s since it was made; moves the noise */
     /* A substep reads `now` and builds `next`, and they change places only when it is whole. */
     fx_grid *now[FXI_GAS_FIELDS], *next[FXI_GAS_FIELDS];
+    fxi_gas_memory memory, next_memory;
     fx_grid *grids[FXI_GAS_SCRATCH_GRIDS];
     fx_advect *advect;
     fx_pressure *pressure;
@@ -1588,13 +1599,15 @@ struct fx_gas {
 typedef struct fxi_substep {
     fx_gas *gas;
     const fx_scene *scene;
-    void *owner;     /* the variant of the solver that is running, if any */
-    float start, dt; /* s; `start` counts from the start of the step */
-    float speed;     /* m/s: the gas's largest component at `start` */
-    int field;       /* that a loop is working on */
+    void *owner;                /* the variant of the solver that is running, if any */
+    float start, dt;            /* s; `start` counts from the start of the step */
+    float speed;                /* m/s: the gas's largest component at `start` */
+    fx_gas_advection advection; /* the one asked for, unless the substep is too long for it */
+    int field;                  /* that a loop is working on */
     fxi_stroke stroke;
-    float share; /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
-    float kept;  /* the share of that field that a loop leaves */
+    float share;   /* 1/m^3: turns the stroke's exposure into its share of a total, per second of rate */
+    float kept;    /* the share of that field that a loop leaves */
+    float densest; /* of that field before the substep; what solids shed may not pile up past it */
     double emitted, burnt; /* kg */
     bool viscosity_capped;
     fx_pressure_report pressure;
@@ -1764,9 +1777,14 @@ static fx_status fxi_gas_make_grids(fx_gas *gas, const fx_host *host, fx_error *
             field.background[axis] = fxi_gas_wind(&gas->desc, axis);
         FXI_TRY(fx_grid_create(&field, &gas->now[f], error));
         FXI_TRY(fx_grid_create(&field, &gas->next[f], error));
+        FXI_TRY(fxi_grid_create_sparse(host, &field.domain, field.channels, field.staggered, 0,
+                                       &gas->memory.rates[f], error));
+        FXI_TRY(fxi_grid_create_sparse(host, &field.domain, field.channels, field.staggered, 0,
+                                       &gas->next_memory.rates[f], error));
     }
     for (int g = 0; g < FXI_GAS_SCRATCH_GRIDS; g++) {
-        const bool staggered = g == FXI_OPEN || g == FXI_SOLID_VELOCITY || g == FXI_DIFFUSED;
+        const bool staggered =
+            g == FXI_OPEN || g == FXI_SOLID_VELOCITY || (g >= FXI_DIFFUSED && g <= FXI_MIDWAY);
         const int channels = g == FXI_CURL ? 4 : staggered || g == FXI_ACCELERATION ? 3 : 1;
         FXI_TRY(fxi_grid_create_sparse(host, &gas->desc.domain, channels, staggered, g == FXI_OPEN,
                                        &gas->grids[g], error));
@@ -1803,7 +1821,11 @@ FX_LINKAGE void fx_gas_destroy(fx_gas *gas) {
     for (int f = 0; f < FXI_GAS_FIELDS; f++) {
         fx_grid_destroy(gas->now[f]);
         fx_grid_destroy(gas->next[f]);
+        fx_grid_destroy(gas->memory.rates[f]);
+        fx_grid_destroy(gas->next_memory.rates[f]);
     }
+    fxi_buffer_free(host, &gas->memory.markers.buffer);
+    fxi_buffer_free(host, &gas->next_memory.markers.buffer);
     for (int g = 0; g < FXI_GAS_SCRATCH_GRIDS; g++) fx_grid_destroy(gas->grids[g]);
     fx_advect_destroy(gas->advect);
     fx_pressure_destroy(gas->pressure);
@@ -1915,21 +1937,6 @@ static fx_status fxi_gas_choose_extent(fxi_substep *step, fx_error *error) {
     }
     fxi_keyset_sort(&gas->tiles);
     return fxi_grid_retile(gas->next[FXI_VELOCITY], &gas->tiles, error);
-}
-
-/* ---- Advection ---- */
-
-static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
-    fx_gas *gas = step->gas;
-    const fx_grid *velocity = gas->now[FXI_VELOCITY];
-    gas->advect->desc.scheme =
-        gas->desc.advection == FX_GAS_SEMI_LAGRANGIAN ? FX_SEMI_LAGRANGIAN : FX_MACCORMACK;
-    FXI_TRY(fxi_advect_tiles(gas->advect, velocity, velocity, step->dt, gas->next[FXI_VELOCITY], error));
-    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
-        FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
-                                   error));
-    }
-    return FX_OK;
 }
 
 /* ---- Solids ---- */
@@ -2152,6 +2159,78 @@ static void fxi_dilute_tile(void *user, size_t tile, int worker) {
     }
 }
 
+/* The sum over each cell's faces of the open share times a grid's value beyond, or times 1 less that. */
+static void fxi_sum_through_faces(const fx_gas *gas, uint64_t key, const fx_grid *grid, bool complement,
+                                  float *scratch, float *sums) {
+    const fx_cells part = fxi_tile_part(key, gas->desc.domain.cells);
+    const fxi_view values = fxi_grid_halo(grid, 0, key, FX_WALL_ALL, scratch);
+    fxi_fill(sums, FXI_TILE_CELLS, 0);
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_faces faces = fxi_faces_of(&gas->desc.domain, key, axis);
+        faces.open =
+            fxi_grid_halo(gas->grids[FXI_OPEN], axis, key, fxi_upper_side(axis), scratch + FXI_HALO_FLOATS);
+        FXI_EACH_VECTOR(part) {
+            for (int upper = 0; upper < 2; upper++) {
+                const fxi_wide beyond = fxi_get(fxi_shifted(values, axis, 2 * upper - 1), i, j, k);
+                const fxi_wide open =
+                    fxi_unless_wall(&faces, upper, i, j, k, fxi_face_weight(&faces, upper, i, j, k));
+                fxi_accumulate(sums + fxi_tile_offset(i, j, k),
+                               fxi_mul(open, complement ? fxi_sub(fxi_splat(1), beyond) : beyond));
+            }
+        }
+    }
+}
+
+/* A cell whose centre is solid may still have open faces, and smoke flows in by them. It may not stay, so it
+   is shed through them, to the cells beside. This finds how much goes through each unit of open face. */
+static void fxi_shed_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    const uint64_t key = gas->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, gas->desc.domain.cells);
+    const fxi_view values = fxi_grid_find(gas->next[step->field], 0, key),
+                   solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, key),
+                   shed = fxi_grid_tile(gas->grids[FXI_SHED], 0, tile);
+    float *scratch = fxi_scratch_of(&gas->scratch, worker), *exits = scratch + 2 * FXI_HALO_FLOATS;
+    fxi_sum_through_faces(gas, key, gas->grids[FXI_SOLID], true, scratch, exits);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide caught = fxi_mul(fxi_get(values, i, j, k), fxi_get(solid, i, j, k));
+        fxi_store(fxi_at(shed, i, j, k),
+                  fxi_over_diagonal(caught, fxi_load(exits + fxi_tile_offset(i, j, k))));
+    }
+}
+
+static void fxi_take_shed_tile(void *user, size_t tile, int worker) {
+    const fxi_substep *step = (const fxi_substep *)user;
+    const fx_gas *gas = step->gas;
+    const uint64_t key = gas->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, gas->desc.domain.cells);
+    const fxi_view values = fxi_grid_find(gas->next[step->field], 0, key),
+                   solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, key);
+    float *scratch = fxi_scratch_of(&gas->scratch, worker), *taken = scratch + 2 * FXI_HALO_FLOATS;
+    fxi_sum_through_faces(gas, key, gas->grids[FXI_SHED], false, scratch, taken);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide value =
+            fxi_min(fxi_add(fxi_get(values, i, j, k), fxi_load(taken + fxi_tile_offset(i, j, k))),
+                    fxi_splat(step->densest));
+        fxi_put(values, &part, i, j, k, fxi_mul(value, fxi_sub(fxi_splat(1), fxi_get(solid, i, j, k))));
+    }
+}
+
+static fx_status fxi_shed_from_solids(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    fxi_keyset_clear(&gas->tiles);
+    const fxi_keyset *near_solids = &gas->grids[FXI_SOLID]->tiles;
+    for (size_t t = 0; t < near_solids->count; t++) {
+        if (fxi_keyset_find(&gas->next[step->field]->tiles, near_solids->keys[t]) != FXI_NONE)
+            FXI_TRY(fxi_keyset_add(&gas->desc.host, &gas->tiles, near_solids->keys[t], error));
+    }
+    FXI_TRY(fxi_grid_retile(gas->grids[FXI_SHED], &gas->tiles, error));
+    fx_parallel_for(&gas->desc.host, gas->tiles.count, fxi_shed_tile, step);
+    fx_parallel_for(&gas->desc.host, gas->tiles.count, fxi_take_shed_tile, step);
+    return FX_OK;
+}
+
 /* Smoke and fuel are masses. MacCormack's limiter cuts off more undershoots than overshoots, so thin wisps
    would grow as they travel. Mass may leave, but advection must not make any: this keeps the real share. */
 static fx_status fxi_keep_mass(fxi_substep *step, fx_error *error) {
@@ -2159,6 +2238,8 @@ static fx_status fxi_keep_mass(fxi_substep *step, fx_error *error) {
     fxi_tally before, after;
     fxi_each_tile(step, gas->grids[FXI_EXPANDED], fxi_dilute_tile);
     FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->now[step->field], &before, error));
+    step->densest = before.most;
+    FXI_TRY(fxi_shed_from_solids(step, error));
     FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->next[step->field], &after, error));
     if (!fxi_finite_double(&before.sum)) {
         return FXI_FAIL(error, FX_INVALID, "%s holds a value that is not finite",
@@ -2661,20 +2742,110 @@ static fx_status fxi_gas_diffuse(fxi_substep *step, fx_error *error) {
     return FX_OK;
 }
 
-/* ---- The step ---- */
+/* ---- Projection ---- */
 
-static fx_status fxi_gas_project(fxi_substep *step, fx_error *error) {
+static fx_status fxi_gas_solve(fxi_substep *step, const fx_grid *expansion, fx_error *error) {
     fx_gas *gas = step->gas;
     fx_projection projection = fx_projection_defaults();
+    fx_pressure_report solve;
     projection.velocity = gas->next[FXI_VELOCITY];
     projection.open = gas->grids[FXI_OPEN];
     projection.solid_velocity = gas->grids[FXI_SOLID_VELOCITY];
-    projection.divergence = gas->grids[FXI_EXPANSION];
+    projection.divergence = expansion;
     projection.tolerance = gas->desc.tolerance;
     projection.max_iterations = gas->desc.max_iterations;
     FXI_TRY(fx_pressure_prepare(gas->pressure, &projection, error));
-    return fx_pressure_project(gas->pressure, &projection, &step->pressure, error);
+    FXI_TRY(fx_pressure_project(gas->pressure, &projection, &solve, error));
+    solve.iterations += step->pressure.iterations;
+    step->pressure = solve;
+    return FX_OK;
 }
+
+static fx_status fxi_gas_project(fxi_substep *step, fx_error *error) {
+    return fxi_gas_solve(step, step->gas->grids[FXI_EXPANSION], error);
+}
+
+/* ---- Advection ---- */
+
+static fx_status fxi_gas_advect_quick(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    gas->next_memory.dt = step->dt;
+    for (int f = 0; f < fxi_gas_field_count(gas); f++) {
+        const fx_tendency last = {gas->memory.rates[f], gas->memory.dt},
+                          next = {gas->next_memory.rates[f], step->dt};
+        FXI_TRY(fxi_quick_step(gas->advect, gas->now[f], gas->now[FXI_VELOCITY], &last, &next, gas->next[f],
+                               error));
+    }
+    return FX_OK;
+}
+
+/* The grid's own advection serves where air has only just come in. */
+static fx_status fxi_gas_advect_flip(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_grid *velocity = gas->now[FXI_VELOCITY];
+    fxi_transfer job = {gas->advect,
+                        &gas->memory.markers,
+                        &gas->next_memory.markers,
+                        velocity,
+                        gas->next[FXI_VELOCITY],
+                        step->speed,
+                        step->dt,
+                        0,
+                        0};
+    memcpy(&job.seed, &gas->clock, sizeof job.seed);
+    gas->advect->desc.scheme = FX_SEMI_LAGRANGIAN;
+    FXI_TRY(fxi_advect_tiles(gas->advect, velocity, velocity, step->dt, job.result, error));
+    return fxi_flip_step(&job, error);
+}
+
+static void fxi_reflect_tile(void *user, size_t tile, int worker) {
+    const fx_gas *gas = ((const fxi_substep *)user)->gas;
+    const fx_cells part = fxi_tile_part(fxi_air_tiles(gas)->keys[tile], gas->next[FXI_VELOCITY]->range);
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view projected = fxi_grid_tile(gas->next[FXI_VELOCITY], axis, tile),
+                       reflected = fxi_grid_tile(gas->grids[FXI_REFLECTED], axis, tile);
+        FXI_EACH_VECTOR(part)
+            fxi_store(fxi_at(reflected, i, j, k),
+                      fxi_sub(fxi_scale(fxi_get(projected, i, j, k), 2), fxi_get(reflected, i, j, k)));
+    }
+}
+
+/* A projection throws energy away. Zehnder et al. reflect the velocity to the far side of it half way, which
+   keeps that energy, and leaves the last projection almost nothing to remove. */
+static fx_status fxi_gas_advect_reflecting(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    fx_grid *velocity = gas->next[FXI_VELOCITY], *reflected = gas->grids[FXI_REFLECTED],
+            *midway = gas->grids[FXI_MIDWAY];
+    fxi_substep instant = *step; /* of no length, so that friction does not act twice */
+    instant.start += step->dt / 2;
+    instant.dt = 0;
+    FXI_TRY(fxi_advect_tiles(gas->advect, gas->now[FXI_VELOCITY], gas->now[FXI_VELOCITY], step->dt / 2,
+                             velocity, error));
+    FXI_TRY(fxi_grid_copy(velocity, reflected, error));
+    FXI_TRY(fxi_gas_collide(&instant, error));
+    FXI_TRY(fxi_gas_solve(step, gas->grids[FXI_EXPANDED], error));
+    fxi_each_tile(step, velocity, fxi_reflect_tile);
+    FXI_TRY(fxi_grid_copy(velocity, midway, error));
+    return fxi_advect_tiles(gas->advect, reflected, midway, step->dt / 2, velocity, error);
+}
+
+static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_grid *velocity = gas->now[FXI_VELOCITY];
+    gas->next_memory.dt = 0;
+    gas->next_memory.markers.count = 0;
+    gas->advect->desc.scheme = step->advection == FX_GAS_SEMI_LAGRANGIAN ? FX_SEMI_LAGRANGIAN : FX_MACCORMACK;
+    if (step->advection == FX_GAS_QUICK) return fxi_gas_advect_quick(step, error);
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
+        FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
+                                   error));
+    if (step->advection == FX_GAS_FLIP) return fxi_gas_advect_flip(step, error);
+    if (step->advection == FX_GAS_REFLECTION) return fxi_gas_advect_reflecting(step, error);
+    return fxi_advect_tiles(gas->advect, velocity, velocity, step->dt, gas->next[FXI_VELOCITY], error);
+}
+
+/* ---- The step ---- */
 
 /* Swaps the grids' contents, so that the pointers that users hold stay good. */
 static void fxi_gas_commit(fx_gas *gas, float dt) {
@@ -2683,6 +2854,9 @@ static void fxi_gas_commit(fx_gas *gas, float dt) {
         *gas->now[f] = *gas->next[f];
         *gas->next[f] = old;
     }
+    const fxi_gas_memory memory = gas->memory;
+    gas->memory = gas->next_memory;
+    gas->next_memory = memory;
     fx_grid *spent = gas->grids[FXI_EXPANDED];
     gas->grids[FXI_EXPANDED] = gas->grids[FXI_EXPANSION];
     gas->grids[FXI_EXPANSION] = spent;
@@ -2733,6 +2907,19 @@ static void fxi_gas_record(const fxi_substep *step, float speed, fx_gas_report *
     }
 }
 
+/* How many substeps `duration` needs, at a speed that is the larger of the gas's and the scene's. */
+static fx_status fxi_gas_substeps_wanted(fx_gas *gas, float speed, float duration, int *wanted,
+                                         fx_error *error) {
+    float crossings = speed / gas->desc.cfl; /* m/s */
+    if (gas->desc.advection == FX_GAS_QUICK) {
+        float summed;
+        FXI_TRY(fxi_summed_speed(gas->advect, gas->now[FXI_VELOCITY], &summed, error));
+        crossings = fx_maxf(crossings, summed / FX_QUICK_CFL);
+    }
+    *wanted = fxi_floor_cell(0.9999f * crossings * duration / gas->desc.domain.cell_size) + 1;
+    return FX_OK;
+}
+
 /* The loop over substeps, for the plain solver and for its variants. */
 static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_substep_function *substep,
                              void *owner, fx_gas_report *report, fx_error *error) {
@@ -2744,8 +2931,8 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_s
     for (int left = dt > 0; left > 0; left--) {
         FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
         const float speed = fx_maxf(report->max_speed, scene_speed), remaining = dt - report->advanced;
-        const int wanted =
-            fxi_floor_cell(0.9999f * speed * remaining / (desc->cfl * desc->domain.cell_size)) + 1;
+        int wanted;
+        FXI_TRY(fxi_gas_substeps_wanted(gas, speed, remaining, &wanted, error));
         left = fxi_clampi(wanted, 1, desc->max_substeps - report->substeps);
         report->substeps_capped = report->substeps_capped || left < wanted;
         fxi_substep step;
@@ -2756,6 +2943,8 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_s
         step.start = report->advanced;
         step.dt = remaining / (float)left;
         step.speed = report->max_speed;
+        step.advection =
+            desc->advection == FX_GAS_QUICK && left < wanted ? FX_GAS_MACCORMACK : desc->advection;
         FXI_TRY(substep(&step, error));
         fxi_gas_record(&step, speed, report);
     }
@@ -2833,7 +3022,13 @@ static fx_status fxi_archive_gas(fxi_archive *archive, fx_gas **gas) {
     fxi_archive_section(archive, "TIME");
     FXI_ARCHIVE_64(archive, (*gas)->clock);
     for (int f = 0; f < fxi_gas_field_count(*gas); f++) FXI_TRY(fxi_archive_cells(archive, (*gas)->now[f]));
-    return fxi_archive_cells(archive, (*gas)->grids[FXI_EXPANDED]);
+    FXI_TRY(fxi_archive_cells(archive, (*gas)->grids[FXI_EXPANDED]));
+    fxi_gas_memory *memory = &(*gas)->memory;
+    fxi_archive_section(archive, "RATE");
+    FXI_ARCHIVE_32(archive, memory->dt);
+    for (int f = 0; f < fxi_gas_field_count(*gas) && memory->dt > 0; f++)
+        FXI_TRY(fxi_archive_cells(archive, memory->rates[f]));
+    return fxi_archive_markers(archive, &memory->markers);
 }
 
 FX_LINKAGE fx_status fx_gas_save(const fx_gas *gas, const fx_stream *stream, fx_error *error) {

@@ -1290,6 +1290,15 @@ FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return FXI_X8
 FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return fxi_add(a, fxi_mul(b, c)); }
 #endif
 
+/* Each lane reads from[its index]. */
+#if defined(FXI_X86) && FXI_LANES == 16
+FXI_KERNEL fxi_wide fxi_gather(const float *from, fxi_ints n) { return _mm512_i32gather_ps((__m512i)n, from, 4); }
+#elif defined(FXI_X86) && FXI_LANES == 8
+FXI_KERNEL fxi_wide fxi_gather(const float *from, fxi_ints n) { return _mm256_i32gather_ps(from, (__m256i)n, 4); }
+#else
+FXI_BY_LANE(fxi_wide, fxi_gather, (const float *from, fxi_ints n), from[FXI_LANE(n, l)])
+#endif
+
 FXI_KERNEL fxi_wide fxi_scale(fxi_wide a, float s) { return fxi_mul(a, fxi_splat(s)); }
 FXI_KERNEL fxi_wide fxi_offset(fxi_wide a, float s) { return fxi_add(a, fxi_splat(s)); }
 FXI_KERNEL fxi_wide fxi_lerp(fxi_wide a, fxi_wide b, fxi_wide t) { return fxi_madd(a, fxi_sub(b, a), t); }
@@ -2415,6 +2424,31 @@ FXI_KERNEL void fxi_copy_tile_part(uint64_t key, fx_cells box, fxi_view tile, fx
     }
 }
 
+typedef struct fxi_copy {
+    const fx_grid *from;
+    fx_grid *to;
+} fxi_copy;
+
+static void fxi_copy_tile(void *user, size_t tile, int worker) {
+    const fxi_copy *copy = (const fxi_copy *)user;
+    (void)worker;
+    for (int channel = 0; channel < copy->to->desc.channels; channel++) {
+        fxi_copy_rows(fxi_grid_tile(copy->to, channel, tile),
+                      fxi_grid_find(copy->from, channel, copy->to->tiles.keys[tile]), FXI_TILE_X, FXI_TILE_Y,
+                      FXI_TILE_Z);
+    }
+}
+
+/* Gives `to` the cells and background of `from`, which has its domain and channels. */
+FXI_PRIVATE fx_status fxi_grid_copy(const fx_grid *from, fx_grid *to, fx_error *error) {
+    fxi_copy copy = {from, to};
+    FXI_TRY(fxi_grid_retile(to, &from->tiles, error));
+    for (int channel = 0; channel < to->desc.channels; channel++)
+        fxi_grid_set_background(to, channel, from->desc.background[channel]);
+    fx_parallel_for(&to->desc.host, to->tiles.count, fxi_copy_tile, &copy);
+    return FX_OK;
+}
+
 /* A view of any box of cells, whose cell (0, 0, 0) is box.lo. Every halo is filled here. A dense grid lends
    its own memory if `lend` allows; otherwise the box is copied, packed, to `buffer`. */
 FXI_PRIVATE fxi_view fxi_grid_window(const fx_grid *grid, int channel, fx_cells box, float *buffer,
@@ -2734,6 +2768,8 @@ FX_LINKAGE fx_status fx_grid_load(const fx_stream *stream, const fx_host *host, 
 
 /* ==== 9 Points ======================================================================================== */
 
+/* ---- Columns ---- */
+
 #define FXI_POINT_LIMIT 4294967294u /* so that an index fits a uint32_t */
 #define FXI_COLUMN_LIMIT 65536
 
@@ -2881,6 +2917,78 @@ FXI_PRIVATE fx_status fxi_points_require(fx_points *points, const char *name, fx
 FXI_INLINE void fxi_column_set_vec3(const fx_column *column, size_t point, fx_vec3 v) {
     for (int axis = 0; axis < 3; axis++) *(float *)fx_column_at(column, point, axis) = fx_v3_at(v, axis);
 }
+
+/* ---- Bins: the neighbour grid ---- */
+
+/* Points listed by the tile that each is in, in their own order within it. All zero is empty. */
+typedef struct fxi_bins {
+    fxi_keyset tiles;
+    fxi_buffer firsts; /* uint32_t: where each tile's points start in `order`, and then their count */
+    fxi_buffer order;  /* uint32_t */
+    fxi_buffer homes;  /* uint32_t: each point's tile */
+} fxi_bins;
+
+typedef struct fxi_bin {
+    const uint32_t *points;
+    size_t count;
+} fxi_bin;
+
+/* `tile` may be FXI_NONE. */
+FXI_INLINE fxi_bin fxi_bin_of(const fxi_bins *bins, size_t tile) {
+    const uint32_t *firsts = (const uint32_t *)bins->firsts.data;
+    fxi_bin bin = {NULL, 0};
+    if (tile == FXI_NONE) return bin;
+    bin.points = (const uint32_t *)bins->order.data + firsts[tile];
+    bin.count = firsts[tile + 1] - firsts[tile];
+    return bin;
+}
+
+FXI_INLINE uint64_t fxi_key_of_point(fx_vec3 p, float cells_per_metre) {
+    return fxi_key(fxi_tile_of(fxi_floor_cell(p.x * cells_per_metre), 0),
+                   fxi_tile_of(fxi_floor_cell(p.y * cells_per_metre), 1),
+                   fxi_tile_of(fxi_floor_cell(p.z * cells_per_metre), 2));
+}
+
+static fx_status fxi_bins_sort(const fx_host *host, fxi_bins *bins, size_t count, fx_error *error) {
+    FXI_TRY(fxi_reserve(host, &bins->firsts, bins->tiles.count + 2, sizeof(uint32_t), error));
+    FXI_TRY(fxi_reserve(host, &bins->order, count, sizeof(uint32_t), error));
+    uint32_t *firsts = (uint32_t *)bins->firsts.data, *order = (uint32_t *)bins->order.data;
+    const uint32_t *homes = (const uint32_t *)bins->homes.data;
+    /* Counted two places on and filled one place on, which leaves each start in its own place. */
+    memset(firsts, 0, (bins->tiles.count + 2) * sizeof *firsts);
+    for (size_t n = 0; n < count; n++) firsts[homes[n] + 2]++;
+    for (size_t t = 2; t <= bins->tiles.count; t++) firsts[t] += firsts[t - 1];
+    for (size_t n = 0; n < count; n++) order[firsts[homes[n] + 1]++] = (uint32_t)n;
+    return FX_OK;
+}
+
+/* `positions` is the first point's, and the others follow `stride` bytes apart. */
+FXI_PRIVATE fx_status fxi_bins_fill(const fx_host *host, fxi_bins *bins, const fx_vec3 *positions,
+                                    size_t stride, size_t count, float cell_size, fx_error *error) {
+    FXI_TRY(fxi_reserve(host, &bins->homes, count, sizeof(uint32_t), error));
+    uint32_t *homes = (uint32_t *)bins->homes.data;
+    fxi_keyset_clear(&bins->tiles);
+    for (size_t n = 0; n < count; n++) {
+        const uint64_t key = fxi_key_of_point(
+            *(const fx_vec3 *)(const void *)((const char *)positions + n * stride), 1 / cell_size);
+        if (n > 0 && key == bins->tiles.keys[homes[n - 1]]) {
+            homes[n] = homes[n - 1];
+            continue;
+        }
+        FXI_TRY(fxi_keyset_reserve(host, &bins->tiles, bins->tiles.count + 1, error));
+        homes[n] = fxi_keyset_put(&bins->tiles, key);
+    }
+    return fxi_bins_sort(host, bins, count, error);
+}
+
+FXI_PRIVATE void fxi_bins_free(const fx_host *host, fxi_bins *bins) {
+    fxi_keyset_free(host, &bins->tiles);
+    fxi_buffer_free(host, &bins->firsts);
+    fxi_buffer_free(host, &bins->order);
+    fxi_buffer_free(host, &bins->homes);
+}
+
+/* ---- Saving ---- */
 
 static fx_status fxi_archive_column(fxi_archive *archive, fx_points *points, size_t index) {
     fx_column column = archive->loading ? fx_column_of("", FX_FLOAT32, 1) : *fx_points_column(points, index);
@@ -3647,7 +3755,7 @@ FX_LINKAGE fx_bounds fx_bvh_bounds(const fx_bvh *bvh) {
 /* ---- Nearest points and segments ---- */
 
 /* A query in progress. With a direction it casts a segment; without, it looks for the nearest point. */
-typedef struct fxi_probe {
+typedef struct fxi_query {
     fx_vec3 origin, direction, inverse;
     bool casts;
     bool moving; /* the time lies within the deformation */
@@ -3655,15 +3763,15 @@ typedef struct fxi_probe {
     float best; /* to beat: a distance along the segment, or a squared distance */
     uint32_t face;
     float weights[3];
-} fxi_probe;
+} fxi_query;
 
 /* The least that anything in a box can score. */
-FXI_KERNEL float fxi_probe_box(const fxi_probe *probe, fx_bounds box) {
-    if (!probe->casts) return fxi_bounds_distance_squared(box, probe->origin);
-    const fx_vec3 lo = fx_v3_sub(box.lo, probe->origin), hi = fx_v3_sub(box.hi, probe->origin);
+FXI_KERNEL float fxi_query_box(const fxi_query *query, fx_bounds box) {
+    if (!query->casts) return fxi_bounds_distance_squared(box, query->origin);
+    const fx_vec3 lo = fx_v3_sub(box.lo, query->origin), hi = fx_v3_sub(box.hi, query->origin);
     float enter = 0, leave = FX_FAR;
     for (int axis = 0; axis < 3; axis++) {
-        const float inverse = fx_v3_at(probe->inverse, axis), a = fx_v3_at(lo, axis), b = fx_v3_at(hi, axis);
+        const float inverse = fx_v3_at(query->inverse, axis), a = fx_v3_at(lo, axis), b = fx_v3_at(hi, axis);
         if (inverse == 0 && (a > 0 || b < 0)) return FX_FAR;
         if (inverse == 0) continue;
         enter = fx_maxf(enter, fx_minf(a * inverse, b * inverse));
@@ -3673,16 +3781,16 @@ FXI_KERNEL float fxi_probe_box(const fxi_probe *probe, fx_bounds box) {
 }
 
 /* Moeller and Trumbore's test. Edges are widened a little, so that no segment slips between triangles. */
-FXI_KERNEL float fxi_cast_triangle(const fxi_probe *probe, const fxi_triangle *t, float *weights) {
+FXI_KERNEL float fxi_cast_triangle(const fxi_query *query, const fxi_triangle *t, float *weights) {
     const float slack = 1e-5f;
     const fx_vec3 ab = fx_v3_sub(t->p[1], t->p[0]), ac = fx_v3_sub(t->p[2], t->p[0]),
-                  ap = fx_v3_sub(probe->origin, t->p[0]);
-    const fx_vec3 across = fx_v3_cross(probe->direction, ac), up = fx_v3_cross(ap, ab);
+                  ap = fx_v3_sub(query->origin, t->p[0]);
+    const fx_vec3 across = fx_v3_cross(query->direction, ac), up = fx_v3_cross(ap, ab);
     const float determinant = fx_v3_dot(ab, across);
     if (fabsf(determinant) < 1e-30f) return FX_FAR;
     const float scale = 1 / determinant, distance = fx_v3_dot(ac, up) * scale;
     weights[1] = fx_v3_dot(ap, across) * scale;
-    weights[2] = fx_v3_dot(probe->direction, up) * scale;
+    weights[2] = fx_v3_dot(query->direction, up) * scale;
     weights[0] = 1 - weights[1] - weights[2];
     return distance >= 0 && fx_minf(weights[0], fx_minf(weights[1], weights[2])) >= -slack ? distance
                                                                                            : FX_FAR;
@@ -3711,35 +3819,35 @@ static float fxi_nearest_on_triangle(fx_vec3 p, const fxi_triangle *t, float *we
     return height * height;
 }
 
-FXI_KERNEL void fxi_probe_leaf(const fx_bvh *bvh, fxi_probe *probe, uint32_t node) {
+FXI_KERNEL void fxi_query_leaf(const fx_bvh *bvh, fxi_query *query, uint32_t node) {
     for (uint32_t f = bvh->nodes[node].first; f < bvh->nodes[node + 1].first; f++) {
-        const fxi_triangle triangle = fxi_face_at(bvh, f, probe->phase);
+        const fxi_triangle triangle = fxi_face_at(bvh, f, query->phase);
         float weights[3] = {1, 0, 0};
-        const float score = probe->casts ? fxi_cast_triangle(probe, &triangle, weights)
-                                         : fxi_nearest_on_triangle(probe->origin, &triangle, weights);
-        if (!(score <= probe->best)) continue;
-        probe->best = score;
-        probe->face = f;
-        memcpy(probe->weights, weights, sizeof weights);
+        const float score = query->casts ? fxi_cast_triangle(query, &triangle, weights)
+                                         : fxi_nearest_on_triangle(query->origin, &triangle, weights);
+        if (!(score <= query->best)) continue;
+        query->best = score;
+        query->face = f;
+        memcpy(query->weights, weights, sizeof weights);
     }
 }
 
 /* Visits the nearer child first, so that the farther can mostly be skipped. */
-FXI_KERNEL void fxi_probe_tree(const fx_bvh *bvh, fxi_probe *probe) {
+FXI_KERNEL void fxi_query_tree(const fx_bvh *bvh, fxi_query *query) {
     uint32_t nodes[FXI_TREE_DEPTH];
     float scores[FXI_TREE_DEPTH];
     nodes[0] = 0;
-    scores[0] = bvh->node_count ? fxi_probe_box(probe, bvh->nodes[0].box) : FX_FAR;
+    scores[0] = bvh->node_count ? fxi_query_box(query, bvh->nodes[0].box) : FX_FAR;
     for (int depth = 1; depth-- > 0;) {
         const uint32_t n = nodes[depth];
-        if (!(scores[depth] <= probe->best)) continue;
+        if (!(scores[depth] <= query->best)) continue;
         if (fxi_is_leaf(bvh, n)) {
-            fxi_probe_leaf(bvh, probe, n);
+            fxi_query_leaf(bvh, query, n);
             continue;
         }
         const uint32_t left = n + 1, right = bvh->nodes[left].next;
-        const float a = fxi_probe_box(probe, bvh->nodes[left].box),
-                    b = fxi_probe_box(probe, bvh->nodes[right].box);
+        const float a = fxi_query_box(query, bvh->nodes[left].box),
+                    b = fxi_query_box(query, bvh->nodes[right].box);
         nodes[depth] = a < b ? right : left;
         scores[depth++] = fx_maxf(a, b);
         nodes[depth] = a < b ? left : right;
@@ -3747,44 +3855,44 @@ FXI_KERNEL void fxi_probe_tree(const fx_bvh *bvh, fxi_probe *probe) {
     }
 }
 
-static fx_hit fxi_probe_hit(const fx_bvh *bvh, const fxi_probe *probe) {
+static fx_hit fxi_query_hit(const fx_bvh *bvh, const fxi_query *query) {
     fx_hit hit;
     FXI_CLEAR(hit);
-    if (probe->face == FXI_NONE) return hit;
-    const fxi_face *face = &bvh->faces[probe->face];
-    const fxi_triangle triangle = fxi_face_at(bvh, probe->face, probe->phase);
+    if (query->face == FXI_NONE) return hit;
+    const fxi_face *face = &bvh->faces[query->face];
+    const fxi_triangle triangle = fxi_face_at(bvh, query->face, query->phase);
     hit.found = true;
-    hit.distance = probe->casts ? probe->best : sqrtf(probe->best);
+    hit.distance = query->casts ? query->best : sqrtf(query->best);
     hit.normal = fx_v3_scale(fx_v3_unit(fxi_area_normal(&triangle)), face->outward);
     hit.triangle = face->triangle;
     hit.position = triangle.p[0];
     for (int c = 0; c < 3; c++) {
         const uint32_t v = face->vertices[c];
-        const float weight = hit.weights[c] = probe->weights[c];
+        const float weight = hit.weights[c] = query->weights[c];
         hit.position = fx_v3_madd(hit.position, fx_v3_sub(triangle.p[c], triangle.p[0]), weight);
-        if (probe->moving)
+        if (query->moving)
             hit.velocity =
                 fx_v3_madd(hit.velocity, fx_v3_sub(bvh->to[v], bvh->from[v]), weight / bvh->duration);
     }
     return hit;
 }
 
-FXI_KERNEL fxi_probe fxi_probe_from(const fx_bvh *bvh, float time, fx_vec3 origin, float best) {
-    fxi_probe probe;
-    FXI_CLEAR(probe);
-    probe.origin = origin;
-    probe.phase = fxi_bvh_phase(bvh, time);
-    probe.moving = bvh->duration > 0 && time >= 0 && time <= 1.001f * bvh->duration;
-    probe.best = fx_minf(best, FX_FAR / 2);
-    probe.face = FXI_NONE;
-    return probe;
+FXI_KERNEL fxi_query fxi_query_from(const fx_bvh *bvh, float time, fx_vec3 origin, float best) {
+    fxi_query query;
+    FXI_CLEAR(query);
+    query.origin = origin;
+    query.phase = fxi_bvh_phase(bvh, time);
+    query.moving = bvh->duration > 0 && time >= 0 && time <= 1.001f * bvh->duration;
+    query.best = fx_minf(best, FX_FAR / 2);
+    query.face = FXI_NONE;
+    return query;
 }
 
 FX_LINKAGE fx_hit fx_bvh_nearest(const fx_bvh *bvh, float time, fx_vec3 p, float reach) {
     reach = fx_clampf(reach, 0, 100 * FXI_HUGE);
-    fxi_probe probe = fxi_probe_from(bvh, time, p, reach * reach);
-    fxi_probe_tree(bvh, &probe);
-    return fxi_probe_hit(bvh, &probe);
+    fxi_query query = fxi_query_from(bvh, time, p, reach * reach);
+    fxi_query_tree(bvh, &query);
+    return fxi_query_hit(bvh, &query);
 }
 
 FXI_INLINE float fxi_inverse_or_zero(float x) {
@@ -3792,12 +3900,12 @@ FXI_INLINE float fxi_inverse_or_zero(float x) {
 }
 
 FX_LINKAGE fx_hit fx_bvh_cast(const fx_bvh *bvh, float time, fx_vec3 from, fx_vec3 to) {
-    fxi_probe probe = fxi_probe_from(bvh, time, from, fx_v3_distance(from, to));
-    const fx_vec3 d = probe.direction = fx_v3_unit(fx_v3_sub(to, from));
-    probe.inverse = fx_v3(fxi_inverse_or_zero(d.x), fxi_inverse_or_zero(d.y), fxi_inverse_or_zero(d.z));
-    probe.casts = true;
-    fxi_probe_tree(bvh, &probe);
-    return fxi_probe_hit(bvh, &probe);
+    fxi_query query = fxi_query_from(bvh, time, from, fx_v3_distance(from, to));
+    const fx_vec3 d = query.direction = fx_v3_unit(fx_v3_sub(to, from));
+    query.inverse = fx_v3(fxi_inverse_or_zero(d.x), fxi_inverse_or_zero(d.y), fxi_inverse_or_zero(d.z));
+    query.casts = true;
+    fxi_query_tree(bvh, &query);
+    return fxi_query_hit(bvh, &query);
 }
 
 FX_LINKAGE bool fx_bvh_contains(const fx_bvh *bvh, float time, fx_vec3 p) {

@@ -10,6 +10,7 @@ static fx_gas_desc busy_gas(fx_host host) {
     desc.cfl = 1;
     desc.max_substeps = 8;
     desc.viscosity = 0.01f;
+    desc.ignition = 5;
     desc.field_count = 1;
     desc.fields[0] = (fx_gas_field_desc){"dye", 0.2f};
     return desc;
@@ -20,6 +21,7 @@ static fx_status busy_frame(fx_gas *gas, int frame, fx_gas_report *report) {
     fx_emitter emitter = fx_emitter_defaults();
     emitter.field_rates[0] = emitter.expansion = 1;
     emitter.grip = 5;
+    emitter.fuel_rate = 0.005f;
     fx_collider paddle = fx_collider_defaults();
     paddle.region.shape = fx_shape_box(fx_v3(0.5f, 0.2f, 0.1f));
     paddle.region.motion = (fx_motion){
@@ -51,8 +53,11 @@ static void check_same(const kit_tape *expected, kit_tape found) {
     io_bytes_free(&found.bytes);
 }
 
-TEST(same_bits, "property/gas/same-bits-at-any-threads-and-after-a-load") {
+static void check_same_bits(fx_gas_advection advection) {
     fx_gas_desc desc = busy_gas((fx_host){.threads = {.count = 1}});
+    desc.advection = advection;
+    desc.domain.cell_size = advection == FX_GAS_MACCORMACK ? 0.12f : 0.24f;
+    desc.max_substeps = 16;
     kit_tape straight = finish(kit_gas(&desc), 0, 12);
     desc.host.threads.count = 2;
     check_same(&straight, finish(kit_gas(&desc), 0, 12));
@@ -68,6 +73,11 @@ TEST(same_bits, "property/gas/same-bits-at-any-threads-and-after-a-load") {
     check_same(&straight, finish(resumed, 7, 12));
     io_bytes_free(&half.bytes);
     io_bytes_free(&straight.bytes);
+}
+
+TEST(same_bits, "property/gas/same-bits-at-any-threads-and-after-a-load") {
+    for (int scheme = FX_GAS_MACCORMACK; scheme <= FX_GAS_REFLECTION; scheme++)
+        check_same_bits((fx_gas_advection)scheme);
 }
 
 TEST(same_place, "property/gas/storage-and-origin-change-nothing") {
@@ -102,10 +112,12 @@ TEST(steady, "property/gas/a-steady-step-allocates-nothing") {
     fx_gas_destroy(gas);
 }
 
-TEST(starved, "property/gas/each-allocation-may-fail") {
+static void starve(fx_gas_advection advection) {
     fx_gas_desc desc = busy_gas((fx_host){0});
+    desc.advection = advection;
     desc.max_substeps = 1;
-    desc.domain.cell_size = 0.3f;
+    desc.domain.cell_size = 0.5f;
+    desc.domain.cells = (fx_cells){{-3, -1, 0}, {3, 3, 3}};
     kit_tape straight = finish(kit_gas(&desc), 0, 2);
     for (kit_heap heap = {1, 1, 0, 0}; heap.calls >= heap.refuse;) {
         heap = (kit_heap){0, heap.refuse + 1, 0, 0};
@@ -124,6 +136,11 @@ TEST(starved, "property/gas/each-allocation-may-fail") {
         heap.calls = calls;
     }
     io_bytes_free(&straight.bytes);
+}
+
+TEST(starved, "property/gas/each-allocation-may-fail") {
+    for (int scheme = FX_GAS_MACCORMACK; scheme <= FX_GAS_REFLECTION; scheme++)
+        starve((fx_gas_advection)scheme);
 }
 
 static fx_status make_and_reload_a_field(const kit_mesh *mesh, const fx_host *host) {
@@ -232,8 +249,10 @@ TEST(wild, "property/gas/wild-settings-are-survived") {
         fx_gas_desc desc = busy_gas((fx_host){0});
         desc.domain.cells = (fx_cells){{-6, -3, -4}, {7, 6, (int)(seed % 8) - 3}};
         desc.domain.walls = seed % 64;
+        desc.advection = (fx_gas_advection)(seed % 5);
         fx_emitter emitter = fx_emitter_defaults();
         fx_collider ball = fx_collider_defaults();
+        emitter.fuel_rate = 0.01f;
         float dt = 0.05f, *settings[] = {&desc.buoyancy,
                                          &desc.weight,
                                          &desc.confinement,
@@ -253,9 +272,14 @@ TEST(wild, "property/gas/wild-settings-are-survived") {
                                          &ball.region.motion.velocity.x,
                                          &ball.region.motion.angular_velocity.z,
                                          &ball.friction,
+                                         &emitter.fuel_rate,
+                                         &desc.burn_rate,
+                                         &desc.heat_release,
+                                         &desc.burn_expansion,
+                                         &desc.radiation,
                                          &dt};
         for (uint64_t n = 0; n < 3; n++)
-            *settings[(int)(20 * fx_random(seed, n))] = values[(int)(8 * fx_random(seed, n + 9))];
+            *settings[(int)(25 * fx_random(seed, n))] = values[(int)(8 * fx_random(seed, n + 9))];
         ball.region.motion.pose.position.x = 0.3f;
         const fx_scene scene = kit_scene(&emitter, &ball, NULL);
         fx_gas *gas;

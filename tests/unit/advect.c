@@ -103,3 +103,36 @@ TEST(definition, "unit/advect/matches-its-definition-at-any-step") {
     }
     fx_advect_destroy(advect);
 }
+
+TEST(quick_stage, "unit/advect/quick") {
+    const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(6, 1, 0), 0.05f);
+    fx_grid *wind = kit_grid(domain, FX_SPARSE, 3, 0), *dye[2];
+    fx_tendency trend[2];
+    for (int n = 0; n < 2; n++) {
+        dye[n] = kit_grid(domain, FX_SPARSE, 1, 0);
+        trend[n] = (fx_tendency){kit_grid(domain, FX_SPARSE, 1, 0), 0};
+    }
+    EACH_CELL(domain.cells) {
+        kit_set(wind, 0, i, j, k, 1);
+        kit_set(dye[0], 0, i, j, k, i >= 10 && i < 30);
+    }
+    const fx_advect_desc desc = fx_advect_defaults();
+    const kit_moments before = kit_measure(dye[0]);
+    fx_advect *advect;
+    CHECK_OK(fx_advect_create(&desc, &advect, &test_error));
+    CHECK_FAILS(fx_advect_quick(advect, dye[0], wind, 0.03f, &trend[0], &trend[1], dye[1], &test_error),
+                "CFL limit allows 0.025");
+    CHECK_FAILS(fx_advect_quick(advect, dye[0], wind, 0.01f, &trend[0], &trend[0], dye[1], &test_error),
+                "each must be its own");
+    for (int n = 0; n < 200; n++) {
+        CHECK_OK(fx_advect_quick(advect, dye[n % 2], wind, n % 2 ? 0.01f : 0.02f, &trend[n % 2],
+                                 &trend[1 - n % 2], dye[1 - n % 2], &test_error));
+    }
+    const kit_moments after = kit_measure(dye[0]);
+    CHECK_NEAR(after.centre.x - before.centre.x, 3, 0.01);
+    CHECK_NEAR(after.total / before.total, 1, 0.01);
+    CHECK(after.least >= 0 && after.most <= 1 && fx_grid_get(dye[0], 0, 74, 5, 0) > 0.97f);
+    fx_grid *grids[] = {wind, dye[0], dye[1], trend[0].rate, trend[1].rate};
+    for (int n = 0; n < 5; n++) fx_grid_destroy(grids[n]);
+    fx_advect_destroy(advect);
+}
