@@ -46,8 +46,10 @@ TEST(decay, "effect/low-viscosity/taylor-green") {
     }
 }
 
+/* Fastest 0.3 m from its centre, which is six cells. MacCormack's phase error, which reflection shares, grows
+   with the inverse square of that: an eddy of four cells lags by over a cell here. */
 static float eddy(float x, float y) {
-    return 0.15f * expf(-(x * x + y * y) / 0.08f);
+    return 0.25f * expf(-(x * x + y * y) / 0.18f);
 }
 
 /* The centre of the eddy's core, by the square of its vorticity there; and its peak. */
@@ -73,7 +75,7 @@ TEST(carried, "effect/low-viscosity/wind-carries-a-vortex") {
     const float h = 0.05f;
     float plain = 0;
     for (int scheme = FX_GAS_SEMI_LAGRANGIAN; scheme <= FX_GAS_REFLECTION; scheme++) {
-        fx_gas_desc desc = kit_still_gas(fx_v3(-1.2f, -1.2f, 0), fx_v3(3.6f, 2.4f, 0), h);
+        fx_gas_desc desc = kit_still_gas(fx_v3(-1.6f, -1.6f, 0), fx_v3(3.6f, 2.4f, 0), h);
         desc.advection = (fx_gas_advection)scheme;
         desc.wind = fx_v3(1, 0.45f, 0);
         desc.cfl = 0.5f;
