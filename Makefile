@@ -33,7 +33,7 @@ link = $(CC) $(FLAGS) $(LDFLAGS) $^ -lm -o $@
 $(BUILD)/fx: $(call objects,$(wildcard examples/pipeline/*.c)) $(LIBRARY)
 	$(link)
 $(BUILD)/tests: $(call objects,$(wildcard tests/*.c) $(TEST_SOURCES)) $(LIBRARY)
-	$(link)
+	$(link) -pthread
 $(BUILD)/bench: $(call objects,$(wildcard tests/bench/*.c) examples/fx.c)
 	$(link)
 $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/examples/%.o $(LIBRARY)

@@ -1,4 +1,4 @@
-/* fx_fluid.h 0.1 - solvers that live on a grid: pressure, and gas (smoke and dust).
+/* fx_fluid.h 0.1 - solvers that live on a grid: pressure, and gas (smoke, dust and fire).
 
 Copy this file with fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -43,12 +43,16 @@ PAPERS
     Sifakis and Teran 2010, A Parallel Multigrid Poisson Solver for Fluids Simulation on Large Grids. Shao,
     Huang and Michels 2022, A Fast Unsmoothed Aggregation Algebraic Multigrid Framework for the Large-Scale
     Simulation of Incompressible Flow. Molemaker, Cohen, Patel and Noh 2008, Low Viscosity Flow Simulations for
-    Animation.
+    Animation. Zehnder, Narain and Thomaszewski 2018, An Advection-Reflection Solver for Detail-Preserving
+    Fluid Simulation. Feldman, O'Brien and Arikan 2003, Animating Suspended Particle Explosions. Tessendorf,
+    Fluid Simulation in the Movies.
 
 CONTENTS
-    1 Pressure: the operator, assembly, sealed pockets, the V-cycle, conjugate gradients, projection,
+    1 Cuts (private): what the stages know of slabs
+    2 Pressure: the operator, assembly, sealed pockets, the V-cycle, conjugate gradients, projection,
       iterated projections
-    2 Gas: settings, extent, solids, sources, forces, viscosity, the step, saved state
+    3 Gas: settings, extent, solids, sources, fire, forces, viscosity, advection, the step, saved state
+    4 Slabs: one gas over several processes
 
 The licence is at the end of the file. */
 
@@ -65,7 +69,7 @@ The licence is at the end of the file. */
 extern "C" {
 #endif
 
-/* ==== 1 Pressure ====================================================================================== */
+/* ==== 2 Pressure ====================================================================================== */
 
 /* One projection. Every grid shares the velocity's domain, and all but the velocity are optional.
    The fluid is the stored cells of the velocity. Past them, and past the domain's open sides, is air at
@@ -121,7 +125,7 @@ FX_LINKAGE fx_status fx_pressure_cycle(fx_pressure *pressure, const fx_projectio
 FX_LINKAGE fx_status fx_pressure_iterate(fx_pressure *pressure, const fx_projection *projection, int rounds,
                                          fx_pressure_report *report, fx_error *error);
 
-/* ==== 2 Gas =========================================================================================== */
+/* ==== 3 Gas =========================================================================================== */
 
 /* Which part of the domain is simulated. Outside it, the air is clean and moves with the wind. */
 typedef enum fx_gas_extent {
@@ -233,6 +237,52 @@ FX_LINKAGE fx_grid *fx_gas_field(fx_gas *gas, const char *name);
 FX_LINKAGE fx_status fx_gas_save(const fx_gas *gas, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_gas_load(const fx_stream *stream, const fx_host *host, fx_gas **gas, fx_error *error);
 
+/* ==== 4 Slabs ========================================================================================= */
+
+/* How the slabs of one simulation reach each other. Every slab makes the same calls in the same order, on the
+   thread that steps it. Each returns false if it cannot go on. */
+typedef struct fx_slab_link {
+    /* Sends `count` floats to slab `to`, and receives as many from slab `from`; -1 is nobody. MPI_Sendrecv. */
+    bool (*halo)(void *user, int to, const float *send, int from, float *receive, size_t count);
+    /* Replaces each value by its sum over all slabs. MPI_Allreduce. */
+    bool (*sum)(void *user, double *values, size_t count);
+    void *user;
+} fx_slab_link;
+
+#define FX_SLAB_CFL 3.0f /* the largest `cfl` whose traces stay within the halo */
+
+/* All but `index`, the link and the gas's host must be the same in every slab. */
+typedef struct fx_slab_desc {
+    uint32_t cookie;
+    fx_gas_desc gas;  /* of the whole simulation: FX_SPARSE, FX_GAS_WHOLE, and any advection but FLIP */
+    int axis;         /* that is cut; each slab needs 16 cells or more along y or z, or 32 along x */
+    int index, count; /* which slab this is, from the lowest; and how many there are */
+    fx_slab_link link;
+} fx_slab_desc;
+
+/* One process's share of a gas simulation that is too large, or too slow, for one machine. */
+typedef struct fx_slab fx_slab;
+
+FX_LINKAGE fx_slab_desc fx_slab_defaults(void);
+FX_LINKAGE fx_status fx_slab_create(const fx_slab_desc *desc, fx_slab **slab, fx_error *error);
+FX_LINKAGE void fx_slab_destroy(fx_slab *slab);
+FX_LINKAGE fx_slab_desc fx_slab_describe(const fx_slab *slab);
+FX_LINKAGE fx_status fx_slab_configure(fx_slab *slab, const fx_gas_desc *gas, fx_error *error);
+
+/* As fx_gas_step. All slabs call it together, with the whole scene; the report is of the whole, but for
+   `cells`. If one fails, the others wait for it: make their links fail, and go back to saved states. */
+FX_LINKAGE fx_status fx_slab_step(fx_slab *slab, const fx_scene *scene, float dt, fx_gas_report *report,
+                                  fx_error *error);
+
+/* The cells that are this slab's. Its fields also store a halo round them, which is not kept up to date. */
+FX_LINKAGE fx_cells fx_slab_cells(const fx_slab *slab);
+FX_LINKAGE fx_grid *fx_slab_field(fx_slab *slab, const char *name);
+
+/* Each slab has a state of its own. */
+FX_LINKAGE fx_status fx_slab_save(const fx_slab *slab, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_slab_load(const fx_stream *stream, const fx_host *host, const fx_slab_link *link,
+                                  fx_slab **slab, fx_error *error);
+
 #ifdef __cplusplus
 }
 #endif
@@ -243,7 +293,149 @@ FX_LINKAGE fx_status fx_gas_load(const fx_stream *stream, const fx_host *host, f
 #if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_FLUID_IMPLEMENTED)
 #define FXI_FLUID_IMPLEMENTED
 
-/* ==== 1 Pressure ====================================================================================== */
+/* ==== 1 Cuts ========================================================================================== */
+
+/* What the shared stages know of slabs. A solver that holds the whole domain has a NULL cut. A slab stores its
+   own tiles, and after them one layer of each neighbour's. */
+typedef struct fxi_cut {
+    fx_slab_link link;
+    fx_host host;
+    int axis, index, count;
+    fx_cells all, own; /* tiles */
+    int shared_level;  /* of the multigrid: every slab holds all of this one, and of those above */
+    fxi_buffer outbox, inbox, sums;
+    fx_error failure; /* the first; after it nothing is sent, and the substep is not committed */
+} fxi_cut;
+
+static bool fxi_cut_reserve(fxi_cut *cut, fxi_buffer *buffer, size_t count, size_t size) {
+    return cut->failure.status == FX_OK &&
+           fxi_reserve(&cut->host, buffer, count, size, &cut->failure) == FX_OK;
+}
+
+/* Cleared room for sums, or NULL after a failure. */
+static double *fxi_cut_blank_sums(fxi_cut *cut, size_t count) {
+    if (!fxi_cut_reserve(cut, &cut->sums, count, sizeof(double))) return NULL;
+    return (double *)memset(cut->sums.data, 0, count * sizeof(double));
+}
+
+static void fxi_cut_sum(fxi_cut *cut, double *values, size_t count) {
+    if (cut->failure.status != FX_OK || cut->link.sum(cut->link.user, values, count)) return;
+    FXI_FAIL(&cut->failure, FX_STREAM_FAILED, "link.sum failed in slab %d", cut->index);
+}
+
+/* Each slab fills only its own places, so the link's order of addition cannot change the result. */
+static fxi_tally fxi_cut_total(fxi_cut *cut, fxi_tally own) {
+    double *parts = cut ? fxi_cut_blank_sums(cut, 2 * (size_t)cut->count) : NULL;
+    if (!parts) return own;
+    parts[cut->index] = own.sum;
+    parts[cut->count + cut->index] = (double)own.most;
+    fxi_cut_sum(cut, parts, 2 * (size_t)cut->count);
+    fxi_tally total = {0, 0};
+    for (int slab = 0; slab < cut->count; slab++) {
+        total.sum += parts[slab];
+        total.most = fx_maxf(total.most, (float)parts[cut->count + slab]);
+    }
+    return total;
+}
+
+/* The slab below (0) or above (1), or -1. */
+FXI_INLINE int fxi_cut_neighbour(const fxi_cut *cut, int upper) {
+    return !upper ? cut->index - 1 : cut->index + 1 < cut->count ? cut->index + 1 : -1;
+}
+
+/* A box's last layer on one side, or the layer `beyond` steps past it. */
+FXI_INLINE fx_cells fxi_cells_layer(fx_cells box, int axis, int upper, int32_t beyond) {
+    box.lo[axis] = upper ? box.hi[axis] - 1 + beyond : box.lo[axis] - beyond;
+    box.hi[axis] = box.lo[axis] + 1;
+    return box;
+}
+
+/* Moves `floats` for one tile into or out of a message. `upper` is the side of the cut that the tile is on. */
+typedef void fxi_parcel_function(void *user, uint64_t key, int upper, float *floats);
+
+/* Every halo between slabs passes through here: each sends what `pack` gives for its outermost tiles, and
+   has `unpack` take what comes for the tiles just past them. */
+static void fxi_cut_exchange(fxi_cut *cut, fx_cells own, size_t floats, fxi_parcel_function *pack,
+                             fxi_parcel_function *unpack, void *user) {
+    const size_t count = floats * (size_t)fxi_cells_count(fxi_cells_layer(own, cut->axis, 0, 0));
+    for (int upper = 0; upper < 2; upper++) {
+        if (!fxi_cut_reserve(cut, &cut->outbox, count, sizeof(float)) ||
+            !fxi_cut_reserve(cut, &cut->inbox, count, sizeof(float)))
+            return;
+        const int to = fxi_cut_neighbour(cut, upper), from = fxi_cut_neighbour(cut, !upper);
+        const fx_cells sent = to < 0 ? fxi_no_cells() : fxi_cells_layer(own, cut->axis, upper, 0);
+        const fx_cells received = from < 0 ? fxi_no_cells() : fxi_cells_layer(own, cut->axis, !upper, 1);
+        float *outbox = (float *)cut->outbox.data, *inbox = (float *)cut->inbox.data;
+        size_t packed = 0, unpacked = 0;
+        FXI_EACH_CELL(sent) pack(user, fxi_key(i, j, k), upper, outbox + floats * packed++);
+        if (!cut->link.halo(cut->link.user, to, outbox, from, inbox, count)) {
+            FXI_FAIL(&cut->failure, FX_STREAM_FAILED, "link.halo failed in slab %d", cut->index);
+            return;
+        }
+        FXI_EACH_CELL(received) unpack(user, fxi_key(i, j, k), !upper, inbox + floats * unpacked++);
+    }
+}
+
+static fx_status fxi_keyset_add_box(const fx_host *host, fxi_keyset *keys, fx_cells box, fx_error *error) {
+    FXI_EACH_CELL(box) FXI_TRY(fxi_keyset_add(host, keys, fxi_key(i, j, k), error));
+    return FX_OK;
+}
+
+/* Makes `keys` a slab's own tiles, and then its halo's. */
+static fx_status fxi_cut_list_tiles(const fxi_cut *cut, fx_cells own, fxi_keyset *keys, fx_error *error) {
+    fxi_keyset_clear(keys);
+    FXI_TRY(fxi_keyset_add_box(&cut->host, keys, own, error));
+    for (int upper = 0; upper < 2; upper++) {
+        if (fxi_cut_neighbour(cut, upper) >= 0)
+            FXI_TRY(fxi_keyset_add_box(&cut->host, keys, fxi_cells_layer(own, cut->axis, upper, 1), error));
+    }
+    return FX_OK;
+}
+
+typedef struct fxi_grid_parcel {
+    fxi_cut *cut;
+    fx_grid *grid;
+} fxi_grid_parcel;
+
+FXI_INLINE fxi_view fxi_packed_tile(float *floats, int channel) {
+    return fxi_view_of(floats + channel * FXI_TILE_CELLS, FXI_TILE_X, FXI_TILE_PLANE);
+}
+
+static void fxi_pack_tile(void *user, uint64_t key, int upper, float *floats) {
+    const fx_grid *grid = ((const fxi_grid_parcel *)user)->grid;
+    (void)upper;
+    for (int channel = 0; channel < grid->desc.channels; channel++)
+        fxi_copy_rows(fxi_packed_tile(floats, channel), fxi_grid_find(grid, channel, key), FXI_TILE_X,
+                      FXI_TILE_Y, FXI_TILE_Z);
+}
+
+static void fxi_unpack_tile(void *user, uint64_t key, int upper, float *floats) {
+    const fxi_grid_parcel *parcel = (const fxi_grid_parcel *)user;
+    fx_grid *grid = parcel->grid;
+    bool wanted = fxi_keyset_find(&grid->tiles, key) != FXI_NONE;
+    (void)upper;
+    for (int n = 0; n < grid->desc.channels * FXI_TILE_CELLS && !wanted; n++)
+        wanted = floats[n] != grid->desc.background[n / FXI_TILE_CELLS];
+    if (!wanted || fx_grid_activate(grid, fxi_tile_cells(key), &parcel->cut->failure) != FX_OK) return;
+    for (int channel = 0; channel < grid->desc.channels; channel++)
+        fxi_copy_rows(fxi_grid_find(grid, channel, key), fxi_packed_tile(floats, channel), FXI_TILE_X,
+                      FXI_TILE_Y, FXI_TILE_Z);
+}
+
+/* Brings a grid's halo up to date, and wipes whatever has spread past it. */
+static void fxi_cut_share(fxi_cut *cut, fx_grid *grid) {
+    if (!cut) return;
+    fxi_grid_parcel parcel = {cut, grid};
+    for (size_t t = 0; t < grid->tiles.count; t++) {
+        const int32_t layer = fxi_key_at(grid->tiles.keys[t], cut->axis);
+        if (layer < cut->own.lo[cut->axis] - 1 || layer > cut->own.hi[cut->axis])
+            fxi_grid_fill_tile(grid, t, grid->desc.background);
+    }
+    fxi_cut_exchange(cut, cut->own, (size_t)grid->desc.channels * FXI_TILE_CELLS, fxi_pack_tile,
+                     fxi_unpack_tile, &parcel);
+}
+
+/* ==== 2 Pressure ====================================================================================== */
 
 /* The unknown x is the impulse over the cell size. Each face has a weight w = open / (density theta), theta
    being the liquid's share of the way between the two cells' centres. Then, in m/s,
@@ -287,6 +479,7 @@ typedef struct fxi_level {
     fxi_keyset keys;
     fxi_buffer tiles, coefficients;
     fxi_buffer vectors[FXI_VECTOR_COUNT]; /* coarse levels have only the first three */
+    size_t own;                           /* tiles that passes visit; the rest are a slab's halo */
     size_t stored;                        /* tiles that have coefficients */
 } fxi_level;
 
@@ -297,6 +490,7 @@ typedef struct fxi_pocket {
 
 struct fx_pressure {
     fx_host host;
+    fxi_cut *cut;
     const fx_projection *projection; /* during a call */
     fx_domain domain;
     fxi_level levels[FXI_LEVEL_LIMIT];
@@ -334,16 +528,82 @@ static void fxi_run_pass(fx_pressure *pressure, int level, fx_loop_body *body, i
                          float scale) {
     fxi_pass pass = {pressure, &pressure->levels[level], from, to, scale};
     /* A few tiles are done sooner than threads can be woken. */
-    if (pass.level->keys.count > 4) {
-        fx_parallel_for(&pressure->host, pass.level->keys.count, body, &pass);
+    if (pass.level->own > 4) {
+        fx_parallel_for(&pressure->host, pass.level->own, body, &pass);
         return;
     }
-    for (size_t tile = 0; tile < pass.level->keys.count; tile++) body(&pass, tile, 0);
+    for (size_t tile = 0; tile < pass.level->own; tile++) body(&pass, tile, 0);
 }
 
 /* The total of the tallies that the last pass over the finest level left. */
 static fxi_tally fxi_pass_total(const fx_pressure *pressure) {
-    return fxi_total((const fxi_tally *)pressure->tallies.data, pressure->levels[0].keys.count);
+    return fxi_cut_total(pressure->cut,
+                         fxi_total((const fxi_tally *)pressure->tallies.data, pressure->levels[0].own));
+}
+
+/* ---- Levels that are cut into slabs ---- */
+
+/* Slabs build the very hierarchy that the whole would, so they take as many iterations. Fine levels swap one
+   layer of cells before each stencil. The shared level is small: each slab computes its own tiles of it, a
+   sum gives all of them to everyone, and from there up everyone does the same work. */
+
+#define FXI_LAYER_FLOATS FXI_TILE_PLANE /* room for any side of a tile */
+
+/* A box of the finest tiles, as a level's own keys have it. */
+static fx_cells fxi_cut_on_level(const fxi_cut *cut, fx_cells tiles, int level) {
+    tiles = fxi_cells_relative(tiles, cut->all);
+    for (int axis = 0; axis < 3; axis++) {
+        tiles.lo[axis] >>= level;
+        tiles.hi[axis] = ((tiles.hi[axis] - 1) >> level) + 1;
+    }
+    return tiles;
+}
+
+static void fxi_pack_layer(void *user, uint64_t key, int upper, float *floats) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    const float *vector = fxi_level_vector(pass->level, pass->from, fxi_keyset_find(&pass->level->keys, key));
+    const fx_cells layer = fxi_cells_layer(fxi_whole_tile(), pass->pressure->cut->axis, upper, 0);
+    fxi_fill(floats, FXI_LAYER_FLOATS, 0);
+    FXI_EACH_CELL(layer) *floats++ = vector[fxi_tile_offset(i, j, k)];
+}
+
+static void fxi_unpack_layer(void *user, uint64_t key, int upper, float *floats) {
+    const fxi_pass *pass = (const fxi_pass *)user;
+    float *vector = fxi_level_vector(pass->level, pass->from, fxi_keyset_find(&pass->level->keys, key));
+    const fx_cells layer = fxi_cells_layer(fxi_whole_tile(), pass->pressure->cut->axis, !upper, 0);
+    FXI_EACH_CELL(layer) vector[fxi_tile_offset(i, j, k)] = *floats++;
+}
+
+static void fxi_fetch_halo(fx_pressure *pressure, int level, int vector) {
+    fxi_cut *cut = pressure->cut;
+    fxi_pass pass = {pressure, &pressure->levels[level], vector, vector, 0};
+    if (!cut || level >= cut->shared_level) return;
+    fxi_cut_exchange(cut, fxi_cut_on_level(cut, cut->own, level), FXI_LAYER_FLOATS, fxi_pack_layer,
+                     fxi_unpack_layer, &pass);
+}
+
+/* A pass that applies the operator to `from`. */
+static void fxi_run_stencil(fx_pressure *pressure, int level, fx_loop_body *body, int from, int to,
+                            float scale) {
+    fxi_fetch_halo(pressure, level, from);
+    fxi_run_pass(pressure, level, body, from, to, scale);
+}
+
+FXI_INLINE bool fxi_is_shared_level(const fx_pressure *pressure, int level) {
+    return pressure->cut && level == pressure->cut->shared_level;
+}
+
+/* Each value is 0 in all slabs but one. */
+static void fxi_gather_floats(fxi_cut *cut, float *values, size_t runs, size_t length, size_t stride) {
+    double *sums = fxi_cut_blank_sums(cut, runs * length);
+    if (!sums) return;
+    for (size_t run = 0; run < runs; run++) {
+        for (size_t n = 0; n < length; n++) sums[run * length + n] = (double)values[run * stride + n];
+    }
+    fxi_cut_sum(cut, sums, runs * length);
+    for (size_t run = 0; run < runs; run++) {
+        for (size_t n = 0; n < length; n++) values[run * stride + n] = (float)sums[run * length + n];
+    }
 }
 
 /* ---- The operator ---- */
@@ -649,9 +909,10 @@ static fx_status fxi_level_reserve(const fx_host *host, fxi_level *level, int ve
 
 /* The finest level has the velocity's tiles, in its order, counted from their lowest corner so that
    halving brings them all together. */
-static fx_status fxi_build_finest(fx_pressure *pressure, fx_cells extent, fx_error *error) {
+static fx_status fxi_build_finest(fx_pressure *pressure, fx_error *error) {
     const fxi_keyset *tiles = &pressure->projection->velocity->tiles;
-    const fx_cells range = fxi_tiles_touching(extent);
+    const fx_cells range = pressure->cut ? pressure->cut->all
+                                         : fxi_tiles_touching(fx_grid_extent(pressure->projection->velocity));
     const fx_host *host = &pressure->host;
     fxi_level *level = &pressure->levels[0];
     fxi_keyset_clear(&level->keys);
@@ -662,17 +923,19 @@ static fx_status fxi_build_finest(fx_pressure *pressure, fx_cells extent, fx_err
                        fxi_key(fxi_key_at(key, 0) - range.lo[0], fxi_key_at(key, 1) - range.lo[1],
                                fxi_key_at(key, 2) - range.lo[2]));
     }
+    level->own = pressure->cut ? (size_t)fxi_cells_count(pressure->cut->own) : tiles->count;
     FXI_TRY(fxi_level_reserve(host, level, FXI_VECTOR_COUNT, error));
     FXI_TRY(fxi_reserve(host, &pressure->tallies, tiles->count, sizeof(fxi_tally), error));
     FXI_TRY(fxi_scratch_reserve(host, &pressure->scratch, FXI_PRESSURE_SCRATCH, error));
     fxi_run_pass(pressure, 0, fxi_classify_tile, 0, 0, 0);
     level->stored = 0;
-    for (size_t t = 0; t < tiles->count; t++) {
+    for (size_t t = 0; t < level->own; t++) {
         fxi_pressure_tile *tile = fxi_level_tile(level, t);
         tile->coefficients = tile->weight < 0 ? (uint32_t)level->stored++ : FXI_NONE;
     }
     FXI_TRY(fxi_reserve(host, &level->coefficients, level->stored, sizeof(fxi_coefficients), error));
     fxi_run_pass(pressure, 0, fxi_assemble_tile, 0, 0, 0);
+    fxi_fetch_halo(pressure, 0, FXI_SPARE);
     return FX_OK;
 }
 
@@ -799,13 +1062,16 @@ static void fxi_coarsen_tile(void *user, size_t index, int worker) {
     float *scratch = fxi_scratch_of(&pass->pressure->scratch, worker);
     fxi_octant_sums *sums = (fxi_octant_sums *)(void *)scratch;
     fxi_coefficients *full = fxi_scratch_coefficients(scratch);
+    const bool sent = fxi_is_shared_level(pass->pressure, (int)(pass->level - pass->pressure->levels));
     bool uniform = true;
+    if (sent) FXI_CLEAR(*full); /* for its padding */
     fxi_link_tile(pass->level, index);
     tile->rows = fxi_no_cells();
     tile->weight = 0;
     for (int octant = 0; octant < 8; octant++) {
-        tile->children[octant] =
+        const uint32_t found =
             fxi_keyset_find(&fine->keys, fxi_child_key(pass->level->keys.keys[index], octant));
+        tile->children[octant] = found < fine->own ? found : FXI_NONE;
         FXI_CLEAR(*sums);
         if (tile->children[octant] != FXI_NONE) {
             const fxi_pressure_tile *child = fxi_level_tile(fine, tile->children[octant]);
@@ -818,33 +1084,87 @@ static void fxi_coarsen_tile(void *user, size_t index, int worker) {
     }
     tile->coefficients =
         uniform && tile->weight > 0 && fxi_fit_uniform(full, tile) ? FXI_NONE : (uint32_t)index;
-    if (tile->coefficients != FXI_NONE) ((fxi_coefficients *)pass->level->coefficients.data)[index] = *full;
+    if (sent || tile->coefficients != FXI_NONE)
+        ((fxi_coefficients *)pass->level->coefficients.data)[index] = *full;
     fxi_mark_unknowns(pass->level, index);
 }
 
-static fx_status fxi_build_coarser(fx_pressure *pressure, int number, fx_error *error) {
+static fx_status fxi_list_coarser(fx_pressure *pressure, int number, fx_error *error) {
+    const fxi_cut *cut = pressure->cut;
     fxi_level *level = &pressure->levels[number];
     const fxi_level *fine = level - 1;
     fxi_keyset_clear(&level->keys);
-    for (size_t t = 0; t < fine->keys.count; t++) {
+    if (cut && number < cut->shared_level) {
+        level->own = (size_t)fxi_cells_count(fxi_cut_on_level(cut, cut->own, number));
+        return fxi_cut_list_tiles(cut, fxi_cut_on_level(cut, cut->own, number), &level->keys, error);
+    }
+    if (fxi_is_shared_level(pressure, number))
+        FXI_TRY(fxi_keyset_add_box(&pressure->host, &level->keys, fxi_cut_on_level(cut, cut->all, number),
+                                   error));
+    for (size_t t = 0; t < fine->own; t++) {
         const uint64_t key = fine->keys.keys[t];
         if (fxi_cells_empty(fxi_level_tile(fine, t)->rows)) continue;
         FXI_TRY(fxi_keyset_add(
             &pressure->host, &level->keys,
             fxi_key(fxi_key_at(key, 0) / 2, fxi_key_at(key, 1) / 2, fxi_key_at(key, 2) / 2), error));
     }
-    level->stored = level->keys.count; /* room for all; a uniform tile never touches its own */
+    level->own = level->keys.count;
+    return FX_OK;
+}
+
+/* Gives every slab each tile of the shared level, just as its owner made it. */
+static void fxi_gather_level(fxi_cut *cut, fxi_level *level) {
+    enum { LO = 0, HI = 3, WEIGHT = 6, UNIFORM, FACTS };
+    fxi_coefficients *coefficients = (fxi_coefficients *)level->coefficients.data;
+    fxi_gather_floats(cut, (float *)level->coefficients.data, level->own, FXI_COEFFICIENT_FLOATS,
+                      FXI_COEFFICIENT_FLOATS);
+    double *all = fxi_cut_blank_sums(cut, FACTS * level->own);
+    if (!all) return;
+    for (size_t t = 0; t < level->own; t++) {
+        const fxi_pressure_tile *tile = fxi_level_tile(level, t);
+        double *facts = all + FACTS * t;
+        for (int axis = 0; axis < 3; axis++) {
+            facts[LO + axis] = tile->rows.lo[axis];
+            facts[HI + axis] = tile->rows.hi[axis];
+        }
+        facts[WEIGHT] = (double)tile->weight;
+        facts[UNIFORM] = tile->coefficients == FXI_NONE;
+    }
+    fxi_cut_sum(cut, all, FACTS * level->own);
+    for (size_t t = 0; t < level->own && cut->failure.status == FX_OK; t++) {
+        fxi_pressure_tile *tile = fxi_level_tile(level, t);
+        const double *facts = all + FACTS * t;
+        for (int axis = 0; axis < 3; axis++) {
+            tile->rows.lo[axis] = (int32_t)facts[LO + axis];
+            tile->rows.hi[axis] = (int32_t)facts[HI + axis];
+        }
+        tile->rows = fxi_cells_clip(tile->rows, fxi_whole_tile());
+        tile->weight = (float)facts[WEIGHT];
+        if (facts[UNIFORM] > 0 && fxi_fit_uniform(coefficients + t, tile)) tile->coefficients = FXI_NONE;
+        fxi_mark_unknowns(level, t);
+    }
+}
+
+static fx_status fxi_build_coarser(fx_pressure *pressure, int number, fx_error *error) {
+    fxi_level *level = &pressure->levels[number];
+    FXI_TRY(fxi_list_coarser(pressure, number, error));
+    level->stored = level->own; /* room for all; a uniform tile never touches its own */
     FXI_TRY(fxi_level_reserve(&pressure->host, level, FXI_SPARE + 1, error));
     FXI_TRY(
         fxi_reserve(&pressure->host, &level->coefficients, level->stored, sizeof(fxi_coefficients), error));
+    FXI_TRY(fxi_reserve(&pressure->host, &pressure->tallies, level->own, sizeof(fxi_tally), error));
     /* Air stays half a finest cell past the last centre, so it draws nearer as cells grow: this is the ratio
        of its distances, each in its own level's cells. */
     const float size = (float)(1 << number);
     fxi_run_pass(pressure, number, fxi_coarsen_tile, 0, 0, (size + 2) / (size + 1));
+    fxi_fetch_halo(pressure, number, FXI_SPARE);
+    if (fxi_is_shared_level(pressure, number)) fxi_gather_level(pressure->cut, level);
     return FX_OK;
 }
 
-static bool fxi_is_coarsest(const fxi_level *level) {
+static bool fxi_is_coarsest(const fx_pressure *pressure, int number) {
+    const fxi_level *level = &pressure->levels[number];
+    if (pressure->cut && number < pressure->cut->shared_level) return false;
     return level->keys.count == 0 ||
            (level->keys.count == 1 && fxi_cells_count(fxi_level_tile(level, 0)->rows) <= 8);
 }
@@ -858,7 +1178,7 @@ static bool fxi_is_coarsest(const fxi_level *level) {
 FXI_INLINE uint32_t fxi_node_of(const fxi_level *level, size_t index, int32_t cell) {
     const uint32_t stored = fxi_level_tile(level, index)->coefficients;
     return 1 + (stored == FXI_NONE ? (uint32_t)index
-                                   : (uint32_t)level->keys.count + stored * FXI_TILE_CELLS + (uint32_t)cell);
+                                   : (uint32_t)level->own + stored * FXI_TILE_CELLS + (uint32_t)cell);
 }
 
 /* Joins cells within a tile. Whatever is tied to air, or is no unknown, is left pointing at node 0. */
@@ -903,7 +1223,7 @@ static void fxi_join_within_tile(void *user, size_t index, int worker) {
 static void fxi_join_across_side(const fxi_level *level, size_t index, int axis, uint32_t *nodes) {
     const fxi_stencil s = fxi_stencil_of(level, FXI_SPARE, index);
     const size_t other = s.tile->neighbours[2 * axis];
-    if (other == level->keys.count || s.tile->rows.lo[axis] > 0 || fxi_cells_empty(s.tile->rows)) return;
+    if (other >= level->own || s.tile->rows.lo[axis] > 0 || fxi_cells_empty(s.tile->rows)) return;
     const bool both_uniform = !s.stored && fxi_level_tile(level, other)->coefficients == FXI_NONE;
     const int32_t across = (fxi_tile_side(axis) - 1) * fxi_tile_offset(axis == 0, axis == 1, axis == 2);
     fx_cells layer = s.tile->rows;
@@ -918,15 +1238,81 @@ static void fxi_join_across_side(const fxi_level *level, size_t index, int axis,
     }
 }
 
+/* A pocket may span slabs. Each slab numbers its own apart from the others', and the lowest number spreads
+   through the open faces of the cuts until nothing changes. */
+typedef struct fxi_labelling {
+    const fx_pressure *pressure;
+    float *labels; /* for each of the slab's own pockets */
+    bool changed;
+} fxi_labelling;
+
+/* NULL if the cell has no way through that side. */
+static float *fxi_label_at(const fxi_labelling *job, uint64_t key, int side, int32_t i, int32_t j,
+                           int32_t k) {
+    const fxi_level *level = &job->pressure->levels[0];
+    const size_t index = fxi_keyset_find(&level->keys, key);
+    const fxi_stencil s = fxi_stencil_of(level, FXI_SPARE, index);
+    const int32_t at = fxi_tile_offset(i, j, k);
+    if (s.x[at] == 0 || (s.stored && s.stored->weights[side / 2][fxi_face_offset(side, i, j, k)] == 0))
+        return NULL;
+    return job->labels + ((const uint32_t *)job->pressure->nodes.data)[fxi_node_of(level, index, at)];
+}
+
+static void fxi_pack_labels(void *user, uint64_t key, int upper, float *floats) {
+    const fxi_labelling *job = (const fxi_labelling *)user;
+    const int axis = job->pressure->cut->axis;
+    const fx_cells layer = fxi_cells_layer(fxi_whole_tile(), axis, upper, 0);
+    fxi_fill(floats, FXI_LAYER_FLOATS, 0);
+    FXI_EACH_CELL(layer) {
+        const float *label = fxi_label_at(job, key, 2 * axis + upper, i, j, k);
+        *floats++ = label ? *label : FX_FAR;
+    }
+}
+
+static void fxi_unpack_labels(void *user, uint64_t key, int upper, float *floats) {
+    fxi_labelling *job = (fxi_labelling *)user;
+    const int axis = job->pressure->cut->axis;
+    const fx_cells layer = fxi_cells_layer(fxi_whole_tile(), axis, upper, 0);
+    FXI_EACH_CELL(layer) {
+        float *label = fxi_label_at(job, fxi_key_step(key, axis, upper ? -1 : 1), 2 * axis + upper, i, j, k);
+        const float beyond = *floats++;
+        if (!label || beyond >= *label) continue;
+        *label = beyond;
+        job->changed = true;
+    }
+}
+
+static fx_status fxi_join_across_slabs(fx_pressure *pressure, size_t node_count, fx_error *error) {
+    fxi_cut *cut = pressure->cut;
+    const fxi_tally own = {0, (float)pressure->pocket_count};
+    const float most = fxi_cut_total(cut, own).most;
+    FXI_TRY(fxi_need_count("the number of sealed pockets", (double)most * cut->count, 0, 1 << 24, error));
+    FXI_TRY(fxi_reserve(&pressure->host, &pressure->pockets, pressure->pocket_count, sizeof(float), error));
+    fxi_labelling job = {pressure, (float *)pressure->pockets.data, true};
+    for (size_t p = 0; p < pressure->pocket_count; p++)
+        job.labels[p] = p ? (float)p + (most - 1) * (float)cut->index : 0;
+    while (job.changed && most > 1) {
+        job.changed = false;
+        fxi_cut_exchange(cut, fxi_cut_on_level(cut, cut->own, 0), FXI_LAYER_FLOATS, fxi_pack_labels,
+                         fxi_unpack_labels, &job);
+        const fxi_tally changes = {job.changed ? 1.0 : 0.0, 0};
+        job.changed = fxi_cut_total(cut, changes).sum > 0 && cut->failure.status == FX_OK;
+    }
+    uint32_t *nodes = (uint32_t *)pressure->nodes.data;
+    for (size_t node = 0; node < node_count; node++) nodes[node] = (uint32_t)job.labels[nodes[node]];
+    pressure->pocket_count = 1 + (size_t)(most - 1) * (size_t)cut->count;
+    return FX_OK;
+}
+
 static fx_status fxi_find_pockets(fx_pressure *pressure, fx_error *error) {
     const fxi_level *level = &pressure->levels[0];
-    const double count = 1 + (double)level->keys.count + (double)level->stored * FXI_TILE_CELLS;
+    const double count = 1 + (double)level->own + (double)level->stored * FXI_TILE_CELLS;
     FXI_TRY(fxi_need_count("the number of cells at solids and surfaces", count, 0, UINT32_MAX, error));
     FXI_TRY(fxi_reserve(&pressure->host, &pressure->nodes, (size_t)count, sizeof(uint32_t), error));
     uint32_t *nodes = (uint32_t *)pressure->nodes.data;
     nodes[0] = 0;
     fxi_run_pass(pressure, 0, fxi_join_within_tile, 0, 0, 0);
-    for (size_t t = 0; t < level->keys.count; t++) {
+    for (size_t t = 0; t < level->own; t++) {
         for (int axis = 0; axis < 3; axis++) fxi_join_across_side(level, t, axis, nodes);
     }
     /* A node's parent comes before it, so one sweep turns parents into pocket numbers. */
@@ -934,6 +1320,7 @@ static fx_status fxi_find_pockets(fx_pressure *pressure, fx_error *error) {
     for (uint32_t node = 0; node < (uint32_t)count; node++) {
         nodes[node] = nodes[node] == node ? (uint32_t)pressure->pocket_count++ : nodes[nodes[node]];
     }
+    if (pressure->cut) FXI_TRY(fxi_join_across_slabs(pressure, (size_t)count, error));
     return fxi_reserve(&pressure->host, &pressure->pockets, pressure->pocket_count, sizeof(fxi_pocket),
                        error);
 }
@@ -944,7 +1331,7 @@ static float fxi_average_pockets(fx_pressure *pressure) {
     const fx_cells whole = fxi_whole_tile();
     fxi_pocket *pockets = (fxi_pocket *)pressure->pockets.data;
     memset(pockets, 0, pressure->pocket_count * sizeof *pockets);
-    for (size_t t = 0; t < level->keys.count; t++) {
+    for (size_t t = 0; t < level->own; t++) {
         const fxi_stencil s = fxi_stencil_of(level, FXI_RESIDUAL, t);
         const uint32_t *pocket_of = (const uint32_t *)pressure->nodes.data + fxi_node_of(level, t, 0);
         if (!s.stored) {
@@ -959,10 +1346,12 @@ static float fxi_average_pockets(fx_pressure *pressure) {
             pockets[pocket_of[at]].cells++;
         }
     }
+    if (pressure->cut)
+        fxi_cut_sum(pressure->cut, (double *)pressure->pockets.data, 2 * pressure->pocket_count);
     float most = 0;
     pockets[0].residual = 0;
     for (size_t p = 1; p < pressure->pocket_count; p++) {
-        pockets[p].residual /= pockets[p].cells;
+        pockets[p].residual /= fmax(pockets[p].cells, 1);
         most = fx_maxf(most, (float)fabs(pockets[p].residual));
     }
     return most;
@@ -1070,6 +1459,15 @@ static void fxi_restrict_tile(void *user, size_t index, int worker) {
     }
 }
 
+static void fxi_restrict(fx_pressure *pressure, int number) {
+    const fxi_level *level = &pressure->levels[number];
+    fxi_fetch_halo(pressure, number - 1, FXI_ESTIMATE);
+    fxi_run_pass(pressure, number, fxi_restrict_tile, 0, 0, 0);
+    if (fxi_is_shared_level(pressure, number))
+        fxi_gather_floats(pressure->cut, fxi_level_vector(level, FXI_RESIDUAL, 0), level->own, FXI_TILE_CELLS,
+                          FXI_VECTOR_FLOATS);
+}
+
 static void fxi_add_correction(const fxi_level *fine, size_t index, const float *doubled) {
     const fxi_stencil s = fxi_stencil_of(fine, FXI_ESTIMATE, index);
     float *estimate = fxi_level_vector(fine, FXI_ESTIMATE, index);
@@ -1101,8 +1499,8 @@ static void fxi_prolong_tile(void *user, size_t index, int worker) {
 
 static void fxi_smooth(fx_pressure *pressure, int level, int pairs) {
     for (int pair = 0; pair < pairs; pair++) {
-        fxi_run_pass(pressure, level, fxi_smooth_tile, FXI_ESTIMATE, FXI_SPARE, FXI_SWEEP_A);
-        fxi_run_pass(pressure, level, fxi_smooth_tile, FXI_SPARE, FXI_ESTIMATE, FXI_SWEEP_B);
+        fxi_run_stencil(pressure, level, fxi_smooth_tile, FXI_ESTIMATE, FXI_SPARE, FXI_SWEEP_A);
+        fxi_run_stencil(pressure, level, fxi_smooth_tile, FXI_SPARE, FXI_ESTIMATE, FXI_SWEEP_B);
     }
 }
 
@@ -1116,8 +1514,8 @@ static int fxi_smoothing_pairs(int level) {
 static double fxi_v_cycle(fx_pressure *pressure) {
     const int coarsest = pressure->level_count - 1;
     for (int level = 0; level <= coarsest; level++) {
-        if (level > 0) fxi_run_pass(pressure, level, fxi_restrict_tile, 0, 0, 0);
-        fxi_run_pass(pressure, level, fxi_presmooth_tile, 0, 0, 0);
+        if (level > 0) fxi_restrict(pressure, level);
+        fxi_run_stencil(pressure, level, fxi_presmooth_tile, FXI_RESIDUAL, 0, 0);
         fxi_smooth(pressure, level, fxi_smoothing_pairs(level) - 1);
     }
     for (int level = coarsest; level >= 0; level--) {
@@ -1174,7 +1572,7 @@ static void fxi_advance_tile(void *user, size_t index, int worker) {
 
 /* Returns the largest residual, in 1/s. */
 static float fxi_advance(fx_pressure *pressure, int vector, float alpha) {
-    fxi_run_pass(pressure, 0, fxi_advance_tile, vector, 0, alpha);
+    fxi_run_stencil(pressure, 0, fxi_advance_tile, vector, 0, alpha);
     return fxi_pass_total(pressure).most / pressure->domain.cell_size;
 }
 
@@ -1187,7 +1585,7 @@ static fx_status fxi_conjugate_gradients(fx_pressure *pressure, fx_pressure_repo
         FXI_TRY(fxi_report_progress(&pressure->host, (float)report->iterations / (float)limit, error));
         const double product = fxi_v_cycle(pressure), beta = report->iterations ? product / last_product : 0;
         if (!fxi_finite_double(&product) || product <= 0) break; /* rounding has taken over */
-        fxi_run_pass(pressure, 0, fxi_turn_tile, 0, 0, (float)beta);
+        fxi_run_stencil(pressure, 0, fxi_turn_tile, FXI_ESTIMATE, 0, (float)beta);
         energy = fxi_pass_total(pressure).sum + beta * beta * energy;
         if (!fxi_finite_double(&energy) || energy <= 1e-3 * product) break;
         report->residual = fxi_advance(pressure, FXI_DIRECTION, (float)(product / energy));
@@ -1352,7 +1750,7 @@ static fx_status fxi_need_prepared(const fx_pressure *pressure, const fx_project
     bool same = pressure->level_count > 0 && level->keys.count == projection->velocity->tiles.count &&
                 fxi_same_domain(&pressure->domain, &projection->velocity->desc.domain);
     const uint64_t *keys = projection->velocity->tiles.keys;
-    for (size_t t = 0; same && t < level->keys.count; t++) {
+    for (size_t t = 0; same && t < level->own; t++) {
         same = keys[t] - level->keys.keys[t] == keys[0] - level->keys.keys[0] &&
                (projection->open || !fxi_level_tile(level, t)->solid);
     }
@@ -1398,7 +1796,7 @@ static fx_status fxi_start_solve(fx_pressure *pressure, const fx_projection *pro
 }
 
 static void fxi_finish_solve(fx_pressure *pressure, fx_pressure_report *own, fx_pressure_report *report) {
-    fxi_run_pass(pressure, 0, fxi_gradient_tile, 0, 0, 0);
+    fxi_run_stencil(pressure, 0, fxi_gradient_tile, FXI_SOLUTION, 0, 0);
     pressure->top_speed = fxi_pass_total(pressure).most;
     own->converged = own->residual <= pressure->projection->tolerance;
     if (report) *report = *own;
@@ -1448,10 +1846,10 @@ FX_LINKAGE fx_status fx_pressure_prepare(fx_pressure *pressure, const fx_project
     pressure->level_count = 0;
     pressure->projection = projection;
     pressure->domain = projection->velocity->desc.domain;
-    FXI_TRY(fxi_build_finest(pressure, fx_grid_extent(projection->velocity), error));
+    FXI_TRY(fxi_build_finest(pressure, error));
     FXI_TRY(fxi_find_pockets(pressure, error));
     int count = 1;
-    for (; count < FXI_LEVEL_LIMIT && !fxi_is_coarsest(&pressure->levels[count - 1]); count++)
+    for (; count < FXI_LEVEL_LIMIT && !fxi_is_coarsest(pressure, count - 1); count++)
         FXI_TRY(fxi_build_coarser(pressure, count, error));
     pressure->level_count = count;
     return FX_OK;
@@ -1539,7 +1937,7 @@ FX_LINKAGE fx_status fx_pressure_iterate(fx_pressure *pressure, const fx_project
     return FX_OK;
 }
 
-/* ==== 2 Gas =========================================================================================== */
+/* ==== 3 Gas =========================================================================================== */
 
 enum {
     FXI_VELOCITY,
@@ -1590,6 +1988,7 @@ struct fx_gas {
     fx_grid *grids[FXI_GAS_SCRATCH_GRIDS];
     fx_advect *advect;
     fx_pressure *pressure;
+    fxi_cut *cut;
     fxi_keyset tiles; /* for whichever stage is running */
     fxi_survey survey;
     fxi_buffer tallies, presences;
@@ -1627,6 +2026,22 @@ FXI_INLINE const fxi_keyset *fxi_air_tiles(const fx_gas *gas) {
 
 static void fxi_each_tile(fxi_substep *step, const fx_grid *grid, fx_loop_body *body) {
     fx_parallel_for(&step->gas->desc.host, grid->tiles.count, body, step);
+}
+
+/* The total of one tally for each of some tiles, over the whole simulation. A slab leaves out its halo. */
+static fxi_tally fxi_gas_total(const fx_gas *gas, const fxi_keyset *tiles, const fxi_buffer *buffer) {
+    fxi_tally *tallies = (fxi_tally *)buffer->data;
+    for (size_t t = 0; gas->cut && t < tiles->count; t++) {
+        const int32_t axis = gas->cut->axis, layer = fxi_key_at(tiles->keys[t], axis);
+        if (layer < gas->cut->own.lo[axis] || layer >= gas->cut->own.hi[axis]) FXI_CLEAR(tallies[t]);
+    }
+    return fxi_cut_total(gas->cut, fxi_total(tallies, tiles->count));
+}
+
+static fx_status fxi_gas_measure(fx_gas *gas, const fx_grid *grid, fxi_tally *total, fx_error *error) {
+    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, grid, total, error));
+    *total = fxi_gas_total(gas, &grid->tiles, &gas->survey.results);
+    return FX_OK;
 }
 
 /* exp(-x) for x >= 0, within 2% of 1 everywhere and exact to third order near 0. */
@@ -2237,10 +2652,10 @@ static fx_status fxi_keep_mass(fxi_substep *step, fx_error *error) {
     fx_gas *gas = step->gas;
     fxi_tally before, after;
     fxi_each_tile(step, gas->grids[FXI_EXPANDED], fxi_dilute_tile);
-    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->now[step->field], &before, error));
+    FXI_TRY(fxi_gas_measure(gas, gas->now[step->field], &before, error));
     step->densest = before.most;
     FXI_TRY(fxi_shed_from_solids(step, error));
-    FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, gas->next[step->field], &after, error));
+    FXI_TRY(fxi_gas_measure(gas, gas->next[step->field], &after, error));
     if (!fxi_finite_double(&before.sum)) {
         return FXI_FAIL(error, FX_INVALID, "%s holds a value that is not finite",
                         step->field == FXI_FUEL ? "fuel" : "density");
@@ -2346,8 +2761,8 @@ static fx_status fxi_gas_apply_emitter(fxi_substep *step, const fx_emitter *emit
     fx_parallel_for(host, gas->tiles.count, fxi_gas_expose_tile, step);
 
     /* Sharing by the measured exposure makes the total exact, whatever the cells' size or the solids hide. */
-    const double exposed = fxi_total((const fxi_tally *)gas->tallies.data, gas->tiles.count).sum *
-                           pow((double)gas->desc.domain.cell_size, 3);
+    const double exposed =
+        fxi_gas_total(gas, &gas->tiles, &gas->tallies).sum * pow((double)gas->desc.domain.cell_size, 3);
     if (exposed < 1e-25) return FX_OK;
     step->share = (float)((double)step->stroke.duration / exposed);
     step->emitted += (double)emitter->rate * (double)step->stroke.duration;
@@ -2408,8 +2823,8 @@ static fx_status fxi_gas_burn(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_grid_activate_tiles(gas->grids[FXI_EXPANSION], &gas->tiles, error));
     FXI_TRY(fxi_reserve(host, &gas->tallies, gas->tiles.count, sizeof(fxi_tally), error));
     fx_parallel_for(host, gas->tiles.count, fxi_burn_tile, step);
-    step->burnt = fxi_total((const fxi_tally *)gas->tallies.data, gas->tiles.count).sum *
-                  pow((double)gas->desc.domain.cell_size, 3);
+    step->burnt =
+        fxi_gas_total(gas, &gas->tiles, &gas->tallies).sum * pow((double)gas->desc.domain.cell_size, 3);
     return FX_OK;
 }
 
@@ -2738,6 +3153,7 @@ static fx_status fxi_gas_diffuse(fxi_substep *step, fx_error *error) {
     for (int pair = 0; pair < pairs; pair++) {
         fx_parallel_for(&gas->desc.host, velocity->tiles.count, fxi_diffuse_tile, &there);
         fx_parallel_for(&gas->desc.host, velocity->tiles.count, fxi_diffuse_tile, &back);
+        fxi_cut_share(gas->cut, velocity);
     }
     return FX_OK;
 }
@@ -2756,6 +3172,7 @@ static fx_status fxi_gas_solve(fxi_substep *step, const fx_grid *expansion, fx_e
     projection.max_iterations = gas->desc.max_iterations;
     FXI_TRY(fx_pressure_prepare(gas->pressure, &projection, error));
     FXI_TRY(fx_pressure_project(gas->pressure, &projection, &solve, error));
+    fxi_cut_share(gas->cut, projection.velocity);
     solve.iterations += step->pressure.iterations;
     step->pressure = solve;
     return FX_OK;
@@ -2822,6 +3239,7 @@ static fx_status fxi_gas_advect_reflecting(fxi_substep *step, fx_error *error) {
     instant.dt = 0;
     FXI_TRY(fxi_advect_tiles(gas->advect, gas->now[FXI_VELOCITY], gas->now[FXI_VELOCITY], step->dt / 2,
                              velocity, error));
+    fxi_cut_share(gas->cut, velocity);
     FXI_TRY(fxi_grid_copy(velocity, reflected, error));
     FXI_TRY(fxi_gas_collide(&instant, error));
     FXI_TRY(fxi_gas_solve(step, gas->grids[FXI_EXPANDED], error));
@@ -2863,16 +3281,21 @@ static void fxi_gas_commit(fx_gas *gas, float dt) {
     gas->clock += (double)dt;
 }
 
-static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
-    FXI_TRY(fxi_gas_choose_extent(step, error));
-    FXI_TRY(fxi_gas_advect(step, error));
+/* All that happens to the gas where it stands, once it has been carried there. */
+static fx_status fxi_gas_act(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_collide(step, error));
     FXI_TRY(fxi_gas_fade(step, error));
     FXI_TRY(fxi_gas_emit(step, error));
     FXI_TRY(fxi_gas_burn(step, error));
     FXI_TRY(fxi_gas_accelerate(step, error));
     FXI_TRY(fxi_gas_diffuse(step, error));
-    FXI_TRY(fxi_gas_project(step, error));
+    return fxi_gas_project(step, error);
+}
+
+static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
+    FXI_TRY(fxi_gas_choose_extent(step, error));
+    FXI_TRY(fxi_gas_advect(step, error));
+    FXI_TRY(fxi_gas_act(step, error));
     fxi_gas_commit(step->gas, step->dt);
     return FX_OK;
 }
@@ -2907,14 +3330,23 @@ static void fxi_gas_record(const fxi_substep *step, float speed, fx_gas_report *
     }
 }
 
+/* m/s: the largest component of the velocity, which the user may have written to. */
+static fx_status fxi_gas_top_speed(fx_gas *gas, float *speed, fx_error *error) {
+    fxi_tally own = {0, 0};
+    fxi_cut_share(gas->cut, gas->now[FXI_VELOCITY]);
+    FXI_TRY(fxi_top_speed(&gas->desc.host, &gas->survey, gas->now[FXI_VELOCITY], &own.most, error));
+    *speed = fxi_cut_total(gas->cut, own).most;
+    return FX_OK;
+}
+
 /* How many substeps `duration` needs, at a speed that is the larger of the gas's and the scene's. */
 static fx_status fxi_gas_substeps_wanted(fx_gas *gas, float speed, float duration, int *wanted,
                                          fx_error *error) {
     float crossings = speed / gas->desc.cfl; /* m/s */
     if (gas->desc.advection == FX_GAS_QUICK) {
-        float summed;
-        FXI_TRY(fxi_summed_speed(gas->advect, gas->now[FXI_VELOCITY], &summed, error));
-        crossings = fx_maxf(crossings, summed / FX_QUICK_CFL);
+        fxi_tally summed = {0, 0};
+        FXI_TRY(fxi_summed_speed(gas->advect, gas->now[FXI_VELOCITY], &summed.most, error));
+        crossings = fx_maxf(crossings, fxi_cut_total(gas->cut, summed).most / FX_QUICK_CFL);
     }
     *wanted = fxi_floor_cell(0.9999f * crossings * duration / gas->desc.domain.cell_size) + 1;
     return FX_OK;
@@ -2927,7 +3359,7 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_s
     const float scene_speed = fxi_scene_speed(scene, dt);
     FXI_TRY(fxi_scratch_reserve(&desc->host, &gas->scratch, FXI_GAS_SCRATCH, error));
     fxi_gas_set_wind(gas);
-    FXI_TRY(fxi_top_speed(&desc->host, &gas->survey, gas->now[FXI_VELOCITY], &report->max_speed, error));
+    FXI_TRY(fxi_gas_top_speed(gas, &report->max_speed, error));
     for (int left = dt > 0; left > 0; left--) {
         FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
         const float speed = fx_maxf(report->max_speed, scene_speed), remaining = dt - report->advanced;
@@ -2950,13 +3382,14 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_s
     }
     report->advanced = dt;
     fxi_tally smoke;
-    FXI_TRY(fxi_grid_measure(&desc->host, &gas->survey, gas->now[FXI_DENSITY], &smoke, error));
+    FXI_TRY(fxi_gas_measure(gas, gas->now[FXI_DENSITY], &smoke, error));
     report->mass = smoke.sum * pow((double)desc->domain.cell_size, 3);
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
-                                 fx_error *error) {
+/* Checks a step's arguments, and runs it. */
+static fx_status fxi_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fxi_substep_function *substep,
+                              void *owner, fx_gas_report *report, fx_error *error) {
     const fx_scene empty = fx_scene_defaults();
     fx_gas_report unwanted;
     if (!report) report = &unwanted;
@@ -2964,7 +3397,12 @@ FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, f
     FXI_NEED(gas);
     FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
     FXI_TRY(fxi_need_scene(scene ? scene : &empty, error));
-    return fxi_gas_run(gas, scene ? scene : &empty, dt, fxi_gas_substep, NULL, report, error);
+    return fxi_gas_run(gas, scene ? scene : &empty, dt, substep, owner, report, error);
+}
+
+FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
+                                 fx_error *error) {
+    return fxi_gas_step(gas, scene, dt, fxi_gas_substep, NULL, report, error);
 }
 
 /* ---- Saved state ---- */
@@ -3049,6 +3487,210 @@ FX_LINKAGE fx_status fx_gas_load(const fx_stream *stream, const fx_host *host, f
     fx_status status = fxi_archive_close(&archive, fxi_archive_gas(&archive, &loaded));
     if (status == FX_OK) *gas = loaded;
     if (status != FX_OK) fx_gas_destroy(loaded);
+    return status;
+}
+
+/* ==== 4 Slabs ========================================================================================= */
+
+/* A slab runs every stage on its halo too, which is a tile deep. A stage spoils the halo's outer cells, so the
+   halo is shared again before that can reach the slab's own. */
+struct fx_slab {
+    fx_gas *gas;
+    fxi_cut cut;
+};
+
+#define FXI_SLAB_LIMIT 65536
+
+FX_LINKAGE fx_slab_desc fx_slab_defaults(void) {
+    fx_slab_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.gas = fx_gas_defaults();
+    desc.gas.cfl = FX_SLAB_CFL;
+    desc.axis = 2;
+    desc.count = 1;
+    return desc;
+}
+
+static fx_status fxi_need_slab_gas(const fx_gas_desc *gas, fx_error *error) {
+    FXI_TRY(fxi_need_gas_desc(gas, error));
+    FXI_NEED_RANGE(gas, cfl, 0, FX_SLAB_CFL);
+    if (gas->storage != FX_SPARSE)
+        return FXI_FAIL(error, FX_INVALID, "storage is FX_DENSE, which would hold every slab's cells");
+    if (gas->extent != FX_GAS_WHOLE)
+        return FXI_FAIL(error, FX_INVALID, "extent is %d; slabs need FX_GAS_WHOLE", (int)gas->extent);
+    if (gas->advection != FX_GAS_FLIP) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID,
+                    "advection is FX_GAS_FLIP, whose particles cannot cross between slabs");
+}
+
+/* Tiles that the domain has along the cut axis, in lots of 2^level. */
+static int32_t fxi_slab_lots(const fx_slab_desc *desc, int level) {
+    const fx_cells tiles = fxi_tiles_touching(desc->gas.domain.cells);
+    return ((tiles.hi[desc->axis] - tiles.lo[desc->axis] - 1) >> level) + 1;
+}
+
+static fx_status fxi_need_slab_desc(const fx_slab_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_slab_defaults);
+    FXI_TRY(fxi_need_slab_gas(&desc->gas, error));
+    FXI_NEED_COUNT(desc, axis, 0, 2);
+    FXI_NEED_COUNT(desc, count, 1, FXI_SLAB_LIMIT);
+    FXI_NEED_COUNT(desc, index, 0, desc->count - 1);
+    FXI_NEED(desc->link.halo);
+    FXI_NEED(desc->link.sum);
+    if (desc->count <= fxi_slab_lots(desc, 1)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "count is %d; along %c the domain has room for %d slabs", desc->count,
+                    "xyz"[desc->axis], (int)fxi_slab_lots(desc, 1));
+}
+
+/* Cuts fall between the tiles of the shared level. The higher it is, the less each slab holds of the others,
+   and the less evenly the domain divides. */
+static int fxi_choose_shared_level(const fx_slab_desc *desc) {
+    const int32_t fair = (fxi_slab_lots(desc, 0) - 1) / desc->count + 1;
+    int level = 1;
+    while (fxi_slab_lots(desc, level) > 1 && fxi_slab_lots(desc, level + 1) >= desc->count &&
+           4 * (((fxi_slab_lots(desc, level + 1) - 1) / desc->count + 1) << (level + 1)) <= 5 * fair)
+        level++;
+    return level;
+}
+
+static void fxi_slab_attach(fx_slab *slab, const fx_slab_desc *desc) {
+    fxi_cut *cut = slab->gas->cut = slab->gas->pressure->cut = &slab->cut;
+    cut->link = desc->link;
+    cut->host = desc->gas.host;
+    cut->axis = desc->axis;
+    cut->index = desc->index;
+    cut->count = desc->count;
+    cut->shared_level = fxi_choose_shared_level(desc);
+    cut->own = cut->all = fxi_tiles_touching(slab->gas->now[FXI_VELOCITY]->range);
+    const int64_t lots = fxi_slab_lots(desc, cut->shared_level);
+    const int32_t first = cut->all.lo[cut->axis];
+    cut->own.lo[cut->axis] = first + (int32_t)(lots * cut->index / cut->count << cut->shared_level);
+    if (cut->index + 1 < cut->count)
+        cut->own.hi[cut->axis] = first + (int32_t)(lots * (cut->index + 1) / cut->count << cut->shared_level);
+}
+
+/* Takes the gas, also if it fails. */
+static fx_status fxi_slab_wrap(const fx_slab_desc *desc, fx_gas *gas, fx_slab **slab, fx_error *error) {
+    *slab = (fx_slab *)fxi_allocate(&desc->gas.host, 1, sizeof **slab, error);
+    if (!*slab) {
+        fx_gas_destroy(gas);
+        return FX_OUT_OF_MEMORY;
+    }
+    (*slab)->gas = gas;
+    fxi_slab_attach(*slab, desc);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_slab_create(const fx_slab_desc *desc, fx_slab **slab, fx_error *error) {
+    FXI_NEED(slab);
+    *slab = NULL;
+    FXI_TRY(fxi_need_slab_desc(desc, error));
+    fx_gas *gas;
+    FXI_TRY(fx_gas_create(&desc->gas, &gas, error));
+    return fxi_slab_wrap(desc, gas, slab, error);
+}
+
+FX_LINKAGE void fx_slab_destroy(fx_slab *slab) {
+    if (!slab) return;
+    const fx_host *host = &slab->cut.host;
+    fx_gas_destroy(slab->gas);
+    fxi_buffer_free(host, &slab->cut.outbox);
+    fxi_buffer_free(host, &slab->cut.inbox);
+    fxi_buffer_free(host, &slab->cut.sums);
+    fxi_release(host, slab);
+}
+
+FX_LINKAGE fx_slab_desc fx_slab_describe(const fx_slab *slab) {
+    fx_slab_desc desc = fx_slab_defaults();
+    desc.gas = slab->gas->desc;
+    desc.axis = slab->cut.axis;
+    desc.index = slab->cut.index;
+    desc.count = slab->cut.count;
+    desc.link = slab->cut.link;
+    return desc;
+}
+
+FX_LINKAGE fx_status fx_slab_configure(fx_slab *slab, const fx_gas_desc *gas, fx_error *error) {
+    FXI_NEED(slab);
+    FXI_TRY(fxi_need_slab_gas(gas, error));
+    return fx_gas_configure(slab->gas, gas, error);
+}
+
+FX_LINKAGE fx_cells fx_slab_cells(const fx_slab *slab) {
+    const int axis = slab->cut.axis;
+    fx_cells cells = slab->gas->desc.domain.cells;
+    cells.lo[axis] = fxi_maxi(cells.lo[axis], slab->cut.own.lo[axis] * fxi_tile_side(axis));
+    cells.hi[axis] = fxi_mini(cells.hi[axis], slab->cut.own.hi[axis] * fxi_tile_side(axis));
+    return cells;
+}
+
+FX_LINKAGE fx_grid *fx_slab_field(fx_slab *slab, const char *name) {
+    return slab ? fx_gas_field(slab->gas, name) : NULL;
+}
+
+static void fxi_slab_share(fx_gas *gas, fx_grid **fields, int first) {
+    for (int f = first; f < fxi_gas_field_count(gas); f++) fxi_cut_share(gas->cut, fields[f]);
+}
+
+static fx_status fxi_slab_substep(fxi_substep *step, fx_error *error) {
+    fx_gas *gas = step->gas;
+    FXI_TRY(fxi_cut_list_tiles(gas->cut, gas->cut->own, &gas->tiles, error));
+    FXI_TRY(fxi_grid_retile(gas->next[FXI_VELOCITY], &gas->tiles, error));
+    fxi_slab_share(gas, gas->now, FXI_DENSITY);
+    FXI_TRY(fxi_gas_advect(step, error));
+    fxi_slab_share(gas, gas->next, FXI_VELOCITY);
+    FXI_TRY(gas->cut->failure.status);
+    FXI_TRY(fxi_gas_act(step, error));
+    FXI_TRY(gas->cut->failure.status);
+    fxi_gas_commit(gas, step->dt);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_slab_step(fx_slab *slab, const fx_scene *scene, float dt, fx_gas_report *report,
+                                  fx_error *error) {
+    FXI_NEED(slab);
+    fx_error *failure = &slab->cut.failure;
+    failure->status = FX_OK;
+    const fx_status status = fxi_gas_step(slab->gas, scene, dt, fxi_slab_substep, slab, report, error);
+    return failure->status == FX_OK ? status : FXI_FAIL(error, failure->status, "%s", failure->text);
+}
+
+#define FXI_SLAB_FORMAT 1
+
+/* Loading makes *gas, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_slab(fxi_archive *archive, fx_slab_desc *desc, fx_gas **gas) {
+    fxi_archive_section(archive, "CUT ");
+    FXI_ARCHIVE_SMALL(archive, int, desc->axis, 2);
+    FXI_ARCHIVE_SMALL(archive, int, desc->index, FXI_SLAB_LIMIT);
+    FXI_ARCHIVE_SMALL(archive, int, desc->count, FXI_SLAB_LIMIT);
+    FXI_TRY(fxi_archive_gas(archive, gas));
+    desc->gas = (*gas)->desc;
+    return fxi_need_slab_desc(desc, archive->error);
+}
+
+FX_LINKAGE fx_status fx_slab_save(const fx_slab *slab, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(slab);
+    fxi_archive archive;
+    fx_slab_desc desc = fx_slab_describe(slab);
+    fx_gas *gas = slab->gas;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SLAB", FXI_SLAB_FORMAT, &desc.gas.host, error));
+    return fxi_archive_close(&archive, fxi_archive_slab(&archive, &desc, &gas));
+}
+
+FX_LINKAGE fx_status fx_slab_load(const fx_stream *stream, const fx_host *host, const fx_slab_link *link,
+                                  fx_slab **slab, fx_error *error) {
+    FXI_NEED(slab);
+    *slab = NULL;
+    FXI_NEED(link);
+    fxi_archive archive;
+    fx_slab_desc desc = fx_slab_defaults();
+    fx_gas *gas = NULL;
+    desc.link = *link;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SLAB", FXI_SLAB_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_slab(&archive, &desc, &gas));
+    if (status == FX_OK) return fxi_slab_wrap(&desc, gas, slab, error);
+    fx_gas_destroy(gas);
     return status;
 }
 
