@@ -45,11 +45,13 @@ LIMITS
 PAPERS
     Stam 1999, Stable Fluids. Selle, Fedkiw, Kim, Liu and Rossignac 2008, An Unconditionally Stable
     MacCormack Method. Leonard 1979, A Stable and Accurate Convective Modelling Procedure Based on Quadratic
-    Upstream Interpolation. Zhu and Bridson 2005, Animating Sand as a Fluid. Tessendorf, Fluid Simulation in the Movies.
+    Upstream Interpolation. Zhu and Bridson 2005, Animating Sand as a Fluid. Cook and DeRose 2005,
+    Wavelet Noise. Kim, Thuerey, James and Gross 2008, Wavelet Turbulence for Fluid Simulation. Bridson, Hourihan
+    and Nordenstam 2007, Curl-Noise for Procedural Fluid Flow. Tessendorf, Fluid Simulation in the Movies.
 
 CONTENTS
     1 Tracing (private)   2 Sampling (private)   3 Schemes (private)   4 The advection stage
-    5 QUICK   6 Particle transfers (private)   7 Gridless advection   8 SELMA
+    5 QUICK   6 Particle transfers (private)   7 Gridless advection   8 SELMA   9 Wavelet turbulence
 
 The licence is at the end of the file. */
 
@@ -126,6 +128,37 @@ typedef struct fx_flow_step {
 FX_LINKAGE fx_status fx_gridless_sample(const fx_grid *field, const fx_flow_step *steps, size_t step_count,
                                         const fx_vec3 *points, size_t count, float *values, fx_error *error);
 
+typedef struct fx_gridless_desc {
+    uint32_t cookie;
+    const fx_flow_step *steps;
+    size_t step_count;
+    /* m. Above 0, the traces' ends are kept on cells of this size from step to step, as in SELMA: many steps
+       then cost little, and swirls smaller than those cells are lost. */
+    float map_cell_size;
+    fx_host host;
+} fx_gridless_desc;
+
+/* The same into sparse grids, which share one domain of any cell size, and get cells only where the flow can
+   take the fields. Each is centred, with its field's channels and background. */
+FX_LINKAGE fx_gridless_desc fx_gridless_defaults(void);
+FX_LINKAGE fx_status fx_gridless_render(const fx_gridless_desc *desc, const fx_grid *const *fields,
+                                        fx_grid *const *results, size_t count, fx_error *error);
+
+/* Swirls with no divergence, for a field that came with no velocity. */
+typedef struct fx_swirl {
+    uint32_t cookie;
+    float size;  /* m, of the largest; halves of that are added, down to two of the velocity's cells */
+    float speed; /* m/s, of the largest, in root mean square */
+    float phase; /* the pattern is a new one when this has grown by about 1 */
+    float reach; /* m round the field's values that get a velocity */
+    uint32_t seed;
+} fx_swirl;
+
+/* Replaces `velocity`, a sparse grid of three centred channels that has the field's origin. */
+FX_LINKAGE fx_swirl fx_swirl_defaults(void);
+FX_LINKAGE fx_status fx_swirl_fill(const fx_swirl *swirl, const fx_grid *field, fx_grid *velocity,
+                                   fx_error *error);
+
 /* ==== 8 SELMA ========================================================================================= */
 
 /* Semi-Lagrangian mapping: the end of each cell's trace is kept on a grid, so a sample costs the same after
@@ -161,6 +194,54 @@ FX_LINKAGE void fx_selma_sample(const fx_selma *selma, const fx_vec3 *points, si
 FX_LINKAGE fx_status fx_selma_save(const fx_selma *selma, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_selma_load(const fx_stream *stream, const fx_host *host, fx_selma **selma,
                                    fx_error *error);
+
+/* ==== 9 Wavelet turbulence ============================================================================ */
+
+/* Finer fields for a finished simulation. They are carried by its velocity, plus noise in the octaves that its
+   grid was too coarse for, and only where there is something to carry. */
+typedef struct fx_wavelet_desc {
+    uint32_t cookie;
+    fx_domain domain; /* the coarse simulation's; must be set */
+    int upscale;      /* fine cells along a coarse one, 1 to 16; each doubling adds an octave */
+    int field_count;
+    int channels[FX_FIELD_LIMIT]; /* of each field */
+    float strength;               /* 1 goes on from the coarse grid's smallest eddies, at Kolmogorov's rate */
+    float speed_strength; /* more noise, as a share of the speed, which also breaks up flow that is smooth */
+    uint32_t seed;
+    float cfl; /* fine cells that a field may move in one substep */
+    int max_substeps;
+    fx_host host;
+} fx_wavelet_desc;
+
+typedef struct fx_wavelet_report {
+    int substeps;
+    bool substeps_capped;
+    size_t cells;  /* fine ones that were visited */
+    size_t resets; /* coarse cells whose texture was stretched too far; they gave no noise in this step */
+} fx_wavelet_report;
+
+typedef struct fx_wavelet fx_wavelet;
+
+FX_LINKAGE fx_wavelet_desc fx_wavelet_defaults(void); /* one field of one channel, twice as fine */
+FX_LINKAGE fx_status fx_wavelet_create(const fx_wavelet_desc *desc, fx_wavelet **wavelet, fx_error *error);
+FX_LINKAGE void fx_wavelet_destroy(fx_wavelet *wavelet);
+
+/* `velocity` (m/s, staggered or not) and `fields` are on the coarse domain. The fields are as they stand at the
+   end of the step, with a background of 0. The fine ones are held to them over a few coarse cells, and so take on
+   their sources and losses; a first step is plain interpolation. With NULL, the fine fields are only carried.
+   The colliders of `scene` stay clear of noise and of the fields. `scene` and `report` may be NULL, and dt 0.
+   A step that fails changes no field. */
+FX_LINKAGE fx_status fx_wavelet_step(fx_wavelet *wavelet, const fx_grid *velocity,
+                                     const fx_grid *const *fields, const fx_scene *scene, float dt,
+                                     fx_wavelet_report *report, fx_error *error);
+
+/* A fine field, or NULL; and the last step's fine velocity, which is not saved. Both last until the next step. */
+FX_LINKAGE const fx_grid *fx_wavelet_field(const fx_wavelet *wavelet, int index);
+FX_LINKAGE const fx_grid *fx_wavelet_velocity(const fx_wavelet *wavelet);
+
+FX_LINKAGE fx_status fx_wavelet_save(const fx_wavelet *wavelet, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *host, fx_wavelet **wavelet,
+                                     fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -343,7 +424,7 @@ static void fxi_corners_from_grid(const fxi_sampler *sampler, const int32_t *cel
         const int32_t first[3] = {cell[0] + l + whole[l], cell[1] + whole[FXI_LANES + l],
                                   cell[2] + whole[2 * FXI_LANES + l]};
         float eight[8];
-        fxi_grid_corners(sampler->grid, sampler->channel, first, eight);
+        fxi_grid_corners(sampler->grid, sampler->channel, 1, first, eight);
         for (int c = 0; c < 8; c++) corners[c * FXI_LANES + l] = eight[c];
     }
 }
@@ -462,6 +543,18 @@ FXI_KERNEL fxi_ints fxi_probe_index(const fxi_probe *probe, int axis, fxi_wide m
     return whole;
 }
 
+FXI_KERNEL void fxi_splat_corners(fxi_view window, int32_t offset, fxi_wide *v) {
+    const float *near_plane = window.data + offset, *far_plane = near_plane + window.plane;
+    v[0] = fxi_splat(near_plane[0]);
+    v[1] = fxi_splat(near_plane[1]);
+    v[2] = fxi_splat(near_plane[window.row]);
+    v[3] = fxi_splat(near_plane[window.row + 1]);
+    v[4] = fxi_splat(far_plane[0]);
+    v[5] = fxi_splat(far_plane[1]);
+    v[6] = fxi_splat(far_plane[window.row]);
+    v[7] = fxi_splat(far_plane[window.row + 1]);
+}
+
 FXI_PRIVATE fxi_wide fxi_probe_sample(const fxi_probe *probe, const fxi_wide3 *p) {
     const fxi_view window = probe->window;
     if (!window.data) return fxi_probe_by_lane(probe, p);
@@ -471,8 +564,92 @@ FXI_PRIVATE fxi_wide fxi_probe_sample(const fxi_probe *probe, const fxi_wide3 *p
                    z = fxi_probe_index(probe, 2, p->z, &cube.t.z);
     const fxi_ints offset = fxi_int_add(
         x, fxi_int_add(fxi_int_scale(y, (uint32_t)window.row), fxi_int_scale(z, (uint32_t)window.plane)));
-    for (int c = 0; c < 8; c++) cube.v[c] = fxi_gather(fxi_at(window, c & 1, c >> 1 & 1, c >> 2), offset);
+    fxi_splat_corners(window, FXI_LANE(offset, 0), cube.v);
+    /* Points that are near each other share cells. Even when none do, this beats the processor's gathers. */
+    for (uint32_t left =
+             FXI_ALL_LANES & ~fxi_mask_bits(fxi_int_equal(offset, fxi_int_splat(FXI_LANE(offset, 0))));
+         left;) {
+        const int32_t next = FXI_LANE(offset, fxi_lowest_bit(left));
+        const fxi_ints same = fxi_int_equal(offset, fxi_int_splat(next));
+        fxi_wide other[8];
+        fxi_splat_corners(window, next, other);
+        fxi_select_corners(same, other, cube.v);
+        left &= ~fxi_mask_bits(same);
+    }
     return fxi_interpolate(&cube);
+}
+
+#define FXI_PROBE_FLOATS 16384
+
+/* All three components of a velocity. It takes three times FXI_PROBE_FLOATS of scratch. */
+typedef struct fxi_flow_probe {
+    fxi_probe axes[3];
+} fxi_flow_probe;
+
+static fxi_flow_probe fxi_flow_probe_of(const fx_grid *velocity, fx_cells cells, float *scratch) {
+    const size_t capacity = FXI_PROBE_FLOATS;
+    fxi_flow_probe flow;
+    for (int axis = 0; axis < 3; axis++)
+        flow.axes[axis] = fxi_probe_of(velocity, axis, cells, scratch + (size_t)axis * capacity, capacity);
+    return flow;
+}
+
+FXI_KERNEL fxi_wide3 fxi_flow_at(const fxi_flow_probe *flow, fxi_wide3 p) {
+    return fxi_w3(fxi_probe_sample(&flow->axes[0], &p), fxi_probe_sample(&flow->axes[1], &p),
+                  fxi_probe_sample(&flow->axes[2], &p));
+}
+
+FXI_KERNEL fxi_wide3 fxi_carried(fxi_wide3 p, fxi_wide3 velocity, float dt) {
+    const fxi_wide t = fxi_splat(dt);
+    return fxi_w3(fxi_madd(p.x, velocity.x, t), fxi_madd(p.y, velocity.y, t), fxi_madd(p.z, velocity.z, t));
+}
+
+/* Where the samples of a finer lattice fall among a grid's, along one axis. */
+typedef struct fxi_rungs {
+    int32_t below[FXI_TILE_X];
+    float fraction[FXI_TILE_X];
+} fxi_rungs;
+
+#define FXI_MAGNIFY_FLOATS (2 * FXI_HALO_FLOATS)
+
+/* Interpolates a channel at one tile of a lattice that is no coarser, an axis at a time. The samples are at the
+   cells' centres, or at their lower faces along `face_axis` if that is not -1. */
+static void fxi_magnify(const fx_grid *grid, int channel, uint64_t key, float cell_size, int face_axis,
+                        float *scratch, fxi_view out) {
+    const fx_cells tile = fxi_tile_cells(key), limits = fxi_sampling_limits(grid, channel),
+                   whole = fxi_whole_tile();
+    const double ratio = (double)cell_size / (double)grid->desc.domain.cell_size;
+    fxi_rungs rungs[3];
+    fx_cells box;
+    for (int axis = 0; axis < 3; axis++) {
+        const double shift =
+            (axis == face_axis ? 0 : 0.5) * ratio - (grid->desc.staggered && axis == channel ? 0 : 0.5);
+        for (int32_t n = 0; n < fxi_tile_side(axis); n++) {
+            const double index = fmin(fmax((tile.lo[axis] + n) * ratio + shift, limits.lo[axis]),
+                                      limits.hi[axis]),
+                         below = floor(index);
+            if (n == 0) box.lo[axis] = (int32_t)below;
+            box.hi[axis] = (int32_t)below + 2;
+            rungs[axis].below[n] = (int32_t)below - box.lo[axis];
+            rungs[axis].fraction[n] = (float)(index - below);
+        }
+    }
+    const fxi_view coarse = fxi_grid_window(grid, channel, box, scratch, true);
+    const fxi_view rows =
+        fxi_view_of(scratch + FXI_HALO_FLOATS, FXI_TILE_X, FXI_TILE_X * (box.hi[1] - box.lo[1]));
+    const fx_cells stretched = fxi_cells(0, 0, 0, FXI_TILE_X, box.hi[1] - box.lo[1], box.hi[2] - box.lo[2]);
+    FXI_EACH_CELL(stretched) {
+        const float *pair = fxi_at(coarse, rungs[0].below[i], j, k);
+        *fxi_at(rows, i, j, k) = fx_lerpf(pair[0], pair[1], rungs[0].fraction[i]);
+    }
+    FXI_EACH_VECTOR(whole) {
+        const int32_t y = rungs[1].below[j], z = rungs[2].below[k];
+        const fxi_wide t = fxi_splat(rungs[1].fraction[j]);
+        fxi_store(fxi_at(out, i, j, k),
+                  fxi_lerp(fxi_lerp(fxi_get(rows, i, y, z), fxi_get(rows, i, y + 1, z), t),
+                           fxi_lerp(fxi_get(rows, i, y, z + 1), fxi_get(rows, i, y + 1, z + 1), t),
+                           fxi_splat(rungs[2].fraction[k])));
+    }
 }
 
 /* ==== 3 Schemes ======================================================================================= */
@@ -963,28 +1140,6 @@ static void fxi_count_markers_tile(void *user, size_t tile, int worker) {
     ((size_t *)job->advect->firsts.data)[tile + 1] = fxi_reseed(job, job->result->tiles.keys[tile], NULL);
 }
 
-typedef struct fxi_flow_probe {
-    fxi_probe axes[3];
-} fxi_flow_probe;
-
-static fxi_flow_probe fxi_flow_probe_of(const fx_grid *velocity, fx_cells cells, float *scratch) {
-    const size_t capacity = FXI_ADVECT_SCRATCH / 3;
-    fxi_flow_probe flow;
-    for (int axis = 0; axis < 3; axis++)
-        flow.axes[axis] = fxi_probe_of(velocity, axis, cells, scratch + (size_t)axis * capacity, capacity);
-    return flow;
-}
-
-FXI_KERNEL fxi_wide3 fxi_flow_at(const fxi_flow_probe *flow, fxi_wide3 p) {
-    return fxi_w3(fxi_probe_sample(&flow->axes[0], &p), fxi_probe_sample(&flow->axes[1], &p),
-                  fxi_probe_sample(&flow->axes[2], &p));
-}
-
-FXI_KERNEL fxi_wide3 fxi_carried(fxi_wide3 p, fxi_wide3 velocity, float dt) {
-    const fxi_wide t = fxi_splat(dt);
-    return fxi_w3(fxi_madd(p.x, velocity.x, t), fxi_madd(p.y, velocity.y, t), fxi_madd(p.z, velocity.z, t));
-}
-
 /* Gives each marker its whole velocity, and moves it by the midpoint rule. */
 static void fxi_move_markers_tile(void *user, size_t tile, int worker) {
     const fxi_transfer *job = (const fxi_transfer *)user;
@@ -1202,6 +1357,426 @@ FX_LINKAGE fx_status fx_gridless_sample(const fx_grid *field, const fx_flow_step
     return FX_OK;
 }
 
+/* ---- Where a flow can take a field ---- */
+
+/* Boxes round a field's values, which grow with the flow that is near each. */
+typedef struct fxi_reach {
+    fxi_survey survey;
+    fxi_buffer boxes; /* fx_bounds */
+    size_t count;
+} fxi_reach;
+
+static void fxi_reach_free(const fx_host *host, fxi_reach *reach) {
+    fxi_buffer_free(host, &reach->survey.results);
+    fxi_buffer_free(host, &reach->boxes);
+}
+
+/* Interpolation reaches half a cell past each value. */
+static fx_status fxi_reach_add(const fx_host *host, fxi_reach *reach, const fx_grid *field, fx_error *error) {
+    const float h = field->desc.domain.cell_size;
+    FXI_TRY(fxi_reserve(host, &reach->survey.results, field->tiles.count, sizeof(fx_cells), error));
+    FXI_TRY(fxi_reserve(host, &reach->boxes, reach->count + field->tiles.count, sizeof(fx_bounds), error));
+    reach->survey.grid = field;
+    fx_parallel_for(host, field->tiles.count, fxi_find_occupied, &reach->survey);
+    for (size_t t = 0; t < field->tiles.count; t++) {
+        const fx_cells cells = ((const fx_cells *)reach->survey.results.data)[t];
+        if (!fxi_cells_empty(cells))
+            ((fx_bounds *)reach->boxes.data)[reach->count++] =
+                fx_bounds_grow(fxi_cells_bounds(cells, h), h / 2);
+    }
+    return FX_OK;
+}
+
+static void fxi_velocity_range_tile(void *user, size_t tile, int worker) {
+    const fxi_survey *survey = (const fxi_survey *)user;
+    const fx_cells part = fxi_tile_part(survey->grid->tiles.keys[tile], survey->grid->range);
+    float lo[3], hi[3];
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view u = fxi_grid_tile(survey->grid, axis, tile);
+        fxi_wide least = fxi_zero(), most = fxi_zero();
+        FXI_EACH_VECTOR(part) {
+            least = fxi_min(fxi_get(u, i, j, k), least);
+            most = fxi_max(fxi_get(u, i, j, k), most);
+        }
+        lo[axis] = fxi_lane_min(least);
+        hi[axis] = fxi_lane_max(most);
+    }
+    ((fx_bounds *)survey->results.data)[tile] =
+        fx_bounds_of(fx_v3(lo[0], lo[1], lo[2]), fx_v3(hi[0], hi[1], hi[2]));
+}
+
+/* A box round 0 and the velocities in a box of space. */
+static fx_bounds fxi_velocities_in(const fxi_survey *survey, fx_bounds box) {
+    const fx_grid *velocity = survey->grid;
+    const fx_domain *domain = &velocity->desc.domain;
+    const fx_cells tiles =
+        fxi_tiles_touching(fx_domain_cells(domain, fx_bounds_grow(box, domain->cell_size)));
+    const fx_bounds *ranges = (const fx_bounds *)survey->results.data;
+    const float *wind = velocity->desc.background;
+    fx_bounds range =
+        fx_bounds_add(fx_bounds_of(fx_v3(0, 0, 0), fx_v3(0, 0, 0)), fx_v3(wind[0], wind[1], wind[2]));
+    if (fxi_cells_count(tiles) > (double)velocity->tiles.count) {
+        for (size_t t = 0; t < velocity->tiles.count; t++) range = fx_bounds_join(range, ranges[t]);
+        return range;
+    }
+    FXI_EACH_CELL(tiles) {
+        const uint32_t tile = fxi_keyset_find(&velocity->tiles, fxi_key(i, j, k));
+        if (tile != FXI_NONE) range = fx_bounds_join(range, ranges[tile]);
+    }
+    return range;
+}
+
+/* `scatter` is a share of the speed, in any direction. */
+static fx_bounds fxi_box_carried(fx_bounds box, fx_bounds velocities, float dt, float scatter) {
+    const fx_vec3 a = fx_v3_scale(velocities.lo, dt), b = fx_v3_scale(velocities.hi, dt),
+                  lo = fx_v3_min(a, b), hi = fx_v3_max(a, b);
+    const fx_vec3 way = fx_v3_max(hi, fx_v3_scale(lo, -1));
+    return fx_bounds_grow(fx_bounds_of(fx_v3_add(box.lo, lo), fx_v3_add(box.hi, hi)),
+                          scatter * fx_maxf(way.x, fx_maxf(way.y, way.z)));
+}
+
+/* A trace may start in faster flow than it ends in, so each box looks again from where it first gets to. */
+static fx_status fxi_reach_carry(const fx_host *host, fxi_reach *reach, const fx_flow_step *step,
+                                 float scatter, fx_error *error) {
+    fx_bounds *boxes = (fx_bounds *)reach->boxes.data;
+    FXI_TRY(fxi_reserve(host, &reach->survey.results, step->velocity->tiles.count, sizeof(fx_bounds), error));
+    reach->survey.grid = step->velocity;
+    fx_parallel_for(host, step->velocity->tiles.count, fxi_velocity_range_tile, &reach->survey);
+    for (size_t b = 0; b < reach->count; b++) {
+        const fx_bounds first =
+            fxi_box_carried(boxes[b], fxi_velocities_in(&reach->survey, boxes[b]), step->dt, 0);
+        boxes[b] = fxi_box_carried(boxes[b], fxi_velocities_in(&reach->survey, first), step->dt, scatter);
+    }
+    return FX_OK;
+}
+
+/* The tiles of a domain that lie within `margin` metres of the boxes. */
+static fx_status fxi_reach_tiles(const fx_host *host, const fxi_reach *reach, const fx_domain *domain,
+                                 float margin, fxi_keyset *tiles, fx_error *error) {
+    fxi_keyset_clear(tiles);
+    for (size_t b = 0; b < reach->count; b++)
+        FXI_TRY(fxi_tiles_add(
+            host, tiles,
+            fx_domain_cells(domain, fx_bounds_grow(((const fx_bounds *)reach->boxes.data)[b], margin)),
+            error));
+    fxi_keyset_sort(tiles);
+    return FX_OK;
+}
+
+/* ---- Into grids ---- */
+
+/* Where a tile's cells came from. It takes FXI_TRACES_FLOATS of scratch, and keeps them. */
+typedef struct fxi_traces {
+    fx_cells part;
+    fxi_view ends[3]; /* m */
+    float *windows;
+} fxi_traces;
+
+#define FXI_TRACES_FLOATS (3 * FXI_TILE_CELLS + 3 * FXI_PROBE_FLOATS)
+
+FXI_KERNEL fxi_wide3 fxi_get3(const fxi_view *views, int32_t i, int32_t j, int32_t k) {
+    return fxi_w3(fxi_get(views[0], i, j, k), fxi_get(views[1], i, j, k), fxi_get(views[2], i, j, k));
+}
+
+FXI_KERNEL void fxi_put3(const fxi_view *views, const fx_cells *part, int32_t i, int32_t j, int32_t k,
+                         fxi_wide3 v) {
+    fxi_put(views[0], part, i, j, k, v.x);
+    fxi_put(views[1], part, i, j, k, v.y);
+    fxi_put(views[2], part, i, j, k, v.z);
+}
+
+FXI_INLINE fxi_view fxi_packed_tile(float *floats, int channel) {
+    return fxi_view_of(floats + channel * FXI_TILE_CELLS, FXI_TILE_X, FXI_TILE_PLANE);
+}
+
+static fxi_traces fxi_traces_of(const fx_domain *domain, uint64_t key, float *scratch) {
+    fxi_traces traces = {
+        fxi_tile_part(key, domain->cells),
+        {fxi_packed_tile(scratch, 0), fxi_packed_tile(scratch, 1), fxi_packed_tile(scratch, 2)},
+        scratch + 3 * FXI_TILE_CELLS};
+    const fx_cells whole = fxi_whole_tile();
+    FXI_EACH_VECTOR(traces.part)
+        fxi_put3(traces.ends, &whole, i, j, k,
+                 fxi_row_positions(fxi_tile_cells(key), domain->cell_size, 0.5f, i, j, k));
+    return traces;
+}
+
+/* The cells of a grid's lattice that the ends lie in. */
+static fx_cells fxi_traces_cells(const fxi_traces *traces, const fx_grid *grid) {
+    fx_cells cells;
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_wide least = fxi_splat(FX_FAR), most = fxi_splat(-FX_FAR);
+        FXI_EACH_VECTOR(traces->part) {
+            least = fxi_min(fxi_get(traces->ends[axis], i, j, k), least);
+            most = fxi_max(fxi_get(traces->ends[axis], i, j, k), most);
+        }
+        cells.lo[axis] = fxi_floor_cell(fxi_lane_min(least) / grid->desc.domain.cell_size);
+        cells.hi[axis] =
+            fxi_maxi(fxi_floor_cell(fxi_lane_max(most) / grid->desc.domain.cell_size), cells.lo[axis]) + 1;
+    }
+    return cells;
+}
+
+/* Adds `scale` times a grid's vector at the ends of `at` to the ends of `traces`. */
+static void fxi_traces_move(const fxi_traces *traces, const fxi_traces *at, const fx_grid *grid,
+                            float scale) {
+    const fxi_flow_probe flow = fxi_flow_probe_of(grid, fxi_traces_cells(at, grid), traces->windows);
+    const fx_cells whole = fxi_whole_tile();
+    FXI_EACH_VECTOR(traces->part)
+        fxi_put3(traces->ends, &whole, i, j, k,
+                 fxi_carried(fxi_get3(traces->ends, i, j, k), fxi_flow_at(&flow, fxi_get3(at->ends, i, j, k)),
+                             scale));
+}
+
+/* By the midpoint rule. `spare` has room for three tiles. */
+static void fxi_traces_step_back(const fxi_traces *traces, const fx_flow_step *step, float *spare) {
+    fxi_traces middle = *traces;
+    memcpy(spare, traces->ends[0].data, 3 * FXI_TILE_CELLS * sizeof *spare);
+    for (int axis = 0; axis < 3; axis++) middle.ends[axis] = fxi_packed_tile(spare, axis);
+    fxi_traces_move(&middle, traces, step->velocity, -step->dt / 2);
+    fxi_traces_move(traces, &middle, step->velocity, -step->dt);
+}
+
+/* Fills a tile of `result` with the field at the ends. */
+static void fxi_traces_read(const fxi_traces *traces, const fx_grid *field, const fx_grid *result,
+                            size_t tile) {
+    const fx_cells cells = fxi_traces_cells(traces, field);
+    for (int channel = 0; channel < field->desc.channels; channel++) {
+        const fxi_probe probe = fxi_probe_of(field, channel, cells, traces->windows, 3 * FXI_PROBE_FLOATS);
+        const fxi_view out = fxi_grid_tile(result, channel, tile);
+        FXI_EACH_VECTOR(traces->part) {
+            const fxi_wide3 p = fxi_get3(traces->ends, i, j, k);
+            fxi_put(out, &traces->part, i, j, k, fxi_probe_sample(&probe, &p));
+        }
+    }
+}
+
+/* Fills a tile of a map with the way from each centre to its end. */
+static void fxi_traces_keep(const fxi_traces *traces, const fx_grid *map, size_t tile) {
+    const fxi_view out[3] = {fxi_grid_tile(map, 0, tile), fxi_grid_tile(map, 1, tile),
+                             fxi_grid_tile(map, 2, tile)};
+    FXI_EACH_VECTOR(traces->part) {
+        const fxi_wide3 centre = fxi_row_positions(fxi_tile_cells(map->tiles.keys[tile]),
+                                                   map->desc.domain.cell_size, 0.5f, i, j, k);
+        fxi_put3(out, &traces->part, i, j, k, fxi_carried(fxi_get3(traces->ends, i, j, k), centre, -1));
+    }
+}
+
+typedef struct fxi_rendering {
+    const fx_gridless_desc *desc;
+    const fx_grid *const *fields;
+    fx_grid *const *results;
+    size_t count, step, first_tile;
+    fx_grid *map, *next_map; /* or NULL */
+    fxi_reach reach;
+    fxi_keyset tiles;
+    fxi_scratch scratch;
+} fxi_rendering;
+
+static void fxi_extend_traces_tile(void *user, size_t tile, int worker) {
+    const fxi_rendering *job = (const fxi_rendering *)user;
+    float *scratch = fxi_scratch_of(&job->scratch, worker);
+    const fxi_traces traces = fxi_traces_of(&job->map->desc.domain, job->next_map->tiles.keys[tile], scratch);
+    fxi_traces_step_back(&traces, &job->desc->steps[job->step], scratch + FXI_TRACES_FLOATS);
+    fxi_traces_move(&traces, &traces, job->map, 1);
+    fxi_traces_keep(&traces, job->next_map, tile);
+}
+
+/* The map reaches a little past the results' tiles, or their outer cells would blend it with none. */
+static fx_status fxi_render_map(fxi_rendering *job, fx_error *error) {
+    const fx_host *host = &job->desc->host;
+    const fx_domain *fine = &job->results[0]->desc.domain;
+    fx_domain domain = fx_domain_unbounded(job->desc->map_cell_size);
+    domain.origin = fine->origin;
+    FXI_TRY(fxi_grid_create_sparse(host, &domain, 3, false, 0, &job->map, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &domain, 3, false, 0, &job->next_map, error));
+    FXI_TRY(fxi_reach_tiles(host, &job->reach, &domain, FXI_TILE_X * fine->cell_size + domain.cell_size,
+                            &job->tiles, error));
+    for (job->step = 0; job->step < job->desc->step_count; job->step++) {
+        fx_grid *extended = job->next_map;
+        FXI_TRY(fxi_report_progress(host, 0, error));
+        FXI_TRY(fxi_grid_retile(extended, &job->tiles, error));
+        fx_parallel_for(host, job->tiles.count, fxi_extend_traces_tile, job);
+        job->next_map = job->map;
+        job->map = extended;
+    }
+    return FX_OK;
+}
+
+static void fxi_render_tile(void *user, size_t index, int worker) {
+    const fxi_rendering *job = (const fxi_rendering *)user;
+    const size_t tile = job->first_tile + index;
+    float *scratch = fxi_scratch_of(&job->scratch, worker);
+    const fxi_traces traces = fxi_traces_of(&job->results[0]->desc.domain, job->tiles.keys[tile], scratch);
+    if (job->map) fxi_traces_move(&traces, &traces, job->map, 1);
+    for (size_t s = job->map ? 0 : job->desc->step_count; s-- > 0;)
+        fxi_traces_step_back(&traces, &job->desc->steps[s], scratch + FXI_TRACES_FLOATS);
+    for (size_t f = 0; f < job->count; f++) fxi_traces_read(&traces, job->fields[f], job->results[f], tile);
+}
+
+static fx_status fxi_render(fxi_rendering *job, fx_error *error) {
+    const fx_host *host = &job->desc->host;
+    const size_t lot = 2048;
+    FXI_TRY(fxi_scratch_reserve(host, &job->scratch, FXI_TRACES_FLOATS + 3 * FXI_TILE_CELLS, error));
+    for (size_t f = 0; f < job->count; f++) FXI_TRY(fxi_reach_add(host, &job->reach, job->fields[f], error));
+    for (size_t s = 0; s < job->desc->step_count; s++)
+        FXI_TRY(fxi_reach_carry(host, &job->reach, &job->desc->steps[s], 0, error));
+    if (job->desc->map_cell_size > 0) FXI_TRY(fxi_render_map(job, error));
+    FXI_TRY(fxi_reach_tiles(host, &job->reach, &job->results[0]->desc.domain, 0, &job->tiles, error));
+    for (size_t f = 0; f < job->count; f++) FXI_TRY(fxi_grid_retile(job->results[f], &job->tiles, error));
+    for (; job->first_tile < job->tiles.count; job->first_tile += lot) {
+        const size_t left = job->tiles.count - job->first_tile;
+        FXI_TRY(fxi_report_progress(host, (float)job->first_tile / (float)job->tiles.count, error));
+        fx_parallel_for(host, left < lot ? left : lot, fxi_render_tile, job);
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_need_sparse(const char *name, const fx_grid *grid, fx_error *error) {
+    return grid->desc.storage == FX_SPARSE
+               ? FX_OK
+               : FXI_FAIL(error, FX_INVALID, "%s is dense; it must be sparse", name);
+}
+
+static fx_status fxi_need_rendered(const fxi_rendering *job, size_t index, fx_error *error) {
+    const fx_grid *field = job->fields[index], *result = job->results[index];
+    FXI_NEED(field);
+    FXI_NEED(result);
+    FXI_TRY(fxi_need_grid("the result", result, &job->results[0]->desc.domain, field->desc.channels, false,
+                          error));
+    FXI_TRY(fxi_need_sparse("the result", result, error));
+    FXI_TRY(fxi_need_origin("the field", field, &result->desc.domain, error));
+    for (int channel = 0; channel < field->desc.channels; channel++) {
+        const float background = field->desc.background[channel];
+        FXI_TRY(fxi_need_range("the result's background", &result->desc.background[channel], background,
+                               background, error));
+    }
+    bool is_input = false;
+    for (size_t f = 0; f < job->count; f++) is_input = is_input || result == job->fields[f];
+    for (size_t s = 0; s < job->desc->step_count; s++) {
+        FXI_TRY(fxi_blame_item(fxi_need_flow_step(&job->desc->steps[s], field, error), "steps", s, error));
+        is_input = is_input || result == job->desc->steps[s].velocity;
+    }
+    return is_input ? FXI_FAIL(error, FX_INVALID, "the result is one of the inputs; it must be another grid")
+                    : FX_OK;
+}
+
+FX_LINKAGE fx_gridless_desc fx_gridless_defaults(void) {
+    fx_gridless_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    return desc;
+}
+
+FX_LINKAGE fx_status fx_gridless_render(const fx_gridless_desc *desc, const fx_grid *const *fields,
+                                        fx_grid *const *results, size_t count, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_gridless_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_RANGE(desc, map_cell_size, 0, FXI_HUGE);
+    if (desc->step_count) FXI_NEED(desc->steps);
+    if (count == 0) return FX_OK;
+    FXI_NEED(fields);
+    FXI_NEED(results);
+    fxi_rendering job;
+    FXI_CLEAR(job);
+    job.desc = desc;
+    job.fields = fields;
+    job.results = results;
+    job.count = count;
+    for (size_t f = 0; f < count; f++)
+        FXI_TRY(fxi_blame_item(fxi_need_rendered(&job, f, error), "fields", f, error));
+    const fx_status status = fxi_render(&job, error);
+    for (size_t f = 0; f < count && status != FX_OK; f++) fx_grid_clear(results[f]);
+    fx_grid_destroy(job.map);
+    fx_grid_destroy(job.next_map);
+    fxi_reach_free(&desc->host, &job.reach);
+    fxi_keyset_free(&desc->host, &job.tiles);
+    fxi_buffer_free(&desc->host, &job.scratch.buffer);
+    return status;
+}
+
+/* ---- Swirls ---- */
+
+#define FXI_KOLMOGOROV 0.56123f /* 2^(-5/6): each octave's velocity over that of the one before */
+
+typedef struct fxi_swirling {
+    const fx_swirl *swirl;
+    fx_grid *velocity;
+} fxi_swirling;
+
+/* The slope along one axis of one component of a potential, which drifts its own way with the phase. */
+static fxi_wide fxi_potential_slope(const fxi_wide3 *p, int component, int axis, float phase, uint32_t seed) {
+    const fx_vec3 drift = fx_v3_madd(fx_v3(0.37f, 0.61f, 0.13f), fxi_unit_axis(component), phase),
+                  nudge = fx_v3_scale(fxi_unit_axis(axis), 0.05f);
+    const fxi_wide3 before = fxi_w3_minus(*p, fx_v3_add(drift, nudge)),
+                    after = fxi_w3_minus(*p, fx_v3_sub(drift, nudge));
+    return fxi_scale(fxi_sub(fxi_noise(&after, seed + (uint32_t)component),
+                             fxi_noise(&before, seed + (uint32_t)component)),
+                     10);
+}
+
+static void fxi_swirl_tile(void *user, size_t tile, int worker) {
+    const fxi_swirling *job = (const fxi_swirling *)user;
+    const uint64_t key = job->velocity->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, job->velocity->range);
+    const float h = job->velocity->desc.domain.cell_size, typical_curl = 1.82f; /* measured */
+    float size = job->swirl->size, speed = job->swirl->speed / typical_curl;
+    (void)worker;
+    fxi_grid_fill_tile(job->velocity, tile, job->velocity->desc.background);
+    for (uint32_t octave = 0; octave == 0 || (size >= 2 * h && octave < 8); octave++) {
+        const uint32_t seed = 24 * job->swirl->seed + 3 * octave;
+        for (int axis = 0; axis < 3; axis++) {
+            const fxi_view u = fxi_grid_tile(job->velocity, axis, tile);
+            const int b = (axis + 1) % 3, c = (axis + 2) % 3;
+            FXI_EACH_VECTOR(part) {
+                const fxi_wide3 p = fxi_row_positions(fxi_tile_cells(key), h / size, 0.5f, i, j, k);
+                const fxi_wide curl = fxi_sub(fxi_potential_slope(&p, c, b, job->swirl->phase, seed),
+                                              fxi_potential_slope(&p, b, c, job->swirl->phase, seed));
+                fxi_put(u, &part, i, j, k, fxi_madd(fxi_get(u, i, j, k), curl, fxi_splat(speed)));
+            }
+        }
+        size /= 2;
+        speed *= FXI_KOLMOGOROV;
+    }
+}
+
+FX_LINKAGE fx_swirl fx_swirl_defaults(void) {
+    fx_swirl swirl;
+    FXI_CLEAR(swirl);
+    swirl.cookie = FXI_COOKIE(swirl);
+    swirl.size = swirl.reach = 0.25f;
+    swirl.speed = 1;
+    return swirl;
+}
+
+FX_LINKAGE fx_status fx_swirl_fill(const fx_swirl *swirl, const fx_grid *field, fx_grid *velocity,
+                                   fx_error *error) {
+    FXI_NEED_DEFAULTS(swirl, fx_swirl_defaults);
+    FXI_NEED_POSITIVE(swirl, size);
+    FXI_NEED_RANGE(swirl, speed, 0, FXI_HUGE);
+    FXI_NEED_RANGE(swirl, phase, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(swirl, reach, 0, FXI_HUGE);
+    FXI_NEED(field);
+    FXI_NEED(velocity);
+    FXI_TRY(fxi_need_grid("velocity", velocity, &velocity->desc.domain, 3, false, error));
+    FXI_TRY(fxi_need_sparse("velocity", velocity, error));
+    FXI_TRY(fxi_need_origin("velocity", velocity, &field->desc.domain, error));
+    const fx_host *host = &velocity->desc.host;
+    fxi_swirling job = {swirl, velocity};
+    fxi_keyset tiles = {NULL, NULL, 0, 0};
+    fxi_reach reach;
+    FXI_CLEAR(reach);
+    fx_status status = fxi_reach_add(host, &reach, field, error);
+    if (status == FX_OK)
+        status = fxi_reach_tiles(host, &reach, &velocity->desc.domain, swirl->reach, &tiles, error);
+    if (status == FX_OK) status = fxi_grid_retile(velocity, &tiles, error);
+    if (status == FX_OK) fx_parallel_for(host, tiles.count, fxi_swirl_tile, &job);
+    fxi_keyset_free(host, &tiles);
+    fxi_reach_free(host, &reach);
+    return status;
+}
+
 /* ==== 8 SELMA ========================================================================================= */
 
 /* A field as it was at some moment, and how far each cell's content has come since. */
@@ -1294,17 +1869,10 @@ static fx_status fxi_selma_carry(fx_selma *selma, const fxi_mapped *mapped, cons
 
 static void fxi_bake_tile(void *user, size_t tile, int worker) {
     const fxi_selma_pass *pass = (const fxi_selma_pass *)user;
-    const fx_cells cells = fxi_tile_cells(pass->grid->tiles.keys[tile]),
-                   part = fxi_tile_part(pass->grid->tiles.keys[tile], pass->grid->range);
-    (void)worker;
-    FXI_EACH_CELL(part) {
-        float values[FX_CHANNEL_LIMIT] = {0};
-        const fx_vec3 p =
-            fx_domain_centre(&pass->grid->desc.domain, cells.lo[0] + i, cells.lo[1] + j, cells.lo[2] + k);
-        fxi_mapped_add(pass->selma->young.field, pass->selma->young.next_map, p, 1, values);
-        for (int channel = 0; channel < pass->grid->desc.channels; channel++)
-            *fxi_at(fxi_grid_tile(pass->grid, channel, tile), i, j, k) = values[channel];
-    }
+    const fxi_traces traces = fxi_traces_of(&pass->grid->desc.domain, pass->grid->tiles.keys[tile],
+                                            fxi_scratch_of(&pass->selma->scratch, worker));
+    fxi_traces_move(&traces, &traces, pass->selma->young.next_map, 1);
+    fxi_traces_read(&traces, pass->selma->young.field, pass->grid, tile);
 }
 
 /* Into the old pair, which no longer shows. */
@@ -1346,7 +1914,7 @@ FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, flo
     const fx_host *host = &selma->desc.host;
     const size_t tiles = selma->young.map->tiles.count;
     const float old_share = dt < selma->desc.fade ? fx_maxf(selma->old_share - dt / selma->desc.fade, 0) : 0;
-    FXI_TRY(fxi_scratch_reserve(host, &selma->scratch, FXI_HALO_FLOATS, error));
+    FXI_TRY(fxi_scratch_reserve(host, &selma->scratch, FXI_TRACES_FLOATS, error));
     FXI_TRY(fxi_reserve(host, &selma->tallies, tiles, sizeof(fxi_tally), error));
     FXI_TRY(fxi_selma_find_midway(selma, velocity, dt, error));
     FXI_TRY(fxi_selma_carry(selma, &selma->young, velocity, dt, error));
@@ -1473,6 +2041,816 @@ FX_LINKAGE fx_status fx_selma_load(const fx_stream *stream, const fx_host *host,
     fx_status status = fxi_archive_close(&archive, fxi_archive_selma(&archive, &loaded));
     if (status == FX_OK) *selma = loaded;
     if (status != FX_OK) fx_selma_destroy(loaded);
+    return status;
+}
+
+/* ==== 9 Wavelet turbulence ============================================================================ */
+
+enum {
+    FXI_TEXTURE,      /* coarse, m: from each centre to its place in the noise */
+    FXI_NEXT_TEXTURE, /* that, after this step's resets */
+    FXI_GUIDE,        /* that before them, and then the noise's amplitude in m/s */
+    FXI_SHRUNK,       /* a fine channel's mean over each coarse cell */
+    FXI_GAINS,        /* the share of it to take away, and what to add */
+    FXI_FINE_VELOCITY,
+    FXI_WAVELET_GRIDS
+};
+
+struct fx_wavelet {
+    fx_wavelet_desc desc;
+    fx_domain fine;
+    float *noise;
+    fx_grid *grids[FXI_WAVELET_GRIDS];
+    fx_grid *now[FX_FIELD_LIMIT], *next[FX_FIELD_LIMIT], *between[FX_FIELD_LIMIT];
+    fx_advect *advect;
+    fxi_reach reach;
+    fxi_keyset tiles, coarse_tiles;
+    fxi_buffer tallies;
+};
+
+typedef struct fxi_wavelet_step {
+    fx_wavelet *wavelet;
+    const fx_grid *velocity, *const *fields;
+    const fx_scene *scene;
+    float dt;
+    int field, channel; /* that a loop is working on */
+    fx_wavelet_report report;
+} fxi_wavelet_step;
+
+static float *fxi_wavelet_scratch(const fxi_wavelet_step *step, int worker) {
+    return fxi_scratch_of(&step->wavelet->advect->scratch, worker);
+}
+
+/* ---- The noise tile ---- */
+
+/* Three noises side by side, four floats a sample. A row goes on past its end, so that it reads whole. */
+#define FXI_NOISE_SIDE 64
+#define FXI_NOISE_SAMPLES (FXI_NOISE_SIDE * FXI_NOISE_SIDE * FXI_NOISE_SIDE)
+#define FXI_NOISE_ROW (4 * (FXI_NOISE_SIDE + 4))
+
+/* Leaves in one periodic line only what a line of half as many samples can hold (Cook and DeRose). */
+static void fxi_keep_coarse_band(float *line, int stride) {
+    static const float analysis[16] = {0.655340f,  0.033979f,  -0.243780f, -0.025936f, 0.103311f,  0.011655f,
+                                       -0.044412f, -0.005040f, 0.019120f,  0.002172f,  -0.008233f, -0.000938f,
+                                       0.003545f,  0.000410f,  -0.001528f, 0.000334f};
+    enum { HALF = FXI_NOISE_SIDE / 2, WRAP = FXI_NOISE_SIDE - 1 };
+    float coarse[HALF] = {0};
+    for (int n = 0; n < HALF; n++) {
+        for (int tap = 0; tap < 16; tap++)
+            coarse[n] += analysis[tap] * (line[((2 * n + FXI_NOISE_SIDE - tap) & WRAP) * stride] +
+                                          line[((2 * n + 1 + tap) & WRAP) * stride]);
+    }
+    for (int n = 0; n < FXI_NOISE_SIDE; n++)
+        line[n * stride] = 0.75f * coarse[n / 2] + 0.25f * coarse[(n / 2 + (n % 2 ? 1 : HALF - 1)) % HALF];
+}
+
+/* White noise less its coarse band. `band` is scratch for FXI_NOISE_SAMPLES. */
+static void fxi_make_noise(uint32_t seed, float *band, float *noise) {
+    const int side = FXI_NOISE_SIDE, strides[3] = {1, side, side * side};
+    for (int n = 0; n < FXI_NOISE_SAMPLES; n++) band[n] = fx_random(seed, (uint64_t)n) - 0.5f;
+    for (int axis = 0; axis < 3; axis++) {
+        for (int n = 0; n < side * side; n++)
+            fxi_keep_coarse_band(band + n % side * strides[(axis + 1) % 3] +
+                                     n / side * strides[(axis + 2) % 3],
+                                 strides[axis]);
+    }
+    for (int n = 0; n < FXI_NOISE_SAMPLES; n++) band[n] = fx_random(seed, (uint64_t)n) - 0.5f - band[n];
+    /* Even and odd samples differ in variance, so a copy is added an odd way off. */
+    const fx_cells all = fxi_cells(0, 0, 0, side + 4, side, side);
+    const int off = side / 2 + 1;
+    FXI_EACH_CELL(all) {
+        noise[4 * i + FXI_NOISE_ROW * (j + side * k)] =
+            band[i % side + side * (j + side * k)] +
+            band[(i + off) % side + side * ((j + off) % side + side * ((k + off) % side))];
+    }
+}
+
+/* A quadratic B-spline's three weights and their slopes along one axis, for each lane. */
+typedef struct fxi_spline {
+    int32_t first[FXI_LANES];
+    float weights[3][FXI_LANES], slopes[3][FXI_LANES];
+} fxi_spline;
+
+FXI_KERNEL void fxi_spline_at(fxi_wide x, fxi_spline *spline) {
+    x = fxi_clamp(x, -1e9f, 1e9f);
+    const fxi_ints whole = fxi_floor(x), first = fxi_and(whole, fxi_int_splat(FXI_NOISE_SIDE - 1));
+    const fxi_wide t = fxi_sub(x, fxi_to_floats(whole)), s = fxi_sub(fxi_splat(1), t);
+    memcpy(spline->first, &first, sizeof first);
+    fxi_store(spline->weights[0], fxi_scale(fxi_mul(s, s), 0.5f));
+    fxi_store(spline->weights[1], fxi_madd(fxi_splat(0.5f), s, t));
+    fxi_store(spline->weights[2], fxi_scale(fxi_mul(t, t), 0.5f));
+    fxi_store(spline->slopes[0], fxi_sub(t, fxi_splat(1)));
+    fxi_store(spline->slopes[1], fxi_sub(s, t));
+    fxi_store(spline->slopes[2], t);
+}
+
+/* One lane's curl. The vectors run along a row of the tile, over three samples of all three noises. */
+FXI_KERNEL fx_vec3 fxi_noise_curl(const float *noise, const fxi_spline *x, const fxi_spline *y,
+                                  const fxi_spline *z, int l) {
+    float value[16], along_y[16], along_z[16];
+    for (int at = 0; at < 12; at += FXI_LANES) {
+        fxi_wide sum = fxi_zero(), dy = fxi_zero(), dz = fxi_zero();
+        for (int k = 0; k < 3; k++) {
+            const float *plane = noise + at + 4 * x->first[l] +
+                                 ((z->first[l] + k) & (FXI_NOISE_SIDE - 1)) * FXI_NOISE_SIDE * FXI_NOISE_ROW;
+            const fxi_wide a = fxi_load(plane + y->first[l] * FXI_NOISE_ROW),
+                           b = fxi_load(plane + ((y->first[l] + 1) & (FXI_NOISE_SIDE - 1)) * FXI_NOISE_ROW),
+                           c = fxi_load(plane + ((y->first[l] + 2) & (FXI_NOISE_SIDE - 1)) * FXI_NOISE_ROW);
+            const fxi_wide level =
+                fxi_madd(fxi_madd(fxi_scale(a, y->weights[0][l]), b, fxi_splat(y->weights[1][l])), c,
+                         fxi_splat(y->weights[2][l]));
+            const fxi_wide slope =
+                fxi_madd(fxi_madd(fxi_scale(a, y->slopes[0][l]), b, fxi_splat(y->slopes[1][l])), c,
+                         fxi_splat(y->slopes[2][l]));
+            sum = fxi_madd(sum, level, fxi_splat(z->weights[k][l]));
+            dy = fxi_madd(dy, slope, fxi_splat(z->weights[k][l]));
+            dz = fxi_madd(dz, level, fxi_splat(z->slopes[k][l]));
+        }
+        fxi_store(value + at, sum);
+        fxi_store(along_y + at, dy);
+        fxi_store(along_z + at, dz);
+    }
+    fx_vec3 curl = {0, 0, 0};
+    for (int i = 0; i < 3; i++) {
+        const float weight = x->weights[i][l], slope = x->slopes[i][l];
+        curl.x += weight * (along_y[4 * i + 2] - along_z[4 * i + 1]);
+        curl.y += weight * along_z[4 * i] - slope * value[4 * i + 2];
+        curl.z += slope * value[4 * i + 1] - weight * along_y[4 * i];
+    }
+    return curl;
+}
+
+/* At points in samples, for the lanes whose bits are set; the others get 0. */
+static fxi_wide3 fxi_wavelet_noise(const float *noise, const fxi_wide3 *p, float frequency, uint32_t lanes) {
+    fxi_spline x, y, z;
+    float curls[3][FXI_LANES] = {{0}};
+    fxi_spline_at(fxi_scale(p->x, frequency), &x);
+    fxi_spline_at(fxi_scale(p->y, frequency), &y);
+    fxi_spline_at(fxi_scale(p->z, frequency), &z);
+    for (; lanes; lanes &= lanes - 1) {
+        const int l = fxi_lowest_bit(lanes);
+        const fx_vec3 curl = fxi_noise_curl(noise, &x, &y, &z, l);
+        curls[0][l] = curl.x;
+        curls[1][l] = curl.y;
+        curls[2][l] = curl.z;
+    }
+    return fxi_w3(fxi_load(curls[0]), fxi_load(curls[1]), fxi_load(curls[2]));
+}
+
+/* Scales the tile so that its curl has a root mean square of 1. */
+static void fxi_normalise_noise(float *noise) {
+    const int count = 8192;
+    double sum = 0;
+    for (int n = 0; n < count; n++) {
+        const uint64_t id = (uint64_t)n;
+        const fxi_wide3 p = fxi_splat3(fx_v3(fx_random(1, id), fx_random(2, id), fx_random(3, id)));
+        const fxi_wide3 curl = fxi_wavelet_noise(noise, &p, FXI_NOISE_SIDE, 1);
+        sum += (double)fx_v3_dot(fxi_lane3(&curl, 0), fxi_lane3(&curl, 0));
+    }
+    const float scale = sum > 0 ? (float)sqrt(count / sum) : 0;
+    for (int n = 0; n < FXI_NOISE_ROW * FXI_NOISE_SIDE * FXI_NOISE_SIDE; n++) noise[n] *= scale;
+}
+
+FXI_INLINE bool fxi_is_flat(const fx_domain *domain, int axis) {
+    return domain->cells.hi[axis] - domain->cells.lo[axis] == 1;
+}
+
+/* In 2D, only the potential across the plane swirls within it. */
+static fx_status fxi_wavelet_make_noise(fx_wavelet *wavelet, fx_error *error) {
+    const fx_wavelet_desc *desc = &wavelet->desc;
+    float *band;
+    FXI_NEW(&desc->host, wavelet->noise, float, FXI_NOISE_ROW *FXI_NOISE_SIDE *FXI_NOISE_SIDE);
+    FXI_NEW(&desc->host, band, float, FXI_NOISE_SAMPLES);
+    for (int axis = 0; axis < 3; axis++) {
+        if (fxi_is_flat(&desc->domain, (axis + 1) % 3) || fxi_is_flat(&desc->domain, (axis + 2) % 3))
+            continue;
+        fxi_make_noise(3 * desc->seed + (uint32_t)axis, band, wavelet->noise + axis);
+    }
+    fxi_release(&desc->host, band);
+    fxi_normalise_noise(wavelet->noise);
+    return FX_OK;
+}
+
+/* ---- On the coarse grid: texture and energy ---- */
+
+static void fxi_carry_texture_tile(void *user, size_t tile, int worker) {
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    fx_grid *const *grids = step->wavelet->grids;
+    const fx_flow_step flow = {step->velocity, step->dt};
+    float *scratch = fxi_wavelet_scratch(step, worker);
+    const fxi_traces traces =
+        fxi_traces_of(&step->wavelet->desc.domain, grids[FXI_GUIDE]->tiles.keys[tile], scratch);
+    fxi_traces_step_back(&traces, &flow, scratch + FXI_TRACES_FLOATS);
+    fxi_traces_move(&traces, &traces, grids[FXI_TEXTURE], 1);
+    fxi_traces_keep(&traces, grids[FXI_GUIDE], tile);
+}
+
+/* Whether all roots of z^3 + a z^2 + b z + c are smaller than 2, by Jury's test, which needs no roots. */
+FXI_INLINE bool fxi_roots_under_two(float a, float b, float c) {
+    a /= 2;
+    b /= 4;
+    c /= 8;
+    return fabsf(a + c) < 1 + b && fabsf(b - a * c) < 1 - c * c;
+}
+
+/* Whether all eigenvalues of the texture's Jacobian have sizes between 1/2 and 2. Beside a side of the domain,
+   or in 2D, the differences are one-sided or 0. */
+static bool fxi_texture_holds(const fxi_view *texture, const fx_cells *domain, float h, int32_t i, int32_t j,
+                              int32_t k) {
+    fx_vec3 columns[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const int32_t at = axis == 0   ? i
+                           : axis == 1 ? j
+                                       : k,
+                      back = at > domain->lo[axis], on = at + 1 < domain->hi[axis];
+        float change[3];
+        for (int c = 0; c < 3; c++)
+            change[c] = *fxi_at(fxi_shifted(texture[c], axis, on), i, j, k) -
+                        *fxi_at(fxi_shifted(texture[c], axis, -back), i, j, k);
+        columns[axis] = fx_v3_madd(fxi_unit_axis(axis), fx_v3(change[0], change[1], change[2]),
+                                   1 / (h * (float)fxi_maxi(back + on, 1)));
+    }
+    const fx_vec3 x = columns[0], y = columns[1], z = columns[2];
+    const float trace = x.x + y.y + z.z, determinant = fx_v3_dot(x, fx_v3_cross(y, z));
+    const float minors = x.x * y.y - x.y * y.x + y.y * z.z - y.z * z.y + z.z * x.x - z.x * x.z;
+    return determinant > 0.125f && fxi_roots_under_two(-trace, minors, -determinant) &&
+           fxi_roots_under_two(-minors / determinant, trace / determinant, -1 / determinant);
+}
+
+/* Filters a packed box in place along each axis, by symmetric taps from the middle outward. Only cells at least
+   `radius` from its sides come out right. */
+static void fxi_filter_box(float *values, fx_cells box, const float *taps, int radius, float *spare) {
+    const ptrdiff_t row = box.hi[0] - box.lo[0], strides[3] = {1, row, row * (box.hi[1] - box.lo[1])},
+                    count = (ptrdiff_t)fxi_cells_count(box);
+    for (int axis = 0; axis < 3; axis++) {
+        const ptrdiff_t edge = radius * strides[axis];
+        memcpy(spare, values, (size_t)count * sizeof *values);
+        for (ptrdiff_t n = edge; n < count - edge; n += FXI_LANES) {
+            if (n + FXI_LANES > count - edge) n = count - edge - FXI_LANES;
+            fxi_wide sum = fxi_scale(fxi_load(spare + n), taps[0]);
+            for (int tap = 1; tap <= radius; tap++)
+                sum = fxi_madd(sum,
+                               fxi_add(fxi_load(spare + n - tap * strides[axis]),
+                                       fxi_load(spare + n + tap * strides[axis])),
+                               fxi_splat(taps[tap]));
+            fxi_store(values + n, sum);
+        }
+    }
+}
+
+/* A packed box round a tile, as a view whose cell (0, 0, 0) is the tile's corner. */
+static fxi_view fxi_tile_in_box(float *values, int32_t halo) {
+    const fxi_view box =
+        fxi_view_of(values, FXI_TILE_X + 2 * halo, (FXI_TILE_X + 2 * halo) * (FXI_TILE_Y + 2 * halo));
+    return fxi_view_of(fxi_at(box, halo, halo, halo), box.row, box.plane);
+}
+
+enum { FXI_ENERGY_LAYERS = 4, FXI_ENERGY_HALO = FXI_ENERGY_LAYERS + 3 };
+#define FXI_ENERGY_FLOATS 16384 /* room for a tile with that halo and one more */
+#define FXI_UNKNOWN (-1.0f)
+
+static bool fxi_in_solid(const fx_scene *scene, float time, fx_vec3 p, float reach) {
+    float distance = 1;
+    for (size_t c = 0; c < scene->collider_count && distance >= 0; c++)
+        fx_region_distance(&scene->colliders[c].region, time, &p, 1, reach, &distance);
+    return distance < 0;
+}
+
+static bool fxi_solids_touch(const fx_scene *scene, float time, fx_bounds box) {
+    for (size_t c = 0; c < scene->collider_count; c++) {
+        const fxi_placed placed = fxi_place(&scene->colliders[c].region, time);
+        if (fxi_placed_may_touch(&placed, box)) return true;
+    }
+    return false;
+}
+
+/* u^2 / 2 round a tile. It is unknown in solids, and where the velocity is just its background, as it is past
+   the domain's sides and where a cache has none. */
+static void fxi_read_energy(const fxi_wavelet_step *step, uint64_t key, float *energy, float *spare) {
+    const fx_grid *velocity = step->velocity;
+    const fx_domain *domain = &velocity->desc.domain;
+    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), FXI_ENERGY_HALO),
+                   local = fxi_cells_relative(box, box);
+    const bool near_solids =
+        fxi_solids_touch(step->scene, step->dt, fxi_cells_bounds(box, domain->cell_size));
+    const size_t count = (size_t)fxi_cells_count(box);
+    float *known = spare + FXI_ENERGY_FLOATS;
+    fxi_fill(energy, count, 0);
+    fxi_fill(known, count, 0);
+    for (int axis = 0; axis < 3; axis++) {
+        fx_cells faces = box;
+        faces.hi[axis]++;
+        const fxi_view lower = fxi_grid_window(velocity, axis, faces, spare, true),
+                       upper = fxi_shifted(lower, axis, velocity->desc.staggered);
+        size_t n = 0;
+        FXI_EACH_CELL(local) {
+            const float u = (*fxi_at(lower, i, j, k) + *fxi_at(upper, i, j, k)) / 2;
+            known[n] += fabsf(u - velocity->desc.background[axis]);
+            energy[n++] += u * u / 2;
+        }
+    }
+    FXI_EACH_CELL(box) {
+        const bool unknown =
+            *known++ == 0 || !fxi_cells_contain(domain->cells, i, j, k) ||
+            (near_solids &&
+             fxi_in_solid(step->scene, step->dt, fx_domain_centre(domain, i, j, k), domain->cell_size));
+        if (unknown) *energy = FXI_UNKNOWN;
+        energy++;
+    }
+}
+
+/* Fills unknown cells from their neighbours, a layer at a time, so that the edge of a solid is no eddy. */
+static void fxi_extend_energy(float *energy, size_t count, float *spare) {
+    for (int layer = 1; layer <= FXI_ENERGY_LAYERS; layer++) {
+        const fx_cells inner = fxi_cells_grow(fxi_whole_tile(), FXI_ENERGY_HALO - layer);
+        const fxi_view before = fxi_tile_in_box(spare, FXI_ENERGY_HALO),
+                       after = fxi_tile_in_box(energy, FXI_ENERGY_HALO);
+        memcpy(spare, energy, count * sizeof *energy);
+        FXI_EACH_CELL(inner) {
+            if (*fxi_at(before, i, j, k) >= 0) continue;
+            float sum = 0, known = 0;
+            for (int n = 0; n < 6; n++) {
+                const float beside = *fxi_at(fxi_shifted(before, n / 2, n % 2 ? 1 : -1), i, j, k);
+                sum += fx_maxf(beside, 0);
+                known += beside >= 0 ? 1.0f : 0.0f;
+            }
+            if (known > 0) *fxi_at(after, i, j, k) = sum / known;
+        }
+    }
+    for (size_t n = 0; n < count; n++) energy[n] = fx_maxf(energy[n], 0);
+}
+
+/* The energy's top band is what a half-band filter takes from it. Unlike down- and upsampling, that does not
+   depend on which cells are even. */
+static void fxi_amplitude_tile(void *user, size_t tile, int worker) {
+    static const float half_band[4] = {0.5f, 9.0f / 32, 0, -1.0f / 32};
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    const fx_wavelet_desc *desc = &step->wavelet->desc;
+    const fx_grid *guide = step->wavelet->grids[FXI_GUIDE];
+    const fx_cells box = fxi_cells_grow(fxi_whole_tile(), FXI_ENERGY_HALO),
+                   part = fxi_tile_part(guide->tiles.keys[tile], guide->range);
+    const size_t count = (size_t)fxi_cells_count(box);
+    float *energy = fxi_wavelet_scratch(step, worker), *smooth = energy + FXI_ENERGY_FLOATS;
+    fxi_read_energy(step, guide->tiles.keys[tile], energy, smooth);
+    fxi_extend_energy(energy, count, smooth);
+    memcpy(smooth, energy, count * sizeof *energy);
+    fxi_filter_box(smooth, box, half_band, 3, smooth + FXI_ENERGY_FLOATS);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide all = fxi_get(fxi_tile_in_box(energy, FXI_ENERGY_HALO), i, j, k);
+        const fxi_wide top =
+            fxi_abs(fxi_sub(all, fxi_get(fxi_tile_in_box(smooth, FXI_ENERGY_HALO), i, j, k)));
+        const fxi_wide from_eddies =
+            fxi_scale(fxi_sqrt(fxi_scale(top, 2)), desc->strength * FXI_KOLMOGOROV / 2);
+        fxi_put(fxi_grid_tile(guide, 3, tile), &part, i, j, k,
+                fxi_madd(from_eddies, fxi_sqrt(fxi_scale(all, 2)), fxi_splat(desc->speed_strength)));
+    }
+}
+
+static void fxi_reset_texture_tile(void *user, size_t tile, int worker) {
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    fx_grid *const *grids = step->wavelet->grids;
+    const fx_domain *domain = &step->wavelet->desc.domain;
+    const uint64_t key = grids[FXI_GUIDE]->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, domain->cells);
+    fx_cells known = fxi_cells_relative(domain->cells, fxi_tile_cells(key));
+    fxi_view texture[3];
+    fxi_tally resets = {0, 0};
+    for (int axis = 0; axis < 3; axis++) {
+        texture[axis] = fxi_grid_halo(grids[FXI_GUIDE], axis, key, FX_WALL_ALL,
+                                      fxi_wavelet_scratch(step, worker) + axis * FXI_HALO_FLOATS);
+        if (fxi_keyset_find(&grids[FXI_GUIDE]->tiles, fxi_key_step(key, axis, -1)) == FXI_NONE)
+            known.lo[axis] = part.lo[axis];
+        if (fxi_keyset_find(&grids[FXI_GUIDE]->tiles, fxi_key_step(key, axis, 1)) == FXI_NONE)
+            known.hi[axis] = part.hi[axis];
+    }
+    FXI_EACH_CELL(part) {
+        const bool holds = fxi_texture_holds(texture, &known, domain->cell_size, i, j, k);
+        for (int axis = 0; axis < 3; axis++)
+            *fxi_at(fxi_grid_tile(grids[FXI_NEXT_TEXTURE], axis, tile), i, j, k) =
+                holds ? *fxi_at(texture[axis], i, j, k) : 0;
+        if (!holds) *fxi_at(fxi_grid_tile(grids[FXI_GUIDE], 3, tile), i, j, k) = 0;
+        resets.sum += !holds;
+    }
+    ((fxi_tally *)step->wavelet->tallies.data)[tile] = resets;
+}
+
+static fx_status fxi_wavelet_guide(fxi_wavelet_step *step, fx_error *error) {
+    fx_wavelet *wavelet = step->wavelet;
+    const fx_host *host = &wavelet->desc.host;
+    const size_t tiles = wavelet->coarse_tiles.count;
+    for (int g = FXI_NEXT_TEXTURE; g <= FXI_GAINS; g++)
+        FXI_TRY(fxi_grid_retile(wavelet->grids[g], &wavelet->coarse_tiles, error));
+    FXI_TRY(fxi_reserve(host, &wavelet->tallies, tiles, sizeof(fxi_tally), error));
+    fx_parallel_for(host, tiles, fxi_carry_texture_tile, step);
+    fx_parallel_for(host, tiles, fxi_amplitude_tile, step);
+    fx_parallel_for(host, tiles, fxi_reset_texture_tile, step);
+    step->report.resets = (size_t)fxi_total((const fxi_tally *)wavelet->tallies.data, tiles).sum;
+    return FX_OK;
+}
+
+/* ---- On the fine grid: velocity and advection ---- */
+
+/* Makes a fine tile's values 0 inside the colliders. */
+static void fxi_clear_solids(const fxi_wavelet_step *step, uint64_t key, const fxi_view *values, int count) {
+    const float h = step->wavelet->fine.cell_size;
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, step->wavelet->fine.cells);
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        const fxi_placed placed = fxi_place(&step->scene->colliders[c].region, step->dt);
+        if (!fxi_placed_may_touch(&placed, fxi_cells_bounds(tile, h))) continue;
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide3 p = fxi_row_positions(tile, h, 0.5f, i, j, k);
+            const fxi_ints inside = fxi_less(fxi_placed_distance(&placed, &p, 0, FXI_LANES, h), fxi_zero());
+            for (int n = 0; n < count; n++)
+                fxi_store(fxi_at(values[n], i, j, k),
+                          fxi_select(inside, fxi_zero(), fxi_get(values[n], i, j, k)));
+        }
+    }
+}
+
+/* The first octave has two samples of noise to a coarse cell, and the last no more than one to a fine cell. */
+static void fxi_add_octaves(const fx_wavelet *wavelet, uint64_t key, const fxi_view *guide,
+                            const fxi_view *velocity) {
+    const fx_cells part = fxi_tile_part(key, wavelet->fine.cells), whole = fxi_whole_tile();
+    FXI_EACH_VECTOR(part) {
+        fxi_wide amplitude = fxi_get(guide[3], i, j, k);
+        const uint32_t lanes = fxi_mask_bits(fxi_positive(amplitude));
+        const fxi_wide3 p =
+            fxi_carried(fxi_row_positions(fxi_tile_cells(key), wavelet->fine.cell_size, 0.5f, i, j, k),
+                        fxi_get3(guide, i, j, k), 1);
+        fxi_wide3 u = fxi_get3(velocity, i, j, k);
+        for (int samples = 2; samples <= wavelet->desc.upscale && lanes; samples *= 2) {
+            const fxi_wide3 noise =
+                fxi_wavelet_noise(wavelet->noise, &p, (float)samples / wavelet->desc.domain.cell_size, lanes);
+            u = fxi_w3(fxi_madd(u.x, noise.x, amplitude), fxi_madd(u.y, noise.y, amplitude),
+                       fxi_madd(u.z, noise.z, amplitude));
+            amplitude = fxi_scale(amplitude, FXI_KOLMOGOROV);
+        }
+        fxi_put3(velocity, &whole, i, j, k, u);
+    }
+}
+
+/* The noise at a cell's centre serves its three lower faces. */
+static void fxi_fine_velocity_tile(void *user, size_t tile, int worker) {
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    const fx_wavelet *wavelet = step->wavelet;
+    const fx_grid *fine = wavelet->grids[FXI_FINE_VELOCITY];
+    const uint64_t key = fine->tiles.keys[tile];
+    float *scratch = fxi_wavelet_scratch(step, worker);
+    fxi_view views[7];
+    for (int n = 0; n < 7; n++) {
+        views[n] = fxi_packed_tile(scratch + FXI_MAGNIFY_FLOATS, n);
+        fxi_magnify(n < 3 ? step->velocity : wavelet->grids[FXI_GUIDE], n < 3 ? n : n - 3, key,
+                    wavelet->fine.cell_size, n < 3 ? n : -1, scratch, views[n]);
+    }
+    fxi_clear_solids(step, key, &views[6], 1);
+    fxi_add_octaves(wavelet, key, views + 3, views);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(fine, axis));
+        FXI_EACH_VECTOR(part)
+            fxi_put(fxi_grid_tile(fine, axis, tile), &part, i, j, k, fxi_get(views[axis], i, j, k));
+    }
+}
+
+static void fxi_swap_grids(fx_grid **a, fx_grid **b) {
+    fx_grid *first = *a;
+    *a = *b;
+    *b = first;
+}
+
+static fx_status fxi_wavelet_advect(fxi_wavelet_step *step, fx_error *error) {
+    fx_wavelet *wavelet = step->wavelet;
+    const fx_wavelet_desc *desc = &wavelet->desc;
+    fx_grid *velocity = wavelet->grids[FXI_FINE_VELOCITY];
+    float speed = 0;
+    FXI_TRY(fxi_grid_retile(velocity, &wavelet->tiles, error));
+    for (int axis = 0; axis < 3; axis++)
+        fxi_grid_set_background(velocity, axis, step->velocity->desc.background[axis]);
+    fx_parallel_for(&desc->host, wavelet->tiles.count, fxi_fine_velocity_tile, step);
+    FXI_TRY(fxi_top_speed(&desc->host, &wavelet->advect->survey, velocity, &speed, error));
+    const int wanted = fxi_floor_cell(speed * step->dt / (desc->cfl * wavelet->fine.cell_size)) + 1,
+              substeps = fxi_mini(wanted, desc->max_substeps);
+    step->report.substeps = substeps;
+    step->report.substeps_capped = substeps < wanted;
+    for (int n = 0; n < substeps; n++) {
+        FXI_TRY(fxi_report_progress(&desc->host, (float)(n + 1) / (float)(substeps + 1), error));
+        for (int f = 0; f < desc->field_count; f++) {
+            if (n > 0) fxi_swap_grids(&wavelet->between[f], &wavelet->next[f]);
+            FXI_TRY(fxi_grid_retile(wavelet->next[f], &wavelet->tiles, error));
+            FXI_TRY(fxi_advect_tiles(wavelet->advect, n ? wavelet->between[f] : wavelet->now[f], velocity,
+                                     step->dt / (float)substeps, wavelet->next[f], error));
+        }
+    }
+    return FX_OK;
+}
+
+/* ---- Following the coarse fields ---- */
+
+static void fxi_shrink_tile(void *user, size_t tile, int worker) {
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    const fx_wavelet *wavelet = step->wavelet;
+    const fx_grid *shrunk = wavelet->grids[FXI_SHRUNK];
+    const fx_cells cells = fxi_tile_cells(shrunk->tiles.keys[tile]),
+                   part = fxi_tile_part(shrunk->tiles.keys[tile], shrunk->range);
+    const int32_t n = wavelet->desc.upscale, width = FXI_TILE_X * n;
+    float *rows = fxi_wavelet_scratch(step, worker), count = 1;
+    for (int axis = 0; axis < 3; axis++) count *= fxi_is_flat(&wavelet->fine, axis) ? 1 : (float)n;
+    FXI_EACH_ROW(part) {
+        const int32_t x = n * cells.lo[0], y = n * (cells.lo[1] + j), z = n * (cells.lo[2] + k);
+        fx_grid_read(wavelet->next[step->field], step->channel, fxi_cells(x, y, z, x + width, y + n, z + n),
+                     rows);
+        for (int32_t at = width; at < width * n * n; at += FXI_LANES)
+            fxi_store(rows + at % width, fxi_add(fxi_load(rows + at % width), fxi_load(rows + at)));
+        for (int32_t i = part.lo[0]; i < part.hi[0]; i++) {
+            float sum = 0;
+            for (int32_t at = n * i; at < n * (i + 1); at++) sum += rows[at];
+            *fxi_at(fxi_grid_tile(shrunk, 0, tile), i, j, k) = sum / count;
+        }
+    }
+}
+
+/* Where the fine field has too much, all of it is scaled down, which keeps its detail. Where it has too little,
+   the coarse field fills in. Values below 0 can only be shifted. */
+static void fxi_gains_tile(void *user, size_t tile, int worker) {
+    static const float binomial[3] = {0.375f, 0.25f, 0.0625f};
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    const fx_grid *gains = step->wavelet->grids[FXI_GAINS], *coarse = step->fields[step->field];
+    const uint64_t key = gains->tiles.keys[tile];
+    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), 2), part = fxi_tile_part(key, gains->range);
+    float *wants = fxi_wavelet_scratch(step, worker), *haves = wants + FXI_DEEP_HALO_FLOATS;
+    fx_grid_read(coarse, step->channel, box, wants);
+    fx_grid_read(step->wavelet->grids[FXI_SHRUNK], 0, box, haves);
+    fxi_filter_box(wants, box, binomial, 2, haves + FXI_DEEP_HALO_FLOATS);
+    fxi_filter_box(haves, box, binomial, 2, haves + FXI_DEEP_HALO_FLOATS);
+    FXI_EACH_CELL(part) {
+        const float want = *fxi_at(fxi_tile_in_box(wants, 2), i, j, k),
+                    have = *fxi_at(fxi_tile_in_box(haves, 2), i, j, k);
+        const float own = *fxi_at(fxi_grid_find(coarse, step->channel, key), i, j, k);
+        const bool signs = want < 0 || have < 0;
+        *fxi_at(fxi_grid_tile(gains, 0, tile), i, j, k) = signs || have <= want ? 0 : 1 - want / have;
+        *fxi_at(fxi_grid_tile(gains, 1, tile), i, j, k) = have == 0     ? own
+                                                          : signs       ? want - have
+                                                          : have < want ? own * (1 - have / want)
+                                                                        : 0;
+    }
+}
+
+static void fxi_apply_gains_tile(void *user, size_t tile, int worker) {
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    const fx_wavelet *wavelet = step->wavelet;
+    const uint64_t key = wavelet->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, wavelet->fine.cells);
+    const fxi_view values = fxi_grid_tile(wavelet->next[step->field], step->channel, tile);
+    float *scratch = fxi_wavelet_scratch(step, worker);
+    const fxi_view loss = fxi_packed_tile(scratch + FXI_MAGNIFY_FLOATS, 0),
+                   gain = fxi_packed_tile(scratch + FXI_MAGNIFY_FLOATS, 1);
+    fxi_magnify(wavelet->grids[FXI_GAINS], 0, key, wavelet->fine.cell_size, -1, scratch, loss);
+    fxi_magnify(wavelet->grids[FXI_GAINS], 1, key, wavelet->fine.cell_size, -1, scratch, gain);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide kept = fxi_sub(fxi_splat(1), fxi_get(loss, i, j, k));
+        fxi_put(values, &part, i, j, k, fxi_madd(fxi_get(gain, i, j, k), fxi_get(values, i, j, k), kept));
+    }
+}
+
+static void fxi_clear_solids_tile(void *user, size_t tile, int worker) {
+    const fxi_wavelet_step *step = (const fxi_wavelet_step *)user;
+    const fx_grid *field = step->wavelet->next[step->field];
+    fxi_view views[FX_CHANNEL_LIMIT];
+    (void)worker;
+    for (int channel = 0; channel < field->desc.channels; channel++)
+        views[channel] = fxi_grid_tile(field, channel, tile);
+    fxi_clear_solids(step, field->tiles.keys[tile], views, field->desc.channels);
+}
+
+static void fxi_wavelet_follow(fxi_wavelet_step *step) {
+    const fx_wavelet *wavelet = step->wavelet;
+    const fx_host *host = &wavelet->desc.host;
+    for (step->field = 0; step->field < wavelet->desc.field_count; step->field++) {
+        for (step->channel = 0; step->fields && step->channel < wavelet->desc.channels[step->field];
+             step->channel++) {
+            fx_parallel_for(host, wavelet->coarse_tiles.count, fxi_shrink_tile, step);
+            fx_parallel_for(host, wavelet->coarse_tiles.count, fxi_gains_tile, step);
+            fx_parallel_for(host, wavelet->tiles.count, fxi_apply_gains_tile, step);
+        }
+        if (step->scene->collider_count)
+            fx_parallel_for(host, wavelet->tiles.count, fxi_clear_solids_tile, step);
+    }
+}
+
+/* ---- The step ---- */
+
+static fx_status fxi_wavelet_choose_tiles(fxi_wavelet_step *step, fx_error *error) {
+    fx_wavelet *wavelet = step->wavelet;
+    const fx_wavelet_desc *desc = &wavelet->desc;
+    const fx_flow_step flow = {step->velocity, step->dt};
+    const float scatter =
+        desc->speed_strength + desc->strength * FXI_KOLMOGOROV / 4; /* typical of the noise */
+    wavelet->reach.count = 0;
+    for (int f = 0; f < desc->field_count; f++)
+        FXI_TRY(fxi_reach_add(&desc->host, &wavelet->reach, wavelet->now[f], error));
+    FXI_TRY(fxi_reach_carry(&desc->host, &wavelet->reach, &flow, scatter, error));
+    for (int f = 0; step->fields && f < desc->field_count; f++)
+        FXI_TRY(fxi_reach_add(&desc->host, &wavelet->reach, step->fields[f], error));
+    FXI_TRY(fxi_reach_tiles(&desc->host, &wavelet->reach, &wavelet->fine, wavelet->fine.cell_size,
+                            &wavelet->tiles, error));
+    fxi_keyset_clear(&wavelet->coarse_tiles);
+    for (size_t t = 0; t < wavelet->tiles.count; t++) {
+        const fx_cells cells = fxi_cells_clip(fxi_tile_cells(wavelet->tiles.keys[t]), wavelet->fine.cells);
+        const fx_bounds box =
+            fx_bounds_grow(fxi_cells_bounds(cells, wavelet->fine.cell_size), desc->domain.cell_size / 2);
+        FXI_TRY(
+            fxi_tiles_add(&desc->host, &wavelet->coarse_tiles, fx_domain_cells(&desc->domain, box), error));
+        step->report.cells += (size_t)fxi_cells_count(cells);
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_need_wavelet_field(fx_wavelet *wavelet, const fx_grid *field, int index,
+                                        fx_error *error) {
+    fxi_tally total;
+    FXI_TRY(fxi_need_grid("it", field, &wavelet->desc.domain, wavelet->desc.channels[index], false, error));
+    for (int channel = 0; channel < field->desc.channels; channel++)
+        FXI_TRY(fxi_need_range("its background", &field->desc.background[channel], 0, 0, error));
+    FXI_TRY(fxi_grid_measure(&wavelet->desc.host, &wavelet->advect->survey, field, &total, error));
+    return fxi_finite_double(&total.sum) ? FX_OK
+                                         : FXI_FAIL(error, FX_INVALID, "it holds a value that is not finite");
+}
+
+static fx_status fxi_need_wavelet_step(const fxi_wavelet_step *step, fx_error *error) {
+    fx_wavelet *wavelet = step->wavelet;
+    const fx_grid *velocity = step->velocity;
+    float speed;
+    FXI_NEED(wavelet);
+    FXI_NEED(velocity);
+    FXI_NEED_RANGE(step, dt, 0, FXI_HUGE);
+    FXI_TRY(fxi_need_grid("velocity", velocity, &wavelet->desc.domain, 3, velocity->desc.staggered, error));
+    for (int f = 0; step->fields && f < wavelet->desc.field_count; f++)
+        FXI_TRY(fxi_blame_item(fxi_need_wavelet_field(wavelet, step->fields[f], f, error), "fields",
+                               (size_t)f, error));
+    FXI_TRY(fxi_need_scene(step->scene, error));
+    return fxi_top_speed(&wavelet->desc.host, &wavelet->advect->survey, velocity, &speed, error);
+}
+
+FX_LINKAGE fx_status fx_wavelet_step(fx_wavelet *wavelet, const fx_grid *velocity,
+                                     const fx_grid *const *fields, const fx_scene *scene, float dt,
+                                     fx_wavelet_report *report, fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fxi_wavelet_step step = {wavelet, velocity, fields, scene ? scene : &empty, dt, 0, 0, {0, false, 0, 0}};
+    FXI_TRY(fxi_need_wavelet_step(&step, error));
+    FXI_TRY(fxi_scratch_reserve(&wavelet->desc.host, &wavelet->advect->scratch, FXI_ADVECT_SCRATCH, error));
+    FXI_TRY(fxi_wavelet_choose_tiles(&step, error));
+    FXI_TRY(fxi_wavelet_guide(&step, error));
+    FXI_TRY(fxi_wavelet_advect(&step, error));
+    fxi_wavelet_follow(&step);
+    fxi_swap_grids(&wavelet->grids[FXI_TEXTURE], &wavelet->grids[FXI_NEXT_TEXTURE]);
+    for (int f = 0; f < wavelet->desc.field_count; f++) fxi_swap_grids(&wavelet->now[f], &wavelet->next[f]);
+    if (report) *report = step.report;
+    return FX_OK;
+}
+
+/* ---- Making and saving ---- */
+
+FX_LINKAGE fx_wavelet_desc fx_wavelet_defaults(void) {
+    fx_wavelet_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.upscale = 2;
+    desc.field_count = 1;
+    for (int f = 0; f < FX_FIELD_LIMIT; f++) desc.channels[f] = 1;
+    desc.strength = 2;
+    desc.cfl = 5;
+    desc.max_substeps = 8;
+    return desc;
+}
+
+static fx_status fxi_need_wavelet_desc(const fx_wavelet_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_wavelet_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_COUNT(desc, upscale, 1, 16);
+    FXI_NEED_COUNT(desc, field_count, 1, FX_FIELD_LIMIT);
+    for (int f = 0; f < desc->field_count; f++) FXI_NEED_COUNT(desc, channels[f], 1, FX_CHANNEL_LIMIT);
+    FXI_NEED_RANGE(desc, strength, 0, 1000);
+    FXI_NEED_RANGE(desc, speed_strength, 0, 1000);
+    FXI_NEED_POSITIVE(desc, cfl);
+    FXI_NEED_COUNT(desc, max_substeps, 1, 1e4);
+    return FX_OK;
+}
+
+/* The same space in cells that are `factor` times smaller, as far as the lattice goes. 2D stays 2D. */
+FXI_PRIVATE fx_domain fxi_domain_refined(const fx_domain *domain, int factor) {
+    fx_domain fine = *domain;
+    fine.cell_size /= (float)factor;
+    for (int axis = 0; axis < 3; axis++) {
+        fine.cells.lo[axis] = fxi_maxi(domain->cells.lo[axis] * factor, -FX_CELL_LIMIT);
+        fine.cells.hi[axis] = fxi_is_flat(domain, axis)
+                                  ? fine.cells.lo[axis] + 1
+                                  : fxi_mini(domain->cells.hi[axis] * factor, FX_CELL_LIMIT);
+    }
+    return fine;
+}
+
+static fx_status fxi_wavelet_build(fx_wavelet *wavelet, fx_error *error) {
+    const fx_wavelet_desc *desc = &wavelet->desc;
+    const int channels[FXI_WAVELET_GRIDS] = {3, 3, 4, 1, 2, 3};
+    fx_advect_desc stage = fx_advect_defaults();
+    stage.host = desc->host;
+    wavelet->fine = fxi_domain_refined(&desc->domain, desc->upscale);
+    FXI_TRY(fx_advect_create(&stage, &wavelet->advect, error));
+    for (int g = 0; g < FXI_WAVELET_GRIDS; g++) {
+        const bool is_fine = g == FXI_FINE_VELOCITY;
+        FXI_TRY(fxi_grid_create_sparse(&desc->host, is_fine ? &wavelet->fine : &desc->domain, channels[g],
+                                       is_fine, 0, &wavelet->grids[g], error));
+    }
+    for (int f = 0; f < desc->field_count; f++) {
+        fx_grid **grids[] = {&wavelet->now[f], &wavelet->next[f], &wavelet->between[f]};
+        for (int g = 0; g < 3; g++)
+            FXI_TRY(fxi_grid_create_sparse(&desc->host, &wavelet->fine, desc->channels[f], false, 0, grids[g],
+                                           error));
+    }
+    return fxi_wavelet_make_noise(wavelet, error);
+}
+
+FX_LINKAGE fx_status fx_wavelet_create(const fx_wavelet_desc *desc, fx_wavelet **wavelet, fx_error *error) {
+    FXI_NEED(wavelet);
+    *wavelet = NULL;
+    FXI_TRY(fxi_need_wavelet_desc(desc, error));
+    fx_wavelet *made;
+    FXI_NEW(&desc->host, made, fx_wavelet, 1);
+    made->desc = *desc;
+    const fx_status status = fxi_wavelet_build(made, error);
+    if (status == FX_OK) *wavelet = made;
+    if (status != FX_OK) fx_wavelet_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_wavelet_destroy(fx_wavelet *wavelet) {
+    if (!wavelet) return;
+    const fx_host *host = &wavelet->desc.host;
+    for (int g = 0; g < FXI_WAVELET_GRIDS; g++) fx_grid_destroy(wavelet->grids[g]);
+    for (int f = 0; f < FX_FIELD_LIMIT; f++) {
+        fx_grid_destroy(wavelet->now[f]);
+        fx_grid_destroy(wavelet->next[f]);
+        fx_grid_destroy(wavelet->between[f]);
+    }
+    fx_advect_destroy(wavelet->advect);
+    fxi_reach_free(host, &wavelet->reach);
+    fxi_keyset_free(host, &wavelet->tiles);
+    fxi_keyset_free(host, &wavelet->coarse_tiles);
+    fxi_buffer_free(host, &wavelet->tallies);
+    fxi_release(host, wavelet->noise);
+    fxi_release(host, wavelet);
+}
+
+FX_LINKAGE const fx_grid *fx_wavelet_field(const fx_wavelet *wavelet, int index) {
+    return wavelet && index >= 0 && index < wavelet->desc.field_count ? wavelet->now[index] : NULL;
+}
+
+FX_LINKAGE const fx_grid *fx_wavelet_velocity(const fx_wavelet *wavelet) {
+    return wavelet ? wavelet->grids[FXI_FINE_VELOCITY] : NULL;
+}
+
+#define FXI_WAVELET_FORMAT 1
+
+/* Loading makes *wavelet, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_wavelet(fxi_archive *archive, fx_wavelet **wavelet) {
+    fx_wavelet_desc desc = archive->loading ? fx_wavelet_defaults() : (*wavelet)->desc;
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc.domain);
+    FXI_ARCHIVE_SMALL(archive, int, desc.upscale, INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, int, desc.max_substeps, INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, int, desc.field_count, FX_FIELD_LIMIT);
+    for (int f = 0; f < desc.field_count; f++)
+        FXI_ARCHIVE_SMALL(archive, int, desc.channels[f], FX_CHANNEL_LIMIT);
+    FXI_ARCHIVE_32(archive, desc.strength);
+    FXI_ARCHIVE_32(archive, desc.speed_strength);
+    FXI_ARCHIVE_32(archive, desc.seed);
+    FXI_ARCHIVE_32(archive, desc.cfl);
+    FXI_TRY(archive->status);
+    desc.host = archive->host;
+    if (archive->loading) FXI_TRY(fx_wavelet_create(&desc, wavelet, archive->error));
+    for (int f = 0; f < desc.field_count; f++) FXI_TRY(fxi_archive_cells(archive, (*wavelet)->now[f]));
+    return fxi_archive_cells(archive, (*wavelet)->grids[FXI_TEXTURE]);
+}
+
+FX_LINKAGE fx_status fx_wavelet_save(const fx_wavelet *wavelet, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(wavelet);
+    fxi_archive archive;
+    fx_wavelet *saved = (fx_wavelet *)wavelet;
+    FXI_TRY(
+        fxi_archive_open(&archive, stream, false, "WAVL", FXI_WAVELET_FORMAT, &wavelet->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_wavelet(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *host, fx_wavelet **wavelet,
+                                     fx_error *error) {
+    FXI_NEED(wavelet);
+    *wavelet = NULL;
+    fxi_archive archive;
+    fx_wavelet *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "WAVL", FXI_WAVELET_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_wavelet(&archive, &loaded));
+    if (status == FX_OK) *wavelet = loaded;
+    if (status != FX_OK) fx_wavelet_destroy(loaded);
     return status;
 }
 

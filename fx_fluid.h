@@ -397,10 +397,6 @@ typedef struct fxi_grid_parcel {
     fx_grid *grid;
 } fxi_grid_parcel;
 
-FXI_INLINE fxi_view fxi_packed_tile(float *floats, int channel) {
-    return fxi_view_of(floats + channel * FXI_TILE_CELLS, FXI_TILE_X, FXI_TILE_PLANE);
-}
-
 static void fxi_pack_tile(void *user, uint64_t key, int upper, float *floats) {
     const fx_grid *grid = ((const fxi_grid_parcel *)user)->grid;
     (void)upper;
@@ -2829,10 +2825,6 @@ static fx_status fxi_gas_burn(fxi_substep *step, fx_error *error) {
 }
 
 /* ---- Forces ---- */
-
-FXI_KERNEL fxi_wide3 fxi_get3(const fxi_view *views, int32_t i, int32_t j, int32_t k) {
-    return fxi_w3(fxi_get(views[0], i, j, k), fxi_get(views[1], i, j, k), fxi_get(views[2], i, j, k));
-}
 
 /* Adds `scale` times v to three channels. */
 FXI_KERNEL void fxi_push(const fxi_view *views, const fx_cells *part, int32_t i, int32_t j, int32_t k,

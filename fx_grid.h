@@ -1290,15 +1290,6 @@ FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return FXI_X8
 FXI_KERNEL fxi_wide fxi_madd(fxi_wide a, fxi_wide b, fxi_wide c) { return fxi_add(a, fxi_mul(b, c)); }
 #endif
 
-/* Each lane reads from[its index]. */
-#if defined(FXI_X86) && FXI_LANES == 16
-FXI_KERNEL fxi_wide fxi_gather(const float *from, fxi_ints n) { return _mm512_i32gather_ps((__m512i)n, from, 4); }
-#elif defined(FXI_X86) && FXI_LANES == 8
-FXI_KERNEL fxi_wide fxi_gather(const float *from, fxi_ints n) { return _mm256_i32gather_ps(from, (__m256i)n, 4); }
-#else
-FXI_BY_LANE(fxi_wide, fxi_gather, (const float *from, fxi_ints n), from[FXI_LANE(n, l)])
-#endif
-
 FXI_KERNEL fxi_wide fxi_scale(fxi_wide a, float s) { return fxi_mul(a, fxi_splat(s)); }
 FXI_KERNEL fxi_wide fxi_offset(fxi_wide a, float s) { return fxi_add(a, fxi_splat(s)); }
 FXI_KERNEL fxi_wide fxi_lerp(fxi_wide a, fxi_wide b, fxi_wide t) { return fxi_madd(a, fxi_sub(b, a), t); }
@@ -2550,29 +2541,44 @@ FXI_INLINE fx_cells fxi_sampling_limits(const fx_grid *grid, int channel) {
     return limits;
 }
 
-/* The eight cells from `first` to first + (1, 1, 1), x fastest. */
-FXI_PRIVATE void fxi_grid_corners(const fx_grid *grid, int channel, const int32_t *first, float *corners) {
+/* The eight cells from `first` to first + (1, 1, 1), x fastest, for each of `count` channels in turn. Only a
+   step across a tile's side needs another lookup. */
+FXI_KERNEL void fxi_grid_corners(const fx_grid *grid, int channel, int count, const int32_t *first,
+                                 float *corners) {
     const int32_t i = first[0] & (FXI_TILE_X - 1), j = first[1] & (FXI_TILE_Y - 1),
                   k = first[2] & (FXI_TILE_Z - 1);
-    if (i + 1 < FXI_TILE_X && j + 1 < FXI_TILE_Y && k + 1 < FXI_TILE_Z) {
-        const uint64_t key =
-            fxi_key(fxi_tile_of(first[0], 0), fxi_tile_of(first[1], 1), fxi_tile_of(first[2], 2));
-        const fxi_view tile = fxi_grid_find(grid, channel, key);
-        for (int c = 0; c < 4; c++)
-            memcpy(corners + 2 * c, fxi_at(tile, i, j + (c & 1), k + (c >> 1)), 2 * sizeof(float));
+    const int crossed = (i + 1 == FXI_TILE_X) | (j + 1 == FXI_TILE_Y) << 1 | (k + 1 == FXI_TILE_Z) << 2;
+    const uint64_t key =
+        fxi_key(fxi_tile_of(first[0], 0), fxi_tile_of(first[1], 1), fxi_tile_of(first[2], 2));
+    if (!crossed) {
+        const uint32_t tile = fxi_keyset_find(&grid->tiles, key);
+        for (int n = 0; n < count; n++) {
+            const fxi_view view = fxi_grid_tile(grid, channel + n, tile);
+            for (int c = 0; c < 4; c++)
+                memcpy(corners + 8 * n + 2 * c, fxi_at(view, i, j + (c & 1), k + (c >> 1)),
+                       2 * sizeof(float));
+        }
         return;
     }
+    uint32_t tiles[8];
     for (int c = 0; c < 8; c++) {
-        corners[c] =
-            fx_grid_get(grid, channel, first[0] + (c & 1), first[1] + (c >> 1 & 1), first[2] + (c >> 2));
+        const int x = c & 1, y = c >> 1 & 1, z = c >> 2;
+        tiles[c] = c & ~crossed
+                       ? tiles[c & crossed]
+                       : fxi_keyset_find(&grid->tiles,
+                                         fxi_key_step(fxi_key_step(fxi_key_step(key, 0, x), 1, y), 2, z));
+        for (int n = 0; n < count; n++)
+            corners[8 * n + c] =
+                *fxi_at(fxi_grid_tile(grid, channel + n, tiles[c]), (i + x) & (FXI_TILE_X - 1),
+                        (j + y) & (FXI_TILE_Y - 1), (k + z) & (FXI_TILE_Z - 1));
     }
 }
 
-FX_LINKAGE float fx_grid_sample(const fx_grid *grid, int channel, fx_vec3 p) {
-    if (channel < 0 || channel >= grid->desc.channels) return 0;
+/* Interpolates `count` channels that share their samples' places, from `channel` on. */
+FXI_KERNEL void fxi_grid_sample(const fx_grid *grid, int channel, int count, fx_vec3 p, float *values) {
     const fx_cells limits = fxi_sampling_limits(grid, channel);
     int32_t first[3];
-    float t[3], v[8];
+    float t[3], corners[8 * FX_CHANNEL_LIMIT];
     for (int axis = 0; axis < 3; axis++) {
         float index = fx_v3_at(p, axis) / grid->desc.domain.cell_size -
                       (grid->desc.staggered && axis == channel ? 0 : 0.5f);
@@ -2580,13 +2586,24 @@ FX_LINKAGE float fx_grid_sample(const fx_grid *grid, int channel, fx_vec3 p) {
         first[axis] = fxi_floor_cell(index);
         t[axis] = index - (float)first[axis];
     }
-    fxi_grid_corners(grid, channel, first, v);
-    return fx_lerpf(fx_lerpf(fx_lerpf(v[0], v[1], t[0]), fx_lerpf(v[2], v[3], t[0]), t[1]),
-                    fx_lerpf(fx_lerpf(v[4], v[5], t[0]), fx_lerpf(v[6], v[7], t[0]), t[1]), t[2]);
+    fxi_grid_corners(grid, channel, count, first, corners);
+    for (const float *v = corners; count-- > 0; v += 8)
+        *values++ = fx_lerpf(fx_lerpf(fx_lerpf(v[0], v[1], t[0]), fx_lerpf(v[2], v[3], t[0]), t[1]),
+                             fx_lerpf(fx_lerpf(v[4], v[5], t[0]), fx_lerpf(v[6], v[7], t[0]), t[1]), t[2]);
+}
+
+FX_LINKAGE float fx_grid_sample(const fx_grid *grid, int channel, fx_vec3 p) {
+    float value = 0;
+    if (channel >= 0 && channel < grid->desc.channels) fxi_grid_sample(grid, channel, 1, p, &value);
+    return value;
 }
 
 FX_LINKAGE fx_vec3 fx_grid_sample_vector(const fx_grid *grid, fx_vec3 p) {
-    return fx_v3(fx_grid_sample(grid, 0, p), fx_grid_sample(grid, 1, p), fx_grid_sample(grid, 2, p));
+    if (grid->desc.staggered || grid->desc.channels < 3)
+        return fx_v3(fx_grid_sample(grid, 0, p), fx_grid_sample(grid, 1, p), fx_grid_sample(grid, 2, p));
+    float v[3];
+    fxi_grid_sample(grid, 0, 3, p, v);
+    return fx_v3(v[0], v[1], v[2]);
 }
 
 /* ---- Surveys ---- */

@@ -114,7 +114,7 @@ static void set_gas(const world *world, fx_gas_desc *desc) {
     desc->host = world->host;
     desc->extent = FX_GAS_TILES;
     desc->margin = (float)keys->margin * desc->domain.cell_size;
-    desc->advection = keys->advection ? FX_MACCORMACK : FX_SEMI_LAGRANGIAN;
+    desc->advection = keys->advection ? FX_GAS_MACCORMACK : FX_GAS_SEMI_LAGRANGIAN;
     desc->buoyancy = (float)keys->buoyancy;
     desc->weight = (float)keys->weight;
     desc->cooling = (float)keys->cooling;

@@ -22,6 +22,8 @@ void *bench_allocate(size_t count, size_t size);
 /* n is 0 for the scene's own size. */
 void bench_poisson(int n, const fx_host *host);
 void bench_plume(int n, const fx_host *host);
+void bench_turbulence(int n, const fx_host *host);
+void bench_selma(int n, const fx_host *host);
 void bench_sdf(int n, const fx_host *host);
 
 #endif

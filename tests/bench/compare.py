@@ -14,6 +14,7 @@ PEER = Path(__file__).parent / "peers" / "peer"
 QUALITY = {
     "poisson": ["iterations", "reduction", "kinetic_energy"],
     "plume": ["iterations", "max_div", "total_density", "centre_height", "kinetic_energy"],
+    "turbulence": ["total_density", "centre_height", "smoke_fraction", "rms_added"],
     "sdf": ["inside_voxels", "max_error_voxels"],
 }
 

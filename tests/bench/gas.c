@@ -172,10 +172,9 @@ static void refill_source(int n, fx_grid *density) {
     free(row);
 }
 
-void bench_plume(int n, const fx_host *host) {
-    n = n ? n : 128;
-    const int steps = 12;
-    const double resident = bench_memory("VmRSS");
+enum { PLUME_STEPS = 12 };
+
+static fx_gas *run_plume(int n, const fx_host *host, bench_clock *time, int *iterations) {
     fx_gas_desc desc = fx_gas_defaults();
     desc.domain = gas_box(n);
     desc.host = *host;
@@ -191,17 +190,24 @@ void bench_plume(int n, const fx_host *host) {
 
     fx_gas *gas;
     fx_gas_report report;
-    bench_clock time = {0, 0};
-    int iterations = 0;
     bench_check(fx_gas_create(&desc, &gas, &bench_error));
-    for (int step = 0; step < steps; step++) {
+    for (int step = 0; step < PLUME_STEPS; step++) {
         const bench_clock start = bench_now();
         refill_source(n, fx_gas_field(gas, "density"));
         bench_check(fx_gas_step(gas, &scene, 1.0f / 20, &report, &bench_error));
-        bench_add(&time, start);
-        iterations += report.iterations;
+        bench_add(time, start);
+        *iterations += report.iterations;
     }
+    return gas;
+}
 
+void bench_plume(int n, const fx_host *host) {
+    n = n ? n : 128;
+    const int steps = PLUME_STEPS;
+    const double resident = bench_memory("VmRSS");
+    bench_clock time = {0, 0};
+    int iterations = 0;
+    fx_gas *gas = run_plume(n, host, &time, &iterations);
     print_run("plume", n, host, time, steps, bench_memory("VmHWM") - resident);
     const fx_grid *velocity = fx_gas_field(gas, "velocity");
     const sums smoke = sum_channel(fx_gas_field(gas, "density"), 0);
@@ -210,5 +216,118 @@ void bench_plume(int n, const fx_host *host) {
            (double)iterations / steps, smoke.values / pow(n, 3), smoke.visible / pow(n, 3),
            smoke.moment / smoke.values / n, max_divergence(n, velocity, fx_gas_field(gas, "open")),
            kinetic_energy(n, velocity));
+    fx_gas_destroy(gas);
+}
+
+static fx_wavelet *refine(fx_gas *gas, const fx_grid *density, float speed_strength) {
+    fx_wavelet_desc desc = fx_wavelet_defaults();
+    desc.domain = fx_gas_describe(gas).domain;
+    desc.host = fx_gas_describe(gas).host;
+    desc.upscale = 4;
+    desc.strength = 0;
+    desc.speed_strength = speed_strength;
+    desc.max_substeps = 1;
+    fx_wavelet *wavelet;
+    bench_check(fx_wavelet_create(&desc, &wavelet, &bench_error));
+    bench_check(
+        fx_wavelet_step(wavelet, fx_gas_field(gas, "velocity"), &density, NULL, 0, NULL, &bench_error));
+    return wavelet;
+}
+
+/* Noise is made only near smoke, so this fills the box with smoke, and compares with and without. */
+static double rms_added(int n, fx_gas *gas) {
+    fx_grid *density = fx_gas_field(gas, "density");
+    float *row = bench_allocate(8 * (size_t)n, sizeof *row), *plain_row = row + 4 * n;
+    for (int i = 0; i < n; i++) row[i] = 1;
+    for (int at = 0; at < n * n; at++)
+        bench_check(fx_grid_write(density, 0, (fx_cells){{0, at % n, at / n}, {n, at % n + 1, at / n + 1}},
+                                  row, &bench_error));
+    fx_wavelet *noisy = refine(gas, density, 0.5f), *plain = refine(gas, density, 0);
+    double sum = 0;
+    for (int at = 0; at < 3 * 16 * n * n; at++) {
+        const int j = at / 3 % (4 * n), k = at / 3 / (4 * n);
+        const fx_cells cells = {{0, j, k}, {4 * n, j + 1, k + 1}};
+        fx_grid_read(fx_wavelet_velocity(noisy), at % 3, cells, row);
+        fx_grid_read(fx_wavelet_velocity(plain), at % 3, cells, plain_row);
+        for (int i = 0; i < 4 * n; i++) sum += pow(row[i] - plain_row[i], 2);
+    }
+    fx_wavelet_destroy(noisy);
+    fx_wavelet_destroy(plain);
+    free(row);
+    return sqrt(sum / pow(4 * n, 3));
+}
+
+void bench_turbulence(int n, const fx_host *host) {
+    n = n ? n : 64;
+    const double resident = bench_memory("VmRSS");
+    bench_clock untimed = {0, 0}, time = {0, 0};
+    int iterations = 0;
+    fx_gas *gas = run_plume(n, host, &untimed, &iterations);
+    fx_wavelet *wavelet = refine(gas, fx_gas_field(gas, "density"), 0.5f);
+    const bench_clock start = bench_now();
+    bench_check(
+        fx_wavelet_step(wavelet, fx_gas_field(gas, "velocity"), NULL, NULL, 1.0f / 20, NULL, &bench_error));
+    bench_add(&time, start);
+
+    print_run("turbulence", n, host, time, 1, bench_memory("VmHWM") - resident);
+    const sums smoke = sum_channel(fx_wavelet_field(wavelet, 0), 0);
+    fx_wavelet_destroy(wavelet);
+    printf(",\"total_density\":%.5g,\"smoke_fraction\":%.5g,\"centre_height\":%.5g,\"rms_added\":%.5g}\n",
+           smoke.values / pow(4 * n, 3), smoke.visible / pow(4 * n, 3), smoke.moment / smoke.values / (4 * n),
+           rms_added(n, gas));
+    fx_gas_destroy(gas);
+}
+
+/* Seconds a point, at the best of five goes over a lattice of points. SELMA if it is given, or else gridless. */
+static double sample_cost(const fx_selma *selma, const fx_grid *field, const fx_flow_step *steps,
+                          size_t step_count) {
+    enum { SIDE = 32, POINTS = SIDE * SIDE * SIDE };
+    static fx_vec3 points[POINTS];
+    static float values[POINTS];
+    const fx_domain lattice = gas_box(SIDE);
+    double best = FX_FAR;
+    for (int at = 0; at < POINTS; at++)
+        points[at] = fx_domain_centre(&lattice, at % SIDE, at / SIDE % SIDE, at / SIDE / SIDE);
+    for (int go = 0; go < 5; go++) {
+        bench_clock time = {0, 0}, start = bench_now();
+        if (selma) fx_selma_sample(selma, points, POINTS, values);
+        if (!selma)
+            bench_check(fx_gridless_sample(field, steps, step_count, points, POINTS, values, &bench_error));
+        bench_add(&time, start);
+        best = fmin(best, time.wall / POINTS);
+    }
+    return best;
+}
+
+/* It has no peer. The plume's smoke goes on through the plume's last velocity. */
+void bench_selma(int n, const fx_host *host) {
+    n = n ? n : 48;
+    bench_clock untimed = {0, 0};
+    int iterations = 0, bakes = 0;
+    fx_gas *gas = run_plume(n, host, &untimed, &iterations);
+    fx_selma_desc desc = fx_selma_defaults();
+    desc.domain = fx_gas_describe(gas).domain;
+    desc.field = fx_gas_field(gas, "density");
+    desc.host = *host;
+    fx_selma *selma;
+    fx_flow_step steps[100];
+    fx_grid *still = face_grid(n, 0, host); /* lets a fade end, and moves nothing */
+    double fading = 0;
+    bench_check(fx_selma_create(&desc, &selma, &bench_error));
+    printf("{\"scene\":\"selma\",\"peer\":\"fx\"");
+    for (size_t step = 1; step <= 100; step++) {
+        fx_selma_report report;
+        steps[step - 1] = (fx_flow_step){fx_gas_field(gas, "velocity"), 1.0f / 48};
+        bench_check(fx_selma_step(selma, steps[0].velocity, steps[0].dt, &report, &bench_error));
+        bakes += report.baked;
+        if (report.baked) fading = sample_cost(selma, NULL, NULL, 0);
+        if (step != 4 && step != 100) continue;
+        bench_check(fx_selma_step(selma, still, desc.fade, NULL, &bench_error));
+        printf(",\"selma_seconds_%zu\":%.3g,\"gridless_seconds_%zu\":%.3g", step,
+               sample_cost(selma, NULL, NULL, 0), step, sample_cost(NULL, desc.field, steps, step));
+    }
+    printf(",\"bakes\":%d,\"selma_seconds_fading\":%.3g}\n", bakes, fading);
+    fx_grid_destroy(still);
+    fx_selma_destroy(selma);
     fx_gas_destroy(gas);
 }

@@ -19,7 +19,7 @@ static float slotted_disc(fx_vec3 p) {
 }
 
 /* Zalesak's disc goes a quarter of the way round, so that (x, y) came from (y, 100 - x). */
-TEST(gridless, "effect/gridless") {
+TEST(gridless, "effect/gridless/keeps-a-slotted-disc") {
     enum { STEPS = 40 };
     const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(100, 100, 0), 1);
     fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0), *disc = kit_grid(domain, FX_SPARSE, 1, 0),
@@ -66,6 +66,88 @@ TEST(gridless, "effect/gridless") {
     fx_grid_destroy(velocity);
     fx_grid_destroy(disc);
     fx_grid_destroy(blurred);
+}
+
+static fx_grid *centred_grid(float cell_size, int channels) {
+    fx_grid_desc desc = fx_grid_defaults();
+    desc.domain = fx_domain_unbounded(cell_size);
+    desc.channels = channels;
+    fx_grid *grid;
+    CHECK_OK(fx_grid_create(&desc, &grid, &test_error));
+    return grid;
+}
+
+/* A cube of colour, and swirls round it. */
+static void make_swirled_cube(fx_grid **colour, fx_grid **velocity) {
+    const fx_cells cube = {{0, 0, 0}, {10, 10, 10}};
+    fx_swirl swirls = fx_swirl_defaults();
+    swirls.size = 0.3f;
+    swirls.reach = 0.6f;
+    *colour = centred_grid(0.1f, 3);
+    *velocity = centred_grid(0.1f, 3);
+    EACH_CELL(cube) kit_set(*colour, (i + j + k) % 3, i, j, k, 1);
+    CHECK_OK(fx_swirl_fill(&swirls, *colour, *velocity, &test_error));
+}
+
+/* The mean difference from fx_gridless_sample, also at cells that the render chose not to store. */
+static double render_miss(const fx_grid *colour, const fx_grid *velocity, float map_cell_size) {
+    const fx_flow_step steps[] = {{velocity, 0.04f}, {velocity, 0.03f}, {velocity, 0.05f}};
+    fx_gridless_desc desc = fx_gridless_defaults();
+    desc.steps = steps;
+    desc.step_count = 3;
+    desc.map_cell_size = map_cell_size;
+    fx_grid *fine = centred_grid(0.04f, 3);
+    CHECK_OK(fx_gridless_render(&desc, &colour, &fine, 1, &test_error));
+    CHECK_FAILS(fx_gridless_render(&desc, &velocity, (fx_grid **)&velocity, 1, &test_error), "another grid");
+    const fx_cells slab = {{-12, -12, 10}, {37, 37, 16}};
+    double miss = 0, total = 0;
+    EACH_CELL(slab) {
+        const fx_vec3 p = kit_position(fine, 0, i, j, k);
+        float values[3];
+        CHECK_OK(fx_gridless_sample(colour, steps, 3, &p, 1, values, &test_error));
+        for (int c = 0; c < 3; c++) miss += fabsf(fx_grid_get(fine, c, i, j, k) - values[c]);
+        total += values[0] + values[1] + values[2];
+    }
+    fx_grid_destroy(fine);
+    return miss / total;
+}
+
+TEST(gridless_render, "effect/gridless/into-a-finer-grid") {
+    fx_grid *colour, *velocity;
+    make_swirled_cube(&colour, &velocity);
+    const double traced = render_miss(colour, velocity, 0), mapped = render_miss(colour, velocity, 0.04f);
+    test_note("difference from single samples: %.1e traced, %.1e through a map", traced, mapped);
+    CHECK(traced < 1e-4 && mapped < 0.1 && mapped > traced);
+    fx_grid_destroy(colour);
+    fx_grid_destroy(velocity);
+}
+
+TEST(swirls, "effect/gridless/swirls-have-the-asked-speed-and-no-divergence") {
+    fx_grid *field = centred_grid(4, 1), *velocity = centred_grid(0.1f, 3);
+    fx_swirl swirls = fx_swirl_defaults();
+    swirls.size = 0.39f; /* one octave */
+    swirls.speed = 3;
+    kit_set(field, 0, 0, 0, 0, 1);
+    CHECK_OK(fx_swirl_fill(&swirls, field, velocity, &test_error));
+    const fx_cells box = {{0, 0, 0}, {40, 40, 40}};
+    double speed = 0, divergence = 0, shear = 0;
+    EACH_CELL(box) {
+        float out = 0;
+        for (int a = 0; a < 3; a++) {
+            const float change = fx_grid_get(velocity, a, i + (a == 0), j + (a == 1), k + (a == 2)) -
+                                 fx_grid_get(velocity, a, i - (a == 0), j - (a == 1), k - (a == 2));
+            out += change;
+            shear += change * change;
+            speed += pow(fx_grid_get(velocity, a, i, j, k), 2);
+        }
+        divergence += out * out;
+    }
+    test_note("%.2f m/s; divergence is %.2f of the stretching", sqrt(speed / 64000),
+              sqrt(divergence / shear));
+    CHECK_NEAR(sqrt(speed / 64000), 3, 0.15);
+    CHECK_BELOW(sqrt(divergence / shear), 0.35);
+    fx_grid_destroy(field);
+    fx_grid_destroy(velocity);
 }
 
 /* LeVeque's deformation, without its factor of cos(pi t / 3). */
