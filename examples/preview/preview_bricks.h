@@ -8,8 +8,10 @@ B-splines: unlike trilinear ones they have no creases, so cells do not show even
 
 #include "preview_math.h"
 
-#define PVI_BRICK 8                 /* cells along a side */
-#define PVI_PADDED (PVI_BRICK + 2)  /* and with the border */
+#define PVI_BRICK 8                /* cells along a side */
+#define PVI_PADDED (PVI_BRICK + 2) /* and with the border */
+#define PVI_BRICK_VALUES (PVI_PADDED * PVI_PADDED * PVI_PADDED)
+#define PVI_HOTTEST 1e4f            /* K above the air */
 #define PVI_SKY_NODES 4             /* along a side, from face to face */
 #define PVI_BRICK_LIMIT 2000000     /* in one volume: a billion cells */
 #define PVI_TABLE_LIMIT 500000000.0 /* bricks in the box round one volume */
@@ -17,9 +19,14 @@ B-splines: unlike trilinear ones they have no creases, so cells do not show even
 #define PVI_CLEAR 2e-4f /* optical depth across a brick that is too little to see */
 
 typedef struct pvi_brick {
-    float extinction[PVI_PADDED * PVI_PADDED * PVI_PADDED + 1]; /* 1/m; a quad reads one past the end */
-    float sky[PVI_SKY_NODES * PVI_SKY_NODES * PVI_SKY_NODES];   /* the share of sky light that arrives */
+    float extinction[PVI_BRICK_VALUES + 1];                   /* 1/m; a quad reads one past the end */
+    float sky[PVI_SKY_NODES * PVI_SKY_NODES * PVI_SKY_NODES]; /* the share of sky light that arrives */
 } pvi_brick;
+
+/* One more field of a brick. These are kept apart, so that plain smoke does not pay for them. */
+typedef struct pvi_layer {
+    float values[PVI_BRICK_VALUES + 1];
+} pvi_layer;
 
 typedef struct pvi_slot {
     int32_t at[3]; /* bricks from the table's corner */
@@ -35,6 +42,9 @@ typedef struct pvi_cloud {
     io_bytes slots;               /* a pvi_slot for each brick */
     pvi_brick *bricks;
     size_t brick_count;
+    pvi_layer *heat; /* K above the air, one a brick; NULL if nothing glows */
+    pvi_layer
+        *tint; /* three a brick, or NULL. It is times the extinction, so clear air's does not bleed in. */
 } pvi_cloud;
 
 typedef struct pvi_clouds {
@@ -85,8 +95,34 @@ static void pvi_claim_bricks(pvi_cloud *cloud, fx_bounds cells) {
     }
 }
 
+/* False if none of it glows. */
+static bool pvi_fill_heat(const preview_volume *volume, fx_cells cells, pvi_layer *heat) {
+    fx_grid_read(volume->temperature, 0, cells, heat->values);
+    int hot = 0;
+    for (int i = 0; i < PVI_BRICK_VALUES; i++) {
+        heat->values[i] = fx_clampf(heat->values[i], 0, PVI_HOTTEST);
+        hot += heat->values[i] > PVI_DARK_HEAT;
+    }
+    heat->values[PVI_BRICK_VALUES] = 0;
+    return hot > 0;
+}
+
+static void pvi_fill_tint(const preview_volume *volume, fx_cells cells, const float *extinction,
+                          pvi_layer tint[3]) {
+    const float *blank = fx_grid_describe(volume->tint)->background;
+    for (int channel = 0; channel < 3; channel++) {
+        fx_grid_read(volume->tint, channel, cells, tint[channel].values);
+        tint[channel].values[PVI_BRICK_VALUES] = 0;
+    }
+    for (int i = 0; i < PVI_BRICK_VALUES; i++) {
+        fx_vec3 colour = fx_v3(tint[0].values[i], tint[1].values[i], tint[2].values[i]);
+        if (colour.x == blank[0] && colour.y == blank[1] && colour.z == blank[2]) colour = volume->colour;
+        colour = fx_v3_scale(pvi_saturate(colour), extinction[i]);
+        for (int channel = 0; channel < 3; channel++) tint[channel].values[i] = fx_v3_at(colour, channel);
+    }
+}
+
 static void pvi_fill_brick(void *job, size_t brick, int worker) {
-    enum { COUNT = PVI_PADDED * PVI_PADDED * PVI_PADDED };
     pvi_cloud *cloud = (pvi_cloud *)job;
     const int32_t *at = pvi_brick_place(cloud, brick);
     (void)worker;
@@ -100,17 +136,30 @@ static void pvi_fill_brick(void *job, size_t brick, int worker) {
     float scale = cloud->volume->extinction, opaque = PVI_THICKEST / cloud->cell;
     float faint = PVI_CLEAR / (PVI_BRICK * cloud->cell);
     int seen = 0;
-    for (int i = 0; i < COUNT; i++) {
+    for (int i = 0; i < PVI_BRICK_VALUES; i++) {
         values[i] = fx_clampf(values[i] * scale, 0, opaque); /* which also turns NaN into 0 */
         seen += values[i] > faint;
     }
-    values[COUNT] = 0;
+    values[PVI_BRICK_VALUES] = 0;
+    if (cloud->heat) seen += pvi_fill_heat(cloud->volume, cells, &cloud->heat[brick]);
+    if (cloud->tint) pvi_fill_tint(cloud->volume, cells, values, &cloud->tint[3 * brick]);
     if (!seen) *pvi_table_entry(cloud, at[0], at[1], at[2]) = 0;
 }
 
-/* Lays the table over the grid, with a brick to spare all round. False if the volume has no thickness. */
-static bool pvi_place_cloud(pvi_cloud *cloud) {
-    fx_cells extent = fx_grid_extent(cloud->volume->density);
+static fx_cells pvi_volume_extent(const preview_volume *volume, bool burns) {
+    fx_cells extent = fx_grid_extent(volume->density);
+    if (!burns) return extent;
+    fx_cells warm = fx_grid_extent(volume->temperature);
+    if (extent.lo[0] == extent.hi[0]) return warm;
+    for (int axis = 0; axis < 3; axis++) {
+        extent.lo[axis] = pvi_min(extent.lo[axis], warm.lo[axis]);
+        extent.hi[axis] = pvi_max(extent.hi[axis], warm.hi[axis]);
+    }
+    return extent;
+}
+
+/* Lays the table over the cells, with a brick to spare all round. False if the volume has no thickness. */
+static bool pvi_place_cloud(pvi_cloud *cloud, fx_cells extent) {
     for (int axis = 0; axis < 3; axis++) {
         cloud->first[axis] = extent.lo[axis] - PVI_BRICK;
         cloud->size[axis] = (extent.hi[axis] - cloud->first[axis]) / PVI_BRICK + 2;
@@ -125,25 +174,41 @@ static bool pvi_place_cloud(pvi_cloud *cloud) {
            fx_affine_invert(&cloud->to_local, &cloud->to_cells);
 }
 
+static void pvi_claim_grid(pvi_cloud *cloud, const fx_grid *grid, float least) {
+    for (size_t i = 0; i < fx_grid_block_count(grid) && cloud->brick_count <= PVI_BRICK_LIMIT; i++) {
+        fx_block block = fx_grid_block(grid, i);
+        fx_bounds filled = pvi_filled_cells(&block, least);
+        if (!pvi_is_empty(filled)) pvi_claim_bricks(cloud, filled);
+    }
+}
+
+static bool pvi_allocate_bricks(pvi_cloud *cloud, bool burns) {
+    size_t count = cloud->brick_count + 1;
+    cloud->bricks = (pvi_brick *)malloc(count * sizeof *cloud->bricks);
+    if (burns) cloud->heat = (pvi_layer *)calloc(count, sizeof *cloud->heat);
+    if (cloud->volume->tint) cloud->tint = (pvi_layer *)calloc(3 * count, sizeof *cloud->tint);
+    return cloud->bricks && (cloud->heat || !burns) && (cloud->tint || !cloud->volume->tint);
+}
+
 static fx_status pvi_build_cloud(pvi_cloud *cloud, const fx_host *host, fx_error *error) {
-    const fx_grid *grid = cloud->volume->density;
-    if (!pvi_place_cloud(cloud)) return io_fail(error, FX_INVALID, "its transform is flat, or not a number");
+    const preview_volume *volume = cloud->volume;
+    bool burns = !pvi_is_empty(preview_flame_bounds(volume));
+    if (!pvi_place_cloud(cloud, pvi_volume_extent(volume, burns))) {
+        return io_fail(error, FX_INVALID, "its transform is flat, or not a number");
+    }
     double span = (double)cloud->size[0] * cloud->size[1] * cloud->size[2];
     if (span > PVI_TABLE_LIMIT) {
         return io_fail(error, FX_TOO_LARGE, "its box spans %.3g cells; the limit is %.3g", span * 512,
                        PVI_TABLE_LIMIT * 512);
     }
     cloud->table = (uint32_t *)calloc((size_t)span, sizeof *cloud->table);
-    for (size_t i = 0; cloud->table && i < fx_grid_block_count(grid); i++) {
-        fx_block block = fx_grid_block(grid, i);
-        fx_bounds filled = pvi_filled_cells(&block);
-        if (!pvi_is_empty(filled)) pvi_claim_bricks(cloud, filled);
-        if (cloud->brick_count > PVI_BRICK_LIMIT) {
-            return io_fail(error, FX_TOO_LARGE, "it fills over %.3g cells", PVI_BRICK_LIMIT * 512.0);
-        }
+    if (!cloud->table) return io_fail(error, FX_OUT_OF_MEMORY, "no memory to draw it");
+    pvi_claim_grid(cloud, volume->density, 0);
+    if (burns) pvi_claim_grid(cloud, volume->temperature, PVI_DARK_HEAT);
+    if (cloud->brick_count > PVI_BRICK_LIMIT) {
+        return io_fail(error, FX_TOO_LARGE, "it fills over %.3g cells", PVI_BRICK_LIMIT * 512.0);
     }
-    cloud->bricks = (pvi_brick *)malloc((cloud->brick_count + 1) * sizeof *cloud->bricks);
-    if (!cloud->table || !cloud->bricks || cloud->slots.failed) {
+    if (cloud->slots.failed || !pvi_allocate_bricks(cloud, burns)) {
         return io_fail(error, FX_OUT_OF_MEMORY, "no memory to draw it");
     }
     fx_parallel_for(host, cloud->brick_count, pvi_fill_brick, cloud);
@@ -166,8 +231,34 @@ static fx_bounds pvi_cloud_bounds(const pvi_cloud *cloud, const pvi_chart *chart
     return fx_bounds_of(fx_v3_add(centres.lo, around.lo), fx_v3_add(centres.hi, around.hi));
 }
 
-static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume, const fx_host *host,
-                               fx_error *error) {
+/* A grid that goes with the density, and has at least that many channels. */
+static fx_status pvi_check_layer(const preview_volume *volume, const fx_grid *grid, const char *name,
+                                 int channels, fx_error *error) {
+    const fx_grid_desc *desc = fx_grid_describe(grid);
+    float cell_size = fx_grid_describe(volume->density)->domain.cell_size;
+    if (desc->staggered) return io_fail(error, FX_INVALID, "%s is staggered; it must be centred", name);
+    if (desc->channels < channels) {
+        return io_fail(error, FX_INVALID, "%s needs %d channels; it has %d", name, channels, desc->channels);
+    }
+    if (fabsf(desc->domain.cell_size - cell_size) > 1e-5f * cell_size) {
+        return io_fail(error, FX_INVALID, "%s's cell size is %g; it must be the density's, %g", name,
+                       (double)desc->domain.cell_size, (double)cell_size);
+    }
+    return FX_OK;
+}
+
+static fx_status pvi_check_heat(const preview_volume *volume, fx_error *error) {
+    if (!(volume->glow >= 0 && volume->glow <= 1e6f)) {
+        return io_fail(error, FX_INVALID, "glow is %g; it must be from 0 to 1e6", (double)volume->glow);
+    }
+    float background = fx_grid_describe(volume->temperature)->background[0];
+    if (background != 0) {
+        return io_fail(error, FX_INVALID, "temperature's background is %g; it must be 0", (double)background);
+    }
+    return pvi_check_layer(volume, volume->temperature, "temperature", 1, error);
+}
+
+static fx_status pvi_check_volume(const preview_volume *volume, fx_error *error) {
     if (!(volume->extinction >= 0 && volume->extinction < FX_FAR)) {
         return io_fail(error, FX_INVALID, "extinction is %g; it must be 0 or more",
                        (double)volume->extinction);
@@ -175,9 +266,17 @@ static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume,
     float background = fx_grid_describe(volume->density)->background[0];
     if (background != 0)
         return io_fail(error, FX_INVALID, "its background is %g; it must be 0", (double)background);
+    fx_status status = volume->temperature ? pvi_check_heat(volume, error) : FX_OK;
+    return status == FX_OK && volume->tint ? pvi_check_layer(volume, volume->tint, "tint", 3, error) : status;
+}
+
+static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume, const fx_host *host,
+                               fx_error *error) {
+    fx_status status = pvi_check_volume(volume, error);
+    if (status != FX_OK) return status;
     pvi_cloud *cloud = &clouds->items[clouds->count++];
     cloud->volume = volume;
-    fx_status status = pvi_build_cloud(cloud, host, error);
+    status = pvi_build_cloud(cloud, host, error);
     if (status != FX_OK) return status;
     pvi_chart unturned = pvi_chart_facing(fx_v3(0, 0, 1));
     fx_bounds box = pvi_cloud_bounds(cloud, &unturned);
@@ -205,6 +304,8 @@ static void pvi_free_clouds(pvi_clouds *clouds) {
     for (int i = 0; i < clouds->count; i++) {
         free(clouds->items[i].table);
         free(clouds->items[i].bricks);
+        free(clouds->items[i].heat);
+        free(clouds->items[i].tint);
         io_bytes_free(&clouds->items[i].slots);
     }
 }
@@ -224,20 +325,49 @@ static inline pvi_quad pvi_blend_rows(const float *row, const float weights[3]) 
     return pvi_quad_madd(sum, pvi_quad_load(row + 2 * PVI_PADDED), weights[2]);
 }
 
-/* 1/m, at a place counted in cells from the brick's corner. */
-PVI_HOT float pvi_brick_extinction(const pvi_brick *brick, fx_vec3 at) {
+/* One field of a brick, at a place counted in cells from its corner. */
+PVI_HOT float pvi_spline(const float *values, fx_vec3 at) {
     enum { SLICE = PVI_PADDED * PVI_PADDED };
     int i = (int)at.x, j = (int)at.y, k = (int)at.z;
     float by_x[3], by_y[3], by_z[3];
     pvi_spline_weights(at.x - (float)i, by_x);
     pvi_spline_weights(at.y - (float)j, by_y);
     pvi_spline_weights(at.z - (float)k, by_z);
-    const float *row = brick->extinction + k * SLICE + j * PVI_PADDED + i;
+    const float *row = values + k * SLICE + j * PVI_PADDED + i;
     const pvi_quad zero = {0};
     pvi_quad sum = pvi_quad_madd(zero, pvi_blend_rows(row, by_y), by_z[0]);
     sum = pvi_quad_madd(sum, pvi_blend_rows(row + SLICE, by_y), by_z[1]);
     sum = pvi_quad_madd(sum, pvi_blend_rows(row + 2 * SLICE, by_y), by_z[2]);
     return pvi_quad_dot3(sum, by_x);
+}
+
+/* 1/m. */
+PVI_HOT float pvi_brick_extinction(const pvi_brick *brick, fx_vec3 at) {
+    return pvi_spline(brick->extinction, at);
+}
+
+/* The smoke's colour at a place where it has that extinction, which is above 0. */
+PVI_HOT fx_vec3 pvi_brick_colour(const pvi_cloud *cloud, const pvi_brick *brick, fx_vec3 at,
+                                 float extinction) {
+    if (!cloud->tint) return pvi_saturate(cloud->volume->colour);
+    const pvi_layer *tint = cloud->tint + 3 * (brick - cloud->bricks);
+    fx_vec3 sum =
+        fx_v3(pvi_spline(tint[0].values, at), pvi_spline(tint[1].values, at), pvi_spline(tint[2].values, at));
+    return fx_v3_scale(sum, 1 / extinction);
+}
+
+/* Over all of its smoke. */
+static fx_vec3 pvi_mean_colour(const pvi_cloud *cloud) {
+    fx_dvec3 sum = {0, 0, 0};
+    double total = 0;
+    for (size_t brick = 0; cloud->tint && brick < cloud->brick_count; brick++) {
+        const pvi_layer *tint = cloud->tint + 3 * brick;
+        for (int i = 0; i < PVI_BRICK_VALUES; i++) {
+            sum = fx_d3_add(sum, fx_d3_from(fx_v3(tint[0].values[i], tint[1].values[i], tint[2].values[i])));
+            total += (double)cloud->bricks[brick].extinction[i];
+        }
+    }
+    return total > 0 ? fx_v3_from(fx_d3_scale(sum, 1 / total)) : pvi_saturate(cloud->volume->colour);
 }
 
 /* Trilinear interpolation in a cube of values, `row` along each side. */

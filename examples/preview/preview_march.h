@@ -1,4 +1,4 @@
-/* preview_march.h - private to the renderer: the light that smoke adds along a ray, and the light that it hides.
+/* preview_march.h - private to the renderer: the light that smoke and fire add along a ray, and what they hide.
 
 Light that has scattered many times is taken as further suns, each less directional and reaching deeper than
 the last (Wrenninge, Kulla and Lundqvist 2013, Oz: The Great and Volumetric). */
@@ -113,6 +113,75 @@ PVI_HOT void pvi_march_step(const pvi_stage *stage, pvi_march *march, int cloud,
     }
 }
 
+/* ---- Clouds with heat or tint. Their colour changes along a ray, so each sample goes straight into the veil. ---- */
+
+typedef struct pvi_sample {
+    const pvi_brick *brick; /* NULL in clear air */
+    float smoke, flame;     /* 1/m */
+    float heat;             /* K above the air */
+} pvi_sample;
+
+PVI_HOT pvi_sample pvi_sample_track(pvi_track *track, float t) {
+    const pvi_cloud *cloud = track->cloud;
+    pvi_sample sample = {pvi_track_brick(track, t), 0, 0, 0};
+    if (!sample.brick) return sample;
+    sample.smoke = pvi_brick_extinction(sample.brick, track->at);
+    if (!cloud->heat) return sample;
+    sample.heat = pvi_spline(cloud->heat[sample.brick - cloud->bricks].values, track->at);
+    sample.flame = pvi_flame_body(cloud->volume, sample.heat);
+    return sample;
+}
+
+/* The radiance of thick smoke like the sample's, from the sun, the sky and the fires. */
+static fx_vec3 pvi_lit_smoke(const pvi_stage *stage, const pvi_march *march, const pvi_track *track,
+                             const pvi_sample *sample, float t) {
+    fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
+    fx_vec3 colour = pvi_brick_colour(track->cloud, sample->brick, track->at, sample->smoke);
+    pvi_gathered light = pvi_light_at(stage, p, pvi_brick_sky(sample->brick, track->at));
+    fx_vec3 daylit = pvi_scattered_light(stage, &light, colour, fx_v3_dot(march->direction, stage->sky.sun));
+    return fx_v3_add(daylit, pvi_tint(colour, pvi_firelight_in_air(&stage->fires, p)));
+}
+
+static void pvi_absorb_sample(const pvi_stage *stage, pvi_march *march, const pvi_track *track,
+                              const pvi_sample *sample, float t, float length) {
+    const float faint = 5e-5f; /* optical depth */
+    float extinction = sample->smoke + sample->flame;
+    if (extinction * length <= faint) return;
+    fx_vec3 radiance = {0, 0, 0};
+    if (sample->smoke * length > faint) {
+        radiance = fx_v3_scale(pvi_lit_smoke(stage, march, track, sample, t), sample->smoke / extinction);
+    }
+    if (sample->flame > 0) {
+        radiance = fx_v3_madd(radiance, pvi_palette_colour(&stage->fires.palette, sample->heat),
+                              track->cloud->volume->glow);
+    }
+    float weight = march->veil.clarity * (1 - pvi_decay(extinction * length));
+    march->veil.light = fx_v3_madd(march->veil.light, radiance, weight);
+    march->veil.clarity -= weight;
+    march->veil.from = t;
+}
+
+/* A step is split in flames too, since their light changes far faster than their heat. */
+static void pvi_march_in_colour(const pvi_stage *stage, pvi_march *march, int cloud, float t, float length) {
+    pvi_track *track = &march->tracks[cloud];
+    pvi_sample sample = pvi_sample_track(track, t + 0.5f * length);
+    if (!sample.brick) return;
+    float seen = sample.smoke * length * march->veil.clarity;
+    int parts = seen > 0.4f ? 4 : seen > 0.12f || sample.flame > 0 ? 2 : 1;
+    length /= (float)parts;
+    for (int part = 0; part < parts; part++) {
+        float middle = t + ((float)part + 0.5f) * length;
+        if (parts > 1) sample = pvi_sample_track(track, middle);
+        if (sample.brick) pvi_absorb_sample(stage, march, track, &sample, middle, length);
+    }
+}
+
+/* ---- Whole rays ---- */
+
+static inline bool pvi_is_plain(const pvi_cloud *cloud) {
+    return !cloud->heat && !cloud->tint;
+}
+
 /* Steps lie at the same distances on every ray, so the edges of bricks leave no trace. Their length does not
    hang on the last sample, which lets the processor work on several at once. */
 static void pvi_march_to(const pvi_stage *stage, pvi_march *march, float limit) {
@@ -131,7 +200,13 @@ static void pvi_march_to(const pvi_stage *stage, pvi_march *march, float limit) 
             length *= 2;
             step++;
         }
-        for (int i = 0; i < march->count; i++) pvi_march_step(stage, march, i, t, fx_minf(length, limit - t));
+        for (int i = 0; i < march->count; i++) {
+            if (pvi_is_plain(march->tracks[i].cloud)) {
+                pvi_march_step(stage, march, i, t, fx_minf(length, limit - t));
+            } else {
+                pvi_march_in_colour(stage, march, i, t, fx_minf(length, limit - t));
+            }
+        }
     }
 }
 

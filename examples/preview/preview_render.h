@@ -1,4 +1,4 @@
-/* preview_render.h - a small CPU renderer for meshes, points and smoke. Copy it with the rest of its folder.
+/* preview_render.h - a small CPU renderer for meshes, points, smoke and fire. Copy all of its folder.
 
     preview_scene scene = preview_scene_defaults();
     preview_volume smoke = preview_volume_of(fx_gas_field(gas, "density"));

@@ -34,6 +34,11 @@ typedef struct preview_volume {
     fx_affine transform;    /* from the grid's local space, without its origin, to local metres */
     fx_vec3 colour;         /* how a thick cloud of it looks in white light, 0 to 1 */
     float extinction;       /* 1/m for each unit of density; m^2/kg if that is kg/m^3 */
+
+    /* Both grids are optional. They share the density's transform and cell size, but may store other cells. */
+    const fx_grid *temperature; /* K above the air's 293, with a background of 0; it glows from about 500 */
+    float glow;                 /* a gain on that light, up to 1e6; 0 is none */
+    const fx_grid *tint; /* 3 channels, not staggered: each cell's `colour`, unless it holds the background */
 } preview_volume;
 
 typedef enum preview_ground {
@@ -59,7 +64,7 @@ typedef struct preview_scene {
 
 /* 960 by 540 pixels of a dirt plane at y = 0 in afternoon sun. */
 preview_scene preview_scene_defaults(void);
-/* Both are untransformed. The mesh is grey, and the volume is pale dust with an extinction of 1. */
+/* Both are untransformed. The mesh is grey, and the volume is pale dust with an extinction and a glow of 1. */
 preview_mesh preview_mesh_of(const fx_mesh *mesh);
 preview_volume preview_volume_of(const fx_grid *density);
 
@@ -73,7 +78,8 @@ fx_vec3 preview_sun_for(const preview_camera *camera);
 
 /* Boxes in local metres; empty if there is nothing to draw. */
 fx_bounds preview_mesh_bounds(const preview_mesh *mesh);
-fx_bounds preview_volume_bounds(const preview_volume *volume);
+fx_bounds preview_volume_bounds(const preview_volume *volume); /* its smoke and its flames */
+fx_bounds preview_flame_bounds(const preview_volume *volume); /* only the cells that are hot enough to glow */
 
 #endif /* PREVIEW_SCENE_H_INCLUDED */
 
@@ -81,6 +87,9 @@ fx_bounds preview_volume_bounds(const preview_volume *volume);
 #define PREVIEW_SCENE_IMPLEMENTED
 
 #include <string.h>
+
+#define PVI_AIR 293.0f       /* K */
+#define PVI_DARK_HEAT 400.0f /* K above the air: no cooler gas glows */
 
 preview_scene preview_scene_defaults(void) {
     preview_scene scene;
@@ -100,7 +109,7 @@ preview_mesh preview_mesh_of(const fx_mesh *mesh) {
 }
 
 preview_volume preview_volume_of(const fx_grid *density) {
-    preview_volume made = {density, fx_affine_identity(), {0.7f, 0.53f, 0.37f}, 1};
+    preview_volume made = {density, fx_affine_identity(), {0.7f, 0.53f, 0.37f}, 1, NULL, 1, NULL};
     return made;
 }
 
@@ -186,17 +195,17 @@ static fx_vec3 pvi_cell_corner(const int32_t cell[3]) {
     return fx_v3((float)cell[0], (float)cell[1], (float)cell[2]);
 }
 
-/* The box round a block's cells that are above 0, counted in cells. */
-static fx_bounds pvi_filled_cells(const fx_block *block) {
+/* The box round a block's cells that are above `least`, counted in cells. */
+static fx_bounds pvi_filled_cells(const fx_block *block, float least) {
     const int32_t *lo = block->cells.lo, *hi = block->cells.hi;
     fx_bounds box = fx_bounds_empty();
     if (!block->stride[0] && !block->stride[1] && !block->stride[2]) {
-        return *block->data > 0 ? fx_bounds_of(pvi_cell_corner(lo), pvi_cell_corner(hi)) : box;
+        return *block->data > least ? fx_bounds_of(pvi_cell_corner(lo), pvi_cell_corner(hi)) : box;
     }
     for (int32_t k = lo[2]; k < hi[2]; k++) {
         for (int32_t j = lo[1]; j < hi[1]; j++) {
             for (int32_t i = lo[0]; i < hi[0]; i++) {
-                if (!(*fx_block_at(block, 0, i, j, k) > 0)) continue;
+                if (!(*fx_block_at(block, 0, i, j, k) > least)) continue;
                 fx_vec3 cell = fx_v3((float)i, (float)j, (float)k);
                 box = fx_bounds_join(box, fx_bounds_of(cell, fx_v3_add(cell, fx_v3(1, 1, 1))));
             }
@@ -205,19 +214,29 @@ static fx_bounds pvi_filled_cells(const fx_block *block) {
     return box;
 }
 
-fx_bounds preview_volume_bounds(const preview_volume *volume) {
+static fx_bounds pvi_filled_bounds(const fx_grid *grid, float least, const fx_affine *transform) {
     fx_bounds box = fx_bounds_empty();
-    if (!volume->density) return box;
-    float cell_size = fx_grid_describe(volume->density)->domain.cell_size;
-    for (size_t i = 0; i < fx_grid_block_count(volume->density); i++) {
-        fx_block block = fx_grid_block(volume->density, i);
-        fx_bounds cells = pvi_filled_cells(&block);
+    float cell_size = fx_grid_describe(grid)->domain.cell_size;
+    for (size_t i = 0; i < fx_grid_block_count(grid); i++) {
+        fx_block block = fx_grid_block(grid, i);
+        fx_bounds cells = pvi_filled_cells(&block, least);
         for (int corner = 0; corner < 8 && !pvi_is_empty(cells); corner++) {
             fx_vec3 p = fx_v3_scale(fx_bounds_corner(cells, corner), cell_size);
-            box = fx_bounds_add(box, pvi_point(&volume->transform, p));
+            box = fx_bounds_add(box, pvi_point(transform, p));
         }
     }
     return box;
+}
+
+fx_bounds preview_flame_bounds(const preview_volume *volume) {
+    if (!volume->density || !volume->temperature || !(volume->glow > 0)) return fx_bounds_empty();
+    return pvi_filled_bounds(volume->temperature, PVI_DARK_HEAT, &volume->transform);
+}
+
+fx_bounds preview_volume_bounds(const preview_volume *volume) {
+    if (!volume->density) return fx_bounds_empty();
+    return fx_bounds_join(pvi_filled_bounds(volume->density, 0, &volume->transform),
+                          preview_flame_bounds(volume));
 }
 
 #endif /* PREVIEW_IMPLEMENTATION */

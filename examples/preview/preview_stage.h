@@ -4,6 +4,7 @@
 #define PREVIEW_STAGE_IMPLEMENTED
 
 #include "preview_deep.h"
+#include "preview_fire.h"
 #include "preview_ground.h"
 #include "preview_shadow.h"
 #include "preview_sky.h"
@@ -28,6 +29,7 @@ typedef struct pvi_stage {
     pvi_shadows shadows;
     pvi_clouds clouds;
     pvi_deep_shadows deep;
+    pvi_fires fires;
 } pvi_stage;
 
 /* Its forward part is 1, so a point `depth` times as far along it is that deep in the view. */
@@ -144,7 +146,7 @@ static fx_vec3 pvi_main_colour(const pvi_clouds *clouds) {
     for (int i = 1; i < clouds->count; i++) {
         if (clouds->items[i].brick_count > largest->brick_count) largest = &clouds->items[i];
     }
-    return clouds->count ? pvi_saturate(largest->volume->colour) : pvi_grey(0);
+    return clouds->count ? pvi_mean_colour(largest) : pvi_grey(0);
 }
 
 static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_error *error) {
@@ -167,6 +169,7 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
         pvi_sky_job job = {stage, &stage->clouds.items[i]};
         fx_parallel_for(&scene->host, job.cloud->brick_count, pvi_light_brick, &job);
     }
+    pvi_light_fires(&stage->fires, &stage->clouds);
     return FX_OK;
 }
 

@@ -21,7 +21,7 @@ typedef struct pvi_surface {
 /* The shares of sun and sky light that reach a surface. */
 typedef struct pvi_exposure {
     float sun, sky;
-    fx_vec3 glow; /* sunlight that the smoke overhead passes on */
+    fx_vec3 glow; /* sunlight that the smoke overhead passes on, and firelight */
     /* Sky light is costly and smooth, so the next pixel or triangle may use these again. All zero is none. */
     fx_vec3 position, face; /* where they were measured */
     float past_meshes, past_smoke;
@@ -52,6 +52,9 @@ static void pvi_expose(const pvi_stage *stage, const pvi_surface *surface, pvi_e
         0.12f * (1 - beam) / (1 + 0.15f * depth) + 0.16f * (1 - exposure->past_smoke) * exposure->past_smoke;
     exposure->glow =
         fx_v3_scale(pvi_tint(stage->sky.sunlight, stage->smoke_colour), passed * exposure->past_meshes);
+    if (stage->fires.lamp_count) {
+        exposure->glow = fx_v3_add(exposure->glow, pvi_firelight_on(&stage->fires, p, surface->normal));
+    }
 }
 
 static fx_vec3 pvi_matt_light(const pvi_stage *stage, fx_vec3 normal, const pvi_exposure *exposure) {
