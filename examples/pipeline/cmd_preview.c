@@ -14,7 +14,10 @@ Whatever its units, the subject is scaled to the size of a car and stood on the 
 #define SUBJECT_SIZE 5.0 /* m, across its box's diagonal */
 
 typedef struct request {
-    const char *input, *output, *size, *clip, *grid, *up;
+    const char *input, *output, *size, *clip, *up;
+    const char *grid, *colour, *temperature; /* names of grids */
+    double kelvin;                           /* K for each unit of the temperature grid; NaN to guess */
+    double glow;
     double time; /* s; NaN for the animation's start */
     double turn; /* degrees */
     preview_scene scene;
@@ -79,7 +82,10 @@ static fx_status draw_posed(request *asked, preview_posed *posed, fx_error *erro
 }
 
 static fx_status preview_geometry(request *asked, fx_error *error) {
-    if (asked->grid) cli_warn("%s: --grid is for volumes, and is ignored", asked->input);
+    if (asked->grid || asked->colour || asked->temperature || !isnan(asked->kelvin) || asked->glow != 1) {
+        cli_warn("%s: --grid, --colour, --temperature, --kelvin and --glow are for volumes, and are ignored",
+                 asked->input);
+    }
     io_read_options options = {asked->clip, 0};
     io_scene scene;
     fx_status status = io_read_scene(asked->input, &options, &scene, error);
@@ -140,13 +146,18 @@ typedef struct smoke {
     double sum, squares;
 } smoke;
 
+enum { RUN = 64 }; /* cells written at a time */
+
+static fx_cells run_from(fx_cells box, int32_t i, int32_t j, int32_t k) {
+    fx_cells run = {{i, j, k}, {box.hi[0] < i + RUN ? box.hi[0] : i + RUN, j + 1, k + 1}};
+    return run;
+}
+
 static fx_status convert_row(const io_vdb_grid *source, const fx_block *block, int32_t j, int32_t k,
                              smoke *made, fx_error *error) {
-    enum { RUN = 64 };
     fx_status status = FX_OK;
     for (int32_t start = block->cells.lo[0]; start < block->cells.hi[0] && status == FX_OK; start += RUN) {
-        fx_cells run = {{start, j, k},
-                        {block->cells.hi[0] < start + RUN ? block->cells.hi[0] : start + RUN, j + 1, k + 1}};
+        fx_cells run = run_from(block->cells, start, j, k);
         float values[RUN];
         double sum = 0;
         for (int32_t i = start; i < run.hi[0]; i++) {
@@ -175,30 +186,245 @@ static fx_status make_smoke(const io_vdb_grid *source, const fx_grid *values, sm
     return status;
 }
 
-/* A file does not say how opaque its density is. This makes a cube of the same smoke, at its typical density,
-   hide nearly all that is behind it. `cell` is in metres. */
-static float fitting_extinction(const smoke *made, double cell) {
-    const double optical_depth = 9;
+/* ==== Grids that go with the smoke ==================================================================== */
+
+/* One of a file's grids, in memory. */
+typedef struct layer {
+    const io_vdb_grid *source; /* NULL if the file has none */
+    fx_grid *values;
+    fx_affine to_file;
+} layer;
+
+/* What is drawn. The grids share the smoke's cells. */
+typedef struct subject {
+    const io_vdb_grid *source; /* of the smoke */
+    fx_affine to_file;
+    smoke smoke;
+    fx_grid *temperature, *tint; /* either may be NULL */
+} subject;
+
+/* `lower` is in lower case. */
+static bool is_called(const char *name, const char *lower) {
+    while (*lower && tolower((unsigned char)*name) == *lower) name++, lower++;
+    return !*name && !*lower;
+}
+
+/* `usual` ends with NULL. */
+static const io_vdb_grid *find_usual(const io_vdb *vdb, const char *const *usual) {
+    for (; *usual; usual++) {
+        for (const io_vdb_grid *grid = vdb->grids; grid < vdb->grids + vdb->grid_count; grid++) {
+            if (is_called(grid->name, *usual)) return grid;
+        }
+    }
+    return NULL;
+}
+
+/* Loads the grid that was named, or else one with a usual name. Only a named one has to be usable. */
+static fx_status load_layer(const request *asked, const io_vdb *vdb, const char *named,
+                            const char *const *usual, int channels, layer *loaded, fx_error *error) {
+    const io_vdb_grid *grid = named ? io_vdb_find(vdb, named) : asked->grid ? NULL : find_usual(vdb, usual);
+    if (grid && grid->channels == channels) {
+        loaded->source = grid;
+        return io_vdb_to_grid(vdb, grid, &asked->scene.host, &loaded->values, &loaded->to_file, error);
+    }
+    const char *kind = channels == 1 ? "scalar" : "vector";
+    if (named) {
+        return io_fail(error, FX_INVALID, "%s: it has no %s grid \"%s\"; fx info lists those it has",
+                       asked->input, kind, named);
+    }
+    if (grid) cli_warn("%s: grid \"%s\" holds no %ss, and is ignored", asked->input, grid->name, kind);
+    return FX_OK;
+}
+
+/* Takes local positions of one grid to those of another. */
+static fx_affine map_between(const fx_affine *from_to_file, const fx_affine *other_to_file) {
+    fx_affine from_file = fx_affine_identity();
+    (void)fx_affine_invert(other_to_file, &from_file); /* a flat one would have made no grid */
+    return fx_affine_multiply(&from_file, from_to_file);
+}
+
+static int32_t cell_at(float position, float cell_size) {
+    return (int32_t)fx_clampf(floorf(position / cell_size), -FX_CELL_LIMIT, FX_CELL_LIMIT - 1);
+}
+
+/* Programs often give each grid a transform of its own, so a layer is read again at the smoke's cells. */
+typedef struct transfer {
+    const fx_grid *from;
+    fx_grid *to;
+    fx_affine back; /* from `to`'s local positions to `from`'s */
+    float kelvin;   /* for each unit, if it is a temperature */
+} transfer;
+
+/* A colour is the nearest voxel's, since a blend with the background would darken the smoke's edge. */
+static float transferred(const transfer *job, int channel, int32_t i, int32_t j, int32_t k) {
+    const fx_grid_desc *from = fx_grid_describe(job->from);
+    fx_vec3 centre = fx_domain_centre(&fx_grid_describe(job->to)->domain, i, j, k);
+    fx_vec3 p = fx_v3_from(fx_affine_point(&job->back, fx_d3_from(centre)));
+    if (from->channels == 1) {
+        return fx_clampf(job->kelvin * (fx_grid_sample(job->from, 0, p) - from->background[0]), 0, FX_FAR);
+    }
+    int32_t cell[3];
+    for (int axis = 0; axis < 3; axis++) cell[axis] = cell_at(fx_v3_at(p, axis), from->domain.cell_size);
+    return fx_grid_get(job->from, channel, cell[0], cell[1], cell[2]);
+}
+
+static fx_status transfer_row(const transfer *job, fx_cells box, int32_t j, int32_t k, fx_error *error) {
+    const fx_grid_desc *to = fx_grid_describe(job->to);
+    fx_status status = FX_OK;
+    for (int32_t start = box.lo[0]; start < box.hi[0]; start += RUN) {
+        fx_cells run = run_from(box, start, j, k);
+        for (int channel = 0; channel < to->channels && status == FX_OK; channel++) {
+            float values[RUN];
+            bool blank = true;
+            for (int32_t i = start; i < run.hi[0]; i++) {
+                values[i - start] = transferred(job, channel, i, j, k);
+                blank = blank && values[i - start] == to->background[channel];
+            }
+            if (!blank) status = fx_grid_write(job->to, channel, run, values, error);
+        }
+    }
+    return status;
+}
+
+static fx_status transfer_box(const transfer *job, fx_cells box, fx_error *error) {
+    fx_status status = FX_OK;
+    for (int32_t k = box.lo[2]; k < box.hi[2] && status == FX_OK; k++) {
+        for (int32_t j = box.lo[1]; j < box.hi[1] && status == FX_OK; j++) {
+            status = transfer_row(job, box, j, k, error);
+        }
+    }
+    return status;
+}
+
+static fx_status add_tint(subject *drawn, const layer *colour, fx_error *error) {
+    fx_grid_desc desc = *fx_grid_describe(drawn->smoke.grid);
+    desc.channels = 3;
+    memcpy(desc.background, colour->source->background, sizeof colour->source->background);
+    fx_status status = fx_grid_create(&desc, &drawn->tint, error);
+    const transfer job = {colour->values, drawn->tint, map_between(&drawn->to_file, &colour->to_file), 0};
+    for (size_t i = 0; i < fx_grid_block_count(drawn->smoke.grid) && status == FX_OK; i++) {
+        status = transfer_box(&job, fx_grid_block(drawn->smoke.grid, i).cells, error);
+    }
+    cli_note("colouring it by grid \"%s\"", colour->source->name);
+    return status;
+}
+
+/* ==== Flames ========================================================================================== */
+
+/* Above the background. Values that are not finite are passed over. */
+static float peak_of(const fx_grid *grid) {
+    float background = fx_grid_describe(grid)->background[0], peak = 0;
+    for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
+        fx_block block = fx_grid_block(grid, b);
+        for (int32_t k = block.cells.lo[2]; k < block.cells.hi[2]; k++) {
+            for (int32_t j = block.cells.lo[1]; j < block.cells.hi[1]; j++) {
+                for (int32_t i = block.cells.lo[0]; i < block.cells.hi[0]; i++) {
+                    float value = *fx_block_at(&block, 0, i, j, k) - background;
+                    if (value > peak && value < FX_FAR) peak = value;
+                }
+            }
+        }
+    }
+    return peak;
+}
+
+/* A file does not give its temperature's unit. Many programs keep it near 1, where kelvin would be no warmer
+   than the air. Such a grid's peak, or 1 if it has died down, is made a bright flame. */
+static float kelvin_per_unit(const request *asked, const layer *heat) {
+    const float normalised_limit = 20, bright_flame = 2000; /* K above the air */
+    float peak = peak_of(heat->values), kelvin = (float)asked->kelvin;
+    const char *reading = "as asked";
+    if (isnan(kelvin)) {
+        bool normalised = peak > 0 && peak <= normalised_limit && heat->source->background[0] < 200;
+        kelvin = normalised ? roundf(bright_flame / fx_maxf(peak, 1)) : 1;
+        reading = normalised ? "a guess, since it looks normalised; --kelvin sets it"
+                             : "a guess, since it looks like kelvin; --kelvin sets it";
+    }
+    cli_note("grid \"%s\" peaks at %.4g, drawn as %.0f K above the air: %g K a unit (%s)", heat->source->name,
+             (double)(peak + heat->source->background[0]), (double)peak * (double)kelvin, (double)kelvin,
+             reading);
+    return kelvin;
+}
+
+/* The cells of job->to whose samples may reach into a block of job->from. */
+static fx_cells cells_over(const transfer *job, const fx_affine *forth, size_t block) {
+    fx_cells cells = fx_grid_block(job->from, block).cells;
+    const fx_domain *from = &fx_grid_describe(job->from)->domain;
+    fx_bounds centres =
+        fx_bounds_of(fx_domain_centre(from, cells.lo[0] - 1, cells.lo[1] - 1, cells.lo[2] - 1),
+                     fx_domain_centre(from, cells.hi[0], cells.hi[1], cells.hi[2]));
+    fx_bounds box = fx_bounds_empty();
+    for (int corner = 0; corner < 8; corner++) {
+        fx_dvec3 p = fx_affine_point(forth, fx_d3_from(fx_bounds_corner(centres, corner)));
+        box = fx_bounds_add(box, fx_v3_from(p));
+    }
+    float cell_size = fx_grid_describe(job->to)->domain.cell_size;
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] = cell_at(fx_v3_at(box.lo, axis), cell_size);
+        cells.hi[axis] = cell_at(fx_v3_at(box.hi, axis), cell_size) + 1;
+    }
+    return cells;
+}
+
+static double count_of(fx_cells box) {
+    return (double)(box.hi[0] - box.lo[0]) * (box.hi[1] - box.lo[1]) * (box.hi[2] - box.lo[2]);
+}
+
+static fx_status add_temperature(const request *asked, subject *drawn, const layer *heat, fx_error *error) {
+    fx_status status = fx_grid_create(fx_grid_describe(drawn->smoke.grid), &drawn->temperature, error);
+    if (status != FX_OK) return status;
+    const transfer job = {heat->values, drawn->temperature, map_between(&drawn->to_file, &heat->to_file),
+                          kelvin_per_unit(asked, heat)};
+    const fx_affine forth = map_between(&heat->to_file, &drawn->to_file);
+    size_t blocks = fx_grid_block_count(heat->values);
+    double cells = 0;
+    for (size_t i = 0; i < blocks; i++) cells += count_of(cells_over(&job, &forth, i));
+    if (cells > (double)IO_VDB_VOXEL_LIMIT) {
+        return io_fail(
+            error, FX_TOO_LARGE,
+            "%s: grid \"%s\" spans %.3g of \"%s\"'s voxels; the limit is %.3g. --glow 0 leaves it out",
+            asked->input, heat->source->name, cells, drawn->source->name, (double)IO_VDB_VOXEL_LIMIT);
+    }
+    for (size_t i = 0; i < blocks && status == FX_OK; i++) {
+        status = transfer_box(&job, cells_over(&job, &forth, i), error);
+    }
+    return status;
+}
+
+/* ==== Drawing a volume ================================================================================ */
+
+/* A file does not say how opaque its density is. This gives a cube of the same smoke, at its typical density,
+   that optical depth. `cell` is in metres. */
+static float fitting_extinction(const smoke *made, double cell, double optical_depth) {
+    if (!(made->sum > 0)) return 0;
     double typical = made->squares / made->sum, side = cell * cbrt(made->sum / typical);
     return (float)fmin(optical_depth / (typical * side), 1e29);
 }
 
-static fx_status draw_smoke(request *asked, const io_vdb_grid *source, const smoke *made,
-                            const fx_affine *to_file, fx_error *error) {
-    preview_volume volume = preview_volume_of(made->grid);
+/* Plain smoke is white, and hides nearly all that is behind it. A fire's is soot, thin enough to show it. */
+static void dress_volume(const subject *drawn, bool burns, preview_volume *volume) {
+    double cell = fx_grid_describe(volume->density)->domain.cell_size *
+                  cbrt(fabs(fx_affine_determinant(&volume->transform)));
+    volume->colour = burns ? fx_v3(0.03f, 0.03f, 0.03f) : fx_v3(0.8f, 0.8f, 0.8f);
+    volume->extinction = is_level_set(drawn->source) ? (float)(1.2 / cell)
+                                                     : fitting_extinction(&drawn->smoke, cell, burns ? 5 : 9);
+}
+
+static fx_status draw_subject(request *asked, const subject *drawn, fx_error *error) {
+    preview_volume volume = preview_volume_of(drawn->smoke.grid);
+    volume.temperature = drawn->temperature;
+    volume.glow = (float)asked->glow;
+    volume.tint = drawn->tint;
     fx_affine to_local = upright(asked, 1);
-    volume.transform = fx_affine_multiply(&to_local, to_file);
+    volume.transform = fx_affine_multiply(&to_local, &drawn->to_file);
     fx_bounds box = preview_volume_bounds(&volume);
     if (is_empty(box)) {
-        cli_warn("%s: grid \"%s\" is empty", asked->input, source->name);
+        cli_warn("%s: grid \"%s\" is empty", asked->input, drawn->source->name);
     } else {
         fx_affine standing = stand(&box);
         volume.transform = fx_affine_multiply(&standing, &volume.transform);
-        double cell = fx_grid_describe(made->grid)->domain.cell_size *
-                      cbrt(fabs(fx_affine_determinant(&volume.transform)));
-        volume.extinction = is_level_set(source) ? (float)(1.2 / cell) : fitting_extinction(made, cell);
+        dress_volume(drawn, !is_empty(preview_flame_bounds(&volume)), &volume);
     }
-    volume.colour = fx_v3(0.8f, 0.8f, 0.8f);
     frame_subject(asked, box);
     asked->scene.volumes = &volume;
     asked->scene.volume_count = 1;
@@ -207,25 +433,46 @@ static fx_status draw_smoke(request *asked, const io_vdb_grid *source, const smo
     return status;
 }
 
+static fx_status add_layers(const request *asked, const io_vdb *vdb, subject *drawn, fx_error *error) {
+    static const char *const heat_names[] = {"temperature", NULL};
+    static const char *const colour_names[] = {"cd", "color", "colour", NULL};
+    layer heat = {0}, colour = {0};
+    fx_status status = FX_OK;
+    if (asked->glow > 0) status = load_layer(asked, vdb, asked->temperature, heat_names, 1, &heat, error);
+    if (status == FX_OK && heat.source) status = add_temperature(asked, drawn, &heat, error);
+    fx_grid_destroy(heat.values);
+    if (status == FX_OK && !heat.source && !isnan(asked->kelvin)) {
+        cli_warn("%s: --kelvin is ignored, as no temperature is drawn; --temperature names one",
+                 asked->input);
+    }
+    if (status == FX_OK) status = load_layer(asked, vdb, asked->colour, colour_names, 3, &colour, error);
+    if (status == FX_OK && colour.source) status = add_tint(drawn, &colour, error);
+    fx_grid_destroy(colour.values);
+    return status;
+}
+
 static fx_status draw_grid(request *asked, const io_vdb *vdb, const io_vdb_grid *source, fx_error *error) {
     if (!asked->grid && vdb->grid_count > 1)
         cli_note("drawing grid \"%s\"; --grid picks another", source->name);
     fx_grid *values = NULL;
-    fx_affine to_file;
-    smoke made = {NULL, 0, 0};
-    fx_status status = io_vdb_to_grid(vdb, source, &asked->scene.host, &values, &to_file, error);
-    if (status == FX_OK) status = make_smoke(source, values, &made, error);
+    subject drawn = {.source = source};
+    fx_status status = io_vdb_to_grid(vdb, source, &asked->scene.host, &values, &drawn.to_file, error);
+    if (status == FX_OK) status = make_smoke(source, values, &drawn.smoke, error);
     fx_grid_destroy(values);
-    if (status == FX_OK) status = draw_smoke(asked, source, &made, &to_file, error);
-    fx_grid_destroy(made.grid);
+    if (status == FX_OK) status = add_layers(asked, vdb, &drawn, error);
+    if (status == FX_OK) status = draw_subject(asked, &drawn, error);
+    fx_grid_destroy(drawn.smoke.grid);
+    fx_grid_destroy(drawn.temperature);
+    fx_grid_destroy(drawn.tint);
     return status;
 }
 
 static fx_status preview_vdb(request *asked, fx_error *error) {
     if (asked->clip || !isnan(asked->time))
         cli_warn("%s: a volume has no clips or times to pick", asked->input);
+    const char *only = asked->temperature || asked->colour ? NULL : asked->grid;
     io_vdb vdb;
-    fx_status status = io_read_vdb(asked->input, asked->grid, &asked->scene.host, &vdb, error);
+    fx_status status = io_read_vdb(asked->input, only, &asked->scene.host, &vdb, error);
     if (status != FX_OK) return status;
     const io_vdb_grid *source = choose_grid(asked, &vdb, error);
     status = source ? draw_grid(asked, &vdb, source, error) : error->status;
@@ -238,11 +485,7 @@ static fx_status preview_vdb(request *asked, fx_error *error) {
 /* `ending` is in lower case. */
 static bool ends_with(const char *text, const char *ending) {
     size_t size = strlen(text), ending_size = strlen(ending);
-    for (size_t i = 0; i < ending_size; i++) {
-        if (size < ending_size || tolower((unsigned char)text[size - ending_size + i]) != ending[i])
-            return false;
-    }
-    return true;
+    return size >= ending_size && is_called(text + size - ending_size, ending);
 }
 
 static bool parse_size(const char *text, preview_scene *scene) {
@@ -270,64 +513,102 @@ static int check_request(request *asked) {
     return CLI_DONE;
 }
 
-int cmd_preview(int argc, char **argv) {
-    request asked = {.time = NAN, .scene = preview_scene_defaults()};
+static void explain_volumes(void) {
+    puts("\nA volume glows by its grid \"temperature\", and is coloured by \"Cd\", \"color\" or \"colour\". "
+         "With --grid,\n"
+         "only the grids that you name are drawn. Temperature counts from the grid's background, and glows "
+         "from\n"
+         "about 500 K above it. One that peaks at 20 or less is taken as normalised, and scaled to a "
+         "flame's; give\n"
+         "--kelvin to keep one scale over a sequence.");
+}
+
+/* False if the command should end, with *exit_status. */
+static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
     const cli_option options[] = {
         {.name = "FILE",
          .kind = CLI_TEXT,
-         .value = &asked.input,
+         .value = &asked->input,
          .help = "text USD, glTF, GLB, OBJ, PLY, STL or VDB"},
         {.name = "-o",
          .placeholder = "PICTURE.png",
          .kind = CLI_TEXT,
-         .value = &asked.output,
+         .value = &asked->output,
          .help = "where to write the picture",
          .required = true},
         {.name = "--time",
          .placeholder = "SECONDS",
          .kind = CLI_NUMBER,
-         .value = &asked.time,
+         .value = &asked->time,
          .help = "when to pose it (default: its start)"},
         {.name = "--clip",
          .placeholder = "NAME",
          .kind = CLI_TEXT,
-         .value = &asked.clip,
+         .value = &asked->clip,
          .help = "which animation to play"},
         {.name = "--grid",
          .placeholder = "NAME",
          .kind = CLI_TEXT,
-         .value = &asked.grid,
+         .value = &asked->grid,
          .help = "which grid of a volume to draw (default: density)"},
+        {.name = "--colour",
+         .placeholder = "NAME",
+         .kind = CLI_TEXT,
+         .value = &asked->colour,
+         .help = "which grid colours it"},
+        {.name = "--temperature",
+         .placeholder = "NAME",
+         .kind = CLI_TEXT,
+         .value = &asked->temperature,
+         .help = "which grid makes it glow"},
+        {.name = "--kelvin",
+         .placeholder = "K",
+         .kind = CLI_NUMBER,
+         .value = &asked->kelvin,
+         .help = "for each unit of that grid (default: a guess)",
+         .low = 1e-6,
+         .high = 1e6},
+        {.name = "--glow",
+         .placeholder = "GAIN",
+         .kind = CLI_NUMBER,
+         .value = &asked->glow,
+         .help = "how bright flames are; 0 hides them (default: 1)",
+         .high = 1e6},
         {.name = "--size",
          .placeholder = "WxH",
          .kind = CLI_TEXT,
-         .value = &asked.size,
+         .value = &asked->size,
          .help = "pixels (default: 960x540)"},
         {.name = "--up",
          .placeholder = "AXIS",
          .kind = CLI_TEXT,
-         .value = &asked.up,
+         .value = &asked->up,
          .help = "y or z (default: what the file says, or y)"},
         {.name = "--turn",
          .placeholder = "DEGREES",
          .kind = CLI_NUMBER,
-         .value = &asked.turn,
+         .value = &asked->turn,
          .help = "walks the camera round it",
          .low = -360,
          .high = 360},
         {.name = "--threads",
          .placeholder = "N",
          .kind = CLI_INTEGER,
-         .value = &asked.scene.host.threads.count,
+         .value = &asked->scene.host.threads.count,
          .help = "default: every core",
          .low = 1,
          .high = FX_THREAD_LIMIT},
     };
     const cli_command command = {"preview",
                                  "Draws a model, a set of points or a volume, framed and lit automatically.",
-                                 options, COUNT_OF(options), NULL};
+                                 options, COUNT_OF(options), explain_volumes};
+    return cli_parse(&command, argc, argv, exit_status);
+}
+
+int cmd_preview(int argc, char **argv) {
+    request asked = {.time = NAN, .kelvin = NAN, .glow = 1, .scene = preview_scene_defaults()};
     int exit_status = CLI_DONE;
-    if (!cli_parse(&command, argc, argv, &exit_status)) return exit_status;
+    if (!parse_request(&asked, argc, argv, &exit_status)) return exit_status;
     exit_status = check_request(&asked);
     if (exit_status != CLI_DONE) return exit_status;
     fx_error error;

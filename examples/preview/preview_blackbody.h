@@ -11,7 +11,8 @@ XYZ Color Matching Functions, with a red tail of our own. */
 /* CIE XYZ at an absolute temperature above 0. Y is the luminance in cd/m^2. */
 fx_dvec3 preview_blackbody_xyz(double kelvin);
 /* What a thick flame at that absolute temperature gives off with a glow of 1: linear sRGB, where sunlit white
-   is about 2. The hue is the black body's, but the range of brightness is squeezed to fit one picture. */
+   is about 2. The hue is the black body's as film records it, and the range of brightness is squeezed to fit
+   one picture. */
 fx_vec3 preview_flame_colour(float kelvin);
 
 #endif /* PREVIEW_BLACKBODY_H_INCLUDED */
@@ -65,6 +66,12 @@ static fx_vec3 pvi_hue_of(fx_dvec3 xyz) {
     return fx_v3_max(fx_v3_from(rgb), pvi_grey(0));
 }
 
+/* Each layer of a film sees a little of its neighbour's light. Without that, the tips of flames are crimson,
+   and their cores stay lemon however bright they are. */
+static fx_vec3 pvi_cross_talk(fx_vec3 hue) {
+    return fx_v3(hue.x, hue.y + 0.06f * hue.x, hue.z + 0.008f * hue.x + 0.03f * hue.y);
+}
+
 /* From 800 K to 2500 K luminance grows nearly a billion times. A power of it leaves about ten stops, over which
    the film's shoulder fills red, then green, then blue: red, orange, yellow, white. */
 fx_vec3 preview_flame_colour(float kelvin) {
@@ -73,7 +80,7 @@ fx_vec3 preview_flame_colour(float kelvin) {
     if (!(kelvin > first_glow)) return pvi_grey(0);
     fx_dvec3 xyz = preview_blackbody_xyz((double)fx_minf(kelvin, 1e6f));
     float brightness = (float)pow(xyz.y / unit, squeeze) * pvi_ramp(first_glow, first_glow + 150, kelvin);
-    return fx_v3_scale(pvi_hue_of(xyz), brightness);
+    return fx_v3_scale(pvi_cross_talk(pvi_hue_of(xyz)), brightness);
 }
 
 /* Flame colours by heat, which is kelvin above the air. */
