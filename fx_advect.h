@@ -494,9 +494,12 @@ FXI_KERNEL fxi_span fxi_span_square(const fxi_wide *v, fxi_wide3 t) {
     return fxi_span_both(fxi_span_both(a, b, t.x), fxi_span_both(c, d, t.x), t.y);
 }
 
+FXI_KERNEL fxi_span fxi_span_cube(const fxi_cube *cube) {
+    return fxi_span_both(fxi_span_square(cube->v, cube->t), fxi_span_square(cube->v + 4, cube->t), cube->t.z);
+}
+
 FXI_KERNEL fxi_ints fxi_outside_cube(const fxi_cube *cube, fxi_wide value) {
-    const fxi_span span =
-        fxi_span_both(fxi_span_square(cube->v, cube->t), fxi_span_square(cube->v + 4, cube->t), cube->t.z);
+    const fxi_span span = fxi_span_cube(cube);
     return fxi_or(fxi_less(value, span.least), fxi_less(span.most, value));
 }
 
@@ -779,8 +782,7 @@ FXI_PRIVATE fx_status fxi_top_speed(const fx_host *host, fxi_survey *survey, con
                                     float *speed, fx_error *error) {
     fxi_tally total;
     FXI_TRY(fxi_grid_measure(host, survey, velocity, &total, error));
-    if (!fxi_finite_double(&total.sum))
-        return FXI_FAIL(error, FX_INVALID, "velocity holds a value that is not finite");
+    FXI_TRY(fxi_need_finite_total("velocity", &total, error));
     *speed = total.most;
     for (int axis = 0; axis < 3; axis++) *speed = fx_maxf(*speed, fabsf(velocity->desc.background[axis]));
     return FX_OK;
@@ -1790,7 +1792,7 @@ struct fx_selma {
     fx_selma_desc desc;
     fxi_mapped young, old;
     float old_share; /* of a sample: 1 just after a bake, falling to 0 */
-    fx_grid *midway; /* the velocity half a step back along each trace */
+    fx_grid *midway;
     fx_advect *advect;
     fxi_keyset tiles;
     fxi_buffer tallies;
@@ -1799,8 +1801,7 @@ struct fx_selma {
 
 typedef struct fxi_selma_pass {
     fx_selma *selma;
-    fx_grid *grid; /* being written */
-    float dt;
+    fx_grid *grid; /* being written or measured */
 } fxi_selma_pass;
 
 static void fxi_mapped_add(const fx_grid *field, const fx_grid *map, fx_vec3 p, float share, float *values) {
@@ -1819,20 +1820,48 @@ FX_LINKAGE void fx_selma_sample(const fx_selma *selma, const fx_vec3 *points, si
     }
 }
 
+/* One step of a flow, as a map needs it. */
+typedef struct fxi_map_flow {
+    fx_advect *advect;
+    const fx_grid *velocity;
+    const fx_grid *midway; /* the velocity half a step back along each trace */
+    float dt;
+    fx_grid *map; /* being written */
+} fxi_map_flow;
+
+/* Fills the tiles that `midway` has. */
+static fx_status fxi_find_midway(fx_advect *advect, const fx_grid *velocity, float dt, fx_grid *midway,
+                                 fx_error *error) {
+    for (int axis = 0; axis < 3; axis++)
+        fxi_grid_set_background(midway, axis, velocity->desc.background[axis]);
+    advect->desc.scheme = FX_SEMI_LAGRANGIAN;
+    const fx_status status = fxi_advect_tiles(advect, velocity, velocity, dt / 2, midway, error);
+    advect->desc.scheme = FX_MACCORMACK;
+    return status;
+}
+
 /* Adds this step's own trace to a map that has been carried along it. */
 static void fxi_extend_map_tile(void *user, size_t tile, int worker) {
-    const fxi_selma_pass *pass = (const fxi_selma_pass *)user;
-    const uint64_t key = pass->grid->tiles.keys[tile];
-    const fx_cells part = fxi_tile_part(key, pass->grid->range);
+    const fxi_map_flow *flow = (const fxi_map_flow *)user;
+    const uint64_t key = flow->map->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, flow->map->range);
     for (int axis = 0; axis < 3; axis++) {
-        const fxi_view map = fxi_grid_tile(pass->grid, axis, tile);
-        const fxi_view u = fxi_grid_halo(pass->selma->midway, axis, key, fxi_upper_side(axis),
-                                         fxi_scratch_of(&pass->selma->scratch, worker));
+        const fxi_view map = fxi_grid_tile(flow->map, axis, tile);
+        const fxi_view u = fxi_grid_halo(flow->midway, axis, key, fxi_upper_side(axis),
+                                         fxi_scratch_of(&flow->advect->scratch, worker));
         FXI_EACH_VECTOR(part) {
             const fxi_wide both = fxi_add(fxi_get(u, i, j, k), fxi_get(fxi_shifted(u, axis, 1), i, j, k));
-            fxi_put(map, &part, i, j, k, fxi_madd(fxi_get(map, i, j, k), both, fxi_splat(-pass->dt / 2)));
+            fxi_put(map, &part, i, j, k, fxi_madd(fxi_get(map, i, j, k), both, fxi_splat(-flow->dt / 2)));
         }
     }
+}
+
+/* MacCormack takes the plain velocity: its correction bends the trace already, and would do so twice. */
+static fx_status fxi_carry_map(fxi_map_flow flow, const fx_grid *map, fx_grid *result, fx_error *error) {
+    flow.map = result;
+    FXI_TRY(fxi_advect_tiles(flow.advect, map, flow.velocity, flow.dt, result, error));
+    fx_parallel_for(&flow.advect->desc.host, result->tiles.count, fxi_extend_map_tile, &flow);
+    return FX_OK;
 }
 
 static void fxi_map_stretch_tile(void *user, size_t tile, int worker) {
@@ -1857,16 +1886,6 @@ static void fxi_map_stretch_tile(void *user, size_t tile, int worker) {
     ((fxi_tally *)pass->selma->tallies.data)[tile] = fxi_tally_of(fxi_zero(), most);
 }
 
-/* MacCormack takes the plain velocity: its correction bends the trace already, and would do so twice. */
-static fx_status fxi_selma_carry(fx_selma *selma, const fxi_mapped *mapped, const fx_grid *velocity, float dt,
-                                 fx_error *error) {
-    fxi_selma_pass pass = {selma, mapped->next_map, dt};
-    selma->advect->desc.scheme = FX_MACCORMACK;
-    FXI_TRY(fxi_advect_tiles(selma->advect, mapped->map, velocity, dt, mapped->next_map, error));
-    fx_parallel_for(&selma->desc.host, pass.grid->tiles.count, fxi_extend_map_tile, &pass);
-    return FX_OK;
-}
-
 static void fxi_bake_tile(void *user, size_t tile, int worker) {
     const fxi_selma_pass *pass = (const fxi_selma_pass *)user;
     const fxi_traces traces = fxi_traces_of(&pass->grid->desc.domain, pass->grid->tiles.keys[tile],
@@ -1878,7 +1897,7 @@ static void fxi_bake_tile(void *user, size_t tile, int worker) {
 /* Into the old pair, which no longer shows. */
 static fx_status fxi_selma_bake(fx_selma *selma, fx_error *error) {
     const fx_domain *domain = &selma->desc.domain;
-    fxi_selma_pass pass = {selma, selma->old.field, 0};
+    fxi_selma_pass pass = {selma, selma->old.field};
     fxi_keyset_clear(&selma->tiles);
     FXI_TRY(fxi_keyset_add_all(&selma->desc.host, &selma->tiles, &selma->young.field->tiles, error));
     FXI_TRY(fxi_tiles_add(
@@ -1897,15 +1916,6 @@ static fxi_mapped fxi_mapped_stepped(fxi_mapped mapped) {
     return stepped;
 }
 
-static fx_status fxi_selma_find_midway(fx_selma *selma, const fx_grid *velocity, float dt, fx_error *error) {
-    float speed;
-    FXI_TRY(fxi_top_speed(&selma->desc.host, &selma->advect->survey, velocity, &speed, error));
-    for (int axis = 0; axis < 3; axis++)
-        fxi_grid_set_background(selma->midway, axis, velocity->desc.background[axis]);
-    selma->advect->desc.scheme = FX_SEMI_LAGRANGIAN;
-    return fxi_advect_tiles(selma->advect, velocity, velocity, dt / 2, selma->midway, error);
-}
-
 FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, float dt,
                                    fx_selma_report *report, fx_error *error) {
     FXI_NEED(selma);
@@ -1916,10 +1926,13 @@ FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, flo
     const float old_share = dt < selma->desc.fade ? fx_maxf(selma->old_share - dt / selma->desc.fade, 0) : 0;
     FXI_TRY(fxi_scratch_reserve(host, &selma->scratch, FXI_TRACES_FLOATS, error));
     FXI_TRY(fxi_reserve(host, &selma->tallies, tiles, sizeof(fxi_tally), error));
-    FXI_TRY(fxi_selma_find_midway(selma, velocity, dt, error));
-    FXI_TRY(fxi_selma_carry(selma, &selma->young, velocity, dt, error));
-    if (old_share > 0) FXI_TRY(fxi_selma_carry(selma, &selma->old, velocity, dt, error));
-    fxi_selma_pass pass = {selma, selma->young.next_map, dt};
+    const fxi_map_flow flow = {selma->advect, velocity, selma->midway, dt, NULL};
+    float speed;
+    FXI_TRY(fxi_top_speed(host, &selma->advect->survey, velocity, &speed, error));
+    FXI_TRY(fxi_find_midway(selma->advect, velocity, dt, selma->midway, error));
+    FXI_TRY(fxi_carry_map(flow, selma->young.map, selma->young.next_map, error));
+    if (old_share > 0) FXI_TRY(fxi_carry_map(flow, selma->old.map, selma->old.next_map, error));
+    fxi_selma_pass pass = {selma, selma->young.next_map};
     fx_parallel_for(host, tiles, fxi_map_stretch_tile, &pass);
     const float stretch =
         fxi_total((const fxi_tally *)selma->tallies.data, tiles).most / selma->desc.domain.cell_size;
@@ -2671,8 +2684,7 @@ static fx_status fxi_need_wavelet_field(fx_wavelet *wavelet, const fx_grid *fiel
     for (int channel = 0; channel < field->desc.channels; channel++)
         FXI_TRY(fxi_need_range("its background", &field->desc.background[channel], 0, 0, error));
     FXI_TRY(fxi_grid_measure(&wavelet->desc.host, &wavelet->advect->survey, field, &total, error));
-    return fxi_finite_double(&total.sum) ? FX_OK
-                                         : FXI_FAIL(error, FX_INVALID, "it holds a value that is not finite");
+    return fxi_need_finite_total("it", &total, error);
 }
 
 static fx_status fxi_need_wavelet_step(const fxi_wavelet_step *step, fx_error *error) {

@@ -44,8 +44,9 @@ PAPERS
     Huang and Michels 2022, A Fast Unsmoothed Aggregation Algebraic Multigrid Framework for the Large-Scale
     Simulation of Incompressible Flow. Molemaker, Cohen, Patel and Noh 2008, Low Viscosity Flow Simulations for
     Animation. Zehnder, Narain and Thomaszewski 2018, An Advection-Reflection Solver for Detail-Preserving
-    Fluid Simulation. Feldman, O'Brien and Arikan 2003, Animating Suspended Particle Explosions. Tessendorf,
-    Fluid Simulation in the Movies.
+    Fluid Simulation. Feldman, O'Brien and Arikan 2003, Animating Suspended Particle Explosions. Qu, Zhang, Gao,
+    Jiang and Chen 2019, Efficient and Conservative Fluids Using Bidirectional Mapping. Tessendorf, Fluid
+    Simulation in the Movies.
 
 CONTENTS
     1 Cuts (private): what the stages know of slabs
@@ -53,6 +54,8 @@ CONTENTS
       iterated projections
     3 Gas: settings, extent, solids, sources, fire, forces, viscosity, advection, the step, saved state
     4 Slabs: one gas over several processes
+    5 Edits: a change to a finished gas simulation, in a region
+    6 Map gas: the characteristic map as the state
 
 The licence is at the end of the file. */
 
@@ -282,6 +285,103 @@ FX_LINKAGE fx_grid *fx_slab_field(fx_slab *slab, const char *name);
 FX_LINKAGE fx_status fx_slab_save(const fx_slab *slab, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_slab_load(const fx_stream *stream, const fx_host *host, const fx_slab_link *link,
                                   fx_slab **slab, fx_error *error);
+
+/* ==== 5 Edits ========================================================================================= */
+
+/* One frame of a finished run, on that run's domain. The velocity (m/s) is staggered or not; where it holds just
+   its background, as a cache does away from the smoke, it counts as unknown. Any other field but the density may
+   be NULL, and is then simulated from what happens in the region alone. */
+typedef struct fx_gas_frame {
+    const fx_grid *velocity, *density, *temperature, *fuel;
+    const fx_grid *fields[FX_FIELD_LIMIT];
+} fx_gas_frame;
+
+typedef struct fx_gas_edit_desc {
+    uint32_t cookie;
+    fx_gas_desc base; /* the settings that the finished run had */
+    fx_gas_desc gas;  /* a copy of them, with any changes of dynamics for the region */
+    int upscale;      /* fixed: the region's cells along one of the base's, 1 to 8 */
+    double start;     /* fixed: s that the base had run at the first frame, which places its noise */
+    fx_bounds region; /* m; must be set, round all that you change */
+    fx_bounds
+        limit; /* m: it grows within this box to hold the changed smoke; an empty one keeps it as it is */
+    float threshold; /* the share of a field's peak that counts as a change to it */
+    float border;    /* cells of the base round the region, over which the edit fades out */
+} fx_gas_edit_desc;
+
+typedef struct fx_gas_edit_report {
+    fx_gas_report gas; /* of the edited gas in the region */
+    bool grew;
+    float escaped; /* the share of the changed smoke that lies past the region, and so fades or is lost */
+} fx_gas_edit_report;
+
+/* Tessendorf's iterated simulation. It follows only the difference that an edit makes to a finished run, and only
+   in a region. A step costs two of the plain solver's over that region. */
+typedef struct fx_gas_edit fx_gas_edit;
+
+FX_LINKAGE fx_gas_edit_desc fx_gas_edit_defaults(void);
+FX_LINKAGE fx_status fx_gas_edit_create(const fx_gas_edit_desc *desc, fx_gas_edit **edit, fx_error *error);
+FX_LINKAGE void fx_gas_edit_destroy(fx_gas_edit *edit);
+FX_LINKAGE fx_gas_edit_desc
+fx_gas_edit_describe(const fx_gas_edit *edit); /* with the region as it has grown */
+FX_LINKAGE fx_status fx_gas_edit_configure(fx_gas_edit *edit, const fx_gas_edit_desc *desc, fx_error *error);
+
+/* Advances by dt seconds, to `frame`; begin with a dt of 0 at any frame. `base_scene` is what the finished run met
+   in this step, and `scene` is that with your changes: emitters, colliders or forces added, moved or taken away.
+   Either may be NULL, as may `report`. After a failure, call it again with what is left of dt, even if that is 0. */
+FX_LINKAGE fx_status fx_gas_edit_step(fx_gas_edit *edit, const fx_gas_frame *frame,
+                                      const fx_scene *base_scene, const fx_scene *scene, float dt,
+                                      fx_gas_edit_report *report, fx_error *error);
+
+/* As fx_gas_field, of the edited gas in the region, on its finer cells. Write to it to add smoke or velocity. */
+FX_LINKAGE fx_grid *fx_gas_edit_field(fx_gas_edit *edit, const char *name);
+/* Makes a whole field as edited, on those cells, from the one that the last frame had by that name. */
+FX_LINKAGE fx_status fx_gas_edit_apply(fx_gas_edit *edit, const char *name, const fx_grid *base,
+                                       fx_grid **result, fx_error *error);
+
+FX_LINKAGE fx_status fx_gas_edit_save(const fx_gas_edit *edit, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_gas_edit_load(const fx_stream *stream, const fx_host *host, fx_gas_edit **edit,
+                                      fx_error *error);
+
+/* ==== 6 Map gas ======================================================================================= */
+
+typedef struct fx_map_gas_desc {
+    uint32_t cookie;
+    fx_gas_desc gas; /* with FX_GAS_MACCORMACK, which carries the map */
+    /* The map starts again, from the fields as they stand, before the determinant of its gradient would be this
+       far from 1. One substep alone may go further: in a fire, beside a collider, or at a high `cfl`. */
+    float max_volume_error;
+} fx_map_gas_desc;
+
+typedef struct fx_map_gas_report {
+    fx_gas_report gas;
+    float volume_error; /* the largest |determinant - 1| of any map that was read through */
+    int restarts;
+} fx_map_gas_report;
+
+/* Tessendorf's recast Navier-Stokes. Each cell keeps where its gas was when the map began, and velocity and smoke
+   are read from there, so they blur once for each map and not in every substep. */
+typedef struct fx_map_gas fx_map_gas;
+
+FX_LINKAGE fx_map_gas_desc fx_map_gas_defaults(void);
+FX_LINKAGE fx_status fx_map_gas_create(const fx_map_gas_desc *desc, fx_map_gas **gas, fx_error *error);
+FX_LINKAGE void fx_map_gas_destroy(fx_map_gas *gas);
+FX_LINKAGE fx_map_gas_desc fx_map_gas_describe(const fx_map_gas *gas);
+FX_LINKAGE fx_status fx_map_gas_configure(fx_map_gas *gas, const fx_map_gas_desc *desc, fx_error *error);
+
+/* As fx_gas_step and fx_gas_field. There is also "map", to read: metres from each centre to where its gas was. */
+FX_LINKAGE fx_status fx_map_gas_step(fx_map_gas *gas, const fx_scene *scene, float dt,
+                                     fx_map_gas_report *report, fx_error *error);
+FX_LINKAGE fx_grid *fx_map_gas_field(fx_map_gas *gas, const char *name);
+
+/* Moves the gas at once, as a displacement moves a surface: each point p gets what was at p - displacement(p).
+   The grid has three channels in metres, the gas's origin and any cells. A displacement that diverges changes
+   the mass. A call that fails changes nothing. */
+FX_LINKAGE fx_status fx_map_gas_displace(fx_map_gas *gas, const fx_grid *displacement, fx_error *error);
+
+FX_LINKAGE fx_status fx_map_gas_save(const fx_map_gas *gas, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *host, fx_map_gas **gas,
+                                     fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -1985,6 +2085,7 @@ struct fx_gas {
     fx_advect *advect;
     fx_pressure *pressure;
     fxi_cut *cut;
+    fx_cells arena;   /* no air is simulated outside it; only an edit makes it less than all */
     fxi_keyset tiles; /* for whichever stage is running */
     fxi_survey survey;
     fxi_buffer tallies, presences;
@@ -2077,13 +2178,14 @@ FX_LINKAGE fx_gas_desc fx_gas_defaults(void) {
     return desc;
 }
 
-static int fxi_gas_field_named(const fx_gas_desc *desc, const char *name) {
+static const char *fxi_gas_field_name(const fx_gas_desc *desc, int field) {
     const char *built_in[] = {"velocity", "density", "temperature", "fuel"};
+    return field < FXI_FIRST_USER_FIELD ? built_in[field] : desc->fields[field - FXI_FIRST_USER_FIELD].name;
+}
+
+static int fxi_gas_field_named(const fx_gas_desc *desc, const char *name) {
     for (int f = 0; f < FXI_FIRST_USER_FIELD + desc->field_count; f++) {
-        if (strncmp(name,
-                    f < FXI_FIRST_USER_FIELD ? built_in[f] : desc->fields[f - FXI_FIRST_USER_FIELD].name,
-                    FX_NAME_SIZE) == 0)
-            return f;
+        if (strncmp(name, fxi_gas_field_name(desc, f), FX_NAME_SIZE) == 0) return f;
     }
     return -1;
 }
@@ -2210,7 +2312,9 @@ static fx_status fxi_gas_build(fx_gas *gas, fx_error *error) {
     stages.host.progress.report = NULL; /* the step reports for all of its stages */
     FXI_TRY(fx_advect_create(&stages, &gas->advect, error));
     FXI_TRY(fx_pressure_create(&stages.host, &gas->pressure, error));
-    return fxi_gas_make_grids(gas, &stages.host, error);
+    FXI_TRY(fxi_gas_make_grids(gas, &stages.host, error));
+    gas->arena = gas->now[FXI_VELOCITY]->range;
+    return FX_OK;
 }
 
 FX_LINKAGE fx_status fx_gas_create(const fx_gas_desc *desc, fx_gas **gas, fx_error *error) {
@@ -2278,14 +2382,16 @@ static const char *fxi_changed_fixed_setting(const fx_gas_desc *a, const fx_gas_
     return same_threads ? NULL : "host.threads";
 }
 
+static fx_status fxi_need_unchanged(const char *changed, fx_error *error) {
+    if (!changed) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s has changed; it is fixed when the solver is made", changed);
+}
+
 FX_LINKAGE fx_status fx_gas_configure(fx_gas *gas, const fx_gas_desc *desc, fx_error *error) {
     FXI_NEED(gas);
     FXI_TRY(fxi_need_gas_desc(desc, error));
-    const char *changed = fxi_changed_fixed_setting(&gas->desc, desc);
-    if (changed)
-        return FXI_FAIL(error, FX_INVALID, "%s has changed; it is fixed when the solver is made", changed);
+    FXI_TRY(fxi_need_unchanged(fxi_changed_fixed_setting(&gas->desc, desc), error));
     gas->desc = *desc;
-
     fxi_gas_set_wind(gas);
     return FX_OK;
 }
@@ -2308,8 +2414,7 @@ static bool fxi_emitter_stirs(const fx_emitter *emitter) {
 
 static fx_status fxi_gas_cover(fx_gas *gas, fx_bounds box, int32_t margin, fx_error *error) {
     const fx_cells cells = fxi_cells_grow(fx_domain_cells(&gas->desc.domain, box), margin);
-    return fxi_tiles_add(&gas->desc.host, &gas->tiles, fxi_cells_clip(cells, gas->now[FXI_VELOCITY]->range),
-                         error);
+    return fxi_tiles_add(&gas->desc.host, &gas->tiles, fxi_cells_clip(cells, gas->arena), error);
 }
 
 static fx_status fxi_gas_cover_action(const fxi_substep *step, fx_error *error) {
@@ -2321,7 +2426,7 @@ static fx_status fxi_gas_cover_action(const fxi_substep *step, fx_error *error) 
         fxi_floor_cell(gas->desc.margin / h + fx_minf(step->speed * step->dt / h, gas->desc.cfl)) + 2;
     for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
         FXI_TRY(fxi_tiles_add_occupied(&gas->desc.host, &gas->survey, &gas->tiles, gas->now[f], margin,
-                                       gas->now[FXI_VELOCITY]->range, error));
+                                       gas->arena, error));
     }
     for (size_t e = 0; e < scene->emitter_count; e++) {
         const fx_emitter *emitter = &scene->emitters[e];
@@ -2341,8 +2446,7 @@ static fx_status fxi_gas_choose_extent(fxi_substep *step, fx_error *error) {
     fxi_keyset_clear(&gas->tiles);
     if (gas->desc.extent != FX_GAS_WHOLE) FXI_TRY(fxi_gas_cover_action(step, error));
     if (gas->desc.extent != FX_GAS_TILES) {
-        const fx_cells box =
-            gas->desc.extent == FX_GAS_BOX ? fxi_tiles_extent(&gas->tiles) : gas->now[FXI_VELOCITY]->range;
+        const fx_cells box = gas->desc.extent == FX_GAS_BOX ? fxi_tiles_extent(&gas->tiles) : gas->arena;
         fxi_keyset_clear(&gas->tiles);
         FXI_TRY(fxi_tiles_add(&gas->desc.host, &gas->tiles, box, error));
     }
@@ -2652,10 +2756,7 @@ static fx_status fxi_keep_mass(fxi_substep *step, fx_error *error) {
     step->densest = before.most;
     FXI_TRY(fxi_shed_from_solids(step, error));
     FXI_TRY(fxi_gas_measure(gas, gas->next[step->field], &after, error));
-    if (!fxi_finite_double(&before.sum)) {
-        return FXI_FAIL(error, FX_INVALID, "%s holds a value that is not finite",
-                        step->field == FXI_FUEL ? "fuel" : "density");
-    }
+    FXI_TRY(fxi_need_finite_total(fxi_gas_field_name(&gas->desc, step->field), &before, error));
     if (before.sum > 0 && after.sum > before.sum) step->kept *= (float)(before.sum / after.sum);
     return FX_OK;
 }
@@ -3257,19 +3358,19 @@ static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
 
 /* ---- The step ---- */
 
-/* Swaps the grids' contents, so that the pointers that users hold stay good. */
+/* Unlike a swap of pointers, this leaves those that users hold good. */
+static void fxi_swap_contents(fx_grid *a, fx_grid *b) {
+    const fx_grid first = *a;
+    *a = *b;
+    *b = first;
+}
+
 static void fxi_gas_commit(fx_gas *gas, float dt) {
-    for (int f = 0; f < fxi_gas_field_count(gas); f++) {
-        const fx_grid old = *gas->now[f];
-        *gas->now[f] = *gas->next[f];
-        *gas->next[f] = old;
-    }
+    for (int f = 0; f < fxi_gas_field_count(gas); f++) fxi_swap_contents(gas->now[f], gas->next[f]);
     const fxi_gas_memory memory = gas->memory;
     gas->memory = gas->next_memory;
     gas->next_memory = memory;
-    fx_grid *spent = gas->grids[FXI_EXPANDED];
-    gas->grids[FXI_EXPANDED] = gas->grids[FXI_EXPANSION];
-    gas->grids[FXI_EXPANSION] = spent;
+    fxi_swap_grids(&gas->grids[FXI_EXPANDED], &gas->grids[FXI_EXPANSION]);
     gas->clock += (double)dt;
 }
 
@@ -3284,10 +3385,14 @@ static fx_status fxi_gas_act(fxi_substep *step, fx_error *error) {
     return fxi_gas_project(step, error);
 }
 
-static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
+static fx_status fxi_gas_build_next(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_choose_extent(step, error));
     FXI_TRY(fxi_gas_advect(step, error));
-    FXI_TRY(fxi_gas_act(step, error));
+    return fxi_gas_act(step, error);
+}
+
+static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
+    FXI_TRY(fxi_gas_build_next(step, error));
     fxi_gas_commit(step->gas, step->dt);
     return FX_OK;
 }
@@ -3440,6 +3545,19 @@ static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
         fxi_archive_name(archive, desc->fields[f].name);
         FXI_ARCHIVE_32(archive, desc->fields[f].dissipation);
     }
+    desc->host = archive->host;
+}
+
+static fx_status fxi_archive_gas_state(fxi_archive *archive, fx_gas *gas) {
+    fxi_archive_section(archive, "TIME");
+    FXI_ARCHIVE_64(archive, gas->clock);
+    for (int f = 0; f < fxi_gas_field_count(gas); f++) FXI_TRY(fxi_archive_cells(archive, gas->now[f]));
+    FXI_TRY(fxi_archive_cells(archive, gas->grids[FXI_EXPANDED]));
+    fxi_archive_section(archive, "RATE");
+    FXI_ARCHIVE_32(archive, gas->memory.dt);
+    for (int f = 0; f < fxi_gas_field_count(gas) && gas->memory.dt > 0; f++)
+        FXI_TRY(fxi_archive_cells(archive, gas->memory.rates[f]));
+    return fxi_archive_markers(archive, &gas->memory.markers);
 }
 
 /* Loading makes *gas, which the caller must destroy even after a failure. */
@@ -3447,18 +3565,8 @@ static fx_status fxi_archive_gas(fxi_archive *archive, fx_gas **gas) {
     fx_gas_desc desc = archive->loading ? fx_gas_defaults() : (*gas)->desc;
     fxi_archive_gas_desc(archive, &desc);
     FXI_TRY(archive->status);
-    desc.host = archive->host;
     if (archive->loading) FXI_TRY(fx_gas_create(&desc, gas, archive->error));
-    fxi_archive_section(archive, "TIME");
-    FXI_ARCHIVE_64(archive, (*gas)->clock);
-    for (int f = 0; f < fxi_gas_field_count(*gas); f++) FXI_TRY(fxi_archive_cells(archive, (*gas)->now[f]));
-    FXI_TRY(fxi_archive_cells(archive, (*gas)->grids[FXI_EXPANDED]));
-    fxi_gas_memory *memory = &(*gas)->memory;
-    fxi_archive_section(archive, "RATE");
-    FXI_ARCHIVE_32(archive, memory->dt);
-    for (int f = 0; f < fxi_gas_field_count(*gas) && memory->dt > 0; f++)
-        FXI_TRY(fxi_archive_cells(archive, memory->rates[f]));
-    return fxi_archive_markers(archive, &memory->markers);
+    return fxi_archive_gas_state(archive, *gas);
 }
 
 FX_LINKAGE fx_status fx_gas_save(const fx_gas *gas, const fx_stream *stream, fx_error *error) {
@@ -3683,6 +3791,1099 @@ FX_LINKAGE fx_status fx_slab_load(const fx_stream *stream, const fx_host *host, 
     const fx_status status = fxi_archive_close(&archive, fxi_archive_slab(&archive, &desc, &gas));
     if (status == FX_OK) return fxi_slab_wrap(&desc, gas, slab, error);
     fx_gas_destroy(gas);
+    return status;
+}
+
+/* ==== 5 Edits ========================================================================================= */
+
+/* The perturbation equations are those of the edited flow less those of the base. So two plain solvers take the
+   same substeps: the twin repeats the base, and the other has the edit. Their difference obeys those equations, and
+   what both get wrong, at the region's sides or for want of a field, drops out of it. After each step, the twin
+   is put back on the base's frame, and the edited gas is moved along with it. */
+struct fx_gas_edit {
+    fx_gas_edit_desc desc;
+    fx_gas *twin, *gas;
+    fx_grid *defect;    /* m/s at centres: a base's centred velocity less the twin's */
+    fxi_buffer changes; /* fxi_change, one a tile */
+};
+
+typedef struct fxi_change {
+    fx_cells cells; /* round those that are past the threshold */
+    double total, outside;
+} fxi_change;
+
+typedef struct fxi_edit_job {
+    fx_gas_edit *edit;
+    const fx_scene *base_scene;
+    int field;           /* that a loop is working on */
+    const fx_grid *base; /* the frame's grid for it */
+    fx_grid *result;
+    float least; /* change that counts */
+} fxi_edit_job;
+
+#define FXI_EDIT_SCRATCH (FXI_MAGNIFY_FLOATS + 3 * FXI_TILE_CELLS)
+
+static const fx_grid *fxi_frame_field(const fx_gas_frame *frame, int field) {
+    const fx_grid *built_in[] = {frame->velocity, frame->density, frame->temperature, frame->fuel};
+    return field < FXI_FIRST_USER_FIELD ? built_in[field] : frame->fields[field - FXI_FIRST_USER_FIELD];
+}
+
+/* A channel of `grid` at the samples of one tile of `like`, which is no coarser. `slot` is 0, 1 or 2. */
+static fxi_view fxi_edit_read(const fxi_edit_job *job, const fx_grid *grid, int channel, const fx_grid *like,
+                              uint64_t key, int worker, int slot) {
+    const float h = like->desc.domain.cell_size;
+    if (h == grid->desc.domain.cell_size && like->desc.staggered == grid->desc.staggered)
+        return fxi_grid_find(grid, channel, key);
+    float *scratch = fxi_scratch_of(&job->edit->gas->scratch, worker);
+    const fxi_view view = fxi_packed_tile(scratch + FXI_MAGNIFY_FLOATS, slot);
+    fxi_magnify(grid, channel, key, h, like->desc.staggered ? channel : -1, scratch, view);
+    return view;
+}
+
+/* ---- The region ---- */
+
+static fx_cells fxi_edit_refine(const fx_gas_edit *edit, fx_cells cells) {
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] *= edit->desc.upscale;
+        cells.hi[axis] *= edit->desc.upscale;
+    }
+    return fxi_cells_clip(cells, edit->gas->now[FXI_VELOCITY]->range);
+}
+
+/* Whole tiles round the region and its border. The outermost cells are only air, so there is one layer more. */
+static void fxi_edit_set_arenas(fx_gas_edit *edit) {
+    const fx_domain *domain = &edit->twin->desc.domain;
+    const fx_cells range = edit->twin->now[FXI_VELOCITY]->range;
+    const fx_bounds box = fx_bounds_grow(edit->desc.region, edit->desc.border * domain->cell_size);
+    fx_cells cells = fxi_tiles_touching(fxi_cells_grow(fx_domain_cells(domain, box), 1));
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] *= fxi_tile_side(axis);
+        cells.hi[axis] *= fxi_tile_side(axis);
+    }
+    edit->twin->arena = fxi_cells_clip(cells, range);
+    edit->gas->arena = fxi_edit_refine(edit, edit->twin->arena);
+}
+
+/* Adds the edited gas's tiles that lie over some of the base's. */
+static fx_status fxi_edit_add_refined(fx_gas_edit *edit, const fxi_keyset *coarse, fx_error *error) {
+    for (size_t t = 0; t < coarse->count; t++)
+        FXI_TRY(fxi_tiles_add(&edit->desc.base.host, &edit->gas->tiles,
+                              fxi_edit_refine(edit, fxi_tile_cells(coarse->keys[t])), error));
+    fxi_keyset_sort(&edit->gas->tiles);
+    return FX_OK;
+}
+
+/* Lists, in each solver's `tiles`, where in its arena either of them or `base` stores a field. */
+static fx_status fxi_edit_list_tiles(fx_gas_edit *edit, int field, const fx_grid *base, fx_error *error) {
+    const fx_host *host = &edit->desc.base.host;
+    fx_gas *twin = edit->twin, *gas = edit->gas;
+    fxi_keyset_clear(&twin->tiles);
+    fxi_keyset_clear(&gas->tiles);
+    FXI_TRY(fxi_tiles_add_among(host, &twin->tiles, &twin->now[field]->tiles, twin->arena, error));
+    if (base) FXI_TRY(fxi_tiles_add_among(host, &twin->tiles, &base->tiles, twin->arena, error));
+    fxi_keyset_sort(&twin->tiles);
+    FXI_TRY(fxi_tiles_add_among(host, &gas->tiles, &gas->now[field]->tiles, gas->arena, error));
+    return fxi_edit_add_refined(edit, &twin->tiles, error);
+}
+
+/* How much of the edit shows along a row: 1 in the region, falling to 0 across the border. */
+FXI_KERNEL fxi_wide fxi_edit_weight(const fx_gas_edit *edit, uint64_t key, int32_t i, int32_t j, int32_t k) {
+    const fx_gas_edit_desc *desc = &edit->desc;
+    const fxi_wide3 p =
+        fxi_row_positions(fxi_tile_cells(key), edit->gas->desc.domain.cell_size, 0.5f, i, j, k);
+    const fxi_wide3 below = fxi_w3_minus(p, desc->region.lo), above = fxi_w3_minus(p, desc->region.hi);
+    const fxi_wide outside = fxi_max(fxi_scale(fxi_min(below.x, fxi_min(below.y, below.z)), -1),
+                                     fxi_max(above.x, fxi_max(above.y, above.z)));
+    const float width = desc->border * desc->base.domain.cell_size;
+    return fxi_coverage(fxi_offset(outside, -width), 0, width);
+}
+
+static void fxi_find_change_tile(void *user, size_t tile, int worker) {
+    const fxi_edit_job *job = (const fxi_edit_job *)user;
+    const fx_gas_edit *edit = job->edit;
+    const fx_grid *field = edit->gas->now[job->field];
+    const uint64_t key = edit->gas->tiles.keys[tile];
+    const fx_cells corner = fxi_tile_cells(key), part = fxi_tile_part(key, field->range);
+    const fxi_view edited = fxi_grid_find(field, 0, key),
+                   twin = fxi_edit_read(job, edit->twin->now[job->field], 0, field, key, worker, 0);
+    fxi_change found = {fxi_no_cells(), 0, 0};
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide size = fxi_abs(fxi_sub(fxi_get(edited, i, j, k), fxi_get(twin, i, j, k)));
+        const fxi_ints counts =
+            fxi_and(fxi_less(fxi_splat(job->least), size), fxi_within(i, part.lo[0], part.hi[0]));
+        if (!fxi_any(counts)) continue;
+        const int32_t first = corner.lo[0] + i + fxi_lowest_bit(fxi_mask_bits(counts)),
+                      last = corner.lo[0] + (int32_t)fxi_lane_max(fxi_where(counts, fxi_ramp(i))),
+                      y = corner.lo[1] + j, z = corner.lo[2] + k;
+        const fxi_ints fades = fxi_less(fxi_edit_weight(edit, key, i, j, k), fxi_splat(0.999f));
+        found.cells = fxi_cells_join(found.cells, fxi_cells(first, y, z, last + 1, y + 1, z + 1));
+        found.total += fxi_lane_sum(fxi_where(counts, size));
+        found.outside += fxi_lane_sum(fxi_where(fxi_and(counts, fades), size));
+    }
+    ((fxi_change *)edit->changes.data)[tile] = found;
+}
+
+static fx_status fxi_edit_find_change(fxi_edit_job *job, fxi_change *change, fx_error *error) {
+    fx_gas_edit *edit = job->edit;
+    fx_gas *gas = edit->gas;
+    fxi_tally edited, twin;
+    FXI_TRY(fxi_gas_measure(gas, gas->now[job->field], &edited, error));
+    FXI_TRY(fxi_gas_measure(gas, edit->twin->now[job->field], &twin, error));
+    FXI_TRY(fxi_edit_list_tiles(edit, job->field, NULL, error));
+    FXI_TRY(fxi_reserve(&gas->desc.host, &edit->changes, gas->tiles.count, sizeof(fxi_change), error));
+    job->least = edit->desc.threshold * fx_maxf(edited.most, twin.most);
+    fx_parallel_for(&gas->desc.host, gas->tiles.count, fxi_find_change_tile, job);
+    FXI_CLEAR(*change);
+    for (size_t t = 0; t < gas->tiles.count; t++) {
+        const fxi_change *found = (const fxi_change *)edit->changes.data + t;
+        change->cells = fxi_cells_join(change->cells, found->cells);
+        change->total += found->total;
+        change->outside += found->outside;
+    }
+    return FX_OK;
+}
+
+FXI_INLINE bool fxi_bounds_hold_nothing(fx_bounds box) {
+    return !(box.lo.x <= box.hi.x && box.lo.y <= box.hi.y && box.lo.z <= box.hi.z);
+}
+
+/* Takes in the changed cells, and `lead` metres more for where they will be after the next step. */
+static bool fxi_edit_take_in(fx_gas_edit *edit, fx_cells changed, float lead) {
+    const fx_bounds old = edit->desc.region, limit = edit->desc.limit;
+    fx_bounds box = fx_bounds_grow(fxi_cells_bounds(changed, edit->gas->desc.domain.cell_size), lead);
+    const fx_bounds domain = fxi_cells_bounds(edit->desc.base.domain.cells, edit->desc.base.domain.cell_size);
+    box = fx_bounds_of(fx_v3_max(box.lo, fx_v3_max(limit.lo, domain.lo)),
+                       fx_v3_min(box.hi, fx_v3_min(limit.hi, domain.hi)));
+    if (fxi_cells_empty(changed) || fxi_bounds_hold_nothing(box)) return false;
+    edit->desc.region = fx_bounds_join(old, box);
+    return fx_v3_distance(old.lo, edit->desc.region.lo) > 0 ||
+           fx_v3_distance(old.hi, edit->desc.region.hi) > 0;
+}
+
+static fx_status fxi_edit_grow(fxi_edit_job *job, float dt, fx_gas_edit_report *report, fx_error *error) {
+    fx_gas_edit *edit = job->edit;
+    fx_cells changed = fxi_no_cells();
+    fxi_change change;
+    for (job->field = FXI_DENSITY; job->field < fxi_gas_field_count(edit->gas); job->field++) {
+        FXI_TRY(fxi_edit_find_change(job, &change, error));
+        changed = fxi_cells_join(changed, change.cells);
+    }
+    report->grew = fxi_edit_take_in(edit, changed, report->gas.max_speed * dt);
+    fxi_edit_set_arenas(edit);
+    job->field = FXI_DENSITY;
+    FXI_TRY(fxi_edit_find_change(job, &change, error));
+    report->escaped = change.total > 0 ? (float)(change.outside / change.total) : 0;
+    return FX_OK;
+}
+
+/* ---- Following the base ---- */
+
+/* Comparing at the centres, and not interpolating the base to the faces, leaves a twin that is right unblurred. */
+static void fxi_defect_tile(void *user, size_t tile, int worker) {
+    const fxi_edit_job *job = (const fxi_edit_job *)user;
+    const fx_grid *defect = job->edit->defect;
+    const uint64_t key = defect->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, defect->range);
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view twin = fxi_edit_read(job, job->edit->twin->now[FXI_VELOCITY], axis, defect, key,
+                                            worker, 0),
+                       base = fxi_grid_find(job->base, axis, key);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide u = fxi_get(base, i, j, k);
+            const fxi_ints known = fxi_differ(u, fxi_splat(job->base->desc.background[axis]));
+            fxi_put(fxi_grid_tile(defect, axis, tile), &part, i, j, k,
+                    fxi_where(known, fxi_sub(u, fxi_get(twin, i, j, k))));
+        }
+    }
+}
+
+static void fxi_hold_twin_tile(void *user, size_t tile, int worker) {
+    const fxi_edit_job *job = (const fxi_edit_job *)user;
+    const fx_gas *twin = job->edit->twin;
+    const fx_grid *held = twin->next[job->field], *base = job->base;
+    const bool by_defect = held->desc.staggered && !base->desc.staggered;
+    const uint64_t key = held->tiles.keys[tile];
+    for (int channel = 0; channel < held->desc.channels; channel++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(held, channel));
+        const fxi_faces faces = fxi_faces_of(&twin->desc.domain, key, channel);
+        const fxi_view own = fxi_grid_find(twin->now[job->field], channel, key),
+                       given = fxi_edit_read(job, by_defect ? job->edit->defect : base, channel, held, key,
+                                             worker, 0);
+        FXI_EACH_VECTOR(part) {
+            fxi_wide value = fxi_get(given, i, j, k);
+            if (by_defect) {
+                value = fxi_unless_wall(&faces, 0, i, j, k, fxi_add(fxi_get(own, i, j, k), value));
+            } else if (held->desc.staggered) {
+                value = fxi_select(fxi_differ(value, fxi_splat(base->desc.background[channel])), value,
+                                   fxi_get(own, i, j, k));
+            }
+            fxi_put(fxi_grid_tile(held, channel, tile), &part, i, j, k, value);
+        }
+    }
+}
+
+/* Where the edit has taken smoke away, it takes the same share of the base's. That leaves no ghost of the base,
+   and nothing below 0. */
+FXI_KERNEL fxi_wide fxi_rebase(fxi_wide edited, fxi_wide twin, fxi_wide base, bool is_amount) {
+    const fxi_wide shifted = fxi_add(base, fxi_sub(edited, twin));
+    if (!is_amount) return shifted;
+    const fxi_wide scaled = fxi_mul(base, fxi_over_diagonal(edited, twin));
+    return fxi_select(fxi_less(fxi_min(edited, base), fxi_zero()), shifted,
+                      fxi_select(fxi_less(edited, twin), scaled, shifted));
+}
+
+static void fxi_rebase_tile(void *user, size_t tile, int worker) {
+    const fxi_edit_job *job = (const fxi_edit_job *)user;
+    const fx_gas *twin = job->edit->twin, *gas = job->edit->gas;
+    const fx_grid *result = gas->next[job->field];
+    const uint64_t key = result->tiles.keys[tile];
+    for (int channel = 0; channel < result->desc.channels; channel++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(result, channel));
+        const fxi_view edited = fxi_grid_find(gas->now[job->field], channel, key),
+                       stepped = fxi_edit_read(job, twin->now[job->field], channel, result, key, worker, 0),
+                       held = fxi_edit_read(job, twin->next[job->field], channel, result, key, worker, 1);
+        FXI_EACH_VECTOR(part)
+            fxi_put(fxi_grid_tile(result, channel, tile), &part, i, j, k,
+                    fxi_rebase(fxi_get(edited, i, j, k), fxi_get(stepped, i, j, k), fxi_get(held, i, j, k),
+                               job->field != FXI_VELOCITY));
+    }
+}
+
+static fx_status fxi_edit_follow_field(fxi_edit_job *job, fx_error *error) {
+    fx_gas *twin = job->edit->twin, *gas = job->edit->gas;
+    const fx_host *host = &gas->desc.host;
+    fxi_tally total;
+    FXI_TRY(fxi_edit_list_tiles(job->edit, job->field, job->base, error));
+    FXI_TRY(fxi_grid_retile(twin->next[job->field], &twin->tiles, error));
+    FXI_TRY(fxi_grid_retile(gas->next[job->field], &gas->tiles, error));
+    if (job->field == FXI_VELOCITY && !job->base->desc.staggered) {
+        FXI_TRY(fxi_grid_retile(job->edit->defect, &twin->tiles, error));
+        fx_parallel_for(host, twin->tiles.count, fxi_defect_tile, job);
+    }
+    fx_parallel_for(host, twin->tiles.count, fxi_hold_twin_tile, job);
+    fx_parallel_for(host, gas->tiles.count, fxi_rebase_tile, job);
+    FXI_TRY(fxi_gas_measure(twin, twin->next[job->field], &total, error));
+    return fxi_need_finite_total(fxi_gas_field_name(&gas->desc, job->field), &total, error);
+}
+
+static fx_status fxi_edit_follow(fxi_edit_job *job, const fx_gas_frame *frame, fx_error *error) {
+    fx_gas *twin = job->edit->twin, *gas = job->edit->gas;
+    for (job->field = 0; job->field < fxi_gas_field_count(gas); job->field++) {
+        job->base = fxi_frame_field(frame, job->field);
+        if (job->base) FXI_TRY(fxi_edit_follow_field(job, error));
+    }
+    for (int f = 0; f < fxi_gas_field_count(gas); f++) {
+        if (!fxi_frame_field(frame, f)) continue;
+        fxi_swap_contents(twin->now[f], twin->next[f]);
+        fxi_swap_contents(gas->now[f], gas->next[f]);
+    }
+    return FX_OK;
+}
+
+/* ---- The step ---- */
+
+/* The edited gas sets the pace, which may be too fast for QUICK in a twin that the edit has not slowed. */
+static fx_status fxi_edit_substep(fxi_substep *step, fx_error *error) {
+    const fxi_edit_job *job = (const fxi_edit_job *)step->owner;
+    const float quick_slack = 0.9f; /* FX_QUICK_CFL has that much in hand */
+    fxi_substep twin = *step;
+    int wanted;
+    twin.gas = job->edit->twin;
+    twin.scene = job->base_scene;
+    twin.advection = twin.gas->desc.advection;
+    FXI_TRY(fxi_gas_top_speed(step->gas, &step->speed, error));
+    FXI_TRY(fxi_gas_top_speed(twin.gas, &twin.speed, error));
+    FXI_TRY(fxi_gas_substeps_wanted(twin.gas, 0, quick_slack * step->dt, &wanted, error));
+    if (twin.advection == FX_GAS_QUICK && (wanted > 1 || step->advection != step->gas->desc.advection))
+        twin.advection = FX_GAS_MACCORMACK;
+    FXI_TRY(fxi_gas_build_next(&twin, error));
+    FXI_TRY(fxi_gas_build_next(step, error));
+    fxi_gas_commit(twin.gas, step->dt);
+    fxi_gas_commit(step->gas, step->dt);
+    return FX_OK;
+}
+
+static fx_status fxi_need_base_field(const fx_gas_edit *edit, int field, const fx_grid *base,
+                                     fx_error *error) {
+    const fx_gas_desc *desc = &edit->desc.base;
+    char name[FX_NAME_SIZE + 32];
+    snprintf(name, sizeof name, "the base's %s", fxi_gas_field_name(desc, field));
+    if (field == FXI_VELOCITY)
+        return fxi_need_grid(name, base, &desc->domain, 3, base && base->desc.staggered, error);
+    FXI_TRY(fxi_need_grid(name, base, &desc->domain, 1, false, error));
+    if (base->desc.background[0] == 0) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s has a background of %g; it must be 0", name,
+                    (double)base->desc.background[0]);
+}
+
+static fx_status fxi_edit_reserve(fx_gas_edit *edit, fx_error *error) {
+    FXI_TRY(fxi_scratch_reserve(&edit->desc.base.host, &edit->twin->scratch, FXI_GAS_SCRATCH, error));
+    return fxi_scratch_reserve(&edit->desc.base.host, &edit->gas->scratch, FXI_EDIT_SCRATCH, error);
+}
+
+FX_LINKAGE fx_status fx_gas_edit_step(fx_gas_edit *edit, const fx_gas_frame *frame,
+                                      const fx_scene *base_scene, const fx_scene *scene, float dt,
+                                      fx_gas_edit_report *report, fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fxi_edit_job job = {edit, base_scene ? base_scene : &empty, 0, NULL, NULL, 0};
+    fx_gas_edit_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(edit);
+    FXI_NEED(frame);
+    for (int f = 0; f < fxi_gas_field_count(edit->gas); f++) {
+        if (f <= FXI_DENSITY || fxi_frame_field(frame, f))
+            FXI_TRY(fxi_need_base_field(edit, f, fxi_frame_field(frame, f), error));
+    }
+    FXI_TRY(fxi_need_scene(job.base_scene, error));
+    FXI_TRY(fxi_edit_reserve(edit, error));
+    FXI_TRY(fxi_gas_step(edit->gas, scene, dt, fxi_edit_substep, &job, &report->gas, error));
+    FXI_TRY(fxi_edit_reserve(edit, error));
+    FXI_TRY(fxi_edit_grow(&job, dt, report, error));
+    return fxi_edit_follow(&job, frame, error);
+}
+
+/* ---- The result ---- */
+
+/* Where the edit has made no difference, the base stands bit for bit. */
+static void fxi_apply_edit_tile(void *user, size_t tile, int worker) {
+    const fxi_edit_job *job = (const fxi_edit_job *)user;
+    const fx_gas_edit *edit = job->edit;
+    const fx_grid *result = job->result;
+    const uint64_t key = result->tiles.keys[tile];
+    const bool reached = !fxi_cells_empty(fxi_tile_part(key, edit->gas->arena));
+    for (int channel = 0; channel < result->desc.channels; channel++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(result, channel));
+        const fxi_view base = fxi_edit_read(job, job->base, channel, result, key, worker, 0),
+                       out = fxi_grid_tile(result, channel, tile);
+        FXI_EACH_VECTOR(part) fxi_put(out, &part, i, j, k, fxi_get(base, i, j, k));
+        if (!reached) continue;
+        const fxi_view twin =
+                           fxi_edit_read(job, edit->twin->now[job->field], channel, result, key, worker, 1),
+                       edited =
+                           fxi_edit_read(job, edit->gas->now[job->field], channel, result, key, worker, 2);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide before = fxi_get(base, i, j, k), after = fxi_get(edited, i, j, k);
+            const fxi_wide faded = fxi_lerp(before, after, fxi_edit_weight(edit, key, i, j, k));
+            fxi_put(out, &part, i, j, k,
+                    fxi_select(fxi_differ(after, fxi_get(twin, i, j, k)), faded, before));
+        }
+    }
+}
+
+static fx_status fxi_edit_apply(fxi_edit_job *job, fx_error *error) {
+    fx_gas *gas = job->edit->gas;
+    FXI_TRY(fxi_edit_reserve(job->edit, error));
+    FXI_TRY(fxi_edit_list_tiles(job->edit, job->field, NULL, error));
+    FXI_TRY(fxi_edit_add_refined(job->edit, &job->base->tiles, error));
+    fxi_keyset_clear(&job->edit->twin->tiles);
+    FXI_TRY(fxi_tiles_add_among(&gas->desc.host, &job->edit->twin->tiles, &gas->tiles, job->result->range,
+                                error));
+    fxi_keyset_sort(&job->edit->twin->tiles);
+    FXI_TRY(fxi_grid_retile(job->result, &job->edit->twin->tiles, error));
+    fx_parallel_for(&gas->desc.host, job->result->tiles.count, fxi_apply_edit_tile, job);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_gas_edit_apply(fx_gas_edit *edit, const char *name, const fx_grid *base,
+                                       fx_grid **result, fx_error *error) {
+    FXI_NEED(result);
+    *result = NULL;
+    FXI_NEED(edit);
+    FXI_NEED(name);
+    fxi_edit_job job = {edit, NULL, fxi_gas_field_named(&edit->desc.base, name), base, NULL, 0};
+    if (job.field < 0) return FXI_FAIL(error, FX_INVALID, "name is \"%.64s\", which no field has", name);
+    FXI_TRY(fxi_need_base_field(edit, job.field, base, error));
+    fx_grid_desc desc = edit->gas->now[job.field]->desc;
+    desc.staggered = base->desc.staggered;
+    memcpy(desc.background, base->desc.background, sizeof desc.background);
+    FXI_TRY(fx_grid_create(&desc, &job.result, error));
+    const fx_status status = fxi_edit_apply(&job, error);
+    if (status == FX_OK) *result = job.result;
+    if (status != FX_OK) fx_grid_destroy(job.result);
+    return status;
+}
+
+FX_LINKAGE fx_grid *fx_gas_edit_field(fx_gas_edit *edit, const char *name) {
+    return edit ? fx_gas_field(edit->gas, name) : NULL;
+}
+
+/* ---- Making and saving ---- */
+
+FX_LINKAGE fx_gas_edit_desc fx_gas_edit_defaults(void) {
+    fx_gas_edit_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.base = desc.gas = fx_gas_defaults();
+    desc.upscale = 1;
+    desc.region = fx_bounds_empty();
+    desc.limit = fx_bounds_of(desc.region.hi, desc.region.lo);
+    desc.threshold = 0.01f;
+    desc.border = 4;
+    return desc;
+}
+
+static fx_status fxi_need_box(const char *name, const fx_bounds *box, fx_error *error) {
+    for (int axis = 0; axis < 3; axis++) {
+        const float ends[2] = {fx_v3_at(box->lo, axis), fx_v3_at(box->hi, axis)};
+        for (int end = 0; end < 2; end++) FXI_TRY(fxi_need_range(name, &ends[end], -FX_FAR, FX_FAR, error));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_need_edit_desc(const fx_gas_edit_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_gas_edit_defaults);
+    FXI_TRY(fxi_need_gas_desc(&desc->base, error));
+    const char *differs = fxi_changed_fixed_setting(&desc->base, &desc->gas);
+    if (differs)
+        return FXI_FAIL(error, FX_INVALID, "%s differs between base and gas; it must be the same", differs);
+    FXI_TRY(fxi_need_gas_desc(&desc->gas, error));
+    FXI_NEED_COUNT(desc, upscale, 1, 8);
+    FXI_NEED_COUNT(desc, start, 0, 1e12);
+    FXI_TRY(fxi_need_box("a side of region", &desc->region, error));
+    FXI_TRY(fxi_need_box("a side of limit", &desc->limit, error));
+    FXI_NEED_RANGE(desc, threshold, 0, 1);
+    FXI_NEED_RANGE(desc, border, 1, 1000);
+    if (!fxi_bounds_hold_nothing(desc->region) &&
+        !fxi_cells_empty(fx_domain_cells(&desc->base.domain, desc->region)))
+        return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "region holds none of the base's cells");
+}
+
+static fx_gas_desc fxi_edit_solver_desc(fx_gas_desc desc, int upscale) {
+    desc.storage = FX_SPARSE;
+    desc.domain = fxi_domain_refined(&desc.domain, upscale);
+    return desc;
+}
+
+static fx_status fxi_edit_build(fx_gas_edit *edit, fx_error *error) {
+    const fx_gas_desc twin = fxi_edit_solver_desc(edit->desc.base, 1),
+                      gas = fxi_edit_solver_desc(edit->desc.gas, edit->desc.upscale);
+    FXI_TRY(fx_gas_create(&twin, &edit->twin, error));
+    FXI_TRY(fx_gas_create(&gas, &edit->gas, error));
+    edit->twin->clock = edit->gas->clock = edit->desc.start;
+    fxi_edit_set_arenas(edit);
+    return fxi_grid_create_sparse(&twin.host, &twin.domain, 3, false, 0, &edit->defect, error);
+}
+
+FX_LINKAGE fx_status fx_gas_edit_create(const fx_gas_edit_desc *desc, fx_gas_edit **edit, fx_error *error) {
+    FXI_NEED(edit);
+    *edit = NULL;
+    FXI_TRY(fxi_need_edit_desc(desc, error));
+    fx_gas_edit *made;
+    FXI_NEW(&desc->base.host, made, fx_gas_edit, 1);
+    made->desc = *desc;
+    const fx_status status = fxi_edit_build(made, error);
+    if (status == FX_OK) *edit = made;
+    if (status != FX_OK) fx_gas_edit_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_gas_edit_destroy(fx_gas_edit *edit) {
+    if (!edit) return;
+    fx_gas_destroy(edit->twin);
+    fx_gas_destroy(edit->gas);
+    fx_grid_destroy(edit->defect);
+    fxi_buffer_free(&edit->desc.base.host, &edit->changes);
+    fxi_release(&edit->desc.base.host, edit);
+}
+
+FX_LINKAGE fx_gas_edit_desc fx_gas_edit_describe(const fx_gas_edit *edit) {
+    return edit->desc;
+}
+
+FX_LINKAGE fx_status fx_gas_edit_configure(fx_gas_edit *edit, const fx_gas_edit_desc *desc, fx_error *error) {
+    FXI_NEED(edit);
+    FXI_TRY(fxi_need_edit_desc(desc, error));
+    FXI_TRY(fxi_need_unchanged(desc->upscale != edit->desc.upscale ? "upscale"
+                               : desc->start != edit->desc.start
+                                   ? "start"
+                                   : fxi_changed_fixed_setting(&edit->desc.base, &desc->base),
+                               error));
+    const fx_gas_desc twin = fxi_edit_solver_desc(desc->base, 1),
+                      gas = fxi_edit_solver_desc(desc->gas, desc->upscale);
+    FXI_TRY(fx_gas_configure(edit->gas, &gas, error));
+    FXI_TRY(fx_gas_configure(edit->twin, &twin, error));
+    edit->desc = *desc;
+    fxi_edit_set_arenas(edit);
+    return FX_OK;
+}
+
+#define FXI_EDIT_FORMAT 1
+
+/* Loading makes *edit, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_edit(fxi_archive *archive, fx_gas_edit **edit) {
+    fx_gas_edit_desc desc = archive->loading ? fx_gas_edit_defaults() : (*edit)->desc;
+    fxi_archive_gas_desc(archive, &desc.base);
+    fxi_archive_gas_desc(archive, &desc.gas);
+    fxi_archive_section(archive, "EDIT");
+    FXI_ARCHIVE_SMALL(archive, int, desc.upscale, INT32_MAX);
+    FXI_ARCHIVE_64(archive, desc.start);
+    FXI_ARCHIVE_32(archive, desc.region);
+    FXI_ARCHIVE_32(archive, desc.limit);
+    FXI_ARCHIVE_32(archive, desc.threshold);
+    FXI_ARCHIVE_32(archive, desc.border);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_gas_edit_create(&desc, edit, archive->error));
+    FXI_TRY(fxi_archive_gas_state(archive, (*edit)->twin));
+    return fxi_archive_gas_state(archive, (*edit)->gas);
+}
+
+FX_LINKAGE fx_status fx_gas_edit_save(const fx_gas_edit *edit, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(edit);
+    fxi_archive archive;
+    fx_gas_edit *saved = (fx_gas_edit *)edit;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GEDT", FXI_EDIT_FORMAT, &edit->desc.base.host, error));
+    return fxi_archive_close(&archive, fxi_archive_edit(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_gas_edit_load(const fx_stream *stream, const fx_host *host, fx_gas_edit **edit,
+                                      fx_error *error) {
+    FXI_NEED(edit);
+    *edit = NULL;
+    fxi_archive archive;
+    fx_gas_edit *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GEDT", FXI_EDIT_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_edit(&archive, &loaded));
+    if (status == FX_OK) *edit = loaded;
+    if (status != FX_OK) fx_gas_edit_destroy(loaded);
+    return status;
+}
+
+/* ==== 6 Map gas ======================================================================================= */
+
+/* A field is its origin read through the map, plus a rest: all that pressure, forces, sources and the user have
+   done to it since the map began. Only that rest is carried from cell to cell. */
+struct fx_map_gas {
+    fx_gas *gas;
+    float max_volume_error;
+    fx_grid *map, *next_map;
+    fx_grid *origins[FXI_GAS_FIELDS];                              /* the fields when the map began */
+    fx_grid *mapped[FXI_GAS_FIELDS], *next_mapped[FXI_GAS_FIELDS]; /* those, read through it */
+    fx_grid *rests[FXI_GAS_FIELDS]; /* in a substep that restarts, the new origins */
+    bool begun;                     /* there is a map to go on with */
+};
+
+typedef struct fxi_mapping {
+    fx_map_gas *self;
+    fxi_map_flow flow;
+    float speed; /* m/s: the flow's largest component */
+    bool restarts;
+    int field; /* that a loop is working on */
+} fxi_mapping;
+
+/* ---- Reading through the map ---- */
+
+/* Lagrange's cubic through four samples, between the middle two. Linear weights would blur at every restart. */
+FXI_KERNEL void fxi_cubic_weights(fxi_wide t, fxi_wide *weights) {
+    const fxi_wide outer = fxi_mul(fxi_offset(t, 1), fxi_offset(t, -2)),
+                   inner = fxi_mul(t, fxi_offset(t, -1));
+    weights[0] = fxi_scale(fxi_mul(inner, fxi_offset(t, -2)), -1.0f / 6);
+    weights[1] = fxi_scale(fxi_mul(outer, fxi_offset(t, -1)), 0.5f);
+    weights[2] = fxi_scale(fxi_mul(outer, t), -0.5f);
+    weights[3] = fxi_scale(fxi_mul(inner, fxi_offset(t, 1)), 1.0f / 6);
+}
+
+/* `weights` has four for each axis in turn. */
+FXI_KERNEL fxi_wide fxi_tricubic(fxi_view first, const fxi_wide *weights) {
+    fxi_wide sum = fxi_zero();
+    for (int32_t k = 0; k < 4; k++) {
+        fxi_wide plane = fxi_zero();
+        for (int32_t j = 0; j < 4; j++) {
+            const fxi_wide low = fxi_madd(fxi_mul(fxi_get(first, 0, j, k), weights[0]),
+                                          fxi_get(first, 1, j, k), weights[1]),
+                           high = fxi_madd(fxi_mul(fxi_get(first, 2, j, k), weights[2]),
+                                           fxi_get(first, 3, j, k), weights[3]);
+            plane = fxi_madd(plane, fxi_add(low, high), weights[4 + j]);
+        }
+        sum = fxi_madd(sum, plane, weights[8 + k]);
+    }
+    return sum;
+}
+
+/* At indices into a window, which has FXI_LANES floats to spare at each end. Lanes that have moved by the same
+   whole number of cells share their loads. */
+static fxi_wide fxi_sample_cubic(fxi_view window, const fxi_wide *index, uint32_t lanes) {
+    const uint32_t strides[3] = {1, (uint32_t)window.row, (uint32_t)window.plane};
+    fxi_wide weights[12], values = fxi_zero();
+    fxi_ints offset = fxi_floor(fxi_scale(fxi_ramp(0), -1));
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_ints whole = fxi_floor(index[axis]);
+        fxi_cubic_weights(fxi_sub(index[axis], fxi_to_floats(whole)), weights + 4 * axis);
+        offset = fxi_int_add(offset, fxi_int_scale(whole, strides[axis]));
+    }
+    while (lanes) {
+        const int32_t next = FXI_LANE(offset, fxi_lowest_bit(lanes));
+        const fxi_ints same = fxi_int_equal(offset, fxi_int_splat(next));
+        const fxi_view first = fxi_view_of(fxi_at(window, next - 1, -1, -1), window.row, window.plane);
+        values = fxi_select(same, fxi_tricubic(first, weights), values);
+        lanes &= ~fxi_mask_bits(same);
+    }
+    return values;
+}
+
+/* Past the sampling limits, a window repeats the nearest sample. */
+static void fxi_extend_window(fxi_view window, fx_cells box, fx_cells limits) {
+    const fx_cells local = fxi_cells_relative(box, box), ends = fxi_cells_relative(limits, box);
+    if (fxi_cells_equal(fxi_cells_clip(box, limits), box)) return;
+    FXI_EACH_CELL(local)
+        *fxi_at(window, i, j, k) =
+            *fxi_at(window, fxi_clampi(i, ends.lo[0], ends.hi[0]), fxi_clampi(j, ends.lo[1], ends.hi[1]),
+                    fxi_clampi(k, ends.lo[2], ends.hi[2]));
+}
+
+/* Turns the map at a tile's samples into the indices of their ends, counted from the tile's corner. Returns the
+   cells that cubic weights reach from there. */
+static fx_cells fxi_map_to_indices(const fxi_view *ends, fx_cells part, fx_cells limits, float h) {
+    fx_cells box;
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_wide least = fxi_splat(FX_FAR), most = fxi_splat(-FX_FAR);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide own = axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
+            const fxi_wide index = fxi_clamp(fxi_madd(own, fxi_get(ends[axis], i, j, k), fxi_splat(1 / h)),
+                                             (float)limits.lo[axis], (float)limits.hi[axis]);
+            fxi_store(fxi_at(ends[axis], i, j, k), index);
+            least = fxi_min(index, least);
+            most = fxi_max(index, most);
+        }
+        box.lo[axis] = fxi_floor_cell(fxi_lane_min(least)) - 1;
+        box.hi[axis] = fxi_floor_cell(fxi_lane_max(most)) + 3;
+    }
+    return box;
+}
+
+/* For a map so wild that a tile's ends fit in no window. */
+static void fxi_read_linearly(const fx_grid *origin, int channel, uint64_t key, const fxi_view *ends,
+                              fxi_view out) {
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, fxi_channel_cells(origin, channel));
+    const fx_vec3 first =
+        fx_v3_madd(fx_domain_centre(&origin->desc.domain, tile.lo[0], tile.lo[1], tile.lo[2]),
+                   fxi_unit_axis(channel), origin->desc.staggered ? -origin->desc.domain.cell_size / 2 : 0);
+    FXI_EACH_CELL(part) {
+        const fx_vec3 index =
+            fx_v3(*fxi_at(ends[0], i, j, k), *fxi_at(ends[1], i, j, k), *fxi_at(ends[2], i, j, k));
+        *fxi_at(out, i, j, k) =
+            fx_grid_sample(origin, channel, fx_v3_madd(first, index, origin->desc.domain.cell_size));
+    }
+}
+
+/* Takes FXI_ADVECT_SCRATCH. */
+static void fxi_read_through_map(const fx_grid *origin, int channel, const fx_grid *map, uint64_t key,
+                                 float *scratch, fxi_view out) {
+    const float h = origin->desc.domain.cell_size;
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, fxi_channel_cells(origin, channel)),
+                   limits = fxi_cells_relative(fxi_sampling_limits(origin, channel), tile);
+    const fxi_view ends[3] = {fxi_packed_tile(scratch, 0), fxi_packed_tile(scratch, 1),
+                              fxi_packed_tile(scratch, 2)};
+    float *spare = scratch + 3 * FXI_TILE_CELLS;
+    for (int axis = 0; axis < 3; axis++)
+        fxi_magnify(map, axis, key, h, origin->desc.staggered ? channel : -1, spare, ends[axis]);
+    const fx_cells box = fxi_map_to_indices(ends, part, limits, h);
+    if (fxi_cells_count(box) > 2 * (FXI_WINDOW_FLOATS - FXI_LANES)) {
+        fxi_read_linearly(origin, channel, key, ends, out);
+        return;
+    }
+    const fx_cells back = fxi_cells_relative(fxi_no_cells(), tile);
+    fxi_view window =
+        fxi_grid_window(origin, channel, fxi_cells_relative(box, back), spare + FXI_LANES, false);
+    fxi_extend_window(window, box, limits);
+    FXI_EACH_VECTOR(part) {
+        fxi_wide index[3];
+        for (int axis = 0; axis < 3; axis++)
+            index[axis] = fxi_offset(fxi_get(ends[axis], i, j, k), (float)-box.lo[axis]);
+        fxi_put(out, &part, i, j, k,
+                fxi_sample_cubic(window, index, fxi_mask_bits(fxi_within(i, part.lo[0], part.hi[0]))));
+    }
+}
+
+/* ---- Carrying the fields ---- */
+
+static void fxi_find_rest_tile(void *user, size_t tile, int worker) {
+    const fxi_mapping *job = (const fxi_mapping *)user;
+    const fx_grid *rest = job->self->rests[job->field];
+    const uint64_t key = rest->tiles.keys[tile];
+    (void)worker;
+    for (int channel = 0; channel < rest->desc.channels; channel++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(rest, channel));
+        const fxi_view field = fxi_grid_find(job->self->gas->now[job->field], channel, key),
+                       mapped = fxi_grid_find(job->self->mapped[job->field], channel, key);
+        FXI_EACH_VECTOR(part)
+            fxi_put(fxi_grid_tile(rest, channel, tile), &part, i, j, k,
+                    fxi_sub(fxi_get(field, i, j, k), fxi_get(mapped, i, j, k)));
+    }
+}
+
+/* The sum is held within the values that its gas had round it a substep ago (Qu et al.). Otherwise a blurred rest
+   would fail to cancel a sharp origin, and smoke that has gone would come back as a ghost. */
+static void fxi_map_field_tile(void *user, size_t tile, int worker) {
+    const fxi_mapping *job = (const fxi_mapping *)user;
+    const fx_map_gas *self = job->self;
+    const fx_grid *field = self->gas->now[job->field], *next = self->gas->next[job->field];
+    const uint64_t key = next->tiles.keys[tile];
+    float *scratch = fxi_scratch_of(&job->flow.advect->scratch, worker);
+    for (int channel = 0; channel < field->desc.channels; channel++) {
+        if (fxi_cells_empty(fxi_tile_part(key, fxi_channel_cells(field, channel)))) continue;
+        const fxi_view mapped = fxi_grid_tile(self->next_mapped[job->field], channel, tile),
+                       rest = fxi_grid_tile(next, channel, tile);
+        fxi_read_through_map(job->restarts ? field : self->origins[job->field], channel, self->next_map, key,
+                             scratch, mapped);
+        const fxi_advection one_step = {job->flow.advect,
+                                        field,
+                                        job->flow.midway,
+                                        channel,
+                                        job->flow.dt / field->desc.domain.cell_size,
+                                        NULL,
+                                        0};
+        const fxi_trace trace = fxi_trace_tile(&one_step, key, scratch);
+        const fxi_sampler back =
+            fxi_sampler_of(&one_step, &trace, field, channel, -1, scratch + 3 * FXI_TILE_CELLS);
+        FXI_EACH_VECTOR(trace.part) {
+            const fxi_cube source = fxi_sample_cube(&back, &trace, i, j, k);
+            const fxi_span span = fxi_span_cube(&source);
+            const fxi_wide sum =
+                fxi_add(fxi_get(mapped, i, j, k), job->restarts ? fxi_zero() : fxi_get(rest, i, j, k));
+            fxi_put(rest, &trace.part, i, j, k, fxi_min(fxi_max(sum, span.least), span.most));
+        }
+    }
+}
+
+static fx_status fxi_map_carry_rest(fxi_mapping *job, fx_error *error) {
+    fx_gas *gas = job->self->gas;
+    const fx_grid *field = gas->now[job->field];
+    fx_grid *rest = job->self->rests[job->field];
+    fxi_keyset_clear(&gas->tiles);
+    FXI_TRY(fxi_keyset_add_all(&gas->desc.host, &gas->tiles, &field->tiles, error));
+    FXI_TRY(fxi_keyset_add_all(&gas->desc.host, &gas->tiles, &job->self->mapped[job->field]->tiles, error));
+    for (int channel = 0; channel < rest->desc.channels; channel++) fxi_grid_set_background(rest, channel, 0);
+    FXI_TRY(fxi_grid_retile(rest, &gas->tiles, error));
+    fx_parallel_for(&gas->desc.host, gas->tiles.count, fxi_find_rest_tile, job);
+    return fxi_advect_tiles(gas->advect, rest, job->flow.velocity, job->flow.dt, gas->next[job->field],
+                            error);
+}
+
+static fx_status fxi_map_carry_fields(fxi_mapping *job, fx_error *error) {
+    fx_map_gas *self = job->self;
+    fx_gas *gas = self->gas;
+    const int32_t reach = fxi_floor_cell(job->speed * job->flow.dt / gas->desc.domain.cell_size) + 1;
+    for (int f = 0; f < fxi_gas_field_count(gas); f++) {
+        job->field = f;
+        if (f != FXI_VELOCITY)
+            FXI_TRY(fxi_advect_spread(gas->advect, gas->now[f], reach, gas->next[f], error));
+        FXI_TRY(job->restarts ? fxi_grid_copy(gas->now[f], self->rests[f], error)
+                              : fxi_map_carry_rest(job, error));
+        for (int channel = 0; channel < gas->now[f]->desc.channels; channel++)
+            fxi_grid_set_background(self->next_mapped[f], channel, gas->now[f]->desc.background[channel]);
+        FXI_TRY(fxi_grid_retile(self->next_mapped[f], &gas->next[f]->tiles, error));
+        fx_parallel_for(&gas->desc.host, gas->next[f]->tiles.count, fxi_map_field_tile, job);
+    }
+    return FX_OK;
+}
+
+/* ---- Carrying the map ---- */
+
+static void fxi_volume_error_tile(void *user, size_t tile, int worker) {
+    const fx_map_gas *self = ((const fxi_mapping *)user)->self;
+    const fx_gas *gas = self->gas;
+    const uint64_t key = self->next_map->tiles.keys[tile];
+    const fx_cells part = fxi_inner_cells(gas, key);
+    fxi_view map[3];
+    fxi_wide most = fxi_zero();
+    for (int axis = 0; axis < 3; axis++)
+        map[axis] = fxi_grid_halo(self->next_map, axis, key, FX_WALL_ALL,
+                                  fxi_scratch_of(&gas->scratch, worker) + axis * FXI_HALO_FLOATS);
+    FXI_EACH_VECTOR(part) {
+        fxi_wide3 columns[3];
+        for (int axis = 0; axis < 3; axis++) {
+            const fxi_wide3 slope =
+                fxi_w3(fxi_difference(map[0], axis, i, j, k), fxi_difference(map[1], axis, i, j, k),
+                       fxi_difference(map[2], axis, i, j, k));
+            columns[axis] =
+                fxi_carried(fxi_splat3(fxi_unit_axis(axis)), slope, 0.5f / gas->desc.domain.cell_size);
+        }
+        const fxi_wide determinant = fxi_dot(columns[0], fxi_cross(columns[1], columns[2]));
+        most = fxi_max(fxi_where(fxi_within(i, part.lo[0], part.hi[0]), fxi_abs(fxi_offset(determinant, -1))),
+                       most);
+    }
+    ((fxi_tally *)gas->tallies.data)[tile] = fxi_tally_of(fxi_zero(), most);
+}
+
+/* A restart takes the identity, which is a grid with no cells, for the map so far. */
+static fx_status fxi_map_advance(const fxi_mapping *job, fx_error *error) {
+    const fx_map_gas *self = job->self;
+    fx_grid *identity = self->gas->grids[FXI_ACCELERATION];
+    const fx_grid *map = job->restarts ? identity : self->map;
+    fx_grid_clear(identity);
+    for (int axis = 0; axis < 3; axis++)
+        fxi_grid_set_background(self->next_map, axis,
+                                map->desc.background[axis] -
+                                    job->flow.dt * job->flow.velocity->desc.background[axis]);
+    FXI_TRY(fxi_grid_retile(self->next_map, fxi_air_tiles(self->gas), error));
+    return fxi_carry_map(job->flow, map, self->next_map, error);
+}
+
+static fx_status fxi_map_advance_within_bound(fxi_mapping *job, float *volume_error, fx_error *error) {
+    fx_gas *gas = job->self->gas;
+    const size_t tiles = fxi_air_tiles(gas)->count;
+    FXI_TRY(fxi_reserve(&gas->desc.host, &gas->tallies, tiles, sizeof(fxi_tally), error));
+    for (;; job->restarts = true) {
+        FXI_TRY(fxi_map_advance(job, error));
+        fx_parallel_for(&gas->desc.host, tiles, fxi_volume_error_tile, job);
+        *volume_error = fxi_total((const fxi_tally *)gas->tallies.data, tiles).most;
+        if (job->restarts || *volume_error <= job->self->max_volume_error) return FX_OK;
+    }
+}
+
+static void fxi_map_commit(const fxi_mapping *job) {
+    fx_map_gas *self = job->self;
+    fxi_swap_contents(self->map, self->next_map);
+    for (int f = 0; f < fxi_gas_field_count(self->gas); f++) {
+        fxi_swap_grids(&self->mapped[f], &self->next_mapped[f]);
+        if (job->restarts) fxi_swap_grids(&self->origins[f], &self->rests[f]);
+    }
+    self->begun = true;
+}
+
+/* ---- The step ---- */
+
+typedef struct fxi_map_step {
+    fx_map_gas *self;
+    fx_map_gas_report *report;
+} fxi_map_step;
+
+static fx_status fxi_map_substep(fxi_substep *step, fx_error *error) {
+    const fxi_map_step *owner = (const fxi_map_step *)step->owner;
+    fx_gas *gas = step->gas;
+    fx_grid *velocity = gas->now[FXI_VELOCITY], *midway = gas->grids[FXI_MIDWAY];
+    fxi_mapping job = {
+        owner->self, {gas->advect, velocity, midway, step->dt, NULL}, step->speed, !owner->self->begun, 0};
+    float volume_error;
+    FXI_TRY(fxi_gas_choose_extent(step, error));
+    FXI_TRY(fxi_grid_retile(midway, fxi_air_tiles(gas), error));
+    FXI_TRY(fxi_find_midway(gas->advect, velocity, step->dt, midway, error));
+    FXI_TRY(fxi_map_advance_within_bound(&job, &volume_error, error));
+    FXI_TRY(fxi_map_carry_fields(&job, error));
+    FXI_TRY(fxi_gas_act(step, error));
+    owner->report->volume_error = fx_maxf(owner->report->volume_error, volume_error);
+    owner->report->restarts += job.restarts && owner->self->begun;
+    fxi_map_commit(&job);
+    fxi_gas_commit(gas, step->dt);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_map_gas_step(fx_map_gas *gas, const fx_scene *scene, float dt,
+                                     fx_map_gas_report *report, fx_error *error) {
+    fx_map_gas_report unwanted;
+    fxi_map_step owner = {gas, report ? report : &unwanted};
+    FXI_CLEAR(*owner.report);
+    FXI_NEED(gas);
+    return fxi_gas_step(gas->gas, scene, dt, fxi_map_substep, &owner, &owner.report->gas, error);
+}
+
+/* ---- Displacement ---- */
+
+typedef struct fxi_resampling {
+    const fx_grid *from, *to;
+} fxi_resampling;
+
+static void fxi_resample_faces_tile(void *user, size_t tile, int worker) {
+    const fxi_resampling *job = (const fxi_resampling *)user;
+    const fx_domain *domain = &job->to->desc.domain;
+    const uint64_t key = job->to->tiles.keys[tile];
+    const fx_cells cells = fxi_tile_cells(key);
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(job->to, axis));
+        FXI_EACH_CELL(part) {
+            const fx_vec3 centre =
+                fx_domain_centre(domain, cells.lo[0] + i, cells.lo[1] + j, cells.lo[2] + k);
+            *fxi_at(fxi_grid_tile(job->to, axis, tile), i, j, k) = fx_grid_sample(
+                job->from, axis, fx_v3_madd(centre, fxi_unit_axis(axis), -domain->cell_size / 2));
+        }
+    }
+}
+
+/* The air must be wherever any field can be moved to. */
+static fx_status fxi_map_cover_displacement(fx_gas *gas, float distance, fx_error *error) {
+    const int32_t reach = fxi_floor_cell(distance / gas->desc.domain.cell_size) + 2;
+    fxi_keyset_clear(&gas->tiles);
+    for (int f = 0; f < fxi_gas_field_count(gas); f++)
+        FXI_TRY(fxi_tiles_add_occupied(&gas->desc.host, &gas->survey, &gas->tiles, gas->now[f], reach,
+                                       gas->arena, error));
+    fxi_keyset_sort(&gas->tiles);
+    return fxi_grid_retile(gas->next[FXI_VELOCITY], &gas->tiles, error);
+}
+
+/* It is a flow of one second along straight traces, with nothing else at work. */
+FX_LINKAGE fx_status fx_map_gas_displace(fx_map_gas *gas, const fx_grid *displacement, fx_error *error) {
+    FXI_NEED(gas);
+    FXI_NEED(displacement);
+    fx_gas *plain = gas->gas;
+    fx_grid *flow = plain->grids[FXI_MIDWAY];
+    fxi_mapping job = {gas, {plain->advect, flow, flow, 1, NULL}, 0, !gas->begun, 0};
+    fxi_resampling resampling = {displacement, flow};
+    fxi_tally total;
+    FXI_TRY(
+        fxi_need_count("the displacement's number of channels", displacement->desc.channels, 3, 3, error));
+    FXI_TRY(fxi_need_origin("displacement", displacement, &plain->desc.domain, error));
+    FXI_TRY(fxi_grid_measure(&plain->desc.host, &plain->survey, displacement, &total, error));
+    FXI_TRY(fxi_need_finite_total("displacement", &total, error));
+    FXI_TRY(fxi_top_speed(&plain->desc.host, &plain->survey, displacement, &job.speed, error));
+    FXI_TRY(fxi_map_cover_displacement(plain, job.speed, error));
+    for (int axis = 0; axis < 3; axis++)
+        fxi_grid_set_background(flow, axis, displacement->desc.background[axis]);
+    FXI_TRY(fxi_grid_retile(flow, fxi_air_tiles(plain), error));
+    fx_parallel_for(&plain->desc.host, flow->tiles.count, fxi_resample_faces_tile, &resampling);
+    plain->advect->desc.scheme = FX_SEMI_LAGRANGIAN;
+    FXI_TRY(fxi_map_advance(&job, error));
+    FXI_TRY(fxi_map_carry_fields(&job, error));
+    fxi_map_commit(&job);
+    for (int f = 0; f < fxi_gas_field_count(plain); f++) fxi_swap_contents(plain->now[f], plain->next[f]);
+    return FX_OK;
+}
+
+/* ---- Making and saving ---- */
+
+FX_LINKAGE fx_map_gas_desc fx_map_gas_defaults(void) {
+    fx_map_gas_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.gas = fx_gas_defaults();
+    desc.gas.cfl = 1;
+    desc.max_volume_error = 0.25f;
+    return desc;
+}
+
+static fx_status fxi_need_map_gas_desc(const fx_map_gas_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_map_gas_defaults);
+    FXI_TRY(fxi_need_gas_desc(&desc->gas, error));
+    FXI_NEED_RANGE(desc, max_volume_error, 0, 10);
+    if (desc->gas.advection == FX_GAS_MACCORMACK) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "gas.advection is %d; a map needs FX_GAS_MACCORMACK",
+                    (int)desc->gas.advection);
+}
+
+/* The map has walls all round, so that air which comes in continues it and makes no step in it. */
+static fx_status fxi_map_gas_build(fx_map_gas *self, const fx_map_gas_desc *desc, fx_error *error) {
+    fx_domain walled = desc->gas.domain;
+    walled.walls = FX_WALL_ALL;
+    const fx_host *host = &self->gas->now[FXI_VELOCITY]->desc.host;
+    self->max_volume_error = desc->max_volume_error;
+    FXI_TRY(fxi_grid_create_sparse(host, &walled, 3, false, 0, &self->map, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &walled, 3, false, 0, &self->next_map, error));
+    for (int f = 0; f < fxi_gas_field_count(self->gas); f++) {
+        fx_grid **grids[] = {&self->origins[f], &self->mapped[f], &self->next_mapped[f], &self->rests[f]};
+        for (int g = 0; g < 4; g++)
+            FXI_TRY(fxi_grid_create_sparse(host, &desc->gas.domain, f == FXI_VELOCITY ? 3 : 1,
+                                           f == FXI_VELOCITY, 0, grids[g], error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_map_gas_create(const fx_map_gas_desc *desc, fx_map_gas **gas, fx_error *error) {
+    FXI_NEED(gas);
+    *gas = NULL;
+    FXI_TRY(fxi_need_map_gas_desc(desc, error));
+    fx_map_gas *made;
+    FXI_NEW(&desc->gas.host, made, fx_map_gas, 1);
+    fx_status status = fx_gas_create(&desc->gas, &made->gas, error);
+    if (status != FX_OK) {
+        fxi_release(&desc->gas.host, made);
+        return status;
+    }
+    status = fxi_map_gas_build(made, desc, error);
+    if (status == FX_OK) *gas = made;
+    if (status != FX_OK) fx_map_gas_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_map_gas_destroy(fx_map_gas *gas) {
+    if (!gas) return;
+    const fx_host host = gas->gas->desc.host;
+    fx_grid_destroy(gas->map);
+    fx_grid_destroy(gas->next_map);
+    for (int f = 0; f < FXI_GAS_FIELDS; f++) {
+        fx_grid_destroy(gas->origins[f]);
+        fx_grid_destroy(gas->mapped[f]);
+        fx_grid_destroy(gas->next_mapped[f]);
+        fx_grid_destroy(gas->rests[f]);
+    }
+    fx_gas_destroy(gas->gas);
+    fxi_release(&host, gas);
+}
+
+FX_LINKAGE fx_map_gas_desc fx_map_gas_describe(const fx_map_gas *gas) {
+    fx_map_gas_desc desc = fx_map_gas_defaults();
+    desc.gas = gas->gas->desc;
+    desc.max_volume_error = gas->max_volume_error;
+    return desc;
+}
+
+/* A new wind is not in the origins, so the map starts again. */
+FX_LINKAGE fx_status fx_map_gas_configure(fx_map_gas *gas, const fx_map_gas_desc *desc, fx_error *error) {
+    FXI_NEED(gas);
+    FXI_TRY(fxi_need_map_gas_desc(desc, error));
+    const bool same_wind = fx_v3_distance(gas->gas->desc.wind, desc->gas.wind) == 0;
+    FXI_TRY(fx_gas_configure(gas->gas, &desc->gas, error));
+    gas->max_volume_error = desc->max_volume_error;
+    gas->begun = gas->begun && same_wind;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_grid *fx_map_gas_field(fx_map_gas *gas, const char *name) {
+    if (!gas || !name) return NULL;
+    fx_grid *field = fx_gas_field(gas->gas, name);
+    return field || strcmp(name, "map") != 0 ? field : gas->map;
+}
+
+#define FXI_MAP_GAS_FORMAT 1
+
+static fx_status fxi_archive_with_background(fxi_archive *archive, fx_grid *grid) {
+    float background[3] = {grid->desc.background[0], grid->desc.background[1], grid->desc.background[2]};
+    fxi_archive_section(archive, "BACK");
+    FXI_ARCHIVE_32(archive, background);
+    for (int channel = 0; archive->loading && channel < grid->desc.channels; channel++)
+        fxi_grid_set_background(grid, channel, background[channel]);
+    return fxi_archive_cells(archive, grid);
+}
+
+/* Loading makes *gas, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_map_gas(fxi_archive *archive, fx_map_gas **gas) {
+    fx_map_gas_desc desc = archive->loading ? fx_map_gas_defaults() : fx_map_gas_describe(*gas);
+    bool begun = !archive->loading && (*gas)->begun;
+    fxi_archive_gas_desc(archive, &desc.gas);
+    fxi_archive_section(archive, "MAP ");
+    FXI_ARCHIVE_32(archive, desc.max_volume_error);
+    FXI_ARCHIVE_SMALL(archive, bool, begun, 1);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_map_gas_create(&desc, gas, archive->error));
+    if (archive->loading) (*gas)->begun = begun;
+    FXI_TRY(fxi_archive_gas_state(archive, (*gas)->gas));
+    for (int f = 0; f < fxi_gas_field_count((*gas)->gas); f++) {
+        FXI_TRY(fxi_archive_with_background(archive, (*gas)->origins[f]));
+        FXI_TRY(fxi_archive_with_background(archive, (*gas)->mapped[f]));
+    }
+    return fxi_archive_with_background(archive, (*gas)->map);
+}
+
+FX_LINKAGE fx_status fx_map_gas_save(const fx_map_gas *gas, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(gas);
+    fxi_archive archive;
+    fx_map_gas *saved = (fx_map_gas *)gas;
+    FXI_TRY(
+        fxi_archive_open(&archive, stream, false, "GMAP", FXI_MAP_GAS_FORMAT, &gas->gas->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_map_gas(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *host, fx_map_gas **gas,
+                                     fx_error *error) {
+    FXI_NEED(gas);
+    *gas = NULL;
+    fxi_archive archive;
+    fx_map_gas *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GMAP", FXI_MAP_GAS_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_map_gas(&archive, &loaded));
+    if (status == FX_OK) *gas = loaded;
+    if (status != FX_OK) fx_map_gas_destroy(loaded);
     return status;
 }
 

@@ -2640,6 +2640,11 @@ FXI_PRIVATE fx_status fxi_grid_measure(const fx_host *host, fxi_survey *survey, 
     return FX_OK;
 }
 
+FXI_PRIVATE fx_status fxi_need_finite_total(const char *name, const fxi_tally *total, fx_error *error) {
+    if (fxi_finite_double(&total->sum)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s holds a value that is not finite", name);
+}
+
 static void fxi_find_occupied(void *user, size_t tile, int worker) {
     const fxi_survey *survey = (const fxi_survey *)user;
     const fx_grid *grid = survey->grid;
@@ -2689,7 +2694,16 @@ FXI_PRIVATE fx_status fxi_need_grid(const char *name, const fx_grid *grid, const
                         staggered ? "staggered" : "centred");
     }
     if (fxi_same_domain(&grid->desc.domain, domain)) return FX_OK;
-    return FXI_FAIL(error, FX_INVALID, "%s has another domain than the grids it is used with", name);
+    const fx_domain *own = &grid->desc.domain;
+    if (own->cell_size != domain->cell_size) {
+        return FXI_FAIL(error, FX_INVALID, "%s has another domain: its cell_size is %.9g, and must be %.9g",
+                        name, (double)own->cell_size, (double)domain->cell_size);
+    }
+    return FXI_FAIL(error, FX_INVALID, "%s has another domain: its %s not that of the grids it is used with",
+                    name,
+                    !fxi_cells_equal(own->cells, domain->cells) ? "range of cells is"
+                    : own->walls != domain->walls               ? "set of walls is"
+                                                                : "origin is");
 }
 
 /* ---- Saving ---- */

@@ -21,7 +21,7 @@ static fx_status draw(const fx_grid *coarse, const fx_grid *fine, const char *pa
     preview_scene picture = preview_scene_defaults();
     picture.width = 800;
     picture.height = 640;
-    picture.camera = preview_look_at(fx_v3(0, 0.7f, 6), fx_v3(0, 1.4f, 0), 0.5f);
+    picture.camera = preview_look_at(fx_v3(0, 0.7f, 7), fx_v3(0, 1.25f, 0), 0.48f);
     picture.volumes = smoke;
     picture.volume_count = 2;
     return preview_render_png(&picture, path, error);
@@ -35,6 +35,8 @@ int main(int argc, char **argv) {
     fx_wavelet_desc detail = fx_wavelet_defaults();
     detail.domain = desc.domain;
     detail.upscale = 4;
+    detail.strength = 3;
+    detail.speed_strength = 0.5f;
 
     fx_emitter source = fx_emitter_defaults();
     source.region.shape = fx_shape_sphere(0.2f);
