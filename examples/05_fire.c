@@ -15,7 +15,7 @@ static fx_status draw(fx_gas *gas, const char *path, fx_error *error) {
     preview_volume fire = preview_volume_of(fx_gas_field(gas, "density"));
     fire.temperature = fx_gas_field(gas, "temperature");
     fire.colour = fx_v3(0.06f, 0.06f, 0.06f);
-    fire.extinction = 85; /* m^2/kg */
+    fire.extinction = 70; /* m^2/kg */
     fire.glow = 1.5f;
 
     preview_scene picture = preview_scene_defaults();
@@ -31,7 +31,7 @@ static fx_status draw(fx_gas *gas, const char *path, fx_error *error) {
 
 static fx_gas_desc burning_gas(void) {
     fx_gas_desc desc = fx_gas_defaults();
-    desc.domain = fx_domain_box(fx_v3(-0.95f, 0, -0.7f), fx_v3(0.95f, 3.1f, 0.7f), 0.027f);
+    desc.domain = fx_domain_box(fx_v3(-0.89f, 0, -0.67f), fx_v3(0.89f, 3.1f, 0.67f), 0.028f);
     desc.domain.walls = FX_WALL_Y_LO;
     desc.cfl = 6;          /* flames are fast, and long steps blur them less */
     desc.tolerance = 0.1f; /* 1/s, which is plenty for gas that swells anyway */
@@ -71,7 +71,7 @@ int main(int argc, char **argv) {
     fx_gas *gas = NULL;
     fx_error error;
     fx_status status = fx_gas_create(&desc, &gas, &error);
-    for (int frame = 1; frame <= 60 && status == FX_OK; frame++) {
+    for (int frame = 1; frame <= 72 && status == FX_OK; frame++) {
         fx_gas_report report;
         status = fx_gas_step(gas, &scene, 1.0f / 24, &report, &error);
         if (status != FX_OK || frame % 12 != 0) continue;

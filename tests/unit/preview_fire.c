@@ -139,6 +139,7 @@ TEST(hotter, "unit/preview/hotter-flames-are-brighter-and-whiter") {
     fx_vec3 seen[4];
     for (int i = 0; i < 4; i++) {
         preview_volume fire = make_fire(middle, heats[i]);
+        fire.colour = fx_v3(0, 0, 0); /* so that no daylight is mixed in */
         seen[i] = colour_at(&fire, middle);
         test_note("%.0f K above the air: %.0f %.0f %.0f", heats[i], seen[i].x, seen[i].y, seen[i].z);
         CHECK(seen[i].x >= seen[i].y && seen[i].y >= seen[i].z);
