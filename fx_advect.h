@@ -2728,7 +2728,7 @@ FX_LINKAGE fx_wavelet_desc fx_wavelet_defaults(void) {
     desc.upscale = 2;
     desc.field_count = 1;
     for (int f = 0; f < FX_FIELD_LIMIT; f++) desc.channels[f] = 1;
-    desc.strength = 2;
+    desc.strength = 4;
     desc.cfl = 5;
     desc.max_substeps = 8;
     return desc;

@@ -3374,21 +3374,21 @@ static void fxi_gas_commit(fx_gas *gas, float dt) {
     gas->clock += (double)dt;
 }
 
-/* All that happens to the gas where it stands, once it has been carried there. */
+/* All but pressure that happens to the gas where it stands, once it has been carried there. */
 static fx_status fxi_gas_act(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_collide(step, error));
     FXI_TRY(fxi_gas_fade(step, error));
     FXI_TRY(fxi_gas_emit(step, error));
     FXI_TRY(fxi_gas_burn(step, error));
     FXI_TRY(fxi_gas_accelerate(step, error));
-    FXI_TRY(fxi_gas_diffuse(step, error));
-    return fxi_gas_project(step, error);
+    return fxi_gas_diffuse(step, error);
 }
 
 static fx_status fxi_gas_build_next(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_choose_extent(step, error));
     FXI_TRY(fxi_gas_advect(step, error));
-    return fxi_gas_act(step, error);
+    FXI_TRY(fxi_gas_act(step, error));
+    return fxi_gas_project(step, error);
 }
 
 static fx_status fxi_gas_substep(fxi_substep *step, fx_error *error) {
@@ -3742,6 +3742,7 @@ static fx_status fxi_slab_substep(fxi_substep *step, fx_error *error) {
     fxi_slab_share(gas, gas->next, FXI_VELOCITY);
     FXI_TRY(gas->cut->failure.status);
     FXI_TRY(fxi_gas_act(step, error));
+    FXI_TRY(fxi_gas_project(step, error));
     FXI_TRY(gas->cut->failure.status);
     fxi_gas_commit(gas, step->dt);
     return FX_OK;
@@ -4358,6 +4359,7 @@ struct fx_map_gas {
     fx_gas *gas;
     float max_volume_error;
     fx_grid *map, *next_map;
+    fx_grid *push;                                                 /* m/s that the last projection added */
     fx_grid *origins[FXI_GAS_FIELDS];                              /* the fields when the map began */
     fx_grid *mapped[FXI_GAS_FIELDS], *next_mapped[FXI_GAS_FIELDS]; /* those, read through it */
     fx_grid *rests[FXI_GAS_FIELDS]; /* in a substep that restarts, the new origins */
@@ -4370,7 +4372,13 @@ typedef struct fxi_mapping {
     float speed; /* m/s: the flow's largest component */
     bool restarts;
     int field; /* that a loop is working on */
+    const fx_grid
+        *carried; /* the velocity that moves with the gas, which need not be the one that moves it */
 } fxi_mapping;
+
+static const fx_grid *fxi_mapping_field(const fxi_mapping *job) {
+    return job->field == FXI_VELOCITY ? job->carried : job->self->gas->now[job->field];
+}
 
 /* ---- Reading through the map ---- */
 
@@ -4498,19 +4506,30 @@ static void fxi_read_through_map(const fx_grid *origin, int channel, const fx_gr
 
 /* ---- Carrying the fields ---- */
 
-static void fxi_find_rest_tile(void *user, size_t tile, int worker) {
-    const fxi_mapping *job = (const fxi_mapping *)user;
-    const fx_grid *rest = job->self->rests[job->field];
-    const uint64_t key = rest->tiles.keys[tile];
+typedef struct fxi_combination {
+    const fx_grid *a, *b, *result;
+    float scale;
+} fxi_combination;
+
+static void fxi_combine_tile(void *user, size_t tile, int worker) {
+    const fxi_combination *job = (const fxi_combination *)user;
+    const uint64_t key = job->result->tiles.keys[tile];
     (void)worker;
-    for (int channel = 0; channel < rest->desc.channels; channel++) {
-        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(rest, channel));
-        const fxi_view field = fxi_grid_find(job->self->gas->now[job->field], channel, key),
-                       mapped = fxi_grid_find(job->self->mapped[job->field], channel, key);
+    for (int channel = 0; channel < job->result->desc.channels; channel++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(job->result, channel));
+        const fxi_view a = fxi_grid_find(job->a, channel, key), b = fxi_grid_find(job->b, channel, key);
         FXI_EACH_VECTOR(part)
-            fxi_put(fxi_grid_tile(rest, channel, tile), &part, i, j, k,
-                    fxi_sub(fxi_get(field, i, j, k), fxi_get(mapped, i, j, k)));
+            fxi_put(fxi_grid_tile(job->result, channel, tile), &part, i, j, k,
+                    fxi_madd(fxi_get(a, i, j, k), fxi_get(b, i, j, k), fxi_splat(job->scale)));
     }
+}
+
+/* Sets the tiles that `result` has, and its background, to a + scale b. It may be one of those. */
+static void fxi_combine(const fx_grid *a, float scale, const fx_grid *b, fx_grid *result) {
+    fxi_combination job = {a, b, result, scale};
+    fx_parallel_for(&result->desc.host, result->tiles.count, fxi_combine_tile, &job);
+    for (int c = 0; c < result->desc.channels; c++)
+        fxi_grid_set_background(result, c, a->desc.background[c] + scale * b->desc.background[c]);
 }
 
 /* The sum is held within the values that its gas had round it a substep ago (Qu et al.). Otherwise a blurred rest
@@ -4518,7 +4537,7 @@ static void fxi_find_rest_tile(void *user, size_t tile, int worker) {
 static void fxi_map_field_tile(void *user, size_t tile, int worker) {
     const fxi_mapping *job = (const fxi_mapping *)user;
     const fx_map_gas *self = job->self;
-    const fx_grid *field = self->gas->now[job->field], *next = self->gas->next[job->field];
+    const fx_grid *field = fxi_mapping_field(job), *next = self->gas->next[job->field];
     const uint64_t key = next->tiles.keys[tile];
     float *scratch = fxi_scratch_of(&job->flow.advect->scratch, worker);
     for (int channel = 0; channel < field->desc.channels; channel++) {
@@ -4549,14 +4568,13 @@ static void fxi_map_field_tile(void *user, size_t tile, int worker) {
 
 static fx_status fxi_map_carry_rest(fxi_mapping *job, fx_error *error) {
     fx_gas *gas = job->self->gas;
-    const fx_grid *field = gas->now[job->field];
+    const fx_grid *field = fxi_mapping_field(job), *mapped = job->self->mapped[job->field];
     fx_grid *rest = job->self->rests[job->field];
     fxi_keyset_clear(&gas->tiles);
     FXI_TRY(fxi_keyset_add_all(&gas->desc.host, &gas->tiles, &field->tiles, error));
-    FXI_TRY(fxi_keyset_add_all(&gas->desc.host, &gas->tiles, &job->self->mapped[job->field]->tiles, error));
-    for (int channel = 0; channel < rest->desc.channels; channel++) fxi_grid_set_background(rest, channel, 0);
+    FXI_TRY(fxi_keyset_add_all(&gas->desc.host, &gas->tiles, &mapped->tiles, error));
     FXI_TRY(fxi_grid_retile(rest, &gas->tiles, error));
-    fx_parallel_for(&gas->desc.host, gas->tiles.count, fxi_find_rest_tile, job);
+    fxi_combine(field, -1, mapped, rest);
     return fxi_advect_tiles(gas->advect, rest, job->flow.velocity, job->flow.dt, gas->next[job->field],
                             error);
 }
@@ -4569,7 +4587,7 @@ static fx_status fxi_map_carry_fields(fxi_mapping *job, fx_error *error) {
         job->field = f;
         if (f != FXI_VELOCITY)
             FXI_TRY(fxi_advect_spread(gas->advect, gas->now[f], reach, gas->next[f], error));
-        FXI_TRY(job->restarts ? fxi_grid_copy(gas->now[f], self->rests[f], error)
+        FXI_TRY(job->restarts ? fxi_grid_copy(fxi_mapping_field(job), self->rests[f], error)
                               : fxi_map_carry_rest(job, error));
         for (int channel = 0; channel < gas->now[f]->desc.channels; channel++)
             fxi_grid_set_background(self->next_mapped[f], channel, gas->now[f]->desc.background[channel]);
@@ -4650,19 +4668,45 @@ typedef struct fxi_map_step {
     fx_map_gas_report *report;
 } fxi_map_step;
 
+/* Pressure that acts only at a substep's end takes energy, however well the gas is carried. So what it did in the
+   last substep acts again at this one's start, as in advection-reflection but with no second solve. All of it
+   would ring for ever after a sudden push. */
+static fx_status fxi_map_reflect(fxi_mapping *job, fx_error *error) {
+    const float share = 0.8f;
+    const fx_grid *velocity = job->flow.velocity;
+    fx_grid *reflected = job->self->gas->grids[FXI_DIFFUSED];
+    FXI_TRY(fxi_grid_retile(reflected, &velocity->tiles, error));
+    fxi_combine(velocity, share, job->self->push, reflected);
+    job->carried = reflected;
+    return FX_OK;
+}
+
+/* Leaves what it added in FXI_REFLECTED. */
+static fx_status fxi_map_project(fxi_substep *step, fx_error *error) {
+    fx_grid *velocity = step->gas->next[FXI_VELOCITY], *push = step->gas->grids[FXI_REFLECTED];
+    FXI_TRY(fxi_grid_copy(velocity, push, error));
+    FXI_TRY(fxi_gas_project(step, error));
+    fxi_combine(velocity, -1, push, push);
+    return FX_OK;
+}
+
 static fx_status fxi_map_substep(fxi_substep *step, fx_error *error) {
     const fxi_map_step *owner = (const fxi_map_step *)step->owner;
     fx_gas *gas = step->gas;
     fx_grid *velocity = gas->now[FXI_VELOCITY], *midway = gas->grids[FXI_MIDWAY];
-    fxi_mapping job = {
-        owner->self, {gas->advect, velocity, midway, step->dt, NULL}, step->speed, !owner->self->begun, 0};
+    fxi_mapping job = {owner->self, {gas->advect, velocity, midway, step->dt, NULL},
+                       step->speed, !owner->self->begun,
+                       0,           NULL};
     float volume_error;
     FXI_TRY(fxi_gas_choose_extent(step, error));
     FXI_TRY(fxi_grid_retile(midway, fxi_air_tiles(gas), error));
     FXI_TRY(fxi_find_midway(gas->advect, velocity, step->dt, midway, error));
     FXI_TRY(fxi_map_advance_within_bound(&job, &volume_error, error));
+    FXI_TRY(fxi_map_reflect(&job, error));
     FXI_TRY(fxi_map_carry_fields(&job, error));
     FXI_TRY(fxi_gas_act(step, error));
+    FXI_TRY(fxi_map_project(step, error));
+    fxi_swap_grids(&owner->self->push, &gas->grids[FXI_REFLECTED]);
     owner->report->volume_error = fx_maxf(owner->report->volume_error, volume_error);
     owner->report->restarts += job.restarts && owner->self->begun;
     fxi_map_commit(&job);
@@ -4719,7 +4763,8 @@ FX_LINKAGE fx_status fx_map_gas_displace(fx_map_gas *gas, const fx_grid *displac
     FXI_NEED(displacement);
     fx_gas *plain = gas->gas;
     fx_grid *flow = plain->grids[FXI_MIDWAY];
-    fxi_mapping job = {gas, {plain->advect, flow, flow, 1, NULL}, 0, !gas->begun, 0};
+    fxi_mapping job = {
+        gas, {plain->advect, flow, flow, 1, NULL}, 0, !gas->begun, 0, plain->now[FXI_VELOCITY]};
     fxi_resampling resampling = {displacement, flow};
     fxi_tally total;
     FXI_TRY(
@@ -4737,6 +4782,7 @@ FX_LINKAGE fx_status fx_map_gas_displace(fx_map_gas *gas, const fx_grid *displac
     FXI_TRY(fxi_map_advance(&job, error));
     FXI_TRY(fxi_map_carry_fields(&job, error));
     fxi_map_commit(&job);
+    fx_grid_clear(gas->push);
     for (int f = 0; f < fxi_gas_field_count(plain); f++) fxi_swap_contents(plain->now[f], plain->next[f]);
     return FX_OK;
 }
@@ -4749,7 +4795,7 @@ FX_LINKAGE fx_map_gas_desc fx_map_gas_defaults(void) {
     desc.cookie = FXI_COOKIE(desc);
     desc.gas = fx_gas_defaults();
     desc.gas.cfl = 1;
-    desc.max_volume_error = 0.25f;
+    desc.max_volume_error = 0.1f;
     return desc;
 }
 
@@ -4770,6 +4816,7 @@ static fx_status fxi_map_gas_build(fx_map_gas *self, const fx_map_gas_desc *desc
     self->max_volume_error = desc->max_volume_error;
     FXI_TRY(fxi_grid_create_sparse(host, &walled, 3, false, 0, &self->map, error));
     FXI_TRY(fxi_grid_create_sparse(host, &walled, 3, false, 0, &self->next_map, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &desc->gas.domain, 3, true, 0, &self->push, error));
     for (int f = 0; f < fxi_gas_field_count(self->gas); f++) {
         fx_grid **grids[] = {&self->origins[f], &self->mapped[f], &self->next_mapped[f], &self->rests[f]};
         for (int g = 0; g < 4; g++)
@@ -4801,6 +4848,7 @@ FX_LINKAGE void fx_map_gas_destroy(fx_map_gas *gas) {
     const fx_host host = gas->gas->desc.host;
     fx_grid_destroy(gas->map);
     fx_grid_destroy(gas->next_map);
+    fx_grid_destroy(gas->push);
     for (int f = 0; f < FXI_GAS_FIELDS; f++) {
         fx_grid_destroy(gas->origins[f]);
         fx_grid_destroy(gas->mapped[f]);
@@ -4862,6 +4910,7 @@ static fx_status fxi_archive_map_gas(fxi_archive *archive, fx_map_gas **gas) {
         FXI_TRY(fxi_archive_with_background(archive, (*gas)->origins[f]));
         FXI_TRY(fxi_archive_with_background(archive, (*gas)->mapped[f]));
     }
+    FXI_TRY(fxi_archive_cells(archive, (*gas)->push));
     return fxi_archive_with_background(archive, (*gas)->map);
 }
 

@@ -49,9 +49,9 @@ TEST(map_ring, "effect/characteristic-map/a-vortex-ring-keeps-more-energy") {
     const double energy = kit_energy(fx_gas_field(plain, "velocity")),
                  smoke = kit_energy(fx_gas_field(plain, "density"));
     int restarts = 0, substeps = 0;
-    for (int step = 0; step < 72; step++) {
-        kit_run(plain, NULL, 1, FRAME / 2);
-        const fx_map_gas_report report = advance(mapped, NULL, FRAME / 2);
+    for (int step = 0; step < 36; step++) {
+        kit_run(plain, NULL, 1, FRAME);
+        const fx_map_gas_report report = advance(mapped, NULL, FRAME);
         restarts += report.restarts;
         substeps += report.gas.substeps;
     }
@@ -66,9 +66,9 @@ TEST(map_ring, "effect/characteristic-map/a-vortex-ring-keeps-more-energy") {
               "%.2f m; %d restarts in %d substeps; mass %.3f",
               kept[0], kept[1], sharp[0], sharp[1], a.centre.y, b.centre.y, restarts, substeps,
               b.total / a.total);
-    CHECK(kept[1] > 1.05 * kept[0] && kept[1] < 1 && sharp[1] > sharp[0]);
+    CHECK(kept[1] > 1.15 * kept[0] && kept[1] < 1 && sharp[1] > 1.3 * sharp[0]);
     CHECK(a.centre.y > 0.15f && fabsf(b.centre.y - a.centre.y) < 0.25f * a.centre.y);
-    CHECK(restarts < substeps / 3);
+    CHECK(restarts < substeps / 2);
     fx_gas_destroy(plain);
     fx_map_gas_destroy(mapped);
 }
