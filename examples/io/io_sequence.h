@@ -18,6 +18,11 @@ typedef fx_status io_reader(const char *path, const io_read_options *options, io
 fx_status io_read_sequence(const char *pattern, io_reader *reader, const io_read_options *options,
                            io_scene *scene, fx_error *error);
 
+/* For sequences of any format: the frames that have a file, as rising ints, of which there is at least one; and
+   the path of any frame. After a failure there is nothing to free. */
+fx_status io_sequence_frames(const char *pattern, io_bytes *frames, fx_error *error);
+fx_status io_sequence_path(const char *pattern, int frame, char path[IO_PATH_SIZE], fx_error *error);
+
 #endif /* IO_SEQUENCE_H_INCLUDED */
 
 #if defined(IO_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(IO_SEQUENCE_IMPLEMENTED)
@@ -110,6 +115,25 @@ static fx_status ioi_sequence_list(ioi_sequence *sequence, fx_error *error) {
     }
     qsort(sequence->frames.data, sequence->count, sizeof(int), ioi_sequence_order);
     return FX_OK;
+}
+
+fx_status io_sequence_frames(const char *pattern, io_bytes *frames, fx_error *error) {
+    ioi_sequence sequence;
+    memset(&sequence, 0, sizeof sequence);
+    fx_status status = ioi_sequence_split(&sequence, pattern, error);
+    if (status == FX_OK) status = ioi_sequence_list(&sequence, error);
+    if (status != FX_OK) io_bytes_free(&sequence.frames);
+    *frames = sequence.frames;
+    return status;
+}
+
+fx_status io_sequence_path(const char *pattern, int frame, char path[IO_PATH_SIZE], fx_error *error) {
+    ioi_sequence sequence;
+    memset(&sequence, 0, sizeof sequence);
+    fx_status status = ioi_sequence_split(&sequence, pattern, error);
+    if (status != FX_OK || ioi_sequence_path(&sequence, frame, path)) return status;
+    return io_fail(error, FX_TOO_LARGE, "%.200s...: the path is over %d bytes long", pattern,
+                   IO_PATH_SIZE - 1);
 }
 
 static bool ioi_sequence_report_gaps(const ioi_sequence *sequence, io_scene *scene) {

@@ -14,7 +14,9 @@ typedef enum io_vdb_kind {
     IO_VDB_FOG,      /* one channel, written as it is: smoke's density */
     IO_VDB_SCALAR,   /* likewise, but not marked as fog: temperature */
     IO_VDB_DISTANCE, /* a level set, in metres; the background is the band's width. Written in file units. */
-    IO_VDB_VELOCITY /* three channels in m/s, staggered or not. Written at cell centres, in file units a second. */
+    IO_VDB_VELOCITY, /* three channels in m/s, staggered or not. Written at cell centres, in file units a second. */
+    IO_VDB_COLOUR, /* three channels, written as they are, and marked so that no transform turns them */
+    IO_VDB_COPY /* a grid of another file, unchanged. It needs only `name`, which may repeat, and `copy`. */
 } io_vdb_kind;
 
 /* Start from all zeros. A voxel is active where it differs from the background by more than `threshold`;
@@ -30,11 +32,14 @@ typedef struct io_vdb_field {
        field and all within `reach` cells of them along each axis, whatever their values. */
     const char *near_to;
     int reach;
+    const char *key; /* optional: kept as the metadata "fx_key", to tell later what the grid was made from */
+    /* From io_vdb_extract. It keeps its own transform, and is not in the summary's box. */
+    const io_bytes *copy;
 } io_vdb_field;
 
 typedef struct io_vdb_summary {
     fx_dvec3 lo, hi;        /* file units: the box round all active voxels; both 0 if there are none */
-    uint64_t active_voxels; /* of all fields */
+    uint64_t active_voxels; /* of all fields but copies */
     uint64_t bytes;
 } io_vdb_summary;
 
@@ -273,6 +278,12 @@ static inline void iovw_store(uint8_t *at, uint64_t value, size_t size) {
     for (size_t i = 0; i < size; i++) at[i] = (uint8_t)(value >> 8 * i);
 }
 
+static size_t iovw_load(const uint8_t *at, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++) value |= (uint64_t)at[i] << 8 * i;
+    return (size_t)value;
+}
+
 static inline void iovw_put(io_bytes *out, uint64_t value, size_t size) {
     uint8_t *at = (uint8_t *)io_bytes_extend(out, size);
     if (at) iovw_store(at, value, size);
@@ -342,7 +353,7 @@ typedef struct iovw_values {
 } iovw_values;
 
 static int iovw_channels(const io_vdb_field *field) {
-    return field->kind == IO_VDB_VELOCITY ? 3 : 1;
+    return field->kind == IO_VDB_VELOCITY || field->kind == IO_VDB_COLOUR ? 3 : 1;
 }
 
 static fx_cells iovw_leaf_cells(const iovw_lattice *lattice, uint64_t key) {
@@ -411,6 +422,7 @@ static inline void iovw_convert(const iovw_job *job, const float in[3], float ou
     const double(*m)[4] = job->lattice->to_file.m;
     if (job->field->kind != IO_VDB_VELOCITY) {
         out[0] = job->field->kind == IO_VDB_DISTANCE ? in[0] * (float)job->lattice->scale : in[0];
+        for (int c = 1; c < iovw_channels(job->field); c++) out[c] = in[c];
         return;
     }
     for (int a = 0; a < 3; a++) {
@@ -550,17 +562,20 @@ static void iovw_put_index_item(io_bytes *out, const char *name, const int32_t i
 }
 
 static void iovw_put_metadata(io_bytes *out, const io_vdb_field *field, const iovw_census *census) {
-    static const char *const classes[] = {"fog volume", "unknown", "level set", "unknown"};
-    bool vector = field->kind == IO_VDB_VELOCITY;
-    iovw_put(out, vector ? 8 : 7, 4);
+    static const char *const classes[] = {"fog volume", "unknown", "level set", "unknown", "unknown"};
+    bool vector = iovw_channels(field) == 3;
+    iovw_put(out, 7u + vector + (field->key != NULL), 4);
     iovw_put_text_item(out, "class", classes[field->kind]);
     iovw_put_index_item(out, "file_bbox_max", census->hi);
     iovw_put_index_item(out, "file_bbox_min", census->lo);
     iovw_put_text_item(out, "file_compression", "zip + active values");
     iovw_put_number_item(out, "file_voxel_count", "int64", census->voxels, 8);
+    if (field->key) iovw_put_text_item(out, "fx_key", field->key);
     iovw_put_number_item(out, "is_saved_as_half_float", "bool", field->half, 1);
     iovw_put_text_item(out, "name", field->name);
-    if (vector) iovw_put_text_item(out, "vector_type", "contravariant relative");
+    if (!vector) return;
+    iovw_put_text_item(out, "vector_type",
+                       field->kind == IO_VDB_COLOUR ? "invariant" : "contravariant relative");
 }
 
 static void iovw_put_transform(io_bytes *out, const fx_affine *transform, bool aligned) {
@@ -647,30 +662,40 @@ static void iovw_put_buffers(io_bytes *out, const iovw_job *job) {
     }
 }
 
+/* Fills in the offsets that stand before a grid: of its start, of its buffers, and of what follows it. */
+static void iovw_close_grid(io_bytes *out, size_t start, size_t buffers) {
+    const size_t offsets[3] = {start, buffers, out->size};
+    for (size_t i = 0; i < 3 && !out->failed; i++) iovw_store(out->data + start - 8 * (3 - i), offsets[i], 8);
+}
+
+/* A record is a grid without its name, whose offsets count from the record's start. */
+static void iovw_put_copy(io_bytes *out, const io_bytes *record) {
+    size_t base = out->size, start = 4 + iovw_load(record->data, 4) + 4 + 3 * 8;
+    io_bytes_append(out, record->data, record->size);
+    iovw_close_grid(out, base + start, base + iovw_load(record->data + start - 2 * 8, 8));
+}
+
+/* All that follows its name. */
 static void iovw_put_grid(io_bytes *out, const iovw_job *job, io_vdb_summary *summary) {
     const io_vdb_field *field = job->field;
     iovw_census census = iovw_take_census(job->leaves);
     fx_affine transform = iovw_transform(job->lattice, field->grid);
     iovw_summarise(summary, &census, &transform);
     char type[FX_NAME_SIZE];
-    snprintf(type, sizeof type, "Tree_%s_5_4_3%s", field->kind == IO_VDB_VELOCITY ? "vec3s" : "float",
+    snprintf(type, sizeof type, "Tree_%s_5_4_3%s", iovw_channels(field) == 3 ? "vec3s" : "float",
              field->half ? "_HalfFloat" : "");
-    iovw_put_text(out, field->name);
     iovw_put_text(out, type);
     iovw_put_text(out, ""); /* it is no instance of another */
 
-    size_t starts[3]; /* of the grid, of its buffers, and of what follows it */
     io_bytes_extend(out, 3 * 8);
-    starts[0] = out->size;
+    size_t start = out->size;
     iovw_put(out, IOVW_ZIP | IOVW_ONLY_ACTIVE, 4);
     iovw_put_metadata(out, field, &census);
     iovw_put_transform(out, &transform, job->lattice->aligned);
     iovw_put_topology(out, job);
-    starts[1] = out->size;
+    size_t buffers = out->size;
     iovw_put_buffers(out, job);
-    starts[2] = out->size;
-    for (size_t i = 0; i < 3 && !out->failed; i++)
-        iovw_store(out->data + starts[0] - 8 * (3 - i), starts[i], 8);
+    iovw_close_grid(out, start, buffers);
 }
 
 /* ==== Writing a file ================================================================================== */
@@ -704,18 +729,34 @@ static void iovw_stamp(io_bytes *file) {
     memcpy(file->data + IOVW_UUID_AT, uuid, IOVW_UUID_SIZE);
 }
 
-/* The first of `count` fields with that name, or else `count`. */
+/* The first of `count` fields with that name that is no copy, or else `count`. */
 static size_t iovw_find(const io_vdb_field *fields, size_t count, const char *name) {
     size_t index = 0;
-    while (index < count && strcmp(fields[index].name, name) != 0) index++;
+    while (index < count && (fields[index].kind == IO_VDB_COPY || strcmp(fields[index].name, name) != 0))
+        index++;
     return index;
+}
+
+/* A name that is empty or repeated gets a mark and a number, which readers take off again. */
+static void iovw_put_name(io_bytes *out, const io_vdb_field *fields, size_t index) {
+    const char *name = fields[index].name;
+    size_t namesakes = 0;
+    for (size_t i = 0; i < index; i++) namesakes += strcmp(fields[i].name, name) == 0;
+    char suffix[32] = "";
+    if (namesakes || !name[0]) snprintf(suffix, sizeof suffix, "\x1e%zu", namesakes);
+    iovw_put(out, strlen(name) + strlen(suffix), 4);
+    io_bytes_append(out, name, strlen(name));
+    io_bytes_append(out, suffix, strlen(suffix));
 }
 
 static const char *iovw_check_field(const io_vdb_field *fields, size_t index) {
     const io_vdb_field *field = &fields[index];
-    if (!field->name || !field->name[0] || strchr(field->name, 0x1e)) return "it needs a printable name";
+    bool copy = field->kind == IO_VDB_COPY;
+    if (!field->name || !(field->name[0] || copy) || strchr(field->name, 0x1e))
+        return "it needs a printable name";
+    if (copy) return field->copy && field->copy->size ? NULL : "it needs a record from io_vdb_extract";
     if (iovw_find(fields, index, field->name) < index) return "an earlier one has its name";
-    if (!field->grid || (unsigned)field->kind > IO_VDB_VELOCITY) return "it needs a grid and a kind";
+    if (!field->grid || (unsigned)field->kind > IO_VDB_COLOUR) return "it needs a grid and a kind";
     const fx_grid_desc *desc = fx_grid_describe(field->grid);
     if (field->channel < 0 || field->channel > desc->channels - iovw_channels(field)) {
         return "its grid has too few channels";
@@ -769,6 +810,12 @@ static fx_status iovw_add_field(iovw_file *file, size_t index, fx_error *error) 
     return iovw_check_finite(file->path, job, error);
 }
 
+static fx_status iovw_add_copy(iovw_file *file, const io_vdb_field *field, fx_error *error) {
+    iovw_put_copy(&file->bytes, field->copy);
+    if (!file->bytes.failed) return FX_OK;
+    return io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory to copy \"%s\"", file->path, field->name);
+}
+
 static bool iovw_allocate(iovw_file *file, size_t count) {
     int workers = fx_worker_count(file->host);
     file->leaves = (iovw_leaves *)calloc(count + 1, sizeof *file->leaves);
@@ -798,7 +845,10 @@ static fx_status iovw_write(iovw_file *file, size_t count, fx_error *error) {
         return io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory to compress it", file->path);
     }
     for (size_t i = 0; i < count; i++) {
-        fx_status status = iovw_add_field(file, i, error);
+        const io_vdb_field *field = &file->fields[i];
+        iovw_put_name(&file->bytes, file->fields, i);
+        fx_status status =
+            field->kind == IO_VDB_COPY ? iovw_add_copy(file, field, error) : iovw_add_field(file, i, error);
         if (status != FX_OK) return status;
     }
     iovw_stamp(&file->bytes);

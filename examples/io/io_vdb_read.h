@@ -16,10 +16,19 @@ instances; under any linear transform. Values become floats. Masks, points and f
 
 typedef struct io_vdb_tree io_vdb_tree;
 
+/* Where a grid's parts begin in its file, in bytes. */
+typedef struct io_vdb_layout {
+    size_t type, flags, transform, topology, buffers, end;
+    size_t owner; /* the grid that holds its tree: itself, unless it is an instance */
+} io_vdb_layout;
+
 typedef struct io_vdb_grid {
     char *name;
     char value_type[FX_NAME_SIZE]; /* "float", "vec3s", "int32" ... */
     char grid_class[FX_NAME_SIZE]; /* "fog volume", "level set", "staggered" or "unknown" */
+    char key[FX_NAME_SIZE];        /* the metadata "fx_key", or "" */
+    bool half;                     /* its values are stored as 16-bit floats */
+    io_vdb_layout layout;          /* for io_vdb_extract; `topology` is 0 if the transform is unknown */
     const char *left_out;          /* NULL; or why the grid was not read, and then all below is 0 */
     int channels;                  /* 1 or 3 */
     float background[3];
@@ -52,6 +61,14 @@ const io_vdb_grid *io_vdb_find(const io_vdb *vdb, const char *name);
    file's axes, as io_write_vdb writes them, that is only a translation. */
 fx_status io_vdb_to_grid(const io_vdb *vdb, const io_vdb_grid *source, const fx_host *host, fx_grid **grid,
                          fx_affine *to_file, fx_error *error);
+/* That cell size, which is the side of a cube of a voxel's volume, and that transform, without the grid. */
+float io_vdb_cell_size(const io_vdb_grid *source);
+fx_affine io_vdb_to_file(const io_vdb_grid *source);
+
+/* Makes a record of any grid, even one that was left out, for io_vdb.h to write unchanged as an IO_VDB_COPY. An
+   instance gets a tree of its own. `data` is what io_decode_vdb was given. Free the record even after a failure. */
+fx_status io_vdb_extract(const io_vdb *vdb, const io_vdb_grid *source, const void *data, io_bytes *record,
+                         fx_error *error);
 
 #endif /* IO_VDB_READ_H_INCLUDED */
 
@@ -515,6 +532,7 @@ static void iovr_read_tree(iovr_reader *reader) {
     if (tree) {
         tree->users = 1;
         iovr_read_topology(reader);
+        reader->grid->layout.buffers = reader->in.at;
     }
     if (!tree || tree->tiles.failed || tree->leaves.failed) {
         iovr_fail(&reader->in, FX_OUT_OF_MEMORY, "no memory for its tree");
@@ -525,17 +543,18 @@ static void iovr_read_tree(iovr_reader *reader) {
 
 /* ==== A grid ========================================================================================== */
 
-/* Picks out the two items that we use. */
-static void iovr_read_metadata(iovr_cursor *in, char grid_class[FX_NAME_SIZE], bool *half) {
+/* Picks out the items that we use. */
+static void iovr_read_metadata(iovr_cursor *in, io_vdb_grid *grid) {
     for (uint64_t count = iovr_number(in, 4); count && !in->problem; count--) {
         iovr_text name = iovr_string(in), type = iovr_string(in), value = iovr_string(in);
-        if (iovr_is(name, "class") && iovr_is(type, "string")) iovr_copy_label(grid_class, value);
-        if (iovr_is(name, "is_saved_as_half_float") && value.size == 1) *half = value.start[0];
+        if (iovr_is(name, "class") && iovr_is(type, "string")) iovr_copy_label(grid->grid_class, value);
+        if (iovr_is(name, "fx_key") && iovr_is(type, "string")) iovr_copy_label(grid->key, value);
+        if (iovr_is(name, "is_saved_as_half_float") && value.size == 1) grid->half = value.start[0];
     }
 }
 
 /* False for a map that is not linear. */
-static bool iovr_read_transform(iovr_cursor *in, fx_affine *transform) {
+static bool iovr_read_map(iovr_cursor *in, fx_affine *transform) {
     iovr_text map = iovr_string(in);
     bool matrix = iovr_is(map, "AffineMap") || iovr_is(map, "UnitaryMap");
     bool both = iovr_is(map, "UniformScaleTranslateMap") || iovr_is(map, "ScaleTranslateMap");
@@ -561,8 +580,19 @@ static bool iovr_read_transform(iovr_cursor *in, fx_affine *transform) {
     return matrix || translates || scales;
 }
 
+/* Likewise, but it passes a frustum too, which is eight numbers and a linear map, to find the topology. */
+static bool iovr_read_transform(iovr_cursor *in, fx_affine *transform, io_vdb_layout *layout) {
+    iovr_cursor ahead = *in;
+    bool frustum = iovr_is(iovr_string(&ahead), "NonlinearFrustumMap");
+    layout->transform = in->at;
+    if (frustum) iovr_bytes(in, ahead.at - in->at + 8 * 8);
+    bool known = iovr_read_map(in, transform);
+    if (known) layout->topology = in->at;
+    return known && !frustum;
+}
+
 /* Reads a name like Tree_vec3s_5_4_3_HalfFloat. False for a tree that we cannot read. */
-static bool iovr_parse_type(iovr_text type, io_vdb_grid *grid, iovr_format *format, bool *half) {
+static bool iovr_parse_type(iovr_text type, io_vdb_grid *grid, iovr_format *format) {
     static const struct {
         const char *name;
         iovr_scalar scalar;
@@ -570,7 +600,7 @@ static bool iovr_parse_type(iovr_text type, io_vdb_grid *grid, iovr_format *form
     } known[] = {{"float", IOVR_FLOAT, 1},  {"double", IOVR_DOUBLE, 1}, {"half", IOVR_HALF, 1},
                  {"int32", IOVR_INT32, 1},  {"int64", IOVR_INT64, 1},   {"vec3s", IOVR_FLOAT, 3},
                  {"vec3d", IOVR_DOUBLE, 3}, {"vec3i", IOVR_INT32, 3}};
-    *half = iovr_strip(&type, "_HalfFloat");
+    grid->half = iovr_strip(&type, "_HalfFloat");
     bool usual = type.size > 11 && memcmp(type.start, "Tree_", 5) == 0 && iovr_strip(&type, "_5_4_3");
     iovr_text value_type = {type.start + (usual ? 5 : 0), type.size - (usual ? 5 : 0)};
     iovr_copy_label(grid->value_type, value_type);
@@ -585,12 +615,18 @@ static bool iovr_parse_type(iovr_text type, io_vdb_grid *grid, iovr_format *form
 
 static const char iovr_not_wanted[] = "it was not asked for";
 
+/* The earlier grid that holds the tree of the one with this key; or else the one being read. */
+static size_t iovr_find_owner(const iovr_reader *reader, const io_vdb *vdb, iovr_text parent_key) {
+    for (size_t i = 0; parent_key.size && i + 1 < vdb->grid_count; i++) {
+        if (iovr_same(reader->keys[i], parent_key)) return vdb->grids[i].layout.owner;
+    }
+    return vdb->grid_count - 1;
+}
+
 /* Returns NULL, or why the instance is left out. */
-static const char *iovr_share_tree(iovr_reader *reader, io_vdb *vdb, iovr_text parent_key) {
+static const char *iovr_share_tree(iovr_reader *reader, io_vdb *vdb) {
     io_vdb_grid *grid = reader->grid;
-    size_t index = 0;
-    while (&vdb->grids[index] != grid && !iovr_same(reader->keys[index], parent_key)) index++;
-    const io_vdb_grid *parent = &vdb->grids[index];
+    const io_vdb_grid *parent = &vdb->grids[grid->layout.owner];
     if (parent == grid || strcmp(parent->value_type, grid->value_type) != 0) {
         iovr_fail(&reader->in, FX_DAMAGED, "it is an instance of no earlier grid of its type");
     }
@@ -611,19 +647,21 @@ static const char *iovr_read_body(iovr_reader *reader, io_vdb *vdb, iovr_text ty
     iovr_cursor *in = &reader->in;
     io_vdb_grid *grid = reader->grid;
     iovr_format *format = &reader->format;
-    bool half, known = iovr_parse_type(type, grid, format, &half);
+    bool known = iovr_parse_type(type, grid, format);
     format->flags = (uint32_t)iovr_number(in, 4);
     snprintf(grid->grid_class, sizeof grid->grid_class, "unknown");
-    iovr_read_metadata(in, grid->grid_class, &half);
-    if (half && (format->full == IOVR_FLOAT || format->full == IOVR_DOUBLE)) format->packed = IOVR_HALF;
+    iovr_read_metadata(in, grid);
+    if (grid->half && (format->full == IOVR_FLOAT || format->full == IOVR_DOUBLE)) format->packed = IOVR_HALF;
+    fx_affine transform;
+    bool linear = iovr_read_transform(in, &transform, &grid->layout);
+    grid->half = grid->half || (known && format->full == IOVR_HALF);
     if (in->problem) return NULL;
     if (!known) return "its values are not numbers or vectors; convert it to a float grid";
     if (reader->only && reader->has_offsets && strcmp(grid->name, reader->only) != 0) return iovr_not_wanted;
-    fx_affine transform;
-    if (!iovr_read_transform(in, &transform)) return "its transform is not linear; resample it to a box";
+    if (!linear) return "its transform is not linear; resample it to a box";
     const char *left_out = NULL;
     if (parent.size) {
-        left_out = iovr_share_tree(reader, vdb, parent);
+        left_out = iovr_share_tree(reader, vdb);
     } else {
         iovr_read_tree(reader);
     }
@@ -636,14 +674,18 @@ static const char *iovr_read_body(iovr_reader *reader, io_vdb *vdb, iovr_text ty
 static void iovr_read_grid(iovr_reader *reader, io_vdb *vdb) {
     iovr_cursor *in = &reader->in;
     iovr_text name = reader->keys[vdb->grid_count] = iovr_string(in);
+    size_t type_at = in->at;
     iovr_text type = iovr_string(in), parent = iovr_string(in);
     const char *suffix = (const char *)memchr(name.start, 0x1e, name.size); /* makes a repeated name unique */
     if (suffix) name.size = (size_t)(suffix - name.start);
-    iovr_bytes(in, 2 * 8); /* the offsets of what comes next, and of the leaves' values */
-    uint64_t end = iovr_number(in, 8);
+    iovr_bytes(in, 8); /* the offset of what comes next */
+    uint64_t buffers = iovr_number(in, 8), end = iovr_number(in, 8);
     io_vdb_grid *grid = reader->grid = &vdb->grids[vdb->grid_count++];
     grid->name = iovr_copy(in, name);
     if (in->problem) return;
+    const io_vdb_layout layout = {
+        type_at, in->at, 0, 0, (size_t)buffers, 0, iovr_find_owner(reader, vdb, parent)};
+    grid->layout = layout;
     grid->left_out = iovr_read_body(reader, vdb, type, parent);
     if (!reader->has_offsets) {
         iovr_fail(in, FX_UNSUPPORTED, grid->left_out); /* nothing says where the next one starts */
@@ -652,6 +694,7 @@ static void iovr_read_grid(iovr_reader *reader, io_vdb *vdb) {
     } else {
         iovr_bytes(in, end - in->at);
     }
+    grid->layout.end = in->at;
 }
 
 /* ==== A file ========================================================================================== */
@@ -670,9 +713,8 @@ static size_t iovr_read_header(iovr_reader *reader) {
     iovr_bytes(in, 2 * 4); /* the library's version */
     reader->has_offsets = iovr_number(in, 1);
     iovr_bytes(in, 36); /* a UUID */
-    char unused_class[FX_NAME_SIZE];
-    bool unused_half;
-    iovr_read_metadata(in, unused_class, &unused_half);
+    io_vdb_grid unused;
+    iovr_read_metadata(in, &unused);
     size_t count = (size_t)iovr_number(in, 4);
     if (count > IO_VDB_GRID_LIMIT) iovr_fail(in, FX_TOO_LARGE, "it has over 4096 grids");
     return in->problem ? 0 : count;
@@ -811,21 +853,29 @@ static fx_status iovr_fill(fx_grid *grid, const io_vdb_grid *source, fx_error *e
     return status;
 }
 
+float io_vdb_cell_size(const io_vdb_grid *source) {
+    return (float)cbrt(fabs(fx_affine_determinant(&source->transform)));
+}
+
+fx_affine io_vdb_to_file(const io_vdb_grid *source) {
+    double cells = 1 / (double)io_vdb_cell_size(source);
+    fx_affine to_index =
+        fx_affine_from(fx_d3(-0.5, -0.5, -0.5), fx_quat_identity(), fx_d3(cells, cells, cells));
+    return fx_affine_multiply(&source->transform, &to_index);
+}
+
 static fx_status iovr_convert(const io_vdb_grid *source, const fx_host *host, fx_grid **grid,
                               fx_affine *to_file, fx_error *error) {
     if (!source->tree) return io_fail(error, FX_UNSUPPORTED, "%s", source->left_out);
     fx_grid_desc desc = fx_grid_defaults();
-    desc.domain = fx_domain_unbounded((float)cbrt(fabs(fx_affine_determinant(&source->transform))));
+    desc.domain = fx_domain_unbounded(io_vdb_cell_size(source));
     desc.channels = source->channels;
     desc.staggered = source->channels == 3 && strcmp(source->grid_class, "staggered") == 0;
     memcpy(desc.background, source->background, sizeof source->background);
     if (host) desc.host = *host;
     fx_status status = fx_grid_create(&desc, grid, error);
     if (status != FX_OK) return status;
-    double cells = 1 / (double)desc.domain.cell_size;
-    fx_affine to_index =
-        fx_affine_from(fx_d3(-0.5, -0.5, -0.5), fx_quat_identity(), fx_d3(cells, cells, cells));
-    *to_file = fx_affine_multiply(&source->transform, &to_index);
+    *to_file = io_vdb_to_file(source);
     return iovr_fill(*grid, source, error);
 }
 
@@ -838,6 +888,61 @@ fx_status io_vdb_to_grid(const io_vdb *vdb, const io_vdb_grid *source, const fx_
     fx_grid_destroy(*grid);
     *grid = NULL;
     return io_fail(error, status, "%s: grid \"%.100s\": %s", vdb->path, source->name, cause.text);
+}
+
+/* ==== Copying a grid ================================================================================== */
+
+static void iovr_store(io_bytes *out, size_t at, uint64_t value, size_t size) {
+    for (size_t i = 0; i < size && !out->failed; i++) out->data[at + i] = (uint8_t)(value >> 8 * i);
+}
+
+/* Appends those items of a grid's metadata that say how its tree is stored, or else the others, and counts them.
+   OpenVDB would trust "file_delayed_load" to seek with, so that is never copied. */
+static size_t iovr_copy_items(const uint8_t *data, const io_vdb_layout *layout, bool of_tree, io_bytes *out) {
+    iovr_cursor in = {data, layout->flags + 4, layout->transform, FX_OK, NULL};
+    size_t copied = 0;
+    for (uint64_t count = iovr_number(&in, 4); count && !in.problem; count--) {
+        size_t start = in.at;
+        iovr_text name = iovr_string(&in);
+        iovr_string(&in);
+        iovr_string(&in);
+        if (iovr_is(name, "file_delayed_load") || iovr_is(name, "is_saved_as_half_float") != of_tree)
+            continue;
+        io_bytes_append(out, data + start, in.at - start);
+        copied++;
+    }
+    return copied;
+}
+
+/* A grid as a file holds it after its name, with the offset of its buffers counted from the record's start. */
+static void iovr_make_record(const uint8_t *data, const io_vdb_layout *own, const io_vdb_layout *owner,
+                             io_bytes *out) {
+    static const uint8_t zeros[4 + 3 * 8] = {0}; /* no parent, and three offsets */
+    io_bytes_append(out, data + owner->type, 4 + (size_t)iovr_load(data + owner->type, 4));
+    io_bytes_append(out, zeros, sizeof zeros);
+    size_t start = out->size;
+    io_bytes_append(out, data + owner->flags, 4 + 4); /* with a count of items, which is mended below */
+    size_t items = iovr_copy_items(data, own, false, out);
+    items += iovr_copy_items(data, owner, true, out);
+    iovr_store(out, start + 4, items, 4);
+    io_bytes_append(out, data + own->transform, own->topology - own->transform);
+    iovr_store(out, start - 2 * 8, out->size + owner->buffers - owner->topology, 8);
+    io_bytes_append(out, data + owner->topology, owner->end - owner->topology);
+}
+
+fx_status io_vdb_extract(const io_vdb *vdb, const io_vdb_grid *source, const void *data, io_bytes *record,
+                         fx_error *error) {
+    const io_vdb_layout *own = &source->layout, *owner = &vdb->grids[own->owner].layout;
+    memset(record, 0, sizeof *record);
+    if (!own->topology || !owner->topology || owner->buffers < owner->topology ||
+        owner->buffers > owner->end) {
+        return io_fail(error, FX_UNSUPPORTED,
+                       "%s: grid \"%.100s\": its transform is unknown, or its offsets are wrong", vdb->path,
+                       source->name);
+    }
+    iovr_make_record((const uint8_t *)data, own, owner, record);
+    if (!record->failed) return FX_OK;
+    return io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory to copy grid \"%.100s\"", vdb->path, source->name);
 }
 
 #endif /* IO_IMPLEMENTATION */

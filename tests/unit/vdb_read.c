@@ -108,6 +108,11 @@ TEST(vdb_survives_damage, "unit/vdb/read-damaged") {
             file.data[at] ^= 0x55;
             fx_status status = io_decode_vdb("a.vdb", file.data, file.size, NULL, NULL, &vdb, &test_error);
             CHECK(status == FX_OK || strstr(test_error.text, "a.vdb: byte "));
+            for (size_t i = 0; i < vdb.grid_count; i++) {
+                io_bytes record;
+                io_vdb_extract(&vdb, &vdb.grids[i], file.data, &record, NULL);
+                io_bytes_free(&record);
+            }
             file.data[at] ^= 0x55;
             io_vdb_free(&vdb);
         }

@@ -232,3 +232,51 @@ TEST(vdb_refuses_bad_fields, "unit/vdb/bad-arguments") {
     check_refused(fields, 1, NULL, "\"a\" is not finite near cell");
     fx_grid_destroy(grid);
 }
+
+TEST(vdb_keeps_colour, "unit/vdb/colour-is-not-turned-or-scaled") {
+    fx_grid *grid = make_grid(3, false, 0);
+    for (int c = 0; c < 3; c++) set_cell(grid, c, 1, 2, 3, (float)c + 1);
+    io_vdb_field field = field_of("Cd", grid, IO_VDB_COLOUR);
+    field.key = "made from this";
+    io_vdb vdb = write_and_read(&field, 1, &z_up_centimetres);
+    for (int c = 0; c < 3; c++) CHECK_NEAR(vdb.grids[0].active_sum[c], c + 1, 0);
+    CHECK(strcmp(vdb.grids[0].key, field.key) == 0);
+    io_vdb_free(&vdb);
+    fx_grid_destroy(grid);
+}
+
+static void check_same_grid(const io_vdb_grid *a, const io_vdb_grid *b) {
+    CHECK(strcmp(a->name, b->name) == 0 && strcmp(a->value_type, b->value_type) == 0);
+    CHECK(strcmp(a->grid_class, b->grid_class) == 0 && a->half == b->half);
+    CHECK(a->active_voxels == b->active_voxels && a->active_sum[0] == b->active_sum[0]);
+    check_same_point(fx_affine_point(&a->transform, fx_d3(1, 2, 3)),
+                     fx_affine_point(&b->transform, fx_d3(1, 2, 3)), 0);
+}
+
+/* In reverse, so that an instance comes before the grid whose tree it shared. */
+TEST(vdb_copies_grids, "unit/vdb/copies-are-unchanged") {
+    const char *const names[] = {"volumes/v10_blosc_multi.vdb", "volumes/v13_blosc_half.vdb",
+                                 "volumes/v13_zip_stream_codes.vdb"};
+    for (int n = 0; n < 3; n++) {
+        io_bytes file, records[8];
+        io_vdb_field fields[8];
+        io_vdb vdb;
+        CHECK_OK(io_read_file(test_input(names[n]), &file, &test_error));
+        CHECK_OK(io_decode_vdb(names[n], file.data, file.size, NULL, NULL, &vdb, &test_error));
+        const size_t count = vdb.grid_count;
+        CHECK(count <= 8);
+        for (size_t i = 0; i < count; i++) {
+            const io_vdb_grid *grid = &vdb.grids[count - 1 - i];
+            CHECK_OK(io_vdb_extract(&vdb, grid, file.data, &records[i], &test_error));
+            fields[i] = (io_vdb_field){.name = grid->name, .kind = IO_VDB_COPY, .copy = &records[i]};
+        }
+        io_vdb copy = write_and_read(fields, count, &z_up_centimetres);
+        for (size_t i = 0; i < count; i++) {
+            check_same_grid(&copy.grids[i], &vdb.grids[count - 1 - i]);
+            io_bytes_free(&records[i]);
+        }
+        io_vdb_free(&copy);
+        io_vdb_free(&vdb);
+        io_bytes_free(&file);
+    }
+}
