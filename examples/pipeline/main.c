@@ -13,6 +13,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", cmd_run, "simulate a shot, and write its caches, pictures and report"},
+    {"sweeten", cmd_sweeten, "add fine detail to the VDB cache of a finished gas simulation"},
     {"wheels", cmd_wheels, "find a vehicle's wheels, and print their contact and slip as CSV"},
     {"info", cmd_info, "print what a geometry or volume file holds, as JSON"},
     {"preview", cmd_preview, "render a picture of a geometry or volume file"},

@@ -7,14 +7,14 @@ It knows no files. Lengths may be in any one unit, with velocities in that unit 
 
 #include "../io/io_base.h"
 
-#define SWEETEN_STEP_LIMIT 1000
-#define SWEETEN_STRENGTH_LIMIT 10
+#define SWEETEN_STEP_LIMIT 32
+#define SWEETEN_STRENGTH_LIMIT 100
 #define SWEETEN_MEMORY_LIMIT 17179869184.0 /* bytes, 16 GiB, that one frame's fine grids may need */
 
 typedef enum sweeten_method {
     SWEETEN_GRIDLESS, /* each fine voxel is traced back through the frame's eddies */
-    SWEETEN_SELMA,    /* likewise, but through a map on coarser voxels, so that many steps cost little */
-    SWEETEN_WAVELET /* fine fields are carried from frame to frame, with eddies that the grid was too coarse for */
+    SWEETEN_SELMA,    /* likewise, but through a map of half the cell size, which makes finer voxels cheap */
+    SWEETEN_WAVELET   /* fine fields go on from frame to frame, with eddies too small for the grid */
 } sweeten_method;
 
 /* "gridless", "selma", "wavelet" and NULL. */
@@ -22,10 +22,11 @@ extern const char *const sweeten_method_names[];
 
 typedef struct sweeten_desc {
     sweeten_method method;
-    float voxel_size; /* of the results; 0 is half the fields' */
-    int steps; /* of each trace, or that wavelet turbulence takes on its first frame; 0 is the method's own */
+    float voxel_size; /* of the results; 0 is half the fields', or a quarter for wavelet turbulence */
+    int steps;        /* of each trace, or of wavelet turbulence on its first frame; 0 is the usual */
     float strength;   /* scales the detail */
     float frame_rate; /* frames a second */
+    bool noise;       /* adds a noise field to the velocity */
     uint32_t seed;
     fx_host host;
 } sweeten_desc;
@@ -33,9 +34,11 @@ typedef struct sweeten_desc {
 /* All zero but `desc` is a sweetener that has seen no frame. */
 typedef struct sweetener {
     sweeten_desc desc;
-    fx_grid *results
-        [FX_FIELD_LIMIT];       /* of the last frame: sparse, each with its field's channels and background */
-    struct fx_wavelet *wavelet; /* private, as is `frame` */
+    /* Of the last frame: sparse, each with its field's channels and background. */
+    fx_grid *results[FX_FIELD_LIMIT];
+    float travel; /* coarse cells that its eddies move a field over all steps, in root mean square */
+    /* Private. */
+    struct fx_wavelet *wavelet;
     int frame;
 } sweetener;
 

@@ -1,0 +1,267 @@
+#define _POSIX_C_SOURCE 200809L
+#include "cli.h"
+
+#include "hash.h"
+#include "pool.h"
+#include "sequence.h"
+#include "sweeten.h"
+#include "sweeten_cache.h"
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#define RECIPE 1 /* raise it when the same options give other results, so that old ones count as stale */
+#define LEAST_TRAVEL 0.3f /* coarse voxels that show as detail */
+
+typedef struct request {
+    const char *input, *output, *method;
+    cache_choice choice;
+    double voxel_size, strength, frame_rate;
+    int steps, seed;
+    fx_host host;
+} request;
+
+typedef struct job {
+    const fx_host *host;
+    sequence sequence;
+    cache_plan plan;
+    sweetener sweetener;
+    uint64_t *keys;         /* of each file: the hash of all that its result follows from */
+    bool *stale, *wanted;   /* whether it must be written, and whether it must be worked out */
+    const char *checkpoint; /* or NULL */
+    sequence_progress progress;
+} job;
+
+/* ==== Planning ======================================================================================== */
+
+/* A simulation often starts with empty frames, whose grids and transforms say nothing of the rest. */
+static fx_status make_plan(job *job, const cache_choice *choice, fx_error *error) {
+    for (size_t i = 0;; i++) {
+        cache cache;
+        fx_status status = cache_open(job->sequence.files[i].input, job->host, &cache, error);
+        bool opened = status == FX_OK;
+        if (opened) status = cache_make_plan(&cache, choice, &job->plan, error);
+        bool settled = !opened || !job->plan.empty || i + 1 == job->sequence.count;
+        if (settled && status == FX_OK) cache_announce(&cache, &job->plan);
+        cache_close(&cache);
+        if (settled) return status;
+    }
+}
+
+static void announce_settings(const sweeten_desc *desc, float cell_size) {
+    cli_note("method %s%s, voxel size %g (from %g), %d steps, strength %g, %g frames a second (--fps)",
+             sweeten_method_names[desc->method], desc->noise ? " with noise" : "", (double)desc->voxel_size,
+             (double)cell_size, desc->steps, (double)desc->strength, (double)desc->frame_rate);
+    if (desc->voxel_size > cell_size) cli_warn("--voxel-size is larger than the input's, so detail is lost");
+}
+
+static uint64_t hash_settings(const sweeten_desc *desc, const cache_plan *plan) {
+    const double numbers[] = {RECIPE,
+                              desc->method,
+                              (double)desc->voxel_size,
+                              desc->steps,
+                              (double)desc->strength,
+                              (double)desc->frame_rate,
+                              desc->seed,
+                              desc->noise,
+                              (double)plan->domain.cell_size,
+                              (double)plan->field_count};
+    uint64_t hash = hash_bytes(hash_bytes(0, numbers, sizeof numbers), &plan->to_file, sizeof plan->to_file);
+    for (size_t f = 0; f < plan->field_count; f++) hash = hash_text(hash, plan->fields[f]);
+    for (size_t i = 0; i < plan->velocity_count; i++) hash = hash_text(hash, plan->velocity[i]);
+    return hash;
+}
+
+static fx_status find_stale(job *job, fx_error *error) {
+    const size_t count = job->sequence.count;
+    const uint64_t settings = hash_settings(&job->sweetener.desc, &job->plan);
+    cli_progress progress = cli_progress_begin("checking");
+    job->keys = pool_array(count, sizeof *job->keys);
+    job->stale = pool_array(count, sizeof *job->stale);
+    job->wanted = pool_array(count, sizeof *job->wanted);
+    for (size_t i = 0; i < count; i++) {
+        const sequence_file *file = &job->sequence.files[i];
+        bool follows = i > 0 && sweeten_has_memory(&job->sweetener.desc);
+        job->keys[i] = hash_number(follows ? job->keys[i - 1] : settings, file->frame);
+        fx_status status = hash_file(file->input, &job->keys[i], error);
+        if (status != FX_OK) return status;
+        job->wanted[i] = job->stale[i] = !cache_is_current(file->output, job->keys[i], job->host);
+        cli_progress_update(&progress, (double)(i + 1) / (double)count, file->input);
+    }
+    return FX_OK;
+}
+
+/* ==== Checkpoints, for a method that remembers ======================================================== */
+
+static fx_status save_checkpoint(const job *job, size_t index, fx_error *error) {
+    io_output output;
+    fx_status status = io_output_open(&output, job->checkpoint, error);
+    if (status != FX_OK) return status;
+    const fx_stream stream = io_stream(output.file);
+    fwrite(&job->keys[index], sizeof *job->keys, 1, output.file);
+    return io_output_close(&output, sweeten_save(&job->sweetener, &stream, error), error);
+}
+
+/* The index of the file to go on from: past the checkpoint, if that is sound and comes before `first_stale`. */
+static size_t load_checkpoint(job *job, size_t first_stale) {
+    FILE *file = fopen(job->checkpoint, "rb");
+    if (!file) return 0;
+    const fx_stream stream = io_stream(file);
+    uint64_t key = 0;
+    size_t next = fread(&key, sizeof key, 1, file) == 1 ? first_stale : 0;
+    while (next > 0 && job->keys[next - 1] != key) next--;
+    fx_error error;
+    if (next > 0 && sweeten_load(&job->sweetener, &stream, &error) != FX_OK) {
+        cli_warn("%s: %s; starting from the first frame", job->checkpoint, error.text);
+        next = 0;
+    }
+    fclose(file);
+    return next;
+}
+
+/* Every frame from the checkpoint to the last stale one must be worked out, even if it is not written. */
+static void resume(job *job) {
+    size_t first = 0, end = job->sequence.count;
+    while (first < end && !job->stale[first]) first++;
+    while (end > first && !job->stale[end - 1]) end--;
+    job->checkpoint = sequence_side_path(&job->sequence, "checkpoint");
+    if (first == end) return;
+    for (size_t i = load_checkpoint(job, first); i < end; i++) job->wanted[i] = true;
+}
+
+/* ==== The work ======================================================================================== */
+
+static fx_status sweeten_file(job *job, size_t index, fx_error *error) {
+    const sequence_file *file = &job->sequence.files[index];
+    cache cache;
+    fx_status status = cache_open(file->input, job->host, &cache, error);
+    if (status == FX_OK) status = cache_load(&cache, &job->plan, error);
+    if (status == FX_OK) {
+        status = sweeten_frame(&job->sweetener, file->frame, (const fx_grid *const *)cache.fields,
+                               job->plan.field_count, cache.velocity, error);
+        if (status != FX_OK) io_fail(error, status, "%s: %s", file->input, error->text);
+    }
+    if (status == FX_OK) status = sequence_make_folder(&job->sequence, error);
+    if (status == FX_OK && job->stale[index])
+        status =
+            cache_write(&cache, &job->plan, job->sweetener.results, job->keys[index], file->output, error);
+    cache_close(&cache);
+    return status == FX_OK && job->checkpoint ? save_checkpoint(job, index, error) : status;
+}
+
+static fx_status sweeten_files(job *job, fx_error *error) {
+    size_t written = 0, worked = 0;
+    float travel = 0;
+    job->progress = sequence_progress_begin("sweeten", &job->sequence, job->wanted);
+    for (size_t i = 0; i < job->sequence.count; i++) {
+        if (!job->wanted[i]) continue;
+        sequence_progress_next(&job->progress, &job->sequence.files[i]);
+        fx_status status = sweeten_file(job, i, error);
+        if (status != FX_OK) return status;
+        written += job->stale[i];
+        worked++;
+        travel = fx_maxf(travel, job->sweetener.travel);
+    }
+    if (worked && !job->plan.empty && travel < LEAST_TRAVEL && job->sweetener.desc.strength >= 1) {
+        cli_warn("%s: the velocity's eddies move it by only %.2g voxels, which adds little detail; add "
+                 "--noise, or raise --strength",
+                 job->sequence.input, (double)travel);
+    }
+    cli_note("%s: %zu written, %zu up to date%s", job->sequence.output, written,
+             job->sequence.count - written,
+             worked > written ? pool_text(" (%zu of them worked out again)", worked - written) : "");
+    return FX_OK;
+}
+
+static fx_status run(const request *asked, sweeten_method method, fx_error *error) {
+    job job = {.host = &asked->host};
+    fx_status status = sequence_open(asked->input, asked->output, &job.sequence, error);
+    if (status == FX_OK) status = make_plan(&job, &asked->choice, error);
+    if (status != FX_OK) return status;
+    sweeten_desc desc = {.method = method,
+                         .voxel_size = (float)asked->voxel_size,
+                         .steps = asked->steps,
+                         .strength = (float)asked->strength,
+                         .frame_rate = (float)asked->frame_rate,
+                         .noise = asked->choice.noise,
+                         .seed = (uint32_t)asked->seed,
+                         .host = asked->host};
+    desc.host.progress = (fx_progress){sequence_progress_report, &job.progress};
+    job.sweetener.desc = sweeten_resolve(desc, job.plan.domain.cell_size);
+    announce_settings(&job.sweetener.desc, job.plan.domain.cell_size);
+    status = find_stale(&job, error);
+    if (status == FX_OK && job.sequence.numbered && sweeten_has_memory(&desc)) resume(&job);
+    if (status == FX_OK) status = sweeten_files(&job, error);
+    sweeten_free(&job.sweetener);
+    return status;
+}
+
+/* ==== Options ========================================================================================= */
+
+static bool parse(int argc, char **argv, request *asked, int *status) {
+    /* clang-format off */
+    const cli_option options[] = {
+        {.name = "DENSITY.vdb", .kind = CLI_TEXT, .value = &asked->input,
+         .help = "one file, or a sequence written as name.####.vdb"},
+        {.name = "-o", .placeholder = "OUTPUT.vdb", .kind = CLI_TEXT, .value = &asked->output, .required = true,
+         .help = "likewise"},
+        {.name = "--method", .placeholder = "NAME", .kind = CLI_TEXT, .value = &asked->method,
+         .help = "gridless, selma or wavelet (default: gridless)"},
+        {.name = "--voxel-size", .placeholder = "SIZE", .kind = CLI_NUMBER, .value = &asked->voxel_size,
+         .low = 1e-20, .high = 1e20, .help = "in the file's units (default: half the input's; a quarter for wavelet)"},
+        {.name = "--steps", .placeholder = "N", .kind = CLI_INTEGER, .value = &asked->steps,
+         .low = 1, .high = SWEETEN_STEP_LIMIT, .help = "more draw finer wisps (default: 4)"},
+        {.name = "--strength", .placeholder = "X", .kind = CLI_NUMBER, .value = &asked->strength,
+         .high = SWEETEN_STRENGTH_LIMIT, .help = "scales the detail (default: 1)"},
+        {.name = "--grids", .placeholder = "A,B", .kind = CLI_TEXT, .value = &asked->choice.grids,
+         .help = "which to sweeten (default: density, temperature, flame, Cd and the like)"},
+        {.name = "--velocity", .placeholder = "NAME", .kind = CLI_TEXT, .value = &asked->choice.velocity,
+         .help = "a vector grid, three scalars as X,Y,Z, or none (default: vel, velocity or v)"},
+        {.name = "--noise", .kind = CLI_FLAG, .value = &asked->choice.noise,
+         .help = "adds a noise field, which a cache without a velocity needs"},
+        {.name = "--fps", .placeholder = "RATE", .kind = CLI_NUMBER, .value = &asked->frame_rate,
+         .low = 1e-3, .high = 1e6, .help = "the cache's frames a second (default: 24)"},
+        {.name = "--seed", .placeholder = "N", .kind = CLI_INTEGER, .value = &asked->seed,
+         .high = INT_MAX, .help = "picks another pattern of noise (default: 0)"},
+        {.name = "--threads", .placeholder = "N", .kind = CLI_INTEGER, .value = &asked->host.threads.count,
+         .low = 1, .high = FX_THREAD_LIMIT, .help = "default: every core"},
+    };
+    /* clang-format on */
+    const cli_command command = {
+        .name = "sweeten",
+        .summary =
+            "Adds fine detail to a finished gas simulation, ours or another program's. Grids that are not\n"
+            "sweetened are kept. Run again, it skips the frames that are up to date.",
+        .options = options,
+        .option_count = COUNT_OF(options)};
+    return cli_parse(&command, argc, argv, status);
+}
+
+static int check_request(const request *asked, sweeten_method *method) {
+    const char *extension = strrchr(asked->output, '.');
+    if (!extension || strcasecmp(extension, ".vdb") != 0)
+        return cli_misuse("sweeten", "-o is %s; it must end in .vdb", asked->output);
+    if (!asked->choice.noise && asked->choice.velocity && strcmp(asked->choice.velocity, "none") == 0)
+        return cli_misuse("sweeten", "--velocity none needs --noise");
+    for (*method = 0; sweeten_method_names[*method]; ++*method) {
+        if (strcasecmp(asked->method, sweeten_method_names[*method]) == 0)
+            return sequence_check_usage("sweeten", asked->input, asked->output);
+    }
+    return cli_misuse("sweeten", "--method is \"%s\"; it must be gridless, selma or wavelet", asked->method);
+}
+
+int cmd_sweeten(int argc, char **argv) {
+    const sweeten_desc usual = sweeten_defaults();
+    request asked = {.input = "",
+                     .output = "",
+                     .method = sweeten_method_names[usual.method],
+                     .strength = (double)usual.strength,
+                     .frame_rate = (double)usual.frame_rate};
+    sweeten_method method = usual.method;
+    int exit_status = CLI_DONE;
+    if (!parse(argc, argv, &asked, &exit_status)) return exit_status;
+    exit_status = check_request(&asked, &method);
+    if (exit_status != CLI_DONE) return exit_status;
+    fx_error error;
+    return cli_finish(run(&asked, method, &error), &error);
+}

@@ -1,0 +1,205 @@
+#include "regrid.h"
+
+#include "../../fx_advect.h"
+#include <stdlib.h>
+
+#define EACH_CELL(box)                                                                                       \
+    for (int32_t k = (box).lo[2]; k < (box).hi[2]; k++)                                                      \
+        for (int32_t j = (box).lo[1]; j < (box).hi[1]; j++)                                                  \
+            for (int32_t i = (box).lo[0]; i < (box).hi[0]; i++)
+
+fx_status regrid_create(const fx_domain *domain, int channels, const float *background, const fx_host *host,
+                        fx_grid **grid, fx_error *error) {
+    fx_grid_desc desc = fx_grid_defaults();
+    desc.domain = *domain;
+    desc.channels = channels;
+    desc.host = *host;
+    for (int c = 0; background && c < channels; c++) desc.background[c] = background[c];
+    return fx_grid_create(&desc, grid, error);
+}
+
+double regrid_stored(const fx_grid *grid) {
+    double cells = 0;
+    for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
+        const fx_cells box = fx_grid_block(grid, b).cells;
+        cells += (double)(box.hi[0] - box.lo[0]) * (box.hi[1] - box.lo[1]) * (box.hi[2] - box.lo[2]);
+    }
+    return cells;
+}
+
+static void count_block(const fx_grid *grid, size_t index, regrid_census *census) {
+    const fx_grid_desc *desc = fx_grid_describe(grid);
+    const fx_block block = fx_grid_block(grid, index);
+    EACH_CELL(block.cells) {
+        const int32_t cell[3] = {i, j, k};
+        double squares = 0;
+        for (int c = 0; c < desc->channels; c++) {
+            double difference = (double)*fx_block_at(&block, c, i, j, k) - (double)desc->background[c];
+            squares += difference * difference;
+        }
+        if (squares == 0) continue;
+        for (int a = 0; a < 3; a++) {
+            if (census->cells == 0 || cell[a] < census->bounds.lo[a]) census->bounds.lo[a] = cell[a];
+            if (census->cells == 0 || cell[a] >= census->bounds.hi[a]) census->bounds.hi[a] = cell[a] + 1;
+        }
+        census->cells++;
+        census->squares += squares;
+        if (squares > census->largest * census->largest) census->largest = sqrt(squares);
+    }
+}
+
+regrid_census regrid_count(const fx_grid *grid) {
+    regrid_census census = {0};
+    for (size_t b = 0; b < fx_grid_block_count(grid); b++) count_block(grid, b, &census);
+    return census;
+}
+
+/* Interpolation reaches half a cell past each value. */
+static fx_bounds reach_of(fx_cells cells, float cell_size, const fx_affine *transform) {
+    const fx_bounds box = fx_bounds_of(fx_v3((float)cells.lo[0], (float)cells.lo[1], (float)cells.lo[2]),
+                                       fx_v3((float)cells.hi[0], (float)cells.hi[1], (float)cells.hi[2]));
+    fx_bounds reach = fx_bounds_empty();
+    for (int corner = 0; corner < 8; corner++) {
+        fx_vec3 p = fx_v3_scale(fx_bounds_corner(fx_bounds_grow(box, 0.5f), corner), cell_size);
+        reach = fx_bounds_add(reach, transform ? fx_v3_from(fx_affine_point(transform, fx_d3_from(p))) : p);
+    }
+    return reach;
+}
+
+fx_status regrid_cover(fx_grid *grid, const fx_grid *source, const fx_affine *to_grid, float margin,
+                       fx_error *error) {
+    fx_status status = FX_OK;
+    for (size_t b = 0; b < fx_grid_block_count(source) && status == FX_OK; b++) {
+        regrid_census census = {0};
+        count_block(source, b, &census);
+        if (census.cells == 0) continue;
+        fx_bounds box = reach_of(census.bounds, fx_grid_describe(source)->domain.cell_size, to_grid);
+        fx_cells cells = fx_domain_cells(&fx_grid_describe(grid)->domain, fx_bounds_grow(box, margin));
+        status = fx_grid_activate(grid, cells, error);
+    }
+    return status;
+}
+
+typedef struct filling {
+    fx_grid *grid;
+    regrid_rule *rule;
+    const void *user;
+} filling;
+
+static void fill_block(void *user, size_t index, int worker) {
+    const filling *job = user;
+    const fx_grid_desc *desc = fx_grid_describe(job->grid);
+    const fx_block block = fx_grid_block(job->grid, index);
+    (void)worker;
+    EACH_CELL(block.cells) {
+        const int32_t cell[3] = {i, j, k};
+        float values[FX_CHANNEL_LIMIT] = {0};
+        for (int c = 0; c < desc->channels; c++) values[c] = *fx_block_at(&block, c, i, j, k);
+        job->rule(job->user, cell, fx_domain_centre(&desc->domain, i, j, k), values);
+        for (int c = 0; c < desc->channels; c++) *fx_block_at(&block, c, i, j, k) = values[c];
+    }
+}
+
+void regrid_fill(fx_grid *grid, regrid_rule *rule, const void *user) {
+    filling job = {grid, rule, user};
+    fx_parallel_for(&fx_grid_describe(grid)->host, fx_grid_block_count(grid), fill_block, &job);
+}
+
+fx_domain regrid_domain(const fx_domain *domain, float cell_size) {
+    const fx_cells *cells = &domain->cells;
+    const fx_vec3 lo = fx_domain_centre(domain, cells->lo[0], cells->lo[1], cells->lo[2]),
+                  hi = fx_domain_centre(domain, cells->hi[0] - 1, cells->hi[1] - 1, cells->hi[2] - 1);
+    fx_domain made = fx_domain_unbounded(cell_size);
+    made.cells = fx_domain_cells(&made, fx_bounds_grow(fx_bounds_of(lo, hi), 0.49f * domain->cell_size));
+    made.origin = domain->origin;
+    made.walls = domain->walls;
+    return made;
+}
+
+/* Gridless advection through no steps is plain interpolation. */
+fx_status regrid_resample(const fx_grid *grid, float cell_size, fx_grid **made, fx_error *error) {
+    const fx_grid_desc *shape = fx_grid_describe(grid);
+    const fx_domain domain = regrid_domain(&shape->domain, cell_size);
+    fx_gridless_desc plain = fx_gridless_defaults();
+    plain.host.allocator = shape->host.allocator;
+    plain.host.threads = shape->host.threads;
+    fx_status status = regrid_create(&domain, shape->channels, shape->background, &plain.host, made, error);
+    return status == FX_OK ? fx_gridless_render(&plain, &grid, made, 1, error) : status;
+}
+
+typedef struct rebasing {
+    const fx_grid *grid;
+    const float *background; /* the new one */
+} rebasing;
+
+static void rebase_cell(const void *user, const int32_t cell[3], fx_vec3 centre, float *values) {
+    const rebasing *job = user;
+    const fx_grid_desc *shape = fx_grid_describe(job->grid);
+    (void)centre;
+    for (int c = 0; c < shape->channels; c++)
+        values[c] =
+            fx_grid_get(job->grid, c, cell[0], cell[1], cell[2]) - shape->background[c] + job->background[c];
+}
+
+fx_status regrid_rebase(const fx_grid *grid, const float *background, fx_grid **made, fx_error *error) {
+    const fx_grid_desc *shape = fx_grid_describe(grid);
+    fx_status status = regrid_create(&shape->domain, shape->channels, background, &shape->host, made, error);
+    if (status == FX_OK) status = regrid_cover(*made, grid, NULL, 0, error);
+    if (status == FX_OK)
+        regrid_fill(*made, rebase_cell, &(rebasing){grid, fx_grid_describe(*made)->background});
+    return status;
+}
+
+enum { RADIUS = 4, PIECE = 8, SIDE = PIECE + 2 * RADIUS, WINDOW = SIDE * SIDE * SIDE };
+
+/* Only the middle of the window comes out right. */
+static void blur_window(float *values) {
+    float sums[WINDOW];
+    for (int stride = 1; stride < WINDOW; stride *= SIDE) {
+        const int edge = RADIUS * stride;
+        for (int n = edge; n < WINDOW - edge; n++) sums[n] = 0;
+        for (int tap = -RADIUS; tap <= RADIUS; tap++) {
+            const float weight = (float)(RADIUS + 1 - abs(tap)) / ((RADIUS + 1) * (RADIUS + 1));
+            for (int n = edge; n < WINDOW - edge; n++) sums[n] += weight * values[n + tap * stride];
+        }
+        for (int n = edge; n < WINDOW - edge; n++) values[n] = sums[n];
+    }
+}
+
+static void blur_piece(const fx_grid *grid, int channel, const fx_block *block, const int32_t corner[3]) {
+    float values[WINDOW];
+    fx_cells window, piece;
+    for (int a = 0; a < 3; a++) {
+        piece.lo[a] = block->cells.lo[a] + PIECE * corner[a];
+        piece.hi[a] = piece.lo[a] + PIECE < block->cells.hi[a] ? piece.lo[a] + PIECE : block->cells.hi[a];
+        window.lo[a] = piece.lo[a] - RADIUS;
+        window.hi[a] = window.lo[a] + SIDE;
+    }
+    fx_grid_read(grid, channel, window, values);
+    blur_window(values);
+    EACH_CELL(piece) {
+        *fx_block_at(block, channel, i, j, k) =
+            values[i - window.lo[0] + SIDE * (j - window.lo[1] + SIDE * (k - window.lo[2]))];
+    }
+}
+
+static void blur_block(void *user, size_t index, int worker) {
+    const fx_grid *const *grids = user; /* from, to */
+    const fx_block block = fx_grid_block(grids[1], index);
+    fx_cells pieces = {{0}, {0}};
+    (void)worker;
+    for (int a = 0; a < 3; a++) pieces.hi[a] = (block.cells.hi[a] - block.cells.lo[a] + PIECE - 1) / PIECE;
+    for (int c = 0; c < fx_grid_describe(grids[0])->channels; c++) {
+        EACH_CELL(pieces) blur_piece(grids[0], c, &block, (const int32_t[]){i, j, k});
+    }
+}
+
+fx_status regrid_blur(const fx_grid *grid, fx_grid **made, fx_error *error) {
+    const fx_grid_desc *shape = fx_grid_describe(grid);
+    fx_status status =
+        regrid_create(&shape->domain, shape->channels, shape->background, &shape->host, made, error);
+    if (status == FX_OK) status = regrid_cover(*made, grid, NULL, 0, error);
+    const fx_grid *grids[] = {grid, *made};
+    if (status == FX_OK) fx_parallel_for(&shape->host, fx_grid_block_count(*made), blur_block, grids);
+    return status;
+}

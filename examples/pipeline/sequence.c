@@ -1,0 +1,161 @@
+#define _POSIX_C_SOURCE 200809L
+#include "sequence.h"
+
+#include "../io/io_sequence.h"
+#include "pool.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char *name_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_numbered(const char *path) {
+    return strchr(name_of(path), '#') != NULL;
+}
+
+int sequence_check_usage(const char *command, const char *input, const char *output) {
+    if (is_numbered(input) == is_numbered(output)) return CLI_DONE;
+    return cli_misuse(command,
+                      "%s is a sequence, but %s is one file; write #### for the frame number in both",
+                      is_numbered(input) ? input : output, is_numbered(input) ? output : input);
+}
+
+/* ==== Listing ========================================================================================= */
+
+static fx_status path_at(const char *pattern, int frame, const char **path, fx_error *error) {
+    char text[IO_PATH_SIZE];
+    fx_status status = io_sequence_path(pattern, frame, text, error);
+    if (status == FX_OK) *path = pool_text("%s", text);
+    return status;
+}
+
+static fx_status list_frames(sequence *sequence, fx_error *error) {
+    io_bytes frames;
+    fx_status status = io_sequence_frames(sequence->input, &frames, error);
+    sequence->count = frames.size / sizeof(int);
+    sequence->files = pool_array(sequence->count, sizeof *sequence->files);
+    for (size_t i = 0; i < sequence->count && status == FX_OK; i++) {
+        sequence_file *file = &sequence->files[i];
+        file->frame = ((const int *)(const void *)frames.data)[i];
+        status = path_at(sequence->input, file->frame, &file->input, error);
+        if (status == FX_OK) status = path_at(sequence->output, file->frame, &file->output, error);
+    }
+    io_bytes_free(&frames);
+    return status;
+}
+
+static void warn_of_gaps(const sequence *sequence) {
+    const int first = sequence->files[0].frame, last = sequence->files[sequence->count - 1].frame;
+    size_t missing = (size_t)(last - first) + 1 - sequence->count, gap = 0;
+    if (!missing) return;
+    while (sequence->files[gap].frame == first + (int)gap) gap++;
+    cli_warn("%s: no file for %zu of the frames %d to %d; the first is %d", sequence->input, missing, first,
+             last, first + (int)gap);
+}
+
+/* ==== Keeping the inputs safe ========================================================================= */
+
+typedef struct file_id {
+    dev_t device;
+    ino_t node;
+    const char *path;
+} file_id;
+
+static bool identify(const char *path, file_id *id) {
+    struct stat facts;
+    if (stat(path, &facts) != 0) return false;
+    *id = (file_id){facts.st_dev, facts.st_ino, path};
+    return true;
+}
+
+static int compare_ids(const void *first, const void *second) {
+    const file_id *a = first, *b = second;
+    if (a->device != b->device) return a->device < b->device ? -1 : 1;
+    return (a->node > b->node) - (a->node < b->node);
+}
+
+/* Each output is written under a name that ends in .tmp first, so that name counts too. */
+static fx_status refuse_overwriting(const sequence *sequence, fx_error *error) {
+    file_id *inputs = pool_array(sequence->count, sizeof *inputs), output;
+    for (size_t i = 0; i < sequence->count; i++) {
+        const char *path = sequence->files[i].input;
+        if (!identify(path, &inputs[i]))
+            return io_fail(error, FX_STREAM_FAILED, "%s: cannot open it: %s", path, strerror(errno));
+    }
+    qsort(inputs, sequence->count, sizeof *inputs, compare_ids);
+    for (size_t i = 0; i < 2 * sequence->count; i++) {
+        if (!identify(pool_text("%s%s", sequence->files[i / 2].output, i % 2 ? ".tmp" : ""), &output))
+            continue;
+        const file_id *same = bsearch(&output, inputs, sequence->count, sizeof *inputs, compare_ids);
+        if (!same) continue;
+        return io_fail(error, FX_INVALID, "%s: it would overwrite the input %s; choose another name with -o",
+                       output.path, same->path);
+    }
+    return FX_OK;
+}
+
+fx_status sequence_open(const char *input, const char *output, sequence *sequence, fx_error *error) {
+    *sequence = (struct sequence){.input = input, .output = output, .numbered = is_numbered(input)};
+    if (sequence->numbered) {
+        fx_status status = list_frames(sequence, error);
+        if (status != FX_OK) return status;
+        warn_of_gaps(sequence);
+    } else {
+        sequence->count = 1;
+        sequence->files = pool_array(1, sizeof *sequence->files);
+        sequence->files[0] = (sequence_file){0, input, output};
+    }
+    return refuse_overwriting(sequence, error);
+}
+
+/* ==== The outputs' folder ============================================================================= */
+
+fx_status sequence_make_folder(const sequence *sequence, fx_error *error) {
+    char *path = pool_text("%s", sequence->output);
+    file_id unused;
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        if (!identify(path, &unused) && mkdir(path, 0777) != 0 && errno != EEXIST)
+            return io_fail(error, FX_STREAM_FAILED, "%s: cannot make it: %s", path, strerror(errno));
+        *slash = '/';
+    }
+    return FX_OK;
+}
+
+const char *sequence_side_path(const sequence *sequence, const char *extension) {
+    const char *name = name_of(sequence->output);
+    return pool_text("%.*s.%s.%s", (int)(name - sequence->output), sequence->output, name, extension);
+}
+
+/* ==== Progress ======================================================================================== */
+
+static double size_of(const sequence_file *file) {
+    struct stat facts;
+    return stat(file->input, &facts) == 0 ? (double)facts.st_size + 1 : 1;
+}
+
+sequence_progress sequence_progress_begin(const char *label, const sequence *sequence, const bool *wanted) {
+    sequence_progress progress = {.shown = cli_progress_begin(label), .numbered = sequence->numbered};
+    for (size_t i = 0; i < sequence->count; i++)
+        progress.total += wanted[i] ? size_of(&sequence->files[i]) : 0;
+    return progress;
+}
+
+void sequence_progress_next(sequence_progress *progress, const sequence_file *file) {
+    progress->done += progress->size;
+    progress->file = file;
+    progress->size = size_of(file);
+    sequence_progress_report(progress, 0);
+}
+
+bool sequence_progress_report(void *progress, float fraction) {
+    sequence_progress *self = progress;
+    char detail[32] = "one file";
+    if (self->numbered) snprintf(detail, sizeof detail, "frame %d", self->file->frame);
+    cli_progress_update(&self->shown, (self->done + (double)fraction * self->size) / self->total, detail);
+    return true;
+}
