@@ -16,7 +16,7 @@ sweeten_desc sweeten_defaults(void) {
 
 /* At half the cell size, wavelet turbulence has one octave, which is so fine that it only blurs. */
 sweeten_desc sweeten_resolve(sweeten_desc desc, float cell_size) {
-    if (desc.voxel_size == 0) desc.voxel_size = cell_size / (desc.method == SWEETEN_WAVELET ? 4 : 2);
+    if (desc.voxel_size == 0) desc.voxel_size = cell_size / (desc.method == SWEETEN_WAVELET ? 4.0f : 2.0f);
     if (desc.steps == 0) desc.steps = 4;
     return desc;
 }
@@ -69,6 +69,12 @@ static int upscale_of(const frame_job *job) {
     return (int)fx_clampf(ceilf(job->domain.cell_size / job->desc.voxel_size - 1e-3f), 2, UPSCALE_LIMIT);
 }
 
+/* A frame may take several steps, and each would report from 0 again. */
+static fx_host without_progress(fx_host host) {
+    host.progress = (fx_progress){NULL, NULL};
+    return host;
+}
+
 static fx_status start_wavelet(const frame_job *job, fx_error *error) {
     fx_wavelet_desc desc = fx_wavelet_defaults();
     desc.domain = job->domain;
@@ -78,7 +84,7 @@ static fx_status start_wavelet(const frame_job *job, fx_error *error) {
     desc.strength = 3 * job->desc.strength;
     desc.speed_strength = 0.3f * job->desc.strength;
     desc.seed = job->desc.seed;
-    desc.host = job->desc.host;
+    desc.host = without_progress(job->desc.host);
     fx_wavelet_destroy(job->sweetener->wavelet);
     return fx_wavelet_create(&desc, &job->sweetener->wavelet, error);
 }
@@ -101,14 +107,19 @@ static fx_status stir(const frame_job *job, fx_error *error) {
     sweetener *self = job->sweetener;
     const double gap = (double)job->frame - self->frame;
     const bool afresh = !self->wavelet || gap < 1 || gap > LONGEST_GAP;
+    const int steps = afresh ? job->desc.steps : (int)gap;
+    const fx_progress *progress = &job->desc.host.progress;
     fx_grid *fields[FX_FIELD_LIMIT] = {NULL};
     fx_status status = afresh ? start_wavelet(job, error) : FX_OK;
     for (size_t f = 0; f < job->count && status == FX_OK; f++)
         status = regrid_rebase(job->fields[f], NULL, &fields[f], error);
-    for (int s = afresh ? 0 : 1; s <= (afresh ? job->desc.steps : (int)gap) && status == FX_OK; s++) {
+    for (int s = afresh ? 0 : 1; s <= steps && status == FX_OK; s++) {
         status = fx_wavelet_step(self->wavelet, afresh ? job->flow.eddies : job->flow.whole,
                                  (const fx_grid *const *)fields, NULL, s ? 1 / job->desc.frame_rate : 0, NULL,
                                  error);
+        if (status == FX_OK && progress->report &&
+            !progress->report(progress->user, (float)s / (float)(steps + 1)))
+            status = io_fail(error, FX_CANCELLED, "it was cancelled");
     }
     for (size_t f = 0; f < job->count; f++) fx_grid_destroy(fields[f]);
     for (size_t f = 0; f < job->count && status == FX_OK; f++) status = collect(job, f, error);
@@ -126,7 +137,8 @@ fx_status sweeten_load(sweetener *sweetener, const fx_stream *stream, fx_error *
     sweeten_free(sweetener);
     if (stream->read(stream->user, &sweetener->frame, sizeof sweetener->frame) != sizeof sweetener->frame)
         return io_fail(error, FX_STREAM_FAILED, "it is cut short");
-    return fx_wavelet_load(stream, &sweetener->desc.host, &sweetener->wavelet, error);
+    const fx_host host = without_progress(sweetener->desc.host);
+    return fx_wavelet_load(stream, &host, &sweetener->wavelet, error);
 }
 
 /* ==== A frame ========================================================================================= */

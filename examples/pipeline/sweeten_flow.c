@@ -161,8 +161,10 @@ fx_status sweeten_flow_make(const sweeten_desc *desc, int frame, const fx_grid *
     if (status == FX_OK) regrid_fill(marks, mark_fields, &job);
     if (status == FX_OK) status = make_noise(&job, desc, frame, marks, error);
     if (status == FX_OK) status = make_flow(&job, marks, desc->method == SWEETEN_WAVELET, flow, error);
-    fx_grid *const spent[] = {marks, job.noise, job.known, job.mean};
-    for (size_t i = 0; i < sizeof spent / sizeof *spent; i++) fx_grid_destroy(spent[i]);
+    fx_grid_destroy(marks);
+    fx_grid_destroy(job.noise);
+    fx_grid_destroy(job.known);
+    fx_grid_destroy(job.mean);
     return status;
 }
 
