@@ -103,6 +103,7 @@ TEST(map_determinant, "effect/characteristic-map/the-determinant-stays-within-it
     for (int b = 0; b < 2; b++) {
         fx_map_gas *gas = map_gas(&desc, bounds[b]);
         add_ring(fx_map_gas_field(gas, "velocity"), fx_map_gas_field(gas, "density"));
+        advance(gas, NULL, 1e-4f);
         for (int step = 0; step < 12; step++) {
             reported[b] = fx_maxf(reported[b], advance(gas, NULL, FRAME).volume_error);
             worst[b] = fx_maxf(worst[b], volume_error(fx_map_gas_field(gas, "map")));

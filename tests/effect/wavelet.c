@@ -117,12 +117,12 @@ static double noise_energy(const tunnel *scene) {
     return sum / pow(end - upscale, 3);
 }
 
-/* Noise is a spline, and livelier at some places between its knots than at others. So this lets it drift in a
-   slanting wind, and takes the mean. */
+/* Noise is a spline, and livelier at some places between its knots than at others. So this takes odd
+   factors, lets it drift by fifths of a knot, and takes the mean. */
 static double drifting_noise_energy(int upscale) {
-    enum { STEPS = 13 };
-    const float wind[3] = {1.0f / 9, 4.0f / 9, 8.0f / 9};
-    const fx_cells inner = {{3 * upscale, 3 * upscale, 5 * upscale}, {9 * upscale, 9 * upscale, 9 * upscale}};
+    enum { STEPS = 5 };
+    const float wind[3] = {1.0f / 3, 2.0f / 3, 2.0f / 3};
+    const fx_cells inner = {{2 * upscale, 3 * upscale, 3 * upscale}, {9 * upscale, 9 * upscale, 9 * upscale}};
     tunnel scene = tunnel_of(10, 0);
     const fx_cells faces = fx_grid_extent(scene.velocity);
     EACH_CELL(faces) {
@@ -140,12 +140,12 @@ static double drifting_noise_energy(int upscale) {
     }
     fx_wavelet_destroy(wavelet);
     tunnel_free(&scene);
-    return sum / (STEPS * 144 * pow(upscale, 3));
+    return sum / (STEPS * 7 * 6 * 6 * pow(upscale, 3));
 }
 
 TEST(wavelet_octaves, "effect/wavelet-turbulence/octaves-follow-kolmogorov") {
-    const double one = drifting_noise_energy(2), two = drifting_noise_energy(4),
-                 three = drifting_noise_energy(8), law = pow(2, -5.0 / 3);
+    const double one = drifting_noise_energy(3), two = drifting_noise_energy(7),
+                 three = drifting_noise_energy(9), law = pow(2, -5.0 / 3);
     test_note("the first octave has an energy of %.3f, and the next %.3f and %.3f of the one before; the law "
               "is %.3f",
               one, (two - one) / one, (three - two) / (two - one), law);
@@ -191,13 +191,15 @@ TEST(wavelet_texture, "effect/wavelet-turbulence/noise-travels-with-the-flow") {
     tunnel_free(&scene);
 }
 
+/* Of the smoke's logarithm, so that a thin edge counts as much as the dense source. */
 static double roughness(const fx_grid *field) {
     double sum = 0;
     const fx_cells cells = fx_grid_extent(field);
-    EACH_CELL(cells)
-        sum += pow(fx_grid_get(field, 0, i - 1, j, k) - 2 * fx_grid_get(field, 0, i, j, k) +
-                       fx_grid_get(field, 0, i + 1, j, k),
-                   2);
+    EACH_CELL(cells) {
+        const float a = fx_grid_get(field, 0, i - 1, j, k), b = fx_grid_get(field, 0, i, j, k),
+                    c = fx_grid_get(field, 0, i + 1, j, k);
+        if (fx_minf(a, fx_minf(b, c)) > 0.02f) sum += pow(logf(a * c / (b * b)), 2);
+    }
     return sum;
 }
 
