@@ -157,6 +157,8 @@ TEST(sweeten_obeys_options, "unit/sweeten/options") {
     CHECK(steepness_with("--steps 1") < 0.8 * usually && steepness_with("--strength 0.25") < 0.8 * usually);
     CHECK_NEAR(steepness_with("--fps 96") / steepness_with("--strength 0.25"), 1, 1e-3);
     CHECK(steepness_with("--noise") != usually);
+    CHECK(steepness_with("--method wavelet --voxel-size 0.05 --steps 1") !=
+          steepness_with("--method wavelet --voxel-size 0.05 --steps 1 --seed 1"));
     for (int m = 0; m < 3; m += 2) {
         steepness_with(m ? "--voxel-size 0.07 --method wavelet" : "--voxel-size 0.07");
         CHECK_NEAR(measure("out.vdb", "density", 0).voxel_size, 0.07, 1e-7);
