@@ -1094,8 +1094,11 @@ FXI_INLINE fxi_marker *fxi_marker_at(const fxi_markers *markers, size_t index) {
 }
 
 static fx_status fxi_bin_markers(const fxi_transfer *job, const fxi_markers *markers, fx_error *error) {
-    return fxi_bins_fill(&job->advect->desc.host, &job->advect->bins, (const fx_vec3 *)markers->buffer.data,
-                         sizeof(fxi_marker), markers->count, job->result->desc.domain.cell_size, error);
+    fx_column positions = fx_column_of("position", FX_FLOAT32, 3);
+    positions.data = markers->buffer.data;
+    positions.stride = sizeof(fxi_marker);
+    return fxi_bins_fill(&job->advect->desc.host, &job->advect->bins, &positions, markers->count,
+                         job->result->desc.domain.cell_size, error);
 }
 
 /* ---- Seeding and moving ---- */
@@ -1486,10 +1489,6 @@ FXI_KERNEL void fxi_put3(const fxi_view *views, const fx_cells *part, int32_t i,
     fxi_put(views[0], part, i, j, k, v.x);
     fxi_put(views[1], part, i, j, k, v.y);
     fxi_put(views[2], part, i, j, k, v.z);
-}
-
-FXI_INLINE fxi_view fxi_packed_tile(float *floats, int channel) {
-    return fxi_view_of(floats + channel * FXI_TILE_CELLS, FXI_TILE_X, FXI_TILE_PLANE);
 }
 
 static fxi_traces fxi_traces_of(const fx_domain *domain, uint64_t key, float *scratch) {
@@ -2522,12 +2521,6 @@ static void fxi_fine_velocity_tile(void *user, size_t tile, int worker) {
         FXI_EACH_VECTOR(part)
             fxi_put(fxi_grid_tile(fine, axis, tile), &part, i, j, k, fxi_get(views[axis], i, j, k));
     }
-}
-
-static void fxi_swap_grids(fx_grid **a, fx_grid **b) {
-    fx_grid *first = *a;
-    *a = *b;
-    *b = first;
 }
 
 static fx_status fxi_wavelet_advect(fxi_wavelet_step *step, fx_error *error) {

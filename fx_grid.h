@@ -421,7 +421,11 @@ FX_LINKAGE fx_status fx_grid_load(const fx_stream *stream, const fx_host *host, 
 typedef enum fx_type { FX_FLOAT32, FX_FLOAT64, FX_INT32, FX_UINT64 } fx_type;
 
 /* What a new point, made from several old ones, gets. Ids and labels must not be averaged. */
-typedef enum fx_mixing { FX_BLEND, FX_NEAREST } fx_mixing;
+typedef enum fx_mixing {
+    FX_BLEND,   /* a weighted mean */
+    FX_NEAREST, /* the nearest one's value */
+    FX_LINEAR /* a linear fit, which goes on past the outermost: for rest positions and texture coordinates */
+} fx_mixing;
 
 /* One attribute of every point. Names that fx itself uses: "position" (m) and "velocity" (m/s), three
    FX_FLOAT32 each, and "id", one FX_UINT64. */
@@ -1326,6 +1330,13 @@ FXI_KERNEL int fxi_lowest_bit(uint32_t bits) {
 #endif
 }
 
+/* Compilers turn this into one instruction where there is one; without it, their builtin is a call. */
+FXI_KERNEL uint32_t fxi_bit_count(uint32_t bits) {
+    bits -= bits >> 1 & 0x55555555u;
+    bits = (bits & 0x33333333u) + (bits >> 2 & 0x33333333u);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0fu) * 0x01010101u >> 24;
+}
+
 FXI_KERNEL fxi_wide fxi_clamp(fxi_wide a, float lo, float hi) {
     return fxi_min(fxi_max(a, fxi_splat(lo)), fxi_splat(hi));
 }
@@ -2071,6 +2082,16 @@ FXI_KERNEL fxi_view fxi_shifted(fxi_view view, int axis, int steps) {
     return view;
 }
 
+/* One of several tiles that lie end to end in an array. */
+FXI_INLINE fxi_view fxi_packed_tile(float *floats, int index) {
+    return fxi_view_of(floats + index * FXI_TILE_CELLS, FXI_TILE_X, FXI_TILE_PLANE);
+}
+
+/* The lanes of a row that lie in a box. */
+FXI_KERNEL fxi_ints fxi_row_within(const fx_cells *box, int32_t i, int32_t j, int32_t k) {
+    return fxi_within(i, box->lo[0], fxi_cells_contain(*box, box->lo[0], j, k) ? box->hi[0] : 0);
+}
+
 /* Writes only the lanes whose i lies in `part`, so that cells outside the domain keep the background. */
 FXI_KERNEL void fxi_put(fxi_view view, const fx_cells *part, int32_t i, int32_t j, int32_t k,
                         fxi_wide value) {
@@ -2204,8 +2225,7 @@ FXI_PRIVATE void fxi_grid_set_background(fx_grid *grid, int channel, float value
         const fxi_view view = fxi_grid_tile(grid, channel, t);
         if (fxi_cells_equal(own, whole) || view.row == 0) continue;
         FXI_EACH_VECTOR(whole) {
-            const fxi_ints inside =
-                fxi_within(i, own.lo[0], fxi_cells_contain(own, own.lo[0], j, k) ? own.hi[0] : 0);
+            const fxi_ints inside = fxi_row_within(&own, i, j, k);
             fxi_store(fxi_at(view, i, j, k), fxi_select(inside, fxi_get(view, i, j, k), fxi_splat(value)));
         }
     }
@@ -2269,6 +2289,12 @@ FXI_PRIVATE fx_status fxi_grid_create_sparse(const fx_host *host, const fx_domai
     desc.staggered = staggered;
     fxi_fill(desc.background, FX_CHANNEL_LIMIT, background);
     return fx_grid_create(&desc, grid, error);
+}
+
+FXI_INLINE void fxi_swap_grids(fx_grid **a, fx_grid **b) {
+    fx_grid *first = *a;
+    *a = *b;
+    *b = first;
 }
 
 FX_LINKAGE void fx_grid_destroy(fx_grid *grid) {
@@ -2917,7 +2943,7 @@ FX_LINKAGE fx_status fx_points_add(fx_points *points, const fx_column *column, f
     FXI_TRY(fxi_need_name("name", column->name, error));
     FXI_NEED_COUNT(column, type, FX_FLOAT32, FX_UINT64);
     FXI_NEED_COUNT(column, components, 1, 16);
-    FXI_NEED_COUNT(column, mixing, FX_BLEND, FX_NEAREST);
+    FXI_NEED_COUNT(column, mixing, FX_BLEND, FX_LINEAR);
     FXI_TRY(fxi_need_count("the number of columns", (double)points->column_count + 1, 1, FXI_COLUMN_LIMIT,
                            error));
     if (fx_points_find(points, column->name))
@@ -2934,15 +2960,37 @@ FX_LINKAGE fx_status fx_points_add(fx_points *points, const fx_column *column, f
     return FX_OK;
 }
 
+FXI_PRIVATE fx_status fxi_need_column(const fx_column *column, fx_type type, int components,
+                                      fx_error *error) {
+    static const char *const names[] = {"FX_FLOAT32", "FX_FLOAT64", "FX_INT32", "FX_UINT64"};
+    if (column->type == type && column->components == components) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID,
+                    "the column \"%s\" has %d components of type %s; it must have %d of type %s",
+                    column->name, column->components, names[column->type], components, names[type]);
+}
+
 /* Adds a column unless it is there, in which case it must have this form. */
 FXI_PRIVATE fx_status fxi_points_require(fx_points *points, const char *name, fx_type type, int components,
                                          fx_error *error) {
     const fx_column wanted = fx_column_of(name, type, components), *found = fx_points_find(points, name);
-    if (!found) return fx_points_add(points, &wanted, error);
-    if (found->type == type && found->components == components) return FX_OK;
-    return FXI_FAIL(error, FX_INVALID,
-                    "the column \"%s\" has %d components of type %d; it must have %d of type %d", name,
-                    found->components, (int)found->type, components, (int)type);
+    return found ? fxi_need_column(found, type, components, error) : fx_points_add(points, &wanted, error);
+}
+
+/* Between columns of one form. */
+FXI_INLINE void fxi_column_copy(const fx_column *from, size_t point, const fx_column *to, size_t to_point) {
+    for (int c = 0; c < from->components; c++) {
+        if (fxi_type_size(from->type) == 4) {
+            memcpy(fx_column_at(to, to_point, c), fx_column_at(from, point, c), 4);
+        } else {
+            memcpy(fx_column_at(to, to_point, c), fx_column_at(from, point, c), 8);
+        }
+    }
+}
+
+FXI_INLINE fx_vec3 fxi_column_vec3(const fx_column *column, size_t point) {
+    return fx_v3(*(const float *)fx_column_at(column, point, 0),
+                 *(const float *)fx_column_at(column, point, 1),
+                 *(const float *)fx_column_at(column, point, 2));
 }
 
 FXI_INLINE void fxi_column_set_vec3(const fx_column *column, size_t point, fx_vec3 v) {
@@ -2993,15 +3041,13 @@ static fx_status fxi_bins_sort(const fx_host *host, fxi_bins *bins, size_t count
     return FX_OK;
 }
 
-/* `positions` is the first point's, and the others follow `stride` bytes apart. */
-FXI_PRIVATE fx_status fxi_bins_fill(const fx_host *host, fxi_bins *bins, const fx_vec3 *positions,
-                                    size_t stride, size_t count, float cell_size, fx_error *error) {
+FXI_PRIVATE fx_status fxi_bins_fill(const fx_host *host, fxi_bins *bins, const fx_column *positions,
+                                    size_t count, float cell_size, fx_error *error) {
     FXI_TRY(fxi_reserve(host, &bins->homes, count, sizeof(uint32_t), error));
     uint32_t *homes = (uint32_t *)bins->homes.data;
     fxi_keyset_clear(&bins->tiles);
     for (size_t n = 0; n < count; n++) {
-        const uint64_t key = fxi_key_of_point(
-            *(const fx_vec3 *)(const void *)((const char *)positions + n * stride), 1 / cell_size);
+        const uint64_t key = fxi_key_of_point(fxi_column_vec3(positions, n), 1 / cell_size);
         if (n > 0 && key == bins->tiles.keys[homes[n - 1]]) {
             homes[n] = homes[n - 1];
             continue;
@@ -3027,7 +3073,7 @@ static fx_status fxi_archive_column(fxi_archive *archive, fx_points *points, siz
     fxi_archive_name(archive, column.name);
     FXI_ARCHIVE_SMALL(archive, fx_type, column.type, FX_UINT64);
     FXI_ARCHIVE_SMALL(archive, int, column.components, 16);
-    FXI_ARCHIVE_SMALL(archive, fx_mixing, column.mixing, FX_NEAREST);
+    FXI_ARCHIVE_SMALL(archive, fx_mixing, column.mixing, FX_LINEAR);
     FXI_TRY(archive->status);
     if (archive->loading) FXI_TRY(fx_points_add(points, &column, archive->error));
     column = fxi_columns(points)[index].column;
@@ -4898,14 +4944,18 @@ FX_LINKAGE void fx_region_cast(const fx_region *region, float time, const fx_vec
 
 /* ---- Checking ---- */
 
+FXI_PRIVATE fx_status fxi_need_pose(const fx_pose *pose, fx_error *error) {
+    const fx_quat q = pose->rotation;
+    const float length = sqrtf(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
+    FXI_TRY(fxi_need_vec3("pose.position", &pose->position, error));
+    return fxi_need_range("the length of pose.rotation", &length, 0.99f, 1.01f, error);
+}
+
 static fx_status fxi_need_motion(const fx_motion *motion, fx_error *error) {
     FXI_NEED_RANGE(motion, time, -FXI_HUGE, FXI_HUGE);
-    FXI_NEED_VEC3(motion, pose.position);
     FXI_NEED_VEC3(motion, velocity);
     FXI_NEED_VEC3(motion, angular_velocity);
-    const fx_quat q = motion->pose.rotation;
-    const float length = sqrtf(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
-    return fxi_need_range("the length of pose.rotation", &length, 0.99f, 1.01f, error);
+    return fxi_need_pose(&motion->pose, error);
 }
 
 static fx_status fxi_need_region(const fx_region *region, fx_error *error) {

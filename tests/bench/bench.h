@@ -25,5 +25,6 @@ void bench_plume(int n, const fx_host *host);
 void bench_turbulence(int n, const fx_host *host);
 void bench_selma(int n, const fx_host *host);
 void bench_sdf(int n, const fx_host *host);
+void bench_surface(int n, const fx_host *host);
 
 #endif

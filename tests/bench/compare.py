@@ -15,6 +15,7 @@ QUALITY = {
     "poisson": ["iterations", "reduction", "kinetic_energy"],
     "plume": ["iterations", "max_div", "total_density", "centre_height", "kinetic_energy"],
     "turbulence": ["total_density", "centre_height", "smoke_fraction", "rms_added"],
+    "surface": ["inside_voxels", "area", "open_edges", "nonmanifold_edges"],
     "sdf": ["inside_voxels", "max_error_voxels"],
 }
 

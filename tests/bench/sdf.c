@@ -1,19 +1,10 @@
 /* The distance field of a torus knot of 204,800 triangles, three cells to each side. */
-#include "bench.h"
+#include "geometry.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { RINGS = 1600, SIDES = 64, VERTICES = RINGS * SIDES, TRIANGLES = 2 * VERTICES, BAND = 3 };
 static const double tube = 0.4;
-
-static double dot(fx_dvec3 a, fx_dvec3 b) {
-    return a.x * b.x + a.y * b.y + a.z * b.z;
-}
-
-static fx_dvec3 cross(fx_dvec3 a, fx_dvec3 b) {
-    return fx_d3(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x);
-}
 
 static fx_dvec3 knot(double t) {
     return fx_d3((2 + cos(3 * t)) * cos(2 * t), (2 + cos(3 * t)) * sin(2 * t), sin(3 * t));
@@ -40,11 +31,6 @@ static void make_knot(fx_dvec3 shift, fx_vec3 *positions, uint32_t *indices) {
             for (int c = 0; c < 6; c++) indices[6 * vertex(i, j) + (uint32_t)c] = quad[c];
         }
     }
-}
-
-static void get_triangle(const fx_triangles *mesh, size_t t, fx_dvec3 *corners) {
-    for (size_t c = 0; c < 3; c++)
-        corners[c] = fx_d3_from(fx_triangles_vertex(mesh, mesh->indices[3 * t + c]));
 }
 
 /* In doubles and without the library, so that it checks it. */
@@ -103,22 +89,6 @@ static void print_field(const fx_grid *field, const fx_triangles *mesh) {
     printf(",\"active_voxels\":%zu,\"inside_voxels\":%zu,\"samples\":%zu,\"mean_error_voxels\":%.2e,\"max_"
            "error_voxels\":%.2e",
            active, inside, samples, samples ? sum / (double)samples : 0, worst);
-}
-
-static void print_mesh(const fx_triangles *mesh) {
-    double volume = 0, area = 0;
-    for (size_t t = 0; t < mesh->count; t++) {
-        fx_dvec3 c[3];
-        get_triangle(mesh, t, c);
-        const fx_dvec3 normal = cross(fx_d3_sub(c[1], c[0]), fx_d3_sub(c[2], c[0]));
-        volume += dot(c[0], normal) / 6;
-        area += sqrt(dot(normal, normal)) / 2;
-    }
-    fx_topology topology;
-    bench_check(fx_triangles_topology(mesh, NULL, &topology, NULL, &bench_error));
-    printf(",\"vertices\":%zu,\"triangles\":%zu,\"volume\":%.6f,\"area\":%.5f,\"open_edges\":%zu,"
-           "\"nonmanifold_edges\":%zu",
-           mesh->vertex_count, mesh->count, volume, area, topology.open_edges, topology.nonmanifold_edges);
 }
 
 void bench_sdf(int n, const fx_host *host) {

@@ -1,0 +1,2316 @@
+/* fx_mesh.h 0.1 - makes geometry: surfaces from anyone's particles, which do not flicker and carry attributes.
+
+Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
+
+EXAMPLE: a surface round a block of particles
+
+    #define FX_IMPLEMENTATION
+    #include "fx_mesh.h"
+    #include <stdio.h>
+
+    int main(void) {
+        static fx_vec3 positions[1000];
+        for (int n = 0; n < 1000; n++) positions[n] = fx_v3(n % 10 * 0.1f, n / 10 % 10 * 0.1f, n / 100 * 0.1f);
+        fx_column column = fx_column_of("position", FX_FLOAT32, 3);
+        column.data = positions; // borrowed, not copied
+        const fx_surface_desc desc = fx_surface_defaults(); // it fits itself to the particles
+
+        fx_points *particles = NULL;
+        fx_mesh *mesh = NULL;
+        fx_error error;
+        if (fx_points_create(1000, NULL, &particles, &error) || fx_points_add(particles, &column, &error) ||
+            fx_surface_mesh(&desc, particles, NULL, &mesh, &error)) {
+            puts(error.text);
+        } else {
+            printf("%d triangles\n", (int)mesh->triangle_count);
+        }
+        fx_mesh_destroy(mesh);
+        fx_points_destroy(particles);
+        return 0;
+    }
+
+CONVENTIONS
+    Particles are a point set with a "position". They may have a "velocity", a "radius" (one FX_FLOAT32) and an
+    "id" (one FX_UINT64 or FX_INT32). Lengths may be in any one unit. A field is a grid of one channel that is
+    negative inside, and has a background of 0 or more. Near the surface it is roughly a distance; for exact
+    ones, give the mesh to fx_sdf_create. Memory follows the particles and the surface, never their box.
+
+LIMITS
+    A particle's influence reaches at most FX_REACH_LIMIT cells, and smoothing at most FX_SMOOTHING_LIMIT. A
+    particle whose radius is under 0.87 cells can fall between the samples. Particles lie within FX_CELL_LIMIT
+    cells of 0; subtract an origin from coordinates that are far away.
+
+PAPERS
+    Shen and Shah 2007, Extracting and Parametrizing Temporally Coherent Surfaces from Particles. Zhu and
+    Bridson 2005, Animating Sand as a Fluid. Solenthaler, Schlaefli and Pajarola 2007, A Unified Particle Model
+    for Fluid-Solid Interactions. Lorensen and Cline 1987, Marching Cubes. Marshall, Speltz, Gladstone, Rost and
+    Reisch 2017, Racing to the Finish Line: Effects Challenges on Cars 3.
+
+CONTENTS
+    1 Clouds (private): which particles are near a place
+    2 Fields: building, smoothing, trimming
+    3 Contours
+    4 Tags: attributes, density, ids, projected textures
+    5 Surfaces: the reference particle, slow and fast, fitting, one frame
+    6 Sequences: blending over frames
+
+The licence is at the end of the file. */
+
+#include "fx_grid.h"
+#if FX_HEADERS_VERSION != 1
+#error "fx_mesh.h and fx_grid.h are from different versions of fx"
+#endif
+
+#ifndef FX_MESH_H_INCLUDED
+#define FX_MESH_H_INCLUDED
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FX_REACH_LIMIT 128
+#define FX_SMOOTHING_LIMIT 10
+#define FX_WINDOW_LIMIT 8
+
+/* ==== 2 Fields ======================================================================================== */
+
+/* These replace *field, whose background must be above 0, by a sparse one; after a failure it is as it was. They
+   and fx_field_contour use the field's own host. */
+
+/* Evens out bumps that are narrower than about three times `width` (m). What is larger keeps its size and volume;
+   a drop whose radius is under that width is lost. */
+FX_LINKAGE fx_status fx_field_smooth(fx_grid **field, float width, fx_error *error);
+/* Takes away what is inside the scene's colliders, as they stand at time 0. */
+FX_LINKAGE fx_status fx_field_trim(fx_grid **field, const fx_scene *scene, fx_error *error);
+
+/* ==== 3 Contours ====================================================================================== */
+
+/* The surface of all that is below 0, by marching cubes. Whatever the values, it is closed, manifold and faces
+   outward. With `normals`, the vertices get a column "normal". */
+FX_LINKAGE fx_status fx_field_contour(const fx_grid *field, bool normals, fx_mesh **mesh, fx_error *error);
+
+/* ==== 4 Tags ========================================================================================== */
+
+typedef struct fx_tag_desc {
+    uint32_t cookie;
+    float reach; /* m within which particles count; 0 is a little over twice their spacing */
+    fx_host host;
+} fx_tag_desc;
+
+FX_LINKAGE fx_tag_desc fx_tag_defaults(void);
+
+/* Gives `vertices`, which may be any points, each of the particles' columns but "position" and "normal", mixed as
+   the column says. A vertex with no particle in reach looks up to eight times as far, and failing that gets 0;
+   `missed`, which may be NULL, counts those. After a failure, the new columns' values are unspecified. */
+FX_LINKAGE fx_status fx_tag_attributes(const fx_tag_desc *desc, const fx_points *particles,
+                                       fx_points *vertices, size_t *missed, fx_error *error);
+
+/* Gives them a column of that name: particles a cubic metre, within reach. */
+FX_LINKAGE fx_status fx_tag_density(const fx_tag_desc *desc, const fx_points *particles, const char *name,
+                                    fx_points *vertices, fx_error *error);
+
+/* Sets "velocity" from where each id is in the frames before and after, `dt` seconds away. One of them may be NULL.
+   An id that neither has gets 0; `missed`, which may be NULL, counts those. */
+FX_LINKAGE fx_status fx_tag_velocity(const fx_points *before, const fx_points *after, float dt,
+                                     fx_points *particles, size_t *missed, fx_error *error);
+
+/* A slide projector. It shines along its own -y, with u along its x and v along its -z. */
+typedef struct fx_projector {
+    uint32_t cookie;
+    fx_pose pose;
+    float size;  /* m across one repeat of the texture */
+    float depth; /* m under the topmost particles that it reaches; 0 is three times their spacing */
+    fx_host host;
+} fx_projector;
+
+/* Makes a key frame: the "id" and "uv" of each particle in the top layer. */
+FX_LINKAGE fx_projector fx_projector_defaults(void); /* from above, a metre across */
+FX_LINKAGE fx_status fx_projector_key(const fx_projector *projector, const fx_points *particles,
+                                      fx_points **key, fx_error *error);
+
+/* Gives the vertices both keys' coordinates, from where their particles are now, as "uv" and "uv_next". Shade with
+   the texture at each, times the two components of "uv_weights". Those go from (1, 0) to (0, 1) as `share` goes
+   from 0 to 1, and fall to 0 away from each key's layer. */
+FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *particles, const fx_points *key,
+                                    const fx_points *next_key, float share, fx_points *vertices,
+                                    fx_error *error);
+
+/* ==== 5 Surfaces ====================================================================================== */
+
+typedef struct fx_surface_look {
+    float scale; /* of the particles' radii */
+    float
+        influence; /* scaled radii within which a particle counts, above 1; 0 is fitted. More is smoother. */
+    float smoothing; /* scaled radii: the width for fx_field_smooth */
+} fx_surface_look;
+
+typedef struct fx_surface_desc {
+    uint32_t cookie;
+    float radius;    /* m, of a lone particle; 0 is fitted */
+    float cell_size; /* m; 0 is fitted */
+    bool own_radii;  /* use the particles' "radius" if they have one; the radius above is then only typical */
+    bool fix_blobs;  /* removes false blobs in hollows and between drops, at about twice the cost */
+    fx_surface_look look;
+
+    /* With a fast_speed above 0, particles pass from `look` to `fast` between these two speeds (m/s). */
+    float slow_speed, fast_speed;
+    fx_surface_look fast;
+
+    int window;   /* frames on each side that a surfacer blends, up to FX_WINDOW_LIMIT; it needs velocities */
+    bool normals; /* give the vertices a "normal" */
+    bool attributes; /* and the particles' own columns, "velocity" among them */
+    fx_host host;
+} fx_surface_desc;
+
+FX_LINKAGE fx_surface_desc fx_surface_defaults(void);
+
+/* Fills in whatever is to be fitted, from the particles' spacing. With no particles, it changes nothing. */
+FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *particles, fx_error *error);
+
+/* One frame, as a field; or as a mesh, trimmed by the colliders of `scene`, which may be NULL. Both fit first. */
+FX_LINKAGE fx_status fx_surface_field(const fx_surface_desc *desc, const fx_points *particles,
+                                      fx_grid **field, fx_error *error);
+FX_LINKAGE fx_status fx_surface_mesh(const fx_surface_desc *desc, const fx_points *particles,
+                                     const fx_scene *scene, fx_mesh **mesh, fx_error *error);
+
+/* ==== 6 Sequences ===================================================================================== */
+
+/* Meshes frame after frame, each blended with those round it, and holds only those. It needs no ids. A mesh depends
+   on nothing but its window, so to resume, fit as before and begin that many frames early.
+
+       for (int frame = 0; frame <= count; frame++) {
+           fx_surfacer_push(surfacer, frame < count ? particles_at(frame) : NULL, 1.0f / 24, &error);
+           while (fx_surfacer_ready(surfacer)) fx_surfacer_pull(surfacer, NULL, &mesh, &error), use(mesh);
+       } */
+typedef struct fx_surfacer fx_surfacer;
+
+FX_LINKAGE fx_status fx_surfacer_create(const fx_surface_desc *desc, fx_surfacer **surfacer, fx_error *error);
+FX_LINKAGE void fx_surfacer_destroy(fx_surfacer *surfacer);
+FX_LINKAGE fx_surface_desc
+fx_surfacer_describe(const fx_surfacer *surfacer); /* as fitted to its first particles */
+
+/* Copies the next frame, which is dt seconds after the last. NULL ends the sequence; once all of it has been pulled,
+   another may begin. It is refused while a mesh is ready. A call that fails changes nothing. */
+FX_LINKAGE fx_status fx_surfacer_push(fx_surfacer *surfacer, const fx_points *particles, float dt,
+                                      fx_error *error);
+FX_LINKAGE bool fx_surfacer_ready(const fx_surfacer *surfacer);
+/* The earliest frame that has not been pulled, trimmed by `scene`, which may be NULL. A NULL `mesh` skips it. */
+FX_LINKAGE fx_status fx_surfacer_pull(fx_surfacer *surfacer, const fx_scene *scene, fx_mesh **mesh,
+                                      fx_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif /* FX_MESH_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
+
+#if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_MESH_IMPLEMENTED)
+#define FXI_MESH_IMPLEMENTED
+
+/* ==== 1 Clouds ======================================================================================== */
+
+/* ---- Checking particles ---- */
+
+/* NULL with no error if there is none, and it is not needed. */
+static fx_status fxi_find_floats(const fx_points *points, const char *name, int components, bool needed,
+                                 const fx_column **column, fx_error *error) {
+    *column = fx_points_find(points, name);
+    if (!*column)
+        return needed ? FXI_FAIL(error, FX_INVALID, "the points have no column \"%s\"", name) : FX_OK;
+    return fxi_need_column(*column, FX_FLOAT32, components, error);
+}
+
+FXI_INLINE float fxi_column_float(const fx_column *column, size_t point, int component) {
+    return *(const float *)fx_column_at(column, point, component);
+}
+
+static fx_status fxi_need_values(const fx_column *column, size_t count, float lo, float hi, fx_error *error) {
+    for (size_t point = 0; column && point < count; point++) {
+        for (int c = 0; c < column->components; c++) {
+            const float *value = (const float *)fx_column_at(column, point, c);
+            if (fxi_finite(value) && *value >= lo && *value <= hi) continue;
+            return fxi_blame_item(fxi_need_range(column->name, value, lo, hi, error), "particles", point,
+                                  error);
+        }
+    }
+    return FX_OK;
+}
+
+/* ---- Sorting them by tile ---- */
+
+/* How large each particle is. */
+typedef struct fxi_sizing {
+    const fx_column *radii; /* or NULL, for 1 */
+    float scale, influence;
+    const fx_column *velocities; /* or NULL, for no fading */
+    float full, gone;            /* m/s: a particle shrinks to nothing from one speed to the other */
+} fxi_sizing;
+
+typedef struct fxi_bin_reach {
+    fx_bounds box; /* cells, round all that its particles reach */
+    float most;    /* cells that the largest reaches */
+} fxi_bin_reach;
+
+/* Particles in the order of their bins, measured in cells. All zero is empty. */
+typedef struct fxi_cloud {
+    fxi_bins bins;
+    float *memory, *x, *y, *z, *radius; /* each has a vector to spare */
+    fxi_bin_reach *reaches;             /* one a bin */
+    float cell_size, influence;
+    float reach;     /* cells: the most of any particle */
+    size_t capacity; /* no tile has more particles near it */
+} fxi_cloud;
+
+typedef struct fxi_clouding {
+    fxi_cloud *cloud;
+    const fx_column *positions;
+    const fxi_sizing *sizing;
+} fxi_clouding;
+
+static float fxi_radius_of(const fxi_sizing *sizing, size_t point) {
+    const float radius =
+        sizing->radii ? sizing->scale * fxi_column_float(sizing->radii, point, 0) : sizing->scale;
+    if (!sizing->velocities) return radius;
+    const float speed = fx_v3_length(fxi_column_vec3(sizing->velocities, point));
+    return radius * fx_clampf((speed - sizing->gone) / (sizing->full - sizing->gone), 0, 1);
+}
+
+static void fxi_fill_bin(void *user, size_t index, int worker) {
+    const fxi_clouding *job = (const fxi_clouding *)user;
+    const fxi_cloud *cloud = job->cloud;
+    const fxi_bin bin = fxi_bin_of(&cloud->bins, index);
+    const size_t first = ((const uint32_t *)cloud->bins.firsts.data)[index];
+    const float per_metre = 1 / cloud->cell_size;
+    fxi_bin_reach reach = {fx_bounds_empty(), 0};
+    (void)worker;
+    for (size_t n = 0; n < bin.count; n++) {
+        const fx_vec3 p = fx_v3_scale(fxi_column_vec3(job->positions, bin.points[n]), per_metre);
+        const float radius = fxi_radius_of(job->sizing, bin.points[n]) * per_metre;
+        const bool counts = radius > 1e-3f;
+        cloud->x[first + n] = p.x;
+        cloud->y[first + n] = p.y;
+        cloud->z[first + n] = p.z;
+        cloud->radius[first + n] = counts ? radius : 0;
+        if (counts) reach.box = fx_bounds_add(reach.box, p);
+        if (counts) reach.most = fx_maxf(reach.most, radius * cloud->influence);
+    }
+    reach.box = fx_bounds_grow(reach.box, reach.most);
+    cloud->reaches[index] = reach;
+}
+
+static void fxi_cloud_free(const fx_host *host, fxi_cloud *cloud) {
+    fxi_bins_free(host, &cloud->bins);
+    fxi_release(host, cloud->memory);
+    fxi_release(host, cloud->reaches);
+    FXI_CLEAR(*cloud);
+}
+
+/* The tiles whose particles may reach into one. */
+static fx_cells fxi_tiles_in_reach(const fxi_cloud *cloud, uint64_t key) {
+    return fxi_tiles_touching(fxi_cells_grow(fxi_tile_cells(key), (int32_t)ceilf(cloud->reach)));
+}
+
+static fx_status fxi_cloud_measure(fxi_cloud *cloud, size_t count, fx_error *error) {
+    size_t fullest = 0;
+    for (size_t b = 0; b < cloud->bins.tiles.count; b++) {
+        const size_t size = fxi_bin_of(&cloud->bins, b).count;
+        if (size > fullest) fullest = size;
+        cloud->reach = fx_maxf(cloud->reach, cloud->reaches[b].most);
+    }
+    if (cloud->reach > FX_REACH_LIMIT) {
+        return FXI_FAIL(error, FX_TOO_LARGE,
+                        "a particle reaches %.0f cells, and the limit is %d; use a larger cell_size",
+                        (double)cloud->reach, FX_REACH_LIMIT);
+    }
+    const double most = (double)fullest * fxi_cells_count(fxi_tiles_in_reach(cloud, fxi_key(0, 0, 0)));
+    cloud->capacity = (most < (double)count ? (size_t)most : count) + 2 * FXI_TILE_X;
+    return FX_OK;
+}
+
+/* The caller frees the cloud, whatever this returns. */
+static fx_status fxi_cloud_build(const fx_host *host, const fx_points *particles, float cell_size,
+                                 const fxi_sizing *sizing, fxi_cloud *cloud, fx_error *error) {
+    const size_t count = particles->count, room = count + FXI_LANES;
+    const float limit = (float)(FX_CELL_LIMIT - 4 * FX_REACH_LIMIT) * cell_size;
+    fxi_clouding job = {cloud, NULL, sizing};
+    fxi_cloud_free(host, cloud);
+    cloud->cell_size = cell_size;
+    cloud->influence = sizing->influence;
+    FXI_TRY(fxi_find_floats(particles, "position", 3, count > 0, &job.positions, error));
+    FXI_TRY(fxi_need_values(job.positions, count, -limit, limit, error));
+    FXI_TRY(fxi_bins_fill(host, &cloud->bins, job.positions, count, cell_size, error));
+    fxi_buffer_free(host, &cloud->bins.homes);
+    FXI_NEW(host, cloud->reaches, fxi_bin_reach, cloud->bins.tiles.count);
+    cloud->memory = (float *)fxi_allocate_raw(host, room, 4 * sizeof(float), error);
+    if (!cloud->memory) return FX_OUT_OF_MEMORY;
+    float **arrays[] = {&cloud->x, &cloud->y, &cloud->z, &cloud->radius};
+    for (size_t a = 0; a < 4; a++) {
+        *arrays[a] = cloud->memory + a * room;
+        fxi_fill(*arrays[a] + count, FXI_LANES, 0);
+    }
+    fx_parallel_for(host, cloud->bins.tiles.count, fxi_fill_bin, &job);
+    return fxi_cloud_measure(cloud, count, error);
+}
+
+/* The cells whose centres lie in a box that is measured in cells. */
+static fx_cells fxi_centres_within(fx_bounds box) {
+    fx_cells cells;
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] = fxi_floor_cell(fx_v3_at(box.lo, axis) + 0.5f);
+        cells.hi[axis] = fxi_floor_cell(fx_v3_at(box.hi, axis) + 0.5f);
+    }
+    return cells;
+}
+
+/* ---- The particles near one tile ---- */
+
+/* They are sorted into slabs along z, and in each into strips along y. So those near a row of cells, or near a point,
+   are one run in each of a few slabs. */
+enum { FXI_SLABS_IN_REACH = 4, FXI_STRIPS_IN_REACH = 8, FXI_SLABS = 18, FXI_STRIPS = 2 * FXI_SLABS };
+enum { FXI_RUN_LIMIT = 2 * FXI_SLABS_IN_REACH + 2, FXI_FEW_PARTICLES = 24 };
+
+typedef struct fxi_near {
+    size_t count;
+    float *x, *y, *z;        /* cells from the tile's corner */
+    float *radius;           /* cells */
+    float *tightness;        /* 1 over the square of the reach */
+    uint32_t *place;         /* in the cloud */
+    uint32_t *found, *strip; /* scratch */
+    float *weights;          /* scratch */
+    float reach;             /* cells: no less than any one's, nor than 4 */
+    uint32_t starts[FXI_SLABS * FXI_STRIPS + 2];
+} fxi_near;
+
+typedef struct fxi_runs {
+    int count;
+    uint32_t first[FXI_RUN_LIMIT], end[FXI_RUN_LIMIT];
+} fxi_runs;
+
+FXI_INLINE size_t fxi_near_floats(const fxi_cloud *cloud) {
+    return 9 * cloud->capacity;
+}
+
+FXI_KERNEL fxi_wide fxi_gap_along(const float *values, float lo, float hi) {
+    const fxi_wide p = fxi_load(values);
+    return fxi_sub(p, fxi_clamp(p, lo, hi));
+}
+
+static void fxi_near_scan(fxi_near *near_tile, const fxi_cloud *cloud, size_t bin, fx_bounds tile) {
+    const uint32_t *firsts = (const uint32_t *)cloud->bins.firsts.data, end = firsts[bin + 1];
+    size_t count = near_tile->count;
+    for (uint32_t n = firsts[bin]; n < end; n += FXI_LANES) {
+        const fxi_wide3 gap = fxi_w3(fxi_gap_along(cloud->x + n, tile.lo.x, tile.hi.x),
+                                     fxi_gap_along(cloud->y + n, tile.lo.y, tile.hi.y),
+                                     fxi_gap_along(cloud->z + n, tile.lo.z, tile.hi.z));
+        const fxi_wide reach = fxi_scale(fxi_load(cloud->radius + n), cloud->influence);
+        uint32_t lanes = fxi_mask_bits(fxi_less(fxi_dot(gap, gap), fxi_mul(reach, reach)));
+        if (end - n < FXI_LANES) lanes &= (1u << (end - n)) - 1;
+        for (; lanes; lanes &= lanes - 1) near_tile->found[count++] = n + (uint32_t)fxi_lowest_bit(lanes);
+    }
+    near_tile->count = count;
+}
+
+/* Which of `count` slabs or strips, of which `in_reach` make up a reach, holds a coordinate. */
+FXI_KERNEL uint32_t fxi_near_step(const fxi_near *near_tile, float at, int in_reach, int count) {
+    const float steps = (at - 0.5f) * ((float)in_reach / near_tile->reach) + (float)in_reach;
+    return (uint32_t)(int32_t)fx_clampf(steps, 0, (float)(count - 1));
+}
+
+static void fxi_near_sort(fxi_near *near_tile, const fxi_cloud *cloud, fx_vec3 corner) {
+    const size_t count = near_tile->count, strips = count <= FXI_FEW_PARTICLES ? 1 : FXI_SLABS * FXI_STRIPS;
+    uint32_t *starts = near_tile->starts;
+    memset(starts, 0, (strips + 2) * sizeof *starts);
+    for (size_t n = 0; n < count; n++) {
+        const uint32_t from = near_tile->found[n];
+        const uint32_t slab =
+                           fxi_near_step(near_tile, cloud->z[from] - corner.z, FXI_SLABS_IN_REACH, FXI_SLABS),
+                       strip = fxi_near_step(near_tile, cloud->y[from] - corner.y, FXI_STRIPS_IN_REACH,
+                                             FXI_STRIPS);
+        near_tile->strip[n] = strips > 1 ? slab * FXI_STRIPS + strip : 0;
+        starts[near_tile->strip[n] + 2]++;
+    }
+    for (size_t s = 2; s <= strips; s++) starts[s] += starts[s - 1];
+    for (size_t n = 0; n < count; n++) {
+        const uint32_t from = near_tile->found[n], to = starts[near_tile->strip[n] + 1]++;
+        near_tile->x[to] = cloud->x[from] - corner.x;
+        near_tile->y[to] = cloud->y[from] - corner.y;
+        near_tile->z[to] = cloud->z[from] - corner.z;
+        near_tile->radius[to] = cloud->radius[from];
+        near_tile->place[to] = from;
+    }
+    float *arrays[] = {near_tile->x, near_tile->y, near_tile->z, near_tile->radius};
+    for (int a = 0; a < 4; a++) fxi_store(arrays[a] + count, fxi_splat(1));
+    for (size_t n = 0; n <= count; n += FXI_LANES) {
+        const fxi_wide reach = fxi_scale(fxi_load(near_tile->radius + n), cloud->influence);
+        fxi_store(near_tile->tightness + n,
+                  fxi_div(fxi_splat(1), fxi_max(fxi_mul(reach, reach), fxi_splat(1e-9f))));
+    }
+}
+
+/* It takes fxi_near_floats of scratch, and keeps them. */
+static void fxi_near_gather(fxi_near *near_tile, const fxi_cloud *cloud, uint64_t key, float *scratch) {
+    const fx_bounds tile = fxi_cells_bounds(fxi_tile_cells(key), 1);
+    const fx_cells around = fxi_tiles_in_reach(cloud, key);
+    float **arrays[] = {&near_tile->x,      &near_tile->y,         &near_tile->z,
+                        &near_tile->radius, &near_tile->tightness, &near_tile->weights};
+    uint32_t **lists[] = {&near_tile->place, &near_tile->found, &near_tile->strip};
+    for (size_t a = 0; a < 6; a++) *arrays[a] = scratch + a * cloud->capacity;
+    for (size_t a = 0; a < 3; a++) *lists[a] = (uint32_t *)(void *)(scratch + (6 + a) * cloud->capacity);
+    near_tile->count = 0;
+    near_tile->reach = 4;
+    FXI_EACH_CELL(around) {
+        const uint32_t bin = fxi_keyset_find(&cloud->bins.tiles, fxi_key(i, j, k));
+        if (bin == FXI_NONE || !fxi_bounds_overlap(cloud->reaches[bin].box, tile)) continue;
+        near_tile->reach = fx_maxf(near_tile->reach, cloud->reaches[bin].most);
+        fxi_near_scan(near_tile, cloud, bin, tile);
+    }
+    fxi_near_sort(near_tile, cloud, tile.lo);
+}
+
+/* The runs that hold every particle in reach of a line along x. */
+static fxi_runs fxi_near_runs(const fxi_near *near_tile, float y, float z) {
+    fxi_runs runs;
+    runs.count = near_tile->count <= FXI_FEW_PARTICLES;
+    runs.first[0] = 0;
+    runs.end[0] = (uint32_t)near_tile->count;
+    if (runs.count) return runs;
+    const float reach = near_tile->reach, thickness = reach / FXI_SLABS_IN_REACH;
+    const uint32_t first = fxi_near_step(near_tile, z - reach, FXI_SLABS_IN_REACH, FXI_SLABS),
+                   last = fxi_near_step(near_tile, z + 0.9999f * reach, FXI_SLABS_IN_REACH, FXI_SLABS);
+    for (uint32_t slab = first; slab <= last; slab++) {
+        const float middle = ((float)slab + 0.5f) * thickness + 0.5f - reach,
+                    gap = fx_maxf(fabsf(z - middle) - thickness / 2, 0),
+                    half = 0.9999f * sqrtf(fx_maxf(reach * reach - gap * gap, 0));
+        const uint32_t *starts = near_tile->starts + slab * FXI_STRIPS;
+        runs.first[runs.count] = starts[fxi_near_step(near_tile, y - half, FXI_STRIPS_IN_REACH, FXI_STRIPS)];
+        runs.end[runs.count] =
+            starts[fxi_near_step(near_tile, y + half, FXI_STRIPS_IN_REACH, FXI_STRIPS) + 1];
+        runs.count += runs.first[runs.count] < runs.end[runs.count];
+    }
+    return runs;
+}
+
+/* ---- The particles near one point ---- */
+
+/* Their weights are Zhu and Bridson's, (1 - s^2)^3 at the share s of the reach. They last until the next query. */
+typedef struct fxi_neighbours {
+    const fxi_near *near_tile;
+    fx_vec3 at; /* cells from the tile's corner */
+    size_t count;
+    const uint32_t *members;   /* of `near_tile` */
+    const uint32_t *particles; /* the same, as the user numbers them */
+    float *weights, total;
+} fxi_neighbours;
+
+static fxi_neighbours fxi_neighbours_of(const fxi_cloud *cloud, const fxi_near *near_tile, fx_vec3 at) {
+    const fxi_runs runs = fxi_near_runs(near_tile, at.y, at.z);
+    fxi_neighbours found = {near_tile, at, 0, near_tile->found, near_tile->strip, near_tile->weights, 0};
+    for (int r = 0; r < runs.count; r++) {
+        for (uint32_t n = runs.first[r]; n < runs.end[r]; n += FXI_LANES) {
+            const fxi_wide3 d = fxi_w3_minus(
+                fxi_w3(fxi_load(near_tile->x + n), fxi_load(near_tile->y + n), fxi_load(near_tile->z + n)),
+                at);
+            const fxi_wide q =
+                fxi_sub(fxi_splat(1), fxi_mul(fxi_dot(d, d), fxi_load(near_tile->tightness + n)));
+            uint32_t lanes = fxi_mask_bits(fxi_less(fxi_splat(1e-4f), q));
+            float weights[FXI_LANES];
+            fxi_store(weights, fxi_mul(q, fxi_mul(q, q)));
+            if (runs.end[r] - n < FXI_LANES) lanes &= (1u << (runs.end[r] - n)) - 1;
+            for (; lanes; lanes &= lanes - 1) {
+                near_tile->found[found.count] = n + (uint32_t)fxi_lowest_bit(lanes);
+                found.weights[found.count++] = weights[fxi_lowest_bit(lanes)];
+            }
+        }
+    }
+    for (size_t n = 0; n < found.count; n++) {
+        near_tile->strip[n] = ((const uint32_t *)cloud->bins.order.data)[near_tile->place[found.members[n]]];
+        found.total += found.weights[n];
+    }
+    return found;
+}
+
+/* Cells from the point to one of its neighbours. */
+FXI_INLINE fx_vec3 fxi_neighbour_offset(const fxi_neighbours *found, size_t n) {
+    const uint32_t member = found->members[n];
+    return fx_v3_sub(
+        fx_v3(found->near_tile->x[member], found->near_tile->y[member], found->near_tile->z[member]),
+        found->at);
+}
+
+/* ---- Visiting many points ---- */
+
+/* Called, from any thread, for each point that has neighbours. */
+typedef void fxi_visitor(void *user, size_t point, const fxi_neighbours *found);
+
+typedef struct fxi_visit {
+    const fxi_cloud *cloud;
+    const fx_column *positions;
+    size_t count;
+    const bool *skipped; /* one a point, or NULL */
+    fxi_visitor *visitor;
+    void *user;
+    fxi_bins bins;
+    fxi_scratch scratch;
+} fxi_visit;
+
+static void fxi_visit_bin(void *user, size_t index, int worker) {
+    const fxi_visit *job = (const fxi_visit *)user;
+    const uint64_t key = job->bins.tiles.keys[index];
+    const fxi_bin bin = fxi_bin_of(&job->bins, index);
+    const fx_vec3 corner = fxi_cells_bounds(fxi_tile_cells(key), 1).lo;
+    fxi_near near_tile;
+    bool gathered = false;
+    for (size_t n = 0; n < bin.count; n++) {
+        const size_t point = bin.points[n];
+        if (job->skipped && job->skipped[point]) continue;
+        if (!gathered) fxi_near_gather(&near_tile, job->cloud, key, fxi_scratch_of(&job->scratch, worker));
+        gathered = true;
+        const fx_vec3 p = fx_v3_scale(fxi_column_vec3(job->positions, point), 1 / job->cloud->cell_size);
+        const fxi_neighbours found = fxi_neighbours_of(job->cloud, &near_tile, fx_v3_sub(p, corner));
+        if (found.count) job->visitor(job->user, point, &found);
+    }
+}
+
+static fx_status fxi_visit_points(const fx_host *host, const fxi_cloud *cloud, const fx_column *positions,
+                                  size_t count, const bool *skipped, fxi_visitor *visitor, void *user,
+                                  fx_error *error) {
+    fxi_visit job;
+    FXI_CLEAR(job);
+    job.cloud = cloud;
+    job.positions = positions;
+    job.skipped = skipped;
+    job.visitor = visitor;
+    job.user = user;
+    fx_status status = fxi_bins_fill(host, &job.bins, positions, count, cloud->cell_size, error);
+    if (status == FX_OK) status = fxi_scratch_reserve(host, &job.scratch, fxi_near_floats(cloud), error);
+    if (status == FX_OK) fx_parallel_for(host, job.bins.tiles.count, fxi_visit_bin, &job);
+    fxi_bins_free(host, &job.bins);
+    fxi_buffer_free(host, &job.scratch.buffer);
+    return status;
+}
+
+/* ---- Their spacing ---- */
+
+enum { FXI_SPACING_SAMPLES = 128, FXI_SPACING_RANK = 12 };
+
+static int fxi_compare_floats(const void *a, const void *b) {
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* Sorts the values, and gives the one that `share` of them lie below. */
+static float fxi_quantile(float *values, size_t count, float share) {
+    qsort(values, count, sizeof *values, fxi_compare_floats);
+    return count ? values[(size_t)(share * (float)count)] : 0;
+}
+
+FXI_INLINE size_t fxi_sampled_point(size_t sample, size_t count) {
+    return (size_t)(fxi_mix_bits(sample + 1) % count);
+}
+
+/* For a vector of samples, the squares of the least distances above 0 to any particle, in rising order. */
+static void fxi_rank_distances(const fx_column *positions, size_t count, size_t first, fxi_wide *ranked) {
+    fx_vec3 samples[FXI_LANES];
+    for (size_t l = 0; l < FXI_LANES; l++)
+        samples[l] = fxi_column_vec3(positions, fxi_sampled_point(first + l, count));
+    const fxi_wide3 p = fxi_load3(samples, FXI_LANES);
+    for (int rank = 0; rank < FXI_SPACING_RANK; rank++) ranked[rank] = fxi_splat(FX_FAR);
+    for (size_t point = 0; point < count; point++) {
+        const fxi_wide3 d = fxi_w3_minus(p, fxi_column_vec3(positions, point));
+        fxi_wide square = fxi_dot(d, d);
+        if (!fxi_any(fxi_less(square, ranked[FXI_SPACING_RANK - 1]))) continue;
+        square = fxi_select(fxi_positive(square), square, fxi_splat(FX_FAR));
+        for (int rank = 0; rank < FXI_SPACING_RANK; rank++) {
+            const fxi_wide larger = fxi_max(square, ranked[rank]);
+            ranked[rank] = fxi_min(square, ranked[rank]);
+            square = larger;
+        }
+    }
+}
+
+/* The side of the cube that each particle has to itself, or 0 if no two are apart. It goes by how far the twelfth
+   neighbour is, which is alike on a lattice and at random. A low quantile leaves out spray and the surface. */
+static fx_status fxi_find_spacing(const fx_points *particles, float *spacing, fx_error *error) {
+    const fx_column *positions;
+    float guesses[FXI_SPACING_SAMPLES];
+    size_t count = 0;
+    FXI_TRY(fxi_find_floats(particles, "position", 3, particles->count > 0, &positions, error));
+    FXI_TRY(fxi_need_values(positions, particles->count, -FXI_HUGE, FXI_HUGE, error));
+    for (size_t first = 0; first < FXI_SPACING_SAMPLES && particles->count; first += FXI_LANES) {
+        fxi_wide ranked[FXI_SPACING_RANK];
+        fxi_rank_distances(positions, particles->count, first, ranked);
+        for (int l = 0; l < FXI_LANES; l++) {
+            int rank = FXI_LANE(ranked[FXI_SPACING_RANK - 1], l) < FX_FAR ? FXI_SPACING_RANK : 1;
+            const float square = FXI_LANE(ranked[rank - 1], l);
+            if (square < FX_FAR)
+                guesses[count++] = sqrtf(square) * (rank > 1 ? cbrtf(4 * (float)FX_PI / 3 / (float)rank) : 1);
+        }
+    }
+    *spacing = fxi_quantile(guesses, count, 0.3f);
+    return FX_OK;
+}
+
+/* ==== 2 Fields ======================================================================================== */
+
+/* ---- Building ---- */
+
+typedef enum fxi_tile_kind { FXI_TILE_OUTSIDE, FXI_TILE_DEEP, FXI_TILE_BAND } fxi_tile_kind;
+
+/* Fills a packed tile and returns FXI_TILE_BAND, unless it knows that the tile is all of one kind. */
+typedef fxi_tile_kind fxi_field_kernel(const void *job, uint64_t key, float *scratch, float *values);
+
+#define FXI_FIELD_LOT 2048 /* tiles; only this many that turn out to be of one kind ever take memory */
+
+typedef struct fxi_field_builder {
+    fxi_field_kernel *kernel;
+    const void *job;
+    size_t scratch_floats;
+    fxi_keyset tiles; /* that may not be outside */
+    fx_grid *field;
+    fxi_scratch scratch;
+    size_t first;
+    float *lot[FXI_FIELD_LOT];
+    uint8_t kinds[FXI_FIELD_LOT];
+} fxi_field_builder;
+
+static fxi_tile_kind fxi_clamp_tile(const fx_grid *field, uint64_t key, float *values) {
+    const float band = field->desc.background[0], nearly = 0.99f * band;
+    const fx_cells whole = fxi_whole_tile(), part = fxi_tile_part(key, field->range);
+    const bool cut = !fxi_cells_equal(part, whole);
+    fxi_wide least = fxi_splat(band), most = fxi_splat(-band);
+    FXI_EACH_VECTOR(whole) {
+        fxi_wide value = fxi_clamp(fxi_load(values + fxi_tile_offset(i, j, k)), -band, band);
+        if (cut) value = fxi_select(fxi_row_within(&part, i, j, k), value, fxi_splat(band));
+        fxi_store(values + fxi_tile_offset(i, j, k), value);
+        least = fxi_min(value, least);
+        most = fxi_max(value, most);
+    }
+    if (!fxi_any(fxi_less(least, fxi_splat(nearly)))) return FXI_TILE_OUTSIDE;
+    return fxi_any(fxi_less(fxi_splat(-nearly), most)) ? FXI_TILE_BAND : FXI_TILE_DEEP;
+}
+
+static void fxi_build_field_tile(void *user, size_t index, int worker) {
+    fxi_field_builder *builder = (fxi_field_builder *)user;
+    const uint64_t key = builder->tiles.keys[builder->first + index];
+    float *values = builder->lot[index];
+    const fxi_tile_kind kind =
+        builder->kernel(builder->job, key, fxi_scratch_of(&builder->scratch, worker), values);
+    builder->kinds[index] =
+        (uint8_t)(kind == FXI_TILE_BAND ? fxi_clamp_tile(builder->field, key, values) : kind);
+}
+
+static fx_status fxi_build_field_lots(fxi_field_builder *builder, fx_error *error) {
+    fx_grid *field = builder->field;
+    const fx_host *host = &field->desc.host;
+    fxi_keyset_sort(&builder->tiles);
+    FXI_TRY(fxi_scratch_reserve(host, &builder->scratch, builder->scratch_floats + 1, error));
+    for (builder->first = 0; builder->first < builder->tiles.count; builder->first += FXI_FIELD_LOT) {
+        const size_t left = builder->tiles.count - builder->first,
+                     count = left < FXI_FIELD_LOT ? left : FXI_FIELD_LOT;
+        FXI_TRY(fxi_report_progress(host, (float)builder->first / (float)builder->tiles.count, error));
+        FXI_TRY(fxi_grid_reserve(field, field->tiles.count + count, count, error));
+        for (size_t n = 0; n < count; n++) builder->lot[n] = fxi_grid_take(field);
+        fx_parallel_for(host, count, fxi_build_field_tile, builder);
+        for (size_t n = 0; n < count; n++) {
+            if (builder->kinds[n] != FXI_TILE_BAND) fxi_grid_recycle(field, builder->lot[n]);
+            if (builder->kinds[n] == FXI_TILE_OUTSIDE) continue;
+            const uint32_t tile = fxi_keyset_put(&field->tiles, builder->tiles.keys[builder->first + n]);
+            fxi_grid_pointers(field)[tile] =
+                builder->kinds[n] == FXI_TILE_BAND ? builder->lot[n] : field->deep;
+        }
+    }
+    return FX_OK;
+}
+
+/* Makes a field like `like`, over `tiles`, which it frees. It then replaces *field, which the kernel may read.
+   `status` is that of listing the tiles. */
+static fx_status fxi_build_field(fx_status status, const fx_grid_desc *like, fxi_keyset *tiles,
+                                 fxi_field_kernel *kernel, const void *job, size_t scratch_floats,
+                                 fx_grid **field, fx_error *error) {
+    const fx_host host = like->host;
+    fxi_field_builder builder;
+    FXI_CLEAR(builder);
+    builder.kernel = kernel;
+    builder.job = job;
+    builder.scratch_floats = scratch_floats;
+    builder.tiles = *tiles;
+    if (status == FX_OK)
+        status = fxi_grid_create_sparse(&host, &like->domain, 1, false, like->background[0], &builder.field,
+                                        error);
+    if (status == FX_OK) status = fxi_build_field_lots(&builder, error);
+    fx_grid_destroy(status == FX_OK ? *field : builder.field);
+    if (status == FX_OK) *field = builder.field;
+    fxi_keyset_free(&host, tiles);
+    fxi_buffer_free(&host, &builder.scratch.buffer);
+    return status;
+}
+
+static fxi_tile_kind fxi_kind_of_tile(const fx_grid *field, uint64_t key) {
+    const uint32_t tile = fxi_keyset_find(&field->tiles, key);
+    if (tile == FXI_NONE) return FXI_TILE_OUTSIDE;
+    return fxi_grid_pointers(field)[tile] == field->deep ? FXI_TILE_DEEP : FXI_TILE_BAND;
+}
+
+static bool fxi_all_deep(const fx_grid *field, fx_cells cells) {
+    const fx_cells tiles = fxi_tiles_touching(cells);
+    FXI_EACH_CELL(tiles)
+        if (fxi_kind_of_tile(field, fxi_key(i, j, k)) != FXI_TILE_DEEP) return false;
+    return true;
+}
+
+static fx_status fxi_need_field(const fx_grid *field, bool banded, fx_error *error) {
+    FXI_NEED(field);
+    FXI_TRY(fxi_need_grid("the field", field, &field->desc.domain, 1, false, error));
+    return banded ? fxi_need_positive("the field's background", &field->desc.background[0], error)
+                  : fxi_need_range("the field's background", &field->desc.background[0], 0, FX_FAR, error);
+}
+
+/* ---- Smoothing ---- */
+
+#define FXI_TAPS_IN_WIDTH 3.2f
+
+typedef struct fxi_smoothing {
+    const fx_grid *field;
+    int32_t radius;
+    float taps[4 * FX_SMOOTHING_LIMIT]; /* from the middle outward */
+} fxi_smoothing;
+
+/* A Gaussian times a parabola, so that the second moment is 0. A plain Gaussian would shrink every curved surface
+   by its variance times the curvature. */
+static void fxi_set_taps(fxi_smoothing *job, float cells) {
+    double moments[3] = {0, 0, 0};
+    job->radius = fxi_maxi((int32_t)(FXI_TAPS_IN_WIDTH * cells + 0.5f), 2);
+    for (int32_t n = 0; n <= job->radius; n++) {
+        job->taps[n] = expf(-0.5f * (float)(n * n) / (cells * cells));
+        for (int m = 0; m < 3; m++) moments[m] += (n ? 2 : 1) * (double)job->taps[n] * pow(n * n, m);
+    }
+    const double scale = 1 / (moments[0] * moments[2] - moments[1] * moments[1]);
+    for (int32_t n = 0; n <= job->radius; n++)
+        job->taps[n] *= (float)((moments[2] - moments[1] * n * n) * scale);
+}
+
+static void fxi_filter_along(const fxi_smoothing *job, fxi_view from, int axis, fx_cells rows, fxi_view to) {
+    const ptrdiff_t stride = fxi_shifted(from, axis, 1).data - from.data;
+    from = fxi_shifted(from, axis, job->radius);
+    FXI_EACH_VECTOR(rows) {
+        const float *middle = fxi_at(from, i, j, k);
+        fxi_wide sum = fxi_scale(fxi_load(middle), job->taps[0]);
+        for (ptrdiff_t n = 1; n <= job->radius; n++)
+            sum = fxi_madd(sum, fxi_add(fxi_load(middle - n * stride), fxi_load(middle + n * stride)),
+                           fxi_splat(job->taps[n]));
+        fxi_store(fxi_at(to, i, j, k), sum);
+    }
+}
+
+static fxi_tile_kind fxi_filter_tile(const void *user, uint64_t key, float *scratch, float *values) {
+    const fxi_smoothing *job = (const fxi_smoothing *)user;
+    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), job->radius);
+    if (fxi_all_deep(job->field, box)) return FXI_TILE_DEEP;
+    const int32_t rows = box.hi[1] - box.lo[1], planes = box.hi[2] - box.lo[2];
+    const fxi_view window = fxi_grid_window(job->field, 0, box, scratch, false),
+                   along_x =
+                       fxi_view_of(scratch + (size_t)fxi_cells_count(box), FXI_TILE_X, FXI_TILE_X * rows),
+                   along_y = fxi_packed_tile(scratch, 0);
+    fxi_filter_along(job, window, 0, fxi_cells(0, 0, 0, FXI_TILE_X, rows, planes), along_x);
+    fxi_filter_along(job, along_x, 1, fxi_cells(0, 0, 0, FXI_TILE_X, FXI_TILE_Y, planes), along_y);
+    fxi_filter_along(job, along_y, 2, fxi_whole_tile(), fxi_packed_tile(values, 0));
+    return FXI_TILE_BAND;
+}
+
+FX_LINKAGE fx_status fx_field_smooth(fx_grid **field, float width, fx_error *error) {
+    const float finest = 0.3f; /* cells; a narrower filter changes nothing */
+    FXI_NEED(field);
+    FXI_TRY(fxi_need_field(*field, true, error));
+    const fx_grid_desc desc = (*field)->desc;
+    const float cells = width / desc.domain.cell_size;
+    FXI_TRY(fxi_need_range("the width of smoothing, in cells,", &cells, 0, FX_SMOOTHING_LIMIT, error));
+    if (cells < finest) return FX_OK;
+    fxi_smoothing job;
+    job.field = *field;
+    fxi_set_taps(&job, cells);
+    fxi_keyset tiles = {NULL, NULL, 0, 0};
+    fxi_survey survey = {NULL, {NULL, 0}};
+    const fx_status status = fxi_tiles_add_occupied(&desc.host, &survey, &tiles, *field,
+                                                    (int32_t)(cells + 0.5f), (*field)->range, error);
+    fxi_buffer_free(&desc.host, &survey.results);
+    return fxi_build_field(status, &desc, &tiles, fxi_filter_tile, &job,
+                           2 * (size_t)fxi_cells_count(fxi_cells_grow(fxi_whole_tile(), job.radius)), field,
+                           error);
+}
+
+/* ---- Trimming and joining ---- */
+
+typedef struct fxi_trimming {
+    const fx_grid *field;
+    const fx_scene *scene;
+} fxi_trimming;
+
+static fxi_tile_kind fxi_trim_tile(const void *user, uint64_t key, float *scratch, float *values) {
+    const fxi_trimming *job = (const fxi_trimming *)user;
+    const float h = job->field->desc.domain.cell_size, band = job->field->desc.background[0];
+    const fx_cells tile = fxi_tile_cells(key), whole = fxi_whole_tile();
+    const fxi_view out = fxi_packed_tile(values, 0);
+    (void)scratch;
+    fx_grid_read(job->field, 0, tile, values);
+    for (size_t c = 0; c < job->scene->collider_count; c++) {
+        const fxi_placed placed = fxi_place(&job->scene->colliders[c].region, 0);
+        if (!fxi_placed_may_touch(&placed, fx_bounds_grow(fxi_cells_bounds(tile, h), band))) continue;
+        FXI_EACH_VECTOR(whole) {
+            if (!fxi_any(fxi_less(fxi_get(out, i, j, k), fxi_splat(band)))) continue;
+            const fxi_wide3 p = fxi_row_positions(tile, h, 0.5f, i, j, k);
+            const fxi_wide depth = fxi_scale(fxi_placed_distance(&placed, &p, 0, FXI_LANES, band), -1);
+            fxi_store(fxi_at(out, i, j, k), fxi_max(depth, fxi_get(out, i, j, k)));
+        }
+    }
+    return FXI_TILE_BAND;
+}
+
+/* `result` may point at the field itself. */
+static fx_status fxi_field_trim(const fx_grid *field, const fx_scene *scene, fx_grid **result,
+                                fx_error *error) {
+    const fxi_trimming job = {field, scene};
+    const fx_grid_desc desc = field->desc;
+    fxi_keyset tiles = {NULL, NULL, 0, 0};
+    FXI_TRY(fxi_need_scene(scene, error));
+    const fx_status status = fxi_keyset_add_all(&desc.host, &tiles, &field->tiles, error);
+    return fxi_build_field(status, &desc, &tiles, fxi_trim_tile, &job, 0, result, error);
+}
+
+FX_LINKAGE fx_status fx_field_trim(fx_grid **field, const fx_scene *scene, fx_error *error) {
+    FXI_NEED(field);
+    FXI_TRY(fxi_need_field(*field, true, error));
+    return fxi_field_trim(*field, scene, field, error);
+}
+
+static fxi_tile_kind fxi_join_tile(const void *user, uint64_t key, float *scratch, float *values) {
+    const fx_grid *const *pair = (const fx_grid *const *)user;
+    const fxi_view a = fxi_grid_find(pair[0], 0, key), b = fxi_grid_find(pair[1], 0, key);
+    const fx_cells whole = fxi_whole_tile();
+    (void)scratch;
+    FXI_EACH_VECTOR(whole)
+        fxi_store(values + fxi_tile_offset(i, j, k), fxi_min(fxi_get(a, i, j, k), fxi_get(b, i, j, k)));
+    return FXI_TILE_BAND;
+}
+
+static fx_status fxi_field_join(fx_grid **field, const fx_grid *other, fx_error *error) {
+    const fx_grid *const pair[2] = {*field, other};
+    fxi_keyset tiles = {NULL, NULL, 0, 0};
+    fx_status status = fxi_keyset_add_all(&other->desc.host, &tiles, &other->tiles, error);
+    if (status == FX_OK) status = fxi_keyset_add_all(&other->desc.host, &tiles, &(*field)->tiles, error);
+    return fxi_build_field(status, &other->desc, &tiles, fxi_join_tile, pair, 0, field, error);
+}
+
+/* ==== 3 Contours ====================================================================================== */
+
+/* ---- The cases ---- */
+
+/* Bits 0, 1 and 2 of a cube's corner are its x, y and z. An edge is its lower corner, plus 8 times its axis. */
+enum { FXI_EDGE_CODES = 24, FXI_CASE_CORNERS = 15 };
+
+typedef struct fxi_case {
+    uint8_t corner_count; /* three a triangle */
+    uint8_t edges[FXI_CASE_CORNERS];
+} fxi_case;
+
+FXI_INLINE int fxi_edge_between(int a, int b) {
+    return (a & b) + 8 * ((a ^ b) >> 1);
+}
+
+/* The two faces that an edge lies in, as FX_WALL_ bits. */
+static uint32_t fxi_faces_of_edge(int edge) {
+    uint32_t faces = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        if (axis != edge / 8) faces |= edge >> axis & 1 ? fxi_upper_side(axis) : fxi_lower_side(axis);
+    }
+    return faces;
+}
+
+/* Walks round each face, and joins the edge at which it enters the inside to the next at which it leaves. That
+   depends on the face alone, so the two cubes that share it agree. */
+static void fxi_link_edges(int inside, int *next) {
+    for (int edge = 0; edge < FXI_EDGE_CODES; edge++) next[edge] = -1;
+    for (int face = 0; face < 6; face++) {
+        const int axis = face / 2, upper = face % 2, first = upper << axis;
+        const int u = 1 << (axis + 2 - upper) % 3, v = 1 << (axis + 1 + upper) % 3;
+        const int ring[4] = {first, first + u, first + u + v, first + v}; /* anticlockwise from outside */
+        for (int n = 0; n < 4; n++) {
+            int last = n + 1;
+            if (inside >> ring[n] & 1 || !(inside >> ring[last % 4] & 1)) continue;
+            while (inside >> ring[(last + 1) % 4] & 1) last++;
+            next[fxi_edge_between(ring[n], ring[(n + 1) % 4])] =
+                fxi_edge_between(ring[last % 4], ring[(last + 1) % 4]);
+        }
+    }
+}
+
+/* A fan's diagonal must not lie in a face, or the next cube might use it too. Every loop has an apex that will do. */
+static int fxi_choose_apex(const int *loop, int count) {
+    int apex = 0;
+    for (int n = 2; n < count - 1 && apex < count - 1; n++) {
+        if (!(fxi_faces_of_edge(loop[apex]) & fxi_faces_of_edge(loop[(apex + n) % count]))) continue;
+        apex++;
+        n = 1;
+    }
+    return apex;
+}
+
+static fxi_case fxi_case_of(int inside) {
+    fxi_case made;
+    int next[FXI_EDGE_CODES], loop[12];
+    FXI_CLEAR(made);
+    fxi_link_edges(inside, next);
+    for (int start = 0; start < FXI_EDGE_CODES; start++) {
+        int count = 0;
+        for (int edge = start; next[edge] >= 0; count++) {
+            loop[count] = edge;
+            edge = next[edge];
+            next[loop[count]] = -1;
+        }
+        const int apex = fxi_choose_apex(loop, count);
+        for (int n = 1; n < count - 1; n++) {
+            const int corners[3] = {apex, (apex + n) % count, (apex + n + 1) % count};
+            for (int c = 0; c < 3; c++) made.edges[made.corner_count++] = (uint8_t)loop[corners[c]];
+        }
+    }
+    return made;
+}
+
+/* ---- Counting ---- */
+
+enum { FXI_TILE_ROWS = FXI_TILE_Y * FXI_TILE_Z };
+
+/* The cubes whose lower corners are one tile's centres, and the edges that start there. A row is a bit a cell. */
+typedef struct fxi_cube_patch {
+    uint16_t inside[FXI_TILE_ROWS];
+    uint16_t crossed[FXI_TILE_ROWS][3],
+        before[FXI_TILE_ROWS][3]; /* edges along each axis; vertices before those */
+    uint32_t beside[8];    /* the patches that its cubes reach into, numbered as corners; FXI_NONE if none */
+    size_t vertex, corner; /* how many it has; and later, its first */
+    bool empty;
+} fxi_cube_patch;
+
+typedef struct fxi_contouring {
+    const fx_grid *field;
+    fxi_case cases[256];
+    fxi_keyset tiles; /* the field's, and then those below them that an edge starts in */
+    fxi_buffer patches;
+    fxi_scratch scratch;
+    fx_mesh *mesh;
+    fx_vec3 *normals; /* or NULL */
+} fxi_contouring;
+
+/* A patch's rows, each with one more cell, and one more row along y and z. */
+typedef struct fxi_signs {
+    uint32_t rows[FXI_TILE_Z + 1][FXI_TILE_Y + 1];
+} fxi_signs;
+
+FXI_INLINE fxi_cube_patch *fxi_patch_at(const fxi_contouring *job, size_t tile) {
+    return (fxi_cube_patch *)job->patches.data + tile;
+}
+
+static void fxi_find_signs_tile(void *user, size_t tile, int worker) {
+    const fxi_contouring *job = (const fxi_contouring *)user;
+    const fxi_view values = fxi_grid_find(job->field, 0, job->tiles.keys[tile]);
+    const fx_cells whole = fxi_whole_tile();
+    uint16_t *inside = fxi_patch_at(job, tile)->inside;
+    (void)worker;
+    memset(inside, 0, FXI_TILE_ROWS * sizeof *inside);
+    FXI_EACH_VECTOR(whole)
+        inside[j + FXI_TILE_Y * k] |=
+            (uint16_t)(fxi_mask_bits(fxi_less(fxi_get(values, i, j, k), fxi_zero())) << i);
+}
+
+/* Bit n is set if a cube that starts in the tile n corners below has a corner inside this one. */
+static uint32_t fxi_lower_contacts(const fxi_cube_patch *patch) {
+    uint32_t contacts = 0;
+    for (int row = 0; row < FXI_TILE_ROWS; row++) {
+        if (!patch->inside[row]) continue;
+        uint32_t own = patch->inside[row] & 1 ? 3 : 1;
+        if (row % FXI_TILE_Y == 0) own |= own << 2;
+        if (row < FXI_TILE_Y) own |= own << 4;
+        contacts |= own;
+    }
+    return contacts;
+}
+
+FXI_INLINE uint64_t fxi_key_at_corner(uint64_t key, int corner, int direction) {
+    for (int axis = 0; axis < 3; axis++) key = fxi_key_step(key, axis, direction * (corner >> axis & 1));
+    return key;
+}
+
+static fx_status fxi_list_patches(fxi_contouring *job, fx_error *error) {
+    const fx_host *host = &job->field->desc.host;
+    const size_t stored = job->field->tiles.count;
+    FXI_TRY(fxi_keyset_reserve(host, &job->tiles, stored, error));
+    FXI_TRY(fxi_keyset_add_all(host, &job->tiles, &job->field->tiles, error));
+    FXI_TRY(fxi_reserve(host, &job->patches, stored + stored / 4, sizeof(fxi_cube_patch), error));
+    fx_parallel_for(host, stored, fxi_find_signs_tile, job);
+    for (size_t t = 0; t < stored; t++) {
+        for (uint32_t left = fxi_lower_contacts(fxi_patch_at(job, t)) & ~1u; left; left &= left - 1)
+            FXI_TRY(fxi_keyset_add(host, &job->tiles,
+                                   fxi_key_at_corner(job->tiles.keys[t], fxi_lowest_bit(left), -1), error));
+    }
+    FXI_TRY(fxi_reserve(host, &job->patches, job->tiles.count, sizeof(fxi_cube_patch), error));
+    memset(fxi_patch_at(job, stored), 0, (job->tiles.count - stored) * sizeof(fxi_cube_patch));
+    return FX_OK;
+}
+
+static void fxi_gather_signs(const fxi_contouring *job, const fxi_cube_patch *patch, fxi_signs *signs) {
+    static const uint16_t outside[FXI_TILE_ROWS] = {0};
+    const uint16_t *inside[8];
+    for (int n = 0; n < 8; n++)
+        inside[n] = patch->beside[n] == FXI_NONE ? outside : fxi_patch_at(job, patch->beside[n])->inside;
+    for (int k = 0; k <= FXI_TILE_Z; k++) {
+        for (int j = 0; j <= FXI_TILE_Y; j++) {
+            const int n = 2 * (j == FXI_TILE_Y) + 4 * (k == FXI_TILE_Z),
+                      row = j % FXI_TILE_Y + k % FXI_TILE_Z * FXI_TILE_Y;
+            signs->rows[k][j] = inside[n][row] | (inside[n + 1][row] & 1u) << FXI_TILE_X;
+        }
+    }
+}
+
+/* The cubes of a row that the surface passes through. */
+FXI_INLINE uint32_t fxi_cut_cubes(const fxi_signs *signs, int32_t j, int32_t k) {
+    const uint32_t a = signs->rows[k][j], b = signs->rows[k][j + 1], c = signs->rows[k + 1][j],
+                   d = signs->rows[k + 1][j + 1], any = a | b | c | d, all = a & b & c & d;
+    return (any | any >> 1) & ~(all & all >> 1) & ((1u << FXI_TILE_X) - 1);
+}
+
+FXI_INLINE uint32_t fxi_cube_signs(const fxi_signs *signs, int i, int32_t j, int32_t k) {
+    return (signs->rows[k][j] >> i & 3) | (signs->rows[k][j + 1] >> i & 3) << 2 |
+           (signs->rows[k + 1][j] >> i & 3) << 4 | (signs->rows[k + 1][j + 1] >> i & 3) << 6;
+}
+
+static void fxi_count_patch(void *user, size_t tile, int worker) {
+    const fxi_contouring *job = (const fxi_contouring *)user;
+    const fx_cells whole = fxi_whole_tile();
+    fxi_cube_patch *patch = fxi_patch_at(job, tile);
+    fxi_signs signs;
+    uint32_t vertices = 0, corners = 0;
+    (void)worker;
+    for (int n = 0; n < 8; n++)
+        patch->beside[n] = fxi_keyset_find(&job->tiles, fxi_key_at_corner(job->tiles.keys[tile], n, 1));
+    fxi_gather_signs(job, patch, &signs);
+    FXI_EACH_ROW(whole) {
+        const uint32_t own = signs.rows[k][j],
+                       next[3] = {own >> 1, signs.rows[k][j + 1], signs.rows[k + 1][j]};
+        uint32_t cubes = fxi_cut_cubes(&signs, j, k);
+        for (int axis = 0; axis < 3; axis++) {
+            patch->crossed[j + FXI_TILE_Y * k][axis] = (uint16_t)(own ^ next[axis]);
+            patch->before[j + FXI_TILE_Y * k][axis] = (uint16_t)vertices;
+            if (cubes) vertices += fxi_bit_count((uint16_t)(own ^ next[axis]));
+        }
+        for (; cubes; cubes &= cubes - 1)
+            corners += job->cases[fxi_cube_signs(&signs, fxi_lowest_bit(cubes), j, k)].corner_count;
+    }
+    patch->vertex = vertices;
+    patch->corner = corners;
+    patch->empty = corners == 0;
+}
+
+/* ---- Writing ---- */
+
+FXI_INLINE fx_vec3 fxi_slope_at(fxi_view values, const float *at) {
+    return fx_v3(at[1] - at[-1], at[values.row] - at[-values.row], at[values.plane] - at[-values.plane]);
+}
+
+/* On a sheet thinner than a cell the slope can point inward; there, the edge is all that is known. */
+static fx_vec3 fxi_crossing_normal(fxi_view values, const float *from, const float *to, int axis, float t) {
+    const fx_vec3 normal = fx_v3_unit(fx_v3_lerp(fxi_slope_at(values, from), fxi_slope_at(values, to), t)),
+                  out = fx_v3_scale(fxi_unit_axis(axis), *from < 0 ? 1.0f : -1.0f);
+    return fx_v3_dot(normal, out) > -0.5f && fx_v3_dot(normal, normal) > 0.5f ? normal : out;
+}
+
+/* A vertex keeps a little way from the cells' centres, so that no two meet where a value is exactly 0. */
+static void fxi_write_vertices(const fxi_contouring *job, size_t tile, float *scratch) {
+    const fxi_cube_patch *patch = fxi_patch_at(job, tile);
+    const fx_cells cells = fxi_tile_cells(job->tiles.keys[tile]), whole = fxi_whole_tile();
+    const int32_t halo = job->normals != NULL;
+    fx_cells box = fxi_cells_grow(cells, halo);
+    for (int axis = 0; axis < 3; axis++) box.hi[axis]++;
+    fxi_view values = fxi_grid_window(job->field, 0, box, scratch, false);
+    values.data = fxi_at(values, halo, halo, halo);
+    size_t vertex = patch->vertex;
+    FXI_EACH_ROW(whole) {
+        for (int axis = 0; axis < 3; axis++) {
+            for (uint32_t left = patch->crossed[j + FXI_TILE_Y * k][axis]; left; left &= left - 1, vertex++) {
+                const int32_t i = fxi_lowest_bit(left);
+                const float *from = fxi_at(values, i, j, k),
+                            *to = fxi_at(fxi_shifted(values, axis, 1), i, j, k);
+                const float t = fx_clampf(*from / (*from - *to), 0.005f, 0.995f);
+                const fx_vec3 centre = fx_domain_centre(&job->field->desc.domain, cells.lo[0] + i,
+                                                        cells.lo[1] + j, cells.lo[2] + k);
+                job->mesh->positions[vertex] =
+                    fx_v3_madd(centre, fxi_unit_axis(axis), t * job->field->desc.domain.cell_size);
+                if (job->normals) job->normals[vertex] = fxi_crossing_normal(values, from, to, axis, t);
+            }
+        }
+    }
+}
+
+FXI_INLINE uint32_t fxi_vertex_on_edge(const fxi_cube_patch *const *beside, uint32_t i, uint32_t j,
+                                       uint32_t k, uint32_t edge) {
+    i += edge & 1;
+    j += edge >> 1 & 1;
+    k += edge >> 2 & 1;
+    const fxi_cube_patch *patch = beside[i / FXI_TILE_X + 2 * (j / FXI_TILE_Y) + 4 * (k / FXI_TILE_Z)];
+    const uint32_t row = j % FXI_TILE_Y + k % FXI_TILE_Z * FXI_TILE_Y, earlier = (1u << i % FXI_TILE_X) - 1;
+    return (uint32_t)patch->vertex + patch->before[row][edge / 8] +
+           fxi_bit_count(patch->crossed[row][edge / 8] & earlier);
+}
+
+static void fxi_write_patch(void *user, size_t tile, int worker) {
+    const fxi_contouring *job = (const fxi_contouring *)user;
+    const fxi_cube_patch *patch = fxi_patch_at(job, tile), *beside[8];
+    const fx_cells whole = fxi_whole_tile();
+    if (patch->empty) return;
+    fxi_signs signs;
+    uint32_t *out = job->mesh->indices + patch->corner;
+    for (int n = 0; n < 8; n++)
+        beside[n] = patch->beside[n] == FXI_NONE ? patch : fxi_patch_at(job, patch->beside[n]);
+    fxi_write_vertices(job, tile, fxi_scratch_of(&job->scratch, worker));
+    fxi_gather_signs(job, patch, &signs);
+    FXI_EACH_ROW(whole) {
+        for (uint32_t cubes = fxi_cut_cubes(&signs, j, k); cubes; cubes &= cubes - 1) {
+            const int i = fxi_lowest_bit(cubes);
+            const fxi_case *found = &job->cases[fxi_cube_signs(&signs, i, j, k)];
+            for (int n = 0; n < found->corner_count; n++)
+                *out++ = fxi_vertex_on_edge(beside, (uint32_t)i, (uint32_t)j, (uint32_t)k, found->edges[n]);
+        }
+    }
+}
+
+/* Turns each patch's counts into its first vertex and corner. */
+static fx_status fxi_make_contour_mesh(fxi_contouring *job, bool normals, fx_error *error) {
+    fx_mesh_desc desc = fx_mesh_defaults();
+    desc.host = job->field->desc.host;
+    for (size_t t = 0; t < job->tiles.count; t++) {
+        fxi_cube_patch *patch = fxi_patch_at(job, t);
+        desc.vertex_count += patch->vertex;
+        desc.triangle_count += patch->corner / 3;
+        patch->vertex = desc.vertex_count - patch->vertex;
+        patch->corner = 3 * desc.triangle_count - patch->corner;
+    }
+    FXI_TRY(fx_mesh_create(&desc, &job->mesh, error));
+    if (!normals) return FX_OK;
+    FXI_TRY(fxi_points_require(job->mesh->vertices, "normal", FX_FLOAT32, 3, error));
+    job->normals = (fx_vec3 *)fx_points_find(job->mesh->vertices, "normal")->data;
+    return FX_OK;
+}
+
+static fx_status fxi_contour(fxi_contouring *job, bool normals, fx_error *error) {
+    const fx_host *host = &job->field->desc.host;
+    for (int inside = 0; inside < 256; inside++) job->cases[inside] = fxi_case_of(inside);
+    FXI_TRY(fxi_list_patches(job, error));
+    fx_parallel_for(host, job->tiles.count, fxi_count_patch, job);
+    FXI_TRY(fxi_make_contour_mesh(job, normals, error));
+    FXI_TRY(fxi_scratch_reserve(host, &job->scratch,
+                                (size_t)fxi_cells_count(fxi_cells_grow(fxi_whole_tile(), 2)), error));
+    fx_parallel_for(host, job->tiles.count, fxi_write_patch, job);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_field_contour(const fx_grid *field, bool normals, fx_mesh **mesh, fx_error *error) {
+    FXI_NEED(mesh);
+    *mesh = NULL;
+    FXI_TRY(fxi_need_field(field, false, error));
+    fxi_contouring job;
+    FXI_CLEAR(job);
+    job.field = field;
+    const fx_status status = fxi_contour(&job, normals, error);
+    if (status == FX_OK) *mesh = job.mesh;
+    if (status != FX_OK) fx_mesh_destroy(job.mesh);
+    fxi_keyset_free(&field->desc.host, &job.tiles);
+    fxi_buffer_free(&field->desc.host, &job.patches);
+    fxi_buffer_free(&field->desc.host, &job.scratch.buffer);
+    return status;
+}
+
+/* ==== 4 Tags ========================================================================================== */
+
+#define FXI_SPACINGS_IN_REACH 2.25f
+#define FXI_CELLS_IN_REACH 4 /* of a cloud that is only for tagging */
+
+FX_LINKAGE fx_tag_desc fx_tag_defaults(void) {
+    fx_tag_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    return desc;
+}
+
+/* Checks the arguments that all tags share, and gives the reach. */
+static fx_status fxi_need_tagging(const fx_tag_desc *desc, const fx_points *particles,
+                                  const fx_points *vertices, float *reach, fx_error *error) {
+    const fx_column *positions;
+    FXI_NEED_DEFAULTS(desc, fx_tag_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_RANGE(desc, reach, 0, FXI_HUGE);
+    FXI_NEED(particles);
+    FXI_NEED(vertices);
+    if (particles == vertices)
+        return FXI_FAIL(error, FX_INVALID, "the vertices are the particles; they must be another set");
+    FXI_TRY(fxi_find_floats(vertices, "position", 3, vertices->count > 0, &positions, error));
+    *reach = particles->count ? desc->reach : 1;
+    if (*reach > 0) return FX_OK;
+    FXI_TRY(fxi_find_spacing(particles, reach, error));
+    *reach *= FXI_SPACINGS_IN_REACH;
+    return *reach > 0
+               ? FX_OK
+               : FXI_FAIL(error, FX_INVALID, "reach is 0, and no two particles are apart to fit it to");
+}
+
+static fx_status fxi_cloud_of_reach(const fx_host *host, const fx_points *particles, float reach,
+                                    fxi_cloud *cloud, fx_error *error) {
+    const fxi_sizing sizing = {NULL, reach, 1, NULL, 0, 0};
+    return fxi_cloud_build(host, particles, reach / FXI_CELLS_IN_REACH, &sizing, cloud, error);
+}
+
+/* ---- Attributes ---- */
+
+typedef struct fxi_tag_pair {
+    fx_column from, to;
+} fxi_tag_pair;
+
+typedef struct fxi_tagging {
+    fxi_tag_pair *pairs;
+    size_t pair_count;
+    bool *done; /* one a vertex */
+    bool fits;  /* some column is FX_LINEAR */
+} fxi_tagging;
+
+static size_t fxi_nearest_neighbour(const fxi_neighbours *found) {
+    size_t nearest = 0;
+    float least = FX_FAR;
+    for (size_t n = 0; n < found->count; n++) {
+        const float square = fx_v3_dot(fxi_neighbour_offset(found, n), fxi_neighbour_offset(found, n));
+        if (square < least) nearest = n;
+        least = fx_minf(square, least);
+    }
+    return found->particles[nearest];
+}
+
+/* Changes the weights from those of a mean to those of the least-squares plane's value at the point. Across a sheet
+   or a thread, where the particles tell nothing, the plane is level. */
+static void fxi_fit_weights(const fxi_neighbours *found) {
+    const float slack = 0.02f * found->near_tile->reach;
+    fx_vec3 mean = {0, 0, 0}, rows[3];
+    for (size_t n = 0; n < found->count; n++)
+        mean = fx_v3_madd(mean, fxi_neighbour_offset(found, n), found->weights[n] / found->total);
+    for (int axis = 0; axis < 3; axis++) rows[axis] = fx_v3_scale(fxi_unit_axis(axis), slack * slack);
+    for (size_t n = 0; n < found->count; n++) {
+        const fx_vec3 d = fx_v3_sub(fxi_neighbour_offset(found, n), mean);
+        for (int axis = 0; axis < 3; axis++)
+            rows[axis] = fx_v3_madd(rows[axis], d, fx_v3_at(d, axis) * found->weights[n] / found->total);
+    }
+    const fx_vec3 x = fx_v3_cross(rows[1], rows[2]), y = fx_v3_cross(rows[2], rows[0]),
+                  z = fx_v3_cross(rows[0], rows[1]);
+    const fx_vec3 lever = fx_v3_scale(fx_v3(fx_v3_dot(x, mean), fx_v3_dot(y, mean), fx_v3_dot(z, mean)),
+                                      -1 / fx_v3_dot(rows[0], x));
+    for (size_t n = 0; n < found->count; n++)
+        found->weights[n] *= 1 + fx_v3_dot(lever, fx_v3_sub(fxi_neighbour_offset(found, n), mean));
+}
+
+/* Differences from the first value are mixed, so that large values keep their precision, and equal ones stay so. */
+static void fxi_mix_column(const fxi_tag_pair *pair, size_t vertex, const fxi_neighbours *found) {
+    for (int c = 0; c < pair->from.components; c++) {
+        void *out = fx_column_at(&pair->to, vertex, c);
+        if (pair->from.type == FX_FLOAT32) {
+            const float first = fxi_column_float(&pair->from, found->particles[0], c);
+            float sum = 0;
+            for (size_t n = 1; n < found->count; n++)
+                sum += found->weights[n] * (fxi_column_float(&pair->from, found->particles[n], c) - first);
+            *(float *)out = first + sum / found->total;
+            continue;
+        }
+        const double first = *(const double *)fx_column_at(&pair->from, found->particles[0], c);
+        double sum = 0;
+        for (size_t n = 1; n < found->count; n++)
+            sum += (double)found->weights[n] *
+                   (*(const double *)fx_column_at(&pair->from, found->particles[n], c) - first);
+        *(double *)out = first + sum / (double)found->total;
+    }
+}
+
+static void fxi_tag_vertex(void *user, size_t vertex, const fxi_neighbours *found) {
+    const fxi_tagging *job = (const fxi_tagging *)user;
+    size_t nearest = SIZE_MAX;
+    for (const fxi_tag_pair *pair = job->pairs; pair < job->pairs + job->pair_count; pair++) {
+        if (pair->from.mixing == FX_BLEND) fxi_mix_column(pair, vertex, found);
+        if (pair->from.mixing != FX_NEAREST) continue;
+        if (nearest == SIZE_MAX) nearest = fxi_nearest_neighbour(found);
+        fxi_column_copy(&pair->from, nearest, &pair->to, vertex);
+    }
+    if (job->fits) fxi_fit_weights(found);
+    for (size_t p = 0; p < job->pair_count && job->fits; p++) {
+        if (job->pairs[p].from.mixing == FX_LINEAR) fxi_mix_column(&job->pairs[p], vertex, found);
+    }
+    job->done[vertex] = true;
+}
+
+static bool fxi_is_carried(const fx_column *column) {
+    return strcmp(column->name, "position") != 0 && strcmp(column->name, "normal") != 0;
+}
+
+/* Gives `points` a column of zeros like another's. */
+static fx_status fxi_add_column_like(fx_points *points, const fx_column *like, fx_column *made,
+                                     fx_error *error) {
+    const fx_column *found = fx_points_find(points, like->name);
+    *made = *like;
+    made->data = NULL;
+    FXI_TRY(found ? fxi_need_column(found, like->type, like->components, error)
+                  : fx_points_add(points, made, error));
+    *made = *fx_points_find(points, like->name);
+    if (found) fxi_column_zero(made, 0, points->count);
+    return FX_OK;
+}
+
+static fx_status fxi_pair_columns(const fx_host *host, const fx_points *particles, fx_points *vertices,
+                                  fxi_tagging *job, fx_error *error) {
+    FXI_NEW(host, job->pairs, fxi_tag_pair, particles->column_count);
+    FXI_NEW(host, job->done, bool, vertices->count);
+    for (size_t c = 0; c < particles->column_count; c++) {
+        if (!fxi_is_carried(fx_points_column(particles, c))) continue;
+        fxi_tag_pair *pair = &job->pairs[job->pair_count++];
+        pair->from = *fx_points_column(particles, c);
+        if (pair->from.type != FX_FLOAT32 && pair->from.type != FX_FLOAT64) pair->from.mixing = FX_NEAREST;
+        job->fits = job->fits || pair->from.mixing == FX_LINEAR;
+        FXI_TRY(fxi_add_column_like(vertices, &pair->from, &pair->to, error));
+    }
+    return FX_OK;
+}
+
+/* From a cloud of the particles, and then from wider ones while any vertex is left. */
+static fx_status fxi_tag_from(const fx_host *host, const fxi_cloud *cloud, const fx_points *particles,
+                              fx_points *vertices, size_t *missed, fx_error *error) {
+    fxi_tagging job = {NULL, 0, NULL, false};
+    fxi_cloud wider;
+    FXI_CLEAR(wider);
+    fx_status status = fxi_pair_columns(host, particles, vertices, &job, error);
+    size_t left = job.pair_count ? vertices->count : 0;
+    for (int round = 0; round <= 3 && left && cloud->reach > 0 && status == FX_OK; round++) {
+        if (round)
+            status = fxi_cloud_of_reach(host, particles,
+                                        cloud->reach * cloud->cell_size * (float)(1 << round), &wider, error);
+        if (status == FX_OK)
+            status = fxi_visit_points(host, round ? &wider : cloud, fx_points_find(vertices, "position"),
+                                      vertices->count, job.done, fxi_tag_vertex, &job, error);
+        left = 0;
+        for (size_t v = 0; v < vertices->count; v++) left += !job.done[v];
+    }
+    if (missed) *missed = left;
+    fxi_cloud_free(host, &wider);
+    fxi_release(host, job.pairs);
+    fxi_release(host, job.done);
+    return status;
+}
+
+static fx_status fxi_tag_within(const fx_host *host, const fx_points *particles, float reach,
+                                fx_points *vertices, size_t *missed, fx_error *error) {
+    fxi_cloud cloud;
+    FXI_CLEAR(cloud);
+    fx_status status = fxi_cloud_of_reach(host, particles, reach, &cloud, error);
+    if (status == FX_OK) status = fxi_tag_from(host, &cloud, particles, vertices, missed, error);
+    fxi_cloud_free(host, &cloud);
+    return status;
+}
+
+FX_LINKAGE fx_status fx_tag_attributes(const fx_tag_desc *desc, const fx_points *particles,
+                                       fx_points *vertices, size_t *missed, fx_error *error) {
+    float reach;
+    FXI_TRY(fxi_need_tagging(desc, particles, vertices, &reach, error));
+    return fxi_tag_within(&desc->host, particles, reach, vertices, missed, error);
+}
+
+/* ---- Density ---- */
+
+typedef struct fxi_counting {
+    fx_column out;
+    float volume; /* m^3: the integral of one particle's weight */
+} fxi_counting;
+
+static void fxi_count_at_vertex(void *user, size_t vertex, const fxi_neighbours *found) {
+    const fxi_counting *job = (const fxi_counting *)user;
+    *(float *)fx_column_at(&job->out, vertex, 0) = found->total / job->volume;
+}
+
+FX_LINKAGE fx_status fx_tag_density(const fx_tag_desc *desc, const fx_points *particles, const char *name,
+                                    fx_points *vertices, fx_error *error) {
+    float reach;
+    FXI_NEED(name);
+    FXI_TRY(fxi_need_tagging(desc, particles, vertices, &reach, error));
+    const fx_column like = fx_column_of(name, FX_FLOAT32, 1);
+    FXI_TRY(fxi_need_name("name", like.name, error));
+    fxi_counting job = {like, (float)(64 * FX_PI / 315) * reach * reach * reach};
+    fxi_cloud cloud;
+    FXI_CLEAR(cloud);
+    fx_status status = fxi_cloud_of_reach(&desc->host, particles, reach, &cloud, error);
+    if (status == FX_OK) status = fxi_add_column_like(vertices, &like, &job.out, error);
+    if (status == FX_OK)
+        status = fxi_visit_points(&desc->host, &cloud, fx_points_find(vertices, "position"), vertices->count,
+                                  NULL, fxi_count_at_vertex, &job, error);
+    fxi_cloud_free(&desc->host, &cloud);
+    return status;
+}
+
+/* ---- Ids ---- */
+
+static fx_status fxi_find_ids(const fx_points *points, const fx_column **ids, fx_error *error) {
+    *ids = fx_points_find(points, "id");
+    if (!*ids) return points->count ? FXI_FAIL(error, FX_INVALID, "the points have no column \"id\"") : FX_OK;
+    return fxi_need_column(*ids, (*ids)->type == FX_INT32 ? FX_INT32 : FX_UINT64, 1, error);
+}
+
+FXI_INLINE uint64_t fxi_id_at(const fx_column *ids, size_t point) {
+    const void *id = fx_column_at(ids, point, 0);
+    return ids->type == FX_INT32 ? (uint64_t) * (const int32_t *)id : *(const uint64_t *)id;
+}
+
+/* A set in which each id has its point's number. */
+static fx_status fxi_index_ids(const fx_host *host, const fx_points *points, fxi_keyset *index,
+                               fx_error *error) {
+    const fx_column *ids;
+    FXI_TRY(fxi_find_ids(points, &ids, error));
+    FXI_TRY(fxi_keyset_reserve(host, index, points->count, error));
+    for (size_t point = 0; point < points->count; point++) {
+        const uint32_t first = fxi_keyset_put(index, fxi_id_at(ids, point));
+        if (first == point) continue;
+        return FXI_FAIL(error, FX_INVALID, "particles %lu and %lu both have the id %.0f",
+                        (unsigned long)first, (unsigned long)point, (double)fxi_id_at(ids, point));
+    }
+    return FX_OK;
+}
+
+/* A frame in which ids can be looked up. All zero is a frame with no particles. */
+typedef struct fxi_roll {
+    const fx_column *positions;
+    fxi_keyset index;
+} fxi_roll;
+
+static fx_status fxi_roll_of(const fx_host *host, const fx_points *points, fxi_roll *roll, fx_error *error) {
+    if (!points) return FX_OK;
+    FXI_TRY(fxi_find_floats(points, "position", 3, points->count > 0, &roll->positions, error));
+    FXI_TRY(fxi_need_values(roll->positions, points->count, -FXI_HUGE, FXI_HUGE, error));
+    return fxi_index_ids(host, points, &roll->index, error);
+}
+
+static fx_status fxi_difference_rolls(const fxi_roll *rolls, float dt, fx_points *particles, size_t *missed,
+                                      fx_error *error) {
+    const fx_column *positions, *ids;
+    FXI_TRY(fxi_find_ids(particles, &ids, error));
+    FXI_TRY(fxi_find_floats(particles, "position", 3, particles->count > 0, &positions, error));
+    FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
+    ids = fx_points_find(particles, "id");
+    positions = fx_points_find(particles, "position");
+    const fx_column *velocities = fx_points_find(particles, "velocity");
+    for (size_t point = 0; point < particles->count; point++) {
+        fx_vec3 ends[2];
+        float span = 0;
+        for (int side = 0; side < 2; side++) {
+            const uint32_t found = fxi_keyset_find(&rolls[side].index, fxi_id_at(ids, point));
+            ends[side] = found == FXI_NONE ? fxi_column_vec3(positions, point)
+                                           : fxi_column_vec3(rolls[side].positions, found);
+            span += found == FXI_NONE ? 0 : dt;
+        }
+        fxi_column_set_vec3(velocities, point,
+                            fx_v3_scale(fx_v3_sub(ends[1], ends[0]), span > 0 ? 1 / span : 0));
+        *missed += span == 0;
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_tag_velocity(const fx_points *before, const fx_points *after, float dt,
+                                     fx_points *particles, size_t *missed, fx_error *error) {
+    FXI_NEED(particles);
+    FXI_TRY(fxi_need_positive("dt", &dt, error));
+    if (before == particles || after == particles)
+        return FXI_FAIL(error, FX_INVALID, "before or after is the particles themselves; give NULL");
+    fxi_roll rolls[2];
+    size_t unmatched = 0;
+    FXI_CLEAR(rolls);
+    fx_status status = fxi_roll_of(&particles->host, before, &rolls[0], error);
+    if (status == FX_OK) status = fxi_roll_of(&particles->host, after, &rolls[1], error);
+    if (status == FX_OK) status = fxi_difference_rolls(rolls, dt, particles, &unmatched, error);
+    if (missed) *missed = unmatched;
+    for (int side = 0; side < 2; side++) fxi_keyset_free(&particles->host, &rolls[side].index);
+    return status;
+}
+
+/* ---- Projected textures ---- */
+
+FX_LINKAGE fx_projector fx_projector_defaults(void) {
+    fx_projector projector;
+    FXI_CLEAR(projector);
+    projector.cookie = FXI_COOKIE(projector);
+    projector.pose.rotation = fx_quat_identity();
+    projector.size = 1;
+    return projector;
+}
+
+/* The projector's beam is cut into square shafts, and each is lit to a depth under its topmost particle. */
+typedef struct fxi_projecting {
+    const fx_projector *projector;
+    const fx_column *positions, *ids;
+    float depth;
+    fxi_keyset shafts;
+    float *tops; /* m along the projector's y, one a shaft */
+} fxi_projecting;
+
+static fx_vec3 fxi_seen_by_projector(const fxi_projecting *job, size_t point, uint64_t *shaft) {
+    const fx_vec3 p = fx_pose_undo(job->projector->pose, fxi_column_vec3(job->positions, point));
+    *shaft = (uint64_t)(uint32_t)fxi_floor_cell(2 * p.x / job->depth) << 32 |
+             (uint32_t)fxi_floor_cell(2 * p.z / job->depth);
+    return p;
+}
+
+static fx_status fxi_find_tops(fxi_projecting *job, size_t count, fx_error *error) {
+    const fx_host *host = &job->projector->host;
+    FXI_NEW(host, job->tops, float, count);
+    fxi_fill(job->tops, count, -FX_FAR);
+    for (size_t point = 0; point < count; point++) {
+        uint64_t shaft;
+        const fx_vec3 p = fxi_seen_by_projector(job, point, &shaft);
+        FXI_TRY(fxi_keyset_reserve(host, &job->shafts, job->shafts.count + 1, error));
+        float *top = job->tops + fxi_keyset_put(&job->shafts, shaft);
+        *top = fx_maxf(*top, p.y);
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_project_onto_tops(const fxi_projecting *job, size_t count, fx_points *key,
+                                       fx_error *error) {
+    fx_column uv = fx_column_of("uv", FX_FLOAT32, 2);
+    uv.mixing = FX_LINEAR;
+    FXI_TRY(fxi_points_require(key, "id", FX_UINT64, 1, error));
+    FXI_TRY(fx_points_add(key, &uv, error));
+    for (size_t point = 0; point < count; point++) {
+        uint64_t shaft;
+        const fx_vec3 p = fxi_seen_by_projector(job, point, &shaft);
+        if (p.y < job->tops[fxi_keyset_find(&job->shafts, shaft)] - job->depth) continue;
+        FXI_TRY(fx_points_resize(key, key->count + 1, error));
+        float *out = (float *)fx_column_at(fx_points_column(key, 1), key->count - 1, 0);
+        *(uint64_t *)fx_column_at(fx_points_column(key, 0), key->count - 1, 0) = fxi_id_at(job->ids, point);
+        out[0] = p.x / job->projector->size;
+        out[1] = -p.z / job->projector->size;
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_need_projecting(fxi_projecting *job, const fx_points *particles, fx_error *error) {
+    const fx_projector *projector = job->projector;
+    float spacing;
+    FXI_NEED_DEFAULTS(projector, fx_projector_defaults);
+    FXI_TRY(fxi_need_host(&projector->host, error));
+    FXI_TRY(fxi_need_pose(&projector->pose, error));
+    FXI_NEED_POSITIVE(projector, size);
+    FXI_NEED_RANGE(projector, depth, 0, FXI_HUGE);
+    FXI_NEED(particles);
+    FXI_TRY(fxi_find_spacing(particles, &spacing, error));
+    job->depth = projector->depth > 0 ? projector->depth : spacing > 0 ? 3 * spacing : 1;
+    job->positions = fx_points_find(particles, "position");
+    return fxi_find_ids(particles, &job->ids, error);
+}
+
+FX_LINKAGE fx_status fx_projector_key(const fx_projector *projector, const fx_points *particles,
+                                      fx_points **key, fx_error *error) {
+    FXI_NEED(key);
+    *key = NULL;
+    fxi_projecting job = {projector, NULL, NULL, 0, {NULL, NULL, 0, 0}, NULL};
+    FXI_TRY(fxi_need_projecting(&job, particles, error));
+    fx_points *made = NULL;
+    fx_status status = fxi_find_tops(&job, particles->count, error);
+    if (status == FX_OK) status = fx_points_create(0, &projector->host, &made, error);
+    if (status == FX_OK) status = fxi_project_onto_tops(&job, particles->count, made, error);
+    if (status == FX_OK) *key = made;
+    if (status != FX_OK) fx_points_destroy(made);
+    fxi_keyset_free(&projector->host, &job.shafts);
+    fxi_release(&projector->host, job.tops);
+    return status;
+}
+
+typedef struct fxi_texturing {
+    const fx_host *host;
+    const fx_points *particles;
+    fx_points *weighted; /* every particle, with its weight for each key */
+    fx_points *layer;    /* one key's particles, with their coordinates */
+    fxi_keyset index;    /* of that key's ids */
+} fxi_texturing;
+
+static fx_status fxi_follow_key(fxi_texturing *job, const fx_points *key, int which, float weight,
+                                fx_error *error) {
+    const fx_column *ids, *uvs, *positions = fx_points_find(job->particles, "position"),
+                                *weights = fx_points_find(job->weighted, "uv_weights");
+    fx_column uv = fx_column_of(which ? "uv_next" : "uv", FX_FLOAT32, 2);
+    uv.mixing = FX_LINEAR;
+    fx_points_destroy(job->layer);
+    fxi_keyset_clear(&job->index);
+    FXI_TRY(fx_points_create(0, job->host, &job->layer, error));
+    FXI_TRY(fxi_points_require(job->layer, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fx_points_add(job->layer, &uv, error));
+    FXI_TRY(fxi_find_floats(key, "uv", 2, true, &uvs, error));
+    FXI_TRY(fxi_find_ids(job->particles, &ids, error));
+    FXI_TRY(fxi_index_ids(job->host, key, &job->index, error));
+    for (size_t point = 0; point < job->particles->count; point++) {
+        const size_t found = fxi_keyset_find(&job->index, fxi_id_at(ids, point)), last = job->layer->count;
+        if (found == FXI_NONE) continue;
+        FXI_TRY(fx_points_resize(job->layer, last + 1, error));
+        fxi_column_copy(positions, point, fx_points_column(job->layer, 0), last);
+        fxi_column_copy(uvs, found, fx_points_column(job->layer, 1), last);
+        *(float *)fx_column_at(weights, point, which) = weight;
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_tag_texture(fxi_texturing *job, const fx_points *const *keys, float share, float reach,
+                                 fx_points *vertices, fx_error *error) {
+    const fx_column *positions;
+    FXI_TRY(fxi_find_floats(job->particles, "position", 3, job->particles->count > 0, &positions, error));
+    FXI_TRY(fx_points_create(job->particles->count, job->host, &job->weighted, error));
+    if (positions) FXI_TRY(fx_points_add(job->weighted, positions, error));
+    FXI_TRY(fxi_points_require(job->weighted, "uv_weights", FX_FLOAT32, 2, error));
+    for (int which = 0; which < 2; which++) {
+        FXI_TRY(fxi_follow_key(job, keys[which], which, which ? share : 1 - share, error));
+        FXI_TRY(fxi_tag_within(job->host, job->layer, reach, vertices, NULL, error));
+    }
+    return fxi_tag_within(job->host, job->weighted, reach, vertices, NULL, error);
+}
+
+FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *particles, const fx_points *key,
+                                    const fx_points *next_key, float share, fx_points *vertices,
+                                    fx_error *error) {
+    const fx_points *const keys[2] = {key, next_key};
+    float reach;
+    FXI_NEED(key);
+    FXI_NEED(next_key);
+    FXI_TRY(fxi_need_range("share", &share, 0, 1, error));
+    FXI_TRY(fxi_need_tagging(desc, particles, vertices, &reach, error));
+    fxi_texturing job = {&desc->host, particles, NULL, NULL, {NULL, NULL, 0, 0}};
+    const fx_status status = fxi_tag_texture(&job, keys, share, reach, vertices, error);
+    fx_points_destroy(job.weighted);
+    fx_points_destroy(job.layer);
+    fxi_keyset_free(job.host, &job.index);
+    return status;
+}
+
+/* ==== 5 Surfaces ====================================================================================== */
+
+/* ---- The reference particle ---- */
+
+/* Sums over the particles near a row of cells. d is from a cell to a particle, w is its weight, and g d is w's
+   gradient over 6. */
+typedef struct fxi_row_sums {
+    fxi_wide w, radius;
+    fxi_wide3 d;                       /* of w d */
+    fxi_wide3 pull, squares, products; /* of g d; of g times xx, yy, zz; and of g times yz, zx, xy */
+} fxi_row_sums;
+
+FXI_KERNEL fxi_wide3 fxi_w3_madd(fxi_wide3 sum, fxi_wide3 a, fxi_wide3 b) {
+    return fxi_w3(fxi_madd(sum.x, a.x, b.x), fxi_madd(sum.y, a.y, b.y), fxi_madd(sum.z, a.z, b.z));
+}
+
+/* `with_slopes` is a constant in each caller, so each gets a loop of its own. */
+FXI_KERNEL fxi_row_sums fxi_sum_row(const fxi_near *near_tile, const fxi_runs *runs, fxi_wide3 at,
+                                    bool with_slopes) {
+    const fxi_wide3 none = fxi_w3(fxi_zero(), fxi_zero(), fxi_zero());
+    fxi_row_sums sums = {fxi_zero(), fxi_zero(), none, none, none, none};
+    for (int r = 0; r < runs->count; r++) {
+        for (size_t n = runs->first[r]; n < runs->end[r]; n++) {
+            const fxi_wide3 d =
+                fxi_w3(fxi_sub(fxi_splat(near_tile->x[n]), at.x), fxi_sub(fxi_splat(near_tile->y[n]), at.y),
+                       fxi_sub(fxi_splat(near_tile->z[n]), at.z));
+            const fxi_wide tightness = fxi_splat(near_tile->tightness[n]);
+            const fxi_wide q = fxi_max(fxi_sub(fxi_splat(1), fxi_mul(fxi_dot(d, d), tightness)), fxi_zero()),
+                           square = fxi_mul(q, q), w = fxi_mul(square, q);
+            sums.w = fxi_add(sums.w, w);
+            sums.radius = fxi_madd(sums.radius, w, fxi_splat(near_tile->radius[n]));
+            sums.d = fxi_w3_madd(sums.d, d, fxi_w3(w, w, w));
+            if (!with_slopes) continue;
+            const fxi_wide g = fxi_mul(square, tightness);
+            const fxi_wide3 pull = fxi_w3(fxi_mul(g, d.x), fxi_mul(g, d.y), fxi_mul(g, d.z));
+            sums.pull = fxi_w3(fxi_add(sums.pull.x, pull.x), fxi_add(sums.pull.y, pull.y),
+                               fxi_add(sums.pull.z, pull.z));
+            sums.squares = fxi_w3_madd(sums.squares, pull, d);
+            sums.products = fxi_w3_madd(sums.products, fxi_w3(pull.y, pull.z, pull.x), fxi_w3(d.z, d.x, d.y));
+        }
+    }
+    return sums;
+}
+
+/* Of a symmetric matrix, by Smith's closed form, with a parabola for its cosine; good to 0.2%. */
+static fxi_wide fxi_largest_eigenvalue(fxi_wide3 diagonal, fxi_wide3 off) {
+    const fxi_wide mean = fxi_scale(fxi_add(diagonal.x, fxi_add(diagonal.y, diagonal.z)), 1.0f / 3);
+    const fxi_wide3 d =
+        fxi_w3(fxi_sub(diagonal.x, mean), fxi_sub(diagonal.y, mean), fxi_sub(diagonal.z, mean));
+    const fxi_wide variance = fxi_offset(
+                       fxi_scale(fxi_madd(fxi_dot(d, d), fxi_dot(off, off), fxi_splat(2)), 1.0f / 6), 1e-12f),
+                   spread = fxi_sqrt(variance);
+    const fxi_wide determinant =
+        fxi_dot(fxi_w3(d.x, off.z, off.y), fxi_cross(fxi_w3(off.z, d.y, off.x), fxi_w3(off.y, off.x, d.z)));
+    const fxi_wide t = fxi_sqrt(
+        fxi_clamp(fxi_offset(fxi_div(determinant, fxi_scale(fxi_mul(variance, spread), 4)), 0.5f), 0, 1));
+    return fxi_madd(mean, spread,
+                    fxi_madd(fxi_splat(1), t, fxi_madd(fxi_splat(1.128f), t, fxi_splat(-0.128f))));
+}
+
+/* Between two drops, the mean position rushes from one to the other, and passes through empty space. Solenthaler et
+   al. shrink the radius by how fast it moves: the largest eigenvalue of its gradient. */
+static fxi_wide fxi_blob_factor(const fxi_row_sums *sums, fxi_wide3 mean, fxi_wide per_weight) {
+    const float t_low = 0.4f, t_high = 3.5f;
+    const fxi_wide3 pull = sums->pull,
+                    back = fxi_w3(fxi_scale(mean.x, -1), fxi_scale(mean.y, -1), fxi_scale(mean.z, -1)),
+                    half = fxi_w3(fxi_scale(back.x, 0.5f), fxi_scale(back.y, 0.5f), fxi_scale(back.z, 0.5f));
+    fxi_wide3 diagonal = fxi_w3_madd(sums->squares, back, pull);
+    fxi_wide3 off = fxi_w3_madd(
+        fxi_w3_madd(sums->products, fxi_w3(half.y, half.z, half.x), fxi_w3(pull.z, pull.x, pull.y)),
+        fxi_w3(half.z, half.x, half.y), fxi_w3(pull.y, pull.z, pull.x));
+    const fxi_wide scale = fxi_scale(per_weight, 6);
+    diagonal = fxi_w3(fxi_mul(diagonal.x, scale), fxi_mul(diagonal.y, scale), fxi_mul(diagonal.z, scale));
+    off = fxi_w3(fxi_mul(off.x, scale), fxi_mul(off.y, scale), fxi_mul(off.z, scale));
+    const fxi_wide excess = fxi_clamp(
+        fxi_scale(fxi_offset(fxi_largest_eigenvalue(diagonal, off), -t_low), 1 / (t_high - t_low)), 0, 1);
+    return fxi_sub(fxi_splat(1), fxi_mul(excess, fxi_mul(excess, excess)));
+}
+
+/* Zhu and Bridson's distance never falls below minus the radius, and wavers with the particles just above that. So
+   this share of the radius is bent down to the band's end, and the inside is level. */
+#define FXI_LEVEL_DEPTH 0.7f
+
+typedef struct fxi_surfacing {
+    const fxi_cloud *cloud;
+    float band; /* cells */
+    bool fix_blobs;
+} fxi_surfacing;
+
+/* In cells. */
+FXI_KERNEL fxi_wide fxi_reference_distance(const fxi_surfacing *job, const fxi_row_sums *sums,
+                                           bool fix_blobs) {
+    const fxi_ints reached = fxi_less(fxi_splat(1e-12f), sums->w);
+    if (!fxi_any(reached)) return fxi_splat(job->band);
+    const fxi_wide per_weight = fxi_div(fxi_splat(1), fxi_max(sums->w, fxi_splat(1e-12f)));
+    const fxi_wide3 mean = fxi_w3(fxi_mul(sums->d.x, per_weight), fxi_mul(sums->d.y, per_weight),
+                                  fxi_mul(sums->d.z, per_weight));
+    const fxi_wide radius = fxi_mul(sums->radius, per_weight),
+                   level = fxi_max(fxi_scale(radius, FXI_LEVEL_DEPTH), fxi_splat(1e-4f));
+    const fxi_wide distance =
+        fxi_sub(fxi_sqrt(fxi_dot(mean, mean)),
+                fix_blobs ? fxi_mul(radius, fxi_blob_factor(sums, mean, per_weight)) : radius);
+    const fxi_wide depth = fxi_div(fxi_min(distance, fxi_zero()), level), square = fxi_mul(depth, depth);
+    const fxi_wide shortfall = fxi_max(fxi_sub(fxi_splat(job->band), level), fxi_zero());
+    return fxi_select(reached, fxi_madd(distance, shortfall, fxi_mul(depth, fxi_mul(square, square))),
+                      fxi_splat(job->band));
+}
+
+FXI_KERNEL fxi_wide3 fxi_row_in_tile(int32_t i, int32_t j, int32_t k) {
+    return fxi_row_positions(fxi_whole_tile(), 1, 0.5f, i, j, k);
+}
+
+/* A few rows tell. A surface nearby would raise the distance in one, and a bubble would lower the weight. */
+static bool fxi_tile_is_deep(const fxi_surfacing *job, const fxi_near *near_tile) {
+    const int32_t gaps = (int32_t)ceilf((FXI_TILE_Y - 1) / fx_maxf(job->cloud->reach, 1));
+    const fx_cells probes = fxi_cells(0, 0, 0, 0, gaps + 1, gaps + 1);
+    fxi_wide least = fxi_splat(FX_FAR), most = fxi_zero();
+    if (near_tile->count <= FXI_FEW_PARTICLES || gaps > 3) return false;
+    FXI_EACH_ROW(probes) {
+        const int32_t y = j * (FXI_TILE_Y - 1) / gaps, z = k * (FXI_TILE_Z - 1) / gaps;
+        const fxi_runs runs = fxi_near_runs(near_tile, (float)y + 0.5f, (float)z + 0.5f);
+        for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES) {
+            const fxi_row_sums sums = fxi_sum_row(near_tile, &runs, fxi_row_in_tile(i, y, z), false);
+            if (fxi_any(fxi_less(fxi_splat(-job->band), fxi_reference_distance(job, &sums, false))))
+                return false;
+            least = fxi_min(sums.w, least);
+            most = fxi_max(sums.w, most);
+        }
+    }
+    return fxi_lane_min(least) > 0.5f * fxi_lane_max(most);
+}
+
+static fxi_tile_kind fxi_surface_tile(const void *user, uint64_t key, float *scratch, float *values) {
+    const fxi_surfacing *job = (const fxi_surfacing *)user;
+    const fx_cells whole = fxi_whole_tile();
+    fxi_near near_tile;
+    fxi_near_gather(&near_tile, job->cloud, key, scratch);
+    if (!near_tile.count) return FXI_TILE_OUTSIDE;
+    if (fxi_tile_is_deep(job, &near_tile)) return FXI_TILE_DEEP;
+    FXI_EACH_ROW(whole) {
+        const fxi_runs runs = fxi_near_runs(&near_tile, (float)j + 0.5f, (float)k + 0.5f);
+        for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES) {
+            fxi_wide distance;
+            if (job->fix_blobs && near_tile.count > 1) {
+                const fxi_row_sums sums = fxi_sum_row(&near_tile, &runs, fxi_row_in_tile(i, j, k), true);
+                distance = fxi_reference_distance(job, &sums, true);
+            } else {
+                const fxi_row_sums sums = fxi_sum_row(&near_tile, &runs, fxi_row_in_tile(i, j, k), false);
+                distance = fxi_reference_distance(job, &sums, false);
+            }
+            fxi_store(values + fxi_tile_offset(i, j, k), fxi_scale(distance, job->cloud->cell_size));
+        }
+    }
+    return FXI_TILE_BAND;
+}
+
+/* The band comes from the description alone, so that every frame and look has the same. */
+static fx_status fxi_field_of_cloud(const fx_surface_desc *desc, const fx_surface_look *look,
+                                    const fxi_cloud *cloud, fx_grid **field, fx_error *error) {
+    const fxi_surfacing job = {cloud, fx_maxf(desc->radius * desc->look.scale / desc->cell_size, 2),
+                               desc->fix_blobs};
+    fx_grid_desc like = fx_grid_defaults();
+    like.domain = fx_domain_unbounded(desc->cell_size);
+    like.background[0] = job.band * desc->cell_size;
+    like.host = desc->host;
+    fxi_keyset tiles = {NULL, NULL, 0, 0};
+    fx_status status = FX_OK;
+    for (size_t b = 0; b < cloud->bins.tiles.count && status == FX_OK; b++)
+        status = fxi_tiles_add(&desc->host, &tiles, fxi_centres_within(cloud->reaches[b].box), error);
+    FXI_TRY(
+        fxi_build_field(status, &like, &tiles, fxi_surface_tile, &job, fxi_near_floats(cloud), field, error));
+    return fx_field_smooth(field, look->smoothing * look->scale * desc->radius, error);
+}
+
+/* ---- One frame's field ---- */
+
+/* All zero is empty. */
+typedef struct fxi_frame {
+    const fx_points *particles;
+    fx_points *copy; /* the same, if the frame owns them */
+    fxi_cloud cloud; /* of them all, at the larger of their two looks */
+    fx_grid *field;
+    float dt; /* s since the frame before */
+} fxi_frame;
+
+static void fxi_frame_free(const fx_host *host, fxi_frame *frame) {
+    fx_points_destroy(frame->copy);
+    fxi_cloud_free(host, &frame->cloud);
+    fx_grid_destroy(frame->field);
+    FXI_CLEAR(*frame);
+}
+
+static fxi_sizing fxi_sizing_of(const fx_surface_desc *desc, const fx_surface_look *look,
+                                const fx_points *particles) {
+    const fx_column *radii = desc->own_radii ? fx_points_find(particles, "radius") : NULL;
+    const fxi_sizing sizing = {
+        radii, radii ? look->scale : look->scale * desc->radius, look->influence, NULL, 0, 0};
+    return sizing;
+}
+
+/* A particle has grown to its full size in one field before it starts to shrink in the other, so their union never
+   jumps. */
+static fx_status fxi_frame_split(const fx_surface_desc *desc, fxi_frame *frame, fx_error *error) {
+    fx_grid *fast_field = NULL;
+    fx_status status = FX_OK;
+    for (int fast = 0; fast < 2 && status == FX_OK; fast++) {
+        const fx_surface_look *look = fast ? &desc->fast : &desc->look;
+        fxi_sizing sizing = fxi_sizing_of(desc, look, frame->particles);
+        sizing.velocities = fx_points_find(frame->particles, "velocity");
+        sizing.full = (desc->slow_speed + desc->fast_speed) / 2;
+        sizing.gone = fast ? desc->slow_speed : desc->fast_speed;
+        status =
+            fxi_cloud_build(&desc->host, frame->particles, desc->cell_size, &sizing, &frame->cloud, error);
+        if (status == FX_OK)
+            status = fxi_field_of_cloud(desc, look, &frame->cloud, fast ? &fast_field : &frame->field, error);
+    }
+    if (status == FX_OK) status = fxi_field_join(&frame->field, fast_field, error);
+    fx_grid_destroy(fast_field);
+    return status;
+}
+
+static fx_status fxi_need_particles(const fx_surface_desc *desc, const fx_points *particles, bool moving,
+                                    fx_error *error) {
+    const fx_column *radii = NULL, *velocities = NULL;
+    if (desc->own_radii) FXI_TRY(fxi_find_floats(particles, "radius", 1, false, &radii, error));
+    if (moving) FXI_TRY(fxi_find_floats(particles, "velocity", 3, particles->count > 0, &velocities, error));
+    FXI_TRY(fxi_need_values(radii, particles->count, 0, FXI_HUGE, error));
+    return fxi_need_values(velocities, particles->count, -FXI_HUGE, FXI_HUGE, error);
+}
+
+/* With no particles, nothing has been fitted, and any size will do. */
+static fx_status fxi_frame_build(fx_surface_desc desc, bool blends, fxi_frame *frame, fx_error *error) {
+    const bool splits = desc.fast_speed > 0;
+    if (!frame->particles->count) desc.look.smoothing = desc.fast.smoothing = 0;
+    if (desc.cell_size == 0) desc.cell_size = 1;
+    FXI_TRY(fxi_need_particles(&desc, frame->particles, blends || splits, error));
+    if (splits) FXI_TRY(fxi_frame_split(&desc, frame, error));
+    const bool fast_is_larger =
+        splits && desc.fast.scale * desc.fast.influence > desc.look.scale * desc.look.influence;
+    const fxi_sizing sizing =
+        fxi_sizing_of(&desc, fast_is_larger ? &desc.fast : &desc.look, frame->particles);
+    FXI_TRY(fxi_cloud_build(&desc.host, frame->particles, desc.cell_size, &sizing, &frame->cloud, error));
+    return splits ? FX_OK : fxi_field_of_cloud(&desc, &desc.look, &frame->cloud, &frame->field, error);
+}
+
+/* `field` is the frame's own, or that blended. */
+static fx_status fxi_frame_mesh(const fx_surface_desc *desc, const fxi_frame *frame, const fx_grid *field,
+                                const fx_scene *scene, fx_mesh **mesh, fx_error *error) {
+    fx_grid *trimmed = NULL;
+    if (scene && scene->collider_count) FXI_TRY(fxi_field_trim(field, scene, &trimmed, error));
+    fx_status status = fx_field_contour(trimmed ? trimmed : field, desc->normals, mesh, error);
+    fx_grid_destroy(trimmed);
+    if (status == FX_OK && desc->attributes)
+        status = fxi_tag_from(&desc->host, &frame->cloud, frame->particles, (*mesh)->vertices, NULL, error);
+    if (status == FX_OK) return FX_OK;
+    fx_mesh_destroy(*mesh);
+    *mesh = NULL;
+    return status;
+}
+
+/* ---- Settings ---- */
+
+FX_LINKAGE fx_surface_desc fx_surface_defaults(void) {
+    fx_surface_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.own_radii = desc.fix_blobs = desc.normals = desc.attributes = true;
+    desc.look.scale = 1;
+    desc.look.smoothing = 0.7f;
+    desc.fast.scale = 0.8f;
+    desc.window = 1;
+    return desc;
+}
+
+static fx_status fxi_need_surface_desc(const fx_surface_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_surface_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_RANGE(desc, radius, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, cell_size, 0, FXI_HUGE);
+    if (desc->cell_size != 0) FXI_NEED_POSITIVE(desc, cell_size);
+    FXI_NEED_POSITIVE(desc, look.scale);
+    FXI_NEED_POSITIVE(desc, fast.scale);
+    if (desc->look.influence != 0) FXI_NEED_RANGE(desc, look.influence, 1.05f, FX_REACH_LIMIT);
+    if (desc->fast.influence != 0) FXI_NEED_RANGE(desc, fast.influence, 1.05f, FX_REACH_LIMIT);
+    FXI_NEED_RANGE(desc, look.smoothing, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, fast.smoothing, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, fast_speed, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, slow_speed, 0, 0.999f * desc->fast_speed);
+    FXI_NEED_COUNT(desc, window, 0, FX_WINDOW_LIMIT);
+    return FX_OK;
+}
+
+static float fxi_typical_radius(const fx_column *radii, size_t count) {
+    float samples[FXI_SPACING_SAMPLES];
+    for (size_t n = 0; n < FXI_SPACING_SAMPLES; n++)
+        samples[n] = fxi_column_float(radii, fxi_sampled_point(n, count), 0);
+    return fxi_quantile(samples, FXI_SPACING_SAMPLES, 0.5f);
+}
+
+static void fxi_fit_look(fx_surface_look *look, float radius, float reach) {
+    if (look->influence == 0) look->influence = fx_clampf(reach / (radius * look->scale), 2, 4);
+}
+
+/* At three quarters of the spacing, a flat surface lies about where the particles' own cubes end. */
+FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *particles, fx_error *error) {
+    FXI_TRY(fxi_need_surface_desc(desc, error));
+    FXI_NEED(particles);
+    const bool splits = desc->fast_speed > 0;
+    const bool fitted = desc->radius > 0 && desc->cell_size > 0 && desc->look.influence > 0 &&
+                        (!splits || desc->fast.influence > 0);
+    if (fitted || !particles->count) return FX_OK;
+    float spacing, radius = desc->radius;
+    FXI_TRY(fxi_need_particles(desc, particles, false, error));
+    FXI_TRY(fxi_find_spacing(particles, &spacing, error));
+    const fx_column *radii = fxi_sizing_of(desc, &desc->look, particles).radii;
+    if (radius == 0 && radii) radius = fxi_typical_radius(radii, particles->count);
+    if (radius == 0) radius = 0.75f * spacing;
+    if (radius == 0)
+        return FXI_FAIL(error, FX_INVALID, "radius is 0, and no two particles are apart to fit it to");
+    desc->radius = radius;
+    if (desc->cell_size == 0)
+        desc->cell_size = radius * fx_minf(desc->look.scale, splits ? desc->fast.scale : FX_FAR) / 1.5f;
+    fxi_fit_look(&desc->look, radius, FXI_SPACINGS_IN_REACH * spacing);
+    fxi_fit_look(&desc->fast, radius, 0.7f * FXI_SPACINGS_IN_REACH * spacing);
+    return FX_OK;
+}
+
+/* ---- One call ---- */
+
+/* Makes whichever of `field` and `mesh` is not NULL. */
+static fx_status fxi_surface_once(const fx_surface_desc *desc, const fx_points *particles,
+                                  const fx_scene *scene, fx_grid **field, fx_mesh **mesh, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_surface_defaults);
+    fx_surface_desc fitted = *desc;
+    fxi_frame frame;
+    FXI_CLEAR(frame);
+    frame.particles = particles;
+    FXI_TRY(fx_surface_fit(&fitted, particles, error));
+    fx_status status = fxi_frame_build(fitted, false, &frame, error);
+    if (!desc->attributes) fxi_cloud_free(&desc->host, &frame.cloud);
+    if (status == FX_OK && mesh) status = fxi_frame_mesh(&fitted, &frame, frame.field, scene, mesh, error);
+    if (status == FX_OK && field) fxi_swap_grids(field, &frame.field);
+    fxi_frame_free(&desc->host, &frame);
+    return status;
+}
+
+FX_LINKAGE fx_status fx_surface_field(const fx_surface_desc *desc, const fx_points *particles,
+                                      fx_grid **field, fx_error *error) {
+    FXI_NEED(field);
+    *field = NULL;
+    return fxi_surface_once(desc, particles, NULL, field, NULL, error);
+}
+
+FX_LINKAGE fx_status fx_surface_mesh(const fx_surface_desc *desc, const fx_points *particles,
+                                     const fx_scene *scene, fx_mesh **mesh, fx_error *error) {
+    FXI_NEED(mesh);
+    *mesh = NULL;
+    if (scene) FXI_TRY(fxi_need_scene(scene, error));
+    return fxi_surface_once(desc, particles, scene, NULL, mesh, error);
+}
+
+/* ==== 6 Sequences ===================================================================================== */
+
+struct fx_surfacer {
+    fx_surface_desc desc;
+    fxi_frame frames[2 * FX_WINDOW_LIMIT + 1];
+    int count, next; /* frames held; and the one to pull */
+    bool ended;
+};
+
+/* ---- Tracing particles to the other frames ---- */
+
+typedef struct fxi_blending {
+    const fx_surfacer *surfacer;
+    const fxi_frame *frame, *other; /* that is pulled; and that a trace is stepping to */
+    size_t count;                   /* of the frame's particles */
+    bool *buried;                   /* one a particle: it has no say in the surface */
+    fx_vec3 *ways; /* m from each particle to where its liquid is, for each frame held in turn */
+    fx_vec3 *places, *velocities; /* m and m/s: where the traces have got to */
+    fx_vec3 *arrivals;            /* m/s: the other frame's velocity there */
+    const fx_column *others_velocities;
+} fxi_blending;
+
+static void fxi_rebuild_velocity(void *user, size_t point, const fxi_neighbours *found) {
+    const fxi_blending *job = (const fxi_blending *)user;
+    fx_vec3 sum = {0, 0, 0};
+    for (size_t n = 0; n < found->count; n++)
+        sum =
+            fx_v3_madd(sum, fxi_column_vec3(job->others_velocities, found->particles[n]), found->weights[n]);
+    job->arrivals[point] = fx_v3_scale(sum, 1 / found->total);
+}
+
+/* By the trapezoid rule. A straight trace would miss a falling drop by about its own size. */
+static fx_status fxi_trace_to_frame(fxi_blending *job, const fxi_frame *other, float dt, fx_error *error) {
+    fx_column places = fx_column_of("position", FX_FLOAT32, 3);
+    places.data = job->places;
+    job->others_velocities = fx_points_find(other->particles, "velocity");
+    for (size_t n = 0; n < job->count; n++) {
+        job->places[n] = fx_v3_madd(job->places[n], job->velocities[n], dt);
+        job->arrivals[n] = job->velocities[n];
+    }
+    FXI_TRY(fxi_visit_points(&job->surfacer->desc.host, &other->cloud, &places, job->count, job->buried,
+                             fxi_rebuild_velocity, job, error));
+    for (size_t n = 0; n < job->count; n++) {
+        job->places[n] = fx_v3_madd(job->places[n], fx_v3_sub(job->arrivals[n], job->velocities[n]), dt / 2);
+        job->velocities[n] = job->arrivals[n];
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_trace_particles(fxi_blending *job, int direction, fx_error *error) {
+    const fx_surfacer *surfacer = job->surfacer;
+    const fx_column *positions = fx_points_find(job->frame->particles, "position"),
+                    *velocities = fx_points_find(job->frame->particles, "velocity");
+    for (size_t n = 0; n < job->count; n++) {
+        job->places[n] = fxi_column_vec3(positions, n);
+        job->velocities[n] = fxi_column_vec3(velocities, n);
+    }
+    for (int f = surfacer->next + direction; f >= 0 && f < surfacer->count; f += direction) {
+        const float dt = direction > 0 ? surfacer->frames[f].dt : -surfacer->frames[f + 1].dt;
+        FXI_TRY(fxi_trace_to_frame(job, &surfacer->frames[f], dt, error));
+        for (size_t n = 0; n < job->count; n++)
+            job->ways[n * (size_t)surfacer->count + (size_t)f] =
+                fx_v3_sub(job->places[n], fxi_column_vec3(positions, n));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_trace_window(fxi_blending *job, fx_error *error) {
+    const fx_host *host = &job->surfacer->desc.host;
+    const fxi_cloud *cloud = &job->frame->cloud;
+    FXI_NEW(host, job->buried, bool, job->count);
+    FXI_NEW(host, job->ways, fx_vec3, job->count * (size_t)job->surfacer->count);
+    FXI_NEW(host, job->places, fx_vec3, 3 * job->count);
+    job->velocities = job->places + job->count;
+    job->arrivals = job->velocities + job->count;
+    for (size_t b = 0; b < cloud->bins.tiles.count; b++) {
+        const fxi_bin bin = fxi_bin_of(&cloud->bins, b);
+        if (!fxi_all_deep(job->frame->field, fxi_centres_within(cloud->reaches[b].box))) continue;
+        for (size_t n = 0; n < bin.count; n++) job->buried[bin.points[n]] = true;
+    }
+    FXI_TRY(fxi_trace_particles(job, -1, error));
+    return fxi_trace_particles(job, 1, error);
+}
+
+/* ---- Blending ---- */
+
+/* Nearer frames count for more. One whose distance is quite another counts for nothing: there a drop has been born,
+   or has hit something, and no trace finds it. */
+static float fxi_blend_cell(const fxi_blending *job, fx_vec3 p, float own, const fxi_neighbours *found) {
+    const fx_surfacer *surfacer = job->surfacer;
+    const float band = job->frame->field->desc.background[0], peak = (float)surfacer->desc.window + 1;
+    float change = 0, total = peak;
+    for (int f = 0; f < surfacer->count; f++) {
+        if (f == surfacer->next || !surfacer->frames[f].particles->count) continue;
+        fx_vec3 way = {0, 0, 0};
+        for (size_t n = 0; n < found->count; n++)
+            way = fx_v3_madd(way, job->ways[found->particles[n] * (size_t)surfacer->count + (size_t)f],
+                             found->weights[n]);
+        const float difference =
+                        fx_grid_sample(surfacer->frames[f].field, 0, fx_v3_madd(p, way, 1 / found->total)) -
+                        own,
+                    square = difference * difference / (band * band);
+        const float weight = (peak - (float)abs(f - surfacer->next)) * fx_maxf(1 - square, 0);
+        change += weight * difference;
+        total += weight;
+    }
+    return own + change / total;
+}
+
+static fxi_tile_kind fxi_blend_tile(const void *user, uint64_t key, float *scratch, float *values) {
+    const fxi_blending *job = (const fxi_blending *)user;
+    const fx_grid *field = job->frame->field;
+    const fx_cells cells = fxi_tile_cells(key), whole = fxi_whole_tile();
+    fxi_near near_tile;
+    if (fxi_kind_of_tile(field, key) == FXI_TILE_DEEP) return FXI_TILE_DEEP;
+    fx_grid_read(field, 0, cells, values);
+    fxi_near_gather(&near_tile, &job->frame->cloud, key, scratch);
+    FXI_EACH_CELL(whole) {
+        float *value = values + fxi_tile_offset(i, j, k);
+        if (fabsf(*value) > 0.95f * field->desc.background[0]) continue;
+        const fxi_neighbours found = fxi_neighbours_of(
+            &job->frame->cloud, &near_tile, fx_v3((float)i + 0.5f, (float)j + 0.5f, (float)k + 0.5f));
+        const fx_vec3 p =
+            fx_domain_centre(&field->desc.domain, cells.lo[0] + i, cells.lo[1] + j, cells.lo[2] + k);
+        if (found.count) *value = fxi_blend_cell(job, p, *value, &found);
+    }
+    return FXI_TILE_BAND;
+}
+
+static fx_status fxi_blend_window(const fx_surfacer *surfacer, fx_grid **blended, fx_error *error) {
+    const fx_host *host = &surfacer->desc.host;
+    fxi_blending job;
+    FXI_CLEAR(job);
+    job.surfacer = surfacer;
+    job.frame = &surfacer->frames[surfacer->next];
+    job.count = job.frame->particles->count;
+    fxi_keyset tiles = {NULL, NULL, 0, 0};
+    fx_status status = fxi_trace_window(&job, error);
+    if (status == FX_OK) status = fxi_keyset_add_all(host, &tiles, &job.frame->field->tiles, error);
+    status = fxi_build_field(status, &job.frame->field->desc, &tiles, fxi_blend_tile, &job,
+                             fxi_near_floats(&job.frame->cloud), blended, error);
+    fxi_release(host, job.buried);
+    fxi_release(host, job.ways);
+    fxi_release(host, job.places);
+    return status;
+}
+
+/* ---- The window ---- */
+
+FX_LINKAGE fx_status fx_surfacer_create(const fx_surface_desc *desc, fx_surfacer **surfacer,
+                                        fx_error *error) {
+    FXI_NEED(surfacer);
+    *surfacer = NULL;
+    FXI_TRY(fxi_need_surface_desc(desc, error));
+    FXI_NEW(&desc->host, *surfacer, fx_surfacer, 1);
+    (*surfacer)->desc = *desc;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_surfacer_destroy(fx_surfacer *surfacer) {
+    if (!surfacer) return;
+    for (int f = 0; f < surfacer->count; f++) fxi_frame_free(&surfacer->desc.host, &surfacer->frames[f]);
+    fxi_release(&surfacer->desc.host, surfacer);
+}
+
+FX_LINKAGE fx_surface_desc fx_surfacer_describe(const fx_surfacer *surfacer) {
+    return surfacer->desc;
+}
+
+FX_LINKAGE bool fx_surfacer_ready(const fx_surfacer *surfacer) {
+    return surfacer && surfacer->count - surfacer->next > (surfacer->ended ? 0 : surfacer->desc.window);
+}
+
+static fx_status fxi_copy_particles(const fx_surface_desc *desc, const fx_points *particles, fxi_frame *frame,
+                                    fx_error *error) {
+    FXI_TRY(fx_points_create(particles->count, &desc->host, &frame->copy, error));
+    frame->particles = frame->copy;
+    for (size_t c = 0; c < particles->column_count; c++) {
+        const fx_column *from = fx_points_column(particles, c);
+        fx_column to;
+        const bool shapes = !strcmp(from->name, "position") || !strcmp(from->name, "velocity") ||
+                            !strcmp(from->name, "radius");
+        if (!shapes && !desc->attributes) continue;
+        FXI_TRY(fxi_add_column_like(frame->copy, from, &to, error));
+        for (size_t point = 0; point < particles->count; point++) fxi_column_copy(from, point, &to, point);
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_surfacer_push(fx_surfacer *surfacer, const fx_points *particles, float dt,
+                                      fx_error *error) {
+    FXI_NEED(surfacer);
+    if (!particles) {
+        surfacer->ended = surfacer->count > 0;
+        return FX_OK;
+    }
+    if (fx_surfacer_ready(surfacer)) return FXI_FAIL(error, FX_INVALID, "a mesh is ready; pull it first");
+    if (surfacer->count > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));
+    fx_surface_desc fitted = surfacer->desc;
+    fxi_frame *frame = &surfacer->frames[surfacer->count];
+    FXI_TRY(fx_surface_fit(&fitted, particles, error));
+    frame->dt = dt;
+    fx_status status = fxi_copy_particles(&fitted, particles, frame, error);
+    if (status == FX_OK) status = fxi_frame_build(fitted, fitted.window > 0, frame, error);
+    if (status != FX_OK) {
+        fxi_frame_free(&fitted.host, frame);
+        return status;
+    }
+    surfacer->desc = fitted;
+    surfacer->count++;
+    return FX_OK;
+}
+
+/* Frees the frames that the next window does not hold. */
+static void fxi_surfacer_advance(fx_surfacer *surfacer) {
+    surfacer->next++;
+    const bool over = surfacer->ended && surfacer->next == surfacer->count;
+    const int spent = over ? surfacer->count : surfacer->next > surfacer->desc.window;
+    for (int f = 0; f < spent; f++) fxi_frame_free(&surfacer->desc.host, &surfacer->frames[f]);
+    surfacer->count -= spent;
+    surfacer->next -= spent;
+    surfacer->ended = surfacer->ended && !over;
+    memmove(surfacer->frames, surfacer->frames + spent, (size_t)surfacer->count * sizeof(fxi_frame));
+    memset(surfacer->frames + surfacer->count, 0, (size_t)spent * sizeof(fxi_frame));
+}
+
+FX_LINKAGE fx_status fx_surfacer_pull(fx_surfacer *surfacer, const fx_scene *scene, fx_mesh **mesh,
+                                      fx_error *error) {
+    if (mesh) *mesh = NULL;
+    FXI_NEED(surfacer);
+    if (scene) FXI_TRY(fxi_need_scene(scene, error));
+    if (!fx_surfacer_ready(surfacer))
+        return FXI_FAIL(error, FX_INVALID, "no mesh is ready; push more frames, or NULL");
+    const fxi_frame *frame = &surfacer->frames[surfacer->next];
+    fx_grid *blended = NULL;
+    if (mesh && surfacer->count > 1) FXI_TRY(fxi_blend_window(surfacer, &blended, error));
+    const fx_status status =
+        mesh ? fxi_frame_mesh(&surfacer->desc, frame, blended ? blended : frame->field, scene, mesh, error)
+             : FX_OK;
+    fx_grid_destroy(blended);
+    if (status == FX_OK) fxi_surfacer_advance(surfacer);
+    return status;
+}
+
+#endif /* FX_IMPLEMENTATION */
+
+/*
+MIT No Attribution
+
+Copyright 2026 The fx authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and
+associated documentation files (the "Software"), to deal in the Software without restriction, including
+without limitation the rights to use, copy, modify, merge, publish, distribute, sublicense, and/or sell
+copies of the Software, and to permit persons to whom the Software is furnished to do so.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT
+LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO
+EVENT SHALL THE AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER
+IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE
+USE OR OTHER DEALINGS IN THE SOFTWARE.
+*/
