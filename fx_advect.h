@@ -132,8 +132,8 @@ typedef struct fx_gridless_desc {
     uint32_t cookie;
     const fx_flow_step *steps;
     size_t step_count;
-    /* m. Above 0, the traces' ends are kept on cells of this size from step to step, as in SELMA: many steps
-       then cost little, and swirls smaller than those cells are lost. */
+    /* m. Above 0, the traces' ends are kept on cells of this size, as in SELMA. The steps then cost the same however
+       fine the results are, but the flow must be smooth across those cells, or the fields swell. */
     float map_cell_size;
     fx_host host;
 } fx_gridless_desc;
@@ -158,6 +158,11 @@ typedef struct fx_swirl {
 FX_LINKAGE fx_swirl fx_swirl_defaults(void);
 FX_LINKAGE fx_status fx_swirl_fill(const fx_swirl *swirl, const fx_grid *field, fx_grid *velocity,
                                    fx_error *error);
+
+/* Replaces `eddies`, likewise sparse and centred, by a velocity on its domain less its mean over nine cells. Steps
+   through those curl a finished frame where it is, and do not carry it on to a later one. Where the velocity holds
+   just its background, as a cache does away from the smoke, it counts as unknown. */
+FX_LINKAGE fx_status fx_eddies_fill(const fx_grid *velocity, fx_grid *eddies, fx_error *error);
 
 /* ==== 8 SELMA ========================================================================================= */
 
@@ -1575,16 +1580,20 @@ typedef struct fxi_rendering {
     fxi_scratch scratch;
 } fxi_rendering;
 
+#define FXI_STEPS_IN_LINK 4 /* that are traced before the map is read, since each reading blurs it */
+
 static void fxi_extend_traces_tile(void *user, size_t tile, int worker) {
     const fxi_rendering *job = (const fxi_rendering *)user;
     float *scratch = fxi_scratch_of(&job->scratch, worker);
     const fxi_traces traces = fxi_traces_of(&job->map->desc.domain, job->next_map->tiles.keys[tile], scratch);
-    fxi_traces_step_back(&traces, &job->desc->steps[job->step], scratch + FXI_TRACES_FLOATS);
-    fxi_traces_move(&traces, &traces, job->map, 1);
+    const size_t end = job->step + FXI_STEPS_IN_LINK;
+    for (size_t s = end < job->desc->step_count ? end : job->desc->step_count; s-- > job->step;)
+        fxi_traces_step_back(&traces, &job->desc->steps[s], scratch + FXI_TRACES_FLOATS);
+    if (job->step > 0) fxi_traces_move(&traces, &traces, job->map, 1);
     fxi_traces_keep(&traces, job->next_map, tile);
 }
 
-/* The map reaches a little past the results' tiles, or their outer cells would blend it with none. */
+/* Past the map, a cell comes from itself; but the fields are not there, and never were. */
 static fx_status fxi_render_map(fxi_rendering *job, fx_error *error) {
     const fx_host *host = &job->desc->host;
     const fx_domain *fine = &job->results[0]->desc.domain;
@@ -1592,11 +1601,10 @@ static fx_status fxi_render_map(fxi_rendering *job, fx_error *error) {
     domain.origin = fine->origin;
     FXI_TRY(fxi_grid_create_sparse(host, &domain, 3, false, 0, &job->map, error));
     FXI_TRY(fxi_grid_create_sparse(host, &domain, 3, false, 0, &job->next_map, error));
-    FXI_TRY(fxi_reach_tiles(host, &job->reach, &domain, FXI_TILE_X * fine->cell_size + domain.cell_size,
-                            &job->tiles, error));
-    for (job->step = 0; job->step < job->desc->step_count; job->step++) {
+    FXI_TRY(fxi_reach_tiles(host, &job->reach, &domain, 2 * domain.cell_size, &job->tiles, error));
+    for (job->step = 0; job->step < job->desc->step_count; job->step += FXI_STEPS_IN_LINK) {
         fx_grid *extended = job->next_map;
-        FXI_TRY(fxi_report_progress(host, 0, error));
+        FXI_TRY(fxi_report_progress(host, 0.5f * (float)job->step / (float)job->desc->step_count, error));
         FXI_TRY(fxi_grid_retile(extended, &job->tiles, error));
         fx_parallel_for(host, job->tiles.count, fxi_extend_traces_tile, job);
         job->next_map = job->map;
@@ -1628,7 +1636,8 @@ static fx_status fxi_render(fxi_rendering *job, fx_error *error) {
     for (size_t f = 0; f < job->count; f++) FXI_TRY(fxi_grid_retile(job->results[f], &job->tiles, error));
     for (; job->first_tile < job->tiles.count; job->first_tile += lot) {
         const size_t left = job->tiles.count - job->first_tile;
-        FXI_TRY(fxi_report_progress(host, (float)job->first_tile / (float)job->tiles.count, error));
+        const float done = (float)job->first_tile / (float)job->tiles.count;
+        FXI_TRY(fxi_report_progress(host, job->map ? 0.5f + done / 2 : done, error));
         fx_parallel_for(host, left < lot ? left : lot, fxi_render_tile, job);
     }
     return FX_OK;
@@ -1775,6 +1784,117 @@ FX_LINKAGE fx_status fx_swirl_fill(const fx_swirl *swirl, const fx_grid *field, 
     if (status == FX_OK) fx_parallel_for(host, tiles.count, fxi_swirl_tile, &job);
     fxi_keyset_free(host, &tiles);
     fxi_reach_free(host, &reach);
+    return status;
+}
+
+/* ---- Eddies ---- */
+
+/* Filters a packed box in place along each axis, by symmetric taps from the middle outward. Only cells at least
+   `radius` from its sides come out right. */
+static void fxi_filter_box(float *values, fx_cells box, const float *taps, int radius, float *spare) {
+    const ptrdiff_t row = box.hi[0] - box.lo[0], strides[3] = {1, row, row * (box.hi[1] - box.lo[1])},
+                    count = (ptrdiff_t)fxi_cells_count(box);
+    for (int axis = 0; axis < 3; axis++) {
+        const ptrdiff_t edge = radius * strides[axis];
+        memcpy(spare, values, (size_t)count * sizeof *values);
+        for (ptrdiff_t n = edge; n < count - edge; n += FXI_LANES) {
+            if (n + FXI_LANES > count - edge) n = count - edge - FXI_LANES;
+            fxi_wide sum = fxi_scale(fxi_load(spare + n), taps[0]);
+            for (int tap = 1; tap <= radius; tap++)
+                sum = fxi_madd(sum,
+                               fxi_add(fxi_load(spare + n - tap * strides[axis]),
+                                       fxi_load(spare + n + tap * strides[axis])),
+                               fxi_splat(taps[tap]));
+            fxi_store(values + n, sum);
+        }
+    }
+}
+
+/* A packed box round a tile, as a view whose cell (0, 0, 0) is the tile's corner. */
+static fxi_view fxi_tile_in_box(float *values, int32_t halo) {
+    const fxi_view box =
+        fxi_view_of(values, FXI_TILE_X + 2 * halo, (FXI_TILE_X + 2 * halo) * (FXI_TILE_Y + 2 * halo));
+    return fxi_view_of(fxi_at(box, halo, halo, halo), box.row, box.plane);
+}
+
+enum { FXI_EDDY_RADIUS = 4, FXI_EDDY_HALO = FXI_EDDY_RADIUS + 1 };
+#define FXI_EDDY_FLOATS 10240 /* room for a tile with that halo and one more layer */
+
+typedef struct fxi_eddying {
+    const fx_grid *velocity, *eddies;
+    fxi_scratch scratch;
+} fxi_eddying;
+
+/* The velocity less its background at the centres round a tile, and 1 where that is known. The cells beside an
+   unknown one are not, since interpolation has slowed them. */
+static void fxi_read_known_velocity(const fx_grid *velocity, uint64_t key, float *u, float *known,
+                                    float *spare) {
+    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), FXI_EDDY_HALO),
+                   local = fxi_cells_relative(box, box),
+                   inner = fxi_cells_grow(fxi_whole_tile(), FXI_EDDY_RADIUS);
+    const size_t count = (size_t)fxi_cells_count(box);
+    for (int axis = 0; axis < 3; axis++) {
+        fx_cells faces = box;
+        faces.hi[axis]++;
+        const fxi_view lower = fxi_grid_window(velocity, axis, faces, spare, true),
+                       upper = fxi_shifted(lower, axis, velocity->desc.staggered);
+        float *out = u + axis * FXI_EDDY_FLOATS;
+        FXI_EACH_CELL(local)
+            *out++ =
+                (*fxi_at(lower, i, j, k) + *fxi_at(upper, i, j, k)) / 2 - velocity->desc.background[axis];
+    }
+    for (size_t n = 0; n < count; n++)
+        spare[n] = u[n] != 0 || u[n + FXI_EDDY_FLOATS] != 0 || u[n + 2 * FXI_EDDY_FLOATS] != 0;
+    const fxi_view given = fxi_tile_in_box(spare, FXI_EDDY_HALO);
+    fxi_fill(known, count, 0);
+    FXI_EACH_CELL(inner) {
+        float all = *fxi_at(given, i, j, k);
+        for (int side = 0; side < 6; side++)
+            all *= *fxi_at(fxi_shifted(given, side / 2, side % 2 ? 1 : -1), i, j, k);
+        *fxi_at(fxi_tile_in_box(known, FXI_EDDY_HALO), i, j, k) = all;
+    }
+}
+
+static void fxi_eddies_tile(void *user, size_t tile, int worker) {
+    static const float tent[FXI_EDDY_RADIUS + 1] = {0.2f, 0.16f, 0.12f, 0.08f, 0.04f};
+    const fxi_eddying *job = (const fxi_eddying *)user;
+    const uint64_t key = job->eddies->tiles.keys[tile];
+    const fx_cells box = fxi_cells_grow(fxi_whole_tile(), FXI_EDDY_HALO),
+                   part = fxi_tile_part(key, job->eddies->range);
+    const size_t count = (size_t)fxi_cells_count(box);
+    float *u = fxi_scratch_of(&job->scratch, worker), *known = u + 3 * FXI_EDDY_FLOATS,
+          *weights = known + FXI_EDDY_FLOATS, *sums = weights + FXI_EDDY_FLOATS,
+          *spare = sums + FXI_EDDY_FLOATS;
+    fxi_read_known_velocity(job->velocity, key, u, known, spare);
+    memcpy(weights, known, count * sizeof *known);
+    fxi_filter_box(weights, box, tent, FXI_EDDY_RADIUS, spare);
+    for (int axis = 0; axis < 3; axis++, u += FXI_EDDY_FLOATS) {
+        for (size_t n = 0; n < count; n++) sums[n] = u[n] * known[n];
+        fxi_filter_box(sums, box, tent, FXI_EDDY_RADIUS, spare);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide mean =
+                fxi_div(fxi_get(fxi_tile_in_box(sums, FXI_EDDY_HALO), i, j, k),
+                        fxi_max(fxi_get(fxi_tile_in_box(weights, FXI_EDDY_HALO), i, j, k), fxi_splat(1e-6f)));
+            fxi_put(fxi_grid_tile(job->eddies, axis, tile), &part, i, j, k,
+                    fxi_mul(fxi_sub(fxi_get(fxi_tile_in_box(u, FXI_EDDY_HALO), i, j, k), mean),
+                            fxi_get(fxi_tile_in_box(known, FXI_EDDY_HALO), i, j, k)));
+        }
+    }
+}
+
+FX_LINKAGE fx_status fx_eddies_fill(const fx_grid *velocity, fx_grid *eddies, fx_error *error) {
+    FXI_NEED(velocity);
+    FXI_TRY(fxi_need_count("the velocity's number of channels", velocity->desc.channels, 3, 3, error));
+    FXI_TRY(fxi_need_grid("eddies", eddies, &velocity->desc.domain, 3, false, error));
+    FXI_TRY(fxi_need_sparse("eddies", eddies, error));
+    if (eddies == velocity)
+        return FXI_FAIL(error, FX_INVALID, "eddies is the velocity; it must be another grid");
+    const fx_host *host = &eddies->desc.host;
+    fxi_eddying job = {velocity, eddies, {{NULL, 0}, 0}};
+    fx_status status = fxi_scratch_reserve(host, &job.scratch, 7 * FXI_EDDY_FLOATS, error);
+    if (status == FX_OK) status = fxi_grid_retile(eddies, &velocity->tiles, error);
+    if (status == FX_OK) fx_parallel_for(host, eddies->tiles.count, fxi_eddies_tile, &job);
+    fxi_buffer_free(host, &job.scratch.buffer);
     return status;
 }
 
@@ -2287,34 +2407,6 @@ static bool fxi_texture_holds(const fxi_view *texture, const fx_cells *domain, f
     const float minors = x.x * y.y - x.y * y.x + y.y * z.z - y.z * z.y + z.z * x.x - z.x * x.z;
     return determinant > 0.125f && fxi_roots_under_two(-trace, minors, -determinant) &&
            fxi_roots_under_two(-minors / determinant, trace / determinant, -1 / determinant);
-}
-
-/* Filters a packed box in place along each axis, by symmetric taps from the middle outward. Only cells at least
-   `radius` from its sides come out right. */
-static void fxi_filter_box(float *values, fx_cells box, const float *taps, int radius, float *spare) {
-    const ptrdiff_t row = box.hi[0] - box.lo[0], strides[3] = {1, row, row * (box.hi[1] - box.lo[1])},
-                    count = (ptrdiff_t)fxi_cells_count(box);
-    for (int axis = 0; axis < 3; axis++) {
-        const ptrdiff_t edge = radius * strides[axis];
-        memcpy(spare, values, (size_t)count * sizeof *values);
-        for (ptrdiff_t n = edge; n < count - edge; n += FXI_LANES) {
-            if (n + FXI_LANES > count - edge) n = count - edge - FXI_LANES;
-            fxi_wide sum = fxi_scale(fxi_load(spare + n), taps[0]);
-            for (int tap = 1; tap <= radius; tap++)
-                sum = fxi_madd(sum,
-                               fxi_add(fxi_load(spare + n - tap * strides[axis]),
-                                       fxi_load(spare + n + tap * strides[axis])),
-                               fxi_splat(taps[tap]));
-            fxi_store(values + n, sum);
-        }
-    }
-}
-
-/* A packed box round a tile, as a view whose cell (0, 0, 0) is the tile's corner. */
-static fxi_view fxi_tile_in_box(float *values, int32_t halo) {
-    const fxi_view box =
-        fxi_view_of(values, FXI_TILE_X + 2 * halo, (FXI_TILE_X + 2 * halo) * (FXI_TILE_Y + 2 * halo));
-    return fxi_view_of(fxi_at(box, halo, halo, halo), box.row, box.plane);
 }
 
 enum { FXI_ENERGY_LAYERS = 4, FXI_ENERGY_HALO = FXI_ENERGY_LAYERS + 3 };

@@ -1,7 +1,6 @@
 #include "regrid.h"
 
 #include "../../fx_advect.h"
-#include <stdlib.h>
 
 #define EACH_CELL(box)                                                                                       \
     for (int32_t k = (box).lo[2]; k < (box).hi[2]; k++)                                                      \
@@ -147,59 +146,5 @@ fx_status regrid_rebase(const fx_grid *grid, const float *background, fx_grid **
     if (status == FX_OK) status = regrid_cover(*made, grid, NULL, 0, error);
     if (status == FX_OK)
         regrid_fill(*made, rebase_cell, &(rebasing){grid, fx_grid_describe(*made)->background});
-    return status;
-}
-
-enum { RADIUS = 4, PIECE = 8, SIDE = PIECE + 2 * RADIUS, WINDOW = SIDE * SIDE * SIDE };
-
-/* Only the middle of the window comes out right. */
-static void blur_window(float *values) {
-    float sums[WINDOW];
-    for (int stride = 1; stride < WINDOW; stride *= SIDE) {
-        const int edge = RADIUS * stride;
-        for (int n = edge; n < WINDOW - edge; n++) sums[n] = 0;
-        for (int tap = -RADIUS; tap <= RADIUS; tap++) {
-            const float weight = (float)(RADIUS + 1 - abs(tap)) / ((RADIUS + 1) * (RADIUS + 1));
-            for (int n = edge; n < WINDOW - edge; n++) sums[n] += weight * values[n + tap * stride];
-        }
-        for (int n = edge; n < WINDOW - edge; n++) values[n] = sums[n];
-    }
-}
-
-static void blur_piece(const fx_grid *grid, int channel, const fx_block *block, const int32_t corner[3]) {
-    float values[WINDOW];
-    fx_cells window, piece;
-    for (int a = 0; a < 3; a++) {
-        piece.lo[a] = block->cells.lo[a] + PIECE * corner[a];
-        piece.hi[a] = piece.lo[a] + PIECE < block->cells.hi[a] ? piece.lo[a] + PIECE : block->cells.hi[a];
-        window.lo[a] = piece.lo[a] - RADIUS;
-        window.hi[a] = window.lo[a] + SIDE;
-    }
-    fx_grid_read(grid, channel, window, values);
-    blur_window(values);
-    EACH_CELL(piece) {
-        *fx_block_at(block, channel, i, j, k) =
-            values[i - window.lo[0] + SIDE * (j - window.lo[1] + SIDE * (k - window.lo[2]))];
-    }
-}
-
-static void blur_block(void *user, size_t index, int worker) {
-    const fx_grid *const *grids = user; /* from, to */
-    const fx_block block = fx_grid_block(grids[1], index);
-    fx_cells pieces = {{0}, {0}};
-    (void)worker;
-    for (int a = 0; a < 3; a++) pieces.hi[a] = (block.cells.hi[a] - block.cells.lo[a] + PIECE - 1) / PIECE;
-    for (int c = 0; c < fx_grid_describe(grids[0])->channels; c++) {
-        EACH_CELL(pieces) blur_piece(grids[0], c, &block, (const int32_t[]){i, j, k});
-    }
-}
-
-fx_status regrid_blur(const fx_grid *grid, fx_grid **made, fx_error *error) {
-    const fx_grid_desc *shape = fx_grid_describe(grid);
-    fx_status status =
-        regrid_create(&shape->domain, shape->channels, shape->background, &shape->host, made, error);
-    if (status == FX_OK) status = regrid_cover(*made, grid, NULL, 0, error);
-    const fx_grid *grids[] = {grid, *made};
-    if (status == FX_OK) fx_parallel_for(&shape->host, fx_grid_block_count(*made), blur_block, grids);
     return status;
 }

@@ -49,8 +49,9 @@ static fx_status trace(const frame_job *job, fx_error *error) {
     fx_gridless_desc desc = fx_gridless_defaults();
     desc.steps = steps;
     desc.step_count = (size_t)job->desc.steps;
-    /* A map as coarse as the fields blurs so much that the smoke swells by a quarter. */
-    if (job->desc.method == SWEETEN_SELMA) desc.map_cell_size = job->domain.cell_size / 2;
+    /* The coarser the map, the more the smoke swells; but one as fine as the results would save nothing. */
+    if (job->desc.method == SWEETEN_SELMA)
+        desc.map_cell_size = fx_maxf(job->domain.cell_size / 2, 2 * fine.cell_size);
     desc.host = job->desc.host;
     fx_status status = FX_OK;
     for (size_t f = 0; f < job->count && status == FX_OK; f++) {

@@ -16,8 +16,7 @@ typedef struct recipe {
     const fx_grid *velocity; /* or NULL */
     fx_vec3 wind;            /* its background */
     fx_grid *noise;          /* empty if there is none */
-    /* The velocity less the wind, with 1 in channel 3 where it is known; and that blurred. */
-    fx_grid *known, *mean;
+    fx_grid *eddies;         /* the velocity's own */
     float gain;
     float cell_a_frame; /* as a speed */
 } recipe;
@@ -31,10 +30,6 @@ static fx_vec3 vector_at(const fx_grid *grid, const int32_t cell[3]) {
                 (v[a] + fx_grid_get(grid, a, cell[0] + (a == 0), cell[1] + (a == 1), cell[2] + (a == 2))) / 2;
     }
     return fx_v3(v[0], v[1], v[2]);
-}
-
-static bool is_zero(fx_vec3 v) {
-    return v.x == 0 && v.y == 0 && v.z == 0;
 }
 
 static void store(fx_vec3 v, float *values) {
@@ -59,31 +54,10 @@ static void mark_fields(const void *user, const int32_t cell[3], fx_vec3 centre,
     }
 }
 
-/* A cache holds no velocity far from its smoke. That edge must not count as an eddy, nor must the cells beside
-   it, which interpolation has slowed. */
-static void take_known(const void *user, const int32_t cell[3], fx_vec3 centre, float *values) {
-    const recipe *job = user;
-    fx_vec3 own = fx_v3_sub(vector_at(job->velocity, cell), job->wind), v = own;
-    (void)centre;
-    for (int side = 0; side < 6 && !is_zero(v); side++) {
-        int32_t beside[3] = {cell[0], cell[1], cell[2]};
-        beside[side / 2] += side % 2 ? 1 : -1;
-        v = fx_v3_sub(vector_at(job->velocity, beside), job->wind);
-    }
-    if (is_zero(v)) return;
-    store(own, values);
-    values[3] = 1;
-}
-
 static void take_eddy(const void *user, const int32_t cell[3], fx_vec3 centre, float *values) {
     const recipe *job = user;
-    fx_vec3 eddy = vector_at(job->noise, cell);
+    const fx_vec3 eddy = fx_v3_add(vector_at(job->noise, cell), vector_at(job->eddies, cell));
     (void)centre;
-    if (fx_grid_get(job->known, 3, cell[0], cell[1], cell[2]) != 0) {
-        const float weight = fx_grid_get(job->mean, 3, cell[0], cell[1], cell[2]);
-        eddy =
-            fx_v3_add(eddy, fx_v3_madd(vector_at(job->known, cell), vector_at(job->mean, cell), -1 / weight));
-    }
     store(limited(fx_v3_scale(eddy, job->gain), EDDY_LIMIT * job->cell_a_frame), values);
 }
 
@@ -101,10 +75,10 @@ static void take_whole(const void *user, const int32_t cell[3], fx_vec3 centre, 
 }
 
 /* A grid round the values of `marks`, filled by `rule` if there is one. */
-static fx_status make(const recipe *job, const fx_grid *marks, int channels, const float *background,
-                      regrid_rule *rule, fx_grid **grid, fx_error *error) {
+static fx_status make(const recipe *job, const fx_grid *marks, const float *background, regrid_rule *rule,
+                      fx_grid **grid, fx_error *error) {
     const fx_grid_desc *shape = fx_grid_describe(marks);
-    fx_status status = regrid_create(&shape->domain, channels, background, &shape->host, grid, error);
+    fx_status status = regrid_create(&shape->domain, 3, background, &shape->host, grid, error);
     if (status != FX_OK || !rule) return status;
     status = regrid_cover(*grid, marks, NULL, MARGIN * shape->domain.cell_size, error);
     if (status == FX_OK) regrid_fill(*grid, rule, job);
@@ -122,7 +96,7 @@ static fx_status make_noise(recipe *job, const sweeten_desc *desc, int frame, co
     swirl.phase =
         (float)(frame % 100000) / desc->frame_rate; /* a larger one would lose the cells to rounding */
     swirl.seed = desc->seed;
-    fx_status status = make(job, marks, 3, NULL, NULL, &job->noise, error);
+    fx_status status = make(job, marks, NULL, NULL, &job->noise, error);
     return status == FX_OK && (desc->noise || !job->velocity)
                ? fx_swirl_fill(&swirl, marks, job->noise, error)
                : status;
@@ -132,10 +106,10 @@ static fx_status make_flow(recipe *job, const fx_grid *marks, bool whole, sweete
                            fx_error *error) {
     float wind[3];
     store(bearable(job, job->wind), wind);
-    fx_status status = make(job, marks, 4, NULL, job->velocity ? take_known : NULL, &job->known, error);
-    if (status == FX_OK) status = regrid_blur(job->known, &job->mean, error);
-    if (status == FX_OK) status = make(job, marks, 3, NULL, take_eddy, &flow->eddies, error);
-    if (status == FX_OK && whole) status = make(job, marks, 3, wind, take_whole, &flow->whole, error);
+    fx_status status = make(job, marks, NULL, NULL, &job->eddies, error);
+    if (status == FX_OK && job->velocity) status = fx_eddies_fill(job->velocity, job->eddies, error);
+    if (status == FX_OK) status = make(job, marks, NULL, take_eddy, &flow->eddies, error);
+    if (status == FX_OK && whole) status = make(job, marks, wind, take_whole, &flow->whole, error);
     if (status != FX_OK) return status;
     const regrid_census census = regrid_count(flow->eddies);
     flow->pace = (float)sqrt(census.squares / fmax(census.cells, 1)) / job->cell_a_frame;
@@ -163,8 +137,7 @@ fx_status sweeten_flow_make(const sweeten_desc *desc, int frame, const fx_grid *
     if (status == FX_OK) status = make_flow(&job, marks, desc->method == SWEETEN_WAVELET, flow, error);
     fx_grid_destroy(marks);
     fx_grid_destroy(job.noise);
-    fx_grid_destroy(job.known);
-    fx_grid_destroy(job.mean);
+    fx_grid_destroy(job.eddies);
     return status;
 }
 

@@ -91,10 +91,11 @@ static void make_swirled_cube(fx_grid **colour, fx_grid **velocity) {
 
 /* The mean difference from fx_gridless_sample, also at cells that the render chose not to store. */
 static double render_miss(const fx_grid *colour, const fx_grid *velocity, float map_cell_size) {
-    const fx_flow_step steps[] = {{velocity, 0.04f}, {velocity, 0.03f}, {velocity, 0.05f}};
+    const fx_flow_step steps[] = {
+        {velocity, 0.04f}, {velocity, 0.01f}, {velocity, 0.02f}, {velocity, 0.02f}, {velocity, 0.03f}};
     fx_gridless_desc desc = fx_gridless_defaults();
     desc.steps = steps;
-    desc.step_count = 3;
+    desc.step_count = 5;
     desc.map_cell_size = map_cell_size;
     fx_grid *fine = centred_grid(0.04f, 3);
     CHECK_OK(fx_gridless_render(&desc, &colour, &fine, 1, &test_error));
@@ -104,7 +105,7 @@ static double render_miss(const fx_grid *colour, const fx_grid *velocity, float 
     EACH_CELL(slab) {
         const fx_vec3 p = kit_position(fine, 0, i, j, k);
         float values[3];
-        CHECK_OK(fx_gridless_sample(colour, steps, 3, &p, 1, values, &test_error));
+        CHECK_OK(fx_gridless_sample(colour, steps, 5, &p, 1, values, &test_error));
         for (int c = 0; c < 3; c++) miss += fabsf(fx_grid_get(fine, c, i, j, k) - values[c]);
         total += values[0] + values[1] + values[2];
     }
@@ -117,9 +118,28 @@ TEST(gridless_render, "effect/gridless/into-a-finer-grid") {
     make_swirled_cube(&colour, &velocity);
     const double traced = render_miss(colour, velocity, 0), mapped = render_miss(colour, velocity, 0.04f);
     test_note("difference from single samples: %.1e traced, %.1e through a map", traced, mapped);
-    CHECK(traced < 1e-4 && mapped < 0.1 && mapped > traced);
+    CHECK(traced < 1e-4 && mapped < 0.1 && mapped > 10 * traced);
     fx_grid_destroy(colour);
     fx_grid_destroy(velocity);
+}
+
+/* A shear has no eddies but near the edge of what is known, and ripples from cell to cell are nothing else. */
+TEST(eddies, "effect/gridless/eddies-are-the-velocity-less-its-mean") {
+    fx_grid *velocity = centred_grid(0.1f, 3), *eddies = centred_grid(0.1f, 3);
+    const fx_cells known = {{0, 0, 0}, {20, 20, 20}};
+    EACH_CELL(known) {
+        kit_set(velocity, 0, i, j, k, 5);
+        kit_set(velocity, 1, i, j, k, 0.1f * (float)i);
+        kit_set(velocity, 2, i, j, k, j % 2 ? 1 : -1);
+    }
+    CHECK_OK(fx_eddies_fill(velocity, eddies, &test_error));
+    EACH_CELL(known) CHECK_NEAR(fx_grid_get(eddies, 0, i, j, k), 0, 1e-4);
+    CHECK_NEAR(fx_grid_get(eddies, 1, 10, 9, 10), 0, 1e-4);
+    CHECK_NEAR(fx_grid_get(eddies, 2, 10, 9, 10), 1, 0.05);
+    CHECK(fx_grid_get(eddies, 2, 10, 21, 10) == 0);
+    CHECK_FAILS(fx_eddies_fill(velocity, velocity, &test_error), "another grid");
+    fx_grid_destroy(velocity);
+    fx_grid_destroy(eddies);
 }
 
 TEST(swirls, "effect/gridless/swirls-have-the-asked-speed-and-no-divergence") {
