@@ -244,7 +244,7 @@ typedef struct fxi_sizing {
     const fx_column *radii; /* or NULL, for 1 */
     float scale, influence;
     const fx_column *velocities; /* or NULL, for no fading */
-    float full, gone;            /* m/s: a particle shrinks to nothing from one speed to the other */
+    float full, gone;            /* m/s: a particle fades out from one speed to the other */
 } fxi_sizing;
 
 typedef struct fxi_bin_reach {
@@ -256,6 +256,7 @@ typedef struct fxi_bin_reach {
 typedef struct fxi_cloud {
     fxi_bins bins;
     float *memory, *x, *y, *z, *radius; /* each has a vector to spare */
+    float *share;                       /* how much of each is there, or NULL for all */
     fxi_bin_reach *reaches;             /* one a bin */
     float cell_size, influence;
     float reach;     /* cells: the most of any particle */
@@ -269,11 +270,12 @@ typedef struct fxi_clouding {
 } fxi_clouding;
 
 static float fxi_radius_of(const fxi_sizing *sizing, size_t point) {
-    const float radius =
-        sizing->radii ? sizing->scale * fxi_column_float(sizing->radii, point, 0) : sizing->scale;
-    if (!sizing->velocities) return radius;
+    return sizing->radii ? sizing->scale * fxi_column_float(sizing->radii, point, 0) : sizing->scale;
+}
+
+static float fxi_share_of(const fxi_sizing *sizing, size_t point) {
     const float speed = fx_v3_length(fxi_column_vec3(sizing->velocities, point));
-    return radius * fx_clampf((speed - sizing->gone) / (sizing->full - sizing->gone), 0, 1);
+    return fx_clampf((speed - sizing->gone) / (sizing->full - sizing->gone), 0, 1);
 }
 
 static void fxi_fill_bin(void *user, size_t index, int worker) {
@@ -287,7 +289,8 @@ static void fxi_fill_bin(void *user, size_t index, int worker) {
     for (size_t n = 0; n < bin.count; n++) {
         const fx_vec3 p = fx_v3_scale(fxi_column_vec3(job->positions, bin.points[n]), per_metre);
         const float radius = fxi_radius_of(job->sizing, bin.points[n]) * per_metre;
-        const bool counts = radius > 1e-3f;
+        if (cloud->share) cloud->share[first + n] = fxi_share_of(job->sizing, bin.points[n]);
+        const bool counts = radius > 1e-3f && (!cloud->share || cloud->share[first + n] > 0);
         cloud->x[first + n] = p.x;
         cloud->y[first + n] = p.y;
         cloud->z[first + n] = p.z;
@@ -342,13 +345,15 @@ static fx_status fxi_cloud_build(const fx_host *host, const fx_points *particles
     FXI_TRY(fxi_bins_fill(host, &cloud->bins, job.positions, count, cell_size, error));
     fxi_buffer_free(host, &cloud->bins.homes);
     FXI_NEW(host, cloud->reaches, fxi_bin_reach, cloud->bins.tiles.count);
-    cloud->memory = (float *)fxi_allocate_raw(host, room, 4 * sizeof(float), error);
+    cloud->memory =
+        (float *)fxi_allocate_raw(host, room, (sizing->velocities ? 5 : 4) * sizeof(float), error);
     if (!cloud->memory) return FX_OUT_OF_MEMORY;
     float **arrays[] = {&cloud->x, &cloud->y, &cloud->z, &cloud->radius};
     for (size_t a = 0; a < 4; a++) {
         *arrays[a] = cloud->memory + a * room;
         fxi_fill(*arrays[a] + count, FXI_LANES, 0);
     }
+    if (sizing->velocities) cloud->share = cloud->radius + room;
     fx_parallel_for(host, cloud->bins.tiles.count, fxi_fill_bin, &job);
     return fxi_cloud_measure(cloud, count, error);
 }
@@ -374,7 +379,7 @@ typedef struct fxi_near {
     size_t count;
     float *x, *y, *z;        /* cells from the tile's corner */
     float *radius;           /* cells */
-    float *tightness;        /* 1 over the square of the reach */
+    float *peak, *tightness; /* a weight is the cube of peak - tightness d^2 */
     uint32_t *place;         /* in the cloud */
     uint32_t *found, *strip; /* scratch */
     float *weights;          /* scratch */
@@ -388,7 +393,7 @@ typedef struct fxi_runs {
 } fxi_runs;
 
 FXI_INLINE size_t fxi_near_floats(const fxi_cloud *cloud) {
-    return 9 * cloud->capacity;
+    return 10 * cloud->capacity;
 }
 
 FXI_KERNEL fxi_wide fxi_gap_along(const float *values, float lo, float hi) {
@@ -439,12 +444,24 @@ static void fxi_near_sort(fxi_near *near_tile, const fxi_cloud *cloud, fx_vec3 c
         near_tile->radius[to] = cloud->radius[from];
         near_tile->place[to] = from;
     }
+}
+
+/* A particle that fades loses radius and weight but keeps its reach. So a surface sinks as a whole, and does not
+   break into beads. */
+static void fxi_near_weigh(fxi_near *near_tile, const fxi_cloud *cloud) {
     float *arrays[] = {near_tile->x, near_tile->y, near_tile->z, near_tile->radius};
-    for (int a = 0; a < 4; a++) fxi_store(arrays[a] + count, fxi_splat(1));
-    for (size_t n = 0; n <= count; n += FXI_LANES) {
+    for (int a = 0; a < 4; a++) fxi_store(arrays[a] + near_tile->count, fxi_splat(1));
+    for (size_t n = 0; n <= near_tile->count; n += FXI_LANES) {
         const fxi_wide reach = fxi_scale(fxi_load(near_tile->radius + n), cloud->influence);
+        fxi_store(near_tile->peak + n, fxi_splat(1));
         fxi_store(near_tile->tightness + n,
                   fxi_div(fxi_splat(1), fxi_max(fxi_mul(reach, reach), fxi_splat(1e-9f))));
+    }
+    for (size_t n = 0; cloud->share && n < near_tile->count; n++) {
+        const float share = cloud->share[near_tile->place[n]];
+        near_tile->radius[n] *= share;
+        near_tile->peak[n] = sqrtf(share);
+        near_tile->tightness[n] *= near_tile->peak[n];
     }
 }
 
@@ -452,11 +469,11 @@ static void fxi_near_sort(fxi_near *near_tile, const fxi_cloud *cloud, fx_vec3 c
 static void fxi_near_gather(fxi_near *near_tile, const fxi_cloud *cloud, uint64_t key, float *scratch) {
     const fx_bounds tile = fxi_cells_bounds(fxi_tile_cells(key), 1);
     const fx_cells around = fxi_tiles_in_reach(cloud, key);
-    float **arrays[] = {&near_tile->x,      &near_tile->y,         &near_tile->z,
-                        &near_tile->radius, &near_tile->tightness, &near_tile->weights};
+    float **arrays[] = {&near_tile->x,    &near_tile->y,         &near_tile->z,      &near_tile->radius,
+                        &near_tile->peak, &near_tile->tightness, &near_tile->weights};
     uint32_t **lists[] = {&near_tile->place, &near_tile->found, &near_tile->strip};
-    for (size_t a = 0; a < 6; a++) *arrays[a] = scratch + a * cloud->capacity;
-    for (size_t a = 0; a < 3; a++) *lists[a] = (uint32_t *)(void *)(scratch + (6 + a) * cloud->capacity);
+    for (size_t a = 0; a < 7; a++) *arrays[a] = scratch + a * cloud->capacity;
+    for (size_t a = 0; a < 3; a++) *lists[a] = (uint32_t *)(void *)(scratch + (7 + a) * cloud->capacity);
     near_tile->count = 0;
     near_tile->reach = 4;
     FXI_EACH_CELL(around) {
@@ -466,6 +483,7 @@ static void fxi_near_gather(fxi_near *near_tile, const fxi_cloud *cloud, uint64_
         fxi_near_scan(near_tile, cloud, bin, tile);
     }
     fxi_near_sort(near_tile, cloud, tile.lo);
+    fxi_near_weigh(near_tile, cloud);
 }
 
 /* The runs that hold every particle in reach of a line along x. */
@@ -511,8 +529,8 @@ static fxi_neighbours fxi_neighbours_of(const fxi_cloud *cloud, const fxi_near *
             const fxi_wide3 d = fxi_w3_minus(
                 fxi_w3(fxi_load(near_tile->x + n), fxi_load(near_tile->y + n), fxi_load(near_tile->z + n)),
                 at);
-            const fxi_wide q =
-                fxi_sub(fxi_splat(1), fxi_mul(fxi_dot(d, d), fxi_load(near_tile->tightness + n)));
+            const fxi_wide q = fxi_sub(fxi_load(near_tile->peak + n),
+                                       fxi_mul(fxi_dot(d, d), fxi_load(near_tile->tightness + n)));
             uint32_t lanes = fxi_mask_bits(fxi_less(fxi_splat(1e-4f), q));
             float weights[FXI_LANES];
             fxi_store(weights, fxi_mul(q, fxi_mul(q, q)));
@@ -770,7 +788,7 @@ static fx_status fxi_need_field(const fx_grid *field, bool banded, fx_error *err
 #define FXI_TAPS_IN_WIDTH 3.2f
 
 typedef struct fxi_smoothing {
-    const fx_grid *field;
+    const fx_grid *field, *smoothed;
     int32_t radius;
     float taps[4 * FX_SMOOTHING_LIMIT]; /* from the middle outward */
 } fxi_smoothing;
@@ -802,19 +820,70 @@ static void fxi_filter_along(const fxi_smoothing *job, fxi_view from, int axis, 
     }
 }
 
+/* From a packed box round a tile, which it spoils, into a packed tile. `spare` has room for that box. */
+static void fxi_filter_into_tile(const fxi_smoothing *job, float *box, float *spare, float *values) {
+    const int32_t row = FXI_TILE_X + 2 * job->radius, rows = FXI_TILE_Y + 2 * job->radius,
+                  planes = FXI_TILE_Z + 2 * job->radius;
+    const fxi_view along_x = fxi_view_of(spare, FXI_TILE_X, FXI_TILE_X * rows),
+                   along_y = fxi_packed_tile(box, 0);
+    fxi_filter_along(job, fxi_view_of(box, row, row * rows), 0, fxi_cells(0, 0, 0, FXI_TILE_X, rows, planes),
+                     along_x);
+    fxi_filter_along(job, along_x, 1, fxi_cells(0, 0, 0, FXI_TILE_X, FXI_TILE_Y, planes), along_y);
+    fxi_filter_along(job, along_y, 2, fxi_whole_tile(), fxi_packed_tile(values, 0));
+}
+
+FXI_INLINE size_t fxi_filter_floats(const fxi_smoothing *job) {
+    return (size_t)fxi_cells_count(fxi_cells_grow(fxi_whole_tile(), job->radius)) + FXI_TILE_X;
+}
+
 static fxi_tile_kind fxi_filter_tile(const void *user, uint64_t key, float *scratch, float *values) {
     const fxi_smoothing *job = (const fxi_smoothing *)user;
     const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), job->radius);
     if (fxi_all_deep(job->field, box)) return FXI_TILE_DEEP;
-    const int32_t rows = box.hi[1] - box.lo[1], planes = box.hi[2] - box.lo[2];
-    const fxi_view window = fxi_grid_window(job->field, 0, box, scratch, false),
-                   along_x =
-                       fxi_view_of(scratch + (size_t)fxi_cells_count(box), FXI_TILE_X, FXI_TILE_X * rows),
-                   along_y = fxi_packed_tile(scratch, 0);
-    fxi_filter_along(job, window, 0, fxi_cells(0, 0, 0, FXI_TILE_X, rows, planes), along_x);
-    fxi_filter_along(job, along_x, 1, fxi_cells(0, 0, 0, FXI_TILE_X, FXI_TILE_Y, planes), along_y);
-    fxi_filter_along(job, along_y, 2, fxi_whole_tile(), fxi_packed_tile(values, 0));
+    fx_grid_read(job->field, 0, box, scratch);
+    fxi_filter_into_tile(job, scratch, scratch + fxi_filter_floats(job), values);
     return FXI_TILE_BAND;
+}
+
+/* Moves the smoothed surface out by the volume that has been lost round each cell, over the area that is there. */
+static fxi_tile_kind fxi_restore_volume_tile(const void *user, uint64_t key, float *scratch, float *values) {
+    const fxi_smoothing *job = (const fxi_smoothing *)user;
+    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), job->radius);
+    const float band = job->field->desc.background[0], edge = 0.7f * job->field->desc.domain.cell_size;
+    const size_t floats = fxi_filter_floats(job);
+    float *lost = scratch, *area = lost + floats, *spare = area + floats, *sums = spare + floats;
+    if (fxi_kind_of_tile(job->smoothed, key) == FXI_TILE_DEEP) return FXI_TILE_DEEP;
+    fx_grid_read(job->field, 0, box, lost);
+    fx_grid_read(job->smoothed, 0, box, area);
+    for (size_t n = 0; n < floats - FXI_TILE_X; n += FXI_LANES) {
+        const fxi_wide after = fxi_load(area + n);
+        fxi_store(lost + n, fxi_sub(fxi_clamp(after, -edge / 2, edge / 2),
+                                    fxi_clamp(fxi_load(lost + n), -edge / 2, edge / 2)));
+        fxi_store(area + n, fxi_max(fxi_offset(fxi_scale(fxi_abs(after), -1 / edge), 1), fxi_zero()));
+    }
+    fxi_filter_into_tile(job, lost, spare, sums);
+    fxi_filter_into_tile(job, area, spare, sums + FXI_TILE_CELLS);
+    fx_grid_read(job->smoothed, 0, fxi_tile_cells(key), values);
+    for (int n = 0; n < FXI_TILE_CELLS; n += FXI_LANES) {
+        const fxi_wide value = fxi_load(values + n), fraction = fxi_scale(value, 1 / band);
+        const fxi_wide shift =
+            fxi_clamp(fxi_div(fxi_load(sums + n), fxi_offset(fxi_load(sums + FXI_TILE_CELLS + n), 1e-3f)),
+                      -band / 4, band / 4);
+        fxi_store(values + n, fxi_madd(value, shift, fxi_offset(fxi_mul(fraction, fraction), -1)));
+    }
+    return FXI_TILE_BAND;
+}
+
+/* A filter that is wider than the band no longer sees distances, and its second moment is not enough. */
+static fx_status fxi_restore_volume(fxi_smoothing job, fx_grid **smoothed, fx_error *error) {
+    const fx_grid_desc desc = job.field->desc;
+    const float end = (float)job.radius + 1;
+    fxi_keyset tiles = {NULL, NULL, 0, 0};
+    job.smoothed = *smoothed;
+    for (int32_t n = 0; n <= job.radius; n++) job.taps[n] = 0.75f / end * (1 - (float)(n * n) / (end * end));
+    const fx_status status = fxi_keyset_add_all(&desc.host, &tiles, &job.smoothed->tiles, error);
+    return fxi_build_field(status, &desc, &tiles, fxi_restore_volume_tile, &job,
+                           3 * fxi_filter_floats(&job) + 2 * FXI_TILE_CELLS, smoothed, error);
 }
 
 FX_LINKAGE fx_status fx_field_smooth(fx_grid **field, float width, fx_error *error) {
@@ -825,17 +894,21 @@ FX_LINKAGE fx_status fx_field_smooth(fx_grid **field, float width, fx_error *err
     const float cells = width / desc.domain.cell_size;
     FXI_TRY(fxi_need_range("the width of smoothing, in cells,", &cells, 0, FX_SMOOTHING_LIMIT, error));
     if (cells < finest) return FX_OK;
-    fxi_smoothing job;
-    job.field = *field;
+    fxi_smoothing job = {*field, NULL, 0, {0}};
     fxi_set_taps(&job, cells);
     fxi_keyset tiles = {NULL, NULL, 0, 0};
     fxi_survey survey = {NULL, {NULL, 0}};
-    const fx_status status = fxi_tiles_add_occupied(&desc.host, &survey, &tiles, *field,
-                                                    (int32_t)(cells + 0.5f), (*field)->range, error);
+    fx_grid *result = NULL;
+    fx_status status = fxi_tiles_add_occupied(&desc.host, &survey, &tiles, *field, (int32_t)(cells + 0.5f),
+                                              (*field)->range, error);
     fxi_buffer_free(&desc.host, &survey.results);
-    return fxi_build_field(status, &desc, &tiles, fxi_filter_tile, &job,
-                           2 * (size_t)fxi_cells_count(fxi_cells_grow(fxi_whole_tile(), job.radius)), field,
-                           error);
+    status = fxi_build_field(status, &desc, &tiles, fxi_filter_tile, &job, 2 * fxi_filter_floats(&job),
+                             &result, error);
+    if (status == FX_OK && width > 0.75f * desc.background[0])
+        status = fxi_restore_volume(job, &result, error);
+    if (status == FX_OK) fxi_swap_grids(field, &result);
+    fx_grid_destroy(result);
+    return status;
 }
 
 /* ---- Trimming and joining ---- */
@@ -1474,8 +1547,8 @@ static fx_status fxi_index_ids(const fx_host *host, const fx_points *points, fxi
     for (size_t point = 0; point < points->count; point++) {
         const uint32_t first = fxi_keyset_put(index, fxi_id_at(ids, point));
         if (first == point) continue;
-        return FXI_FAIL(error, FX_INVALID, "particles %lu and %lu both have the id %.0f",
-                        (unsigned long)first, (unsigned long)point, (double)fxi_id_at(ids, point));
+        return FXI_FAIL(error, FX_INVALID, "particles %lu and %lu have the same id", (unsigned long)first,
+                        (unsigned long)point);
     }
     return FX_OK;
 }
@@ -1718,7 +1791,9 @@ FXI_KERNEL fxi_row_sums fxi_sum_row(const fxi_near *near_tile, const fxi_runs *r
                 fxi_w3(fxi_sub(fxi_splat(near_tile->x[n]), at.x), fxi_sub(fxi_splat(near_tile->y[n]), at.y),
                        fxi_sub(fxi_splat(near_tile->z[n]), at.z));
             const fxi_wide tightness = fxi_splat(near_tile->tightness[n]);
-            const fxi_wide q = fxi_max(fxi_sub(fxi_splat(1), fxi_mul(fxi_dot(d, d), tightness)), fxi_zero()),
+            const fxi_wide q = fxi_max(
+                               fxi_sub(fxi_splat(near_tile->peak[n]), fxi_mul(fxi_dot(d, d), tightness)),
+                               fxi_zero()),
                            square = fxi_mul(q, q), w = fxi_mul(square, q);
             sums.w = fxi_add(sums.w, w);
             sums.radius = fxi_madd(sums.radius, w, fxi_splat(near_tile->radius[n]));
@@ -1891,7 +1966,7 @@ static fxi_sizing fxi_sizing_of(const fx_surface_desc *desc, const fx_surface_lo
     return sizing;
 }
 
-/* A particle has grown to its full size in one field before it starts to shrink in the other, so their union never
+/* A particle has grown to its full size in one field before it starts to fade in the other, so their union never
    jumps. */
 static fx_status fxi_frame_split(const fx_surface_desc *desc, fxi_frame *frame, fx_error *error) {
     fx_grid *fast_field = NULL;
@@ -1994,7 +2069,7 @@ static void fxi_fit_look(fx_surface_look *look, float radius, float reach) {
     if (look->influence == 0) look->influence = fx_clampf(reach / (radius * look->scale), 2, 4);
 }
 
-/* At three quarters of the spacing, a flat surface lies about where the particles' own cubes end. */
+/* At 0.7 spacings, a flat surface lies about where the particles' own cubes end. */
 FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *particles, fx_error *error) {
     FXI_TRY(fxi_need_surface_desc(desc, error));
     FXI_NEED(particles);
@@ -2007,12 +2082,12 @@ FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *part
     FXI_TRY(fxi_find_spacing(particles, &spacing, error));
     const fx_column *radii = fxi_sizing_of(desc, &desc->look, particles).radii;
     if (radius == 0 && radii) radius = fxi_typical_radius(radii, particles->count);
-    if (radius == 0) radius = 0.75f * spacing;
+    if (radius == 0) radius = 0.7f * spacing;
     if (radius == 0)
         return FXI_FAIL(error, FX_INVALID, "radius is 0, and no two particles are apart to fit it to");
     desc->radius = radius;
     if (desc->cell_size == 0)
-        desc->cell_size = radius * fx_minf(desc->look.scale, splits ? desc->fast.scale : FX_FAR) / 1.5f;
+        desc->cell_size = radius * fx_minf(desc->look.scale, splits ? desc->fast.scale : FX_FAR) / 1.4f;
     fxi_fit_look(&desc->look, radius, FXI_SPACINGS_IN_REACH * spacing);
     fxi_fit_look(&desc->fast, radius, 0.7f * FXI_SPACINGS_IN_REACH * spacing);
     return FX_OK;
@@ -2138,7 +2213,7 @@ static fx_status fxi_trace_window(fxi_blending *job, fx_error *error) {
 
 /* ---- Blending ---- */
 
-/* Nearer frames count for more. One whose distance is quite another counts for nothing: there a drop has been born,
+/* Nearer frames count for more. One whose surface is far from here counts for nothing: there a drop has been born,
    or has hit something, and no trace finds it. */
 static float fxi_blend_cell(const fxi_blending *job, fx_vec3 p, float own, const fxi_neighbours *found) {
     const fx_surfacer *surfacer = job->surfacer;
@@ -2150,11 +2225,10 @@ static float fxi_blend_cell(const fxi_blending *job, fx_vec3 p, float own, const
         for (size_t n = 0; n < found->count; n++)
             way = fx_v3_madd(way, job->ways[found->particles[n] * (size_t)surfacer->count + (size_t)f],
                              found->weights[n]);
-        const float difference =
-                        fx_grid_sample(surfacer->frames[f].field, 0, fx_v3_madd(p, way, 1 / found->total)) -
-                        own,
-                    square = difference * difference / (band * band);
-        const float weight = (peak - (float)abs(f - surfacer->next)) * fx_maxf(1 - square, 0);
+        const float other =
+                        fx_grid_sample(surfacer->frames[f].field, 0, fx_v3_madd(p, way, 1 / found->total)),
+                    difference = other - own, doubt = fx_maxf(fabsf(difference), fabsf(other)) / band;
+        const float weight = (peak - (float)abs(f - surfacer->next)) * fx_maxf(1 - doubt * doubt, 0);
         change += weight * difference;
         total += weight;
     }

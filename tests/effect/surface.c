@@ -1,0 +1,325 @@
+/* One frame of particles to a surface. */
+#include "particles.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+TEST(lone_sphere, "effect/surface/a-lone-particle-is-a-sphere") {
+    fx_surface_desc desc = fx_surface_defaults();
+    desc.radius = 0.4f;
+    desc.cell_size = 0.1f;
+    desc.look.smoothing = 0;
+    float worst = 0, turned = 1;
+    for (uint64_t trial = 0; trial < 20; trial++) {
+        fx_points *one = no_particles();
+        const fx_vec3 centre = trial ? random_offset(1, trial) : fx_v3(0.05f, 0.05f, 0.05f);
+        add_particle(one, centre, fx_v3(1, 2, 3));
+        fx_mesh *mesh = mesh_of(&desc, one);
+        const fx_vec3 *normals = column_data(mesh->vertices, "normal"),
+                      *velocities = column_data(mesh->vertices, "velocity");
+        CHECK(shells_of(mesh) == 1 && volume_of(mesh) > 0.95 * 4 / 3 * FX_PI * 0.064);
+        for (size_t v = 0; v < mesh->vertex_count; v++) {
+            const fx_vec3 out = fx_v3_sub(mesh->positions[v], centre);
+            worst = fx_maxf(worst, fabsf(fx_v3_length(out) / desc.radius - 1));
+            turned = fx_minf(turned, fx_v3_dot(normals[v], fx_v3_unit(out)));
+            CHECK(fx_v3_distance(velocities[v], fx_v3(1, 2, 3)) == 0);
+        }
+        fx_mesh_destroy(mesh);
+        fx_points_destroy(one);
+    }
+    test_note("vertices are within %.2f%% of the radius, and normals within %.1f degrees", 100 * worst,
+              acosf(turned) * 180 / FX_PI);
+    CHECK(worst < 0.01f && turned > 0.999f);
+}
+
+/* By the indices alone: the triangles round each vertex must be one fan that closes. */
+static void check_manifold(const fx_mesh *mesh) {
+    enum { MOST = 32 };
+    uint32_t(*links)[MOST][2] = calloc(mesh->vertex_count + 1, sizeof *links);
+    int *counts = calloc(mesh->vertex_count + 1, sizeof *counts);
+    CHECK(links && counts);
+    for (size_t c = 0; c < 3 * mesh->triangle_count; c++) {
+        const uint32_t v = mesh->indices[c], *triangle = mesh->indices + c / 3 * 3;
+        CHECK(v < mesh->vertex_count && counts[v] < MOST);
+        links[v][counts[v]][0] = triangle[(c + 1) % 3];
+        links[v][counts[v]++][1] = triangle[(c + 2) % 3];
+    }
+    for (size_t v = 0; v < mesh->vertex_count; v++) {
+        int steps = 0, at = 0;
+        CHECK(counts[v] >= 3);
+        do {
+            int next = 0;
+            while (next < counts[v] && links[v][next][0] != links[v][at][1]) next++;
+            CHECK(next < counts[v] && ++steps <= counts[v]);
+            at = next;
+        } while (at != 0);
+        CHECK(steps == counts[v]);
+    }
+    free(links);
+    free(counts);
+}
+
+TEST(random_fields, "effect/surface/random-fields-and-zeros-are-closed-manifold-and-outward") {
+    const fx_domain domain = fx_domain_box(fx_v3(-4, -4, -4), fx_v3(4, 4, 4), 1);
+    for (uint32_t trial = 0; trial < 1000; trial++) {
+        fx_grid *field = kit_grid(domain, trial % 2 ? FX_DENSE : FX_SPARSE, 1, trial % 5 ? 1 : 0);
+        float values[512];
+        for (uint64_t n = 0; n < 512; n++) {
+            values[n] = 3 * fx_random(trial, n) - 1.5f;
+            if (trial % 3 == 0) values[n] = roundf(values[n]);
+        }
+        if (trial % 7 == 0) values[trial % 512] = trial % 2 ? NAN : -INFINITY;
+        CHECK_OK(fx_grid_write(field, 0, domain.cells, values, &test_error));
+        fx_mesh *mesh;
+        CHECK_OK(fx_field_contour(field, true, &mesh, &test_error));
+        check_manifold(mesh);
+        CHECK(volume_of(mesh) > 0 && (trial > 50 || shells_of(mesh) > 0));
+        const fx_vec3 *normals = column_data(mesh->vertices, "normal");
+        for (size_t v = 0; v < mesh->vertex_count; v++) CHECK(fabsf(fx_v3_length(normals[v]) - 1) < 1e-4f);
+        fx_mesh_destroy(mesh);
+        fx_grid_destroy(field);
+    }
+}
+
+TEST(level_surface, "effect/surface/a-level-surface-on-the-samples-in-a-corner-has-no-holes") {
+    fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(20, 10, 10), 1);
+    domain.walls = FX_WALL_ALL;
+    for (int side = -1; side <= 1; side++) {
+        fx_grid *field = kit_grid(domain, FX_SPARSE, 1, 1);
+        EACH_CELL(domain.cells) kit_set(field, 0, i, j, k, fx_maxf((float)(j - 7) + 1e-7f * (float)side, -1));
+        fx_mesh *mesh;
+        CHECK_OK(fx_field_contour(field, false, &mesh, &test_error));
+        check_manifold(mesh);
+        CHECK(shells_of(mesh) == 1);
+        CHECK_NEAR(volume_of(mesh), 20 * 7.5 * 10, 40);
+        fx_mesh_destroy(mesh);
+        fx_grid_destroy(field);
+    }
+}
+
+TEST(false_blobs, "effect/surface/no-false-blob-between-drops") {
+    fx_surface_desc desc = fitted_desc();
+    desc.cell_size = 0.01f;
+    desc.look.smoothing = 0;
+    fx_points *pair = no_particles();
+    add_particle(pair, fx_v3(-0.165f, 0, 0), fx_v3(0, 0, 0));
+    add_particle(pair, fx_v3(0.165f, 0, 0), fx_v3(0, 0, 0));
+    for (int fix = 0; fix < 2; fix++) {
+        desc.fix_blobs = fix;
+        fx_mesh *mesh = mesh_of(&desc, pair);
+        CHECK(shells_of(mesh) == (fix ? 2 : 3));
+        fx_mesh_destroy(mesh);
+    }
+    fx_points_destroy(pair);
+}
+
+static double bumpiness(const fx_mesh *mesh) {
+    float radii[PROBES], mean[PROBES], sum = 0;
+    probe_radii(mesh, fx_v3(0, 0, 0), radii);
+    for (int n = 0; n < PROBES; n++) sum += radii[n];
+    for (int n = 0; n < PROBES; n++) mean[n] = sum / PROBES;
+    return rms_difference(radii, mean);
+}
+
+TEST(smoothing, "effect/surface/smoothing-keeps-the-volume") {
+    fx_points *ball = add_lump(no_particles(), ball_of(0.6f, 1, 1));
+    fx_surface_desc desc = fitted_desc();
+    double volumes[3], bumps[3];
+    for (int width = 0; width < 3; width++) {
+        desc.look.smoothing = (float)width;
+        fx_mesh *mesh = mesh_of(&desc, ball);
+        volumes[width] = volume_of(mesh);
+        bumps[width] = bumpiness(mesh);
+        fx_mesh_destroy(mesh);
+    }
+    /* A Gaussian takes its variance over the radius off the radius. */
+    test_note("smoothing 1 and 2 leave %.2f and %.2f of the bumps, and %.3f and %.3f of the volume; a "
+              "Gaussian %.3f",
+              bumps[1] / bumps[0], bumps[2] / bumps[0], volumes[1] / volumes[0], volumes[2] / volumes[0],
+              pow(1 - pow(2 * desc.radius / 0.6, 2), 3));
+    CHECK(bumps[1] < 0.9 * bumps[0] && bumps[2] < 0.6 * bumps[0]);
+    CHECK_NEAR(volumes[1], volumes[0], 0.01 * volumes[0]);
+    CHECK_NEAR(volumes[2], volumes[0], 0.01 * volumes[0]);
+    fx_points_destroy(ball);
+}
+
+TEST(fitting, "effect/surface/one-call-fits-itself-to-any-scale") {
+    const fx_surface_desc desc = fx_surface_defaults();
+    for (int trial = 0; trial < 3; trial++) {
+        const float scale = powf(1000, (float)trial - 1);
+        fx_points *block =
+            add_lump(no_particles(), (lump){.half_size = {1.5f, 1, 1}, .jitter = 0.5f * (float)trial});
+        fx_vec3 *positions = column_data(block, "position");
+        for (size_t n = 0; n < fx_points_count(block); n++) positions[n] = fx_v3_scale(positions[n], scale);
+        fx_surface_desc fitted = desc;
+        CHECK_OK(fx_surface_fit(&fitted, block, &test_error));
+        fx_mesh *mesh = mesh_of(&desc, block);
+        test_note("radius %.3f spacings, volume %.3f of the block's", fitted.radius / scale / SPACING,
+                  volume_of(mesh) / pow(scale, 3) / 12);
+        CHECK_NEAR(fitted.radius / scale, 0.7 * SPACING, 0.1 * SPACING);
+        CHECK_NEAR(volume_of(mesh) / pow(scale, 3), 12, 0.6);
+        CHECK(shells_of(mesh) == 1);
+        fx_mesh_destroy(mesh);
+        fx_points_destroy(block);
+    }
+}
+
+TEST(own_radii, "effect/surface/each-particle-has-its-own-radius") {
+    fx_points *pair = no_particles();
+    add_particle(pair, fx_v3(-1, 0, 0), fx_v3(0, 0, 0));
+    add_particle(pair, fx_v3(1, 0, 0), fx_v3(0, 0, 0));
+    float *radii = add_column(pair, "radius", FX_FLOAT32, 1, FX_BLEND);
+    radii[0] = 0.15f;
+    radii[1] = 0.4f;
+    fx_surface_desc desc = fitted_desc();
+    desc.cell_size = 0.03f;
+    fx_mesh *mesh = mesh_of(&desc, pair);
+    CHECK(shells_of(mesh) == 2);
+    for (size_t v = 0; v < mesh->vertex_count; v++) {
+        const int side = mesh->positions[v].x > 0;
+        CHECK_NEAR(fx_v3_distance(mesh->positions[v], fx_v3(2 * (float)side - 1, 0, 0)), radii[side], 0.005);
+    }
+    fx_mesh_destroy(mesh);
+    fx_points_destroy(pair);
+}
+
+/* Wherever it lies among the tiles that are skipped as deep inside. */
+TEST(bubble, "effect/surface/a-bubble-deep-inside-stays") {
+    const fx_surface_desc desc = fitted_desc();
+    for (uint64_t trial = 0; trial < 6; trial++) {
+        fx_points *block = add_lump(no_particles(), (lump){.half_size = {1.2f, 1, 1}, .jitter = 0.5f});
+        fx_vec3 *positions = column_data(block, "position");
+        for (size_t n = 0; n < fx_points_count(block); n++) {
+            if (fx_v3_distance(positions[n], fx_v3_scale(random_offset(4, trial), 0.6f)) < 0.25f)
+                positions[n] = positions[0];
+        }
+        fx_mesh *mesh = mesh_of(&desc, block);
+        fx_bvh *bvh = bvh_of(mesh);
+        CHECK(fx_bvh_nearest(bvh, 0, fx_v3_scale(random_offset(4, trial), 0.6f), 0.3f).found);
+        fx_bvh_destroy(bvh);
+        fx_mesh_destroy(mesh);
+        fx_points_destroy(block);
+    }
+}
+
+TEST(trimming, "effect/surface/colliders-trim-it") {
+    fx_points *ball = add_lump(no_particles(), ball_of(1.2f, 0.3f, 1));
+    const fx_surface_desc desc = fitted_desc();
+    fx_collider colliders[2] = {fx_collider_defaults(), fx_collider_defaults()};
+    colliders[0].region.shape = fx_shape_ground();
+    colliders[1].region.motion.pose.position = fx_v3(0.3f, 0.5f, 0.2f);
+    fx_scene scene = kit_scene(NULL, colliders, NULL);
+    scene.collider_count = 2;
+    fx_mesh *whole = mesh_of(&desc, ball), *trimmed;
+    CHECK_OK(fx_surface_mesh(&desc, ball, &scene, &trimmed, &test_error));
+    for (size_t v = 0; v < trimmed->vertex_count; v++)
+        CHECK(trimmed->positions[v].y > -0.002f &&
+              fx_v3_distance(trimmed->positions[v], fx_v3(0.3f, 0.5f, 0.2f)) > 0.245f);
+    CHECK(shells_of(trimmed) == 2);
+    CHECK_NEAR(volume_of(trimmed), volume_of(whole) / 2 - 4.0 / 3 * FX_PI * pow(0.25, 3), 0.02);
+    fx_mesh_destroy(whole);
+    fx_mesh_destroy(trimmed);
+    fx_points_destroy(ball);
+}
+
+static bool same_mesh(const fx_mesh *a, const fx_mesh *b) {
+    kit_tape tapes[2] = {0};
+    for (int n = 0; n < 2; n++) {
+        const fx_stream stream = kit_stream(&tapes[n]);
+        const fx_mesh *mesh = n ? a : b;
+        if (fx_points_save(mesh->vertices, &stream, NULL) != FX_OK)
+            CHECK_OK(fx_points_save(mesh->vertices, &stream, &test_error));
+        io_bytes_append(&tapes[n].bytes, mesh->indices, 3 * mesh->triangle_count * sizeof *mesh->indices);
+    }
+    const bool same = kit_same_bytes(&tapes[0], &tapes[1]);
+    for (int n = 0; n < 2; n++) io_bytes_free(&tapes[n].bytes);
+    return same;
+}
+
+/* The middle of three frames, with everything on, trying again whatever runs out of memory. */
+static fx_mesh *middle_mesh(fx_host host) {
+    fx_surface_desc desc = fx_surface_defaults();
+    desc.fast_speed = 2;
+    desc.host = host;
+    const fx_collider ball = fx_collider_defaults();
+    const fx_scene scene = kit_scene(NULL, &ball, NULL);
+    fx_surfacer *surfacer;
+    fx_mesh *mesh = NULL;
+    if (fx_surfacer_create(&desc, &surfacer, NULL) != FX_OK)
+        CHECK_OK(fx_surfacer_create(&desc, &surfacer, &test_error));
+    for (uint32_t frame = 0; frame < 3; frame++) {
+        lump shape = ball_of(0.2f, 0.5f, frame);
+        shape.centre.x = 0.3f;
+        shape.velocity.x = 0.6f;
+        fx_points *particles = add_lump(no_particles(), shape);
+        if (fx_surfacer_push(surfacer, particles, 0.01f, NULL) != FX_OK)
+            CHECK_OK(fx_surfacer_push(surfacer, particles, 0.01f, &test_error));
+        fx_points_destroy(particles);
+        if (frame == 1) CHECK_OK(fx_surfacer_pull(surfacer, NULL, NULL, &test_error));
+    }
+    if (fx_surfacer_pull(surfacer, &scene, &mesh, NULL) != FX_OK)
+        CHECK_OK(fx_surfacer_pull(surfacer, &scene, &mesh, &test_error));
+    fx_surfacer_destroy(surfacer);
+    return mesh;
+}
+
+TEST(surface_bits, "property/surface/same-bits-on-any-threads-and-after-a-failed-allocation") {
+    fx_mesh *straight = middle_mesh((fx_host){.threads = kit_backward_threads()});
+    CHECK(straight->triangle_count > 100);
+    for (size_t refuse = 1, calls = 1; calls >= refuse; refuse++) {
+        kit_heap heap = {0, refuse, 0, 0};
+        fx_mesh *found = middle_mesh(kit_host(&heap));
+        calls = heap.calls + 1;
+        heap.refuse = 0;
+        CHECK(same_mesh(straight, found));
+        fx_mesh_destroy(found);
+        CHECK(heap.live == 0);
+    }
+    fx_mesh_destroy(straight);
+}
+
+TEST(stray, "property/surface/a-stray-particle-a-kilometre-away-costs-nothing") {
+    fx_points *ball = add_lump(no_particles(), ball_of(0.6f, 0.5f, 1));
+    size_t peaks[2], triangles[2];
+    for (int strays = 0; strays < 2; strays++) {
+        kit_heap heap = {0};
+        fx_surface_desc desc = fx_surface_defaults();
+        desc.host = kit_host(&heap);
+        desc.look.smoothing = 0;
+        if (strays) add_particle(ball, fx_v3(1000, -1000, 1000), fx_v3(0, 0, 0));
+        fx_mesh *mesh = mesh_of(&desc, ball);
+        triangles[strays] = mesh->triangle_count;
+        peaks[strays] = heap.peak;
+        fx_mesh_destroy(mesh);
+    }
+    CHECK(triangles[1] > triangles[0] && peaks[1] < 1.2 * (double)peaks[0]);
+    fx_points_destroy(ball);
+}
+
+TEST(surface_refuses, "property/surface/nothing-gives-an-empty-mesh-and-bad-input-is-named") {
+    fx_surface_desc desc = fx_surface_defaults();
+    fx_points *points = no_particles();
+    fx_mesh *mesh = mesh_of(&desc, points);
+    CHECK(mesh->vertex_count == 0 && mesh->triangle_count == 0 && fx_points_find(mesh->vertices, "velocity"));
+    fx_mesh_destroy(mesh);
+    add_particle(points, fx_v3(0, 0, 0), fx_v3(0, 0, 0));
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "no two particles are apart");
+    add_particle(points, fx_v3(0, NAN, 0), fx_v3(0, INFINITY, 0));
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: position is nan");
+    desc = fitted_desc();
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: position is nan");
+    ((fx_vec3 *)column_data(points, "position"))[1].y = 1e9f;
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: position is 1e+09");
+    ((fx_vec3 *)column_data(points, "position"))[1].y = 1;
+    desc.fast_speed = 1;
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: velocity is inf");
+    desc = fitted_desc();
+    desc.cell_size = 1e-4f;
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "use a larger cell_size");
+    desc = fitted_desc();
+    add_column(points, "radius", FX_FLOAT64, 1, FX_BLEND);
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error),
+                "\"radius\" has 1 components of type FX_FLOAT64");
+    CHECK(!mesh);
+    fx_points_destroy(points);
+}
