@@ -138,9 +138,8 @@ FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *pa
 /* ==== 5 Surfaces ====================================================================================== */
 
 typedef struct fx_surface_look {
-    float scale; /* of the particles' radii */
-    float
-        influence; /* scaled radii within which a particle counts, above 1; 0 is fitted. More is smoother. */
+    float scale;     /* of the particles' radii */
+    float influence; /* scaled radii within which a particle counts; above 1, or 0 to fit it */
     float smoothing; /* scaled radii: the width for fx_field_smooth */
 } fx_surface_look;
 
@@ -564,7 +563,6 @@ typedef void fxi_visitor(void *user, size_t point, const fxi_neighbours *found);
 typedef struct fxi_visit {
     const fxi_cloud *cloud;
     const fx_column *positions;
-    size_t count;
     const bool *skipped; /* one a point, or NULL */
     fxi_visitor *visitor;
     void *user;
@@ -2140,10 +2138,10 @@ struct fx_surfacer {
 
 typedef struct fxi_blending {
     const fx_surfacer *surfacer;
-    const fxi_frame *frame, *other; /* that is pulled; and that a trace is stepping to */
-    size_t count;                   /* of the frame's particles */
-    bool *buried;                   /* one a particle: it has no say in the surface */
-    fx_vec3 *ways; /* m from each particle to where its liquid is, for each frame held in turn */
+    const fxi_frame *frame; /* that is pulled */
+    size_t count;           /* of the frame's particles */
+    bool *buried;           /* one a particle: it has no say in the surface */
+    fx_vec3 *ways;          /* m from each particle to where its liquid is, for each frame held in turn */
     fx_vec3 *places, *velocities; /* m and m/s: where the traces have got to */
     fx_vec3 *arrivals;            /* m/s: the other frame's velocity there */
     const fx_column *others_velocities;
