@@ -378,7 +378,7 @@ typedef struct fxi_near {
     size_t count;
     float *x, *y, *z;        /* cells from the tile's corner */
     float *radius;           /* cells */
-    float *peak, *tightness; /* a weight is the cube of peak - tightness d^2 */
+    float *peak, *slope;     /* a weight is the cube of peak + slope d^2 */
     uint32_t *place;         /* in the cloud */
     uint32_t *found, *strip; /* scratch */
     float *weights;          /* scratch */
@@ -453,14 +453,14 @@ static void fxi_near_weigh(fxi_near *near_tile, const fxi_cloud *cloud) {
     for (size_t n = 0; n <= near_tile->count; n += FXI_LANES) {
         const fxi_wide reach = fxi_scale(fxi_load(near_tile->radius + n), cloud->influence);
         fxi_store(near_tile->peak + n, fxi_splat(1));
-        fxi_store(near_tile->tightness + n,
-                  fxi_div(fxi_splat(1), fxi_max(fxi_mul(reach, reach), fxi_splat(1e-9f))));
+        fxi_store(near_tile->slope + n,
+                  fxi_div(fxi_splat(-1), fxi_max(fxi_mul(reach, reach), fxi_splat(1e-9f))));
     }
     for (size_t n = 0; cloud->share && n < near_tile->count; n++) {
         const float share = cloud->share[near_tile->place[n]];
         near_tile->radius[n] *= share;
         near_tile->peak[n] = sqrtf(share);
-        near_tile->tightness[n] *= near_tile->peak[n];
+        near_tile->slope[n] *= near_tile->peak[n];
     }
 }
 
@@ -468,8 +468,8 @@ static void fxi_near_weigh(fxi_near *near_tile, const fxi_cloud *cloud) {
 static void fxi_near_gather(fxi_near *near_tile, const fxi_cloud *cloud, uint64_t key, float *scratch) {
     const fx_bounds tile = fxi_cells_bounds(fxi_tile_cells(key), 1);
     const fx_cells around = fxi_tiles_in_reach(cloud, key);
-    float **arrays[] = {&near_tile->x,    &near_tile->y,         &near_tile->z,      &near_tile->radius,
-                        &near_tile->peak, &near_tile->tightness, &near_tile->weights};
+    float **arrays[] = {&near_tile->x,    &near_tile->y,     &near_tile->z,      &near_tile->radius,
+                        &near_tile->peak, &near_tile->slope, &near_tile->weights};
     uint32_t **lists[] = {&near_tile->place, &near_tile->found, &near_tile->strip};
     for (size_t a = 0; a < 7; a++) *arrays[a] = scratch + a * cloud->capacity;
     for (size_t a = 0; a < 3; a++) *lists[a] = (uint32_t *)(void *)(scratch + (7 + a) * cloud->capacity);
@@ -528,8 +528,8 @@ static fxi_neighbours fxi_neighbours_of(const fxi_cloud *cloud, const fxi_near *
             const fxi_wide3 d = fxi_w3_minus(
                 fxi_w3(fxi_load(near_tile->x + n), fxi_load(near_tile->y + n), fxi_load(near_tile->z + n)),
                 at);
-            const fxi_wide q = fxi_sub(fxi_load(near_tile->peak + n),
-                                       fxi_mul(fxi_dot(d, d), fxi_load(near_tile->tightness + n)));
+            const fxi_wide q =
+                fxi_madd(fxi_load(near_tile->peak + n), fxi_dot(d, d), fxi_load(near_tile->slope + n));
             uint32_t lanes = fxi_mask_bits(fxi_less(fxi_splat(1e-4f), q));
             float weights[FXI_LANES];
             fxi_store(weights, fxi_mul(q, fxi_mul(q, q)));
@@ -1767,7 +1767,7 @@ FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *pa
 /* ---- The reference particle ---- */
 
 /* Sums over the particles near a row of cells. d is from a cell to a particle, w is its weight, and g d is w's
-   gradient over 6. */
+   gradient over -6. */
 typedef struct fxi_row_sums {
     fxi_wide w, radius;
     fxi_wide3 d;                       /* of w d */
@@ -1778,6 +1778,20 @@ FXI_KERNEL fxi_wide3 fxi_w3_madd(fxi_wide3 sum, fxi_wide3 a, fxi_wide3 b) {
     return fxi_w3(fxi_madd(sum.x, a.x, b.x), fxi_madd(sum.y, a.y, b.y), fxi_madd(sum.z, a.z, b.z));
 }
 
+FXI_KERNEL fxi_wide3 fxi_w3_scale(fxi_wide3 a, fxi_wide s) {
+    return fxi_w3(fxi_mul(a.x, s), fxi_mul(a.y, s), fxi_mul(a.z, s));
+}
+
+#define FXI_LEAST_WEIGHT 1e-12f /* a point with less has no particle near */
+
+/* The cube root of a particle's weight at each of the points `at`, and its offsets from them. */
+FXI_KERNEL fxi_wide fxi_closeness(const fxi_near *near_tile, size_t n, fxi_wide3 at, fxi_wide3 *d) {
+    *d = fxi_w3(fxi_sub(fxi_splat(near_tile->x[n]), at.x), fxi_sub(fxi_splat(near_tile->y[n]), at.y),
+                fxi_sub(fxi_splat(near_tile->z[n]), at.z));
+    return fxi_max(fxi_madd(fxi_splat(near_tile->peak[n]), fxi_dot(*d, *d), fxi_splat(near_tile->slope[n])),
+                   fxi_zero());
+}
+
 /* `with_slopes` is a constant in each caller, so each gets a loop of its own. */
 FXI_KERNEL fxi_row_sums fxi_sum_row(const fxi_near *near_tile, const fxi_runs *runs, fxi_wide3 at,
                                     bool with_slopes) {
@@ -1785,20 +1799,15 @@ FXI_KERNEL fxi_row_sums fxi_sum_row(const fxi_near *near_tile, const fxi_runs *r
     fxi_row_sums sums = {fxi_zero(), fxi_zero(), none, none, none, none};
     for (int r = 0; r < runs->count; r++) {
         for (size_t n = runs->first[r]; n < runs->end[r]; n++) {
-            const fxi_wide3 d =
-                fxi_w3(fxi_sub(fxi_splat(near_tile->x[n]), at.x), fxi_sub(fxi_splat(near_tile->y[n]), at.y),
-                       fxi_sub(fxi_splat(near_tile->z[n]), at.z));
-            const fxi_wide tightness = fxi_splat(near_tile->tightness[n]);
-            const fxi_wide q = fxi_max(
-                               fxi_sub(fxi_splat(near_tile->peak[n]), fxi_mul(fxi_dot(d, d), tightness)),
-                               fxi_zero()),
-                           square = fxi_mul(q, q), w = fxi_mul(square, q);
+            fxi_wide3 d;
+            const fxi_wide q = fxi_closeness(near_tile, n, at, &d), square = fxi_mul(q, q),
+                           w = fxi_mul(square, q);
             sums.w = fxi_add(sums.w, w);
             sums.radius = fxi_madd(sums.radius, w, fxi_splat(near_tile->radius[n]));
             sums.d = fxi_w3_madd(sums.d, d, fxi_w3(w, w, w));
             if (!with_slopes) continue;
-            const fxi_wide g = fxi_mul(square, tightness);
-            const fxi_wide3 pull = fxi_w3(fxi_mul(g, d.x), fxi_mul(g, d.y), fxi_mul(g, d.z));
+            const fxi_wide g = fxi_scale(square, near_tile->slope[n]);
+            const fxi_wide3 pull = fxi_w3_scale(d, g);
             sums.pull = fxi_w3(fxi_add(sums.pull.x, pull.x), fxi_add(sums.pull.y, pull.y),
                                fxi_add(sums.pull.z, pull.z));
             sums.squares = fxi_w3_madd(sums.squares, pull, d);
@@ -1828,16 +1837,15 @@ static fxi_wide fxi_largest_eigenvalue(fxi_wide3 diagonal, fxi_wide3 off) {
    al. shrink the radius by how fast it moves: the largest eigenvalue of its gradient. */
 static fxi_wide fxi_blob_factor(const fxi_row_sums *sums, fxi_wide3 mean, fxi_wide per_weight) {
     const float t_low = 0.4f, t_high = 3.5f;
-    const fxi_wide3 pull = sums->pull,
-                    back = fxi_w3(fxi_scale(mean.x, -1), fxi_scale(mean.y, -1), fxi_scale(mean.z, -1)),
-                    half = fxi_w3(fxi_scale(back.x, 0.5f), fxi_scale(back.y, 0.5f), fxi_scale(back.z, 0.5f));
+    const fxi_wide3 pull = sums->pull, back = fxi_w3_scale(mean, fxi_splat(-1)),
+                    half = fxi_w3_scale(mean, fxi_splat(-0.5f));
     fxi_wide3 diagonal = fxi_w3_madd(sums->squares, back, pull);
     fxi_wide3 off = fxi_w3_madd(
         fxi_w3_madd(sums->products, fxi_w3(half.y, half.z, half.x), fxi_w3(pull.z, pull.x, pull.y)),
         fxi_w3(half.z, half.x, half.y), fxi_w3(pull.y, pull.z, pull.x));
-    const fxi_wide scale = fxi_scale(per_weight, 6);
-    diagonal = fxi_w3(fxi_mul(diagonal.x, scale), fxi_mul(diagonal.y, scale), fxi_mul(diagonal.z, scale));
-    off = fxi_w3(fxi_mul(off.x, scale), fxi_mul(off.y, scale), fxi_mul(off.z, scale));
+    const fxi_wide scale = fxi_scale(per_weight, -6);
+    diagonal = fxi_w3_scale(diagonal, scale);
+    off = fxi_w3_scale(off, scale);
     const fxi_wide excess = fxi_clamp(
         fxi_scale(fxi_offset(fxi_largest_eigenvalue(diagonal, off), -t_low), 1 / (t_high - t_low)), 0, 1);
     return fxi_sub(fxi_splat(1), fxi_mul(excess, fxi_mul(excess, excess)));
@@ -1856,11 +1864,10 @@ typedef struct fxi_surfacing {
 /* In cells. */
 FXI_KERNEL fxi_wide fxi_reference_distance(const fxi_surfacing *job, const fxi_row_sums *sums,
                                            bool fix_blobs) {
-    const fxi_ints reached = fxi_less(fxi_splat(1e-12f), sums->w);
+    const fxi_ints reached = fxi_less(fxi_splat(FXI_LEAST_WEIGHT), sums->w);
     if (!fxi_any(reached)) return fxi_splat(job->band);
-    const fxi_wide per_weight = fxi_div(fxi_splat(1), fxi_max(sums->w, fxi_splat(1e-12f)));
-    const fxi_wide3 mean = fxi_w3(fxi_mul(sums->d.x, per_weight), fxi_mul(sums->d.y, per_weight),
-                                  fxi_mul(sums->d.z, per_weight));
+    const fxi_wide per_weight = fxi_div(fxi_splat(1), fxi_max(sums->w, fxi_splat(FXI_LEAST_WEIGHT)));
+    const fxi_wide3 mean = fxi_w3_scale(sums->d, per_weight);
     const fxi_wide radius = fxi_mul(sums->radius, per_weight),
                    level = fxi_max(fxi_scale(radius, FXI_LEVEL_DEPTH), fxi_splat(1e-4f));
     const fxi_wide distance =
@@ -2186,8 +2193,7 @@ static fx_status fxi_trace_particles(fxi_blending *job, int direction, fx_error 
         const float dt = direction > 0 ? surfacer->frames[f].dt : -surfacer->frames[f + 1].dt;
         FXI_TRY(fxi_trace_to_frame(job, &surfacer->frames[f], dt, error));
         for (size_t n = 0; n < job->count; n++)
-            job->ways[n * (size_t)surfacer->count + (size_t)f] =
-                fx_v3_sub(job->places[n], fxi_column_vec3(positions, n));
+            job->ways[(size_t)f * job->count + n] = fx_v3_sub(job->places[n], fxi_column_vec3(positions, n));
     }
     return FX_OK;
 }
@@ -2211,45 +2217,101 @@ static fx_status fxi_trace_window(fxi_blending *job, fx_error *error) {
 
 /* ---- Blending ---- */
 
+/* One tile, with the two frames that are `gap` before and after it. */
+typedef struct fxi_blend {
+    const fxi_blending *job;
+    fx_cells cells;
+    fxi_near near_tile;
+    int gap;
+    const fx_grid *others[2]; /* NULL where there is no frame, or nothing in it */
+    fx_vec3 *ways;            /* m: two for each of the near particles */
+    float changes[FXI_TILE_CELLS], weights[FXI_TILE_CELLS]; /* sums over the other frames */
+} fxi_blend;
+
+static void fxi_blend_choose_frames(fxi_blend *blend) {
+    const fx_surfacer *surfacer = blend->job->surfacer;
+    const uint32_t *order = (const uint32_t *)blend->job->frame->cloud.bins.order.data;
+    for (int side = 0; side < 2; side++) {
+        const int f = surfacer->next + (side ? blend->gap : -blend->gap);
+        const bool held = f >= 0 && f < surfacer->count && surfacer->frames[f].particles->count;
+        const fx_vec3 *ways = blend->job->ways + (size_t)(held ? f : surfacer->next) * blend->job->count;
+        blend->others[side] = held ? surfacer->frames[f].field : NULL;
+        for (size_t n = 0; n < blend->near_tile.count; n++)
+            blend->ways[2 * n + (size_t)side] = ways[order[blend->near_tile.place[n]]];
+    }
+}
+
+/* Finds how far the liquid at `at` has moved in the two frames, and gives the lanes that have a particle near. */
+static uint32_t fxi_blend_follow(const fxi_blend *blend, const fxi_runs *runs, fxi_wide3 at,
+                                 fxi_wide3 *moves) {
+    fxi_wide3 back = fxi_splat3(fx_v3(0, 0, 0)), on = back, d;
+    fxi_wide total = fxi_zero();
+    for (int r = 0; r < runs->count; r++) {
+        for (size_t n = runs->first[r]; n < runs->end[r]; n++) {
+            const fxi_wide q = fxi_closeness(&blend->near_tile, n, at, &d), w = fxi_mul(q, fxi_mul(q, q));
+            total = fxi_add(total, w);
+            back = fxi_w3_madd(back, fxi_splat3(blend->ways[2 * n]), fxi_w3(w, w, w));
+            on = fxi_w3_madd(on, fxi_splat3(blend->ways[2 * n + 1]), fxi_w3(w, w, w));
+        }
+    }
+    const fxi_wide per_weight = fxi_div(fxi_splat(1), fxi_max(total, fxi_splat(FXI_LEAST_WEIGHT)));
+    moves[0] = fxi_w3_scale(back, per_weight);
+    moves[1] = fxi_w3_scale(on, per_weight);
+    return fxi_mask_bits(fxi_less(fxi_splat(FXI_LEAST_WEIGHT), total));
+}
+
 /* Nearer frames count for more. One whose surface is far from here counts for nothing: there a drop has been born,
    or has hit something, and no trace finds it. */
-static float fxi_blend_cell(const fxi_blending *job, fx_vec3 p, float own, const fxi_neighbours *found) {
-    const fx_surfacer *surfacer = job->surfacer;
-    const float band = job->frame->field->desc.background[0], peak = (float)surfacer->desc.window + 1;
-    float change = 0, total = peak;
-    for (int f = 0; f < surfacer->count; f++) {
-        if (f == surfacer->next || !surfacer->frames[f].particles->count) continue;
-        fx_vec3 way = {0, 0, 0};
-        for (size_t n = 0; n < found->count; n++)
-            way = fx_v3_madd(way, job->ways[found->particles[n] * (size_t)surfacer->count + (size_t)f],
-                             found->weights[n]);
-        const float other =
-                        fx_grid_sample(surfacer->frames[f].field, 0, fx_v3_madd(p, way, 1 / found->total)),
-                    difference = other - own, doubt = fx_maxf(fabsf(difference), fabsf(other)) / band;
-        const float weight = (peak - (float)abs(f - surfacer->next)) * fx_maxf(1 - doubt * doubt, 0);
-        change += weight * difference;
-        total += weight;
+static void fxi_blend_cell(fxi_blend *blend, ptrdiff_t cell, float own, float other) {
+    const float band = blend->job->frame->field->desc.background[0], difference = other - own,
+                doubt = fx_maxf(fabsf(difference), fabsf(other)) / band;
+    const float weight =
+        (float)(blend->job->surfacer->desc.window + 1 - blend->gap) * fx_maxf(1 - doubt * doubt, 0);
+    blend->changes[cell] += weight * difference;
+    blend->weights[cell] += weight;
+}
+
+static void fxi_blend_row(fxi_blend *blend, const float *values, int32_t j, int32_t k) {
+    const fx_grid_desc *desc = &blend->job->frame->field->desc;
+    const fxi_runs runs = fxi_near_runs(&blend->near_tile, (float)j + 0.5f, (float)k + 0.5f);
+    for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES) {
+        const ptrdiff_t first = fxi_tile_offset(i, j, k);
+        fxi_wide3 moves[2];
+        uint32_t lanes = fxi_mask_bits(
+            fxi_less(fxi_abs(fxi_load(values + first)), fxi_splat(0.95f * desc->background[0])));
+        if (lanes) lanes &= fxi_blend_follow(blend, &runs, fxi_row_in_tile(i, j, k), moves);
+        for (; lanes; lanes &= lanes - 1) {
+            const int l = fxi_lowest_bit(lanes);
+            const fx_vec3 p = fx_domain_centre(&desc->domain, blend->cells.lo[0] + i + l,
+                                               blend->cells.lo[1] + j, blend->cells.lo[2] + k);
+            for (int side = 0; side < 2; side++) {
+                if (!blend->others[side]) continue;
+                fxi_blend_cell(
+                    blend, first + l, values[first + l],
+                    fx_grid_sample(blend->others[side], 0, fx_v3_add(p, fxi_lane3(&moves[side], l))));
+            }
+        }
     }
-    return own + change / total;
 }
 
 static fxi_tile_kind fxi_blend_tile(const void *user, uint64_t key, float *scratch, float *values) {
     const fxi_blending *job = (const fxi_blending *)user;
-    const fx_grid *field = job->frame->field;
-    const fx_cells cells = fxi_tile_cells(key), whole = fxi_whole_tile();
-    fxi_near near_tile;
-    if (fxi_kind_of_tile(field, key) == FXI_TILE_DEEP) return FXI_TILE_DEEP;
-    fx_grid_read(field, 0, cells, values);
-    fxi_near_gather(&near_tile, &job->frame->cloud, key, scratch);
-    FXI_EACH_CELL(whole) {
-        float *value = values + fxi_tile_offset(i, j, k);
-        if (fabsf(*value) > 0.95f * field->desc.background[0]) continue;
-        const fxi_neighbours found = fxi_neighbours_of(
-            &job->frame->cloud, &near_tile, fx_v3((float)i + 0.5f, (float)j + 0.5f, (float)k + 0.5f));
-        const fx_vec3 p =
-            fx_domain_centre(&field->desc.domain, cells.lo[0] + i, cells.lo[1] + j, cells.lo[2] + k);
-        if (found.count) *value = fxi_blend_cell(job, p, *value, &found);
+    const int window = job->surfacer->desc.window;
+    const fx_cells whole = fxi_whole_tile();
+    if (fxi_kind_of_tile(job->frame->field, key) == FXI_TILE_DEEP) return FXI_TILE_DEEP;
+    fxi_blend blend;
+    blend.job = job;
+    blend.cells = fxi_tile_cells(key);
+    blend.ways = (fx_vec3 *)(void *)(scratch + fxi_near_floats(&job->frame->cloud));
+    fxi_fill(blend.changes, FXI_TILE_CELLS, 0);
+    fxi_fill(blend.weights, FXI_TILE_CELLS, (float)window + 1);
+    fx_grid_read(job->frame->field, 0, blend.cells, values);
+    fxi_near_gather(&blend.near_tile, &job->frame->cloud, key, scratch);
+    for (blend.gap = 1; blend.gap <= window; blend.gap++) {
+        fxi_blend_choose_frames(&blend);
+        FXI_EACH_ROW(whole) fxi_blend_row(&blend, values, j, k);
     }
+    for (int n = 0; n < FXI_TILE_CELLS; n++) values[n] += blend.changes[n] / blend.weights[n];
     return FXI_TILE_BAND;
 }
 
@@ -2263,8 +2325,9 @@ static fx_status fxi_blend_window(const fx_surfacer *surfacer, fx_grid **blended
     fxi_keyset tiles = {NULL, NULL, 0, 0};
     fx_status status = fxi_trace_window(&job, error);
     if (status == FX_OK) status = fxi_keyset_add_all(host, &tiles, &job.frame->field->tiles, error);
-    status = fxi_build_field(status, &job.frame->field->desc, &tiles, fxi_blend_tile, &job,
-                             fxi_near_floats(&job.frame->cloud), blended, error);
+    status =
+        fxi_build_field(status, &job.frame->field->desc, &tiles, fxi_blend_tile, &job,
+                        fxi_near_floats(&job.frame->cloud) + 6 * job.frame->cloud.capacity, blended, error);
     fxi_release(host, job.buried);
     fxi_release(host, job.ways);
     fxi_release(host, job.places);

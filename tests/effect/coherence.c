@@ -169,24 +169,19 @@ TEST(slow_fast, "effect/slow-fast/the-slow-part-is-steady-and-drops-survive") {
     CHECK(flicker[0] < 0.5 * flicker[2] && drops[0] == 5 && drops[1] == 0);
 }
 
-/* The largest change of the surface as the ball's upper half goes from slow to fast in even steps. */
-static float largest_jump(const fx_surface_desc *desc, int steps) {
+/* The most that the surface moves in a step, in root mean square, as the ball's upper half goes from slow to fast. */
+static double largest_jump(const fx_surface_desc *desc, int steps) {
     fx_points *ball = add_lump(no_particles(), ball_of(0.4f, 0.8f, 1));
     const fx_vec3 *positions = column_data(ball, "position");
     fx_vec3 *velocities = column_data(ball, "velocity");
-    float radii[2][PROBES], jump = 0;
+    float radii[2][PROBES];
+    double jump = 0;
     for (int step = 0; step <= steps; step++) {
         for (size_t n = 0; n < fx_points_count(ball); n++)
             velocities[n].x = positions[n].y > 0 ? 1 + (float)step / (float)steps : 0;
         fx_mesh *mesh = mesh_of(desc, ball);
-        fx_bvh *bvh = bvh_of(mesh);
-        for (uint64_t n = 0; n < PROBES; n++) {
-            radii[step % 2][n] =
-                fx_bvh_cast(bvh, 0, fx_v3_unit(random_offset(99, n)), fx_v3(0, 0, 0)).distance;
-            if (step) jump = fx_maxf(jump, fabsf(radii[0][n] - radii[1][n]));
-        }
-
-        fx_bvh_destroy(bvh);
+        probe_radii(mesh, fx_v3(0, 0, 0), radii[step % 2]);
+        if (step) jump = fmax(jump, rms_difference(radii[0], radii[1]));
         fx_mesh_destroy(mesh);
     }
     fx_points_destroy(ball);
@@ -197,9 +192,9 @@ TEST(no_pop, "effect/slow-fast/nothing-pops-at-the-threshold") {
     fx_surface_desc sudden = mud_desc(), gradual = mud_desc();
     sudden.slow_speed = 1.51f;
     sudden.fast_speed = 1.52f;
-    const float pop = largest_jump(&sudden, 10), coarse = largest_jump(&gradual, 15),
-                fine = largest_jump(&gradual, 60);
-    test_note("the surface jumps %.2f spacings at a sudden threshold; %.2f in 15 steps, and %.2f in 60",
+    const double pop = largest_jump(&sudden, 10), coarse = largest_jump(&gradual, 15),
+                 fine = largest_jump(&gradual, 60);
+    test_note("the surface jumps %.3f spacings at a sudden threshold; %.3f in 15 steps, and %.3f in 60",
               pop / SPACING, coarse / SPACING, fine / SPACING);
-    CHECK(fine < 0.5f * coarse && fine < 0.2f * pop);
+    CHECK(fine < 0.5 * coarse && fine < 0.2 * pop);
 }
