@@ -1844,7 +1844,7 @@ static void fxi_read_known_velocity(const fx_grid *velocity, uint64_t key, float
                 (*fxi_at(lower, i, j, k) + *fxi_at(upper, i, j, k)) / 2 - velocity->desc.background[axis];
     }
     for (size_t n = 0; n < count; n++)
-        spare[n] = u[n] != 0 || u[n + FXI_EDDY_FLOATS] != 0 || u[n + 2 * FXI_EDDY_FLOATS] != 0;
+        spare[n] = u[n] != 0 || u[n + FXI_EDDY_FLOATS] != 0 || u[n + 2 * FXI_EDDY_FLOATS] != 0 ? 1.0f : 0.0f;
     const fxi_view given = fxi_tile_in_box(spare, FXI_EDDY_HALO);
     fxi_fill(known, count, 0);
     FXI_EACH_CELL(inner) {

@@ -1524,7 +1524,8 @@ FXI_INLINE uint32_t fxi_keyset_find(const fxi_keyset *set, uint64_t key) {
 }
 
 static void fxi_keyset_rehash(fxi_keyset *set) {
-    if (set->slots) memset(set->slots, 0xff, set->slot_count * sizeof *set->slots);
+    if (!set->slots) return;
+    memset(set->slots, 0xff, set->slot_count * sizeof *set->slots);
     for (uint32_t i = 0; i < set->count; i++) *fxi_keyset_slot(set, set->keys[i]) = i;
 }
 

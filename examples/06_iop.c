@@ -26,8 +26,8 @@ static void fill(const fx_grid *velocity, const fx_grid *open) {
     for (int n = 0; n < WIDTH * HEIGHT; n++) {
         const int i = n % WIDTH, j = n / WIDTH;
         *fx_block_at(&u, 0, i, j, 0) = 1;
-        *fx_block_at(&shares, 0, i, j, 0) = !in_thicket((float)i, (float)j + 0.5f);
-        *fx_block_at(&shares, 1, i, j, 0) = !in_thicket((float)i + 0.5f, (float)j);
+        *fx_block_at(&shares, 0, i, j, 0) = in_thicket((float)i, (float)j + 0.5f) ? 0.0f : 1.0f;
+        *fx_block_at(&shares, 1, i, j, 0) = in_thicket((float)i + 0.5f, (float)j) ? 0.0f : 1.0f;
     }
 }
 
