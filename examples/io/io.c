@@ -16,3 +16,4 @@
 #include "io_sequence.h"
 #include "io_stl.h"
 #include "io_read.h"
+#include "io_particles.h"

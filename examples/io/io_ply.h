@@ -340,16 +340,6 @@ static bool ioi_ply_positions(ioi_ply *ply) {
     return true;
 }
 
-/* A text file can hold any number under any type, so integers are clamped. */
-static void ioi_ply_store(void *data, size_t index, fx_type type, double value) {
-    switch (type) {
-    case FX_FLOAT32: ((float *)data)[index] = (float)value; break;
-    case FX_FLOAT64: ((double *)data)[index] = value; break;
-    case FX_INT32: ((int32_t *)data)[index] = (int32_t)fmin(fmax(value, INT32_MIN), INT32_MAX); break;
-    case FX_UINT64: ((uint64_t *)data)[index] = (uint64_t)(int64_t)fmin(fmax(value, -9e18), 9e18); break;
-    }
-}
-
 /* Returns the column's data, or NULL after a failure. */
 static void *ioi_ply_column(ioi_ply *ply, io_span name, fx_type type, ioi_ply_property **properties,
                             int count) {
@@ -357,6 +347,8 @@ static void *ioi_ply_column(ioi_ply *ply, io_span name, fx_type type, ioi_ply_pr
     snprintf(unique, FX_NAME_SIZE - 6, "%.*s", io_span_width(name), name.at);
     if (!io_table_make_unique(&ply->column_names, unique)) io_source_no_memory(ply->source);
     void *data = io_source_add_column(ply->source, ply->source->scene->parts[0].mesh, unique, type, count);
+    fx_column column = fx_column_of(unique, type, count);
+    column.data = data;
     for (int k = 0; data && k < count; k++) {
         io_scalar stored = properties[k]->type;
         double full = !io_span_is(name, "colour") ? 1
@@ -364,10 +356,8 @@ static void *ioi_ply_column(ioi_ply *ply, io_span name, fx_type type, ioi_ply_pr
                       : stored < IO_FLOAT         ? 255
                                                   : 1;
         properties[k]->is_taken = true;
-        for (size_t i = 0; i < ply->vertices->count; i++) {
-            ioi_ply_store(data, i * (size_t)count + (size_t)k, type,
-                          ioi_ply_vertex_value(ply, i, properties[k]) / full);
-        }
+        for (size_t i = 0; i < ply->vertices->count; i++)
+            io_column_set(&column, i, k, ioi_ply_vertex_value(ply, i, properties[k]) / full);
     }
     return data;
 }
@@ -412,8 +402,8 @@ static bool ioi_ply_plain_column(ioi_ply *ply, ioi_ply_property *first) {
     for (int k = 0; k < count && ioi_ply_follows(ply, first + k, count, first[k].name, "_high"); k++) {
         first[count + k].is_taken = true;
         for (size_t i = 0; i < ply->vertices->count; i++) {
-            uint64_t high;
-            ioi_ply_store(&high, 0, FX_UINT64, ioi_ply_vertex_value(ply, i, first + count + k));
+            uint64_t high =
+                (uint64_t)fmin(fmax(ioi_ply_vertex_value(ply, i, first + count + k), 0), UINT32_MAX);
             ((uint64_t *)data)[i * (size_t)count + (size_t)k] |= high << 32;
         }
     }

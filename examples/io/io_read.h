@@ -17,6 +17,24 @@ fx_status io_read_scene(const char *path, const io_read_options *options, io_sce
 /* In any letter case. Give the extension in lower case, with its dot: ".vdb". */
 bool io_has_extension(const char *path, const char *extension);
 
+typedef enum io_content {
+    IO_ANIMATION, /* a whole scene in one file; the others hold one frame, so there may be a sequence */
+    IO_MESH,
+    IO_PARTICLES /* one part, whose columns are as io_particles.h names them */
+} io_content;
+
+typedef struct io_format {
+    const char *extension;
+    io_reader *reader;
+    io_content content;
+} io_format;
+
+/* NULL if it is not read; io_refuse_format then says why, and what to give in place of a scene or particles. */
+const io_format *io_format_of(const char *path);
+fx_status io_refuse_format(const char *path, bool wants_particles, fx_error *error);
+/* Whether the path is a pattern with #, and not a file that really has one in its name. */
+bool io_names_sequence(const char *path);
+
 #endif /* IO_READ_H_INCLUDED */
 
 #if defined(IO_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(IO_READ_IMPLEMENTED)
@@ -24,17 +42,13 @@ bool io_has_extension(const char *path, const char *extension);
 
 #include <string.h>
 
-typedef struct ioi_format {
-    const char *extension;
-    io_reader *reader;
-    bool is_still; /* a file holds one frame, so there may be a sequence */
-} ioi_format;
-
 /* The USD reader itself names the binary forms that it cannot read. */
-static const ioi_format ioi_formats[] = {
-    {".usda", io_read_usd, false}, {".usd", io_read_usd, false},   {".usdc", io_read_usd, false},
-    {".usdz", io_read_usd, false}, {".gltf", io_read_gltf, false}, {".glb", io_read_gltf, false},
-    {".obj", io_read_obj, true},   {".ply", io_read_ply, true},    {".stl", io_read_stl, true},
+static const io_format ioi_formats[] = {
+    {".usda", io_read_usd, IO_ANIMATION},  {".usd", io_read_usd, IO_ANIMATION},
+    {".usdc", io_read_usd, IO_ANIMATION},  {".usdz", io_read_usd, IO_ANIMATION},
+    {".gltf", io_read_gltf, IO_ANIMATION}, {".glb", io_read_gltf, IO_ANIMATION},
+    {".obj", io_read_obj, IO_MESH},        {".ply", io_read_ply, IO_MESH},
+    {".stl", io_read_stl, IO_MESH},
 };
 
 static const char *const ioi_foreign_formats[][2] = {
@@ -63,20 +77,27 @@ bool io_has_extension(const char *path, const char *extension) {
     return size >= tail && io_span_is(io_span_of(path + size - tail), extension);
 }
 
-static fx_status ioi_refuse_format(const char *path, fx_error *error) {
-    for (size_t i = 0; i < sizeof ioi_foreign_formats / sizeof *ioi_foreign_formats; i++) {
-        if (!io_has_extension(path, ioi_foreign_formats[i][0])) continue;
-        return io_fail(error, FX_UNSUPPORTED, "%s: %s is not read; export it as text USD (.usda) or glTF",
-                       path, ioi_foreign_formats[i][1]);
+const io_format *io_format_of(const char *path) {
+    for (size_t i = 0; i < sizeof ioi_formats / sizeof *ioi_formats; i++) {
+        if (io_has_extension(path, ioi_formats[i].extension)) return &ioi_formats[i];
     }
-    const char *cause = io_has_extension(path, ".vdb") ? "it is a volume, not geometry"
-                                                       : "its extension is not one that is read";
-    return io_fail(error, FX_UNSUPPORTED, "%s: %s; give a .usda, .usd, .gltf, .glb, .obj, .ply or .stl file",
-                   path, cause);
+    return NULL;
 }
 
-/* A file may really have a # in its name. */
-static bool ioi_names_sequence(const char *path) {
+fx_status io_refuse_format(const char *path, bool wants_particles, fx_error *error) {
+    for (size_t i = 0; i < sizeof ioi_foreign_formats / sizeof *ioi_foreign_formats; i++) {
+        if (!io_has_extension(path, ioi_foreign_formats[i][0])) continue;
+        return io_fail(error, FX_UNSUPPORTED, "%s: %s is not read; export it as text USD (.usda) or %s", path,
+                       ioi_foreign_formats[i][1], wants_particles ? "PLY" : "glTF");
+    }
+    const char *cause = io_has_extension(path, ".vdb") ? "it is a volume, not geometry"
+                        : io_format_of(path)           ? "particles are not read from its format"
+                                                       : "its extension is not one that is read";
+    return io_fail(error, FX_UNSUPPORTED, "%s: %s; give a %s file", path, cause,
+                   wants_particles ? ".ply or .obj" : ".usda, .usd, .gltf, .glb, .obj, .ply or .stl");
+}
+
+bool io_names_sequence(const char *path) {
     const char *mark = strrchr(path, '#');
     if (!mark || strchr(mark, '/')) return false;
     FILE *file = fopen(path, "rb");
@@ -85,26 +106,24 @@ static bool ioi_names_sequence(const char *path) {
     return !exists;
 }
 
-static fx_status ioi_read_format(const ioi_format *format, const char *path, const io_read_options *options,
+static fx_status ioi_read_format(const io_format *format, const char *path, const io_read_options *options,
                                  io_scene *scene, fx_error *error) {
-    if (!ioi_names_sequence(path)) return format->reader(path, options, scene, error);
-    if (format->is_still) return io_read_sequence(path, format->reader, options, scene, error);
+    if (!io_names_sequence(path)) return format->reader(path, options, scene, error);
+    if (format->content != IO_ANIMATION) return io_read_sequence(path, format->reader, options, scene, error);
     return io_fail(error, FX_UNSUPPORTED,
                    "%s: only OBJ, PLY and STL are read as sequences; export the animation as one file", path);
 }
 
 fx_status io_read_scene(const char *path, const io_read_options *options, io_scene *scene, fx_error *error) {
     io_scene_init(scene);
-    for (size_t i = 0; i < sizeof ioi_formats / sizeof *ioi_formats; i++) {
-        if (!io_has_extension(path, ioi_formats[i].extension)) continue;
-        fx_status status = ioi_read_format(&ioi_formats[i], path, options, scene, error);
-        if (status != FX_OK || !options || !options->clip || scene->clips.count) return status;
-        if (io_names_add(&scene->warnings, "%s: it has no clips, so \"%s\" is not used", path, options->clip))
-            return FX_OK;
-        io_scene_free(scene);
-        return io_fail(error, FX_OUT_OF_MEMORY, "%s: out of memory", path);
-    }
-    return ioi_refuse_format(path, error);
+    const io_format *format = io_format_of(path);
+    if (!format) return io_refuse_format(path, false, error);
+    fx_status status = ioi_read_format(format, path, options, scene, error);
+    if (status != FX_OK || !options || !options->clip || scene->clips.count) return status;
+    if (io_names_add(&scene->warnings, "%s: it has no clips, so \"%s\" is not used", path, options->clip))
+        return FX_OK;
+    io_scene_free(scene);
+    return io_fail(error, FX_OUT_OF_MEMORY, "%s: out of memory", path);
 }
 
 #endif /* IO_IMPLEMENTATION */

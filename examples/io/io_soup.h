@@ -227,15 +227,43 @@ static fx_affine ioi_soup_transform(const io_scene *scene, size_t part, double t
     return fx_affine_from(*(const fx_dvec3 *)scene->animator.state, fx_quat_identity(), fx_d3(1, 1, 1));
 }
 
+static fx_dvec3 ioi_soup_model_origin(const fx_dvec3 *positions, size_t count) {
+    fx_bounds box = fx_bounds_of(fx_v3_from(positions[0]), fx_v3_from(positions[0]));
+    for (size_t i = 0; i < count; i++) box = fx_bounds_add(box, fx_v3_from(positions[i]));
+    fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
+    bool is_far = fx_v3_length(centre) > fx_maxf(1000, 100 * fx_v3_distance(box.lo, box.hi));
+    return is_far ? fx_d3_from(centre) : fx_d3(0, 0, 0);
+}
+
+static int ioi_soup_order(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Loose points are judged by the middle half of a sample, so that strays cost the others no precision. */
+static fx_dvec3 ioi_soup_points_origin(const fx_dvec3 *positions, size_t count) {
+    enum { MOST = 255 };
+    size_t size = count < MOST ? count : MOST;
+    double sample[MOST], middle[3], distance = 0, spread = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        for (size_t i = 0; i < size; i++) {
+            fx_dvec3 p = positions[(uint64_t)i * count / size];
+            sample[i] = axis == 0 ? p.x : axis == 1 ? p.y : p.z;
+        }
+        qsort(sample, size, sizeof *sample, ioi_soup_order);
+        middle[axis] = round(sample[size / 2]);
+        distance = hypot(distance, middle[axis]);
+        spread = hypot(spread, sample[size - 1 - (size + 1) / 4] - sample[(size + 1) / 4]);
+    }
+    return distance > fmax(1000, 10 * spread) ? fx_d3(middle[0], middle[1], middle[2]) : fx_d3(0, 0, 0);
+}
+
 static bool ioi_soup_choose_origin(ioi_soup_plan *plan) {
     const fx_dvec3 *positions = (const fx_dvec3 *)(const void *)plan->soup->positions.data;
-    fx_bounds box = fx_bounds_of(fx_v3_from(positions[0]), fx_v3_from(positions[0]));
-    for (size_t i = 0; i < plan->vertex_count; i++) box = fx_bounds_add(box, fx_v3_from(positions[i]));
-    fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
-    if (!(fx_v3_length(centre) > fx_maxf(1000, 100 * fx_v3_distance(box.lo, box.hi)))) return true;
+    plan->origin = plan->face_count ? ioi_soup_model_origin(positions, plan->vertex_count)
+                                    : ioi_soup_points_origin(positions, plan->vertex_count);
+    if (plan->origin.x == 0 && plan->origin.y == 0 && plan->origin.z == 0) return true;
 
     io_animator *animator = &plan->source->scene->animator;
-    plan->origin = fx_d3_from(centre);
     animator->state = malloc(sizeof plan->origin);
     if (!animator->state) return io_source_no_memory(plan->source);
     memcpy(animator->state, &plan->origin, sizeof plan->origin);

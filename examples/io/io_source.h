@@ -30,6 +30,9 @@ typedef struct io_source {
 fx_status io_source_read(const char *path, const io_read_options *options, io_scene *scene, fx_error *error,
                          bool (*parse)(io_source *source));
 
+/* A source with no bytes, to fill a scene from what has been read already. `error` must not be NULL. */
+io_source io_source_of(const char *path, io_scene *scene, fx_error *error);
+
 /* A message gets the file and line in front. The first two return false. */
 bool io_source_fail(io_source *source, fx_status status, const char *format, ...) IO_PRINTF(3, 4);
 bool io_source_no_memory(io_source *source);
@@ -82,6 +85,11 @@ double io_scalar_read(const void *bytes, io_scalar type, bool big_endian);
 /* Whether a float can hold it. */
 bool io_fits_float(double number);
 
+/* One number of a column of any type. An integer that is out of range is clamped, and a negative one in an
+   FX_UINT64 wraps round. */
+double io_column_get(const fx_column *column, size_t point, int component);
+void io_column_set(const fx_column *column, size_t point, int component, double value);
+
 /* ==== Names =========================================================================================== */
 
 /* A hash table from names to numbers; all zero is empty. */
@@ -128,16 +136,21 @@ static bool ioi_source_begin(io_source *source) {
     return io_names_add(&source->scene->files, "%s", source->path) || io_source_no_memory(source);
 }
 
-fx_status io_source_read(const char *path, const io_read_options *options, io_scene *scene, fx_error *error,
-                         bool (*parse)(io_source *source)) {
-    fx_error unwanted;
+io_source io_source_of(const char *path, io_scene *scene, fx_error *error) {
     io_source source;
     memset(&source, 0, sizeof source);
     source.path = path;
     source.scene = scene;
-    source.error = error ? error : &unwanted;
-    if (options) source.options = *options;
+    source.error = error;
     io_scene_init(scene);
+    return source;
+}
+
+fx_status io_source_read(const char *path, const io_read_options *options, io_scene *scene, fx_error *error,
+                         bool (*parse)(io_source *source)) {
+    fx_error unwanted;
+    io_source source = io_source_of(path, scene, error ? error : &unwanted);
+    if (options) source.options = *options;
     source.status = io_read_file(path, &source.bytes, error);
     if (source.status == FX_OK && ioi_source_begin(&source)) parse(&source);
     io_bytes_free(&source.bytes);
@@ -298,6 +311,26 @@ double io_scalar_read(const void *bytes, io_scalar type, bool big_endian) {
 
 bool io_fits_float(double number) {
     return fabs(number) <= (double)FLT_MAX;
+}
+
+double io_column_get(const fx_column *column, size_t point, int component) {
+    const void *at = fx_column_at(column, point, component);
+    switch (column->type) {
+    case FX_FLOAT32: return (double)*(const float *)at;
+    case FX_FLOAT64: return *(const double *)at;
+    case FX_INT32: return *(const int32_t *)at;
+    default: return (double)*(const uint64_t *)at;
+    }
+}
+
+void io_column_set(const fx_column *column, size_t point, int component, double value) {
+    void *at = fx_column_at(column, point, component);
+    switch (column->type) {
+    case FX_FLOAT32: *(float *)at = (float)value; break;
+    case FX_FLOAT64: *(double *)at = value; break;
+    case FX_INT32: *(int32_t *)at = (int32_t)fmin(fmax(value, INT32_MIN), INT32_MAX); break;
+    case FX_UINT64: *(uint64_t *)at = (uint64_t)(int64_t)fmin(fmax(value, -9e18), 9e18); break;
+    }
 }
 
 /* ==== Names =========================================================================================== */
