@@ -492,7 +492,7 @@ static fxi_runs fxi_near_runs(const fxi_near *near_tile, float y, float z) {
     runs.first[0] = 0;
     runs.end[0] = (uint32_t)near_tile->count;
     if (runs.count) return runs;
-    const float reach = near_tile->reach, thickness = reach / FXI_SLABS_IN_REACH;
+    const float reach = near_tile->reach, thickness = reach / (float)FXI_SLABS_IN_REACH;
     const uint32_t first = fxi_near_step(near_tile, z - reach, FXI_SLABS_IN_REACH, FXI_SLABS),
                    last = fxi_near_step(near_tile, z + 0.9999f * reach, FXI_SLABS_IN_REACH, FXI_SLABS);
     for (uint32_t slab = first; slab <= last; slab++) {

@@ -33,7 +33,7 @@ static double numerical_viscosity(fx_gas_advection advection) {
     CHECK(kit_run(gas, NULL, steps, dt).substeps == 1);
     const double after = kit_energy(fx_gas_field(gas, "velocity"));
     fx_gas_destroy(gas);
-    return -log(after / before) / (4 * steps * dt);
+    return -log(after / before) / (4.0 * steps * dt);
 }
 
 TEST(decay, "effect/low-viscosity/taylor-green") {

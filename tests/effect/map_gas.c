@@ -85,7 +85,8 @@ static float volume_error(const fx_grid *map) {
     EACH_CELL(inner) {
         fx_vec3 columns[3];
         for (int a = 0; a < 3; a++) {
-            const fx_vec3 p = fx_domain_centre(domain, i, j, k), unit = fx_v3(a == 0, a == 1, a == 2);
+            const fx_vec3 p = fx_domain_centre(domain, i, j, k),
+                          unit = fx_v3((float)(a == 0), (float)(a == 1), (float)(a == 2));
             const fx_vec3 change =
                 fx_v3_sub(fx_grid_sample_vector(map, fx_v3_madd(p, unit, domain->cell_size)),
                           fx_grid_sample_vector(map, fx_v3_madd(p, unit, -domain->cell_size)));

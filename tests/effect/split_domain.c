@@ -103,7 +103,7 @@ typedef struct jet {
 
 static void set_jet(jet *jet, int axis, int length, uint32_t walls) {
     const float h = 0.05f;
-    const fx_vec3 along = fx_v3(axis == 0, axis == 1, axis == 2);
+    const fx_vec3 along = fx_v3((float)(axis == 0), (float)(axis == 1), (float)(axis == 2));
     fx_slab_desc *desc = &jet->desc;
     *desc = fx_slab_defaults();
     desc->axis = axis;

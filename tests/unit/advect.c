@@ -114,7 +114,7 @@ TEST(quick_stage, "unit/advect/quick") {
     }
     EACH_CELL(domain.cells) {
         kit_set(wind, 0, i, j, k, 1);
-        kit_set(dye[0], 0, i, j, k, i >= 10 && i < 30);
+        kit_set(dye[0], 0, i, j, k, i >= 10 && i < 30 ? 1.0f : 0.0f);
     }
     const fx_advect_desc desc = fx_advect_defaults();
     const kit_moments before = kit_measure(dye[0]);
