@@ -2,31 +2,39 @@
 #include "sequence.h"
 
 #include "../io/io_sequence.h"
+#include "hash.h"
 #include "pool.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-static const char *name_of(const char *path) {
+const char *sequence_file_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
 
-static bool is_numbered(const char *path) {
-    return strchr(name_of(path), '#') != NULL;
+bool sequence_is_numbered(const char *path) {
+    return strchr(sequence_file_name(path), '#') != NULL;
+}
+
+const char *sequence_unnumbered(const char *pattern, const char *name) {
+    const char *own = sequence_file_name(pattern), *after = strrchr(own, '#') + 1, *before = after;
+    while (before > own && before[-1] == '#') before--;
+    if (before > own && strchr("._-", before[-1])) before--;
+    return pool_text("%.*s%s%s", (int)(before - pattern), pattern, before == own ? name : "", after);
 }
 
 int sequence_check_usage(const char *command, const char *input, const char *output) {
-    if (is_numbered(input) == is_numbered(output)) return CLI_DONE;
-    return cli_misuse(command,
-                      "%s is a sequence, but %s is one file; write #### for the frame number in both",
-                      is_numbered(input) ? input : output, is_numbered(input) ? output : input);
+    if (sequence_is_numbered(input) == sequence_is_numbered(output)) return CLI_DONE;
+    return cli_misuse(
+        command, "%s is a sequence, but %s is one file; write #### for the frame number in both",
+        sequence_is_numbered(input) ? input : output, sequence_is_numbered(input) ? output : input);
 }
 
 /* ==== Listing ========================================================================================= */
 
-static fx_status path_at(const char *pattern, int frame, const char **path, fx_error *error) {
+fx_status sequence_path(const char *pattern, int frame, const char **path, fx_error *error) {
     char text[IO_PATH_SIZE];
     fx_status status = io_sequence_path(pattern, frame, text, error);
     if (status == FX_OK) *path = pool_text("%s", text);
@@ -41,8 +49,8 @@ static fx_status list_frames(sequence *sequence, fx_error *error) {
     for (size_t i = 0; i < sequence->count && status == FX_OK; i++) {
         sequence_file *file = &sequence->files[i];
         file->frame = ((const int *)(const void *)frames.data)[i];
-        status = path_at(sequence->input, file->frame, &file->input, error);
-        if (status == FX_OK) status = path_at(sequence->output, file->frame, &file->output, error);
+        status = sequence_path(sequence->input, file->frame, &file->input, error);
+        if (status == FX_OK) status = sequence_path(sequence->output, file->frame, &file->output, error);
     }
     io_bytes_free(&frames);
     return status;
@@ -79,18 +87,19 @@ static int compare_ids(const void *first, const void *second) {
 }
 
 /* Each output is written under a name that ends in .tmp first, so that name counts too. */
-static fx_status refuse_overwriting(const sequence *sequence, fx_error *error) {
-    file_id *inputs = pool_array(sequence->count, sizeof *inputs), output;
-    for (size_t i = 0; i < sequence->count; i++) {
-        const char *path = sequence->files[i].input;
+static fx_status refuse_overwriting(const sequence *sequence, const char *const *paths, size_t count,
+                                    fx_error *error) {
+    file_id *inputs = pool_array(count, sizeof *inputs), output;
+    for (size_t i = 0; i < count; i++) {
+        const char *path = paths[i];
         if (!identify(path, &inputs[i]))
             return io_fail(error, FX_STREAM_FAILED, "%s: cannot open it: %s", path, strerror(errno));
     }
-    qsort(inputs, sequence->count, sizeof *inputs, compare_ids);
+    qsort(inputs, count, sizeof *inputs, compare_ids);
     for (size_t i = 0; i < 2 * sequence->count; i++) {
         if (!identify(pool_text("%s%s", sequence->files[i / 2].output, i % 2 ? ".tmp" : ""), &output))
             continue;
-        const file_id *same = bsearch(&output, inputs, sequence->count, sizeof *inputs, compare_ids);
+        const file_id *same = bsearch(&output, inputs, count, sizeof *inputs, compare_ids);
         if (!same) continue;
         return io_fail(error, FX_INVALID, "%s: it would overwrite the input %s; choose another name with -o",
                        output.path, same->path);
@@ -99,7 +108,7 @@ static fx_status refuse_overwriting(const sequence *sequence, fx_error *error) {
 }
 
 fx_status sequence_open(const char *input, const char *output, sequence *sequence, fx_error *error) {
-    *sequence = (struct sequence){.input = input, .output = output, .numbered = is_numbered(input)};
+    *sequence = (struct sequence){.input = input, .output = output, .numbered = sequence_is_numbered(input)};
     if (sequence->numbered) {
         fx_status status = list_frames(sequence, error);
         if (status != FX_OK) return status;
@@ -109,13 +118,19 @@ fx_status sequence_open(const char *input, const char *output, sequence *sequenc
         sequence->files = pool_array(1, sizeof *sequence->files);
         sequence->files[0] = (sequence_file){0, input, output};
     }
-    return refuse_overwriting(sequence, error);
+    const char **inputs = pool_array(sequence->count, sizeof *inputs);
+    for (size_t i = 0; i < sequence->count; i++) inputs[i] = sequence->files[i].input;
+    return refuse_overwriting(sequence, inputs, sequence->count, error);
+}
+
+fx_status sequence_protect(const sequence *sequence, const io_names *inputs, fx_error *error) {
+    return refuse_overwriting(sequence, (const char *const *)inputs->items, inputs->count, error);
 }
 
 /* ==== The outputs' folder ============================================================================= */
 
-fx_status sequence_make_folder(const sequence *sequence, fx_error *error) {
-    char *path = pool_text("%s", sequence->output);
+static fx_status make_folder_of(const char *file, fx_error *error) {
+    char *path = pool_text("%s", file);
     file_id unused;
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = 0;
@@ -126,9 +141,53 @@ fx_status sequence_make_folder(const sequence *sequence, fx_error *error) {
     return FX_OK;
 }
 
+fx_status sequence_make_folder(const sequence *sequence, fx_error *error) {
+    return make_folder_of(sequence->output, error);
+}
+
 const char *sequence_side_path(const sequence *sequence, const char *extension) {
-    const char *name = name_of(sequence->output);
+    const char *name = sequence_file_name(sequence->output);
     return pool_text("%.*s.%s.%s", (int)(name - sequence->output), sequence->output, name, extension);
+}
+
+/* ==== Records ========================================================================================= */
+
+typedef struct sequence_seal {
+    uint64_t settings;
+    uint64_t contents; /* the hash of the file, begun from its key */
+} sequence_seal;
+
+static const char *record_path(const sequence *sequence, const sequence_file *file) {
+    return pool_text("%s/%d", sequence_side_path(sequence, "records"), file->frame);
+}
+
+fx_status sequence_record(const sequence *sequence, const sequence_file *file, uint64_t settings,
+                          uint64_t key, fx_error *error) {
+    const char *path = record_path(sequence, file);
+    sequence_seal seal = {settings, key};
+    fx_status status = hash_file(file->output, &seal.contents, error);
+    if (status == FX_OK) status = make_folder_of(path, error);
+    return status == FX_OK ? io_write_file(path, &seal, sizeof seal, error) : status;
+}
+
+static bool read_record(const sequence *sequence, const sequence_file *file, sequence_seal *seal) {
+    FILE *record = fopen(record_path(sequence, file), "rb");
+    if (!record) return false;
+    const bool whole = fread(seal, sizeof *seal, 1, record) == 1;
+    fclose(record);
+    return whole;
+}
+
+bool sequence_has_settings(const sequence *sequence, const sequence_file *file, uint64_t settings) {
+    sequence_seal seal;
+    file_id unused;
+    return identify(file->output, &unused) && read_record(sequence, file, &seal) && seal.settings == settings;
+}
+
+bool sequence_has_key(const sequence *sequence, const sequence_file *file, uint64_t key) {
+    sequence_seal seal;
+    return read_record(sequence, file, &seal) && hash_file(file->output, &key, NULL) == FX_OK &&
+           key == seal.contents;
 }
 
 /* ==== Progress ======================================================================================== */

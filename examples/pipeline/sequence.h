@@ -20,15 +20,34 @@ typedef struct sequence {
     size_t count;
 } sequence;
 
+bool sequence_is_numbered(const char *path);
+/* The path of one frame, in the pool. */
+fx_status sequence_path(const char *pattern, int frame, const char **path, fx_error *error);
+/* The pattern less its number and the mark before that: name.ext for name.####.ext. `name` stands in for no name. */
+const char *sequence_unnumbered(const char *pattern, const char *name);
+/* A path less its folder. */
+const char *sequence_file_name(const char *path);
+
 /* CLI_DONE, or CLI_USAGE after a message: both names must be numbered, or neither. */
 int sequence_check_usage(const char *command, const char *input, const char *output);
 
 /* Lists the inputs, and warns of gaps. It refuses an output that is one of the inputs, under whatever name. */
 fx_status sequence_open(const char *input, const char *output, sequence *sequence, fx_error *error);
+/* Likewise refuses an output that is one of these other inputs. */
+fx_status sequence_protect(const sequence *sequence, const io_names *inputs, fx_error *error);
 /* Makes the folder of the outputs, and any above it. */
 fx_status sequence_make_folder(const sequence *sequence, fx_error *error);
 /* The path of a hidden file that belongs to the outputs, such as a checkpoint. */
 const char *sequence_side_path(const sequence *sequence, const char *extension);
+
+/* For outputs whose format has no place for a key, a hidden folder beside them holds a record of each: the hash of
+   the settings, and one of the file's bytes with its own key. Runs on different frames can share the folder. */
+fx_status sequence_record(const sequence *sequence, const sequence_file *file, uint64_t settings,
+                          uint64_t key, fx_error *error);
+/* Whether the output is there, and recorded with these settings. This is quick. */
+bool sequence_has_settings(const sequence *sequence, const sequence_file *file, uint64_t settings);
+/* Whether it was recorded with this key, and has not changed since. */
+bool sequence_has_key(const sequence *sequence, const sequence_file *file, uint64_t key);
 
 /* Time left, if the work on a frame goes by the size of its input. */
 typedef struct sequence_progress {
