@@ -104,14 +104,16 @@ static void spell_option(const cli_option *option, char *text, size_t size) {
 
 static void print_help(const cli_command *command) {
     char text[128];
+    const bool brief = command->option_count > 16; /* too many for one line */
     printf("Usage: fx %s", command->name);
     for (size_t i = 0; i < command->option_count; i++) {
         const cli_option *option = &command->options[i];
+        if (brief && !is_argument(option) && !option->required) continue;
         spell_option(option, text, sizeof text);
         printf(is_argument(option) || option->required ? " %s" : " [%s]", text);
         if (option->kind == CLI_LIST) printf("...");
     }
-    printf("\n\n%s\n\n", command->summary);
+    printf("%s\n\n%s\n\n", brief ? " [OPTIONS]" : "", command->summary);
     for (size_t i = 0; i < command->option_count; i++) {
         spell_option(&command->options[i], text, sizeof text);
         printf("  %-24s %s\n", text, command->options[i].help);

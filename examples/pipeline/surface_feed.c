@@ -127,7 +127,7 @@ static fx_status copy_named(copying *job, const char *names, fx_column like, fx_
 /* One NaN would spread to every vertex near it, and USD cannot hold any. */
 static void mend(const copying *job, const fx_column *column) {
     size_t count = 0, first = 0;
-    for (size_t n = 0; n < fx_points_count(job->to); n++) {
+    for (size_t n = 0, end = fx_points_count(job->to); n < end; n++) {
         for (int c = 0; c < column->components; c++) {
             if (isfinite(io_column_get(column, n, c))) continue;
             memset(fx_column_at(column, n, c), 0, size_of(column->type));
@@ -149,7 +149,8 @@ static fx_status copy_column(const copying *job, const fx_column *from, fx_error
     if (status != FX_OK || !count) return status;
     const fx_column *to = fx_points_find(job->to, from->name);
     memcpy(to->data, from->data, count * to->stride);
-    mend(job, to);
+    const bool is_checked = surface_is_named(to, "position") || surface_is_named(to, "velocity");
+    if (!is_checked && (to->type == FX_FLOAT32 || to->type == FX_FLOAT64)) mend(job, to);
     return FX_OK;
 }
 
@@ -223,14 +224,21 @@ static bool is_stray(const feed *feed, fx_vec3 p) {
     return fx_maxf(fabsf(p.x), fx_maxf(fabsf(p.y), fabsf(p.z))) > feed->farthest;
 }
 
+static size_t count_strays(const feed *feed, const fx_points *points, size_t *first) {
+    const fx_vec3 *positions = fx_points_find(points, "position")->data;
+    size_t strays = 0;
+    for (size_t n = 0, count = fx_points_count(points); n < count; n++) {
+        if (is_stray(feed, positions[n]) && strays++ == 0) *first = n;
+    }
+    return strays;
+}
+
 /* If most are that far, the cells are too small, and fx_mesh.h says so. */
 static fx_status drop_strays(const feed *feed, size_t index, fx_points *points, fx_error *error) {
     const fx_vec3 *positions = fx_points_find(points, "position")->data;
     const size_t count = fx_points_count(points);
-    size_t strays = 0, first = 0, kept = 0;
-    for (size_t n = 0; n < count; n++) {
-        if (is_stray(feed, positions[n]) && strays++ == 0) first = n;
-    }
+    size_t first = 0, kept = 0;
+    const size_t strays = count_strays(feed, points, &first);
     if (!strays || 2 * strays > count) return FX_OK;
     for (size_t n = 0; n < count; n++) {
         if (is_stray(feed, positions[n])) continue;
@@ -378,23 +386,21 @@ fx_status feed_open(feed *feed, const char *path, const surface_names *names, co
     return choose_sample(feed, error);
 }
 
-static void let_go(feed *feed) {
+/* Tags sort particles into cells that can be smaller than the surface's, so half of the lattice is kept spare. */
+void feed_settle(feed *feed, double frame_rate, float cell_size) {
+    feed->frame_rate = frame_rate;
+    if (cell_size > 0) feed->farthest = 0.5f * FX_CELL_LIMIT * cell_size;
+    for (size_t i = 0; i < feed->source.frame_count; i++) feed->frames[i].hashed = false;
     for (size_t slot = 0; slot < FEED_HELD; slot++) {
-        fx_points_destroy(feed->held[slot]);
-        feed->held[slot] = NULL;
+        const fx_points *held = feed->held[slot];
+        size_t first = 0;
+        if (!held || feed->held_index[slot] == SIZE_MAX) continue;
+        if (!fx_points_count(held) || count_strays(feed, held, &first)) feed->held_index[slot] = SIZE_MAX;
     }
 }
 
-/* Tags sort particles into cells that can be smaller than the surface's, so half of the lattice is kept spare. */
-void feed_settle(feed *feed, double frame_rate, float cell_size) {
-    let_go(feed);
-    for (size_t i = 0; i < feed->source.frame_count; i++) feed->frames[i].hashed = false;
-    feed->frame_rate = frame_rate;
-    if (cell_size > 0) feed->farthest = 0.5f * FX_CELL_LIMIT * cell_size;
-}
-
 void feed_close(feed *feed) {
-    let_go(feed);
+    for (size_t slot = 0; slot < FEED_HELD; slot++) fx_points_destroy(feed->held[slot]);
     fx_points_destroy(feed->blank);
     io_particles_close(&feed->source);
 }

@@ -26,7 +26,7 @@ typedef struct feed {
     float farthest;     /* units from the origin, past which a stray particle is left out */
 
     fx_points *held[FEED_HELD];
-    size_t held_index[FEED_HELD];
+    size_t held_index[FEED_HELD]; /* SIZE_MAX where the frame must be read again */
     feed_frame *frames;
     size_t warnings_given;
 

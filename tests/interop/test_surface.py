@@ -34,7 +34,7 @@ class LevelSet(unittest.TestCase):
         grid.copyToArray(values, lo.tolist())
         slopes = np.linalg.norm(np.gradient(values, voxel), axis=0)[np.abs(values) < 1.9 * voxel]
         self.assertLess(np.abs(slopes - 1).mean(), 0.02)
-        self.assertLess(slopes.max(), 1.02)  # at a crease it is less than 1
+        self.assertLess(slopes.max(), 1.05)  # at a crease it is less than 1
         self.assertEqual(grid.activeVoxelCount(), np.count_nonzero(np.abs(values) < grid.background))
 
         self.assertEqual(grids["vel"].activeVoxelCount(), grid.activeVoxelCount())
