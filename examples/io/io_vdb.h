@@ -9,6 +9,7 @@ Each voxel's centre lies exactly on its cell's centre. io_vdb_read.h reads such 
 #include "io_deflate.h"
 
 #define IO_VDB_REACH_LIMIT 64 /* cells */
+#define IO_VDB_KELVIN "K"     /* the unit of a temperature, counted from the grid's background */
 
 typedef enum io_vdb_kind {
     IO_VDB_FOG,      /* one channel, written as it is: smoke's density */
@@ -32,7 +33,8 @@ typedef struct io_vdb_field {
        field and all within `reach` cells of them along each axis, whatever their values. */
     const char *near_to;
     int reach;
-    const char *key; /* optional: kept as the metadata "fx_key", to tell later what the grid was made from */
+    const char *key;  /* optional: kept as the metadata "fx_key", to tell later what the grid was made from */
+    const char *unit; /* optional: kept as the metadata "fx_unit", such as IO_VDB_KELVIN */
     /* From io_vdb_extract. It keeps its own transform, and is not in the summary's box. */
     const io_bytes *copy;
 } io_vdb_field;
@@ -564,13 +566,14 @@ static void iovw_put_index_item(io_bytes *out, const char *name, const int32_t i
 static void iovw_put_metadata(io_bytes *out, const io_vdb_field *field, const iovw_census *census) {
     static const char *const classes[] = {"fog volume", "unknown", "level set", "unknown", "unknown"};
     bool vector = iovw_channels(field) == 3;
-    iovw_put(out, 7u + vector + (field->key != NULL), 4);
+    iovw_put(out, 7u + vector + (field->key != NULL) + (field->unit != NULL), 4);
     iovw_put_text_item(out, "class", classes[field->kind]);
     iovw_put_index_item(out, "file_bbox_max", census->hi);
     iovw_put_index_item(out, "file_bbox_min", census->lo);
     iovw_put_text_item(out, "file_compression", "zip + active values");
     iovw_put_number_item(out, "file_voxel_count", "int64", census->voxels, 8);
     if (field->key) iovw_put_text_item(out, "fx_key", field->key);
+    if (field->unit) iovw_put_text_item(out, "fx_unit", field->unit);
     iovw_put_number_item(out, "is_saved_as_half_float", "bool", field->half, 1);
     iovw_put_text_item(out, "name", field->name);
     if (!vector) return;

@@ -27,6 +27,7 @@ typedef struct io_vdb_grid {
     char value_type[FX_NAME_SIZE]; /* "float", "vec3s", "int32" ... */
     char grid_class[FX_NAME_SIZE]; /* "fog volume", "level set", "staggered" or "unknown" */
     char key[FX_NAME_SIZE];        /* the metadata "fx_key", or "" */
+    char unit[FX_NAME_SIZE];       /* the metadata "fx_unit", or "" */
     bool half;                     /* its values are stored as 16-bit floats */
     io_vdb_layout layout;          /* for io_vdb_extract; `topology` is 0 if the transform is unknown */
     const char *left_out;          /* NULL; or why the grid was not read, and then all below is 0 */
@@ -549,6 +550,7 @@ static void iovr_read_metadata(iovr_cursor *in, io_vdb_grid *grid) {
         iovr_text name = iovr_string(in), type = iovr_string(in), value = iovr_string(in);
         if (iovr_is(name, "class") && iovr_is(type, "string")) iovr_copy_label(grid->grid_class, value);
         if (iovr_is(name, "fx_key") && iovr_is(type, "string")) iovr_copy_label(grid->key, value);
+        if (iovr_is(name, "fx_unit") && iovr_is(type, "string")) iovr_copy_label(grid->unit, value);
         if (iovr_is(name, "is_saved_as_half_float") && value.size == 1) grid->half = value.start[0];
     }
 }

@@ -50,6 +50,23 @@ fx_vec3 assets_direction(const assets *assets, fx_dvec3 direction) {
     return fx_v3_from(fx_affine_vector(&turn, direction));
 }
 
+fx_vec3 assets_displacement(const assets *assets, fx_dvec3 displacement) {
+    return assets_direction(assets, fx_d3_scale(displacement, assets->metres_per_unit));
+}
+
+fx_status assets_box(const assets *assets, const section *section, const char *name, const curve *lo,
+                     const curve *hi, fx_bounds *box, fx_error *error) {
+    *box = fx_bounds_empty();
+    if (lo->count != hi->count) {
+        return shot_fail(error, section, pool_text("%s_%s", name, lo->count ? "min" : "max"),
+                         "give both %s_min and %s_max, or neither", name, name);
+    }
+    if (!lo->count) return FX_OK;
+    *box = fx_bounds_add(*box, assets_position(assets, lo->values[0]));
+    *box = fx_bounds_add(*box, assets_position(assets, hi->values[0]));
+    return FX_OK;
+}
+
 double assets_file_time(const assets *assets, double frame) {
     return frame / assets->input->scene.frame_rate;
 }
@@ -77,12 +94,25 @@ static fx_status read_asset(const char *path, const io_read_options *options, as
     return status;
 }
 
+/* It states the shot's own axes and units, so that other files are converted to those. */
+static asset *make_empty_asset(const shot_settings *settings) {
+    asset *made = pool_array(1, sizeof *made);
+    *made = (asset){.path = "", .to_input = fx_affine_identity(), .uses = pool_array(0, 1)};
+    io_scene *scene = &made->scene;
+    io_scene_init(scene);
+    scene->states_units = scene->states_frame_rate = true;
+    if (settings->up_axis != UP_AUTO) scene->up_axis = settings->up_axis;
+    if (!isnan(settings->metres_per_unit)) scene->metres_per_unit = settings->metres_per_unit;
+    if (!isnan(settings->frame_rate)) scene->frame_rate = settings->frame_rate;
+    return made;
+}
+
 fx_status assets_load(assets *assets, const shot *shot, fx_error *error) {
     const shot_settings *settings = shot->settings;
     const io_read_options options = {*settings->clip ? settings->clip : NULL,
                                      isnan(settings->frame_rate) ? 0 : settings->frame_rate};
-    *assets = (struct assets){0};
-    fx_status status = read_asset(settings->input, &options, &assets->input, error);
+    *assets = (struct assets){.input = *settings->input ? NULL : make_empty_asset(settings)};
+    fx_status status = assets->input ? FX_OK : read_asset(settings->input, &options, &assets->input, error);
     const io_scene *scene = &assets->input->scene;
     assets->frame_rate = isnan(settings->frame_rate) ? scene->frame_rate : settings->frame_rate;
     assets->metres_per_unit =
@@ -100,6 +130,9 @@ fx_status assets_open(assets *assets, const shot_pick *section, asset **found, f
     asset *last = assets->input;
     while (*section->file && strcmp(last->path, section->file) != 0 && last->next) last = last->next;
     *found = last;
+    if (!*section->file && !*last->path)
+        return shot_fail(error, &section->head, "parts",
+                         "there is nothing to pick from; set file or shot.input");
     if (!*section->file || strcmp(last->path, section->file) == 0) return FX_OK;
     const io_read_options options = {NULL, assets->input->scene.frame_rate};
     fx_status status = read_asset(section->file, &options, &last->next, error);
@@ -128,6 +161,7 @@ fx_status assets_check_patterns(const asset *asset, const section *section, cons
                                 const char *patterns, fx_error *error) {
     for (const char *pattern = pattern_next(&patterns); pattern; pattern = pattern_next(&patterns)) {
         if (matches_a_part(&asset->scene, pattern)) continue;
+        if (!*asset->path) return shot_fail(error, section, key, "\"%.100s\" matches no part", pattern);
         cli_suggestion nearest = {.typed = pattern};
         for (size_t i = 0; i < asset->scene.part_count; i++) cli_offer(&nearest, asset->scene.parts[i].path);
         return shot_fail(error, section, key, "\"%.100s\" matches no part of %s; the nearest is \"%s\"",

@@ -36,7 +36,8 @@ typedef struct pick {
     bool moves;
 } pick;
 
-/* Reads the main asset. Call assets_free whatever this returns. */
+/* Reads the main asset. A shot with none gets an empty one, whose path is "". Call assets_free whatever this
+   returns. */
 fx_status assets_load(assets *assets, const shot *shot, fx_error *error);
 void assets_free(assets *assets);
 size_t assets_part_count(const assets *assets);
@@ -52,9 +53,13 @@ fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pi
 fx_affine assets_input_to_local(const assets *assets);
 fx_affine assets_local_to_input(const assets *assets);
 fx_affine assets_file_to_local(const assets *assets, const asset *asset);
-/* From the input's axes to local ones: a position is also scaled and shifted, and a direction is not. */
+/* From the input's axes to local ones: a displacement is also scaled, and a position scaled and shifted. */
 fx_vec3 assets_position(const assets *assets, fx_dvec3 position);
+fx_vec3 assets_displacement(const assets *assets, fx_dvec3 displacement);
 fx_vec3 assets_direction(const assets *assets, fx_dvec3 direction);
+/* The box between two corners that a section's keys NAME_min and NAME_max give; empty if it gives neither. */
+fx_status assets_box(const assets *assets, const section *section, const char *name, const curve *lo,
+                     const curve *hi, fx_bounds *box, fx_error *error);
 /* The time in a file that a frame shows. */
 double assets_file_time(const assets *assets, double frame);
 

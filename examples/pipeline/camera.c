@@ -7,6 +7,7 @@
 #define HEADING_BLUR 0.9  /* s: it swings round more lazily than that */
 #define BLUR_TAPS 24      /* on each side, out to three deviations */
 #define THREE_QUARTER 42  /* degrees from the nose */
+#define HEADROOM 3.0f     /* emitter sizes above them that a camera without vehicles takes in */
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
@@ -75,7 +76,7 @@ static fx_vec3 above_ground(const world *world, fx_vec3 position) {
     if (!world->ground || world->ground_is_flat) return position;
     fx_vec3 sky = fx_v3(position.x, fx_bvh_bounds(world->ground).hi.y + 1, position.z);
     fx_hit hit = fx_bvh_cast(world->ground, 0, sky, fx_v3(position.x, world->floor - 1, position.z));
-    if (hit.found) position.y = fx_maxf(position.y, hit.position.y + 0.25f * world->vehicle_length);
+    if (hit.found) position.y = fx_maxf(position.y, hit.position.y + 0.25f * world->subject_size);
     return position;
 }
 
@@ -84,7 +85,7 @@ static preview_camera track(const camera *camera, double frame) {
     const shot_camera *keys = world->shot->camera;
     fx_vec3 centre = blur(camera, continued_centre, frame, POSITION_BLUR);
     fx_vec3 formation = blur(camera, held_formation, frame, HEADING_BLUR);
-    float size = world->vehicle_length + 1.5f * formation.y;
+    float size = world->subject_size + 1.5f * formation.y;
     float distance = size * (float)curve_at(&keys->distance, frame).x;
     float angle = keys->angle.count ? (float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE) : camera->angle;
 
@@ -92,7 +93,7 @@ static preview_camera track(const camera *camera, double frame) {
     position.y += size * (float)curve_at(&keys->height, frame).x;
     position = above_ground(world, position);
     fx_vec3 target = fx_v3_madd(centre, towards(formation.x), -TRAIL_SHARE * distance);
-    target.y += 0.2f * world->vehicle_length;
+    target.y += 0.2f * world->subject_size;
     if (keys->position.count) {
         position = assets_position(&world->assets, curve_at(&keys->position, frame));
         target = centre;
@@ -134,19 +135,58 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
     return FX_OK;
 }
 
+/* ==== Without vehicles ================================================================================ */
+
+/* The emitters, and the air that their gas will rise through. */
+static fx_bounds action_of(const world *world) {
+    fx_bounds box = fx_bounds_grow(world->emitters, world->subject_size / 2);
+    box.lo.y = fx_maxf(box.lo.y, world->floor);
+    box.hi.y += HEADROOM * world->subject_size;
+    return box;
+}
+
+static preview_camera frame_emitters(const camera *camera, double frame) {
+    const world *world = camera->world;
+    const shot_camera *keys = world->shot->camera;
+    const fx_bounds box = action_of(world);
+    const float field_of_view = (float)(curve_at(&keys->field_of_view, frame).x * SHOT_DEGREE);
+    const fx_vec3 forward = fx_v3_scale(towards((float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE)), -1);
+    fx_vec3 position =
+        keys->position.count
+            ? assets_position(&world->assets, curve_at(&keys->position, frame))
+            : above_ground(world,
+                           preview_frame_box(box, forward, field_of_view, camera_aspect(camera)).position);
+    fx_vec3 target = keys->target.count ? assets_position(&world->assets, curve_at(&keys->target, frame))
+                                        : fx_v3_lerp(box.lo, box.hi, 0.5f);
+    return preview_look_at(position, target, field_of_view);
+}
+
+/* Fails if the shot gives one of these keys, which end with NULL. */
+static fx_status refuse_keys(const world *world, const char *const *keys, const char *camera,
+                             fx_error *error) {
+    const section *head = &world->shot->camera->pick.head;
+    for (; *keys; keys++) {
+        if (shot_gives(head, *keys)) return shot_fail(error, head, *keys, "it does not apply to %s", camera);
+    }
+    return FX_OK;
+}
+
+static fx_status fit_framing(world *world, fx_error *error) {
+    static const char *const unused[] = {"vehicle", "distance", "height", NULL};
+    if (!world->shot->camera->position.count)
+        world_guess(world, "camera.position", "level with the action", "it frames the air over the emitters");
+    return refuse_keys(world, unused, "a shot without vehicles; set camera.position", error);
+}
+
 /* ==== From a file ===================================================================================== */
 
 static fx_status pick_camera(camera *camera, world *world, fx_error *error) {
     static const char *const unused[] = {"position", "target",   "field_of_view", "vehicle",
-                                         "angle",    "distance", "height"};
+                                         "angle",    "distance", "height",        NULL};
     const shot_pick *keys = &world->shot->camera->pick;
-    for (size_t i = 0; i < COUNT_OF(unused); i++) {
-        if (shot_gives(&keys->head, unused[i])) {
-            return shot_fail(error, &keys->head, unused[i], "it does not apply to a camera from a file");
-        }
-    }
     asset *from = world->assets.input;
-    fx_status status = assets_open(&world->assets, keys, &from, error);
+    fx_status status = refuse_keys(world, unused, "a camera from a file", error);
+    if (status == FX_OK) status = assets_open(&world->assets, keys, &from, error);
     if (status != FX_OK) return status;
     const io_scene *scene = &from->scene;
     size_t found = 0;
@@ -170,19 +210,20 @@ static io_lens lens_in_file(const camera *camera, double frame) {
                          assets_file_time(&camera->world->assets, frame));
 }
 
-/* ==== Either ========================================================================================== */
+/* ==== Any of them ===================================================================================== */
 
 fx_status camera_fit(camera *camera, world *world, fx_error *error) {
     const shot_pick *keys = &world->shot->camera->pick;
     *camera = (struct camera){.world = world,
                               .first_frame = world->info->start * world->assets.frame_rate,
                               .last_frame = world->info->end * world->assets.frame_rate};
-    return *keys->file || *keys->parts ? pick_camera(camera, world, error)
-                                       : fit_tracking(camera, world, error);
+    if (!world->traffic) camera->first_frame = camera->last_frame = world->start;
+    if (*keys->file || *keys->parts) return pick_camera(camera, world, error);
+    return world->traffic ? fit_tracking(camera, world, error) : fit_framing(world, error);
 }
 
 preview_camera camera_at(const camera *camera, double frame) {
-    if (!camera->asset) return track(camera, frame);
+    if (!camera->asset) return camera->world->traffic ? track(camera, frame) : frame_emitters(camera, frame);
     io_lens lens = lens_in_file(camera, frame);
     fx_affine file_to_local = assets_file_to_local(&camera->world->assets, camera->asset);
     fx_affine to_local = fx_affine_multiply(&file_to_local, &lens.transform);
@@ -192,6 +233,7 @@ preview_camera camera_at(const camera *camera, double frame) {
 float camera_aspect(const camera *camera) {
     const shot_preview *picture = camera->world->shot->preview;
     if (!isnan(picture->width) && !isnan(picture->height)) return (float)(picture->width / picture->height);
+    if (!isnan(picture->aspect)) return (float)picture->aspect;
     float aspect = camera->asset ? lens_in_file(camera, camera->first_frame).aspect : 0;
     return aspect > 0 ? aspect : 16.0f / 9;
 }

@@ -3,6 +3,7 @@
 Whatever its units, the subject is scaled to the size of a car and stood on the ground at the origin. */
 
 #include "../io/io_read.h"
+#include "../io/io_vdb.h"
 #include "../io/io_vdb_read.h"
 #include "../preview/preview_pose.h"
 #include "../preview/preview_render.h"
@@ -328,13 +329,16 @@ static float peak_of(const fx_grid *grid) {
     return peak;
 }
 
-/* A file does not give its temperature's unit. Many programs keep it near 1, where kelvin would be no warmer
+/* Only our own files give their temperature's unit. Many programs keep it near 1, where kelvin would be no warmer
    than the air. Such a grid's peak, or 1 if it has died down, is made a bright flame. */
 static float kelvin_per_unit(const request *asked, const layer *heat) {
     const float normalised_limit = 20, bright_flame = 2000; /* K above the air */
     float peak = peak_of(heat->values), kelvin = (float)asked->kelvin;
     const char *reading = "as asked";
-    if (isnan(kelvin)) {
+    if (isnan(kelvin) && strcmp(heat->source->unit, IO_VDB_KELVIN) == 0) {
+        kelvin = 1;
+        reading = "as the file states";
+    } else if (isnan(kelvin)) {
         bool normalised = peak > 0 && peak <= normalised_limit && heat->source->background[0] < 200;
         kelvin = normalised ? roundf(bright_flame / fx_maxf(peak, 1)) : 1;
         reading = normalised ? "a guess, since it looks normalised; --kelvin sets it"
@@ -518,9 +522,9 @@ static void explain_volumes(void) {
          "With --grid,\n"
          "only the grids that you name are drawn. Temperature counts from the grid's background, and glows "
          "from\n"
-         "about 500 K above it. One that peaks at 20 or less is taken as normalised, and scaled to a "
-         "flame's; give\n"
-         "--kelvin to keep one scale over a sequence.");
+         "about 500 K above it. Unless fx wrote it, one that peaks at 20 or less is taken as normalised, and "
+         "scaled\n"
+         "to a flame's; give --kelvin to keep one scale over a sequence.");
 }
 
 /* False if the command should end, with *exit_status. */

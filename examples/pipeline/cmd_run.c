@@ -4,6 +4,7 @@
 #include "pool.h"
 #include "run.h"
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct request {
     const char *shot, *folder, *input, *cluster;
@@ -14,7 +15,7 @@ typedef struct request {
 
 /* Every task, in the order of the stages, and all their results. */
 typedef struct task_list {
-    task *tasks[2 * RUN_ELEMENT_LIMIT + 2];
+    task *tasks[2 * ELEMENT_LIMIT + 2];
     size_t count;
     result **results;
     size_t result_count;
@@ -27,17 +28,16 @@ static fx_status plan(run *run, const request *request, fx_error *error) {
     if (request->frames > 0 && (size_t)request->frames < run->wanted) run->wanted = (size_t)request->frames;
     fx_status status = camera_fit(&run->camera, &run->world, error);
     if (status != FX_OK) return status;
-    status =
-        element_dust(&run->world, &run->camera, &run->simulations[run->simulation_count++].element, error);
-    for (size_t i = 0; i < run->simulation_count && status == FX_OK; i++)
-        simulate_plan(run, &run->simulations[i]);
+    status = elements_make(&run->world, &run->camera, run->world.start + (int)run->wanted - 1, &run->elements,
+                           error);
+    for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) simulate_plan(run, i);
     if (status == FX_OK) status = preview_plan(run, error);
     return status == FX_OK ? assemble_plan(run, error) : status;
 }
 
 static task_list list_tasks(run *run) {
     task_list list = {0};
-    for (size_t i = 0; i < run->simulation_count; i++) {
+    for (size_t i = 0; i < run->elements.count; i++) {
         list.tasks[list.count++] = &run->simulations[i].caches;
         list.tasks[list.count++] = &run->simulations[i].checkpoints;
     }
@@ -78,6 +78,18 @@ static void identify(const char *path, uint64_t contents, identity *identity) {
     free(full);
 }
 
+/* Its base would be replaced by copies of itself, and lose the records that say how it was simulated. */
+static fx_status check_base(const shot *shot, const char *path, fx_error *error) {
+    if (!shot->edit || !*shot->edit->base) return FX_OK;
+    identity base, results;
+    identify(shot->edit->base, 0, &base);
+    identify(path, 0, &results);
+    if (strcmp(base.path, results.path) != 0) return FX_OK;
+    return shot_fail(
+        error, &shot->edit->head, "base",
+        "it is the folder that this run writes to; leave the key out, or choose another with -o");
+}
+
 static fx_status open_folder(run *run, const request *request, const task_list *list, fx_error *error) {
     const shot *shot = run->world.shot;
     const asset *input = run->world.assets.input;
@@ -88,6 +100,8 @@ static fx_status open_folder(run *run, const request *request, const task_list *
     identify(shot->path, contents, &owner.shot);
     identify(input->path, input->contents, &owner.asset);
     const char *path = request->folder ? request->folder : pool_text("out/%s", shot->name);
+    status = check_base(shot, path, error);
+    if (status != FX_OK) return status;
     return folder_open(&run->folder, path, &owner, request->overwrite, list->results, list->result_count,
                        error);
 }
@@ -99,6 +113,8 @@ static fx_status survey(run *run, const task_list *list, bool afresh, fx_error *
     for (size_t i = 0; i < list->count && status == FX_OK; i++) {
         task *each = list->tasks[i];
         if (run->folder.foreign) each->locked = false; /* a lock does not adopt another shot's results */
+        if (i / 2 < run->elements.count && each == &run->simulations[i / 2].caches)
+            simulate_key(run, &run->simulations[i / 2]);
         if (each == &run->pictures) preview_key(run);
         if (each == &run->assembly) assemble_key(run);
         bool holds_back = run->folder.holds_back;
@@ -122,7 +138,7 @@ static fx_status do_tasks(run *run, const task_list *list, fx_error *error) {
     world_announce(&run->world);
     for (size_t i = 0; i < list->count; i++) task_announce(list->tasks[i]);
     fx_status status = FX_OK;
-    for (size_t i = 0; i < run->simulation_count && status == FX_OK; i++) {
+    for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) {
         status = simulate_run(run, &run->simulations[i], error);
     }
     if (status == FX_OK) status = preview_run(run, error);
@@ -154,8 +170,7 @@ static fx_status run_shot(const request *request, const shot *shot, fx_error *er
                  run.world.start + (int)run.wanted - 1, run.folder.path, cli_clock() - began);
     }
     folder_close(&run.folder);
-    for (size_t i = 0; i < run.simulation_count; i++)
-        run.simulations[i].element->kind->destroy(run.simulations[i].element);
+    elements_free(&run.elements);
     world_free(&run.world);
     return status;
 }

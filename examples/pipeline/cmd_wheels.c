@@ -33,6 +33,8 @@ static void print_row(const world *world, int frame, size_t index) {
 }
 
 static fx_status print_wheels(const shot *shot, fx_error *error) {
+    if (!shot->has_vehicles)
+        return shot_fail(error, &shot->settings->head, "preset", "under it, a shot has no vehicles");
     world world;
     fx_status status = world_load(&world, shot, 0, shot->path != NULL, error);
     if (status == FX_OK) {

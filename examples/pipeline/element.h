@@ -1,6 +1,7 @@
-/* element.h - one simulated thing in a shot, such as its dust. Each kind has a file, element_KIND.c.
+/* element.h - one thing in a shot that has a cache a frame, such as its dust. Each kind has a file, element_KIND.c.
 
-The run does the rest for every kind alike: tasks, checkpoints, pictures and the report. */
+An element is simulated from the shot, or is a later version of another, made from that one's caches. The run does
+the rest for every kind alike: tasks, checkpoints, pictures and the report. */
 
 #ifndef ELEMENT_H_INCLUDED
 #define ELEMENT_H_INCLUDED
@@ -8,32 +9,43 @@ The run does the rest for every kind alike: tasks, checkpoints, pictures and the
 #include "../io/io_usd_write.h"
 #include "camera.h"
 
+#define ELEMENT_LIMIT 8 /* in one shot */
+
 /* Every kind's figures begin with the box round its cache, in the input's axes and units: lo, then hi. */
 enum { FIGURE_EXTENT = 0, FIGURE_OWN = 6 };
 
 typedef struct figure {
     const char *key;          /* in report.json */
     const char *title, *unit; /* of its plot; with a NULL title it has none */
-    const char *warning;      /* optional: what to say of frames in which it is not 0 */
+    const char *warning;      /* optional: what to say of frames in which it is above `tolerated` */
+    double tolerated;
 } figure;
+
+/* One cache, as the preview draws it, in local space. */
+typedef struct element_look {
+    preview_volume volume;
+    fx_grid *grids[2]; /* those that it refers to, or NULL; the caller destroys them, even after a failure */
+} element_look;
 
 typedef struct element element;
 
 typedef struct element_kind {
-    const char *extension;      /* of its caches */
-    const io_usd_field *fields; /* the grids in them */
-    size_t field_count;
+    const char *task;      /* "simulate" */
+    const char *extension; /* of its caches */
     const figure *figures; /* from FIGURE_OWN on */
     size_t figure_count;
 
-    /* Adds all that the step which ends at `frame` depends on, to the hash of the frame before. */
+    /* Adds all that the step which ends at `frame` depends on, besides the world, its source and earlier steps. */
     uint64_t (*hash)(const element *element, uint64_t hash, int frame);
-    /* Puts the solver at its beginning, or at a saved state if there is a stream. */
-    fx_status (*start)(element *element, const fx_stream *saved, fx_error *error);
     fx_status (*step)(element *element, int frame, double *figures, fx_error *error);
     fx_status (*write)(element *element, const char *path, double *figures, fx_error *error);
+    fx_status (*look)(const element *element, const char *path, element_look *look, fx_error *error);
+
+    /* Only for an element with memory. Starting puts it at its beginning, or at a saved state if there is one. */
+    fx_status (*start)(element *element, const fx_stream *saved, fx_error *error);
     fx_status (*save)(const element *element, const fx_stream *stream, fx_error *error);
-    /* Frees the solver, which can be started again. */
+
+    /* Both are optional. Stopping frees what steps have made; it can then be started again. */
     void (*stop)(element *element);
     void (*destroy)(element *element);
 } element_kind;
@@ -41,10 +53,37 @@ typedef struct element_kind {
 /* The first member of each kind's own struct. */
 struct element {
     const element_kind *kind;
-    const char *name;
+    const char *name; /* of its caches */
+    const char
+        *subject;    /* that of its first version: the tasks of "fire_edit" and "fire" both begin "fire/" */
+    bool has_memory; /* a step goes on from the one before, so it has checkpoints */
+    int warm_up;     /* steps before the shot's first frame */
+    const io_usd_field *fields; /* the grids in its caches */
+    size_t field_count;
+
+    const element *source;     /* the version that it is made from, or NULL */
+    const char **source_files; /* that one's caches, from the shot's first frame; the run sets them */
 };
 
-/* Checks its settings and makes its guesses. If *made is not NULL, destroy it, whatever this returns. */
-fx_status element_dust(world *world, const camera *camera, element **made, fx_error *error);
+/* Each comes after its source. */
+typedef struct element_list {
+    element *items[ELEMENT_LIMIT];
+    size_t count;
+} element_list;
+
+/* Makes those that the shot asks for, checks their settings and makes their guesses. This run will go up to
+   `last_frame`. Call elements_free whatever this returns. */
+fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
+                        fx_error *error);
+void elements_free(element_list *list);
+
+/* Whether a later version is made from it. */
+bool elements_replace(const element_list *list, const element *element);
+
+/* "dust/simulate", and "dust.0012.vdb" */
+const char *element_task(const element *element);
+const char *element_file(const element *element, int frame);
+/* The key of each step to the shot's last frame, in the pool. With a source, `source_keys` are that one's. */
+uint64_t *element_keys(const element *element, const world *world, const uint64_t *source_keys);
 
 #endif

@@ -4,6 +4,7 @@
 #include "cli.h"
 #include "hash.h"
 #include "pool.h"
+#include "sequence.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -104,17 +105,6 @@ static fx_status check_owner(folder *folder, bool overwrite, result *const *resu
                    folder->path, obstacle);
 }
 
-static fx_status make_folders(const char *path, fx_error *error) {
-    char *partial = pool_text("%s/", path);
-    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        if (!exists(partial) && mkdir(partial, 0777) != 0 && errno != EEXIST)
-            return fail_at(partial, "make", error);
-        *slash = '/';
-    }
-    return FX_OK;
-}
-
 /* The system drops the lock when its process ends, so a killed run leaves nothing to clear away. */
 static fx_status take_lock(folder *folder, fx_error *error) {
     const char *path = inside(folder, "/.fx", "lock");
@@ -142,7 +132,8 @@ fx_status folder_open(folder *folder, const char *path, const owner *owner, bool
     /* Checked twice: first so that a refused folder is not touched, and then under the lock. */
     fx_status status = check_owner(folder, overwrite, results, count, error);
     for (size_t i = 0; i < COUNT_OF(places) && status == FX_OK; i++) {
-        status = make_folders(pool_text("%s%s", path, places[i]), error);
+        const sequence files = {.output = inside(folder, places[i], "")};
+        status = sequence_make_folder(&files, error);
     }
     if (status == FX_OK) status = take_lock(folder, error);
     if (status == FX_OK) status = check_owner(folder, overwrite, results, count, error);
@@ -178,6 +169,10 @@ void folder_look_up(const folder *folder, result *found, bool afresh) {
     unpublished.waiting = true;
     read_record(folder, &unpublished);
     if (unpublished.state == RESULT_CURRENT) *found = unpublished;
+}
+
+bool folder_peek(const char *path, const char *name, record *record) {
+    return read_sealed(pool_text("%s%s/%s", path, RECORDS, name), record, sizeof *record) == RESULT_CURRENT;
 }
 
 void folder_adopt(const folder *folder, result *result) {

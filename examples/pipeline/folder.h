@@ -66,6 +66,8 @@ void folder_close(folder *folder);
 
 /* Sets the result's state from its record. With `afresh`, whatever is published counts as stale. */
 void folder_look_up(const folder *folder, result *result, bool afresh);
+/* Reads the record of a published file in another run's folder. False if it has none. */
+bool folder_peek(const char *path, const char *name, record *record);
 /* Gives a result the key of its published file, if there is one, so that the file counts as current. */
 void folder_adopt(const folder *folder, result *result);
 /* Reads a current result's bytes, and marks it as damaged if they have changed. */

@@ -142,6 +142,14 @@ fx_status ini_read(ini *ini, const char *path, fx_error *error) {
     return status;
 }
 
+const ini_entry *ini_unwrap(const ini_entry *entry) {
+    ini_entry *inner = pool_array(1, sizeof *inner);
+    *inner = *entry;
+    inner->unwrapped = true;
+    split_title(pool_text("%s", entry->name), inner);
+    return inner;
+}
+
 fx_status ini_set(ini *ini, const char *setting, fx_error *error) {
     ini_entry entry = {.place = pool_text("--set %.100s", setting)};
     char *text = pool_text("%s", setting), *equals = strchr(text, '=');

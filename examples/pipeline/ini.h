@@ -15,6 +15,7 @@ typedef struct ini_entry {
     const char *value;   /* without its quotes */
     const char *place;   /* for messages: "dust.ini:12" or "--set gas.wind=1" */
     bool in_file;
+    bool unwrapped; /* it came from ini_unwrap */
     struct ini_entry *next;
 } ini_entry;
 
@@ -26,5 +27,8 @@ typedef struct ini {
 fx_status ini_read(ini *ini, const char *path, fx_error *error);
 /* Appends "section.key=value" or "section.name.key=value", from the command line. */
 fx_status ini_set(ini *ini, const char *setting, fx_error *error);
+
+/* A copy without its outer section: one in [edit.force.gust] becomes one in [force.gust]. */
+const ini_entry *ini_unwrap(const ini_entry *entry);
 
 #endif

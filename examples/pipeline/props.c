@@ -2,6 +2,7 @@
 
 #include "hash.h"
 #include "pool.h"
+#include <limits.h>
 
 struct prop {
     const shot_prop *keys;
@@ -14,26 +15,26 @@ struct prop {
 
 /* ==== Shapes ========================================================================================== */
 
-enum { RADIUS = 1, LENGTH = 2, SIZE = 4, PLACED = 8, MESHES = 16 };
+enum { RADIUS = 1, LENGTH = 2, SIZE = 4, PLACED = 8, MESHES = 16, MOVED = 32 };
 
 static const struct {
     const char *name;
     unsigned needs, allows;
 } shapes[] = {
-    [SHAPE_SPHERE] = {"a sphere", RADIUS, PLACED},
-    [SHAPE_BOX] = {"a box", SIZE, PLACED},
-    [SHAPE_CYLINDER] = {"a cylinder", RADIUS | LENGTH, PLACED},
-    [SHAPE_CAPSULE] = {"a capsule", RADIUS | LENGTH, PLACED},
-    [SHAPE_MESH] = {"a mesh", 0, MESHES},
+    [SHAPE_SPHERE] = {"a sphere", RADIUS, PLACED | MOVED},
+    [SHAPE_BOX] = {"a box", SIZE, PLACED | MOVED},
+    [SHAPE_CYLINDER] = {"a cylinder", RADIUS | LENGTH, PLACED | MOVED},
+    [SHAPE_CAPSULE] = {"a capsule", RADIUS | LENGTH, PLACED | MOVED},
+    [SHAPE_MESH] = {"a mesh", 0, MESHES | MOVED},
     [SHAPE_EVERYWHERE] = {"a region with no radius, size or mesh", 0, 0},
 };
 
 static const struct {
     const char *key;
     unsigned group;
-} shape_keys[] = {{"radius", RADIUS},   {"length", LENGTH},        {"size", SIZE},
-                  {"position", PLACED}, {"follow_camera", PLACED}, {"rotation", PLACED},
-                  {"file", MESHES},     {"parts", MESHES},         {"inside", MESHES}};
+} shape_keys[] = {{"radius", RADIUS},        {"length", LENGTH},   {"size", SIZE},   {"position", PLACED},
+                  {"follow_camera", PLACED}, {"rotation", PLACED}, {"file", MESHES}, {"parts", MESHES},
+                  {"inside", MESHES},        {"offset", MOVED}};
 
 static bool picks_meshes(const shot_prop *keys) {
     return *keys->pick.file || *keys->pick.parts;
@@ -108,12 +109,13 @@ static fx_status load_prop(world *world, float cell_size, prop *prop, fx_error *
     return FX_OK;
 }
 
-fx_status props_load(props *props, world *world, const camera *camera, float cell_size, fx_error *error) {
+fx_status props_load(props *props, world *world, const camera *camera, const shot_prop *list, float cell_size,
+                     fx_error *error) {
     size_t count = 0;
-    for (const shot_prop *each = world->shot->props; each; each = each->pick.head.next) count++;
+    for (const shot_prop *each = list; each; each = each->pick.head.next) count++;
     *props = (struct props){.world = world, .camera = camera, .items = pool_array(count, sizeof(prop))};
     fx_status status = FX_OK;
-    for (const shot_prop *each = world->shot->props; each && status == FX_OK; each = each->pick.head.next) {
+    for (const shot_prop *each = list; each && status == FX_OK; each = each->pick.head.next) {
         prop *made = &props->items[props->count++];
         made->keys = each;
         status = load_prop(world, cell_size, made, error);
@@ -135,10 +137,11 @@ static float number_at(const curve *curve, int frame) {
 }
 
 static bool acts(const shot_prop *keys, int frame) {
+    if (!keys->enabled) return false;
     switch (keys->pick.head.kind) {
     case SECTION_EMITTER:
-        return number_at(&keys->rate, frame) > 0 || number_at(&keys->heating, frame) != 0 ||
-               number_at(&keys->expansion, frame) != 0 ||
+        return number_at(&keys->rate, frame) > 0 || number_at(&keys->fuel_rate, frame) > 0 ||
+               number_at(&keys->heating, frame) != 0 || number_at(&keys->expansion, frame) != 0 ||
                (keys->velocity.count && number_at(&keys->grip, frame) > 0);
     case SECTION_FORCE: return fx_v3_length(fx_v3_from(curve_at(&keys->acceleration, frame))) > 0;
     case SECTION_KILL: return number_at(&keys->drain, frame) > 0;
@@ -150,17 +153,18 @@ static fx_pose pose_at(const props *props, const shot_prop *keys, int frame) {
     const assets *assets = &props->world->assets;
     fx_dvec3 angles = fx_d3_scale(curve_at(&keys->rotation, frame), SHOT_DEGREE);
     const fx_dvec3 turns[] = {{angles.x, 0, 0}, {0, angles.y, 0}, {0, 0, angles.z}};
-    fx_pose pose = fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity());
-    if (shapes[shape_of(keys)].allows != PLACED) return pose;
+    const fx_dvec3 offset = curve_at(&keys->offset, frame);
+    fx_pose pose = fx_pose_of(assets_displacement(assets, offset), fx_quat_identity());
+    if (!(shapes[shape_of(keys)].allows & PLACED)) return pose;
     for (size_t i = 0; i < COUNT_OF(turns); i++) {
         pose.rotation =
             fx_quat_multiply(fx_quat_from_turn(assets_direction(assets, turns[i])), pose.rotation);
     }
-    fx_dvec3 position = curve_at(&keys->position, frame);
+    fx_dvec3 position = fx_d3_add(curve_at(&keys->position, frame), offset);
     pose.position = assets_position(assets, position);
-    if (keys->follow_camera) {
-        fx_vec3 offset = assets_direction(assets, fx_d3_scale(position, assets->metres_per_unit));
-        pose.position = fx_v3_add(camera_at(props->camera, frame).position, offset);
+    if (keys->follow_camera && props->camera) {
+        pose.position =
+            fx_v3_add(camera_at(props->camera, frame).position, assets_displacement(assets, position));
     }
     return pose;
 }
@@ -170,13 +174,15 @@ static uint32_t seed_of(const props *props, const shot_prop *keys) {
     return (uint32_t)hash_text((uint64_t)props->world->shot->settings->seed, keys->pick.head.name);
 }
 
+static uint64_t hash_prop(uint64_t hash, const props *props, const prop *prop, int frame) {
+    if (!acts(prop->keys, frame)) return hash;
+    const fx_pose poses[] = {pose_at(props, prop->keys, frame - 1), pose_at(props, prop->keys, frame)};
+    hash = shot_hash(hash_word(hash, seed_of(props, prop->keys)), &prop->keys->pick.head, frame);
+    return hash_word(hash_bytes(hash, poses, sizeof poses), prop->bvh ? prop->meshes.asset->contents : 0);
+}
+
 uint64_t props_hash(uint64_t hash, const props *props, int frame) {
-    for (const prop *each = props->items; each < props->items + props->count; each++) {
-        if (!acts(each->keys, frame)) continue;
-        const fx_pose poses[] = {pose_at(props, each->keys, frame - 1), pose_at(props, each->keys, frame)};
-        hash = shot_hash(hash_word(hash, seed_of(props, each->keys)), &each->keys->pick.head, frame);
-        hash = hash_word(hash_bytes(hash, poses, sizeof poses), each->bvh ? each->meshes.asset->contents : 0);
-    }
+    for (size_t i = 0; i < props->count; i++) hash = hash_prop(hash, props, &props->items[i], frame);
     return hash;
 }
 
@@ -214,6 +220,7 @@ static void add_emitter(props *props, const prop *prop, int frame) {
     if (keys->noise > 0) emitter.noise_size = (float)keys->noise_size;
     emitter.seed = seed_of(props, keys);
     emitter.rate = number_at(&keys->rate, frame);
+    emitter.fuel_rate = number_at(&keys->fuel_rate, frame);
     emitter.heating = number_at(&keys->heating, frame);
     emitter.expansion = number_at(&keys->expansion, frame);
     emitter.drain = number_at(&keys->drain, frame);
@@ -260,4 +267,51 @@ fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error) 
     scene->forces = (const void *)props->forces.data;
     scene->force_count = props->forces.size / sizeof(fx_force);
     return FX_OK;
+}
+
+/* ==== Where they are ================================================================================== */
+
+static fx_bounds bounds_at(const props *props, const prop *prop, int frame) {
+    const fx_region region = region_at(props, prop, frame);
+    return fx_region_bounds(&region, 0, (float)world_time(props->world, 1));
+}
+
+fx_status props_measure_emitters(world *world, fx_bounds *box, float *longest, fx_error *error) {
+    const int before_every_key = INT_MIN / 2;
+    const props without_camera = {.world = world}; /* which is fitted to what this finds */
+    *box = fx_bounds_empty();
+    *longest = 0;
+    fx_status status = FX_OK;
+    for (const shot_prop *each = world->shot->props; each && status == FX_OK; each = each->pick.head.next) {
+        if (each->pick.head.kind != SECTION_EMITTER || !each->enabled) continue;
+        prop emitter = {.keys = each};
+        status = load_prop(world, 0, &emitter, error);
+        if (status == FX_OK) {
+            const fx_bounds own = bounds_at(&without_camera, &emitter, before_every_key);
+            const fx_vec3 sides = fx_v3_sub(own.hi, own.lo);
+            *box = fx_bounds_join(*box, own);
+            *longest = fx_maxf(fx_maxf(*longest, sides.x), fx_maxf(sides.y, sides.z));
+        }
+        fx_bvh_destroy(emitter.bvh);
+    }
+    return status;
+}
+
+/* Returns whether it acts everywhere, and then leaves the box alone. */
+static bool take_in(const props *props, const prop *prop, int frame, fx_bounds *box) {
+    if (!acts(prop->keys, frame)) return false;
+    if (shape_of(prop->keys) == SHAPE_EVERYWHERE) return true;
+    *box = fx_bounds_join(*box, bounds_at(props, prop, frame));
+    return false;
+}
+
+bool props_changes(const props *base, const props *edited, int frame, fx_bounds *box) {
+    bool everywhere = false;
+    for (size_t i = 0; i < edited->count; i++) {
+        const prop *before = i < base->count ? &base->items[i] : NULL, *after = &edited->items[i];
+        if (before && hash_prop(0, base, before, frame) == hash_prop(0, edited, after, frame)) continue;
+        if (before && take_in(base, before, frame, box)) everywhere = true;
+        if (take_in(edited, after, frame, box)) everywhere = true;
+    }
+    return everywhere;
 }

@@ -15,13 +15,21 @@ typedef struct props {
     io_bytes colliders, emitters, forces; /* the arrays of the last scene */
 } props;
 
+/* The box round the shot's emitters as they begin, and the longest side of any one of them, in metres. */
+fx_status props_measure_emitters(world *world, fx_bounds *box, float *longest, fx_error *error);
+
 /* `cell_size` is the solver's, in metres. Call props_free whatever this returns. */
-fx_status props_load(props *props, world *world, const camera *camera, float cell_size, fx_error *error);
+fx_status props_load(props *props, world *world, const camera *camera, const shot_prop *list, float cell_size,
+                     fx_error *error);
 void props_free(props *props);
 
 /* Adds the props that act in the step that ends at `frame`. One that is keyed to 0 then changes nothing. */
 uint64_t props_hash(uint64_t hash, const props *props, int frame);
 /* Makes `scene` hold those props as well. It is then valid until the next call. */
 fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error);
+
+/* Grows `box` round each prop that an edit has changed in that step, both as it was and as it is. Returns whether
+   one of those acts everywhere. Call it after props_join on both. */
+bool props_changes(const props *base, const props *edited, int frame, fx_bounds *box);
 
 #endif

@@ -34,6 +34,7 @@ static void count_block(const fx_grid *grid, size_t index, regrid_census *census
         double squares = 0;
         for (int c = 0; c < desc->channels; c++) {
             double difference = (double)*fx_block_at(&block, c, i, j, k) - (double)desc->background[c];
+            census->sum += difference;
             squares += difference * difference;
         }
         if (squares == 0) continue;

@@ -31,6 +31,7 @@ double regrid_stored(const fx_grid *grid);
 /* Of the cells that differ from the background. */
 typedef struct regrid_census {
     double cells;
+    double sum;      /* of the difference, over all channels */
     double squares;  /* the sum over all channels of the difference squared; not finite if a value is not */
     double largest;  /* of one cell's squares, the root */
     fx_cells bounds; /* lo == hi if there are none */

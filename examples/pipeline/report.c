@@ -7,12 +7,12 @@
 #define WHEELS_PLOTTED 8
 
 static const task *task_at(const run *run, size_t index) {
-    if (index < run->simulation_count) return &run->simulations[index].caches;
-    return index == run->simulation_count ? &run->pictures : &run->assembly;
+    if (index < run->elements.count) return &run->simulations[index].caches;
+    return index == run->elements.count ? &run->pictures : &run->assembly;
 }
 
 static size_t task_count(const run *run) {
-    return run->simulation_count + 2;
+    return run->elements.count + 2;
 }
 
 /* ==== report.json ===================================================================================== */
@@ -101,7 +101,7 @@ static void put_frames(FILE *file, const run *run) {
     for (size_t i = 0; i < run->wanted; i++) {
         put_number(file, i ? ",\n    {" : "\n    {", "frame", run->world.start + (int)i);
         if (run->pictures.wanted) put_text(file, ", ", "picture", run->pictures.results[i].name);
-        for (size_t k = 0; k < run->simulation_count; k++) {
+        for (size_t k = 0; k < run->elements.count; k++) {
             put_cache(file, run->simulations[k].element, &run->simulations[k].caches.results[i]);
         }
         fputs("}", file);
@@ -124,7 +124,7 @@ fx_status report_write_json(const run *run, const char *path, fx_error *error) {
 /* ==== index.html ====================================================================================== */
 
 typedef struct plots {
-    preview_series items[RUN_ELEMENT_LIMIT * RECORD_FIGURES + 2 * WHEELS_PLOTTED + RUN_ELEMENT_LIMIT + 1];
+    preview_series items[ELEMENT_LIMIT * RECORD_FIGURES + 2 * WHEELS_PLOTTED + ELEMENT_LIMIT + 1];
     size_t count, frames;
 } plots;
 
@@ -185,18 +185,24 @@ static const char *const *list_pictures(const task *pictures) {
     return pictures->wanted ? names : NULL;
 }
 
+static const char *subtitle_of(const run *run) {
+    const char *input = run->world.assets.input->path, *caption = preview_caption(run);
+    const char *text = pool_text("%s, frames %d to %d", *input ? input : "No input", run->world.start,
+                                 run->world.start + (int)run->wanted - 1);
+    return caption ? pool_text("%s. From the left: %s", text, caption) : text;
+}
+
 fx_status report_write_page(const run *run, const char *path, fx_error *error) {
     static const preview_link links[] = {{"shot.usda", "the volumes and the camera, for a USD renderer"},
                                          {"report.json", "these figures"}};
     const world *world = &run->world;
     plots plots = {.frames = run->wanted};
     for (size_t i = 0; i < world->info->wheel_count && i < WHEELS_PLOTTED; i++) plot_wheel(&plots, world, i);
-    for (size_t i = 0; i < run->simulation_count; i++) plot_figures(&plots, &run->simulations[i]);
-    for (size_t i = 0; i <= run->simulation_count; i++) plot_time(&plots, task_at(run, i));
+    for (size_t i = 0; i < run->elements.count; i++) plot_figures(&plots, &run->simulations[i]);
+    for (size_t i = 0; i <= run->elements.count; i++) plot_time(&plots, task_at(run, i));
     preview_page page = {
         .title = world->shot->name,
-        .subtitle = pool_text("%s, frames %d to %d", world->assets.input->path, world->start,
-                              world->start + (int)run->wanted - 1),
+        .subtitle = subtitle_of(run),
         .frame_count = run->wanted,
         .first_frame = world->start,
         .frame_rate = world->assets.frame_rate,

@@ -1,6 +1,7 @@
 /* run.h - one `fx run`, and its three stages, each in a file stage_NAME.c.
 
-Planning names and keys a stage's files, and checks its settings. It writes nothing. */
+Planning names a stage's files and checks its settings; it writes nothing. A stage is keyed once those before it are
+surveyed, since a lock changes their keys. */
 
 #ifndef RUN_H_INCLUDED
 #define RUN_H_INCLUDED
@@ -8,31 +9,33 @@ Planning names and keys a stage's files, and checks its settings. It writes noth
 #include "element.h"
 #include "task.h"
 
-#define RUN_ELEMENT_LIMIT 8
-
 typedef struct simulation {
     element *element;
-    task caches;      /* one for each frame of the shot */
-    task checkpoints; /* one for each frame from the warm-up's first; few are ever written */
+    const struct simulation *source; /* that of the element's source, or NULL */
+    task caches;                     /* one for each frame of the shot */
+    task checkpoints; /* if the element has memory, one for each of its steps; few are ever written */
 } simulation;
 
 typedef struct run {
     world world;
     camera camera;
     size_t frame_count, wanted; /* the shot's frames, and how many of them this run is to reach */
-    simulation simulations[RUN_ELEMENT_LIMIT];
-    size_t simulation_count;
+    element_list elements;
+    simulation simulations[ELEMENT_LIMIT]; /* one for each of those */
     task pictures, assembly;
     folder folder;
 } run;
 
-void simulate_plan(const run *run, simulation *simulation);
+void simulate_plan(run *run, size_t index);
+void simulate_key(const run *run, simulation *simulation);
 fx_status simulate_run(run *run, simulation *simulation, fx_error *error);
 
-/* The later stages are keyed once the earlier are surveyed, since a lock changes those stages' keys. */
 fx_status preview_plan(run *run, fx_error *error);
 void preview_key(run *run);
 fx_status preview_run(run *run, fx_error *error);
+
+/* "fire, fire_sweetened": what the views of a picture show, from the left. NULL if there is only one. */
+const char *preview_caption(const run *run);
 
 fx_status assemble_plan(run *run, fx_error *error);
 void assemble_key(run *run);

@@ -79,19 +79,43 @@ fx_status scenery_load(scenery *scenery, const world *world, fx_error *error) {
     return status;
 }
 
-static fx_status pose_asset(scenery *scenery, const asset *from, int frame, preview_posed *posed,
-                            fx_error *error) {
+static const shot_prop *find_collider(const world *world, const shot_prop *props, const asset *from,
+                                      size_t part) {
+    for (const shot_prop *each = props; each; each = each->pick.head.next) {
+        const shot_pick *keys = &each->pick;
+        if (keys->head.kind != SECTION_COLLIDER || (!*keys->file && !*keys->parts)) continue;
+        if (strcmp(*keys->file ? keys->file : world->assets.input->path, from->path) != 0) continue;
+        if (!*keys->parts || pattern_matches(keys->parts, from->scene.parts[part].path)) return each;
+    }
+    return NULL;
+}
+
+/* Moves a collider's mesh by its offset. Returns whether it is there at all, with these props. */
+static bool place_collider(const world *world, const shot_prop *props, const asset *from, size_t part,
+                           int frame, preview_mesh *mesh) {
+    const shot_prop *keys = find_collider(world, props, from, part);
+    if (!keys) return from == world->assets.input || from->uses[part] & (USE_VEHICLE | USE_GROUND);
+    const fx_vec3 offset = assets_displacement(&world->assets, curve_at(&keys->offset, frame));
+    for (int a = 0; a < 3; a++) mesh->transform.m[a][3] += fx_v3_at(offset, a);
+    return keys->enabled;
+}
+
+static fx_status pose_asset(scenery *scenery, const shot_prop *props, const asset *from, int frame,
+                            preview_posed *posed, fx_error *error) {
     const assets *assets = &scenery->world->assets;
     fx_affine to_local = assets_file_to_local(assets, from);
     fx_status status = preview_pose(&from->scene, assets_file_time(assets, frame), &to_local, posed, error);
     for (size_t i = 0; i < posed->count && status == FX_OK; i++) {
         posed->meshes[i].is_ground = from->uses[i] & USE_GROUND;
+        if (from->uses[i] & USE_COLLIDER &&
+            !place_collider(scenery->world, props, from, i, frame, &posed->meshes[i]))
+            continue;
         if (is_drawn(scenery->world, from, i)) scenery->meshes[scenery->count++] = posed->meshes[i];
     }
     return status;
 }
 
-fx_status scenery_pose(scenery *scenery, int frame, fx_error *error) {
+fx_status scenery_pose(scenery *scenery, const shot_prop *props, int frame, fx_error *error) {
     const world *world = scenery->world;
     scenery_free(scenery);
     for (size_t i = 0; scenery->pieces && i < world->info->piece_count; i++) {
@@ -105,7 +129,7 @@ fx_status scenery_pose(scenery *scenery, int frame, fx_error *error) {
     preview_posed *posed = scenery->posed;
     fx_status status = FX_OK;
     for (const asset *each = world->assets.input; each && status == FX_OK; each = each->next) {
-        status = pose_asset(scenery, each, frame, posed++, error);
+        status = pose_asset(scenery, props, each, frame, posed++, error);
     }
     return status;
 }

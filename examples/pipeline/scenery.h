@@ -19,7 +19,8 @@ typedef struct scenery {
 
 /* Call scenery_free whatever this returns. */
 fx_status scenery_load(scenery *scenery, const world *world, fx_error *error);
-fx_status scenery_pose(scenery *scenery, int frame, fx_error *error);
+/* `props` are the shot's or its edit's, which may move colliders or take them away. */
+fx_status scenery_pose(scenery *scenery, const shot_prop *props, int frame, fx_error *error);
 void scenery_free(scenery *scenery);
 
 #endif

@@ -37,6 +37,11 @@ bool shot_gives(const section *section, const char *key) {
     return entry && *entry->value && strcasecmp(entry->value, "auto") != 0;
 }
 
+bool shot_edit_gives(const section *section, const char *key) {
+    const ini_entry *entry = entry_of(section, key);
+    return entry && entry->unwrapped;
+}
+
 fx_status shot_fail(fx_error *error, const section *section, const char *key, const char *format, ...) {
     char text[sizeof error->text];
     va_list values;
@@ -140,8 +145,7 @@ static section *new_section(const reader *r, section_kind kind, const char *name
     made->entries = pool_array(shot_key_count, sizeof(const ini_entry *));
     if (kind == SECTION_DUST) shot_dust_defaults(r->preset, (shot_dust *)made);
     for (const shot_key *key = shot_keys; key < shot_keys + shot_key_count; key++) {
-        const char *text =
-            r->preset == PRESET_TYRE_SMOKE && key->tyre_smoke ? key->tyre_smoke : key->fallback;
+        const char *text = shot_default(key, r->preset);
         if (has_key(kind, key) && text) parse_value(made, key, text, NULL);
     }
     return made;
@@ -206,7 +210,7 @@ static fx_status set_key(reader *r, section *section, const ini_entry *entry) {
     if (!key) return refuse_key(section, entry, r->error);
     const ini_entry *earlier = section->entries[key - shot_keys];
     section->entries[key - shot_keys] = entry;
-    if (earlier && entry->in_file) {
+    if (earlier && entry->in_file && earlier->unwrapped == entry->unwrapped) {
         return shot_fail(r->error, section, key->name, "it is set twice; the first is at %s", earlier->place);
     }
     const char *text = key->type == KEY_FILE && entry->in_file ? beside(r->path, entry->value) : entry->value;
@@ -214,16 +218,59 @@ static fx_status set_key(reader *r, section *section, const ini_entry *entry) {
     return shot_fail(r->error, section, key->name, "%s", r->error->text);
 }
 
+static fx_status check_kind(const reader *r, section_kind kind, const ini_entry *entry) {
+    bool of_tyres = kind == SECTION_DUST || kind == SECTION_WHEEL;
+    bool of_vehicles = of_tyres || kind == SECTION_VEHICLE || kind == SECTION_PATH;
+    if (of_vehicles && !shot_presets[r->preset].has_vehicles) {
+        return io_fail(r->error, FX_INVALID, "%s: [%s] is for vehicles, and the preset %s has none",
+                       entry->place, entry->section, shot_presets[r->preset].name);
+    }
+    if (!entry->unwrapped || of_tyres || kind == SECTION_GAS || kind >= SECTION_COLLIDER) return FX_OK;
+    return io_fail(r->error, FX_INVALID,
+                   "%s: an edit cannot change [%s]; it can change gas, dust, wheel, collider, emitter, force "
+                   "and kill",
+                   entry->place, entry->section);
+}
+
 static fx_status apply(reader *r, const ini_entry *entry) {
     section_kind kind = SECTION_SHOT;
     fx_status status = find_kind(entry, &kind, r->error);
+    if (status == FX_OK) status = check_kind(r, kind, entry);
     if (status != FX_OK) return status;
     section *section = open_section(r, kind, entry->name, entry->place);
     if (!section) {
         return io_fail(r->error, FX_TOO_LARGE, "%s: a shot may have %d [%s] sections", entry->place,
                        SHOT_SECTION_LIMIT, entry->section);
     }
+    if (entry->unwrapped && !section->edited) {
+        section->edited = true;
+        section->title = pool_text("edit.%s", section->title);
+        section->place = entry->place;
+    }
     return entry->key ? set_key(r, section, entry) : FX_OK;
+}
+
+static bool is_a_change(const ini_entry *entry) {
+    return strcmp(entry->section, section_types[SECTION_EDIT].name) == 0 && *entry->name;
+}
+
+/* Reads the shot as it was before any edit, or with the edit's changes laid over that. */
+static fx_status apply_all(reader *r, const ini *ini, bool with_changes) {
+    fx_status status = FX_OK;
+    for (const ini_entry *entry = ini->first; entry && status == FX_OK; entry = entry->next) {
+        if (is_a_change(entry)) {
+            open_section(r, SECTION_EDIT, "", entry->place);
+        } else {
+            status = apply(r, entry);
+        }
+    }
+    for (const ini_entry *entry = ini->first; entry && with_changes && status == FX_OK; entry = entry->next) {
+        if (is_a_change(entry)) status = apply(r, ini_unwrap(entry));
+    }
+    for (section_kind kind = SECTION_SHOT; kind < SECTION_VEHICLE; kind++) {
+        if (kind != SECTION_EDIT && kind != SECTION_SWEETEN) open_section(r, kind, "", r->path);
+    }
+    return status;
 }
 
 /* ==== The shot ======================================================================================== */
@@ -233,7 +280,8 @@ static int find_preset(const ini *ini) {
     int preset = PRESET_DUST;
     for (const ini_entry *entry = ini->first; entry; entry = entry->next) {
         if (!entry->key || strcmp(entry->section, "shot") != 0 || strcmp(entry->key, "preset") != 0) continue;
-        parse_choice(find_key(SECTION_SHOT, "preset"), entry->value, &preset, NULL);
+        if (parse_choice(find_key(SECTION_SHOT, "preset"), entry->value, &preset, NULL) != FX_OK)
+            preset = PRESET_DUST;
     }
     return preset;
 }
@@ -244,6 +292,12 @@ static const char *stem_of(const char *path) {
 }
 
 static void gather(const reader *r, shot *shot) {
+    const shot_sweeten *sweeten = (const shot_sweeten *)r->lists[SECTION_SWEETEN];
+    const shot_edit *edit = (const shot_edit *)r->lists[SECTION_EDIT];
+    shot->sweeten = sweeten && sweeten->enabled ? sweeten : NULL;
+    shot->edit = edit && edit->enabled ? edit : NULL;
+    shot->element = shot_presets[r->preset].element;
+    shot->has_vehicles = shot_presets[r->preset].has_vehicles;
     shot->settings = (const shot_settings *)r->lists[SECTION_SHOT];
     shot->dust = (const shot_dust *)r->lists[SECTION_DUST];
     shot->gas = (const shot_gas *)r->lists[SECTION_GAS];
@@ -258,25 +312,37 @@ static void gather(const reader *r, shot *shot) {
     shot->props = (const shot_prop *)r->lists[SECTION_COLLIDER];
 }
 
+/* The changes are read even when the edit is off, so that a mistake in them is not left for later. */
+static fx_status read_edited(const reader *plain, const ini *ini, shot *shot) {
+    reader r = {.path = plain->path, .preset = plain->preset, .error = plain->error};
+    fx_status status = apply_all(&r, ini, true);
+    if (status != FX_OK || !shot->edit) return status;
+    struct shot *edited = pool_array(1, sizeof *edited);
+    *edited = *shot;
+    gather(&r, edited);
+    edited->settings = shot->settings;
+    shot->edited = edited;
+    return FX_OK;
+}
+
 fx_status shot_read(const char *path, const char *input, const cli_list *sets, shot *shot, fx_error *error) {
     ini ini = {0};
     fx_status status = path ? ini_read(&ini, path, error) : FX_OK;
     for (size_t i = 0; i < sets->count && status == FX_OK; i++) status = ini_set(&ini, sets->items[i], error);
     reader r = {.path = path ? path : input, .preset = find_preset(&ini), .error = error};
-    for (const ini_entry *entry = ini.first; entry && status == FX_OK; entry = entry->next) {
-        status = apply(&r, entry);
-    }
+    if (status == FX_OK) status = apply_all(&r, &ini, false);
     if (status != FX_OK) return status;
 
-    for (section_kind kind = SECTION_SHOT; kind < SECTION_VEHICLE; kind++) open_section(&r, kind, "", r.path);
     shot_settings *settings = (shot_settings *)r.lists[SECTION_SHOT];
     if (input) settings->input = input;
-    if (!*settings->input)
-        return shot_fail(error, &settings->head, "input", "it is not set; set it, or give --input");
-    shot->path = path;
-    shot->name = stem_of(r.path);
+    *shot = (struct shot){.path = path, .name = stem_of(r.path)};
     gather(&r, shot);
-    return FX_OK;
+    if (shot->has_vehicles && !*settings->input) {
+        return shot_fail(error, &settings->head, "input",
+                         "it is not set; set it, give --input, or choose a preset without vehicles: smoke, "
+                         "fire or cloud");
+    }
+    return read_edited(&r, &ini, shot);
 }
 
 static uint64_t hash_list(uint64_t hash, const curve *list) {

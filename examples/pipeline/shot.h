@@ -17,6 +17,8 @@ typedef enum section_kind {
     SECTION_SHOT,
     SECTION_DUST,
     SECTION_GAS,
+    SECTION_EDIT,
+    SECTION_SWEETEN,
     SECTION_OUTPUT,
     SECTION_CAMERA,
     SECTION_PREVIEW,
@@ -40,9 +42,10 @@ typedef struct section {
     const char *place;                /* where it is first named */
     const struct ini_entry **entries; /* for each key of the table: what set it, or NULL */
     void *next;                       /* of its kind; the four kinds of prop share a list */
+    bool edited;                      /* an [edit.SECTION] has added or changed it */
 } section;
 
-enum { PRESET_DUST, PRESET_TYRE_SMOKE };
+enum { PRESET_DUST, PRESET_TYRE_SMOKE, PRESET_SMOKE, PRESET_FIRE, PRESET_CLOUD, PRESET_KINDS };
 enum { UP_AUTO, UP_Y, UP_Z };
 enum { SHAPE_AUTO, SHAPE_SPHERE, SHAPE_BOX, SHAPE_CYLINDER, SHAPE_CAPSULE, SHAPE_MESH, SHAPE_EVERYWHERE };
 
@@ -68,7 +71,22 @@ typedef struct shot_gas {
     double drag, turbulence_size, turbulence_period, confinement, buoyancy, weight, cooling, cutoff;
     int vehicles_collide, advection;
     double vehicle_friction, ground_friction, cfl, max_substeps, tolerance, max_iterations;
+    double viscosity, ignition, burn_rate, heat_release, soot_yield, burn_expansion, radiation;
 } shot_gas;
+
+typedef struct shot_edit {
+    section head;
+    int enabled, grow;
+    const char *base;
+    double start, upscale, border, threshold;
+    curve region_min, region_max, limit_min, limit_max;
+} shot_edit;
+
+typedef struct shot_sweeten {
+    section head;
+    int enabled, method, noise;
+    double upscale, steps, strength;
+} shot_sweeten;
 
 typedef struct shot_output {
     section head;
@@ -90,8 +108,8 @@ typedef struct shot_camera {
 
 typedef struct shot_preview {
     section head;
-    int enabled, ground;
-    double width, height, extinction, exposure;
+    int enabled, compare, ground;
+    double width, height, aspect, extinction, glow, exposure;
     curve colour, sun;
     const char *hide;
 } shot_preview;
@@ -127,15 +145,17 @@ typedef struct shot_wheel {
 /* A collider, an emitter, a force or a kill region. */
 typedef struct shot_prop {
     shot_pick pick;
-    int shape, inside, follow_camera;
-    curve position, rotation, size;
+    int enabled, shape, inside, follow_camera;
+    curve position, offset, rotation, size;
     double radius, length, thickness, softness, friction, noise, noise_size;
-    curve rate, heating, expansion, velocity, grip, acceleration, drain;
+    curve rate, fuel_rate, heating, expansion, velocity, grip, acceleration, drain;
 } shot_prop;
 
 typedef struct shot {
-    const char *path; /* NULL if there is no file */
-    const char *name; /* the file's, without its folder and extension */
+    const char *path;    /* NULL if there is no file */
+    const char *name;    /* the file's, without its folder and extension */
+    const char *element; /* what its preset calls the gas: "dust" */
+    bool has_vehicles;   /* by its preset */
     const shot_settings *settings;
     const shot_dust *dust;
     const shot_gas *gas;
@@ -148,6 +168,10 @@ typedef struct shot {
     const shot_path *paths;
     const shot_wheel *wheels;
     const shot_prop *props;
+    const shot_sweeten *sweeten; /* NULL unless the shot has that section, and it is enabled */
+    const shot_edit *edit;       /* likewise */
+    /* With an edit: the shot again, with each [edit.SECTION] laid over it. New props follow the old ones. */
+    const struct shot *edited;
 } shot;
 
 /* `path` and `input`, which replaces shot.input, may each be NULL. `sets` are "section.key=value". */
@@ -155,6 +179,8 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
 
 /* Whether the shot gives a key, as opposed to leaving its default. */
 bool shot_gives(const section *section, const char *key);
+/* Whether an [edit.SECTION] does. */
+bool shot_edit_gives(const section *section, const char *key);
 /* Fails with "dust.ini:12: emitter.puff.rate: " and the text. A NULL key blames the section. */
 fx_status shot_fail(fx_error *error, const section *section, const char *key, const char *format, ...)
     IO_PRINTF(4, 5);

@@ -1,14 +1,16 @@
 #include "shot_keys.h"
 
 #include "../../fx_tread.h"
+#include "sweeten.h"
 #include <string.h>
 
 const section_type section_types[SECTION_KINDS] = {
-    {"shot", sizeof(shot_settings)}, {"dust", sizeof(shot_dust)},     {"gas", sizeof(shot_gas)},
-    {"output", sizeof(shot_output)}, {"camera", sizeof(shot_camera)}, {"preview", sizeof(shot_preview)},
-    {"tasks", sizeof(shot_tasks)},   {"ground", sizeof(shot_ground)}, {"vehicle", sizeof(shot_vehicle)},
-    {"path", sizeof(shot_path)},     {"wheel", sizeof(shot_wheel)},   {"collider", sizeof(shot_prop)},
-    {"emitter", sizeof(shot_prop)},  {"force", sizeof(shot_prop)},    {"kill", sizeof(shot_prop)},
+    {"shot", sizeof(shot_settings)}, {"dust", sizeof(shot_dust)},       {"gas", sizeof(shot_gas)},
+    {"edit", sizeof(shot_edit)},     {"sweeten", sizeof(shot_sweeten)}, {"output", sizeof(shot_output)},
+    {"camera", sizeof(shot_camera)}, {"preview", sizeof(shot_preview)}, {"tasks", sizeof(shot_tasks)},
+    {"ground", sizeof(shot_ground)}, {"vehicle", sizeof(shot_vehicle)}, {"path", sizeof(shot_path)},
+    {"wheel", sizeof(shot_wheel)},   {"collider", sizeof(shot_prop)},   {"emitter", sizeof(shot_prop)},
+    {"force", sizeof(shot_prop)},    {"kill", sizeof(shot_prop)},
 };
 
 #define IN(kind) (1u << SECTION_##kind)
@@ -17,6 +19,8 @@ const section_type section_types[SECTION_KINDS] = {
 #define SHOT(field) KEY(IN(SHOT), shot_settings, field)
 #define DUST(field) KEY(IN(DUST), shot_dust, field)
 #define GAS(field) KEY(IN(GAS), shot_gas, field)
+#define EDIT(field) KEY(IN(EDIT), shot_edit, field)
+#define SWEETEN(field) KEY(IN(SWEETEN), shot_sweeten, field)
 #define OUTPUT(field) KEY(IN(OUTPUT), shot_output, field)
 #define CAMERA(field) KEY(IN(CAMERA), shot_camera, field)
 #define PREVIEW(field) KEY(IN(PREVIEW), shot_preview, field)
@@ -35,8 +39,9 @@ const section_type section_types[SECTION_KINDS] = {
 
 /* clang-format off */
 const shot_key shot_keys[] = {
-    {SHOT(input), KEY_FILE, "file", 0, 0, "", "the main asset; --input replaces it"},
-    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke", 0, 0, "dust", "sets the other keys' defaults"},
+    {SHOT(input), KEY_FILE, "file", 0, 0, "", "the main asset, which only dust and tyre-smoke need; --input replaces it"},
+    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud", 0, 0, "dust",
+     "sets the other keys' defaults; the first two look for vehicles"},
     {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
      "divides the cell size, and multiplies the pictures' size if that is auto", .unhashed = true},
     {SHOT(start), KEY_WHOLE, FRAME, "auto", "the first frame that is written", .unhashed = true},
@@ -68,26 +73,54 @@ const shot_key shot_keys[] = {
     {GAS(cell_size), KEY_NUMBER, "m", 1e-4, 100, "auto", "at a quality of 1"},
     {GAS(wind), KEY_KEYED_VECTOR, "m/s", -200, 200, "0 0 0", "in the input's axes; its upward part is dropped"},
     {GAS(drag), KEY_NUMBER, "1/s", 0, 1e3, "0.4", "how fast all the air takes the wind's velocity"},
-    {GAS(dissipation), KEY_KEYED, "1/s", 0, 1e3, "0.25", "how fast density fades", .tyre_smoke = "0.6"},
-    {GAS(turbulence), KEY_KEYED, "m/s^2", 0, 1e4, "12", "noise that stirs the smoke", .tyre_smoke = "6"},
-    {GAS(turbulence_size), KEY_NUMBER, "m", 1e-3, 1e3, "auto", "of its largest eddies; auto is a quarter of a vehicle"},
+    {GAS(dissipation), KEY_KEYED, "1/s", 0, 1e3, "0.25", "how fast density fades"},
+    {GAS(turbulence), KEY_KEYED, "m/s^2", 0, 1e4, "12", "noise that stirs the smoke"},
+    {GAS(turbulence_size), KEY_NUMBER, "m", 1e-3, 1e3, "auto",
+     "of its largest eddies; auto is a quarter of a vehicle, or of the largest emitter"},
     {GAS(turbulence_period), KEY_NUMBER, "s", 1e-3, 1e3, "0.6", "for its pattern to change"},
     {GAS(confinement), KEY_NUMBER, "1/s", 0, 100, "4", "spins small eddies back up"},
     {GAS(buoyancy), KEY_NUMBER, "m/s^2/K", -100, 100, "0.033", "lift from heat"},
     {GAS(weight), KEY_NUMBER, "m/s^2 per kg/m^3", -1e3, 1e3, "0", "sinking from density; below 0 it rises"},
     {GAS(cooling), KEY_NUMBER, "1/s", 0, 1e3, "1", "how fast heat fades"},
     {GAS(cutoff), KEY_NUMBER, "kg/m^3", 0, 1e3, "0.002", "thinner smoke is dropped, which saves time"},
+    {GAS(viscosity), KEY_NUMBER, "m^2/s", 0, 1e4, "0", "thickens the air, which then sticks to colliders and ground"},
+    {GAS(ignition), KEY_NUMBER, "K", 0, 1e5, "300", "above the air's temperature, at which fuel lights"},
+    {GAS(burn_rate), KEY_NUMBER, "1/s", 0, 1e4, "4", "the share of its fuel that hot gas burns; lower is taller"},
+    {GAS(heat_release), KEY_NUMBER, "K per kg/m^3", 0, 1e7, "8000", "of fuel burnt; higher makes flames whiter"},
+    {GAS(soot_yield), KEY_NUMBER, "kg/kg", 0, 100, "0.5", "of smoke from fuel burnt"},
+    {GAS(burn_expansion), KEY_NUMBER, "m^3/kg", 0, 1e3, "1", "of new gas from fuel burnt; higher makes a fireball"},
+    {GAS(radiation), KEY_NUMBER, "K/s", 0, 1e7, "1000", "lost at 1000 K above the air; it gives flames their tips"},
     {GAS(vehicles_collide), SWITCH, "yes", "whether bodies and wheels push the air"},
     {GAS(vehicle_friction), KEY_NUMBER, "", 0, 10, "0.3", "how much they drag it along"},
     {GAS(ground_friction), KEY_NUMBER, "", 0, 10, "0", "likewise for uneven ground; flat ground has none"},
     {GAS(domain_min), KEY_VECTOR, PLACE, "auto", "a corner of the box to simulate in; auto has no sides"},
     {GAS(domain_max), KEY_VECTOR, PLACE, "auto", "the opposite corner"},
     {GAS(margin), KEY_NUMBER, "cells", 0, 100, "2", "of clean air simulated round the smoke"},
-    {GAS(advection), KEY_CHOICE, "semi-lagrangian|maccormack", 0, 0, "maccormack", "the first is quicker and softer"},
+    {GAS(advection), KEY_CHOICE, "semi-lagrangian|maccormack|quick|flip|reflection", 0, 0, "maccormack",
+     "the first is cheap and soft; the last three keep eddies alive"},
     {GAS(cfl), KEY_NUMBER, "cells", 0.1, 20, "5", "that anything may move in a substep"},
-    {GAS(max_substeps), KEY_WHOLE, "", 1, 1000, "8", "in a frame"},
+    {GAS(max_substeps), KEY_WHOLE, "", 1, 1000, "auto", "in a frame; auto is 8, or 80 for quick"},
     {GAS(tolerance), KEY_NUMBER, "1/s", 1e-6, 100, "0.1", "the largest divergence to leave"},
     {GAS(max_iterations), KEY_WHOLE, "", 1, 10000, "40", "of a pressure solve"},
+
+    {EDIT(enabled), SWITCH, "yes", "write its changes as [edit.gas], [edit.force.NAME] and so on", .unhashed = true},
+    {EDIT(base), KEY_FILE, "folder", 0, 0, "", "of an earlier run of this shot, whose gas is then not simulated"},
+    {EDIT(start), KEY_WHOLE, FRAME, "auto", "the first frame that it may change", .unhashed = true},
+    {EDIT(region_min), KEY_VECTOR, PLACE, "auto", "a corner of the box that it begins in; auto is round what changes"},
+    {EDIT(region_max), KEY_VECTOR, PLACE, "auto", "the opposite corner"},
+    {EDIT(grow), SWITCH, "yes", "whether that box follows the changed smoke"},
+    {EDIT(limit_min), KEY_VECTOR, PLACE, "auto", "a corner of the box that it may grow within; auto has no sides"},
+    {EDIT(limit_max), KEY_VECTOR, PLACE, "auto", "the opposite corner"},
+    {EDIT(upscale), KEY_WHOLE, "", 1, 8, "1", "the region's cells along one of the base's"},
+    {EDIT(border), KEY_NUMBER, "cells", 1, 1000, "4", "round the region, over which the edit fades out"},
+    {EDIT(threshold), KEY_NUMBER, "", 0, 1, "0.01", "the share of a field's peak that counts as a change"},
+
+    {SWEETEN(enabled), SWITCH, "yes", "with this section, a finer copy is made of the gas, or of its edit"},
+    {SWEETEN(method), KEY_CHOICE, "gridless|selma|wavelet", 0, 0, "gridless", "as in `fx sweeten`"},
+    {SWEETEN(upscale), KEY_NUMBER, "", 1, 16, "auto", "voxels along one of the gas's cells; auto is 2, or 4 for wavelet"},
+    {SWEETEN(steps), KEY_WHOLE, "", 1, SWEETEN_STEP_LIMIT, "4", "more draw finer wisps, and stray further"},
+    {SWEETEN(strength), KEY_NUMBER, "", 0, SWEETEN_STRENGTH_LIMIT, "1", "scales the detail"},
+    {SWEETEN(noise), SWITCH, "no", "adds a noise field to the gas's own eddies"},
 
     {OUTPUT(half), SWITCH, "yes", "16-bit floats in the caches"},
     {OUTPUT(threshold), KEY_NUMBER, "kg/m^3", 0, 1e3, "0", "thinner smoke is not written"},
@@ -98,20 +131,24 @@ const shot_key shot_keys[] = {
 
     {FILE_KEY(IN(CAMERA)), "holds the camera, if the input does not"},
     {KEY(IN(CAMERA), shot_pick, parts), PATTERNS, "", "picks a camera by its path"},
-    {CAMERA(position), KEY_KEYED_VECTOR, PLACE, "auto", "auto tracks the vehicles"},
+    {CAMERA(position), KEY_KEYED_VECTOR, PLACE, "auto", "auto tracks the vehicles, or frames the air over the emitters"},
     {CAMERA(target), KEY_KEYED_VECTOR, PLACE, "auto", "auto looks at them"},
     {CAMERA(field_of_view), KEY_KEYED, "degrees", 1, 160, "44", "across the picture"},
     {CAMERA(vehicle), KEY_WHOLE, "", 1, 1e6, "auto", "which one to track, counted from 1; auto is all"},
-    {CAMERA(angle), KEY_KEYED, "degrees", -3600, 3600, "auto", "round from the nose to the left; 180 is behind"},
+    {CAMERA(angle), KEY_KEYED, "degrees", -3600, 3600, "auto", 
+     "round to the left from the nose, or without vehicles from the front; 180 is behind"},
     {CAMERA(distance), KEY_KEYED, "vehicle lengths", 0.1, 1000, "3.3", "from what it tracks"},
     {CAMERA(height), KEY_KEYED, "vehicle lengths", 0, 1000, "0.22", "above the hubs"},
 
     {PREVIEW(enabled), SWITCH, "yes", "whether to render pictures"},
-    {PREVIEW(width), KEY_WHOLE, "pixels", 16, 8192, "auto", "auto is 960 at a quality of 1"},
-    {PREVIEW(height), KEY_WHOLE, "pixels", 9, 8192, "auto", "auto follows the camera, or is 9/16 of the width"},
-    {PREVIEW(colour), KEY_VECTOR, "linear RGB", 0, 1, "0.72 0.56 0.39", "of the smoke", .tyre_smoke = "0.9 0.9 0.92"},
+    {PREVIEW(compare), SWITCH, "yes", "shows the gas, its edit and its sweetening side by side, not just the last"},
+    {PREVIEW(width), KEY_WHOLE, "pixels", 16, 8192, "auto", "of each view; auto fits 960 by 720 at a quality of 1"},
+    {PREVIEW(height), KEY_WHOLE, "pixels", 9, 8192, "auto", "auto goes by the aspect"},
+    {PREVIEW(aspect), KEY_NUMBER, "", 0.1, 10, "auto", "width over height; auto is a file's camera's, or 16:9"},
+    {PREVIEW(colour), KEY_VECTOR, "linear RGB", 0, 1, "0.72 0.56 0.39", "of the smoke"},
     {PREVIEW(extinction), KEY_NUMBER, "m^2/kg", 0, 1e6, "18", "how opaque it is"},
-    {PREVIEW(ground), KEY_CHOICE, "dirt|asphalt|studio", 0, 0, "dirt", "its look", .tyre_smoke = "asphalt"},
+    {PREVIEW(glow), KEY_NUMBER, "", 0, 1e6, "1", "a gain on the light of hot gas; 0 hides flames"},
+    {PREVIEW(ground), KEY_CHOICE, "dirt|asphalt|studio", 0, 0, "dirt", "its look"},
     {PREVIEW(sun), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "towards it; auto lights from the side"},
     {PREVIEW(exposure), KEY_NUMBER, "stops", -16, 16, "0", "above 0 is brighter"},
     {PREVIEW(hide), PATTERNS, "", "parts to leave out of the pictures"},
@@ -140,12 +177,14 @@ const shot_key shot_keys[] = {
     {WHEEL(parts), PATTERNS, "", "or by the paths of their tyres"},
     {WHEEL(gain), KEY_KEYED, "", 0, 1e4, "1", "a factor on all that they emit"},
 
+    {PROP(enabled), SWITCH, "yes", "no takes it away, as an edit may want to"},
     {PROP(shape), KEY_CHOICE, "auto|sphere|box|cylinder|capsule|mesh|everywhere", 0, 0, "auto",
      "auto goes by the keys given"},
     {FILE_KEY(PROPS), "holds the mesh, if the input does not"},
     {KEY(PROPS, shot_pick, parts), PATTERNS, "", "the mesh's parts, which may move and deform"},
     {PROP(inside), KEY_CHOICE, "enclosed|below|nothing", 0, 0, "enclosed", "what counts as inside the mesh"},
     {PROP(position), KEY_KEYED_VECTOR, PLACE, "0 0 0", "of a shape's centre"},
+    {PROP(offset), KEY_KEYED_VECTOR, PLACE, "0 0 0", "moves a shape or a mesh from where it would be"},
     {PROP(follow_camera), SWITCH, "no", "counts the position from the camera's"},
     {PROP(rotation), KEY_KEYED_VECTOR, "degrees", -1e6, 1e6, "0 0 0", "about the input's x, then y, then z"},
     {PROP(radius), KEY_NUMBER, LENGTH, "auto", "of a sphere, cylinder or capsule"},
@@ -155,7 +194,8 @@ const shot_key shot_keys[] = {
     {KEY(PROPS & ~IN(COLLIDER), shot_prop, softness), KEY_NUMBER, "input units", 0, 1e12, "0",
      "the depth over which it fades in"},
     {KEY(IN(COLLIDER), shot_prop, friction), KEY_NUMBER, "", 0, 10, "0", "how much it drags the air along"},
-    {EMITTER(rate), KEY_KEYED, "kg/s", 0, 1e6, "1", "of smoke"},
+    {EMITTER(rate), KEY_KEYED, "kg/s", 0, 1e9, "1", "of smoke"},
+    {EMITTER(fuel_rate), KEY_KEYED, "kg/s", 0, 1e6, "0", "of fuel, which needs heating to light"},
     {EMITTER(heating), KEY_KEYED, "K/s", -1e5, 1e5, "0", "of the air in it"},
     {EMITTER(expansion), KEY_KEYED, "1/s", -1e3, 1e3, "0", "how fast that air swells"},
     {EMITTER(velocity), KEY_KEYED_VECTOR, "m/s", -400, 400, "auto", "in the input's axes; auto leaves the air's"},
@@ -168,6 +208,71 @@ const shot_key shot_keys[] = {
 /* clang-format on */
 
 const size_t shot_key_count = COUNT_OF(shot_keys);
+
+/* ==== Presets ========================================================================================= */
+
+/* clang-format off */
+static const preset_value dust_values[] = {{0}};
+
+static const preset_value tyre_smoke_values[] = {
+    {SECTION_GAS, "dissipation", "0.6"},
+    {SECTION_GAS, "turbulence", "6"},
+    {SECTION_PREVIEW, "colour", "0.9 0.9 0.92"},
+    {SECTION_PREVIEW, "glow", "0"},
+    {SECTION_PREVIEW, "ground", "asphalt"},
+    {0}};
+
+static const preset_value smoke_values[] = {
+    {SECTION_GAS, "drag", "0"},
+    {SECTION_GAS, "dissipation", "0.1"},
+    {SECTION_GAS, "turbulence", "2"},
+    {SECTION_GAS, "confinement", "2"},
+    {SECTION_GAS, "cooling", "0.5"},
+    {SECTION_EMITTER, "rate", "0.2"},
+    {SECTION_EMITTER, "heating", "700"},
+    {SECTION_EMITTER, "noise_size", "0.2"},
+    {SECTION_PREVIEW, "colour", "0.7 0.7 0.72"},
+    {SECTION_PREVIEW, "extinction", "28"},
+    {0}};
+
+static const preset_value fire_values[] = {
+    {SECTION_GAS, "drag", "0"},
+    {SECTION_GAS, "dissipation", "0.4"},
+    {SECTION_GAS, "turbulence", "9"},
+    {SECTION_GAS, "turbulence_period", "0.3"},
+    {SECTION_GAS, "confinement", "5"},
+    {SECTION_GAS, "buoyancy", "0.012"}, /* the usual suits warm air, and would lift a flame at 6 g */
+    {SECTION_GAS, "cooling", "1.4"},
+    {SECTION_GAS, "radiation", "1200"},
+    {SECTION_GAS, "cfl", "6"},
+    {SECTION_EMITTER, "rate", "0"},
+    {SECTION_EMITTER, "fuel_rate", "0.17"},
+    {SECTION_EMITTER, "heating", "2500"},
+    {SECTION_EMITTER, "noise", "1"},
+    {SECTION_EMITTER, "noise_size", "0.12"},
+    {SECTION_PREVIEW, "colour", "0.06 0.06 0.06"},
+    {SECTION_PREVIEW, "extinction", "70"},
+    {SECTION_PREVIEW, "glow", "1.5"},
+    {SECTION_PREVIEW, "ground", "asphalt"},
+    {SECTION_PREVIEW, "exposure", "-1"},
+    {0}};
+
+static const preset_value cloud_values[] = {
+    {0}};
+/* clang-format on */
+
+const shot_preset shot_presets[PRESET_KINDS] = {
+    {"dust", "dust", true, dust_values},     {"tyre-smoke", "smoke", true, tyre_smoke_values},
+    {"smoke", "smoke", false, smoke_values}, {"fire", "fire", false, fire_values},
+    {"cloud", "cloud", false, cloud_values},
+};
+
+const char *shot_default(const shot_key *key, int preset) {
+    for (const preset_value *each = shot_presets[preset].values; each->key; each++) {
+        if (key->sections >> each->section & 1 && strcmp(key->name, each->key) == 0) return each->value;
+    }
+    return key->fallback;
+}
 
 void shot_dust_defaults(int preset, shot_dust *dust) {
     fx_dust source = preset == PRESET_TYRE_SMOKE ? fx_dust_tyre_smoke() : fx_dust_defaults();
@@ -198,8 +303,7 @@ static void print_heading(unsigned sections) {
 
 static void spell_default(const shot_key *key, int preset, char *text, size_t size) {
     if (key->fallback) {
-        snprintf(text, size, "%s",
-                 preset == PRESET_TYRE_SMOKE && key->tyre_smoke ? key->tyre_smoke : key->fallback);
+        snprintf(text, size, "%s", shot_default(key, preset));
         return;
     }
     shot_dust dust;
@@ -210,13 +314,15 @@ static void spell_default(const shot_key *key, int preset, char *text, size_t si
 }
 
 static void print_key(const shot_key *key) {
-    char dust[32], smoke[32];
+    char dust[32], other[32];
     spell_default(key, PRESET_DUST, dust, sizeof dust);
-    spell_default(key, PRESET_TYRE_SMOKE, smoke, sizeof smoke);
     printf("  %-17s = %-8s ; %s (%s", key->name, dust, key->help, key->units);
     if (key->low < key->high) printf("%s%g to %g", *key->units ? ", " : "", key->low, key->high);
     if (key->type == KEY_KEYED || key->type == KEY_KEYED_VECTOR) printf("; keyable");
-    if (strcmp(dust, smoke) != 0) printf("; tyre-smoke: %s", smoke);
+    for (int preset = PRESET_DUST + 1; preset < PRESET_KINDS; preset++) {
+        spell_default(key, preset, other, sizeof other);
+        if (strcmp(dust, other) != 0) printf("; %s: %s", shot_presets[preset].name, other);
+    }
     printf(")\n");
 }
 

@@ -27,7 +27,6 @@ typedef struct shot_key {
     double low, high;
     const char *fallback; /* the default; NULL where fx_tread.h has it */
     const char *help;
-    const char *tyre_smoke; /* the default under that preset, if it differs */
     bool unhashed;
 } shot_key;
 
@@ -36,10 +35,25 @@ typedef struct section_type {
     size_t size;
 } section_type;
 
+/* A default that differs under a preset. */
+typedef struct preset_value {
+    section_kind section;
+    const char *key, *value;
+} preset_value;
+
+typedef struct shot_preset {
+    const char *name, *element;
+    bool has_vehicles;
+    const preset_value *values; /* up to one with a NULL key */
+} shot_preset;
+
+extern const shot_preset shot_presets[PRESET_KINDS];
 extern const section_type section_types[SECTION_KINDS];
 extern const shot_key shot_keys[];
 extern const size_t shot_key_count;
 
+/* As it would be written in a shot; NULL where fx_tread.h has it. */
+const char *shot_default(const shot_key *key, int preset);
 /* Fills the keys whose defaults are fx_tread.h's. */
 void shot_dust_defaults(int preset, shot_dust *dust);
 

@@ -14,7 +14,7 @@ static io_usd_volume describe_volume(const simulation *simulation) {
         extents[i] = (io_usd_extent){{box[0], box[1], box[2]}, {box[3], box[4], box[5]}};
     }
     const char *files = pool_text("%s.####.%s", element->name, element->kind->extension);
-    return (io_usd_volume){element->name, files, element->kind->fields, element->kind->field_count, extents};
+    return (io_usd_volume){element->name, files, element->fields, element->field_count, extents};
 }
 
 /* What the input states, even where we simulated in other units, so that a host treats the two files alike. */
@@ -34,13 +34,18 @@ static const char *sublayer_of(const run *run) {
 }
 
 static fx_status write_usd(const run *run, const char *path, fx_error *error) {
-    io_usd_volume volumes[RUN_ELEMENT_LIMIT];
-    for (size_t i = 0; i < run->simulation_count; i++) volumes[i] = describe_volume(&run->simulations[i]);
+    io_usd_volume volumes[ELEMENT_LIMIT];
+    size_t count = 0;
+    for (size_t i = 0; i < run->elements.count; i++) {
+        /* Versions of one thing lie in one place, so a renderer is given only the last. */
+        if (!elements_replace(&run->elements, run->elements.items[i]))
+            volumes[count++] = describe_volume(&run->simulations[i]);
+    }
     io_lens *lenses = pool_array(run->wanted, sizeof *lenses);
     for (size_t i = 0; i < run->wanted; i++) lenses[i] = camera_lens(&run->camera, run->world.start + (int)i);
     const io_usd_shot shot = {.settings = describe_axes(run),
                               .volumes = volumes,
-                              .volume_count = run->simulation_count,
+                              .volume_count = count,
                               .lenses = lenses,
                               .asset = sublayer_of(run)};
     return io_write_usd_shot(path, &shot, error);
@@ -57,7 +62,8 @@ fx_status assemble_plan(run *run, fx_error *error) {
     const shot *shot = run->world.shot;
     const char *extension = strrchr(shot->settings->input, '.');
     if (!shot->output->with_input || (extension && strncasecmp(extension, ".usd", 4) == 0)) return FX_OK;
-    return shot_fail(error, &shot->output->head, "with_input", "%s is not USD", shot->settings->input);
+    return shot_fail(error, &shot->output->head, "with_input", "it needs a USD input, not \"%s\"",
+                     shot->settings->input);
 }
 
 static uint64_t hash_results(uint64_t hash, const task *task) {
@@ -69,7 +75,7 @@ void assemble_key(run *run) {
     const world *world = &run->world;
     uint64_t key =
         hash_text(hash_text(world->key, world->shot->name), sublayer_of(run) ? sublayer_of(run) : "");
-    for (size_t i = 0; i < run->simulation_count; i++) key = hash_results(key, &run->simulations[i].caches);
+    for (size_t i = 0; i < run->elements.count; i++) key = hash_results(key, &run->simulations[i].caches);
     for (size_t i = 0; i < run->wanted; i++) {
         preview_camera view = camera_at(&run->camera, world->start + (int)i);
         key = hash_bytes(key, &view, sizeof view);
@@ -85,7 +91,8 @@ static void warn_of_figures(world *world, const simulation *simulation) {
     for (size_t k = 0; k < kind->figure_count; k++) {
         size_t frames = 0;
         for (size_t i = 0; i < simulation->caches.wanted && kind->figures[k].warning; i++) {
-            frames += simulation->caches.results[i].record.figures[FIGURE_OWN + k] != 0;
+            frames +=
+                simulation->caches.results[i].record.figures[FIGURE_OWN + k] > kind->figures[k].tolerated;
         }
         if (frames == 0) continue;
         const char *text =
@@ -96,7 +103,7 @@ static void warn_of_figures(world *world, const simulation *simulation) {
 }
 
 fx_status assemble_run(run *run, fx_error *error) {
-    for (size_t i = 0; i < run->simulation_count; i++) warn_of_figures(&run->world, &run->simulations[i]);
+    for (size_t i = 0; i < run->elements.count; i++) warn_of_figures(&run->world, &run->simulations[i]);
     run->folder.holds_back = true; /* the three appear together */
     fx_status status = FX_OK;
     for (size_t i = 0; i < COUNT_OF(files) && status == FX_OK; i++) {

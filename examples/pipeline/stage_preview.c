@@ -1,6 +1,7 @@
-/* Renders a picture of each frame from the caches on disk, so that it shows what a renderer will be given. */
+/* Renders a picture of each frame from the caches on disk, so that it shows what a renderer will be given.
+
+A picture has a view for each version of the elements, side by side: as simulated, as edited, as sweetened. */
 #include "../io/io_png.h"
-#include "../io/io_vdb_read.h"
 #include "../preview/preview_render.h"
 #include "hash.h"
 #include "pattern.h"
@@ -8,7 +9,8 @@
 #include "run.h"
 #include "scenery.h"
 
-#define USUAL_WIDTH 960 /* pixels */
+#define USUAL_WIDTH 960.0 /* pixels: a view fits in these */
+#define USUAL_HEIGHT 720.0
 
 static int clamp_size(double pixels) {
     return (int)fmin(fmax(round(pixels), 9), PREVIEW_SIZE_LIMIT);
@@ -22,23 +24,71 @@ static fx_vec3 fit_sun(const run *run) {
     return preview_sun_for(&view);
 }
 
-/* All of a picture but its meshes and volumes. */
+/* All of a view but its meshes and volumes. */
 static preview_scene set_scene(const run *run, int frame) {
     const world *world = &run->world;
     const shot_preview *keys = world->shot->preview;
     double aspect = camera_aspect(&run->camera), width = keys->width;
     if (isnan(width))
-        width = isnan(keys->height) ? USUAL_WIDTH * world->shot->settings->quality : keys->height * aspect;
+        width = isnan(keys->height)
+                    ? fmin(USUAL_WIDTH, USUAL_HEIGHT * aspect) * world->shot->settings->quality
+                    : keys->height * aspect;
     preview_scene scene = preview_scene_defaults();
     scene.width = clamp_size(width);
     scene.height = clamp_size(width / aspect);
     scene.camera = camera_at(&run->camera, frame);
     scene.ground = (preview_ground)keys->ground;
-    scene.plane_height = world->floor - 1e-3f * world->vehicle_length; /* under any ground that is a mesh */
+    scene.plane_height = world->floor - 1e-3f * world->subject_size; /* under any ground that is a mesh */
     scene.sun = fit_sun(run);
     scene.exposure = (float)keys->exposure;
     scene.host = world->host;
     return scene;
+}
+
+/* ==== Views =========================================================================================== */
+
+static int version_of(const element *element) {
+    int version = 0;
+    for (; element->source; element = element->source) version++;
+    return version;
+}
+
+static int last_version(const run *run) {
+    int last = 0;
+    for (size_t i = 0; i < run->elements.count; i++) {
+        if (version_of(run->elements.items[i]) > last) last = version_of(run->elements.items[i]);
+    }
+    return last;
+}
+
+static int first_version(const run *run) {
+    return run->world.shot->preview->compare ? 0 : last_version(run);
+}
+
+/* An element with fewer versions than another shows its last in the remaining views. */
+static bool is_shown(const run *run, const element *element, int version) {
+    return version_of(element) == version ||
+           (version_of(element) < version && !elements_replace(&run->elements, element));
+}
+
+const char *preview_caption(const run *run) {
+    if (run->pictures.wanted == 0 || first_version(run) == last_version(run)) return NULL;
+    const char *text = "";
+    for (int version = 0; version <= last_version(run); version++) {
+        const char *mark = version ? ", " : "";
+        for (size_t i = 0; i < run->elements.count; i++) {
+            if (!is_shown(run, run->elements.items[i], version)) continue;
+            text = pool_text("%s%s%s", text, mark, run->elements.items[i]->name);
+            mark = " and ";
+        }
+    }
+    return text;
+}
+
+/* An edit is the first version after the simulation. */
+static const shot_prop *props_in_view(const run *run, int version, int frame) {
+    const shot *shot = run->world.shot;
+    return shot->edit && version > 0 && !(frame < shot->edit->start) ? shot->edited->props : shot->props;
 }
 
 /* ==== Planning ======================================================================================== */
@@ -96,7 +146,7 @@ void preview_key(run *run) {
         preview_scene scene = set_scene(run, run->world.start + (int)i);
         uint64_t key = hash_number(hash_number(shared, scene.width), scene.height);
         key = hash_bytes(hash_vector(key, fx_d3_from(scene.sun)), &scene.camera, sizeof scene.camera);
-        for (size_t k = 0; k < run->simulation_count; k++)
+        for (size_t k = 0; k < run->elements.count; k++)
             key = hash_word(key, run->simulations[k].caches.results[i].key);
         run->pictures.results[i].key = hash_number(key, run->world.start + (int)i);
     }
@@ -104,53 +154,57 @@ void preview_key(run *run) {
 
 /* ==== Rendering ======================================================================================= */
 
-static fx_status read_volume(const run *run, const result *cache, fx_grid **grid, preview_volume *volume,
-                             fx_error *error) {
-    const world *world = &run->world;
-    const char *path = folder_path(&run->folder, cache);
-    io_vdb vdb;
-    fx_status status = io_read_vdb(path, "density", &world->host, &vdb, error);
-    if (status != FX_OK) return status;
-    const io_vdb_grid *density = io_vdb_find(&vdb, "density");
-    fx_affine to_input = fx_affine_identity(), to_local = assets_input_to_local(&world->assets);
-    status = density ? io_vdb_to_grid(&vdb, density, &world->host, grid, &to_input, error)
-                     : io_fail(error, FX_DAMAGED, "%s: it has no grid called density", path);
-    io_vdb_free(&vdb);
-    *volume = preview_volume_of(*grid);
-    volume->transform = fx_affine_multiply(&to_local, &to_input);
-    volume->colour = fx_v3_from(world->shot->preview->colour.values[0]);
-    volume->extinction = (float)world->shot->preview->extinction;
+static fx_status render_view(const run *run, scenery *scenery, size_t index, int version,
+                             preview_picture *view, fx_error *error) {
+    const int frame = run->world.start + (int)index;
+    element_look looks[ELEMENT_LIMIT] = {0};
+    preview_volume volumes[ELEMENT_LIMIT];
+    preview_scene scene = set_scene(run, frame);
+    fx_status status = scenery_pose(scenery, props_in_view(run, version, frame), frame, error);
+    for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) {
+        const element *element = run->elements.items[i];
+        if (!is_shown(run, element, version)) continue;
+        status = element->kind->look(
+            element, folder_path(&run->folder, &run->simulations[i].caches.results[index]), &looks[i], error);
+        volumes[scene.volume_count++] = looks[i].volume;
+    }
+    scene.meshes = scenery->meshes;
+    scene.mesh_count = scenery->count;
+    scene.volumes = volumes;
+    if (status == FX_OK) status = preview_render(&scene, view, error);
+    for (size_t i = 0; i < run->elements.count; i++) {
+        for (size_t g = 0; g < COUNT_OF(looks[i].grids); g++) fx_grid_destroy(looks[i].grids[g]);
+    }
     return status;
 }
 
-static fx_status render(const preview_scene *scene, const char *path, fx_error *error) {
-    preview_picture picture;
-    fx_status status = preview_render(scene, &picture, error);
-    if (status != FX_OK) return io_fail(error, status, "%s: %s", path, error->text);
-    const io_image image = {picture.width, picture.height, 3, picture.rgb};
-    status = io_write_png(path, &image, error);
-    preview_picture_free(&picture);
+static fx_status write_side_by_side(const preview_picture *views, int count, const char *path,
+                                    fx_error *error) {
+    const size_t row = 3 * (size_t)views[0].width;
+    io_bytes rgb = {0};
+    for (size_t y = 0; y < (size_t)views[0].height; y++) {
+        for (int v = 0; v < count; v++) io_bytes_append(&rgb, views[v].rgb + y * row, row);
+    }
+    const io_image image = {count * views[0].width, views[0].height, 3, rgb.data};
+    fx_status status = rgb.failed ? io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for it", path)
+                                  : io_write_png(path, &image, error);
+    io_bytes_free(&rgb);
     return status;
 }
 
 static fx_status make_picture(run *run, scenery *scenery, size_t index, fx_error *error) {
     double began = cli_clock();
-    int frame = run->world.start + (int)index;
-    fx_grid *grids[RUN_ELEMENT_LIMIT] = {0};
-    preview_volume volumes[RUN_ELEMENT_LIMIT];
-    fx_status status = scenery_pose(scenery, frame, error);
-    for (size_t i = 0; i < run->simulation_count && status == FX_OK; i++) {
-        status = read_volume(run, &run->simulations[i].caches.results[index], &grids[i], &volumes[i], error);
-    }
-    preview_scene scene = set_scene(run, frame);
-    scene.meshes = scenery->meshes;
-    scene.mesh_count = scenery->count;
-    scene.volumes = volumes;
-    scene.volume_count = run->simulation_count;
     result *picture = &run->pictures.results[index];
     picture->waiting = true;
-    if (status == FX_OK) status = render(&scene, folder_path(&run->folder, picture), error);
-    for (size_t i = 0; i < run->simulation_count; i++) fx_grid_destroy(grids[i]);
+    preview_picture views[ELEMENT_LIMIT] = {0};
+    const int count = last_version(run) - first_version(run) + 1;
+    fx_status status = FX_OK;
+    for (int v = 0; v < count && status == FX_OK; v++) {
+        status = render_view(run, scenery, index, first_version(run) + v, &views[v], error);
+        if (status != FX_OK) io_fail(error, status, "%s: %s", picture->name, error->text);
+    }
+    if (status == FX_OK) status = write_side_by_side(views, count, folder_path(&run->folder, picture), error);
+    for (int v = 0; v < count; v++) preview_picture_free(&views[v]);
     picture->record = (record){.seconds = cli_clock() - began};
     return status == FX_OK ? folder_add(&run->folder, picture, error) : status;
 }

@@ -1,5 +1,4 @@
 /* Steps an element to each frame whose cache is not current, from the nearest checkpoint. */
-#include "hash.h"
 #include "pool.h"
 #include "run.h"
 #include <errno.h>
@@ -21,33 +20,37 @@ typedef struct stepper {
     cli_progress progress;
 } stepper;
 
-static size_t warm_up_of(const run *run) {
-    return (size_t)run->world.shot->settings->warm_up;
+static int frame_of(const stepper *s, size_t step) {
+    return s->run->world.start - (int)s->warm_up + (int)step;
 }
 
-static int frame_of(const run *run, size_t step) {
-    return run->world.start - (int)warm_up_of(run) + (int)step;
-}
-
-/* A frame's key chains on from the one before, so an edit leaves every frame before its first effect current. */
-void simulate_plan(const run *run, simulation *simulation) {
-    const element *element = simulation->element;
-    const char *name = pool_text("%s/simulate", element->name);
-    size_t warm_up = warm_up_of(run);
-    simulation->caches = task_make(name, run->frame_count, run->wanted);
-    simulation->checkpoints = task_make(name, warm_up + run->frame_count, 0);
-    uint64_t key = hash_number(run->world.key, frame_of(run, 0));
-    for (size_t step = 0; step < simulation->checkpoints.count; step++) {
-        int frame = frame_of(run, step);
-        key = element->kind->hash(element, key, frame);
-        simulation->checkpoints.results[step].name =
-            pool_text("checkpoint.%s.%04d.state", element->name, frame);
-        simulation->checkpoints.results[step].key = key;
-        if (step < warm_up) continue;
-        result *cache = &simulation->caches.results[step - warm_up];
-        cache->name = pool_text("%s.%04d.%s", element->name, frame, element->kind->extension);
-        cache->key = key;
+void simulate_plan(run *run, size_t index) {
+    simulation *simulation = &run->simulations[index];
+    const element *element = simulation->element = run->elements.items[index];
+    for (size_t i = 0; i < index; i++) {
+        if (run->elements.items[i] == element->source) simulation->source = &run->simulations[i];
     }
+    const char *name = element_task(element);
+    simulation->caches = task_make(name, run->frame_count, run->wanted);
+    for (size_t i = 0; i < run->frame_count; i++)
+        simulation->caches.results[i].name = element_file(element, run->world.start + (int)i);
+    simulation->checkpoints =
+        task_make(name, element->has_memory ? (size_t)element->warm_up + run->frame_count : 0, 0);
+    for (size_t step = 0; step < simulation->checkpoints.count; step++) {
+        simulation->checkpoints.results[step].name = pool_text(
+            "checkpoint.%s.%04d.state", element->name, run->world.start - element->warm_up + (int)step);
+    }
+}
+
+void simulate_key(const run *run, simulation *simulation) {
+    uint64_t *source_keys = simulation->source ? pool_array(run->frame_count, sizeof *source_keys) : NULL;
+    for (size_t i = 0; source_keys && i < run->frame_count; i++)
+        source_keys[i] = simulation->source->caches.results[i].key;
+    const uint64_t *keys = element_keys(simulation->element, &run->world, source_keys);
+    for (size_t step = 0; step < simulation->checkpoints.count; step++)
+        simulation->checkpoints.results[step].key = keys[step];
+    for (size_t i = 0; i < run->frame_count; i++)
+        simulation->caches.results[i].key = keys[(size_t)simulation->element->warm_up + i];
 }
 
 /* ==== Checkpoints ===================================================================================== */
@@ -67,13 +70,17 @@ static fx_status load_checkpoint(const stepper *s, result *checkpoint, fx_error 
 /* Takes the solver as near to a step as a checkpoint can, unless it is nearer already. */
 static fx_status seek(stepper *s, size_t step, fx_error *error) {
     element *element = s->simulation->element;
+    if (!element->has_memory) {
+        s->steps = step;
+        return FX_OK;
+    }
     for (size_t steps = step; steps > s->steps; steps--) {
         result *checkpoint = &s->simulation->checkpoints.results[steps - 1];
         if (checkpoint->state != RESULT_CURRENT) continue;
         s->started = load_checkpoint(s, checkpoint, error) == FX_OK;
         s->steps = s->started ? steps : 0;
         if (s->started) {
-            cli_note("%s: resuming after frame %d", s->simulation->caches.name, frame_of(s->run, steps - 1));
+            cli_note("%s: resuming after frame %d", s->simulation->caches.name, frame_of(s, steps - 1));
             return FX_OK;
         }
         cli_warn("%s: %s; going back further", folder_path(&s->run->folder, checkpoint), error->text);
@@ -140,14 +147,14 @@ static fx_status write_cache(const stepper *s, result *cache, const record *made
 static void show_progress(stepper *s, size_t step, double seconds) {
     char detail[64];
     double gone = cli_clock() - s->progress.started, left = seconds * (double)(s->last - step);
-    snprintf(detail, sizeof detail, "frame %d of %d", frame_of(s->run, step), frame_of(s->run, s->last));
+    snprintf(detail, sizeof detail, "frame %d of %d", frame_of(s, step), frame_of(s, s->last));
     cli_progress_update(&s->progress, gone / (gone + left), detail);
 }
 
 static fx_status take_step(stepper *s, fx_error *error) {
     element *element = s->simulation->element;
     size_t step = s->steps++;
-    int frame = frame_of(s->run, step);
+    int frame = frame_of(s, step);
     double began = cli_clock();
     record made = {0};
     fx_status status = element->kind->step(element, frame, made.figures, error);
@@ -160,14 +167,22 @@ static fx_status take_step(stepper *s, fx_error *error) {
     double seconds = cli_clock() - began;
     s->unsaved_seconds += seconds;
     show_progress(s, step, seconds);
-    return status == FX_OK ? checkpoint_if_due(s, step, error) : status;
+    return status == FX_OK && element->has_memory ? checkpoint_if_due(s, step, error) : status;
+}
+
+static const char **list_files(const folder *folder, const task *task) {
+    const char **paths = pool_array(task->wanted, sizeof(const char *));
+    for (size_t i = 0; i < task->wanted; i++) paths[i] = folder_path(folder, &task->results[i]);
+    return paths;
 }
 
 fx_status simulate_run(run *run, simulation *simulation, fx_error *error) {
     const task *caches = &simulation->caches;
+    element *element = simulation->element;
+    if (simulation->source) element->source_files = list_files(&run->folder, &simulation->source->caches);
     stepper s = {.run = run,
                  .simulation = simulation,
-                 .warm_up = warm_up_of(run),
+                 .warm_up = (size_t)element->warm_up,
                  .progress = cli_progress_begin(caches->name)};
     for (size_t i = 0; i < caches->wanted; i++) {
         if (caches->results[i].state != RESULT_CURRENT) s.last = s.warm_up + i;
@@ -178,7 +193,7 @@ fx_status simulate_run(run *run, simulation *simulation, fx_error *error) {
         status = seek(&s, s.warm_up + i, error);
         while (status == FX_OK && s.steps <= s.warm_up + i) status = take_step(&s, error);
     }
-    simulation->element->kind->stop(simulation->element);
+    if (element->kind->stop) element->kind->stop(element);
     cli_progress_end();
     return status;
 }

@@ -397,7 +397,8 @@ static io_vdb_field fine_field(const char *name, const io_vdb_grid *grid, const 
                                                                           : IO_VDB_SCALAR,
                           .threshold = (float)(FAINT * regrid_count(result).largest),
                           .half = grid && grid->half,
-                          .key = key};
+                          .key = key,
+                          .unit = grid && *grid->unit ? grid->unit : NULL};
 }
 
 /* The grids keep their order, and those that the input lacks come last. */

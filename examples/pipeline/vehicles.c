@@ -115,10 +115,10 @@ static void set_range(const world *world, fx_traffic_desc *desc) {
 
 static void measure(world *world) {
     world->info = fx_traffic_describe(world->traffic);
-    world->vehicle_length = 0;
+    world->subject_size = 0;
     for (size_t i = 0; i < world->info->vehicle_count; i++) {
         fx_bounds box = world->info->vehicles[i].box;
-        world->vehicle_length = fx_maxf(world->vehicle_length, box.hi.z - box.lo.z);
+        world->subject_size = fx_maxf(world->subject_size, box.hi.z - box.lo.z);
     }
 }
 

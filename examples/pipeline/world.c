@@ -2,11 +2,15 @@
 
 #include "hash.h"
 #include "pool.h"
+#include "props.h"
 
 /* m: a vehicle outside this range is taken to be in other units than its file says. */
 #define SHORTEST_VEHICLE 0.15f
 #define LONGEST_VEHICLE 40.0f
 #define USUAL_VEHICLE 4.5
+
+#define ORIGIN_SPACING 64 /* m: without vehicles, so that moving an emitter seldom moves the cells */
+#define USUAL_SECONDS 3   /* of a shot that has no animation to go by */
 
 #define FRAME_NUMBER_LIMIT 1e7
 #define FRAME_ROUNDING 1e-3 /* frames: glTF's times are floats */
@@ -71,7 +75,7 @@ static fx_status fit_up_axis(world *world, fx_error *error) {
 
 static fx_status fit_units(world *world, fx_error *error) {
     assets *assets = &world->assets;
-    float length = world->vehicle_length;
+    float length = world->subject_size;
     bool plausible = length >= SHORTEST_VEHICLE && length <= LONGEST_VEHICLE;
     if (!isnan(world->shot->settings->metres_per_unit)) return FX_OK;
     if (plausible && assets->input->scene.states_units) return FX_OK;
@@ -93,12 +97,13 @@ static void set_origin(world *world) {
 
 static fx_status make_level_ground(world *world, fx_error *error) {
     assets *assets = &world->assets;
-    fx_bounds box = fx_bounds_grow(world->info->bounds, 1000 * world->vehicle_length);
+    assets->origin.y = world->shot->ground->height * assets->metres_per_unit;
+    world->ground_is_flat = true;
+    if (!world->traffic) return FX_OK; /* only tyres need it as a mesh */
+    fx_bounds box = fx_bounds_grow(world->info->bounds, 1000 * world->subject_size);
     const fx_vec3 corners[] = {
         {box.lo.x, 0, box.lo.z}, {box.lo.x, 0, box.hi.z}, {box.hi.x, 0, box.hi.z}, {box.hi.x, 0, box.lo.z}};
     const uint32_t indices[] = {0, 1, 2, 0, 2, 3};
-    assets->origin.y = world->shot->ground->height * assets->metres_per_unit;
-    world->ground_is_flat = true;
     fx_bvh_desc desc = fx_bvh_defaults();
     desc.triangles = fx_triangles_of(corners, 4, indices, 2);
     desc.inside = FX_INSIDE_BELOW;
@@ -107,14 +112,15 @@ static fx_status make_level_ground(world *world, fx_error *error) {
 
 static fx_status make_mesh_ground(world *world, const pick *meshes, fx_error *error) {
     assets *assets = &world->assets;
-    double frame = world->info->start * assets->frame_rate;
+    double frame = world->traffic ? world->info->start * assets->frame_rate
+                                  : meshes->asset->scene.start * assets->input->scene.frame_rate;
     if (meshes->moves)
         world_warn(world, pool_text("the ground moves, but is held as it is at frame %g", frame));
     fx_status status = pick_bvh(assets, meshes, frame, FX_INSIDE_BELOW, &world->host, &world->ground, error);
     if (status != FX_OK) return status;
     fx_bounds box = fx_bvh_bounds(world->ground);
     world->floor = box.lo.y;
-    world->ground_is_flat = box.hi.y - box.lo.y < 1e-3f * world->vehicle_length;
+    world->ground_is_flat = box.hi.y - box.lo.y < 1e-3f * world->subject_size;
     if (!world->ground_is_flat) return FX_OK;
 
     assets->origin.y += box.hi.y;
@@ -177,6 +183,10 @@ static fx_status fit_end(world *world, fx_error *error) {
     double end = world->info->end * world->assets.frame_rate;
     if (!world->driven && !vehicles_animated(world)) end = world->start;
     if (input->animated) end = fmax(end, input->end * input->frame_rate);
+    if (!world->traffic && !input->animated && isnan(settings->end)) {
+        end = world->start + ceil(USUAL_SECONDS * world->assets.frame_rate) - 1;
+        world_guess(world, "shot.end", pool_text("%g", end), "there is no animation to go by");
+    }
     fx_status status =
         set_frame(world, "end", settings->end, floor(end + FRAME_ROUNDING), &world->end, error);
     if (status != FX_OK) return status;
@@ -193,22 +203,72 @@ static fx_status fit_end(world *world, fx_error *error) {
 
 /* ==== Loading ========================================================================================= */
 
-/* The ground and props pick first, so that vehicles are not looked for among them. */
-static fx_status pick_parts(world *world, pick *ground, fx_error *error) {
-    const shot_pick *section = &world->shot->ground->pick;
+static fx_status pick_props(world *world, const shot_prop *props, fx_error *error) {
     fx_status status = FX_OK;
-    if (*section->file || *section->parts)
-        status = assets_pick(&world->assets, section, USE_GROUND, ground, error);
-    for (const shot_prop *each = world->shot->props; each && status == FX_OK; each = each->pick.head.next) {
+    for (const shot_prop *each = props; each && status == FX_OK; each = each->pick.head.next) {
         pick meshes;
         unsigned use = each->pick.head.kind == SECTION_COLLIDER ? USE_COLLIDER : USE_REGION;
         if (*each->pick.file || *each->pick.parts)
             status = assets_pick(&world->assets, &each->pick, use, &meshes, error);
     }
-    return status == FX_OK ? vehicles_pick(world, error) : status;
+    return status;
 }
 
-static fx_status fit(world *world, const pick *ground, bool drive_still, fx_error *error) {
+/* The ground and props pick first, so that vehicles are not looked for among them. An edit picks last, so that it
+   changes nothing for its base. */
+static fx_status pick_parts(world *world, pick *ground, fx_error *error) {
+    const shot *shot = world->shot;
+    const shot_pick *section = &shot->ground->pick;
+    fx_status status = FX_OK;
+    if (*section->file || *section->parts)
+        status = assets_pick(&world->assets, section, USE_GROUND, ground, error);
+    if (status == FX_OK) status = pick_props(world, shot->props, error);
+    if (status == FX_OK && shot->has_vehicles) status = vehicles_pick(world, error);
+    return status == FX_OK && shot->edited ? pick_props(world, shot->edited->props, error) : status;
+}
+
+static fx_status measure_emitters(world *world, fx_error *error) {
+    fx_status status = props_measure_emitters(world, &world->emitters, &world->subject_size, error);
+    if (status != FX_OK || world->subject_size > 0) return status;
+    return shot_fail(error, &world->shot->settings->head, "preset",
+                     "a shot without vehicles needs an [emitter.NAME], with a radius, a size or a mesh");
+}
+
+static void set_origin_near_emitters(world *world, bool on_meshes) {
+    fx_dvec3 place = fx_d3_scale(fx_d3_from(fx_v3_lerp(world->emitters.lo, world->emitters.hi, 0.5f)),
+                                 1.0 / ORIGIN_SPACING);
+    place = fx_d3(round(place.x) + 0.0, on_meshes ? round(place.y) + 0.0 : 0, round(place.z) + 0.0);
+    world->assets.origin = fx_d3_scale(place, ORIGIN_SPACING);
+    world->key = hash_vector(world->key, world->assets.origin);
+}
+
+static void note_defaults(world *world, const pick *ground) {
+    const shot *shot = world->shot;
+    if (!ground->asset && isnan(shot->ground->height)) {
+        world->ground_is_flat = true;
+        world_guess(world, "ground.height", "0", "the shot names no ground");
+    }
+    if (world->assets.input->scene.states_units) return;
+    if (shot->settings->up_axis == UP_AUTO) world_guess(world, "shot.up_axis", "y", "the file does not say");
+    if (isnan(shot->settings->metres_per_unit))
+        world_guess(world, "shot.metres_per_unit", "1", "the file does not say");
+}
+
+static fx_status fit_to_emitters(world *world, const pick *ground, fx_error *error) {
+    fx_status status = measure_emitters(world, error);
+    if (status != FX_OK) return status;
+    set_origin_near_emitters(world, ground->asset);
+    note_defaults(world, ground);
+    status = make_ground(world, ground, error);
+    if (status == FX_OK) status = measure_emitters(world, error); /* from the new origin */
+    if (status == FX_OK && world->emitters.hi.y <= world->floor)
+        return shot_fail(error, &world->shot->ground->pick.head, "height",
+                         "every emitter begins under the ground");
+    if (status == FX_OK) status = fit_start(world, error);
+    return status == FX_OK ? fit_end(world, error) : status;
+}
+
+static fx_status fit_to_vehicles(world *world, const pick *ground, bool drive_still, fx_error *error) {
     fx_status status = fit_up_axis(world, error);
     if (status == FX_OK) status = fit_units(world, error);
     if (status != FX_OK) return status;
@@ -225,12 +285,15 @@ static fx_status fit(world *world, const pick *ground, bool drive_still, fx_erro
 }
 
 fx_status world_load(world *world, const shot *shot, int threads, bool drive_still, fx_error *error) {
-    *world = (struct world){.shot = shot, .host.threads.count = threads};
+    static const fx_traffic_info no_traffic;
+    *world = (struct world){.shot = shot, .info = &no_traffic, .host.threads.count = threads};
     world->key = shot_hash(FX_HEADERS_VERSION, &shot->settings->head, 0);
     pick ground = {0};
     fx_status status = assets_load(&world->assets, shot, error);
     if (status == FX_OK) status = pick_parts(world, &ground, error);
-    return status == FX_OK ? fit(world, &ground, drive_still, error) : status;
+    if (status != FX_OK) return status;
+    return shot->has_vehicles ? fit_to_vehicles(world, &ground, drive_still, error)
+                              : fit_to_emitters(world, &ground, error);
 }
 
 void world_free(world *world) {

@@ -1,5 +1,6 @@
-/* world.h - a shot fitted to its files: vehicles, ground and frames, which every element and picture shares.
+/* world.h - a shot fitted to its files: its subject, ground and frames, which every element and picture shares.
 
+The subject is the shot's vehicles or, under a preset that has none, its emitters. Sizes are guessed from it.
 Nothing here depends on the shot's last frame, so a shot can be made longer and keep its results. */
 
 #ifndef WORLD_H_INCLUDED
@@ -26,20 +27,22 @@ typedef struct world {
     fx_host host;
     assets assets;
 
+    float subject_size; /* m: the longest vehicle, or the longest side of an emitter */
+    fx_bounds emitters; /* m: round them as they begin; only without vehicles */
+
     traffic_part *parts;
     size_t part_count;
-    fx_traffic *traffic;
-    const fx_traffic_info *info;
-    const char **wheel_names; /* "RL"; with several vehicles, "2/RL" */
-    float vehicle_length;     /* m, of the longest */
-    bool driven;              /* a path has replaced some animation */
+    fx_traffic *traffic;         /* NULL without vehicles, */
+    const fx_traffic_info *info; /* and then this counts none */
+    const char **wheel_names;    /* "RL"; with several vehicles, "2/RL" */
+    bool driven;                 /* a path has replaced some animation */
 
-    fx_bvh *ground;      /* NULL where the tyres imply it */
+    fx_bvh *ground;      /* NULL where it is only implied: by the tyres, or without any as level */
     bool ground_is_flat; /* at a local height of 0 */
     float floor;         /* m: the ground's lowest point */
 
     int start, end; /* the frames that are written */
-    uint64_t key;   /* the hash of all that places the vehicles and the ground */
+    uint64_t key;   /* the hash of all that places the origin, the vehicles and the ground */
     guess *guesses;
     io_names warnings;
 } world;

@@ -1,0 +1,63 @@
+#include "element.h"
+
+#include "gas_element.h"
+#include "hash.h"
+#include "pool.h"
+
+/* A gas is simulated or brought in from an earlier run, then perhaps edited, and then perhaps sweetened. */
+static fx_status add_gas(world *world, const camera *camera, int last_frame, element_list *list,
+                         fx_error *error) {
+    const shot *shot = world->shot;
+    element **latest = &list->items[list->count++];
+    fx_status status = element_gas(world, camera, latest, error);
+    if (status == FX_OK && shot->edit && *shot->edit->base)
+        status = element_import(last_frame, latest, error);
+    if (status == FX_OK && shot->edit) {
+        const element *base = *latest;
+        latest = &list->items[list->count++];
+        status = element_edit(world, camera, base, latest, error);
+    }
+    if (status == FX_OK && shot->sweeten) list->items[list->count++] = element_sweeten(*latest);
+    return status;
+}
+
+fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
+                        fx_error *error) {
+    *list = (element_list){0};
+    return add_gas(world, camera, last_frame, list, error);
+}
+
+void elements_free(element_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i]->kind->destroy) list->items[i]->kind->destroy(list->items[i]);
+    }
+    list->count = 0;
+}
+
+bool elements_replace(const element_list *list, const element *element) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->items[i]->source == element) return true;
+    }
+    return false;
+}
+
+const char *element_task(const element *element) {
+    return pool_text("%s/%s", element->subject, element->kind->task);
+}
+
+const char *element_file(const element *element, int frame) {
+    return pool_text("%s.%04d.%s", element->name, frame, element->kind->extension);
+}
+
+/* With memory, a key chains on from the one before, so a change leaves every frame before its first effect current. */
+uint64_t *element_keys(const element *element, const world *world, const uint64_t *source_keys) {
+    const int first = world->start - element->warm_up;
+    uint64_t *keys = pool_array((size_t)(world->end - first) + 1, sizeof *keys);
+    for (int frame = first; frame <= world->end; frame++) {
+        bool chained = element->has_memory && frame > first;
+        uint64_t key = chained ? keys[frame - first - 1] : hash_number(world->key, frame);
+        if (source_keys && frame >= world->start) key = hash_word(key, source_keys[frame - world->start]);
+        keys[frame - first] = element->kind->hash(element, key, frame);
+    }
+    return keys;
+}
