@@ -48,6 +48,9 @@ fx_status io_output_open(io_output *output, const char *path, fx_error *error);
 fx_status io_output_close(io_output *output, fx_status status, fx_error *error);
 fx_status io_write_file(const char *path, const void *data, size_t size, fx_error *error);
 
+/* For writers: the mesh's vertex column of this name, if it is `components` floats; or NULL. */
+const fx_column *io_mesh_floats(const fx_mesh *mesh, const char *name, int components);
+
 /* For saving and loading solver state. */
 fx_stream io_stream(FILE *file);
 
@@ -159,6 +162,11 @@ fx_status io_write_file(const char *path, const void *data, size_t size, fx_erro
     if (status != FX_OK) return status;
     if (size) fwrite(data, 1, size, output.file);
     return io_output_close(&output, FX_OK, error);
+}
+
+const fx_column *io_mesh_floats(const fx_mesh *mesh, const char *name, int components) {
+    const fx_column *column = fx_points_find(mesh->vertices, name);
+    return column && column->type == FX_FLOAT32 && column->components == components ? column : NULL;
 }
 
 static size_t ioi_stream_write(void *file, const void *bytes, size_t size) {

@@ -1,6 +1,6 @@
-/* io_obj.h - reads Wavefront OBJ, with colours from its .mtl files. Objects and groups become parts.
+/* io_obj.h - reads Wavefront OBJ, with colours from its .mtl files, and writes it.
 
-io_sequence.h reads a file a frame. */
+Objects and groups become parts. io_sequence.h reads a file a frame. */
 
 #ifndef IO_OBJ_H_INCLUDED
 #define IO_OBJ_H_INCLUDED
@@ -11,6 +11,10 @@ io_sequence.h reads a file a frame. */
 
 /* `options` may be NULL. After a failure the scene is empty. */
 fx_status io_read_obj(const char *path, const io_read_options *options, io_scene *scene, fx_error *error);
+
+/* Adds `origin` to every position. Writes normals and uvs, from the mesh's corners or else from its vertex columns
+   "normal" and "uv", and the column "colour". OBJ has no place for other columns, and groups are not written. */
+fx_status io_write_obj(const char *path, const fx_mesh *mesh, fx_dvec3 origin, fx_error *error);
 
 #endif /* IO_OBJ_H_INCLUDED */
 
@@ -314,7 +318,10 @@ static bool ioi_obj_check_reach(ioi_obj *obj) {
     io_source *source = obj->source;
     size_t count = obj->soup.positions.size / sizeof(fx_dvec3);
     source->line = count ? obj->vertices.line : 0;
-    if (count == 0) return io_source_fail(source, FX_INVALID, "it has no vertices (lines that begin \"v\")");
+    /* Comments alone are an empty mesh. With anything that we could not use, it is more likely not OBJ. */
+    if (count == 0 && (source->scene->warnings.count || obj->vertices.number))
+        return io_source_fail(source, FX_INVALID, "it has no vertices (lines that begin \"v\")");
+    if (count == 0) io_source_warn(source, "it has no vertices");
     if (obj->vertices.number > count) {
         return io_source_fail(source, FX_INVALID, "a face uses vertex %zu, but there are only %zu",
                               obj->vertices.number, count);
@@ -348,6 +355,72 @@ static bool ioi_obj_parse(io_source *source) {
 
 fx_status io_read_obj(const char *path, const io_read_options *options, io_scene *scene, fx_error *error) {
     return io_source_read(path, options, scene, error, ioi_obj_parse);
+}
+
+/* ==== Writing ========================================================================================= */
+
+/* Normals or uvs. */
+typedef struct ioi_obj_layer {
+    fx_column column; /* its data is NULL if the mesh has none */
+    bool by_corner;
+} ioi_obj_layer;
+
+static ioi_obj_layer ioi_obj_layer_of(const fx_mesh *mesh, void *by_corner, const char *name,
+                                      int components) {
+    const fx_column *by_vertex = io_mesh_floats(mesh, name, components);
+    ioi_obj_layer layer = {fx_column_of(name, FX_FLOAT32, components), by_corner != NULL};
+    layer.column.data = by_corner;
+    if (!by_corner && by_vertex) layer.column = *by_vertex;
+    return layer;
+}
+
+static void ioi_obj_end_line(FILE *file, const fx_column *column, size_t index, int digits) {
+    for (int k = 0; column && k < column->components; k++)
+        fprintf(file, " %.*g", digits, io_column_get(column, index, k) + 0.0); /* no "-0" */
+    fputc('\n', file);
+}
+
+static void ioi_obj_put_layer(FILE *file, const fx_mesh *mesh, const char *keyword,
+                              const ioi_obj_layer *layer, int digits) {
+    size_t count = layer->by_corner ? 3 * mesh->triangle_count : mesh->vertex_count;
+    for (size_t i = 0; layer->column.data && i < count; i++) {
+        fputs(keyword, file);
+        ioi_obj_end_line(file, &layer->column, i, digits);
+    }
+}
+
+static void ioi_obj_put_faces(FILE *file, const fx_mesh *mesh, const ioi_obj_layer *uvs,
+                              const ioi_obj_layer *normals) {
+    for (size_t i = 0; i < 3 * mesh->triangle_count; i++) {
+        size_t vertex = (size_t)mesh->indices[i] + 1;
+        fprintf(file, i % 3 ? " %zu" : "f %zu", vertex);
+        if (uvs->column.data) fprintf(file, "/%zu", uvs->by_corner ? i + 1 : vertex);
+        if (normals->column.data)
+            fprintf(file, uvs->column.data ? "/%zu" : "//%zu", normals->by_corner ? i + 1 : vertex);
+        if (i % 3 == 2) fputc('\n', file);
+    }
+}
+
+fx_status io_write_obj(const char *path, const fx_mesh *mesh, fx_dvec3 origin, fx_error *error) {
+    io_output output;
+    fx_status status = io_mesh_check(path, mesh, origin, error);
+    if (status == FX_OK) status = io_output_open(&output, path, error);
+    if (status != FX_OK) return status;
+    const ioi_obj_layer uvs = ioi_obj_layer_of(mesh, mesh->uvs, "uv", 2),
+                        normals = ioi_obj_layer_of(mesh, mesh->normals, "normal", 3);
+    const fx_column *colours = io_mesh_floats(mesh, "colour", 3);
+    int digits = origin.x != 0 || origin.y != 0 || origin.z != 0 ? 15 : 9;
+    /* The comment also keeps the file of an empty mesh from looking like a failed write. */
+    fprintf(output.file, "# %zu vertices, %zu triangles\n", mesh->vertex_count, mesh->triangle_count);
+    for (size_t i = 0; i < mesh->vertex_count; i++) {
+        fx_dvec3 p = fx_d3_add(origin, fx_d3_from(mesh->positions[i]));
+        fprintf(output.file, "v %.*g %.*g %.*g", digits, p.x, digits, p.y, digits, p.z);
+        ioi_obj_end_line(output.file, colours, i, 5);
+    }
+    ioi_obj_put_layer(output.file, mesh, "vt", &uvs, 9);
+    ioi_obj_put_layer(output.file, mesh, "vn", &normals, 5);
+    ioi_obj_put_faces(output.file, mesh, &uvs, &normals);
+    return io_output_close(&output, FX_OK, error);
 }
 
 #endif /* IO_IMPLEMENTATION */

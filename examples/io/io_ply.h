@@ -17,6 +17,8 @@ fx_status io_read_ply(const char *path, const io_read_options *options, io_scene
 /* Binary, with plain indexed triangles and every column of mesh->vertices. A set of points is a mesh with no
    triangles. What the mesh keeps by corner or by triangle (uvs, normals, groups) is not written. */
 fx_status io_write_ply(const char *path, const fx_mesh *mesh, fx_error *error);
+/* Adds `origin` to every position. Unless it is 0, x, y and z are doubles. */
+fx_status io_write_ply_at(const char *path, const fx_mesh *mesh, fx_dvec3 origin, fx_error *error);
 
 #endif /* IO_PLY_H_INCLUDED */
 
@@ -480,11 +482,13 @@ typedef struct ioi_ply_field {
     const fx_column *column;
     int component;
     bool is_high;
+    io_scalar stored;
 } ioi_ply_field;
 
 typedef struct ioi_ply_writer {
     FILE *file;
     const fx_mesh *mesh;
+    double origin[3];
     io_bytes fields; /* ioi_ply_field */
     io_bytes buffer;
     io_table names;
@@ -524,16 +528,35 @@ static void ioi_ply_field_name(const ioi_ply_field *field, char name[IOI_PLY_NAM
     }
 }
 
-static void ioi_ply_declare(ioi_ply_writer *writer, const fx_column *column) {
+/* Colours are bytes, which is all that many programs read. */
+static io_scalar ioi_ply_stored(const ioi_ply_writer *writer, const fx_column *column) {
     static const io_scalar stored[] = {IO_FLOAT, IO_DOUBLE, IO_INT32, IO_UINT32}; /* by fx_type */
+    bool is_far = writer->origin[0] != 0 || writer->origin[1] != 0 || writer->origin[2] != 0;
+    if (is_far && strcmp(column->name, "position") == 0) return IO_DOUBLE;
+    return column == io_mesh_floats(writer->mesh, "colour", 3) ? IO_UINT8 : stored[column->type];
+}
+
+static uint64_t ioi_ply_field_bits(const ioi_ply_writer *writer, const ioi_ply_field *field, size_t vertex) {
+    uint64_t bits = ioi_ply_bits(field->column, vertex, field->component);
+    if (field->column->type != FX_FLOAT32 || field->stored == IO_FLOAT)
+        return field->is_high ? bits >> 32 : bits;
+    double value = io_column_get(field->column, vertex, field->component);
+    if (field->stored == IO_UINT8) return (uint64_t)round(255 * fmin(fmax(value, 0), 1));
+    value += writer->origin[field->component];
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static void ioi_ply_declare(ioi_ply_writer *writer, const fx_column *column) {
     int halves = ioi_ply_needs_high(column, writer->mesh->vertex_count) ? 2 : 1;
     for (int i = 0; i < halves * column->components; i++) {
-        ioi_ply_field field = {column, i % column->components, i >= column->components};
+        ioi_ply_field field = {column, i % column->components, i >= column->components,
+                               ioi_ply_stored(writer, column)};
         char name[IOI_PLY_NAME_SIZE];
         ioi_ply_field_name(&field, name);
         if (!io_table_make_unique(&writer->names, name)) writer->fields.failed = true;
         io_bytes_append(&writer->fields, &field, sizeof field);
-        fprintf(writer->file, "property %s %s\n", ioi_ply_types[stored[column->type]], name);
+        fprintf(writer->file, "property %s %s\n", ioi_ply_types[field.stored], name);
     }
 }
 
@@ -561,11 +584,9 @@ static void ioi_ply_write_records(ioi_ply_writer *writer) {
     const fx_mesh *mesh = writer->mesh;
     const ioi_ply_field *fields = (const ioi_ply_field *)(const void *)writer->fields.data;
     for (size_t vertex = 0; vertex < mesh->vertex_count; vertex++) {
-        for (size_t i = 0; i < writer->fields.size / sizeof *fields; i++) {
-            uint64_t bits = ioi_ply_bits(fields[i].column, vertex, fields[i].component);
-            ioi_ply_put(writer, fields[i].is_high ? bits >> 32 : bits,
-                        fields[i].column->type == FX_FLOAT64 ? 8 : 4);
-        }
+        for (size_t i = 0; i < writer->fields.size / sizeof *fields; i++)
+            ioi_ply_put(writer, ioi_ply_field_bits(writer, &fields[i], vertex),
+                        io_scalar_size(fields[i].stored));
     }
     for (size_t i = 0; i < 3 * mesh->triangle_count; i++) {
         if (i % 3 == 0) ioi_ply_put(writer, 3, 1);
@@ -575,18 +596,19 @@ static void ioi_ply_write_records(ioi_ply_writer *writer) {
 }
 
 fx_status io_write_ply(const char *path, const fx_mesh *mesh, fx_error *error) {
-    for (size_t i = 0; i < 3 * mesh->triangle_count; i++) {
-        if (mesh->indices[i] < mesh->vertex_count) continue;
-        return io_fail(error, FX_INVALID, "%s: triangle %zu uses vertex %u, but there are only %zu", path,
-                       i / 3, (unsigned)mesh->indices[i], mesh->vertex_count);
-    }
+    return io_write_ply_at(path, mesh, fx_d3(0, 0, 0), error);
+}
+
+fx_status io_write_ply_at(const char *path, const fx_mesh *mesh, fx_dvec3 origin, fx_error *error) {
     io_output output;
-    fx_status status = io_output_open(&output, path, error);
+    fx_status status = io_mesh_check(path, mesh, origin, error);
+    if (status == FX_OK) status = io_output_open(&output, path, error);
     if (status != FX_OK) return status;
     ioi_ply_writer writer;
     memset(&writer, 0, sizeof writer);
     writer.file = output.file;
     writer.mesh = mesh;
+    memcpy(writer.origin, &origin, sizeof writer.origin);
     ioi_ply_write_header(&writer);
     ioi_ply_write_records(&writer);
     if (writer.fields.failed || writer.buffer.failed)

@@ -48,6 +48,8 @@ io_part *io_source_add_part(io_source *source, const char *path, const fx_mesh_d
 void *io_source_add_column(io_source *source, fx_mesh *mesh, const char *name, fx_type type, int components);
 /* Makes normals, if the mesh has them, of unit length. One that is zero becomes its triangle's. */
 void io_mesh_mend_normals(fx_mesh *mesh);
+/* For any writer: refuses an index that names no vertex, and a position that is not finite. */
+fx_status io_mesh_check(const char *path, const fx_mesh *mesh, fx_dvec3 origin, fx_error *error);
 
 #endif /* IO_SOUP_H_INCLUDED */
 
@@ -84,6 +86,20 @@ void io_mesh_mend_normals(fx_mesh *mesh) {
         }
         mesh->normals[i] = fx_v3_unit(mesh->normals[i]);
     }
+}
+
+fx_status io_mesh_check(const char *path, const fx_mesh *mesh, fx_dvec3 origin, fx_error *error) {
+    for (size_t i = 0; i < 3 * mesh->triangle_count; i++) {
+        if (mesh->indices[i] < mesh->vertex_count) continue;
+        return io_fail(error, FX_INVALID, "%s: triangle %zu uses vertex %u, but there are only %zu", path,
+                       i / 3, (unsigned)mesh->indices[i], mesh->vertex_count);
+    }
+    for (size_t i = 0; i < mesh->vertex_count; i++) {
+        fx_dvec3 p = fx_d3_add(origin, fx_d3_from(mesh->positions[i]));
+        if (isfinite(p.x + p.y + p.z)) continue;
+        return io_fail(error, FX_INVALID, "%s: vertex %zu is at (%g, %g, %g)", path, i, p.x, p.y, p.z);
+    }
+    return FX_OK;
 }
 
 /* ==== Gathering ======================================================================================= */

@@ -51,13 +51,17 @@ typedef struct io_usd_shot {
     /* Optional: a USD file to show with the effects, absolute or relative to the shot. It becomes a sublayer,
        so its prims keep their paths and it needs no default prim. */
     const char *asset;
+    /* Optional, for frames with steps or gaps: settings.frame_count rising numbers, in place of the run from
+       settings.first_frame. */
+    const int *frames;
 } io_usd_shot;
 
 fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error *error);
 
-/* Writes the prim /mesh at one frame, with its normals and uvs. The column "velocity" becomes `velocities`, and
-   the others primvars. `to_file` takes the mesh's metres to the file's axes and units, and may be NULL. Its
-   translation is kept in doubles, apart from the points. */
+/* Writes the prim /mesh at one frame, with its normals and uvs, from its corners or else from the columns "normal"
+   and "uv". The column "velocity" becomes `velocities`, "colour" `displayColor`, and the others primvars.
+   `to_file` takes the mesh's metres to the file's axes and units, and may be NULL. Its translation is kept in
+   doubles, apart from the points. */
 fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, int frame, const fx_mesh *mesh,
                             const fx_affine *to_file, fx_error *error);
 
@@ -84,6 +88,7 @@ typedef struct iouw_writer {
     io_output output;
     FILE *file;
     const io_usd_settings *settings;
+    const int *frames; /* or NULL */
     const char *problem;
     fx_status status;
 } iouw_writer;
@@ -237,6 +242,10 @@ static void iouw_put_stage(iouw_writer *out, const char *root, int first, int la
     fputs(")\n\n", out->file);
 }
 
+static int iouw_frame(const iouw_writer *out, int index) {
+    return out->frames ? out->frames[index] : out->settings->first_frame + index;
+}
+
 /* Writes the value of an attribute at the shot's frame number `index`, counted from 0. */
 typedef void iouw_sampler(iouw_writer *out, const void *source, int index);
 
@@ -244,7 +253,7 @@ static void iouw_put_samples(iouw_writer *out, int depth, const char *attribute,
                              const void *source) {
     fprintf(out->file, "%*s%s.timeSamples = {\n", 4 * depth, "", attribute);
     for (int i = 0; i < out->settings->frame_count; i++) {
-        fprintf(out->file, "%*s%d: ", 4 * depth + 4, "", out->settings->first_frame + i);
+        fprintf(out->file, "%*s%d: ", 4 * depth + 4, "", iouw_frame(out, i));
         put(out, source, i);
         fputs(",\n", out->file);
     }
@@ -258,7 +267,7 @@ static void iouw_sample_extent(iouw_writer *out, const void *extents, int index)
 }
 
 static void iouw_sample_file(iouw_writer *out, const void *pattern, int index) {
-    iouw_put_frame_asset(out, (const char *)pattern, out->settings->first_frame + index);
+    iouw_put_frame_asset(out, (const char *)pattern, iouw_frame(out, index));
 }
 
 static void iouw_put_field(iouw_writer *out, const io_usd_field *field, const char *name, const char *files) {
@@ -284,10 +293,10 @@ static void iouw_put_volume(iouw_writer *out, const io_usd_volume *volume, const
 }
 
 /* Pairs of a frame and the clip's number, or of a frame and the clip's own time. */
-static void iouw_put_clip_pairs(iouw_writer *out, const char *key, int first_value) {
+static void iouw_put_clip_pairs(iouw_writer *out, const char *key, bool is_time) {
     fprintf(out->file, "                double2[] %s = [", key);
     for (int i = 0; i < out->settings->frame_count; i++) {
-        fprintf(out->file, "%s(%d, %d)", i ? ", " : "", out->settings->first_frame + i, first_value + i);
+        fprintf(out->file, "%s(%d, %d)", i ? ", " : "", iouw_frame(out, i), is_time ? iouw_frame(out, i) : i);
     }
     fputs("]\n", out->file);
 }
@@ -304,8 +313,8 @@ static void iouw_put_sequence(iouw_writer *out, const io_usd_sequence *sequence,
         iouw_sample_file(out, sequence->files, i);
     }
     fputs("\n                ]\n", out->file);
-    iouw_put_clip_pairs(out, "active", 0);
-    iouw_put_clip_pairs(out, "times", out->settings->first_frame);
+    iouw_put_clip_pairs(out, "active", false);
+    iouw_put_clip_pairs(out, "times", true);
     fputs("            }\n        }\n    )\n    {\n    }\n\n", out->file);
 }
 
@@ -349,10 +358,16 @@ fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error 
         return io_fail(error, FX_INVALID, "%s: a shot cannot have %d frames from frame %d", path, count,
                        first);
     }
+    for (int i = 1; shot->frames && i < count; i++) {
+        if (shot->frames[i] > shot->frames[i - 1]) continue;
+        return io_fail(error, FX_INVALID, "%s: frame %d cannot follow frame %d", path, shot->frames[i],
+                       shot->frames[i - 1]);
+    }
     iouw_writer out;
     fx_status status = iouw_open(&out, path, &shot->settings, error);
     if (status != FX_OK) return status;
-    iouw_put_stage(&out, "fx", first, first + count - 1, shot->asset);
+    out.frames = shot->frames;
+    iouw_put_stage(&out, "fx", iouw_frame(&out, 0), iouw_frame(&out, count - 1), shot->asset);
     fputs("def Xform \"fx\"\n{\n", out.file);
     io_names taken = {NULL, 0};
     for (size_t i = 0; i < shot->volume_count; i++) {
@@ -425,12 +440,25 @@ static void iouw_item_point(iouw_writer *out, const iouw_mesh *source, size_t in
     iouw_put_vector(out, iouw_point(source, index), IOUW_FLOAT);
 }
 
-static void iouw_item_normal(iouw_writer *out, const iouw_mesh *source, size_t index) {
-    fx_dvec3 n = fx_d3_from(source->mesh->normals[iouw_corner(source, index)]);
+static fx_dvec3 iouw_column_vector(const iouw_mesh *source, size_t index) {
+    float v[3];
+    for (int c = 0; c < 3; c++) memcpy(&v[c], fx_column_at(source->column, index, c), sizeof v[c]);
+    return fx_d3_from(fx_v3(v[0], v[1], v[2]));
+}
+
+static void iouw_put_normal(iouw_writer *out, const iouw_mesh *source, fx_dvec3 n) {
     const double(*m)[4] = source->inverse.m;
     float turned[3];
     for (int c = 0; c < 3; c++) turned[c] = (float)(m[0][c] * n.x + m[1][c] * n.y + m[2][c] * n.z);
     iouw_put_vector(out, fx_d3_from(fx_v3_unit(fx_v3(turned[0], turned[1], turned[2]))), 5);
+}
+
+static void iouw_item_normal(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    iouw_put_normal(out, source, fx_d3_from(source->mesh->normals[iouw_corner(source, index)]));
+}
+
+static void iouw_item_vertex_normal(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    iouw_put_normal(out, source, iouw_column_vector(source, index));
 }
 
 static void iouw_item_uv(iouw_writer *out, const iouw_mesh *source, size_t index) {
@@ -440,9 +468,7 @@ static void iouw_item_uv(iouw_writer *out, const iouw_mesh *source, size_t index
 }
 
 static void iouw_item_velocity(iouw_writer *out, const iouw_mesh *source, size_t index) {
-    float v[3];
-    for (int c = 0; c < 3; c++) memcpy(&v[c], fx_column_at(source->column, index, c), sizeof v[c]);
-    iouw_put_vector(out, fx_affine_vector(&source->to_file, fx_d3_from(fx_v3(v[0], v[1], v[2]))), 7);
+    iouw_put_vector(out, fx_affine_vector(&source->to_file, iouw_column_vector(source, index)), 7);
 }
 
 static void iouw_put_component(iouw_writer *out, fx_type type, const void *at) {
@@ -482,6 +508,25 @@ static void iouw_put_primvar(iouw_writer *out, const iouw_mesh *source, const ch
     iouw_put_array(out, source, attribute, NULL, source->mesh->vertex_count, iouw_item_column);
 }
 
+/* Writes the column under USD's own name for it, if there is one that the mesh's corners have not taken. */
+static bool iouw_put_usual_column(iouw_writer *out, const iouw_mesh *source) {
+    const fx_mesh *mesh = source->mesh;
+    const fx_column *column = source->column;
+    size_t count = mesh->vertex_count;
+    if (column == io_mesh_floats(mesh, "velocity", 3)) {
+        iouw_put_array(out, source, "vector3f[] velocities", NULL, count, iouw_item_velocity);
+    } else if (column == io_mesh_floats(mesh, "normal", 3) && !mesh->normals) {
+        iouw_put_array(out, source, "normal3f[] normals", "vertex", count, iouw_item_vertex_normal);
+    } else if (column == io_mesh_floats(mesh, "uv", 2) && !mesh->uvs) {
+        iouw_put_array(out, source, "texCoord2f[] primvars:st", "vertex", count, iouw_item_column);
+    } else if (column == io_mesh_floats(mesh, "colour", 3)) {
+        iouw_put_array(out, source, "color3f[] primvars:displayColor", "vertex", count, iouw_item_column);
+    } else {
+        return strcmp(column->name, "position") == 0;
+    }
+    return true;
+}
+
 static void iouw_put_columns(iouw_writer *out, iouw_mesh *source) {
     /* These mean something to USD, so a column of the same name gets a number. */
     static const char *const reserved[] = {"st",      "group",        "normals",
@@ -490,14 +535,10 @@ static void iouw_put_columns(iouw_writer *out, iouw_mesh *source) {
     for (size_t i = 0; i < sizeof reserved / sizeof *reserved; i++) iouw_identifier(out, reserved[i], &taken);
     const fx_points *vertices = source->mesh->vertices;
     for (size_t i = 0; i < fx_points_column_count(vertices); i++) {
-        const fx_column *column = source->column = fx_points_column(vertices, i);
-        if (strcmp(column->name, "velocity") == 0 && column->type == FX_FLOAT32 && column->components == 3) {
-            iouw_put_array(out, source, "vector3f[] velocities", NULL, source->mesh->vertex_count,
-                           iouw_item_velocity);
-        } else if (strcmp(column->name, "position") != 0) {
-            iouw_name name = iouw_identifier(out, column->name, &taken);
-            iouw_put_primvar(out, source, name.text);
-        }
+        source->column = fx_points_column(vertices, i);
+        if (iouw_put_usual_column(out, source)) continue;
+        iouw_name name = iouw_identifier(out, source->column->name, &taken);
+        iouw_put_primvar(out, source, name.text);
     }
     io_names_free(&taken);
 }

@@ -168,7 +168,7 @@ static void write_shot(char **words) {
     const io_usd_field fields[] = {{"density", false}, {"vel", true}, {"a \"b\"\n", false}};
     const io_usd_volume volume = {"1 dust", "dust @@@ \"1\".####.vdb", fields, 3, extents};
     const io_usd_sequence sequence = {"mud", "mud.####.usda"};
-    const io_usd_shot shot = {settings, &volume, 1, &sequence, 1, lenses, words[4]};
+    const io_usd_shot shot = {settings, &volume, 1, &sequence, 1, lenses, words[4], NULL};
     snprintf(path, sizeof path, "%s/shot.usda", words[0]);
     check(io_write_usd_shot(path, &shot, &error));
 }

@@ -26,6 +26,19 @@ TEST(usd_names_stay_text, "unit/usd-write/names-stay-text") {
     check_holds("shot.usda", phrases, sizeof phrases / sizeof *phrases);
 }
 
+TEST(usd_frames_with_steps, "unit/usd-write/frames-with-steps") {
+    int frames[] = {10, 20, 40};
+    const io_usd_sequence sequence = {"mud", "mud.#.usda"};
+    const io_usd_shot shot = {
+        .settings = settings, .sequences = &sequence, .sequence_count = 1, .frames = frames};
+    CHECK_OK(io_write_usd_shot(test_scratch("shot.usda"), &shot, &test_error));
+    const char *const phrases[] = {"endTimeCode = 40\n", "@./mud.20.usda@", "[(10, 0), (20, 1), (40, 2)]",
+                                   "[(10, 10), (20, 20), (40, 40)]"};
+    check_holds("shot.usda", phrases, sizeof phrases / sizeof *phrases);
+    frames[2] = 20;
+    CHECK_FAILS(io_write_usd_shot(test_scratch("shot.usda"), &shot, &test_error), "cannot follow frame 20");
+}
+
 TEST(usd_mirrors_a_mesh, "unit/usd-write/mirrored-mesh-faces-outward") {
     fx_mesh_desc desc = fx_mesh_defaults();
     desc.vertex_count = 3;
