@@ -34,11 +34,13 @@ CONVENTIONS
     "id" (one FX_UINT64 or FX_INT32). Lengths may be in any one unit. A field is a grid of one channel that is
     negative inside, and has a background of 0 or more. Near the surface it is roughly a distance; for exact
     ones, give the mesh to fx_sdf_create. Memory follows the particles and the surface, never their box.
+    Progress is that of the stage in hand, so within one call it can start from 0 several times.
 
 LIMITS
     A particle's influence reaches at most FX_REACH_LIMIT cells, and smoothing at most FX_SMOOTHING_LIMIT. A
     particle whose radius is under 0.87 cells can fall between the samples. Particles lie within FX_CELL_LIMIT
-    cells of 0; subtract an origin from coordinates that are far away.
+    cells of 0; subtract an origin from coordinates that are far away. A clump that is tens of times denser than
+    the liquid round it draws the mean to itself, and leaves a false hollow.
 
 PAPERS
     Shen and Shah 2007, Extracting and Parametrizing Temporally Coherent Surfaces from Particles. Zhu and
@@ -123,8 +125,9 @@ typedef struct fx_projector {
     fx_host host;
 } fx_projector;
 
-/* Makes a key frame: the "id" and "uv" of each particle in the top layer. */
 FX_LINKAGE fx_projector fx_projector_defaults(void); /* from above, a metre across */
+
+/* Makes a key frame: the "id" and "uv" of each particle in the top layer. No two particles may share an id. */
 FX_LINKAGE fx_status fx_projector_key(const fx_projector *projector, const fx_points *particles,
                                       fx_points **key, fx_error *error);
 
@@ -185,11 +188,11 @@ typedef struct fx_surfacer fx_surfacer;
 
 FX_LINKAGE fx_status fx_surfacer_create(const fx_surface_desc *desc, fx_surfacer **surfacer, fx_error *error);
 FX_LINKAGE void fx_surfacer_destroy(fx_surfacer *surfacer);
-FX_LINKAGE fx_surface_desc
-fx_surfacer_describe(const fx_surfacer *surfacer); /* as fitted to its first particles */
+/* As fitted to its first particles. If those are too few to be typical, fit the description to a later frame. */
+FX_LINKAGE fx_surface_desc fx_surfacer_describe(const fx_surfacer *surfacer);
 
-/* Copies the next frame, which is dt seconds after the last. NULL ends the sequence; once all of it has been pulled,
-   another may begin. It is refused while a mesh is ready. A call that fails changes nothing. */
+/* Copies the next frame, which is dt seconds after the last; that is refused while a mesh is ready. NULL ends the
+   sequence; once all of it has been pulled, another may begin. A call that fails changes nothing. */
 FX_LINKAGE fx_status fx_surfacer_push(fx_surfacer *surfacer, const fx_points *particles, float dt,
                                       fx_error *error);
 FX_LINKAGE bool fx_surfacer_ready(const fx_surfacer *surfacer);
@@ -224,16 +227,23 @@ FXI_INLINE float fxi_column_float(const fx_column *column, size_t point, int com
     return *(const float *)fx_column_at(column, point, component);
 }
 
-static fx_status fxi_need_values(const fx_column *column, size_t count, float lo, float hi, fx_error *error) {
+static fx_status fxi_need_values(const char *owner, const fx_column *column, size_t count, float lo, float hi,
+                                 fx_error *error) {
     for (size_t point = 0; column && point < count; point++) {
         for (int c = 0; c < column->components; c++) {
             const float *value = (const float *)fx_column_at(column, point, c);
             if (fxi_finite(value) && *value >= lo && *value <= hi) continue;
-            return fxi_blame_item(fxi_need_range(column->name, value, lo, hi, error), "particles", point,
-                                  error);
+            return fxi_blame_item(fxi_need_range(column->name, value, lo, hi, error), owner, point, error);
         }
     }
     return FX_OK;
+}
+
+/* `owner` names the points in a message. An empty set needs no column. */
+static fx_status fxi_find_positions(const char *owner, const fx_points *points, float limit,
+                                    const fx_column **positions, fx_error *error) {
+    FXI_TRY(fxi_find_floats(points, "position", 3, points->count > 0, positions, error));
+    return fxi_need_values(owner, *positions, points->count, -limit, limit, error);
 }
 
 /* ---- Sorting them by tile ---- */
@@ -244,6 +254,7 @@ typedef struct fxi_sizing {
     float scale, influence;
     const fx_column *velocities; /* or NULL, for no fading */
     float full, gone;            /* m/s: a particle fades out from one speed to the other */
+    float above, up_to;          /* m: particles of other scaled radii are left out */
 } fxi_sizing;
 
 typedef struct fxi_bin_reach {
@@ -269,7 +280,9 @@ typedef struct fxi_clouding {
 } fxi_clouding;
 
 static float fxi_radius_of(const fxi_sizing *sizing, size_t point) {
-    return sizing->radii ? sizing->scale * fxi_column_float(sizing->radii, point, 0) : sizing->scale;
+    const float radius =
+        sizing->radii ? sizing->scale * fxi_column_float(sizing->radii, point, 0) : sizing->scale;
+    return radius > sizing->above && radius <= sizing->up_to ? radius : 0;
 }
 
 static float fxi_share_of(const fxi_sizing *sizing, size_t point) {
@@ -321,8 +334,11 @@ static fx_status fxi_cloud_measure(fxi_cloud *cloud, size_t count, fx_error *err
         cloud->reach = fx_maxf(cloud->reach, cloud->reaches[b].most);
     }
     if (cloud->reach > FX_REACH_LIMIT) {
+        size_t largest = 0;
+        for (size_t n = 1; n < count; n++) largest = cloud->radius[n] > cloud->radius[largest] ? n : largest;
         return FXI_FAIL(error, FX_TOO_LARGE,
-                        "a particle reaches %.0f cells, and the limit is %d; use a larger cell_size",
+                        "particles[%lu] reaches %.0f cells, and the limit is %d; use a larger cell_size",
+                        (unsigned long)((const uint32_t *)cloud->bins.order.data)[largest],
                         (double)cloud->reach, FX_REACH_LIMIT);
     }
     const double most = (double)fullest * fxi_cells_count(fxi_tiles_in_reach(cloud, fxi_key(0, 0, 0)));
@@ -339,8 +355,7 @@ static fx_status fxi_cloud_build(const fx_host *host, const fx_points *particles
     fxi_cloud_free(host, cloud);
     cloud->cell_size = cell_size;
     cloud->influence = sizing->influence;
-    FXI_TRY(fxi_find_floats(particles, "position", 3, count > 0, &job.positions, error));
-    FXI_TRY(fxi_need_values(job.positions, count, -limit, limit, error));
+    FXI_TRY(fxi_find_positions("particles", particles, limit, &job.positions, error));
     FXI_TRY(fxi_bins_fill(host, &cloud->bins, job.positions, count, cell_size, error));
     fxi_buffer_free(host, &cloud->bins.homes);
     FXI_NEW(host, cloud->reaches, fxi_bin_reach, cloud->bins.tiles.count);
@@ -401,6 +416,8 @@ FXI_KERNEL fxi_wide fxi_gap_along(const float *values, float lo, float hi) {
 }
 
 static void fxi_near_scan(fxi_near *near_tile, const fxi_cloud *cloud, size_t bin, fx_bounds tile) {
+    if (!fxi_bounds_overlap(cloud->reaches[bin].box, tile)) return;
+    near_tile->reach = fx_maxf(near_tile->reach, cloud->reaches[bin].most);
     const uint32_t *firsts = (const uint32_t *)cloud->bins.firsts.data, end = firsts[bin + 1];
     size_t count = near_tile->count;
     for (uint32_t n = firsts[bin]; n < end; n += FXI_LANES) {
@@ -475,11 +492,14 @@ static void fxi_near_gather(fxi_near *near_tile, const fxi_cloud *cloud, uint64_
     for (size_t a = 0; a < 3; a++) *lists[a] = (uint32_t *)(void *)(scratch + (7 + a) * cloud->capacity);
     near_tile->count = 0;
     near_tile->reach = 4;
-    FXI_EACH_CELL(around) {
-        const uint32_t bin = fxi_keyset_find(&cloud->bins.tiles, fxi_key(i, j, k));
-        if (bin == FXI_NONE || !fxi_bounds_overlap(cloud->reaches[bin].box, tile)) continue;
-        near_tile->reach = fx_maxf(near_tile->reach, cloud->reaches[bin].most);
-        fxi_near_scan(near_tile, cloud, bin, tile);
+    /* One large particle puts thousands of tiles in reach, and it is then quicker to try every bin. */
+    if ((double)cloud->bins.tiles.count < fxi_cells_count(around)) {
+        for (size_t bin = 0; bin < cloud->bins.tiles.count; bin++) fxi_near_scan(near_tile, cloud, bin, tile);
+    } else {
+        FXI_EACH_CELL(around) {
+            const uint32_t bin = fxi_keyset_find(&cloud->bins.tiles, fxi_key(i, j, k));
+            if (bin != FXI_NONE) fxi_near_scan(near_tile, cloud, bin, tile);
+        }
     }
     fxi_near_sort(near_tile, cloud, tile.lo);
     fxi_near_weigh(near_tile, cloud);
@@ -567,13 +587,16 @@ typedef struct fxi_visit {
     fxi_visitor *visitor;
     void *user;
     fxi_bins bins;
+    size_t first; /* bin of the lot in hand */
     fxi_scratch scratch;
 } fxi_visit;
 
+#define FXI_VISIT_LOT 2048 /* bins between two reports of progress */
+
 static void fxi_visit_bin(void *user, size_t index, int worker) {
     const fxi_visit *job = (const fxi_visit *)user;
-    const uint64_t key = job->bins.tiles.keys[index];
-    const fxi_bin bin = fxi_bin_of(&job->bins, index);
+    const uint64_t key = job->bins.tiles.keys[job->first + index];
+    const fxi_bin bin = fxi_bin_of(&job->bins, job->first + index);
     const fx_vec3 corner = fxi_cells_bounds(fxi_tile_cells(key), 1).lo;
     fxi_near near_tile;
     bool gathered = false;
@@ -600,7 +623,12 @@ static fx_status fxi_visit_points(const fx_host *host, const fxi_cloud *cloud, c
     job.user = user;
     fx_status status = fxi_bins_fill(host, &job.bins, positions, count, cloud->cell_size, error);
     if (status == FX_OK) status = fxi_scratch_reserve(host, &job.scratch, fxi_near_floats(cloud), error);
-    if (status == FX_OK) fx_parallel_for(host, job.bins.tiles.count, fxi_visit_bin, &job);
+    for (; status == FX_OK && job.first < job.bins.tiles.count; job.first += FXI_VISIT_LOT) {
+        const size_t left = job.bins.tiles.count - job.first;
+        status = fxi_report_progress(host, (float)job.first / (float)job.bins.tiles.count, error);
+        if (status == FX_OK)
+            fx_parallel_for(host, left < FXI_VISIT_LOT ? left : FXI_VISIT_LOT, fxi_visit_bin, &job);
+    }
     fxi_bins_free(host, &job.bins);
     fxi_buffer_free(host, &job.scratch.buffer);
     return status;
@@ -624,8 +652,10 @@ FXI_INLINE size_t fxi_sampled_point(size_t sample, size_t count) {
     return (size_t)(fxi_mix_bits(sample + 1) % count);
 }
 
-/* For a vector of samples, the squares of the least distances above 0 to any particle, in rising order. */
-static void fxi_rank_distances(const fx_column *positions, size_t count, size_t first, fxi_wide *ranked) {
+/* For a vector of samples, the squares of the least distances above 0 to any particle, in rising order.
+   Returns how many particles lie exactly at each. */
+static fxi_wide fxi_rank_distances(const fx_column *positions, size_t count, size_t first, fxi_wide *ranked) {
+    fxi_wide copies = fxi_zero();
     fx_vec3 samples[FXI_LANES];
     for (size_t l = 0; l < FXI_LANES; l++)
         samples[l] = fxi_column_vec3(positions, fxi_sampled_point(first + l, count));
@@ -635,6 +665,7 @@ static void fxi_rank_distances(const fx_column *positions, size_t count, size_t 
         const fxi_wide3 d = fxi_w3_minus(p, fxi_column_vec3(positions, point));
         fxi_wide square = fxi_dot(d, d);
         if (!fxi_any(fxi_less(square, ranked[FXI_SPACING_RANK - 1]))) continue;
+        copies = fxi_add(copies, fxi_select(fxi_positive(square), fxi_zero(), fxi_splat(1)));
         square = fxi_select(fxi_positive(square), square, fxi_splat(FX_FAR));
         for (int rank = 0; rank < FXI_SPACING_RANK; rank++) {
             const fxi_wide larger = fxi_max(square, ranked[rank]);
@@ -642,27 +673,32 @@ static void fxi_rank_distances(const fx_column *positions, size_t count, size_t 
             square = larger;
         }
     }
+    return copies;
 }
 
 /* The side of the cube that each particle has to itself, or 0 if no two are apart. It goes by how far the twelfth
-   neighbour is, which is alike on a lattice and at random. A low quantile leaves out spray and the surface. */
+   neighbour is, which is alike on a lattice and at random. A low quantile leaves out spray and the surface.
+   A few copies of a sample suggest that its neighbours have as many. More are a pile, such as the dead particles
+   that a solver parks at one point, and count only if there is nothing else. */
 static fx_status fxi_find_spacing(const fx_points *particles, float *spacing, fx_error *error) {
     const fx_column *positions;
-    float guesses[FXI_SPACING_SAMPLES];
-    size_t count = 0;
-    FXI_TRY(fxi_find_floats(particles, "position", 3, particles->count > 0, &positions, error));
-    FXI_TRY(fxi_need_values(positions, particles->count, -FXI_HUGE, FXI_HUGE, error));
+    float guesses[2][FXI_SPACING_SAMPLES]; /* from single samples, and from piles */
+    size_t counts[2] = {0, 0};
+    FXI_TRY(fxi_find_positions("particles", particles, FXI_HUGE, &positions, error));
     for (size_t first = 0; first < FXI_SPACING_SAMPLES && particles->count; first += FXI_LANES) {
         fxi_wide ranked[FXI_SPACING_RANK];
-        fxi_rank_distances(positions, particles->count, first, ranked);
+        const fxi_wide copies = fxi_rank_distances(positions, particles->count, first, ranked);
         for (int l = 0; l < FXI_LANES; l++) {
-            int rank = FXI_LANE(ranked[FXI_SPACING_RANK - 1], l) < FX_FAR ? FXI_SPACING_RANK : 1;
-            const float square = FXI_LANE(ranked[rank - 1], l);
+            const int rank = FXI_LANE(ranked[FXI_SPACING_RANK - 1], l) < FX_FAR ? FXI_SPACING_RANK : 1,
+                      piled = FXI_LANE(copies, l) > (float)FXI_SPACING_RANK;
+            const float square = FXI_LANE(ranked[rank - 1], l), places = (float)rank / FXI_LANE(copies, l);
             if (square < FX_FAR)
-                guesses[count++] = sqrtf(square) * (rank > 1 ? cbrtf(4 * (float)FX_PI / 3 / (float)rank) : 1);
+                guesses[piled][counts[piled]++] =
+                    sqrtf(square) * fx_minf(cbrtf(4 * (float)FX_PI / 3 / places), 1);
         }
     }
-    *spacing = fxi_quantile(guesses, count, 0.3f);
+    const int kind = counts[0] ? 0 : 1;
+    *spacing = fxi_quantile(guesses[kind], counts[kind], 0.3f);
     return FX_OK;
 }
 
@@ -1272,8 +1308,10 @@ static fx_status fxi_make_contour_mesh(fxi_contouring *job, bool normals, fx_err
 static fx_status fxi_contour(fxi_contouring *job, bool normals, fx_error *error) {
     const fx_host *host = &job->field->desc.host;
     for (int inside = 0; inside < 256; inside++) job->cases[inside] = fxi_case_of(inside);
+    FXI_TRY(fxi_report_progress(host, 0, error));
     FXI_TRY(fxi_list_patches(job, error));
     fx_parallel_for(host, job->tiles.count, fxi_count_patch, job);
+    FXI_TRY(fxi_report_progress(host, 0.25f, error));
     FXI_TRY(fxi_make_contour_mesh(job, normals, error));
     FXI_TRY(fxi_scratch_reserve(host, &job->scratch,
                                 (size_t)fxi_cells_count(fxi_cells_grow(fxi_whole_tile(), 2)), error));
@@ -1320,7 +1358,7 @@ static fx_status fxi_need_tagging(const fx_tag_desc *desc, const fx_points *part
     FXI_NEED(vertices);
     if (particles == vertices)
         return FXI_FAIL(error, FX_INVALID, "the vertices are the particles; they must be another set");
-    FXI_TRY(fxi_find_floats(vertices, "position", 3, vertices->count > 0, &positions, error));
+    FXI_TRY(fxi_find_positions("vertices", vertices, FXI_HUGE, &positions, error));
     *reach = particles->count ? desc->reach : 1;
     if (*reach > 0) return FX_OK;
     FXI_TRY(fxi_find_spacing(particles, reach, error));
@@ -1332,7 +1370,7 @@ static fx_status fxi_need_tagging(const fx_tag_desc *desc, const fx_points *part
 
 static fx_status fxi_cloud_of_reach(const fx_host *host, const fx_points *particles, float reach,
                                     fxi_cloud *cloud, fx_error *error) {
-    const fxi_sizing sizing = {NULL, reach, 1, NULL, 0, 0};
+    const fxi_sizing sizing = {NULL, reach, 1, NULL, 0, 0, 0, FX_FAR};
     return fxi_cloud_build(host, particles, reach / FXI_CELLS_IN_REACH, &sizing, cloud, error);
 }
 
@@ -1422,6 +1460,16 @@ static bool fxi_is_carried(const fx_column *column) {
     return strcmp(column->name, "position") != 0 && strcmp(column->name, "normal") != 0;
 }
 
+/* Whatever columns the vertices already have must be able to take the particles'. */
+static fx_status fxi_need_like_columns(const fx_points *particles, const fx_points *vertices,
+                                       fx_error *error) {
+    for (size_t c = 0; c < particles->column_count; c++) {
+        const fx_column *from = fx_points_column(particles, c), *to = fx_points_find(vertices, from->name);
+        if (to && fxi_is_carried(from)) FXI_TRY(fxi_need_column(to, from->type, from->components, error));
+    }
+    return FX_OK;
+}
+
 /* Gives `points` a column of zeros like another's. */
 static fx_status fxi_add_column_like(fx_points *points, const fx_column *like, fx_column *made,
                                      fx_error *error) {
@@ -1437,6 +1485,7 @@ static fx_status fxi_add_column_like(fx_points *points, const fx_column *like, f
 
 static fx_status fxi_pair_columns(const fx_host *host, const fx_points *particles, fx_points *vertices,
                                   fxi_tagging *job, fx_error *error) {
+    FXI_TRY(fxi_need_like_columns(particles, vertices, error));
     FXI_NEW(host, job->pairs, fxi_tag_pair, particles->column_count);
     FXI_NEW(host, job->done, bool, vertices->count);
     for (size_t c = 0; c < particles->column_count; c++) {
@@ -1551,16 +1600,23 @@ static fx_status fxi_index_ids(const fx_host *host, const fx_points *points, fxi
     return FX_OK;
 }
 
+static fx_status fxi_need_unique_ids(const fx_host *host, const fx_points *points, fx_error *error) {
+    fxi_keyset index = {NULL, NULL, 0, 0};
+    const fx_status status = fxi_index_ids(host, points, &index, error);
+    fxi_keyset_free(host, &index);
+    return status;
+}
+
 /* A frame in which ids can be looked up. All zero is a frame with no particles. */
 typedef struct fxi_roll {
     const fx_column *positions;
     fxi_keyset index;
 } fxi_roll;
 
-static fx_status fxi_roll_of(const fx_host *host, const fx_points *points, fxi_roll *roll, fx_error *error) {
+static fx_status fxi_roll_of(const fx_host *host, const char *owner, const fx_points *points, fxi_roll *roll,
+                             fx_error *error) {
     if (!points) return FX_OK;
-    FXI_TRY(fxi_find_floats(points, "position", 3, points->count > 0, &roll->positions, error));
-    FXI_TRY(fxi_need_values(roll->positions, points->count, -FXI_HUGE, FXI_HUGE, error));
+    FXI_TRY(fxi_find_positions(owner, points, FXI_HUGE, &roll->positions, error));
     return fxi_index_ids(host, points, &roll->index, error);
 }
 
@@ -1568,9 +1624,9 @@ static fx_status fxi_difference_rolls(const fxi_roll *rolls, float dt, fx_points
                                       fx_error *error) {
     const fx_column *positions, *ids;
     FXI_TRY(fxi_find_ids(particles, &ids, error));
-    FXI_TRY(fxi_find_floats(particles, "position", 3, particles->count > 0, &positions, error));
+    FXI_TRY(fxi_find_positions("particles", particles, FXI_HUGE, &positions, error));
     FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
-    ids = fx_points_find(particles, "id");
+    ids = fx_points_find(particles, "id"); /* a new column moves the others */
     positions = fx_points_find(particles, "position");
     const fx_column *velocities = fx_points_find(particles, "velocity");
     for (size_t point = 0; point < particles->count; point++) {
@@ -1598,8 +1654,8 @@ FX_LINKAGE fx_status fx_tag_velocity(const fx_points *before, const fx_points *a
     fxi_roll rolls[2];
     size_t unmatched = 0;
     FXI_CLEAR(rolls);
-    fx_status status = fxi_roll_of(&particles->host, before, &rolls[0], error);
-    if (status == FX_OK) status = fxi_roll_of(&particles->host, after, &rolls[1], error);
+    fx_status status = fxi_roll_of(&particles->host, "before", before, &rolls[0], error);
+    if (status == FX_OK) status = fxi_roll_of(&particles->host, "after", after, &rolls[1], error);
     if (status == FX_OK) status = fxi_difference_rolls(rolls, dt, particles, &unmatched, error);
     if (missed) *missed = unmatched;
     for (int side = 0; side < 2; side++) fxi_keyset_free(&particles->host, &rolls[side].index);
@@ -1678,7 +1734,8 @@ static fx_status fxi_need_projecting(fxi_projecting *job, const fx_points *parti
     FXI_TRY(fxi_find_spacing(particles, &spacing, error));
     job->depth = projector->depth > 0 ? projector->depth : spacing > 0 ? 3 * spacing : 1;
     job->positions = fx_points_find(particles, "position");
-    return fxi_find_ids(particles, &job->ids, error);
+    job->ids = fx_points_find(particles, "id");
+    return fxi_need_unique_ids(&projector->host, particles, error);
 }
 
 FX_LINKAGE fx_status fx_projector_key(const fx_projector *projector, const fx_points *particles,
@@ -1701,9 +1758,9 @@ FX_LINKAGE fx_status fx_projector_key(const fx_projector *projector, const fx_po
 typedef struct fxi_texturing {
     const fx_host *host;
     const fx_points *particles;
-    fx_points *weighted; /* every particle, with its weight for each key */
-    fx_points *layer;    /* one key's particles, with their coordinates */
-    fxi_keyset index;    /* of that key's ids */
+    fx_points *weighted;  /* every particle, with its weight for each key */
+    fx_points *layers[2]; /* each key's particles, with their coordinates */
+    fxi_keyset index;     /* of one key's ids */
 } fxi_texturing;
 
 static fx_status fxi_follow_key(fxi_texturing *job, const fx_points *key, int which, float weight,
@@ -1712,20 +1769,20 @@ static fx_status fxi_follow_key(fxi_texturing *job, const fx_points *key, int wh
                                 *weights = fx_points_find(job->weighted, "uv_weights");
     fx_column uv = fx_column_of(which ? "uv_next" : "uv", FX_FLOAT32, 2);
     uv.mixing = FX_LINEAR;
-    fx_points_destroy(job->layer);
     fxi_keyset_clear(&job->index);
-    FXI_TRY(fx_points_create(0, job->host, &job->layer, error));
-    FXI_TRY(fxi_points_require(job->layer, "position", FX_FLOAT32, 3, error));
-    FXI_TRY(fx_points_add(job->layer, &uv, error));
+    FXI_TRY(fx_points_create(0, job->host, &job->layers[which], error));
+    fx_points *layer = job->layers[which];
+    FXI_TRY(fxi_points_require(layer, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fx_points_add(layer, &uv, error));
     FXI_TRY(fxi_find_floats(key, "uv", 2, true, &uvs, error));
     FXI_TRY(fxi_find_ids(job->particles, &ids, error));
     FXI_TRY(fxi_index_ids(job->host, key, &job->index, error));
     for (size_t point = 0; point < job->particles->count; point++) {
-        const size_t found = fxi_keyset_find(&job->index, fxi_id_at(ids, point)), last = job->layer->count;
+        const size_t found = fxi_keyset_find(&job->index, fxi_id_at(ids, point)), last = layer->count;
         if (found == FXI_NONE) continue;
-        FXI_TRY(fx_points_resize(job->layer, last + 1, error));
-        fxi_column_copy(positions, point, fx_points_column(job->layer, 0), last);
-        fxi_column_copy(uvs, found, fx_points_column(job->layer, 1), last);
+        FXI_TRY(fx_points_resize(layer, last + 1, error));
+        fxi_column_copy(positions, point, fx_points_column(layer, 0), last);
+        fxi_column_copy(uvs, found, fx_points_column(layer, 1), last);
         *(float *)fx_column_at(weights, point, which) = weight;
     }
     return FX_OK;
@@ -1734,15 +1791,18 @@ static fx_status fxi_follow_key(fxi_texturing *job, const fx_points *key, int wh
 static fx_status fxi_tag_texture(fxi_texturing *job, const fx_points *const *keys, float share, float reach,
                                  fx_points *vertices, fx_error *error) {
     const fx_column *positions;
-    FXI_TRY(fxi_find_floats(job->particles, "position", 3, job->particles->count > 0, &positions, error));
+    FXI_TRY(fxi_find_positions("particles", job->particles, FXI_HUGE, &positions, error));
     FXI_TRY(fx_points_create(job->particles->count, job->host, &job->weighted, error));
     if (positions) FXI_TRY(fx_points_add(job->weighted, positions, error));
     FXI_TRY(fxi_points_require(job->weighted, "uv_weights", FX_FLOAT32, 2, error));
     for (int which = 0; which < 2; which++) {
         FXI_TRY(fxi_follow_key(job, keys[which], which, which ? share : 1 - share, error));
-        FXI_TRY(fxi_tag_within(job->host, job->layer, reach, vertices, NULL, error));
+        FXI_TRY(fxi_need_like_columns(job->layers[which], vertices, error));
     }
-    return fxi_tag_within(job->host, job->weighted, reach, vertices, NULL, error);
+    /* The set that holds every particle goes first, so that a bad one is met before anything has changed. */
+    FXI_TRY(fxi_tag_within(job->host, job->weighted, reach, vertices, NULL, error));
+    FXI_TRY(fxi_tag_within(job->host, job->layers[0], reach, vertices, NULL, error));
+    return fxi_tag_within(job->host, job->layers[1], reach, vertices, NULL, error);
 }
 
 FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *particles, const fx_points *key,
@@ -1754,10 +1814,10 @@ FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *pa
     FXI_NEED(next_key);
     FXI_TRY(fxi_need_range("share", &share, 0, 1, error));
     FXI_TRY(fxi_need_tagging(desc, particles, vertices, &reach, error));
-    fxi_texturing job = {&desc->host, particles, NULL, NULL, {NULL, NULL, 0, 0}};
+    fxi_texturing job = {&desc->host, particles, NULL, {NULL, NULL}, {NULL, NULL, 0, 0}};
     const fx_status status = fxi_tag_texture(&job, keys, share, reach, vertices, error);
     fx_points_destroy(job.weighted);
-    fx_points_destroy(job.layer);
+    for (int which = 0; which < 2; which++) fx_points_destroy(job.layers[which]);
     fxi_keyset_free(job.host, &job.index);
     return status;
 }
@@ -1928,8 +1988,8 @@ static fxi_tile_kind fxi_surface_tile(const void *user, uint64_t key, float *scr
 }
 
 /* The band comes from the description alone, so that every frame and look has the same. */
-static fx_status fxi_field_of_cloud(const fx_surface_desc *desc, const fx_surface_look *look,
-                                    const fxi_cloud *cloud, fx_grid **field, fx_error *error) {
+static fx_status fxi_field_of_cloud(const fx_surface_desc *desc, const fxi_cloud *cloud, fx_grid **field,
+                                    fx_error *error) {
     const fxi_surfacing job = {cloud, fx_maxf(desc->radius * desc->look.scale / desc->cell_size, 2),
                                desc->fix_blobs};
     fx_grid_desc like = fx_grid_defaults();
@@ -1940,9 +2000,44 @@ static fx_status fxi_field_of_cloud(const fx_surface_desc *desc, const fx_surfac
     fx_status status = FX_OK;
     for (size_t b = 0; b < cloud->bins.tiles.count && status == FX_OK; b++)
         status = fxi_tiles_add(&desc->host, &tiles, fxi_centres_within(cloud->reaches[b].box), error);
-    FXI_TRY(
-        fxi_build_field(status, &like, &tiles, fxi_surface_tile, &job, fxi_near_floats(cloud), field, error));
-    return fx_field_smooth(field, look->smoothing * look->scale * desc->radius, error);
+    return fxi_build_field(status, &like, &tiles, fxi_surface_tile, &job, fxi_near_floats(cloud), field,
+                           error);
+}
+
+#define FXI_SIZE_STEP 3 /* the ratio of radii that one reference particle can stand for */
+
+/* A mean of very unlike particles is like neither: it wipes out drops near a large one, and digs holes where they
+   meet. So each step in size gets a field of its own, and those are joined. `largest` is a scaled radius in m. */
+static fx_status fxi_field_by_sizes(const fx_surface_desc *desc, const fx_points *particles,
+                                    fxi_sizing sizing, float largest, fx_grid **field, fx_error *error) {
+    fxi_cloud cloud;
+    fx_grid *part = NULL;
+    fx_status status = FX_OK;
+    FXI_CLEAR(cloud);
+    while (sizing.above < largest && status == FX_OK) {
+        status = fxi_cloud_build(&desc->host, particles, desc->cell_size, &sizing, &cloud, error);
+        if (status == FX_OK) status = fxi_field_of_cloud(desc, &cloud, *field ? &part : field, error);
+        if (status == FX_OK && part && part->tiles.count) status = fxi_field_join(field, part, error);
+        sizing.above = sizing.up_to;
+        sizing.up_to *= FXI_SIZE_STEP;
+    }
+    fx_grid_destroy(part);
+    fxi_cloud_free(&desc->host, &cloud);
+    return status;
+}
+
+/* It leaves a cloud of all the particles, which the caller frees. */
+static fx_status fxi_field_of_look(const fx_surface_desc *desc, const fx_surface_look *look,
+                                   const fx_points *particles, fxi_sizing sizing, fxi_cloud *cloud,
+                                   fx_grid **field, fx_error *error) {
+    const float typical = look->scale * desc->radius;
+    FXI_TRY(fxi_cloud_build(&desc->host, particles, desc->cell_size, &sizing, cloud, error));
+    /* A little over, so that rounding leaves none out. */
+    const float largest = cloud->reach > 0 ? 1.001f * cloud->reach * cloud->cell_size / cloud->influence : 0;
+    sizing.up_to = FXI_SIZE_STEP * typical;
+    FXI_TRY(largest > sizing.up_to ? fxi_field_by_sizes(desc, particles, sizing, largest, field, error)
+                                   : fxi_field_of_cloud(desc, cloud, field, error));
+    return fx_field_smooth(field, look->smoothing * typical, error);
 }
 
 /* ---- One frame's field ---- */
@@ -1967,7 +2062,7 @@ static fxi_sizing fxi_sizing_of(const fx_surface_desc *desc, const fx_surface_lo
                                 const fx_points *particles) {
     const fx_column *radii = desc->own_radii ? fx_points_find(particles, "radius") : NULL;
     const fxi_sizing sizing = {
-        radii, radii ? look->scale : look->scale * desc->radius, look->influence, NULL, 0, 0};
+        radii, radii ? look->scale : look->scale * desc->radius, look->influence, NULL, 0, 0, 0, FX_FAR};
     return sizing;
 }
 
@@ -1982,10 +2077,8 @@ static fx_status fxi_frame_split(const fx_surface_desc *desc, fxi_frame *frame, 
         sizing.velocities = fx_points_find(frame->particles, "velocity");
         sizing.full = (desc->slow_speed + desc->fast_speed) / 2;
         sizing.gone = fast ? desc->slow_speed : desc->fast_speed;
-        status =
-            fxi_cloud_build(&desc->host, frame->particles, desc->cell_size, &sizing, &frame->cloud, error);
-        if (status == FX_OK)
-            status = fxi_field_of_cloud(desc, look, &frame->cloud, fast ? &fast_field : &frame->field, error);
+        status = fxi_field_of_look(desc, look, frame->particles, sizing, &frame->cloud,
+                                   fast ? &fast_field : &frame->field, error);
     }
     if (status == FX_OK) status = fxi_field_join(&frame->field, fast_field, error);
     fx_grid_destroy(fast_field);
@@ -1994,11 +2087,13 @@ static fx_status fxi_frame_split(const fx_surface_desc *desc, fxi_frame *frame, 
 
 static fx_status fxi_need_particles(const fx_surface_desc *desc, const fx_points *particles, bool moving,
                                     fx_error *error) {
-    const fx_column *radii = NULL, *velocities = NULL;
+    const fx_column *radii = NULL, *velocities = fx_points_find(particles, "velocity");
     if (desc->own_radii) FXI_TRY(fxi_find_floats(particles, "radius", 1, false, &radii, error));
     if (moving) FXI_TRY(fxi_find_floats(particles, "velocity", 3, particles->count > 0, &velocities, error));
-    FXI_TRY(fxi_need_values(radii, particles->count, 0, FXI_HUGE, error));
-    return fxi_need_values(velocities, particles->count, -FXI_HUGE, FXI_HUGE, error);
+    FXI_TRY(fxi_need_values("particles", radii, particles->count, 0, FXI_HUGE, error));
+    const bool carried = desc->attributes && velocities && velocities->type == FX_FLOAT32;
+    if (!moving && !carried) return FX_OK;
+    return fxi_need_values("particles", velocities, particles->count, -FXI_HUGE, FXI_HUGE, error);
 }
 
 /* With no particles, nothing has been fitted, and any size will do. */
@@ -2012,8 +2107,10 @@ static fx_status fxi_frame_build(fx_surface_desc desc, bool blends, fxi_frame *f
         splits && desc.fast.scale * desc.fast.influence > desc.look.scale * desc.look.influence;
     const fxi_sizing sizing =
         fxi_sizing_of(&desc, fast_is_larger ? &desc.fast : &desc.look, frame->particles);
-    FXI_TRY(fxi_cloud_build(&desc.host, frame->particles, desc.cell_size, &sizing, &frame->cloud, error));
-    return splits ? FX_OK : fxi_field_of_cloud(&desc, &desc.look, &frame->cloud, &frame->field, error);
+    return splits
+               ? fxi_cloud_build(&desc.host, frame->particles, desc.cell_size, &sizing, &frame->cloud, error)
+               : fxi_field_of_look(&desc, &desc.look, frame->particles, sizing, &frame->cloud, &frame->field,
+                                   error);
 }
 
 /* `field` is the frame's own, or that blended. */
@@ -2050,6 +2147,7 @@ static fx_status fxi_need_surface_desc(const fx_surface_desc *desc, fx_error *er
     FXI_TRY(fxi_need_host(&desc->host, error));
     FXI_NEED_RANGE(desc, radius, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, cell_size, 0, FXI_HUGE);
+    if (desc->radius != 0) FXI_NEED_POSITIVE(desc, radius);
     if (desc->cell_size != 0) FXI_NEED_POSITIVE(desc, cell_size);
     FXI_NEED_POSITIVE(desc, look.scale);
     FXI_NEED_POSITIVE(desc, fast.scale);
@@ -2090,6 +2188,7 @@ FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *part
     if (radius == 0) radius = 0.7f * spacing;
     if (radius == 0)
         return FXI_FAIL(error, FX_INVALID, "radius is 0, and no two particles are apart to fit it to");
+    FXI_TRY(fxi_need_positive("the fitted radius", &radius, error));
     desc->radius = radius;
     if (desc->cell_size == 0)
         desc->cell_size = radius * fx_minf(desc->look.scale, splits ? desc->fast.scale : FX_FAR) / 1.4f;

@@ -127,6 +127,58 @@ TEST(newborn, "effect/temporal-coherence/a-drop-that-lives-one-frame-is-kept") {
     fx_points_destroy(splash);
 }
 
+/* The middle of three frames of a slab, whose particles drift along x and say that they go at `speed`. */
+static fx_mesh *drifting_slab(float start, float step, float speed) {
+    const fx_surface_desc desc = fitted_desc();
+    fx_surfacer *surfacer;
+    fx_mesh *mesh;
+    CHECK_OK(fx_surfacer_create(&desc, &surfacer, &test_error));
+    for (int frame = 0; frame < 3; frame++) {
+        const lump slab = {.centre.x = start + step * (float)frame,
+                           .half_size = {1, 0.2f, 1},
+                           .velocity.x = speed,
+                           .jitter = 0.3f};
+        fx_points *particles = add_lump(no_particles(), slab);
+        CHECK_OK(fx_surfacer_push(surfacer, particles, FRAME, &test_error));
+        fx_points_destroy(particles);
+        if (frame == 1) CHECK_OK(fx_surfacer_pull(surfacer, NULL, NULL, &test_error));
+    }
+    CHECK_OK(fx_surfacer_pull(surfacer, NULL, &mesh, &test_error));
+    fx_surfacer_destroy(surfacer);
+    return mesh;
+}
+
+TEST(calm_slab, "effect/temporal-coherence/a-calm-slab-stays-level-and-keeps-its-volume") {
+    const float step = 0.3f * SPACING;
+    double volumes[4];
+    for (int frame = 0; frame < 4; frame++) {
+        fx_mesh *mesh = drifting_slab(step * (float)frame, step, step / FRAME);
+        double count = 0, sum = 0, squares = 0;
+        for (size_t v = 0; v < mesh->vertex_count; v++) {
+            const fx_vec3 p = mesh->positions[v];
+            if (p.y < 0 || fabsf(p.x) > 0.6f || fabsf(p.z) > 0.6f) continue;
+            count++;
+            sum += p.y;
+            squares += p.y * p.y;
+        }
+        volumes[frame] = volume_of(mesh);
+        CHECK_BELOW(sqrt(squares / count - pow(sum / count, 2)), 0.05 * SPACING);
+        CHECK_NEAR(volumes[frame], volumes[0], 0.005 * volumes[0]);
+        fx_mesh_destroy(mesh);
+    }
+}
+
+TEST(wrong_velocities, "effect/temporal-coherence/wrong-velocities-lose-no-volume") {
+    const float right = 0.3f / FRAME, speeds[] = {right, 0, -right, 100 * right, 1e12f};
+    double volumes[5];
+    for (int n = 0; n < 5; n++) {
+        fx_mesh *mesh = drifting_slab(0, 0.3f, speeds[n]);
+        volumes[n] = volume_of(mesh);
+        CHECK_NEAR(volumes[n], volumes[0], 0.02 * volumes[0]);
+        fx_mesh_destroy(mesh);
+    }
+}
+
 /* ---- Slow and fast ---- */
 
 static fx_surface_desc mud_desc(void) {

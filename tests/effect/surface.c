@@ -183,6 +183,63 @@ TEST(own_radii, "effect/surface/each-particle-has-its-own-radius") {
     fx_points_destroy(pair);
 }
 
+static fx_points *sized(fx_points *points, float last_radius) {
+    float *radii = add_column(points, "radius", FX_FLOAT32, 1, FX_BLEND);
+    for (size_t n = 0; n < fx_points_count(points); n++)
+        radii[n] = n + 1 < fx_points_count(points) ? 0.7f * SPACING : last_radius;
+    return points;
+}
+
+TEST(uneven_radii, "effect/surface/a-huge-particle-keeps-its-size-and-spares-the-drops-near-it") {
+    fx_surface_desc desc = fitted_desc();
+    fx_points *points = add_lump(no_particles(), (lump){.half_size = {1, 0.2f, 1}, .jitter = 0.5f});
+    for (int drop = 0; drop < 4; drop++)
+        add_particle(points, fx_v3(1.2f, 0.7f, 0.5f * (float)drop), fx_v3(0, 0, 0));
+    add_particle(points, fx_v3(0, 0, 0), fx_v3(0, 0, 0));
+    sized(points, 0.8f);
+    for (int split = 0; split < 2; split++) {
+        desc.fast_speed = (float)split;
+        fx_mesh *mesh = mesh_of(&desc, points);
+        CHECK(shells_of(mesh) == 5);
+        /* The slab, and a cap of the ball on each side of it. */
+        CHECK_NEAR(volume_of(mesh), 1.6 + 2 * FX_PI * 0.36 * (0.8 - 0.2), 0.1);
+        fx_mesh_destroy(mesh);
+    }
+    ((float *)column_data(points, "radius"))[7] = 10;
+    fx_mesh *mesh;
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[7] reaches");
+    fx_points_destroy(points);
+}
+
+TEST(copies, "effect/surface/copies-and-piles-of-particles-do-not-mislead-the-fit") {
+    for (int piled = 0; piled < 2; piled++) {
+        fx_points *points = add_lump(no_particles(), ball_of(0.6f, 0.5f, 1));
+        const size_t count = fx_points_count(points);
+        for (size_t n = 0; n < 3 * count; n++) {
+            const fx_vec3 original = ((fx_vec3 *)column_data(points, "position"))[n];
+            add_particle(points, piled ? fx_v3(0, -9, 0) : original, fx_v3(0, 0, 0));
+        }
+        fx_surface_desc desc = fx_surface_defaults();
+        CHECK_OK(fx_surface_fit(&desc, points, &test_error));
+        CHECK_NEAR(desc.radius, 0.7 * SPACING, 0.07 * SPACING);
+        fx_points_destroy(points);
+    }
+}
+
+TEST(two_slabs, "effect/surface/no-piece-without-a-particle-between-two-slabs") {
+    const fx_surface_desc desc = fitted_desc();
+    for (int halves = 2; halves <= 8; halves++) {
+        lump slab = {.half_size = {0.5f, 0.2f, 0.5f}, .jitter = 0.3f};
+        fx_points *points = add_lump(no_particles(), slab);
+        slab.centre.y = 0.4f + 0.5f * SPACING * (float)halves;
+        fx_mesh *mesh = mesh_of(&desc, add_lump(points, slab));
+        const size_t shells = shells_of(mesh);
+        CHECK(halves < 4 ? shells <= 2 : shells == 2);
+        fx_mesh_destroy(mesh);
+        fx_points_destroy(points);
+    }
+}
+
 /* Wherever it lies among the tiles that are skipped as deep inside. */
 TEST(bubble, "effect/surface/a-bubble-deep-inside-stays") {
     const fx_surface_desc desc = fitted_desc();
@@ -251,7 +308,7 @@ static fx_mesh *middle_mesh(fx_host host) {
         lump shape = ball_of(0.2f, 0.5f, frame);
         shape.centre.x = 0.3f;
         shape.velocity.x = 0.6f;
-        fx_points *particles = add_lump(no_particles(), shape);
+        fx_points *particles = sized(add_lump(no_particles(), shape), 0.22f);
         if (fx_surfacer_push(surfacer, particles, 0.01f, NULL) != FX_OK)
             CHECK_OK(fx_surfacer_push(surfacer, particles, 0.01f, &test_error));
         fx_points_destroy(particles);
@@ -278,6 +335,62 @@ TEST(surface_bits, "property/surface/same-bits-on-any-threads-and-after-a-failed
     fx_mesh_destroy(straight);
 }
 
+TEST(borrowed, "property/surface/borrowed-columns-of-any-strides-give-the-same-mesh") {
+    enum { ROOM = 200 };
+    static float rows[ROOM][5], planes[3][ROOM];
+    const fx_surface_desc desc = fx_surface_defaults();
+    fx_points *packed = add_lump(no_particles(), ball_of(0.3f, 0.5f, 1)), *lent;
+    fx_vec3 *positions = column_data(packed, "position"), *velocities = column_data(packed, "velocity");
+    CHECK(fx_points_count(packed) <= ROOM);
+    for (size_t n = 0; n < fx_points_count(packed); n++) {
+        velocities[n] = random_offset(2, n);
+        memcpy(&rows[n][1], &positions[n], sizeof *positions);
+        for (int axis = 0; axis < 3; axis++) planes[axis][n] = fx_v3_at(velocities[n], axis);
+    }
+    const fx_column columns[2] = {
+        {"position", FX_FLOAT32, 3, FX_BLEND, &rows[0][1], sizeof *rows, sizeof(float)},
+        {"velocity", FX_FLOAT32, 3, FX_BLEND, planes, sizeof(float), sizeof *planes}};
+    CHECK_OK(fx_points_create(fx_points_count(packed), NULL, &lent, &test_error));
+    for (int c = 0; c < 2; c++) CHECK_OK(fx_points_add(lent, &columns[c], &test_error));
+    fx_mesh *a = mesh_of(&desc, packed), *b = mesh_of(&desc, lent);
+    CHECK(same_mesh(a, b));
+    fx_mesh_destroy(a);
+    fx_mesh_destroy(b);
+    fx_points_destroy(packed);
+    fx_points_destroy(lent);
+}
+
+static bool count_down(void *user, float fraction) {
+    CHECK(fraction >= 0 && fraction <= 1);
+    return --*(int *)user != 0;
+}
+
+TEST(cancelling, "property/surface/every-stage-can-be-cancelled") {
+    fx_points *ball = add_lump(no_particles(), ball_of(0.3f, 0.5f, 1));
+    kit_heap heap = {0};
+    int left = 0, stops = 0;
+    fx_surface_desc desc = fitted_desc();
+    desc.host = kit_host(&heap);
+    desc.host.progress = (fx_progress){count_down, &left};
+    fx_mesh *mesh = NULL;
+    while (!mesh) {
+        left = ++stops;
+        const fx_status status = fx_surface_mesh(&desc, ball, NULL, &mesh, &test_error);
+        CHECK(left > 0 ? status == FX_OK : status == FX_CANCELLED && !mesh && heap.live == 0);
+    }
+    fx_tag_desc tagging = fx_tag_defaults();
+    tagging.host = desc.host;
+    left = 1;
+    CHECK(fx_tag_density(&tagging, ball, "foam", mesh->vertices, NULL) == FX_CANCELLED);
+    fx_mesh_destroy(mesh);
+    fx_grid *field;
+    CHECK_OK(fx_surface_field(&desc, ball, &field, &test_error));
+    left = 1;
+    CHECK(fx_field_contour(field, true, &mesh, NULL) == FX_CANCELLED);
+    fx_grid_destroy(field);
+    fx_points_destroy(ball);
+}
+
 TEST(stray, "property/surface/a-stray-particle-a-kilometre-away-costs-nothing") {
     fx_points *ball = add_lump(no_particles(), ball_of(0.6f, 0.5f, 1));
     size_t peaks[2], triangles[2];
@@ -285,14 +398,13 @@ TEST(stray, "property/surface/a-stray-particle-a-kilometre-away-costs-nothing") 
         kit_heap heap = {0};
         fx_surface_desc desc = fx_surface_defaults();
         desc.host = kit_host(&heap);
-        desc.look.smoothing = 0;
         if (strays) add_particle(ball, fx_v3(1000, -1000, 1000), fx_v3(0, 0, 0));
         fx_mesh *mesh = mesh_of(&desc, ball);
         triangles[strays] = mesh->triangle_count;
         peaks[strays] = heap.peak;
         fx_mesh_destroy(mesh);
     }
-    CHECK(triangles[1] > triangles[0] && peaks[1] < 1.2 * (double)peaks[0]);
+    CHECK(triangles[1] > triangles[0] && (double)peaks[1] < 1.2 * (double)peaks[0]);
     fx_points_destroy(ball);
 }
 
@@ -304,15 +416,19 @@ TEST(surface_refuses, "property/surface/nothing-gives-an-empty-mesh-and-bad-inpu
     fx_mesh_destroy(mesh);
     add_particle(points, fx_v3(0, 0, 0), fx_v3(0, 0, 0));
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "no two particles are apart");
-    add_particle(points, fx_v3(0, NAN, 0), fx_v3(0, INFINITY, 0));
+    add_particle(points, fx_v3(0, NAN, 0), fx_v3(0, 0, 0));
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: position is nan");
     desc = fitted_desc();
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: position is nan");
     ((fx_vec3 *)column_data(points, "position"))[1].y = 1e9f;
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: position is 1e+09");
     ((fx_vec3 *)column_data(points, "position"))[1].y = 1;
+    ((fx_vec3 *)column_data(points, "velocity"))[1].y = INFINITY;
+    CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: velocity is inf");
+    desc.attributes = false;
     desc.fast_speed = 1;
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "particles[1]: velocity is inf");
+    ((fx_vec3 *)column_data(points, "velocity"))[1].y = 0;
     desc = fitted_desc();
     desc.cell_size = 1e-4f;
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "use a larger cell_size");

@@ -98,17 +98,18 @@ TEST(foam, "effect/foam-density/matches-a-known-density-and-is-0-away-from-it") 
     fx_mesh *mesh = mesh_of(&desc, pool);
     CHECK_OK(fx_tag_density(&tagging, foam, "foam", mesh->vertices, &test_error));
     const float *density = column_data(mesh->vertices, "foam"), known = 8 / (SPACING * SPACING * SPACING);
-    double sum = 0, count = 0, worst = 0;
+    double sum = 0, count = 0, squares = 0;
     for (size_t v = 0; v < mesh->vertex_count; v++) {
         if (mesh->positions[v].x > 0.35f) CHECK(density[v] == 0);
         if (mesh->positions[v].x > 0) continue;
         sum += density[v];
         count++;
-        worst += pow(density[v] / known - 1, 2);
+        squares += pow(density[v] / known - 1, 2);
     }
-    test_note("%.3f of the known density, with a scatter of %.3f", sum / count / known, sqrt(worst / count));
+    test_note("%.3f of the known density, with a scatter of %.3f", sum / count / known,
+              sqrt(squares / count));
     CHECK_NEAR(sum / count, known, 0.02 * known);
-    CHECK_BELOW(sqrt(worst / count), 0.1);
+    CHECK_BELOW(sqrt(squares / count), 0.1);
     fx_mesh_destroy(mesh);
     fx_points_destroy(pool);
     fx_points_destroy(foam);
@@ -192,6 +193,33 @@ TEST(projected, "effect/projected-texture/follows-the-flow-with-no-jump-at-a-key
               drift, at_key, between, cut);
     CHECK(drift < 0.03 && at_key < 1.2 * between && cut > 5 * at_key);
     for (int k = 0; k < 3; k++) fx_points_destroy(keys[k]);
+}
+
+TEST(tags_refuse, "unit/tags/bad-arguments-are-named-and-change-nothing") {
+    const fx_tag_desc desc = fx_tag_defaults();
+    const fx_projector projector = fx_projector_defaults();
+    fx_points *pool = swirled_pool(0), *marks = no_particles(), *key, *other;
+    add_particle(marks, fx_v3(0, 0.5f, 0), fx_v3(7, 0, 0));
+    add_particle(marks, fx_v3(0, 0.5f, 0), fx_v3(7, 0, 0));
+    add_column(marks, "id", FX_UINT64, 1, FX_NEAREST);
+    CHECK_FAILS(fx_tag_attributes(&desc, pool, marks, NULL, &test_error), "\"id\" has 1 components");
+    CHECK(((fx_vec3 *)column_data(marks, "velocity"))->x == 7);
+
+    CHECK_OK(fx_projector_key(&projector, pool, &key, &test_error));
+    CHECK_FAILS(fx_tag_texture(&desc, pool, key, pool, 0, marks, &test_error), "no column \"uv\"");
+    CHECK(fx_points_column_count(marks) == 3);
+
+    ((fx_vec3 *)column_data(marks, "position"))[1].z = NAN;
+    CHECK_FAILS(fx_tag_density(&desc, pool, "foam", marks, &test_error), "vertices[1]: position is nan");
+    CHECK_FAILS(fx_tag_velocity(pool, NULL, 1, marks, NULL, &test_error), "particles[1]: position is nan");
+    CHECK_FAILS(fx_tag_velocity(NULL, marks, 1, pool, NULL, &test_error), "after[1]: position is nan");
+
+    ((int32_t *)column_data(pool, "id"))[900] = 5;
+    CHECK_FAILS(fx_projector_key(&projector, pool, &other, &test_error),
+                "particles 5 and 900 have the same id");
+    fx_points_destroy(key);
+    fx_points_destroy(marks);
+    fx_points_destroy(pool);
 }
 
 TEST(velocity_by_id, "unit/tags/velocity-comes-from-ids-in-any-order") {
