@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include "pattern.h"
+#include "pool.h"
 #include "surface_frames.h"
 #include <limits.h>
 #include <stdlib.h>
@@ -148,13 +149,15 @@ static int check_company(const surface_options *asked) {
     return cli_misuse("surface", "-o is %s; it must end in .ply, .obj, .usda or .vdb", asked->output);
 }
 
-/* Those that follow from others, or that had to be told from an option that was given. */
+/* These follow from other options, or were left unset so that check_company could tell if they were given. */
 static void fill_defaults(surface_options *asked, const fx_surface_desc *usual) {
     if (asked->slow_speed < 0) asked->slow_speed = asked->fast_speed / 2;
     if (asked->fast.scale == 0) asked->fast.scale = (double)usual->fast.scale * asked->look.scale;
     if (asked->fast.smoothing < 0) asked->fast.smoothing = (double)usual->fast.smoothing;
     if (asked->texture_every == 0) asked->texture_every = 24;
     asked->rest = asked->rest || asked->rest_frame != INT_MIN;
+    asked->names.replaced = pool_text("%s%s%s", asked->rest ? "rest," : "", asked->foam ? "foam," : "",
+                                      asked->texture_size > 0 ? "uv,uv_next,uv_weights" : "");
 }
 
 /* ==== The steps ======================================================================================= */
@@ -162,7 +165,7 @@ static void fill_defaults(surface_options *asked, const fx_surface_desc *usual) 
 static fx_status check_carried(const surface_job *job, fx_error *error) {
     const feed *particles = &job->particles, *helpers = &job->tags.helpers;
     const char *patterns = particles->names.carry;
-    if (!patterns || strcmp(patterns, "none") == 0 || job->plan.desc.radius == 0) return FX_OK;
+    if (!patterns || strcmp(patterns, "none") == 0 || job->plan.empty) return FX_OK;
     for (const char *pattern; (pattern = pattern_next(&patterns));) {
         if (feed_matches(particles, pattern) || (helpers->path && feed_matches(helpers, pattern)) ||
             (job->plan.moves && pattern_matches(pattern, "velocity")))

@@ -19,6 +19,7 @@ All of it is in the particles' own axes and units, about their origin. */
 typedef struct surface_names {
     const char *velocity, *radius, *id;
     const char *carry, *linear; /* patterns */
+    const char *replaced;       /* likewise: those that an option makes anew */
 } surface_names;
 
 typedef struct surface_look_options {

@@ -175,7 +175,7 @@ static bool is_kept(const copying *job, const fx_column *column) {
 static void forgive(const copying *job, const char **names, const char *usual) {
     const char *rest = *names, *first = is_given(rest) ? pattern_next(&rest) : NULL;
     if (!first || fx_points_find(job->from, first) || !fx_points_find(job->from, usual)) return;
-    if (!job->feed->blank && !job->feed->frames[job->index].seen) {
+    if (!job->feed->seen_particles) {
         cli_warn("%s: \"%.100s\" is taken to be what has been read as \"%s\"; it has %s",
                  feed_place(job->feed, job->index), *names, usual, names_of(job->from));
     }
@@ -197,7 +197,13 @@ static fx_status copy_columns(copying *job, fx_error *error) {
         status = copy_named(job, names->id, fx_column_of("id", FX_UINT64, 1), error);
     for (size_t c = 0; c < fx_points_column_count(job->from) && status == FX_OK; c++) {
         const fx_column *column = fx_points_column(job->from, c);
-        if (is_kept(job, column)) status = copy_column(job, column, error);
+        if (!is_kept(job, column)) continue;
+        if (!pattern_matches(names->replaced, column->name)) {
+            status = copy_column(job, column, error);
+        } else if (!job->feed->seen_particles) {
+            cli_warn("%s: its own \"%s\" gives way to the one that is asked for", job->feed->path,
+                     column->name);
+        }
     }
     return status;
 }
@@ -279,6 +285,7 @@ static fx_status load(feed *feed, size_t index, fx_points **points, fx_error *er
     if (status == FX_OK && feed->blank && !fx_points_count(*points))
         status = add_columns_like(feed->blank, *points, error);
     feed->frames[index].seen = true;
+    feed->seen_particles = feed->seen_particles || fx_points_count(read) > 0;
     return surface_blame(status, feed_place(feed, index), error);
 }
 

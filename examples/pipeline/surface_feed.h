@@ -29,6 +29,7 @@ typedef struct feed {
     size_t held_index[FEED_HELD]; /* SIZE_MAX where the frame must be read again */
     feed_frame *frames;
     size_t warnings_given;
+    bool seen_particles; /* in any frame, so the warnings that hold for all have been given */
 
     size_t sample; /* the frame that stands for all: the first with enough particles, or else the fullest */
     fx_points *blank;       /* its columns with no particles, so that an empty frame has the same */

@@ -33,13 +33,13 @@ static fx_status find_range(surface_output *output, const surface_options *optio
 }
 
 /* USD's joiner is a file of its own, so either name gives the other. */
-static const char *choose_pattern(surface_output *output, const char *typed, bool several) {
+static const char *choose_pattern(surface_output *output, const char *typed, bool is_sequence) {
     if (output->format != FORMAT_USD) return typed;
     if (sequence_is_numbered(typed)) {
         output->joiner = sequence_unnumbered(typed, "surface");
         return typed;
     }
-    if (!several) return typed;
+    if (!is_sequence) return typed;
     const char *extension = strrchr(typed, '.');
     output->joiner = typed;
     return pool_text("%.*s.####%s", (int)(extension - typed), typed, extension);
@@ -59,7 +59,8 @@ fx_status output_name(surface_output *output, const surface_options *options, co
     fx_status status = find_range(output, options, particles, error);
     if (status != FX_OK) return status;
     const bool several = output->end - output->first > 1;
-    const char *pattern = choose_pattern(output, options->output, several);
+    const char *pattern = choose_pattern(output, options->output,
+                                         sequence_is_numbered(options->input) || source->frame_count > 1);
     if (output->joiner && !usd_can_name(sequence_file_name(pattern)))
         return io_fail(error, FX_INVALID, "%s: USD cannot refer to a file of that name; choose another",
                        pattern);

@@ -158,10 +158,11 @@ fx_status plan_make(const surface_options *options, feed *particles, surface_pla
     const bool is_sequence = particles->source.frame_count > 1;
     const bool moves = feed_has(particles, "velocity") || (is_sequence && feed_has(particles, "id"));
     *plan = (surface_plan){options, choose_space(options, &particles->source),
-                           describe(options, moves && is_sequence), moves};
+                           describe(options, moves && is_sequence), false, moves};
     fx_status status = fit(plan, particles, error);
     if (status != FX_OK) return status;
-    if (plan->desc.look.influence == 0 || plan->desc.radius == 0 || plan->desc.cell_size == 0) {
+    plan->empty = particles->frames[particles->sample].count == 0;
+    if (plan->empty) {
         cli_warn("%s: it has no particles", particles->path);
         feed_settle(particles, 0, 0);
         return FX_OK;

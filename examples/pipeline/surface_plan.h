@@ -9,8 +9,9 @@
 typedef struct surface_plan {
     const surface_options *options;
     surface_space space;
-    fx_surface_desc desc; /* its sizes stay 0 if no frame has particles */
-    bool moves;           /* the particles have velocities, their own or from their ids */
+    fx_surface_desc desc;
+    bool empty; /* no frame has particles, so nothing has been fitted */
+    bool moves; /* the particles have velocities, their own or from their ids */
 } surface_plan;
 
 /* Settles the feed, and says what it picked. */

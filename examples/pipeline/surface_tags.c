@@ -24,11 +24,10 @@ static bool traces(const surface_options *options) {
 
 /* ==== Helpers and foam ================================================================================ */
 
-/* The surface keeps the velocity, radius and id of its own particles. */
+/* The surface keeps the ids of its own particles, as it does their velocity and radius. */
 static bool is_helpers_own(const void *user, const fx_column *column) {
     (void)user;
-    return !surface_is_named(column, "velocity") && !surface_is_named(column, "radius") &&
-           !surface_is_named(column, "id");
+    return !surface_is_named(column, "id");
 }
 
 static fx_status tag_helpers(const tags *tags, const fx_points *helpers, const char *place,
@@ -224,7 +223,8 @@ uint64_t tags_hash_settings(const tags *tags, uint64_t hash) {
 /* The reach is fitted once, like the surface's. Helpers too few to fit it to have the surface's. */
 static fx_status open_helpers(tags *tags, fx_error *error) {
     const surface_options *options = tags->plan->options;
-    const surface_names names = {.carry = options->names.carry, .linear = options->names.linear};
+    const surface_names names = {
+        "none", "none", NULL, options->names.carry, options->names.linear, options->names.replaced};
     const fx_points *sample = NULL;
     tags->tracers = &tags->helpers;
     fx_status status = feed_open(&tags->helpers, options->helpers, &names, &tags->plan->space, error);
@@ -243,7 +243,7 @@ static fx_status open_helpers(tags *tags, fx_error *error) {
 static fx_status open_foam(tags *tags, fx_error *error) {
     const surface_options *options = tags->plan->options;
     const fx_surface_desc *desc = &tags->plan->desc;
-    const surface_names names = {"none", "none", "none", "none", ""};
+    const surface_names names = {"none", "none", "none", "none", "", ""};
     fx_status status = feed_open(&tags->foam, options->foam, &names, &tags->plan->space, error);
     if (status != FX_OK) return status;
     tags->foaming.reach = options->foam_reach > 0 ? (float)options->foam_reach : FOAM_REACH * desc->radius;
@@ -261,8 +261,7 @@ fx_status tags_open(tags *tags, const surface_plan *plan, feed *particles, fx_er
     fx_status status = options->helpers ? open_helpers(tags, error) : FX_OK;
     if (status == FX_OK && options->foam) status = open_foam(tags, error);
     if (status != FX_OK) return status;
-    if ((options->rest || options->texture_size > 0) && plan->desc.radius > 0 &&
-        !feed_has(tags->tracers, "id")) {
+    if ((options->rest || options->texture_size > 0) && !plan->empty && !feed_has(tags->tracers, "id")) {
         return io_fail(error, FX_INVALID, "%s: --%s follows particles by their ids, and these have none%s",
                        tags->tracers->path, options->rest ? "rest" : "texture",
                        options->helpers ? "" : "; name them with --id, or give --helpers that have");

@@ -24,7 +24,8 @@ typedef struct volume {
 bool volume_holds(const fx_column *column) {
     return (column->type == FX_FLOAT32 || column->type == FX_FLOAT64) &&
            (column->components == 1 || column->components == 3) &&
-           !surface_is_named(column, level_set_name) && !surface_is_named(column, "vel");
+           !surface_is_named(column, level_set_name) && !surface_is_named(column, "vel") &&
+           !surface_is_named(column, "Cd");
 }
 
 static fx_status no_memory(fx_error *error) {
