@@ -29,7 +29,7 @@ static bool meet(meeting *m, bool leaving) {
     pthread_mutex_lock(&m->lock);
     const int round = m->round;
     m->broken = m->broken || leaving;
-    if (++m->waiting == m->count) m->waiting = 0, m->round++;
+    if (!m->broken && ++m->waiting == m->count) m->waiting = 0, m->round++;
     pthread_cond_broadcast(&m->opened);
     while (m->round == round && !m->broken) pthread_cond_wait(&m->opened, &m->lock);
     const bool met = m->round != round && !leaving;
