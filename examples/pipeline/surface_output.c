@@ -3,7 +3,6 @@
 #include "../io/io_usd_write.h"
 #include "pool.h"
 #include "surface_volume.h"
-#include <ctype.h>
 #include <limits.h>
 #include <string.h>
 
@@ -45,13 +44,6 @@ static const char *choose_pattern(surface_output *output, const char *typed, boo
     return pool_text("%.*s.####%s", (int)(extension - typed), typed, extension);
 }
 
-static bool usd_can_name(const char *name) {
-    for (const char *c = name; *c; c++) {
-        if (iscntrl((unsigned char)*c)) return false;
-    }
-    return !strstr(name, "@@@");
-}
-
 fx_status output_name(surface_output *output, const surface_options *options, const feed *particles,
                       bool *misuse, fx_error *error) {
     const io_particles *source = &particles->source;
@@ -61,9 +53,6 @@ fx_status output_name(surface_output *output, const surface_options *options, co
     const bool several = output->end - output->first > 1;
     const char *pattern = choose_pattern(output, options->output,
                                          sequence_is_numbered(options->input) || source->frame_count > 1);
-    if (output->joiner && !usd_can_name(sequence_file_name(pattern)))
-        return io_fail(error, FX_INVALID, "%s: USD cannot refer to a file of that name; choose another",
-                       pattern);
     sequence *files = &output->sequence;
     *files = (sequence){options->input, pattern, sequence_is_numbered(pattern),
                         pool_array(source->frame_count, sizeof *files->files), source->frame_count};
@@ -107,10 +96,10 @@ static bool is_wanted(const choosing *job, const fx_column *column) {
 
 static bool is_held(surface_format format, const fx_column *column) {
     if (format == FORMAT_VDB) return volume_holds(column);
+    const int floats = column->type == FX_FLOAT32 ? column->components : 0;
     return format != FORMAT_OBJ || surface_is_named(column, "position") ||
-           surface_is_named(column, "normal") ||
-           (surface_is_named(column, "uv") && column->components == 2) ||
-           (surface_is_named(column, "colour") && column->components == 3);
+           surface_is_named(column, "normal") || (surface_is_named(column, "uv") && floats == 2) ||
+           (surface_is_named(column, "colour") && floats == 3);
 }
 
 static bool is_written(const void *user, const fx_column *column) {
@@ -135,7 +124,7 @@ static void warn_of_left_out(surface_output *output, const choosing *job, const 
 /* ==== Writing ========================================================================================= */
 
 static io_usd_settings usd_settings(const surface_space *space) {
-    return (io_usd_settings){space->up_axis, space->metres_per_unit, space->frame_rate, 0, 1};
+    return (io_usd_settings){space->up_axis, space->metres_per_unit, space->frame_rate, 0, 0};
 }
 
 static fx_status write_format(const surface_output *output, const surface_plan *plan,
@@ -144,13 +133,8 @@ static fx_status write_format(const surface_output *output, const surface_plan *
     const io_usd_settings settings = usd_settings(&plan->space);
     const float cell_size = plan->desc.cell_size > 0 ? plan->desc.cell_size : 1;
     switch (output->format) {
-    case FORMAT_PLY:
-        if (to_file.m[0][3] == 0 && to_file.m[1][3] == 0 && to_file.m[2][3] == 0)
-            return io_write_ply(file->output, mesh, error);
-        return io_fail(error, FX_UNSUPPORTED, "%s: it lies too far from 0 for floats; write .usda",
-                       file->output);
-    case FORMAT_OBJ:
-        return io_fail(error, FX_UNSUPPORTED, "%s: there is no writer for OBJ; write .ply", file->output);
+    case FORMAT_PLY: return io_write_ply_at(file->output, mesh, plan->space.origin, error);
+    case FORMAT_OBJ: return io_write_obj(file->output, mesh, plan->space.origin, error);
     case FORMAT_USD: return io_write_usd_mesh(file->output, &settings, file->frame, mesh, &to_file, error);
     default: return volume_write(file->output, mesh, cell_size, &to_file, &plan->desc.host, error);
     }
@@ -169,58 +153,15 @@ fx_status output_write(surface_output *output, const surface_plan *plan, size_t 
     return status;
 }
 
-/* ==== Joining USD frames ============================================================================== */
-
-/* Three marks let a name hold one or two. */
-static void put_clip(FILE *file, const sequence_file *frame) {
-    const char *name = sequence_file_name(frame->output), *mark = strchr(name, '@') ? "@@@" : "@";
-    fprintf(file, "%s./%s%s", mark, name, mark);
-}
-
-/* Pairs of a frame and its clip's place in the list, or of a frame and the clip's own time. */
-static void put_pairs(FILE *file, const sequence_file *frames, size_t count, bool times) {
-    fprintf(file, "            double2[] %s = [", times ? "times" : "active");
-    for (size_t i = 0; i < count; i++)
-        fprintf(file, "%s(%d, %d)", i ? ", " : "", frames[i].frame, times ? frames[i].frame : (int)i);
-    fputs("]\n", file);
-}
-
-/* Unlike a shot's, these frames may go up in steps and have gaps. Clips give only values: the reference to the first
-   file declares the attributes. */
-static void put_joiner(FILE *file, const surface_space *space, const sequence_file *frames, size_t count) {
-    fprintf(file,
-            "#usda 1.0\n(\n    defaultPrim = \"surface\"\n    upAxis = \"%s\"\n    metersPerUnit = %.15g\n"
-            "    startTimeCode = %d\n    endTimeCode = %d\n    timeCodesPerSecond = %.17g\n"
-            "    framesPerSecond = %.17g\n)\n\ndef Mesh \"surface\" (\n    prepend references = ",
-            space->up_axis == 2 ? "Z" : "Y", space->metres_per_unit, frames[0].frame, frames[count - 1].frame,
-            space->frame_rate, space->frame_rate);
-    put_clip(file, &frames[0]);
-    fputs("</mesh>\n    clips = {\n        dictionary default = {\n            string primPath = \"/mesh\"\n"
-          "            asset[] assetPaths = [",
-          file);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ",\n                " : "\n                ", file);
-        put_clip(file, &frames[i]);
-    }
-    fputs("\n            ]\n", file);
-    put_pairs(file, frames, count, false);
-    put_pairs(file, frames, count, true);
-    fputs("        }\n    }\n)\n{\n}\n", file);
-}
-
 fx_status output_join(const surface_output *output, const surface_plan *plan, const bool *current,
                       fx_error *error) {
     if (!output->joiner) return FX_OK;
-    sequence_file *frames = pool_array(output->sequence.count, sizeof *frames);
-    size_t count = 0;
+    int *frames = pool_array(output->sequence.count, sizeof *frames);
+    const io_usd_sequence clips = {"surface", sequence_file_name(output->sequence.output)};
+    io_usd_shot shot = {
+        .settings = usd_settings(&plan->space), .sequences = &clips, .sequence_count = 1, .frames = frames};
     for (size_t i = 0; i < output->sequence.count; i++) {
-        if (current[i]) frames[count++] = output->sequence.files[i];
+        if (current[i]) frames[shot.settings.frame_count++] = output->sequence.files[i].frame;
     }
-    if (!count)
-        return io_fail(error, FX_STREAM_FAILED, "%s: the frames that it would join are gone", output->joiner);
-    io_output joiner;
-    fx_status status = io_output_open(&joiner, output->joiner, error);
-    if (status != FX_OK) return status;
-    put_joiner(joiner.file, &plan->space, frames, count);
-    return io_output_close(&joiner, FX_OK, error);
+    return io_write_usd_shot(output->joiner, &shot, error);
 }

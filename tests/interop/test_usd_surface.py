@@ -25,7 +25,7 @@ class Sequence(unittest.TestCase):
         self.assertEqual((UsdGeom.GetStageUpAxis(stage), UsdGeom.GetStageMetersPerUnit(stage)), ("Z", 0.01))
         self.assertEqual((stage.GetStartTimeCode(), stage.GetEndTimeCode()), (10, 18))
         self.assertEqual(stage.GetTimeCodesPerSecond(), 24)
-        mesh = UsdGeom.Mesh(stage.GetDefaultPrim())
+        mesh = UsdGeom.Mesh(stage.GetPrimAtPath("/fx/surface"))
         self.assertEqual(len(mesh.GetPointsAttr().Get(FRAMES[0])), 0)
         for frame in FRAMES[1:]:
             shift = mesh.ComputeLocalToWorldTransform(frame).ExtractTranslation()
