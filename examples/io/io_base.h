@@ -51,6 +51,9 @@ fx_status io_write_file(const char *path, const void *data, size_t size, fx_erro
 /* For writers: the mesh's vertex column of this name, if it is `components` floats; or NULL. */
 const fx_column *io_mesh_floats(const fx_mesh *mesh, const char *name, int components);
 
+/* A unit normal after a transform, which is given by its inverse. */
+fx_vec3 io_turn_normal(const fx_affine *inverse, fx_vec3 normal);
+
 /* For saving and loading solver state. */
 fx_stream io_stream(FILE *file);
 
@@ -167,6 +170,14 @@ fx_status io_write_file(const char *path, const void *data, size_t size, fx_erro
 const fx_column *io_mesh_floats(const fx_mesh *mesh, const char *name, int components) {
     const fx_column *column = fx_points_find(mesh->vertices, name);
     return column && column->type == FX_FLOAT32 && column->components == components ? column : NULL;
+}
+
+fx_vec3 io_turn_normal(const fx_affine *inverse, fx_vec3 normal) {
+    const fx_dvec3 n = fx_d3_from(normal);
+    const double(*m)[4] = inverse->m;
+    float turned[3];
+    for (int c = 0; c < 3; c++) turned[c] = (float)(m[0][c] * n.x + m[1][c] * n.y + m[2][c] * n.z);
+    return fx_v3_unit(fx_v3(turned[0], turned[1], turned[2]));
 }
 
 static size_t ioi_stream_write(void *file, const void *bytes, size_t size) {

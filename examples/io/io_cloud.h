@@ -29,9 +29,8 @@ const fx_column *io_cloud_share(io_cloud *cloud, const char *name, fx_type type,
 bool io_cloud_finish(io_cloud *cloud);
 void io_cloud_free(io_cloud *cloud);
 
-/* Whether a column of this name would be taken for ids, or for one axis of the positions. */
-bool io_cloud_is_id(io_span name);
-bool io_cloud_is_axis(io_span name);
+/* What a column of single numbers with this name would be, or be a part of: "position", "id" ... or "". */
+const char *io_cloud_meaning(io_span name);
 
 #endif /* IO_CLOUD_H_INCLUDED */
 
@@ -105,13 +104,11 @@ typedef struct ioi_cloud_meaning {
     const char *tuples; /* names of components that share no stem */
 } ioi_cloud_meaning;
 
-enum { IOI_CLOUD_POSITION, IOI_CLOUD_ID };
-
 static const ioi_cloud_meaning ioi_cloud_meanings[] = {
     {"position", FX_FLOAT64, 3, 1,
      "position positions points point pos p coordinates coordinate coords coord location centre center",
      "x y z  xu yu zu  easting northing elevation  easting northing height  easting northing altitude"},
-    {"id", FX_UINT64, 1, 1, "id ids particleid particleidentifier idp", ""},
+    {"id", FX_UINT64, 1, 1, "id ids particleid particleidentifier idp globalid globalids", ""},
     {"velocity", FX_FLOAT32, 3, 1, "velocity velocities vel v u", "u v w"},
     {"colour", FX_FLOAT32, 3, 1, "colour color colors cd rgb displaycolor",
      "red green blue  r g b  rf gf bf"},
@@ -148,24 +145,26 @@ static bool ioi_cloud_is_listed(const char *key, const char *list) {
     return false;
 }
 
-bool io_cloud_is_id(io_span name) {
-    char key[IOI_CLOUD_NAME_SIZE];
-    ioi_cloud_key(name, key);
-    return ioi_cloud_is_listed(key, ioi_cloud_meanings[IOI_CLOUD_ID].stems);
+/* Whether the key is one of ioi_cloud_forms, of one of the stems. */
+static bool ioi_cloud_is_component(const char *key, const char *stems) {
+    size_t size = strlen(key);
+    char head[IOI_CLOUD_NAME_SIZE];
+    if (size < 2) return false;
+    snprintf(head, sizeof head, "%.*s", (int)size - 1, key);
+    return (strchr("xyz0123", key[size - 1]) && ioi_cloud_is_listed(head, stems)) ||
+           (strchr("xyz", key[0]) && ioi_cloud_is_listed(key + 1, stems));
 }
 
-bool io_cloud_is_axis(io_span name) {
-    const ioi_cloud_meaning *position = &ioi_cloud_meanings[IOI_CLOUD_POSITION];
-    char key[IOI_CLOUD_NAME_SIZE], spelled[IOI_CLOUD_NAME_SIZE];
+const char *io_cloud_meaning(io_span name) {
+    char key[IOI_CLOUD_NAME_SIZE];
     ioi_cloud_key(name, key);
-    for (io_span rest = io_span_of(position->stems); rest.at < rest.end;) {
-        io_span stem = io_span_word(&rest);
-        for (size_t i = 0; i < 3 * (sizeof ioi_cloud_forms / sizeof *ioi_cloud_forms); i++) {
-            ioi_cloud_spell(stem, i / 3, (int)(i % 3), spelled);
-            if (strcmp(key, spelled) == 0) return true;
-        }
+    for (size_t i = 0; key[0] && i < sizeof ioi_cloud_meanings / sizeof *ioi_cloud_meanings; i++) {
+        const ioi_cloud_meaning *meaning = &ioi_cloud_meanings[i];
+        if (ioi_cloud_is_listed(key, meaning->components == 1 ? meaning->stems : meaning->tuples) ||
+            (meaning->components == 3 && ioi_cloud_is_component(key, meaning->stems)))
+            return meaning->column;
     }
-    return ioi_cloud_is_listed(key, position->tuples);
+    return "";
 }
 
 /* ==== Finding attributes ============================================================================== */
@@ -282,7 +281,7 @@ static void ioi_cloud_take(const ioi_cloud_pick *pick) {
 
 static bool ioi_cloud_positions(ioi_cloud_plan *plan, io_soup *soup) {
     ioi_cloud_pick pick;
-    if (!ioi_cloud_find(plan, &ioi_cloud_meanings[IOI_CLOUD_POSITION], &pick)) {
+    if (!ioi_cloud_find(plan, &ioi_cloud_meanings[0], &pick)) {
         return io_source_fail(plan->source, FX_INVALID,
                               "it lacks one of the three coordinates; name their columns x, y and z");
     }

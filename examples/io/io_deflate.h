@@ -1,4 +1,4 @@
-/* io_deflate.h - zlib streams (RFC 1950 and 1951): a quick compressor, and an inflater that cannot overrun. */
+/* io_deflate.h - zlib and gzip (RFC 1950 to 1952): a quick compressor, and an inflater that cannot overrun. */
 
 #ifndef IO_DEFLATE_H_INCLUDED
 #define IO_DEFLATE_H_INCLUDED
@@ -15,6 +15,16 @@ void io_deflate(io_deflater *deflater, const void *data, size_t size, io_bytes *
 
 /* Unpacks a zlib stream that holds exactly `size` bytes. Returns NULL, or a phrase that says what is wrong. */
 const char *io_inflate(const void *stream, size_t stream_size, void *data, size_t size);
+/* Appends what a gzip file of one member holds, at most IO_FILE_LIMIT bytes. Returns as above; check data->failed. */
+const char *io_gunzip(const void *file, size_t file_size, io_bytes *data);
+
+/* CRC-32, as gzip and PNG use it. */
+typedef struct io_crc_table {
+    uint32_t of_byte[256];
+} io_crc_table;
+
+void io_crc_make_table(io_crc_table *table);
+uint32_t io_crc(const io_crc_table *table, const uint8_t *bytes, size_t size);
 
 #endif /* IO_DEFLATE_H_INCLUDED */
 
@@ -61,6 +71,20 @@ static unsigned ioz_distance_base(unsigned symbol) {
 /* Header symbols 16, 17 and 18 are runs. */
 static unsigned ioz_run_extra_bits(unsigned symbol) {
     return symbol < 16 ? 0 : symbol == 18 ? 7 : symbol - 14;
+}
+
+void io_crc_make_table(io_crc_table *table) {
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        uint32_t crc = byte;
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320u : 0);
+        table->of_byte[byte] = crc;
+    }
+}
+
+uint32_t io_crc(const io_crc_table *table, const uint8_t *bytes, size_t size) {
+    uint32_t crc = UINT32_MAX;
+    for (size_t i = 0; i < size; i++) crc = crc >> 8 ^ table->of_byte[(crc ^ bytes[i]) & 255];
+    return ~crc;
 }
 
 static uint32_t ioz_adler(const uint8_t *data, size_t size) {
@@ -636,6 +660,19 @@ static const char *ioz_take_stored_block(ioz_reader *in, ioz_output *out) {
     return NULL;
 }
 
+static const char *ioz_take_blocks(ioz_reader *in, ioz_output *out) {
+    for (bool last = false; !last;) {
+        last = ioz_take(in, 1);
+        unsigned kind = ioz_take(in, 2);
+        const char *problem = kind == 3   ? IOZ_BAD_CODE
+                              : kind == 0 ? ioz_take_stored_block(in, out)
+                                          : ioz_take_coded_block(in, kind == 1, out);
+        if (ioz_ran_out(in)) return IOZ_CUT_SHORT;
+        if (problem) return problem;
+    }
+    return out->at == out->size ? NULL : "the compressed data holds less than it should";
+}
+
 const char *io_inflate(const void *stream, size_t stream_size, void *data, size_t size) {
     ioz_reader in = {(const uint8_t *)stream, 0, stream_size, 0, 0};
     ioz_output out = {(uint8_t *)data, 0, size};
@@ -643,20 +680,44 @@ const char *io_inflate(const void *stream, size_t stream_size, void *data, size_
     if (!head) return IOZ_CUT_SHORT;
     if ((head[0] & 0x8f) != 8 || head[1] & 0x20 || (head[0] * 256 + head[1]) % 31)
         return "it is not zlib data";
-    for (bool last = false; !last;) {
-        last = ioz_take(&in, 1);
-        unsigned kind = ioz_take(&in, 2);
-        const char *problem = kind == 3   ? IOZ_BAD_CODE
-                              : kind == 0 ? ioz_take_stored_block(&in, &out)
-                                          : ioz_take_coded_block(&in, kind == 1, &out);
-        if (ioz_ran_out(&in)) return IOZ_CUT_SHORT;
-        if (problem) return problem;
-    }
-    if (out.at != size) return "the compressed data holds less than it should";
+    const char *problem = ioz_take_blocks(&in, &out);
+    if (problem) return problem;
     const uint8_t *tail = ioz_take_bytes(&in, 4);
     if (!tail) return IOZ_CUT_SHORT;
     uint32_t check = (uint32_t)tail[0] << 24 | (uint32_t)tail[1] << 16 | (uint32_t)tail[2] << 8 | tail[3];
     return check == ioz_adler(out.data, size) ? NULL : "the compressed data fails its checksum";
+}
+
+/* Passes over the optional fields, in the order in which they are stored. */
+static void ioz_skip_gzip_fields(ioz_reader *in, unsigned flags) {
+    enum { CHECK = 2, EXTRA = 4, NAME = 8, COMMENT = 16 };
+    if (flags & EXTRA) ioz_take_bytes(in, ioz_take(in, 16));
+    for (unsigned text = NAME; text <= COMMENT; text *= 2) {
+        while (flags & text && ioz_take(in, 8)) continue;
+    }
+    if (flags & CHECK) ioz_take_bytes(in, 2);
+}
+
+const char *io_gunzip(const void *file, size_t file_size, io_bytes *data) {
+    enum { HEAD = 10, TAIL = 8, BEST_RATIO = 1032 };
+    if (file_size < HEAD + TAIL) return IOZ_CUT_SHORT;
+    const uint8_t *head = (const uint8_t *)file;
+    if (head[0] != 0x1f || head[1] != 0x8b || head[2] != 8) return "it is not gzip data";
+    ioz_reader in = {head, HEAD, file_size - TAIL, 0, 0}, tail = {head, file_size - TAIL, file_size, 0, 0};
+    uint32_t check = 0, size = 0;
+    for (unsigned shift = 0; shift < 32; shift += 16) check |= ioz_take(&tail, 16) << shift;
+    for (unsigned shift = 0; shift < 32; shift += 16) size |= ioz_take(&tail, 16) << shift;
+    if (size / BEST_RATIO > file_size) return IOZ_CUT_SHORT;
+    if (size > IO_FILE_LIMIT) return IOZ_CUT_SHORT ", or holds more than the limit of 2,047 MiB";
+    ioz_output out = {(uint8_t *)io_bytes_extend(data, size), 0, size};
+    if (!out.data) return "there is no memory for what it holds";
+    ioz_skip_gzip_fields(&in, head[3]);
+    const char *problem = ioz_take_blocks(&in, &out);
+    if (problem) return problem;
+    if (!ioz_take_bytes(&in, 0) || in.at != in.size) return "more follows the compressed data";
+    io_crc_table table;
+    io_crc_make_table(&table);
+    return check == io_crc(&table, out.data, size) ? NULL : "the compressed data fails its checksum";
 }
 
 #endif /* IO_IMPLEMENTATION */

@@ -25,6 +25,7 @@ and only the first is always there; any other attribute keeps its own name:
 #define IO_PARTICLES_H_INCLUDED
 
 #include "io_read.h"
+#include "io_usd_points.h"
 
 #define IO_PARTICLES_FRAME_LIMIT 1000000 /* frames in a USD file */
 
@@ -64,17 +65,18 @@ void io_particles_close(io_particles *source);
 #if defined(IO_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(IO_PARTICLES_IMPLEMENTED)
 #define IO_PARTICLES_IMPLEMENTED
 
-#include "io_cloud.h"
 #include <stdlib.h>
 #include <string.h>
 
 struct ioi_particles {
     char path[IO_PATH_SIZE];
     const io_format *format;
-    io_scene frame;  /* the last one read: one part, or none */
-    fx_points *none; /* stands in for that part */
-    size_t fresh;    /* 1 + the index of `frame` if the caller has not had it yet; or 0 */
-    io_table warned; /* warnings, without the file's name */
+    bool is_one_stage; /* one USD file holds every frame */
+    io_scene stage;    /* that file, or the last of a sequence of them that was read */
+    io_scene frame;    /* the last one read: one part, or none */
+    fx_points *none;   /* stands in for that part */
+    size_t fresh;      /* 1 + the index of `frame` if the caller has not had it yet; or 0 */
+    io_table warned;   /* warnings, without the file's name */
 };
 
 static fx_status ioi_particles_no_memory(const char *path, fx_error *error) {
@@ -136,14 +138,45 @@ static fx_status ioi_particles_from_mesh(io_particles *source, const char *path,
     return reading.status;
 }
 
+static fx_status ioi_particles_open_stage(io_particles *source, const char *path, fx_error *error) {
+    io_scene *stage = &source->state->stage;
+    io_scene_free(stage);
+    fx_status status = io_usd_points_open(path, stage, error);
+    if (status != FX_OK) return status;
+    if (!source->states_units) { /* in a sequence, the first file's count */
+        source->up_axis = stage->up_axis;
+        source->metres_per_unit = stage->metres_per_unit;
+        source->states_units = true;
+        source->frame_rate = stage->frame_rate;
+        source->states_frame_rate = stage->states_frame_rate;
+    }
+    return ioi_particles_warn(source, path, &stage->warnings) ? FX_OK : ioi_particles_no_memory(path, error);
+}
+
+/* `label` names the frame in messages. */
+static fx_status ioi_particles_from_usd(io_particles *source, size_t index, const char *label,
+                                        fx_error *error) {
+    struct ioi_particles *state = source->state;
+    fx_status status = state->is_one_stage ? FX_OK : ioi_particles_open_stage(source, label, error);
+    if (status != FX_OK) return status;
+    io_source reading = io_source_of(label, &state->frame, error);
+    double time = source->frames[index] / state->stage.frame_rate;
+    io_usd_points_read(&state->stage, fmin(fmax(time, state->stage.start), state->stage.end), &reading);
+    return reading.status;
+}
+
 static fx_status ioi_particles_load(io_particles *source, size_t index, fx_error *error) {
     struct ioi_particles *state = source->state;
-    const char *path = source->files.items[index];
+    char label[IO_PATH_SIZE + 32];
+    snprintf(label, sizeof label, source->animated ? "%s, frame %d" : "%s", state->path,
+             source->frames[index]);
+    const char *path = state->is_one_stage ? label : source->files.items[index];
     state->fresh = 0;
     io_scene_free(&state->frame);
-    fx_status status = state->format->content == IO_PARTICLES
-                           ? state->format->reader(path, NULL, &state->frame, error)
-                           : ioi_particles_from_mesh(source, path, error);
+    fx_status status =
+        state->format->content == IO_PARTICLES ? state->format->reader(path, NULL, &state->frame, error)
+        : state->format->content == IO_MESH    ? ioi_particles_from_mesh(source, path, error)
+                                               : ioi_particles_from_usd(source, index, path, error);
     if (status != FX_OK) return status;
     if (!ioi_particles_warn(source, path, &state->frame.warnings))
         return ioi_particles_no_memory(path, error);
@@ -242,22 +275,44 @@ static fx_status ioi_particles_list_sequence(io_particles *source, const char *p
     return ok ? FX_OK : ioi_particles_no_memory(pattern, error);
 }
 
-static fx_status ioi_particles_list_file(io_particles *source, const char *path, fx_error *error) {
-    source->frames = (int *)malloc(sizeof *source->frames);
-    if (!source->frames || !io_names_append(&source->files, path))
-        return ioi_particles_no_memory(path, error);
-    source->frames[0] = 1;
-    source->frame_count = 1;
-    return FX_OK;
+static fx_status ioi_particles_list_run(io_particles *source, int first, size_t count, const io_names *files,
+                                        fx_error *error) {
+    source->frames = (int *)calloc(count, sizeof *source->frames);
+    bool ok = source->frames != NULL;
+    for (size_t i = 0; ok && i < count; i++) source->frames[source->frame_count++] = first + (int)i;
+    for (size_t i = 0; ok && i < files->count; i++) ok = io_names_append(&source->files, files->items[i]);
+    return ok ? FX_OK : ioi_particles_no_memory(source->state->path, error);
+}
+
+/* Every whole frame of the file's range. */
+static fx_status ioi_particles_list_stage(io_particles *source, const char *path, fx_error *error) {
+    const io_scene *stage = &source->state->stage;
+    fx_status status = ioi_particles_open_stage(source, path, error);
+    if (status != FX_OK) return status;
+    source->state->is_one_stage = true;
+    source->animated = stage->animated;
+    double first = stage->animated ? ceil(stage->start * stage->frame_rate - 1e-4) : 1;
+    double last = stage->animated ? fmax(first, floor(stage->end * stage->frame_rate + 1e-4)) : 1;
+    if (!(last - first < IO_PARTICLES_FRAME_LIMIT && fabs(first) < 1e9)) {
+        return io_fail(error, FX_TOO_LARGE,
+                       "%s: it runs from frame %g to %g; the limit is %d frames, below 10^9", path, first,
+                       last, IO_PARTICLES_FRAME_LIMIT);
+    }
+    return ioi_particles_list_run(source, (int)first, (size_t)(last - first) + 1, &stage->files, error);
 }
 
 static fx_status ioi_particles_open(const char *path, io_particles *source, fx_error *error) {
     struct ioi_particles *state = source->state;
     snprintf(state->path, sizeof state->path, "%s", path);
     state->format = io_format_of(path);
-    if (!state->format || state->format->content == IO_ANIMATION) return io_refuse_format(path, true, error);
+    bool is_usd = state->format && state->format->reader == io_read_usd;
+    if (!state->format || (state->format->content == IO_ANIMATION && !is_usd))
+        return io_refuse_format(path, true, error);
+    char *name = state->path;
+    const io_names lone = {&name, 1};
     fx_status status = io_names_sequence(path) ? ioi_particles_list_sequence(source, path, error)
-                                               : ioi_particles_list_file(source, path, error);
+                       : is_usd                ? ioi_particles_list_stage(source, path, error)
+                                               : ioi_particles_list_run(source, 1, 1, &lone, error);
     for (size_t i = 0; status == FX_OK && i < source->frame_count && !state->frame.part_count; i++)
         status = ioi_particles_load(source, i, error);
     if (status == FX_OK && state->frame.part_count) source->origin = ioi_particles_origin(&state->frame);
@@ -279,6 +334,7 @@ fx_status io_particles_open(const char *path, io_particles *source, fx_error *er
 
 void io_particles_close(io_particles *source) {
     if (source->state) {
+        io_scene_free(&source->state->stage);
         io_scene_free(&source->state->frame);
         fx_points_destroy(source->state->none);
         io_table_free(&source->state->warned);

@@ -34,24 +34,6 @@ enum { IOPNG_GREY = 0, IOPNG_RGB = 2, IOPNG_PALETTE = 3, IOPNG_GREY_ALPHA = 4, I
 
 static const uint8_t iopng_signature[8] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
 
-typedef struct iopng_crc_table {
-    uint32_t of_byte[256];
-} iopng_crc_table;
-
-static void iopng_make_crc_table(iopng_crc_table *table) {
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t crc = byte;
-        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320u : 0);
-        table->of_byte[byte] = crc;
-    }
-}
-
-static uint32_t iopng_crc(const iopng_crc_table *table, const uint8_t *bytes, size_t size) {
-    uint32_t crc = UINT32_MAX;
-    for (size_t i = 0; i < size; i++) crc = crc >> 8 ^ table->of_byte[(crc ^ bytes[i]) & 255];
-    return ~crc;
-}
-
 static inline int iopng_paeth(int left, int up, int corner) {
     int to_left = abs(up - corner), to_up = abs(left - corner), to_corner = abs(left + up - 2 * corner);
     int other = to_up <= to_corner ? up : corner;
@@ -120,12 +102,12 @@ static size_t iopng_begin_chunk(io_bytes *png, const char *type) {
     return start;
 }
 
-static void iopng_end_chunk(io_bytes *png, size_t start, const iopng_crc_table *table) {
+static void iopng_end_chunk(io_bytes *png, size_t start, const io_crc_table *table) {
     size_t size = png->size - start - 8;
     uint8_t *crc = (uint8_t *)io_bytes_extend(png, 4);
     if (!crc) return;
     iopng_store(png->data + start, (uint32_t)size);
-    iopng_store(crc, iopng_crc(table, png->data + start + 4, size + 4));
+    iopng_store(crc, io_crc(table, png->data + start + 4, size + 4));
 }
 
 static void iopng_encode(const io_image *image, io_bytes *png) {
@@ -135,8 +117,8 @@ static void iopng_encode(const io_image *image, io_bytes *png) {
     iopng_store(header + 4, (uint32_t)image->height);
     header[8] = 8;
     header[9] = colour_types[image->channels - 1];
-    iopng_crc_table table;
-    iopng_make_crc_table(&table);
+    io_crc_table table;
+    io_crc_make_table(&table);
 
     io_bytes_append(png, iopng_signature, sizeof iopng_signature);
     size_t start = iopng_begin_chunk(png, "IHDR");
@@ -254,14 +236,14 @@ static fx_status iopng_take_chunks(iopng_file *file, const char *name, const uin
     if (size < sizeof iopng_signature || memcmp(bytes, iopng_signature, sizeof iopng_signature) != 0) {
         return io_fail(error, FX_UNSUPPORTED, "%s: it is not a PNG picture; save it as one", name);
     }
-    iopng_crc_table table;
-    iopng_make_crc_table(&table);
+    io_crc_table table;
+    io_crc_make_table(&table);
     for (size_t at = sizeof iopng_signature, length; !file->ended; at += 12 + length) {
         if (size - at < 12 || iopng_load(bytes + at) > size - at - 12) {
             return io_fail(error, FX_DAMAGED, "%s: byte %zu: the picture is cut short", name, at);
         }
         length = iopng_load(bytes + at);
-        bool whole = iopng_crc(&table, bytes + at + 4, length + 4) == iopng_load(bytes + at + 8 + length);
+        bool whole = io_crc(&table, bytes + at + 4, length + 4) == iopng_load(bytes + at + 8 + length);
         const char *problem =
             whole ? iopng_take_chunk(file, bytes + at + 4, length) : "a chunk fails its checksum";
         if (problem) return io_fail(error, FX_DAMAGED, "%s: byte %zu: %s", name, at, problem);

@@ -3,15 +3,18 @@
 #ifndef IO_READ_H_INCLUDED
 #define IO_READ_H_INCLUDED
 
+#include "io_bgeo.h"
 #include "io_gltf.h"
 #include "io_obj.h"
 #include "io_ply.h"
 #include "io_sequence.h"
 #include "io_stl.h"
+#include "io_table.h"
 #include "io_usd.h"
+#include "io_vtk.h"
 
-/* Text USD, glTF, GLB, OBJ, PLY or STL, or a sequence of one of the last three written as name.####.obj. `options`
-   may be NULL. Free the scene with io_scene_free; after a failure it is empty. */
+/* Text USD, glTF or GLB; or one file or a sequence, written as name.####.obj, of OBJ, PLY, STL or a format of
+   particles. `options` may be NULL. Free the scene with io_scene_free; after a failure it is empty. */
 fx_status io_read_scene(const char *path, const io_read_options *options, io_scene *scene, fx_error *error);
 
 /* In any letter case. Give the extension in lower case, with its dot: ".vdb". */
@@ -42,34 +45,50 @@ bool io_names_sequence(const char *path);
 
 #include <string.h>
 
-/* The USD reader itself names the binary forms that it cannot read. */
+/* The USD and bgeo readers themselves name the forms that they cannot read. */
 static const io_format ioi_formats[] = {
-    {".usda", io_read_usd, IO_ANIMATION},  {".usd", io_read_usd, IO_ANIMATION},
-    {".usdc", io_read_usd, IO_ANIMATION},  {".usdz", io_read_usd, IO_ANIMATION},
-    {".gltf", io_read_gltf, IO_ANIMATION}, {".glb", io_read_gltf, IO_ANIMATION},
-    {".obj", io_read_obj, IO_MESH},        {".ply", io_read_ply, IO_MESH},
+    {".usda", io_read_usd, IO_ANIMATION},
+    {".usd", io_read_usd, IO_ANIMATION},
+    {".usdc", io_read_usd, IO_ANIMATION},
+    {".usdz", io_read_usd, IO_ANIMATION},
+    {".gltf", io_read_gltf, IO_ANIMATION},
+    {".glb", io_read_gltf, IO_ANIMATION},
+    {".obj", io_read_obj, IO_MESH},
+    {".ply", io_read_ply, IO_MESH},
     {".stl", io_read_stl, IO_MESH},
+    {".csv", io_read_table, IO_PARTICLES},
+    {".tsv", io_read_table, IO_PARTICLES},
+    {".xyz", io_read_table, IO_PARTICLES},
+    {".txt", io_read_table, IO_PARTICLES},
+    {".asc", io_read_table, IO_PARTICLES},
+    {".vtk", io_read_vtk, IO_PARTICLES},
+    {".bgeo", io_read_bgeo, IO_PARTICLES},
+    {".bgeo.gz", io_read_bgeo, IO_PARTICLES},
+    {".geo", io_read_bgeo, IO_PARTICLES},
+    {".bhclassic", io_read_bgeo, IO_PARTICLES},
+    {".bhclassic.gz", io_read_bgeo, IO_PARTICLES},
 };
 
-static const char *const ioi_foreign_formats[][2] = {
-    {".abc", "Alembic"},
-    {".fbx", "FBX"},
-    {".dae", "COLLADA"},
-    {".blend", "Blender's own format"},
-    {".ma", "Maya's own format"},
-    {".mb", "Maya's own format"},
-    {".max", "3ds Max's own format"},
-    {".3ds", "3DS"},
-    {".c4d", "Cinema 4D's own format"},
-    {".hip", "Houdini's own format"},
-    {".bgeo", "Houdini geometry"},
-    {".bgeo.sc", "Houdini geometry"},
-    {".geo", "Houdini geometry"},
-    {".3mf", "3MF"},
-    {".step", "STEP"},
-    {".stp", "STEP"},
-    {".vtk", "VTK"},
-    {".drc", "Draco"},
+/* An extension, its format, and the way round if it is not the usual one. */
+static const char *const ioi_foreign_formats[][3] = {
+    {".abc", "Alembic", NULL},
+    {".fbx", "FBX", NULL},
+    {".dae", "COLLADA", NULL},
+    {".blend", "Blender's own format", NULL},
+    {".ma", "Maya's own format", NULL},
+    {".mb", "Maya's own format", NULL},
+    {".max", "3ds Max's own format", NULL},
+    {".3ds", "3DS", NULL},
+    {".c4d", "Cinema 4D's own format", NULL},
+    {".hip", "Houdini's own format", NULL},
+    {".bgeo.sc", "Houdini's compressed .bgeo.sc", IO_BGEO_ADVICE},
+    {".geo.sc", "Houdini's compressed .geo.sc", IO_BGEO_ADVICE},
+    {".3mf", "3MF", NULL},
+    {".step", "STEP", NULL},
+    {".stp", "STEP", NULL},
+    {".vtp", "XML VTK", "save it as legacy VTK (.vtk)"},
+    {".vtu", "XML VTK", "save it as legacy VTK (.vtk)"},
+    {".drc", "Draco", NULL},
 };
 
 bool io_has_extension(const char *path, const char *extension) {
@@ -87,14 +106,17 @@ const io_format *io_format_of(const char *path) {
 fx_status io_refuse_format(const char *path, bool wants_particles, fx_error *error) {
     for (size_t i = 0; i < sizeof ioi_foreign_formats / sizeof *ioi_foreign_formats; i++) {
         if (!io_has_extension(path, ioi_foreign_formats[i][0])) continue;
-        return io_fail(error, FX_UNSUPPORTED, "%s: %s is not read; export it as text USD (.usda) or %s", path,
-                       ioi_foreign_formats[i][1], wants_particles ? "PLY" : "glTF");
+        const char *usual = wants_particles ? "export it as text USD (.usda) or PLY"
+                                            : "export it as text USD (.usda) or glTF";
+        return io_fail(error, FX_UNSUPPORTED, "%s: %s is not read; %s", path, ioi_foreign_formats[i][1],
+                       ioi_foreign_formats[i][2] ? ioi_foreign_formats[i][2] : usual);
     }
     const char *cause = io_has_extension(path, ".vdb") ? "it is a volume, not geometry"
                         : io_format_of(path)           ? "particles are not read from its format"
                                                        : "its extension is not one that is read";
     return io_fail(error, FX_UNSUPPORTED, "%s: %s; give a %s file", path, cause,
-                   wants_particles ? ".ply or .obj" : ".usda, .usd, .gltf, .glb, .obj, .ply or .stl");
+                   wants_particles ? ".ply, .csv, .xyz, .vtk, .bgeo, .usda or .obj"
+                                   : ".usda, .usd, .gltf, .glb, .obj, .ply, .stl, .csv, .xyz, .vtk or .bgeo");
 }
 
 bool io_names_sequence(const char *path) {
@@ -111,7 +133,8 @@ static fx_status ioi_read_format(const io_format *format, const char *path, cons
     if (!io_names_sequence(path)) return format->reader(path, options, scene, error);
     if (format->content != IO_ANIMATION) return io_read_sequence(path, format->reader, options, scene, error);
     return io_fail(error, FX_UNSUPPORTED,
-                   "%s: only OBJ, PLY and STL are read as sequences; export the animation as one file", path);
+                   "%s: USD and glTF scenes are not read as sequences; export the animation as one file",
+                   path);
 }
 
 fx_status io_read_scene(const char *path, const io_read_options *options, io_scene *scene, fx_error *error) {

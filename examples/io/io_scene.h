@@ -64,7 +64,8 @@ struct io_scene {
     double metres_per_unit;
     bool states_units; /* false where the two above are only our defaults, as for OBJ */
     bool animated;
-    double frame_rate; /* frames a second; 24 if the file has none */
+    bool points_come_and_go; /* in a USD Points prim, whose part holds the first ones; see io_particles.h */
+    double frame_rate;       /* frames a second; 24 if the file has none */
     bool states_frame_rate;
     double start, end; /* s: the animation's range; both 0 if there is none */
 

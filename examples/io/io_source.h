@@ -29,7 +29,9 @@ typedef struct io_source {
 /* Loads a file and has `parse` fill the scene. After a failure the scene is empty. */
 fx_status io_source_read(const char *path, const io_read_options *options, io_scene *scene, fx_error *error,
                          bool (*parse)(io_source *source));
-
+/* Likewise, for a format in which a file of no bytes is valid. */
+fx_status io_source_read_any(const char *path, const io_read_options *options, io_scene *scene,
+                             fx_error *error, bool (*parse)(io_source *source));
 /* A source with no bytes, to fill a scene from what has been read already. `error` must not be NULL. */
 io_source io_source_of(const char *path, io_scene *scene, fx_error *error);
 
@@ -62,6 +64,8 @@ io_span io_span_word(io_span *span);
 bool io_span_is(io_span span, const char *word);
 /* For "%.*s": the size, but no more than a name's. */
 int io_span_width(io_span span);
+/* A word that was read as `number`, with all 64 bits if it is plain digits. A negative one wraps round. */
+uint64_t io_span_integer(io_span word, double number);
 
 FXI_INLINE size_t io_span_size(io_span span) {
     return (size_t)(span.end - span.at);
@@ -80,13 +84,15 @@ typedef enum io_scalar {
     IO_DOUBLE
 } io_scalar;
 
+/* An unsigned integer of up to 8 bytes. */
+uint64_t io_bits_read(const void *bytes, size_t size, bool big_endian);
 size_t io_scalar_size(io_scalar type);
 double io_scalar_read(const void *bytes, io_scalar type, bool big_endian);
 /* Whether a float can hold it. */
 bool io_fits_float(double number);
 
-/* One number of a column of any type. An integer that is out of range is clamped, and a negative one in an
-   FX_UINT64 wraps round. */
+/* One number of a column of any type. An integer that is out of range is clamped. FX_UINT64 counts as
+   signed, since that is how it holds a file's negative integers. */
 double io_column_get(const fx_column *column, size_t point, int component);
 void io_column_set(const fx_column *column, size_t point, int component, double value);
 
@@ -120,7 +126,7 @@ void io_path_step(io_span name, char step[IO_NAME_SIZE]);
 #include <stdlib.h>
 #include <string.h>
 
-static bool ioi_source_begin(io_source *source) {
+static bool ioi_source_begin(io_source *source, bool may_be_empty) {
     const char *text = (const char *)source->bytes.data;
     double rate = source->options.frame_rate;
     source->rest.at = text;
@@ -128,7 +134,7 @@ static bool ioi_source_begin(io_source *source) {
     if (!(rate >= 0 && rate <= 1e6))
         return io_source_fail(source, FX_INVALID, "a frame rate of %g is out of range", rate);
     if (rate > 0) source->scene->frame_rate = rate;
-    if (source->bytes.size == 0) return io_source_fail(source, FX_INVALID, "it is empty");
+    if (source->bytes.size == 0 && !may_be_empty) return io_source_fail(source, FX_INVALID, "it is empty");
     if (strncmp(text, "version https://git-lfs", 23) == 0) {
         return io_source_fail(source, FX_INVALID,
                               "it is a Git LFS pointer; fetch the file with git lfs pull");
@@ -146,16 +152,26 @@ io_source io_source_of(const char *path, io_scene *scene, fx_error *error) {
     return source;
 }
 
-fx_status io_source_read(const char *path, const io_read_options *options, io_scene *scene, fx_error *error,
-                         bool (*parse)(io_source *source)) {
+static fx_status ioi_source_read(const char *path, const io_read_options *options, io_scene *scene,
+                                 fx_error *error, bool (*parse)(io_source *source), bool may_be_empty) {
     fx_error unwanted;
     io_source source = io_source_of(path, scene, error ? error : &unwanted);
     if (options) source.options = *options;
     source.status = io_read_file(path, &source.bytes, error);
-    if (source.status == FX_OK && ioi_source_begin(&source)) parse(&source);
+    if (source.status == FX_OK && ioi_source_begin(&source, may_be_empty)) parse(&source);
     io_bytes_free(&source.bytes);
     if (source.status != FX_OK) io_scene_free(scene);
     return source.status;
+}
+
+fx_status io_source_read(const char *path, const io_read_options *options, io_scene *scene, fx_error *error,
+                         bool (*parse)(io_source *source)) {
+    return ioi_source_read(path, options, scene, error, parse, false);
+}
+
+fx_status io_source_read_any(const char *path, const io_read_options *options, io_scene *scene,
+                             fx_error *error, bool (*parse)(io_source *source)) {
+    return ioi_source_read(path, options, scene, error, parse, true);
 }
 
 bool io_source_fail(io_source *source, fx_status status, const char *format, ...) {
@@ -282,6 +298,16 @@ int io_span_width(io_span span) {
     return io_span_size(span) < IO_NAME_SIZE ? (int)io_span_size(span) : IO_NAME_SIZE - 1;
 }
 
+static uint64_t ioi_source_wrap(double number) {
+    return (uint64_t)(int64_t)fmin(fmax(number, -9e18), 9e18);
+}
+
+uint64_t io_span_integer(io_span word, double number) {
+    char *end;
+    uint64_t exact = strtoull(word.at, &end, 10);
+    return end == word.end ? exact : ioi_source_wrap(number);
+}
+
 /* ==== Binary numbers ================================================================================== */
 
 size_t io_scalar_size(io_scalar type) {
@@ -289,11 +315,15 @@ size_t io_scalar_size(io_scalar type) {
     return sizes[type];
 }
 
-double io_scalar_read(const void *bytes, io_scalar type, bool big_endian) {
-    size_t size = io_scalar_size(type);
+uint64_t io_bits_read(const void *bytes, size_t size, bool big_endian) {
     uint64_t bits = 0;
     for (size_t i = 0; i < size; i++)
         bits = bits << 8 | ((const unsigned char *)bytes)[big_endian ? i : size - 1 - i];
+    return bits;
+}
+
+double io_scalar_read(const void *bytes, io_scalar type, bool big_endian) {
+    uint64_t bits = io_bits_read(bytes, io_scalar_size(type), big_endian);
     uint32_t low = (uint32_t)bits;
     float single;
     double wide;
@@ -319,7 +349,7 @@ double io_column_get(const fx_column *column, size_t point, int component) {
     case FX_FLOAT32: return (double)*(const float *)at;
     case FX_FLOAT64: return *(const double *)at;
     case FX_INT32: return *(const int32_t *)at;
-    default: return (double)*(const uint64_t *)at;
+    default: return (double)*(const int64_t *)at;
     }
 }
 
@@ -329,7 +359,7 @@ void io_column_set(const fx_column *column, size_t point, int component, double 
     case FX_FLOAT32: *(float *)at = (float)value; break;
     case FX_FLOAT64: *(double *)at = value; break;
     case FX_INT32: *(int32_t *)at = (int32_t)fmin(fmax(value, INT32_MIN), INT32_MAX); break;
-    case FX_UINT64: *(uint64_t *)at = (uint64_t)(int64_t)fmin(fmax(value, -9e18), 9e18); break;
+    case FX_UINT64: *(uint64_t *)at = ioi_source_wrap(value); break;
     }
 }
 

@@ -63,6 +63,9 @@ typedef struct usdi_reader {
     io_bytes found_parts, found_cameras; /* the memory of those two */
     size_t part_count, hidden_count;
     double vertex_count, triangle_count;
+    void (*add)(struct usdi_reader *reader,
+                usdi_prim *prim); /* is given each Mesh and Points that is drawn */
+    struct usdi_swarm *swarms;    /* for io_usd_points.h */
 } usdi_reader;
 
 /* ---- Posing ---- */
@@ -143,6 +146,8 @@ static void usdi_add_part(usdi_reader *reader, usdi_prim *prim) {
     usdi_stage *stage = &reader->stage;
     usdi_part part = {prim, usdi_numbers_of(stage, prim, "points", 3), false, NULL, NULL};
     usdi_shape shape = usdi_read_shape(stage, prim, &part.points);
+    if (usdi_same(prim->type, "Points") && usdi_topology_changes(stage, prim, &part.points))
+        stage->scene->points_come_and_go = true;
     if (!shape.points) {
         usdi_warn(stage, prim->path, "it is left out, because it starts with no points");
         return;
@@ -213,7 +218,7 @@ static void usdi_visit(usdi_reader *reader, usdi_prim *prim, usdi_showing *showi
     } else if (showing->invisible || showing->stand_in) {
         reader->hidden_count++;
     } else if (usdi_same(prim->type, "Mesh") || usdi_same(prim->type, "Points")) {
-        usdi_add_part(reader, prim);
+        reader->add(reader, prim);
     } else {
         usdi_warn(stage, prim->path, "%s prims are not read; to use one, convert it to a Mesh", prim->type);
     }
@@ -286,12 +291,22 @@ static void usdi_read_times(usdi_reader *reader, const usdi_layer *layer) {
     scene->end = (stated ? end : scene->end) / reader->rate;
 }
 
-static void usdi_read(usdi_reader *reader, const io_read_options *options) {
+/* Returns the main file. */
+static const usdi_layer *usdi_find_drawn(usdi_reader *reader, void (*add)(usdi_reader *, usdi_prim *)) {
     const usdi_showing shown = {false, false};
     usdi_stage *stage = &reader->stage;
     const usdi_layer *layer = usdi_compose(stage);
     usdi_read_units(stage, layer);
+    reader->add = add;
     usdi_visit_children(reader, stage->root, shown);
+    return layer;
+}
+
+typedef void usdi_job(usdi_reader *reader, const io_read_options *options);
+
+static void usdi_read(usdi_reader *reader, const io_read_options *options) {
+    usdi_stage *stage = &reader->stage;
+    const usdi_layer *layer = usdi_find_drawn(reader, usdi_add_part);
     for (size_t i = 0; i < reader->part_count; i++) usdi_make_part(reader, i);
     usdi_read_times(reader, layer);
     if (!reader->part_count && reader->hidden_count)
@@ -302,13 +317,14 @@ static void usdi_read(usdi_reader *reader, const io_read_options *options) {
 }
 
 /* usdi_fail comes back here. No local variable changes in between, so none needs to be volatile. */
-static fx_status usdi_try_to_read(usdi_reader *reader, const io_read_options *options) {
+static fx_status usdi_try_to_read(usdi_reader *reader, const io_read_options *options, usdi_job *read) {
     if (setjmp(reader->stage.store.escape)) return reader->stage.store.error.status;
-    usdi_read(reader, options);
+    read(reader, options);
     return FX_OK;
 }
 
-fx_status io_read_usd(const char *path, const io_read_options *options, io_scene *scene, fx_error *error) {
+static fx_status usdi_open(const char *path, const io_read_options *options, io_scene *scene, fx_error *error,
+                           usdi_job *read) {
     io_scene_init(scene);
     usdi_reader *reader = (usdi_reader *)calloc(1, sizeof *reader);
     if (!reader) return io_fail(error, FX_OUT_OF_MEMORY, "%s: there is not enough memory to read it", path);
@@ -317,11 +333,15 @@ fx_status io_read_usd(const char *path, const io_read_options *options, io_scene
     scene->animator = animator;
     reader->stage.scene = scene;
     usdi_store_init(&reader->stage.store, path);
-    fx_status status = usdi_try_to_read(reader, options);
+    fx_status status = usdi_try_to_read(reader, options, read);
     if (status == FX_OK) return FX_OK;
     io_fail(error, status, "%s", reader->stage.store.error.text);
     io_scene_free(scene);
     return status;
+}
+
+fx_status io_read_usd(const char *path, const io_read_options *options, io_scene *scene, fx_error *error) {
+    return usdi_open(path, options, scene, error, usdi_read);
 }
 
 #endif /* IO_IMPLEMENTATION */

@@ -188,9 +188,8 @@ static bool usdi_varies(usdi_stage *stage, const usdi_attribute *attribute) {
     return false;
 }
 
-/* Like usdi_varies, and widens the scene's range, in time codes for now, to hold the samples if it does. */
-static bool usdi_animates(usdi_stage *stage, const usdi_attribute *attribute) {
-    if (!usdi_varies(stage, attribute)) return false;
+/* Makes the scene's range, in time codes for now, hold the samples. */
+static void usdi_widen_range(usdi_stage *stage, const usdi_attribute *attribute) {
     io_scene *scene = stage->scene;
     double first = usdi_sample_time(attribute, 0),
            last = usdi_sample_time(attribute, usdi_sample_count(attribute) - 1);
@@ -201,6 +200,12 @@ static bool usdi_animates(usdi_stage *stage, const usdi_attribute *attribute) {
     scene->start = scene->animated ? fmin(scene->start, first) : first;
     scene->end = scene->animated ? fmax(scene->end, last) : last;
     scene->animated = true;
+}
+
+/* Like usdi_varies, and widens the range if it does. */
+static bool usdi_animates(usdi_stage *stage, const usdi_attribute *attribute) {
+    if (!usdi_varies(stage, attribute)) return false;
+    usdi_widen_range(stage, attribute);
     return true;
 }
 

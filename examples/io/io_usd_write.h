@@ -440,21 +440,18 @@ static void iouw_item_point(iouw_writer *out, const iouw_mesh *source, size_t in
     iouw_put_vector(out, iouw_point(source, index), IOUW_FLOAT);
 }
 
-static fx_dvec3 iouw_column_vector(const iouw_mesh *source, size_t index) {
+static fx_vec3 iouw_column_vector(const iouw_mesh *source, size_t index) {
     float v[3];
     for (int c = 0; c < 3; c++) memcpy(&v[c], fx_column_at(source->column, index, c), sizeof v[c]);
-    return fx_d3_from(fx_v3(v[0], v[1], v[2]));
+    return fx_v3(v[0], v[1], v[2]);
 }
 
-static void iouw_put_normal(iouw_writer *out, const iouw_mesh *source, fx_dvec3 n) {
-    const double(*m)[4] = source->inverse.m;
-    float turned[3];
-    for (int c = 0; c < 3; c++) turned[c] = (float)(m[0][c] * n.x + m[1][c] * n.y + m[2][c] * n.z);
-    iouw_put_vector(out, fx_d3_from(fx_v3_unit(fx_v3(turned[0], turned[1], turned[2]))), 5);
+static void iouw_put_normal(iouw_writer *out, const iouw_mesh *source, fx_vec3 normal) {
+    iouw_put_vector(out, fx_d3_from(io_turn_normal(&source->inverse, normal)), 5);
 }
 
 static void iouw_item_normal(iouw_writer *out, const iouw_mesh *source, size_t index) {
-    iouw_put_normal(out, source, fx_d3_from(source->mesh->normals[iouw_corner(source, index)]));
+    iouw_put_normal(out, source, source->mesh->normals[iouw_corner(source, index)]);
 }
 
 static void iouw_item_vertex_normal(iouw_writer *out, const iouw_mesh *source, size_t index) {
@@ -468,7 +465,8 @@ static void iouw_item_uv(iouw_writer *out, const iouw_mesh *source, size_t index
 }
 
 static void iouw_item_velocity(iouw_writer *out, const iouw_mesh *source, size_t index) {
-    iouw_put_vector(out, fx_affine_vector(&source->to_file, iouw_column_vector(source, index)), 7);
+    iouw_put_vector(out, fx_affine_vector(&source->to_file, fx_d3_from(iouw_column_vector(source, index))),
+                    7);
 }
 
 static void iouw_put_component(iouw_writer *out, fx_type type, const void *at) {

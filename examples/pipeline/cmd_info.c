@@ -1,6 +1,6 @@
 /* fx info: what a file holds, as JSON. */
 #include "../io/io_json.h"
-#include "../io/io_read.h"
+#include "../io/io_particles.h"
 #include "../io/io_vdb_read.h"
 #include "cli.h"
 
@@ -158,26 +158,123 @@ static void print_contents(const io_scene *scene) {
     printf("\n  ]");
 }
 
+static void print_scene(const survey *all, const io_scene *scene) {
+    print_text("{\n  \"file\": ", all->path);
+    print_number(",\n  \"time\": ", all->time);
+    print_shape(all);
+    print_conventions(scene);
+    print_contents(scene);
+}
+
 /* `time` is NaN for the start of the animation. */
-static fx_status describe_scene(const char *path, const io_read_options *options, double time,
-                                fx_error *error) {
-    io_scene scene;
-    fx_status status = io_read_scene(path, options, &scene, error);
-    if (status != FX_OK) return status;
-    survey all = {.path = path, .time = isnan(time) ? scene.start : time};
-    status = measure(&all, &scene, error);
+static fx_status describe_scene(const char *path, const io_scene *scene, double time, fx_error *error) {
+    survey all = {.path = path, .time = isnan(time) ? scene->start : time};
+    fx_status status = measure(&all, scene, error);
     if (status == FX_OK) {
-        cli_warn_all(&scene.warnings);
-        print_text("{\n  \"file\": ", path);
-        print_number(",\n  \"time\": ", all.time);
-        print_shape(&all);
-        print_conventions(&scene);
-        print_contents(&scene);
+        cli_warn_all(&scene->warnings);
+        print_scene(&all, scene);
         printf("\n}\n");
     }
     fx_mesh_destroy(all.mesh);
-    io_scene_free(&scene);
     return status;
+}
+
+/* ==== Particles ======================================================================================= */
+
+static size_t nearest_frame(const io_particles *source, double time) {
+    size_t index = 0;
+    while (index + 1 < source->frame_count &&
+           2 * time * source->frame_rate > (double)source->frames[index] + source->frames[index + 1])
+        index++;
+    return index;
+}
+
+/* Null if the particles have no velocities. */
+static void print_top_speed(const fx_points *points) {
+    const fx_column *column = fx_points_find(points, "velocity");
+    double top = 0;
+    for (size_t i = 0; column && i < fx_points_count(points); i++) {
+        fx_dvec3 v = fx_d3_from(((const fx_vec3 *)column->data)[i]);
+        top = fmax(top, sqrt(v.x * v.x + v.y * v.y + v.z * v.z));
+    }
+    fputs(",\n  \"max_speed\": ", stdout);
+    if (column) io_json_write_number(stdout, top);
+    if (!column) fputs("null", stdout);
+}
+
+/* The fields of a scene, as if it had one part, and then those that only particles have. */
+static bool print_particles(const char *path, const io_particles *source, size_t index,
+                            const fx_points *points) {
+    const double rate = source->animated ? source->frame_rate : (double)INFINITY; /* a still is at time 0 */
+    char name[] = "/points";
+    fx_mesh mesh = {.vertex_count = fx_points_count(points)};
+    io_part part = {.path = name, .mesh = &mesh, .deforms = source->frame_count > 1};
+    io_scene scene = {.parts = &part,
+                      .part_count = mesh.vertex_count > 0,
+                      .up_axis = source->up_axis,
+                      .metres_per_unit = source->metres_per_unit,
+                      .states_units = source->states_units,
+                      .animated = part.deforms,
+                      .frame_rate = source->frame_rate,
+                      .states_frame_rate = source->states_frame_rate,
+                      .start = source->frames[0] / rate,
+                      .end = source->frames[source->frame_count - 1] / rate};
+    survey all = {.path = path, .time = source->frames[index] / rate};
+    const fx_vec3 *positions = (const fx_vec3 *)fx_points_find(points, "position")->data;
+    for (size_t i = 0; i < mesh.vertex_count; i++)
+        box_add(&all.bounds, fx_d3_add(source->origin, fx_d3_from(positions[i])));
+    bool ok = true;
+    for (size_t i = 1; ok && i < fx_points_column_count(points); i++)
+        ok = io_names_append(&scene.attributes, fx_points_column(points, i)->name);
+    if (ok) {
+        print_scene(&all, &scene);
+        printf(",\n  \"frames\": %zu,\n  \"frame_step\": %d", source->frame_count, source->frame_step);
+        print_top_speed(points);
+        printf("\n}\n");
+    }
+    io_names_free(&scene.attributes);
+    return ok;
+}
+
+static fx_status describe_particles(const char *path, const io_read_options *options, double time,
+                                    fx_error *error) {
+    io_particles source;
+    fx_points *points;
+    fx_status status = io_particles_open(path, &source, error);
+    if (status != FX_OK) return status;
+    size_t index = nearest_frame(&source, time);
+    status = io_particles_read(&source, index, &points, error);
+    if (status == FX_OK) {
+        cli_warn_all(&source.warnings);
+        if (options->clip) cli_warn("%s: it has no clips, so \"%s\" is not used", path, options->clip);
+        if (!print_particles(path, &source, index, points))
+            status = io_fail(error, FX_OUT_OF_MEMORY, "%s: out of memory", path);
+    }
+    io_particles_close(&source);
+    return status;
+}
+
+/* A scene keeps one count and order of points, so it cannot stand for particles that come and go. */
+static bool holds_particles(const io_format *format, const io_scene *scene) {
+    for (size_t i = 0; i < scene->part_count; i++) {
+        if (scene->parts[i].mesh->triangle_count) return false;
+    }
+    return format->content == IO_MESH || scene->points_come_and_go;
+}
+
+static fx_status describe_geometry(const char *path, const io_read_options *options, double time,
+                                   fx_error *error) {
+    const io_format *format = io_format_of(path);
+    if (!format) return io_refuse_format(path, false, error);
+    if (format->content == IO_PARTICLES || (format->reader == io_read_usd && io_names_sequence(path)))
+        return describe_particles(path, options, time, error);
+    io_scene scene;
+    fx_status status = io_read_scene(path, options, &scene, error);
+    if (status != FX_OK) return status;
+    bool are_particles = holds_particles(format, &scene);
+    if (!are_particles) status = describe_scene(path, &scene, time, error);
+    io_scene_free(&scene);
+    return are_particles ? describe_particles(path, options, time, error) : status;
 }
 
 /* ==== Volumes ========================================================================================= */
@@ -238,7 +335,7 @@ int cmd_info(int argc, char **argv) {
         {.name = "FILE",
          .kind = CLI_TEXT,
          .value = &path,
-         .help = "text USD, glTF, GLB, OBJ, PLY, STL, name.####.obj or VDB"},
+         .help = "text USD, glTF, GLB, OBJ, PLY, STL, CSV, XYZ, VTK, bgeo, name.####.obj or VDB"},
         {.name = "--time",
          .placeholder = "SECONDS",
          .kind = CLI_NUMBER,
@@ -259,5 +356,5 @@ int cmd_info(int argc, char **argv) {
     if (!cli_parse(&command, argc, argv, &status)) return status;
     fx_error error;
     if (io_has_extension(path, ".vdb")) return cli_finish(describe_volume(path, &error), &error);
-    return cli_finish(describe_scene(path, &read, time, &error), &error);
+    return cli_finish(describe_geometry(path, &read, time, &error), &error);
 }

@@ -12,17 +12,7 @@ The input is written to a file named "input" in a new folder, so an OBJ can be i
 #include "../../examples/io/io_obj.h"
 #include "../../examples/io/io_ply.h"
 #include "../../examples/io/io_stl.h"
-
-static char folder[] = "/tmp/fx-fuzz-XXXXXX", input[sizeof folder + 16];
-
-static void clean_up(void) {
-    remove(input);
-    remove(folder);
-}
-
-static void require(bool promise) {
-    if (!promise) abort();
-}
+#include "input.h"
 
 static void check_part(const io_scene *scene, size_t index) {
     const io_part *part = &scene->parts[index];
@@ -44,13 +34,7 @@ static void check_part(const io_scene *scene, size_t index) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    if (!input[0]) {
-        require(mkdtemp(folder) != NULL);
-        snprintf(input, sizeof input, "%s/input", folder);
-        atexit(clean_up);
-    }
-    remove(input);
-    require(io_write_file(input, data, size, NULL) == FX_OK);
+    const char *input = write_input("input", data, size);
     const io_read_options options = {size % 2 ? "all" : NULL, 0};
     io_scene scene;
     fx_error error;

@@ -10,13 +10,7 @@ The input is written to input.usda in a new folder, and may refer to itself by t
 #define FX_IMPLEMENTATION
 #define IO_IMPLEMENTATION
 #include "../../examples/io/io_usd.h"
-
-static char folder[] = "/tmp/fx-fuzz-XXXXXX", path[sizeof folder + 16];
-
-static void clean_up(void) {
-    remove(path);
-    remove(folder);
-}
+#include "input.h"
 
 static void pose(const io_scene *scene, size_t part, double time) {
     const fx_mesh *mesh = scene->parts[part].mesh;
@@ -31,14 +25,8 @@ static void pose(const io_scene *scene, size_t part, double time) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    if (!*path) {
-        if (!mkdtemp(folder)) abort();
-        snprintf(path, sizeof path, "%s/input.usda", folder);
-        atexit(clean_up);
-    }
+    const char *path = write_input("input.usda", data, size);
     io_scene scene;
-    remove(path); /* a rename over an old file waits for the disk */
-    if (io_write_file(path, data, size, NULL) != FX_OK) abort();
     if (io_read_usd(path, NULL, &scene, NULL) != FX_OK) return 0;
     for (int step = -1; step < 5; step++) {
         double time = scene.start + (scene.end - scene.start) * step / 3;

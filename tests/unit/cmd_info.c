@@ -120,6 +120,54 @@ TEST(info_characters, "unit/info/characters") {
     check_folder("characters/");
 }
 
+static void check_particles(const table *rows) {
+    const char *names[] = {"min_x", "min_y", "min_z", "max_x", "max_y", "max_z"};
+    io_json info = run_info(test_input(cell(rows, "file")), "");
+    double width = figure(rows, "max_x") - figure(rows, "min_x"), speed = figure(rows, "max_speed");
+    check_cell(rows, "points", field(&info, "points"), figure(rows, "points"), 0, 0);
+    check_cell(rows, "triangles", field(&info, "triangles"), 0, 0, 0);
+    for (size_t i = 0; i < 6; i++)
+        check_cell(rows, names[i], item(&info, i < 3 ? "min" : "max", i % 3), figure(rows, names[i]), width,
+                   1e-6);
+    if (speed > 0) check_cell(rows, "max_speed", field(&info, "max_speed"), speed, speed, 1e-6);
+    io_json_free(&info);
+}
+
+TEST(info_particles, "unit/info/particles") {
+    table rows = open_table("expected.tsv");
+    int count = 0, refused = 0;
+    while (next_row(&rows)) {
+        const char *file = cell(&rows, "file");
+        if (strstr(file, "particles/simple_partanim")) {
+            CHECK_FAILS(try_file(test_input(file)), "JSON");
+            refused++;
+        } else if (strstr(file, "particles/") == file) {
+            check_particles(&rows);
+            count++;
+        }
+    }
+    io_bytes_free(&rows.text);
+    CHECK(count > 0);
+    test_note("%d files, and %d in Houdini's JSON that are refused", count, refused);
+}
+
+TEST(info_changing_count, "unit/info/particles-that-come-and-go") {
+    write_text("a.10.csv", "x,y,z\n");
+    write_text("a.20.csv", "x,y,z,vx,vy,vz\n1,2,3,3,4,0\n4,5,6,0,0,1\n");
+    write_text("a.usda", "#usda 1.0\ndef Points \"a\" {\n"
+                         "point3f[] points.timeSamples = {10: [], 20: [(1, 2, 3), (4, 5, 6)]}\n}\n");
+    for (int i = 0; i < 2; i++) {
+        const char *path = test_scratch(i ? "a.usda" : "a.#.csv");
+        io_json start = run_info(path, ""), end = run_info(path, "--time 0.83");
+        CHECK(field(&start, "points") == 0 && field(&end, "points") == 2 && item(&end, "max", 2) == 6);
+        CHECK_NEAR(field(&end, "time"), 20 / 24.0, 1e-8);
+        CHECK(i ? isnan(field(&end, "max_speed")) : field(&end, "max_speed") == 5);
+        CHECK(field(&end, "frame_step") == (i ? 1 : 10) && item(&end, "frame_range", 0) == 10);
+        io_json_free(&start);
+        io_json_free(&end);
+    }
+}
+
 static void check_grid(const table *rows, const io_json *grid) {
     CHECK(strcmp(io_json_text(io_json_get(grid, "name"), ""), cell(rows, "grid")) == 0);
     check_cell(rows, "active_voxels", field(grid, "active_voxels"), figure(rows, "active_voxels"), 0, 0);

@@ -1,0 +1,3 @@
+/* A libFuzzer target for classic bgeo, and gzip. */
+#define EXTENSION ".bgeo"
+#include "particles_target.h"

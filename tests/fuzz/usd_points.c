@@ -1,0 +1,3 @@
+/* A libFuzzer target for USD Points prims as particles. */
+#define EXTENSION ".usda"
+#include "particles_target.h"
