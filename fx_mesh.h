@@ -76,8 +76,9 @@ extern "C" {
 
 /* ==== 2 Fields ======================================================================================== */
 
-/* These replace *field, whose background must be above 0, by a sparse one; after a failure it is as it was. They
-   and fx_field_contour use the field's own host. */
+/* These replace *field, whose background must be above 0, by a sparse one; after a failure it is as it was. Its
+   values must be finite. They and fx_field_contour use the field's own host, and take all that is past the domain to
+   be outside, even past a wall; so smoothing rounds off whatever touches the domain's sides. */
 
 /* Evens out bumps that are narrower than about three times `width` (m). What is larger keeps its size and volume;
    a drop whose radius is under that width is lost. */

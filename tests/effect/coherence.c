@@ -16,6 +16,7 @@ static lump flying_ball(int frame) {
 
 typedef struct steadiness {
     double flicker, volume; /* m from frame to frame, in root mean square; and the mean m^3 */
+    double sag;             /* m that the mesh lies under the ball's centre, in the mean */
     size_t peak;            /* bytes */
 } steadiness;
 
@@ -40,6 +41,9 @@ static steadiness fly(int window, int frames) {
             probe_radii(mesh, flying_ball(pulled).centre, radii[pulled % 2]);
             if (pulled > 2 && pulled < frames - 2) {
                 found.flicker += rms_difference(radii[0], radii[1]) / (frames - 5);
+                for (size_t v = 0; v < mesh->vertex_count; v++)
+                    found.sag += (flying_ball(pulled).centre.y - mesh->positions[v].y) /
+                                 ((double)mesh->vertex_count * (frames - 5));
                 found.volume += volume_of(mesh) / (frames - 5);
             }
             CHECK(shells_of(mesh) == 1);
@@ -85,6 +89,7 @@ TEST(coherence, "effect/temporal-coherence/half-the-flicker-at-the-same-volume")
     CHECK(blended.flicker < 0.5 * plain.flicker && wide.flicker < blended.flicker);
     CHECK_NEAR(blended.volume, plain.volume, 0.03 * plain.volume);
     CHECK_NEAR(wide.volume, plain.volume, 0.03 * plain.volume);
+    CHECK_NEAR(wide.sag, plain.sag, 0.05 * SPACING); /* straight traces would miss the ball's fall */
     CHECK_BELOW(naive, 0.9 * plain.volume);
 }
 
