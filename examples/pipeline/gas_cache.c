@@ -5,7 +5,7 @@
 #include "regrid.h"
 
 #define HALF_LIMIT 65504 /* the largest 16-bit float */
-#define FASTEST_GAS 300  /* m/s */
+#define FASTEST_GAS 300  /* m/s, outside a time-lapse */
 
 /* ==== Writing ========================================================================================= */
 
@@ -22,6 +22,13 @@ static float cell_size_of(const fx_grid *grid) {
     return fx_grid_describe(grid)->domain.cell_size;
 }
 
+/* Going by FASTEST_GAS too keeps the choice the same through a sequence. */
+static bool fits_in_halves(const assets *assets, const fx_grid *velocity) {
+    const float *wind = fx_grid_describe(velocity)->background;
+    const double fastest = regrid_count(velocity).largest + fx_v3_length(fx_v3(wind[0], wind[1], wind[2]));
+    return fmax(fastest, FASTEST_GAS) / assets->metres_per_unit < HALF_LIMIT;
+}
+
 fx_status gas_cache_write(const gas_element *gas, fx_grid *const *grids, const char *path, double *figures,
                           fx_error *error) {
     const assets *assets = &gas->world->assets;
@@ -30,7 +37,7 @@ fx_status gas_cache_write(const gas_element *gas, fx_grid *const *grids, const c
     io_vdb_field fields[GAS_GRIDS] = {
         [GAS_DENSITY] = {.kind = IO_VDB_FOG, .threshold = (float)keys->threshold, .half = keys->half},
         [GAS_VELOCITY] = {.kind = IO_VDB_VELOCITY,
-                          .half = keys->half && FASTEST_GAS / assets->metres_per_unit < HALF_LIMIT,
+                          .half = keys->half && fits_in_halves(assets, grids[GAS_VELOCITY]),
                           /* A sweetened frame keeps its source's, which is coarser and trimmed already. */
                           .near_to = cell_size_of(grids[GAS_VELOCITY]) == cell_size
                                          ? gas_grids[GAS_DENSITY].name

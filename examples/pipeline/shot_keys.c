@@ -135,7 +135,7 @@ const shot_key shot_keys[] = {
     {CAMERA(target), KEY_KEYED_VECTOR, PLACE, "auto", "auto looks at them"},
     {CAMERA(field_of_view), KEY_KEYED, "degrees", 1, 160, "44", "across the picture"},
     {CAMERA(vehicle), KEY_WHOLE, "", 1, 1e6, "auto", "which one to track, counted from 1; auto is all"},
-    {CAMERA(angle), KEY_KEYED, "degrees", -3600, 3600, "auto", 
+    {CAMERA(angle), KEY_KEYED, "degrees", -3600, 3600, "auto",
      "round to the left from the nose, or without vehicles from the front; 180 is behind"},
     {CAMERA(distance), KEY_KEYED, "vehicle lengths", 0.1, 1000, "3.3", "from what it tracks"},
     {CAMERA(height), KEY_KEYED, "vehicle lengths", 0, 1000, "0.22", "above the hubs"},
@@ -257,7 +257,25 @@ static const preset_value fire_values[] = {
     {SECTION_PREVIEW, "exposure", "-1"},
     {0}};
 
+/* A cloud of a kilometre or two, in time-lapse: air that would take ten minutes to rise takes a few seconds. */
 static const preset_value cloud_values[] = {
+    {SECTION_GAS, "drag", "1.2"},
+    {SECTION_GAS, "dissipation", "0.15"},
+    {SECTION_GAS, "turbulence", "1400"},
+    {SECTION_GAS, "turbulence_period", "1"},
+    {SECTION_GAS, "confinement", "3"},
+    {SECTION_GAS, "buoyancy", "50"},
+    {SECTION_GAS, "cooling", "1.2"},
+    {SECTION_GAS, "cutoff", "0.00005"},
+    {SECTION_EMITTER, "rate", "80000"},
+    {SECTION_EMITTER, "heating", "10"},
+    {SECTION_EMITTER, "expansion", "2"},
+    {SECTION_EMITTER, "noise", "1"},
+    {SECTION_EMITTER, "noise_size", "110"},
+    {SECTION_PREVIEW, "colour", "1 1 1"},
+    {SECTION_PREVIEW, "extinction", "24"},
+    {SECTION_PREVIEW, "glow", "0"},
+    {SECTION_PREVIEW, "exposure", "0.2"},
     {0}};
 /* clang-format on */
 

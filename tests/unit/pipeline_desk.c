@@ -83,6 +83,15 @@ void desk_begin(const char *more) {
     desk_write_car("car.usda", (desk_car){0});
 }
 
+void desk_begin_plume(const char *more) {
+    char text[4096];
+    snprintf(text, sizeof text,
+             "[shot]\npreset = smoke\nend = 12\n[gas]\ncell_size = 0.1\n[emitter.source]\nradius = 0.3\n"
+             "position = 0 0.4 0\nheating = 1500\n[preview]\nwidth = 32\nenabled = no\n%s\n",
+             more);
+    desk_write("shot.ini", text);
+}
+
 test_output desk_shell(const char *format, ...) {
     char command[IO_PATH_SIZE];
     va_list values;
@@ -117,12 +126,20 @@ bool desk_same_results(const char *a, const char *b) {
     return strcmp(first.out, second.out) == 0;
 }
 
+const char *desk_inodes(const char *files) {
+    return desk_shell("ls -i %s", files).out;
+}
+
 double desk_figure(const char *folder, size_t index, const char *key) {
+    return desk_figure_of(folder, "dust", index, key);
+}
+
+double desk_figure_of(const char *folder, const char *element, size_t index, const char *key) {
     const char *text = desk_shell("cat '%s/report.json'", folder).out;
     io_json report;
     CHECK_OK(io_json_parse(text, strlen(text), "report.json", &report, &test_error));
     const io_json *frame = io_json_at(io_json_get(&report, "frames"), index);
-    double figure = io_json_number(io_json_get(io_json_get(frame, "dust"), key), -1);
+    double figure = io_json_number(io_json_get(io_json_get(frame, element), key), -1);
     io_json_free(&report);
     CHECK(figure >= 0);
     return figure;
@@ -130,9 +147,45 @@ double desk_figure(const char *folder, size_t index, const char *key) {
 
 static void add_voxel(desk_cloud *cloud, fx_dvec3 at, double density) {
     cloud->sum += density;
+    cloud->peak = fmax(cloud->peak, density);
     cloud->centre = fx_d3_add(cloud->centre, fx_d3_scale(at, density));
     cloud->lo = fx_d3(fmin(cloud->lo.x, at.x), fmin(cloud->lo.y, at.y), fmin(cloud->lo.z, at.z));
     cloud->hi = fx_d3(fmax(cloud->hi.x, at.x), fmax(cloud->hi.y, at.y), fmax(cloud->hi.z, at.z));
+}
+
+#define EACH_CELL(box)                                                                                       \
+    for (int32_t k = (box).lo[2]; k < (box).hi[2]; k++)                                                      \
+        for (int32_t j = (box).lo[1]; j < (box).hi[1]; j++)                                                  \
+            for (int32_t i = (box).lo[0]; i < (box).hi[0]; i++)
+
+typedef struct loaded {
+    fx_grid *grid;
+    fx_affine transform, to_file; /* from indices, and from the grid's positions */
+    fx_cells bounds;
+} loaded;
+
+static loaded load(const char *name, const char *grid) {
+    io_vdb vdb;
+    CHECK_OK(io_read_vdb(test_scratch(name), grid, NULL, &vdb, &test_error));
+    const io_vdb_grid *source = io_vdb_find(&vdb, grid);
+    CHECK(source);
+    loaded made = {.transform = source->transform, .bounds = source->bounds};
+    CHECK_OK(io_vdb_to_grid(&vdb, source, NULL, &made.grid, &made.to_file, &test_error));
+    io_vdb_free(&vdb);
+    return made;
+}
+
+desk_cloud desk_read_grid(const char *name, const char *grid) {
+    const loaded field = load(name, grid);
+    desk_cloud cloud = {
+        .lo = {1e30, 1e30, 1e30}, .hi = {-1e30, -1e30, -1e30}, .voxel_size = field.transform.m[0][0]};
+    EACH_CELL(field.bounds) {
+        float value = fx_grid_get(field.grid, 0, i, j, k);
+        if (value > 0) add_voxel(&cloud, fx_affine_point(&field.transform, fx_d3(i, j, k)), value);
+    }
+    cloud.centre = fx_d3_scale(cloud.centre, cloud.sum > 0 ? 1 / cloud.sum : 0);
+    fx_grid_destroy(field.grid);
+    return cloud;
 }
 
 desk_cloud desk_read_cloud(const char *name) {
@@ -141,21 +194,31 @@ desk_cloud desk_read_cloud(const char *name) {
     const io_vdb_grid *density = io_vdb_find(&vdb, "density"), *velocity = io_vdb_find(&vdb, "vel");
     CHECK(density && velocity &&
           (velocity->active_voxels > density->active_voxels || !density->active_voxels));
-    fx_grid *grid = NULL;
-    fx_affine to_file;
-    CHECK_OK(io_vdb_to_grid(&vdb, density, NULL, &grid, &to_file, &test_error));
-    desk_cloud cloud = {
-        .lo = {1e30, 1e30, 1e30}, .hi = {-1e30, -1e30, -1e30}, .voxel_size = density->transform.m[0][0]};
-    for (int32_t k = density->bounds.lo[2]; k < density->bounds.hi[2]; k++) {
-        for (int32_t j = density->bounds.lo[1]; j < density->bounds.hi[1]; j++) {
-            for (int32_t i = density->bounds.lo[0]; i < density->bounds.hi[0]; i++) {
-                float value = fx_grid_get(grid, 0, i, j, k);
-                if (value > 0) add_voxel(&cloud, fx_affine_point(&density->transform, fx_d3(i, j, k)), value);
-            }
-        }
-    }
-    cloud.centre = fx_d3_scale(cloud.centre, cloud.sum > 0 ? 1 / cloud.sum : 0);
-    fx_grid_destroy(grid);
     io_vdb_free(&vdb);
-    return cloud;
+    return desk_read_grid(name, "density");
+}
+
+double desk_difference(const char *first, const char *second) {
+    const loaded a = load(first, "density"), b = load(second, "density");
+    fx_affine to_a;
+    CHECK(fx_affine_invert(&a.to_file, &to_a));
+    double difference = 0, sum = 0;
+    EACH_CELL(b.bounds) {
+        const fx_dvec3 at = fx_affine_point(&b.transform, fx_d3(i, j, k));
+        const float value = fx_grid_sample(a.grid, 0, fx_v3_from(fx_affine_point(&to_a, at)));
+        difference += fabsf(fx_grid_get(b.grid, 0, i, j, k) - value);
+        sum += value;
+    }
+    fx_grid_destroy(a.grid);
+    fx_grid_destroy(b.grid);
+    return difference / sum;
+}
+
+io_image desk_read_picture(const char *name) {
+    io_bytes bytes;
+    io_image image;
+    CHECK_OK(io_read_file(test_scratch(name), &bytes, &test_error));
+    CHECK_OK(io_decode_png(name, bytes.data, bytes.size, &image, &test_error));
+    io_bytes_free(&bytes);
+    return image;
 }

@@ -2,6 +2,7 @@
 #ifndef PIPELINE_DESK_H_INCLUDED
 #define PIPELINE_DESK_H_INCLUDED
 
+#include "../../examples/io/io_png.h"
 #include "../../examples/io/io_vdb_read.h"
 #include "../test.h"
 
@@ -28,6 +29,7 @@ typedef struct desk_car {
 #define DESK_SQUARE                                                                                          \
     "point3f[] points = [(-.5,0,-.5),(-.5,0,.5),(.5,0,.5),(.5,0,-.5)]\nint[] faceVertexCounts = [4]\n"       \
     "int[] faceVertexIndices = [0,1,2,3]\n"
+#define DESK_METRES "#usda 1.0\n(\nmetersPerUnit = 1\n)\n" /* begins a file of such prims */
 #define DESK_MESH(name, shape, at, size)                                                                     \
     "def Mesh \"" name "\" {\n" shape "double3 xformOp:translate = (" at ")\nfloat3 xformOp:scale = (" size  \
     ")\nuniform token[] xformOpOrder = [\"xformOp:translate\", \"xformOp:scale\"]\n}\n"
@@ -36,6 +38,8 @@ void desk_write_car(const char *name, desk_car car);
 void desk_write(const char *name, const char *text);
 /* Writes car.usda, and shot.ini: a coarse shot of it with small pictures, followed by `more` from line 5. */
 void desk_begin(const char *more);
+/* Writes shot.ini: 12 frames of a coarse plume over the origin, with no input and no pictures; `more` from line 13. */
+void desk_begin_plume(const char *more);
 
 /* Runs a command in the test's folder. In it, fx is the program, $FX its path, and $TOP the repository.
    Runs take one thread unless they ask for more, since tiny ones are quicker so on a busy machine. */
@@ -46,19 +50,30 @@ const char *desk_run(const char *options);
 void desk_refused(const char *command, const char *words);
 /* Whether two folders have the same caches, pictures and shot.usda. */
 bool desk_same_results(const char *a, const char *b);
+/* Which files they are, which a rewrite changes even if the bytes are the same. */
+const char *desk_inodes(const char *files);
 
 /* A figure of the dust in a folder's report.json, at the frame with this index. */
 double desk_figure(const char *folder, size_t index, const char *key);
+double desk_figure_of(const char *folder, const char *element, size_t index, const char *key);
 
 /* The density of a cache, in its file's axes and units. */
 typedef struct desk_cloud {
-    double sum;      /* over its voxels */
-    fx_dvec3 centre; /* of mass */
-    fx_dvec3 lo, hi; /* of its voxels' centres */
+    double sum, peak; /* over its voxels */
+    fx_dvec3 centre;  /* of mass */
+    fx_dvec3 lo, hi;  /* of its voxels' centres */
     double voxel_size;
 } desk_cloud;
 
+/* It also checks that the velocity reaches past that. */
 desk_cloud desk_read_cloud(const char *name);
+/* The same of any scalar grid. */
+desk_cloud desk_read_grid(const char *name, const char *grid);
+/* The sum of the differences of two caches' densities over that of the first's, sampled at the second's voxels. */
+double desk_difference(const char *first, const char *second);
+
+/* RGBA; free it with io_image_free. */
+io_image desk_read_picture(const char *name);
 
 #define CHECK_HAS(text, words)                                                                               \
     (strstr(text, words) ? (void)0 : test_fail(__FILE__, __LINE__, "\"%s\" is not in: %s", words, text))

@@ -1,27 +1,22 @@
 /* Tasks and the output folder: the same bytes however a run went, and only stale work done again. */
 #include "pipeline_desk.h"
 
-/* Which files they are, which a rewrite changes even if the bytes are the same. */
-static const char *inodes(const char *files) {
-    return desk_shell("ls -i %s", files).out;
-}
-
 TEST(tasks_same_bytes, "unit/pipeline/same-bytes-at-any-thread-count-or-length") {
     desk_begin("warm_up = 1\nstart = 3");
     desk_run("-o one --threads 1");
     desk_run("-o two --threads 2 --frames 3 --set shot.end=7");
-    const char *early = inodes("two/dust.* two/*.png");
+    const char *early = desk_inodes("two/dust.* two/*.png");
     CHECK(
         desk_shell("test -e two/dust.0005.vdb && ! test -e two/dust.0006.vdb && ! test -e two/dust.0002.vdb")
             .status == 0);
     CHECK_HAS(desk_run("-o two --threads 2"), "resuming after frame 5");
-    CHECK(strcmp(early, inodes("two/dust.000[345].* two/*.000[345].png")) == 0);
+    CHECK(strcmp(early, desk_inodes("two/dust.000[345].* two/*.000[345].png")) == 0);
     CHECK(desk_same_results("one", "two"));
     CHECK(desk_read_cloud("one/dust.0012.vdb").sum > 0);
 
-    const char *all = inodes("two");
+    const char *all = desk_inodes("two");
     CHECK_HAS(desk_run("-o two"), "dust/simulate: up to date");
-    CHECK(strcmp(all, inodes("two")) == 0);
+    CHECK(strcmp(all, desk_inodes("two")) == 0);
     desk_run("-o two --frames 2");
     CHECK(desk_shell("test -e two/dust.0012.vdb").status == 0);
 }
@@ -44,11 +39,11 @@ TEST(tasks_kill, "unit/pipeline/a-killed-run-resumes") {
 TEST(tasks_stale, "unit/pipeline/an-edit-redoes-only-what-it-affects") {
     desk_begin("end = 8\n[output]\ncheckpoint_every = 2");
     desk_run("-o out");
-    const char *caches = inodes("out/*.vdb"), *picture = desk_shell("cksum out/preview.0008.png").out;
+    const char *caches = desk_inodes("out/*.vdb"), *picture = desk_shell("cksum out/preview.0008.png").out;
     const char *said = desk_run("-o out --set camera.angle=140");
     CHECK_HAS(said, "dust/simulate: up to date");
     CHECK_HAS(said, "shot/preview: stale: 8 of 8");
-    CHECK(strcmp(caches, inodes("out/*.vdb")) == 0);
+    CHECK(strcmp(caches, desk_inodes("out/*.vdb")) == 0);
     CHECK(strcmp(picture, desk_shell("cksum out/preview.0008.png").out) != 0);
 
     said = desk_run(
@@ -70,11 +65,11 @@ TEST(tasks_locked, "unit/pipeline/a-locked-task-is-kept") {
     desk_begin("end = 4\n[tasks]\nlocked = dust");
     desk_run("-o out --frames 3");
     desk_run("-o out");
-    const char *caches = inodes("out/*.vdb");
+    const char *caches = desk_inodes("out/*.vdb");
     const char *said = desk_run("-o out --set dust.gain=3 --set preview.exposure=1");
     CHECK_HAS(said, "dust/simulate: locked");
     CHECK_HAS(said, "shot/preview: stale");
-    CHECK(strcmp(caches, inodes("out/*.vdb")) == 0);
+    CHECK(strcmp(caches, desk_inodes("out/*.vdb")) == 0);
     desk_refused("fx run shot.ini -o out --set dust.gain=3 --set shot.end=5", "dust/simulate is locked");
     CHECK_HAS(desk_run("-o out --set dust.gain=3 --set tasks.locked="), "dust/simulate: stale: 4 of 4");
 }
