@@ -360,6 +360,22 @@ TEST(surface_gaps, "unit/surface-command/a-gap-is-named-and-not-blended-across")
     CHECK_HAS(desk_shell("cat out.usda").out, "active = [(1, 0), (2, 1), (4, 2), (5, 3)]");
 }
 
+TEST(surface_usd_points, "unit/surface-command/usd-points-keep-their-frames-axes-and-units") {
+    desk_write("in.usda", "#usda 1.0\n(\nupAxis = \"Z\"\nmetersPerUnit = 0.01\ntimeCodesPerSecond = 30\n"
+                          "startTimeCode = 101\nendTimeCode = 102\n)\ndef Points \"drop\" {\n"
+                          "point3f[] points.timeSamples = {101: [(0, 0, 50)], 102: [(10, 0, 50)]}\n"
+                          "int64[] ids = [7]\nfloat[] widths = [8]\n}\n");
+    expect(0, "in.usda -o out.####.ply");
+    CHECK_NEAR(measure("out.0102.ply").hi.z, 54, 1);
+    CHECK_NEAR(look_at("out.0101.ply", "velocity", top).value[0], 300, 0.01);
+    expect(0, "in.usda -o out.usda");
+    CHECK_HAS(desk_shell("cat out.usda").out,
+              "upAxis = \"Z\"\n    metersPerUnit = 0.01\n    startTimeCode = 101\n"
+              "    endTimeCode = 102\n    timeCodesPerSecond = 30\n");
+    says(2, "in.usda -o out.ply", "in.usda is a sequence");
+    says(1, "in.usda -o in.####.usda", "in.usda: it would overwrite the input");
+}
+
 TEST(surface_fit_once, "unit/surface-command/one-fit-for-any-range") {
     write_frames("in", (block){.side = -1}, 1, 1);
     write_frames("in", (block){.side = 2}, 2, 2);
@@ -525,4 +541,32 @@ TEST(surface_ground, "unit/surface-command/trims-by-the-ground") {
     const shape cut = shape_with("--ground ground.obj --up z");
     CHECK_NEAR(cut.lo.z, 0.2, 0.005);
     CHECK(cut.hi.z > 0.5);
+}
+
+/* ==== Other programs' files =========================================================================== */
+
+TEST(surface_inputs, "unit/surface-command/other-programs-files") {
+    static const char *const names[] = {"dam_break_frame_9_6859_particles.bgeo",
+                                        "double_dam_break_26.csv",
+                                        "double_dam_break_26.ply",
+                                        "double_dam_break_frame_01_4732_particles.vtk",
+                                        "double_dam_break_frame_26_4732_particles.vtk",
+                                        "free_particles_125_particles.vtk",
+                                        "gpl3_granudrum/particles_60000.vtk",
+                                        "hilbert_46843_particles.bgeo",
+                                        "points_agisoft.xyz",
+                                        "reindeer.bgeo"};
+    CHECK(
+        test_shell("ln -s \"$(realpath '%s')\" '%s'", test_input("particles"), test_scratch("from")).status ==
+        0);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        char arguments[256];
+        snprintf(arguments, sizeof arguments, "from/%s -o out.ply", names[i]);
+        expect(0, arguments);
+        CHECK(measure("out.ply").volume > 0);
+    }
+    says(0, "from/gpl3_granudrum/particles_#####.vtk -o drum.#.ply --time-step 0.1", "3 written");
+    CHECK(measure("drum.70000.ply").volume > 0);
+    says(1, "from/simple_partanim_16.0017.bgeo -o out.ply", "JSON");
+    says(1, "from/simple_partanim_16.0017.geo -o out.ply", "JSON");
 }
