@@ -1,6 +1,6 @@
 """Blender's side of test_meshes.py. Each job writes Blender's own figures to FOLDER/figures.json.
 
-blender -b -P blender_meshes.py -- import FOLDER    reads FOLDER/ours.ply
+blender -b -P blender_meshes.py -- import FOLDER    reads FOLDER/ours.ply or ours.obj
 blender -b -P blender_meshes.py -- export FOLDER    animates a small scene and exports it in each format
 """
 
@@ -72,11 +72,24 @@ def export(folder: Path) -> dict[int, object]:
     return figures
 
 
+def read(folder: Path) -> dict[str, object]:
+    if (folder / "ours.ply").exists():
+        bpy.ops.import_mesh.ply(filepath=str(folder / "ours.ply"))
+    else:
+        bpy.ops.wm.obj_import(filepath=str(folder / "ours.obj"), forward_axis="Y", up_axis="Z")
+    mesh = bpy.data.meshes[0]
+    mesh.calc_normals_split()
+    return {
+        **measure(y_up=False),
+        "uvs": [tuple(corner.uv) for corner in mesh.uv_layers[0].data],
+        "colour": tuple(mesh.color_attributes[0].data[0].color_srgb)[:3],
+        "normal": tuple(mesh.loops[0].normal),
+    }
+
+
 def main(job: str, folder: Path) -> None:
     bpy.ops.wm.read_factory_settings(use_empty=True)
-    if job == "import":
-        bpy.ops.import_mesh.ply(filepath=str(folder / "ours.ply"))
-    figures = measure(y_up=False) if job == "import" else export(folder)
+    figures = read(folder) if job == "import" else export(folder)
     (folder / "figures.json").write_text(json.dumps(figures))
 
 

@@ -1,11 +1,11 @@
-"""Blender reads our PLY, and we read what Blender exports."""
+"""Blender reads our PLY and OBJ, and we read what Blender exports."""
 
 import json
-import os
 import unittest
 from pathlib import Path
 
 import common
+import notch
 import numpy
 
 
@@ -21,25 +21,17 @@ class Meshes(unittest.TestCase):
         for name in ("min", "max", "area"):
             numpy.testing.assert_allclose(ours[name], theirs[name], rtol=1e-4, atol=1e-4, err_msg=name)
 
-    def test_blender_reads_our_ply(self):
-        folder = common.scratch(self)
-        corners = [(0, 0), (4, 0), (4, 3), (2, 1), (0, 3)]
-        text = "".join(f"v {x} {y} 5 1 0.5 0\n" for x, y in corners) + "f 1 2 3 4 5\n"
-        (folder / "notch.obj").write_text(text)
-        compiler = os.environ.get("CC", "cc")
-        common.run(
-            compiler,
-            "-std=c99",
-            "tests/interop/ply_driver.c",
-            "-lm",
-            "-o",
-            folder / "driver",
-        )
-        common.run(folder / "driver", folder / "notch.obj", folder / "ours.ply")
-        self.check(
-            {"triangles": 3, "min": [0, 0, 5], "max": [4, 3, 5], "area": 8},
-            blender("import", folder),
-        )
+    def test_blender_reads_ours(self):
+        for name, x in (("ours.ply", 0), ("ours.ply", 2000.5), ("ours.obj", 2000.5)):
+            with self.subTest(name=name, x=x):
+                folder = common.scratch(self)
+                notch.write(folder / name, (x, 0, 0))
+                found = blender("import", folder)
+                self.check({"triangles": 3, "min": [x, 0, 5], "max": [x + 4, 3, 5], "area": 8}, found)
+                self.assertEqual({tuple(uv) for uv in found["uvs"]}, set(notch.CORNERS))
+                numpy.testing.assert_allclose(found["colour"], notch.COLOUR, atol=0.01)
+                if name == "ours.obj":  # Blender 3.4 takes no normals from a PLY
+                    numpy.testing.assert_allclose(found["normal"], notch.NORMAL, atol=0.01)
 
     def test_we_read_what_blender_exports(self):
         folder = common.scratch(self)

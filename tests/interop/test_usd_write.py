@@ -5,6 +5,7 @@ import unittest
 from pathlib import Path
 
 import common
+import notch
 import numpy as np
 import scene
 from pxr import Usd, UsdGeom, UsdVol
@@ -87,6 +88,23 @@ class Shot(unittest.TestCase):
         common.run(common.tool("usdchecker"), folder / "shot.usda")
         stage = Usd.Stage.Open(str(folder / "shot.usda"))
         self.assertTrue(stage.GetPrimAtPath("/Car/wheel_RL/model/tyre").IsA(UsdGeom.Mesh))
+
+
+class Surface(unittest.TestCase):
+    def test_vertex_columns(self):
+        path, origin = common.scratch(self) / "ours.usda", (665171.001, 5648340.002, 0)
+        notch.write(path, origin)
+        common.run(common.tool("usdchecker"), path)
+        stage = Usd.Stage.Open(str(path))
+        mesh = UsdGeom.Mesh(stage.GetDefaultPrim())
+        uvs, colours = UsdGeom.PrimvarsAPI(mesh).GetPrimvar("st"), mesh.GetDisplayColorPrimvar()
+        np.testing.assert_allclose(world(mesh, 1)[:, 3], origin, rtol=0, atol=1e-6)
+        np.testing.assert_allclose(mesh.GetNormalsAttr().Get(1), [notch.NORMAL] * 5, atol=1e-6)
+        np.testing.assert_allclose(mesh.GetVelocitiesAttr().Get(1), [(1, 2, 3)] * 5)
+        np.testing.assert_allclose(uvs.Get(1), notch.CORNERS)
+        np.testing.assert_allclose(colours.Get(1), [notch.COLOUR] * 5, atol=1e-6)
+        rates = {mesh.GetNormalsInterpolation(), uvs.GetInterpolation(), colours.GetInterpolation()}
+        self.assertEqual(rates, {"vertex"})
 
 
 class Car(unittest.TestCase):
