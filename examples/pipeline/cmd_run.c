@@ -113,8 +113,9 @@ static fx_status survey(run *run, const task_list *list, bool afresh, fx_error *
     for (size_t i = 0; i < list->count && status == FX_OK; i++) {
         task *each = list->tasks[i];
         if (run->folder.foreign) each->locked = false; /* a lock does not adopt another shot's results */
-        if (i / 2 < run->elements.count && each == &run->simulations[i / 2].caches)
-            simulate_key(run, &run->simulations[i / 2]);
+        for (size_t k = 0; k < run->elements.count; k++) {
+            if (each == &run->simulations[k].caches) simulate_key(run, &run->simulations[k]);
+        }
         if (each == &run->pictures) preview_key(run);
         if (each == &run->assembly) assemble_key(run);
         bool holds_back = run->folder.holds_back;

@@ -39,7 +39,8 @@ const section_type section_types[SECTION_KINDS] = {
 
 /* clang-format off */
 const shot_key shot_keys[] = {
-    {SHOT(input), KEY_FILE, "file", 0, 0, "", "the main asset, which only dust and tyre-smoke need; --input replaces it"},
+    {SHOT(input), KEY_FILE, "file", 0, 0, "",
+     "the main asset, which only dust and tyre-smoke need; --input replaces it"},
     {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud", 0, 0, "dust",
      "sets the other keys' defaults; the first two look for vehicles"},
     {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
@@ -117,7 +118,7 @@ const shot_key shot_keys[] = {
 
     {SWEETEN(enabled), SWITCH, "yes", "with this section, a finer copy is made of the gas, or of its edit"},
     {SWEETEN(method), KEY_CHOICE, "gridless|selma|wavelet", 0, 0, "gridless", "as in `fx sweeten`"},
-    {SWEETEN(upscale), KEY_NUMBER, "", 1, 16, "auto", "voxels along one of the gas's cells; auto is 2, or 4 for wavelet"},
+    {SWEETEN(upscale), KEY_NUMBER, "", 1, 16, "auto", "voxels along a cell; auto is 2, or 4 for wavelet"},
     {SWEETEN(steps), KEY_WHOLE, "", 1, SWEETEN_STEP_LIMIT, "4", "more draw finer wisps, and stray further"},
     {SWEETEN(strength), KEY_NUMBER, "", 0, SWEETEN_STRENGTH_LIMIT, "1", "scales the detail"},
     {SWEETEN(noise), SWITCH, "no", "adds a noise field to the gas's own eddies"},
@@ -261,9 +262,9 @@ static const preset_value fire_values[] = {
 static const preset_value cloud_values[] = {
     {SECTION_GAS, "drag", "1.2"},
     {SECTION_GAS, "dissipation", "0.15"},
-    {SECTION_GAS, "turbulence", "1400"},
-    {SECTION_GAS, "turbulence_period", "1"},
-    {SECTION_GAS, "confinement", "3"},
+    {SECTION_GAS, "turbulence", "1600"},
+    {SECTION_GAS, "turbulence_period", "0.7"},
+    {SECTION_GAS, "confinement", "4.2"},
     {SECTION_GAS, "buoyancy", "50"},
     {SECTION_GAS, "cooling", "1.2"},
     {SECTION_GAS, "cutoff", "0.00005"},
@@ -273,7 +274,7 @@ static const preset_value cloud_values[] = {
     {SECTION_EMITTER, "noise", "1"},
     {SECTION_EMITTER, "noise_size", "110"},
     {SECTION_PREVIEW, "colour", "1 1 1"},
-    {SECTION_PREVIEW, "extinction", "24"},
+    {SECTION_PREVIEW, "extinction", "32"},
     {SECTION_PREVIEW, "glow", "0"},
     {SECTION_PREVIEW, "exposure", "0.2"},
     {0}};

@@ -16,7 +16,7 @@ static int clamp_size(double pixels) {
     return (int)fmin(fmax(round(pixels), 9), PREVIEW_SIZE_LIMIT);
 }
 
-/* One sun for the whole shot, placed for the view half-way through the vehicles' motion. */
+/* One sun for the whole shot, placed for the view half-way through any vehicles' motion. */
 static fx_vec3 fit_sun(const run *run) {
     const curve *sun = &run->world.shot->preview->sun;
     if (sun->count) return assets_direction(&run->world.assets, sun->values[0]);
@@ -129,7 +129,7 @@ fx_status preview_plan(run *run, fx_error *error) {
 /* Which parts of which files are drawn. */
 static uint64_t hash_scenery(const world *world) {
     const asset *input = world->assets.input;
-    uint64_t hash = hash_bytes(world->key, input->uses, input->scene.part_count);
+    uint64_t hash = hash_bytes(hash_word(world->key, input->contents), input->uses, input->scene.part_count);
     for (const asset *each = input; each; each = each->next) {
         for (size_t i = 0; i < each->scene.part_count; i++) {
             unsigned uses = each->uses[i];

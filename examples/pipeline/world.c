@@ -239,7 +239,13 @@ static void set_origin_near_emitters(world *world, bool on_meshes) {
                                  1.0 / ORIGIN_SPACING);
     place = fx_d3(round(place.x) + 0.0, on_meshes ? round(place.y) + 0.0 : 0, round(place.z) + 0.0);
     world->assets.origin = fx_d3_scale(place, ORIGIN_SPACING);
-    world->key = hash_vector(world->key, world->assets.origin);
+}
+
+/* With vehicles, the key holds the whole input. Without, a change to its scenery must leave the gas alone. */
+static uint64_t hash_space(uint64_t hash, const assets *assets) {
+    hash = hash_number(hash_number(hash, assets->metres_per_unit), assets->up_axis);
+    hash = hash_number(hash_number(hash, assets->frame_rate), assets->input->scene.frame_rate);
+    return hash_vector(hash, assets->origin);
 }
 
 static void note_defaults(world *world, const pick *ground) {
@@ -258,6 +264,7 @@ static fx_status fit_to_emitters(world *world, const pick *ground, fx_error *err
     fx_status status = measure_emitters(world, error);
     if (status != FX_OK) return status;
     set_origin_near_emitters(world, ground->asset);
+    world->key = hash_space(world->key, &world->assets);
     note_defaults(world, ground);
     status = make_ground(world, ground, error);
     if (status == FX_OK) status = measure_emitters(world, error); /* from the new origin */

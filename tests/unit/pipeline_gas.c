@@ -51,6 +51,19 @@ TEST(gas_set, "unit/pipeline/gas/takes-its-ground-and-emitter-from-a-set") {
     CHECK(desk_shell("grep -q temperature out/shot.usda").status == 1);
 }
 
+TEST(gas_scenery, "unit/pipeline/gas/new-scenery-is-drawn-and-new-units-simulated") {
+    desk_begin_plume("[shot]\ninput = set.usda");
+    const char *options = "-o out --frames 1 --set preview.enabled=yes";
+    desk_write("set.usda", DESK_METRES DESK_MESH("shed", DESK_CUBE, "1,0,0", "1,1,1"));
+    desk_run(options);
+    desk_write("set.usda", DESK_METRES DESK_MESH("shed", DESK_CUBE, "2,0,0", "1,1,1"));
+    const char *said = desk_run(options);
+    CHECK(strstr(said, "smoke/simulate: up to date") && strstr(said, "shot/preview: stale"));
+    desk_write("set.usda", "#usda 1.0\n(\nmetersPerUnit = 1\ntimeCodesPerSecond = 30\n)\n" DESK_MESH(
+                               "shed", DESK_CUBE, "2,0,0", "1,1,1"));
+    CHECK_HAS(desk_run(options), "smoke/simulate: stale");
+}
+
 TEST(gas_schemes, "unit/pipeline/gas/each-advection-scheme-is-its-own") {
     static const char *const schemes[] = {"semi-lagrangian", "maccormack", "quick", "flip", "reflection"};
     double heights[5];
