@@ -2554,12 +2554,13 @@ static fx_status fxi_wavelet_guide(fxi_wavelet_step *step, fx_error *error) {
 
 /* ---- On the fine grid: velocity and advection ---- */
 
-/* Makes a fine tile's values 0 inside the colliders. */
-static void fxi_clear_solids(const fxi_wavelet_step *step, uint64_t key, const fxi_view *values, int count) {
-    const float h = step->wavelet->fine.cell_size;
-    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, step->wavelet->fine.cells);
-    for (size_t c = 0; c < step->scene->collider_count; c++) {
-        const fxi_placed placed = fxi_place(&step->scene->colliders[c].region, step->dt);
+/* Makes a tile's values 0 inside the colliders. */
+FXI_PRIVATE void fxi_clear_solids(const fx_scene *scene, float time, const fx_domain *domain, uint64_t key,
+                                  const fxi_view *values, int count) {
+    const float h = domain->cell_size;
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, domain->cells);
+    for (size_t c = 0; c < scene->collider_count; c++) {
+        const fxi_placed placed = fxi_place(&scene->colliders[c].region, time);
         if (!fxi_placed_may_touch(&placed, fxi_cells_bounds(tile, h))) continue;
         FXI_EACH_VECTOR(part) {
             const fxi_wide3 p = fxi_row_positions(tile, h, 0.5f, i, j, k);
@@ -2606,7 +2607,7 @@ static void fxi_fine_velocity_tile(void *user, size_t tile, int worker) {
         fxi_magnify(n < 3 ? step->velocity : wavelet->grids[FXI_GUIDE], n < 3 ? n : n - 3, key,
                     wavelet->fine.cell_size, n < 3 ? n : -1, scratch, views[n]);
     }
-    fxi_clear_solids(step, key, &views[6], 1);
+    fxi_clear_solids(step->scene, step->dt, &wavelet->fine, key, &views[6], 1);
     fxi_add_octaves(wavelet, key, views + 3, views);
     for (int axis = 0; axis < 3; axis++) {
         const fx_cells part = fxi_tile_part(key, fxi_channel_cells(fine, axis));
@@ -2716,7 +2717,8 @@ static void fxi_clear_solids_tile(void *user, size_t tile, int worker) {
     (void)worker;
     for (int channel = 0; channel < field->desc.channels; channel++)
         views[channel] = fxi_grid_tile(field, channel, tile);
-    fxi_clear_solids(step, field->tiles.keys[tile], views, field->desc.channels);
+    fxi_clear_solids(step->scene, step->dt, &step->wavelet->fine, field->tiles.keys[tile], views,
+                     field->desc.channels);
 }
 
 static void fxi_wavelet_follow(fxi_wavelet_step *step) {

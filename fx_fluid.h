@@ -2783,6 +2783,8 @@ static void fxi_gas_expose_tile(void *user, size_t tile, int worker) {
                    solid = fxi_grid_find(gas->grids[FXI_SOLID], 0, key);
     fxi_wide sum = fxi_zero();
     fxi_expose_tile(&step->stroke, tile, worker);
+    if (fxi_cells_empty(fxi_tile_part(key, gas->arena))) /* solids have been found only within it */
+        fxi_clear_solids(step->scene, step->start + step->dt, &gas->desc.domain, key, &exposure, 1);
     FXI_EACH_VECTOR(part) {
         const fxi_wide seconds =
             fxi_select(fxi_positive(fxi_get(solid, i, j, k)), fxi_zero(), fxi_get(exposure, i, j, k));
@@ -2790,6 +2792,34 @@ static void fxi_gas_expose_tile(void *user, size_t tile, int worker) {
         sum = fxi_add(sum, seconds);
     }
     ((fxi_tally *)gas->tallies.data)[tile] = fxi_tally_of(sum, fxi_zero());
+}
+
+/* Exposes the tiles that are listed, and adds their cells' seconds to a sum. */
+static fx_status fxi_gas_expose(fxi_substep *step, double *seconds, fx_error *error) {
+    fx_gas *gas = step->gas;
+    FXI_TRY(fxi_grid_retile(gas->grids[FXI_EXPOSURE], &gas->tiles, error));
+    FXI_TRY(fxi_reserve(&gas->desc.host, &gas->tallies, gas->tiles.count, sizeof(fxi_tally), error));
+    fx_parallel_for(&gas->desc.host, gas->tiles.count, fxi_gas_expose_tile, step);
+    *seconds += fxi_gas_total(gas, &gas->tiles, &gas->tallies).sum;
+    return FX_OK;
+}
+
+/* An emitter that crosses the side of an edit's arena shares its totals with the cells beyond. */
+static fx_status fxi_gas_expose_past_arena(fxi_substep *step, double *seconds, fx_error *error) {
+    fx_gas *gas = step->gas;
+    const fx_emitter *emitter = step->stroke.emitter;
+    const fx_cells within = fxi_cells_clip(step->stroke.cells, gas->arena),
+                   tiles = fxi_tiles_touching(step->stroke.cells);
+    bool shares = emitter->rate != 0 || emitter->fuel_rate != 0;
+    for (int f = 0; f < gas->desc.field_count; f++) shares = shares || emitter->field_rates[f] != 0;
+    if (!shares || fxi_cells_empty(within) || fxi_cells_equal(within, step->stroke.cells)) return FX_OK;
+    FXI_TRY(fxi_need_tile_count(fxi_cells_count(tiles), error));
+    fxi_keyset_clear(&gas->tiles);
+    FXI_EACH_CELL(tiles) {
+        if (fxi_cells_empty(fxi_tile_part(fxi_key(i, j, k), gas->arena)))
+            FXI_TRY(fxi_keyset_add(&gas->desc.host, &gas->tiles, fxi_key(i, j, k), error));
+    }
+    return fxi_gas_expose(step, seconds, error);
 }
 
 /* What a field gains for each second of exposure. */
@@ -2850,19 +2880,18 @@ static fx_status fxi_gas_apply_emitter(fxi_substep *step, const fx_emitter *emit
     if (fxi_cells_empty(step->stroke.cells)) return FX_OK;
     step->stroke.exposure = gas->grids[FXI_EXPOSURE];
     step->stroke.clock = (float)fmod(gas->clock, 4096);
+    double inside = 0, beyond = 0;
+    FXI_TRY(fxi_gas_expose_past_arena(step, &beyond, error));
     fxi_keyset_clear(&gas->tiles);
     FXI_TRY(fxi_tiles_add_among(host, &gas->tiles, fxi_air_tiles(gas), fxi_cells_grow(step->stroke.cells, 1),
                                 error));
-    FXI_TRY(fxi_grid_retile(gas->grids[FXI_EXPOSURE], &gas->tiles, error));
-    FXI_TRY(fxi_reserve(host, &gas->tallies, gas->tiles.count, sizeof(fxi_tally), error));
-    fx_parallel_for(host, gas->tiles.count, fxi_gas_expose_tile, step);
+    FXI_TRY(fxi_gas_expose(step, &inside, error));
 
     /* Sharing by the measured exposure makes the total exact, whatever the cells' size or the solids hide. */
-    const double exposed =
-        fxi_gas_total(gas, &gas->tiles, &gas->tallies).sum * pow((double)gas->desc.domain.cell_size, 3);
+    const double exposed = (inside + beyond) * pow((double)gas->desc.domain.cell_size, 3);
     if (exposed < 1e-25) return FX_OK;
     step->share = (float)((double)step->stroke.duration / exposed);
-    step->emitted += (double)emitter->rate * (double)step->stroke.duration;
+    step->emitted += (double)emitter->rate * (double)step->stroke.duration * (inside / (inside + beyond));
     for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
         if (fxi_gain(step, f) != 0) FXI_TRY(fxi_grid_activate_tiles(gas->next[f], &gas->tiles, error));
     }

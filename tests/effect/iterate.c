@@ -293,6 +293,30 @@ TEST(edit_resolution, "effect/iterate/finer-cells-come-nearer-to-a-fine-run") {
     end(&t);
 }
 
+/* A trail far longer than the region, half buried in the ground. */
+TEST(edit_trail, "effect/iterate/an-emitter-that-crosses-the-region-gives-it-only-its-share") {
+    fx_gas_edit_desc desc = plume_edit(fx_v3(-0.5f, 0, -0.5f), fx_v3(0.5f, 0.8f, 0.5f));
+    desc.base.domain.cells = desc.gas.domain.cells = (fx_cells){{-96, 0, -8}, {96, 16, 8}};
+    desc.limit = fx_bounds_empty();
+    fx_collider ground = fx_collider_defaults();
+    ground.region.shape = fx_shape_ground();
+    ground.region.motion.pose.position.y = 0.25f;
+    trial t;
+    begin(&t, &desc);
+    t.source.region.shape = fx_shape_box(fx_v3(6, 0.2f, 0.2f));
+    t.source.heating = 100;
+    fx_emitter thicker = t.source;
+    thicker.rate *= 3;
+    t.scene = kit_scene(&t.source, &ground, NULL);
+    t.changed = kit_scene(&thicker, &ground, NULL);
+    run(&t, 4);
+    fx_grid *result = edited(&t, "density");
+    CHECK_NEAR(kit_measure(result).most / kit_measure(fx_gas_field(t.rerun, "density")).most, 1, 0.1);
+    CHECK_BELOW(t.report.gas.emitted, 0.5 * thicker.rate * FRAME);
+    fx_grid_destroy(result);
+    end(&t);
+}
+
 TEST(edit_cost, "effect/iterate/cost-follows-the-region") {
     size_t cells[2], bytes[2];
     for (int vast = 0; vast < 2; vast++) {
