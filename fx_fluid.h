@@ -2085,8 +2085,9 @@ struct fx_gas {
     fx_advect *advect;
     fx_pressure *pressure;
     fxi_cut *cut;
-    fx_cells arena;   /* no air is simulated outside it; only an edit makes it less than all */
-    fxi_keyset tiles; /* for whichever stage is running */
+    double cell_volume; /* m^3; a finer edit in 2D keeps its base's thickness */
+    fx_cells arena;     /* no air is simulated outside it; only an edit makes it less than all */
+    fxi_keyset tiles;   /* for whichever stage is running */
     fxi_survey survey;
     fxi_buffer tallies, presences;
     fxi_scratch scratch;
@@ -2314,6 +2315,7 @@ static fx_status fxi_gas_build(fx_gas *gas, fx_error *error) {
     FXI_TRY(fx_pressure_create(&stages.host, &gas->pressure, error));
     FXI_TRY(fxi_gas_make_grids(gas, &stages.host, error));
     gas->arena = gas->now[FXI_VELOCITY]->range;
+    gas->cell_volume = pow((double)gas->desc.domain.cell_size, 3);
     return FX_OK;
 }
 
@@ -2888,7 +2890,7 @@ static fx_status fxi_gas_apply_emitter(fxi_substep *step, const fx_emitter *emit
     FXI_TRY(fxi_gas_expose(step, &inside, error));
 
     /* Sharing by the measured exposure makes the total exact, whatever the cells' size or the solids hide. */
-    const double exposed = (inside + beyond) * pow((double)gas->desc.domain.cell_size, 3);
+    const double exposed = (inside + beyond) * gas->cell_volume;
     if (exposed < 1e-25) return FX_OK;
     step->share = (float)((double)step->stroke.duration / exposed);
     step->emitted += (double)emitter->rate * (double)step->stroke.duration * (inside / (inside + beyond));
@@ -2949,8 +2951,7 @@ static fx_status fxi_gas_burn(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_grid_activate_tiles(gas->grids[FXI_EXPANSION], &gas->tiles, error));
     FXI_TRY(fxi_reserve(host, &gas->tallies, gas->tiles.count, sizeof(fxi_tally), error));
     fx_parallel_for(host, gas->tiles.count, fxi_burn_tile, step);
-    step->burnt =
-        fxi_gas_total(gas, &gas->tiles, &gas->tallies).sum * pow((double)gas->desc.domain.cell_size, 3);
+    step->burnt = fxi_gas_total(gas, &gas->tiles, &gas->tallies).sum * gas->cell_volume;
     return FX_OK;
 }
 
@@ -3509,7 +3510,7 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_s
     report->advanced = dt;
     fxi_tally smoke;
     FXI_TRY(fxi_gas_measure(gas, gas->now[FXI_DENSITY], &smoke, error));
-    report->mass = smoke.sum * pow((double)desc->domain.cell_size, 3);
+    report->mass = smoke.sum * gas->cell_volume;
     return FX_OK;
 }
 
@@ -4292,6 +4293,9 @@ static fx_status fxi_edit_build(fx_gas_edit *edit, fx_error *error) {
     FXI_TRY(fx_gas_create(&twin, &edit->twin, error));
     FXI_TRY(fx_gas_create(&gas, &edit->gas, error));
     edit->twin->clock = edit->gas->clock = edit->desc.start;
+    for (int axis = 0; axis < 3; axis++) {
+        if (fxi_is_flat(&twin.domain, axis)) edit->gas->cell_volume *= edit->desc.upscale;
+    }
     fxi_edit_set_arenas(edit);
     return fxi_grid_create_sparse(&twin.host, &twin.domain, 3, false, 0, &edit->defect, error);
 }

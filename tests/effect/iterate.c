@@ -293,6 +293,23 @@ TEST(edit_resolution, "effect/iterate/finer-cells-come-nearer-to-a-fine-run") {
     end(&t);
 }
 
+TEST(edit_flat, "effect/iterate/finer-cells-in-2d-keep-the-density") {
+    fx_gas_edit_desc desc = plume_edit(fx_v3(-0.6f, 0, -0.6f), fx_v3(0.6f, 1, 0.6f));
+    desc.base.domain.cells.lo[2] = 0;
+    desc.base.domain.cells.hi[2] = 1;
+    desc.gas = desc.base;
+    desc.upscale = 3;
+    trial t;
+    begin(&t, &desc);
+    run(&t, 6);
+    fx_grid *result = edited(&t, "density");
+    const kit_moments base = kit_measure(fx_gas_field(t.base, "density"));
+    CHECK_NEAR(kit_measure(result).most / base.most, 1, 0.15);
+    CHECK_NEAR(t.report.gas.mass / base.total, 1, 0.05);
+    fx_grid_destroy(result);
+    end(&t);
+}
+
 /* A trail far longer than the region, half buried in the ground. */
 TEST(edit_trail, "effect/iterate/an-emitter-that-crosses-the-region-gives-it-only-its-share") {
     fx_gas_edit_desc desc = plume_edit(fx_v3(-0.5f, 0, -0.5f), fx_v3(0.5f, 0.8f, 0.5f));
