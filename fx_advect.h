@@ -1253,13 +1253,29 @@ static void fxi_splat_tile(void *user, size_t tile, int worker) {
     }
 }
 
+/* A tile's faces, less those at an edge where air may come in. Markers are seeded from the grid, so only the first
+   estimate knows the velocity of that air. */
+static fx_cells fxi_faces_for_markers(const fx_grid *velocity, int channel, uint64_t key) {
+    const fx_domain *domain = &velocity->desc.domain;
+    const fx_cells tile = fxi_tile_cells(key);
+    fx_cells faces = fxi_channel_cells(velocity, channel);
+    for (int axis = 0; axis < 3; axis++) {
+        const bool before = fxi_keyset_find(&velocity->tiles, fxi_key_step(key, axis, -1)) != FXI_NONE,
+                   after = fxi_keyset_find(&velocity->tiles, fxi_key_step(key, axis, 1)) != FXI_NONE;
+        faces.lo[axis] += !fxi_is_wall(domain, axis, 0);
+        faces.hi[axis] -= !fxi_is_wall(domain, axis, 1);
+        if (!before && tile.lo[axis] > faces.lo[axis]) faces.lo[axis] = tile.lo[axis] + 1;
+        if (!after && tile.hi[axis] < faces.hi[axis]) faces.hi[axis] = tile.hi[axis] - 1;
+    }
+    return fxi_tile_part(key, faces);
+}
+
 static void fxi_average_splats_tile(void *user, size_t tile, int worker) {
     const fxi_transfer *job = (const fxi_transfer *)user;
     const float trust = 0.01f; /* the first estimate's weight */
     (void)worker;
     for (int axis = 0; axis < 3; axis++) {
-        const fx_cells part =
-            fxi_tile_part(job->result->tiles.keys[tile], fxi_channel_cells(job->result, axis));
+        const fx_cells part = fxi_faces_for_markers(job->result, axis, job->result->tiles.keys[tile]);
         const fxi_view sums = fxi_grid_tile(job->advect->sums, axis, tile),
                        weights = fxi_grid_tile(job->advect->weights, axis, tile),
                        result = fxi_grid_tile(job->result, axis, tile);

@@ -93,6 +93,22 @@ TEST(carried, "effect/low-viscosity/wind-carries-a-vortex") {
     }
 }
 
+/* In short steps, which leave no cell at the side empty of particles. */
+TEST(gust, "effect/low-viscosity/a-gust-comes-into-flip") {
+    for (int way = -1; way <= 1; way += 2) {
+        fx_gas_desc desc = kit_still_gas(fx_v3(0, 0, 0), fx_v3(1.5f, 1.5f, 0), 0.05f);
+        desc.advection = FX_GAS_FLIP;
+        desc.wind.x = (float)way;
+        fx_gas *gas = kit_gas(&desc);
+        kit_run(gas, NULL, 1, 0.01f);
+        desc.wind.x *= 2;
+        CHECK_OK(fx_gas_configure(gas, &desc, &test_error));
+        kit_run(gas, NULL, 300, 0.01f);
+        CHECK_NEAR(fx_grid_get(fx_gas_field(gas, "velocity"), 0, 15, 15, 0), desc.wind.x, 0.15);
+        fx_gas_destroy(gas);
+    }
+}
+
 TEST(too_fast, "effect/low-viscosity/quick-substeps-or-reports") {
     fx_gas_desc desc = kit_still_gas(fx_v3(-1.2f, -1.2f, 0), fx_v3(1.2f, 1.2f, 0), 0.05f);
     desc.advection = FX_GAS_QUICK;
