@@ -3479,6 +3479,17 @@ static fx_status fxi_gas_substeps_wanted(fx_gas *gas, float speed, float duratio
     return FX_OK;
 }
 
+/* The user may have written to these too, and advection would spread a NaN. Each substep measures the masses. */
+static fx_status fxi_need_finite_fields(fx_gas *gas, fx_error *error) {
+    for (int f = FXI_TEMPERATURE; f < fxi_gas_field_count(gas); f++) {
+        fxi_tally total;
+        if (f == FXI_FUEL) continue;
+        FXI_TRY(fxi_gas_measure(gas, gas->now[f], &total, error));
+        FXI_TRY(fxi_need_finite_total(fxi_gas_field_name(&gas->desc, f), &total, error));
+    }
+    return FX_OK;
+}
+
 /* The loop over substeps, for the plain solver and for its variants. */
 static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_substep_function *substep,
                              void *owner, fx_gas_report *report, fx_error *error) {
@@ -3487,6 +3498,7 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_s
     FXI_TRY(fxi_scratch_reserve(&desc->host, &gas->scratch, FXI_GAS_SCRATCH, error));
     fxi_gas_set_wind(gas);
     FXI_TRY(fxi_gas_top_speed(gas, &report->max_speed, error));
+    FXI_TRY(fxi_need_finite_fields(gas, error));
     for (int left = dt > 0; left > 0; left--) {
         FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
         const float speed = fx_maxf(report->max_speed, scene_speed), remaining = dt - report->advanced;

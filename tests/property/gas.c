@@ -242,6 +242,17 @@ TEST(bad_settings, "property/gas/bad-input-is-named-and-changes-nothing") {
     io_bytes_free(&before.bytes);
 }
 
+TEST(bad_fields, "property/gas/a-nan-in-any-field-is-named") {
+    const char *names[] = {"velocity", "density", "temperature", "fuel", "dye"};
+    for (int n = 0; n < 5; n++) {
+        const fx_gas_desc desc = busy_gas((fx_host){0});
+        fx_gas *gas = kit_gas(&desc);
+        kit_set(fx_gas_field(gas, names[n]), 0, 1, 1, 1, NAN);
+        CHECK_FAILS(busy_frame(gas, 0, NULL), names[n]);
+        fx_gas_destroy(gas);
+    }
+}
+
 /* Any setting may be absurd. A step may then fail or be capped, but it ends, and leaves no NaN behind. */
 TEST(wild, "property/gas/wild-settings-are-survived") {
     const float values[] = {0, 1e-9f, 0.3f, 40, 1e5f, 1e11f, -2, -1e11f};
