@@ -1833,6 +1833,10 @@ static fxi_view fxi_tile_in_box(float *values, int32_t halo) {
     return fxi_view_of(fxi_at(box, halo, halo, halo), box.row, box.plane);
 }
 
+FXI_INLINE bool fxi_is_flat(const fx_domain *domain, int axis) {
+    return domain->cells.hi[axis] - domain->cells.lo[axis] == 1;
+}
+
 enum { FXI_EDDY_RADIUS = 4, FXI_EDDY_HALO = FXI_EDDY_RADIUS + 1 };
 #define FXI_EDDY_FLOATS 10240 /* room for a tile with that halo and one more layer */
 
@@ -1865,8 +1869,10 @@ static void fxi_read_known_velocity(const fx_grid *velocity, uint64_t key, float
     fxi_fill(known, count, 0);
     FXI_EACH_CELL(inner) {
         float all = *fxi_at(given, i, j, k);
-        for (int side = 0; side < 6; side++)
-            all *= *fxi_at(fxi_shifted(given, side / 2, side % 2 ? 1 : -1), i, j, k);
+        for (int side = 0; side < 6; side++) {
+            if (!fxi_is_flat(&velocity->desc.domain, side / 2))
+                all *= *fxi_at(fxi_shifted(given, side / 2, side % 2 ? 1 : -1), i, j, k);
+        }
         *fxi_at(fxi_tile_in_box(known, FXI_EDDY_HALO), i, j, k) = all;
     }
 }
@@ -2357,10 +2363,6 @@ static void fxi_normalise_noise(float *noise) {
     }
     const float scale = sum > 0 ? (float)sqrt(count / sum) : 0;
     for (int n = 0; n < FXI_NOISE_ROW * FXI_NOISE_SIDE * FXI_NOISE_SIDE; n++) noise[n] *= scale;
-}
-
-FXI_INLINE bool fxi_is_flat(const fx_domain *domain, int axis) {
-    return domain->cells.hi[axis] - domain->cells.lo[axis] == 1;
 }
 
 /* In 2D, only the potential across the plane swirls within it. */

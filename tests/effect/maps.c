@@ -142,6 +142,19 @@ TEST(eddies, "effect/gridless/eddies-are-the-velocity-less-its-mean") {
     fx_grid_destroy(eddies);
 }
 
+TEST(flat_eddies, "effect/gridless/eddies-are-found-in-2d") {
+    fx_grid_desc desc = fx_grid_defaults();
+    desc.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(2, 2, 0), 0.1f);
+    desc.channels = 3;
+    fx_grid *velocity = kit_grid(desc.domain, FX_SPARSE, 3, 0), *eddies;
+    CHECK_OK(fx_grid_create(&desc, &eddies, &test_error));
+    EACH_CELL(desc.domain.cells) kit_set(velocity, 0, i, j, k, j % 2 ? 6 : 4);
+    CHECK_OK(fx_eddies_fill(velocity, eddies, &test_error));
+    CHECK_NEAR(fx_grid_get(eddies, 0, 10, 9, 0), 1, 0.05);
+    fx_grid_destroy(velocity);
+    fx_grid_destroy(eddies);
+}
+
 TEST(swirls, "effect/gridless/swirls-have-the-asked-speed-and-no-divergence") {
     fx_grid *field = centred_grid(4, 1), *velocity = centred_grid(0.1f, 3);
     fx_swirl swirls = fx_swirl_defaults();
