@@ -1645,8 +1645,14 @@ static fx_status fxi_render(fxi_rendering *job, fx_error *error) {
     const size_t lot = 2048;
     FXI_TRY(fxi_scratch_reserve(host, &job->scratch, FXI_TRACES_FLOATS + 3 * FXI_TILE_CELLS, error));
     for (size_t f = 0; f < job->count; f++) FXI_TRY(fxi_reach_add(host, &job->reach, job->fields[f], error));
-    for (size_t s = 0; s < job->desc->step_count; s++)
-        FXI_TRY(fxi_reach_carry(host, &job->reach, &job->desc->steps[s], 0, error));
+    for (size_t s = 0; s < job->desc->step_count; s++) {
+        const fx_flow_step *step = &job->desc->steps[s];
+        float speed;
+        if (s == 0 || step->velocity != step[-1].velocity)
+            FXI_TRY(fxi_blame_item(fxi_top_speed(host, &job->reach.survey, step->velocity, &speed, error),
+                                   "steps", s, error));
+        FXI_TRY(fxi_reach_carry(host, &job->reach, step, 0, error));
+    }
     if (job->desc->map_cell_size > 0) FXI_TRY(fxi_render_map(job, error));
     FXI_TRY(fxi_reach_tiles(host, &job->reach, &job->results[0]->desc.domain, 0, &job->tiles, error));
     for (size_t f = 0; f < job->count; f++) FXI_TRY(fxi_grid_retile(job->results[f], &job->tiles, error));
@@ -1913,7 +1919,12 @@ FX_LINKAGE fx_status fx_eddies_fill(const fx_grid *velocity, fx_grid *eddies, fx
         return FXI_FAIL(error, FX_INVALID, "eddies is the velocity; it must be another grid");
     const fx_host *host = &eddies->desc.host;
     fxi_eddying job = {velocity, eddies, {{NULL, 0}, 0}};
-    fx_status status = fxi_scratch_reserve(host, &job.scratch, 7 * FXI_EDDY_FLOATS, error);
+    fxi_survey survey;
+    float speed;
+    FXI_CLEAR(survey);
+    fx_status status = fxi_top_speed(host, &survey, velocity, &speed, error);
+    fxi_buffer_free(host, &survey.results);
+    if (status == FX_OK) status = fxi_scratch_reserve(host, &job.scratch, 7 * FXI_EDDY_FLOATS, error);
     if (status == FX_OK) status = fxi_grid_retile(eddies, &velocity->tiles, error);
     if (status == FX_OK) fx_parallel_for(host, eddies->tiles.count, fxi_eddies_tile, &job);
     fxi_buffer_free(host, &job.scratch.buffer);

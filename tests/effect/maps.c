@@ -123,6 +123,22 @@ TEST(gridless_render, "effect/gridless/into-a-finer-grid") {
     fx_grid_destroy(velocity);
 }
 
+TEST(gridless_nan, "property/gridless/refuses-a-velocity-that-is-not-finite") {
+    fx_grid *colour, *velocity, *result = centred_grid(0.1f, 3);
+    make_swirled_cube(&colour, &velocity);
+    kit_set(velocity, 1, 5, 5, 5, NAN);
+    const fx_grid *field = colour;
+    const fx_flow_step step = {velocity, 0.04f};
+    fx_gridless_desc desc = fx_gridless_defaults();
+    desc.steps = &step;
+    desc.step_count = 1;
+    CHECK_FAILS(fx_gridless_render(&desc, &field, &result, 1, &test_error), "steps[0]: velocity holds");
+    CHECK_FAILS(fx_eddies_fill(velocity, result, &test_error), "not finite");
+    fx_grid_destroy(colour);
+    fx_grid_destroy(velocity);
+    fx_grid_destroy(result);
+}
+
 /* A shear has no eddies but near the edge of what is known, and ripples from cell to cell are nothing else. */
 TEST(eddies, "effect/gridless/eddies-are-the-velocity-less-its-mean") {
     fx_grid *velocity = centred_grid(0.1f, 3), *eddies = centred_grid(0.1f, 3);
