@@ -2107,6 +2107,7 @@ typedef struct fxi_substep {
     float densest; /* of that field before the substep; what solids shed may not pile up past it */
     double emitted, burnt; /* kg */
     bool viscosity_capped;
+    int solves; /* of pressure */
     fx_pressure_report pressure;
 } fxi_substep;
 
@@ -3296,7 +3297,12 @@ static fx_status fxi_gas_solve(fxi_substep *step, const fx_grid *expansion, fx_e
     FXI_TRY(fx_pressure_prepare(gas->pressure, &projection, error));
     FXI_TRY(fx_pressure_project(gas->pressure, &projection, &solve, error));
     fxi_cut_share(gas->cut, projection.velocity);
-    solve.iterations += step->pressure.iterations;
+    if (step->solves++ > 0) { /* reflection makes two, and the report is of the worse */
+        solve.iterations += step->pressure.iterations;
+        solve.converged = solve.converged && step->pressure.converged;
+        solve.residual = fx_maxf(solve.residual, step->pressure.residual);
+        solve.trapped = fx_maxf(solve.trapped, step->pressure.trapped);
+    }
     step->pressure = solve;
     return FX_OK;
 }

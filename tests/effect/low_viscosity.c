@@ -125,6 +125,22 @@ TEST(too_fast, "effect/low-viscosity/quick-substeps-or-reports") {
     }
 }
 
+/* A step that was allowed fewer iterations and took fewer has been capped, in whichever solve. */
+TEST(both_solves, "effect/low-viscosity/reflection-reports-both-solves") {
+    fx_gas_desc desc = kit_still_gas(fx_v3(-1.2f, -1.2f, 0), fx_v3(1.2f, 1.2f, 0), 0.05f);
+    desc.advection = FX_GAS_REFLECTION;
+    desc.tolerance = 1e-4f;
+    int needed = 0;
+    for (desc.max_iterations = 10; desc.max_iterations > 0; desc.max_iterations--) {
+        fx_gas *gas = kit_gas(&desc);
+        set_flow(gas, eddy);
+        const fx_gas_report report = kit_run(gas, NULL, 1, 0.02f);
+        if (needed == 0) needed = report.iterations;
+        CHECK(report.iterations >= needed || (report.iterations_capped && report.residual > desc.tolerance));
+        fx_gas_destroy(gas);
+    }
+}
+
 /* A plume in open air, round a ball: the sparse extent, solids and sources all meet each scheme. */
 TEST(plumes, "effect/low-viscosity/plumes-keep-their-smoke") {
     double plain = 0;
