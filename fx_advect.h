@@ -189,8 +189,8 @@ FX_LINKAGE fx_selma_desc fx_selma_defaults(void);
 FX_LINKAGE fx_status fx_selma_create(const fx_selma_desc *desc, fx_selma **selma, fx_error *error);
 FX_LINKAGE void fx_selma_destroy(fx_selma *selma);
 
-/* `velocity` is staggered, in m/s, and best taken at the middle of the step. `report` may be NULL. A step
-   that fails changes nothing. */
+/* `velocity` is staggered, in m/s, and best taken at the middle of the step. `report` may be NULL, and dt 0.
+   A step that fails changes nothing. */
 FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, float dt,
                                    fx_selma_report *report, fx_error *error);
 /* `values` gets the field's channels for each point. */
@@ -2072,7 +2072,7 @@ FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, flo
                                    fx_selma_report *report, fx_error *error) {
     FXI_NEED(selma);
     FXI_TRY(fxi_need_grid("velocity", velocity, &selma->desc.domain, 3, true, error));
-    FXI_TRY(fxi_need_positive("dt", &dt, error));
+    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
     const fx_host *host = &selma->desc.host;
     const size_t tiles = selma->young.map->tiles.count;
     const float old_share = dt < selma->desc.fade ? fx_maxf(selma->old_share - dt / selma->desc.fade, 0) : 0;

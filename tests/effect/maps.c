@@ -331,6 +331,22 @@ TEST(selma_pop, "effect/selma/a-bake-does-not-pop") {
     CHECK(faded < 0.05f && sudden > 10 * faded);
 }
 
+TEST(selma_still, "property/selma/a-step-of-no-time-moves-nothing") {
+    deformation scene = deformation_of(10);
+    const fx_selma_desc desc = selma_for(&scene);
+    const fx_vec3 p = {0.45f, 0.33f, 0.35f};
+    float before, after;
+    fx_selma *selma;
+    CHECK_OK(fx_selma_create(&desc, &selma, &test_error));
+    CHECK_OK(fx_selma_step(selma, scene.steady, 0.02f, NULL, &test_error));
+    fx_selma_sample(selma, &p, 1, &before);
+    CHECK_OK(fx_selma_step(selma, scene.steady, 0, NULL, &test_error));
+    fx_selma_sample(selma, &p, 1, &after);
+    CHECK(before > 0 && after == before);
+    fx_selma_destroy(selma);
+    deformation_free(&scene);
+}
+
 /* Steps, saving and loading half way if asked, and trying again whatever runs out of memory. */
 static kit_tape selma_run(const deformation *scene, fx_host host, bool reload) {
     fx_selma_desc desc = selma_for(scene);
