@@ -137,7 +137,7 @@ typedef enum fx_gas_extent {
     FX_GAS_TILES  /* only the tiles near those, which suits a long trail; the domain may be vast */
 } fx_gas_extent;
 
-/* How the gas carries itself. The last three lose far less energy, so eddies last without confinement. */
+/* How the gas carries itself. QUICK and reflection lose far less energy, so eddies last without confinement. */
 typedef enum fx_gas_advection {
     FX_GAS_SEMI_LAGRANGIAN, /* soft and cheap */
     FX_GAS_MACCORMACK,
@@ -349,7 +349,7 @@ typedef struct fx_map_gas_desc {
     uint32_t cookie;
     fx_gas_desc gas; /* with FX_GAS_MACCORMACK, which carries the map */
     /* The map starts again, from the fields as they stand, before the determinant of its gradient would be this
-       far from 1. One substep alone may go further: in a fire, beside a collider, or at a high `cfl`. */
+       far from 1. One substep alone may go further where the flow is rough; the report says how far. */
     float max_volume_error;
 } fx_map_gas_desc;
 
