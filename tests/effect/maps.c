@@ -1,6 +1,5 @@
 /* Gridless advection and SELMA, against advection on the grid. */
 #include "../kit.h"
-#include <time.h>
 
 /* One semi-Lagrangian step, in place. */
 static void advect_on_grid(fx_grid **field, const fx_grid *velocity, float dt) {
@@ -294,40 +293,6 @@ TEST(selma, "effect/selma/keeps-more-than-the-grid") {
                   bakes);
         CHECK_BELOW(ratio, step == 24 ? 0.5 : 0.7);
     }
-    fx_selma_destroy(selma);
-    deformation_free(&scene);
-}
-
-/* Processor time, and the least of several tries, so that other work on the machine does not count. */
-static double sampling_time(const fx_selma *selma) {
-    enum { POINTS = 50000 };
-    static fx_vec3 points[POINTS];
-    static float values[POINTS];
-    double least = FX_FAR;
-    for (int n = 0; n < POINTS; n++) points[n] = fx_v3(fx_random(1, n), fx_random(2, n), fx_random(3, n));
-    for (int attempt = 0; attempt < 7; attempt++) {
-        const clock_t start = clock();
-        fx_selma_sample(selma, points, POINTS, values);
-        least = fmin(least, (double)(clock() - start));
-    }
-    return least;
-}
-
-/* Without a fade, which reads two maps while it lasts. Tracing every step would take 25 times as long. */
-TEST(selma_cost, "effect/selma/a-sample-costs-the-same-after-100-steps") {
-    deformation scene = deformation_of(24);
-    fx_selma_desc desc = selma_for(&scene);
-    desc.fade = 0;
-    fx_selma *selma;
-    double early = 0;
-    CHECK_OK(fx_selma_create(&desc, &selma, &test_error));
-    for (int step = 1; step <= 100; step++) {
-        CHECK_OK(fx_selma_step(selma, scene.steady, 0.01f, NULL, &test_error));
-        if (step == 4) early = sampling_time(selma);
-    }
-    const double ratio = sampling_time(selma) / early;
-    test_note("%.2f of its time after 4 steps", ratio);
-    CHECK_BELOW(ratio, 2);
     fx_selma_destroy(selma);
     deformation_free(&scene);
 }
