@@ -1,8 +1,8 @@
 /* fx info: what a file holds, as JSON. */
 #include "../io/io_json.h"
-#include "../io/io_particles.h"
 #include "../io/io_vdb_read.h"
 #include "cli.h"
+#include "moment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -166,12 +166,10 @@ static void print_scene(const survey *all, const io_scene *scene) {
     print_contents(scene);
 }
 
-/* `time` is NaN for the start of the animation. */
 static fx_status describe_scene(const char *path, const io_scene *scene, double time, fx_error *error) {
-    survey all = {.path = path, .time = isnan(time) ? scene->start : time};
+    survey all = {.path = path, .time = time};
     fx_status status = measure(&all, scene, error);
     if (status == FX_OK) {
-        cli_warn_all(&scene->warnings);
         print_scene(&all, scene);
         printf("\n}\n");
     }
@@ -180,14 +178,6 @@ static fx_status describe_scene(const char *path, const io_scene *scene, double 
 }
 
 /* ==== Particles ======================================================================================= */
-
-static size_t nearest_frame(const io_particles *source, double time) {
-    size_t index = 0;
-    while (index + 1 < source->frame_count &&
-           2 * time * source->frame_rate > (double)source->frames[index] + source->frames[index + 1])
-        index++;
-    return index;
-}
 
 /* Null if the particles have no velocities. */
 static void print_top_speed(const fx_points *points) {
@@ -203,8 +193,8 @@ static void print_top_speed(const fx_points *points) {
 }
 
 /* The fields of a scene, as if it had one part, and then those that only particles have. */
-static bool print_particles(const char *path, const io_particles *source, size_t index,
-                            const fx_points *points) {
+static fx_status describe_particles(const char *path, const io_particles *source, const fx_points *points,
+                                    double time, fx_error *error) {
     const double rate = source->animated ? source->frame_rate : (double)INFINITY; /* a still is at time 0 */
     char name[] = "/points";
     fx_mesh mesh = {.vertex_count = fx_points_count(points)};
@@ -219,7 +209,7 @@ static bool print_particles(const char *path, const io_particles *source, size_t
                       .states_frame_rate = source->states_frame_rate,
                       .start = source->frames[0] / rate,
                       .end = source->frames[source->frame_count - 1] / rate};
-    survey all = {.path = path, .time = source->frames[index] / rate};
+    survey all = {.path = path, .time = time};
     const fx_vec3 *positions = (const fx_vec3 *)fx_points_find(points, "position")->data;
     for (size_t i = 0; i < mesh.vertex_count; i++)
         box_add(&all.bounds, fx_d3_add(source->origin, fx_d3_from(positions[i])));
@@ -233,48 +223,18 @@ static bool print_particles(const char *path, const io_particles *source, size_t
         printf("\n}\n");
     }
     io_names_free(&scene.attributes);
-    return ok;
+    return ok ? FX_OK : io_fail(error, FX_OUT_OF_MEMORY, "%s: out of memory", path);
 }
 
-static fx_status describe_particles(const char *path, const io_read_options *options, double time,
-                                    fx_error *error) {
-    io_particles source;
-    fx_points *points;
-    fx_status status = io_particles_open(path, &source, error);
-    if (status != FX_OK) return status;
-    size_t index = nearest_frame(&source, time);
-    status = io_particles_read(&source, index, &points, error);
+static fx_status describe_geometry(const char *path, const char *clip, double time, fx_error *error) {
+    moment now;
+    fx_status status = moment_read(path, clip, time, &now, error);
     if (status == FX_OK) {
-        cli_warn_all(&source.warnings);
-        if (options->clip) cli_warn("%s: it has no clips, so \"%s\" is not used", path, options->clip);
-        if (!print_particles(path, &source, index, points))
-            status = io_fail(error, FX_OUT_OF_MEMORY, "%s: out of memory", path);
+        status = now.points ? describe_particles(path, &now.particles, now.points, now.time, error)
+                            : describe_scene(path, &now.scene, now.time, error);
     }
-    io_particles_close(&source);
+    moment_free(&now);
     return status;
-}
-
-/* A scene keeps one count and order of points, so it cannot stand for particles that come and go. */
-static bool holds_particles(const io_format *format, const io_scene *scene) {
-    for (size_t i = 0; i < scene->part_count; i++) {
-        if (scene->parts[i].mesh->triangle_count) return false;
-    }
-    return format->content == IO_MESH || scene->points_come_and_go;
-}
-
-static fx_status describe_geometry(const char *path, const io_read_options *options, double time,
-                                   fx_error *error) {
-    const io_format *format = io_format_of(path);
-    if (!format) return io_refuse_format(path, false, error);
-    if (format->content == IO_PARTICLES || (format->reader == io_read_usd && io_names_sequence(path)))
-        return describe_particles(path, options, time, error);
-    io_scene scene;
-    fx_status status = io_read_scene(path, options, &scene, error);
-    if (status != FX_OK) return status;
-    bool are_particles = holds_particles(format, &scene);
-    if (!are_particles) status = describe_scene(path, &scene, time, error);
-    io_scene_free(&scene);
-    return are_particles ? describe_particles(path, options, time, error) : status;
 }
 
 /* ==== Volumes ========================================================================================= */
@@ -328,14 +288,10 @@ static fx_status describe_volume(const char *path, fx_error *error) {
 }
 
 int cmd_info(int argc, char **argv) {
-    const char *path = NULL;
+    const char *path = NULL, *clip = NULL;
     double time = NAN;
-    io_read_options read = {NULL, 0};
     const cli_option options[] = {
-        {.name = "FILE",
-         .kind = CLI_TEXT,
-         .value = &path,
-         .help = "text USD, glTF, GLB, OBJ, PLY, STL, CSV, XYZ, VTK, bgeo, name.####.obj or VDB"},
+        {.name = "FILE", .kind = CLI_TEXT, .value = &path, .help = MOMENT_FORMATS " or VDB"},
         {.name = "--time",
          .placeholder = "SECONDS",
          .kind = CLI_NUMBER,
@@ -344,7 +300,7 @@ int cmd_info(int argc, char **argv) {
         {.name = "--clip",
          .placeholder = "NAME",
          .kind = CLI_TEXT,
-         .value = &read.clip,
+         .value = &clip,
          .help = "the glTF clip to play: its name, its number from 0, or all"},
     };
     const cli_command command = {.name = "info",
@@ -356,5 +312,5 @@ int cmd_info(int argc, char **argv) {
     if (!cli_parse(&command, argc, argv, &status)) return status;
     fx_error error;
     if (io_has_extension(path, ".vdb")) return cli_finish(describe_volume(path, &error), &error);
-    return cli_finish(describe_geometry(path, &read, time, &error), &error);
+    return cli_finish(describe_geometry(path, clip, time, &error), &error);
 }

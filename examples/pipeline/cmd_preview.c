@@ -2,12 +2,12 @@
 
 Whatever its units, the subject is scaled to the size of a car and stood on the ground at the origin. */
 
-#include "../io/io_read.h"
 #include "../io/io_vdb.h"
 #include "../io/io_vdb_read.h"
 #include "../preview/preview_pose.h"
 #include "../preview/preview_render.h"
 #include "cli.h"
+#include "moment.h"
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,22 +64,45 @@ static void frame_subject(request *asked, fx_bounds box) {
 
 /* ==== Geometry ======================================================================================== */
 
-static fx_status draw_posed(request *asked, preview_posed *posed, fx_error *error) {
+/* An empty frame of an animation gets an empty picture, so that a loop over its frames goes on. */
+static fx_status draw_meshes(request *asked, preview_mesh *meshes, size_t count, bool animated,
+                             fx_error *error) {
     fx_bounds box = fx_bounds_empty();
-    for (size_t i = 0; i < posed->count; i++)
-        box = fx_bounds_join(box, preview_mesh_bounds(&posed->meshes[i]));
-    if (is_empty(box)) return io_fail(error, FX_INVALID, "%s: it holds no geometry to draw", asked->input);
-    fx_affine standing = stand(&box);
+    for (size_t i = 0; i < count; i++) box = fx_bounds_join(box, preview_mesh_bounds(&meshes[i]));
+    if (is_empty(box) && !animated)
+        return io_fail(error, FX_INVALID, "%s: it holds no geometry to draw", asked->input);
+    if (is_empty(box)) cli_warn("%s: it is empty at this time", asked->input);
+    fx_affine standing = is_empty(box) ? fx_affine_identity() : stand(&box);
     bool has_points = false;
-    for (size_t i = 0; i < posed->count; i++) {
-        posed->meshes[i].transform = fx_affine_multiply(&standing, &posed->meshes[i].transform);
-        has_points = has_points || !posed->meshes[i].mesh->triangle_count;
+    for (size_t i = 0; i < count; i++) {
+        meshes[i].transform = fx_affine_multiply(&standing, &meshes[i].transform);
+        has_points = has_points || !meshes[i].mesh->triangle_count;
     }
     frame_subject(asked, box);
     if (has_points) asked->scene.plane_height = -0.08f; /* under their balls */
-    asked->scene.meshes = posed->meshes;
-    asked->scene.mesh_count = posed->count;
-    return preview_render_png(&asked->scene, asked->output, error);
+    asked->scene.meshes = meshes;
+    asked->scene.mesh_count = count;
+    fx_status status = preview_render_png(&asked->scene, asked->output, error);
+    asked->scene.meshes = NULL;
+    return status;
+}
+
+static fx_status draw_scene(request *asked, const moment *now, fx_error *error) {
+    fx_affine to_local = upright(asked, now->scene.up_axis);
+    preview_posed posed;
+    fx_status status = preview_pose(&now->scene, now->time, &to_local, &posed, error);
+    if (status == FX_OK) status = draw_meshes(asked, posed.meshes, posed.count, now->scene.animated, error);
+    preview_posed_free(&posed);
+    return status;
+}
+
+static fx_status draw_particles(request *asked, const moment *now, fx_error *error) {
+    const fx_mesh cloud = {.vertices = now->points,
+                           .positions = fx_points_find(now->points, "position")->data,
+                           .vertex_count = fx_points_count(now->points)};
+    preview_mesh balls = preview_mesh_of(&cloud);
+    balls.transform = upright(asked, now->particles.up_axis);
+    return draw_meshes(asked, &balls, cloud.vertex_count > 0, now->particles.animated, error);
 }
 
 static fx_status preview_geometry(request *asked, fx_error *error) {
@@ -87,17 +110,11 @@ static fx_status preview_geometry(request *asked, fx_error *error) {
         cli_warn("%s: --grid, --colour, --temperature, --kelvin and --glow are for volumes, and are ignored",
                  asked->input);
     }
-    io_read_options options = {asked->clip, 0};
-    io_scene scene;
-    fx_status status = io_read_scene(asked->input, &options, &scene, error);
-    if (status != FX_OK) return status;
-    cli_warn_all(&scene.warnings);
-    fx_affine to_local = upright(asked, scene.up_axis);
-    preview_posed posed;
-    status = preview_pose(&scene, isnan(asked->time) ? scene.start : asked->time, &to_local, &posed, error);
-    if (status == FX_OK) status = draw_posed(asked, &posed, error);
-    preview_posed_free(&posed);
-    io_scene_free(&scene);
+    moment now;
+    fx_status status = moment_read(asked->input, asked->clip, asked->time, &now, error);
+    if (status == FX_OK)
+        status = now.points ? draw_particles(asked, &now, error) : draw_scene(asked, &now, error);
+    moment_free(&now);
     return status;
 }
 
@@ -530,10 +547,7 @@ static void explain_volumes(void) {
 /* False if the command should end, with *exit_status. */
 static bool parse_request(request *asked, int argc, char **argv, int *exit_status) {
     const cli_option options[] = {
-        {.name = "FILE",
-         .kind = CLI_TEXT,
-         .value = &asked->input,
-         .help = "text USD, glTF, GLB, OBJ, PLY, STL or VDB"},
+        {.name = "FILE", .kind = CLI_TEXT, .value = &asked->input, .help = MOMENT_FORMATS " or VDB"},
         {.name = "-o",
          .placeholder = "PICTURE.png",
          .kind = CLI_TEXT,

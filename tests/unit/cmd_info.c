@@ -237,3 +237,21 @@ TEST(info_refusals, "unit/info/refusals") {
         test_shell("'%s' info '%s' --clip run", test_program(), write_text("#1.obj", "v 0 0 0"));
     CHECK(output.status == 0 && strstr(output.err, "it has no clips"));
 }
+
+TEST(info_remeshed, "unit/info/a-sequence-may-change-its-faces") {
+    write_text("a.1.obj", "# nothing yet\n");
+    write_text("a.2.obj", "v 0 0 0\nv 2 0 0\nv 0 1 0\nf 1 2 3\n");
+    write_text("a.3.obj", "v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\nf 1 2 3 4\n");
+    for (int first = 1; first <= 2; first++) {
+        for (int frame = first; frame <= 3; frame++) {
+            char time[32];
+            snprintf(time, sizeof time, "--time %g", (frame + 0.3) / 24);
+            io_json info = run_info(test_scratch("a.#.obj"), time);
+            CHECK(field(&info, "triangles") == frame - 1 && field(&info, "area") == frame - 1);
+            CHECK_NEAR(field(&info, "time"), frame / 24.0, 1e-8);
+            CHECK(item(&info, "frame_range", 0) == first && item(&info, "frame_range", 1) == 3);
+            io_json_free(&info);
+        }
+        remove(test_scratch("a.1.obj"));
+    }
+}

@@ -53,6 +53,30 @@ TEST(posed, "unit/preview/command-poses-at-a-time") {
     CHECK(changed(preview(fox, "--clip Run --time 0"), preview(fox, "--clip Run --time 0.5")) > 0.02);
 }
 
+static const char *write_words(const char *name, const char *text) {
+    return test_write(name, text, strlen(text));
+}
+
+TEST(particles, "unit/preview/command-draws-the-nearest-frame-of-particles") {
+    write_words("p.024.csv", "x,y,z\n0,0,0\n1,0,0\n");
+    const char *second = write_words("p.048.csv", "x,y,z\n0,0,0\n0,1,0\n0,1,1\n");
+    const char *all = test_scratch("p.###.csv");
+    CHECK(changed(preview(all, "--time 1.8"), preview(second, "")) == 0);
+    CHECK(changed(preview(all, "--time 1.8"), preview(all, "")) > 0);
+    test_output run =
+        test_shell("'%s' preview '%s' --size 8x8 -o '%s'", test_program(), all, test_scratch("a.png"));
+    CHECK(run.status == 0 && !strstr(run.err, "missing"));
+}
+
+TEST(remeshed, "unit/preview/command-draws-every-frame-of-a-changing-mesh") {
+    write_words("m.1.obj", "# nothing yet\n");
+    write_words("m.2.obj", "v 0 0 0\nv 2 0 0\nv 0 1 0\nf 1 2 3\n");
+    const char *third = write_wedge("m.3.obj", "v 0 0 0\nv 2 0 0\nv 0 3 0\nv 0 0 1\n");
+    const char *all = test_scratch("m.#.obj");
+    CHECK(changed(preview(all, "--time 0.125"), preview(third, "")) == 0);
+    CHECK(changed(preview(all, ""), preview(third, "")) > 0.05);
+}
+
 TEST(volumes, "unit/preview/command-draws-volumes") {
     const char *file = test_input("volumes/v10_blosc_multi.vdb");
     CHECK(changed(preview(file, ""), preview(file, "--grid density --threads 1")) == 0);
