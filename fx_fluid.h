@@ -3485,6 +3485,62 @@ static fx_status fxi_gas_substeps_wanted(fx_gas *gas, float speed, float duratio
     return FX_OK;
 }
 
+/* How the gas may gather speed. */
+typedef struct fxi_urge {
+    float acceleration; /* m/s^2 */
+    float jerk;         /* m/s^3, as heat and smoke build up */
+} fxi_urge;
+
+static fxi_urge fxi_emitter_urge(const fx_gas_desc *desc, const fx_emitter *emitter) {
+    const fx_bounds box =
+        fx_bounds_grow(fx_region_bounds(&emitter->region, 0, 0), desc->domain.cell_size / 2);
+    const fx_vec3 size = fxi_bounded(box) ? fx_v3_sub(box.hi, box.lo) : fx_v3(1e6f, 1e6f, 1e6f);
+    const float volume = fx_maxf(size.x * size.y * size.z / 2, 1e-20f); /* about a ball's */
+    const fxi_urge urge = {fx_v3_length(emitter->velocity) * emitter->grip,
+                           fabsf(desc->buoyancy * emitter->heating) +
+                               fabsf(desc->weight * emitter->rate) / volume};
+    return urge;
+}
+
+/* From the peaks of the fields, and what the scene does between two times. A force's function is not asked. */
+static fx_status fxi_gas_urge(fx_gas *gas, const fx_scene *scene, float start, float end, fxi_urge *urge,
+                              fx_error *error) {
+    const fx_gas_desc *desc = &gas->desc;
+    fxi_tally smoke, heat, fuel;
+    fxi_urge most = {0, 0};
+    FXI_TRY(fxi_gas_measure(gas, gas->now[FXI_DENSITY], &smoke, error));
+    FXI_TRY(fxi_gas_measure(gas, gas->now[FXI_TEMPERATURE], &heat, error));
+    FXI_TRY(fxi_gas_measure(gas, gas->now[FXI_FUEL], &fuel, error));
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        const fx_emitter *emitter = &scene->emitters[e];
+        if (emitter->start >= end || emitter->end <= start) continue;
+        const fxi_urge own = fxi_emitter_urge(desc, emitter);
+        most.acceleration = fx_maxf(most.acceleration, own.acceleration);
+        most.jerk = fx_maxf(most.jerk, own.jerk);
+    }
+    urge->acceleration =
+        most.acceleration + fabsf(desc->buoyancy) * heat.most + fabsf(desc->weight) * smoke.most;
+    urge->jerk = most.jerk + fabsf(desc->buoyancy * desc->heat_release) * desc->burn_rate * fuel.most;
+    for (size_t f = 0; f < scene->force_count; f++)
+        urge->acceleration += fx_v3_length(scene->forces[f].acceleration);
+    return FX_OK;
+}
+
+/* Speed says nothing of gas at rest, so this raises *count until the speed gained in a substep would not carry gas
+   past `cfl` cells either. Over a film frame or less, the next substep sees that speed soon enough. */
+static fx_status fxi_gas_allow_for_urge(fx_gas *gas, const fx_scene *scene, float start, float end, int limit,
+                                        int *count, fx_error *error) {
+    const float frame = 1.0f / 20, duration = end - start, reach = gas->desc.cfl * gas->desc.domain.cell_size;
+    fxi_urge urge;
+    if (*count >= limit || duration <= frame * (float)*count) return FX_OK;
+    FXI_TRY(fxi_gas_urge(gas, scene, start, end, &urge, error));
+    for (; *count < limit; ++*count) {
+        const float dt = duration / (float)*count;
+        if (dt <= frame || (urge.acceleration + urge.jerk * dt) * dt * dt <= reach) break;
+    }
+    return FX_OK;
+}
+
 /* The user may have written to these too, and advection would spread a NaN. Each substep measures the masses. */
 static fx_status fxi_need_finite_fields(fx_gas *gas, fx_error *error) {
     for (int f = FXI_TEMPERATURE; f < fxi_gas_field_count(gas); f++) {
@@ -3510,7 +3566,9 @@ static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_s
         const float speed = fx_maxf(report->max_speed, scene_speed), remaining = dt - report->advanced;
         int wanted;
         FXI_TRY(fxi_gas_substeps_wanted(gas, speed, remaining, &wanted, error));
-        left = fxi_clampi(wanted, 1, desc->max_substeps - report->substeps);
+        const int limit = desc->max_substeps - report->substeps;
+        left = fxi_clampi(wanted, 1, limit);
+        FXI_TRY(fxi_gas_allow_for_urge(gas, scene, report->advanced, dt, limit, &left, error));
         report->substeps_capped = report->substeps_capped || left < wanted;
         fxi_substep step;
         FXI_CLEAR(step);

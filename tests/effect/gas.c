@@ -265,3 +265,26 @@ TEST(flat, "effect/gas-2d") {
     }
     CHECK(smoke_of(gas).centre.y > 0.4f);
 }
+
+/* Driven in turn by an emitter's heat, by its velocity, and by a force. */
+TEST(long_frame, "effect/gas-long-frame-from-rest") {
+    for (int drive = 0; drive < 3; drive++) {
+        fx_emitter source = fx_emitter_defaults();
+        fx_force force = fx_force_defaults();
+        source.heating = drive == 0 ? 300 : 0;
+        source.velocity = fx_v3(0, 2, 0);
+        source.grip = drive == 1 ? 10 : 0;
+        force.region = source.region;
+        force.acceleration.y = drive == 2 ? 8 : 0;
+        const fx_scene scene = kit_scene(&source, NULL, &force);
+        fx_gas_desc desc = fx_gas_defaults();
+        desc.domain = fx_domain_box(fx_v3(-1, -0.5f, -1), fx_v3(1, 2.5f, 1), 0.08f);
+        fx_gas *once = kit_gas(&desc), *often = kit_gas(&desc);
+        const fx_gas_report one = kit_run(once, &scene, 1, 1), many = kit_run(often, &scene, 24, 1.0f / 24);
+        const float height = smoke_of(once).centre.y, wanted = smoke_of(often).centre.y;
+        test_note("%d substeps: %.2f m up at %.2f m/s; 24 steps: %.2f m at %.2f m/s", one.substeps, height,
+                  one.max_speed, wanted, many.max_speed);
+        CHECK_NEAR(height, wanted, 0.4 * wanted);
+        CHECK_NEAR(one.max_speed, many.max_speed, 0.4 * many.max_speed);
+    }
+}
