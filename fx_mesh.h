@@ -73,6 +73,7 @@ extern "C" {
 #define FX_REACH_LIMIT 128
 #define FX_SMOOTHING_LIMIT 10
 #define FX_WINDOW_LIMIT 8
+#define FX_SMALL_SET 2000 /* particles; see fx_surface_fit */
 
 /* ==== 2 Fields ======================================================================================== */
 
@@ -167,7 +168,8 @@ typedef struct fx_surface_desc {
 
 FX_LINKAGE fx_surface_desc fx_surface_defaults(void);
 
-/* Fills in whatever is to be fitted, from the particles' spacing. With no particles, it changes nothing. */
+/* Fills in whatever is to be fitted, from the particles' spacing. With no particles, it changes nothing.
+   Fewer than FX_SMALL_SET get finer cells, so for a sequence, fit to a frame that has that many, or to the fullest. */
 FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *particles, fx_error *error);
 
 /* One frame, as a field; or as a mesh, trimmed by the colliders of `scene`, which may be NULL. Both fit first. */
@@ -189,7 +191,8 @@ typedef struct fx_surfacer fx_surfacer;
 
 FX_LINKAGE fx_status fx_surfacer_create(const fx_surface_desc *desc, fx_surfacer **surfacer, fx_error *error);
 FX_LINKAGE void fx_surfacer_destroy(fx_surfacer *surfacer);
-/* As fitted to its first particles. If those are too few to be typical, fit the description to a later frame. */
+/* As fitted to its first particles, without the finer cells of a small set. If those are too few to be typical, fit
+   the description to a later frame. */
 FX_LINKAGE fx_surface_desc fx_surfacer_describe(const fx_surfacer *surfacer);
 
 /* Copies the next frame, which is dt seconds after the last; that is refused while a mesh is ready. NULL ends the
@@ -677,6 +680,18 @@ static fxi_wide fxi_rank_distances(const fx_column *positions, size_t count, siz
     return copies;
 }
 
+/* From one lane of those; 0 if no particle is apart from the sample. Among a few dozen particles the twelfth
+   neighbour lies across the whole set, so the guess passes to the nearest. */
+static float fxi_spacing_round(const fxi_wide *ranked, int lane, float copies, size_t count) {
+    const float first = FXI_LANE(ranked[0], lane), last = FXI_LANE(ranked[FXI_SPACING_RANK - 1], lane);
+    if (!(first < FX_FAR)) return 0;
+    if (!(last < FX_FAR)) return sqrtf(first);
+    const float usual = sqrtf(last) *
+                        fx_minf(cbrtf(4 * (float)FX_PI / 3 / ((float)FXI_SPACING_RANK / copies)), 1),
+                tininess = fx_clampf((100 - (float)count) / 75, 0, 1);
+    return usual + tininess * (sqrtf(first) - usual);
+}
+
 /* The side of the cube that each particle has to itself, or 0 if no two are apart. It goes by how far the twelfth
    neighbour is, which is alike on a lattice and at random. A low quantile leaves out spray and the surface.
    A few copies of a sample suggest that its neighbours have as many. More are a pile, such as the dead particles
@@ -690,12 +705,9 @@ static fx_status fxi_find_spacing(const fx_points *particles, float *spacing, fx
         fxi_wide ranked[FXI_SPACING_RANK];
         const fxi_wide copies = fxi_rank_distances(positions, particles->count, first, ranked);
         for (int l = 0; l < FXI_LANES; l++) {
-            const int rank = FXI_LANE(ranked[FXI_SPACING_RANK - 1], l) < FX_FAR ? FXI_SPACING_RANK : 1,
-                      piled = FXI_LANE(copies, l) > (float)FXI_SPACING_RANK;
-            const float square = FXI_LANE(ranked[rank - 1], l), places = (float)rank / FXI_LANE(copies, l);
-            if (square < FX_FAR)
-                guesses[piled][counts[piled]++] =
-                    sqrtf(square) * fx_minf(cbrtf(4 * (float)FX_PI / 3 / places), 1);
+            const int piled = FXI_LANE(copies, l) > (float)FXI_SPACING_RANK;
+            const float guess = fxi_spacing_round(ranked, l, FXI_LANE(copies, l), particles->count);
+            if (guess > 0) guesses[piled][counts[piled]++] = guess;
         }
     }
     const int kind = counts[0] ? 0 : 1;
@@ -2173,8 +2185,31 @@ static void fxi_fit_look(fx_surface_look *look, float radius, float reach) {
     if (look->influence == 0) look->influence = fx_clampf(reach / (radius * look->scale), 2, 4);
 }
 
-/* At 0.7 spacings, a flat surface lies about where the particles' own cubes end. */
-FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *particles, fx_error *error) {
+#define FXI_CELLS_IN_RADIUS 1.4f
+
+/* A small set is seen from close by, so it gets as many cells as FX_SMALL_SET particles would, up to 4 a radius.
+   That stops well short of the limits on position, reach and smoothing. */
+static float fxi_refined_cell(const fx_surface_desc *desc, const fx_points *particles,
+                              const fx_column *radii) {
+    const fx_column *positions = fx_points_find(particles, "position");
+    const float share = fx_maxf(cbrtf((float)particles->count / FX_SMALL_SET), FXI_CELLS_IN_RADIUS / 4);
+    float cell = share * desc->cell_size, largest = desc->radius;
+    for (size_t n = 0; n < particles->count; n++) {
+        cell = fx_maxf(cell, 4 * fx_v3_length(fxi_column_vec3(positions, n)) / FX_CELL_LIMIT);
+        if (radii) largest = fx_maxf(largest, fxi_column_float(radii, n, 0));
+    }
+    for (int fast = 0; fast <= (desc->fast_speed > 0); fast++) {
+        const fx_surface_look *look = fast ? &desc->fast : &desc->look;
+        cell = fx_maxf(cell, 8 * largest * look->scale * look->influence / FX_REACH_LIMIT);
+        cell = fx_maxf(cell, 2 * desc->radius * look->scale * look->smoothing / FX_SMOOTHING_LIMIT);
+    }
+    return fx_minf(cell, desc->cell_size);
+}
+
+/* At 0.7 spacings, a flat surface lies about where the particles' own cubes end. `may_grow` says that later frames
+   may have far more particles than these. */
+static fx_status fxi_surface_fit(fx_surface_desc *desc, const fx_points *particles, bool may_grow,
+                                 fx_error *error) {
     FXI_TRY(fxi_need_surface_desc(desc, error));
     FXI_NEED(particles);
     const bool splits = desc->fast_speed > 0;
@@ -2191,11 +2226,18 @@ FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *part
         return FXI_FAIL(error, FX_INVALID, "radius is 0, and no two particles are apart to fit it to");
     FXI_TRY(fxi_need_positive("the fitted radius", &radius, error));
     desc->radius = radius;
-    if (desc->cell_size == 0)
-        desc->cell_size = radius * fx_minf(desc->look.scale, splits ? desc->fast.scale : FX_FAR) / 1.4f;
     fxi_fit_look(&desc->look, radius, FXI_SPACINGS_IN_REACH * spacing);
     fxi_fit_look(&desc->fast, radius, 0.7f * FXI_SPACINGS_IN_REACH * spacing);
+    if (desc->cell_size > 0) return FX_OK;
+    desc->cell_size =
+        radius * fx_minf(desc->look.scale, splits ? desc->fast.scale : FX_FAR) / FXI_CELLS_IN_RADIUS;
+    if (!may_grow && particles->count < FX_SMALL_SET)
+        desc->cell_size = fxi_refined_cell(desc, particles, radii);
     return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *particles, fx_error *error) {
+    return fxi_surface_fit(desc, particles, false, error);
 }
 
 /* ---- One call ---- */
@@ -2487,7 +2529,7 @@ FX_LINKAGE fx_status fx_surfacer_push(fx_surfacer *surfacer, const fx_points *pa
     if (surfacer->count > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));
     fx_surface_desc fitted = surfacer->desc;
     fxi_frame *frame = &surfacer->frames[surfacer->count];
-    FXI_TRY(fx_surface_fit(&fitted, particles, error));
+    FXI_TRY(fxi_surface_fit(&fitted, particles, true, error));
     frame->dt = dt;
     fx_status status = fxi_copy_particles(&fitted, particles, frame, error);
     if (status == FX_OK) status = fxi_frame_build(fitted, fitted.window > 0, frame, error);

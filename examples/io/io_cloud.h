@@ -370,7 +370,10 @@ static bool ioi_cloud_usual_column(ioi_cloud_plan *plan, const ioi_cloud_meaning
     const fx_column *column =
         ioi_cloud_column(plan, &pick, meaning->column, meaning->type, meaning->components);
     if (column) ioi_cloud_copy(plan, &pick, scale, column);
-    return column && ioi_cloud_check(plan, column);
+    const char *names[IO_COMPONENT_LIMIT];
+    for (int i = 0; i < pick.entry_count; i++) names[i] = pick.entries[i]->column->name;
+    return column && ioi_cloud_check(plan, column) &&
+           io_source_renamed(plan->source, meaning->column, names, pick.entry_count);
 }
 
 static bool ioi_cloud_other_column(ioi_cloud_plan *plan, const ioi_cloud_pick *pick, io_span name) {

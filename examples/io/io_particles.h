@@ -58,6 +58,9 @@ fx_status io_particles_open(const char *path, io_particles *source, fx_error *er
    but "position". A position, velocity or radius that is not finite is an error that gives the point's index. */
 fx_status io_particles_read(io_particles *source, size_t index, fx_points **points, fx_error *error);
 
+/* What the file calls a column of the frame that was read last, as "pscale" or "vx,vy,vz"; NULL if the same. */
+const char *io_particles_own_name(const io_particles *source, const char *column);
+
 void io_particles_close(io_particles *source);
 
 #endif /* IO_PARTICLES_H_INCLUDED */
@@ -132,6 +135,9 @@ static fx_status ioi_particles_from_mesh(io_particles *source, const char *path,
     io_cloud cloud = {&reading, NULL, {NULL, 0, 0}};
     if (!ioi_particles_warn(source, path, &scene.warnings)) io_source_no_memory(&reading);
     bool ok = ioi_particles_join(&cloud, &scene);
+    for (size_t i = 0; ok && i < scene.renamed.count; i++)
+        ok =
+            io_names_append(&reading.scene->renamed, scene.renamed.items[i]) || io_source_no_memory(&reading);
     io_scene_free(&scene);
     if (ok) io_cloud_finish(&cloud);
     io_cloud_free(&cloud);
@@ -220,6 +226,16 @@ fx_status io_particles_read(io_particles *source, size_t index, fx_points **poin
         mesh->positions[i] = fx_v3_from(fx_d3_add(fx_d3_from(mesh->positions[i]), shift));
     *points = mesh->vertices;
     return FX_OK;
+}
+
+const char *io_particles_own_name(const io_particles *source, const char *column) {
+    const io_names *renamed = &source->state->frame.renamed;
+    size_t size = strlen(column);
+    for (size_t i = 0; i < renamed->count; i++) {
+        const char *item = renamed->items[i];
+        if (strncmp(item, column, size) == 0 && item[size] == '=') return item + size + 1;
+    }
+    return NULL;
 }
 
 /* ==== Listing the frames ============================================================================== */

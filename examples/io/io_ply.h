@@ -419,7 +419,8 @@ static bool ioi_ply_columns(ioi_ply *ply) {
         const ioi_ply_vector *vector = &ioi_ply_vectors[i];
         ioi_ply_property *properties[3];
         if (!ioi_ply_take_vector(ply, vector, properties)) continue;
-        if (!ioi_ply_column(ply, io_span_of(vector->column), FX_FLOAT32, properties, vector->components))
+        if (!ioi_ply_column(ply, io_span_of(vector->column), FX_FLOAT32, properties, vector->components) ||
+            !io_source_renamed(ply->source, vector->column, vector->properties, vector->components))
             return false;
     }
     for (size_t i = 0; i < ply->vertices->property_count; i++) {

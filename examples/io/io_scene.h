@@ -71,6 +71,7 @@ struct io_scene {
 
     io_names clips;      /* every animation in the file */
     io_names attributes; /* what the geometry carries: "normal", "uv", "velocity", a primvar */
+    io_names renamed;    /* where the file calls one of those something else: "velocity=vx,vy,vz" */
     io_names files;      /* every file that was read, the main one first */
     io_names warnings;   /* a sentence for each thing that was left out or is missing */
     io_animator animator;
@@ -204,6 +205,7 @@ void io_scene_free(io_scene *scene) {
     free(scene->cameras);
     io_names_free(&scene->clips);
     io_names_free(&scene->attributes);
+    io_names_free(&scene->renamed);
     io_names_free(&scene->files);
     io_names_free(&scene->warnings);
     io_scene_init(scene);

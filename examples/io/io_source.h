@@ -43,6 +43,8 @@ void io_source_warn(io_source *source, const char *format, ...) IO_PRINTF(2, 3);
 bool io_source_check(io_source *source, fx_status status);
 /* Adds to the scene's list of attributes. */
 bool io_source_attribute(io_source *source, const char *name);
+/* Notes that a column comes from the file's attributes of these names. */
+bool io_source_renamed(io_source *source, const char *column, const char *const *names, int count);
 /* The path of a file that is named from the source's folder. */
 void io_source_sibling(const io_source *source, io_span name, char path[IO_PATH_SIZE]);
 
@@ -207,6 +209,16 @@ bool io_source_check(io_source *source, fx_status status) {
 
 bool io_source_attribute(io_source *source, const char *name) {
     return io_names_add(&source->scene->attributes, "%s", name) || io_source_no_memory(source);
+}
+
+bool io_source_renamed(io_source *source, const char *column, const char *const *names, int count) {
+    char list[IO_NAME_SIZE] = "";
+    for (int i = 0; i < count; i++) {
+        size_t size = strlen(list);
+        snprintf(list + size, sizeof list - size, "%s%s", i ? "," : "", names[i]);
+    }
+    return strcmp(list, column) == 0 || io_names_add(&source->scene->renamed, "%s=%s", column, list) ||
+           io_source_no_memory(source);
 }
 
 void io_source_sibling(const io_source *source, io_span name, char path[IO_PATH_SIZE]) {

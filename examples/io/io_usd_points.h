@@ -310,6 +310,13 @@ static void usdi_fill_ids(const usdi_moment *moment, uint64_t prim) {
     if (are_rounded) io_source_warn(source, "%s: ids of 2^53 or more are rounded, and may repeat", path);
 }
 
+static void usdi_note_names(const usdi_swarm *swarm, io_source *source) {
+    static const char *const names[] = {"velocities", "widths", "ids"};
+    if (swarm->velocities) io_source_renamed(source, "velocity", &names[0], 1);
+    if (swarm->widths) io_source_renamed(source, "radius", &names[1], 1);
+    if (swarm->ids.property) io_source_renamed(source, "id", &names[2], 1);
+}
+
 static bool usdi_fill_swarms(const io_scene *stage, usdi_moment *moment, bool has_ids) {
     io_source *source = moment->cloud->source;
     uint64_t prim = 0;
@@ -319,6 +326,7 @@ static bool usdi_fill_swarms(const io_scene *stage, usdi_moment *moment, bool ha
         moment->world = usdi_world(moment->swarm->xform, moment->code);
         if (!usdi_fill_motion(moment, stage)) return false;
         usdi_fill_shapes(moment);
+        usdi_note_names(moment->swarm, source);
         if (has_ids) usdi_fill_ids(moment, prim);
         for (const usdi_channel *channel = moment->swarm->primvars; channel; channel = channel->next)
             usdi_fill_channel(moment, channel, false);

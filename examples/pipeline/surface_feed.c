@@ -8,7 +8,6 @@
 #include <float.h>
 #include <string.h>
 
-#define ENOUGH_PARTICLES 200 /* to show their spacing; an emitter's first few do not */
 #define WARNING_LIMIT 20
 
 /* ==== Frames ========================================================================================== */
@@ -69,10 +68,14 @@ typedef struct copying {
     size_t used_count;
 } copying;
 
-static const char *names_of(const fx_points *points) {
+/* Of the frame that was read last. */
+static const char *names_of(const feed *feed, const fx_points *points) {
     const char *list = "";
-    for (size_t c = 0; c < fx_points_column_count(points); c++)
-        list = surface_list(list, fx_points_column(points, c)->name);
+    for (size_t c = 0; c < fx_points_column_count(points); c++) {
+        const char *name = fx_points_column(points, c)->name,
+                   *own = io_particles_own_name(&feed->source, name);
+        list = surface_list(list, own ? pool_text("%s (%s)", name, own) : name);
+    }
     return list;
 }
 
@@ -110,7 +113,7 @@ static fx_status copy_named(copying *job, const char *names, fx_column like, fx_
         const fx_column *from = fx_points_find(job->from, name);
         if (!from) {
             return io_fail(error, FX_INVALID, "it has no attribute \"%.100s\" for the %s; it has %s", name,
-                           like.name, names_of(job->from));
+                           like.name, names_of(job->feed, job->from));
         }
         filled += from->components;
         if (filled > like.components) break;
@@ -171,24 +174,28 @@ static bool is_kept(const copying *job, const fx_column *column) {
            feed_carries(names, column->name);
 }
 
-/* The readers have renamed the usual attributes, so a user who gives a file's own "v" or "pscale" names nothing. */
-static void forgive(const copying *job, const char **names, const char *usual) {
-    const char *rest = *names, *first = is_given(rest) ? pattern_next(&rest) : NULL;
-    if (!first || fx_points_find(job->from, first) || !fx_points_find(job->from, usual)) return;
-    if (!job->feed->seen_particles) {
-        cli_warn("%s: \"%.100s\" is taken to be what has been read as \"%s\"; it has %s",
-                 feed_place(job->feed, job->index), *names, usual, names_of(job->from));
+static bool same_names(const char *typed, const char *own) {
+    for (;;) {
+        const char *a = pattern_next(&typed), *b = pattern_next(&own);
+        if (!a || !b) return a == b;
+        if (!pattern_matches(b, a)) return false;
     }
-    *names = NULL;
+}
+
+/* The readers have renamed the usual attributes, so a file's own "v" or "pscale" asks for the usual one. */
+static void resolve_own_name(const copying *job, const char **names, const char *usual) {
+    const char *own = io_particles_own_name(&job->feed->source, usual);
+    if (is_given(*names) && own && !fx_points_find(job->from, *names) && same_names(*names, own))
+        *names = NULL;
 }
 
 static fx_status copy_columns(copying *job, fx_error *error) {
     const surface_names *names = &job->names;
     fx_status status = copy_column(job, fx_points_find(job->from, "position"), error);
     if (status != FX_OK || !fx_points_count(job->from)) return status;
-    forgive(job, &job->names.velocity, "velocity");
-    forgive(job, &job->names.radius, "radius");
-    forgive(job, &job->names.id, "id");
+    resolve_own_name(job, &job->names.velocity, "velocity");
+    resolve_own_name(job, &job->names.radius, "radius");
+    resolve_own_name(job, &job->names.id, "id");
     if (is_given(names->velocity))
         status = copy_named(job, names->velocity, fx_column_of("velocity", FX_FLOAT32, 3), error);
     if (status == FX_OK && is_given(names->radius))
@@ -276,7 +283,7 @@ static fx_status load(feed *feed, size_t index, fx_points **points, fx_error *er
     fx_status status = io_particles_read(&feed->source, index, &read, error);
     give_warnings(feed);
     if (status != FX_OK) return status;
-    if (!feed->blank) feed->attributes = names_of(read);
+    if (!feed->blank) feed->attributes = names_of(feed, read);
     status = fx_points_create(fx_points_count(read), NULL, points, error);
     copying job = {.feed = feed, .index = index, .names = feed->names, .from = read, .to = *points};
     if (status == FX_OK) status = copy_columns(&job, error);
@@ -358,11 +365,12 @@ fx_status feed_hash(feed *feed, size_t index, uint64_t *hash, fx_error *error) {
 
 /* ==== Opening ========================================================================================= */
 
-/* Frames that are added later cannot change the choice, once one has enough particles. */
+/* An emitter's first few particles do not show their spacing, and would get cells too fine for the rest. Frames
+   that are added later cannot change the choice, once one has enough. */
 static fx_status choose_sample(feed *feed, fx_error *error) {
     fx_points *points = NULL;
     size_t most = 0;
-    for (size_t i = 0; i < feed->source.frame_count && most < ENOUGH_PARTICLES; i++) {
+    for (size_t i = 0; i < feed->source.frame_count && most < FX_SMALL_SET; i++) {
         fx_status status = hold(feed, i, &points, error);
         if (status != FX_OK) return status;
         if (fx_points_count(points) <= most) continue;

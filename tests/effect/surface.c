@@ -164,6 +164,25 @@ TEST(fitting, "effect/surface/one-call-fits-itself-to-any-scale") {
     }
 }
 
+TEST(few, "effect/surface/a-few-particles-are-round-drops") {
+    fx_points *row = no_particles();
+    for (int n = 0; n < 16; n++) add_particle(row, fx_v3((float)n, 0, 0), fx_v3(0, 0, 0));
+    fx_surface_desc desc = fx_surface_defaults();
+    CHECK_OK(fx_surface_fit(&desc, row, &test_error));
+    CHECK_NEAR(desc.radius, 0.7, 1e-3);
+    desc = fx_surface_defaults();
+    desc.radius = 0.1f;
+    fx_mesh *mesh = mesh_of(&desc, row);
+    CHECK_NEAR(volume_of(mesh) / (16 * 4 * FX_PI / 3 * 0.001), 0.8, 0.1); /* smoothing takes the rest */
+    fx_mesh_destroy(mesh);
+    desc.look.smoothing = 6; /* which the finest cells would put past its limit */
+    fx_mesh_destroy(mesh_of(&desc, row));
+    desc.look.smoothing = 0;
+    add_particle(row, fx_v3(2e5f, 0, 0), fx_v3(0, 0, 0)); /* likewise */
+    fx_mesh_destroy(mesh_of(&desc, row));
+    fx_points_destroy(row);
+}
+
 TEST(own_radii, "effect/surface/each-particle-has-its-own-radius") {
     fx_points *pair = no_particles();
     add_particle(pair, fx_v3(-1, 0, 0), fx_v3(0, 0, 0));

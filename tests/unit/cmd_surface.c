@@ -170,7 +170,7 @@ TEST(surface_look, "unit/surface-command/options-change-the-look") {
     CHECK(shape_with("--radius 0.12").volume > 1.3 * usual.volume);
     CHECK(shape_with("--radius-scale 1.7").volume > 1.3 * usual.volume);
     CHECK(shape_with("--radii size").volume > 1.3 * usual.volume);
-    CHECK(shape_with("--cell-size 0.025").vertices > 3 * usual.vertices);
+    CHECK(shape_with("--cell-size 0.0125").vertices > 3 * usual.vertices);
     CHECK(shape_with("--smoothing 0 --influence 1.3").area > 1.1 * shape_with("--smoothing 0").area);
     CHECK(shape_with("--smoothing 0 --influence 1.3").area >
           1.1 * shape_with("--smoothing 2 --influence 1.3").area);
@@ -213,8 +213,22 @@ TEST(surface_names, "unit/surface-command/attribute-names") {
     says(1, "in.ply -o out.ply --id size", "particle 0: \"size\" is 0.12");
     says(1, "in.ply -o out.ply --carry hate", "--carry hate matches no attribute");
     write_block("in.ply", (block){.speed = 3}, 1);
-    says(0, "in.ply -o out.ply --velocity vx,vy,vz", "is taken to be what has been read as \"velocity\"");
+    expect(0, "in.ply -o out.ply --velocity vx,vy,vz");
     CHECK_NEAR(look_at("out.ply", "velocity", top).value[0], 3, 1e-5);
+}
+
+TEST(surface_typos, "unit/surface-command/a-name-must-be-the-files-own") {
+    desk_write("in.csv", "x,y,z,V.x,V.y,V.z,pscale,idp\n0,0,0,1,2,3,0.1,7\n");
+    expect(0, "in.csv -o out.ply --velocity 'v.x, v.y, v.z' --radii pscale --id idp");
+    expect(0, "in.csv -o out.ply --velocity velocity --radii radius --id id");
+    says(1, "in.csv -o out.ply --radii psclae", "velocity (V.x,V.y,V.z), radius (pscale)");
+    says(1, "in.csv -o out.ply --velocity vel", "no attribute \"vel\"");
+    says(1, "in.csv -o out.ply --velocity V.x,V.y,V.q", "no attribute");
+    says(1, "in.csv -o out.ply --id ids", "no attribute \"ids\"");
+    desk_write("in.usda",
+               "#usda 1.0\ndef Points \"p\" {\npoint3f[] points = [(0,0,0)]\nfloat[] widths = [1]\n"
+               "vector3f[] velocities = [(1,0,0)]\nint64[] ids = [4]\n}\n");
+    expect(0, "in.usda -o out.ply --velocity velocities --radii widths --id ids");
 }
 
 /* ==== Formats ========================================================================================= */
@@ -253,8 +267,8 @@ TEST(surface_formats, "unit/surface-command/every-format-keeps-survey-coordinate
     }
     says(0, "in.ply -o out.vdb", "a level set cannot hold them: id.");
     for (int step = -2; step <= 2; step++) {
-        const fx_dvec3 place = fx_d3_add(far, fx_d3(0.25, usual.hi.y + 0.04 * step, 0.25));
-        CHECK_NEAR(sample_vdb("out.vdb", "surface", place), 0.04 * step, 0.006);
+        const fx_dvec3 place = fx_d3_add(far, fx_d3(0.25, usual.hi.y + 0.02 * step, 0.25));
+        CHECK_NEAR(sample_vdb("out.vdb", "surface", place), 0.02 * step, 0.004);
         CHECK_NEAR(sample_vdb("out.vdb", "vel", place), 3, 1e-4);
         CHECK_NEAR(sample_vdb("out.vdb", "heat", place), 0.25, 0.02);
     }
@@ -262,9 +276,9 @@ TEST(surface_formats, "unit/surface-command/every-format-keeps-survey-coordinate
 
 TEST(surface_strays, "unit/surface-command/a-stray-particle-changes-nothing-else") {
     write_block("in.ply", still, 1);
-    expect(0, "in.ply -o alone.vdb --radius 0.07");
+    expect(0, "in.ply -o alone.vdb --radius 0.07 --cell-size 0.05");
     write_block("in.ply", (block){.stray = 50000}, 1);
-    expect(0, "in.ply -o out.vdb --radius 0.07");
+    expect(0, "in.ply -o out.vdb --radius 0.07 --cell-size 0.05");
     CHECK(sample_vdb("out.vdb", "surface", fx_d3(50000, 0, 0)) < 0);
     for (int n = 0; n < 8; n++) {
         const fx_dvec3 edge = {0.07 * n, 0.53, 0.52};
