@@ -21,7 +21,7 @@ static fx_status draw(const fx_grid *coarse, const fx_grid *fine, const char *pa
     preview_scene picture = preview_scene_defaults();
     picture.width = 800;
     picture.height = 640;
-    picture.camera = preview_look_at(fx_v3(0, 0.7f, 7), fx_v3(0, 1.25f, 0), 0.48f);
+    picture.camera = preview_look_at(fx_v3(-0.2f, 0.7f, 7), fx_v3(-0.2f, 1.25f, 0), 0.52f);
     picture.volumes = smoke;
     picture.volume_count = 2;
     return preview_render_png(&picture, path, error);

@@ -260,6 +260,30 @@ TEST(wavelet_shape, "effect/wavelet-turbulence/the-large-shape-stays") {
     fx_gas_destroy(gas);
 }
 
+/* The same coarse run is followed in steps of 1/96 s, and in steps four times as long. */
+TEST(wavelet_rate, "effect/wavelet-turbulence/another-frame-rate-gives-much-the-same") {
+    const fx_emitter source = fx_emitter_defaults();
+    const fx_scene scene = kit_scene(&source, NULL, NULL);
+    fx_gas *gas = plume_gas();
+    const fx_grid *velocity = fx_gas_field(gas, "velocity"), *density = fx_gas_field(gas, "density");
+    fx_wavelet_desc desc = wavelet_on(fx_gas_describe(gas).domain, test_is_long() ? 4 : 2, 2);
+    fx_wavelet *slow = wavelet_of(&desc), *fast = wavelet_of(&desc);
+    for (int step = 1; step <= 128; step++) {
+        kit_run(gas, &scene, 1, 1.0f / 96);
+        follow(fast, velocity, density, NULL, 1.0f / 96);
+        if (step % 4 == 0) follow(slow, velocity, density, NULL, 1.0f / 24);
+    }
+    const fx_grid *at_24 = fx_wavelet_field(slow, 0), *at_96 = fx_wavelet_field(fast, 0);
+    const double detail = roughness(at_96) / roughness(at_24),
+                 mass = kit_measure(at_96).total / kit_measure(at_24).total;
+    test_note("at 96 frames a second: %.2f of the roughness at 24, and %.3f of the mass", detail, mass);
+    CHECK_NEAR(detail, 1, test_is_long() ? 0.15 : 0.35);
+    CHECK_NEAR(mass, 1, 0.04);
+    fx_wavelet_destroy(slow);
+    fx_wavelet_destroy(fast);
+    fx_gas_destroy(gas);
+}
+
 /* Steps, saving and loading half way if asked, and trying again whatever runs out of memory. */
 static kit_tape wavelet_run(const tunnel *scene, fx_host host, bool reload) {
     const fx_grid *smoke = scene->smoke;
