@@ -423,7 +423,9 @@ static float fitting_extinction(const smoke *made, double cell, double optical_d
 }
 
 /* Plain smoke is white, and hides nearly all that is behind it. A fire's is soot, thin enough to show it. */
-static void dress_volume(const subject *drawn, bool burns, preview_volume *volume) {
+static void dress_volume(const subject *drawn, preview_volume *volume) {
+    const float dull_red = 700; /* K above the air: the least that shows through soot */
+    bool burns = drawn->temperature && peak_of(drawn->temperature) > dull_red;
     double cell = fx_grid_describe(volume->density)->domain.cell_size *
                   cbrt(fabs(fx_affine_determinant(&volume->transform)));
     volume->colour = burns ? fx_v3(0.03f, 0.03f, 0.03f) : fx_v3(0.8f, 0.8f, 0.8f);
@@ -444,7 +446,7 @@ static fx_status draw_subject(request *asked, const subject *drawn, fx_error *er
     } else {
         fx_affine standing = stand(&box);
         volume.transform = fx_affine_multiply(&standing, &volume.transform);
-        dress_volume(drawn, !is_empty(preview_flame_bounds(&volume)), &volume);
+        dress_volume(drawn, &volume);
     }
     frame_subject(asked, box);
     asked->scene.volumes = &volume;

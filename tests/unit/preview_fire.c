@@ -299,6 +299,11 @@ TEST(guess, "unit/preview/command-guesses-the-unit-of-temperature") {
     CHECK(mean_difference(smoke, preview(normalised, "--kelvin 1", "as asked")) == 0);
 }
 
+TEST(warm, "unit/preview/command-keeps-warm-smoke-white") {
+    const char *warm = write_with("warm.vdb", "temperature", make_ball(middle, 480));
+    CHECK_BELOW(mean_difference(preview(warm, "", ""), preview(warm, "--glow 0", "")), 2);
+}
+
 TEST(other_cells, "unit/preview/command-lines-up-grids-of-other-sizes") {
     const fx_vec3 above = {0.4f, 2.2f, 0};
     const char *same = write_with("same.vdb", "temperature", make_ball(above, 1500));
