@@ -51,7 +51,7 @@ PAPERS
 
 CONTENTS
     1 Tracing (private)   2 Sampling (private)   3 Schemes (private)   4 The advection stage
-    5 QUICK   6 Particle transfers (private)   7 Gridless advection   8 SELMA   9 Wavelet turbulence
+    5 QUICK   6 Particle transfers   7 Gridless advection   8 SELMA   9 Wavelet turbulence
 
 The licence is at the end of the file. */
 
@@ -113,6 +113,15 @@ typedef struct fx_tendency {
 FX_LINKAGE fx_status fx_advect_quick(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
                                      float dt, const fx_tendency *last, fx_tendency *next, fx_grid *result,
                                      fx_error *error);
+
+/* ==== 6 Particle transfers ============================================================================ */
+
+/* Sets a grid to the mean of a column of the particles, which has one FX_FLOAT32 a channel, by trilinear weights.
+   `weights` is another grid of the same layout, and gets their sums; the mean is 0 where that is. Both have a
+   background of 0, and a sparse one is given the cells it needs. For the way back, sample the grid. If memory runs
+   out, their values are unspecified. */
+FX_LINKAGE fx_status fx_advect_splat(fx_advect *advect, const fx_points *particles, const char *column,
+                                     fx_grid *means, fx_grid *weights, fx_error *error);
 
 /* ==== 7 Gridless advection ============================================================================ */
 
@@ -563,17 +572,39 @@ FXI_KERNEL void fxi_splat_corners(fxi_view window, int32_t offset, fxi_wide *v) 
     v[7] = fxi_splat(far_plane[window.row + 1]);
 }
 
+/* Floats into the window, of the cubes that hold the points. */
+FXI_KERNEL fxi_ints fxi_probe_offsets(const fxi_probe *probe, const fxi_wide3 *p, fxi_wide3 *t) {
+    const fxi_ints x = fxi_probe_index(probe, 0, p->x, &t->x), y = fxi_probe_index(probe, 1, p->y, &t->y),
+                   z = fxi_probe_index(probe, 2, p->z, &t->z);
+    return fxi_int_add(x, fxi_int_add(fxi_int_scale(y, (uint32_t)probe->window.row),
+                                      fxi_int_scale(z, (uint32_t)probe->window.plane)));
+}
+
+/* For particles, of which few share a cube. The probe must have its window. */
+FXI_KERNEL fxi_cube fxi_probe_scattered(const fxi_probe *probe, const fxi_wide3 *p) {
+    const ptrdiff_t row = probe->window.row, plane = probe->window.plane;
+    const float *at[FXI_LANES];
+    fxi_cube cube;
+    const fxi_ints offset = fxi_probe_offsets(probe, p, &cube.t);
+    for (int l = 0; l < FXI_LANES; l++) at[l] = probe->window.data + FXI_LANE(offset, l);
+    cube.v[0] = fxi_gather(at, 0);
+    cube.v[1] = fxi_gather(at, 1);
+    cube.v[2] = fxi_gather(at, row);
+    cube.v[3] = fxi_gather(at, row + 1);
+    cube.v[4] = fxi_gather(at, plane);
+    cube.v[5] = fxi_gather(at, plane + 1);
+    cube.v[6] = fxi_gather(at, plane + row);
+    cube.v[7] = fxi_gather(at, plane + row + 1);
+    return cube;
+}
+
 FXI_PRIVATE fxi_wide fxi_probe_sample(const fxi_probe *probe, const fxi_wide3 *p) {
     const fxi_view window = probe->window;
     if (!window.data) return fxi_probe_by_lane(probe, p);
     fxi_cube cube;
-    const fxi_ints x = fxi_probe_index(probe, 0, p->x, &cube.t.x),
-                   y = fxi_probe_index(probe, 1, p->y, &cube.t.y),
-                   z = fxi_probe_index(probe, 2, p->z, &cube.t.z);
-    const fxi_ints offset = fxi_int_add(
-        x, fxi_int_add(fxi_int_scale(y, (uint32_t)window.row), fxi_int_scale(z, (uint32_t)window.plane)));
+    const fxi_ints offset = fxi_probe_offsets(probe, p, &cube.t);
     fxi_splat_corners(window, FXI_LANE(offset, 0), cube.v);
-    /* Points that are near each other share cells. Even when none do, this beats the processor's gathers. */
+    /* Points that are near each other share cells. */
     for (uint32_t left =
              FXI_ALL_LANES & ~fxi_mask_bits(fxi_int_equal(offset, fxi_int_splat(FXI_LANE(offset, 0))));
          left;) {
@@ -1065,6 +1096,284 @@ FX_LINKAGE fx_status fx_advect_quick(fx_advect *advect, const fx_grid *field, co
 
 /* ==== 6 Particle transfers ============================================================================ */
 
+/* ---- From particles to a grid ---- */
+
+/* Adds up w b a in one channel and w b in another, w being the trilinear weight. */
+typedef struct fxi_splat_channel {
+    const fx_column *values; /* a, in one `component`; or NULL for 1 */
+    const fx_column *masses; /* b over `mass_scale`; or NULL for 1 */
+    const fx_column *slopes; /* APIC: a's gradient, per metre; or NULL */
+    fx_grid *grids[2];       /* the cells that they store get the sums */
+    int channels[2], component;
+    float mass_scale;
+} fxi_splat_channel;
+
+FXI_PRIVATE fxi_splat_channel fxi_splat_channel_of(const fx_column *values, int channel, fx_grid *sums,
+                                                   fx_grid *weights) {
+    const fxi_splat_channel made = {values, NULL, NULL, {sums, weights}, {channel, channel}, channel, 1};
+    return made;
+}
+
+/* A block has a tile's samples and one more all round. Each keeps both sums for itself and, apart, for the next
+   along x; so a particle adds to four aligned groups of four, and no two such groups overlap. */
+enum { FXI_SPLAT_ROW = FXI_TILE_X + 3, FXI_SPLAT_PLANE = FXI_SPLAT_ROW * (FXI_TILE_Y + 2) };
+enum { FXI_SPLAT_FLOATS = 4 * FXI_SPLAT_PLANE * (FXI_TILE_Z + 2), FXI_SPLAT_LIMIT = 5, FXI_BATCH = 128 };
+#define FXI_SPLAT_SCRATCH (FXI_SPLAT_LIMIT * FXI_SPLAT_FLOATS)
+
+typedef struct fxi_splatting {
+    const fxi_bins *bins;
+    const fx_column *positions;
+    const fxi_splat_channel *channels;
+    int count, colour;
+    const fxi_scratch *scratch;
+} fxi_splatting;
+
+/* Some particles of one tile. Lanes past the last repeat it. */
+typedef struct fxi_batch {
+    const uint32_t *points;
+    size_t count;
+    fx_cells box;                 /* the block's */
+    const fx_column *mass_source; /* that `masses` holds */
+    float at[3][FXI_BATCH];       /* cells from the block's corner */
+    float values[FXI_BATCH], masses[FXI_BATCH], slopes[3][FXI_BATCH];
+    float ends[4][FXI_BATCH], rows[4][FXI_BATCH]; /* what each adds along x, and the weights across it */
+    int32_t groups[FXI_BATCH];
+} fxi_batch;
+
+FXI_PRIVATE void fxi_gather_component(const fx_column *column, int component, const uint32_t *points,
+                                      size_t count, float *values) {
+    if (!column) {
+        fxi_fill(values, FXI_BATCH, 1);
+        return;
+    }
+    const char *first = (const char *)fx_column_at(column, 0, component);
+    for (size_t n = 0; n < count; n++) memcpy(values + n, first + points[n] * column->stride, sizeof *values);
+    for (size_t n = count; n % FXI_LANES; n++) values[n] = values[count - 1];
+}
+
+/* Past the last sample before a wall, all the weight goes to that sample; so none is lost, as none is in sampling. */
+static void fxi_weigh_batch(fxi_batch *batch, const fxi_splat_channel *channel) {
+    const fx_grid_desc *desc = &channel->grids[0]->desc;
+    const fx_cells limits =
+        fxi_cells_relative(fxi_sampling_limits(channel->grids[0], channel->channels[0]), batch->box);
+    float shifts[3] = {-0.5f, -0.5f, -0.5f};
+    if (desc->staggered) shifts[channel->channels[0]] = 0;
+    for (size_t n = 0; n < batch->count; n += FXI_LANES) {
+        fxi_wide t[3], value = fxi_load(batch->values + n), lean = fxi_zero();
+        fxi_ints whole[3];
+        for (int axis = 0; axis < 3; axis++) {
+            const fxi_wide at = fxi_clamp(fxi_offset(fxi_load(batch->at[axis] + n), shifts[axis]),
+                                          (float)limits.lo[axis], (float)limits.hi[axis]);
+            whole[axis] = fxi_truncate(fxi_clamp(at, 0, (float)fxi_tile_side(axis)));
+            t[axis] = fxi_sub(at, fxi_to_floats(whole[axis]));
+            if (!channel->slopes) continue;
+            const fxi_wide slope = fxi_scale(fxi_load(batch->slopes[axis] + n), desc->domain.cell_size);
+            fxi_store(batch->slopes[axis] + n, slope);
+            value = fxi_sub(value, fxi_mul(slope, t[axis]));
+            if (axis == 0) lean = slope;
+        }
+        const fxi_ints group = fxi_int_add(whole[0], fxi_int_add(fxi_int_scale(whole[1], FXI_SPLAT_ROW),
+                                                                 fxi_int_scale(whole[2], FXI_SPLAT_PLANE)));
+        const fxi_wide mass = fxi_scale(fxi_load(batch->masses + n), channel->mass_scale),
+                       upper = fxi_mul(mass, t[0]), lower = fxi_sub(mass, upper), both = fxi_mul(t[1], t[2]);
+        memcpy(batch->groups + n, &group, sizeof group);
+        fxi_store(batch->ends[0] + n, fxi_mul(lower, value));
+        fxi_store(batch->ends[1] + n, lower);
+        fxi_store(batch->ends[2] + n, fxi_mul(upper, fxi_add(value, lean)));
+        fxi_store(batch->ends[3] + n, upper);
+        fxi_store(batch->rows[0] + n, fxi_mul(fxi_sub(fxi_splat(1), t[1]), fxi_sub(fxi_splat(1), t[2])));
+        fxi_store(batch->rows[1] + n, fxi_sub(t[1], both));
+        fxi_store(batch->rows[2] + n, fxi_sub(t[2], both));
+        fxi_store(batch->rows[3] + n, both);
+    }
+}
+
+/* Fixed counts and local arrays, so that compilers make one short vector of each group. */
+FXI_KERNEL void fxi_add_to_group(float *group, const float *ends, const float *leans, float lean,
+                                 float weight) {
+    float sums[4];
+    memcpy(sums, group, sizeof sums);
+    for (int n = 0; n < 4; n++) sums[n] += weight * (leans ? ends[n] + lean * leans[n] : ends[n]);
+    memcpy(group, sums, sizeof sums);
+}
+
+/* `affine` is a constant in each caller, so each gets a loop of its own. */
+FXI_KERNEL void fxi_add_batch(const fxi_batch *batch, float *block, bool affine) {
+    for (size_t n = 0; n < batch->count; n++) {
+        const float ends[4] = {batch->ends[0][n], batch->ends[1][n], batch->ends[2][n], batch->ends[3][n]},
+                    masses[4] = {ends[1], 0, ends[3], 0}, *leans = affine ? masses : NULL;
+        const float y = affine ? batch->slopes[1][n] : 0, z = affine ? batch->slopes[2][n] : 0;
+        float *group = block + 4 * batch->groups[n];
+        fxi_add_to_group(group, ends, NULL, 0, batch->rows[0][n]);
+        fxi_add_to_group(group + 4 * FXI_SPLAT_ROW, ends, leans, y, batch->rows[1][n]);
+        fxi_add_to_group(group + 4 * FXI_SPLAT_PLANE, ends, leans, z, batch->rows[2][n]);
+        fxi_add_to_group(group + 4 * (FXI_SPLAT_ROW + FXI_SPLAT_PLANE), ends, leans, y + z,
+                         batch->rows[3][n]);
+    }
+}
+
+static void fxi_splat_batch(fxi_batch *batch, const fxi_splat_channel *channel, float *block) {
+    fxi_gather_component(channel->values, channel->component, batch->points, batch->count, batch->values);
+    if (channel->masses != batch->mass_source)
+        fxi_gather_component(channel->masses, 0, batch->points, batch->count, batch->masses);
+    batch->mass_source = channel->masses;
+    for (int axis = 0; axis < 3 && channel->slopes; axis++)
+        fxi_gather_component(channel->slopes, axis, batch->points, batch->count, batch->slopes[axis]);
+    fxi_weigh_batch(batch, channel);
+    if (channel->slopes) {
+        fxi_add_batch(batch, block, true);
+    } else {
+        fxi_add_batch(batch, block, false);
+    }
+}
+
+static void fxi_merge_into_tile(const fxi_splat_channel *channel, uint64_t key, fx_cells box, fx_cells used,
+                                const float *block) {
+    const fxi_view sums = fxi_grid_find(channel->grids[0], channel->channels[0], key),
+                   weights = fxi_grid_find(channel->grids[1], channel->channels[1], key);
+    const fx_cells part = fxi_tile_part(key, used), corner = fxi_cells_relative(fxi_tile_cells(key), box);
+    if (sums.row == 0 || weights.row == 0) return;
+    FXI_EACH_CELL(part) {
+        const float *group = block + 4 * (corner.lo[0] + i + (corner.lo[1] + j) * FXI_SPLAT_ROW +
+                                          (corner.lo[2] + k) * FXI_SPLAT_PLANE);
+        *fxi_at(sums, i, j, k) += group[0] + group[-2];
+        *fxi_at(weights, i, j, k) += group[1] + group[-1];
+    }
+}
+
+/* Adds the `used` samples of a block to the grids, and clears them. */
+static void fxi_merge_block(const fxi_splat_channel *channel, fx_cells box, fx_cells used, float *block) {
+    const fx_cells stored = fxi_cells_clip(used, fxi_channel_cells(channel->grids[0], channel->channels[0])),
+                   range = fxi_tiles_touching(stored), local = fxi_cells_relative(used, box);
+    FXI_EACH_CELL(range) fxi_merge_into_tile(channel, fxi_key(i, j, k), box, stored, block);
+    FXI_EACH_ROW(local)
+        fxi_fill(block + 4 * (j * FXI_SPLAT_ROW + k * FXI_SPLAT_PLANE), 4 * (FXI_TILE_X + 1), 0);
+}
+
+/* Gives the box round the batch, in cells from the block's corner. */
+static fx_bounds fxi_locate_batch(fxi_batch *batch, const fx_column *positions, float cell_size) {
+    float lo[3], hi[3];
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_wide least = fxi_splat(FX_FAR), most = fxi_zero();
+        fxi_gather_component(positions, axis, batch->points, batch->count, batch->at[axis]);
+        for (size_t n = 0; n < batch->count; n += FXI_LANES) {
+            const fxi_wide at = fxi_offset(fxi_scale(fxi_load(batch->at[axis] + n), 1 / cell_size),
+                                           (float)-batch->box.lo[axis]);
+            fxi_store(batch->at[axis] + n, at);
+            least = fxi_min(at, least);
+            most = fxi_max(at, most);
+        }
+        lo[axis] = fxi_lane_min(least);
+        hi[axis] = fxi_lane_max(most);
+    }
+    return fx_bounds_of(fx_v3(lo[0], lo[1], lo[2]), fx_v3(hi[0], hi[1], hi[2]));
+}
+
+/* Tiles of one colour are two apart, so they write to no cell in common. */
+static void fxi_splat_tile(void *user, size_t tile, int worker) {
+    const fxi_splatting *job = (const fxi_splatting *)user;
+    const uint64_t key = job->bins->tiles.keys[tile];
+    if ((fxi_key_at(key, 0) & 1) + 2 * (fxi_key_at(key, 1) & 1) + 4 * (fxi_key_at(key, 2) & 1) != job->colour)
+        return;
+    const fx_grid *grid = job->channels->grids[0];
+    if (fxi_keyset_find(&grid->tiles, key) == FXI_NONE) return;
+    const fxi_bin bin = fxi_bin_of(job->bins, tile);
+    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), 1);
+    float *blocks = fxi_scratch_of(job->scratch, worker) + 4;
+    fx_bounds around = fx_bounds_empty();
+    fxi_batch batch;
+    batch.box = box;
+    for (size_t first = 0; first < bin.count; first += FXI_BATCH) {
+        batch.mass_source = job->positions;
+        batch.points = bin.points + first;
+        batch.count = bin.count - first < FXI_BATCH ? bin.count - first : (size_t)FXI_BATCH;
+        around =
+            fx_bounds_join(around, fxi_locate_batch(&batch, job->positions, grid->desc.domain.cell_size));
+        for (int c = 0; c < job->count; c++)
+            fxi_splat_batch(&batch, &job->channels[c], blocks + c * FXI_SPLAT_FLOATS);
+    }
+    fx_cells used = box; /* all of it, if a wall may have pulled some in from afar */
+    const fx_cells domain = fxi_cells_relative(grid->desc.domain.cells, box);
+    for (int axis = 0; axis < 3; axis++) {
+        if (fx_v3_at(around.lo, axis) < (float)domain.lo[axis] ||
+            fx_v3_at(around.hi, axis) >= (float)domain.hi[axis])
+            continue;
+        used.lo[axis] = box.lo[axis] +
+                        fxi_clampi(fxi_floor_cell(fx_v3_at(around.lo, axis) - 0.5f), 0, fxi_tile_side(axis));
+        used.hi[axis] =
+            box.lo[axis] + fxi_clampi(fxi_floor_cell(fx_v3_at(around.hi, axis)), 0, fxi_tile_side(axis)) + 2;
+    }
+    for (int c = 0; c < job->count; c++)
+        fxi_merge_block(&job->channels[c], box, used, blocks + c * FXI_SPLAT_FLOATS);
+}
+
+/* Adds to as many as FXI_SPLAT_LIMIT pairs of channels. A particle whose own tile the first grid lacks is left out. */
+FXI_PRIVATE void fxi_splat_particles(const fx_host *host, const fxi_scratch *scratch, const fxi_bins *bins,
+                                     const fx_column *positions, const fxi_splat_channel *channels,
+                                     int count) {
+    fxi_splatting job = {bins, positions, channels, count, 0, scratch};
+    for (int worker = 0; worker < fx_worker_count(host); worker++)
+        fxi_fill(fxi_scratch_of(scratch, worker), (size_t)count * FXI_SPLAT_FLOATS, 0);
+    for (; job.colour < 8; job.colour++) fx_parallel_for(host, bins->tiles.count, fxi_splat_tile, &job);
+}
+
+static void fxi_divide_tile(void *user, size_t tile, int worker) {
+    fx_grid *const *pair = (fx_grid *const *)user;
+    const fx_cells whole = fxi_whole_tile();
+    (void)worker;
+    for (int channel = 0; channel < pair[0]->desc.channels; channel++) {
+        const fxi_view sums = fxi_grid_tile(pair[0], channel, tile),
+                       weights = fxi_grid_find(pair[1], channel, pair[0]->tiles.keys[tile]);
+        FXI_EACH_VECTOR(whole)
+            fxi_store(fxi_at(sums, i, j, k), fxi_over(fxi_get(sums, i, j, k), fxi_get(weights, i, j, k)));
+    }
+}
+
+static fx_status fxi_need_splat_grids(const fx_grid *means, const fx_grid *weights, fx_error *error) {
+    FXI_NEED(means);
+    const fx_grid_desc *desc = &means->desc;
+    FXI_TRY(fxi_need_grid("weights", weights, &desc->domain, desc->channels, desc->staggered, error));
+    if (means == weights) return FXI_FAIL(error, FX_INVALID, "weights is the means; it must be another grid");
+    for (int channel = 0; channel < desc->channels; channel++) {
+        FXI_TRY(fxi_need_range("the background of means", &desc->background[channel], 0, 0, error));
+        FXI_TRY(fxi_need_range("the background of weights", &weights->desc.background[channel], 0, 0, error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_advect_splat(fx_advect *advect, const fx_points *particles, const char *column,
+                                     fx_grid *means, fx_grid *weights, fx_error *error) {
+    const fx_column *positions, *values;
+    FXI_NEED(advect);
+    FXI_NEED(particles);
+    FXI_NEED(column);
+    FXI_TRY(fxi_need_splat_grids(means, weights, error));
+    const fx_host *host = &advect->desc.host;
+    const float h = means->desc.domain.cell_size;
+    FXI_TRY(fxi_find_positions("particles", particles, FX_CELL_LIMIT * h, &positions, error));
+    FXI_TRY(fxi_find_floats(particles, column, means->desc.channels, true, &values, error));
+    FXI_TRY(fxi_need_values("particles", values, particles->count, -FXI_HUGE, FXI_HUGE, error));
+    FXI_TRY(fxi_scratch_reserve(host, &advect->scratch, FXI_ADVECT_SCRATCH, error));
+    FXI_TRY(fxi_bins_fill(host, &advect->bins, positions, particles->count, h, error));
+    fxi_keyset_clear(&advect->tiles);
+    for (size_t t = 0; t < advect->bins.tiles.count; t++)
+        FXI_TRY(fxi_tiles_add(host, &advect->tiles,
+                              fxi_cells_grow(fxi_tile_cells(advect->bins.tiles.keys[t]), 1), error));
+    fx_grid *pair[2] = {means, weights};
+    fxi_splat_channel channels[FX_CHANNEL_LIMIT];
+    for (int n = 0; n < 2; n++) {
+        fx_grid_clear(pair[n]);
+        FXI_TRY(fxi_grid_activate_tiles(pair[n], &advect->tiles, error));
+    }
+    for (int c = 0; c < means->desc.channels; c++)
+        channels[c] = fxi_splat_channel_of(values, c, means, weights);
+    fxi_splat_particles(host, &advect->scratch, &advect->bins, positions, channels, means->desc.channels);
+    fx_parallel_for(host, means->tiles.count, fxi_divide_tile, pair);
+    return FX_OK;
+}
+
+/* ---- Markers ---- */
+
 /* FLIP, for a fluid that fills its cells. Between steps a particle keeps only the part of its velocity that
    the grid could not hold, so whatever happens to the grid meanwhile reaches it unblurred. */
 
@@ -1091,22 +1400,26 @@ typedef struct fxi_transfer {
     fx_grid *result;         /* holds a first estimate, which stands where there are none */
     float speed, dt;         /* m/s, the velocity's largest component; and s */
     uint64_t seed;
-    int colour; /* of the tiles that are being splatted */
 } fxi_transfer;
 
 FXI_INLINE fxi_marker *fxi_marker_at(const fxi_markers *markers, size_t index) {
     return (fxi_marker *)markers->buffer.data + index;
 }
 
+static fx_column fxi_marker_column(const fxi_markers *markers, size_t offset) {
+    fx_column column = fx_column_of("", FX_FLOAT32, 3);
+    if (markers->count) column.data = (char *)markers->buffer.data + offset;
+    column.stride = sizeof(fxi_marker);
+    return column;
+}
+
 static fx_status fxi_bin_markers(const fxi_transfer *job, const fxi_markers *markers, fx_error *error) {
-    fx_column positions = fx_column_of("position", FX_FLOAT32, 3);
-    positions.data = markers->buffer.data;
-    positions.stride = sizeof(fxi_marker);
+    const fx_column positions = fxi_marker_column(markers, offsetof(fxi_marker, position));
     return fxi_bins_fill(&job->advect->desc.host, &job->advect->bins, &positions, markers->count,
                          job->result->desc.domain.cell_size, error);
 }
 
-/* ---- Seeding and moving ---- */
+/* ---- Seeding and moving markers ---- */
 
 static fxi_marker fxi_new_marker(const fxi_transfer *job, int32_t i, int32_t j, int32_t k, uint64_t number) {
     const uint64_t bits = fxi_mix_bits(fxi_mix_bits(job->seed + number) + (uint32_t)i +
@@ -1193,65 +1506,7 @@ static fx_status fxi_move_markers(fxi_transfer *job, fx_error *error) {
     return FX_OK;
 }
 
-/* ---- To the grid and back ---- */
-
-/* A tile and one cell round it, with a weighted sum and a weight side by side for each face. */
-#define FXI_SPLAT_ROW (2 * (FXI_TILE_X + 2))
-#define FXI_SPLAT_PLANE (FXI_SPLAT_ROW * (FXI_TILE_Y + 2))
-#define FXI_SPLAT_FLOATS (FXI_SPLAT_PLANE * (FXI_TILE_Z + 2))
-
-/* `at` is in cells from the block's first sample. */
-FXI_KERNEL void fxi_splat_value(float *block, fx_vec3 at, float value) {
-    const int32_t i = fxi_mini((int32_t)at.x, FXI_TILE_X), j = fxi_mini((int32_t)at.y, FXI_TILE_Y),
-                  k = fxi_mini((int32_t)at.z, FXI_TILE_Z);
-    const fx_vec3 t = fx_v3_sub(at, fx_v3((float)i, (float)j, (float)k));
-    const float along_x[4] = {(1 - t.x) * value, 1 - t.x, t.x * value, t.x};
-    for (int row = 0; row < 4; row++) {
-        const float weight = (row & 1 ? t.y : 1 - t.y) * (row & 2 ? t.z : 1 - t.z);
-        float *pairs = block + 2 * i + (j + (row & 1)) * FXI_SPLAT_ROW + (k + row / 2) * FXI_SPLAT_PLANE;
-        for (int n = 0; n < 4; n++) pairs[n] += weight * along_x[n];
-    }
-}
-
-static void fxi_merge_splats(const fx_advect *advect, int axis, fx_cells box, const float *block,
-                             uint64_t key) {
-    const fxi_view sums = fxi_grid_find(advect->sums, axis, key),
-                   weights = fxi_grid_find(advect->weights, axis, key);
-    const fx_cells part = fxi_tile_part(key, box), corner = fxi_cells_relative(fxi_tile_cells(key), box);
-    if (sums.row == 0) return;
-    FXI_EACH_CELL(part) {
-        const float *pair = block + 2 * (corner.lo[0] + i) + (corner.lo[1] + j) * FXI_SPLAT_ROW +
-                            (corner.lo[2] + k) * FXI_SPLAT_PLANE;
-        *fxi_at(sums, i, j, k) += pair[0];
-        *fxi_at(weights, i, j, k) += pair[1];
-    }
-}
-
-/* Tiles of one colour are two apart, so they write to no cell in common. */
-static void fxi_splat_tile(void *user, size_t tile, int worker) {
-    const fxi_transfer *job = (const fxi_transfer *)user;
-    const uint64_t key = job->advect->bins.tiles.keys[tile];
-    if ((fxi_key_at(key, 0) & 1) + 2 * (fxi_key_at(key, 1) & 1) + 4 * (fxi_key_at(key, 2) & 1) != job->colour)
-        return;
-    if (fxi_keyset_find(&job->result->tiles, key) == FXI_NONE) return;
-    const fxi_bin bin = fxi_bin_of(&job->advect->bins, tile);
-    const fx_cells box = fxi_cells_grow(fxi_tile_cells(key), 1), range = fxi_tiles_touching(box);
-    const fx_vec3 corner = fxi_cells_bounds(box, 1).lo, half = {0.5f, 0.5f, 0.5f};
-    float *blocks = fxi_scratch_of(&job->advect->scratch, worker);
-    fxi_fill(blocks, 3 * FXI_SPLAT_FLOATS, 0);
-    for (size_t n = 0; n < bin.count; n++) {
-        const fxi_marker *marker = fxi_marker_at(job->after, bin.points[n]);
-        const fx_vec3 at = fx_v3_sub(
-            fx_v3_sub(fx_v3_scale(marker->position, 1 / job->result->desc.domain.cell_size), corner), half);
-        fxi_splat_value(blocks, fx_v3(at.x + 0.5f, at.y, at.z), marker->velocity.x);
-        fxi_splat_value(blocks + FXI_SPLAT_FLOATS, fx_v3(at.x, at.y + 0.5f, at.z), marker->velocity.y);
-        fxi_splat_value(blocks + 2 * FXI_SPLAT_FLOATS, fx_v3(at.x, at.y, at.z + 0.5f), marker->velocity.z);
-    }
-    for (int axis = 0; axis < 3; axis++) {
-        FXI_EACH_CELL(range)
-            fxi_merge_splats(job->advect, axis, box, blocks + axis * FXI_SPLAT_FLOATS, fxi_key(i, j, k));
-    }
-}
+/* ---- Markers to the grid and back ---- */
 
 /* A tile's faces, less those at an edge where air may come in. Markers are seeded from the grid, so only the first
    estimate knows the velocity of that air. */
@@ -1321,8 +1576,12 @@ FXI_PRIVATE fx_status fxi_flip_step(fxi_transfer *job, fx_error *error) {
     FXI_TRY(fxi_bin_markers(job, job->after, error));
     FXI_TRY(fxi_blank_like(host, job->result, &advect->sums, error));
     FXI_TRY(fxi_blank_like(host, job->result, &advect->weights, error));
-    for (job->colour = 0; job->colour < 8; job->colour++)
-        fx_parallel_for(host, advect->bins.tiles.count, fxi_splat_tile, job);
+    const fx_column positions = fxi_marker_column(job->after, offsetof(fxi_marker, position)),
+                    velocities = fxi_marker_column(job->after, offsetof(fxi_marker, velocity));
+    fxi_splat_channel channels[3];
+    for (int axis = 0; axis < 3; axis++)
+        channels[axis] = fxi_splat_channel_of(&velocities, axis, advect->sums, advect->weights);
+    fxi_splat_particles(host, &advect->scratch, &advect->bins, &positions, channels, 3);
     fx_parallel_for(host, job->result->tiles.count, fxi_average_splats_tile, job);
     fx_parallel_for(host, advect->bins.tiles.count, fxi_keep_detail_tile, job);
     return FX_OK;

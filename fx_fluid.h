@@ -758,11 +758,6 @@ FXI_KERNEL fxi_wide fxi_diagonal(const fxi_stencil *s, int32_t i, int32_t j, int
     return fxi_scale(fxi_max(faces, fxi_zero()), s->tile->weight);
 }
 
-/* value / diagonal, and 0 in a cell that is not an unknown. */
-FXI_KERNEL fxi_wide fxi_over_diagonal(fxi_wide value, fxi_wide diagonal) {
-    return fxi_where(fxi_positive(diagonal), fxi_div(value, fxi_max(diagonal, fxi_splat(1e-30f))));
-}
-
 /* Two tiles on, since the next is being read already, as this one's halo. */
 #define FXI_LOOK_AHEAD (2 * FXI_VECTOR_FLOATS)
 
@@ -824,6 +819,8 @@ FXI_KERNEL fxi_wide fxi_unless_wall(const fxi_faces *faces, int upper, int32_t i
                      value);
 }
 
+#define FXI_LEAST_THETA 0.001f
+
 FXI_KERNEL fxi_wide fxi_face_weight(const fxi_faces *faces, int upper, int32_t i, int32_t j, int32_t k) {
     const int axis = faces->axis;
     fxi_wide weight = faces->open.data
@@ -838,7 +835,7 @@ FXI_KERNEL fxi_wide fxi_face_weight(const fxi_faces *faces, int upper, int32_t i
     const fxi_wide b = fxi_get(fxi_shifted(faces->surface, axis, upper), i, j, k);
     const fxi_wide wet = fxi_abs(fxi_add(fxi_min(a, fxi_zero()), fxi_min(b, fxi_zero())));
     const fxi_wide theta = fxi_div(wet, fxi_max(fxi_add(fxi_abs(a), fxi_abs(b)), fxi_splat(1e-30f)));
-    return fxi_div(weight, fxi_clamp(theta, 0.01f, 1));
+    return fxi_div(weight, fxi_clamp(theta, FXI_LEAST_THETA, 1));
 }
 
 /* Adds one axis's weights to a tile's coefficients, and widens [*least, *most] to hold them. */
@@ -1469,7 +1466,7 @@ static void fxi_balance_tile(void *user, size_t index, int worker) {
         const int32_t at = fxi_tile_offset(i, j, k);
         const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
         const fxi_wide left =
-            fxi_sub(fxi_load_in_turn(residual + at), fxi_over_diagonal(fxi_load(means + at), diagonal));
+            fxi_sub(fxi_load_in_turn(residual + at), fxi_over(fxi_load(means + at), diagonal));
         fxi_store(residual + at, left);
         most = fxi_max(fxi_abs(fxi_mul(left, diagonal)), most);
     }
@@ -1493,7 +1490,7 @@ static void fxi_presmooth_tile(void *user, size_t index, int worker) {
     FXI_EACH_VECTOR(rows) {
         const int32_t at = fxi_tile_offset(i, j, k);
         const fxi_wide diagonal = fxi_diagonal(&s, i, j, k),
-                       applied = fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal);
+                       applied = fxi_over(fxi_apply(&s, diagonal, i, j, k), diagonal);
         fxi_store(estimate + at, fxi_madd(fxi_scale(fxi_load(s.x + at), FXI_SWEEP_A + FXI_SWEEP_B), applied,
                                           fxi_splat(-FXI_SWEEP_A * FXI_SWEEP_B)));
     }
@@ -1512,7 +1509,7 @@ static void fxi_smooth_tile(void *user, size_t index, int worker) {
     FXI_EACH_VECTOR(rows) {
         const int32_t at = fxi_tile_offset(i, j, k);
         const fxi_wide diagonal = fxi_diagonal(&s, i, j, k), wanted = fxi_load_in_turn(residual + at);
-        const fxi_wide miss = fxi_sub(wanted, fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal));
+        const fxi_wide miss = fxi_sub(wanted, fxi_over(fxi_apply(&s, diagonal, i, j, k), diagonal));
         const fxi_wide value = fxi_madd(fxi_load(s.x + at), miss, weight);
         fxi_store(smoothed + at, value);
         product = fxi_madd(product, fxi_mul(wanted, diagonal), value);
@@ -1551,7 +1548,7 @@ static void fxi_restrict_tile(void *user, size_t index, int worker) {
     }
     FXI_EACH_VECTOR(s.tile->rows) {
         float *at = residual + fxi_tile_offset(i, j, k);
-        fxi_store(at, fxi_over_diagonal(fxi_load(at), fxi_diagonal(&s, i, j, k)));
+        fxi_store(at, fxi_over(fxi_load(at), fxi_diagonal(&s, i, j, k)));
     }
 }
 
@@ -1656,9 +1653,8 @@ static void fxi_advance_tile(void *user, size_t index, int worker) {
     FXI_EACH_VECTOR(rows) {
         const int32_t at = fxi_tile_offset(i, j, k);
         const fxi_wide diagonal = fxi_diagonal(&s, i, j, k);
-        const fxi_wide left =
-            fxi_sub(fxi_load_in_turn(residual + at),
-                    fxi_mul(alpha, fxi_over_diagonal(fxi_apply(&s, diagonal, i, j, k), diagonal)));
+        const fxi_wide left = fxi_sub(fxi_load_in_turn(residual + at),
+                                      fxi_mul(alpha, fxi_over(fxi_apply(&s, diagonal, i, j, k), diagonal)));
         fxi_store(solution + at, fxi_madd(fxi_load_in_turn(solution + at), alpha, fxi_load(s.x + at)));
         fxi_store(residual + at, left);
         most = fxi_max(fxi_abs(fxi_mul(left, diagonal)), most);
@@ -1748,7 +1744,7 @@ static void fxi_divergence_tile(void *user, size_t index, int worker) {
         const fxi_ints unknown = fxi_positive(diagonal);
         const fxi_wide wanted = target.data ? fxi_scale(fxi_get(target, i, j, k), h) : fxi_zero();
         const fxi_wide miss = fxi_where(unknown, fxi_add(fxi_load(inflow + at), wanted));
-        fxi_store(residual + at, fxi_over_diagonal(miss, diagonal));
+        fxi_store(residual + at, fxi_over(miss, diagonal));
         fxi_store(solution + at, fxi_zero());
         if (guess.data)
             fxi_store(estimate + at, fxi_where(unknown, fxi_scale(fxi_get(guess, i, j, k), 1 / h)));
@@ -1779,7 +1775,7 @@ FXI_KERNEL fxi_wide fxi_subtract_gradient(const fx_projection *projection, const
         fxi_wide after = fxi_add(before, push);
         if (open.data) {
             const fxi_wide share = fxi_min(fxi_get(open, i, j, k), fxi_splat(1));
-            after = fxi_select(fxi_positive(share), fxi_add(before, fxi_over_diagonal(push, share)),
+            after = fxi_select(fxi_positive(share), fxi_add(before, fxi_over(push, share)),
                                solid.data ? fxi_get(solid, i, j, k) : fxi_zero());
         }
         fxi_put(velocity, &part, i, j, k, fxi_unless_wall(&faces, 0, i, j, k, after));
@@ -2367,6 +2363,17 @@ static void fxi_gas_set_wind(fx_gas *gas) {
     }
 }
 
+static const char *fxi_changed_host(const fx_host *a, const fx_host *b) {
+    const fx_allocator *memory = &a->allocator;
+    const fx_threads *threads = &a->threads;
+    const bool same_memory = memory->allocate == b->allocator.allocate &&
+                             memory->release == b->allocator.release && memory->user == b->allocator.user;
+    if (!same_memory) return "host.allocator";
+    const bool same_threads = threads->count == b->threads.count && threads->run == b->threads.run &&
+                              threads->user == b->threads.user;
+    return same_threads ? NULL : "host.threads";
+}
+
 static const char *fxi_changed_fixed_setting(const fx_gas_desc *a, const fx_gas_desc *b) {
     if (!fxi_same_domain(&a->domain, &b->domain)) return "domain";
     if (a->storage != b->storage) return "storage";
@@ -2374,15 +2381,7 @@ static const char *fxi_changed_fixed_setting(const fx_gas_desc *a, const fx_gas_
     for (int f = 0; f < a->field_count; f++) {
         if (strcmp(a->fields[f].name, b->fields[f].name) != 0) return "a field's name";
     }
-    const fx_allocator *memory = &a->host.allocator;
-    const fx_threads *threads = &a->host.threads;
-    const bool same_memory = memory->allocate == b->host.allocator.allocate &&
-                             memory->release == b->host.allocator.release &&
-                             memory->user == b->host.allocator.user;
-    if (!same_memory) return "host.allocator";
-    const bool same_threads = threads->count == b->host.threads.count &&
-                              threads->run == b->host.threads.run && threads->user == b->host.threads.user;
-    return same_threads ? NULL : "host.threads";
+    return fxi_changed_host(&a->host, &b->host);
 }
 
 static fx_status fxi_need_unchanged(const char *changed, fx_error *error) {
@@ -2507,14 +2506,24 @@ static fxi_wide fxi_face_velocity(const fxi_placed *placed, fx_vec3 turning, fxi
     return velocity;
 }
 
-/* The share of a face that is outside a solid, from the distances at its corners. It is exact for a surface
-   that is parallel to an edge. */
-FXI_KERNEL fxi_wide fxi_open_share(const fxi_wide *corner) {
+typedef struct fxi_face_cut {
+    fxi_wide open; /* the share that is outside a solid; exact for a surface that is parallel to an edge */
+    fxi_wide gap;  /* cells from the middle to the solid */
+} fxi_face_cut;
+
+/* A vector of faces, from the distances at their corners. */
+FXI_KERNEL fxi_face_cut fxi_cut_faces(fxi_view corners, int axis, float h, int32_t i, int32_t j, int32_t k) {
+    const fxi_view b = fxi_shifted(corners, (axis + 1) % 3, 1), c = fxi_shifted(corners, (axis + 2) % 3, 1),
+                   d = fxi_shifted(b, (axis + 2) % 3, 1);
+    const fxi_wide corner[4] = {fxi_get(corners, i, j, k), fxi_get(b, i, j, k), fxi_get(c, i, j, k),
+                                fxi_get(d, i, j, k)};
     const fxi_wide sum = fxi_add(fxi_add(corner[0], corner[1]), fxi_add(corner[2], corner[3]));
     const fxi_wide size = fxi_add(fxi_add(fxi_abs(corner[0]), fxi_abs(corner[1])),
                                   fxi_add(fxi_abs(corner[2]), fxi_abs(corner[3])));
-    const fxi_wide share = fxi_over_diagonal(fxi_scale(fxi_add(sum, size), 0.5f), size);
-    return fxi_where(fxi_less(fxi_splat(0.1f), share), share); /* air squeezed through a sliver would jet */
+    const fxi_wide share = fxi_over(fxi_scale(fxi_add(sum, size), 0.5f), size);
+    /* Fluid squeezed through a sliver would jet. */
+    const fxi_face_cut cut = {fxi_where(fxi_less(fxi_splat(0.1f), share), share), fxi_scale(sum, 0.25f / h)};
+    return cut;
 }
 
 /* Drag grows with the square of the slip, within a cell of the surface; this integrates that exactly.
@@ -2539,25 +2548,20 @@ static void fxi_collide_faces(const fxi_substep *step, size_t collider, uint64_t
     const fxi_view open = fxi_grid_find(gas->grids[FXI_OPEN], axis, key),
                    solid = fxi_grid_find(gas->grids[FXI_SOLID_VELOCITY], axis, key);
     const fxi_view air = fxi_grid_find(gas->next[FXI_VELOCITY], axis, key);
-    const fxi_view b = fxi_shifted(corners, (axis + 1) % 3, 1), c = fxi_shifted(corners, (axis + 2) % 3, 1),
-                   d = fxi_shifted(b, (axis + 2) % 3, 1);
     FXI_EACH_VECTOR(part) {
-        const fxi_wide corner[4] = {fxi_get(corners, i, j, k), fxi_get(b, i, j, k), fxi_get(c, i, j, k),
-                                    fxi_get(d, i, j, k)};
-        const fxi_wide distance =
-            fxi_scale(fxi_add(fxi_add(corner[0], corner[1]), fxi_add(corner[2], corner[3])), 0.25f / h);
+        const fxi_face_cut cut = fxi_cut_faces(corners, axis, h, i, j, k);
         const uint32_t close =
-            fxi_mask_bits(fxi_and(fxi_less(distance, fxi_splat(1)), fxi_within(i, part.lo[0], part.hi[0])));
+            fxi_mask_bits(fxi_and(fxi_less(cut.gap, fxi_splat(1)), fxi_within(i, part.lo[0], part.hi[0])));
         if (!close) continue;
         const fxi_wide3 centres = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
-        const fxi_wide share = fxi_open_share(corner), before = fxi_get(open, i, j, k);
+        const fxi_wide share = cut.open, before = fxi_get(open, i, j, k);
         const fxi_wide outline = fxi_face_velocity(placed, turning, centres, axis, h, close);
         fxi_put(solid, &part, i, j, k, fxi_select(fxi_less(share, before), outline, fxi_get(solid, i, j, k)));
         fxi_put(open, &part, i, j, k, fxi_min(share, before));
         if (friction == 0) continue;
         const fxi_wide surface =
             fxi_face_velocity(placed, placed->motion.angular_velocity, centres, axis, h, close);
-        fxi_put(air, &part, i, j, k, fxi_rub(fxi_get(air, i, j, k), surface, distance, friction));
+        fxi_put(air, &part, i, j, k, fxi_rub(fxi_get(air, i, j, k), surface, cut.gap, friction));
     }
 }
 
@@ -2713,8 +2717,7 @@ static void fxi_shed_tile(void *user, size_t tile, int worker) {
     fxi_sum_through_faces(gas, key, gas->grids[FXI_SOLID], true, scratch, exits);
     FXI_EACH_VECTOR(part) {
         const fxi_wide caught = fxi_mul(fxi_get(values, i, j, k), fxi_get(solid, i, j, k));
-        fxi_store(fxi_at(shed, i, j, k),
-                  fxi_over_diagonal(caught, fxi_load(exits + fxi_tile_offset(i, j, k))));
+        fxi_store(fxi_at(shed, i, j, k), fxi_over(caught, fxi_load(exits + fxi_tile_offset(i, j, k))));
     }
 }
 
@@ -3336,7 +3339,6 @@ static fx_status fxi_gas_advect_flip(fxi_substep *step, fx_error *error) {
                         gas->next[FXI_VELOCITY],
                         step->speed,
                         step->dt,
-                        0,
                         0};
     memcpy(&job.seed, &gas->clock, sizeof job.seed);
     gas->advect->desc.scheme = FX_SEMI_LAGRANGIAN;
@@ -4134,7 +4136,7 @@ static void fxi_hold_twin_tile(void *user, size_t tile, int worker) {
 FXI_KERNEL fxi_wide fxi_rebase(fxi_wide edited, fxi_wide twin, fxi_wide base, bool is_amount) {
     const fxi_wide shifted = fxi_add(base, fxi_sub(edited, twin));
     if (!is_amount) return shifted;
-    const fxi_wide scaled = fxi_mul(base, fxi_over_diagonal(edited, twin));
+    const fxi_wide scaled = fxi_mul(base, fxi_over(edited, twin));
     return fxi_select(fxi_less(fxi_min(edited, base), fxi_zero()), shifted,
                       fxi_select(fxi_less(edited, twin), scaled, shifted));
 }

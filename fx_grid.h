@@ -1301,6 +1301,23 @@ FXI_KERNEL fxi_wide fxi_where(fxi_ints mask, fxi_wide a) { return fxi_select(mas
 FXI_KERNEL fxi_ints fxi_positive(fxi_wide a) { return fxi_less(fxi_zero(), a); }
 /* clang-format on */
 
+/* Each lane from a place of its own. Spelt out, since compilers then load straight into the lanes; that is faster than
+   the gather instructions of many processors. */
+FXI_KERNEL fxi_wide fxi_gather(const float *const *at, ptrdiff_t offset) {
+#define FXI_FOUR_LANES(l) at[l][offset], at[(l) + 1][offset], at[(l) + 2][offset], at[(l) + 3][offset]
+#if defined(FXI_PLAIN_LANES)
+    const fxi_wide values = {{FXI_FOUR_LANES(0)}};
+#elif FXI_LANES == 4
+    const fxi_wide values = {FXI_FOUR_LANES(0)};
+#elif FXI_LANES == 8
+    const fxi_wide values = {FXI_FOUR_LANES(0), FXI_FOUR_LANES(4)};
+#else
+    const fxi_wide values = {FXI_FOUR_LANES(0), FXI_FOUR_LANES(4), FXI_FOUR_LANES(8), FXI_FOUR_LANES(12)};
+#endif
+#undef FXI_FOUR_LANES
+    return values;
+}
+
 /* A mask as one bit a lane. */
 FXI_KERNEL uint32_t fxi_mask_bits(fxi_ints mask) {
 #if defined(FXI_X86) && FXI_LANES == 16
@@ -1339,6 +1356,11 @@ FXI_KERNEL uint32_t fxi_bit_count(uint32_t bits) {
 
 FXI_KERNEL fxi_wide fxi_clamp(fxi_wide a, float lo, float hi) {
     return fxi_min(fxi_max(a, fxi_splat(lo)), fxi_splat(hi));
+}
+
+/* a / b, and 0 where b is not above 0. */
+FXI_KERNEL fxi_wide fxi_over(fxi_wide a, fxi_wide b) {
+    return fxi_where(fxi_positive(b), fxi_div(a, fxi_max(b, fxi_splat(1e-30f))));
 }
 
 /* For values that fit an integer. */
@@ -1395,6 +1417,14 @@ FXI_KERNEL fxi_wide3 fxi_splat3(fx_vec3 v) {
 
 FXI_KERNEL fxi_wide3 fxi_w3_minus(fxi_wide3 a, fx_vec3 b) {
     return fxi_w3(fxi_offset(a.x, -b.x), fxi_offset(a.y, -b.y), fxi_offset(a.z, -b.z));
+}
+
+FXI_KERNEL fxi_wide3 fxi_w3_madd(fxi_wide3 sum, fxi_wide3 a, fxi_wide3 b) {
+    return fxi_w3(fxi_madd(sum.x, a.x, b.x), fxi_madd(sum.y, a.y, b.y), fxi_madd(sum.z, a.z, b.z));
+}
+
+FXI_KERNEL fxi_wide3 fxi_w3_scale(fxi_wide3 a, fxi_wide s) {
+    return fxi_w3(fxi_mul(a.x, s), fxi_mul(a.y, s), fxi_mul(a.z, s));
 }
 
 FXI_KERNEL fx_vec3 fxi_lane3(const fxi_wide3 *v, int lane) {
@@ -2998,14 +3028,48 @@ FXI_INLINE void fxi_column_set_vec3(const fx_column *column, size_t point, fx_ve
     for (int axis = 0; axis < 3; axis++) *(float *)fx_column_at(column, point, axis) = fx_v3_at(v, axis);
 }
 
+/* ---- Checking values ---- */
+
+/* NULL with no error if there is none, and it is not needed. */
+FXI_PRIVATE fx_status fxi_find_floats(const fx_points *points, const char *name, int components, bool needed,
+                                      const fx_column **column, fx_error *error) {
+    *column = fx_points_find(points, name);
+    if (!*column)
+        return needed ? FXI_FAIL(error, FX_INVALID, "the points have no column \"%s\"", name) : FX_OK;
+    return fxi_need_column(*column, FX_FLOAT32, components, error);
+}
+
+FXI_INLINE float fxi_column_float(const fx_column *column, size_t point, int component) {
+    return *(const float *)fx_column_at(column, point, component);
+}
+
+FXI_PRIVATE fx_status fxi_need_values(const char *owner, const fx_column *column, size_t count, float lo,
+                                      float hi, fx_error *error) {
+    for (size_t point = 0; column && point < count; point++) {
+        for (int c = 0; c < column->components; c++) {
+            const float *value = (const float *)fx_column_at(column, point, c);
+            if (fxi_finite(value) && *value >= lo && *value <= hi) continue;
+            return fxi_blame_item(fxi_need_range(column->name, value, lo, hi, error), owner, point, error);
+        }
+    }
+    return FX_OK;
+}
+
+/* `owner` names the points in a message. An empty set needs no column. */
+FXI_PRIVATE fx_status fxi_find_positions(const char *owner, const fx_points *points, float limit,
+                                         const fx_column **positions, fx_error *error) {
+    FXI_TRY(fxi_find_floats(points, "position", 3, points->count > 0, positions, error));
+    return fxi_need_values(owner, *positions, points->count, -limit, limit, error);
+}
+
 /* ---- Bins: the neighbour grid ---- */
 
 /* Points listed by the tile that each is in, in their own order within it. All zero is empty. */
 typedef struct fxi_bins {
     fxi_keyset tiles;
-    fxi_buffer firsts; /* uint32_t: where each tile's points start in `order`, and then their count */
-    fxi_buffer order;  /* uint32_t */
-    fxi_buffer homes;  /* uint32_t: each point's tile */
+    fxi_buffer firsts;      /* uint32_t: where each tile's points start in `order`, and then their count */
+    fxi_buffer order;       /* uint32_t */
+    fxi_buffer homes, lots; /* scratch; the first has a uint32_t a point */
 } fxi_bins;
 
 typedef struct fxi_bin {
@@ -3029,34 +3093,101 @@ FXI_INLINE uint64_t fxi_key_of_point(fx_vec3 p, float cells_per_metre) {
                    fxi_tile_of(fxi_floor_cell(p.z * cells_per_metre), 2));
 }
 
-static fx_status fxi_bins_sort(const fx_host *host, fxi_bins *bins, size_t count, fx_error *error) {
-    FXI_TRY(fxi_reserve(host, &bins->firsts, bins->tiles.count + 2, sizeof(uint32_t), error));
-    FXI_TRY(fxi_reserve(host, &bins->order, count, sizeof(uint32_t), error));
-    uint32_t *firsts = (uint32_t *)bins->firsts.data, *order = (uint32_t *)bins->order.data;
-    const uint32_t *homes = (const uint32_t *)bins->homes.data;
-    /* Counted two places on and filled one place on, which leaves each start in its own place. */
-    memset(firsts, 0, (bins->tiles.count + 2) * sizeof *firsts);
-    for (size_t n = 0; n < count; n++) firsts[homes[n] + 2]++;
-    for (size_t t = 2; t <= bins->tiles.count; t++) firsts[t] += firsts[t - 1];
-    for (size_t n = 0; n < count; n++) order[firsts[homes[n] + 1]++] = (uint32_t)n;
+/* Points are taken in lots, which are binned apart and in parallel: each lists the tiles that it meets. */
+enum { FXI_BIN_LOT = 8192, FXI_LOT_TILES = 256, FXI_LOT_SLOTS = 2 * FXI_LOT_TILES };
+
+typedef struct fxi_bin_lot {
+    size_t listed; /* its points after so many met too many tiles, and are left to be binned one by one */
+    size_t tile_count;
+    uint64_t keys[FXI_LOT_TILES];
+    uint32_t counts[FXI_LOT_TILES]; /* and later, where each tile's go */
+    uint32_t tiles[FXI_LOT_TILES];  /* in the whole */
+} fxi_bin_lot;
+
+typedef struct fxi_binning {
+    fxi_bins *bins;
+    const fx_column *positions;
+    size_t count;
+    float cells_per_metre;
+} fxi_binning;
+
+FXI_INLINE size_t fxi_end_of_lot(const fxi_binning *job, size_t lot) {
+    return job->count - lot * FXI_BIN_LOT < FXI_BIN_LOT ? job->count : (lot + 1) * FXI_BIN_LOT;
+}
+
+static void fxi_list_lot(void *user, size_t index, int worker) {
+    const fxi_binning *job = (const fxi_binning *)user;
+    const fx_column positions = *job->positions;
+    fxi_bin_lot *lot = (fxi_bin_lot *)job->bins->lots.data + index;
+    uint32_t *homes = (uint32_t *)job->bins->homes.data, slots[FXI_LOT_SLOTS], home = 0;
+    fxi_keyset tiles = {lot->keys, slots, 0, FXI_LOT_SLOTS};
+    size_t n = index * FXI_BIN_LOT;
+    (void)worker;
+    fxi_keyset_clear(&tiles);
+    FXI_CLEAR(lot->counts);
+    for (const size_t end = fxi_end_of_lot(job, index); n < end && tiles.count < FXI_LOT_TILES; n++) {
+        const uint64_t key = fxi_key_of_point(fxi_column_vec3(&positions, n), job->cells_per_metre);
+        if (!tiles.count || key != lot->keys[home]) home = fxi_keyset_put(&tiles, key);
+        lot->counts[homes[n] = home]++;
+    }
+    lot->listed = n;
+    lot->tile_count = tiles.count;
+}
+
+/* Numbers the tiles in the order met, and counts each one's points into `firsts`, two places on. */
+static fx_status fxi_merge_lot(const fx_host *host, const fxi_binning *job, size_t index, fx_error *error) {
+    fxi_bins *bins = job->bins;
+    fxi_bin_lot *lot = (fxi_bin_lot *)bins->lots.data + index;
+    const size_t end = fxi_end_of_lot(job, index), known = bins->tiles.count,
+                 most = known + lot->tile_count + end - lot->listed;
+    FXI_TRY(fxi_keyset_reserve(host, &bins->tiles, most, error));
+    FXI_TRY(fxi_reserve(host, &bins->firsts, most + 2, sizeof(uint32_t), error));
+    uint32_t *counts = (uint32_t *)bins->firsts.data + 2, *homes = (uint32_t *)bins->homes.data;
+    memset(counts + known, 0, (most - known) * sizeof *counts);
+    for (size_t t = 0; t < lot->tile_count; t++)
+        counts[lot->tiles[t] = fxi_keyset_put(&bins->tiles, lot->keys[t])] += lot->counts[t];
+    for (size_t n = lot->listed; n < end; n++)
+        counts[homes[n] = fxi_keyset_put(&bins->tiles, fxi_key_of_point(fxi_column_vec3(job->positions, n),
+                                                                        job->cells_per_metre))]++;
     return FX_OK;
 }
 
+static void fxi_place_lot(void *user, size_t index, int worker) {
+    const fxi_binning *job = (const fxi_binning *)user;
+    fxi_bin_lot *lot = (fxi_bin_lot *)job->bins->lots.data + index;
+    const uint32_t *homes = (const uint32_t *)job->bins->homes.data;
+    (void)worker;
+    for (size_t n = index * FXI_BIN_LOT, end = lot->listed; n < end; n++)
+        ((uint32_t *)job->bins->order.data)[lot->counts[homes[n]]++] = (uint32_t)n;
+}
+
+/* Within a bin, points keep their order. */
 FXI_PRIVATE fx_status fxi_bins_fill(const fx_host *host, fxi_bins *bins, const fx_column *positions,
                                     size_t count, float cell_size, fx_error *error) {
-    FXI_TRY(fxi_reserve(host, &bins->homes, count, sizeof(uint32_t), error));
-    uint32_t *homes = (uint32_t *)bins->homes.data;
+    fxi_binning job = {bins, positions, count, 1 / cell_size};
+    const size_t lots = (count + FXI_BIN_LOT - 1) / FXI_BIN_LOT;
     fxi_keyset_clear(&bins->tiles);
-    for (size_t n = 0; n < count; n++) {
-        const uint64_t key = fxi_key_of_point(fxi_column_vec3(positions, n), 1 / cell_size);
-        if (n > 0 && key == bins->tiles.keys[homes[n - 1]]) {
-            homes[n] = homes[n - 1];
-            continue;
+    FXI_TRY(fxi_reserve(host, &bins->homes, count, sizeof(uint32_t), error));
+    FXI_TRY(fxi_reserve(host, &bins->order, count, sizeof(uint32_t), error));
+    FXI_TRY(fxi_reserve(host, &bins->firsts, 2, sizeof(uint32_t), error));
+    FXI_TRY(fxi_reserve(host, &bins->lots, lots, sizeof(fxi_bin_lot), error));
+    fx_parallel_for(host, lots, fxi_list_lot, &job);
+    for (size_t lot = 0; lot < lots; lot++) FXI_TRY(fxi_merge_lot(host, &job, lot, error));
+    /* Counted two places on and filled one place on, which leaves each start in its own place. */
+    uint32_t *firsts = (uint32_t *)bins->firsts.data, *order = (uint32_t *)bins->order.data;
+    firsts[0] = firsts[1] = 0;
+    for (size_t t = 2; t <= bins->tiles.count; t++) firsts[t] += firsts[t - 1];
+    for (size_t index = 0; index < lots; index++) {
+        fxi_bin_lot *lot = (fxi_bin_lot *)bins->lots.data + index;
+        for (size_t t = 0; t < lot->tile_count; t++) {
+            firsts[lot->tiles[t] + 1] += lot->counts[t];
+            lot->counts[t] = firsts[lot->tiles[t] + 1] - lot->counts[t];
         }
-        FXI_TRY(fxi_keyset_reserve(host, &bins->tiles, bins->tiles.count + 1, error));
-        homes[n] = fxi_keyset_put(&bins->tiles, key);
+        for (size_t n = lot->listed; n < fxi_end_of_lot(&job, index); n++)
+            order[firsts[((const uint32_t *)bins->homes.data)[n] + 1]++] = (uint32_t)n;
     }
-    return fxi_bins_sort(host, bins, count, error);
+    fx_parallel_for(host, lots, fxi_place_lot, &job);
+    return FX_OK;
 }
 
 FXI_PRIVATE void fxi_bins_free(const fx_host *host, fxi_bins *bins) {
@@ -3064,6 +3195,7 @@ FXI_PRIVATE void fxi_bins_free(const fx_host *host, fxi_bins *bins) {
     fxi_buffer_free(host, &bins->firsts);
     fxi_buffer_free(host, &bins->order);
     fxi_buffer_free(host, &bins->homes);
+    fxi_buffer_free(host, &bins->lots);
 }
 
 /* ---- Saving ---- */

@@ -52,7 +52,7 @@ CONTENTS
     1 Clouds (private): which particles are near a place
     2 Fields: building, smoothing, trimming
     3 Contours
-    4 Tags: attributes, density, ids, projected textures
+    4 Tags: attributes, density, ids, projected textures, riders
     5 Surfaces: the reference particle, slow and fast, fitting, one frame
     6 Sequences: blending over frames
 
@@ -140,6 +140,28 @@ FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *pa
                                     const fx_points *next_key, float share, fx_points *vertices,
                                     fx_error *error);
 
+typedef struct fx_rider_desc {
+    uint32_t cookie;
+    float density; /* riders a square metre */
+    fx_vec3 up;    /* they start only on what faces this way; 0 is anywhere */
+    uint32_t seed;
+    fx_host host;
+} fx_rider_desc;
+
+/* Riders are lasting points on a liquid's surface, which carry instances such as clumps or leaves. This scatters them,
+   with a "position", an "id" from 1 and a random "orientation" (an fx_quat). They are a plain point set: save it with
+   the simulation, or make your own. */
+FX_LINKAGE fx_rider_desc fx_rider_defaults(void); /* 50 a square metre, on top */
+FX_LINKAGE fx_status fx_riders_scatter(const fx_rider_desc *desc, const fx_mesh *surface, fx_points **riders,
+                                       fx_error *error);
+
+/* Call it at every frame, the first too, dt seconds after the last. Each rider goes with the particle that it held,
+   steps onto the surface, whose vertices need a "normal", and takes hold of the nearest particle there. So none is
+   buried or lost. It turns as the surface under it does, and gets a "velocity" and an "angular_velocity" (rad/s).
+   The particles need an "id" and a "velocity". After a failure, the riders' values are unspecified. */
+FX_LINKAGE fx_status fx_riders_follow(const fx_tag_desc *desc, const fx_points *particles,
+                                      const fx_mesh *surface, float dt, fx_points *riders, fx_error *error);
+
 /* ==== 5 Surfaces ====================================================================================== */
 
 typedef struct fx_surface_look {
@@ -215,40 +237,6 @@ FX_LINKAGE fx_status fx_surfacer_pull(fx_surfacer *surfacer, const fx_scene *sce
 #define FXI_MESH_IMPLEMENTED
 
 /* ==== 1 Clouds ======================================================================================== */
-
-/* ---- Checking particles ---- */
-
-/* NULL with no error if there is none, and it is not needed. */
-static fx_status fxi_find_floats(const fx_points *points, const char *name, int components, bool needed,
-                                 const fx_column **column, fx_error *error) {
-    *column = fx_points_find(points, name);
-    if (!*column)
-        return needed ? FXI_FAIL(error, FX_INVALID, "the points have no column \"%s\"", name) : FX_OK;
-    return fxi_need_column(*column, FX_FLOAT32, components, error);
-}
-
-FXI_INLINE float fxi_column_float(const fx_column *column, size_t point, int component) {
-    return *(const float *)fx_column_at(column, point, component);
-}
-
-static fx_status fxi_need_values(const char *owner, const fx_column *column, size_t count, float lo, float hi,
-                                 fx_error *error) {
-    for (size_t point = 0; column && point < count; point++) {
-        for (int c = 0; c < column->components; c++) {
-            const float *value = (const float *)fx_column_at(column, point, c);
-            if (fxi_finite(value) && *value >= lo && *value <= hi) continue;
-            return fxi_blame_item(fxi_need_range(column->name, value, lo, hi, error), owner, point, error);
-        }
-    }
-    return FX_OK;
-}
-
-/* `owner` names the points in a message. An empty set needs no column. */
-static fx_status fxi_find_positions(const char *owner, const fx_points *points, float limit,
-                                    const fx_column **positions, fx_error *error) {
-    FXI_TRY(fxi_find_floats(points, "position", 3, points->count > 0, positions, error));
-    return fxi_need_values(owner, *positions, points->count, -limit, limit, error);
-}
 
 /* ---- Sorting them by tile ---- */
 
@@ -1835,6 +1823,222 @@ FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *pa
     return status;
 }
 
+/* ---- Riders ---- */
+
+FX_LINKAGE fx_rider_desc fx_rider_defaults(void) {
+    fx_rider_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.density = 50;
+    desc.up.y = 1;
+    return desc;
+}
+
+static fx_status fxi_add_rider(const fxi_triangle *triangle, uint32_t seed, fx_points *riders,
+                               fx_error *error) {
+    const size_t last = riders->count;
+    float u[5];
+    for (size_t n = 0; n < 5; n++) u[n] = fx_random(seed, 5 * (uint64_t)last + n);
+    FXI_TRY(fx_points_resize(riders, last + 1, error));
+    fxi_column_set_vec3(
+        fx_points_column(riders, 0), last,
+        fx_v3_lerp(triangle->p[0], fx_v3_lerp(triangle->p[1], triangle->p[2], u[0]), sqrtf(u[1])));
+    *(uint64_t *)fx_column_at(fx_points_column(riders, 1), last, 0) = last + 1;
+    *(fx_quat *)fx_column_at(fx_points_column(riders, 2), last, 0) =
+        fx_quat_from_turn(fx_v3_scale(fx_v3(u[2] - 0.5f, u[3] - 0.5f, u[4] - 0.5f), 6));
+    return FX_OK;
+}
+
+static fx_status fxi_scatter_riders(const fx_rider_desc *desc, const fx_mesh *surface, fx_points *riders,
+                                    fx_error *error) {
+    FXI_TRY(fxi_points_require(riders, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(riders, "id", FX_UINT64, 1, error));
+    FXI_TRY(fxi_points_require(riders, "orientation", FX_FLOAT32, 4, error));
+    for (size_t t = 0; t < surface->triangle_count; t++) {
+        fxi_triangle triangle;
+        for (size_t c = 0; c < 3; c++) {
+            FXI_TRY(fxi_need_count("an index", surface->indices[3 * t + c], 0,
+                                   (double)surface->vertex_count - 1, error));
+            triangle.p[c] = surface->positions[surface->indices[3 * t + c]];
+        }
+        const fx_vec3 normal = fxi_area_normal(&triangle);
+        if (fx_v3_dot(normal, desc->up) < 0.2f * fx_v3_length(normal) * fx_v3_length(desc->up)) continue;
+        const double due =
+            floor((double)desc->density * (double)fx_v3_length(normal) + (double)fx_random(~desc->seed, t));
+        FXI_TRY(fxi_need_count("the number of riders", (double)riders->count + due, 0, 1e8, error));
+        for (size_t n = 0; n < (size_t)due; n++) FXI_TRY(fxi_add_rider(&triangle, desc->seed, riders, error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_riders_scatter(const fx_rider_desc *desc, const fx_mesh *surface, fx_points **riders,
+                                       fx_error *error) {
+    const fx_column *positions;
+    FXI_NEED(riders);
+    *riders = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_rider_defaults);
+    FXI_NEED_RANGE(desc, density, 0, FXI_HUGE);
+    FXI_NEED_VEC3(desc, up);
+    FXI_NEED(surface);
+    FXI_TRY(fxi_find_positions("vertices", surface->vertices, FXI_HUGE, &positions, error));
+    fx_points *made;
+    FXI_TRY(fx_points_create(0, &desc->host, &made, error));
+    const fx_status status = fxi_scatter_riders(desc, surface, made, error);
+    if (status == FX_OK) *riders = made;
+    if (status != FX_OK) fx_points_destroy(made);
+    return status;
+}
+
+enum {
+    FXI_RIDER_POSITION,
+    FXI_RIDER_HOLD,
+    FXI_RIDER_NORMAL,
+    FXI_RIDER_VELOCITY,
+    FXI_RIDER_TURNING,
+    FXI_RIDER_VECTORS
+};
+
+typedef struct fxi_riding {
+    const fx_host *host;
+    float reach;
+    fx_points *riders;
+    const fx_column *vectors[FXI_RIDER_VECTORS], *orientations, *mounts;
+    fx_points *source, *found; /* columns to look up, under other names; and what each rider finds of them */
+    fxi_keyset held;           /* the ids of the mounts */
+    fx_vec3 *places;           /* m: where each of those is now; x is FX_FAR if it is gone */
+} fxi_riding;
+
+/* A rider's "mount" is the id of its particle plus 1, or 0 for none; and its "hold" is the way from that to it. */
+static fx_status fxi_require_rider_columns(fxi_riding *job, fx_error *error) {
+    const char *const names[FXI_RIDER_VECTORS] = {"position", "hold", "normal", "velocity",
+                                                  "angular_velocity"};
+    for (int v = 0; v < FXI_RIDER_VECTORS; v++)
+        FXI_TRY(fxi_points_require(job->riders, names[v], FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(job->riders, "mount", FX_UINT64, 1, error));
+    FXI_TRY(fxi_find_floats(job->riders, "orientation", 4, false, &job->orientations, error));
+    for (int v = 0; v < FXI_RIDER_VECTORS; v++) job->vectors[v] = fx_points_find(job->riders, names[v]);
+    job->mounts = fx_points_find(job->riders, "mount");
+    return FX_OK;
+}
+
+static fx_status fxi_go_with_mounts(fxi_riding *job, const fx_points *particles, fx_error *error) {
+    const fx_column *ids, *positions = fx_points_find(particles, "position");
+    const size_t count = job->riders->count;
+    FXI_TRY(fxi_find_ids(particles, &ids, error));
+    FXI_TRY(fxi_keyset_reserve(job->host, &job->held, count, error));
+    FXI_NEW(job->host, job->places, fx_vec3, count);
+    for (size_t r = 0; r < count; r++)
+        job->places[fxi_keyset_put(&job->held, fxi_id_at(job->mounts, r))].x = FX_FAR;
+    for (size_t point = 0; point < particles->count; point++) {
+        const uint32_t mount = fxi_keyset_find(&job->held, fxi_id_at(ids, point) + 1);
+        if (mount != FXI_NONE) job->places[mount] = fxi_column_vec3(positions, point);
+    }
+    for (size_t r = 0; r < count; r++) {
+        const fx_vec3 place = job->places[fxi_keyset_find(&job->held, fxi_id_at(job->mounts, r))];
+        if (place.x != FX_FAR)
+            fxi_column_set_vec3(job->vectors[FXI_RIDER_POSITION], r,
+                                fx_v3_add(place, fxi_column_vec3(job->vectors[FXI_RIDER_HOLD], r)));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_lend_as(fx_points *points, const fx_column *column, const char *name, fx_mixing mixing,
+                             fx_error *error) {
+    fx_column lent = fx_column_of(name, column->type, column->components);
+    lent.mixing = mixing;
+    lent.data = column->data;
+    lent.stride = column->stride;
+    lent.component_stride = column->component_stride;
+    return fx_points_add(points, &lent, error);
+}
+
+/* Gives each rider, in `found`: 1 if any of the points is near; the nearest one's position; the mean of a vector; and
+   the nearest one's id, if that is not NULL. Those are its columns 1 to 4. */
+static fx_status fxi_look_round_riders(fxi_riding *job, const fx_points *points, const fx_column *vector,
+                                       const fx_column *ids, fx_error *error) {
+    float one = 1;
+    fx_column ones = fx_column_of("near", FX_FLOAT32, 1);
+    ones.data = &one;
+    ones.stride = 0;
+    fx_points_destroy(job->source);
+    fx_points_destroy(job->found);
+    job->found = NULL;
+    FXI_TRY(fx_points_create(points->count, job->host, &job->source, error));
+    FXI_TRY(fx_points_create(job->riders->count, job->host, &job->found, error));
+    FXI_TRY(fx_points_add(job->found, job->vectors[FXI_RIDER_POSITION], error));
+    FXI_TRY(fx_points_add(job->source, fx_points_find(points, "position"), error));
+    FXI_TRY(fxi_lend_as(job->source, &ones, "near", FX_NEAREST, error));
+    FXI_TRY(fxi_lend_as(job->source, fx_points_find(points, "position"), "spot", FX_NEAREST, error));
+    FXI_TRY(fxi_lend_as(job->source, vector, "vector", FX_BLEND, error));
+    if (ids) FXI_TRY(fxi_lend_as(job->source, ids, "id", FX_NEAREST, error));
+    return fxi_tag_within(job->host, job->source, job->reach, job->found, NULL, error);
+}
+
+/* Onto the plane through the nearest vertex, and not far along it. So a rider on a still surface stays where it is. */
+static void fxi_step_onto_surface(const fxi_riding *job, size_t r, float dt) {
+    const fx_vec3 spot = fxi_column_vec3(fx_points_column(job->found, 2), r),
+                  normal = fx_v3_unit(fxi_column_vec3(fx_points_column(job->found, 3), r)),
+                  way = fx_v3_sub(fxi_column_vec3(job->vectors[FXI_RIDER_POSITION], r), spot),
+                  along = fx_v3_madd(way, normal, -fx_v3_dot(way, normal)),
+                  turn = fx_v3_cross(fxi_column_vec3(job->vectors[FXI_RIDER_NORMAL], r), normal);
+    const float slack = 0.2f * job->reach;
+    fxi_column_set_vec3(job->vectors[FXI_RIDER_POSITION], r,
+                        fx_v3_madd(spot, along, slack / fx_maxf(fx_v3_length(along), slack)));
+    fxi_column_set_vec3(job->vectors[FXI_RIDER_NORMAL], r, normal);
+    fxi_column_set_vec3(job->vectors[FXI_RIDER_TURNING], r, fx_v3_scale(turn, 1 / dt));
+    if (!job->orientations) return;
+    float *parts[4];
+    for (int c = 0; c < 4; c++) parts[c] = (float *)fx_column_at(job->orientations, r, c);
+    const fx_quat q = fxi_quat_unit(
+        fx_quat_multiply(fx_quat_from_turn(turn), fx_q4(*parts[0], *parts[1], *parts[2], *parts[3])));
+    fxi_column_set_vec3(job->orientations, r, fx_v3(q.x, q.y, q.z));
+    *parts[3] = q.w;
+}
+
+static fx_status fxi_follow_surface(fxi_riding *job, const fx_points *particles, const fx_mesh *surface,
+                                    float dt, fx_error *error) {
+    const fx_column *normals, *velocities, *positions;
+    FXI_TRY(fxi_find_positions("particles", particles, FXI_HUGE, &positions, error));
+    FXI_TRY(fxi_find_floats(particles, "velocity", 3, particles->count > 0, &velocities, error));
+    FXI_TRY(fxi_find_floats(surface->vertices, "normal", 3, surface->vertex_count > 0, &normals, error));
+    FXI_TRY(fxi_require_rider_columns(job, error));
+    FXI_TRY(fxi_go_with_mounts(job, particles, error));
+    if (!particles->count || !surface->vertex_count) return FX_OK;
+    FXI_TRY(fxi_look_round_riders(job, surface->vertices, normals, NULL, error));
+    for (size_t r = 0; r < job->riders->count; r++) {
+        if (fxi_column_float(fx_points_column(job->found, 1), r, 0) > 0) fxi_step_onto_surface(job, r, dt);
+    }
+    FXI_TRY(fxi_look_round_riders(job, particles, velocities, fx_points_find(particles, "id"), error));
+    for (size_t r = 0; r < job->riders->count; r++) {
+        const bool holds = fxi_column_float(fx_points_column(job->found, 1), r, 0) > 0;
+        const fx_vec3 hold = fx_v3_sub(fxi_column_vec3(job->vectors[FXI_RIDER_POSITION], r),
+                                       fxi_column_vec3(fx_points_column(job->found, 2), r));
+        *(uint64_t *)fx_column_at(job->mounts, r, 0) =
+            holds ? fxi_id_at(fx_points_column(job->found, 4), r) + 1 : 0;
+        fxi_column_set_vec3(job->vectors[FXI_RIDER_HOLD], r, hold);
+        fxi_column_copy(fx_points_column(job->found, 3), r, job->vectors[FXI_RIDER_VELOCITY], r);
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_riders_follow(const fx_tag_desc *desc, const fx_points *particles,
+                                      const fx_mesh *surface, float dt, fx_points *riders, fx_error *error) {
+    fxi_riding job;
+    FXI_CLEAR(job);
+    FXI_NEED(surface);
+    FXI_NEED(riders);
+    FXI_TRY(fxi_need_positive("dt", &dt, error));
+    FXI_TRY(fxi_need_tagging(desc, particles, riders, &job.reach, error));
+    job.host = &desc->host;
+    job.riders = riders;
+    const fx_status status = fxi_follow_surface(&job, particles, surface, dt, error);
+    fx_points_destroy(job.source);
+    fx_points_destroy(job.found);
+    fxi_keyset_free(job.host, &job.held);
+    fxi_release(job.host, job.places);
+    return status;
+}
+
 /* ==== 5 Surfaces ====================================================================================== */
 
 /* ---- The reference particle ---- */
@@ -1846,14 +2050,6 @@ typedef struct fxi_row_sums {
     fxi_wide3 d;                       /* of w d */
     fxi_wide3 pull, squares, products; /* of g d; of g times xx, yy, zz; and of g times yz, zx, xy */
 } fxi_row_sums;
-
-FXI_KERNEL fxi_wide3 fxi_w3_madd(fxi_wide3 sum, fxi_wide3 a, fxi_wide3 b) {
-    return fxi_w3(fxi_madd(sum.x, a.x, b.x), fxi_madd(sum.y, a.y, b.y), fxi_madd(sum.z, a.z, b.z));
-}
-
-FXI_KERNEL fxi_wide3 fxi_w3_scale(fxi_wide3 a, fxi_wide s) {
-    return fxi_w3(fxi_mul(a.x, s), fxi_mul(a.y, s), fxi_mul(a.z, s));
-}
 
 #define FXI_LEAST_WEIGHT 1e-12f /* a point with less has no particle near */
 
