@@ -3,7 +3,7 @@
 #define KIT_H_INCLUDED
 
 #include "../examples/io/io_base.h"
-#include "../fx_fluid.h"
+#include "../fx_flip.h"
 #include "test.h"
 
 #define EACH_CELL(box)                                                                                       \

@@ -18,12 +18,16 @@ double bench_memory(const char *field);
 extern fx_error bench_error;
 void bench_check(fx_status status);
 void *bench_allocate(size_t count, size_t size);
+/* Opens the line of a scene that Mantaflow runs. `peak` is in bytes. */
+void bench_print_run(const char *scene, int n, const fx_host *host, bench_clock time, int steps, double peak);
 
 /* n is 0 for the scene's own size. */
 void bench_poisson(int n, const fx_host *host);
 void bench_plume(int n, const fx_host *host);
 void bench_turbulence(int n, const fx_host *host);
 void bench_selma(int n, const fx_host *host);
+void bench_dam(int n, const fx_host *host);
+void bench_mud(int n, const fx_host *host);
 void bench_sdf(int n, const fx_host *host);
 void bench_surface(int n, const fx_host *host);
 

@@ -15,6 +15,8 @@ QUALITY = {
     "poisson": ["iterations", "reduction", "kinetic_energy"],
     "plume": ["iterations", "max_div", "total_density", "centre_height", "kinetic_energy"],
     "turbulence": ["total_density", "centre_height", "smoke_fraction", "rms_added"],
+    "dam": ["front", "centre_height", "rms_speed"],
+    "mud": ["front", "centre_height", "rms_speed", "viscosity_iterations"],
     "surface": ["inside_voxels", "area", "open_edges", "nonmanifold_edges"],
     "sdf": ["inside_voxels", "max_error_voxels"],
 }

@@ -72,15 +72,6 @@ static double kinetic_energy(int n, const fx_grid *velocity) {
            2 / pow(n, 3);
 }
 
-static void print_run(const char *scene, int n, const fx_host *host, bench_clock time, int steps,
-                      double peak) {
-    printf("{\"scene\":\"%s\",\"peer\":\"fx\",\"threads\":%d,\"seconds_per_step\":%.5g,\"peak_mb\":%.5g,"
-           "\"steps\":%d,"
-           "\"cores_busy\":%.4g,\"phases\":{\"step\":%.5g},\"n\":%d,\"solver\":\"mgpcg\"",
-           scene, fx_worker_count(host), time.wall / steps, peak / 1e6, steps, time.cpu / time.wall,
-           time.wall / steps, n);
-}
-
 static double wave(double a, double b, double c) {
     return 0.5 * sin(FX_PI * a) * (1 + cos(2 * FX_PI * b) * cos(3 * FX_PI * c)) +
            0.25 * sin(19 * FX_PI * a) * cos(13 * FX_PI * b) * cos(7 * FX_PI * c);
@@ -143,7 +134,7 @@ void bench_poisson(int n, const fx_host *host) {
     bench_check(fx_pressure_project(pressure, &projection, &report, &bench_error));
     bench_add(&second, start);
 
-    print_run("poisson", n, host, second, 1, bench_memory("VmHWM") - resident);
+    bench_print_run("poisson", n, host, second, 1, bench_memory("VmHWM") - resident);
     printf(",\"first_seconds\":%.5g,\"iterations\":%d,\"max_div_before\":%.5g,\"reduction\":%.5g,\"kinetic_"
            "energy\":%.5g}\n",
            first.wall, report.iterations, before, max_divergence(n, velocity, open) / before,
@@ -208,7 +199,7 @@ void bench_plume(int n, const fx_host *host) {
     bench_clock time = {0, 0};
     int iterations = 0;
     fx_gas *gas = run_plume(n, host, &time, &iterations);
-    print_run("plume", n, host, time, steps, bench_memory("VmHWM") - resident);
+    bench_print_run("plume", n, host, time, steps, bench_memory("VmHWM") - resident);
     const fx_grid *velocity = fx_gas_field(gas, "velocity");
     const sums smoke = sum_channel(fx_gas_field(gas, "density"), 0);
     printf(",\"iterations\":%.5g,\"total_density\":%.5g,\"smoke_fraction\":%.5g,\"centre_height\":%.5g,\"max_"
@@ -269,7 +260,7 @@ void bench_turbulence(int n, const fx_host *host) {
         fx_wavelet_step(wavelet, fx_gas_field(gas, "velocity"), NULL, NULL, 1.0f / 20, NULL, &bench_error));
     bench_add(&time, start);
 
-    print_run("turbulence", n, host, time, 1, bench_memory("VmHWM") - resident);
+    bench_print_run("turbulence", n, host, time, 1, bench_memory("VmHWM") - resident);
     const sums smoke = sum_channel(fx_wavelet_field(wavelet, 0), 0);
     fx_wavelet_destroy(wavelet);
     printf(",\"total_density\":%.5g,\"smoke_fraction\":%.5g,\"centre_height\":%.5g,\"rms_added\":%.5g}\n",

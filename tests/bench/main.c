@@ -48,12 +48,22 @@ void *bench_allocate(size_t count, size_t size) {
     exit(1);
 }
 
+void bench_print_run(const char *scene, int n, const fx_host *host, bench_clock time, int steps,
+                     double peak) {
+    printf("{\"scene\":\"%s\",\"peer\":\"fx\",\"threads\":%d,\"seconds_per_step\":%.5g,\"peak_mb\":%.5g,"
+           "\"steps\":%d,"
+           "\"cores_busy\":%.4g,\"phases\":{\"step\":%.5g},\"n\":%d,\"solver\":\"mgpcg\"",
+           scene, fx_worker_count(host), time.wall / steps, peak / 1e6, steps, time.cpu / time.wall,
+           time.wall / steps, n);
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(int n, const fx_host *host);
-    } scenes[] = {{"poisson", bench_poisson}, {"plume", bench_plume},     {"turbulence", bench_turbulence},
-                  {"selma", bench_selma},     {"surface", bench_surface}, {"sdf", bench_sdf}};
+    } scenes[] = {{"poisson", bench_poisson}, {"plume", bench_plume}, {"turbulence", bench_turbulence},
+                  {"selma", bench_selma},     {"dam", bench_dam},     {"mud", bench_mud},
+                  {"surface", bench_surface}, {"sdf", bench_sdf}};
     const size_t count = sizeof scenes / sizeof *scenes;
     const long n = argc > 2 ? strtol(argv[2], NULL, 10) : 0,
                threads = argc > 3 ? strtol(argv[3], NULL, 10) : 2;

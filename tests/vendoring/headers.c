@@ -1,7 +1,8 @@
 /* The headers as a vendoring user meets them, built by $CC. `make test` has run `make single` first. */
 #include "../test.h"
 
-static const char *const headers[] = {"fx_grid.h", "fx_advect.h", "fx_fluid.h", "fx_mesh.h", "fx_tread.h"};
+static const char *const headers[] = {"fx_grid.h", "fx_advect.h", "fx_fluid.h",
+                                      "fx_flip.h", "fx_mesh.h",   "fx_tread.h"};
 enum { HEADERS = sizeof headers / sizeof *headers };
 
 static const char *single_folder(void) {

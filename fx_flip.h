@@ -1,0 +1,3624 @@
+/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, and mud.
+
+Copy this file with fx_fluid.h, fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
+fx_mesh.h turns the particles into a surface.
+
+EXAMPLE: half a second of a dam break
+
+    #define FX_IMPLEMENTATION
+    #include "fx_flip.h"
+    #include <stdio.h>
+
+    int main(void) {
+        fx_flip_desc desc = fx_flip_defaults();
+        desc.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(2, 1, 0.5f), 0.05f);
+        desc.domain.walls = FX_WALL_ALL;
+        fx_region water = fx_collider_defaults().region;
+        water.shape = fx_shape_box(fx_v3(0.5f, 0.6f, 1)); // round the origin, so it fills a corner
+
+        fx_flip *flip = NULL;
+        fx_flip_report report;
+        fx_error error;
+        if (fx_flip_create(&desc, &flip, &error) || fx_flip_fill(flip, &water, NULL, &error) ||
+            fx_flip_step(flip, NULL, 0.5f, &report, &error)) {
+            puts(error.text);
+        } else {
+            printf("%d particles at up to %.1f m/s\n", (int)fx_points_count(fx_flip_particles(flip)), report.max_speed);
+        }
+        fx_flip_destroy(flip);
+        return 0;
+    }
+
+LIMITS
+    Air is empty space: it has no pressure, and bubbles collapse. Liquid that is under half a cell thick has no
+    pressure either, and flies freely. No particle passes through a collider, however thin or fast; but pressure sees
+    only walls that are two cells thick, and liquid loses volume against thinner ones. Liquid does not push
+    colliders. Surface tension needs drops of 3 cells in radius or more, and stirs them a little. A domain that is one cell thick is a 2D simulation.
+
+PAPERS
+    Zhu and Bridson 2005, Animating Sand as a Fluid. Jiang, Schroeder, Selle, Teran and Stomakhin 2015, The Affine
+    Particle-In-Cell Method. Batty and Bridson 2008, Accurate Viscous Free Surfaces for Buckling, Coiling, and
+    Rotating Liquids. Kugelstadt, Longva, Thuerey and Bender 2019, Implicit Density Projection for Volume Conserving
+    Liquids. Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on
+    Cars 3.
+
+CONTENTS
+    1 Viscosity: the implicit stage
+    2 Particles (private): sorting, sleeping
+    3 Fields (private): solids, the transfer, the surface, forces, pressure, volume
+    4 Motion (private): collisions, reseeding, emitters, moving
+    5 Liquid: settings, filling, the step, saved state
+    6 Mud: hardness, chunks, pre-roll
+
+The licence is at the end of the file. */
+
+#include "fx_fluid.h"
+#if FX_HEADERS_VERSION != 1 || FX_FLUID_VERSION != 1
+#error "fx_flip.h and the headers that it includes are from different versions of fx"
+#endif
+
+#ifndef FX_FLIP_H_INCLUDED
+#define FX_FLIP_H_INCLUDED
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ==== 1 Viscosity ===================================================================================== */
+
+/* One implicit step of viscosity with a free surface. The grids share the velocity's domain. */
+typedef struct fx_viscous_flow {
+    uint32_t cookie;
+    fx_grid *velocity; /* staggered, m/s: in and out */
+    /* Staggered, background 0: the liquid round each face, in any one unit. Below 0 the face is solid: it keeps its
+       velocity, and the liquid sticks to it. -1 puts the solid's surface there, and -0.5 half way to the next face. */
+    const fx_grid *mass;
+    const fx_grid *viscosity; /* m^2/s, background 0 */
+    uint32_t no_slip;         /* FX_WALL_ bits: the walls that the liquid sticks to */
+    float dt;                 /* s */
+    float tolerance;          /* the residual to leave, as a share of the momentum, in the 2-norm */
+    int max_iterations;
+} fx_viscous_flow;
+
+typedef struct fx_viscosity_report {
+    int iterations;
+    bool converged;
+    float residual; /* as the tolerance; measured from the result */
+} fx_viscosity_report;
+
+/* Conjugate gradients over all three components together. It holds the scratch. */
+typedef struct fx_viscosity fx_viscosity;
+
+FX_LINKAGE fx_viscous_flow fx_viscous_flow_defaults(void);
+FX_LINKAGE fx_status fx_viscosity_create(const fx_host *host, fx_viscosity **viscosity, fx_error *error);
+FX_LINKAGE void fx_viscosity_destroy(fx_viscosity *viscosity);
+
+/* It keeps momentum, and leaves a rigid motion as it is. Running out of iterations is no error: see the report, which
+   may be NULL. After a cancel, the velocity is part of the way there. */
+FX_LINKAGE fx_status fx_viscosity_solve(fx_viscosity *viscosity, const fx_viscous_flow *flow,
+                                        fx_viscosity_report *report, fx_error *error);
+
+/* ==== 5 Liquid ======================================================================================== */
+
+typedef enum fx_flip_transfer {
+    FX_FLIP, /* particles keep the detail that the grid cannot hold: splashy */
+    FX_APIC  /* they keep the velocity's gradient instead: smooth, and it holds spin. 36 more bytes each. */
+} fx_flip_transfer;
+
+typedef struct fx_flip_desc {
+    uint32_t cookie;
+
+    /* Fixed when the solver is made. */
+    fx_domain domain; /* must be set. It may be vast; liquid that leaves by an open side is gone. */
+    fx_flip_transfer transfer;
+    int particles_across; /* a cell, along each axis: 1 to 4. All particles have one volume. */
+    uint64_t first_id;    /* above 0; start each cluster's far apart */
+    fx_host host;
+
+    /* May change between steps. */
+    fx_vec3 gravity;         /* m/s^2 */
+    float density;           /* kg/m^3 */
+    float viscosity;         /* m^2/s: 0 for water, 0.01 for honey. Viscous liquid sticks to colliders. */
+    uint32_t no_slip;        /* FX_WALL_ bits: and to these walls */
+    float surface_tension;   /* N/m: 0.072 for water, where it shows in drops under a centimetre */
+    float calming;           /* 1/s: how fast the detail, or the gradient, that particles keep dies */
+    float volume_correction; /* 0 to 1: the share of any crowding or thinning that a substep undoes */
+    bool reseed; /* fill gaps inside the liquid with new particles, in place of ones that are crowded */
+    float
+        jitter; /* 0 to 1 spacings, of the lattice that fx_flip_fill places. It hides rows; a still pool wants 0. */
+    uint32_t seed;
+    float cfl; /* cells that liquid or a collider may move in one substep */
+    int max_substeps;
+    float tolerance; /* 1/s: the largest divergence to leave */
+    int max_iterations;
+    float viscosity_tolerance; /* see fx_viscous_flow */
+    int max_viscosity_iterations;
+} fx_flip_desc;
+
+typedef struct fx_flip_report {
+    float advanced; /* s: all of dt, unless the step failed or was cancelled */
+    int substeps;
+    bool substeps_capped;   /* max_substeps was too few */
+    float cfl;              /* the most cells moved in a substep */
+    int iterations;         /* of the pressure solves, in all */
+    bool iterations_capped; /* one stopped short of its tolerance */
+    float residual;         /* 1/s: the largest divergence that one left */
+    float trapped;          /* 1/s: see fx_pressure_report */
+    int viscosity_iterations;
+    bool viscosity_capped; /* a solve stopped short of its tolerance, so the liquid was runnier than asked */
+    float viscosity_residual; /* the largest */
+    size_t born;              /* particles, from emitters */
+    size_t drained, escaped;  /* particles lost to drains, and through open sides */
+    size_t buried;            /* and those found over half a cell inside a collider */
+    size_t reseeded;          /* particles replaced */
+    size_t thin_contacts; /* particles stopped by a wall too thin for pressure to see: give it a thickness */
+    float max_speed;      /* m/s, of any particle at the end */
+    size_t awake;         /* particles that the last substep worked on */
+    size_t cells;         /* and the cells that it stored */
+} fx_flip_report;
+
+typedef struct fx_flip fx_flip;
+
+FX_LINKAGE fx_flip_desc fx_flip_defaults(void); /* water */
+FX_LINKAGE fx_status fx_flip_create(const fx_flip_desc *desc, fx_flip **flip, fx_error *error);
+FX_LINKAGE void fx_flip_destroy(fx_flip *flip);
+
+/* To change settings, edit the solver's description and hand it back. */
+FX_LINKAGE fx_flip_desc fx_flip_describe(const fx_flip *flip);
+FX_LINKAGE fx_status fx_flip_configure(fx_flip *flip, const fx_flip_desc *desc, fx_error *error);
+
+/* Appends particles that fill a region and move as it does, but for where the colliders of `scene` are; that may be
+   NULL. Both are taken at time 0. It does not look for liquid that is there already. */
+FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const fx_scene *scene,
+                                  fx_error *error);
+
+/* The particles have a "position", a "velocity" and an "id", and with FX_APIC "affine_x", "affine_y" and "affine_z".
+   Their order changes at every step. Columns that you add go with them, and these have a meaning:
+
+       "viscosity", "density"   1 FX_FLOAT32   in place of the description's, which new particles get
+       "rest"                   3 FX_FLOAT32   where it began; for a stream, where it would have been at time 0
+       "tag"                    1 FX_INT32     of the emitter that it came from
+
+   Any other starts at 0. Call fx_flip_edit after each step at which you will change values, add columns (not lent
+   ones) or resize the set. The next step then checks them, and gives a new id to each particle whose id is 0. */
+FX_LINKAGE const fx_points *fx_flip_particles(const fx_flip *flip);
+FX_LINKAGE fx_points *fx_flip_edit(fx_flip *flip);
+
+/* Advances by dt seconds. `scene` and `report` may be NULL. After a failure or a cancel, the solver stands at its
+   last whole substep, report->advanced seconds on.
+
+   An emitter pours `rate` kg/s at its `velocity`. For a full, even stream, make that rate the density times the
+   cross-section times the speed, and give it a `grip` of some hundreds. One with a `drain` takes liquid away. */
+FX_LINKAGE fx_status fx_flip_step(fx_flip *flip, const fx_scene *scene, float dt, fx_flip_report *report,
+                                  fx_error *error);
+
+/* Of the last substep, and not saved: "velocity" (staggered, m/s), which moved the particles; and "surface" (m),
+   negative in the liquid and a distance within a cell of its edge. Any other name gives NULL. */
+FX_LINKAGE const fx_grid *fx_flip_field(const fx_flip *flip, const char *name);
+
+/* The state holds the settings, but not the host or the scene. */
+FX_LINKAGE fx_status fx_flip_save(const fx_flip *flip, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_flip_load(const fx_stream *stream, const fx_host *host, fx_flip **flip,
+                                  fx_error *error);
+
+/* ==== 6 Mud =========================================================================================== */
+
+/* A liquid that starts stiff, is freed where a moving collider works it, and stiffens again. Stiff mud that has come
+   to rest is set: it holds still, the rest flows over it as over a solid, and it costs next to nothing. */
+typedef struct fx_mud_desc {
+    uint32_t cookie;
+    fx_flip_desc liquid;   /* its viscosity, above 0, is that of mud that has just been freed */
+    float stiff_viscosity; /* m^2/s, no less than that */
+    float reach;           /* m round a moving collider in which mud is freed; at least 3 cells are */
+    float set_time;        /* s from free to stiff; FX_FAR is never */
+    float flow_speed; /* m/s: past this it stiffens less, down to a tenth as fast; so a splash stays wet */
+    float set_speed;  /* m/s: stiff mud that stays slower than this sets; 0 is never */
+
+    /* Mud is divided into Voronoi cells as it is placed, and each has a viscosity and a density of its own. */
+    float chunk_size;      /* m */
+    float chunk_viscosity; /* the most by which a cell's is multiplied or divided; 1 is even */
+    float chunk_density;   /* 0 to 0.9: the most by which it differs, as a share */
+
+    /* Limits on splashing, for a base run that is to keep its tracks. */
+    float max_speed; /* m/s; FX_FAR is none */
+    float max_rise;  /* m/s against gravity, likewise */
+} fx_mud_desc;
+
+typedef struct fx_mud fx_mud;
+
+/* These are as their namesakes above. The particles also have a "viscosity", a "density" and a "rest", and:
+
+       "hardness"   1 FX_FLOAT32   from 0 for freed to 1 for stiff. It and the cell decide the viscosity.
+       "settled"    1 FX_FLOAT32   it counts up to 1, at which the particle is set
+       "cell"       1 FX_INT32     the id of its Voronoi cell
+
+   What fx_mud_fill places is set. What an emitter pours is free. */
+FX_LINKAGE fx_mud_desc fx_mud_defaults(void);
+FX_LINKAGE fx_status fx_mud_create(const fx_mud_desc *desc, fx_mud **mud, fx_error *error);
+FX_LINKAGE void fx_mud_destroy(fx_mud *mud);
+FX_LINKAGE fx_mud_desc fx_mud_describe(const fx_mud *mud);
+FX_LINKAGE fx_status fx_mud_configure(fx_mud *mud, const fx_mud_desc *desc, fx_error *error);
+FX_LINKAGE fx_status fx_mud_fill(fx_mud *mud, const fx_region *region, const fx_scene *scene,
+                                 fx_error *error);
+FX_LINKAGE const fx_points *fx_mud_particles(const fx_mud *mud);
+FX_LINKAGE fx_points *fx_mud_edit(fx_mud *mud);
+FX_LINKAGE fx_status fx_mud_step(fx_mud *mud, const fx_scene *scene, float dt, fx_flip_report *report,
+                                 fx_error *error);
+FX_LINKAGE fx_status fx_mud_save(const fx_mud *mud, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_mud_load(const fx_stream *stream, const fx_host *host, fx_mud **mud, fx_error *error);
+
+/* Sets all of it, where it is. */
+FX_LINKAGE void fx_mud_lock(fx_mud *mud);
+
+typedef enum fx_preroll_pattern {
+    FX_PREROLL_LANES,    /* along the pit's length */
+    FX_PREROLL_WEAVE,    /* the same, swerving */
+    FX_PREROLL_CROSSING, /* through its middle, from all sides */
+    FX_PREROLL_EIGHTS    /* figures of eight */
+} fx_preroll_pattern;
+
+typedef struct fx_preroll {
+    uint32_t cookie;
+    fx_preroll_pattern pattern;
+    fx_bounds pit; /* m, with y up; must be set. Tyres come down from its top, and roll along its bottom. */
+    int passes;    /* of one tyre each */
+    float tyre_radius, tyre_width; /* m */
+    float speed;                   /* m/s */
+    float settle_time;             /* s that the mud may flow for after the last pass */
+    uint32_t seed;
+} fx_preroll;
+
+/* Makes a shot's start: drives tyres through the mud, lets it settle, and locks it. The colliders of `scene`, which
+   may be NULL, stand still as at time 0. After a failure or a cancel, the mud is part of the way there. */
+FX_LINKAGE fx_preroll fx_preroll_defaults(void);
+FX_LINKAGE fx_status fx_mud_preroll(fx_mud *mud, const fx_preroll *preroll, const fx_scene *scene,
+                                    fx_error *error);
+#ifdef __cplusplus
+}
+#endif
+#endif /* FX_FLIP_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
+
+#if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_FLIP_IMPLEMENTED)
+#define FXI_FLIP_IMPLEMENTED
+
+/* ==== 1 Viscosity ===================================================================================== */
+
+/* Batty and Bridson's system is (M + K) u' = M u. K sums six stresses. That of axes a and b, at the index n, is
+
+       c (u_a[n] - u_a[n - e_b] + u_b[n] - u_b[n - e_a]),
+
+   on an edge if they differ and at the centre below n if they do not. c is viscosity dt / cell_size^2, times the mass
+   there. That mass is held to twice the least of its faces', so a face with no liquid needs no unknown. */
+
+#define FXI_STRESS_FLOATS (FXI_FACE_PLANE * (FXI_TILE_Z + 1) + 15)
+#define FXI_LEAST_MASS 1e-6f
+
+typedef struct fxi_viscous_tile {
+    fx_cells rows;            /* a box round its unknowns, in its own coordinates */
+    uint32_t around[3][3][3]; /* the tiles, by z, y and x; or FXI_NONE */
+    float stresses[6][FXI_STRESS_FLOATS];
+    float masses[3][FXI_TILE_CELLS],
+        inverses[3][FXI_TILE_CELLS]; /* of the diagonal; 0 where there is no unknown */
+    float residuals[3][FXI_TILE_CELLS], momenta[3][FXI_TILE_CELLS], products[3][FXI_TILE_CELLS];
+} fxi_viscous_tile;
+
+struct fx_viscosity {
+    fx_host host;
+    const fx_viscous_flow *flow; /* during a call */
+    fx_grid *direction;          /* of the search; its tiles are those that have liquid */
+    fxi_keyset keys;
+    fxi_buffer tiles;
+    fxi_buffer tallies; /* two a tile */
+    fxi_survey survey;
+    fxi_scratch scratch;
+    float scale; /* for the pass that is running */
+};
+
+FXI_INLINE int fxi_stress_between(int a, int b) {
+    return a == b ? a : 2 + a + b;
+}
+
+FXI_INLINE fxi_view fxi_stress_view(const fxi_viscous_tile *tile, int a, int b) {
+    return fxi_view_of((float *)tile->stresses[fxi_stress_between(a, b)], FXI_FACE_ROW, FXI_FACE_PLANE);
+}
+
+FXI_INLINE fxi_viscous_tile *fxi_viscous_tile_at(const fx_viscosity *solver, size_t index) {
+    return (fxi_viscous_tile *)solver->tiles.data + index;
+}
+
+static void fxi_viscous_tally(const fx_viscosity *solver, size_t index, fxi_wide first, fxi_wide second) {
+    fxi_tally *tallies = (fxi_tally *)solver->tallies.data;
+    tallies[index] = fxi_tally_of(first, fxi_zero());
+    tallies[solver->keys.count + index] = fxi_tally_of(second, fxi_zero());
+}
+
+static double fxi_viscous_total(const fx_viscosity *solver, size_t which) {
+    return fxi_total((const fxi_tally *)solver->tallies.data + which * solver->keys.count, solver->keys.count)
+        .sum;
+}
+
+static void fxi_viscous_pass(fx_viscosity *solver, fx_loop_body *body, float scale) {
+    solver->scale = scale;
+    fx_parallel_for(&solver->host, solver->keys.count, body, solver);
+}
+
+/* ---- Assembly ---- */
+
+/* A tile's masses and one more all round, with the domain's walls written in as solids. */
+static fxi_view fxi_masses_with_walls(const fx_viscous_flow *flow, uint64_t key, int axis, float *buffer) {
+    const fx_domain *domain = &flow->mass->desc.domain;
+    const fx_cells around = fxi_cells_grow(fxi_whole_tile(), 1), tile = fxi_tile_cells(key),
+                   inside = fxi_cells_relative(domain->cells, tile);
+    fxi_view masses = fxi_grid_window(flow->mass, axis, fxi_cells_grow(tile, 1), buffer, false);
+    masses.data = fxi_at(masses, 1, 1, 1);
+    for (int side = 0; side < 6; side++) {
+        const int across = side / 2;
+        const bool flat = inside.hi[across] - inside.lo[across] == 1,
+                   sticks = (flow->no_slip >> side & 1) && !flat;
+        if (!fxi_is_wall(domain, across, side % 2) || (across != axis && !sticks)) continue;
+        fx_cells wall = around;
+        wall.lo[across] = side % 2 ? inside.hi[across] : inside.lo[across] - (across != axis);
+        wall.hi[across] = wall.lo[across] + 1;
+        wall = fxi_cells_clip(wall, around);
+        FXI_EACH_CELL(wall) *fxi_at(masses, i, j, k) = across == axis ? -1 : -0.5f;
+    }
+    return masses;
+}
+
+/* Over those of four values that are above 0. */
+FXI_KERNEL fxi_wide fxi_mean_of_positive(const fxi_wide *values) {
+    fxi_wide sum = fxi_zero(), count = fxi_zero();
+    for (int n = 0; n < 4; n++) {
+        sum = fxi_add(sum, fxi_max(values[n], fxi_zero()));
+        count = fxi_add(count, fxi_where(fxi_positive(values[n]), fxi_splat(1)));
+    }
+    return fxi_over(sum, count);
+}
+
+/* The mass between four faces, over the share of the way to a solid's face that is liquid. */
+FXI_KERNEL fxi_wide fxi_stress_mass(const fxi_wide *masses) {
+    fxi_wide least = fxi_splat(FX_FAR), theta = fxi_splat(1);
+    for (int n = 0; n < 4; n++) {
+        const fxi_ints solid = fxi_less(masses[n], fxi_zero());
+        least = fxi_select(solid, least, fxi_min(masses[n], least));
+        theta = fxi_select(solid, fxi_min(fxi_abs(masses[n]), theta), theta);
+    }
+    least = fxi_where(fxi_less(fxi_splat(FXI_LEAST_MASS), least), least);
+    return fxi_div(fxi_min(fxi_mean_of_positive(masses), fxi_scale(least, 2)),
+                   fxi_max(theta, fxi_splat(0.25f)));
+}
+
+static void fxi_assemble_stress(const fxi_view *masses, fxi_view viscosities, int a, int b, float scale,
+                                fxi_viscous_tile *tile) {
+    const fx_cells rows = fxi_cells(0, 0, 0, 1, FXI_TILE_Y + 1, FXI_TILE_Z + 1);
+    const fxi_view below = fxi_shifted(viscosities, a, -1);
+    FXI_EACH_ROW(rows) {
+        for (int32_t next = 0; next <= FXI_TILE_X; next += FXI_LANES) {
+            const int32_t i = fxi_mini(next, FXI_TILE_X + 1 - FXI_LANES);
+            const fxi_wide faces[4] = {
+                fxi_get(masses[a], i, j, k), fxi_get(fxi_shifted(masses[a], b, -1), i, j, k),
+                fxi_get(masses[b], i, j, k), fxi_get(fxi_shifted(masses[b], a, -1), i, j, k)};
+            fxi_wide viscosity = fxi_max(fxi_get(below, i, j, k), fxi_zero());
+            if (a != b) {
+                const fxi_wide cells[4] = {viscosity, fxi_get(fxi_shifted(below, b, -1), i, j, k),
+                                           fxi_get(viscosities, i, j, k),
+                                           fxi_get(fxi_shifted(viscosities, b, -1), i, j, k)};
+                viscosity = fxi_mean_of_positive(cells);
+            }
+            fxi_store(fxi_at(fxi_stress_view(tile, a, b), i, j, k),
+                      fxi_mul(fxi_scale(viscosity, scale), fxi_stress_mass(faces)));
+        }
+    }
+}
+
+static void fxi_assemble_diagonal(fxi_view masses, fx_cells part, int a, fxi_viscous_tile *tile) {
+    const fx_cells whole = fxi_whole_tile();
+    FXI_EACH_VECTOR(whole) {
+        const fxi_wide mass = fxi_get(masses, i, j, k);
+        const fxi_ints unknown =
+            fxi_and(fxi_less(fxi_splat(FXI_LEAST_MASS), mass), fxi_row_within(&part, i, j, k));
+        fxi_wide diagonal = mass;
+        for (int b = 0; b < 3; b++) {
+            const fxi_view stress = fxi_stress_view(tile, a, b);
+            diagonal = fxi_madd(
+                diagonal, fxi_add(fxi_get(stress, i, j, k), fxi_get(fxi_shifted(stress, b, 1), i, j, k)),
+                fxi_splat(a == b ? 2 : 1));
+        }
+        fxi_store(tile->masses[a] + fxi_tile_offset(i, j, k), fxi_where(unknown, mass));
+        fxi_store(tile->inverses[a] + fxi_tile_offset(i, j, k),
+                  fxi_where(unknown, fxi_over(fxi_splat(1), diagonal)));
+        if (fxi_any(unknown))
+            tile->rows = fxi_cells_join(tile->rows, fxi_cells(i, j, k, i + FXI_LANES, j + 1, k + 1));
+    }
+}
+
+static void fxi_assemble_viscous_tile(void *user, size_t index, int worker) {
+    const fx_viscosity *solver = (const fx_viscosity *)user;
+    const fx_viscous_flow *flow = solver->flow;
+    const uint64_t key = solver->keys.keys[index];
+    const float h = flow->velocity->desc.domain.cell_size;
+    float *scratch = fxi_scratch_of(&solver->scratch, worker);
+    fxi_viscous_tile *tile = fxi_viscous_tile_at(solver, index);
+    const fxi_view viscosities = fxi_grid_halo(flow->viscosity, 0, key, FX_WALL_ALL, scratch);
+    fxi_view masses[3];
+    for (int a = 0; a < 3; a++)
+        masses[a] = fxi_masses_with_walls(flow, key, a, scratch + (a + 1) * FXI_HALO_FLOATS);
+    for (int a = 0; a < 3; a++) {
+        for (int b = a; b < 3; b++) fxi_assemble_stress(masses, viscosities, a, b, flow->dt / (h * h), tile);
+    }
+    for (int n = 0; n < 27; n++)
+        tile->around[n / 9][n / 3 % 3][n % 3] = fxi_keyset_find(
+            &solver->keys,
+            fxi_key_step(fxi_key_step(fxi_key_step(key, 0, n % 3 - 1), 1, n / 3 % 3 - 1), 2, n / 9 - 1));
+    tile->rows = fxi_no_cells();
+    for (int a = 0; a < 3; a++)
+        fxi_assemble_diagonal(masses[a], fxi_tile_part(key, fxi_channel_cells(flow->velocity, a)), a, tile);
+    fxi_grid_fill_tile(solver->direction, index, solver->direction->desc.background);
+}
+
+/* ---- Conjugate gradients ---- */
+
+/* The vectors of a box whose ends along x are whole vectors. */
+#define FXI_EACH_VECTOR_WITHIN(box)                                                                          \
+    FXI_EACH_ROW(box)                                                                                        \
+        for (int32_t i = (box).lo[0]; i < (box).hi[0]; i += FXI_LANES)
+
+/* What the stresses on two sides of a face, along b, take from it. */
+FXI_KERNEL fxi_wide fxi_stress_drop(const fxi_viscous_tile *tile, const fxi_view *u, int a, int b, int32_t i,
+                                    int32_t j, int32_t k) {
+    const fxi_view c = fxi_stress_view(tile, a, b), above = fxi_shifted(u[b], b, 1);
+    const fxi_wide own = fxi_get(u[a], i, j, k);
+    fxi_wide lower = fxi_sub(own, fxi_get(fxi_shifted(u[a], b, -1), i, j, k)),
+             upper = fxi_sub(own, fxi_get(fxi_shifted(u[a], b, 1), i, j, k));
+    lower = fxi_add(
+        lower, a == b ? lower : fxi_sub(fxi_get(u[b], i, j, k), fxi_get(fxi_shifted(u[b], a, -1), i, j, k)));
+    upper = fxi_add(upper,
+                    a == b ? upper
+                           : fxi_sub(fxi_get(fxi_shifted(above, a, -1), i, j, k), fxi_get(above, i, j, k)));
+    return fxi_madd(fxi_mul(lower, fxi_get(c, i, j, k)), upper, fxi_get(fxi_shifted(c, b, 1), i, j, k));
+}
+
+/* Sets one component's products to (M + K) u, and gives their sum with u. */
+FXI_KERNEL fxi_wide fxi_apply_stresses(fxi_viscous_tile *tile, const fxi_view *u, int a) {
+    const fx_cells rows = tile->rows;
+    fxi_wide energy = fxi_zero();
+    FXI_EACH_VECTOR_WITHIN(rows) {
+        const fxi_wide mass = fxi_load(tile->masses[a] + fxi_tile_offset(i, j, k)),
+                       own = fxi_get(u[a], i, j, k);
+        const fxi_wide force =
+            fxi_add(fxi_add(fxi_stress_drop(tile, u, a, 0, i, j, k), fxi_stress_drop(tile, u, a, 1, i, j, k)),
+                    fxi_stress_drop(tile, u, a, 2, i, j, k));
+        const fxi_wide product = fxi_where(fxi_positive(mass), fxi_madd(force, mass, own));
+        fxi_store(tile->products[a] + fxi_tile_offset(i, j, k), product);
+        energy = fxi_madd(energy, product, own);
+    }
+    return energy;
+}
+
+static fxi_wide fxi_apply_viscous(fxi_viscous_tile *tile, const fxi_view *u) {
+    return fxi_add(fxi_add(fxi_apply_stresses(tile, u, 0), fxi_apply_stresses(tile, u, 1)),
+                   fxi_apply_stresses(tile, u, 2));
+}
+
+/* As fxi_grid_halo, for the rows with unknowns. It runs in every iteration, so it looks nothing up. */
+static fxi_view fxi_direction_with_halo(const fx_viscosity *solver, const fxi_viscous_tile *tile, int a,
+                                        float *buffer) {
+    const ptrdiff_t row = FXI_TILE_X + 8, plane = row * (FXI_TILE_Y + 2);
+    const fxi_view halo = fxi_view_of(buffer + 8 + row + plane, row, plane);
+    const fx_cells rows = fxi_cells_grow(tile->rows, 1);
+    for (int n = 0; n < 9; n++) {
+        const int32_t y = (n % 3 - 1) * FXI_TILE_Y, z = (n / 3 - 1) * FXI_TILE_Z;
+        const uint32_t *line = tile->around[n / 3][n % 3];
+        const fx_cells part =
+            fxi_cells_clip(rows, fxi_cells(0, y, z, FXI_TILE_X, y + FXI_TILE_Y, z + FXI_TILE_Z));
+        const fxi_view left = fxi_grid_tile(solver->direction, a, line[0]),
+                       middle = fxi_grid_tile(solver->direction, a, line[1]),
+                       right = fxi_grid_tile(solver->direction, a, line[2]);
+        FXI_EACH_ROW(part) {
+            memcpy(fxi_at(halo, 0, j, k), fxi_at(middle, 0, j - y, k - z), FXI_TILE_X * sizeof(float));
+            *fxi_at(halo, -1, j, k) = *fxi_at(left, FXI_TILE_X - 1, j - y, k - z);
+            *fxi_at(halo, FXI_TILE_X, j, k) = *fxi_at(right, 0, j - y, k - z);
+        }
+    }
+    return halo;
+}
+
+static void fxi_viscous_residual_tile(void *user, size_t index, int worker) {
+    const fx_viscosity *solver = (const fx_viscosity *)user;
+    fxi_viscous_tile *tile = fxi_viscous_tile_at(solver, index);
+    const fx_cells rows = tile->rows;
+    fxi_wide weighted = fxi_zero(), squared = fxi_zero();
+    fxi_view u[3];
+    for (int a = 0; a < 3; a++)
+        u[a] = fxi_grid_halo(solver->flow->velocity, a, solver->keys.keys[index], FX_WALL_ALL,
+                             fxi_scratch_of(&solver->scratch, worker) + a * FXI_HALO_FLOATS);
+    fxi_apply_viscous(tile, u);
+    for (int a = 0; a < 3; a++) {
+        FXI_EACH_VECTOR_WITHIN(rows) {
+            const int32_t at = fxi_tile_offset(i, j, k);
+            const fxi_wide residual =
+                fxi_sub(fxi_load(tile->momenta[a] + at), fxi_load(tile->products[a] + at));
+            fxi_store(tile->residuals[a] + at, residual);
+            weighted = fxi_madd(weighted, fxi_mul(residual, residual), fxi_load(tile->inverses[a] + at));
+            squared = fxi_madd(squared, residual, residual);
+        }
+    }
+    fxi_viscous_tally(solver, index, weighted, squared);
+}
+
+static void fxi_viscous_momentum_tile(void *user, size_t index, int worker) {
+    const fx_viscosity *solver = (const fx_viscosity *)user;
+    fxi_viscous_tile *tile = fxi_viscous_tile_at(solver, index);
+    const fx_cells rows = tile->rows;
+    fxi_wide squared = fxi_zero();
+    (void)worker;
+    for (int a = 0; a < 3; a++) {
+        const fxi_view velocity = fxi_grid_find(solver->flow->velocity, a, solver->keys.keys[index]);
+        FXI_EACH_VECTOR_WITHIN(rows) {
+            const int32_t at = fxi_tile_offset(i, j, k);
+            const fxi_wide momentum = fxi_mul(fxi_load(tile->masses[a] + at), fxi_get(velocity, i, j, k));
+            fxi_store(tile->momenta[a] + at, momentum);
+            squared = fxi_madd(squared, momentum, momentum);
+        }
+    }
+    fxi_viscous_tally(solver, index, fxi_zero(), squared);
+}
+
+static void fxi_viscous_turn_tile(void *user, size_t index, int worker) {
+    const fx_viscosity *solver = (const fx_viscosity *)user;
+    const fxi_viscous_tile *tile = fxi_viscous_tile_at(solver, index);
+    const fx_cells rows = tile->rows;
+    const float beta = solver->scale;
+    (void)worker;
+    for (int a = 0; a < 3; a++) {
+        const fxi_view direction = fxi_grid_tile(solver->direction, a, index);
+        FXI_EACH_VECTOR_WITHIN(rows) {
+            const int32_t at = fxi_tile_offset(i, j, k);
+            fxi_store(fxi_at(direction, i, j, k),
+                      fxi_madd(fxi_scale(fxi_get(direction, i, j, k), beta),
+                               fxi_load(tile->residuals[a] + at), fxi_load(tile->inverses[a] + at)));
+        }
+    }
+}
+
+static void fxi_viscous_product_tile(void *user, size_t index, int worker) {
+    const fx_viscosity *solver = (const fx_viscosity *)user;
+    fxi_viscous_tile *tile = fxi_viscous_tile_at(solver, index);
+    fxi_view u[3];
+    for (int a = 0; a < 3; a++)
+        u[a] = fxi_direction_with_halo(solver, tile, a,
+                                       fxi_scratch_of(&solver->scratch, worker) + a * FXI_HALO_FLOATS);
+    fxi_viscous_tally(solver, index, fxi_apply_viscous(tile, u), fxi_zero());
+}
+
+static void fxi_viscous_advance_tile(void *user, size_t index, int worker) {
+    const fx_viscosity *solver = (const fx_viscosity *)user;
+    fxi_viscous_tile *tile = fxi_viscous_tile_at(solver, index);
+    const fx_cells rows = tile->rows;
+    const fxi_wide alpha = fxi_splat(solver->scale);
+    fxi_wide weighted = fxi_zero(), squared = fxi_zero();
+    (void)worker;
+    for (int a = 0; a < 3; a++) {
+        const fxi_view direction = fxi_grid_tile(solver->direction, a, index),
+                       velocity = fxi_grid_find(solver->flow->velocity, a, solver->keys.keys[index]);
+        FXI_EACH_VECTOR_WITHIN(rows) {
+            const int32_t at = fxi_tile_offset(i, j, k);
+            const fxi_wide residual =
+                fxi_sub(fxi_load(tile->residuals[a] + at), fxi_mul(alpha, fxi_load(tile->products[a] + at)));
+            fxi_store(fxi_at(velocity, i, j, k),
+                      fxi_madd(fxi_get(velocity, i, j, k), alpha, fxi_get(direction, i, j, k)));
+            fxi_store(tile->residuals[a] + at, residual);
+            weighted = fxi_madd(weighted, fxi_mul(residual, residual), fxi_load(tile->inverses[a] + at));
+            squared = fxi_madd(squared, residual, residual);
+        }
+    }
+    fxi_viscous_tally(solver, index, weighted, squared);
+}
+
+/* From the residual that the last pass left, until its square is `goal`. */
+static fx_status fxi_viscous_iterate(fx_viscosity *solver, double goal, int *iterations, fx_error *error) {
+    const int limit = solver->flow->max_iterations;
+    for (double last = 0; fxi_viscous_total(solver, 1) > goal && *iterations < limit; ++*iterations) {
+        const double weighted = fxi_viscous_total(solver, 0);
+        FXI_TRY(fxi_report_progress(&solver->host, (float)*iterations / (float)limit, error));
+        fxi_viscous_pass(solver, fxi_viscous_turn_tile, last > 0 ? (float)(weighted / last) : 0);
+        fxi_viscous_pass(solver, fxi_viscous_product_tile, 0);
+        const double energy = fxi_viscous_total(solver, 0);
+        if (!fxi_finite_double(&energy) || energy <= 0) break;
+        fxi_viscous_pass(solver, fxi_viscous_advance_tile, (float)(weighted / energy));
+        last = weighted;
+    }
+    return FX_OK;
+}
+
+/* Rounding makes the running residual drift from the true one, so this measures that and goes on while it helps.
+   When it no longer does, floats can hold no better answer, and the solve has converged. */
+static fx_status fxi_viscous_converge(fx_viscosity *solver, fx_viscosity_report *report, fx_error *error) {
+    const fx_viscous_flow *flow = solver->flow;
+    fxi_viscous_pass(solver, fxi_viscous_momentum_tile, 0);
+    double momentum = fxi_viscous_total(solver, 1);
+    fxi_viscous_pass(solver, fxi_viscous_residual_tile, 0);
+    double residual = fxi_viscous_total(solver, 1);
+    if (!fxi_finite_double(&residual))
+        return FXI_FAIL(error, FX_INVALID,
+                        "velocity, mass or viscosity holds a value that is huge or not finite");
+    momentum = fmax(momentum, 1e-6 * residual); /* for still liquid that a solid drags */
+    const double goal = momentum * (double)flow->tolerance * (double)flow->tolerance;
+    report->converged = residual <= goal;
+    while (!report->converged && report->iterations < flow->max_iterations) {
+        const double before = residual;
+        FXI_TRY(fxi_viscous_iterate(solver, 0.5 * goal, &report->iterations, error));
+        fxi_viscous_pass(solver, fxi_viscous_residual_tile, 0);
+        residual = fxi_viscous_total(solver, 1);
+        report->converged =
+            residual <= goal || (!(residual < 0.5 * before) && report->iterations < flow->max_iterations);
+    }
+    report->residual = momentum > 0 ? (float)sqrt(residual / momentum) : 0;
+    return FX_OK;
+}
+
+/* ---- The stage ---- */
+
+static fx_status fxi_need_viscous_flow(const fx_viscous_flow *flow, fx_error *error) {
+    FXI_NEED_DEFAULTS(flow, fx_viscous_flow_defaults);
+    FXI_NEED(flow->velocity);
+    const fx_domain *domain = &flow->velocity->desc.domain;
+    FXI_TRY(fxi_need_grid("velocity", flow->velocity, domain, 3, true, error));
+    FXI_TRY(fxi_need_grid("mass", flow->mass, domain, 3, true, error));
+    FXI_TRY(fxi_need_grid("viscosity", flow->viscosity, domain, 1, false, error));
+    for (int axis = 0; axis < 3; axis++)
+        FXI_TRY(fxi_need_range("the background of mass", &flow->mass->desc.background[axis], 0, 0, error));
+    FXI_NEED_COUNT(flow, no_slip, 0, FX_WALL_ALL);
+    FXI_NEED_RANGE(flow, dt, 0, FXI_HUGE);
+    FXI_NEED_POSITIVE(flow, tolerance);
+    FXI_NEED_COUNT(flow, max_iterations, 1, INT32_MAX);
+    return FX_OK;
+}
+
+static fx_status fxi_viscous_reserve(fx_viscosity *solver, fx_error *error) {
+    const fx_viscous_flow *flow = solver->flow;
+    const fx_domain *domain = &flow->velocity->desc.domain;
+    const fx_host *host = &solver->host;
+    if (!solver->direction || !fxi_same_domain(domain, &solver->direction->desc.domain)) {
+        fx_grid_destroy(solver->direction);
+        FXI_TRY(fxi_grid_create_sparse(host, domain, 3, true, 0, &solver->direction, error));
+    }
+    fxi_keyset_clear(&solver->keys);
+    FXI_TRY(fxi_tiles_add_occupied(host, &solver->survey, &solver->keys, flow->mass, 0, flow->mass->range,
+                                   error));
+    FXI_TRY(fxi_grid_retile(solver->direction, &solver->keys, error));
+    FXI_TRY(fxi_reserve(host, &solver->tiles, solver->keys.count, sizeof(fxi_viscous_tile), error));
+    FXI_TRY(fxi_reserve(host, &solver->tallies, 2 * solver->keys.count, sizeof(fxi_tally), error));
+    FXI_TRY(fxi_scratch_reserve(host, &solver->scratch, 4 * FXI_HALO_FLOATS, error));
+    return fxi_grid_activate_tiles(flow->velocity, &solver->keys, error);
+}
+
+FX_LINKAGE fx_viscous_flow fx_viscous_flow_defaults(void) {
+    fx_viscous_flow flow;
+    FXI_CLEAR(flow);
+    flow.cookie = FXI_COOKIE(flow);
+    flow.no_slip = FX_WALL_ALL;
+    flow.tolerance = 1e-4f;
+    flow.max_iterations = 2000;
+    return flow;
+}
+
+FX_LINKAGE fx_status fx_viscosity_create(const fx_host *host, fx_viscosity **viscosity, fx_error *error) {
+    FXI_NEED(viscosity);
+    *viscosity = NULL;
+    const fx_host own = fxi_host_or_default(host);
+    FXI_TRY(fxi_need_host(&own, error));
+    FXI_NEW(&own, *viscosity, fx_viscosity, 1);
+    (*viscosity)->host = own;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_viscosity_destroy(fx_viscosity *viscosity) {
+    if (!viscosity) return;
+    const fx_host *host = &viscosity->host;
+    fx_grid_destroy(viscosity->direction);
+    fxi_keyset_free(host, &viscosity->keys);
+    fxi_buffer_free(host, &viscosity->tiles);
+    fxi_buffer_free(host, &viscosity->tallies);
+    fxi_buffer_free(host, &viscosity->survey.results);
+    fxi_buffer_free(host, &viscosity->scratch.buffer);
+    fxi_release(host, viscosity);
+}
+
+FX_LINKAGE fx_status fx_viscosity_solve(fx_viscosity *viscosity, const fx_viscous_flow *flow,
+                                        fx_viscosity_report *report, fx_error *error) {
+    fx_viscosity_report own = {0, false, 0};
+    FXI_NEED(viscosity);
+    FXI_TRY(fxi_need_viscous_flow(flow, error));
+    viscosity->flow = flow;
+    FXI_TRY(fxi_viscous_reserve(viscosity, error));
+    fxi_viscous_pass(viscosity, fxi_assemble_viscous_tile, 0);
+    FXI_TRY(fxi_viscous_converge(viscosity, &own, error));
+    if (report) *report = own;
+    return FX_OK;
+}
+
+/* ==== 2 Particles ===================================================================================== */
+
+/* Sleeping particles come first, a tile at a time, and nothing reads them. The rest are sorted at each substep, by
+   tile and then by cell. */
+
+#define FXI_SPEED_LIMIT 1e6f /* m/s */
+
+typedef struct fxi_particle_run {
+    uint64_t key;
+    size_t count;
+    bool sleeps;
+} fxi_particle_run;
+
+/* One tile's waking particles. */
+typedef struct fxi_crowd {
+    fx_cells moving; /* round those that have not settled */
+    float speed;     /* m/s: the fastest, before the substep and then after it */
+    bool any_settled;
+    uint32_t drained, escaped, buried, reseeded, thin_contacts;
+    uint16_t counts[FXI_TILE_CELLS]; /* in each cell; they wrap round */
+} fxi_crowd;
+
+/* The columns that have a meaning, from the first waking particle on. All but three may be NULL. */
+typedef struct fxi_liquid_columns {
+    fx_vec3 *position, *velocity, *affine[3], *rest;
+    uint64_t *id;
+    float *viscosity, *density, *settled;
+    int32_t *tag;
+} fxi_liquid_columns;
+
+/* A collider during one substep. */
+typedef struct fxi_obstacle {
+    fxi_placed before, after;
+    fxi_placed ahead; /* after another substep like it */
+    fxi_sweep sweep;
+    fx_cells cells; /* that it can reach at the end */
+    float depth;    /* m: it is sure to be this deep behind its surface */
+} fxi_obstacle;
+
+enum {
+    /* Staggered */
+    FXI_LIQUID_VELOCITY,
+    FXI_LIQUID_CHANGE, /* the particles' own velocity; and later, what they gain */
+    FXI_LIQUID_MASS,   /* in cells of liquid of the description's density */
+    FXI_LIQUID_PUSH,   /* what pressure has added to the velocity */
+    FXI_LIQUID_KNOWN,  /* values to spread, and FX_FAR where there are none; or a copy of the velocity */
+    FXI_LIQUID_DENSITY,
+    FXI_LIQUID_OPEN,
+    FXI_LIQUID_OUTLINE, /* the velocity of solids, as pressure sees it */
+    FXI_LIQUID_GRIP,    /* and with their spin */
+    FXI_LIQUID_GAP,     /* cells to the nearest, or FXI_SETTLED_GAP */
+    /* Two channels */
+    FXI_LIQUID_MATTER, /* density times volume, and volume, in cells */
+    FXI_LIQUID_SOFT,   /* viscosity times volume, and volume, of what has not settled */
+    /* One channel */
+    FXI_LIQUID_ROOM, /* what the volume would be if all that is not solid were full */
+    FXI_LIQUID_FILL, /* volume over room */
+    FXI_LIQUID_SURFACE,
+    FXI_LIQUID_SPARE,
+    FXI_LIQUID_GRID_COUNT
+};
+
+typedef struct fxi_liquid_step fxi_liquid_step;
+
+/* What a variant of the solver adds. Neither function can fail. */
+typedef struct fxi_liquid_variant {
+    void *owner;                                          /* NULL for the plain solver */
+    void (*adopt)(void *owner, size_t first, size_t end); /* new particles, numbered as in the whole set */
+    void (*tend)(void *owner, const fxi_liquid_step *step, size_t bin,
+                 fx_bounds box); /* a tile's, once they have moved */
+    float reach;                 /* m from a moving collider within which `tend` may unsettle them */
+} fxi_liquid_variant;
+
+struct fx_flip {
+    fx_flip_desc desc;
+    fx_points *particles;
+    size_t asleep;
+    bool edited;
+    double clock;            /* s */
+    uint64_t next_id, draws; /* the second counts the places that emitters have tried */
+    fxi_liquid_variant variant;
+
+    fxi_liquid_columns columns;
+    fxi_buffer runs; /* fxi_particle_run, of the sleepers */
+    size_t run_count;
+    fxi_bins bins;
+    fxi_buffer crowds, spare, obstacles, births;
+    fxi_keyset tiles, solid_tiles;
+    fx_grid *grids[FXI_LIQUID_GRID_COUNT];
+    fx_pressure *pressure;
+    fx_viscosity *viscosity;
+    fxi_survey survey;
+    fxi_scratch scratch;
+};
+
+struct fxi_liquid_step {
+    fx_flip *flip;
+    const fx_scene *scene;
+    fx_flip_report *report;
+    float start, dt; /* s */
+    float speed;     /* m/s: no particle will move faster than it did by more than this */
+    fx_projection projection;
+    float scale; /* for the pass that is running */
+    size_t birth_count;
+    uint64_t draws;
+};
+
+FXI_INLINE fxi_crowd *fxi_crowd_at(const fx_flip *flip, size_t bin) {
+    return (fxi_crowd *)flip->crowds.data + bin;
+}
+
+FXI_INLINE size_t fxi_first_of_bin(const fx_flip *flip, size_t bin) {
+    return ((const uint32_t *)flip->bins.firsts.data)[bin];
+}
+
+FXI_INLINE const fxi_obstacle *fxi_obstacle_at(const fx_flip *flip, size_t collider) {
+    return (const fxi_obstacle *)flip->obstacles.data + collider;
+}
+
+FXI_INLINE int32_t fxi_particles_along(const fx_flip_desc *desc, int axis) {
+    return fxi_is_flat(&desc->domain, axis) ? 1 : desc->particles_across;
+}
+
+FXI_INLINE int32_t fxi_particles_in_cell(const fx_flip_desc *desc) {
+    return fxi_particles_along(desc, 0) * fxi_particles_along(desc, 1) * fxi_particles_along(desc, 2);
+}
+
+/* m that particles keep from solids: a little under their own half width. */
+FXI_INLINE float fxi_particle_margin(const fx_flip_desc *desc) {
+    return 0.45f * desc->domain.cell_size / (float)desc->particles_across;
+}
+
+/* ---- Columns ---- */
+
+static const char *fxi_affine_name(int axis) {
+    return axis == 0 ? "affine_x" : axis == 1 ? "affine_y" : "affine_z";
+}
+
+static void *fxi_waking_data(const fx_flip *flip, const char *name) {
+    const fx_column *column = fx_points_find(flip->particles, name);
+    return column ? fx_column_at(column, flip->asleep, 0) : NULL;
+}
+
+/* Again whenever the set has been resized, or particles have woken. */
+static void fxi_find_liquid_columns(fx_flip *flip) {
+    fxi_liquid_columns *columns = &flip->columns;
+    columns->position = (fx_vec3 *)fxi_waking_data(flip, "position");
+    columns->velocity = (fx_vec3 *)fxi_waking_data(flip, "velocity");
+    columns->rest = (fx_vec3 *)fxi_waking_data(flip, "rest");
+    columns->id = (uint64_t *)fxi_waking_data(flip, "id");
+    columns->viscosity = (float *)fxi_waking_data(flip, "viscosity");
+    columns->density = (float *)fxi_waking_data(flip, "density");
+    columns->tag = (int32_t *)fxi_waking_data(flip, "tag");
+    columns->settled = flip->variant.owner ? (float *)fxi_waking_data(flip, "settled") : NULL;
+    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_APIC; axis++)
+        columns->affine[axis] = (fx_vec3 *)fxi_waking_data(flip, fxi_affine_name(axis));
+}
+
+static fx_column fxi_packed_floats(void *data, int components) {
+    fx_column column = fx_column_of("", FX_FLOAT32, components);
+    column.data = data;
+    return column;
+}
+
+static void fxi_copy_particle(const fx_points *particles, size_t from, size_t to) {
+    for (size_t c = 0; c < particles->column_count; c++)
+        fxi_column_copy(fx_points_column(particles, c), from, fx_points_column(particles, c), to);
+}
+
+static fx_status fxi_need_particle_floats(const fx_points *particles, const char *name, int components,
+                                          bool needed, float lo, float hi, fx_error *error) {
+    const fx_column *column;
+    FXI_TRY(fxi_find_floats(particles, name, components, needed, &column, error));
+    return fxi_need_values("particles", column, particles->count, lo, hi, error);
+}
+
+/* Checks what the user may have changed. */
+static fx_status fxi_accept_edits(fx_flip *flip, fx_error *error) {
+    const fx_points *particles = flip->particles;
+    const fx_column *tags = fx_points_find(particles, "tag"), *ids = fx_points_find(particles, "id");
+    const float limit = FX_CELL_LIMIT * flip->desc.domain.cell_size;
+    if (!flip->edited) return FX_OK;
+    for (size_t c = 0; c < particles->column_count; c++) {
+        if (fxi_columns(particles)[c].owned.data) continue;
+        return FXI_FAIL(error, FX_INVALID,
+                        "the column \"%s\" is lent; the solver must own those of its particles",
+                        fx_points_column(particles, c)->name);
+    }
+    FXI_NEED(ids);
+    FXI_TRY(fxi_need_column(ids, FX_UINT64, 1, error));
+    if (tags) FXI_TRY(fxi_need_column(tags, FX_INT32, 1, error));
+    FXI_TRY(fxi_need_particle_floats(particles, "position", 3, true, -limit, limit, error));
+    FXI_TRY(
+        fxi_need_particle_floats(particles, "velocity", 3, true, -FXI_SPEED_LIMIT, FXI_SPEED_LIMIT, error));
+    FXI_TRY(fxi_need_particle_floats(particles, "viscosity", 1, false, 0, 1e6f, error));
+    FXI_TRY(fxi_need_particle_floats(particles, "density", 1, false, 1e-3f, 1e6f, error));
+    FXI_TRY(fxi_need_particle_floats(particles, "rest", 3, false, -FXI_HUGE, FXI_HUGE, error));
+    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_APIC; axis++)
+        FXI_TRY(
+            fxi_need_particle_floats(particles, fxi_affine_name(axis), 3, true, -FXI_HUGE, FXI_HUGE, error));
+    for (uint64_t *id = (uint64_t *)ids->data, *end = id + particles->count; id < end; id++) {
+        if (*id == 0) *id = flip->next_id++;
+    }
+    flip->edited = false;
+    return FX_OK;
+}
+
+/* Room for any one column of so many particles. */
+static fx_status fxi_reserve_spare(fx_flip *flip, size_t count, fx_error *error) {
+    size_t widest = 0;
+    for (size_t c = 0; c < flip->particles->column_count; c++) {
+        if (fx_points_column(flip->particles, c)->stride > widest)
+            widest = fx_points_column(flip->particles, c)->stride;
+    }
+    return fxi_reserve(&flip->desc.host, &flip->spare, count, widest, error);
+}
+
+/* ---- Sorting ---- */
+
+typedef struct fxi_sorting {
+    fx_flip *flip;
+    char *data;    /* of one column, from the first waking particle on */
+    size_t stride; /* bytes */
+} fxi_sorting;
+
+FXI_KERNEL fxi_ints fxi_cell_in_tile(fxi_wide3 p, float cell_size, fx_cells tile) {
+    const fxi_wide3 cells = fxi_w3_scale(p, fxi_splat(1 / cell_size));
+    const fxi_ints x = fxi_truncate(fxi_clamp(fxi_offset(cells.x, (float)-tile.lo[0]), 0, FXI_TILE_X - 1)),
+                   y = fxi_truncate(fxi_clamp(fxi_offset(cells.y, (float)-tile.lo[1]), 0, FXI_TILE_Y - 1)),
+                   z = fxi_truncate(fxi_clamp(fxi_offset(cells.z, (float)-tile.lo[2]), 0, FXI_TILE_Z - 1));
+    return fxi_int_add(x, fxi_int_add(fxi_int_scale(y, FXI_TILE_X), fxi_int_scale(z, FXI_TILE_PLANE)));
+}
+
+/* Sets each of a bin's particles' cell, in `homes`. */
+static void fxi_locate_cells(const fx_flip *flip, size_t index, uint32_t *homes) {
+    const fxi_bin bin = fxi_bin_of(&flip->bins, index);
+    const fx_column positions = fxi_packed_floats(flip->columns.position, 3);
+    for (size_t first = 0; first < bin.count; first += FXI_BATCH) {
+        const size_t count = bin.count - first < FXI_BATCH ? bin.count - first : (size_t)FXI_BATCH;
+        float at[3][FXI_BATCH];
+        uint32_t cells[FXI_BATCH];
+        for (int axis = 0; axis < 3; axis++)
+            fxi_gather_component(&positions, axis, bin.points + first, count, at[axis]);
+        for (size_t n = 0; n < count; n += FXI_LANES) {
+            const fxi_ints cell =
+                fxi_cell_in_tile(fxi_w3(fxi_load(at[0] + n), fxi_load(at[1] + n), fxi_load(at[2] + n)),
+                                 flip->desc.domain.cell_size, fxi_tile_cells(flip->bins.tiles.keys[index]));
+            memcpy(cells + n, &cell, sizeof cell);
+        }
+        memcpy(homes + first, cells, count * sizeof *cells);
+    }
+}
+
+/* Reorders a bin's list by cell. It is stable, so to sort twice is to sort once. */
+static void fxi_order_bin(void *user, size_t index, int worker) {
+    const fx_flip *flip = (const fx_flip *)user;
+    const size_t first = fxi_first_of_bin(flip, index), count = fxi_first_of_bin(flip, index + 1) - first;
+    uint32_t *order = (uint32_t *)flip->bins.order.data + first,
+             *cells = (uint32_t *)flip->bins.homes.data + first,
+             *sorted = (uint32_t *)flip->spare.data + first, next[FXI_TILE_CELLS] = {0};
+    fxi_crowd *crowd = fxi_crowd_at(flip, index);
+    (void)worker;
+    FXI_CLEAR(*crowd);
+    fxi_locate_cells(flip, index, cells);
+    for (size_t n = 0; n < count; n++) next[cells[n]]++;
+    for (uint32_t cell = 0, start = 0; cell < FXI_TILE_CELLS; cell++) {
+        const uint32_t size = next[cell];
+        crowd->counts[cell] = (uint16_t)size;
+        next[cell] = start;
+        start += size;
+    }
+    for (size_t n = 0; n < count; n++) sorted[next[cells[n]]++] = order[n];
+    memcpy(order, sorted, count * sizeof *order);
+}
+
+/* `stride` is a constant wherever this is inlined. */
+FXI_KERNEL void fxi_gather_items(char *to, const char *from, fxi_bin bin, size_t stride) {
+    for (size_t n = 0; n < bin.count; n++) memcpy(to + n * stride, from + bin.points[n] * stride, stride);
+}
+
+static void fxi_gather_bin(void *user, size_t index, int worker) {
+    const fxi_sorting *job = (const fxi_sorting *)user;
+    const fxi_bin bin = fxi_bin_of(&job->flip->bins, index);
+    char *to = (char *)job->flip->spare.data + fxi_first_of_bin(job->flip, index) * job->stride;
+    (void)worker;
+    switch (job->stride) {
+    case 4: fxi_gather_items(to, job->data, bin, 4); break;
+    case 8: fxi_gather_items(to, job->data, bin, 8); break;
+    case 12: fxi_gather_items(to, job->data, bin, 12); break;
+    default: fxi_gather_items(to, job->data, bin, job->stride); break;
+    }
+}
+
+static void fxi_return_bin(void *user, size_t index, int worker) {
+    const fxi_sorting *job = (const fxi_sorting *)user;
+    const size_t offset = fxi_first_of_bin(job->flip, index) * job->stride;
+    (void)worker;
+    memcpy(job->data + offset, (char *)job->flip->spare.data + offset,
+           fxi_bin_of(&job->flip->bins, index).count * job->stride);
+}
+
+/* Once its particles are in their places. */
+static void fxi_survey_bin(void *user, size_t index, int worker) {
+    const fx_flip *flip = (const fx_flip *)user;
+    const fxi_liquid_columns *columns = &flip->columns;
+    const size_t end = fxi_first_of_bin(flip, index + 1);
+    fxi_crowd *crowd = fxi_crowd_at(flip, index);
+    fx_bounds around = fx_bounds_empty();
+    float square = 0;
+    (void)worker;
+
+    for (size_t n = fxi_first_of_bin(flip, index); n < end; n++) {
+        ((uint32_t *)flip->bins.order.data)[n] = (uint32_t)n;
+        if (columns->settled && columns->settled[n] >= 1) {
+            crowd->any_settled = true;
+            continue;
+        }
+        around = fx_bounds_add(around, columns->position[n]);
+        square = fx_maxf(square, fx_v3_dot(columns->velocity[n], columns->velocity[n]));
+    }
+    const fx_domain lattice = fx_domain_unbounded(flip->desc.domain.cell_size);
+    crowd->moving = fx_domain_cells(&lattice, around);
+
+    crowd->speed = sqrtf(square);
+}
+
+static fx_status fxi_sort_particles(fx_flip *flip, fx_error *error) {
+    const fx_host *host = &flip->desc.host;
+    const size_t count = flip->particles->count - flip->asleep;
+    fxi_find_liquid_columns(flip);
+    const fx_column positions = fxi_packed_floats(flip->columns.position, 3);
+    FXI_TRY(fxi_bins_fill(host, &flip->bins, &positions, count, flip->desc.domain.cell_size, error));
+    const size_t bins = flip->bins.tiles.count;
+    FXI_TRY(fxi_reserve(host, &flip->crowds, bins + 1, sizeof(fxi_crowd), error));
+    FXI_TRY(fxi_reserve_spare(flip, count, error));
+    fx_parallel_for(host, bins, fxi_order_bin, flip);
+    for (size_t c = 0; c < flip->particles->column_count; c++) {
+        const fx_column *column = fx_points_column(flip->particles, c);
+        fxi_sorting job = {flip, (char *)fx_column_at(column, flip->asleep, 0), column->stride};
+        fx_parallel_for(host, bins, fxi_gather_bin, &job);
+        fx_parallel_for(host, bins, fxi_return_bin, &job);
+    }
+    fx_parallel_for(host, bins, fxi_survey_bin, flip);
+    return FX_OK;
+}
+
+/* ---- Sleeping ---- */
+
+/* Cells round the moving particles that get fields: one for their weights, one that they look ahead, and one more. */
+#define FXI_LIQUID_MARGIN 3
+
+static fx_status fxi_choose_liquid_tiles(fx_flip *flip, fx_error *error) {
+    fxi_keyset_clear(&flip->tiles);
+    for (size_t bin = 0; bin < flip->bins.tiles.count; bin++) {
+        const fx_cells near_cells = fxi_cells_grow(fxi_crowd_at(flip, bin)->moving, FXI_LIQUID_MARGIN);
+        FXI_TRY(fxi_tiles_add(&flip->desc.host, &flip->tiles,
+                              fxi_cells_clip(near_cells, flip->grids[FXI_LIQUID_VELOCITY]->range), error));
+    }
+    fxi_keyset_sort(&flip->tiles);
+    return FX_OK;
+}
+
+/* Whether the substep may touch the settled particles of a tile, or of one within `slack` cells. */
+static bool fxi_is_disturbed(const fxi_liquid_step *step, uint64_t key, int32_t slack) {
+    const fx_flip *flip = step->flip;
+    const fx_cells cells = fxi_cells_grow(fxi_tile_cells(key), slack), range = fxi_tiles_touching(cells);
+    const fx_bounds box = fxi_cells_bounds(cells, flip->desc.domain.cell_size);
+    FXI_EACH_CELL(range)
+        if (fxi_keyset_find(&flip->tiles, fxi_key(i, j, k)) != FXI_NONE) return true;
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        const fxi_obstacle *obstacle = fxi_obstacle_at(flip, c);
+        const fx_bounds reached = fx_bounds_grow(box, flip->variant.reach + obstacle->sweep.speed * step->dt);
+        if (obstacle->sweep.moves && fxi_bounds_overlap(reached, obstacle->sweep.box) &&
+            fxi_placed_may_touch(&obstacle->after, reached))
+            return true;
+    }
+    for (size_t e = 0; e < step->scene->emitter_count; e++) {
+        const fx_emitter *emitter = &step->scene->emitters[e];
+        if (emitter->drain > 0 &&
+            fxi_bounds_overlap(box, fx_region_bounds(&emitter->region, step->start, step->start + step->dt)))
+            return true;
+    }
+    return false;
+}
+
+/* Slides the runs that sleep to the front of a column, and puts the others after them. */
+static void fxi_partition_column(const fx_column *column, const fxi_particle_run *runs, size_t count,
+                                 char *spare) {
+    char *from = (char *)column->data, *to = from;
+    size_t waking = 0;
+    for (const fxi_particle_run *run = runs; run < runs + count; from += run->count * column->stride, run++) {
+        const size_t size = run->count * column->stride;
+        if (!run->sleeps || to != from) memmove(run->sleeps ? to : spare + waking, from, size);
+        if (run->sleeps) to += size;
+        if (!run->sleeps) waking += size;
+    }
+    memcpy(to, spare, waking);
+}
+
+/* Marks the runs, of which the bins' follow the sleepers', and gives the particles that would then be awake. */
+static size_t fxi_mark_runs(const fxi_liquid_step *step, size_t first) {
+    const fx_flip *flip = step->flip;
+    fxi_particle_run *runs = (fxi_particle_run *)flip->runs.data;
+    size_t awake = 0;
+    for (size_t r = first; r < flip->run_count + flip->bins.tiles.count; r++) {
+        const size_t bin = r - flip->run_count;
+        if (r >= flip->run_count) {
+            runs[r].key = flip->bins.tiles.keys[bin];
+            runs[r].count = fxi_bin_of(&flip->bins, bin).count;
+        }
+        runs[r].sleeps = (r < flip->run_count || fxi_cells_empty(fxi_crowd_at(flip, bin)->moving)) &&
+                         !fxi_is_disturbed(step, runs[r].key, FXI_TILE_Y);
+        if (!runs[r].sleeps) awake += runs[r].count;
+    }
+    return awake;
+}
+
+/* Wakes what is disturbed, with some slack, and lets the rest sleep. That moves much memory, so it waits until a
+   sleeper is needed, or a quarter of the waking particles could sleep. */
+static fx_status fxi_wake_and_sleep(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    const size_t total = flip->run_count + flip->bins.tiles.count,
+                 awake = flip->particles->count - flip->asleep;
+    if (!flip->columns.settled) return FX_OK;
+    FXI_TRY(fxi_reserve(&flip->desc.host, &flip->runs, total, sizeof(fxi_particle_run), error));
+    fxi_particle_run *runs = (fxi_particle_run *)flip->runs.data;
+    bool due = fxi_mark_runs(step, flip->run_count) < awake - awake / 4;
+    for (size_t r = 0; r < flip->run_count && !due; r++) due = fxi_is_disturbed(step, runs[r].key, 0);
+    if (!due) return FX_OK;
+    const size_t waking = fxi_mark_runs(step, 0);
+    FXI_TRY(fxi_reserve_spare(flip, waking, error));
+    for (size_t c = 0; c < flip->particles->column_count; c++)
+        fxi_partition_column(fx_points_column(flip->particles, c), runs, total, (char *)flip->spare.data);
+    flip->asleep = flip->particles->count - waking;
+    flip->run_count = 0;
+    for (size_t r = 0; r < total; r++) {
+        if (runs[r].sleeps) runs[flip->run_count++] = runs[r];
+    }
+    return fxi_sort_particles(flip, error);
+}
+
+/* ==== 3 Fields ======================================================================================== */
+
+/* Everything comes from the particles' trilinear weights. Their sum at a cell's centre is the share of it that is
+   liquid, and the surface is where that is a half. So the surface holds the particles' own volume, and moves as
+   smoothly as they do. */
+
+#define FXI_WIDE_FLOATS ((FXI_TILE_X + 8) * (FXI_TILE_Y + 8) * (FXI_TILE_Z + 8) + FXI_TILE_X)
+
+#define FXI_SETTLED_GAP (-1e6f)
+
+static void fxi_each_liquid_tile(fxi_liquid_step *step, fx_loop_body *body, float scale) {
+    step->scale = scale;
+    fx_parallel_for(&step->flip->desc.host, step->flip->tiles.count, body, step);
+}
+
+/* For the grids that have all of the tiles, in their order. */
+FXI_KERNEL fxi_view fxi_liquid_view(const fx_flip *flip, int grid, int channel, size_t tile) {
+    return fxi_grid_tile(flip->grids[grid], channel, tile);
+}
+
+/* A tile's faces along an axis that are not walls. */
+static fx_cells fxi_free_faces(const fx_flip *flip, size_t tile, int axis) {
+    fx_cells faces = fxi_channel_cells(flip->grids[FXI_LIQUID_VELOCITY], axis);
+    faces.lo[axis] += fxi_is_wall(&flip->desc.domain, axis, 0);
+    return fxi_tile_part(flip->tiles.keys[tile], faces);
+}
+
+FXI_INLINE fx_cells fxi_own_cells(const fx_flip *flip, size_t tile) {
+    return fxi_tile_part(flip->tiles.keys[tile], flip->desc.domain.cells);
+}
+
+FXI_INLINE bool fxi_is_viscous(const fx_flip *flip) {
+    return flip->desc.viscosity > 0 || flip->columns.viscosity;
+}
+
+static bool fxi_uses_grid(const fx_flip *flip, int grid) {
+    if (grid == FXI_LIQUID_DENSITY) return flip->columns.density != NULL;
+    if (grid == FXI_LIQUID_SOFT) return flip->columns.viscosity != NULL;
+    return grid < FXI_LIQUID_OPEN || grid > FXI_LIQUID_GAP;
+}
+
+/* ---- Filters ---- */
+
+/* A tile and `halo` cells round it, packed, with four along x. The view's (0, 0, 0) is the tile's corner. */
+static fxi_view fxi_wide_window(const fx_grid *grid, int channel, uint64_t key, int32_t halo, float *buffer) {
+    fx_cells box = fxi_cells_grow(fxi_tile_cells(key), halo);
+    box.lo[0] += halo - 4;
+    box.hi[0] += 4 - halo;
+    fxi_view view = fxi_grid_window(grid, channel, box, buffer, false);
+    view.data = fxi_at(view, 4, halo, halo);
+    return view;
+}
+
+/* Weights along each axis, beside a 1 in the middle. */
+typedef struct fxi_taps {
+    fx_vec3 next, second;
+} fxi_taps;
+
+FXI_INLINE fxi_taps fxi_even_taps(float next, float second) {
+    const fxi_taps taps = {{next, next, next}, {second, second, second}};
+    return taps;
+}
+
+/* Blurs such a window in place, which spoils two cells of its halo. */
+static void fxi_blur_window(fxi_view window, int32_t halo, fxi_taps taps, float *spare) {
+    const ptrdiff_t strides[3] = {window.plane, window.row, 1}, size = window.plane * (FXI_TILE_Z + 2 * halo);
+    float *first = fxi_at(window, -4, -halo, -halo);
+    ptrdiff_t spoilt = 0;
+    for (int pass = 0; pass < 3; pass++) {
+        const ptrdiff_t s = strides[pass];
+        const float *from = pass == 1 ? spare : first;
+        float *to = pass == 1 ? first : spare;
+        const float near_tap = fx_v3_at(taps.next, 2 - pass), far_tap = fx_v3_at(taps.second, 2 - pass);
+        spoilt += 2 * s;
+        for (ptrdiff_t next = spoilt; next < size - spoilt; next += FXI_LANES) {
+            const float *at = from + (next < size - spoilt - FXI_LANES ? next : size - spoilt - FXI_LANES);
+            const fxi_wide sum =
+                fxi_madd(fxi_load(at), fxi_add(fxi_load(at - s), fxi_load(at + s)), fxi_splat(near_tap));
+            fxi_store(to + (at - from),
+                      fxi_madd(sum, fxi_add(fxi_load(at - 2 * s), fxi_load(at + 2 * s)), fxi_splat(far_tap)));
+        }
+    }
+    memcpy(first + spoilt, spare + spoilt, (size_t)(size - 2 * spoilt) * sizeof(float));
+}
+
+FXI_KERNEL fxi_ints fxi_is_known(fxi_wide value) {
+    return fxi_less(value, fxi_splat(FX_FAR));
+}
+
+/* One channel of the known values, extended by two cells: each other face takes a mean in which the nearest count for
+   nearly all. Past that it is 0. */
+static fxi_view fxi_spread_known(const fx_flip *flip, size_t tile, int axis, float *scratch) {
+    const fx_cells faces = fxi_free_faces(flip, tile, axis), whole = fxi_whole_tile();
+    const fxi_view own = fxi_liquid_view(flip, FXI_LIQUID_KNOWN, axis, tile),
+                   result = fxi_packed_tile(scratch + 3 * FXI_WIDE_FLOATS, 0);
+    fxi_wide most = fxi_zero();
+    FXI_EACH_VECTOR(faces)
+        most = fxi_max(fxi_where(fxi_within(i, faces.lo[0], faces.hi[0]), fxi_get(own, i, j, k)), most);
+    if (fxi_lane_max(most) < FX_FAR) return own;
+    const fxi_view sums = fxi_wide_window(flip->grids[FXI_LIQUID_KNOWN], axis, flip->tiles.keys[tile], 2,
+                                          scratch),
+                   weights = fxi_view_of(sums.data + FXI_WIDE_FLOATS, sums.row, sums.plane);
+    for (ptrdiff_t n = 0; n < sums.plane * (FXI_TILE_Z + 4); n += FXI_LANES) {
+        const fxi_ints known = fxi_is_known(fxi_load(scratch + n));
+        fxi_store(scratch + n, fxi_where(known, fxi_load(scratch + n)));
+        fxi_store(scratch + FXI_WIDE_FLOATS + n, fxi_where(known, fxi_splat(1)));
+    }
+    fxi_blur_window(sums, 2, fxi_even_taps(1.0f / 8, 1.0f / 2048), scratch + 2 * FXI_WIDE_FLOATS);
+    fxi_blur_window(weights, 2, fxi_even_taps(1.0f / 8, 1.0f / 2048), scratch + 2 * FXI_WIDE_FLOATS);
+    FXI_EACH_VECTOR(whole) {
+        const fxi_wide value = fxi_get(own, i, j, k);
+        fxi_store(fxi_at(result, i, j, k),
+                  fxi_select(fxi_is_known(value), value,
+                             fxi_over(fxi_get(sums, i, j, k), fxi_get(weights, i, j, k))));
+    }
+    return result;
+}
+
+/* Blurs a window at the start of the scratch, whose values may be already `times_room`. Open cells count for far
+   more, so the result goes on into solids. */
+static void fxi_blur_over_room(const fx_flip *flip, uint64_t key, fxi_view values, int32_t halo,
+                               fxi_taps taps, bool times_room, float *scratch) {
+    float *weights = scratch + FXI_WIDE_FLOATS;
+    const fxi_view room = fxi_wide_window(flip->grids[FXI_LIQUID_ROOM], 0, key, halo, weights);
+    const ptrdiff_t size = values.plane * (FXI_TILE_Z + 2 * halo);
+    for (ptrdiff_t n = 0; n < size; n += FXI_LANES) {
+        const fxi_wide open = fxi_load(weights + n), cube = fxi_mul(open, fxi_mul(open, open)),
+                       trust = fxi_mul(cube, open);
+        fxi_store(scratch + n, fxi_mul(fxi_load(scratch + n), times_room ? cube : trust));
+        fxi_store(weights + n, trust);
+    }
+    fxi_blur_window(values, halo, taps, weights + FXI_WIDE_FLOATS);
+    fxi_blur_window(room, halo, taps, weights + FXI_WIDE_FLOATS);
+    for (ptrdiff_t n = 0; n < size; n += FXI_LANES)
+        fxi_store(scratch + n, fxi_over(fxi_load(scratch + n), fxi_load(weights + n)));
+}
+
+/* ---- From the particles ---- */
+
+static void fxi_clear_liquid_tile(void *user, size_t tile, int worker) {
+    const fx_flip *flip = ((const fxi_liquid_step *)user)->flip;
+    const int cleared[] = {FXI_LIQUID_CHANGE, FXI_LIQUID_MASS, FXI_LIQUID_PUSH, FXI_LIQUID_MATTER,
+                           FXI_LIQUID_SOFT};
+    (void)worker;
+    for (int n = 0; n < 5; n++) {
+        if (fxi_uses_grid(flip, cleared[n]))
+            fxi_grid_fill_tile(flip->grids[cleared[n]], tile, flip->grids[cleared[n]]->desc.background);
+    }
+}
+
+static void fxi_count_softness(void *user, size_t bin, int worker) {
+    const fx_flip *flip = (const fx_flip *)user;
+    (void)worker;
+    for (size_t n = fxi_first_of_bin(flip, bin); n < fxi_first_of_bin(flip, bin + 1); n++)
+        ((float *)flip->spare.data)[n] = flip->columns.settled[n] < 1 ? 1.0f : 0.0f;
+}
+
+static void fxi_splat_liquid(fx_flip *flip) {
+    const fxi_liquid_columns *from = &flip->columns;
+    const float volume = 1 / (float)fxi_particles_in_cell(&flip->desc);
+    const fx_column positions = fxi_packed_floats(from->position, 3),
+                    velocities = fxi_packed_floats(from->velocity, 3),
+                    densities = fxi_packed_floats(from->density, 1),
+                    viscosities = fxi_packed_floats(from->viscosity, 1),
+                    softness = fxi_packed_floats(flip->spare.data, 1);
+    fx_column slopes[3];
+    fxi_splat_channel channels[FXI_SPLAT_LIMIT];
+    for (int axis = 0; axis < 3; axis++) {
+        slopes[axis] = fxi_packed_floats(from->affine[axis], 3);
+        channels[axis] = fxi_splat_channel_of(&velocities, axis, flip->grids[FXI_LIQUID_CHANGE],
+                                              flip->grids[FXI_LIQUID_MASS]);
+        channels[axis].masses = from->density ? &densities : NULL;
+        channels[axis].mass_scale = from->density ? volume / flip->desc.density : volume;
+        channels[axis].slopes = from->affine[axis] ? &slopes[axis] : NULL;
+    }
+    channels[3] = fxi_splat_channel_of(from->density ? &densities : NULL, 0, flip->grids[FXI_LIQUID_MATTER],
+                                       flip->grids[FXI_LIQUID_MATTER]);
+    channels[4] =
+        fxi_splat_channel_of(&viscosities, 0, flip->grids[FXI_LIQUID_SOFT], flip->grids[FXI_LIQUID_SOFT]);
+    channels[3].channels[1] = channels[4].channels[1] = 1;
+    channels[3].mass_scale = channels[4].mass_scale = volume;
+    channels[4].masses = from->settled ? &softness : NULL;
+    if (from->settled) fx_parallel_for(&flip->desc.host, flip->bins.tiles.count, fxi_count_softness, flip);
+    fxi_splat_particles(&flip->desc.host, &flip->scratch, &flip->bins, &positions, channels,
+                        from->viscosity ? 5 : 4);
+}
+
+static void fxi_average_faces_tile(void *user, size_t tile, int worker) {
+    const fx_flip *flip = ((const fxi_liquid_step *)user)->flip;
+    const fx_cells whole = fxi_whole_tile();
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view sums = fxi_liquid_view(flip, FXI_LIQUID_CHANGE, axis, tile),
+                       masses = fxi_liquid_view(flip, FXI_LIQUID_MASS, axis, tile),
+                       known = fxi_liquid_view(flip, FXI_LIQUID_KNOWN, axis, tile);
+        FXI_EACH_VECTOR(whole) {
+            const fxi_wide mass = fxi_get(masses, i, j, k);
+            fxi_store(fxi_at(known, i, j, k),
+                      fxi_select(fxi_less(fxi_splat(FXI_LEAST_MASS), mass),
+                                 fxi_over(fxi_get(sums, i, j, k), mass), fxi_splat(FX_FAR)));
+        }
+    }
+}
+
+/* Also applies gravity. */
+static void fxi_extend_faces_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const fx_cells whole = fxi_whole_tile();
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view spread = fxi_spread_known(flip, tile, axis, fxi_scratch_of(&flip->scratch, worker)),
+                       own = fxi_liquid_view(flip, FXI_LIQUID_CHANGE, axis, tile),
+                       velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
+        const float fall = fx_v3_at(flip->desc.gravity, axis) * step->dt;
+        FXI_EACH_VECTOR(whole) {
+            const fxi_ints is_free = fxi_row_within(&faces, i, j, k);
+            fxi_store(fxi_at(own, i, j, k), fxi_where(is_free, fxi_get(spread, i, j, k)));
+            fxi_store(fxi_at(velocity, i, j, k),
+                      fxi_where(is_free, fxi_offset(fxi_get(spread, i, j, k), fall)));
+        }
+    }
+}
+
+static fx_status fxi_liquid_to_grid(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    for (int grid = 0; grid < FXI_LIQUID_GRID_COUNT; grid++) {
+        if (fxi_uses_grid(flip, grid)) FXI_TRY(fxi_grid_retile(flip->grids[grid], &flip->tiles, error));
+    }
+    fxi_each_liquid_tile(step, fxi_clear_liquid_tile, 0);
+    fxi_splat_liquid(flip);
+    fxi_each_liquid_tile(step, fxi_average_faces_tile, 0);
+    fxi_each_liquid_tile(step, fxi_extend_faces_tile, 0);
+    return FX_OK;
+}
+
+/* ---- Solids ---- */
+
+static float fxi_sure_depth(const fx_region *region) {
+    const fx_vec3 size = region->shape.half_size;
+    switch (region->shape.kind) {
+    case FX_SHAPE_SPHERE:
+    case FX_SHAPE_CAPSULE: return region->thickness + size.x;
+    case FX_SHAPE_CYLINDER: return region->thickness + fx_minf(size.x, size.y);
+    case FX_SHAPE_BOX: return region->thickness + fx_minf(size.x, fx_minf(size.y, size.z));
+    case FX_SHAPE_GROUND: return FXI_HUGE;
+    default: return region->thickness;
+    }
+}
+
+static fx_status fxi_place_obstacles(const fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    const float end = step->start + step->dt, h = flip->desc.domain.cell_size;
+    fx_domain faces = flip->desc.domain;
+    faces.cells = flip->grids[FXI_LIQUID_VELOCITY]->range;
+    FXI_TRY(fxi_reserve(&flip->desc.host, &flip->obstacles, step->scene->collider_count, sizeof(fxi_obstacle),
+                        error));
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        const fx_region *region = &step->scene->colliders[c].region;
+        const fxi_sweep sweep = fxi_region_sweep(region, step->start, end);
+        const fxi_obstacle obstacle = {fxi_place(region, step->start),
+                                       fxi_place(region, end),
+                                       fxi_place(region, end + step->dt),
+                                       sweep,
+                                       fx_domain_cells(&faces, fx_bounds_grow(sweep.box, 2 * h)),
+                                       fxi_sure_depth(region)};
+        ((fxi_obstacle *)flip->obstacles.data)[c] = obstacle;
+    }
+    return FX_OK;
+}
+
+/* The particles were where they are at the start of the substep, so the solids are taken then too. */
+static bool fxi_obstacle_touches(const fx_flip *flip, size_t collider, uint64_t key) {
+    const fxi_obstacle *obstacle = fxi_obstacle_at(flip, collider);
+    const fxi_presence presence = {obstacle->before, obstacle->cells};
+    return fxi_presence_touches(&presence, key, flip->desc.domain.cell_size);
+}
+
+static bool fxi_is_obstructed(const fxi_liquid_step *step, uint64_t key) {
+    return step->scene->collider_count && fxi_keyset_find(&step->flip->solid_tiles, key) != FXI_NONE;
+}
+
+/* The share of a trilinear weight that lies on one side of a plane, from the cells between its centre and that. */
+FXI_KERNEL fxi_wide fxi_share_beyond(fxi_wide cells) {
+    const fxi_wide d = fxi_clamp(cells, -1, 1);
+    return fxi_madd(fxi_splat(0.5f), d, fxi_madd(fxi_splat(1), fxi_abs(d), fxi_splat(-0.5f)));
+}
+
+static void fxi_obstruct_faces(const fxi_liquid_step *step, size_t collider, size_t tile, fx_cells near_cells,
+                               fxi_view corners, int axis) {
+    const fx_flip *flip = step->flip;
+    const uint64_t key = flip->tiles.keys[tile];
+    const fxi_placed *placed = &fxi_obstacle_at(flip, collider)->before;
+    const fx_vec3 turning = fxi_outline_turning(&placed->region->shape, &placed->motion);
+    const float h = flip->desc.domain.cell_size,
+                friction = step->scene->colliders[collider].friction * step->dt / h;
+    const fx_cells part = fxi_cells_clip(near_cells, fxi_free_faces(flip, tile, axis));
+    const fxi_view open = fxi_grid_find(flip->grids[FXI_LIQUID_OPEN], axis, key),
+                   outline = fxi_grid_find(flip->grids[FXI_LIQUID_OUTLINE], axis, key),
+                   grip = fxi_grid_find(flip->grids[FXI_LIQUID_GRIP], axis, key),
+                   gaps = fxi_grid_find(flip->grids[FXI_LIQUID_GAP], axis, key),
+                   velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
+    FXI_EACH_VECTOR(part) {
+        const fxi_face_cut cut = fxi_cut_faces(corners, axis, h, i, j, k);
+        const uint32_t close =
+            fxi_mask_bits(fxi_and(fxi_less(cut.gap, fxi_splat(1)), fxi_within(i, part.lo[0], part.hi[0])));
+        if (!close) continue;
+        const fxi_wide3 centres = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
+        const fxi_wide surface =
+            fxi_face_velocity(placed, placed->motion.angular_velocity, centres, axis, h, close);
+        const fxi_ints nearest = fxi_less(cut.gap, fxi_get(gaps, i, j, k));
+        fxi_put(outline, &part, i, j, k,
+                fxi_select(nearest, fxi_face_velocity(placed, turning, centres, axis, h, close),
+                           fxi_get(outline, i, j, k)));
+        fxi_put(grip, &part, i, j, k, fxi_select(nearest, surface, fxi_get(grip, i, j, k)));
+        fxi_put(gaps, &part, i, j, k, fxi_min(cut.gap, fxi_get(gaps, i, j, k)));
+        fxi_put(open, &part, i, j, k, fxi_min(cut.open, fxi_get(open, i, j, k)));
+        if (friction > 0)
+            fxi_put(velocity, &part, i, j, k,
+                    fxi_rub(fxi_get(velocity, i, j, k), surface, cut.gap, friction));
+    }
+}
+
+static void fxi_obstruct_tile(const fxi_liquid_step *step, size_t collider, size_t tile, float *scratch) {
+    const fx_flip *flip = step->flip;
+    const uint64_t key = flip->tiles.keys[tile];
+    const fxi_obstacle *obstacle = fxi_obstacle_at(flip, collider);
+    const float h = flip->desc.domain.cell_size;
+    const fx_cells part = fxi_tile_part(key, obstacle->cells);
+    const fxi_view corners = fxi_corner_distances(&obstacle->before, fxi_tile_cells(key), part, h, scratch),
+                   room = fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile);
+    for (int axis = 0; axis < 3; axis++) fxi_obstruct_faces(step, collider, tile, part, corners, axis);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide gap =
+            fxi_add(fxi_cut_faces(corners, 1, h, i, j, k).gap, fxi_cut_faces(corners, 1, h, i, j + 1, k).gap);
+        fxi_put(room, &part, i, j, k,
+                fxi_mul(fxi_get(room, i, j, k), fxi_share_beyond(fxi_scale(gap, 0.5f))));
+    }
+}
+
+FXI_KERNEL fxi_wide fxi_sum_across(fxi_view cells, int axis, int32_t i, int32_t j, int32_t k) {
+    return fxi_add(fxi_get(cells, i, j, k), fxi_get(fxi_shifted(cells, axis, -1), i, j, k));
+}
+
+/* A face is closed where settled particles make up most of the liquid, and a third of the space. */
+static void fxi_close_settled_faces(const fx_flip *flip, size_t tile, float *scratch) {
+    const uint64_t key = flip->tiles.keys[tile];
+    const fxi_view all = fxi_grid_halo(flip->grids[FXI_LIQUID_MATTER], 1, key, FX_WALL_ALL, scratch),
+                   soft = fxi_grid_halo(flip->grids[FXI_LIQUID_SOFT], 1, key, FX_WALL_ALL,
+                                        scratch + FXI_HALO_FLOATS);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view open = fxi_grid_find(flip->grids[FXI_LIQUID_OPEN], axis, key),
+                       outline = fxi_grid_find(flip->grids[FXI_LIQUID_OUTLINE], axis, key),
+                       gaps = fxi_grid_find(flip->grids[FXI_LIQUID_GAP], axis, key);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide loose = fxi_sum_across(soft, axis, i, j, k),
+                           settled = fxi_sub(fxi_sum_across(all, axis, i, j, k), loose);
+            const fxi_ints closed = fxi_less(fxi_max(loose, fxi_splat(0.67f)), settled);
+            fxi_put(open, &faces, i, j, k, fxi_select(closed, fxi_zero(), fxi_get(open, i, j, k)));
+            fxi_put(outline, &faces, i, j, k, fxi_select(closed, fxi_zero(), fxi_get(outline, i, j, k)));
+            fxi_put(gaps, &faces, i, j, k,
+                    fxi_select(closed, fxi_splat(FXI_SETTLED_GAP), fxi_get(gaps, i, j, k)));
+        }
+    }
+}
+
+static void fxi_solids_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const uint32_t solid = fxi_keyset_find(&flip->solid_tiles, flip->tiles.keys[tile]);
+    float *scratch = fxi_scratch_of(&flip->scratch, worker);
+    const fx_cells part = fxi_own_cells(flip, tile);
+    FXI_EACH_VECTOR(part)
+        fxi_put(fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile), &part, i, j, k, fxi_splat(1));
+    if (solid == FXI_NONE) return;
+    for (int grid = FXI_LIQUID_OPEN; grid <= FXI_LIQUID_GAP; grid++)
+        fxi_grid_fill_tile(flip->grids[grid], solid, flip->grids[grid]->desc.background);
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        if (fxi_obstacle_touches(flip, c, flip->tiles.keys[tile])) fxi_obstruct_tile(step, c, tile, scratch);
+    }
+    if (flip->columns.settled) fxi_close_settled_faces(flip, tile, scratch);
+}
+
+static fx_status fxi_liquid_solids(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    fxi_keyset_clear(&flip->solid_tiles);
+    FXI_TRY(fxi_keyset_reserve(&flip->desc.host, &flip->solid_tiles, flip->tiles.count, error));
+    for (size_t t = 0; t < flip->tiles.count; t++) {
+        bool solid = flip->columns.settled != NULL;
+        for (size_t c = 0; c < step->scene->collider_count && !solid; c++)
+            solid = fxi_obstacle_touches(flip, c, flip->tiles.keys[t]);
+        if (solid) fxi_keyset_put(&flip->solid_tiles, flip->tiles.keys[t]);
+    }
+    for (int grid = FXI_LIQUID_OPEN; grid <= FXI_LIQUID_GAP; grid++)
+        FXI_TRY(fxi_grid_retile(flip->grids[grid], &flip->solid_tiles, error));
+    fxi_each_liquid_tile(step, fxi_solids_tile, 0);
+    return FX_OK;
+}
+
+/* ---- The surface ---- */
+
+static void fxi_face_densities(const fx_flip *flip, size_t tile, float *scratch) {
+    const uint64_t key = flip->tiles.keys[tile];
+    const fxi_view masses = fxi_grid_halo(flip->grids[FXI_LIQUID_MATTER], 0, key, FX_WALL_ALL, scratch),
+                   volumes = fxi_grid_halo(flip->grids[FXI_LIQUID_MATTER], 1, key, FX_WALL_ALL,
+                                           scratch + FXI_HALO_FLOATS);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_tile_part(key, fxi_channel_cells(flip->grids[FXI_LIQUID_DENSITY], axis));
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide mass = fxi_scale(fxi_sum_across(masses, axis, i, j, k), 1 / flip->desc.density);
+            fxi_put(
+                fxi_liquid_view(flip, FXI_LIQUID_DENSITY, axis, tile), &faces, i, j, k,
+                fxi_div(fxi_offset(mass, 1e-9f), fxi_offset(fxi_sum_across(volumes, axis, i, j, k), 1e-9f)));
+        }
+    }
+}
+
+/* Nearly all across gravity, so that a level surface goes on level. */
+static fxi_taps fxi_level_taps(fx_vec3 gravity) {
+    const fx_vec3 down = fx_v3_unit(gravity),
+                  next = fx_v3(1.002f - down.x * down.x, 1.002f - down.y * down.y, 1.002f - down.z * down.z);
+    const fxi_taps taps = {next, fx_v3_scale(next, 0.1f)};
+    return taps;
+}
+
+/* The distance is the inverse of fxi_share_beyond. A cell that is partly solid has too few particles to go by: an error
+   of its own would stand as a head of pressure, and drive a fountain. So it follows the open cells beside it. */
+static void fxi_liquid_surface_tile(void *user, size_t tile, int worker) {
+    const fx_flip *flip = ((const fxi_liquid_step *)user)->flip;
+    const uint64_t key = flip->tiles.keys[tile];
+    const fx_cells part = fxi_own_cells(flip, tile);
+    const float h = flip->desc.domain.cell_size;
+    float *scratch = fxi_scratch_of(&flip->scratch, worker);
+    const bool solid = fxi_is_obstructed((const fxi_liquid_step *)user, key);
+    const fxi_view volumes = fxi_liquid_view(flip, FXI_LIQUID_MATTER, 1, tile),
+                   rooms = fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile),
+                   around =
+                       solid ? fxi_wide_window(flip->grids[FXI_LIQUID_MATTER], 1, key, 2, scratch) : volumes;
+    if (solid) fxi_blur_over_room(flip, key, around, 2, fxi_level_taps(flip->desc.gravity), true, scratch);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide room = fxi_get(rooms, i, j, k),
+                       trust = fxi_clamp(fxi_scale(fxi_offset(room, -0.6f), 2.5f), 0, 1);
+        const fxi_wide fill =
+            fxi_lerp(fxi_get(around, i, j, k), fxi_over(fxi_get(volumes, i, j, k), room), trust);
+        const fxi_wide lean = fxi_clamp(fxi_offset(fxi_scale(fill, -2), 1), -1, 1),
+                       size = fxi_scale(fxi_offset(fxi_sqrt(fxi_sub(fxi_splat(1), fxi_abs(lean))), -1), -h);
+        fxi_put(fxi_liquid_view(flip, FXI_LIQUID_FILL, 0, tile), &part, i, j, k, fill);
+        fxi_put(fxi_liquid_view(flip, FXI_LIQUID_SURFACE, 0, tile), &part, i, j, k,
+                fxi_select(fxi_less(lean, fxi_zero()),
+                           fxi_min(fxi_scale(size, -1), fxi_splat(-FXI_LEAST_THETA * h)), size));
+    }
+    if (flip->columns.density) fxi_face_densities(flip, tile, scratch);
+}
+
+/* ---- Forces ---- */
+
+FXI_KERNEL fxi_wide3 fxi_face_positions(const fx_flip *flip, size_t tile, int axis, int32_t i, int32_t j,
+                                        int32_t k) {
+    const float h = flip->desc.domain.cell_size;
+    return fxi_w3_minus(fxi_row_positions(fxi_tile_cells(flip->tiles.keys[tile]), h, 0.5f, i, j, k),
+                        fx_v3_scale(fxi_unit_axis(axis), h / 2));
+}
+
+/* One component of what a force's function adds, at the faces that have liquid. */
+static fxi_wide fxi_ask_force(const fxi_liquid_step *step, const fx_force *force, fxi_wide3 p, uint32_t lanes,
+                              int axis) {
+    fx_vec3 positions[FXI_LANES], velocities[FXI_LANES], accelerations[FXI_LANES];
+    fxi_wide answers = fxi_zero();
+    size_t count = 0;
+    for (uint32_t left = lanes; left; left &= left - 1, count++) {
+        positions[count] = fxi_lane3(&p, fxi_lowest_bit(left));
+        velocities[count] = fx_grid_sample_vector(step->flip->grids[FXI_LIQUID_CHANGE], positions[count]);
+        accelerations[count] = fx_v3(0, 0, 0);
+    }
+    if (count)
+        force->function(force->user, step->start + step->dt / 2, positions, velocities, count, accelerations);
+    for (count = 0; lanes; lanes &= lanes - 1, count++) {
+        if (fxi_sane_vec3(&accelerations[count]))
+            FXI_LANE(answers, fxi_lowest_bit(lanes)) = fx_v3_at(accelerations[count], axis);
+    }
+    return answers;
+}
+
+/* A force, or else an emitter's grip. */
+static void fxi_drive_faces(const fxi_liquid_step *step, size_t tile, const fx_force *force,
+                            const fx_emitter *emitter) {
+    const fx_flip *flip = step->flip;
+    const fx_region *region = force ? &force->region : &emitter->region;
+    const float h = flip->desc.domain.cell_size, softness = force ? force->softness : emitter->softness;
+    const float on =
+        force ? step->dt
+              : fx_minf(emitter->end, step->start + step->dt) - fx_maxf(emitter->start, step->start);
+    const fxi_placed placed = fxi_place(region, step->start + step->dt / 2);
+    if (on <= 0 ||
+        !fxi_placed_may_touch(&placed,
+                              fxi_cells_bounds(fxi_cells_grow(fxi_tile_cells(flip->tiles.keys[tile]), 1), h)))
+        return;
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide3 p = fxi_face_positions(flip, tile, axis, i, j, k);
+            const fxi_wide seconds = fxi_scale(
+                fxi_coverage(fxi_placed_distance(&placed, &p, 0, FXI_LANES, softness + h), h, softness), on);
+            fxi_wide u = fxi_get(velocity, i, j, k);
+            if (!force)
+                u = fxi_lerp(fxi_splat(fx_v3_at(emitter->velocity, axis)), u,
+                             fxi_decay(fxi_scale(seconds, emitter->grip)));
+            if (force) u = fxi_madd(u, seconds, fxi_splat(fx_v3_at(force->acceleration, axis)));
+            if (force && force->function) {
+                const fxi_wide mass = fxi_get(fxi_liquid_view(flip, FXI_LIQUID_MASS, axis, tile), i, j, k);
+                u = fxi_madd(
+                    u, seconds,
+                    fxi_ask_force(step, force, p, fxi_mask_bits(fxi_positive(fxi_mul(mass, seconds))), axis));
+            }
+            fxi_put(velocity, &faces, i, j, k, u);
+        }
+    }
+}
+
+static void fxi_liquid_forces_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    (void)worker;
+    for (size_t f = 0; f < step->scene->force_count; f++)
+        fxi_drive_faces(step, tile, &step->scene->forces[f], NULL);
+    for (size_t e = 0; e < step->scene->emitter_count; e++) {
+        if (step->scene->emitters[e].grip > 0) fxi_drive_faces(step, tile, NULL, &step->scene->emitters[e]);
+    }
+}
+
+/* ---- Surface tension ---- */
+
+/* 1 in the liquid and 0 outside, blurred with a variance of one cell. */
+static fxi_view fxi_blurred_liquid(const fx_flip *flip, uint64_t key, float *scratch) {
+    const fxi_view inside = fxi_wide_window(flip->grids[FXI_LIQUID_SURFACE], 0, key, 4, scratch);
+    for (ptrdiff_t n = 0; n < inside.plane * (FXI_TILE_Z + 8); n += FXI_LANES)
+        fxi_store(
+            scratch + n,
+            fxi_clamp(fxi_offset(fxi_scale(fxi_load(scratch + n), -1 / flip->desc.domain.cell_size), 0.5f), 0,
+                      1));
+    fxi_blur_over_room(flip, key, inside, 4, fxi_even_taps(2.0f / 3, 1.0f / 6), false, scratch);
+    return inside;
+}
+
+/* 1/cells: the sum of the surface's two curvatures, above 0 round a drop, once interpolated to it. It blends two
+   measures: the bend of the blur's level, and how far the blur has sunk below a half. The first is the more exact, but
+   alone it would let bumps that are too small for it grow. */
+static float fxi_curvature_at(fxi_view fill, const float *at) {
+    const ptrdiff_t s[3] = {1, fill.row, fill.plane};
+    float slope[3], square = 0, sum = 0;
+    for (int a = 0; a < 3; a++) {
+        slope[a] = (at[s[a]] - at[-s[a]]) / 2;
+        square += slope[a] * slope[a];
+    }
+    for (int a = 0; a < 3; a++) {
+        const int b = (a + 1) % 3;
+        sum += (square - slope[a] * slope[a]) * (at[s[a]] - 2 * at[0] + at[-s[a]]) -
+               slope[a] * slope[b] *
+                   (at[s[a] + s[b]] - at[s[a] - s[b]] - at[s[b] - s[a]] + at[-s[a] - s[b]]) / 2;
+    }
+    const float bend = fx_clampf(-sum / (square * sqrtf(square) + 1e-6f), -1, 1);
+    return fx_lerpf(bend, (0.5f - *at) / 0.19f, 0.1f + 0.15f * bend * bend);
+}
+
+/* Ghost fluid: the pressure on the surface is tension times curvature, and what that gives each face that the surface
+   crosses is known before the solve. */
+static void fxi_tension_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const uint64_t key = flip->tiles.keys[tile];
+    const float h = flip->desc.domain.cell_size,
+                kick = flip->desc.surface_tension * step->dt / (flip->desc.density * h * h);
+    float *scratch = fxi_scratch_of(&flip->scratch, worker);
+    const fxi_view surface =
+        fxi_grid_halo(flip->grids[FXI_LIQUID_SURFACE], 0, key, FX_WALL_ALL, scratch + 3 * FXI_WIDE_FLOATS);
+    fxi_view fill = fxi_view_of(NULL, 0, 0);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        FXI_EACH_CELL(faces) {
+            const float below = *fxi_at(fxi_shifted(surface, axis, -1), i, j, k),
+                        above = *fxi_at(surface, i, j, k);
+            if ((below < 0) == (above < 0)) continue;
+            if (!fill.data) fill = fxi_blurred_liquid(flip, key, scratch);
+            const float t = below / (below - above),
+                        curvature =
+                            fx_lerpf(fxi_curvature_at(fill, fxi_at(fxi_shifted(fill, axis, -1), i, j, k)),
+                                     fxi_curvature_at(fill, fxi_at(fill, i, j, k)), t);
+            const float density =
+                flip->columns.density
+                    ? *fxi_at(fxi_liquid_view(flip, FXI_LIQUID_DENSITY, axis, tile), i, j, k)
+                    : 1;
+            *fxi_at(fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile), i, j, k) +=
+                (below < 0 ? -kick : kick) * curvature /
+                (density * fx_maxf(below < 0 ? t : 1 - t, FXI_LEAST_THETA));
+        }
+    }
+}
+
+/* ---- Pressure ---- */
+
+/* Keeps a copy of the velocity, and scales it. */
+static void fxi_keep_velocity_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_cells whole = fxi_whole_tile();
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view velocity = fxi_liquid_view(step->flip, FXI_LIQUID_VELOCITY, axis, tile),
+                       kept = fxi_liquid_view(step->flip, FXI_LIQUID_KNOWN, axis, tile);
+        FXI_EACH_VECTOR(whole) {
+            fxi_store(fxi_at(kept, i, j, k), fxi_get(velocity, i, j, k));
+            fxi_store(fxi_at(velocity, i, j, k), fxi_scale(fxi_get(velocity, i, j, k), step->scale));
+        }
+    }
+}
+
+/* Puts that copy back, and in its place what the solve has added to the open faces of the liquid's cells. */
+static void fxi_find_push_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const uint64_t key = flip->tiles.keys[tile];
+    const fx_cells whole = fxi_whole_tile();
+    const fxi_view surface =
+        fxi_grid_halo(flip->grids[FXI_LIQUID_SURFACE], 0, key, FX_WALL_X_LO | FX_WALL_Y_LO | FX_WALL_Z_LO,
+                      fxi_scratch_of(&flip->scratch, worker));
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile),
+                       known = fxi_liquid_view(flip, FXI_LIQUID_KNOWN, axis, tile),
+                       open = fxi_grid_find(flip->grids[FXI_LIQUID_OPEN], axis, key);
+        FXI_EACH_VECTOR(whole) {
+            const fxi_wide before = fxi_get(known, i, j, k),
+                           depth = fxi_min(fxi_get(surface, i, j, k),
+                                           fxi_get(fxi_shifted(surface, axis, -1), i, j, k));
+            const fxi_ints solved =
+                fxi_and(fxi_and(fxi_less(depth, fxi_zero()), fxi_positive(fxi_get(open, i, j, k))),
+                        fxi_row_within(&faces, i, j, k));
+            const fxi_wide push = fxi_sub(fxi_get(velocity, i, j, k), fxi_scale(before, step->scale));
+            fxi_store(fxi_at(known, i, j, k), fxi_select(solved, push, fxi_splat(FX_FAR)));
+            fxi_store(fxi_at(velocity, i, j, k), before);
+        }
+    }
+}
+
+/* The faces round the liquid, in air and in solids, keep the particles' own velocity and are pushed as their
+   neighbours are. So liquid slides along solids, and spins without a drag at its surface. */
+static void fxi_apply_push_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view spread = fxi_spread_known(flip, tile, axis, fxi_scratch_of(&flip->scratch, worker)),
+                       velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile),
+                       total = fxi_liquid_view(flip, FXI_LIQUID_PUSH, axis, tile),
+                       gaps = fxi_grid_find(flip->grids[FXI_LIQUID_GAP], axis, flip->tiles.keys[tile]);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide push = fxi_get(spread, i, j, k);
+            fxi_put(velocity, &faces, i, j, k,
+                    fxi_where(fxi_less(fxi_splat(FXI_SETTLED_GAP), fxi_get(gaps, i, j, k)),
+                              fxi_add(fxi_get(velocity, i, j, k), push)));
+            fxi_put(total, &faces, i, j, k, fxi_madd(fxi_get(total, i, j, k), push, fxi_splat(step->scale)));
+        }
+    }
+}
+
+static fx_status fxi_liquid_prepare(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    fx_projection *projection = &step->projection;
+    fxi_each_liquid_tile(step, fxi_liquid_surface_tile, 0);
+    *projection = fx_projection_defaults();
+    projection->velocity = flip->grids[FXI_LIQUID_VELOCITY];
+    projection->open = flip->grids[FXI_LIQUID_OPEN];
+    projection->solid_velocity = flip->grids[FXI_LIQUID_OUTLINE];
+    projection->density = flip->columns.density ? flip->grids[FXI_LIQUID_DENSITY] : NULL;
+    projection->surface = flip->grids[FXI_LIQUID_SURFACE];
+    projection->tolerance = flip->desc.tolerance;
+    projection->max_iterations = flip->desc.max_iterations;
+    return fx_pressure_prepare(flip->pressure, projection, error);
+}
+
+static fx_status fxi_liquid_project(fxi_liquid_step *step, bool with_tension, fx_error *error) {
+    fx_flip_report *report = step->report;
+    fx_pressure_report solve;
+    fxi_each_liquid_tile(step, fxi_keep_velocity_tile, 1);
+    if (with_tension && step->flip->desc.surface_tension > 0) fxi_each_liquid_tile(step, fxi_tension_tile, 0);
+    FXI_TRY(fx_pressure_project(step->flip->pressure, &step->projection, &solve, error));
+    fxi_each_liquid_tile(step, fxi_find_push_tile, 1);
+    fxi_each_liquid_tile(step, fxi_apply_push_tile, 1);
+    report->iterations += solve.iterations;
+    report->iterations_capped = report->iterations_capped || !solve.converged;
+    report->residual = fx_maxf(report->residual, solve.residual);
+    report->trapped = fx_maxf(report->trapped, solve.trapped);
+    return FX_OK;
+}
+
+/* ---- Viscosity ---- */
+
+#define FXI_STUCK_GAP 0.05f /* cells: a face nearer a solid than this is part of it */
+
+/* Gives the solids' faces their velocity and their mark, and the cells their viscosity. */
+static void fxi_stick_tile(void *user, size_t tile, int worker) {
+    const fx_flip *flip = ((const fxi_liquid_step *)user)->flip;
+    const uint64_t key = flip->tiles.keys[tile];
+    const fx_cells part = fxi_own_cells(flip, tile);
+    (void)worker;
+    FXI_EACH_VECTOR(part) {
+        fxi_wide viscosity = fxi_splat(flip->desc.viscosity);
+        if (flip->columns.viscosity)
+            viscosity = fxi_over(fxi_get(fxi_liquid_view(flip, FXI_LIQUID_SOFT, 0, tile), i, j, k),
+                                 fxi_get(fxi_liquid_view(flip, FXI_LIQUID_SOFT, 1, tile), i, j, k));
+        fxi_put(fxi_liquid_view(flip, FXI_LIQUID_SPARE, 0, tile), &part, i, j, k, viscosity);
+    }
+    for (int axis = 0; axis < 3 && fxi_keyset_find(&flip->solid_tiles, key) != FXI_NONE; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view gaps = fxi_grid_find(flip->grids[FXI_LIQUID_GAP], axis, key),
+                       grip = fxi_grid_find(flip->grids[FXI_LIQUID_GRIP], axis, key),
+                       velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile),
+                       masses = fxi_liquid_view(flip, FXI_LIQUID_MASS, axis, tile);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide gap = fxi_get(gaps, i, j, k);
+            const fxi_ints stuck = fxi_less(gap, fxi_splat(FXI_STUCK_GAP)),
+                           collider = fxi_less(fxi_splat(FXI_SETTLED_GAP), gap);
+            const fxi_wide mark =
+                fxi_select(collider, fxi_clamp(fxi_sub(fxi_splat(-1), gap), -1, -0.25f), fxi_splat(-1));
+            fxi_put(masses, &faces, i, j, k, fxi_select(stuck, mark, fxi_get(masses, i, j, k)));
+            fxi_put(
+                velocity, &faces, i, j, k,
+                fxi_select(stuck, fxi_where(collider, fxi_get(grip, i, j, k)), fxi_get(velocity, i, j, k)));
+        }
+    }
+}
+
+/* Particles read the solids' faces too. Those take the solid's velocity only as far as the liquid is viscous, or a
+   trace of viscosity would drag a whole cell of it. */
+static void fxi_unstick_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const uint64_t key = flip->tiles.keys[tile];
+    const float h = flip->desc.domain.cell_size;
+    if (fxi_keyset_find(&flip->solid_tiles, key) == FXI_NONE) return;
+    const fxi_view viscosities = fxi_grid_halo(flip->grids[FXI_LIQUID_SPARE], 0, key, FX_WALL_ALL,
+                                               fxi_scratch_of(&flip->scratch, worker));
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide u = fxi_get(velocity, i, j, k),
+                           own = fxi_get(fxi_liquid_view(flip, FXI_LIQUID_KNOWN, axis, tile), i, j, k),
+                           drag =
+                               fxi_scale(fxi_sum_across(viscosities, axis, i, j, k), 8 * step->dt / (h * h));
+            const fxi_ints stuck =
+                fxi_less(fxi_get(fxi_liquid_view(flip, FXI_LIQUID_MASS, axis, tile), i, j, k), fxi_zero());
+            fxi_put(velocity, &faces, i, j, k, fxi_select(stuck, fxi_lerp(u, own, fxi_decay(drag)), u));
+        }
+    }
+}
+
+/* Between two projections. Without the first, viscosity would bear the liquid's weight as a solid does, and a thick
+   pool would neither level nor rest. */
+static fx_status fxi_liquid_viscosity(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    fx_flip_report *report = step->report;
+    fx_viscosity_report solve;
+    fx_viscous_flow flow = fx_viscous_flow_defaults();
+    if (!fxi_is_viscous(flip)) return FX_OK;
+    flow.velocity = flip->grids[FXI_LIQUID_VELOCITY];
+    flow.mass = flip->grids[FXI_LIQUID_MASS];
+    flow.viscosity = flip->grids[FXI_LIQUID_SPARE];
+    flow.no_slip = flip->desc.no_slip;
+    flow.dt = step->dt;
+    flow.tolerance = flip->desc.viscosity_tolerance;
+    flow.max_iterations = flip->desc.max_viscosity_iterations;
+    fxi_each_liquid_tile(step, fxi_keep_velocity_tile, 1);
+    fxi_each_liquid_tile(step, fxi_stick_tile, 0);
+    FXI_TRY(fx_viscosity_solve(flip->viscosity, &flow, &solve, error));
+    fxi_each_liquid_tile(step, fxi_unstick_tile, 0);
+    report->viscosity_iterations += solve.iterations;
+    report->viscosity_capped = report->viscosity_capped || !solve.converged;
+    report->viscosity_residual = fx_maxf(report->viscosity_residual, solve.residual);
+    return fxi_liquid_project(step, false, error);
+}
+
+/* ---- Volume ---- */
+
+/* A particle's new velocity is this, plus the share `scale` of its old one. */
+static void fxi_find_gain_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_cells whole = fxi_whole_tile();
+    const fxi_wide kept = fxi_splat(-step->scale);
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view velocity = fxi_liquid_view(step->flip, FXI_LIQUID_VELOCITY, axis, tile),
+                       change = fxi_liquid_view(step->flip, FXI_LIQUID_CHANGE, axis, tile);
+        FXI_EACH_VECTOR(whole)
+            fxi_store(fxi_at(change, i, j, k),
+                      fxi_madd(fxi_get(velocity, i, j, k), fxi_get(change, i, j, k), kept));
+    }
+}
+
+#define FXI_LEAST_ROOM 0.2f /* a cell with less is closed, or nearly */
+
+/* The least fill of the 27 cells round each, leaving out solids. */
+static fxi_view fxi_least_fill(const fx_flip *flip, uint64_t key, float *scratch) {
+    const fxi_view fill = fxi_wide_window(flip->grids[FXI_LIQUID_FILL], 0, key, 1, scratch);
+    const ptrdiff_t size = fill.plane * (FXI_TILE_Z + 2), strides[3] = {1, fill.row, fill.plane};
+    fxi_wide_window(flip->grids[FXI_LIQUID_ROOM], 0, key, 1, scratch + FXI_WIDE_FLOATS);
+    for (ptrdiff_t n = 0; n < size; n += FXI_LANES)
+        fxi_store(scratch + n,
+                  fxi_select(fxi_less(fxi_load(scratch + FXI_WIDE_FLOATS + n), fxi_splat(FXI_LEAST_ROOM)),
+                             fxi_splat(1), fxi_load(scratch + n)));
+    /* In place, each pass leaves its result one stride back. */
+    for (int axis = 0; axis < 3; axis++) {
+        const ptrdiff_t s = strides[axis];
+        for (float *at = scratch; at + 2 * s + FXI_LANES <= scratch + size; at += FXI_LANES)
+            fxi_store(at, fxi_min(fxi_min(fxi_load(at), fxi_load(at + s)), fxi_load(at + 2 * s)));
+    }
+    return fxi_view_of(fxi_at(fill, -1, -1, -1), fill.row, fill.plane);
+}
+
+/* Closed cells cannot be corrected, so what they hold past their room is shared out among the open cells round them.
+   Otherwise the liquid could gain or lose an eighth of a cell along every solid. */
+static fxi_view fxi_excess_of_closed(const fx_flip *flip, uint64_t key, float *scratch) {
+    float *open = scratch + FXI_WIDE_FLOATS, *spare = open + FXI_WIDE_FLOATS;
+    const fxi_view excess = fxi_wide_window(flip->grids[FXI_LIQUID_MATTER], 1, key, 4, scratch),
+                   shares = fxi_wide_window(flip->grids[FXI_LIQUID_ROOM], 0, key, 4, open);
+    const ptrdiff_t size = excess.plane * (FXI_TILE_Z + 8);
+    for (ptrdiff_t n = 0; n < size; n += FXI_LANES) {
+        const fxi_ints closed = fxi_less(fxi_load(open + n), fxi_splat(FXI_LEAST_ROOM));
+        fxi_store(scratch + n, fxi_where(closed, fxi_sub(fxi_load(scratch + n), fxi_load(open + n))));
+        fxi_store(open + n, fxi_select(closed, fxi_zero(), fxi_splat(1)));
+    }
+    fxi_blur_window(shares, 4, fxi_even_taps(0.5f, 0), spare);
+    for (ptrdiff_t n = 0; n < size; n += FXI_LANES)
+        fxi_store(scratch + n, fxi_over(fxi_load(scratch + n), fxi_load(open + n)));
+    fxi_blur_window(excess, 4, fxi_even_taps(0.5f, 0), spare);
+    return excess;
+}
+
+/* Deep cells should be just full. One near the surface should hold at least what a level surface gives a cell under
+   its emptiest neighbour; and since less is known of it, it may also hold a little too much. */
+static void fxi_find_excess_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const fx_cells part = fxi_own_cells(flip, tile);
+    const uint64_t key = flip->tiles.keys[tile];
+    float *scratch = fxi_scratch_of(&flip->scratch, worker);
+    const bool solid = fxi_is_obstructed(step, key);
+    const fxi_view least = fxi_least_fill(flip, key, scratch),
+                   shared = solid ? fxi_excess_of_closed(flip, key, scratch + FXI_WIDE_FLOATS) : least;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide volume = fxi_get(fxi_liquid_view(flip, FXI_LIQUID_MATTER, 1, tile), i, j, k),
+                       room = fxi_get(fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile), i, j, k),
+                       lack = fxi_sub(fxi_splat(1),
+                                      fxi_share_beyond(fxi_sqrt(fxi_scale(fxi_get(least, i, j, k), 2))));
+        fxi_wide excess = fxi_sub(volume, room);
+        if (solid)
+            excess =
+                fxi_where(fxi_less(fxi_splat(FXI_LEAST_ROOM), room),
+                          fxi_madd(excess, fxi_get(shared, i, j, k), fxi_offset(fxi_scale(lack, -2), 1)));
+        const fxi_wide allowed = fxi_min(fxi_max(excess, fxi_scale(lack, -1)), fxi_scale(lack, 0.5f));
+        fxi_wide wanted = fxi_clamp(fxi_sub(excess, allowed), -0.5f, 1);
+        if (flip->columns.settled)
+            wanted = fxi_mul(
+                wanted, fxi_over(fxi_get(fxi_liquid_view(flip, FXI_LIQUID_SOFT, 1, tile), i, j, k), volume));
+        fxi_put(fxi_liquid_view(flip, FXI_LIQUID_SPARE, 0, tile), &part, i, j, k,
+                fxi_scale(wanted, step->scale));
+    }
+}
+
+/* Kugelstadt et al.: a second, rough solve, whose flow moves the particles and is not kept in their velocity. So it
+   adds no bounce. */
+static fx_status fxi_liquid_correct_volume(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    fx_projection projection = step->projection;
+    fxi_each_liquid_tile(step, fxi_find_gain_tile,
+                         flip->desc.transfer == FX_FLIP ? expf(-flip->desc.calming * step->dt) : 0);
+    if (flip->desc.volume_correction == 0) return FX_OK;
+    projection.solid_velocity = NULL;
+    projection.divergence = flip->grids[FXI_LIQUID_SPARE];
+    projection.tolerance = fx_clampf(0.01f / step->dt, 1e-6f, FXI_HUGE);
+    projection.max_iterations = 2;
+    fxi_each_liquid_tile(step, fxi_find_excess_tile, flip->desc.volume_correction / step->dt);
+    fxi_each_liquid_tile(step, fxi_keep_velocity_tile, 0);
+    FXI_TRY(fx_pressure_project(flip->pressure, &projection, NULL, error));
+    fxi_each_liquid_tile(step, fxi_find_push_tile, 0);
+    fxi_each_liquid_tile(step, fxi_apply_push_tile, 0);
+    return FX_OK;
+}
+
+/* ==== 4 Motion ======================================================================================== */
+
+/* A vector of particles on their way through a substep. Lanes past `count` repeat the first. */
+typedef struct fxi_drops {
+    size_t first; /* among the waking */
+    int count;
+    fxi_wide3 from, to; /* m */
+    fxi_wide3 velocity; /* m/s */
+    uint32_t live;      /* lanes that are not settled or lost */
+    uint32_t lost;
+} fxi_drops;
+
+FXI_KERNEL fxi_wide fxi_load_some(const float *from, int count) {
+    if (count == FXI_LANES) return fxi_load(from);
+    fxi_wide values = fxi_splat(*from);
+    for (int l = 1; l < count; l++) FXI_LANE(values, l) = from[l];
+    return values;
+}
+
+FXI_KERNEL void fxi_store3(fx_vec3 *to, const fxi_wide3 *values, uint32_t lanes) {
+    for (; lanes; lanes &= lanes - 1) to[fxi_lowest_bit(lanes)] = fxi_lane3(values, fxi_lowest_bit(lanes));
+}
+
+FXI_KERNEL fxi_wide3 fxi_w3_sub(fxi_wide3 a, fxi_wide3 b) {
+    return fxi_w3(fxi_sub(a.x, b.x), fxi_sub(a.y, b.y), fxi_sub(a.z, b.z));
+}
+
+/* a + b t */
+FXI_KERNEL fxi_wide3 fxi_w3_along(fxi_wide3 a, fxi_wide3 b, fxi_wide t) {
+    return fxi_w3_madd(a, b, fxi_w3(t, t, t));
+}
+
+FXI_KERNEL fxi_wide fxi_w3_length(fxi_wide3 a) {
+    return fxi_sqrt(fxi_dot(a, a));
+}
+
+FXI_INLINE void fxi_lose_drops(fxi_drops *drops, uint32_t lanes, uint32_t *count) {
+    *count += fxi_bit_count(lanes & drops->live);
+    drops->lost |= lanes & drops->live;
+    drops->live &= ~lanes;
+}
+
+/* ---- Collisions ---- */
+
+static fxi_wide3 fxi_obstacle_normals(const fxi_placed *placed, fxi_wide3 p, fxi_wide distance, float h) {
+    fxi_wide slopes[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_wide3 beside = fxi_w3_minus(p, fx_v3_scale(fxi_unit_axis(axis), 0.02f * h));
+        slopes[axis] = fxi_sub(distance, fxi_placed_distance(placed, &beside, 0, FXI_LANES, 2 * h));
+    }
+    const fxi_wide3 slope = fxi_w3(slopes[0], slopes[1], slopes[2]);
+    return fxi_w3_scale(slope, fxi_over(fxi_splat(1), fxi_w3_length(slope)));
+}
+
+static fxi_wide3 fxi_obstacle_velocities(const fxi_placed *placed, const fxi_wide3 *p, uint32_t lanes) {
+    fx_vec3 velocities[FXI_LANES];
+    for (int l = 0; l < FXI_LANES; l++)
+        velocities[l] = lanes >> l & 1 ? fxi_placed_velocity(placed, fxi_lane3(p, l)) : fx_v3(0, 0, 0);
+    return fxi_load3(velocities, FXI_LANES);
+}
+
+/* Where points would be at the end of the substep, had they moved with the collider's outline. */
+static fxi_wide3 fxi_carried_by(const fxi_obstacle *obstacle, fxi_wide3 p, uint32_t lanes, float dt) {
+    const fx_shape *shape = &obstacle->before.region->shape;
+    const fx_motion *before = &obstacle->before.motion;
+    const bool round =
+        shape->kind == FX_SHAPE_SPHERE || shape->kind == FX_SHAPE_CAPSULE || shape->kind == FX_SHAPE_CYLINDER;
+    fx_pose after = obstacle->after.motion.pose;
+    fx_vec3 points[FXI_LANES];
+    if (obstacle->sweep.speed == 0) return p;
+    if (round)
+        after.rotation = fx_quat_multiply(
+            fx_quat_from_turn(fx_v3_scale(fxi_outline_turning(shape, before), dt)), before->pose.rotation);
+    for (int l = 0; l < FXI_LANES; l++) {
+        points[l] = fx_pose_undo(before->pose, fxi_lane3(&p, l));
+        if (shape->kind == FX_SHAPE_MESH && shape->mesh->top_speed > 0 && lanes >> l & 1)
+            points[l] = fx_v3_madd(points[l],
+                                   fx_bvh_nearest(shape->mesh, before->time, points[l], FX_FAR).velocity, dt);
+        points[l] = fx_pose_apply(after, points[l]);
+    }
+    return fxi_load3(points, FXI_LANES);
+}
+
+/* Takes away the speed into a surface, and with Coulomb's friction some of that along it. */
+static void fxi_rebound(fxi_drops *drops, const fxi_placed *placed, float friction, fxi_wide3 normal,
+                        uint32_t lanes) {
+    const fxi_wide3 slip = fxi_w3_sub(drops->velocity, fxi_obstacle_velocities(placed, &drops->to, lanes));
+    const fxi_wide outward = fxi_dot(slip, normal), blow = fxi_max(fxi_scale(outward, -1), fxi_zero());
+    const fxi_wide3 sideways = fxi_w3_along(slip, normal, fxi_scale(outward, -1));
+    const fxi_wide braked =
+        fxi_min(fxi_over(fxi_scale(blow, friction), fxi_w3_length(sideways)), fxi_splat(1));
+    drops->velocity =
+        fxi_w3_along(fxi_w3_along(drops->velocity, normal, blow), sideways, fxi_scale(braked, -1));
+}
+
+/* Walks from `at` toward the drops' ends, sliding along what it meets, and gives the last normals, or 0. No stride
+   is as long as the way to the collider's middle, so none can pass it. */
+static fxi_wide3 fxi_slide(const fx_flip *flip, const fxi_obstacle *obstacle, fxi_wide3 at, fxi_wide distance,
+                           float reach, fxi_drops *drops) {
+    const float h = flip->desc.domain.cell_size, margin = fxi_particle_margin(&flip->desc);
+    fxi_wide3 left = fxi_w3_sub(drops->to, at), normals = fxi_splat3(fx_v3(0, 0, 0));
+    for (int stride = 0; stride < 64; stride++) {
+        const fxi_wide safe = fxi_scale(
+                           fxi_max(fxi_offset(distance, fx_minf(obstacle->depth, reach)), fxi_zero()), 0.8f),
+                       share = fxi_min(fxi_div(safe, fxi_max(fxi_w3_length(left), fxi_splat(1e-20f))),
+                                       fxi_splat(1));
+        at = fxi_w3_along(at, left, share);
+        left = fxi_w3_along(left, left, fxi_scale(share, -1));
+        distance = fxi_placed_distance(&obstacle->after, &at, 0, FXI_LANES, reach);
+        const fxi_ints touching = fxi_less(distance, fxi_splat(0.99f * margin));
+        if (fxi_mask_bits(touching) & drops->live) {
+            const fxi_wide3 normal = fxi_w3_scale(fxi_obstacle_normals(&obstacle->after, at, distance, h),
+                                                  fxi_where(touching, fxi_splat(1)));
+            at = fxi_w3_along(at, normal, fxi_sub(fxi_splat(margin), distance));
+            left = fxi_w3_along(left, normal, fxi_max(fxi_scale(fxi_dot(left, normal), -1), fxi_zero()));
+            normals = fxi_w3_along(normal, normals, fxi_select(touching, fxi_zero(), fxi_splat(1)));
+            distance = fxi_select(touching, fxi_splat(margin), distance);
+        }
+        if (!(fxi_mask_bits(fxi_less(fxi_splat(1e-4f * h), fxi_w3_length(left))) & drops->live)) break;
+    }
+    drops->to = at;
+    return normals;
+}
+
+/* Gives whether any drop touched it. */
+static bool fxi_collide_drops(const fxi_liquid_step *step, size_t collider, fxi_drops *drops,
+                              fxi_crowd *crowd) {
+    const fxi_obstacle *obstacle = fxi_obstacle_at(step->flip, collider);
+    const float h = step->flip->desc.domain.cell_size, margin = fxi_particle_margin(&step->flip->desc);
+    const fxi_wide travel =
+        fxi_offset(fxi_w3_length(fxi_w3_sub(drops->to, drops->from)), obstacle->sweep.speed * step->dt);
+    const float reach = fxi_lane_max(travel) + 2 * h;
+    const fxi_wide clearance = fxi_placed_distance(&obstacle->after, &drops->to, 0, FXI_LANES, reach);
+    const uint32_t close =
+        fxi_mask_bits(fxi_less(clearance, fxi_max(travel, fxi_splat(0.99f * margin)))) & drops->live;
+    if (!close) return false;
+    const fxi_wide3 start = fxi_carried_by(obstacle, drops->from, drops->live, step->dt);
+    const fxi_wide distance = fxi_placed_distance(&obstacle->after, &start, 0, FXI_LANES, reach);
+    fxi_lose_drops(drops, fxi_mask_bits(fxi_less(distance, fxi_splat(-0.5f * h))), &crowd->buried);
+    const fxi_ints may_cross =
+        fxi_less(fxi_add(distance, clearance), fxi_w3_length(fxi_w3_sub(drops->to, start)));
+    if (!(fxi_mask_bits(fxi_or(may_cross, fxi_less(clearance, fxi_splat(0.99f * margin)))) & drops->live))
+        return false;
+    const fxi_wide3 normal = fxi_slide(step->flip, obstacle, start, distance, reach, drops);
+    const uint32_t touched = fxi_mask_bits(fxi_positive(fxi_dot(normal, normal))) & drops->live;
+    if (!touched) return false;
+    fxi_rebound(drops, &obstacle->after, step->scene->colliders[collider].friction, normal, touched);
+    if (obstacle->depth >= h) return true;
+    const fxi_wide3 behind = fxi_carried(drops->to, normal, -margin - 1.5f * h);
+    crowd->thin_contacts += fxi_bit_count(
+        touched & fxi_mask_bits(fxi_less(fxi_splat(0.1f * h),
+                                         fxi_placed_distance(&obstacle->after, &behind, 0, FXI_LANES, h))));
+    return true;
+}
+
+/* Walls hold the drops in, and open sides lose them. */
+FXI_KERNEL void fxi_confine_along(const fx_flip *flip, int axis, fxi_wide *to, fxi_wide *velocity,
+                                  fxi_ints *outside) {
+    const fx_domain *domain = &flip->desc.domain;
+    const float margin = fxi_is_flat(domain, axis) ? domain->cell_size / 2 : fxi_particle_margin(&flip->desc),
+                lo = (float)domain->cells.lo[axis] * domain->cell_size,
+                hi = (float)domain->cells.hi[axis] * domain->cell_size;
+    const fxi_wide held = fxi_clamp(*to, fxi_is_wall(domain, axis, 0) ? lo + margin : -FX_FAR,
+                                    fxi_is_wall(domain, axis, 1) ? hi - margin : FX_FAR);
+    *velocity = fxi_select(fxi_positive(fxi_mul(fxi_sub(*to, held), *velocity)), fxi_zero(), *velocity);
+    *to = held;
+    *outside = fxi_or(*outside, fxi_or(fxi_less(held, fxi_splat(lo)), fxi_less(fxi_splat(hi), held)));
+}
+
+FXI_KERNEL uint32_t fxi_confine_drops(const fx_flip *flip, fxi_drops *drops) {
+    fxi_ints outside = fxi_int_zero();
+    fxi_confine_along(flip, 0, &drops->to.x, &drops->velocity.x, &outside);
+    fxi_confine_along(flip, 1, &drops->to.y, &drops->velocity.y, &outside);
+    fxi_confine_along(flip, 2, &drops->to.z, &drops->velocity.z, &outside);
+    return fxi_mask_bits(outside);
+}
+
+/* What the particles of one tile may meet. If there are too many to list, all are tried. */
+enum { FXI_NEAR_OBSTACLES = 32 };
+typedef struct fxi_surroundings {
+    size_t count;
+    uint32_t colliders[FXI_NEAR_OBSTACLES];
+    fxi_crowd *crowd;
+
+} fxi_surroundings;
+
+static fxi_surroundings fxi_surroundings_of(const fxi_liquid_step *step, fx_bounds box, fxi_crowd *crowd) {
+    fxi_surroundings near_box;
+    FXI_CLEAR(near_box);
+    near_box.crowd = crowd;
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        const fxi_obstacle *obstacle = fxi_obstacle_at(step->flip, c);
+        const fx_bounds reached = fx_bounds_grow(box, obstacle->sweep.speed * step->dt);
+        if (!fxi_bounds_overlap(reached, obstacle->sweep.box)) continue;
+        if (fxi_bounded(box) && !fxi_placed_may_touch(&obstacle->after, reached)) continue;
+        if (near_box.count == FXI_NEAR_OBSTACLES) {
+            near_box.count = step->scene->collider_count;
+            break;
+        }
+        near_box.colliders[near_box.count++] = (uint32_t)c;
+    }
+    return near_box;
+}
+
+FXI_INLINE size_t fxi_nearby_collider(const fxi_surroundings *near_box, size_t n) {
+    return near_box->count > FXI_NEAR_OBSTACLES ? n : near_box->colliders[n];
+}
+
+/* One collider may push a drop into another, so where there are several it goes round twice. */
+static void fxi_land_drops(const fxi_liquid_step *step, fxi_surroundings *near_box, fxi_drops *drops) {
+    const fxi_liquid_columns *columns = &step->flip->columns;
+    uint32_t outside = fxi_confine_drops(step->flip, drops);
+    bool touched = true;
+    for (size_t round = 0; round < 2 && round < near_box->count && touched; round++) {
+        touched = false;
+        for (size_t n = 0; n < near_box->count; n++) {
+            touched =
+                fxi_collide_drops(step, fxi_nearby_collider(near_box, n), drops, near_box->crowd) || touched;
+        }
+        if (touched) outside = fxi_confine_drops(step->flip, drops);
+    }
+    fxi_lose_drops(drops, outside, &near_box->crowd->escaped);
+    fxi_store3(columns->position + drops->first, &drops->to, drops->live);
+    fxi_store3(columns->velocity + drops->first, &drops->velocity, drops->live);
+    for (uint32_t left = drops->lost; left; left &= left - 1)
+        columns->position[drops->first + (size_t)fxi_lowest_bit(left)].x = FX_FAR;
+}
+
+FXI_INLINE bool fxi_is_lost(const fx_flip *flip, size_t particle) {
+    return flip->columns.position[particle].x == FX_FAR;
+}
+
+FXI_KERNEL fxi_drops fxi_drops_at(const fx_flip *flip, size_t first, size_t end) {
+    fxi_drops drops;
+    drops.first = first;
+    drops.count = end - first < FXI_LANES ? (int)(end - first) : FXI_LANES;
+    drops.live = (1u << drops.count) - 1;
+    drops.lost = 0;
+    if (flip->columns.settled)
+        drops.live &=
+            fxi_mask_bits(fxi_less(fxi_load_some(flip->columns.settled + first, drops.count), fxi_splat(1)));
+    drops.to = drops.from = fxi_load3(flip->columns.position + first, drops.count);
+    drops.velocity = fxi_load3(flip->columns.velocity + first, drops.count);
+    return drops;
+}
+
+/* ---- Drains ---- */
+
+static void fxi_drain_bin(const fxi_liquid_step *step, const fx_emitter *drain, size_t bin, fx_bounds box) {
+    const fx_flip *flip = step->flip;
+    const float on = fx_minf(drain->end, step->start + step->dt) - fx_maxf(drain->start, step->start);
+    const fxi_placed placed = fxi_place(&drain->region, step->start + step->dt);
+    const uint32_t seed = (uint32_t)fxi_mix_bits((uint64_t)(flip->clock * 1e9) + flip->desc.seed +
+                                                 (uint64_t)(drain - step->scene->emitters));
+    if (drain->drain == 0 || on <= 0 || !fxi_placed_may_touch(&placed, box)) return;
+    for (size_t n = fxi_first_of_bin(flip, bin); n < fxi_first_of_bin(flip, bin + 1); n++) {
+        if (fxi_is_lost(flip, n) || fx_random(seed, flip->columns.id[n]) < expf(-drain->drain * on)) continue;
+        if (fxi_placed_distance_to(&placed, flip->columns.position[n], flip->desc.domain.cell_size) >= 0)
+            continue;
+        flip->columns.position[n].x = FX_FAR;
+        fxi_crowd_at(flip, bin)->drained++;
+    }
+}
+
+/* ---- Reseeding ---- */
+
+#define FXI_RESEED_LIMIT 8 /* in a tile, in a substep */
+
+static bool fxi_is_deep_gap(const fx_flip *flip, int32_t x, int32_t y, int32_t z) {
+    const fx_cells around =
+        fxi_cells_clip(fxi_cells(x - 1, y - 1, z - 1, x + 2, y + 2, z + 2), flip->desc.domain.cells);
+    float fill = 0;
+    FXI_EACH_CELL(around) fill += fx_minf(fx_grid_get(flip->grids[FXI_LIQUID_FILL], 0, i, j, k), 1);
+    return (double)fill > 0.75 * fxi_cells_count(around) &&
+           fx_grid_get(flip->grids[FXI_LIQUID_ROOM], 0, x, y, z) > 0.99f;
+}
+
+/* The new particle is a copy of one from the next cell, but for its id and its place. */
+static void fxi_replace_particle(const fx_flip *flip, size_t victim, size_t parent, fx_vec3 place) {
+    const fxi_liquid_columns *columns = &flip->columns;
+    fxi_copy_particle(flip->particles, flip->asleep + parent, flip->asleep + victim);
+    if (columns->rest)
+        columns->rest[victim] = fx_v3_add(columns->rest[victim], fx_v3_sub(place, columns->position[victim]));
+    columns->position[victim] = place;
+    columns->id[victim] = 0; /* until the end of the substep */
+}
+
+/* Each new particle takes the place of one from a crowded cell of the same tile, so the volume cannot change. */
+static void fxi_reseed_bin(const fx_flip *flip, size_t bin) {
+    fxi_crowd *crowd = fxi_crowd_at(flip, bin);
+    const fx_cells tile = fxi_tile_cells(flip->bins.tiles.keys[bin]),
+                   part = fxi_tile_part(flip->bins.tiles.keys[bin], crowd->moving);
+    const int32_t usual = fxi_particles_in_cell(&flip->desc);
+    size_t starts[FXI_TILE_CELLS + 1] = {fxi_first_of_bin(flip, bin)}, victims[FXI_RESEED_LIMIT];
+    uint32_t spare = 0;
+    if (crowd->any_settled || fxi_bin_of(&flip->bins, bin).count > UINT16_MAX) return;
+    for (int cell = 0; cell < FXI_TILE_CELLS; cell++) {
+        starts[cell + 1] = starts[cell] + crowd->counts[cell];
+        if (2 * crowd->counts[cell] > 3 * usual + 2 && spare < FXI_RESEED_LIMIT)
+            victims[spare++] = starts[cell] + 1;
+    }
+    FXI_EACH_CELL(part) {
+        const int32_t cell = fxi_tile_offset(i, j, k), beside = i ? cell - 1 : cell + 1;
+        if (crowd->reseeded == spare) return;
+        if (4 * crowd->counts[cell] >= usual || !crowd->counts[beside]) continue;
+        if (!fxi_is_deep_gap(flip, tile.lo[0] + i, tile.lo[1] + j, tile.lo[2] + k)) continue;
+        fxi_replace_particle(
+            flip, victims[crowd->reseeded], starts[beside],
+            fx_domain_centre(&flip->desc.domain, tile.lo[0] + i, tile.lo[1] + j, tile.lo[2] + k));
+        crowd->reseeded++;
+    }
+}
+
+/* ---- Moving ---- */
+
+#define FXI_NEAR_FLOATS ((FXI_TILE_X + 7) * (FXI_TILE_Y + 7) * (FXI_TILE_Z + 7))
+
+#define FXI_LIQUID_SCRATCH (10 * FXI_NEAR_FLOATS) /* which is more than any other stage needs */
+
+/* The fields round one tile's particles. */
+typedef struct fxi_currents {
+    fxi_flow_probe change, velocity, push;
+    fxi_probe fill;
+    bool has_edge; /* some particles may be loose */
+} fxi_currents;
+
+static fxi_currents fxi_currents_in(const fx_flip *flip, fx_cells cells, float *scratch) {
+    fxi_currents near_cells;
+    near_cells.fill = fxi_probe_of(flip->grids[FXI_LIQUID_FILL], 0, cells, scratch, FXI_NEAR_FLOATS);
+    const fx_cells samples =
+        fxi_cells(0, 0, 0, (int32_t)near_cells.fill.extent[0] + 1, (int32_t)near_cells.fill.extent[1] + 1,
+                  (int32_t)near_cells.fill.extent[2] + 1);
+    float least = 1;
+    FXI_EACH_CELL(samples) least = fx_minf(least, *fxi_at(near_cells.fill.window, i, j, k));
+    near_cells.has_edge = least < 0.45f;
+    for (int axis = 0; axis < 3; axis++) {
+        float *buffer = scratch + (1 + 3 * axis) * FXI_NEAR_FLOATS;
+        near_cells.change.axes[axis] =
+            fxi_probe_of(flip->grids[FXI_LIQUID_CHANGE], axis, cells, buffer, FXI_NEAR_FLOATS);
+        near_cells.velocity.axes[axis] =
+            fxi_probe_of(flip->grids[FXI_LIQUID_VELOCITY], axis, fxi_cells_grow(cells, 1),
+                         buffer + FXI_NEAR_FLOATS, FXI_NEAR_FLOATS);
+        if (!near_cells.has_edge) continue;
+        near_cells.push.axes[axis] = fxi_probe_of(flip->grids[FXI_LIQUID_PUSH], axis, cells,
+                                                  buffer + 2 * FXI_NEAR_FLOATS, FXI_NEAR_FLOATS);
+    }
+    return near_cells;
+}
+
+static fxi_wide fxi_sample_drops(const fxi_probe *probe, const fxi_wide3 *p) {
+    const fxi_cube cube = fxi_probe_scattered(probe, p);
+    return fxi_interpolate(&cube);
+}
+
+FXI_KERNEL fxi_wide3 fxi_current_at(const fxi_flow_probe *flow, fxi_wide3 p) {
+    return fxi_w3(fxi_sample_drops(&flow->axes[0], &p), fxi_sample_drops(&flow->axes[1], &p),
+                  fxi_sample_drops(&flow->axes[2], &p));
+}
+
+/* A difference between samples, per metre. Between the last sample and a wall, the field is level. */
+FXI_KERNEL fxi_wide fxi_slope_within(const fxi_probe *probe, int axis, fxi_wide metres, fxi_wide difference) {
+    const float per_metre = 1 / probe->grid->desc.domain.cell_size;
+    const fxi_wide index = fxi_madd(fxi_splat(-probe->corner[axis]), metres, fxi_splat(per_metre));
+    return fxi_where(fxi_and(fxi_positive(index), fxi_less(index, fxi_splat(probe->extent[axis]))),
+                     fxi_scale(difference, per_metre));
+}
+
+/* APIC: one component of the velocity; its gradient goes to the particles. */
+static fxi_wide fxi_sample_affine(const fx_flip *flip, const fxi_probe *probe, const fxi_drops *drops,
+                                  float kept) {
+    const fxi_cube cube = fxi_probe_scattered(probe, &drops->from);
+    fxi_wide along_x[4], slopes_x[4];
+    for (int n = 0; n < 4; n++) {
+        slopes_x[n] = fxi_sub(cube.v[2 * n + 1], cube.v[2 * n]);
+        along_x[n] = fxi_madd(cube.v[2 * n], slopes_x[n], cube.t.x);
+    }
+    const fxi_wide near_plane = fxi_lerp(along_x[0], along_x[1], cube.t.y),
+                   far_plane = fxi_lerp(along_x[2], along_x[3], cube.t.y);
+    const fxi_wide3 slope =
+        fxi_w3(fxi_slope_within(probe, 0, drops->from.x,
+                                fxi_lerp(fxi_lerp(slopes_x[0], slopes_x[1], cube.t.y),
+                                         fxi_lerp(slopes_x[2], slopes_x[3], cube.t.y), cube.t.z)),
+               fxi_slope_within(
+                   probe, 1, drops->from.y,
+                   fxi_lerp(fxi_sub(along_x[1], along_x[0]), fxi_sub(along_x[3], along_x[2]), cube.t.z)),
+               fxi_slope_within(probe, 2, drops->from.z, fxi_sub(far_plane, near_plane)));
+    const fxi_wide3 calmed = fxi_w3_scale(slope, fxi_splat(kept));
+    fxi_store3(flip->columns.affine[probe->channel] + drops->first, &calmed, drops->live);
+    return fxi_lerp(near_plane, far_plane, cube.t.z);
+}
+
+/* From 0 for a particle in the liquid, to 1 for spray, which pressure must not hold up. Viscosity and tension tie it down. */
+static fxi_wide fxi_looseness(const fxi_liquid_step *step, const fxi_currents *currents,
+                              const fxi_drops *drops) {
+    const fx_flip *flip = step->flip;
+    const float h = flip->desc.domain.cell_size,
+                cohesion = flip->desc.surface_tension /
+                           (flip->desc.density * h * h * (fx_v3_length(flip->desc.gravity) + 1e-3f));
+    const fxi_wide loose = fxi_clamp(
+                       fxi_offset(fxi_scale(fxi_sample_drops(&currents->fill, &drops->from), -4), 1.8f), 0,
+                       1),
+                   viscosity = flip->columns.viscosity
+                                   ? fxi_load_some(flip->columns.viscosity + drops->first, drops->count)
+                                   : fxi_splat(flip->desc.viscosity);
+    return fxi_div(fxi_mul(loose, loose),
+                   fxi_offset(fxi_scale(viscosity, 6 * step->dt / (h * h)), 1 + cohesion));
+}
+
+/* By the midpoint rule. A particle looks at most a cell ahead, so that at any speed it reads only cells that are near
+   liquid; a faster one tends to fly straight, as spray does. */
+static void fxi_advect_drops(const fxi_liquid_step *step, const fxi_currents *currents, fxi_drops *drops) {
+    const fx_flip *flip = step->flip;
+    const float h = flip->desc.domain.cell_size;
+    const fxi_wide loose = currents->has_edge ? fxi_looseness(step, currents, drops) : fxi_zero();
+    fxi_wide3 v;
+    if (flip->desc.transfer == FX_APIC) {
+        v = fxi_w3(fxi_sample_affine(flip, &currents->change.axes[0], drops, step->scale),
+                   fxi_sample_affine(flip, &currents->change.axes[1], drops, step->scale),
+                   fxi_sample_affine(flip, &currents->change.axes[2], drops, step->scale));
+    } else {
+        v = fxi_carried(fxi_current_at(&currents->change, drops->from), drops->velocity, step->scale);
+    }
+    if (fxi_any(fxi_positive(loose)))
+        v = fxi_w3_along(v, fxi_current_at(&currents->push, drops->from), fxi_scale(loose, -1));
+    const fxi_wide ahead =
+        fxi_min(fxi_div(fxi_splat(h), fxi_offset(fxi_w3_length(v), 1e-20f)), fxi_splat(step->dt / 2));
+    const fxi_wide3 u = fxi_current_at(&currents->velocity, fxi_w3_along(drops->from, v, ahead));
+    drops->velocity = v;
+    drops->to = fxi_carried(drops->from, fxi_w3_along(u, fxi_w3_sub(v, u), loose), step->dt);
+}
+
+/* Bounds how far a particle can go, and stops a run that has blown up before it spoils the state. */
+static fx_status fxi_liquid_measure_flow(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    fxi_tally total;
+    FXI_TRY(
+        fxi_grid_measure(&flip->desc.host, &flip->survey, flip->grids[FXI_LIQUID_VELOCITY], &total, error));
+    step->speed = 2 * total.most;
+    if (fxi_finite_double(&total.sum) && total.most < FXI_SPEED_LIMIT / 4) return FX_OK;
+    return FXI_FAIL(error, FX_TOO_LARGE,
+                    "the liquid has reached %g m/s; check the forces and colliders, or allow more substeps",
+                    (double)total.most);
+}
+
+static float fxi_top_particle_speed(const fx_flip *flip, size_t first, size_t end) {
+    float square = 0;
+    for (size_t n = first; n < end; n++)
+        square = fx_maxf(square, fx_v3_dot(flip->columns.velocity[n], flip->columns.velocity[n]));
+    return sqrtf(square);
+}
+
+static void fxi_move_bin(void *user, size_t bin, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const float h = flip->desc.domain.cell_size;
+    const size_t end = fxi_first_of_bin(flip, bin + 1);
+    fxi_crowd *crowd = fxi_crowd_at(flip, bin);
+
+    const fx_bounds box = fx_bounds_grow(fxi_cells_bounds(fxi_tile_cells(flip->bins.tiles.keys[bin]), h),
+                                         h + step->dt * (crowd->speed + step->speed));
+    if (!fxi_cells_empty(crowd->moving)) {
+        if (flip->desc.reseed) fxi_reseed_bin(flip, bin);
+        const fxi_currents currents =
+            fxi_currents_in(flip, crowd->moving, fxi_scratch_of(&flip->scratch, worker));
+        fxi_surroundings near_box = fxi_surroundings_of(step, box, crowd);
+        for (size_t first = fxi_first_of_bin(flip, bin); first < end; first += FXI_LANES) {
+            fxi_drops drops = fxi_drops_at(flip, first, end);
+            if (!drops.live) continue;
+            fxi_advect_drops(step, &currents, &drops);
+            fxi_land_drops(step, &near_box, &drops);
+        }
+    }
+    for (size_t e = 0; e < step->scene->emitter_count; e++)
+        fxi_drain_bin(step, &step->scene->emitters[e], bin, box);
+    if (flip->variant.owner) flip->variant.tend(flip->variant.owner, step, bin, box);
+    crowd->speed = fxi_top_particle_speed(flip, fxi_first_of_bin(flip, bin), end);
+}
+
+/* ---- Emitters ---- */
+
+typedef struct fxi_birth {
+    fx_vec3 position; /* m */
+    float time;       /* s from the start of the step */
+    const fx_emitter *emitter;
+} fxi_birth;
+
+/* Points that never clump, as random ones do: the multiples of 1/g, 1/g^2 and 1/g^3, where g^4 = g + 1. */
+static fx_vec3 fxi_even_point(uint64_t n, fx_bounds box) {
+    const uint64_t steps[3] = {0xd1b54a32d192ed03ull, 0xabc98388fb8fac03ull, 0x8cb92ba72f3d8dd7ull};
+    float t[3];
+    for (int axis = 0; axis < 3; axis++) t[axis] = (float)(n * steps[axis] >> 40) / 16777216.0f;
+    return fx_v3(fx_lerpf(box.lo.x, box.hi.x, t[0]), fx_lerpf(box.lo.y, box.hi.y, t[1]),
+                 fx_lerpf(box.lo.z, box.hi.z, t[2]));
+}
+
+/* If every try misses, as on a sheet, the nearest serves. */
+static fx_vec3 fxi_even_birthplace(fxi_liquid_step *step, const fx_emitter *emitter, fx_bounds local,
+                                   float time) {
+    const fxi_placed placed = fxi_place(&emitter->region, time);
+    fx_vec3 best = placed.motion.pose.position;
+    float least = FX_FAR;
+    for (int attempt = 0; attempt < 256 && least > 0; attempt++) {
+        const fx_vec3 p = fx_pose_apply(placed.motion.pose, fxi_even_point(++step->draws, local));
+        const float distance = fxi_placed_distance_to(&placed, p, FX_FAR);
+        if (distance < least) best = p;
+        least = fx_minf(distance, least);
+    }
+    return best;
+}
+
+/* The count goes by the solver's clock, so no fraction of a particle need be carried over. */
+static fx_status fxi_plan_births(fxi_liquid_step *step, const fx_emitter *emitter, fx_error *error) {
+    fx_flip *flip = step->flip;
+    const float on = fx_maxf(emitter->start, step->start),
+                duration = fx_minf(emitter->end, step->start + step->dt) - on;
+    if (emitter->rate == 0 || duration <= 0) return FX_OK;
+    const fx_bounds local =
+        fx_bounds_grow(fxi_shape_bounds(&emitter->region.shape), emitter->region.thickness);
+    if (!fxi_bounded(local))
+        return FXI_FAIL(error, FX_INVALID, "its shape is empty or endless; liquid needs a finite one");
+    const double rate = (double)emitter->rate * fxi_particles_in_cell(&flip->desc) /
+                        ((double)flip->desc.density * pow((double)flip->desc.domain.cell_size, 3)),
+                 began = flip->clock + (double)(on - step->start),
+                 due = floor(rate * (began + (double)duration)) - floor(rate * began);
+    FXI_TRY(fxi_need_count("the number of particles",
+                           (double)(flip->particles->count + step->birth_count) + due, 0, FXI_POINT_LIMIT,
+                           error));
+    FXI_TRY(fxi_reserve(&flip->desc.host, &flip->births, step->birth_count + (size_t)due, sizeof(fxi_birth),
+                        error));
+    for (size_t n = 0; n < (size_t)due; n++) {
+        const float time = on + duration * (float)(((double)n + 0.5) / due);
+        const fxi_birth birth = {fxi_even_birthplace(step, emitter, local, time), time, emitter};
+        ((fxi_birth *)flip->births.data)[step->birth_count++] = birth;
+    }
+    return FX_OK;
+}
+
+/* Finds the births and makes room for them, so that nothing after this can fail. */
+static fx_status fxi_liquid_plan_births(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    const size_t count = flip->particles->count;
+    step->draws = flip->draws;
+    for (size_t e = 0; e < step->scene->emitter_count; e++)
+        FXI_TRY(
+            fxi_blame_item(fxi_plan_births(step, &step->scene->emitters[e], error), "emitters", e, error));
+    FXI_TRY(fx_points_resize(flip->particles, count + step->birth_count, error));
+    flip->particles->count = count;
+    fxi_find_liquid_columns(flip);
+    return FX_OK;
+}
+
+/* `particle` counts among the waking, and is all zero. */
+static void fxi_begin_particle(fx_flip *flip, size_t particle, fx_vec3 position, fx_vec3 velocity,
+                               fx_vec3 rest) {
+    const fxi_liquid_columns *columns = &flip->columns;
+    columns->position[particle] = position;
+    columns->velocity[particle] = velocity;
+    columns->id[particle] = flip->next_id++;
+    if (columns->rest) columns->rest[particle] = rest;
+    if (columns->viscosity) columns->viscosity[particle] = flip->desc.viscosity;
+    if (columns->density) columns->density[particle] = flip->desc.density;
+}
+
+/* Each flies from its birthplace until the end of the substep. */
+static void fxi_give_births(const fxi_liquid_step *step, fxi_crowd *crowd) {
+    fx_flip *flip = step->flip;
+    const fxi_birth *births = (const fxi_birth *)flip->births.data;
+    const size_t first = flip->particles->count - flip->asleep, end = first + step->birth_count;
+    FXI_CLEAR(*crowd);
+    fxi_surroundings everywhere = fxi_surroundings_of(step, fxi_everywhere(), crowd);
+    for (size_t n = 0; n < step->birth_count; n++) {
+        const fx_vec3 velocity = births[n].emitter->velocity;
+        const float age = (float)flip->clock + births[n].time - step->start;
+        fxi_begin_particle(flip, first + n, births[n].position, velocity,
+                           fx_v3_madd(births[n].position, velocity, -age));
+        if (flip->columns.tag) flip->columns.tag[first + n] = (int32_t)births[n].emitter->tag;
+    }
+    for (size_t n = first; n < end; n += FXI_LANES) {
+        fxi_drops drops = fxi_drops_at(flip, n, end);
+        fxi_wide flight = fxi_zero();
+        for (int l = 0; l < drops.count; l++)
+            FXI_LANE(flight, l) = step->start + step->dt - births[n - first + (size_t)l].time;
+        drops.to = fxi_w3_along(drops.from, drops.velocity, flight);
+        fxi_land_drops(step, &everywhere, &drops);
+    }
+    flip->particles->count += step->birth_count;
+    crowd->speed = fxi_top_particle_speed(flip, first, end);
+    if (flip->variant.owner)
+        flip->variant.adopt(flip->variant.owner, flip->asleep + first, flip->asleep + end);
+}
+
+/* ---- The end of a substep ---- */
+
+/* From the last, so that the particle that fills each gap is one that stays. */
+static void fxi_close_ranks(fx_flip *flip, size_t first, size_t end) {
+    for (size_t n = end; n-- > first;) {
+        if (flip->columns.id[n] == 0) flip->columns.id[n] = flip->next_id++;
+        if (!fxi_is_lost(flip, n)) continue;
+        if (--flip->particles->count > flip->asleep + n)
+            fxi_copy_particle(flip->particles, flip->particles->count, flip->asleep + n);
+    }
+}
+
+/* The only stage that changes the state. The newborn count as one more bin. */
+static void fxi_liquid_commit(fxi_liquid_step *step) {
+    fx_flip *flip = step->flip;
+    fx_flip_report *report = step->report;
+    const size_t bins = flip->bins.tiles.count;
+    step->scale = expf(-flip->desc.calming * step->dt);
+    fx_parallel_for(&flip->desc.host, bins, fxi_move_bin, step);
+    fxi_give_births(step, fxi_crowd_at(flip, bins));
+    report->awake = fxi_first_of_bin(flip, bins);
+    report->born += step->birth_count;
+    report->max_speed = 0;
+    for (size_t bin = bins + 1; bin-- > 0;) {
+        const fxi_crowd *crowd = fxi_crowd_at(flip, bin);
+        if (crowd->drained || crowd->escaped || crowd->buried || crowd->reseeded)
+            fxi_close_ranks(flip, fxi_first_of_bin(flip, bin),
+                            bin < bins ? fxi_first_of_bin(flip, bin + 1) : report->awake + step->birth_count);
+        report->drained += crowd->drained;
+        report->escaped += crowd->escaped;
+        report->buried += crowd->buried;
+        report->reseeded += crowd->reseeded;
+        report->thin_contacts += crowd->thin_contacts;
+        report->max_speed = fx_maxf(report->max_speed, crowd->speed);
+    }
+    flip->draws = step->draws;
+    flip->clock += (double)step->dt;
+}
+
+/* ==== 5 Liquid ======================================================================================== */
+
+/* ---- Settings ---- */
+
+FX_LINKAGE fx_flip_desc fx_flip_defaults(void) {
+    const fx_viscous_flow flow = fx_viscous_flow_defaults();
+    fx_flip_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.particles_across = 2;
+    desc.first_id = 1;
+    desc.gravity.y = -9.81f;
+    desc.density = 1000;
+    desc.no_slip = FX_WALL_ALL;
+    desc.calming = 3;
+    desc.volume_correction = 0.5f;
+    desc.reseed = true;
+    desc.jitter = 0.8f;
+    desc.cfl = 2;
+    desc.max_substeps = 64;
+    desc.tolerance = 0.01f;
+    desc.max_iterations = 100;
+    desc.viscosity_tolerance = flow.tolerance;
+    desc.max_viscosity_iterations = flow.max_iterations;
+    return desc;
+}
+
+static fx_status fxi_need_flip_desc(const fx_flip_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_flip_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_COUNT(desc, transfer, FX_FLIP, FX_APIC);
+    FXI_NEED_COUNT(desc, particles_across, 1, 4);
+    FXI_NEED_COUNT(desc, first_id, 1, (double)UINT64_MAX);
+    FXI_NEED_VEC3(desc, gravity);
+    FXI_NEED_RANGE(desc, density, 1e-3f, 1e6f);
+    FXI_NEED_RANGE(desc, viscosity, 0, 1e6f);
+    FXI_NEED_COUNT(desc, no_slip, 0, FX_WALL_ALL);
+    FXI_NEED_RANGE(desc, surface_tension, 0, 1e6f);
+    FXI_NEED_RANGE(desc, calming, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, volume_correction, 0, 1);
+    FXI_NEED_RANGE(desc, jitter, 0, 1);
+    FXI_NEED_POSITIVE(desc, cfl);
+    FXI_NEED_COUNT(desc, max_substeps, 1, INT32_MAX);
+    FXI_NEED_POSITIVE(desc, tolerance);
+    FXI_NEED_COUNT(desc, max_iterations, 1, INT32_MAX);
+    FXI_NEED_POSITIVE(desc, viscosity_tolerance);
+    FXI_NEED_COUNT(desc, max_viscosity_iterations, 1, INT32_MAX);
+    return FX_OK;
+}
+
+static float fxi_liquid_background(const fx_flip *flip, int grid) {
+    if (grid == FXI_LIQUID_KNOWN || grid == FXI_LIQUID_GAP) return FX_FAR;
+    if (grid == FXI_LIQUID_OPEN || grid == FXI_LIQUID_DENSITY) return 1;
+    return grid == FXI_LIQUID_SURFACE ? flip->desc.domain.cell_size : 0;
+}
+
+static fx_status fxi_flip_allocate(fx_flip *flip, fx_error *error) {
+    const fx_host *host = &flip->desc.host;
+    FXI_TRY(fx_points_create(0, host, &flip->particles, error));
+    FXI_TRY(fxi_points_require(flip->particles, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(flip->particles, "velocity", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(flip->particles, "id", FX_UINT64, 1, error));
+    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_APIC; axis++)
+        FXI_TRY(fxi_points_require(flip->particles, fxi_affine_name(axis), FX_FLOAT32, 3, error));
+    for (int grid = 0; grid < FXI_LIQUID_GRID_COUNT; grid++) {
+        const int channels = grid < FXI_LIQUID_MATTER ? 3 : grid < FXI_LIQUID_ROOM ? 2 : 1;
+        FXI_TRY(fxi_grid_create_sparse(host, &flip->desc.domain, channels, channels == 3,
+                                       fxi_liquid_background(flip, grid), &flip->grids[grid], error));
+    }
+    fx_host quiet = *host; /* the step reports the progress */
+    FXI_CLEAR(quiet.progress);
+    FXI_TRY(fx_pressure_create(&quiet, &flip->pressure, error));
+    return fx_viscosity_create(&quiet, &flip->viscosity, error);
+}
+
+FX_LINKAGE fx_status fx_flip_create(const fx_flip_desc *desc, fx_flip **flip, fx_error *error) {
+    FXI_NEED(flip);
+    *flip = NULL;
+    FXI_TRY(fxi_need_flip_desc(desc, error));
+    fx_flip *made;
+    FXI_NEW(&desc->host, made, fx_flip, 1);
+    made->desc = *desc;
+    made->next_id = desc->first_id;
+    const fx_status status = fxi_flip_allocate(made, error);
+    if (status == FX_OK) *flip = made;
+    if (status != FX_OK) fx_flip_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_flip_destroy(fx_flip *flip) {
+    if (!flip) return;
+    const fx_host *host = &flip->desc.host;
+    fxi_buffer *buffers[] = {&flip->runs,   &flip->crowds,         &flip->spare,         &flip->obstacles,
+                             &flip->births, &flip->survey.results, &flip->scratch.buffer};
+    for (size_t b = 0; b < sizeof buffers / sizeof(fxi_buffer *); b++) fxi_buffer_free(host, buffers[b]);
+    for (int grid = 0; grid < FXI_LIQUID_GRID_COUNT; grid++) fx_grid_destroy(flip->grids[grid]);
+    fx_points_destroy(flip->particles);
+    fxi_bins_free(host, &flip->bins);
+    fxi_keyset_free(host, &flip->tiles);
+    fxi_keyset_free(host, &flip->solid_tiles);
+    fx_pressure_destroy(flip->pressure);
+    fx_viscosity_destroy(flip->viscosity);
+    fxi_release(host, flip);
+}
+
+FX_LINKAGE fx_flip_desc fx_flip_describe(const fx_flip *flip) {
+    return flip->desc;
+}
+
+static const char *fxi_changed_liquid_setting(const fx_flip_desc *a, const fx_flip_desc *b) {
+    if (!fxi_same_domain(&a->domain, &b->domain)) return "domain";
+    if (a->transfer != b->transfer) return "transfer";
+    if (a->particles_across != b->particles_across) return "particles_across";
+    if (a->first_id != b->first_id) return "first_id";
+    return fxi_changed_host(&a->host, &b->host);
+}
+
+FX_LINKAGE fx_status fx_flip_configure(fx_flip *flip, const fx_flip_desc *desc, fx_error *error) {
+    FXI_NEED(flip);
+    FXI_TRY(fxi_need_flip_desc(desc, error));
+    FXI_TRY(fxi_need_unchanged(fxi_changed_liquid_setting(&flip->desc, desc), error));
+    flip->desc = *desc;
+    return FX_OK;
+}
+
+FX_LINKAGE const fx_points *fx_flip_particles(const fx_flip *flip) {
+    return flip->particles;
+}
+
+FX_LINKAGE fx_points *fx_flip_edit(fx_flip *flip) {
+    flip->edited = true;
+    flip->asleep = flip->run_count = 0;
+    return flip->particles;
+}
+
+FX_LINKAGE const fx_grid *fx_flip_field(const fx_flip *flip, const char *name) {
+    if (!flip || !name) return NULL;
+    return !strcmp(name, "velocity")  ? flip->grids[FXI_LIQUID_VELOCITY]
+           : !strcmp(name, "surface") ? flip->grids[FXI_LIQUID_SURFACE]
+                                      : NULL;
+}
+
+/* ---- Filling ---- */
+
+typedef struct fxi_filling {
+    fx_flip *flip;
+    fxi_placed placed;
+    const fx_scene *scene;
+    size_t first; /* of the new particles; SIZE_MAX while they are only counted */
+} fxi_filling;
+
+/* A vector of the lattice's points, from the one at index (i, j, k) along x; and how each is shaken. */
+static fxi_wide3 fxi_lattice_points(const fx_flip_desc *desc, int32_t i, int32_t j, int32_t k,
+                                    fxi_wide3 *shakes) {
+    const int32_t index[3] = {i, j, k};
+    const uint64_t row = fxi_mix_bits(fxi_mix_bits((uint64_t)(uint32_t)j << 32 | (uint32_t)k) + desc->seed);
+    fxi_wide p[3], shake[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const float spacing = desc->domain.cell_size / (float)fxi_particles_along(desc, axis);
+        p[axis] = fxi_scale(fxi_offset(axis ? fxi_splat((float)index[axis]) : fxi_ramp(i), 0.5f), spacing);
+        shake[axis] = fxi_zero();
+        for (int l = 0; l < FXI_LANES && !fxi_is_flat(&desc->domain, axis); l++)
+            FXI_LANE(shake[axis], l) =
+                desc->jitter * spacing * (fx_random((uint32_t)axis, row + (uint32_t)(i + l)) - 0.5f);
+    }
+    *shakes = fxi_w3(shake[0], shake[1], shake[2]);
+    return fxi_w3(p[0], p[1], p[2]);
+}
+
+/* Counts a tile's points into the spare buffer, or writes them from there on. */
+static void fxi_fill_liquid_tile(void *user, size_t tile, int worker) {
+    const fxi_filling *job = (const fxi_filling *)user;
+    const fx_flip *flip = job->flip;
+    const float h = flip->desc.domain.cell_size;
+    fx_cells lattice = fxi_cells_clip(fxi_tile_cells(flip->solid_tiles.keys[tile]), flip->desc.domain.cells);
+    const fxi_wide3 down = fxi_splat3(fx_v3_unit(flip->desc.gravity));
+    size_t *counts = (size_t *)flip->spare.data, count = 0;
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        lattice.lo[axis] *= fxi_particles_along(&flip->desc, axis);
+        lattice.hi[axis] *= fxi_particles_along(&flip->desc, axis);
+    }
+    FXI_EACH_VECTOR_WITHIN(lattice) {
+        fxi_wide3 shakes, p = fxi_lattice_points(&flip->desc, i, j, k, &shakes);
+        const fxi_wide depth = fxi_scale(fxi_placed_distance(&job->placed, &p, 0, FXI_LANES, 2 * h), -1 / h);
+        uint32_t lanes = fxi_mask_bits(fxi_and(fxi_positive(depth), fxi_within(0, 0, lattice.hi[0] - i)));
+        const fxi_wide shallow = fxi_clamp(fxi_sub(fxi_splat(2), depth), 0, 1); /* there it stays level */
+        p = fxi_w3_along(fxi_carried(p, shakes, 1), down,
+                         fxi_scale(fxi_mul(fxi_dot(shakes, down), shallow), -1));
+        for (size_t c = 0; c < job->scene->collider_count && lanes; c++)
+            lanes &= fxi_mask_bits(
+                fxi_positive(fxi_placed_distance(&fxi_obstacle_at(flip, c)->before, &p, 0, FXI_LANES, h)));
+        for (; lanes; lanes &= lanes - 1, count++) {
+            if (job->first != SIZE_MAX)
+                flip->columns.position[job->first + counts[tile] + count] =
+                    fxi_lane3(&p, fxi_lowest_bit(lanes));
+        }
+    }
+    if (job->first == SIZE_MAX) counts[tile] = count;
+}
+
+/* Lists the tiles that the region may reach, by halving a box of them. */
+static fx_status fxi_list_region_tiles(fx_flip *flip, const fxi_placed *placed, fx_cells range,
+                                       fx_error *error) {
+    fx_cells stack[3 * 24];
+    int depth = 0;
+    if (!fxi_cells_empty(range)) stack[depth++] = range;
+    while (depth) {
+        const fx_cells box = stack[--depth];
+        const fx_cells cells =
+            fxi_cells_join(fxi_tile_cells(fxi_key(box.lo[0], box.lo[1], box.lo[2])),
+                           fxi_tile_cells(fxi_key(box.hi[0] - 1, box.hi[1] - 1, box.hi[2] - 1)));
+        if (!fxi_placed_may_touch(placed, fxi_cells_bounds(cells, flip->desc.domain.cell_size))) continue;
+        int longest = 0;
+        for (int axis = 1; axis < 3; axis++) {
+            if (box.hi[axis] - box.lo[axis] > box.hi[longest] - box.lo[longest]) longest = axis;
+        }
+        if (box.hi[longest] - box.lo[longest] == 1) {
+            FXI_TRY(fxi_need_count("the number of particles",
+                                   (double)flip->solid_tiles.count * FXI_TILE_CELLS, 0, FXI_POINT_LIMIT,
+                                   error));
+            FXI_TRY(fxi_keyset_add(&flip->desc.host, &flip->solid_tiles,
+                                   fxi_key(box.lo[0], box.lo[1], box.lo[2]), error));
+            continue;
+        }
+        stack[depth] = stack[depth + 1] = box;
+        stack[depth].lo[longest] = stack[depth + 1].hi[longest] =
+            box.lo[longest] + (box.hi[longest] - box.lo[longest]) / 2;
+        depth += 2;
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const fx_scene *scene,
+                                  fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    FXI_NEED(flip);
+    FXI_NEED(region);
+    FXI_TRY(fxi_need_region(region, error));
+    FXI_TRY(fxi_need_scene(scene ? scene : &empty, error));
+    FXI_TRY(fxi_accept_edits(flip, error));
+    fxi_filling job = {flip, fxi_place(region, 0), scene ? scene : &empty, SIZE_MAX};
+    fxi_liquid_step at_rest;
+    FXI_CLEAR(at_rest);
+    at_rest.flip = flip;
+    at_rest.scene = job.scene;
+    FXI_TRY(fxi_place_obstacles(&at_rest, error));
+    fxi_keyset_clear(&flip->solid_tiles);
+    FXI_TRY(fxi_list_region_tiles(
+        flip, &job.placed,
+        fxi_tiles_touching(fx_domain_cells(&flip->desc.domain, fx_region_bounds(region, 0, 0))), error));
+    const size_t tiles = flip->solid_tiles.count, before = flip->particles->count;
+    FXI_TRY(fxi_reserve(&flip->desc.host, &flip->spare, tiles, sizeof(size_t), error));
+    fx_parallel_for(&flip->desc.host, tiles, fxi_fill_liquid_tile, &job);
+    size_t total = 0;
+    for (size_t *count = (size_t *)flip->spare.data, *end = count + tiles; count < end; count++) {
+        total += *count;
+        *count = total - *count;
+    }
+    FXI_TRY(fx_points_resize(flip->particles, before + total, error));
+    fxi_find_liquid_columns(flip);
+    job.first = before - flip->asleep;
+    fx_parallel_for(&flip->desc.host, tiles, fxi_fill_liquid_tile, &job);
+    for (size_t n = job.first; n < job.first + total; n++) {
+        const fx_vec3 p = flip->columns.position[n], turning = job.placed.motion.angular_velocity;
+        fxi_begin_particle(flip, n, p, fxi_motion_velocity(&job.placed.motion, p), p);
+        for (int axis = 0; axis < 3 && flip->columns.affine[axis]; axis++)
+            flip->columns.affine[axis][n] = fx_v3_cross(fxi_unit_axis(axis), turning);
+    }
+    if (flip->variant.owner) flip->variant.adopt(flip->variant.owner, before, before + total);
+    return FX_OK;
+}
+
+/* ---- The step ---- */
+
+/* m/s: the fastest of the particles, of emitters, and of the colliders that can reach any liquid in the time left. */
+static float fxi_liquid_speed(const fx_flip *flip, const fx_scene *scene, float start, float end) {
+    const fxi_particle_run *runs = (const fxi_particle_run *)flip->runs.data;
+    fx_cells cells = fxi_tiles_extent(&flip->bins.tiles);
+    float speed = 0;
+    for (size_t bin = 0; bin < flip->bins.tiles.count; bin++)
+        speed = fx_maxf(speed, fxi_crowd_at(flip, bin)->speed);
+    for (size_t r = 0; r < flip->run_count; r++) cells = fxi_cells_join(cells, fxi_tile_cells(runs[r].key));
+    const fx_bounds liquid =
+        fx_bounds_grow(fxi_cells_bounds(cells, flip->desc.domain.cell_size), speed * (end - start));
+    for (size_t c = 0; c < scene->collider_count && !fxi_cells_empty(cells); c++) {
+        const fxi_sweep sweep = fxi_region_sweep(&scene->colliders[c].region, start, end);
+        if (fxi_bounds_overlap(sweep.box, liquid)) speed = fx_maxf(speed, sweep.speed);
+    }
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        const fx_emitter *emitter = &scene->emitters[e];
+        if (emitter->rate > 0 && emitter->start < end && emitter->end > start)
+            speed = fx_maxf(speed, fx_v3_length(emitter->velocity));
+    }
+    return speed;
+}
+
+/* Substeps a second. The surface is moved explicitly, so its shortest waves set a limit too: those of gravity, and
+   those of tension. */
+static float fxi_substep_rate(const fx_flip_desc *desc, float speed) {
+    const float h = desc->domain.cell_size;
+    return fx_maxf(speed / (desc->cfl * h), sqrtf(1.5f * fx_v3_length(desc->gravity) / h +
+                                                  4 * desc->surface_tension / (desc->density * h * h * h)));
+}
+
+static fx_status fxi_liquid_substep(fxi_liquid_step *step, fx_error *error) {
+    FXI_TRY(fxi_place_obstacles(step, error));
+    FXI_TRY(fxi_choose_liquid_tiles(step->flip, error));
+    FXI_TRY(fxi_wake_and_sleep(step, error));
+    FXI_TRY(fxi_liquid_to_grid(step, error));
+    FXI_TRY(fxi_liquid_solids(step, error));
+    fxi_each_liquid_tile(step, fxi_liquid_forces_tile, 0);
+    FXI_TRY(fxi_liquid_prepare(step, error));
+    FXI_TRY(fxi_liquid_project(step, true, error));
+    FXI_TRY(fxi_liquid_viscosity(step, error));
+    FXI_TRY(fxi_liquid_correct_volume(step, error));
+    FXI_TRY(fxi_liquid_measure_flow(step, error));
+    FXI_TRY(fxi_liquid_plan_births(step, error));
+    fxi_liquid_commit(step);
+    return FX_OK;
+}
+
+static fx_status fxi_liquid_run(fx_flip *flip, const fx_scene *scene, float dt, fx_flip_report *report,
+                                fx_error *error) {
+    const fx_flip_desc *desc = &flip->desc;
+    FXI_TRY(fxi_scratch_reserve(&desc->host, &flip->scratch, FXI_LIQUID_SCRATCH, error));
+    for (int left = dt > 0; left > 0; left--) {
+        FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
+        FXI_TRY(fxi_sort_particles(flip, error));
+        const float remaining = dt - report->advanced,
+                    speed = fxi_liquid_speed(flip, scene, report->advanced, dt);
+        const int wanted = fxi_floor_cell(0.9999f * fxi_substep_rate(desc, speed) * remaining) + 1;
+        left = fxi_clampi(wanted, 1, desc->max_substeps - report->substeps);
+        report->substeps_capped = report->substeps_capped || left < wanted;
+        fxi_liquid_step step;
+        FXI_CLEAR(step);
+        step.flip = flip;
+        step.scene = scene;
+        step.report = report;
+        step.start = report->advanced;
+        step.dt = remaining / (float)left;
+        FXI_TRY(fxi_liquid_substep(&step, error));
+        report->advanced = step.start + step.dt;
+        report->substeps++;
+        report->cfl = fx_maxf(report->cfl, speed * step.dt / desc->domain.cell_size);
+        report->cells = flip->tiles.count * FXI_TILE_CELLS;
+    }
+    report->advanced = dt;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_flip_step(fx_flip *flip, const fx_scene *scene, float dt, fx_flip_report *report,
+                                  fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_flip_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(flip);
+    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
+    if (dt > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));
+    FXI_TRY(fxi_need_scene(scene ? scene : &empty, error));
+    FXI_TRY(fxi_accept_edits(flip, error));
+    return fxi_liquid_run(flip, scene ? scene : &empty, dt, report, error);
+}
+
+/* ---- Saved state ---- */
+
+#define FXI_FLIP_FORMAT 1
+
+static void fxi_archive_flip_desc(fxi_archive *archive, fx_flip_desc *desc) {
+    float *numbers[] = {&desc->density, &desc->viscosity,         &desc->surface_tension,
+                        &desc->calming, &desc->volume_correction, &desc->jitter,
+                        &desc->cfl,     &desc->tolerance,         &desc->viscosity_tolerance};
+    int *counts[] = {&desc->particles_across, &desc->max_substeps, &desc->max_iterations,
+                     &desc->max_viscosity_iterations};
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc->domain);
+    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
+    for (size_t n = 0; n < sizeof counts / sizeof *counts; n++)
+        FXI_ARCHIVE_SMALL(archive, int, *counts[n], INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, fx_flip_transfer, desc->transfer, FX_APIC);
+    FXI_ARCHIVE_SMALL(archive, bool, desc->reseed, 1);
+    FXI_ARCHIVE_64(archive, desc->first_id);
+    FXI_ARCHIVE_32(archive, desc->gravity);
+    FXI_ARCHIVE_32(archive, desc->no_slip);
+    FXI_ARCHIVE_32(archive, desc->seed);
+    desc->host = archive->host;
+}
+
+static fx_status fxi_list_sleepers(fx_flip *flip, size_t asleep, fx_error *error) {
+    const fx_vec3 *positions = (const fx_vec3 *)fx_points_find(flip->particles, "position")->data;
+    for (fxi_particle_run *run = NULL; flip->asleep < asleep; flip->asleep++, run->count++) {
+        const fxi_particle_run next = {
+            fxi_key_of_point(positions[flip->asleep], 1 / flip->desc.domain.cell_size), 0, true};
+        if (run && run->key == next.key) continue;
+        FXI_TRY(fxi_reserve(&flip->desc.host, &flip->runs, flip->run_count + 1, sizeof next, error));
+        run = (fxi_particle_run *)flip->runs.data + flip->run_count++;
+        *run = next;
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_archive_liquid(fxi_archive *archive, fx_flip *flip) {
+    fxi_archive_section(archive, "TIME");
+    FXI_ARCHIVE_64(archive, flip->clock);
+    FXI_ARCHIVE_64(archive, flip->next_id);
+    FXI_ARCHIVE_64(archive, flip->draws);
+    const size_t asleep = fxi_archive_count(archive, flip->asleep, FXI_POINT_LIMIT);
+    if (!archive->loading) return fxi_archive_points(archive, &flip->particles);
+    fx_points_destroy(flip->particles);
+    flip->particles = NULL;
+    FXI_TRY(fxi_archive_points(archive, &flip->particles));
+    if (asleep > (flip->variant.owner ? flip->particles->count : 0) || !fxi_finite_double(&flip->clock) ||
+        flip->clock < 0)
+        fxi_archive_damaged(archive, "the clock or the count of sleepers is wrong");
+    FXI_TRY(archive->status);
+    flip->edited = true;
+    FXI_TRY(fxi_accept_edits(flip, archive->error));
+    return fxi_list_sleepers(flip, asleep, archive->error);
+}
+
+/* Loading makes *flip, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_flip(fxi_archive *archive, fx_flip **flip) {
+    fx_flip_desc desc = archive->loading ? fx_flip_defaults() : (*flip)->desc;
+    fxi_archive_flip_desc(archive, &desc);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_flip_create(&desc, flip, archive->error));
+    return fxi_archive_liquid(archive, *flip);
+}
+
+FX_LINKAGE fx_status fx_flip_save(const fx_flip *flip, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(flip);
+    fxi_archive archive;
+    fx_flip *saved = (fx_flip *)flip;
+    FXI_TRY(fxi_accept_edits(saved, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "FLIP", FXI_FLIP_FORMAT, &flip->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_flip(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_flip_load(const fx_stream *stream, const fx_host *host, fx_flip **flip,
+                                  fx_error *error) {
+    FXI_NEED(flip);
+    *flip = NULL;
+    fxi_archive archive;
+    fx_flip *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "FLIP", FXI_FLIP_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_flip(&archive, &loaded));
+    if (status == FX_OK) *flip = loaded;
+    if (status != FX_OK) fx_flip_destroy(loaded);
+    return status;
+}
+
+/* ==== 6 Mud =========================================================================================== */
+
+struct fx_mud {
+    fx_mud_desc desc;
+    fx_flip *liquid;
+    bool placing; /* new particles are from fx_mud_fill */
+};
+
+#define FXI_SETTLING_TIME 0.1f /* s; long enough that nothing sets at the top of its flight */
+
+/* ---- Chunks and hardness ---- */
+
+/* The sites are one to a cube of a lattice, so the nearest is in one of 27, or very nearly always. */
+static int32_t fxi_voronoi_cell(fx_vec3 p, uint32_t seed) {
+    const int32_t x = fxi_floor_cell(p.x), y = fxi_floor_cell(p.y), z = fxi_floor_cell(p.z);
+    const fx_cells around = fxi_cells(x - 1, y - 1, z - 1, x + 2, y + 2, z + 2);
+    float least = FX_FAR;
+    uint64_t nearest = 0;
+    FXI_EACH_CELL(around) {
+        const uint64_t bits = fxi_mix_bits(((uint64_t)(uint32_t)i << 32 | (uint32_t)j) +
+                                           fxi_mix_bits((uint64_t)seed << 32 | (uint32_t)k));
+        const fx_vec3 within = fx_v3((float)(bits & 0x3ff), (float)(bits >> 10 & 0x3ff),
+                                     (float)(bits >> 20 & 0x3ff)),
+                      way =
+                          fx_v3_sub(fx_v3_madd(fx_v3((float)i, (float)j, (float)k), within, 1.0f / 1024), p);
+        if (fx_v3_dot(way, way) < least) nearest = bits;
+        least = fx_minf(fx_v3_dot(way, way), least);
+    }
+    return (int32_t)(nearest >> 33);
+}
+
+/* Mud's own columns, from the first waking particle on. */
+typedef struct fxi_mud_columns {
+    const fx_mud *mud;
+    float *hardness;
+    int32_t *cell;
+    size_t first, end; /* of a loop over new particles */
+} fxi_mud_columns;
+
+static fxi_mud_columns fxi_mud_columns_of(const fx_mud *mud) {
+    const fxi_mud_columns columns = {mud, (float *)fxi_waking_data(mud->liquid, "hardness"),
+                                     (int32_t *)fxi_waking_data(mud->liquid, "cell"), 0, 0};
+    return columns;
+}
+
+/* Viscosity goes from free to stiff by equal factors, since that is how it is felt. */
+static void fxi_derive_consistency(const fxi_mud_columns *own, size_t n) {
+    const fx_mud_desc *desc = &own->mud->desc;
+    const fxi_liquid_columns *columns = &own->mud->liquid->columns;
+    const uint64_t cell = (uint32_t)own->cell[n];
+    columns->viscosity[n] = desc->liquid.viscosity *
+                            powf(desc->stiff_viscosity / desc->liquid.viscosity, own->hardness[n]) *
+                            powf(desc->chunk_viscosity, 2 * fx_random(1, cell) - 1);
+    columns->density[n] = desc->liquid.density * (1 + desc->chunk_density * (2 * fx_random(2, cell) - 1));
+}
+
+static void fxi_adopt_batch(void *user, size_t batch, int worker) {
+    const fxi_mud_columns *own = (const fxi_mud_columns *)user;
+    const fx_mud *mud = own->mud;
+    const fxi_liquid_columns *columns = &mud->liquid->columns;
+    (void)worker;
+    for (size_t n = own->first + batch * FXI_BATCH; n < own->end && n < own->first + (batch + 1) * FXI_BATCH;
+         n++) {
+        own->cell[n] =
+            fxi_voronoi_cell(fx_v3_scale(columns->rest[n], 1 / mud->desc.chunk_size), mud->desc.liquid.seed);
+        own->hardness[n] = mud->placing ? 1.0f : 0.0f;
+        columns->settled[n] =
+            mud->placing && fx_v3_length(columns->velocity[n]) < mud->desc.set_speed ? 1.0f : 0.0f;
+        fxi_derive_consistency(own, n);
+    }
+}
+
+static void fxi_adopt_mud(void *owner, size_t first, size_t end) {
+    const fx_mud *mud = (const fx_mud *)owner;
+    fxi_mud_columns own = fxi_mud_columns_of(mud);
+    own.first = first - mud->liquid->asleep;
+    own.end = end - mud->liquid->asleep;
+    fx_parallel_for(&mud->desc.liquid.host, (end - first + FXI_BATCH - 1) / FXI_BATCH, fxi_adopt_batch, &own);
+}
+
+/* The most hardness that moving colliders leave a vector of particles: none within half of the reach. It is also measured
+ from where they will be after another such substep, so that they never meet set mud. */
+static fxi_wide fxi_hardness_left(const fxi_liquid_step *step, const fxi_surroundings *near_box,
+                                  const fxi_wide3 *p) {
+    const float reach = step->flip->variant.reach;
+    fxi_wide left = fxi_splat(1);
+    for (size_t n = 0; n < near_box->count; n++) {
+        const fxi_obstacle *obstacle = fxi_obstacle_at(step->flip, fxi_nearby_collider(near_box, n));
+        const fx_shape *shape = &obstacle->after.region->shape;
+        if (!obstacle->sweep.moves) continue;
+        const float bulge = shape->kind == FX_SHAPE_MESH ? shape->mesh->top_speed * step->dt : 0,
+                    far = 1.01f * (reach + bulge);
+        fxi_wide distance = fxi_placed_distance(&obstacle->after, p, 0, FXI_LANES, far);
+        if (obstacle->sweep.speed > 0)
+            distance = fxi_min(fxi_placed_distance(&obstacle->ahead, p, 0, FXI_LANES, far), distance);
+        left = fxi_min(fxi_offset(fxi_scale(fxi_offset(distance, -bulge), 2 / reach), -1), left);
+    }
+    return fxi_max(left, fxi_zero());
+}
+
+static fx_vec3 fxi_limit_splash(const fx_mud_desc *desc, fx_vec3 velocity) {
+    const fx_vec3 down = fx_v3_unit(desc->liquid.gravity);
+    velocity = fx_v3_madd(velocity, down, fx_maxf(-fx_v3_dot(velocity, down) - desc->max_rise, 0));
+    const float speed = fx_v3_length(velocity);
+    return speed > desc->max_speed ? fx_v3_scale(velocity, desc->max_speed / speed) : velocity;
+}
+
+static void fxi_stop_particle(const fxi_liquid_columns *columns, size_t n) {
+    columns->settled[n] = 1;
+    columns->velocity[n] = fx_v3(0, 0, 0);
+    for (int axis = 0; axis < 3 && columns->affine[axis]; axis++) columns->affine[axis][n] = fx_v3(0, 0, 0);
+}
+
+static void fxi_age_particle(const fxi_mud_columns *own, size_t n, float hardness_left, float dt) {
+    const fx_mud_desc *desc = &own->mud->desc;
+    const fxi_liquid_columns *columns = &own->mud->liquid->columns;
+    if (columns->settled[n] >= 1 && hardness_left >= 1) return;
+    columns->velocity[n] = fxi_limit_splash(desc, columns->velocity[n]);
+    const float speed = fx_v3_length(columns->velocity[n]),
+                pace = fx_clampf(2 - speed / desc->flow_speed, 0.1f, 1);
+    own->hardness[n] = fx_minf(own->hardness[n] + pace * dt / desc->set_time, hardness_left);
+    const bool resting = own->hardness[n] >= 1 && speed < desc->set_speed;
+    columns->settled[n] = resting ? columns->settled[n] + dt / FXI_SETTLING_TIME : 0;
+    if (columns->settled[n] >= 1) fxi_stop_particle(columns, n);
+    fxi_derive_consistency(own, n);
+}
+
+static void fxi_tend_mud(void *owner, const fxi_liquid_step *step, size_t bin, fx_bounds box) {
+    const fx_flip *flip = step->flip;
+    const fxi_mud_columns own = fxi_mud_columns_of((const fx_mud *)owner);
+    const fxi_surroundings near_box =
+        fxi_surroundings_of(step, fx_bounds_grow(box, flip->variant.reach), NULL);
+    const size_t end = fxi_first_of_bin(flip, bin + 1);
+    for (size_t first = fxi_first_of_bin(flip, bin); first < end; first += FXI_LANES) {
+        const int count = end - first < FXI_LANES ? (int)(end - first) : FXI_LANES;
+        fxi_wide3 p = fxi_load3(flip->columns.position + first, count);
+        p.x = fxi_min(p.x, fxi_splat(box.hi.x)); /* for those that are lost */
+        const fxi_wide left = fxi_hardness_left(step, &near_box, &p);
+        for (int l = 0; l < count; l++)
+            fxi_age_particle(&own, first + (size_t)l, FXI_LANE(left, l), step->dt);
+    }
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_mud_desc fx_mud_defaults(void) {
+    fx_mud_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.liquid = fx_flip_defaults();
+    desc.liquid.density = 1600;
+    desc.liquid.viscosity = 0.005f;
+    desc.liquid.calming = 10;
+    desc.liquid.viscosity_tolerance = 1e-3f;
+    desc.stiff_viscosity = 3;
+    desc.reach = 0.1f;
+    desc.set_time = 0.1f;
+    desc.flow_speed = 1;
+    desc.set_speed = 0.05f;
+    desc.chunk_size = 0.12f;
+    desc.chunk_viscosity = 4;
+    desc.chunk_density = 0.15f;
+    desc.max_speed = desc.max_rise = FX_FAR;
+    return desc;
+}
+
+static fx_status fxi_need_mud_desc(const fx_mud_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_mud_defaults);
+    FXI_TRY(fxi_need_flip_desc(&desc->liquid, error));
+    FXI_NEED_RANGE(desc, liquid.viscosity, 1e-9f, 1e4f);
+    FXI_NEED_RANGE(desc, liquid.density, 1, 1e5f);
+    FXI_NEED_RANGE(desc, stiff_viscosity, desc->liquid.viscosity, 1e4f);
+    FXI_NEED_RANGE(desc, reach, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, set_time, 1 / FXI_HUGE, FX_FAR);
+    FXI_NEED_RANGE(desc, flow_speed, 1 / FXI_HUGE, FX_FAR);
+    FXI_NEED_RANGE(desc, set_speed, 0, FXI_HUGE);
+    FXI_NEED_POSITIVE(desc, chunk_size);
+    FXI_NEED_RANGE(desc, chunk_viscosity, 1, 50);
+    FXI_NEED_RANGE(desc, chunk_density, 0, 0.9f);
+    FXI_NEED_RANGE(desc, max_speed, 0, FX_FAR);
+    FXI_NEED_RANGE(desc, max_rise, 0, FX_FAR);
+    return FX_OK;
+}
+
+static void fxi_take_mud_desc(fx_mud *mud, const fx_mud_desc *desc) {
+    const fxi_liquid_variant variant = {mud, fxi_adopt_mud, fxi_tend_mud,
+                                        fx_maxf(desc->reach, 3 * desc->liquid.domain.cell_size)};
+    mud->desc = *desc;
+    mud->liquid->variant = variant;
+}
+
+/* Adds them, or checks those that were loaded or edited. */
+static fx_status fxi_require_mud_columns(fx_points *particles, fx_error *error) {
+    const char *const floats[] = {"viscosity", "density", "hardness", "settled"};
+    fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
+    rest.mixing = FX_LINEAR;
+    for (int n = 0; n < 4; n++) FXI_TRY(fxi_points_require(particles, floats[n], FX_FLOAT32, 1, error));
+    if (!fx_points_find(particles, "rest")) FXI_TRY(fx_points_add(particles, &rest, error));
+    FXI_TRY(fxi_points_require(particles, "cell", FX_INT32, 1, error));
+    FXI_TRY(fxi_need_particle_floats(particles, "hardness", 1, true, 0, 1, error));
+    return fxi_need_particle_floats(particles, "settled", 1, true, 0, 1, error);
+}
+
+static fx_status fxi_mud_allocate(fx_mud *mud, fx_error *error) {
+    FXI_TRY(fx_flip_create(&mud->desc.liquid, &mud->liquid, error));
+    fxi_take_mud_desc(mud, &mud->desc);
+    return fxi_require_mud_columns(mud->liquid->particles, error);
+}
+
+FX_LINKAGE fx_status fx_mud_create(const fx_mud_desc *desc, fx_mud **mud, fx_error *error) {
+    FXI_NEED(mud);
+    *mud = NULL;
+    FXI_TRY(fxi_need_mud_desc(desc, error));
+    fx_mud *made;
+    FXI_NEW(&desc->liquid.host, made, fx_mud, 1);
+    made->desc = *desc;
+    const fx_status status = fxi_mud_allocate(made, error);
+    if (status == FX_OK) *mud = made;
+    if (status != FX_OK) fx_mud_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_mud_destroy(fx_mud *mud) {
+    if (!mud) return;
+    fx_flip_destroy(mud->liquid);
+    fxi_release(&mud->desc.liquid.host, mud);
+}
+
+FX_LINKAGE fx_mud_desc fx_mud_describe(const fx_mud *mud) {
+    return mud->desc;
+}
+
+FX_LINKAGE fx_status fx_mud_configure(fx_mud *mud, const fx_mud_desc *desc, fx_error *error) {
+    FXI_NEED(mud);
+    FXI_TRY(fxi_need_mud_desc(desc, error));
+    FXI_TRY(fx_flip_configure(mud->liquid, &desc->liquid, error));
+    fxi_take_mud_desc(mud, desc);
+    return FX_OK;
+}
+
+static fx_status fxi_need_mud(const fx_mud *mud, fx_error *error) {
+    FXI_NEED(mud);
+    return mud->liquid->edited ? fxi_require_mud_columns(mud->liquid->particles, error) : FX_OK;
+}
+
+FX_LINKAGE fx_status fx_mud_fill(fx_mud *mud, const fx_region *region, const fx_scene *scene,
+                                 fx_error *error) {
+    FXI_TRY(fxi_need_mud(mud, error));
+    mud->placing = true;
+    const fx_status status = fx_flip_fill(mud->liquid, region, scene, error);
+    mud->placing = false;
+    return status;
+}
+
+FX_LINKAGE const fx_points *fx_mud_particles(const fx_mud *mud) {
+    return fx_flip_particles(mud->liquid);
+}
+
+FX_LINKAGE fx_points *fx_mud_edit(fx_mud *mud) {
+    return fx_flip_edit(mud->liquid);
+}
+
+FX_LINKAGE fx_status fx_mud_step(fx_mud *mud, const fx_scene *scene, float dt, fx_flip_report *report,
+                                 fx_error *error) {
+    if (report) FXI_CLEAR(*report);
+    FXI_TRY(fxi_need_mud(mud, error));
+    return fx_flip_step(mud->liquid, scene, dt, report, error);
+}
+
+FX_LINKAGE void fx_mud_lock(fx_mud *mud) {
+    const fxi_mud_columns own = fxi_mud_columns_of(mud);
+    fxi_find_liquid_columns(mud->liquid);
+    for (size_t n = 0; n < mud->liquid->particles->count - mud->liquid->asleep; n++) {
+        own.hardness[n] = 1;
+        fxi_stop_particle(&mud->liquid->columns, n);
+        fxi_derive_consistency(&own, n);
+    }
+}
+
+/* ---- Pre-roll ---- */
+
+#define FXI_PREROLL_STEP (1.0f / 48) /* s */
+
+/* Where a pass is at the share `s` of its way, in a square from -1 to 1 whose x is the pit's length. */
+static fx_vec3 fxi_pattern_at(const fx_preroll *preroll, int pass, float s) {
+    const float turn = 2 * (float)FX_PI, along = 2 * s - 1,
+                chance = fx_random(preroll->seed, 2 * (uint64_t)pass),
+                phase = turn * fx_random(preroll->seed, 2 * (uint64_t)pass + 1),
+                share = ((float)pass + 0.25f + 0.5f * chance) / (float)preroll->passes,
+                lane = 1.6f * share - 0.8f;
+    switch (preroll->pattern) {
+    case FX_PREROLL_LANES: return fx_v3(along, 0, lane + 0.06f * sinf(phase + 2 * along));
+    case FX_PREROLL_WEAVE: return fx_v3(along, 0, 0.6f * lane + 0.4f * sinf(phase + 3.5f * along));
+    case FX_PREROLL_CROSSING:
+        return fx_v3(along * cosf(turn / 2 * share) + 0.15f * sinf(phase), 0,
+                     along * sinf(turn / 2 * share) + 0.15f * cosf(phase));
+    default:
+        return fx_v3_scale(fx_v3(sinf(phase + turn * s), 0, sinf(2 * (phase + turn * s))),
+                           0.5f + 0.35f * share);
+    }
+}
+
+/* The place of the tyre's middle. It sinks in over the first tenth of its way, and rises over the last. */
+static fx_vec3 fxi_tyre_place(const fx_preroll *preroll, int pass, float s) {
+    const fx_vec3 middle = fx_v3_lerp(preroll->pit.lo, preroll->pit.hi, 0.5f),
+                  half = fx_v3_sub(preroll->pit.hi, middle), p = fxi_pattern_at(preroll, pass, s);
+    const float lifted = fx_maxf(10 * fabsf(s - 0.5f) - 4, 0),
+                y = fx_lerpf(preroll->pit.lo.y, preroll->pit.hi.y, lifted * lifted);
+    return fx_v3(middle.x + half.x * (half.x >= half.z ? p.x : p.z), y + preroll->tyre_radius,
+                 middle.z + half.z * (half.x >= half.z ? p.z : p.x));
+}
+
+/* Its motion through the next step, which moves `s` on. */
+static fx_motion fxi_tyre_motion(const fx_preroll *preroll, int pass, float *s) {
+    fx_pose poses[2];
+    fx_vec3 axle = {0, 0, 0};
+    for (int end = 0; end < 2; end++) {
+        const fx_vec3 at = fxi_tyre_place(preroll, pass, *s),
+                      way = fx_v3_sub(fxi_tyre_place(preroll, pass, *s + 1e-3f), at), up = {0, 1, 0},
+                      side = fx_v3_unit(fx_v3_cross(up, way));
+        poses[end] = fx_pose_of(at, fx_quat_from_axes(up, side, fx_v3_cross(up, side)));
+        if (end) break;
+        axle = side;
+        *s += fx_clampf(1e-3f * preroll->speed * FXI_PREROLL_STEP / fx_maxf(fx_v3_length(way), 1e-9f), 1e-6f,
+                        0.1f);
+    }
+    fx_motion motion = fx_motion_between(poses[0], 0, poses[1], FXI_PREROLL_STEP);
+    motion.angular_velocity =
+        fx_v3_madd(motion.angular_velocity, axle, preroll->speed / preroll->tyre_radius);
+    return motion;
+}
+
+/* `colliders` are the scene's, and then room for the tyre. */
+static fx_status fxi_roll_tyres(fx_mud *mud, const fx_preroll *preroll, fx_collider *colliders, size_t count,
+                                fx_error *error) {
+    fx_scene scene = fx_scene_defaults();
+    scene.colliders = colliders;
+    scene.collider_count = count + 1;
+    colliders[count] = fx_collider_defaults();
+    colliders[count].region.shape = fx_shape_cylinder(preroll->tyre_radius, preroll->tyre_width / 2);
+    for (int pass = 0; pass < preroll->passes; pass++) {
+        for (float s = 0; s < 1;) {
+            FXI_TRY(fxi_report_progress(&mud->desc.liquid.host, ((float)pass + s) / (float)preroll->passes,
+                                        error));
+            colliders[count].region.motion = fxi_tyre_motion(preroll, pass, &s);
+            FXI_TRY(fx_mud_step(mud, &scene, FXI_PREROLL_STEP, NULL, error));
+        }
+    }
+    scene.collider_count = count;
+    fx_flip_report report;
+    report.cells = 1;
+    for (int step = 0; (float)step * FXI_PREROLL_STEP < preroll->settle_time && report.cells; step++) {
+        FXI_TRY(fxi_report_progress(&mud->desc.liquid.host, 1, error));
+        FXI_TRY(fx_mud_step(mud, &scene, FXI_PREROLL_STEP, &report, error));
+    }
+    fx_mud_lock(mud);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_preroll fx_preroll_defaults(void) {
+    fx_preroll preroll;
+    FXI_CLEAR(preroll);
+    preroll.cookie = FXI_COOKIE(preroll);
+    preroll.pattern = FX_PREROLL_WEAVE;
+    preroll.passes = 4;
+    preroll.tyre_radius = 0.33f;
+    preroll.tyre_width = 0.24f;
+    preroll.speed = 3;
+    preroll.settle_time = 3;
+    return preroll;
+}
+
+static fx_status fxi_need_preroll(const fx_preroll *preroll, fx_error *error) {
+    FXI_NEED_DEFAULTS(preroll, fx_preroll_defaults);
+    FXI_NEED_COUNT(preroll, pattern, FX_PREROLL_LANES, FX_PREROLL_EIGHTS);
+    FXI_NEED_VEC3(preroll, pit.lo);
+    FXI_NEED_VEC3(preroll, pit.hi);
+    const fx_vec3 size = fx_v3_sub(preroll->pit.hi, preroll->pit.lo);
+    if (size.x <= 0 || size.y <= 0 || size.z <= 0)
+        return FXI_FAIL(error, FX_INVALID, "pit is %g by %g by %g; each must be > 0", (double)size.x,
+                        (double)size.y, (double)size.z);
+    FXI_NEED_COUNT(preroll, passes, 0, 1000);
+    FXI_NEED_POSITIVE(preroll, tyre_radius);
+    FXI_NEED_POSITIVE(preroll, tyre_width);
+    FXI_NEED_RANGE(preroll, speed, 0.01f, 1000);
+    FXI_NEED_RANGE(preroll, settle_time, 0, 3600);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_mud_preroll(fx_mud *mud, const fx_preroll *preroll, const fx_scene *scene,
+                                    fx_error *error) {
+    const size_t count = scene ? scene->collider_count : 0;
+    FXI_TRY(fxi_need_mud(mud, error));
+    FXI_TRY(fxi_need_preroll(preroll, error));
+    if (scene) FXI_TRY(fxi_need_scene(scene, error));
+    fx_collider *colliders;
+    FXI_NEW(&mud->desc.liquid.host, colliders, fx_collider, count + 1);
+    for (size_t c = 0; c < count; c++) {
+        const fx_pose pose = fx_region_motion(&scene->colliders[c].region, 0).pose;
+        colliders[c] = scene->colliders[c];
+        colliders[c].region.motion = fx_motion_between(pose, 0, pose, 0);
+        colliders[c].region.path_count = 0;
+    }
+    FXI_CLEAR(mud->liquid->desc.host.progress); /* it is told of the whole, and not of each step */
+    const fx_status status = fxi_roll_tyres(mud, preroll, colliders, count, error);
+    mud->liquid->desc.host = mud->desc.liquid.host;
+    fxi_release(&mud->desc.liquid.host, colliders);
+    return status;
+}
+
+/* ---- Saved state ---- */
+
+#define FXI_MUD_FORMAT 1
+
+/* Loading makes *mud, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_mud(fxi_archive *archive, fx_mud **mud) {
+    fx_mud_desc desc = archive->loading ? fx_mud_defaults() : (*mud)->desc;
+    float *numbers[] = {&desc.stiff_viscosity, &desc.reach,      &desc.set_time,        &desc.flow_speed,
+                        &desc.set_speed,       &desc.chunk_size, &desc.chunk_viscosity, &desc.chunk_density,
+                        &desc.max_speed,       &desc.max_rise};
+    fxi_archive_flip_desc(archive, &desc.liquid);
+    fxi_archive_section(archive, "MUD ");
+    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
+    FXI_TRY(archive->status);
+    if (!archive->loading) return fxi_archive_liquid(archive, (*mud)->liquid);
+    FXI_TRY(fx_mud_create(&desc, mud, archive->error));
+    FXI_TRY(fxi_archive_liquid(archive, (*mud)->liquid));
+    return fxi_require_mud_columns((*mud)->liquid->particles, archive->error);
+}
+
+FX_LINKAGE fx_status fx_mud_save(const fx_mud *mud, const fx_stream *stream, fx_error *error) {
+    FXI_TRY(fxi_need_mud(mud, error));
+    fxi_archive archive;
+    fx_mud *saved = (fx_mud *)mud;
+    FXI_TRY(fxi_accept_edits(mud->liquid, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "MUD ", FXI_MUD_FORMAT, &mud->desc.liquid.host, error));
+    return fxi_archive_close(&archive, fxi_archive_mud(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_mud_load(const fx_stream *stream, const fx_host *host, fx_mud **mud,
+                                 fx_error *error) {
+    FXI_NEED(mud);
+    *mud = NULL;
+    fxi_archive archive;
+    fx_mud *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "MUD ", FXI_MUD_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_mud(&archive, &loaded));
+    if (status == FX_OK) *mud = loaded;
+    if (status != FX_OK) fx_mud_destroy(loaded);
+    return status;
+}
+#endif /* FX_IMPLEMENTATION */
+
+/*
+MIT No Attribution
+
+Copyright 2026 The fx authors
+
+Permission is hereby granted, free of charge, to any person obtaining a copy of this software and
+associated documentation files (the "Software"), to deal in the Software without restriction, including
+without limitation the rights to use, copy, modify, merge, publish, distribute, sublicense, and/or sell
+copies of the Software, and to permit persons to whom the Software is furnished to do so.
+
+THE SOFTWARE IS PROVIDED "AS IS", WITHOUT WARRANTY OF ANY KIND, EXPRESS OR IMPLIED, INCLUDING BUT NOT
+LIMITED TO THE WARRANTIES OF MERCHANTABILITY, FITNESS FOR A PARTICULAR PURPOSE AND NONINFRINGEMENT. IN NO
+EVENT SHALL THE AUTHORS OR COPYRIGHT HOLDERS BE LIABLE FOR ANY CLAIM, DAMAGES OR OTHER LIABILITY, WHETHER
+IN AN ACTION OF CONTRACT, TORT OR OTHERWISE, ARISING FROM, OUT OF OR IN CONNECTION WITH THE SOFTWARE OR THE
+USE OR OTHER DEALINGS IN THE SOFTWARE.
+*/

@@ -1,0 +1,195 @@
+/* What must hold of any run of liquid or mud: the same bits however it is run, and a whole solver after any fault. */
+#include "../effect/liquid.h"
+
+static fx_mud *small_pit(fx_host host, fx_flip_transfer transfer, fx_status *status) {
+    fx_mud_desc desc = fx_mud_defaults();
+    const fx_region bed = region_of(fx_shape_ground(), fx_v3(0, 0.3f, 0));
+    fx_mud *mud;
+    desc.liquid.domain = fx_domain_box(fx_v3(-0.5f, 0, -0.2f), fx_v3(6, 2, 0.2f), 0.1f);
+    desc.liquid.domain.walls = FX_WALL_Y_LO | FX_WALL_Z_LO;
+    desc.liquid.host = host;
+    desc.liquid.transfer = transfer;
+    desc.liquid.surface_tension = 5;
+    *status = fx_mud_create(&desc, &mud, &test_error);
+    if (*status == FX_OK) *status = fx_mud_fill(mud, &bed, NULL, &test_error);
+    return mud;
+}
+
+/* A paddle ploughs toward sleeping mud, under a tap and past a drain. A frame is one substep. */
+static fx_status busy_mud_frame(fx_mud *mud, int frame) {
+    const float dt = 0.01f;
+    fx_emitter emitters[2] = {fx_emitter_defaults(), fx_emitter_defaults()};
+    emitters[0].region = region_of(fx_shape_sphere(0.15f), fx_v3(0.5f, 0.5f, 0));
+    emitters[0].rate = 900;
+    emitters[0].grip = 10;
+    emitters[1].region = region_of(fx_shape_sphere(0.2f), fx_v3(0.2f, 0.3f, 0));
+    emitters[1].rate = 0;
+    emitters[1].drain = 9;
+    fx_collider paddle = collider_of(fx_shape_box(fx_v3(0.1f, 0.2f, 0.15f)), fx_v3(-0.5f, 0.4f, 0));
+    paddle.region.motion = (fx_motion){-dt * (float)frame, paddle.region.motion.pose, {6, 0, 0}, {0, 3, 0}};
+    paddle.friction = 0.3f;
+    fx_scene scene = kit_scene(emitters, &paddle, NULL);
+    scene.emitter_count = 2;
+    fx_mud_desc desc = fx_mud_describe(mud);
+    desc.liquid.max_substeps = 1;
+    desc.liquid.gravity.x = (float)(frame % 3);
+    CHECK_OK(fx_mud_configure(mud, &desc, &test_error));
+    return fx_mud_step(mud, &scene, dt, NULL, &test_error);
+}
+
+static kit_tape run_out(fx_mud *mud, int from, int to) {
+    kit_tape tape = {0};
+    const fx_stream stream = kit_stream(&tape);
+    for (int frame = from; frame < to; frame++) CHECK_OK(busy_mud_frame(mud, frame));
+    CHECK_OK(fx_mud_save(mud, &stream, &test_error));
+    fx_mud_destroy(mud);
+    return tape;
+}
+
+static void check_same_tape(const kit_tape *expected, kit_tape found) {
+    CHECK(kit_same_bytes(expected, &found));
+    io_bytes_free(&found.bytes);
+}
+
+TEST(same_liquid_bits, "property/liquid/same-bits-at-any-threads-and-after-a-load") {
+    for (int n = FX_FLIP; n <= FX_APIC; n++) {
+        const fx_flip_transfer transfer = (fx_flip_transfer)n;
+        fx_status status;
+        kit_tape straight = run_out(small_pit((fx_host){.threads = {.count = 1}}, transfer, &status), 0, 40);
+        check_same_tape(&straight,
+                        run_out(small_pit((fx_host){.threads = {.count = 2}}, transfer, &status), 0, 40));
+        kit_tape half =
+            run_out(small_pit((fx_host){.threads = kit_backward_threads()}, transfer, &status), 0, 20);
+        const fx_stream stream = kit_stream(&half);
+        fx_mud *resumed;
+        CHECK_OK(fx_mud_load(&stream, NULL, &resumed, &test_error));
+        check_same_tape(&straight, run_out(resumed, 20, 40));
+        io_bytes_free(&half.bytes);
+        io_bytes_free(&straight.bytes);
+    }
+}
+
+TEST(starved_liquid, "property/liquid/each-allocation-may-fail") {
+    fx_status status;
+    kit_tape straight = run_out(small_pit((fx_host){0}, FX_FLIP, &status), 0, 3);
+    for (size_t refuse = 1;; refuse++) {
+        kit_heap heap = {0, refuse, 0, 0};
+        fx_mud *mud = small_pit(kit_host(&heap), FX_FLIP, &status);
+        for (int frame = 0; frame < 3 && status == FX_OK; frame++) {
+            const fx_status first = busy_mud_frame(mud, frame);
+            CHECK(first == FX_OK || (first == FX_OUT_OF_MEMORY && busy_mud_frame(mud, frame) == FX_OK));
+        }
+        const bool refused = heap.calls >= refuse;
+        heap.refuse = 0;
+        CHECK(status == FX_OK || status == FX_OUT_OF_MEMORY);
+        if (status == FX_OK) check_same_tape(&straight, run_out(mud, 0, 0));
+        if (status != FX_OK) fx_mud_destroy(mud);
+        CHECK(heap.live == 0);
+        if (!refused) break;
+    }
+    io_bytes_free(&straight.bytes);
+}
+
+static bool stop_half_way(void *user, float fraction) {
+    (void)user;
+    return fraction < 0.5f;
+}
+
+TEST(cancelled_liquid,
+     "property/liquid/a-cancel-leaves-a-whole-substep-and-a-steady-step-allocates-nothing") {
+    kit_heap heap = {0};
+    fx_flip_desc desc = tank_of(fx_v3(1, 0.5f, 0.5f), 1.0f / 16);
+    desc.host = kit_host(&heap);
+    desc.viscosity = 0.01f;
+    fx_flip *flip = liquid_in(&desc, block_to(0.7f, 0.3f), NULL);
+    flow_for(flip, NULL, 4, FRAME);
+    const size_t calls = heap.calls;
+    flow_for(flip, NULL, 12, FRAME);
+    CHECK(heap.calls == calls);
+    fx_flip_report report;
+    desc.host.progress.report = stop_half_way;
+    CHECK_OK(fx_flip_configure(flip, &desc, &test_error));
+    CHECK(fx_flip_step(flip, NULL, 1, &report, &test_error) == FX_CANCELLED && report.advanced >= 0.5f &&
+          report.advanced < 0.6f);
+    fx_flip_destroy(flip);
+}
+
+TEST(damaged_liquid, "property/liquid/state-loads-whole-and-damage-is-refused") {
+    fx_flip_desc desc = tank_of(fx_v3(1, 1, 0), 0.25f);
+    desc.transfer = FX_APIC;
+    fx_flip *flip = liquid_in(&desc, block_to(0.5f, 0.5f), NULL), *loaded;
+    new_values(fx_flip_edit(flip), "mine", FX_FLOAT64, 2);
+    flow_for(flip, NULL, 3, FRAME);
+    kit_tape tape = {0};
+    const fx_stream stream = kit_stream(&tape);
+    CHECK_OK(fx_flip_save(flip, &stream, &test_error));
+    CHECK_OK(fx_flip_load(&stream, NULL, &loaded, &test_error));
+    flow_for(flip, NULL, 3, FRAME);
+    flow_for(loaded, NULL, 3, FRAME);
+    CHECK(fx_points_find(fx_flip_particles(loaded), "mine") &&
+          fx_v3_distance(centre_of(flip), centre_of(loaded)) == 0);
+    fx_flip_destroy(loaded);
+    for (size_t byte = 0; byte < tape.bytes.size; byte += 7) {
+        tape.bytes.data[byte] ^= 16;
+        tape.at = 0;
+        CHECK(fx_flip_load(&stream, NULL, &loaded, &test_error) != FX_OK && !loaded);
+        tape.bytes.data[byte] ^= 16;
+    }
+    io_bytes_free(&tape.bytes);
+    fx_flip_destroy(flip);
+}
+
+TEST(bad_liquid, "property/liquid/bad-values-are-named-and-a-short-solve-says-so") {
+    fx_flip_desc desc = tank_of(fx_v3(1, 1, 0), 1.0f / 32);
+    fx_flip *flip = liquid_in(&desc, block_to(0.5f, 0.5f), NULL);
+    const char *const names[] = {"viscosity", "density"};
+    for (int n = 0; n < 2; n++) {
+        float *values = new_values(fx_flip_edit(flip), names[n], FX_FLOAT32, 1);
+        for (size_t p = 0; p < count_of(flip); p++) values[p] = 2;
+        for (int nan = 0; nan < 2; nan++) {
+            char words[64];
+            snprintf(words, sizeof words, "particles[37]: %s is %s", names[n], nan ? "nan" : "-1");
+            values[37] = nan ? NAN : -1;
+            CHECK_FAILS(fx_flip_step(flip, NULL, FRAME, NULL, &test_error), words);
+        }
+        values[37] = 2;
+    }
+    fx_flip_report report;
+    desc.max_iterations = desc.max_viscosity_iterations = 1;
+    CHECK_OK(fx_flip_configure(flip, &desc, &test_error));
+    CHECK_OK(fx_flip_step(flip, NULL, FRAME, &report, &test_error));
+    CHECK(report.iterations_capped && report.viscosity_capped &&
+          report.viscosity_residual > desc.viscosity_tolerance);
+    desc.transfer = FX_APIC;
+    CHECK_FAILS(fx_flip_configure(flip, &desc, &test_error), "transfer");
+    fx_emitter flood = fx_emitter_defaults();
+    flood.rate = 1e12f;
+    const fx_scene scene = kit_scene(&flood, NULL, NULL);
+    CHECK_FAILS(fx_flip_step(flip, &scene, FRAME, NULL, &test_error), "emitters[0]: the number of particles");
+    fx_flip_destroy(flip);
+    desc.domain = fx_domain_unbounded(0.01f);
+    const fx_region sea = region_of(fx_shape_ground(), fx_v3(0, 0, 0));
+    CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
+    CHECK_FAILS(fx_flip_fill(flip, &sea, NULL, &test_error), "the number of particles");
+    fx_flip_destroy(flip);
+}
+
+TEST(far_liquid, "property/liquid/storage-follows-the-liquid-and-the-origin-changes-nothing") {
+    fx_vec3 centres[2];
+    size_t peaks[2];
+    for (int vast = 0; vast < 2; vast++) {
+        kit_heap heap = {0};
+        const float size = vast ? 5000 : 2;
+        fx_flip_desc desc = fx_flip_defaults();
+        desc.domain = fx_domain_box(fx_v3(-size, 0, -size), fx_v3(size, size, size), 0.05f);
+        desc.domain.walls = FX_WALL_Y_LO;
+        desc.domain.origin.x = vast * 1e4;
+        desc.host = kit_host(&heap);
+        fx_flip *flip = liquid_in(&desc, region_of(fx_shape_sphere(0.2f), fx_v3(0, 0.3f, 0)), NULL);
+        flow_for(flip, NULL, 6, FRAME);
+        centres[vast] = centre_of(flip);
+        peaks[vast] = heap.peak;
+        fx_flip_destroy(flip);
+    }
+    CHECK(fx_v3_distance(centres[0], centres[1]) < 1e-5f && peaks[1] < 1.2 * (double)peaks[0]);
+}
