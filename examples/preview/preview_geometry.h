@@ -3,16 +3,27 @@
 #if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_GEOMETRY_IMPLEMENTED)
 #define PREVIEW_GEOMETRY_IMPLEMENTED
 
-#include "preview_math.h"
+#include "preview_pit.h"
 
 #define PVI_SHAPE_LIMIT 400000000 /* triangles and points in a picture */
 #define PVI_CREASE_COSINE 0.82f   /* faces that meet at over 35 degrees keep their edge */
 #define PVI_FAN_LIMIT 64          /* faces round a vertex that are averaged */
 
+#define PVI_DETAIL_SIZE 0.04f /* m */
+
+/* What a mesh's finish reads. A column that the mesh lacks is NULL. */
+typedef struct pvi_coat {
+    const preview_mesh *mesh;
+    const struct pvi_triangle *first; /* of the mesh's */
+    const fx_column *rest, *hardness, *cell;
+    float detail_size; /* m */
+} pvi_coat;
+
 typedef struct pvi_triangle {
     fx_vec3 corners[3];          /* m */
     fx_vec3 normals[3];          /* unit or zero, on either side */
     const io_material *material; /* NULL for ground */
+    const pvi_coat *coat;        /* NULL for a plain finish */
 } pvi_triangle;
 
 typedef struct pvi_ball {
@@ -21,21 +32,45 @@ typedef struct pvi_ball {
     const io_material *material;
 } pvi_ball;
 
+/* An instance. */
+typedef struct pvi_copy {
+    const struct pvi_shapes *prototype;
+    fx_vec3 origin, axes[3]; /* m */
+    pvi_ball ball;           /* stands in for it in a coarse shadow map */
+    size_t first;            /* the triangles of the copies before it */
+} pvi_copy;
+
 typedef struct pvi_shapes {
     pvi_triangle *triangles;
     pvi_ball *balls;
-    size_t triangle_count, ball_count;
+    pvi_copy *copies; /* only among the props */
+    size_t triangle_count, ball_count, copy_count, copied_triangles;
     fx_bounds bounds;
 } pvi_shapes;
+
+typedef struct pvi_prototype {
+    pvi_shapes shapes;
+    pvi_coat coat;
+} pvi_prototype;
 
 /* The two share their arrays. They are kept apart so that a vast terrain does not coarsen a car's shadow. */
 typedef struct pvi_geometry {
     pvi_shapes all, props, terrain;
+    pvi_coat *coats; /* one a mesh */
+    pvi_prototype *prototypes;
+    size_t prototype_count;
+    pvi_pit pit;
 } pvi_geometry;
 
 static const io_material *pvi_material(const preview_mesh *mesh, size_t group) {
     static const io_material grey = {{0.5f, 0.5f, 0.5f}, 0.5f, 0};
     return mesh->materials && group < mesh->material_count ? &mesh->materials[group] : &grey;
+}
+
+static inline fx_vec3 pvi_column_vector(const fx_column *column, size_t vertex) {
+    return fx_v3(*(const float *)fx_column_at(column, vertex, 0),
+                 *(const float *)fx_column_at(column, vertex, 1),
+                 *(const float *)fx_column_at(column, vertex, 2));
 }
 
 /* As long as twice the triangle's area. */
@@ -110,12 +145,14 @@ static bool pvi_smooth_normals(pvi_triangle *triangles, size_t count) {
 /* False if the mesh has no normals that still hold. */
 static bool pvi_carry_normals(const preview_mesh *mesh, pvi_triangle *triangles) {
     fx_affine inverse, transposed = fx_affine_identity();
-    if (!mesh->mesh->normals || mesh->positions || !fx_affine_invert(&mesh->transform, &inverse))
+    const fx_column *column = io_mesh_floats(mesh->mesh, "normal", 3);
+    if (!(mesh->mesh->normals || column) || mesh->positions || !fx_affine_invert(&mesh->transform, &inverse))
         return false;
     for (int i = 0; i < 9; i++) transposed.m[i / 3][i % 3] = inverse.m[i % 3][i / 3];
     for (size_t corner = 0; corner < 3 * mesh->mesh->triangle_count; corner++) {
-        fx_vec3 normal = pvi_vector(&transposed, mesh->mesh->normals[corner]);
-        triangles[corner / 3].normals[corner % 3] = fx_v3_unit(normal);
+        fx_vec3 normal = mesh->mesh->normals ? mesh->mesh->normals[corner]
+                                             : pvi_column_vector(column, mesh->mesh->indices[corner]);
+        triangles[corner / 3].normals[corner % 3] = fx_v3_unit(pvi_vector(&transposed, normal));
     }
     return true;
 }
@@ -133,15 +170,43 @@ static fx_status pvi_place_vertex(const preview_mesh *mesh, size_t vertex, fx_ve
                    vertex, (double)p->x, (double)p->y, (double)p->z, (double)PREVIEW_REACH);
 }
 
-static fx_status pvi_add_triangles(pvi_shapes *shapes, const preview_mesh *mesh, fx_error *error) {
+static fx_status pvi_find_column(const fx_mesh *mesh, const char *name, fx_type type, int components,
+                                 const fx_column **column, fx_error *error) {
+    *column = mesh->vertices ? fx_points_find(mesh->vertices, name) : NULL;
+    if (!*column || ((*column)->type == type && (*column)->components == components)) return FX_OK;
+    return io_fail(error, FX_INVALID, "its finish needs the column \"%s\" to hold %d %s", name, components,
+                   type == FX_INT32 ? "FX_INT32" : "FX_FLOAT32");
+}
+
+static fx_status pvi_make_coat(pvi_coat *coat, const preview_mesh *mesh, const pvi_triangle *first,
+                               fx_error *error) {
+    if (!(mesh->detail_size >= 0 && mesh->detail_size <= PREVIEW_REACH)) {
+        return io_fail(error, FX_INVALID, "detail_size is %g; it must be from 0 to 1e7 m",
+                       (double)mesh->detail_size);
+    }
+    coat->mesh = mesh;
+    coat->first = first;
+    coat->detail_size = mesh->detail_size > 0 ? mesh->detail_size : PVI_DETAIL_SIZE;
+    fx_status status = pvi_find_column(mesh->mesh, "rest", FX_FLOAT32, 3, &coat->rest, error);
+    if (status != FX_OK || mesh->finish != PREVIEW_MUD) return status;
+    status = pvi_find_column(mesh->mesh, "hardness", FX_FLOAT32, 1, &coat->hardness, error);
+    return status == FX_OK ? pvi_find_column(mesh->mesh, "cell", FX_INT32, 1, &coat->cell, error) : status;
+}
+
+/* `coat` is filled in if the mesh has a finish. */
+static fx_status pvi_add_triangles(pvi_shapes *shapes, const preview_mesh *mesh, pvi_coat *coat,
+                                   fx_error *error) {
     const fx_mesh *source = mesh->mesh;
     pvi_triangle *added = shapes->triangles + shapes->triangle_count;
+    if (mesh->finish == PREVIEW_PLAIN || mesh->is_ground) coat = NULL;
+    fx_status status = coat ? pvi_make_coat(coat, mesh, added, error) : FX_OK;
+    if (status != FX_OK) return status;
     for (size_t i = 0; i < source->triangle_count; i++) {
+        added[i].coat = coat;
         added[i].material =
             mesh->is_ground ? NULL : pvi_material(mesh, source->groups ? source->groups[i] : 0);
         for (size_t k = 0; k < 3; k++) {
-            fx_status status =
-                pvi_place_vertex(mesh, source->indices[3 * i + k], &added[i].corners[k], error);
+            status = pvi_place_vertex(mesh, source->indices[3 * i + k], &added[i].corners[k], error);
             if (status != FX_OK) return status;
             shapes->bounds = fx_bounds_add(shapes->bounds, added[i].corners[k]);
         }
@@ -172,13 +237,13 @@ static fx_status pvi_add_balls(pvi_shapes *shapes, const preview_mesh *mesh, fx_
     return FX_OK;
 }
 
-static fx_status pvi_add_meshes(pvi_shapes *shapes, const preview_scene *scene, bool ground,
+static fx_status pvi_add_meshes(pvi_shapes *shapes, const preview_scene *scene, pvi_coat *coats, bool ground,
                                 fx_error *error) {
     shapes->bounds = fx_bounds_empty();
     for (size_t i = 0; i < scene->mesh_count; i++) {
         const preview_mesh *mesh = &scene->meshes[i];
         if (!mesh->mesh || ground != (mesh->is_ground && mesh->mesh->triangle_count)) continue;
-        fx_status status = mesh->mesh->triangle_count ? pvi_add_triangles(shapes, mesh, error)
+        fx_status status = mesh->mesh->triangle_count ? pvi_add_triangles(shapes, mesh, &coats[i], error)
                                                       : pvi_add_balls(shapes, mesh, error);
         if (status != FX_OK) return io_fail(error, status, "mesh %zu: %s", i, error ? error->text : "");
     }
@@ -203,14 +268,22 @@ static fx_status pvi_allocate_shapes(pvi_shapes *all, const preview_scene *scene
 }
 
 static fx_status pvi_gather_geometry(pvi_geometry *geometry, const preview_scene *scene, fx_error *error) {
-    fx_status status = pvi_allocate_shapes(&geometry->all, scene, error);
+    geometry->coats = (pvi_coat *)calloc(scene->mesh_count + 1, sizeof *geometry->coats);
+    if (!geometry->coats)
+        return io_fail(error, FX_OUT_OF_MEMORY, "no memory for %zu meshes", scene->mesh_count);
+    fx_status status = pvi_dig_pit(&geometry->pit, scene, error);
+    preview_mesh bed = preview_mesh_of(geometry->pit.bed);
+    bed.is_ground = true;
+    geometry->all.triangle_count = bed.mesh ? bed.mesh->triangle_count : 0;
+    if (status == FX_OK) status = pvi_allocate_shapes(&geometry->all, scene, error);
     if (status != FX_OK) return status;
     geometry->props.triangles = geometry->all.triangles;
     geometry->props.balls = geometry->all.balls;
-    status = pvi_add_meshes(&geometry->props, scene, false, error);
+    status = pvi_add_meshes(&geometry->props, scene, geometry->coats, false, error);
     if (status != FX_OK) return status;
     geometry->terrain.triangles = geometry->all.triangles + geometry->props.triangle_count;
-    status = pvi_add_meshes(&geometry->terrain, scene, true, error);
+    status = pvi_add_meshes(&geometry->terrain, scene, geometry->coats, true, error);
+    if (status == FX_OK && bed.mesh) status = pvi_add_triangles(&geometry->terrain, &bed, NULL, error);
     geometry->all.bounds = fx_bounds_join(geometry->props.bounds, geometry->terrain.bounds);
     return status;
 }
@@ -218,6 +291,11 @@ static fx_status pvi_gather_geometry(pvi_geometry *geometry, const preview_scene
 static void pvi_free_geometry(pvi_geometry *geometry) {
     free(geometry->all.triangles);
     free(geometry->all.balls);
+    free(geometry->props.copies);
+    free(geometry->coats);
+    for (size_t i = 0; i < geometry->prototype_count; i++) free(geometry->prototypes[i].shapes.triangles);
+    free(geometry->prototypes);
+    pvi_free_pit(&geometry->pit);
 }
 
 #endif /* PREVIEW_IMPLEMENTATION */

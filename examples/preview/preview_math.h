@@ -137,6 +137,12 @@ static inline bool pvi_chart_holds(const pvi_chart *chart, fx_vec3 at) {
     return at.x >= 0 && at.y >= 0 && at.x < (float)(chart->width - 1) && at.y < (float)(chart->height - 1);
 }
 
+/* The texels from `low` to `high` that lie in a map `size` wide. */
+PVI_HOT void pvi_texel_range(float low, float high, int size, int range[2]) {
+    range[0] = -pvi_floor(-fx_clampf(low, 0, (float)size));
+    range[1] = pvi_floor(fx_clampf(high, -1, (float)(size - 1)));
+}
+
 /* ---- Noise on a plane. fx_noise would cost several times as much, and has no slope. ---- */
 
 static inline uint32_t pvi_hash(int i, int j) {

@@ -19,7 +19,7 @@ static const float pvi_sample_y[PVI_SAMPLES] = {0.3125f, 0.6875f, 0.5625f, 0.187
 
 typedef struct pvi_samples {
     float nearness[PVI_SAMPLES];  /* 1/m: one over the depth */
-    uint32_t shapes[PVI_SAMPLES]; /* 0 for none; then the triangles, then the balls */
+    uint32_t shapes[PVI_SAMPLES]; /* 0 for none; then the triangles, the balls, and the copies' triangles */
 } pvi_samples;
 
 /* The pixels that a shape may touch, ends included. */
@@ -52,11 +52,22 @@ static pvi_rectangle pvi_rectangle_round(const pvi_stage *stage, const fx_vec3 *
     return rectangle;
 }
 
+/* Triangles, balls and copies: each has a rectangle. */
+static size_t pvi_shape_count(const pvi_geometry *geometry) {
+    return geometry->all.triangle_count + geometry->all.ball_count + geometry->props.copy_count;
+}
+
+static fx_bounds pvi_ball_bounds(const pvi_ball *ball) {
+    return fx_bounds_grow(fx_bounds_of(ball->centre, ball->centre), ball->radius);
+}
+
 static pvi_rectangle pvi_shape_rectangle(const pvi_stage *stage, size_t shape) {
     const pvi_shapes *all = &stage->geometry.all;
     if (shape < all->triangle_count) return pvi_rectangle_round(stage, all->triangles[shape].corners, 3);
-    const pvi_ball *ball = &all->balls[shape - all->triangle_count];
-    fx_bounds box = fx_bounds_grow(fx_bounds_of(ball->centre, ball->centre), ball->radius);
+    shape -= all->triangle_count;
+    fx_bounds box = shape < all->ball_count
+                        ? pvi_ball_bounds(&all->balls[shape])
+                        : pvi_copy_bounds(&stage->geometry.props.copies[shape - all->ball_count]);
     fx_vec3 corners[8];
     for (int i = 0; i < 8; i++) corners[i] = fx_bounds_corner(box, i);
     return pvi_rectangle_round(stage, corners, 8);
@@ -64,10 +75,10 @@ static pvi_rectangle pvi_shape_rectangle(const pvi_stage *stage, size_t shape) {
 
 /* Three linear functions of a place in the picture: the corners' weights, each over the depth there. Their
    x and y are slopes, and z is the value at pixel (left, top), which keeps small triangles precise. */
-static bool pvi_triangle_edges(const pvi_view *view, const pvi_triangle *triangle, int left, int top,
+static bool pvi_triangle_edges(const pvi_view *view, const fx_vec3 corners[3], int left, int top,
                                fx_vec3 edges[3]) {
     fx_dvec3 p[3], across[3];
-    for (int i = 0; i < 3; i++) p[i] = fx_d3_from(pvi_view_place(view, triangle->corners[i]));
+    for (int i = 0; i < 3; i++) p[i] = fx_d3_from(pvi_view_place(view, corners[i]));
     for (int i = 0; i < 3; i++) {
         fx_dvec3 a = p[(i + 1) % 3], b = p[(i + 2) % 3];
         across[i] = fx_d3(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x);
@@ -109,10 +120,10 @@ static pvi_samples *pvi_band_row(const pvi_band *band, int y) {
     return band->pixels + (y - band->top) * band->stage->scene->width;
 }
 
-static void pvi_raster_triangle(const pvi_band *band, const pvi_triangle *triangle, pvi_rectangle box,
+static void pvi_raster_triangle(const pvi_band *band, const fx_vec3 corners[3], pvi_rectangle box,
                                 uint32_t shape) {
     fx_vec3 edges[3];
-    if (!pvi_triangle_edges(&band->stage->view, triangle, box.left, box.top, edges)) return;
+    if (!pvi_triangle_edges(&band->stage->view, corners, box.left, box.top, edges)) return;
     for (int y = box.top; y <= box.bottom; y++) {
         pvi_samples *row = pvi_band_row(band, y) + box.left;
         int span[2];
@@ -147,16 +158,36 @@ static void pvi_raster_ball(const pvi_band *band, const pvi_ball *ball, pvi_rect
     }
 }
 
+/* False if none of the rectangle is in the band. */
+static inline bool pvi_clip_to_band(const pvi_band *band, pvi_rectangle *box) {
+    if (box->bottom < band->top || box->top > band->bottom || box->left > box->right) return false;
+    box->top = (int16_t)pvi_max(box->top, band->top);
+    box->bottom = (int16_t)pvi_min(box->bottom, band->bottom);
+    return true;
+}
+
+static void pvi_raster_copy(const pvi_band *band, const pvi_copy *copy, size_t first_shape) {
+    for (size_t i = 0; i < copy->prototype->triangle_count; i++) {
+        fx_vec3 corners[3];
+        pvi_copy_corners(copy, i, corners);
+        pvi_rectangle box = pvi_rectangle_round(band->stage, corners, 3);
+        if (pvi_clip_to_band(band, &box))
+            pvi_raster_triangle(band, corners, box, (uint32_t)(first_shape + i));
+    }
+}
+
 static void pvi_raster_band(const pvi_band *band, const pvi_rectangle *rectangles) {
     const pvi_shapes *all = &band->stage->geometry.all;
     memset(band->pixels, 0, (size_t)band->stage->scene->width * PVI_BAND_ROWS * sizeof *band->pixels);
-    for (size_t i = 0; i < all->triangle_count + all->ball_count; i++) {
+    size_t loose = all->triangle_count + all->ball_count, count = pvi_shape_count(&band->stage->geometry);
+    for (size_t i = 0; i < count; i++) {
         pvi_rectangle box = rectangles[i];
-        if (box.bottom < band->top || box.top > band->bottom || box.left > box.right) continue;
-        box.top = (int16_t)pvi_max(box.top, band->top);
-        box.bottom = (int16_t)pvi_min(box.bottom, band->bottom);
+        if (!pvi_clip_to_band(band, &box)) continue;
         if (i < all->triangle_count) {
-            pvi_raster_triangle(band, &all->triangles[i], box, (uint32_t)i + 1);
+            pvi_raster_triangle(band, all->triangles[i].corners, box, (uint32_t)i + 1);
+        } else if (i >= loose) {
+            const pvi_copy *copy = &band->stage->geometry.props.copies[i - loose];
+            pvi_raster_copy(band, copy, loose + copy->first + 1);
         } else {
             pvi_raster_ball(band, &all->balls[i - all->triangle_count], box, (uint32_t)i + 1);
         }

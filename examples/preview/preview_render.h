@@ -151,7 +151,7 @@ static bool pvi_make_lattice(pvi_lattice *lattice, const pvi_stage *stage) {
 static fx_status pvi_draw_frame(pvi_frame *frame, fx_error *error) {
     const preview_scene *scene = frame->stage.scene;
     size_t width = (size_t)scene->width, height = (size_t)scene->height;
-    size_t shapes = frame->stage.geometry.all.triangle_count + frame->stage.geometry.all.ball_count;
+    size_t shapes = pvi_shape_count(&frame->stage.geometry);
     size_t workers = (size_t)fx_worker_count(&scene->host);
     frame->rectangles = (pvi_rectangle *)calloc(shapes + 1, sizeof *frame->rectangles);
     frame->bands = (pvi_samples *)calloc(workers * width * PVI_BAND_ROWS, sizeof *frame->bands);

@@ -18,6 +18,16 @@ typedef struct preview_camera {
     float field_of_view; /* radians, across the picture's width */
 } preview_camera;
 
+/* Mud and sauce take only the colour of their material. Their detail is laid in the vertex column "rest" (3 floats,
+   m), so it flows and stretches with the liquid; without that, it is fixed in space, or to an instance. */
+typedef enum preview_finish {
+    PREVIEW_PLAIN,
+    /* From dirty water to clods by "hardness" (1 float from 0 to 1; 1 if missing), with a tint for each "cell"
+       (1 FX_INT32; none if missing). */
+    PREVIEW_MUD,
+    PREVIEW_SAUCE /* glossy, with swirls and flecks */
+} preview_finish;
+
 /* A mesh with no triangles is a set of points, and is drawn as small spheres. */
 typedef struct preview_mesh {
     const fx_mesh *mesh;      /* NULL draws nothing */
@@ -27,7 +37,23 @@ typedef struct preview_mesh {
     size_t material_count;
     float point_radius; /* m; 0 fits it to the points' spacing */
     bool is_ground;     /* it takes the ground's look in place of its materials */
+    preview_finish finish;
+    float detail_size; /* m: of a finish's lumps and flecks; 0 is 0.04 */
+    bool is_sunken;    /* the plane is dug away where this mesh lies under it, down to its lowest point */
 } preview_mesh;
+
+/* Copies of a few meshes. Each is scaled, turned, moved, and then transformed with the whole set. */
+typedef struct preview_instances {
+    const preview_mesh
+        *prototypes; /* one without triangles draws nothing; a detail_size scales with the copy */
+    size_t prototype_count;
+    size_t count;
+    const fx_vec3 *positions;          /* m */
+    const fx_quat *orientations;       /* optional */
+    const fx_vec3 *scales;             /* optional */
+    const uint32_t *prototype_indices; /* optional: all 0 */
+    fx_affine transform;               /* from the positions' space to local metres */
+} preview_instances;
 
 typedef struct preview_volume {
     const fx_grid *density; /* channel 0, with a background of 0; NULL draws nothing */
@@ -60,6 +86,8 @@ typedef struct preview_scene {
     fx_vec3 sun;        /* towards it, of any length */
     float exposure;     /* stops */
     fx_host host;       /* its threads are used */
+    const preview_instances *instance_sets;
+    size_t instance_set_count;
 } preview_scene;
 
 /* 960 by 540 pixels of a dirt plane at y = 0 in afternoon sun. */
@@ -67,6 +95,8 @@ preview_scene preview_scene_defaults(void);
 /* Both are untransformed. The mesh is grey, and the volume is pale dust with an extinction and a glow of 1. */
 preview_mesh preview_mesh_of(const fx_mesh *mesh);
 preview_volume preview_volume_of(const fx_grid *density);
+/* An untransformed set, with no instances yet. */
+preview_instances preview_instances_of(const preview_mesh *prototypes, size_t prototype_count);
 
 preview_camera preview_look_at(fx_vec3 from, fx_vec3 target, float field_of_view);
 /* A camera that looks along the transform's -z with its y up, as an io_lens does. */
@@ -104,7 +134,12 @@ preview_scene preview_scene_defaults(void) {
 }
 
 preview_mesh preview_mesh_of(const fx_mesh *mesh) {
-    preview_mesh made = {mesh, NULL, fx_affine_identity(), NULL, 0, 0, false};
+    preview_mesh made = {mesh, NULL, fx_affine_identity(), NULL, 0, 0, false, PREVIEW_PLAIN, 0, false};
+    return made;
+}
+
+preview_instances preview_instances_of(const preview_mesh *prototypes, size_t prototype_count) {
+    preview_instances made = {prototypes, prototype_count, 0, NULL, NULL, NULL, NULL, fx_affine_identity()};
     return made;
 }
 

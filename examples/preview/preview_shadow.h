@@ -6,7 +6,7 @@ Both come from shadow maps. The sun's are filtered over a width that grows with 
 #if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_SHADOW_IMPLEMENTED)
 #define PREVIEW_SHADOW_IMPLEMENTED
 
-#include "preview_geometry.h"
+#include "preview_instances.h"
 
 #define PVI_SUN_RADIUS 0.022f /* radians: five times the real one, as through haze */
 #define PVI_SKY_MAPS 32
@@ -33,12 +33,6 @@ typedef struct pvi_shadows {
 } pvi_shadows;
 
 /* ---- Drawing the maps ---- */
-
-/* The texels from `low` to `high` that lie in a map `size` wide. */
-PVI_HOT void pvi_texel_range(float low, float high, int size, int range[2]) {
-    range[0] = -pvi_floor(-fx_clampf(low, 0, (float)size));
-    range[1] = pvi_floor(fx_clampf(high, -1, (float)(size - 1)));
-}
 
 /* Widens a span by where an edge crosses row y. */
 static inline void pvi_cross_row(fx_vec3 a, fx_vec3 b, float y, float span[2]) {
@@ -85,6 +79,19 @@ static void pvi_shadow_ball(pvi_shadow_map *map, const pvi_ball *ball) {
     }
 }
 
+/* One that covers only a texel or two is drawn as a ball. */
+static void pvi_shadow_copy(pvi_shadow_map *map, const pvi_copy *copy) {
+    if (copy->ball.radius < 1.5f * map->chart.texel) {
+        pvi_shadow_ball(map, &copy->ball);
+        return;
+    }
+    for (size_t i = 0; i < copy->prototype->triangle_count; i++) {
+        fx_vec3 corners[3];
+        pvi_copy_corners(copy, i, corners);
+        pvi_shadow_triangle(map, corners);
+    }
+}
+
 static void pvi_draw_shadow_map(void *shadows, size_t index, int worker) {
     pvi_shadow_map *map = &((pvi_shadows *)shadows)->maps[index];
     (void)worker;
@@ -94,6 +101,7 @@ static void pvi_draw_shadow_map(void *shadows, size_t index, int worker) {
     for (size_t i = 0; i < shapes->triangle_count; i++)
         pvi_shadow_triangle(map, shapes->triangles[i].corners);
     for (size_t i = 0; i < shapes->ball_count; i++) pvi_shadow_ball(map, &shapes->balls[i]);
+    for (size_t i = 0; i < shapes->copy_count; i++) pvi_shadow_copy(map, &shapes->copies[i]);
 }
 
 /* Texels are `texel` metres wide, if that puts between `fewest` and four times as many across the shapes. */

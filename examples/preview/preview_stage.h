@@ -156,6 +156,7 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
     fx_vec3 daylight = fx_v3_madd(stage->sky.skylight, stage->sky.sunlight, fx_maxf(stage->sky.sun.y, 0));
     stage->bounce = pvi_tint(pvi_ground_colour(scene->ground), daylight);
     fx_status status = pvi_gather_geometry(&stage->geometry, scene, error);
+    if (status == FX_OK) status = pvi_gather_instances(&stage->geometry, scene, error);
     if (status == FX_OK) status = pvi_gather_clouds(&stage->clouds, scene, error);
     if (status != FX_OK) return status;
     stage->smoke_colour = pvi_main_colour(&stage->clouds);

@@ -5,17 +5,19 @@ Highlights follow Walter et al. 2007, Microfacet Models for Refraction through R
 #if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_SURFACE_IMPLEMENTED)
 #define PREVIEW_SURFACE_IMPLEMENTED
 
+#include "preview_finish.h"
 #include "preview_raster.h"
 
 #define PVI_SKY_DEPTH 1e12f  /* m */
 #define PVI_SAME_DEPTH 0.03f /* depths that differ by less than this share have the same smoke before them */
 
 typedef struct pvi_surface {
-    fx_vec3 position;            /* m */
-    fx_vec3 face, normal;        /* unit, on the camera's side: the true normal, and the smooth one */
-    fx_vec3 view;                /* unit, from the camera */
-    float distance;              /* m */
-    const io_material *material; /* NULL for ground */
+    fx_vec3 position;     /* m */
+    fx_vec3 face, normal; /* unit, on the camera's side: the true normal, and the smooth one */
+    fx_vec3 view;         /* unit, from the camera */
+    float distance;       /* m */
+    bool is_ground;
+    io_material material; /* unless it is ground */
 } pvi_surface;
 
 /* The shares of sun and sky light that reach a surface. */
@@ -90,9 +92,9 @@ static float pvi_highlight(fx_vec3 normal, fx_vec3 view, fx_vec3 sun, float roug
 
 static fx_vec3 pvi_shade_material(const pvi_stage *stage, const pvi_surface *surface,
                                   const pvi_exposure *exposure) {
-    fx_vec3 colour = pvi_saturate(surface->material->colour), normal = surface->normal;
-    float roughness = fx_clampf(surface->material->roughness, 0, 1);
-    float metallic = fx_clampf(surface->material->metallic, 0, 1);
+    fx_vec3 colour = pvi_saturate(surface->material.colour), normal = surface->normal;
+    float roughness = fx_clampf(surface->material.roughness, 0, 1);
+    float metallic = fx_clampf(surface->material.metallic, 0, 1);
     float seen = fx_clampf(-fx_v3_dot(normal, surface->view), 0, 1), grazing = (1 - seen) * (1 - seen);
     fx_vec3 head_on = fx_v3_lerp(pvi_grey(fx_lerpf(0.085f, 0.02f, roughness)), colour, metallic);
     float fresnel = grazing * grazing * (1 - roughness) * (1 - roughness);
@@ -113,26 +115,47 @@ static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surfa
     float slant = fx_maxf(fabsf(fx_v3_dot(surface->face, surface->view)), 1e-3f);
     float blur = surface->distance * stage->view.pixel / sqrtf(slant);
     pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun);
-    return pvi_tint(patch.colour,
+    float damp = pvi_dampness(&stage->geometry.pit, surface->position);
+    return pvi_tint(pvi_tint(patch.colour, fx_v3_lerp(pvi_grey(1), fx_v3(0.45f, 0.4f, 0.35f), damp)),
                     pvi_matt_light(stage, fx_v3_unit(fx_v3_add(surface->normal, patch.tilt)), exposure));
 }
 
 /* ---- Surfaces ---- */
 
-static void pvi_meet_triangle(const pvi_triangle *triangle, pvi_surface *surface) {
+static void pvi_apply_finish(const pvi_stage *stage, const pvi_triangle *triangle, size_t index,
+                             const float weights[3], pvi_surface *surface) {
+    pvi_spot spot = pvi_spot_on(triangle, index, weights, surface->distance * stage->view.pixel);
+    pvi_look look = triangle->coat->mesh->finish == PREVIEW_MUD ? pvi_mud_look(&spot, triangle->material)
+                                                                : pvi_sauce_look(&spot, triangle->material);
+    surface->material = look.material;
+    if (pvi_is_in_reach(look.tilt)) surface->normal = fx_v3_unit(fx_v3_add(surface->normal, look.tilt));
+}
+
+/* `own` is the triangle itself, or for an instance's, the prototype's. */
+static void pvi_meet_triangle(const pvi_stage *stage, const pvi_triangle *triangle, const pvi_triangle *own,
+                              pvi_surface *surface) {
     const fx_vec3 *p = triangle->corners;
     fx_vec3 face = fx_v3_unit(pvi_face_normal(triangle)), normal = {0, 0, 0};
+    float weights[3], sum = 0;
     for (int i = 0; i < 3; i++) {
         fx_vec3 a = fx_v3_sub(p[(i + 1) % 3], surface->position),
                 b = fx_v3_sub(p[(i + 2) % 3], surface->position);
-        normal = fx_v3_madd(normal, triangle->normals[i], fx_maxf(fx_v3_dot(fx_v3_cross(a, b), face), 0));
+        weights[i] = fx_maxf(fx_v3_dot(fx_v3_cross(a, b), face), 1e-30f);
+        sum += weights[i];
+    }
+    for (int i = 0; i < 3; i++) {
+        weights[i] /= sum;
+        normal = fx_v3_madd(normal, triangle->normals[i], weights[i]);
     }
     surface->face = fx_v3_scale(face, fx_v3_dot(face, surface->view) > 0 ? -1.0f : 1.0f);
     normal = fx_v3_unit(normal);
     float agreement = fx_v3_dot(normal, surface->face);
     surface->normal =
         fabsf(agreement) > 0.1f ? fx_v3_scale(normal, agreement > 0 ? 1.0f : -1.0f) : surface->face;
-    surface->material = triangle->material;
+    surface->is_ground = !triangle->material;
+    if (triangle->material) surface->material = *triangle->material;
+    if (triangle->material && triangle->coat)
+        pvi_apply_finish(stage, triangle, (size_t)(own - triangle->coat->first), weights, surface);
 }
 
 /* Shape 0 is the plane. */
@@ -144,13 +167,20 @@ static pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_vec
                            {0, 1, 0},
                            fx_v3_scale(ray, 1 / length),
                            depth * length,
-                           NULL};
-    if (shape > all->triangle_count) {
+                           true,
+                           {{0, 0, 0}, 0, 0}};
+    if (shape > all->triangle_count + all->ball_count) {
+        size_t index = shape - 1 - all->triangle_count - all->ball_count;
+        const pvi_copy *copy = pvi_find_copy(&stage->geometry.props, index);
+        pvi_triangle placed = pvi_copy_triangle(copy, index - copy->first);
+        pvi_meet_triangle(stage, &placed, &copy->prototype->triangles[index - copy->first], &surface);
+    } else if (shape > all->triangle_count) {
         const pvi_ball *ball = &all->balls[shape - 1 - all->triangle_count];
         surface.face = surface.normal = fx_v3_unit(fx_v3_sub(surface.position, ball->centre));
-        surface.material = ball->material;
+        surface.is_ground = false;
+        surface.material = *ball->material;
     } else if (shape) {
-        pvi_meet_triangle(&all->triangles[shape - 1], &surface);
+        pvi_meet_triangle(stage, &all->triangles[shape - 1], &all->triangles[shape - 1], &surface);
     }
     return surface;
 }
@@ -160,8 +190,8 @@ static fx_vec3 pvi_radiance(const pvi_stage *stage, uint32_t shape, fx_vec3 ray,
     if (depth >= PVI_SKY_DEPTH) return pvi_backdrop(&stage->sky, fx_v3_unit(ray), stage->view.pixel);
     pvi_surface surface = pvi_surface_at(stage, shape, ray, depth);
     pvi_expose(stage, &surface, exposure);
-    fx_vec3 colour = surface.material ? pvi_shade_material(stage, &surface, exposure)
-                                      : pvi_shade_ground(stage, &surface, exposure);
+    fx_vec3 colour = surface.is_ground ? pvi_shade_ground(stage, &surface, exposure)
+                                       : pvi_shade_material(stage, &surface, exposure);
     float far = surface.distance / stage->haze_reach;
     return fx_v3_lerp(pvi_clear_sky(&stage->sky, surface.view), colour, pvi_decay(far * far / (far + 0.12f)));
 }
@@ -173,6 +203,14 @@ static inline float pvi_plane_nearness(const pvi_stage *stage, float x, float y)
     float height = stage->view.eye.y - stage->scene->plane_height;
     if (!stage->scene->has_plane || height < 1e-6f) return 0;
     return fx_maxf(-0.99999f * pvi_view_ray(&stage->view, x, y).y / height, 0);
+}
+
+/* Whether the plane is dug away where a ray meets it, at that nearness. */
+static inline bool pvi_is_dug(const pvi_stage *stage, float x, float y, float nearness) {
+    const pvi_pit *pit = &stage->geometry.pit;
+    if (!pit->inside) return false;
+    return pvi_inside_pit(pit, fx_v3_madd(stage->view.eye, pvi_view_ray(&stage->view, x, y), 1 / nearness)) >
+           -pit->cell;
 }
 
 static inline float pvi_depth_of(float nearness) {
@@ -190,6 +228,8 @@ static int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples
     int count = 0;
     for (int i = 0; i < PVI_SAMPLES; i++) {
         float plane = pvi_plane_nearness(stage, x + pvi_sample_x[i], y + pvi_sample_y[i]);
+        bool hidden = samples->shapes[i] && samples->nearness[i] <= plane;
+        if (hidden && pvi_is_dug(stage, x + pvi_sample_x[i], y + pvi_sample_y[i], plane)) plane = 0;
         pvi_fragment fresh = {samples->nearness[i] > plane ? samples->shapes[i] : 0, 0, 0, 0, 0};
         int at = 0;
         while (at < count && fragments[at].shape != fresh.shape) at++;
