@@ -1,4 +1,4 @@
-/* io_usd_write.h - writes text USD: a shot that ties caches together, and a mesh of one frame.
+/* io_usd_write.h - writes text USD: a shot that ties caches together, and a mesh or instances of one frame.
 
 Names are made into valid identifiers and paths are escaped. No time stamp or output path is written. */
 
@@ -34,7 +34,7 @@ typedef struct io_usd_volume {
     const io_usd_extent *extents; /* one a frame */
 } io_usd_volume;
 
-/* Files from io_write_usd_mesh, one a frame, joined by value clips. */
+/* Files from io_write_usd_mesh or io_write_usd_instancer, one a frame, joined by value clips. */
 typedef struct io_usd_sequence {
     const char *name;
     const char *files; /* "mud.####.usda" */
@@ -54,6 +54,11 @@ typedef struct io_usd_shot {
     /* Optional, for frames with steps or gaps: settings.frame_count rising numbers, in place of the run from
        settings.first_frame. */
     const int *frames;
+    const io_usd_sequence *instancers;
+    size_t instancer_count;
+    /* The names of volumes, sequences and instancers that are listed but not shown, such as earlier versions. */
+    const char *const *invisible;
+    size_t invisible_count;
 } io_usd_shot;
 
 fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error *error);
@@ -64,6 +69,27 @@ fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error 
    doubles, apart from the points. */
 fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, int frame, const fx_mesh *mesh,
                             const fx_affine *to_file, fx_error *error);
+
+/* Copies of a few meshes. Each is scaled, turned and then moved. Start from all zeros. */
+typedef struct io_usd_instances {
+    const fx_mesh *const *prototypes; /* a shot takes them from its first frame, so keep them the same */
+    size_t prototype_count;
+    size_t count;
+    const fx_vec3 *positions; /* m */
+    /* The rest are optional. */
+    const uint64_t *ids; /* USD's are signed, and have the same bits */
+    const fx_quat *orientations;
+    const fx_vec3 *scales;
+    const uint32_t *prototype_indices;
+    const fx_vec3 *velocities;         /* m/s */
+    const fx_vec3 *angular_velocities; /* rad/s, in the axes of the positions */
+} io_usd_instances;
+
+/* Writes the PointInstancer /instancer at one frame. `to_file` is as above, but must scale every axis alike. Every
+   attribute is written, whichever arrays are given: ids then count from 0, and the instances stand still. */
+fx_status io_write_usd_instancer(const char *path, const io_usd_settings *settings, int frame,
+                                 const io_usd_instances *instances, const fx_affine *to_file,
+                                 fx_error *error);
 
 #endif /* IO_USD_WRITE_H_INCLUDED */
 
@@ -279,8 +305,18 @@ static void iouw_put_field(iouw_writer *out, const io_usd_field *field, const ch
     fputs("        }\n", out->file);
 }
 
-static void iouw_put_volume(iouw_writer *out, const io_usd_volume *volume, const char *name) {
+static void iouw_put_visibility(iouw_writer *out, const io_usd_shot *shot, const char *element) {
+    for (size_t i = 0; i < shot->invisible_count; i++) {
+        if (strcmp(shot->invisible[i], element) != 0) continue;
+        fputs("        token visibility = \"invisible\"\n", out->file);
+        return;
+    }
+}
+
+static void iouw_put_volume(iouw_writer *out, const io_usd_shot *shot, const io_usd_volume *volume,
+                            const char *name) {
     fprintf(out->file, "    def Volume \"%s\"\n    {\n", name);
+    iouw_put_visibility(out, shot, volume->name);
     if (volume->extents) iouw_put_samples(out, 2, "float3[] extent", iouw_sample_extent, volume->extents);
     io_names taken = {NULL, 0};
     for (size_t f = 0; f < volume->field_count; f++) {
@@ -302,12 +338,18 @@ static void iouw_put_clip_pairs(iouw_writer *out, const char *key, bool is_time)
 }
 
 /* Clips give only values. The reference to the first file declares the attributes, and is weaker than they. */
-static void iouw_put_sequence(iouw_writer *out, const io_usd_sequence *sequence, const char *name) {
-    fprintf(out->file, "    def Mesh \"%s\" (\n        prepend references = ", name);
+static void iouw_put_sequence(iouw_writer *out, const io_usd_shot *shot, const io_usd_sequence *sequence,
+                              bool is_mesh, io_names *taken) {
+    const char *root = is_mesh ? "mesh" : "instancer";
+    iouw_name name = iouw_identifier(out, sequence->name, taken);
+    fprintf(out->file,
+            "    def %s \"%s\" (\n        prepend references = ", is_mesh ? "Mesh" : "PointInstancer",
+            name.text);
     iouw_sample_file(out, sequence->files, 0);
-    fputs("</mesh>\n        clips = {\n            dictionary default = {\n"
-          "                string primPath = \"/mesh\"\n                asset[] assetPaths = [\n",
-          out->file);
+    fprintf(out->file,
+            "</%s>\n        clips = {\n            dictionary default = {\n"
+            "                string primPath = \"/%s\"\n                asset[] assetPaths = [\n",
+            root, root);
     for (int i = 0; i < out->settings->frame_count; i++) {
         fputs(i ? ",\n                    " : "                    ", out->file);
         iouw_sample_file(out, sequence->files, i);
@@ -315,7 +357,9 @@ static void iouw_put_sequence(iouw_writer *out, const io_usd_sequence *sequence,
     fputs("\n                ]\n", out->file);
     iouw_put_clip_pairs(out, "active", false);
     iouw_put_clip_pairs(out, "times", true);
-    fputs("            }\n        }\n    )\n    {\n    }\n\n", out->file);
+    fputs("            }\n        }\n    )\n    {\n", out->file);
+    iouw_put_visibility(out, shot, sequence->name);
+    fputs("    }\n\n", out->file);
 }
 
 /* A lens is measured in tenths of the stage's unit. Ours is on a film 36 mm wide. */
@@ -372,12 +416,12 @@ fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error 
     io_names taken = {NULL, 0};
     for (size_t i = 0; i < shot->volume_count; i++) {
         iouw_name name = iouw_identifier(&out, shot->volumes[i].name, &taken);
-        iouw_put_volume(&out, &shot->volumes[i], name.text);
+        iouw_put_volume(&out, shot, &shot->volumes[i], name.text);
     }
-    for (size_t i = 0; i < shot->sequence_count; i++) {
-        iouw_name name = iouw_identifier(&out, shot->sequences[i].name, &taken);
-        iouw_put_sequence(&out, &shot->sequences[i], name.text);
-    }
+    for (size_t i = 0; i < shot->sequence_count; i++)
+        iouw_put_sequence(&out, shot, &shot->sequences[i], true, &taken);
+    for (size_t i = 0; i < shot->instancer_count; i++)
+        iouw_put_sequence(&out, shot, &shot->instancers[i], false, &taken);
     if (shot->lenses) {
         iouw_name name = iouw_identifier(&out, "camera", &taken);
         iouw_put_camera(&out, shot->lenses, name.text);
@@ -395,22 +439,34 @@ typedef struct iouw_mesh {
     fx_affine to_file;
     fx_affine inverse;       /* whose transpose turns normals */
     const fx_column *column; /* the one being written */
+    bool is_still;           /* its arrays are defaults, which hold at every frame */
 } iouw_mesh;
 
 typedef void iouw_item(iouw_writer *out, const iouw_mesh *source, size_t index);
 
-/* Every array is a time sample, since value clips ignore defaults. */
+/* What changes is a time sample, since value clips ignore defaults. */
+static void iouw_begin_value(iouw_writer *out, const char *attribute, int frame, bool is_still) {
+    fprintf(out->file, "    %s%s", attribute, is_still ? " = " : ".timeSamples = {\n");
+    if (!is_still) fprintf(out->file, "        %d: ", frame);
+}
+
+static void iouw_end_value(iouw_writer *out, bool is_still) {
+    fputs(is_still ? "\n" : ",\n    }\n", out->file);
+}
+
 static void iouw_put_array(iouw_writer *out, const iouw_mesh *source, const char *attribute,
                            const char *interpolation, size_t count, iouw_item *put) {
     if (interpolation) {
         fprintf(out->file, "    %s (\n        interpolation = \"%s\"\n    )\n", attribute, interpolation);
     }
-    fprintf(out->file, "    %s.timeSamples = {\n        %d: [", attribute, source->frame);
+    iouw_begin_value(out, attribute, source->frame, source->is_still);
+    fputc('[', out->file);
     for (size_t i = 0; i < count; i++) {
         if (i) fputs(", ", out->file);
         put(out, source, i);
     }
-    fputs("],\n    }\n", out->file);
+    fputc(']', out->file);
+    iouw_end_value(out, source->is_still);
 }
 
 /* The mesh's corner to write in a place: a mirror would turn triangles inside out, so they are reversed. */
@@ -541,23 +597,51 @@ static void iouw_put_columns(iouw_writer *out, iouw_mesh *source) {
     io_names_free(&taken);
 }
 
-static void iouw_put_placement(iouw_writer *out, const iouw_mesh *source) {
+/* In the file's axes and units, before any translation. */
+static fx_bounds iouw_mesh_bounds(const iouw_mesh *source) {
     fx_bounds box = fx_bounds_empty();
     for (size_t i = 0; i < source->mesh->vertex_count; i++)
         box = fx_bounds_add(box, fx_v3_from(iouw_point(source, i)));
-    if (!source->mesh->vertex_count) box.lo = box.hi = fx_v3(0, 0, 0);
+    return box;
+}
+
+static void iouw_put_bounds(iouw_writer *out, fx_bounds box, int frame, bool is_still) {
+    if (box.lo.x > box.hi.x) box.lo = box.hi = fx_v3(0, 0, 0);
     io_usd_extent extent = {fx_d3_from(box.lo), fx_d3_from(box.hi)};
-    fprintf(out->file, "    float3[] extent.timeSamples = {\n        %d: ", source->frame);
+    iouw_begin_value(out, "float3[] extent", frame, is_still);
     iouw_put_extent(out, extent);
-    fprintf(out->file,
-            ",\n    }\n    double3 xformOp:translate.timeSamples = {\n        %d: ", source->frame);
-    iouw_put_vector(out, fx_affine_point(&source->to_file, fx_d3(0, 0, 0)), IOUW_DOUBLE);
-    fputs(",\n    }\n    uniform token[] xformOpOrder = [\"xformOp:translate\"]\n", out->file);
+    iouw_end_value(out, is_still);
+}
+
+static void iouw_put_translation(iouw_writer *out, const fx_affine *to_file, int frame) {
+    iouw_begin_value(out, "double3 xformOp:translate", frame, false);
+    iouw_put_vector(out, fx_affine_point(to_file, fx_d3(0, 0, 0)), IOUW_DOUBLE);
+    iouw_end_value(out, false);
+    fputs("    uniform token[] xformOpOrder = [\"xformOp:translate\"]\n", out->file);
+}
+
+static void iouw_put_mesh(iouw_writer *out, iouw_mesh *source, const char *name) {
+    const fx_mesh *mesh = source->mesh;
+    fprintf(out->file, "def Mesh \"%s\"\n{\n    uniform token subdivisionScheme = \"none\"\n", name);
+    iouw_put_bounds(out, iouw_mesh_bounds(source), source->frame, source->is_still);
+    if (!source->is_still) iouw_put_translation(out, &source->to_file, source->frame);
+    size_t faces = mesh->triangle_count, corners = 3 * faces;
+    iouw_put_array(out, source, "int[] faceVertexCounts", NULL, faces, iouw_item_three);
+    iouw_put_array(out, source, "int[] faceVertexIndices", NULL, corners, iouw_item_index);
+    iouw_put_array(out, source, "point3f[] points", NULL, mesh->vertex_count, iouw_item_point);
+    if (mesh->normals)
+        iouw_put_array(out, source, "normal3f[] normals", "faceVarying", corners, iouw_item_normal);
+    if (mesh->uvs)
+        iouw_put_array(out, source, "texCoord2f[] primvars:st", "faceVarying", corners, iouw_item_uv);
+    if (mesh->groups) iouw_put_array(out, source, "int[] primvars:group", "uniform", faces, iouw_item_group);
+    iouw_put_columns(out, source);
+    fputs("}\n", out->file);
 }
 
 fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, int frame, const fx_mesh *mesh,
                             const fx_affine *to_file, fx_error *error) {
-    iouw_mesh source = {mesh, frame, to_file ? *to_file : fx_affine_identity(), fx_affine_identity(), NULL};
+    iouw_mesh source = {mesh, frame, to_file ? *to_file : fx_affine_identity(), fx_affine_identity(),
+                        NULL, false};
     if (!fx_affine_invert(&source.to_file, &source.inverse)) {
         return io_fail(error, FX_INVALID, "%s: the transform to the file's axes is singular", path);
     }
@@ -565,19 +649,183 @@ fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, i
     fx_status status = iouw_open(&out, path, settings, error);
     if (status != FX_OK) return status;
     iouw_put_stage(&out, "mesh", frame, frame, NULL);
-    fputs("def Mesh \"mesh\"\n{\n    uniform token subdivisionScheme = \"none\"\n", out.file);
-    iouw_put_placement(&out, &source);
-    size_t faces = mesh->triangle_count, corners = 3 * faces;
-    iouw_put_array(&out, &source, "int[] faceVertexCounts", NULL, faces, iouw_item_three);
-    iouw_put_array(&out, &source, "int[] faceVertexIndices", NULL, corners, iouw_item_index);
-    iouw_put_array(&out, &source, "point3f[] points", NULL, mesh->vertex_count, iouw_item_point);
-    if (mesh->normals)
-        iouw_put_array(&out, &source, "normal3f[] normals", "faceVarying", corners, iouw_item_normal);
-    if (mesh->uvs)
-        iouw_put_array(&out, &source, "texCoord2f[] primvars:st", "faceVarying", corners, iouw_item_uv);
-    if (mesh->groups)
-        iouw_put_array(&out, &source, "int[] primvars:group", "uniform", faces, iouw_item_group);
-    iouw_put_columns(&out, &source);
+    iouw_put_mesh(&out, &source, "mesh");
+    return iouw_close(&out, error);
+}
+
+/* ==== Instances ======================================================================================= */
+
+/* The file's axes are ours turned by `turn` and scaled by `scale`, which is negative for a mirror. Prototypes take
+   the scale and orientations the turn, so an instance's own scales stay on its own axes. */
+typedef struct iouw_instancer {
+    const io_usd_instances *set;
+    int frame;
+    fx_quat turn;
+    double scale;
+} iouw_instancer;
+
+typedef void iouw_instance_item(iouw_writer *out, const iouw_instancer *source, size_t index);
+
+/* False if the transform shears, or scales unevenly. */
+static bool iouw_split_transform(const fx_affine *to_file, iouw_instancer *source) {
+    source->scale = cbrt(fx_affine_determinant(to_file));
+    fx_vec3 axes[3];
+    for (int c = 0; c < 3; c++) {
+        fx_dvec3 axis = fx_affine_vector(to_file, fx_d3(c == 0, c == 1, c == 2));
+        axes[c] = fx_v3_from(fx_d3_scale(axis, 1 / source->scale));
+        /* Unit axes that span a unit volume are at right angles. */
+        if (!(fabsf(fx_v3_length(axes[c]) - 1) < 1e-5f)) return false;
+    }
+    source->turn = fx_quat_from_axes(axes[0], axes[1], axes[2]);
+    return true;
+}
+
+static fx_dvec3 iouw_turned(const iouw_instancer *source, const fx_vec3 *vectors, size_t index,
+                            double scale) {
+    return fx_d3_scale(fx_d3_from(vectors ? fx_quat_rotate(source->turn, vectors[index]) : fx_v3(0, 0, 0)),
+                       scale);
+}
+
+static fx_quat iouw_orientation(const iouw_instancer *source, size_t index) {
+    const fx_quat *own = source->set->orientations;
+    return own ? fx_quat_multiply(source->turn, own[index]) : source->turn;
+}
+
+static fx_vec3 iouw_scale(const iouw_instancer *source, size_t index) {
+    return source->set->scales ? source->set->scales[index] : fx_v3(1, 1, 1);
+}
+
+static uint32_t iouw_prototype(const io_usd_instances *set, size_t index) {
+    return set->prototype_indices ? set->prototype_indices[index] : 0;
+}
+
+static void iouw_instance_id(iouw_writer *out, const iouw_instancer *source, size_t index) {
+    fprintf(out->file, "%" PRId64, (int64_t)(source->set->ids ? source->set->ids[index] : index));
+}
+
+static void iouw_instance_prototype(iouw_writer *out, const iouw_instancer *source, size_t index) {
+    fprintf(out->file, "%" PRIu32, iouw_prototype(source->set, index));
+}
+
+static void iouw_instance_position(iouw_writer *out, const iouw_instancer *source, size_t index) {
+    iouw_put_vector(out, iouw_turned(source, source->set->positions, index, source->scale), IOUW_FLOAT);
+}
+
+/* USD puts the real part first, and keeps halves. */
+static void iouw_instance_orientation(iouw_writer *out, const iouw_instancer *source, size_t index) {
+    fx_quat q = iouw_orientation(source, index);
+    const double values[] = {(double)q.w, (double)q.x, (double)q.y, (double)q.z};
+    iouw_put_tuple(out, values, 4, 5);
+}
+
+static void iouw_instance_scale(iouw_writer *out, const iouw_instancer *source, size_t index) {
+    iouw_put_vector(out, fx_d3_from(iouw_scale(source, index)), 7);
+}
+
+static void iouw_instance_velocity(iouw_writer *out, const iouw_instancer *source, size_t index) {
+    iouw_put_vector(out, iouw_turned(source, source->set->velocities, index, source->scale), 7);
+}
+
+/* Degrees a second. */
+static void iouw_instance_spin(iouw_writer *out, const iouw_instancer *source, size_t index) {
+    iouw_put_vector(out, iouw_turned(source, source->set->angular_velocities, index, 180 / FX_PI), 7);
+}
+
+static void iouw_put_instance_array(iouw_writer *out, const iouw_instancer *source, const char *attribute,
+                                    iouw_instance_item *put) {
+    iouw_begin_value(out, attribute, source->frame, false);
+    fputc('[', out->file);
+    for (size_t i = 0; i < source->set->count; i++) {
+        if (i) fputs(", ", out->file);
+        put(out, source, i);
+    }
+    fputc(']', out->file);
+    iouw_end_value(out, false);
+}
+
+/* Round the instances of one prototype, whose own box is `own`. */
+static fx_bounds iouw_instance_bounds(const iouw_instancer *source, size_t prototype, fx_bounds own) {
+    fx_bounds box = fx_bounds_empty();
+    for (size_t i = 0; i < source->set->count && own.lo.x <= own.hi.x; i++) {
+        if (iouw_prototype(source->set, i) != prototype) continue;
+        fx_pose pose = fx_pose_of(fx_v3_from(iouw_turned(source, source->set->positions, i, source->scale)),
+                                  iouw_orientation(source, i));
+        fx_vec3 scale = iouw_scale(source, i);
+        for (int corner = 0; corner < 8; corner++) {
+            fx_vec3 p = fx_bounds_corner(own, corner);
+            p = fx_v3(p.x * scale.x, p.y * scale.y, p.z * scale.z);
+            fx_vec3 placed = fx_pose_apply(pose, p);
+            float slack = 0.003f * fx_v3_length(p); /* for an orientation rounded to halves */
+            box = fx_bounds_join(box, fx_bounds_grow(fx_bounds_of(placed, placed), slack));
+        }
+    }
+    return box;
+}
+
+/* They are the instancer's children, so they are drawn only as instances. Returns the box round all of those. */
+static fx_bounds iouw_put_prototypes(iouw_writer *out, const iouw_instancer *source) {
+    const double s = source->scale;
+    iouw_mesh mesh = {NULL,
+                      source->frame,
+                      fx_affine_from(fx_d3(0, 0, 0), fx_quat_identity(), fx_d3(s, s, s)),
+                      fx_affine_identity(),
+                      NULL,
+                      true};
+    fx_affine_invert(&mesh.to_file, &mesh.inverse);
+    fputs("    rel prototypes = [", out->file);
+    for (size_t i = 0; i < source->set->prototype_count; i++)
+        fprintf(out->file, "%s</instancer/prototype_%zu>", i ? ", " : "", i);
+    fputs("]\n", out->file);
+    fx_bounds box = fx_bounds_empty();
+    for (size_t i = 0; i < source->set->prototype_count; i++) {
+        char name[IOUW_NAME_SIZE];
+        snprintf(name, sizeof name, "prototype_%zu", i);
+        mesh.mesh = source->set->prototypes[i];
+        iouw_put_mesh(out, &mesh, name);
+        box = fx_bounds_join(box, iouw_instance_bounds(source, i, iouw_mesh_bounds(&mesh)));
+    }
+    return box;
+}
+
+static fx_status iouw_check_instances(const char *path, const io_usd_instances *set, fx_error *error) {
+    if (!set->prototype_count || !set->prototypes || (set->count && !set->positions)) {
+        return io_fail(error, FX_INVALID, "%s: instances need positions and at least one prototype", path);
+    }
+    for (size_t i = 0; i < set->prototype_count; i++) {
+        if (!set->prototypes[i]) return io_fail(error, FX_INVALID, "%s: prototype %zu is NULL", path, i);
+    }
+    for (size_t i = 0; i < set->count; i++) {
+        if (iouw_prototype(set, i) < set->prototype_count) continue;
+        return io_fail(error, FX_INVALID, "%s: instance %zu uses prototype %" PRIu32 " of %zu", path, i,
+                       iouw_prototype(set, i), set->prototype_count);
+    }
+    return FX_OK;
+}
+
+fx_status io_write_usd_instancer(const char *path, const io_usd_settings *settings, int frame,
+                                 const io_usd_instances *instances, const fx_affine *to_file,
+                                 fx_error *error) {
+    const fx_affine place = to_file ? *to_file : fx_affine_identity();
+    iouw_instancer source = {instances, frame, fx_quat_identity(), 1};
+    if (!iouw_split_transform(&place, &source)) {
+        return io_fail(error, FX_INVALID, "%s: the transform to the file's axes must scale every axis alike",
+                       path);
+    }
+    iouw_writer out;
+    fx_status status = iouw_check_instances(path, instances, error);
+    if (status == FX_OK) status = iouw_open(&out, path, settings, error);
+    if (status != FX_OK) return status;
+    iouw_put_stage(&out, "instancer", frame, frame, NULL);
+    fputs("def PointInstancer \"instancer\"\n{\n", out.file);
+    iouw_put_translation(&out, &place, frame);
+    iouw_put_instance_array(&out, &source, "int64[] ids", iouw_instance_id);
+    iouw_put_instance_array(&out, &source, "int[] protoIndices", iouw_instance_prototype);
+    iouw_put_instance_array(&out, &source, "point3f[] positions", iouw_instance_position);
+    iouw_put_instance_array(&out, &source, "quath[] orientations", iouw_instance_orientation);
+    iouw_put_instance_array(&out, &source, "float3[] scales", iouw_instance_scale);
+    iouw_put_instance_array(&out, &source, "vector3f[] velocities", iouw_instance_velocity);
+    iouw_put_instance_array(&out, &source, "vector3f[] angularVelocities", iouw_instance_spin);
+    iouw_put_bounds(&out, iouw_put_prototypes(&out, &source), frame, false);
     fputs("}\n", out.file);
     return iouw_close(&out, error);
 }

@@ -106,10 +106,10 @@ static fx_grid *make_grid(formula *value, int channels, float background) {
 
 static io_usd_extent write_volume(const char *path, bool half, const fx_affine *to_file) {
     fx_grid *grids[] = {make_grid(puff, 1, 0), make_grid(breeze, 3, 0), make_grid(ball, 1, 3 * CELL)};
-    const io_vdb_field fields[] = {{"density", grids[0], IO_VDB_FOG, 0, 0, half, NULL, 0},
-                                   {"vel", grids[1], IO_VDB_VELOCITY, 0, 0, half, "density", 2},
-                                   {"surface", grids[2], IO_VDB_DISTANCE, 0, 0, half, NULL, 0},
-                                   {"empty", grids[0], IO_VDB_SCALAR, 0, 100, half, NULL, 0}};
+    const io_vdb_field fields[] = {{"density", grids[0], IO_VDB_FOG, 0, 0, half, NULL, 0, NULL},
+                                   {"vel", grids[1], IO_VDB_VELOCITY, 0, 0, half, "density", 2, NULL},
+                                   {"surface", grids[2], IO_VDB_DISTANCE, 0, 0, half, NULL, 0, NULL},
+                                   {"empty", grids[0], IO_VDB_SCALAR, 0, 100, half, NULL, 0, NULL}};
     io_vdb_summary summary;
     check(io_write_vdb(path, fields, 4, to_file, NULL, &summary, &error));
     for (int i = 0; i < 3; i++) fx_grid_destroy(grids[i]);
@@ -148,6 +148,32 @@ static fx_mesh *make_mesh(size_t triangles) {
     return mesh;
 }
 
+/* Instance i has id 10 + i, lies at (i, 2, frame), and is turned by i + 1 radians about y. */
+static void write_instances(const char *path, const io_usd_settings *settings, int frame,
+                            const fx_affine *to_file) {
+    enum { MOST = 4 };
+    fx_mesh *meshes[] = {make_mesh(1), make_mesh(2)};
+    const fx_mesh *prototypes[] = {meshes[0], meshes[1]};
+    uint64_t ids[MOST];
+    uint32_t kinds[MOST];
+    fx_vec3 positions[MOST], scales[MOST], velocities[MOST], spins[MOST];
+    fx_quat turns[MOST];
+    for (uint32_t i = 0; i < MOST; i++) {
+        ids[i] = 10 + i;
+        kinds[i] = i % 2;
+        positions[i] = fx_v3((float)i, 2, (float)frame);
+        turns[i] = fx_quat_from_turn(fx_v3(0, (float)i + 1, 0));
+        scales[i] = fx_v3(0.5f, 1, 2);
+        velocities[i] = fx_v3(1, 2, 3);
+        spins[i] = fx_v3(10, 0, 0);
+    }
+    size_t count = 2 * (size_t)(frame - settings->first_frame);
+    const io_usd_instances set = {prototypes, 2,      count, positions,  ids,
+                                  turns,      scales, kinds, velocities, spins};
+    check(io_write_usd_instancer(path, settings, frame, &set, to_file, &error));
+    for (int i = 0; i < 2; i++) fx_mesh_destroy(meshes[i]);
+}
+
 static void write_shot(char **words) {
     enum { FRAMES = 3, FIRST = -1 };
     const fx_affine to_file = matrix_of(words[3]);
@@ -162,13 +188,18 @@ static void write_shot(char **words) {
         snprintf(path, sizeof path, "%s/mud.%04d.usda", words[0], FIRST + i);
         check(io_write_usd_mesh(path, &settings, FIRST + i, mesh, &to_file, &error));
         fx_mesh_destroy(mesh);
+        snprintf(path, sizeof path, "%s/clumps.%04d.usda", words[0], FIRST + i);
+        write_instances(path, &settings, FIRST + i, &to_file);
         const fx_affine place = fx_affine_from(fx_d3(i, 1, 9), fx_quat_identity(), fx_d3(1, 1, 1));
         lenses[i] = (io_lens){fx_affine_multiply(&to_file, &place), 0.5f + 0.25f * (float)i, 2};
     }
     const io_usd_field fields[] = {{"density", false}, {"vel", true}, {"a \"b\"\n", false}};
     const io_usd_volume volume = {"1 dust", "dust @@@ \"1\".####.vdb", fields, 3, extents};
     const io_usd_sequence sequence = {"mud", "mud.####.usda"};
-    const io_usd_shot shot = {settings, &volume, 1, &sequence, 1, lenses, words[4], NULL};
+    const io_usd_sequence instancers[] = {{"clumps", "clumps.####.usda"}, {"old clumps", "clumps.####.usda"}};
+    const char *const invisible = "old clumps";
+    const io_usd_shot shot = {settings, &volume, 1,          &sequence, 1,          lenses,
+                              words[4], NULL,    instancers, 2,         &invisible, 1};
     snprintf(path, sizeof path, "%s/shot.usda", words[0]);
     check(io_write_usd_shot(path, &shot, &error));
 }

@@ -20,6 +20,29 @@ def world(prim, frame):
     return np.array(UsdGeom.Xformable(prim).ComputeLocalToWorldTransform(frame)).T[:3]
 
 
+def turn(axis, angle):
+    """The matrix of a turn about x (0) or y (1)."""
+    across = np.cross(np.eye(3), np.eye(3)[axis])
+    return np.eye(3) + math.sin(angle) * across + (1 - math.cos(angle)) * across @ across
+
+
+def check_instances(stage, matrix, frame, later):
+    """Compares the corners of the clumps, `later` frames after a frame, with those that driver.c describes."""
+    instancer = UsdGeom.PointInstancer(stage.GetPrimAtPath("/fx/clumps"))
+    prototypes = [UsdGeom.Mesh.Get(stage, path) for path in instancer.GetPrototypesRel().GetTargets()]
+    transforms = instancer.ComputeInstanceTransformsAtTime(frame + later, frame)
+    np.testing.assert_equal(list(instancer.GetIdsAttr().Get(frame)), 10 + np.arange(2 * frame + 2))
+    np.testing.assert_equal(len(transforms), 2 * frame + 2)
+    seconds, metre = later / 25, np.linalg.norm(matrix[:, 0])
+    for i, kind in enumerate(instancer.GetProtoIndicesAttr().Get(frame)):
+        local = np.array([(v % 3 == 1, v % 3 == 2, v - v % 3) for v in range(3 + 3 * (i % 2))])
+        ours = (local * (0.5, 1, 2)) @ (turn(0, 10 * seconds) @ turn(1, i + 1)).T
+        ours += np.array([i, 2, frame]) + seconds * np.array([1, 2, 3])
+        points = np.array(prototypes[kind].GetPointsAttr().Get(), float)
+        theirs = scene.to_file(world(instancer, frame), scene.to_file(np.array(transforms[i]).T[:3], points))
+        np.testing.assert_allclose(theirs, scene.to_file(matrix, ours), rtol=0, atol=0.015 * metre)
+
+
 class Shot(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
@@ -29,7 +52,7 @@ class Shot(unittest.TestCase):
         cls.stage = Usd.Stage.Open(str(cls.folder / "shot.usda"))
 
     def test_usdchecker_passes(self):
-        for name in ("shot.usda", "mud.-001.usda", "mud.0001.usda"):
+        for name in ("shot.usda", "mud.-001.usda", "mud.0001.usda", "clumps.-001.usda", "clumps.0001.usda"):
             common.run(common.tool("usdchecker"), self.folder / name)
 
     def test_stage(self):
@@ -81,6 +104,30 @@ class Shot(unittest.TestCase):
         self.assertEqual(mesh.GetNormalsInterpolation(), "faceVarying")
         self.assertEqual(primvars.GetPrimvar("wet__mud_").GetInterpolation(), "vertex")
         self.assertEqual(primvars.GetPrimvar("indices_2").GetElementSize(), 5)
+
+    def test_instances_move_and_spin_between_frames(self):
+        for frame in FRAMES:
+            for later in (0, 0.5):
+                check_instances(self.stage, MATRIX, frame, later)
+
+    def test_mirrored_instances(self):
+        folder, mirror = common.scratch(self), MATRIX * (-1, 1, 1, 1)
+        common.driver("usd", folder, 2, 0.01, scene.argument(mirror))
+        check_instances(Usd.Stage.Open(str(folder / "shot.usda")), mirror, 0, 0.5)
+
+    def test_extent_holds_the_instances(self):
+        instancer = UsdGeom.PointInstancer(self.stage.GetPrimAtPath("/fx/clumps"))
+        for frame in (0, 1):
+            slack = np.array(instancer.GetExtentAttr().Get(frame)) - instancer.ComputeExtentAtTime(
+                frame, frame
+            )
+            np.testing.assert_allclose(slack, [[-2] * 3, [2] * 3], atol=2)
+
+    def test_invisible_element(self):
+        for name, visibility in (("clumps", "inherited"), ("old_clumps", "invisible")):
+            self.assertEqual(
+                UsdGeom.Imageable.Get(self.stage, f"/fx/{name}").ComputeVisibility(0), visibility
+            )
 
     def test_asset_shows_with_the_effects(self):
         folder = common.scratch(self)
