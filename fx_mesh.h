@@ -1918,6 +1918,10 @@ static fx_status fxi_require_rider_columns(fxi_riding *job, fx_error *error) {
     FXI_TRY(fxi_find_floats(job->riders, "orientation", 4, false, &job->orientations, error));
     for (int v = 0; v < FXI_RIDER_VECTORS; v++) job->vectors[v] = fx_points_find(job->riders, names[v]);
     job->mounts = fx_points_find(job->riders, "mount");
+    const fx_column *kept[] = {job->vectors[FXI_RIDER_HOLD], job->vectors[FXI_RIDER_NORMAL],
+                               job->orientations};
+    for (int n = 0; n < 3; n++)
+        FXI_TRY(fxi_need_values("riders", kept[n], job->riders->count, -FXI_HUGE, FXI_HUGE, error));
     return FX_OK;
 }
 
@@ -2001,6 +2005,8 @@ static fx_status fxi_follow_surface(fxi_riding *job, const fx_points *particles,
     FXI_TRY(fxi_find_positions("particles", particles, FXI_HUGE, &positions, error));
     FXI_TRY(fxi_find_floats(particles, "velocity", 3, particles->count > 0, &velocities, error));
     FXI_TRY(fxi_find_floats(surface->vertices, "normal", 3, surface->vertex_count > 0, &normals, error));
+    FXI_TRY(fxi_need_values("particles", velocities, particles->count, -FXI_HUGE, FXI_HUGE, error));
+    FXI_TRY(fxi_need_values("vertices", normals, surface->vertex_count, -FXI_HUGE, FXI_HUGE, error));
     FXI_TRY(fxi_require_rider_columns(job, error));
     FXI_TRY(fxi_go_with_mounts(job, particles, error));
     if (!particles->count || !surface->vertex_count) return FX_OK;

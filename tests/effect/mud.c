@@ -423,3 +423,27 @@ TEST(clumps, "effect/mud-render/clumps-keep-their-ids-and-stay-on-the-surface") 
     fx_points_destroy(clumps);
     fx_mud_destroy(mud);
 }
+
+TEST(bad_riders, "effect/mud-render/riders-refuse-a-nan-by-name") {
+    const fx_mud_desc desc = pit_desc(0.16f, 0.16f);
+    const fx_tag_desc tags = fx_tag_defaults();
+    fx_rider_desc scatter = fx_rider_defaults();
+    fx_mud *mud = pit_of(&desc);
+    fx_mesh *mesh = mud_mesh(mud);
+    fx_points *clumps;
+    scatter.density = 500;
+    CHECK_OK(fx_riders_scatter(&scatter, mesh, &clumps, &test_error));
+    CHECK_OK(fx_riders_follow(&tags, fx_mud_particles(mud), mesh, FRAME, clumps, &test_error));
+    float *values[] = {values_of(clumps, "hold"), values_of(mesh->vertices, "normal"),
+                       values_of(fx_mud_edit(mud), "velocity")};
+    const char *const words[] = {"riders[0]: hold", "vertices[0]: normal", "particles[0]: velocity"};
+    for (int n = 0; n < 3; n++) {
+        *values[n] = NAN;
+        CHECK_FAILS(fx_riders_follow(&tags, fx_mud_particles(mud), mesh, FRAME, clumps, &test_error),
+                    words[n]);
+        *values[n] = 0;
+    }
+    fx_points_destroy(clumps);
+    fx_mesh_destroy(mesh);
+    fx_mud_destroy(mud);
+}
