@@ -76,13 +76,16 @@ typedef struct fx_viscous_flow {
     const fx_grid *viscosity; /* m^2/s, background 0 */
     uint32_t no_slip;         /* FX_WALL_ bits: the walls that the liquid sticks to */
     float dt;                 /* s */
-    float tolerance;          /* the residual to leave, as a share of the momentum, in the 2-norm */
+    /* The residual to leave, in the 2-norm, as a share of the momentum; or of a thousandth of the first residual, if
+       that is more. */
+    float tolerance;
     int max_iterations;
 } fx_viscous_flow;
 
 typedef struct fx_viscosity_report {
     int iterations;
-    bool converged;
+    bool
+        converged; /* it met the tolerance, or floats can hold no better answer, as when very thick liquid flies free */
     float residual; /* as the tolerance; measured from the result */
 } fx_viscosity_report;
 
@@ -123,9 +126,8 @@ typedef struct fx_flip_desc {
     float surface_tension;   /* N/m: 0.072 for water, where it shows in drops under a centimetre */
     float calming;           /* 1/s: how fast the detail, or the gradient, that particles keep dies */
     float volume_correction; /* 0 to 1: the share of any crowding or thinning that a substep undoes */
-    bool reseed; /* fill gaps inside the liquid with new particles, in place of ones that are crowded */
-    float
-        jitter; /* 0 to 1 spacings, of the lattice that fx_flip_fill places. It hides rows; a still pool wants 0. */
+    bool reseed;  /* fill gaps inside the liquid with new particles, in place of ones that are crowded */
+    float jitter; /* 0 to 1 spacings, of what fx_flip_fill places. It hides rows; a still pool wants 0. */
     uint32_t seed;
     float cfl; /* cells that liquid or a collider may move in one substep */
     int max_substeps;
@@ -633,25 +635,29 @@ static fx_status fxi_viscous_iterate(fx_viscosity *solver, double goal, int *ite
     return FX_OK;
 }
 
+/* The square of the true residual. */
+static fx_status fxi_viscous_measure(fx_viscosity *solver, double *residual, fx_error *error) {
+    fxi_viscous_pass(solver, fxi_viscous_residual_tile, 0);
+    *residual = fxi_viscous_total(solver, 1);
+    if (fxi_finite_double(residual)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID,
+                    "velocity, mass or viscosity holds a value that is huge or not finite");
+}
+
 /* Rounding makes the running residual drift from the true one, so this measures that and goes on while it helps.
    When it no longer does, floats can hold no better answer, and the solve has converged. */
 static fx_status fxi_viscous_converge(fx_viscosity *solver, fx_viscosity_report *report, fx_error *error) {
     const fx_viscous_flow *flow = solver->flow;
     fxi_viscous_pass(solver, fxi_viscous_momentum_tile, 0);
-    double momentum = fxi_viscous_total(solver, 1);
-    fxi_viscous_pass(solver, fxi_viscous_residual_tile, 0);
-    double residual = fxi_viscous_total(solver, 1);
-    if (!fxi_finite_double(&residual))
-        return FXI_FAIL(error, FX_INVALID,
-                        "velocity, mass or viscosity holds a value that is huge or not finite");
+    double momentum = fxi_viscous_total(solver, 1), residual;
+    FXI_TRY(fxi_viscous_measure(solver, &residual, error));
     momentum = fmax(momentum, 1e-6 * residual); /* for still liquid that a solid drags */
     const double goal = momentum * (double)flow->tolerance * (double)flow->tolerance;
     report->converged = residual <= goal;
     while (!report->converged && report->iterations < flow->max_iterations) {
         const double before = residual;
         FXI_TRY(fxi_viscous_iterate(solver, 0.5 * goal, &report->iterations, error));
-        fxi_viscous_pass(solver, fxi_viscous_residual_tile, 0);
-        residual = fxi_viscous_total(solver, 1);
+        FXI_TRY(fxi_viscous_measure(solver, &residual, error));
         report->converged =
             residual <= goal || (!(residual < 0.5 * before) && report->iterations < flow->max_iterations);
     }
@@ -1050,7 +1056,6 @@ static void fxi_survey_bin(void *user, size_t index, int worker) {
     fx_bounds around = fx_bounds_empty();
     float square = 0;
     (void)worker;
-
     for (size_t n = fxi_first_of_bin(flip, index); n < end; n++) {
         ((uint32_t *)flip->bins.order.data)[n] = (uint32_t)n;
         if (columns->settled && columns->settled[n] >= 1) {
@@ -1060,9 +1065,9 @@ static void fxi_survey_bin(void *user, size_t index, int worker) {
         around = fx_bounds_add(around, columns->position[n]);
         square = fx_maxf(square, fx_v3_dot(columns->velocity[n], columns->velocity[n]));
     }
-    const fx_domain lattice = fx_domain_unbounded(flip->desc.domain.cell_size);
-    crowd->moving = fx_domain_cells(&lattice, around);
-
+    fx_domain near_tile = flip->desc.domain; /* which an edit may have put outside the domain */
+    near_tile.cells = fxi_cells_grow(fxi_tile_cells(flip->bins.tiles.keys[index]), 1);
+    crowd->moving = fx_domain_cells(&near_tile, around);
     crowd->speed = sqrtf(square);
 }
 
@@ -2060,9 +2065,11 @@ static fx_status fxi_liquid_correct_volume(fxi_liquid_step *step, fx_error *erro
     if (flip->desc.volume_correction == 0) return FX_OK;
     projection.solid_velocity = NULL;
     projection.divergence = flip->grids[FXI_LIQUID_SPARE];
-    projection.tolerance = fx_clampf(0.01f / step->dt, 1e-6f, FXI_HUGE);
+    /* So that a sliver of a step does not need a flow that looks like a blow-up. */
+    const float dt = fx_maxf(step->dt, 1000 * flip->desc.domain.cell_size / FXI_SPEED_LIMIT);
+    projection.tolerance = fx_clampf(0.01f / dt, 1e-6f, FXI_HUGE);
     projection.max_iterations = 2;
-    fxi_each_liquid_tile(step, fxi_find_excess_tile, flip->desc.volume_correction / step->dt);
+    fxi_each_liquid_tile(step, fxi_find_excess_tile, flip->desc.volume_correction / dt);
     fxi_each_liquid_tile(step, fxi_keep_velocity_tile, 0);
     FXI_TRY(fx_pressure_project(flip->pressure, &projection, NULL, error));
     fxi_each_liquid_tile(step, fxi_find_push_tile, 0);
@@ -2078,6 +2085,7 @@ typedef struct fxi_drops {
     int count;
     fxi_wide3 from, to; /* m */
     fxi_wide3 velocity; /* m/s */
+    fxi_wide late;      /* the share of the substep that has gone by at `from`: 0 but for the newborn */
     uint32_t live;      /* lanes that are not settled or lost */
     uint32_t lost;
 } fxi_drops;
@@ -2114,10 +2122,12 @@ FXI_INLINE void fxi_lose_drops(fxi_drops *drops, uint32_t lanes, uint32_t *count
 
 /* ---- Collisions ---- */
 
+#define FXI_NORMAL_STEP 0.02f /* cells. Nearer a sheet than this, a normal may point to its other side. */
+
 static fxi_wide3 fxi_obstacle_normals(const fxi_placed *placed, fxi_wide3 p, fxi_wide distance, float h) {
     fxi_wide slopes[3];
     for (int axis = 0; axis < 3; axis++) {
-        const fxi_wide3 beside = fxi_w3_minus(p, fx_v3_scale(fxi_unit_axis(axis), 0.02f * h));
+        const fxi_wide3 beside = fxi_w3_minus(p, fx_v3_scale(fxi_unit_axis(axis), FXI_NORMAL_STEP * h));
         slopes[axis] = fxi_sub(distance, fxi_placed_distance(placed, &beside, 0, FXI_LANES, 2 * h));
     }
     const fxi_wide3 slope = fxi_w3(slopes[0], slopes[1], slopes[2]);
@@ -2170,25 +2180,27 @@ static void fxi_rebound(fxi_drops *drops, const fxi_placed *placed, float fricti
 static fxi_wide3 fxi_slide(const fx_flip *flip, const fxi_obstacle *obstacle, fxi_wide3 at, fxi_wide distance,
                            float reach, fxi_drops *drops) {
     const float h = flip->desc.domain.cell_size, margin = fxi_particle_margin(&flip->desc);
+    const float leeway = fx_minf(obstacle->depth, reach) - FXI_NORMAL_STEP * h;
     fxi_wide3 left = fxi_w3_sub(drops->to, at), normals = fxi_splat3(fx_v3(0, 0, 0));
     for (int stride = 0; stride < 64; stride++) {
-        const fxi_wide safe = fxi_scale(
-                           fxi_max(fxi_offset(distance, fx_minf(obstacle->depth, reach)), fxi_zero()), 0.8f),
+        const fxi_wide safe = fxi_scale(fxi_max(fxi_offset(distance, leeway), fxi_zero()), 0.8f),
                        share = fxi_min(fxi_div(safe, fxi_max(fxi_w3_length(left), fxi_splat(1e-20f))),
                                        fxi_splat(1));
         at = fxi_w3_along(at, left, share);
         left = fxi_w3_along(left, left, fxi_scale(share, -1));
         distance = fxi_placed_distance(&obstacle->after, &at, 0, FXI_LANES, reach);
         const fxi_ints touching = fxi_less(distance, fxi_splat(0.99f * margin));
-        if (fxi_mask_bits(touching) & drops->live) {
+        const bool pushed = (fxi_mask_bits(touching) & drops->live) != 0;
+        if (pushed) {
             const fxi_wide3 normal = fxi_w3_scale(fxi_obstacle_normals(&obstacle->after, at, distance, h),
                                                   fxi_where(touching, fxi_splat(1)));
             at = fxi_w3_along(at, normal, fxi_sub(fxi_splat(margin), distance));
             left = fxi_w3_along(left, normal, fxi_max(fxi_scale(fxi_dot(left, normal), -1), fxi_zero()));
             normals = fxi_w3_along(normal, normals, fxi_select(touching, fxi_zero(), fxi_splat(1)));
-            distance = fxi_select(touching, fxi_splat(margin), distance);
         }
         if (!(fxi_mask_bits(fxi_less(fxi_splat(1e-4f * h), fxi_w3_length(left))) & drops->live)) break;
+        /* In a corner, the push from one wall leaves the other as near as it was. */
+        if (pushed) distance = fxi_placed_distance(&obstacle->after, &at, 0, FXI_LANES, reach);
     }
     drops->to = at;
     return normals;
@@ -2206,11 +2218,13 @@ static bool fxi_collide_drops(const fxi_liquid_step *step, size_t collider, fxi_
     const uint32_t close =
         fxi_mask_bits(fxi_less(clearance, fxi_max(travel, fxi_splat(0.99f * margin)))) & drops->live;
     if (!close) return false;
-    const fxi_wide3 start = fxi_carried_by(obstacle, drops->from, drops->live, step->dt);
+    const fxi_wide3 carried = fxi_carried_by(obstacle, drops->from, drops->live, step->dt),
+                    start = fxi_w3_along(carried, fxi_w3_sub(drops->from, carried), drops->late);
     const fxi_wide distance = fxi_placed_distance(&obstacle->after, &start, 0, FXI_LANES, reach);
     fxi_lose_drops(drops, fxi_mask_bits(fxi_less(distance, fxi_splat(-0.5f * h))), &crowd->buried);
-    const fxi_ints may_cross =
-        fxi_less(fxi_add(distance, clearance), fxi_w3_length(fxi_w3_sub(drops->to, start)));
+    /* Straight through a sheet the two sides are equal, so rounding must not decide. */
+    const fxi_ints may_cross = fxi_less(fxi_add(distance, clearance),
+                                        fxi_offset(fxi_w3_length(fxi_w3_sub(drops->to, start)), 0.05f * h));
     if (!(fxi_mask_bits(fxi_or(may_cross, fxi_less(clearance, fxi_splat(0.99f * margin)))) & drops->live))
         return false;
     const fxi_wide3 normal = fxi_slide(step->flip, obstacle, start, distance, reach, drops);
@@ -2253,7 +2267,6 @@ typedef struct fxi_surroundings {
     size_t count;
     uint32_t colliders[FXI_NEAR_OBSTACLES];
     fxi_crowd *crowd;
-
 } fxi_surroundings;
 
 static fxi_surroundings fxi_surroundings_of(const fxi_liquid_step *step, fx_bounds box, fxi_crowd *crowd) {
@@ -2308,6 +2321,7 @@ FXI_KERNEL fxi_drops fxi_drops_at(const fx_flip *flip, size_t first, size_t end)
     drops.count = end - first < FXI_LANES ? (int)(end - first) : FXI_LANES;
     drops.live = (1u << drops.count) - 1;
     drops.lost = 0;
+    drops.late = fxi_zero();
     if (flip->columns.settled)
         drops.live &=
             fxi_mask_bits(fxi_less(fxi_load_some(flip->columns.settled + first, drops.count), fxi_splat(1)));
@@ -2322,7 +2336,7 @@ static void fxi_drain_bin(const fxi_liquid_step *step, const fx_emitter *drain, 
     const fx_flip *flip = step->flip;
     const float on = fx_minf(drain->end, step->start + step->dt) - fx_maxf(drain->start, step->start);
     const fxi_placed placed = fxi_place(&drain->region, step->start + step->dt);
-    const uint32_t seed = (uint32_t)fxi_mix_bits((uint64_t)(flip->clock * 1e9) + flip->desc.seed +
+    const uint32_t seed = (uint32_t)fxi_mix_bits((uint64_t)fmod(flip->clock * 1e9, 1e18) + flip->desc.seed +
                                                  (uint64_t)(drain - step->scene->emitters));
     if (drain->drain == 0 || on <= 0 || !fxi_placed_may_touch(&placed, box)) return;
     for (size_t n = fxi_first_of_bin(flip, bin); n < fxi_first_of_bin(flip, bin + 1); n++) {
@@ -2362,7 +2376,8 @@ static void fxi_reseed_bin(const fx_flip *flip, size_t bin) {
     fxi_crowd *crowd = fxi_crowd_at(flip, bin);
     const fx_cells tile = fxi_tile_cells(flip->bins.tiles.keys[bin]),
                    part = fxi_tile_part(flip->bins.tiles.keys[bin], crowd->moving);
-    const int32_t usual = fxi_particles_in_cell(&flip->desc);
+    const bool flat_x = fxi_is_flat(&flip->desc.domain, 0);
+    const int32_t usual = fxi_particles_in_cell(&flip->desc), stride = flat_x ? FXI_TILE_X : 1;
     size_t starts[FXI_TILE_CELLS + 1] = {fxi_first_of_bin(flip, bin)}, victims[FXI_RESEED_LIMIT];
     uint32_t spare = 0;
     if (crowd->any_settled || fxi_bin_of(&flip->bins, bin).count > UINT16_MAX) return;
@@ -2372,7 +2387,8 @@ static void fxi_reseed_bin(const fx_flip *flip, size_t bin) {
             victims[spare++] = starts[cell] + 1;
     }
     FXI_EACH_CELL(part) {
-        const int32_t cell = fxi_tile_offset(i, j, k), beside = i ? cell - 1 : cell + 1;
+        const int32_t cell = fxi_tile_offset(i, j, k),
+                      beside = (flat_x ? j : i) ? cell - stride : cell + stride;
         if (crowd->reseeded == spare) return;
         if (4 * crowd->counts[cell] >= usual || !crowd->counts[beside]) continue;
         if (!fxi_is_deep_gap(flip, tile.lo[0] + i, tile.lo[1] + j, tile.lo[2] + k)) continue;
@@ -2386,7 +2402,6 @@ static void fxi_reseed_bin(const fx_flip *flip, size_t bin) {
 /* ---- Moving ---- */
 
 #define FXI_NEAR_FLOATS ((FXI_TILE_X + 7) * (FXI_TILE_Y + 7) * (FXI_TILE_Z + 7))
-
 #define FXI_LIQUID_SCRATCH (10 * FXI_NEAR_FLOATS) /* which is more than any other stage needs */
 
 /* The fields round one tile's particles. */
@@ -2527,7 +2542,6 @@ static void fxi_move_bin(void *user, size_t bin, int worker) {
     const float h = flip->desc.domain.cell_size;
     const size_t end = fxi_first_of_bin(flip, bin + 1);
     fxi_crowd *crowd = fxi_crowd_at(flip, bin);
-
     const fx_bounds box = fx_bounds_grow(fxi_cells_bounds(fxi_tile_cells(flip->bins.tiles.keys[bin]), h),
                                          h + step->dt * (crowd->speed + step->speed));
     if (!fxi_cells_empty(crowd->moving)) {
@@ -2642,9 +2656,9 @@ static void fxi_give_births(const fxi_liquid_step *step, fxi_crowd *crowd) {
     fxi_surroundings everywhere = fxi_surroundings_of(step, fxi_everywhere(), crowd);
     for (size_t n = 0; n < step->birth_count; n++) {
         const fx_vec3 velocity = births[n].emitter->velocity;
-        const float age = (float)flip->clock + births[n].time - step->start;
+        const float born = (float)flip->clock + births[n].time - step->start;
         fxi_begin_particle(flip, first + n, births[n].position, velocity,
-                           fx_v3_madd(births[n].position, velocity, -age));
+                           fx_v3_madd(births[n].position, velocity, -born));
         if (flip->columns.tag) flip->columns.tag[first + n] = (int32_t)births[n].emitter->tag;
     }
     for (size_t n = first; n < end; n += FXI_LANES) {
@@ -2653,6 +2667,7 @@ static void fxi_give_births(const fxi_liquid_step *step, fxi_crowd *crowd) {
         for (int l = 0; l < drops.count; l++)
             FXI_LANE(flight, l) = step->start + step->dt - births[n - first + (size_t)l].time;
         drops.to = fxi_w3_along(drops.from, drops.velocity, flight);
+        drops.late = fxi_offset(fxi_scale(flight, -1 / step->dt), 1);
         fxi_land_drops(step, &everywhere, &drops);
     }
     flip->particles->count += step->birth_count;

@@ -200,3 +200,60 @@ TEST(seeded_in_a_solid, "effect/liquid/particles-in-a-solid-are-not-fired-out") 
         fx_flip_destroy(flip);
     }
 }
+
+/* ---- Sheets ---- */
+
+/* A box of one layer, with no inside. */
+static fx_bvh *sheet_box(float half) {
+    kit_mesh *mesh = kit_new_mesh();
+    kit_add_box(mesh, fx_v3(-half, -half, -half), fx_v3(half, half, half));
+    return kit_bvh(mesh, FX_INSIDE_NOTHING);
+}
+
+TEST(sheet_can, "effect/liquid/the-corners-of-a-sheet-hold-when-it-is-jerked") {
+    const float h = 0.1f, half = 3 * h;
+    fx_bvh *can = sheet_box(half);
+    for (int n = 0; n < 4; n++) {
+        fx_collider collider = collider_of(fx_shape_mesh(can), fx_v3(0, 0, 0));
+        const fx_scene scene = scene_of(&collider, 1);
+        fx_flip_desc desc = fx_flip_defaults();
+        desc.domain = fx_domain_unbounded(h);
+        collider.region.thickness = n % 2 ? h / 2 : 0;
+        collider.region.motion.velocity.x = 8;
+        collider.region.motion.angular_velocity.z = n / 2 ? 9 : 0;
+        fx_flip *flip =
+            liquid_in(&desc, region_of(fx_shape_box(fx_v3(half, h, half)), fx_v3(0, h - half, 0)), &scene);
+        const size_t count = count_of(flip);
+        flow_for(flip, &scene, 1, 0.1f);
+        CHECK(count_of(flip) == count);
+        CHECK_BELOW(count_outside(flip, fx_region_motion(&collider.region, 0.1f).pose, half), 0.5);
+        fx_flip_destroy(flip);
+    }
+    fx_bvh_destroy(can);
+}
+
+/* A tap inside a box, that moves with it near its front; and one in a still box, that fires straight at its floor. */
+TEST(sheet_tap, "effect/liquid/what-is-poured-in-a-sheet-stays-there") {
+    const float h = 0.1f, half = 6 * h;
+    fx_bvh *can = sheet_box(half);
+    for (int moving = 0; moving < 2; moving++) {
+        fx_collider collider = collider_of(fx_shape_mesh(can), fx_v3(0, 0, 0));
+        fx_emitter tap = fx_emitter_defaults();
+        tap.region =
+            region_of(fx_shape_sphere(h / 2), moving ? fx_v3(half - h, 0, 0) : fx_v3(0, h - half, 0));
+        tap.rate = 100;
+        tap.velocity = moving ? fx_v3(8, -0.5f, 0) : fx_v3(0, -8, 0);
+        collider.region.motion.velocity.x = tap.region.motion.velocity.x = tap.velocity.x;
+        const fx_scene scene = kit_scene(&tap, &collider, NULL);
+        fx_flip_desc desc = fx_flip_defaults();
+        desc.domain = fx_domain_unbounded(h);
+        desc.gravity.y = 0;
+        fx_flip *flip;
+        CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
+        const size_t born = flow_for(flip, &scene, 1, 0.1f).born;
+        CHECK(born > 70 && count_of(flip) == born);
+        CHECK_BELOW(count_outside(flip, fx_region_motion(&collider.region, 0.1f).pose, half), 0.5);
+        fx_flip_destroy(flip);
+    }
+    fx_bvh_destroy(can);
+}

@@ -68,7 +68,6 @@ static size_t gaps_left(bool reseed, size_t *reseeded) {
     fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), 1.0f / SIDE);
     desc.reseed = reseed;
     desc.volume_correction = desc.gravity.y = 0;
-
     desc.first_id = 1000000;
     fx_flip *flip = liquid_in(&desc, block_to(1, 1), NULL);
     const size_t count = count_of(flip);

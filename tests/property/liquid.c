@@ -191,5 +191,53 @@ TEST(far_liquid, "property/liquid/storage-follows-the-liquid-and-the-origin-chan
         peaks[vast] = heap.peak;
         fx_flip_destroy(flip);
     }
-    CHECK(fx_v3_distance(centres[0], centres[1]) < 1e-5f && peaks[1] < 1.2 * (double)peaks[0]);
+    CHECK(fx_v3_distance(centres[0], centres[1]) < 1e-5f && (double)peaks[1] < 1.2 * (double)peaks[0]);
+}
+
+TEST(odd_steps, "property/liquid/a-step-may-be-a-sliver-or-an-age") {
+    fx_flip_desc desc = tank_of(fx_v3(1, 1, 0), 1.0f / 12);
+    fx_flip *flip = liquid_in(&desc, block_to(0.5f, 0.5f), NULL);
+    flow_for(flip, NULL, 4, FRAME);
+    const fx_vec3 centre = centre_of(flip);
+    flow_for(flip, NULL, 1, 1e-9f);
+    CHECK_BELOW(fx_v3_distance(centre, centre_of(flip)), 1e-6);
+    fx_flip_destroy(flip);
+    fx_emitter drain = fx_emitter_defaults();
+    drain.rate = desc.gravity.y = 0;
+    drain.drain = 1e-12f;
+    const fx_scene scene = kit_scene(&drain, NULL, NULL);
+    flip = liquid_in(&desc, block_to(0.5f, 0.5f), NULL);
+    CHECK(flow_for(flip, &scene, 2, 1e12f).drained > 0);
+    fx_flip_destroy(flip);
+}
+
+TEST(strays, "property/liquid/particles-put-outside-are-held-by-walls-or-escape") {
+    const float h = 0.125f, end = FX_CELL_LIMIT * h;
+    const fx_vec3 places[] = {{-0.01f, 0.1f, 0.1f}, {50, -50, 3}, {end, end, end}, {-end, -end, -end}};
+    for (int walled = 0; walled < 2; walled++) {
+        fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), h);
+        desc.domain.walls = walled ? FX_WALL_ALL : 0;
+        fx_flip *flip = liquid_in(&desc, region_of(fx_shape_sphere(0.2f), fx_v3(0.5f, 0.5f, 0.5f)), NULL);
+        memcpy(values_of(fx_flip_edit(flip), "position"), places, sizeof places);
+        CHECK(flow_for(flip, NULL, 1, FRAME).escaped == (walled ? 0 : 4));
+        CHECK(bounds_of(flip).lo.x > 0 && bounds_of(flip).hi.x < 1);
+        fx_flip_destroy(flip);
+    }
+}
+
+TEST(flat_reseeding, "property/liquid/a-gap-is-reseeded-whichever-axis-is-flat") {
+    for (int flat = 0; flat < 3; flat++) {
+        const fx_vec3 size = fx_v3(flat == 0 ? 0 : 1, flat == 1 ? 0 : 1, flat == 2 ? 0 : 1);
+        fx_flip_desc desc = tank_of(size, 0.125f);
+        desc.gravity.y = 0;
+        fx_flip *flip = liquid_in(&desc, block_to(1, 1), NULL);
+        const fx_vec3 gap = fx_domain_centre(&desc.domain, 2 * (flat != 0), 2 * (flat != 1), 2 * (flat != 2)),
+                      way = fx_v3_scale(size, 0.375f);
+        fx_vec3 *positions = values_of(fx_flip_edit(flip), "position");
+        for (size_t n = 0; n < count_of(flip); n++) {
+            if (fx_v3_distance(positions[n], gap) < 0.075f) positions[n] = fx_v3_add(gap, way);
+        }
+        CHECK(flow_for(flip, NULL, 1, FRAME).reseeded == 1);
+        fx_flip_destroy(flip);
+    }
 }
