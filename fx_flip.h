@@ -462,11 +462,6 @@ static void fxi_assemble_viscous_tile(void *user, size_t index, int worker) {
 
 /* ---- Conjugate gradients ---- */
 
-/* The vectors of a box whose ends along x are whole vectors. */
-#define FXI_EACH_VECTOR_WITHIN(box)                                                                          \
-    FXI_EACH_ROW(box)                                                                                        \
-        for (int32_t i = (box).lo[0]; i < (box).hi[0]; i += FXI_LANES)
-
 /* What the stresses on two sides of a face, along b, take from it. */
 FXI_KERNEL fxi_wide fxi_stress_drop(const fxi_viscous_tile *tile, const fxi_view *u, int a, int b, int32_t i,
                                     int32_t j, int32_t k) {

@@ -1,4 +1,4 @@
-/* fx_fluid.h 0.1 - solvers that live on a grid: pressure, and gas (smoke, dust and fire).
+/* fx_fluid.h 0.1 - solvers that live on a grid: pressure, gas (smoke, dust and fire) and surface waves.
 
 Copy this file with fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -46,7 +46,7 @@ PAPERS
     Animation. Zehnder, Narain and Thomaszewski 2018, An Advection-Reflection Solver for Detail-Preserving
     Fluid Simulation. Feldman, O'Brien and Arikan 2003, Animating Suspended Particle Explosions. Qu, Zhang, Gao,
     Jiang and Chen 2019, Efficient and Conservative Fluids Using Bidirectional Mapping. Tessendorf, Fluid
-    Simulation in the Movies.
+    Simulation in the Movies; and 2004, Interactive Water Surfaces.
 
 CONTENTS
     1 Cuts (private): what the stages know of slabs
@@ -56,6 +56,7 @@ CONTENTS
     4 Slabs: one gas over several processes
     5 Edits: a change to a finished gas simulation, in a region
     6 Map gas: the characteristic map as the state
+    7 Waves: Fourier transforms, iWave, eWave, colliders, the step
 
 The licence is at the end of the file. */
 
@@ -382,6 +383,74 @@ FX_LINKAGE fx_status fx_map_gas_displace(fx_map_gas *gas, const fx_grid *displac
 FX_LINKAGE fx_status fx_map_gas_save(const fx_map_gas *gas, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *host, fx_map_gas **gas,
                                      fx_error *error);
+
+/* ==== 7 Waves ========================================================================================= */
+
+typedef enum fx_waves_method {
+    /* The exact step of each cosine mode: every wavelength has its true speed, at any time step. */
+    FX_EWAVE,
+    /* A 13 x 13 convolution: faster, and local. Waves of 4 to 24 cells have their frequency within 10%, and longer ones
+       are too slow. It takes substeps as it needs them. */
+    FX_IWAVE
+} fx_waves_method;
+
+#define FX_WAVES_SIDE_LIMIT 16384 /* cells */
+
+typedef struct fx_waves_desc {
+    uint32_t cookie;
+
+    /* Fixed when the solver is made. */
+    fx_domain domain; /* must be set; only x and z count. Walls reflect waves, and open sides absorb them. */
+    fx_waves_method method;
+    fx_host host;
+
+    /* May change between steps. */
+    float level;   /* m: the y of still water */
+    float gravity; /* m/s^2 */
+    float depth;   /* m; FX_FAR is deep water */
+    float density; /* kg/m^3, for emitters and energy */
+    float damping; /* 1/s, of energy */
+    float
+        absorber; /* m inside each open side in which waves die; 0 is 16 cells. Longer waves partly come back. */
+    float
+        wall_depth; /* m: a collider that reaches deeper reflects waves. Above that it floats, and makes them. */
+    float cfl;      /* cells that a collider may move in one substep */
+    int max_substeps; /* it does not cap those that FX_IWAVE needs to be stable */
+} fx_waves_desc;
+
+typedef struct fx_waves_report {
+    float advanced; /* s: all of dt, unless the step failed or was cancelled */
+    int substeps;
+    bool
+        substeps_capped; /* max_substeps was too few, so a wake may be lumpy, or waves may jump an obstacle */
+} fx_waves_report;
+
+/* Small waves on a level surface, as a height over x and z. */
+typedef struct fx_waves fx_waves;
+
+FX_LINKAGE fx_waves_desc fx_waves_defaults(void);
+FX_LINKAGE fx_status fx_waves_create(const fx_waves_desc *desc, fx_waves **waves, fx_error *error);
+FX_LINKAGE void fx_waves_destroy(fx_waves *waves);
+FX_LINKAGE fx_waves_desc fx_waves_describe(const fx_waves *waves);
+FX_LINKAGE fx_status fx_waves_configure(fx_waves *waves, const fx_waves_desc *desc, fx_error *error);
+
+/* Advances by dt seconds. `scene` and `report` may be NULL. A collider that moves adds the water that it displaces, and
+   an emitter adds `rate` kg/s where it cuts the level. After a failure or a cancel, the solver stands at its last whole
+   substep. */
+FX_LINKAGE fx_status fx_waves_step(fx_waves *waves, const fx_scene *scene, float dt, fx_waves_report *report,
+                                   fx_error *error);
+
+/* "height" (m above the level), "potential" (m^2/s; its slope is the water's velocity) or "open" (your own mask, from 1
+   for water to 0 for an obstacle), all of which you may write to between steps. The block has one layer, j = 0, and
+   lasts as long as the solver. Any other name gives one whose data is NULL. */
+FX_LINKAGE fx_block fx_waves_field(fx_waves *waves, const char *name);
+
+/* J: what the last step's scheme conserves, where nothing damps, absorbs or moves. It costs about a step. */
+FX_LINKAGE fx_status fx_waves_energy(fx_waves *waves, double *energy, fx_error *error);
+
+FX_LINKAGE fx_status fx_waves_save(const fx_waves *waves, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_waves_load(const fx_stream *stream, const fx_host *host, fx_waves **waves,
+                                   fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -5044,6 +5113,944 @@ FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *hos
     const fx_status status = fxi_archive_close(&archive, fxi_archive_map_gas(&archive, &loaded));
     if (status == FX_OK) *gas = loaded;
     if (status != FX_OK) fx_map_gas_destroy(loaded);
+    return status;
+}
+
+/* ==== 7 Waves ========================================================================================= */
+
+/* The height h and the potential p obey h' = K p and p' = -g h, where K multiplies a wave of wavenumber k by
+   k tanh(k depth). Both methods see the domain mirrored in its sides. */
+
+/* ---- Fourier transforms ---- */
+
+/* Each lane holds a signal of its own, so one routine serves every width. */
+typedef struct fxi_complex {
+    fxi_wide re, im;
+} fxi_complex;
+
+typedef struct fxi_phasor {
+    float re, im;
+} fxi_phasor;
+
+/* For signals of one length. One with a large prime factor is convolved with a chirp at a padded length (Bluestein). */
+typedef struct fxi_fourier {
+    size_t length, padded;
+    fxi_phasor *roots;            /* exp(-2 pi i n / padded) */
+    fxi_phasor *shifts;           /* exp(-pi i n / (2 length)), which turn the transform into a cosine one */
+    fxi_phasor *chirp, *response; /* NULL unless padded */
+} fxi_fourier;
+
+#define FXI_LARGEST_RADIX 13
+
+FXI_KERNEL fxi_complex fxi_complex_of(fxi_wide re, fxi_wide im) {
+    const fxi_complex z = {re, im};
+    return z;
+}
+
+FXI_KERNEL fxi_complex fxi_complex_add(fxi_complex a, fxi_complex b) {
+    return fxi_complex_of(fxi_add(a.re, b.re), fxi_add(a.im, b.im));
+}
+
+FXI_KERNEL fxi_complex fxi_complex_sub(fxi_complex a, fxi_complex b) {
+    return fxi_complex_of(fxi_sub(a.re, b.re), fxi_sub(a.im, b.im));
+}
+
+/* The product; with a `sense` of -1, by the phasor's conjugate. */
+FXI_KERNEL fxi_complex fxi_turned(fxi_complex z, fxi_phasor by, float sense) {
+    return fxi_complex_of(fxi_madd(fxi_scale(z.re, by.re), z.im, fxi_splat(-sense * by.im)),
+                          fxi_madd(fxi_scale(z.im, by.re), z.re, fxi_splat(sense * by.im)));
+}
+
+/* a - i b, and a + i b. */
+FXI_KERNEL fxi_complex fxi_less_i(fxi_complex a, fxi_complex b) {
+    return fxi_complex_of(fxi_add(a.re, b.im), fxi_sub(a.im, b.re));
+}
+
+FXI_KERNEL fxi_complex fxi_plus_i(fxi_complex a, fxi_complex b) {
+    return fxi_complex_of(fxi_sub(a.re, b.im), fxi_add(a.im, b.re));
+}
+
+/* Exchanging the parts before a transform and after it gives the inverse, times the length. */
+FXI_KERNEL fxi_complex fxi_exchanged(fxi_complex z) {
+    return fxi_complex_of(z.im, z.re);
+}
+
+static fxi_phasor fxi_phasor_at(double turns) {
+    const fxi_phasor made = {(float)cos(2 * FX_PI * turns), (float)-sin(2 * FX_PI * turns)};
+    return made;
+}
+
+static size_t fxi_radix_of(size_t length) {
+    size_t radix = length % 4 ? 2 : 4;
+    while (length % radix) radix++;
+    return radix;
+}
+
+/* One stage of Stockham's transform, in which `stride` transforms lie interleaved. */
+static void fxi_radix_four(const fxi_fourier *plan, size_t stride, const fxi_complex *from, fxi_complex *to) {
+    const size_t part = plan->padded / 4;
+    for (size_t first = 0; first < part; first += stride) {
+        const fxi_phasor once = plan->roots[first], twice = plan->roots[2 * first],
+                         thrice = plan->roots[3 * first];
+        for (size_t n = first; n < first + stride; n++) {
+            const fxi_complex even = fxi_complex_add(from[n], from[n + 2 * part]),
+                              odd = fxi_complex_add(from[n + part], from[n + 3 * part]),
+                              even_gap = fxi_complex_sub(from[n], from[n + 2 * part]),
+                              odd_gap = fxi_complex_sub(from[n + part], from[n + 3 * part]);
+            fxi_complex *out = to + 3 * first + n;
+            out[0] = fxi_complex_add(even, odd);
+            out[stride] = fxi_turned(fxi_less_i(even_gap, odd_gap), once, 1);
+            out[2 * stride] = fxi_turned(fxi_complex_sub(even, odd), twice, 1);
+            out[3 * stride] = fxi_turned(fxi_plus_i(even_gap, odd_gap), thrice, 1);
+        }
+    }
+}
+
+static void fxi_radix_any(const fxi_fourier *plan, size_t radix, size_t stride, const fxi_complex *from,
+                          fxi_complex *to) {
+    const size_t part = plan->padded / radix;
+    for (size_t out = 0; out < radix; out++) {
+        fxi_phasor factors[FXI_LARGEST_RADIX];
+        for (size_t in = 0; in < radix; in++) factors[in] = plan->roots[in * out % radix * part];
+        for (size_t first = 0; first < part; first += stride) {
+            for (size_t n = first; n < first + stride; n++) {
+                fxi_complex sum = from[n];
+                for (size_t in = 1; in < radix; in++)
+                    sum = fxi_complex_add(sum, fxi_turned(from[n + in * part], factors[in], 1));
+                to[(radix - 1) * first + n + out * stride] = fxi_turned(sum, plan->roots[out * first], 1);
+            }
+        }
+    }
+}
+
+/* Over the padded length. Both arrays are spoilt, and it gives the one that holds the result. */
+static fxi_complex *fxi_stockham(const fxi_fourier *plan, fxi_complex *values, fxi_complex *spare) {
+    for (size_t stride = 1; stride < plan->padded;) {
+        const size_t radix = fxi_radix_of(plan->padded / stride);
+        fxi_complex *result = spare;
+        if (radix == 4) fxi_radix_four(plan, stride, values, result);
+        if (radix != 4) fxi_radix_any(plan, radix, stride, values, result);
+        spare = values;
+        values = result;
+        stride *= radix;
+    }
+    return values;
+}
+
+/* Likewise, over the signal's own length. */
+static fxi_complex *fxi_transform(const fxi_fourier *plan, fxi_complex *a, fxi_complex *b) {
+    if (!plan->chirp) return fxi_stockham(plan, a, b);
+    for (size_t n = 0; n < plan->length; n++) a[n] = fxi_turned(a[n], plan->chirp[n], 1);
+    memset(a + plan->length, 0, (plan->padded - plan->length) * sizeof *a);
+    fxi_complex *z = fxi_stockham(plan, a, b);
+    for (size_t n = 0; n < plan->padded; n++) z[n] = fxi_exchanged(fxi_turned(z[n], plan->response[n], 1));
+    z = fxi_stockham(plan, z, z == a ? b : a);
+    for (size_t n = 0; n < plan->length; n++) z[n] = fxi_turned(fxi_exchanged(z[n]), plan->chirp[n], 1);
+    return z;
+}
+
+/* Makhoul's order, in which a Fourier transform gives the cosine one: the even samples, and then the odd ones backward. */
+FXI_KERNEL size_t fxi_folded(const fxi_fourier *plan, size_t n) {
+    return n % 2 ? plan->length - 1 - n / 2 : n / 2;
+}
+
+/* From samples in that order in `a`, to twice their cosine sums. The two parts do not mix. */
+static fxi_complex *fxi_to_cosines(const fxi_fourier *plan, fxi_complex *a, fxi_complex *b) {
+    const fxi_complex *z = fxi_transform(plan, a, b);
+    fxi_complex *modes = z == a ? b : a;
+    for (size_t n = 0; n < plan->length; n++)
+        modes[n] = fxi_complex_add(fxi_turned(z[n], plan->shifts[n], 1),
+                                   fxi_turned(z[n ? plan->length - n : 0], plan->shifts[n], -1));
+    return modes;
+}
+
+/* The way back, times twice the length, with the parts exchanged. */
+static fxi_complex *fxi_from_cosines(const fxi_fourier *plan, fxi_complex *modes, fxi_complex *spare) {
+    spare[0] = fxi_exchanged(modes[0]);
+    for (size_t n = 1; n < plan->length; n++)
+        spare[n] =
+            fxi_exchanged(fxi_turned(fxi_less_i(modes[n], modes[plan->length - n]), plan->shifts[n], -1));
+    return fxi_transform(plan, spare, modes);
+}
+
+static void fxi_plan_chirp(fxi_fourier *plan, fxi_complex *scratch) {
+    memset(scratch, 0, plan->padded * sizeof *scratch);
+    for (size_t n = 0; n < plan->length; n++) {
+        plan->chirp[n] = fxi_phasor_at((double)(n * n % (2 * plan->length)) / (double)(2 * plan->length));
+        scratch[n] = scratch[n ? plan->padded - n : 0] =
+            fxi_turned(fxi_complex_of(fxi_splat(1 / (float)plan->padded), fxi_zero()), plan->chirp[n], -1);
+    }
+    const fxi_complex *z = fxi_stockham(plan, scratch, scratch + plan->padded);
+    for (size_t n = 0; n < plan->padded; n++) {
+        plan->response[n].re = FXI_LANE(z[n].re, 0);
+        plan->response[n].im = FXI_LANE(z[n].im, 0);
+    }
+}
+
+static size_t fxi_padded_length(size_t length) {
+    size_t left = length, padded = 1;
+    while (left > 1 && fxi_radix_of(left) <= FXI_LARGEST_RADIX) left /= fxi_radix_of(left);
+    while (padded < 2 * length - 1) padded *= 2;
+    return left > 1 ? padded : length;
+}
+
+/* `scratch` has room for twice the padded length. Free `roots` alone. */
+static fx_status fxi_plan_fourier(const fx_host *host, size_t length, fxi_complex *scratch, fxi_fourier *plan,
+                                  fx_error *error) {
+    plan->length = length;
+    plan->padded = fxi_padded_length(length);
+    FXI_NEW(host, plan->roots, fxi_phasor, 2 * (plan->padded + length));
+    plan->shifts = plan->roots + plan->padded;
+    for (size_t n = 0; n < plan->padded; n++)
+        plan->roots[n] = fxi_phasor_at((double)n / (double)plan->padded);
+    for (size_t n = 0; n < length; n++) plan->shifts[n] = fxi_phasor_at((double)n / (double)(4 * length));
+    if (plan->padded == length) return FX_OK;
+    plan->chirp = plan->shifts + length;
+    plan->response = plan->chirp + length;
+    fxi_plan_chirp(plan, scratch);
+    return FX_OK;
+}
+
+/* ---- The surface ---- */
+
+enum {
+    FXI_IWAVE_RADIUS = 6,
+    FXI_WAVE_MARGIN = 16 /* floats before each row, and at least as many after it */
+};
+
+enum {
+    FXI_WAVE_HEIGHT,
+    FXI_WAVE_POTENTIAL,
+    FXI_WAVE_OPEN,
+    FXI_WAVE_MASK,   /* that, times what colliders leave */
+    FXI_WAVE_SOURCE, /* m: what the substep adds */
+    FXI_WAVE_SPARE,
+    FXI_WAVE_FIELDS
+};
+
+struct fx_waves {
+    fx_waves_desc desc;
+    size_t width, rows, stride; /* cells along x and z; and floats from a row to the next */
+    float *fields[FXI_WAVE_FIELDS];
+    float last_dt; /* s: the last substep */
+    fxi_scratch scratch;
+    fxi_buffer tallies;
+
+    float kernel[FXI_IWAVE_RADIUS + 1][FXI_IWAVE_RADIUS + 1]; /* 1/m: a quarter of iWave's K */
+    float stiffness;                                          /* 1/m: its largest response */
+
+    fxi_fourier along_x, along_z;
+    float *turns;   /* eWave: three for each mode, in the order that they are used */
+    float turns_dt; /* s: the step that they are for, or 0 */
+};
+
+/* One loop over a surface's rows, or over lots of them. */
+typedef struct fxi_wave_pass {
+    fx_waves *waves;
+    float *real, *imaginary; /* the fields to transform; or to convolve, and to add that to */
+    float dt;                /* s */
+    bool inverse;            /* the way back from modes */
+    bool bare;               /* a convolution that ignores the mask */
+} fxi_wave_pass;
+
+FXI_INLINE float *fxi_wave_row(const fx_waves *waves, int field, size_t row) {
+    return waves->fields[field] + row * waves->stride;
+}
+
+FXI_INLINE size_t fxi_lots_of(size_t count) {
+    return (count + FXI_LANES - 1) / FXI_LANES;
+}
+
+/* 1/m. `k` is in radians a cell. */
+static double fxi_wave_response(const fx_waves_desc *desc, double k) {
+    k /= (double)desc->domain.cell_size;
+    return k * (double)desc->depth > 10 ? k : k * tanh(k * (double)desc->depth);
+}
+
+/* ---- iWave ---- */
+
+/* The published kernel is in no units, does not sum to 0, and is negative for the shortest waves, which then grow. So
+   this one is fitted to K itself, as a sum of rings of taps that each sum to 0. */
+enum {
+    FXI_RINGS = (FXI_IWAVE_RADIUS + 1) * (FXI_IWAVE_RADIUS + 2) / 2 - 1,
+    FXI_FIT_ANGLES = 5,
+    FXI_FIT_RADII = 40
+};
+
+/* What each ring does to one sample wave. The samples run from 24 cells long to the shortest, in an eighth of a turn.
+   Gives its wavenumber. */
+static double fxi_ring_responses(int sample, double *responses) {
+    const int outward = sample / FXI_FIT_ANGLES;
+    const double angle = FX_PI / 4 * (sample % FXI_FIT_ANGLES) / (FXI_FIT_ANGLES - 1), longest = FX_PI / 12,
+                 k = longest *
+                     pow(FX_PI / cos(angle) / longest, (double)outward / (double)(FXI_FIT_RADII - 1));
+    double x[FXI_IWAVE_RADIUS + 1], z[FXI_IWAVE_RADIUS + 1];
+    for (int a = 0; a <= FXI_IWAVE_RADIUS; a++) {
+        x[a] = cos(a * k * cos(angle));
+        z[a] = cos(a * k * sin(angle));
+        for (int b = 0; b <= a && a; b++) *responses++ = 1 - (x[a] * z[b] + x[b] * z[a]) / 2;
+    }
+    return k;
+}
+
+/* Gaussian elimination of normal equations, whose last column becomes the answer. */
+static void fxi_solve_normal(double (*rows)[FXI_RINGS + 1]) {
+    for (int pivot = 0; pivot < FXI_RINGS; pivot++) {
+        for (int c = FXI_RINGS; c >= pivot; c--) rows[pivot][c] /= rows[pivot][pivot];
+        for (int r = 0; r < FXI_RINGS; r++) {
+            for (int c = FXI_RINGS; c >= pivot && r != pivot; c--)
+                rows[r][c] -= rows[r][pivot] * rows[pivot][c];
+        }
+    }
+}
+
+/* Least squares of the relative error. A little ridge keeps the taps small, so the response is smooth between samples. */
+static void fxi_fit_rings(const fx_waves_desc *desc, double *rings) {
+    double rows[FXI_RINGS][FXI_RINGS + 1] = {{0}}, responses[FXI_RINGS + 1];
+    const double unit = fxi_wave_response(desc, 1);
+    for (int sample = 0; sample < FXI_FIT_ANGLES * FXI_FIT_RADII; sample++) {
+        responses[FXI_RINGS] = fxi_wave_response(desc, fxi_ring_responses(sample, responses)) / unit;
+        for (int n = 0; n < FXI_RINGS * (FXI_RINGS + 1); n++)
+            rows[n % FXI_RINGS][n / FXI_RINGS] += responses[n % FXI_RINGS] * responses[n / FXI_RINGS] /
+                                                  (responses[FXI_RINGS] * responses[FXI_RINGS]);
+    }
+    for (int r = 0; r < FXI_RINGS; r++) rows[r][r] += 1;
+    fxi_solve_normal(rows);
+    for (int r = 0; r < FXI_RINGS; r++) rings[r] = rows[r][FXI_RINGS] * unit;
+}
+
+static void fxi_fit_kernel(fx_waves *waves) {
+    double rings[FXI_RINGS], responses[FXI_RINGS];
+    fxi_fit_rings(&waves->desc, rings);
+    for (int a = 1, r = 0; a <= FXI_IWAVE_RADIUS; a++) {
+        for (int b = 0; b <= a; b++, r++)
+            waves->kernel[a][b] = waves->kernel[b][a] = (float)(-rings[r] / (b == 0 || b == a ? 4 : 8));
+    }
+    waves->kernel[0][0] = waves->stiffness = 0;
+    for (int r = 0; r < FXI_RINGS; r++) waves->kernel[0][0] += (float)rings[r];
+    for (int sample = 0; sample < FXI_FIT_ANGLES * FXI_FIT_RADII; sample++) {
+        double response = 0;
+        fxi_ring_responses(sample, responses);
+        for (int r = 0; r < FXI_RINGS; r++) response += rings[r] * responses[r];
+        waves->stiffness = fx_maxf(waves->stiffness, (float)response);
+    }
+}
+
+static ptrdiff_t fxi_mirrored(ptrdiff_t index, size_t count) {
+    const ptrdiff_t period = 2 * (ptrdiff_t)count, within = (index % period + period) % period;
+    return within < (ptrdiff_t)count ? within : period - 1 - within;
+}
+
+/* Adds dt times the mask times K of one field to another. Rows the same way off are summed first, and then columns. */
+static void fxi_convolve_row(void *user, size_t row, int worker) {
+    const fxi_wave_pass *pass = (const fxi_wave_pass *)user;
+    const fx_waves *waves = pass->waves;
+    const ptrdiff_t width = (ptrdiff_t)waves->width, stride = (ptrdiff_t)waves->stride;
+    float *pairs = fxi_scratch_of(&waves->scratch, worker) + FXI_WAVE_MARGIN,
+          *out = pass->imaginary + row * waves->stride;
+    for (ptrdiff_t a = 0; a <= FXI_IWAVE_RADIUS; a++) {
+        const float *before = pass->real + fxi_mirrored((ptrdiff_t)row - a, waves->rows) * stride,
+                    *after = pass->real + fxi_mirrored((ptrdiff_t)row + a, waves->rows) * stride;
+        float *pair = pairs + a * stride;
+        for (ptrdiff_t i = 0; i < width; i += FXI_LANES)
+            fxi_store(pair + i, a ? fxi_add(fxi_load(before + i), fxi_load(after + i)) : fxi_load(after + i));
+        fxi_fill(pair + width, FXI_WAVE_MARGIN + FXI_IWAVE_RADIUS, 0);
+        for (ptrdiff_t b = 1; b <= FXI_IWAVE_RADIUS; b++) {
+            pair[-b] = pair[fxi_mirrored(-b, waves->width)];
+            pair[width - 1 + b] = pair[fxi_mirrored(width - 1 + b, waves->width)];
+        }
+    }
+    for (ptrdiff_t i = 0; i < width; i += FXI_LANES) {
+        fxi_wide total = fxi_zero();
+        for (ptrdiff_t a = 0; a <= FXI_IWAVE_RADIUS; a++) {
+            const float *at = pairs + a * stride + i, *taps = waves->kernel[a];
+            fxi_wide sum = fxi_scale(fxi_load(at), taps[0]);
+            for (ptrdiff_t b = 1; b <= FXI_IWAVE_RADIUS; b++)
+                sum = fxi_madd(sum, fxi_add(fxi_load(at - b), fxi_load(at + b)), fxi_splat(taps[b]));
+            total = fxi_add(total, sum);
+        }
+        fxi_store(out + i, fxi_madd(fxi_load(out + i), fxi_scale(total, pass->dt),
+                                    pass->bare ? fxi_splat(1)
+                                               : fxi_load(fxi_wave_row(waves, FXI_WAVE_MASK, row) + i)));
+    }
+}
+
+/* ---- eWave ---- */
+
+/* A lot of rows to their modes along x, or back. */
+static void fxi_transform_rows(void *user, size_t lot, int worker) {
+    const fxi_wave_pass *pass = (const fxi_wave_pass *)user;
+    const fx_waves *waves = pass->waves;
+    const fxi_fourier *plan = &waves->along_x;
+    fxi_complex *a = (fxi_complex *)(void *)fxi_scratch_of(&waves->scratch, worker), *b = a + plan->padded;
+    float *real[FXI_LANES], *imaginary[FXI_LANES];
+    for (size_t l = 0; l < FXI_LANES; l++) {
+        real[l] = pass->real + (lot * FXI_LANES + l) * waves->stride;
+        imaginary[l] = pass->imaginary + (lot * FXI_LANES + l) * waves->stride;
+    }
+    for (size_t n = 0; n < plan->length; n++)
+        a[pass->inverse ? n : fxi_folded(plan, n)] =
+            fxi_complex_of(fxi_gather((const float *const *)real, (ptrdiff_t)n),
+                           fxi_gather((const float *const *)imaginary, (ptrdiff_t)n));
+    const fxi_complex *z = pass->inverse ? fxi_from_cosines(plan, a, b) : fxi_to_cosines(plan, a, b);
+    for (size_t l = 0; l < FXI_LANES; l++) {
+        float *first = pass->inverse ? imaginary[l] : real[l],
+              *second = pass->inverse ? real[l] : imaginary[l];
+        for (size_t n = 0; n < plan->length; n++) {
+            const fxi_complex *value = z + (pass->inverse ? fxi_folded(plan, n) : n);
+            first[n] = FXI_LANE(value->re, l);
+            second[n] = FXI_LANE(value->im, l);
+        }
+    }
+}
+
+/* The transforms there and back leave this factor. */
+FXI_INLINE double fxi_transform_gain(const fx_waves *waves) {
+    return 4.0 * (double)waves->width * (double)waves->rows;
+}
+
+/* A lot of columns to their modes along z. */
+static fxi_complex *fxi_column_modes(const fxi_wave_pass *pass, size_t lot, fxi_complex *a) {
+    const fx_waves *waves = pass->waves;
+    for (size_t n = 0, at = lot * FXI_LANES; n < waves->rows; n++, at += waves->stride)
+        a[fxi_folded(&waves->along_z, n)] =
+            fxi_complex_of(fxi_load(pass->real + at), fxi_load(pass->imaginary + at));
+    return fxi_to_cosines(&waves->along_z, a, a + waves->along_z.padded);
+}
+
+/* 1/m */
+static double fxi_mode_response(const fx_waves *waves, size_t x, size_t z) {
+    const double along_x = (double)x / (double)waves->width, along_z = (double)z / (double)waves->rows;
+    return fxi_wave_response(&waves->desc, FX_PI * sqrt(along_x * along_x + along_z * along_z));
+}
+
+/* The mean level stays; and so does the mean potential, which means nothing. */
+static void fxi_find_turns(void *user, size_t lot, int worker) {
+    const fxi_wave_pass *pass = (const fxi_wave_pass *)user;
+    const fx_waves *waves = pass->waves;
+    const double gravity = (double)waves->desc.gravity, scale = 1 / fxi_transform_gain(waves);
+    (void)worker;
+    for (size_t n = 0; n < waves->rows * FXI_LANES; n++) {
+        const double response = fxi_mode_response(waves, lot * FXI_LANES + n % FXI_LANES, n / FXI_LANES),
+                     omega = sqrt(gravity * response),
+                     swing = response > 0 ? scale * sin(omega * (double)pass->dt) / omega : 0;
+        float *turn = waves->turns + 3 * FXI_LANES * (lot * waves->rows + n / FXI_LANES) + n % FXI_LANES;
+        turn[0] = (float)(scale * cos(omega * (double)pass->dt));
+        turn[FXI_LANES] = (float)(response * swing);
+        turn[2 * FXI_LANES] = (float)(-gravity * swing);
+    }
+}
+
+static void fxi_turn_columns(void *user, size_t lot, int worker) {
+    const fxi_wave_pass *pass = (const fxi_wave_pass *)user;
+    const fx_waves *waves = pass->waves;
+    const fxi_fourier *plan = &waves->along_z;
+    fxi_complex *a = (fxi_complex *)(void *)fxi_scratch_of(&waves->scratch, worker),
+                *z = fxi_column_modes(pass, lot, a);
+    const float *turn = waves->turns + 3 * FXI_LANES * lot * waves->rows;
+    for (size_t n = 0; n < waves->rows; n++, turn += 3 * FXI_LANES) {
+        z[n] = fxi_complex_of(
+            fxi_madd(fxi_mul(z[n].re, fxi_load(turn)), z[n].im, fxi_load(turn + FXI_LANES)),
+            fxi_madd(fxi_mul(z[n].im, fxi_load(turn)), z[n].re, fxi_load(turn + 2 * FXI_LANES)));
+    }
+    z = fxi_from_cosines(plan, z, z == a ? a + plan->padded : a);
+    for (size_t n = 0, at = lot * FXI_LANES; n < waves->rows; n++, at += waves->stride) {
+        fxi_store(pass->real + at, z[fxi_folded(plan, n)].im);
+        fxi_store(pass->imaginary + at, z[fxi_folded(plan, n)].re);
+    }
+}
+
+static void fxi_ewave(fx_waves *waves, float dt) {
+    const fx_host *host = &waves->desc.host;
+    fxi_wave_pass pass = {waves, waves->fields[FXI_WAVE_HEIGHT], waves->fields[FXI_WAVE_POTENTIAL], dt, false,
+                          false};
+    if (waves->turns_dt != dt) fx_parallel_for(host, fxi_lots_of(waves->width), fxi_find_turns, &pass);
+    waves->turns_dt = dt;
+    fx_parallel_for(host, fxi_lots_of(waves->rows), fxi_transform_rows, &pass);
+    fx_parallel_for(host, fxi_lots_of(waves->width), fxi_turn_columns, &pass);
+    pass.inverse = true;
+    fx_parallel_for(host, fxi_lots_of(waves->rows), fxi_transform_rows, &pass);
+}
+
+/* ---- Colliders and emitters ---- */
+
+typedef struct fxi_wave_step {
+    fx_waves *waves;
+    const fx_scene *scene;
+    float start, dt; /* s */
+    /* Of the region that is being drawn: */
+    fxi_placed before, after;
+    fx_cells cells; /* counted from the surface's corner */
+    fx_bounds box;  /* m */
+    float scale;
+} fxi_wave_step;
+
+/* The share of each of a vector of cells that a region takes, at some depth. */
+static fxi_wide fxi_wave_coverage(const fx_waves *waves, const fxi_placed *placed, int32_t i, int32_t k,
+                                  float depth, float softness) {
+    const fx_domain *domain = &waves->desc.domain;
+    fxi_wide3 p = fxi_row_positions(domain->cells, domain->cell_size, 0.5f, i, 0, k);
+    p.y = fxi_splat(waves->desc.level - depth);
+    return fxi_coverage(fxi_placed_distance(placed, &p, 0, FXI_LANES, domain->cell_size + softness),
+                        domain->cell_size, softness);
+}
+
+/* m of water that a collider displaces, in at most 16 layers. */
+static fxi_wide fxi_draught(const fxi_wave_step *step, const fxi_placed *placed, int32_t i, int32_t k) {
+    const fx_waves_desc *desc = &step->waves->desc;
+    const float top = fx_maxf(desc->level - step->box.hi.y, 0),
+                bottom = fx_minf(desc->level - step->box.lo.y, desc->wall_depth);
+    const int layers = fxi_clampi(fxi_floor_cell(2 * (bottom - top) / desc->domain.cell_size) + 1, 0, 16);
+    fxi_wide sum = fxi_zero();
+    for (int layer = 0; layer < layers; layer++)
+        sum =
+            fxi_add(sum, fxi_wave_coverage(step->waves, placed, i, k,
+                                           fx_lerpf(top, bottom, ((float)layer + 0.5f) / (float)layers), 0));
+    return fxi_scale(sum, layers ? (bottom - top) / (float)layers : 0);
+}
+
+static void fxi_wave_collider_row(void *user, size_t index, int worker) {
+    const fxi_wave_step *step = (const fxi_wave_step *)user;
+    const fx_waves *waves = step->waves;
+    const int32_t k = step->cells.lo[2] + (int32_t)index;
+    float *mask = fxi_wave_row(waves, FXI_WAVE_MASK, (size_t)k),
+          *source = fxi_wave_row(waves, FXI_WAVE_SOURCE, (size_t)k);
+    (void)worker;
+    for (int32_t i = step->cells.lo[0]; i < step->cells.hi[0]; i += FXI_LANES) {
+        const fxi_ints inside = fxi_within(i, i, step->cells.hi[0]);
+        if (step->scale > 0)
+            fxi_accumulate(source + i, fxi_where(inside, fxi_sub(fxi_draught(step, &step->after, i, k),
+                                                                 fxi_draught(step, &step->before, i, k))));
+        if (step->box.lo.y > waves->desc.level - waves->desc.wall_depth) continue;
+        const fxi_wide wall =
+            fxi_min(fxi_wave_coverage(waves, &step->after, i, k, 0, 0),
+                    fxi_wave_coverage(waves, &step->after, i, k, waves->desc.wall_depth, 0));
+        fxi_store(mask + i, fxi_min(fxi_load(mask + i), fxi_sub(fxi_splat(1), wall)));
+    }
+}
+
+/* Gives whether it can reach the water. */
+static bool fxi_place_on_waves(fxi_wave_step *step, const fx_region *region, float start, float end) {
+    const fx_waves_desc *desc = &step->waves->desc;
+    const fxi_sweep sweep = fxi_region_sweep(region, start, end);
+    fx_domain sheet = desc->domain;
+    sheet.cells.lo[1] = -FX_CELL_LIMIT;
+    sheet.cells.hi[1] = FX_CELL_LIMIT;
+    step->box = fx_bounds_grow(sweep.box, desc->domain.cell_size / 2);
+    step->cells = fx_domain_cells(&sheet, step->box);
+    if (fxi_cells_empty(step->cells) || step->box.lo.y > desc->level ||
+        step->box.hi.y < desc->level - desc->wall_depth)
+        return false;
+    step->cells = fxi_cells_relative(step->cells, desc->domain.cells);
+    step->before = fxi_place(region, start);
+    step->after = fxi_place(region, end);
+    step->scale = sweep.speed;
+    return true;
+}
+
+/* The first round measures its area. */
+static void fxi_pour_on_waves(fxi_wave_step *step, const fx_emitter *emitter) {
+    const fx_waves *waves = step->waves;
+    const float on = fx_maxf(emitter->start, step->start),
+                off = fx_minf(emitter->end, step->start + step->dt), h = waves->desc.domain.cell_size;
+    double area = 0;
+    if (emitter->rate == 0 || off <= on ||
+        !fxi_place_on_waves(step, &emitter->region, (on + off) / 2, (on + off) / 2))
+        return;
+    fx_cells cells = step->cells;
+    cells.hi[1] = cells.lo[1] + 1;
+    for (int round = 0; round < 2 && (round == 0 || area > 0); round++) {
+        FXI_EACH_VECTOR_WITHIN(cells) {
+            const fxi_wide share =
+                fxi_where(fxi_within(i, i, cells.hi[0]),
+                          fxi_wave_coverage(waves, &step->after, i, k, 0, emitter->softness));
+            if (round == 0) area += fxi_lane_sum(share) * (double)(h * h);
+            if (round == 1)
+                fxi_accumulate(
+                    fxi_wave_row(waves, FXI_WAVE_SOURCE, (size_t)k) + i,
+                    fxi_scale(share,
+                              (float)((double)(emitter->rate * (off - on) / waves->desc.density) / area)));
+        }
+    }
+}
+
+static void fxi_clear_wave_row(void *user, size_t row, int worker) {
+    const fx_waves *waves = (const fx_waves *)user;
+    (void)worker;
+    for (size_t i = 0; i < waves->width; i += FXI_LANES) {
+        fxi_store(fxi_wave_row(waves, FXI_WAVE_MASK, row) + i,
+                  fxi_clamp(fxi_load(fxi_wave_row(waves, FXI_WAVE_OPEN, row) + i), 0, 1));
+        fxi_store(fxi_wave_row(waves, FXI_WAVE_SOURCE, row) + i, fxi_zero());
+    }
+}
+
+static void fxi_draw_on_waves(fxi_wave_step *step) {
+    const fx_host *host = &step->waves->desc.host;
+    fx_parallel_for(host, step->waves->rows, fxi_clear_wave_row, step->waves);
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        if (fxi_place_on_waves(step, &step->scene->colliders[c].region, step->start, step->start + step->dt))
+            fx_parallel_for(host, (size_t)(step->cells.hi[2] - step->cells.lo[2]), fxi_wave_collider_row,
+                            step);
+    }
+    for (size_t e = 0; e < step->scene->emitter_count; e++)
+        fxi_pour_on_waves(step, &step->scene->emitters[e]);
+}
+
+/* ---- The step ---- */
+
+/* 1/s, at cells along an axis. It grows gently, and takes from both fields alike, so that it reflects little. */
+FXI_KERNEL fxi_wide fxi_absorption(const fx_waves_desc *desc, int axis, fxi_wide cells) {
+    const fx_domain *domain = &desc->domain;
+    const float width = desc->absorber > 0 ? desc->absorber / domain->cell_size : 16,
+                lo = fxi_is_wall(domain, axis, 0) ? 0 : width,
+                hi = (float)(domain->cells.hi[axis] - domain->cells.lo[axis]) -
+                     (fxi_is_wall(domain, axis, 1) ? 0 : width);
+    const fxi_wide centre = fxi_offset(cells, 0.5f),
+                   within = fxi_scale(fxi_sub(centre, fxi_clamp(centre, lo, hi)), 1 / width);
+    return fxi_scale(fxi_mul(within, within), 4 * sqrtf(desc->gravity / (width * domain->cell_size)));
+}
+
+/* The far tails of iWave's kernel would leave subnormal numbers, on which some processors crawl. */
+FXI_KERNEL fxi_wide fxi_unless_tiny(fxi_wide value) {
+    return fxi_where(fxi_less(fxi_splat(1e-20f), fxi_abs(value)), value);
+}
+
+/* What happens to each cell in half a substep, before K acts (a `scale` of 0) or after it (1). iWave's leapfrog weighs K
+   by the mask, which loses no energy. eWave's step cannot, so there the mask draws the height to 0, which adds none. */
+static void fxi_wave_half_row(void *user, size_t row, int worker) {
+    const fxi_wave_step *step = (const fxi_wave_step *)user;
+    const fx_waves *waves = step->waves;
+    const fx_waves_desc desc = waves->desc;
+    const bool leaps = desc.method == FX_IWAVE, after = step->scale > 0;
+    const float half = step->dt / 2, kick = leaps ? -desc.gravity * half : 0,
+                pinning = leaps ? 0 : half * sqrtf(desc.gravity / desc.domain.cell_size),
+                damped = expf(-desc.damping * half / 2);
+    const fxi_wide across = fxi_absorption(&desc, 2, fxi_splat((float)row));
+    float *heights = fxi_wave_row(waves, FXI_WAVE_HEIGHT, row),
+          *potentials = fxi_wave_row(waves, FXI_WAVE_POTENTIAL, row);
+    (void)worker;
+    for (size_t i = 0; i < waves->width; i += FXI_LANES) {
+        const fxi_wide mask = fxi_load(fxi_wave_row(waves, FXI_WAVE_MASK, row) + i),
+                       kept = fxi_scale(
+                           fxi_decay(fxi_scale(
+                               fxi_add(across, fxi_absorption(&desc, 0, fxi_ramp((int32_t)i))), half)),
+                           damped),
+                       held = fxi_mul(kept, fxi_over(mask, fxi_lerp(fxi_splat(pinning), fxi_splat(1), mask)));
+        const fxi_wide height =
+            fxi_mul(fxi_madd(fxi_load(heights + i), fxi_load(fxi_wave_row(waves, FXI_WAVE_SOURCE, row) + i),
+                             fxi_splat(0.5f)),
+                    held);
+        fxi_store(potentials + i,
+                  fxi_unless_tiny(fxi_madd(fxi_mul(fxi_load(potentials + i), kept),
+                                           after ? fxi_mul(fxi_load(heights + i), held) : height,
+                                           fxi_splat(kick))));
+        fxi_store(heights + i, fxi_unless_tiny(height));
+    }
+}
+
+static void fxi_wave_substep(fxi_wave_step *step) {
+    fx_waves *waves = step->waves;
+    fxi_wave_pass pass = {
+        waves, waves->fields[FXI_WAVE_POTENTIAL], waves->fields[FXI_WAVE_HEIGHT], step->dt, false, false};
+    fxi_draw_on_waves(step);
+    step->scale = 0;
+    fx_parallel_for(&waves->desc.host, waves->rows, fxi_wave_half_row, step);
+    if (waves->desc.method == FX_IWAVE)
+        fx_parallel_for(&waves->desc.host, waves->rows, fxi_convolve_row, &pass);
+    if (waves->desc.method == FX_EWAVE) fxi_ewave(waves, step->dt);
+    step->scale = 1;
+    fx_parallel_for(&waves->desc.host, waves->rows, fxi_wave_half_row, step);
+    waves->last_dt = step->dt;
+}
+
+static void fxi_check_wave_row(void *user, size_t row, int worker) {
+    const fx_waves *waves = (const fx_waves *)user;
+    fxi_wide sum = fxi_zero(), closed = fxi_zero();
+    (void)worker;
+    for (size_t i = 0; i < waves->width; i += FXI_LANES) {
+        const fxi_ints inside = fxi_within((int32_t)i, 0, (int32_t)waves->width);
+        for (int field = FXI_WAVE_HEIGHT; field <= FXI_WAVE_OPEN; field++)
+            sum = fxi_add(sum, fxi_where(inside, fxi_abs(fxi_load(fxi_wave_row(waves, field, row) + i))));
+        closed = fxi_max(
+            fxi_where(inside, fxi_sub(fxi_splat(1), fxi_load(fxi_wave_row(waves, FXI_WAVE_OPEN, row) + i))),
+            closed);
+    }
+    ((fxi_tally *)waves->tallies.data)[row] = fxi_tally_of(sum, closed);
+}
+
+/* Checks what the user may have written, and tells whether that masks any water. */
+static fx_status fxi_need_finite_waves(fx_waves *waves, bool *masked, fx_error *error) {
+    fx_parallel_for(&waves->desc.host, waves->rows, fxi_check_wave_row, waves);
+    const fxi_tally total = fxi_total((const fxi_tally *)waves->tallies.data, waves->rows);
+    *masked = total.most > 0;
+    return fxi_need_finite_total("height, potential or open", &total, error);
+}
+
+/* Substeps a second that a good result needs. Masks, absorbers and sources act between eWave's exact steps, so with any
+   of them short waves must not turn far in one. */
+static float fxi_wave_rate(const fx_waves_desc *desc, const fx_scene *scene, bool masked, float dt) {
+    const uint32_t sides = FX_WALL_X_LO | FX_WALL_X_HI | FX_WALL_Z_LO | FX_WALL_Z_HI;
+    const bool exact =
+        !masked && !scene->collider_count && !scene->emitter_count && (desc->domain.walls & sides) == sides;
+    return fx_maxf(fxi_scene_speed(scene, dt) / (desc->cfl * desc->domain.cell_size),
+                   exact ? 0 : sqrtf(desc->gravity / desc->domain.cell_size));
+}
+
+FX_LINKAGE fx_status fx_waves_step(fx_waves *waves, const fx_scene *scene, float dt, fx_waves_report *report,
+                                   fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_waves_report unwanted;
+    fxi_wave_step step;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_CLEAR(step);
+    step.waves = waves;
+    step.scene = scene ? scene : &empty;
+    FXI_NEED(waves);
+    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
+    FXI_TRY(fxi_need_scene(step.scene, error));
+    bool masked;
+    FXI_TRY(fxi_need_finite_waves(waves, &masked, error));
+    const fx_waves_desc *desc = &waves->desc;
+    /* The leapfrog is stable until the fastest wave turns by 2 radians a substep; at 1 it is also within 5%. */
+    const double stable = ceil((double)dt * sqrt((double)desc->gravity * (double)waves->stiffness)),
+                 smooth = ceil((double)(0.9999f * dt) * (double)fxi_wave_rate(desc, step.scene, masked, dt));
+    FXI_TRY(fxi_need_count("the number of substeps that dt needs", stable, 0, 1e6, error));
+    const int count = (int)fmax(fmax(stable, fmin(smooth, desc->max_substeps)), dt > 0);
+    report->substeps_capped = count < smooth;
+    for (; report->substeps < count; report->substeps++) {
+        FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
+        step.start = report->advanced;
+        step.dt = dt / (float)count;
+        fxi_wave_substep(&step);
+        report->advanced = step.dt * (float)(report->substeps + 1);
+    }
+    report->advanced = dt;
+    return FX_OK;
+}
+
+/* ---- Energy ---- */
+
+/* By Parseval's theorem, a lot of columns' share of p . K p. */
+static void fxi_weigh_modes(void *user, size_t lot, int worker) {
+    const fxi_wave_pass *pass = (const fxi_wave_pass *)user;
+    const fx_waves *waves = pass->waves;
+    const fxi_complex *z =
+        fxi_column_modes(pass, lot, (fxi_complex *)(void *)fxi_scratch_of(&waves->scratch, worker));
+    fxi_tally tally = {0, 0};
+    for (size_t n = 0; n < waves->rows * FXI_LANES; n++) {
+        const size_t x = lot * FXI_LANES + n % FXI_LANES, row = n / FXI_LANES;
+        const double size = (double)FXI_LANE(z[row].re, n % FXI_LANES);
+        if (x < waves->width)
+            tally.sum += fxi_mode_response(waves, x, row) * size * size / ((x ? 1 : 2) * (row ? 1 : 2));
+    }
+    ((fxi_tally *)waves->tallies.data)[lot] = tally;
+}
+
+/* field . K field. It spoils the spare and the source. */
+static double fxi_wave_form(fx_waves *waves, int field) {
+    const fx_host *host = &waves->desc.host;
+    const size_t floats = waves->rows * waves->stride;
+    fxi_wave_pass pass = {waves, waves->fields[FXI_WAVE_SPARE], waves->fields[FXI_WAVE_SOURCE], 1, false,
+                          true};
+    memcpy(pass.real, waves->fields[field], floats * sizeof(float));
+    fxi_fill(pass.imaginary, floats, 0);
+    if (waves->desc.method == FX_EWAVE) {
+        fx_parallel_for(host, fxi_lots_of(waves->rows), fxi_transform_rows, &pass);
+        fx_parallel_for(host, fxi_lots_of(waves->width), fxi_weigh_modes, &pass);
+        return fxi_total((const fxi_tally *)waves->tallies.data, fxi_lots_of(waves->width)).sum /
+               fxi_transform_gain(waves);
+    }
+    double sum = 0;
+    fx_parallel_for(host, waves->rows, fxi_convolve_row, &pass);
+    for (size_t n = 0; n < floats; n++)
+        sum += n % waves->stride < waves->width ? (double)pass.real[n] * (double)pass.imaginary[n] : 0;
+    return sum;
+}
+
+FX_LINKAGE fx_status fx_waves_energy(fx_waves *waves, double *energy, fx_error *error) {
+    FXI_NEED(waves);
+    FXI_NEED(energy);
+    bool masked;
+    FXI_TRY(fxi_need_finite_waves(waves, &masked, error));
+    const fx_waves_desc *desc = &waves->desc;
+    const double gravity = (double)desc->gravity, h = (double)desc->domain.cell_size;
+    double sum = fxi_wave_form(waves, FXI_WAVE_POTENTIAL);
+    if (desc->method == FX_IWAVE)
+        sum -= pow(gravity * (double)waves->last_dt / 2, 2) * fxi_wave_form(waves, FXI_WAVE_HEIGHT);
+    for (size_t n = 0; n < waves->rows * waves->stride; n++) {
+        const double height = (double)waves->fields[FXI_WAVE_HEIGHT][n],
+                     mask = desc->method == FX_IWAVE ? (double)waves->fields[FXI_WAVE_MASK][n] : 1;
+        if (n % waves->stride < waves->width && mask > 0) sum += gravity * height * height / mask;
+    }
+    *energy = sum * (double)desc->density * h * h / 2;
+    return FX_OK;
+}
+
+/* ---- Making and saving ---- */
+
+FX_LINKAGE fx_waves_desc fx_waves_defaults(void) {
+    fx_waves_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.gravity = 9.81f;
+    desc.depth = FX_FAR;
+    desc.density = 1000;
+    desc.damping = 0.1f;
+    desc.wall_depth = 3;
+    desc.cfl = 1;
+    desc.max_substeps = 16;
+    return desc;
+}
+
+static fx_status fxi_need_waves_desc(const fx_waves_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_waves_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    for (int axis = 0; axis < 3; axis += 2)
+        FXI_TRY(fxi_need_count(
+            axis ? "the domain's count of cells along z" : "the domain's count of cells along x",
+            desc->domain.cells.hi[axis] - desc->domain.cells.lo[axis], 1, FX_WAVES_SIDE_LIMIT, error));
+    FXI_NEED_COUNT(desc, method, FX_EWAVE, FX_IWAVE);
+    FXI_NEED_RANGE(desc, level, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_POSITIVE(desc, gravity);
+    FXI_NEED_RANGE(desc, depth, 1 / FXI_HUGE, FX_FAR);
+    FXI_NEED_POSITIVE(desc, density);
+    FXI_NEED_RANGE(desc, damping, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, absorber, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, wall_depth, 0, FXI_HUGE);
+    FXI_NEED_POSITIVE(desc, cfl);
+    FXI_NEED_COUNT(desc, max_substeps, 1, 1e6);
+    return FX_OK;
+}
+
+/* A field has whole lots of rows, and each row has room for a vector and the kernel past either end. */
+static fx_status fxi_waves_allocate(fx_waves *waves, fx_error *error) {
+    const fx_host *host = &waves->desc.host;
+    const fx_cells cells = waves->desc.domain.cells;
+    waves->width = (size_t)(cells.hi[0] - cells.lo[0]);
+    waves->rows = (size_t)(cells.hi[2] - cells.lo[2]);
+    waves->stride = FXI_WAVE_MARGIN * ((waves->width / FXI_WAVE_MARGIN + 4) | 1);
+    const size_t floats = fxi_lots_of(waves->rows) * FXI_LANES * waves->stride;
+    for (int field = 0; field < FXI_WAVE_FIELDS; field++) FXI_NEW(host, waves->fields[field], float, floats);
+    for (int field = FXI_WAVE_OPEN; field <= FXI_WAVE_MASK; field++)
+        fxi_fill(waves->fields[field], floats, 1);
+    FXI_TRY(fxi_reserve(host, &waves->tallies, waves->rows + waves->width, sizeof(fxi_tally), error));
+    if (waves->desc.method == FX_IWAVE) {
+        fxi_fit_kernel(waves);
+        return fxi_scratch_reserve(host, &waves->scratch, (FXI_IWAVE_RADIUS + 1) * waves->stride, error);
+    }
+    const size_t x = fxi_padded_length(waves->width), z = fxi_padded_length(waves->rows);
+    FXI_TRY(fxi_scratch_reserve(host, &waves->scratch, 4 * FXI_LANES * (x > z ? x : z), error));
+    FXI_NEW(host, waves->turns, float, 3 * FXI_LANES * fxi_lots_of(waves->width) * waves->rows);
+    FXI_TRY(fxi_plan_fourier(host, waves->width, (fxi_complex *)waves->scratch.buffer.data, &waves->along_x,
+                             error));
+    return fxi_plan_fourier(host, waves->rows, (fxi_complex *)waves->scratch.buffer.data, &waves->along_z,
+                            error);
+}
+
+FX_LINKAGE fx_status fx_waves_create(const fx_waves_desc *desc, fx_waves **waves, fx_error *error) {
+    FXI_NEED(waves);
+    *waves = NULL;
+    FXI_TRY(fxi_need_waves_desc(desc, error));
+    fx_waves *made;
+    FXI_NEW(&desc->host, made, fx_waves, 1);
+    made->desc = *desc;
+    const fx_status status = fxi_waves_allocate(made, error);
+    if (status == FX_OK) *waves = made;
+    if (status != FX_OK) fx_waves_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_waves_destroy(fx_waves *waves) {
+    if (!waves) return;
+    const fx_host *host = &waves->desc.host;
+    for (int field = 0; field < FXI_WAVE_FIELDS; field++) fxi_release(host, waves->fields[field]);
+    fxi_release(host, waves->along_x.roots);
+    fxi_release(host, waves->along_z.roots);
+    fxi_release(host, waves->turns);
+    fxi_buffer_free(host, &waves->scratch.buffer);
+    fxi_buffer_free(host, &waves->tallies);
+    fxi_release(host, waves);
+}
+
+FX_LINKAGE fx_waves_desc fx_waves_describe(const fx_waves *waves) {
+    return waves->desc;
+}
+
+FX_LINKAGE fx_status fx_waves_configure(fx_waves *waves, const fx_waves_desc *desc, fx_error *error) {
+    FXI_NEED(waves);
+    FXI_TRY(fxi_need_waves_desc(desc, error));
+    const fx_waves_desc old = waves->desc;
+    FXI_TRY(fxi_need_unchanged(!fxi_same_domain(&old.domain, &desc->domain) ? "domain"
+                               : old.method != desc->method                 ? "method"
+                                                            : fxi_changed_host(&old.host, &desc->host),
+                               error));
+    waves->desc = *desc;
+    if (old.depth != desc->depth || old.gravity != desc->gravity) waves->turns_dt = 0;
+    if (old.depth != desc->depth && desc->method == FX_IWAVE) fxi_fit_kernel(waves);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_block fx_waves_field(fx_waves *waves, const char *name) {
+    const char *const names[] = {"height", "potential", "open"};
+    fx_block block;
+    FXI_CLEAR(block);
+    for (int field = 0; field < 3 && waves && name; field++) {
+        if (strcmp(name, names[field]) != 0) continue;
+        block.data = waves->fields[field];
+        block.stride[0] = 1;
+        block.stride[2] = (ptrdiff_t)waves->stride;
+        block.cells = waves->desc.domain.cells;
+        block.cells.lo[1] = 0;
+        block.cells.hi[1] = 1;
+    }
+    return block;
+}
+
+#define FXI_WAVES_FORMAT 1
+
+/* Loading makes *waves, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_waves(fxi_archive *archive, fx_waves **waves) {
+    fx_waves_desc desc = archive->loading ? fx_waves_defaults() : (*waves)->desc;
+    float *numbers[] = {&desc.level,   &desc.gravity,  &desc.depth,      &desc.density,
+                        &desc.damping, &desc.absorber, &desc.wall_depth, &desc.cfl};
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc.domain);
+    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
+    FXI_ARCHIVE_SMALL(archive, fx_waves_method, desc.method, FX_IWAVE);
+    FXI_ARCHIVE_SMALL(archive, int, desc.max_substeps, INT32_MAX);
+    desc.host = archive->host;
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_waves_create(&desc, waves, archive->error));
+    fxi_archive_section(archive, "SEAS");
+    FXI_ARCHIVE_32(archive, (*waves)->last_dt);
+    for (int field = FXI_WAVE_HEIGHT; field <= FXI_WAVE_MASK; field++) {
+        for (size_t row = 0; row < (*waves)->rows; row++)
+            fxi_archive_numbers(archive, fxi_wave_row(*waves, field, row), (*waves)->width * sizeof(float),
+                                sizeof(float));
+    }
+    return archive->status;
+}
+
+FX_LINKAGE fx_status fx_waves_save(const fx_waves *waves, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(waves);
+    fxi_archive archive;
+    fx_waves *saved = (fx_waves *)waves;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "WAVE", FXI_WAVES_FORMAT, &waves->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_waves(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_waves_load(const fx_stream *stream, const fx_host *host, fx_waves **waves,
+                                   fx_error *error) {
+    FXI_NEED(waves);
+    *waves = NULL;
+    fxi_archive archive;
+    fx_waves *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "WAVE", FXI_WAVES_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_waves(&archive, &loaded));
+    if (status == FX_OK) *waves = loaded;
+    if (status != FX_OK) fx_waves_destroy(loaded);
     return status;
 }
 

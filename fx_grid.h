@@ -2016,6 +2016,11 @@ FXI_PRIVATE bool fxi_same_domain(const fx_domain *a, const fx_domain *b) {
     FXI_EACH_ROW(box)                                                                                        \
         for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES)
 
+/* The same from the box's own first cell; the last vector of a row may pass its end. */
+#define FXI_EACH_VECTOR_WITHIN(box)                                                                          \
+    FXI_EACH_ROW(box)                                                                                        \
+        for (int32_t i = (box).lo[0]; i < (box).hi[0]; i += FXI_LANES)
+
 FXI_INLINE int32_t fxi_tile_side(int axis) {
     const int32_t sides[3] = {FXI_TILE_X, FXI_TILE_Y, FXI_TILE_Z};
     return sides[axis];

@@ -28,6 +28,7 @@ void bench_turbulence(int n, const fx_host *host);
 void bench_selma(int n, const fx_host *host);
 void bench_dam(int n, const fx_host *host);
 void bench_mud(int n, const fx_host *host);
+void bench_waves(int n, const fx_host *host);
 void bench_sdf(int n, const fx_host *host);
 void bench_surface(int n, const fx_host *host);
 
