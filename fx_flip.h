@@ -2880,6 +2880,24 @@ static fxi_wide3 fxi_lattice_points(const fx_flip_desc *desc, int32_t i, int32_t
     return fxi_w3(p[0], p[1], p[2]);
 }
 
+/* Shakes points, but not through a thin collider, and gives those of `lanes` that are clear of all. */
+static uint32_t fxi_shake_clear(const fxi_filling *job, fxi_wide3 *p, fxi_wide3 shakes, uint32_t lanes) {
+    const float h = job->flip->desc.domain.cell_size;
+    fxi_wide room = fxi_splat(h);
+    for (size_t c = 0; c < job->scene->collider_count && lanes; c++) {
+        const fxi_obstacle *obstacle = fxi_obstacle_at(job->flip, c);
+        if (obstacle->depth >= h) continue;
+        const fxi_wide distance = fxi_placed_distance(&obstacle->before, p, 0, FXI_LANES, h);
+        room = fxi_min(fxi_offset(distance, obstacle->depth - FXI_NORMAL_STEP * h), room);
+        lanes &= fxi_mask_bits(fxi_positive(room));
+    }
+    *p = fxi_w3_along(*p, shakes, fxi_clamp(fxi_over(room, fxi_w3_length(shakes)), 0, 1));
+    for (size_t c = 0; c < job->scene->collider_count && lanes; c++)
+        lanes &= fxi_mask_bits(
+            fxi_positive(fxi_placed_distance(&fxi_obstacle_at(job->flip, c)->before, p, 0, FXI_LANES, h)));
+    return lanes;
+}
+
 /* Counts a tile's points into the spare buffer, or writes them from there on. */
 static void fxi_fill_liquid_tile(void *user, size_t tile, int worker) {
     const fxi_filling *job = (const fxi_filling *)user;
@@ -2898,12 +2916,8 @@ static void fxi_fill_liquid_tile(void *user, size_t tile, int worker) {
         const fxi_wide depth = fxi_scale(fxi_placed_distance(&job->placed, &p, 0, FXI_LANES, 2 * h), -1 / h);
         uint32_t lanes = fxi_mask_bits(fxi_and(fxi_positive(depth), fxi_within(0, 0, lattice.hi[0] - i)));
         const fxi_wide shallow = fxi_clamp(fxi_sub(fxi_splat(2), depth), 0, 1); /* there it stays level */
-        p = fxi_w3_along(fxi_carried(p, shakes, 1), down,
-                         fxi_scale(fxi_mul(fxi_dot(shakes, down), shallow), -1));
-        for (size_t c = 0; c < job->scene->collider_count && lanes; c++)
-            lanes &= fxi_mask_bits(
-                fxi_positive(fxi_placed_distance(&fxi_obstacle_at(flip, c)->before, &p, 0, FXI_LANES, h)));
-        for (; lanes; lanes &= lanes - 1, count++) {
+        shakes = fxi_w3_along(shakes, down, fxi_scale(fxi_mul(fxi_dot(shakes, down), shallow), -1));
+        for (lanes = fxi_shake_clear(job, &p, shakes, lanes); lanes; lanes &= lanes - 1, count++) {
             if (job->first != SIZE_MAX)
                 flip->columns.position[job->first + counts[tile] + count] =
                     fxi_lane3(&p, fxi_lowest_bit(lanes));

@@ -257,3 +257,17 @@ TEST(sheet_tap, "effect/liquid/what-is-poured-in-a-sheet-stays-there") {
     }
     fx_bvh_destroy(can);
 }
+
+TEST(sheet_fill, "effect/liquid/jitter-shakes-nothing-through-a-sheet") {
+    const float h = 0.1f, half = 3.3f * h;
+    fx_bvh *can = sheet_box(half);
+    const fx_collider collider = collider_of(fx_shape_mesh(can), fx_v3(0, 0, 0));
+    const fx_scene scene = scene_of(&collider, 1);
+    fx_flip_desc desc = fx_flip_defaults();
+    desc.domain = fx_domain_unbounded(h);
+    fx_flip *flip =
+        liquid_in(&desc, region_of(fx_shape_box(fx_v3(half, half, half)), fx_v3(0, 0, 0)), &scene);
+    CHECK(count_of(flip) == 2744 && count_outside(flip, collider.region.motion.pose, half) == 0);
+    fx_flip_destroy(flip);
+    fx_bvh_destroy(can);
+}
