@@ -31,9 +31,11 @@ EXAMPLE: half a second of a dam break
 
 LIMITS
     Air is empty space: it has no pressure, and bubbles collapse. Liquid that is under half a cell thick has no
-    pressure either, and flies freely. No particle passes through a collider, however thin or fast; but pressure sees
-    only walls that are two cells thick, and liquid loses volume against thinner ones. Liquid does not push
-    colliders. Surface tension needs drops of 3 cells in radius or more, and stirs them a little. A domain that is one cell thick is a 2D simulation.
+    pressure either, and flies freely. No particle passes through the face of a collider, however thin or fast, though
+    a few may at a sharp crease of a sheet. Pressure sees only walls that are two cells thick, and liquid loses volume
+    against thinner ones. Liquid does not push colliders: if it has nowhere to go, it is compressed, and then buried.
+    Surface tension needs drops of 3 cells in radius or more, and stirs them a little. A domain that is one cell thick
+    is a 2D simulation.
 
 PAPERS
     Zhu and Bridson 2005, Animating Sand as a Fluid. Jiang, Schroeder, Selle, Teran and Stomakhin 2015, The Affine
@@ -177,12 +179,13 @@ FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const 
 /* The particles have a "position", a "velocity" and an "id", and with FX_APIC "affine_x", "affine_y" and "affine_z".
    Their order changes at every step. Columns that you add go with them, and these have a meaning:
 
-       "viscosity", "density"   1 FX_FLOAT32   in place of the description's, which new particles get
+       "viscosity", "density"   1 FX_FLOAT32   in place of the description's, which filled and poured ones get
        "rest"                   3 FX_FLOAT32   where it began; for a stream, where it would have been at time 0
        "tag"                    1 FX_INT32     of the emitter that it came from
 
    Any other starts at 0. Call fx_flip_edit after each step at which you will change values, add columns (not lent
-   ones) or resize the set. The next step then checks them, and gives a new id to each particle whose id is 0. */
+   ones) or resize the set. What you add is all 0, so set its "density" yourself. The next step checks the values, and
+   gives a new id to each particle whose id is 0. Ids count up from first_id, so keep any of your own clear of them. */
 FX_LINKAGE const fx_points *fx_flip_particles(const fx_flip *flip);
 FX_LINKAGE fx_points *fx_flip_edit(fx_flip *flip);
 
@@ -234,7 +237,8 @@ typedef struct fx_mud fx_mud;
        "settled"    1 FX_FLOAT32   it counts up to 1, at which the particle is set
        "cell"       1 FX_INT32     the id of its Voronoi cell
 
-   What fx_mud_fill places is set. What an emitter pours is free. */
+   What fx_mud_fill places is stiff, and set if it is slower than set_speed. What an emitter pours is free. To free
+   mud by an edit, lower both its "hardness" and its "settled". */
 FX_LINKAGE fx_mud_desc fx_mud_defaults(void);
 FX_LINKAGE fx_status fx_mud_create(const fx_mud_desc *desc, fx_mud **mud, fx_error *error);
 FX_LINKAGE void fx_mud_destroy(fx_mud *mud);
@@ -271,7 +275,8 @@ typedef struct fx_preroll {
 } fx_preroll;
 
 /* Makes a shot's start: drives tyres through the mud, lets it settle, and locks it. The colliders of `scene`, which
-   may be NULL, stand still as at time 0. After a failure or a cancel, the mud is part of the way there. */
+   may be NULL, stand still as at time 0; hold a deforming mesh still yourself, or it will work the mud. After a
+   failure or a cancel, the mud is part of the way there. */
 FX_LINKAGE fx_preroll fx_preroll_defaults(void);
 FX_LINKAGE fx_status fx_mud_preroll(fx_mud *mud, const fx_preroll *preroll, const fx_scene *scene,
                                     fx_error *error);
@@ -2471,7 +2476,8 @@ static fxi_wide fxi_sample_affine(const fx_flip *flip, const fxi_probe *probe, c
     return fxi_lerp(near_plane, far_plane, cube.t.z);
 }
 
-/* From 0 for a particle in the liquid, to 1 for spray, which pressure must not hold up. Viscosity and tension tie it down. */
+/* From 0 for a particle in the liquid, to 1 for spray, which pressure must not hold up. Viscosity and tension tie it
+   down. */
 static fxi_wide fxi_looseness(const fxi_liquid_step *step, const fxi_currents *currents,
                               const fxi_drops *drops) {
     const fx_flip *flip = step->flip;
@@ -3257,8 +3263,8 @@ static void fxi_adopt_mud(void *owner, size_t first, size_t end) {
     fx_parallel_for(&mud->desc.liquid.host, (end - first + FXI_BATCH - 1) / FXI_BATCH, fxi_adopt_batch, &own);
 }
 
-/* The most hardness that moving colliders leave a vector of particles: none within half of the reach. It is also measured
- from where they will be after another such substep, so that they never meet set mud. */
+/* The most hardness that moving colliders leave a vector of particles: none within half of the reach. It is also
+   measured from where they will be after another such substep, so that they never meet set mud. */
 static fxi_wide fxi_hardness_left(const fxi_liquid_step *step, const fxi_surroundings *near_box,
                                   const fxi_wide3 *p) {
     const float reach = step->flip->variant.reach;
