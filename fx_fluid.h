@@ -4202,12 +4202,42 @@ static void fxi_hold_twin_tile(void *user, size_t tile, int worker) {
 
 /* Where the edit has taken smoke away, it takes the same share of the base's. That leaves no ghost of the base,
    and nothing below 0. */
-FXI_KERNEL fxi_wide fxi_rebase(fxi_wide edited, fxi_wide twin, fxi_wide base, bool is_amount) {
+FXI_KERNEL fxi_wide fxi_rebase(fxi_wide edited, fxi_wide twin, fxi_wide base) {
     const fxi_wide shifted = fxi_add(base, fxi_sub(edited, twin));
-    if (!is_amount) return shifted;
+
     const fxi_wide scaled = fxi_mul(base, fxi_over(edited, twin));
     return fxi_select(fxi_less(fxi_min(edited, base), fxi_zero()), shifted,
                       fxi_select(fxi_less(edited, twin), scaled, shifted));
+}
+
+/* The share of the twin's smoke that the edit has left round a cell; 1 if the twin has none near. */
+static float fxi_share_left(const fx_grid *edited, const fx_grid *twin, fx_vec3 p) {
+    float sums[2] = {0, 0};
+    for (int cells = 1; cells <= 4 && sums[1] <= 0; cells *= 2) {
+        for (int side = 0; side < 6; side++) {
+            const fx_vec3 near_p = fx_v3_madd(
+                p, fxi_unit_axis(side / 2), (float)(side % 2 ? cells : -cells) * twin->desc.domain.cell_size);
+            sums[0] += fx_grid_sample(edited, 0, near_p);
+            sums[1] += fx_grid_sample(twin, 0, near_p);
+        }
+    }
+    return sums[1] > 0 ? fx_clampf(sums[0] / sums[1], 0, 1) : 1;
+}
+
+/* Where the base's edge has outrun the twin's, a cell cannot tell by itself whether the edit took that smoke away. */
+static fxi_wide fxi_unless_ghost(const fxi_edit_job *job, fxi_wide3 centres, fxi_wide edited, fxi_wide twin,
+                                 fxi_wide base) {
+    fxi_wide value = fxi_rebase(edited, twin, base);
+    const fxi_ints ahead =
+        fxi_and(fxi_less(fxi_max(edited, twin), fxi_scale(base, 0.5f)), fxi_positive(base));
+    for (uint32_t left = fxi_mask_bits(ahead) & ~fxi_mask_bits(fxi_less(edited, twin)); left;
+         left &= left - 1) {
+        const int l = fxi_lowest_bit(left);
+        const float share = fxi_share_left(job->edit->gas->now[job->field], job->edit->twin->now[job->field],
+                                           fxi_lane3(&centres, l));
+        FXI_LANE(value, l) -= (1 - share) * (FXI_LANE(base, l) - FXI_LANE(twin, l));
+    }
+    return value;
 }
 
 static void fxi_rebase_tile(void *user, size_t tile, int worker) {
@@ -4220,10 +4250,15 @@ static void fxi_rebase_tile(void *user, size_t tile, int worker) {
         const fxi_view edited = fxi_grid_find(gas->now[job->field], channel, key),
                        stepped = fxi_edit_read(job, twin->now[job->field], channel, result, key, worker, 0),
                        held = fxi_edit_read(job, twin->next[job->field], channel, result, key, worker, 1);
-        FXI_EACH_VECTOR(part)
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide own = fxi_get(edited, i, j, k), other = fxi_get(stepped, i, j, k),
+                           base = fxi_get(held, i, j, k);
+            const fxi_wide3 centres =
+                fxi_row_positions(fxi_tile_cells(key), result->desc.domain.cell_size, 0.5f, i, j, k);
             fxi_put(fxi_grid_tile(result, channel, tile), &part, i, j, k,
-                    fxi_rebase(fxi_get(edited, i, j, k), fxi_get(stepped, i, j, k), fxi_get(held, i, j, k),
-                               job->field != FXI_VELOCITY));
+                    job->field == FXI_VELOCITY ? fxi_add(base, fxi_sub(own, other))
+                                               : fxi_unless_ghost(job, centres, own, other, base));
+        }
     }
 }
 
