@@ -85,21 +85,22 @@ static pvi_spot pvi_spot_on(const pvi_triangle *triangle, size_t index, const fl
     return spot;
 }
 
-/* From dirty water, pale and smooth, to clods: dark, with dull tops and wet hollows. */
+/* From dirty water, pale and smooth, to clods with dull tops and dark, wet hollows. */
 static pvi_look pvi_mud_look(const pvi_spot *spot, const io_material *material) {
     pvi_grain patches = pvi_grain_at(spot, 4.3f), lumps = pvi_grain_at(spot, 1),
               grit = pvi_grain_at(spot, 0.37f);
-    float hard = pvi_ramp(0.1f, 0.9f, spot->hardness);
-    float clods = hard * pvi_ramp(-0.9f, 0.3f, patches.value + 0.5f * spot->tint);
-    float height = lumps.value + 0.5f * grit.value;
-    fx_vec3 water = pvi_tint(material->colour, fx_v3(1.55f, 1.6f, 1.6f));
-    fx_vec3 solid = fx_v3_scale(material->colour, 0.85f + 0.4f * clods * height);
-    fx_vec3 tint = fx_v3_madd(pvi_grey(1), fx_v3(0.3f, 0.27f, 0.2f), spot->tint * fx_lerpf(0.4f, 1, hard));
-    fx_vec3 slope =
-        fx_v3_madd(fx_v3_scale(lumps.slope, 0.03f + 0.07f * hard + 0.22f * clods), grit.slope, 0.18f * clods);
-    pvi_look look = {{pvi_tint(fx_v3_lerp(water, solid, hard), tint),
-                      0.1f + 0.12f * hard + 0.3f * clods * pvi_ramp(-0.6f, 0.6f, height), 0},
-                     fx_v3_scale(pvi_copy_vector(spot->stretch, slope), -1)};
+    float hard = pvi_ramp(0.1f, 0.9f, spot->hardness), height = lumps.value + 0.5f * grit.value;
+    float clods = hard * pvi_ramp(-1.1f, 0.1f, patches.value + 0.5f * spot->tint);
+    fx_vec3 water = pvi_tint(material->colour, fx_v3(1.5f, 1.55f, 1.5f));
+    fx_vec3 solid = fx_v3_scale(material->colour, 0.8f + clods * (0.1f + 0.35f * height));
+    fx_vec3 tint = fx_v3_madd(pvi_grey(1), fx_v3(0.26f, 0.24f, 0.18f), spot->tint * fx_lerpf(0.4f, 1, hard));
+    fx_vec3 slope = fx_v3_scale(lumps.slope, 0.03f + 0.07f * hard + 0.22f * clods);
+    slope = fx_v3_madd(slope, grit.slope, 0.2f * clods);
+    pvi_look look;
+    look.material.colour = pvi_tint(fx_v3_lerp(water, solid, hard), tint);
+    look.material.roughness = 0.12f + 0.12f * hard + 0.4f * clods * pvi_ramp(-0.9f, 0.3f, height);
+    look.material.metallic = 0;
+    look.tilt = fx_v3_scale(pvi_copy_vector(spot->stretch, slope), -1);
     return look;
 }
 
@@ -107,7 +108,7 @@ static pvi_look pvi_mud_look(const pvi_spot *spot, const io_material *material) 
 static pvi_look pvi_sauce_look(const pvi_spot *spot, const io_material *material) {
     pvi_grain swirls = pvi_grain_at(spot, 3.1f), pulp = pvi_grain_at(spot, 1),
               flecks = pvi_grain_at(spot, 0.45f);
-    float cream = pvi_ramp(0.1f, 0.6f, swirls.value + 0.25f * pulp.value),
+    float cream = pvi_ramp(0.22f, 0.03f, fabsf(swirls.value + 0.12f * pulp.value - 0.35f)),
           fleck = pvi_ramp(0.5f, 0.65f, flecks.value);
     fx_vec3 colour = fx_v3_scale(material->colour, 1 + 0.25f * pulp.value);
     colour = fx_v3_lerp(colour, fx_v3(0.8f, 0.6f, 0.35f), 0.3f * cream);

@@ -33,7 +33,29 @@ static inline float pvi_inside_pit(const pvi_pit *pit, fx_vec3 p) {
 
 /* From 0 on dry ground to 1 in the pit. */
 static inline float pvi_dampness(const pvi_pit *pit, fx_vec3 p) {
-    return pit->inside ? pvi_ramp(-1.8f * pit->depth, 0.4f * pit->depth, pvi_inside_pit(pit, p)) : 0;
+    return pit->inside ? pvi_ramp(-2 * pit->depth, 0.1f * pit->depth, pvi_inside_pit(pit, p)) : 0;
+}
+
+static inline fx_vec3 pvi_dampen(fx_vec3 colour, float dampness) {
+    return pvi_tint(colour, fx_v3_lerp(pvi_grey(1), fx_v3(0.52f, 0.48f, 0.43f), dampness));
+}
+
+/* Where the banks begin, in metres inside the rim. */
+static inline float pvi_bank_top(const pvi_pit *pit) {
+    return -0.5f * pit->depth;
+}
+
+/* Metres by which the bed lies under the plane. */
+static inline float pvi_bed_depth(const pvi_pit *pit, float inside) {
+    return 1.02f * pit->depth * pvi_ramp(pvi_bank_top(pit), 1.5f * pit->depth, inside);
+}
+
+/* 1 where a point touches a bank or the ground beyond, falling to 0 a little above it. */
+static inline float pvi_shore(const pvi_pit *pit, fx_vec3 p) {
+    if (!pit->inside) return 0;
+    float inside = fx_maxf(pvi_inside_pit(pit, p), -pit->depth);
+    float clearance = p.y - pit->corner.y + pvi_bed_depth(pit, inside);
+    return pvi_ramp(0.3f * pit->depth, 0, clearance) * pvi_ramp(1.5f * pit->depth, pit->depth, inside);
 }
 
 /* The box round a triangle; empty unless it is valid and reaches under `level`. */
@@ -108,7 +130,7 @@ static void pvi_find_rim(pvi_pit *pit) {
         float ragged = pvi_octaves((p.x + fmodf(pit->corner.x, 1e3f)) / wave,
                                    (p.z + fmodf(pit->corner.z, 1e3f)) / wave, 0, 3, 0.5f)
                            .y;
-        pit->inside[i] -= bridge + pit->depth * fx_maxf(0.5f + 0.5f * ragged, 0);
+        pit->inside[i] -= bridge + pit->depth * fx_maxf(0.6f + 0.6f * ragged, 0);
     }
 }
 
@@ -117,7 +139,7 @@ static size_t pvi_bed_triangles(const pvi_pit *pit, uint32_t *indices) {
     size_t count = 0;
     uint32_t width = (uint32_t)pit->width;
     for (uint32_t n = 0; n + width + 1 < width * (uint32_t)pit->length; n++) {
-        if (n % width == width - 1 || pit->inside[n] < -3 * pit->cell) continue;
+        if (n % width == width - 1 || pit->inside[n] < pvi_bank_top(pit) - 3 * pit->cell) continue;
         const uint32_t two[6] = {n, n + width, n + 1, n + 1, n + width, n + width + 1};
         if (indices) memcpy(indices + 3 * count, two, sizeof two);
         count += 2;
@@ -135,16 +157,29 @@ static fx_status pvi_lay_bed(pvi_pit *pit, fx_error *error) {
     pvi_bed_triangles(pit, pit->bed->indices);
     for (int i = 0; i < pit->width * pit->length; i++) {
         pit->bed->positions[i] = pvi_pit_node(pit, i);
-        pit->bed->positions[i].y -= 1.02f * pit->depth * pvi_ramp(0, 1.5f * pit->depth, pit->inside[i]);
+        pit->bed->positions[i].y -= pvi_bed_depth(pit, pit->inside[i]);
     }
     return FX_OK;
 }
 
+static float pvi_pit_depth(const preview_scene *scene) {
+    float depth = 0;
+    for (size_t m = 0; m < scene->mesh_count; m++) {
+        const preview_mesh *mesh = &scene->meshes[m];
+        for (size_t v = 0; mesh->mesh && mesh->is_sunken && v < mesh->mesh->vertex_count; v++) {
+            fx_vec3 p = pvi_mesh_vertex(mesh, v);
+            if (pvi_is_in_reach(p)) depth = fx_maxf(depth, scene->plane_height - p.y);
+        }
+    }
+    return depth;
+}
+
 static fx_status pvi_dig_pit(pvi_pit *pit, const preview_scene *scene, fx_error *error) {
-    if (!scene->has_plane) return FX_OK;
-    fx_bounds box = pvi_survey_pit(scene, scene->plane_height, NULL);
+    pit->depth = scene->has_plane ? pvi_pit_depth(scene) : 0;
+    if (pit->depth < 1e-4f) return FX_OK;
+    float level = scene->plane_height - pit->depth / 3; /* a splash on the ground digs nothing */
+    fx_bounds box = pvi_survey_pit(scene, level, NULL);
     if (pvi_is_empty(box)) return FX_OK;
-    pit->depth = fx_maxf(scene->plane_height - box.lo.y, 1e-4f);
     box = fx_bounds_grow(box, PVI_PIT_BRIDGE * pit->depth);
     pit->cell = fx_maxf(fx_maxf(box.hi.x - box.lo.x, box.hi.z - box.lo.z) / PVI_PIT_NODES, 1e-6f);
     pit->corner = fx_v3(box.lo.x - 2 * pit->cell, scene->plane_height, box.lo.z - 2 * pit->cell);
@@ -153,8 +188,7 @@ static fx_status pvi_dig_pit(pvi_pit *pit, const preview_scene *scene, fx_error 
     pit->inside = (float *)calloc((size_t)pit->width * (size_t)pit->length, sizeof *pit->inside);
     if (!pit->inside) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the pit");
     for (int i = 0; i < pit->width * pit->length; i++) pit->inside[i] = FX_FAR;
-    pvi_survey_pit(scene, scene->plane_height - pit->depth / 3,
-                   pit); /* a splash on the ground digs nothing */
+    pvi_survey_pit(scene, level, pit);
     pvi_find_rim(pit);
     return pvi_lay_bed(pit, error);
 }

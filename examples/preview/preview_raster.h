@@ -166,6 +166,23 @@ static inline bool pvi_clip_to_band(const pvi_band *band, pvi_rectangle *box) {
     return true;
 }
 
+/* Whether every sample in a rectangle already shows something nearer than all of a box. */
+static bool pvi_is_hidden(const pvi_band *band, pvi_rectangle rectangle, fx_bounds box) {
+    const pvi_view *view = &band->stage->view;
+    fx_vec3 low = pvi_tint(fx_v3_sub(box.lo, view->eye), view->forward),
+            high = pvi_tint(fx_v3_sub(box.hi, view->eye), view->forward);
+    float depth = fx_v3_dot(fx_v3_min(low, high), pvi_grey(1));
+    for (int y = rectangle.top; y <= rectangle.bottom; y++) {
+        const pvi_samples *row = pvi_band_row(band, y);
+        for (int x = rectangle.left; x <= rectangle.right; x++) {
+            int open = 0;
+            for (int i = 0; i < PVI_SAMPLES; i++) open |= row[x].nearness[i] * depth <= 1;
+            if (open) return false;
+        }
+    }
+    return true;
+}
+
 static void pvi_raster_copy(const pvi_band *band, const pvi_copy *copy, size_t first_shape) {
     for (size_t i = 0; i < copy->prototype->triangle_count; i++) {
         fx_vec3 corners[3];
@@ -187,7 +204,8 @@ static void pvi_raster_band(const pvi_band *band, const pvi_rectangle *rectangle
             pvi_raster_triangle(band, all->triangles[i].corners, box, (uint32_t)i + 1);
         } else if (i >= loose) {
             const pvi_copy *copy = &band->stage->geometry.props.copies[i - loose];
-            pvi_raster_copy(band, copy, loose + copy->first + 1);
+            if (!pvi_is_hidden(band, box, pvi_copy_bounds(copy)))
+                pvi_raster_copy(band, copy, loose + copy->first + 1);
         } else {
             pvi_raster_ball(band, &all->balls[i - all->triangle_count], box, (uint32_t)i + 1);
         }

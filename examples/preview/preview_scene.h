@@ -37,9 +37,9 @@ typedef struct preview_mesh {
     size_t material_count;
     float point_radius; /* m; 0 fits it to the points' spacing */
     bool is_ground;     /* it takes the ground's look in place of its materials */
+    bool is_sunken;     /* the plane is dug away where this mesh lies under it, down to its lowest point */
     preview_finish finish;
     float detail_size; /* m: of a finish's lumps and flecks; 0 is 0.04 */
-    bool is_sunken;    /* the plane is dug away where this mesh lies under it, down to its lowest point */
 } preview_mesh;
 
 /* Copies of a few meshes. Each is scaled, turned, moved, and then transformed with the whole set. */
@@ -134,7 +134,7 @@ preview_scene preview_scene_defaults(void) {
 }
 
 preview_mesh preview_mesh_of(const fx_mesh *mesh) {
-    preview_mesh made = {mesh, NULL, fx_affine_identity(), NULL, 0, 0, false, PREVIEW_PLAIN, 0, false};
+    preview_mesh made = {mesh, NULL, fx_affine_identity(), NULL, 0, 0, false, false, PREVIEW_PLAIN, 0};
     return made;
 }
 

@@ -11,6 +11,7 @@ Both come from shadow maps. The sun's are filtered over a width that grows with 
 #define PVI_SUN_RADIUS 0.022f /* radians: five times the real one, as through haze */
 #define PVI_SKY_MAPS 32
 #define PVI_SUN_TAPS 16
+#define PVI_SKETCH_FROM 20000 /* triangles: the sky's maps draw fewer than this as they are */
 
 enum {
     PVI_PROP_SUN_MAP,
@@ -30,6 +31,7 @@ typedef struct pvi_shadow_map {
 typedef struct pvi_shadows {
     pvi_shadow_map maps[PVI_MAPS];
     float taps[PVI_SUN_TAPS][2]; /* spread evenly over the unit disc */
+    pvi_shapes sketch;           /* the props for the sky's maps, with triangles of its own */
 } pvi_shadows;
 
 /* ---- Drawing the maps ---- */
@@ -49,8 +51,10 @@ static void pvi_shadow_triangle(pvi_shadow_map *map, const fx_vec3 corners[3]) {
     fx_vec3 low = fx_v3_min(a, fx_v3_min(b, c)), high = fx_v3_max(a, fx_v3_max(b, c));
     int rows[2], columns[2];
     pvi_texel_range(low.y, high.y, chart->height, rows);
+    pvi_texel_range(low.x - 1e-3f, high.x + 1e-3f, chart->width, columns);
+    if ((rows[0] > rows[1]) | (columns[0] > columns[1])) return;
     fx_vec3 normal = fx_v3_cross(fx_v3_sub(b, a), fx_v3_sub(c, a));
-    if (rows[0] > rows[1] || fabsf(normal.z) < 1e-12f) return;
+    if (fabsf(normal.z) < 1e-12f) return;
     float by_x = -normal.x / normal.z, by_y = -normal.y / normal.z;
     for (int y = rows[0]; y <= rows[1]; y++) {
         float span[2] = {FX_FAR, -FX_FAR}, *row = map->heights + y * chart->width;
@@ -122,6 +126,34 @@ static bool pvi_plan_shadow_map(pvi_shadow_map *map, const pvi_shapes *shapes, f
     return map->heights != NULL;
 }
 
+/* The middle of a point's cell, on a lattice that starts at `low`, under the point on every axis. */
+static inline fx_vec3 pvi_snap(fx_vec3 p, fx_vec3 low, float cell) {
+    fx_vec3 at = fx_v3_scale(fx_v3_sub(p, low), 1 / cell);
+    return fx_v3_madd(low, fx_v3((float)(int)at.x + 0.5f, (float)(int)at.y + 0.5f, (float)(int)at.z + 0.5f),
+                      cell);
+}
+
+/* A fine mesh has many triangles to a texel of the sky's maps. With its corners snapped to a lattice of that size,
+   most have no area, and the rest still join up (Rossignac and Borrel's vertex clustering). */
+static bool pvi_sketch_props(pvi_shadows *shadows, const pvi_shapes *props) {
+    if (props->triangle_count < PVI_SKETCH_FROM) return true;
+    pvi_shapes *sketch = &shadows->sketch;
+    *sketch = *props;
+    sketch->triangle_count = 0;
+    sketch->triangles = (pvi_triangle *)calloc(props->triangle_count, sizeof *sketch->triangles);
+    if (!sketch->triangles) return false;
+    float cell = shadows->maps[PVI_FIRST_SKY_MAP].chart.texel;
+    for (size_t i = 0; i < props->triangle_count; i++) {
+        pvi_triangle *snapped = &sketch->triangles[sketch->triangle_count];
+        for (int k = 0; k < 3; k++)
+            snapped->corners[k] = pvi_snap(props->triangles[i].corners[k], props->bounds.lo, cell);
+        fx_vec3 normal = fx_v3_scale(pvi_face_normal(snapped), 1 / (cell * cell));
+        sketch->triangle_count += fx_v3_dot(normal, normal) > 0.25f;
+    }
+    for (int i = PVI_FIRST_SKY_MAP; i < PVI_MAPS; i++) shadows->maps[i].shapes = sketch;
+    return true;
+}
+
 static bool pvi_cast_shadows(pvi_shadows *shadows, const pvi_geometry *geometry, fx_vec3 sun,
                              const fx_host *host) {
     pvi_shadow_map *maps = shadows->maps;
@@ -139,12 +171,14 @@ static bool pvi_cast_shadows(pvi_shadows *shadows, const pvi_geometry *geometry,
         shadows->taps[i][0] = radius * cosf(PVI_GOLDEN_ANGLE * (float)i);
         shadows->taps[i][1] = radius * sinf(PVI_GOLDEN_ANGLE * (float)i);
     }
+    made = made && pvi_sketch_props(shadows, &geometry->props);
     if (made) fx_parallel_for(host, PVI_MAPS, pvi_draw_shadow_map, shadows);
     return made;
 }
 
 static void pvi_free_shadows(pvi_shadows *shadows) {
     for (int i = 0; i < PVI_MAPS; i++) free(shadows->maps[i].heights);
+    free(shadows->sketch.triangles);
 }
 
 /* ---- Reading them ---- */

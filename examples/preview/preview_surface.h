@@ -18,6 +18,7 @@ typedef struct pvi_surface {
     float distance;       /* m */
     bool is_ground;
     io_material material; /* unless it is ground */
+    bool is_murky;        /* it mirrors little, and takes the blue out of the sky */
 } pvi_surface;
 
 /* The shares of sun and sky light that reach a surface. */
@@ -96,10 +97,14 @@ static fx_vec3 pvi_shade_material(const pvi_stage *stage, const pvi_surface *sur
     float roughness = fx_clampf(surface->material.roughness, 0, 1);
     float metallic = fx_clampf(surface->material.metallic, 0, 1);
     float seen = fx_clampf(-fx_v3_dot(normal, surface->view), 0, 1), grazing = (1 - seen) * (1 - seen);
-    fx_vec3 head_on = fx_v3_lerp(pvi_grey(fx_lerpf(0.085f, 0.02f, roughness)), colour, metallic);
+    float shine = surface->is_murky ? 0.035f : 0.085f;
+    fx_vec3 head_on = fx_v3_lerp(pvi_grey(fx_lerpf(shine, 0.02f, roughness)), colour, metallic);
     float fresnel = grazing * grazing * (1 - roughness) * (1 - roughness);
     fx_vec3 mirrored =
         pvi_surroundings(stage, surface->position, fx_v3_madd(surface->view, normal, 2 * seen), roughness);
+    if (surface->is_murky)
+        mirrored =
+            fx_v3_scale(fx_v3_lerp(mirrored, fx_v3_scale(fx_v3(1.1f, 0.95f, 0.75f), mirrored.y), 0.7f), 0.7f);
     mirrored = fx_v3_scale(pvi_tint(mirrored, fx_v3_lerp(head_on, pvi_grey(1), fresnel)),
                            fx_lerpf(0.1f, 1, exposure->sky));
     float highlight = pvi_highlight(normal, surface->view, stage->sky.sun, roughness) * exposure->sun;
@@ -116,7 +121,7 @@ static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surfa
     float blur = surface->distance * stage->view.pixel / sqrtf(slant);
     pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun);
     float damp = pvi_dampness(&stage->geometry.pit, surface->position);
-    return pvi_tint(pvi_tint(patch.colour, fx_v3_lerp(pvi_grey(1), fx_v3(0.45f, 0.4f, 0.35f), damp)),
+    return pvi_tint(pvi_dampen(patch.colour, damp),
                     pvi_matt_light(stage, fx_v3_unit(fx_v3_add(surface->normal, patch.tilt)), exposure));
 }
 
@@ -125,8 +130,17 @@ static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surfa
 static void pvi_apply_finish(const pvi_stage *stage, const pvi_triangle *triangle, size_t index,
                              const float weights[3], pvi_surface *surface) {
     pvi_spot spot = pvi_spot_on(triangle, index, weights, surface->distance * stage->view.pixel);
-    pvi_look look = triangle->coat->mesh->finish == PREVIEW_MUD ? pvi_mud_look(&spot, triangle->material)
-                                                                : pvi_sauce_look(&spot, triangle->material);
+    const preview_mesh *mesh = triangle->coat->mesh;
+    pvi_look look = mesh->finish == PREVIEW_MUD ? pvi_mud_look(&spot, triangle->material)
+                                                : pvi_sauce_look(&spot, triangle->material);
+    if (mesh->is_sunken &&
+        mesh->finish == PREVIEW_MUD) { /* it dries into the bank, so that there is no seam */
+        float shore = pvi_shore(&stage->geometry.pit, surface->position);
+        look.material.colour =
+            fx_v3_lerp(look.material.colour, pvi_dampen(pvi_ground_colour(stage->scene->ground), 1), shore);
+        look.material.roughness = fx_lerpf(look.material.roughness, 0.9f, shore);
+    }
+    surface->is_murky = true;
     surface->material = look.material;
     if (pvi_is_in_reach(look.tilt)) surface->normal = fx_v3_unit(fx_v3_add(surface->normal, look.tilt));
 }
@@ -168,7 +182,8 @@ static pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_vec
                            fx_v3_scale(ray, 1 / length),
                            depth * length,
                            true,
-                           {{0, 0, 0}, 0, 0}};
+                           {{0, 0, 0}, 0, 0},
+                           false};
     if (shape > all->triangle_count + all->ball_count) {
         size_t index = shape - 1 - all->triangle_count - all->ball_count;
         const pvi_copy *copy = pvi_find_copy(&stage->geometry.props, index);
@@ -210,7 +225,7 @@ static inline bool pvi_is_dug(const pvi_stage *stage, float x, float y, float ne
     const pvi_pit *pit = &stage->geometry.pit;
     if (!pit->inside) return false;
     return pvi_inside_pit(pit, fx_v3_madd(stage->view.eye, pvi_view_ray(&stage->view, x, y), 1 / nearness)) >
-           -pit->cell;
+           pvi_bank_top(pit) - pit->cell;
 }
 
 static inline float pvi_depth_of(float nearness) {
@@ -221,7 +236,34 @@ static inline float pvi_depth_of(float nearness) {
 typedef struct pvi_fragment {
     uint32_t shape;
     float x, y, nearness, count; /* sums over its samples */
+    float adopted;               /* samples of like shapes, which take its colour */
 } pvi_fragment;
+
+/* NULL unless the shape is a triangle with a finish. */
+static inline const pvi_coat *pvi_coat_of(const pvi_stage *stage, uint32_t shape) {
+    const pvi_shapes *all = &stage->geometry.all;
+    return shape && shape <= all->triangle_count ? all->triangles[shape - 1].coat : NULL;
+}
+
+/* A liquid's mesh is smooth, and may have a triangle to each sample. Those at about one depth are shaded as one. */
+static int pvi_merge_fragments(const pvi_stage *stage, pvi_fragment *fragments, int count) {
+    int kept = 1;
+    for (int i = 1; i < count; i++) {
+        pvi_fragment fresh = fragments[i];
+        const pvi_coat *coat = pvi_coat_of(stage, fresh.shape);
+        float nearness = fresh.nearness / fresh.count, slack = 2 * stage->view.pixel * nearness;
+        int at = coat ? 0 : kept;
+        while (at < kept && (pvi_coat_of(stage, fragments[at].shape) != coat ||
+                             fabsf(fragments[at].nearness / fragments[at].count - nearness) > slack))
+            at++;
+        if (at < kept) {
+            fragments[at].adopted += fresh.count;
+        } else {
+            fragments[kept++] = fresh;
+        }
+    }
+    return kept;
+}
 
 static int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples, float x, float y,
                               pvi_fragment fragments[PVI_SAMPLES]) {
@@ -230,7 +272,7 @@ static int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples
         float plane = pvi_plane_nearness(stage, x + pvi_sample_x[i], y + pvi_sample_y[i]);
         bool hidden = samples->shapes[i] && samples->nearness[i] <= plane;
         if (hidden && pvi_is_dug(stage, x + pvi_sample_x[i], y + pvi_sample_y[i], plane)) plane = 0;
-        pvi_fragment fresh = {samples->nearness[i] > plane ? samples->shapes[i] : 0, 0, 0, 0, 0};
+        pvi_fragment fresh = {samples->nearness[i] > plane ? samples->shapes[i] : 0, 0, 0, 0, 0, 0};
         int at = 0;
         while (at < count && fragments[at].shape != fresh.shape) at++;
         if (at == count) fragments[count++] = fresh;
@@ -239,7 +281,7 @@ static int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples
         fragments[at].nearness += fx_maxf(samples->nearness[i], plane);
         fragments[at].count++;
     }
-    return count;
+    return pvi_merge_fragments(stage, fragments, count);
 }
 
 static pvi_pixel pvi_shade_fragments(const pvi_stage *stage, const pvi_fragment *fragments, int count,
@@ -258,7 +300,7 @@ static pvi_pixel pvi_shade_fragments(const pvi_stage *stage, const pvi_fragment 
         fx_vec3 ray =
             pvi_view_ray(&stage->view, x + fragment->x / fragment->count, y + fragment->y / fragment->count);
         fx_vec3 *side = depths[i] < divide ? &pixel.front : &pixel.back;
-        float share = fragment->count / PVI_SAMPLES;
+        float share = (fragment->count + fragment->adopted) / PVI_SAMPLES;
         *side = fx_v3_madd(*side, pvi_radiance(stage, fragment->shape, ray, depths[i], exposure), share);
         if (depths[i] < divide) pixel.front_share += share;
     }
