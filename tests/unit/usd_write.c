@@ -73,3 +73,49 @@ TEST(usd_refuses_bad_shots, "unit/usd-write/bad-arguments") {
     shot.settings.frame_count = 0;
     CHECK_FAILS(io_write_usd_shot(path, &shot, &test_error), "0 frames");
 }
+
+TEST(usd_instances, "unit/usd-write/instances-in-the-files-axes-and-units") {
+    fx_mesh_desc desc = fx_mesh_defaults();
+    desc.vertex_count = 1;
+    fx_mesh *mesh = NULL;
+    CHECK_OK(fx_mesh_create(&desc, &mesh, &test_error));
+    mesh->positions[0] = fx_v3(0, 1, 0);
+    const fx_mesh *prototype = mesh;
+    const fx_vec3 position = {1, 2, 3}, spin = {0, (float)FX_PI, 0};
+    io_usd_instances set = {.prototypes = &prototype,
+                            .prototype_count = 1,
+                            .count = 1,
+                            .positions = &position,
+                            .angular_velocities = &spin};
+    fx_affine upside_down = {{{100, 0, 0, 0}, {0, -100, 0, 0}, {0, 0, -100, 0}}};
+    const char *path = test_scratch("clumps.usda");
+    CHECK_OK(io_write_usd_instancer(path, &settings, 7, &set, &upside_down, &test_error));
+    const char *const phrases[] = {"7: [(100, -200, -300)]", "7: [(0, 1, 0, 0)]", "7: [(0, -180, 0)]",
+                                   "points = [(0, 100, 0)]"};
+    check_holds("clumps.usda", phrases, sizeof phrases / sizeof *phrases);
+    path = test_scratch("clumps.usda");
+    upside_down.m[0][0] = 50;
+    CHECK_FAILS(io_write_usd_instancer(path, &settings, 7, &set, &upside_down, &test_error),
+                "every axis alike");
+    const uint32_t second = 1;
+    set.prototype_indices = &second;
+    CHECK_FAILS(io_write_usd_instancer(path, &settings, 7, &set, NULL, &test_error), "uses prototype 1 of 1");
+    fx_mesh_destroy(mesh);
+}
+
+TEST(usd_invisible, "unit/usd-write/invisible-elements") {
+    const io_usd_volume volume = {"old dust", "dust.#.vdb", NULL, 0, NULL};
+    const io_usd_sequence clumps = {"clumps", "clumps.#.usda"};
+    const char *const name = "old dust";
+    const io_usd_shot shot = {.settings = settings,
+                              .volumes = &volume,
+                              .volume_count = 1,
+                              .instancers = &clumps,
+                              .instancer_count = 1,
+                              .invisible = &name,
+                              .invisible_count = 1};
+    CHECK_OK(io_write_usd_shot(test_scratch("shot.usda"), &shot, &test_error));
+    const char *const phrases[] = {"\"old_dust\"\n    {\n        token visibility = \"invisible\"",
+                                   "def PointInstancer \"clumps\"", "@</instancer>", "    )\n    {\n    }"};
+    check_holds("shot.usda", phrases, sizeof phrases / sizeof *phrases);
+}
