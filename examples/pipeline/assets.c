@@ -215,16 +215,21 @@ static void join_indices(const pick *pick, uint32_t *indices) {
     }
 }
 
-fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_inside inside,
-                   const fx_host *host, fx_bvh **bvh, fx_error *error) {
+fx_status pick_mesh(const assets *assets, const pick *pick, double frame, fx_mesh **mesh, fx_error *error) {
     fx_mesh_desc size = fx_mesh_defaults();
     size.vertex_count = pick->vertex_count;
     size.triangle_count = pick->triangle_count;
+    fx_status status = fx_mesh_create(&size, mesh, error);
+    if (status != FX_OK) return status;
+    join_indices(pick, (*mesh)->indices);
+    return pick_pose(assets, pick, frame, (*mesh)->positions, error);
+}
+
+fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_inside inside,
+                   const fx_host *host, fx_bvh **bvh, fx_error *error) {
     fx_mesh *mesh = NULL;
-    fx_status status = fx_mesh_create(&size, &mesh, error);
-    if (status == FX_OK) status = pick_pose(assets, pick, frame, mesh->positions, error);
+    fx_status status = pick_mesh(assets, pick, frame, &mesh, error);
     if (status == FX_OK) {
-        join_indices(pick, mesh->indices);
         fx_bvh_desc desc = fx_bvh_defaults();
         desc.triangles = fx_mesh_triangles(mesh);
         desc.inside = inside;

@@ -66,7 +66,8 @@ double assets_file_time(const assets *assets, double frame);
 /* All of a pick's vertices at a frame, in local space. */
 fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec3 *positions,
                     fx_error *error);
-/* The pick as one mesh, with the vertices in that order. */
+/* The pick as one mesh, with the vertices in that order. Destroy *mesh even after a failure. */
+fx_status pick_mesh(const assets *assets, const pick *pick, double frame, fx_mesh **mesh, fx_error *error);
 fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_inside inside,
                    const fx_host *host, fx_bvh **bvh, fx_error *error);
 

@@ -8,6 +8,9 @@
 #define BLUR_TAPS 24      /* on each side, out to three deviations */
 #define THREE_QUARTER 42  /* degrees from the nose */
 #define HEADROOM 3.0f     /* emitter sizes above them that a camera without vehicles takes in */
+#define PIT_SIDE 122      /* degrees from the nose, which shows the ruts and what the tyres throw */
+#define PIT_PAN 0.16f     /* of a pit's length, to each side of its middle */
+#define POUR_TILT 0.4f    /* the slope at which it looks down on a pour */
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
@@ -80,12 +83,26 @@ static fx_vec3 above_ground(const world *world, fx_vec3 position) {
     return position;
 }
 
+/* It stands beside the pit, and pans with the vehicles while they are in it. */
+static fx_vec3 watch_pit(const pit *pit, fx_vec3 vehicles) {
+    const float along = fx_pose_undo(pit->pose, vehicles).x / pit->length;
+    fx_vec3 centre = fx_pose_apply(pit->pose, fx_v3(PIT_PAN * pit->length * tanhf(2 * along), 0, 0));
+    centre.y = pit_ground(pit, centre) + pit->level;
+    return centre;
+}
+
 static preview_camera track(const camera *camera, double frame) {
     const world *world = camera->world;
     const shot_camera *keys = world->shot->camera;
     fx_vec3 centre = blur(camera, continued_centre, frame, POSITION_BLUR);
     fx_vec3 formation = blur(camera, held_formation, frame, HEADING_BLUR);
     float size = world->subject_size + 1.5f * formation.y;
+    if (world->pit) {
+        const fx_vec3 along = fx_quat_rotate(world->pit->pose.rotation, fx_v3(1, 0, 0));
+        centre = watch_pit(world->pit, centre);
+        formation.x = atan2f(along.x, along.z);
+        size = world->subject_size;
+    }
     float distance = size * (float)curve_at(&keys->distance, frame).x;
     float angle = keys->angle.count ? (float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE) : camera->angle;
 
@@ -94,6 +111,7 @@ static preview_camera track(const camera *camera, double frame) {
     position = above_ground(world, position);
     fx_vec3 target = fx_v3_madd(centre, towards(formation.x), -TRAIL_SHARE * distance);
     target.y += 0.2f * world->subject_size;
+    if (world->pit) target = fx_v3(centre.x, centre.y + 0.08f * size, centre.z);
     if (keys->position.count) {
         position = assets_position(&world->assets, curve_at(&keys->position, frame));
         target = centre;
@@ -125,6 +143,7 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
     camera->vehicle_count = isnan(keys->vehicle) ? world->info->vehicle_count : 1;
     /* Inside the turn, a drift throws its dust behind the car and not over it. */
     int degrees = record_headings(camera) < -5 * SHOT_DEGREE ? -THREE_QUARTER : THREE_QUARTER;
+    if (world->pit) degrees = degrees < 0 ? PIT_SIDE : -PIT_SIDE; /* outside it, mud flies at the camera */
     camera->angle = (float)(degrees * SHOT_DEGREE);
     if (keys->angle.count || keys->position.count) return FX_OK;
     const io_scene *input = &world->assets.input->scene;
@@ -137,8 +156,13 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
 
 /* ==== Without vehicles ================================================================================ */
 
-/* The emitters, and the air that their gas will rise through. */
+/* The emitters, and the air that their gas will rise through; or what is poured over, and the stream. */
 static fx_bounds action_of(const world *world) {
+    if (world->shot->pour) {
+        fx_bounds poured = world->emitters;
+        poured.hi.y += 0.15f * world->subject_size;
+        return poured;
+    }
     fx_bounds box = fx_bounds_grow(world->emitters, world->subject_size / 2);
     box.lo.y = fx_maxf(box.lo.y, world->floor);
     box.hi.y += HEADROOM * world->subject_size;
@@ -150,7 +174,8 @@ static preview_camera frame_emitters(const camera *camera, double frame) {
     const shot_camera *keys = world->shot->camera;
     const fx_bounds box = action_of(world);
     const float field_of_view = (float)(curve_at(&keys->field_of_view, frame).x * SHOT_DEGREE);
-    const fx_vec3 forward = fx_v3_scale(towards((float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE)), -1);
+    fx_vec3 forward = fx_v3_scale(towards((float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE)), -1);
+    if (world->shot->pour) forward.y = -POUR_TILT;
     fx_vec3 position =
         keys->position.count
             ? assets_position(&world->assets, curve_at(&keys->position, frame))
@@ -173,7 +198,9 @@ static fx_status refuse_keys(const world *world, const char *const *keys, const 
 
 static fx_status fit_framing(world *world, fx_error *error) {
     static const char *const unused[] = {"vehicle", "distance", "height", NULL};
-    if (!world->shot->camera->position.count)
+    if (!world->shot->camera->position.count && world->shot->pour)
+        world_guess(world, "camera.position", "a little above", "it frames the colliders");
+    else if (!world->shot->camera->position.count)
         world_guess(world, "camera.position", "level with the action", "it frames the air over the emitters");
     return refuse_keys(world, unused, "a shot without vehicles; set camera.position", error);
 }

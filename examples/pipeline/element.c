@@ -2,6 +2,7 @@
 
 #include "gas_element.h"
 #include "hash.h"
+#include "liquid_element.h"
 #include "pool.h"
 
 /* A gas is simulated or brought in from an earlier run, then perhaps edited, and then perhaps sweetened. */
@@ -24,6 +25,7 @@ static fx_status add_gas(world *world, const camera *camera, int last_frame, ele
 fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
                         fx_error *error) {
     *list = (element_list){0};
+    if (world->shot->liquid) return liquid_elements(world, camera, list, error);
     return add_gas(world, camera, last_frame, list, error);
 }
 
@@ -36,7 +38,7 @@ void elements_free(element_list *list) {
 
 bool elements_replace(const element_list *list, const element *element) {
     for (size_t i = 0; i < list->count; i++) {
-        if (list->items[i]->source == element) return true;
+        if (list->items[i]->source == element && !list->items[i]->kind->is_product) return true;
     }
     return false;
 }
@@ -45,8 +47,17 @@ const char *element_task(const element *element) {
     return pool_text("%s/%s", element->subject, element->kind->task);
 }
 
+static const char *stem_of(const element *element) {
+    return element->stem ? element->stem : element->name;
+}
+
 const char *element_file(const element *element, int frame) {
-    return pool_text("%s.%04d.%s", element->name, frame, element->kind->extension);
+    if (element->kind->is_single) return pool_text("%s.%s", stem_of(element), element->kind->extension);
+    return pool_text("%s.%04d.%s", stem_of(element), frame, element->kind->extension);
+}
+
+const char *element_files(const element *element) {
+    return pool_text("%s.####.%s", stem_of(element), element->kind->extension);
 }
 
 /* With memory, a key chains on from the one before, so a change leaves every frame before its first effect current. */
@@ -56,8 +67,27 @@ uint64_t *element_keys(const element *element, const world *world, const uint64_
     for (int frame = first; frame <= world->end; frame++) {
         bool chained = element->has_memory && frame > first;
         uint64_t key = chained ? keys[frame - first - 1] : hash_number(world->key, frame);
-        if (source_keys && frame >= world->start) key = hash_word(key, source_keys[frame - world->start]);
+        if (element->kind->is_single) key = FX_HEADERS_VERSION;
+        /* A warm-up begins from a single source too. */
+        if (source_keys && frame < world->start && element->source->kind->is_single)
+            key = hash_word(key, source_keys[0]);
+        for (int read = frame - element->window; source_keys && read <= frame + element->window; read++) {
+            if (read >= world->start && read <= world->end)
+                key = hash_word(key, source_keys[read - world->start]);
+        }
         keys[frame - first] = element->kind->hash(element, key, frame);
     }
     return keys;
+}
+
+/* What the input states, even where we simulated in other units, so that a host treats the two files alike. */
+io_usd_settings element_usd_settings(const world *world, size_t frame_count) {
+    const assets *assets = &world->assets;
+    const io_scene *input = &assets->input->scene;
+    return (io_usd_settings){.up_axis = input->states_units ? input->up_axis : assets->up_axis,
+                             .metres_per_unit =
+                                 input->states_units ? input->metres_per_unit : assets->metres_per_unit,
+                             .frame_rate = assets->frame_rate,
+                             .first_frame = world->start,
+                             .frame_count = (int)frame_count};
 }

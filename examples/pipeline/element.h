@@ -24,21 +24,32 @@ typedef struct figure {
 /* One cache, as the preview draws it, in local space. */
 typedef struct element_look {
     preview_volume volume;
+    preview_mesh mesh;
+    preview_instances instances;
     fx_grid *grids[2]; /* those that it refers to, or NULL; the caller destroys them, even after a failure */
+    fx_mesh *surface;  /* likewise */
+    fx_points *points; /* likewise */
 } element_look;
 
 typedef struct element element;
+
+/* What shot.usda makes of an element's caches. */
+typedef enum element_prim { PRIM_VOLUME, PRIM_NONE, PRIM_MESH, PRIM_INSTANCER } element_prim;
 
 typedef struct element_kind {
     const char *task;      /* "simulate" */
     const char *extension; /* of its caches */
     const figure *figures; /* from FIGURE_OWN on */
     size_t figure_count;
+    element_prim prim;
+    bool is_single;  /* it has one cache for the whole shot, whose key owes nothing to the world's */
+    bool is_product; /* it is made from its source, but is no version of it: a mesh from particles */
 
     /* Adds all that the step which ends at `frame` depends on, besides the world, its source and earlier steps. */
     uint64_t (*hash)(const element *element, uint64_t hash, int frame);
     fx_status (*step)(element *element, int frame, double *figures, fx_error *error);
     fx_status (*write)(element *element, const char *path, double *figures, fx_error *error);
+    /* NULL if it is not drawn. */
     fx_status (*look)(const element *element, const char *path, element_look *look, fx_error *error);
 
     /* Only for an element with memory. Starting puts it at its beginning, or at a saved state if there is one. */
@@ -53,11 +64,13 @@ typedef struct element_kind {
 /* The first member of each kind's own struct. */
 struct element {
     const element_kind *kind;
-    const char *name; /* of its caches */
+    const char *name; /* in the report, and of its caches */
+    const char *stem; /* optional: of its caches, in place of that */
     const char
         *subject;    /* that of its first version: the tasks of "fire_edit" and "fire" both begin "fire/" */
     bool has_memory; /* a step goes on from the one before, so it has checkpoints */
     int warm_up;     /* steps before the shot's first frame */
+    int window;      /* frames of its source that a step reads on each side of its own */
     const io_usd_field *fields; /* the grids in its caches */
     size_t field_count;
 
@@ -83,7 +96,12 @@ bool elements_replace(const element_list *list, const element *element);
 /* "dust/simulate", and "dust.0012.vdb" */
 const char *element_task(const element *element);
 const char *element_file(const element *element, int frame);
+/* "dust.####.vdb" */
+const char *element_files(const element *element);
 /* The key of each step to the shot's last frame, in the pool. With a source, `source_keys` are that one's. */
 uint64_t *element_keys(const element *element, const world *world, const uint64_t *source_keys);
+
+/* The conventions of every USD file that a shot writes. */
+io_usd_settings element_usd_settings(const world *world, size_t frame_count);
 
 #endif

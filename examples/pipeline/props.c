@@ -4,12 +4,15 @@
 #include "pool.h"
 #include <limits.h>
 
+#define FIELD_CELLS_ALONG_LIMIT 1000 /* a larger mesh, such as a whole set, is left as triangles */
+
 struct prop {
     const shot_prop *keys;
     fx_shape shape;
     float thickness; /* m */
     pick meshes;
     fx_bvh *bvh;
+    fx_grid *field;          /* optional: stands in for it */
     fx_vec3 *before, *after; /* the vertices of meshes that move, at the two ends of a step */
 };
 
@@ -104,7 +107,7 @@ static fx_status load_prop(world *world, float cell_size, prop *prop, fx_error *
     if (status == FX_OK && picks_meshes(keys)) status = load_meshes(world, prop, error);
     if (status != FX_OK) return status;
     prop->shape = make_shape(&world->assets, prop);
-    prop->thickness = prop->bvh ? cell_size : 0;
+    prop->thickness = prop->bvh ? cell_size * (world->shot->liquid ? 0.5f : 1) : 0;
     if (!isnan(keys->thickness)) prop->thickness = (float)(keys->thickness * world->assets.metres_per_unit);
     return FX_OK;
 }
@@ -123,8 +126,29 @@ fx_status props_load(props *props, world *world, const camera *camera, const sho
     return status;
 }
 
+fx_status props_sample_meshes(props *props, float cell_size, fx_error *error) {
+    for (prop *each = props->items; each < props->items + props->count; each++) {
+        const section *head = &each->keys->pick.head;
+        if (head->kind != SECTION_COLLIDER || !each->bvh || each->meshes.moves || each->field) continue;
+        fx_sdf_desc desc = fx_sdf_defaults();
+        desc.cell_size = cell_size;
+        desc.band = 4 + ceilf(each->thickness / cell_size);
+        desc.host = props->world->host;
+        const fx_bounds box = fx_bvh_bounds(each->bvh);
+        const bool is_vast = fx_v3_distance(box.lo, box.hi) > FIELD_CELLS_ALONG_LIMIT * cell_size;
+        if (is_vast || desc.band > 16 || each->keys->inside != FX_INSIDE_ENCLOSED) continue;
+        if (fx_sdf_create(each->bvh, &desc, &each->field, error) != FX_OK)
+            return shot_fail(error, head, NULL, "%s", error->text);
+        each->shape = fx_shape_field(each->field);
+    }
+    return FX_OK;
+}
+
 void props_free(props *props) {
-    for (size_t i = 0; i < props->count; i++) fx_bvh_destroy(props->items[i].bvh);
+    for (size_t i = 0; i < props->count; i++) {
+        fx_bvh_destroy(props->items[i].bvh);
+        fx_grid_destroy(props->items[i].field);
+    }
     io_bytes_free(&props->colliders);
     io_bytes_free(&props->emitters);
     io_bytes_free(&props->forces);
@@ -276,23 +300,23 @@ static fx_bounds bounds_at(const props *props, const prop *prop, int frame) {
     return fx_region_bounds(&region, 0, (float)world_time(props->world, 1));
 }
 
-fx_status props_measure_emitters(world *world, fx_bounds *box, float *longest, fx_error *error) {
+fx_status props_measure(world *world, section_kind kind, fx_bounds *box, float *longest, fx_error *error) {
     const int before_every_key = INT_MIN / 2;
     const props without_camera = {.world = world}; /* which is fitted to what this finds */
     *box = fx_bounds_empty();
     *longest = 0;
     fx_status status = FX_OK;
     for (const shot_prop *each = world->shot->props; each && status == FX_OK; each = each->pick.head.next) {
-        if (each->pick.head.kind != SECTION_EMITTER || !each->enabled) continue;
-        prop emitter = {.keys = each};
-        status = load_prop(world, 0, &emitter, error);
+        if (each->pick.head.kind != kind || !each->enabled) continue;
+        prop one = {.keys = each};
+        status = load_prop(world, 0, &one, error);
         if (status == FX_OK) {
-            const fx_bounds own = bounds_at(&without_camera, &emitter, before_every_key);
+            const fx_bounds own = bounds_at(&without_camera, &one, before_every_key);
             const fx_vec3 sides = fx_v3_sub(own.hi, own.lo);
             *box = fx_bounds_join(*box, own);
             *longest = fx_maxf(fx_maxf(*longest, sides.x), fx_maxf(sides.y, sides.z));
         }
-        fx_bvh_destroy(emitter.bvh);
+        fx_bvh_destroy(one.bvh);
     }
     return status;
 }

@@ -15,13 +15,15 @@ typedef struct props {
     io_bytes colliders, emitters, forces; /* the arrays of the last scene */
 } props;
 
-/* The box round the shot's emitters as they begin, and the longest side of any one of them, in metres. */
-fx_status props_measure_emitters(world *world, fx_bounds *box, float *longest, fx_error *error);
+/* The box round the shot's props of one kind as they begin, and the longest side of any one of them, in metres. */
+fx_status props_measure(world *world, section_kind kind, fx_bounds *box, float *longest, fx_error *error);
 
 /* `cell_size` is the solver's, in metres. Call props_free whatever this returns. */
 fx_status props_load(props *props, world *world, const camera *camera, const shot_prop *list, float cell_size,
                      fx_error *error);
 void props_free(props *props);
+/* Makes distance fields of the colliders that are rigid meshes, which a liquid's many particles meet far faster. */
+fx_status props_sample_meshes(props *props, float cell_size, fx_error *error);
 
 /* Adds the props that act in the step that ends at `frame`. One that is keyed to 0 then changes nothing. */
 uint64_t props_hash(uint64_t hash, const props *props, int frame);

@@ -102,7 +102,7 @@ static void put_frames(FILE *file, const run *run) {
         put_number(file, i ? ",\n    {" : "\n    {", "frame", run->world.start + (int)i);
         if (run->pictures.wanted) put_text(file, ", ", "picture", run->pictures.results[i].name);
         for (size_t k = 0; k < run->elements.count; k++) {
-            put_cache(file, run->simulations[k].element, &run->simulations[k].caches.results[i]);
+            put_cache(file, run->simulations[k].element, simulate_cache(&run->simulations[k], i));
         }
         fputs("}", file);
     }
@@ -142,7 +142,7 @@ static void plot_figures(plots *plots, const simulation *simulation) {
         if (!figure->title) continue;
         double *values = add_series(plots, figure->title, figure->unit, element->name);
         for (size_t i = 0; i < plots->frames; i++)
-            values[i] = simulation->caches.results[i].record.figures[FIGURE_OWN + k];
+            values[i] = simulate_cache(simulation, i)->record.figures[FIGURE_OWN + k];
     }
 }
 
@@ -158,7 +158,7 @@ static void plot_wheel(plots *plots, const world *world, size_t wheel) {
 }
 
 static void plot_time(plots *plots, const task *task) {
-    if (task->wanted == 0) return;
+    if (task->wanted < plots->frames) return;
     double *values = add_series(plots, "Time for a frame", "s", task->name);
     for (size_t i = 0; i < plots->frames; i++) values[i] = task->results[i].record.seconds;
 }
@@ -193,7 +193,7 @@ static const char *subtitle_of(const run *run) {
 }
 
 fx_status report_write_page(const run *run, const char *path, fx_error *error) {
-    static const preview_link links[] = {{"shot.usda", "the volumes and the camera, for a USD renderer"},
+    static const preview_link links[] = {{"shot.usda", "the caches and the camera, for a USD renderer"},
                                          {"report.json", "these figures"}};
     const world *world = &run->world;
     plots plots = {.frames = run->wanted};

@@ -12,7 +12,7 @@ surveyed, since a lock changes their keys. */
 typedef struct simulation {
     element *element;
     const struct simulation *source; /* that of the element's source, or NULL */
-    task caches;                     /* one for each frame of the shot */
+    task caches;                     /* one for each frame of the shot, or a single one */
     task checkpoints; /* if the element has memory, one for each of its steps; few are ever written */
 } simulation;
 
@@ -27,6 +27,8 @@ typedef struct run {
 } run;
 
 void simulate_plan(run *run, size_t index);
+/* The cache that serves the frame with this index. */
+const result *simulate_cache(const simulation *simulation, size_t index);
 void simulate_key(const run *run, simulation *simulation);
 fx_status simulate_run(run *run, simulation *simulation, fx_error *error);
 

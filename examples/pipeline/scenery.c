@@ -52,27 +52,29 @@ static bool is_drawn(const world *world, const asset *from, size_t part) {
     return !pattern_matches(world->shot->preview->hide, from->scene.parts[part].path);
 }
 
-static void copy_implied_ground(const fx_triangles *ground, fx_mesh *mesh) {
-    mesh->vertex_count = ground->vertex_count;
-    mesh->triangle_count = ground->count;
-    mesh->positions = pool_array(ground->vertex_count, sizeof *mesh->positions);
-    mesh->indices = pool_array(ground->count, 3 * sizeof *mesh->indices);
-    for (size_t i = 0; i < ground->vertex_count; i++) mesh->positions[i] = fx_triangles_vertex(ground, i);
-    for (size_t i = 0; i < 3 * ground->count; i++) mesh->indices[i] = ground->indices[i];
+static fx_status copy_implied_ground(const fx_triangles *ground, fx_mesh **mesh, fx_error *error) {
+    fx_mesh_desc desc = fx_mesh_defaults();
+    desc.vertex_count = ground->vertex_count;
+    desc.triangle_count = ground->count;
+    fx_status status = fx_mesh_create(&desc, mesh, error);
+    if (status != FX_OK) return status;
+    for (size_t i = 0; i < ground->vertex_count; i++) (*mesh)->positions[i] = fx_triangles_vertex(ground, i);
+    for (size_t i = 0; i < 3 * ground->count; i++) (*mesh)->indices[i] = ground->indices[i];
+    return FX_OK;
 }
 
-fx_status scenery_load(scenery *scenery, const world *world, fx_error *error) {
+fx_status scenery_load(scenery *scenery, const world *world, size_t spare, fx_error *error) {
     const fx_traffic_info *info = world->info;
-    size_t room = assets_part_count(&world->assets) + info->piece_count + 1;
+    size_t room = assets_part_count(&world->assets) + info->piece_count + 1 + spare;
     *scenery = (struct scenery){.world = world};
     for (const asset *each = world->assets.input; each; each = each->next) scenery->asset_count++;
     scenery->meshes = pool_array(room, sizeof *scenery->meshes);
     scenery->posed = pool_array(scenery->asset_count, sizeof *scenery->posed);
-    if (!world->ground && !world->ground_is_flat)
-        copy_implied_ground(&info->ground, &scenery->implied_ground);
-    if (!world->driven) return FX_OK;
-    scenery->pieces = pool_array(info->piece_count, sizeof *scenery->pieces);
     fx_status status = FX_OK;
+    if (!world->ground && !world->ground_is_flat)
+        status = copy_implied_ground(&info->ground, &scenery->implied_ground, error);
+    if (!world->driven) return status;
+    scenery->pieces = pool_array(info->piece_count, sizeof *scenery->pieces);
     for (size_t i = 0; i < info->piece_count && status == FX_OK; i++) {
         status = cut_piece(world, &info->pieces[i], &scenery->pieces[i], error);
     }
@@ -115,15 +117,20 @@ static fx_status pose_asset(scenery *scenery, const shot_prop *props, const asse
     return status;
 }
 
+static void drop_pose(scenery *scenery) {
+    for (size_t i = 0; i < scenery->asset_count; i++) preview_posed_free(&scenery->posed[i]);
+    scenery->count = 0;
+}
+
 fx_status scenery_pose(scenery *scenery, const shot_prop *props, int frame, fx_error *error) {
     const world *world = scenery->world;
-    scenery_free(scenery);
+    drop_pose(scenery);
     for (size_t i = 0; scenery->pieces && i < world->info->piece_count; i++) {
         scenery->pieces[i].transform = fx_traffic_piece(world->traffic, i, world_time(world, frame));
         if (scenery->pieces[i].mesh) scenery->meshes[scenery->count++] = scenery->pieces[i];
     }
-    if (scenery->implied_ground.triangle_count > 0) {
-        scenery->meshes[scenery->count] = preview_mesh_of(&scenery->implied_ground);
+    if (scenery->implied_ground) {
+        scenery->meshes[scenery->count] = preview_mesh_of(scenery->implied_ground);
         scenery->meshes[scenery->count++].is_ground = true;
     }
     preview_posed *posed = scenery->posed;
@@ -135,6 +142,7 @@ fx_status scenery_pose(scenery *scenery, const shot_prop *props, int frame, fx_e
 }
 
 void scenery_free(scenery *scenery) {
-    for (size_t i = 0; i < scenery->asset_count; i++) preview_posed_free(&scenery->posed[i]);
-    scenery->count = 0;
+    drop_pose(scenery);
+    fx_mesh_destroy(scenery->implied_ground);
+    scenery->implied_ground = NULL;
 }

@@ -11,14 +11,14 @@ typedef struct scenery {
     preview_mesh *meshes; /* as last posed */
     size_t count;
 
-    preview_mesh *pieces;   /* of driven vehicles; otherwise NULL */
-    fx_mesh implied_ground; /* empty unless it is to be drawn */
-    preview_posed *posed;   /* for each asset */
+    preview_mesh *pieces;    /* of driven vehicles; otherwise NULL */
+    fx_mesh *implied_ground; /* NULL unless it is to be drawn */
+    preview_posed *posed;    /* for each asset */
     size_t asset_count;
 } scenery;
 
-/* Call scenery_free whatever this returns. */
-fx_status scenery_load(scenery *scenery, const world *world, fx_error *error);
+/* It leaves room for the caller to add `spare` meshes to each pose. Call scenery_free whatever this returns. */
+fx_status scenery_load(scenery *scenery, const world *world, size_t spare, fx_error *error);
 /* `props` are the shot's or its edit's, which may move colliders or take them away. */
 fx_status scenery_pose(scenery *scenery, const shot_prop *props, int frame, fx_error *error);
 void scenery_free(scenery *scenery);

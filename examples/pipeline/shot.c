@@ -225,6 +225,10 @@ static fx_status check_kind(const reader *r, section_kind kind, const ini_entry 
         return io_fail(r->error, FX_INVALID, "%s: [%s] is for vehicles, and the preset %s has none",
                        entry->place, entry->section, shot_presets[r->preset].name);
     }
+    if (!(shot_presets[r->preset].sections >> kind & 1)) {
+        return io_fail(r->error, FX_INVALID, "%s: [%s] does not apply under the preset %s", entry->place,
+                       entry->section, shot_presets[r->preset].name);
+    }
     if (!entry->unwrapped || of_tyres || kind == SECTION_GAS || kind >= SECTION_COLLIDER) return FX_OK;
     return io_fail(r->error, FX_INVALID,
                    "%s: an edit cannot change [%s]; it can change gas, dust, wheel, collider, emitter, force "
@@ -259,6 +263,7 @@ static fx_status apply_all(reader *r, const ini *ini, bool with_changes) {
     fx_status status = FX_OK;
     for (const ini_entry *entry = ini->first; entry && status == FX_OK; entry = entry->next) {
         if (is_a_change(entry)) {
+            status = check_kind(r, SECTION_EDIT, entry);
             open_section(r, SECTION_EDIT, "", entry->place);
         } else {
             status = apply(r, entry);
@@ -268,7 +273,8 @@ static fx_status apply_all(reader *r, const ini *ini, bool with_changes) {
         if (is_a_change(entry)) status = apply(r, ini_unwrap(entry));
     }
     for (section_kind kind = SECTION_SHOT; kind < SECTION_VEHICLE; kind++) {
-        if (kind != SECTION_EDIT && kind != SECTION_SWEETEN) open_section(r, kind, "", r->path);
+        if (kind != SECTION_EDIT && kind != SECTION_SWEETEN && kind != SECTION_POUR)
+            open_section(r, kind, "", r->path);
     }
     return status;
 }
@@ -301,6 +307,12 @@ static void gather(const reader *r, shot *shot) {
     shot->settings = (const shot_settings *)r->lists[SECTION_SHOT];
     shot->dust = (const shot_dust *)r->lists[SECTION_DUST];
     shot->gas = (const shot_gas *)r->lists[SECTION_GAS];
+    if (r->preset == PRESET_SAUCE) shot->liquid = (const shot_liquid *)r->lists[SECTION_LIQUID];
+    if (r->preset == PRESET_MUD) shot->liquid = (const shot_liquid *)r->lists[SECTION_MUD];
+    if (r->preset == PRESET_MUD) shot->pit = (const shot_pit *)r->lists[SECTION_PIT];
+    shot->pour = (const shot_pour *)r->lists[SECTION_POUR];
+    shot->mesh = (const shot_mesh *)r->lists[SECTION_MESH];
+    shot->clumps = (const shot_clumps *)r->lists[SECTION_CLUMPS];
     shot->output = (const shot_output *)r->lists[SECTION_OUTPUT];
     shot->camera = (const shot_camera *)r->lists[SECTION_CAMERA];
     shot->preview = (const shot_preview *)r->lists[SECTION_PREVIEW];
@@ -340,7 +352,7 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
     if (shot->has_vehicles && !*settings->input) {
         return shot_fail(error, &settings->head, "input",
                          "it is not set; set it, give --input, or choose a preset without vehicles: smoke, "
-                         "fire or cloud");
+                         "fire, cloud or sauce");
     }
     return read_edited(&r, &ini, shot);
 }

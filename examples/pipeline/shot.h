@@ -19,6 +19,12 @@ typedef enum section_kind {
     SECTION_GAS,
     SECTION_EDIT,
     SECTION_SWEETEN,
+    SECTION_LIQUID,
+    SECTION_MUD,
+    SECTION_PIT,
+    SECTION_POUR,
+    SECTION_MESH,
+    SECTION_CLUMPS,
     SECTION_OUTPUT,
     SECTION_CAMERA,
     SECTION_PREVIEW,
@@ -45,7 +51,16 @@ typedef struct section {
     bool edited;                      /* an [edit.SECTION] has added or changed it */
 } section;
 
-enum { PRESET_DUST, PRESET_TYRE_SMOKE, PRESET_SMOKE, PRESET_FIRE, PRESET_CLOUD, PRESET_KINDS };
+enum {
+    PRESET_DUST,
+    PRESET_TYRE_SMOKE,
+    PRESET_SMOKE,
+    PRESET_FIRE,
+    PRESET_CLOUD,
+    PRESET_MUD,
+    PRESET_SAUCE,
+    PRESET_KINDS
+};
 enum { UP_AUTO, UP_Y, UP_Z };
 enum { SHAPE_AUTO, SHAPE_SPHERE, SHAPE_BOX, SHAPE_CYLINDER, SHAPE_CAPSULE, SHAPE_MESH, SHAPE_EVERYWHERE };
 
@@ -90,7 +105,7 @@ typedef struct shot_sweeten {
 
 typedef struct shot_output {
     section head;
-    int half, with_input;
+    int half, with_input, ply, usd;
     double threshold, velocity_reach, checkpoint_every;
 } shot_output;
 
@@ -99,6 +114,41 @@ typedef struct shot_pick {
     section head;
     const char *file, *parts;
 } shot_pick;
+
+/* [liquid], or [mud], which has more keys. */
+typedef struct shot_liquid {
+    section head;
+    int transfer, body_collides;
+    double cell_size, viscosity, density, gravity, surface_tension, calming, cfl, max_substeps,
+        max_iterations, max_viscosity_iterations;
+    double stiff_viscosity, reach, set_time, flow_speed, set_speed, chunk_viscosity, chunk_density,
+        tyre_friction;
+    curve max_speed, max_rise;
+} shot_liquid;
+
+typedef struct shot_pit {
+    shot_pick pick;
+    const char *height_map;
+    int pattern;
+    curve position;
+    double heading, length, width, level, depth, roughness, chunk_size, passes, tyre_width, speed;
+} shot_pit;
+
+typedef struct shot_pour {
+    section head;
+    curve position, flow;
+    double radius, speed, sweep, period;
+} shot_pour;
+
+typedef struct shot_mesh {
+    section head;
+    double radius, cell_size, smoothing, slow_speed, fast_speed, fast_scale, fast_smoothing, window;
+} shot_mesh;
+
+typedef struct shot_clumps {
+    shot_pick pick;
+    double density, size, variation;
+} shot_clumps;
 
 typedef struct shot_camera {
     shot_pick pick;
@@ -109,7 +159,7 @@ typedef struct shot_camera {
 typedef struct shot_preview {
     section head;
     int enabled, compare, ground;
-    double width, height, aspect, extinction, glow, exposure;
+    double width, height, aspect, extinction, glow, exposure, detail_size;
     curve colour, sun;
     const char *hide;
 } shot_preview;
@@ -154,11 +204,16 @@ typedef struct shot_prop {
 typedef struct shot {
     const char *path;    /* NULL if there is no file */
     const char *name;    /* the file's, without its folder and extension */
-    const char *element; /* what its preset calls the gas: "dust" */
+    const char *element; /* what its preset calls the gas or the liquid: "dust" */
     bool has_vehicles;   /* by its preset */
     const shot_settings *settings;
     const shot_dust *dust;
     const shot_gas *gas;
+    const shot_liquid *liquid; /* NULL under a preset of gas */
+    const shot_pit *pit;       /* NULL unless that is mud */
+    const shot_pour *pour;     /* NULL unless the shot has that section */
+    const shot_mesh *mesh;
+    const shot_clumps *clumps;
     const shot_output *output;
     const shot_camera *camera;
     const shot_preview *preview;

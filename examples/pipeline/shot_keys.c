@@ -1,12 +1,15 @@
 #include "shot_keys.h"
 
+#include "../../fx_mesh.h"
 #include "../../fx_tread.h"
 #include "sweeten.h"
 #include <string.h>
 
 const section_type section_types[SECTION_KINDS] = {
     {"shot", sizeof(shot_settings)}, {"dust", sizeof(shot_dust)},       {"gas", sizeof(shot_gas)},
-    {"edit", sizeof(shot_edit)},     {"sweeten", sizeof(shot_sweeten)}, {"output", sizeof(shot_output)},
+    {"edit", sizeof(shot_edit)},     {"sweeten", sizeof(shot_sweeten)}, {"liquid", sizeof(shot_liquid)},
+    {"mud", sizeof(shot_liquid)},    {"pit", sizeof(shot_pit)},         {"pour", sizeof(shot_pour)},
+    {"mesh", sizeof(shot_mesh)},     {"clumps", sizeof(shot_clumps)},   {"output", sizeof(shot_output)},
     {"camera", sizeof(shot_camera)}, {"preview", sizeof(shot_preview)}, {"tasks", sizeof(shot_tasks)},
     {"ground", sizeof(shot_ground)}, {"vehicle", sizeof(shot_vehicle)}, {"path", sizeof(shot_path)},
     {"wheel", sizeof(shot_wheel)},   {"collider", sizeof(shot_prop)},   {"emitter", sizeof(shot_prop)},
@@ -21,6 +24,12 @@ const section_type section_types[SECTION_KINDS] = {
 #define GAS(field) KEY(IN(GAS), shot_gas, field)
 #define EDIT(field) KEY(IN(EDIT), shot_edit, field)
 #define SWEETEN(field) KEY(IN(SWEETEN), shot_sweeten, field)
+#define LIQUID(field) KEY(IN(LIQUID) | IN(MUD), shot_liquid, field)
+#define MUD(field) KEY(IN(MUD), shot_liquid, field)
+#define PIT(field) KEY(IN(PIT), shot_pit, field)
+#define POUR(field) KEY(IN(POUR), shot_pour, field)
+#define MESH(field) KEY(IN(MESH), shot_mesh, field)
+#define CLUMPS(field) KEY(IN(CLUMPS), shot_clumps, field)
 #define OUTPUT(field) KEY(IN(OUTPUT), shot_output, field)
 #define CAMERA(field) KEY(IN(CAMERA), shot_camera, field)
 #define PREVIEW(field) KEY(IN(PREVIEW), shot_preview, field)
@@ -40,9 +49,9 @@ const section_type section_types[SECTION_KINDS] = {
 /* clang-format off */
 const shot_key shot_keys[] = {
     {SHOT(input), KEY_FILE, "file", 0, 0, "",
-     "the main asset, which only dust and tyre-smoke need; --input replaces it"},
-    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud", 0, 0, "dust",
-     "sets the other keys' defaults; the first two look for vehicles"},
+     "the main asset, which the presets with vehicles need; --input replaces it"},
+    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce", 0, 0, "dust",
+     "sets the other keys' defaults; dust, tyre-smoke and mud look for vehicles"},
     {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
      "divides the cell size, and multiplies the pictures' size if that is auto", .unhashed = true},
     {SHOT(start), KEY_WHOLE, FRAME, "auto", "the first frame that is written", .unhashed = true},
@@ -123,6 +132,70 @@ const shot_key shot_keys[] = {
     {SWEETEN(strength), KEY_NUMBER, "", 0, SWEETEN_STRENGTH_LIMIT, "1", "scales the detail"},
     {SWEETEN(noise), SWITCH, "no", "adds a noise field to the gas's own eddies"},
 
+    {LIQUID(cell_size), KEY_NUMBER, "m", 1e-5, 100, "auto", "at a quality of 1", .unhashed = true},
+    {LIQUID(viscosity), KEY_NUMBER, "m^2/s", 0, 1e4, "auto",
+     "0 is water and 0.01 honey; of mud, when it has just been freed. Lower splashes more"},
+    {LIQUID(density), KEY_NUMBER, "kg/m^3", 1, 1e5, "1200", "of the liquid"},
+    {LIQUID(gravity), KEY_NUMBER, "m/s^2", 0, 1e6, "auto", "auto is 9.81, or under a [pour] in step with its size"},
+    {LIQUID(surface_tension), KEY_NUMBER, "N/m", 0, 1e4, "0", "0.072 for water; it needs cells of a millimetre or so"},
+    {LIQUID(transfer), KEY_CHOICE, "flip|apic", 0, 0, "flip", "the first is splashy; the second is smooth, and coils"},
+    {LIQUID(calming), KEY_NUMBER, "1/s", 0, 1e4, "3", "how fast motion that is finer than the cells dies"},
+    {LIQUID(cfl), KEY_NUMBER, "cells", 0.1, 8, "2", "that anything may move in a substep"},
+    {LIQUID(max_substeps), KEY_WHOLE, "", 1, 1000, "64", "in a frame"},
+    {LIQUID(max_iterations), KEY_WHOLE, "", 1, 10000, "100", "of a pressure solve"},
+    {LIQUID(max_viscosity_iterations), KEY_WHOLE, "", 1, 100000, "1000", "of a viscosity solve"},
+    {MUD(stiff_viscosity), KEY_NUMBER, "m^2/s", 1e-6, 1e4, "3", "of mud that has stiffened"},
+    {MUD(reach), KEY_NUMBER, "m", 0, 100, "0.1", "round a moving collider in which mud is freed; at least 3 cells"},
+    {MUD(set_time), KEY_NUMBER, "s", 1e-3, 1e6, "0.1", "from free to stiff; longer lets ruts close"},
+    {MUD(flow_speed), KEY_NUMBER, "m/s", 1e-3, 1e3, "1", "past which it stiffens less, so that a splash stays wet"},
+    {MUD(set_speed), KEY_NUMBER, "m/s", 0, 1e3, "0.05", "under which stiff mud sets, and then costs nothing"},
+    {MUD(chunk_viscosity), KEY_NUMBER, "", 1, 50, "4", "the most by which a chunk's is multiplied or divided"},
+    {MUD(chunk_density), KEY_NUMBER, "", 0, 0.9, "0.15", "the most by which a chunk's differs, as a share"},
+    {MUD(max_speed), KEY_KEYED, "m/s", 0, 1e4, "9", "a limit on splashing; a wide spray is what costs most"},
+    {MUD(max_rise), KEY_KEYED, "m/s", 0, 1e4, "4.5", "likewise, upward"},
+    {MUD(tyre_friction), KEY_NUMBER, "", 0, 10, "2", "how much treads drag mud along"},
+    {MUD(body_collides), SWITCH, "yes", "whether bodies stop mud, as wheels do"},
+
+    {FILE_KEY(IN(PIT)), "holds a mesh of the mud's surface, if the input does not"},
+    {KEY(IN(PIT), shot_pick, parts), PATTERNS, "", "that mesh's parts; the pit is then where they are"},
+    {PIT(height_map), KEY_FILE, "file", 0, 0, "", "a PNG, with the pit's length across it: white is at its level"},
+    {PIT(position), KEY_VECTOR, PLACE, "auto", "of its middle; auto is early on the first vehicle's path"},
+    {PIT(heading), KEY_NUMBER, "degrees", -3600, 3600, "auto", "of its length, from x about the up axis"},
+    {PIT(length), KEY_NUMBER, LENGTH, "auto", "auto is 1.5 vehicles"},
+    {PIT(width), KEY_NUMBER, LENGTH, "auto", "auto takes in the tyres' tracks"},
+    {PIT(level), KEY_NUMBER, LENGTH, "auto", "of the mud over the ground that the tyres run on: how far they sink"},
+    {PIT(depth), KEY_NUMBER, LENGTH, "auto", "of its floor under that ground"},
+    {PIT(roughness), KEY_NUMBER, "", 0, 2, "0.5", "its lumps' height, as a share of the level"},
+    {PIT(chunk_size), KEY_NUMBER, "m", 1e-4, 100, "auto", "of the cells that each have their own consistency"},
+    {PIT(pattern), KEY_CHOICE, "lanes|weave|crossing|eights", 0, 0, "weave", "of the pre-roll's old tracks"},
+    {PIT(passes), KEY_WHOLE, "", 0, 1000, "3", "of one tyre each; 0 leaves the mud as it is laid"},
+    {PIT(tyre_width), KEY_NUMBER, LENGTH, "auto", "of those tyres"},
+    {PIT(speed), KEY_NUMBER, "m/s", 0.01, 100, "3", "and their speed"},
+
+    {POUR(position), KEY_KEYED_VECTOR, PLACE, "auto", "of the spout; auto is over the colliders"},
+    {POUR(radius), KEY_NUMBER, LENGTH, "auto", "of the stream"},
+    {POUR(speed), KEY_NUMBER, "m/s", 1e-4, 1e4, "auto", "at which it leaves the spout"},
+    {POUR(flow), KEY_KEYED, "", 0, 100, "1", "a factor on that speed; 0 stops it"},
+    {POUR(sweep), KEY_NUMBER, "", 0, 10, "0.22", "the spout circles over this share of the colliders' width"},
+    {POUR(period), KEY_NUMBER, "s", 0.01, 1e6, "1.5", "of a circle"},
+
+    {MESH(radius), KEY_NUMBER, "cells", 0.2, 4, "0.5", "of a particle; the cells are the solver's"},
+    {MESH(cell_size), KEY_NUMBER, "cells", 0.1, 4, "0.6", "of the mesh; above the radius, drops are lost"},
+    {MESH(smoothing), KEY_NUMBER, "radii", 0, 4, "0.7", "of slow liquid"},
+    {MESH(slow_speed), KEY_NUMBER, "m/s", 0, 1e4, "0.3", "up to which liquid is slow"},
+    {MESH(fast_speed), KEY_NUMBER, "m/s", 0, 1e4, "0", "from which it is fast; 0 meshes it all alike"},
+    {MESH(fast_scale), KEY_NUMBER, "", 0.1, 4, "0.9", "of fast particles' radius"},
+    {MESH(fast_smoothing), KEY_NUMBER, "radii", 0, 4, "0", "of fast liquid"},
+    {MESH(window), KEY_WHOLE, "frames", 0, FX_WINDOW_LIMIT, "1", "on each side that are blended, against flicker"},
+
+    {FILE_KEY(IN(CLUMPS)), "holds your own clumps, one a part, in place of ours"},
+    {KEY(IN(CLUMPS), shot_pick, parts), PATTERNS, "", "picks among them"},
+    {CLUMPS(density), KEY_NUMBER, "1/m^2", 0, 1e5, "60", "on the pit's surface; 0 is none"},
+    {CLUMPS(size), KEY_NUMBER, "m", 1e-5, 100, "auto", "across a typical one"},
+    {CLUMPS(variation), KEY_NUMBER, "", 1, 10, "2", "the most by which that is multiplied or divided"},
+
+    {OUTPUT(ply), SWITCH, "yes", "writes a liquid's mesh as PLY", .unhashed = true},
+    {OUTPUT(usd), SWITCH, "yes", "and as USD, which shot.usda refers to", .unhashed = true},
     {OUTPUT(half), SWITCH, "yes", "16-bit floats in the caches"},
     {OUTPUT(threshold), KEY_NUMBER, "kg/m^3", 0, 1e3, "0", "thinner smoke is not written"},
     {OUTPUT(velocity_reach), KEY_WHOLE, "cells", 1, 64, "2", "how far vel reaches past density"},
@@ -146,9 +219,10 @@ const shot_key shot_keys[] = {
     {PREVIEW(width), KEY_WHOLE, "pixels", 16, 8192, "auto", "of each view; auto fits 960 by 720 at a quality of 1"},
     {PREVIEW(height), KEY_WHOLE, "pixels", 9, 8192, "auto", "auto goes by the aspect"},
     {PREVIEW(aspect), KEY_NUMBER, "", 0.1, 10, "auto", "width over height; auto is a file's camera's, or 16:9"},
-    {PREVIEW(colour), KEY_VECTOR, "linear RGB", 0, 1, "0.72 0.56 0.39", "of the smoke"},
+    {PREVIEW(colour), KEY_VECTOR, "linear RGB", 0, 1, "0.72 0.56 0.39", "of the smoke or the liquid"},
     {PREVIEW(extinction), KEY_NUMBER, "m^2/kg", 0, 1e6, "18", "how opaque it is"},
     {PREVIEW(glow), KEY_NUMBER, "", 0, 1e6, "1", "a gain on the light of hot gas; 0 hides flames"},
+    {PREVIEW(detail_size), KEY_NUMBER, "m", 1e-6, 1e4, "auto", "of the pattern that flows with a liquid"},
     {PREVIEW(ground), KEY_CHOICE, "dirt|asphalt|studio", 0, 0, "dirt", "its look"},
     {PREVIEW(sun), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "towards it; auto lights from the side"},
     {PREVIEW(exposure), KEY_NUMBER, "stops", -16, 16, "0", "above 0 is brighter"},
@@ -191,11 +265,12 @@ const shot_key shot_keys[] = {
     {PROP(radius), KEY_NUMBER, LENGTH, "auto", "of a sphere, cylinder or capsule"},
     {PROP(length), KEY_NUMBER, LENGTH, "auto", "of a cylinder or capsule, which stands upright"},
     {PROP(size), KEY_VECTOR, LENGTH, "auto", "of a box, from side to side"},
-    {PROP(thickness), KEY_NUMBER, "input units", 0, 1e12, "auto", "added all round; auto gives a mesh one cell"},
+    {PROP(thickness), KEY_NUMBER, "input units", 0, 1e12, "auto",
+     "added all round; auto gives a mesh one cell, or in a liquid half of one"},
     {KEY(PROPS & ~IN(COLLIDER), shot_prop, softness), KEY_NUMBER, "input units", 0, 1e12, "0",
      "the depth over which it fades in"},
     {KEY(IN(COLLIDER), shot_prop, friction), KEY_NUMBER, "", 0, 10, "0", "how much it drags the air along"},
-    {EMITTER(rate), KEY_KEYED, "kg/s", 0, 1e9, "1", "of smoke"},
+    {EMITTER(rate), KEY_KEYED, "kg/s", 0, 1e9, "1", "of smoke or liquid"},
     {EMITTER(fuel_rate), KEY_KEYED, "kg/s", 0, 1e6, "0", "of fuel, which needs heating to light"},
     {EMITTER(heating), KEY_KEYED, "K/s", -1e5, 1e5, "0", "of the air in it"},
     {EMITTER(expansion), KEY_KEYED, "1/s", -1e3, 1e3, "0", "how fast that air swells"},
@@ -204,7 +279,7 @@ const shot_key shot_keys[] = {
     {EMITTER(noise), KEY_NUMBER, "", 0, 1, "0.5", "how patchy it is"},
     {EMITTER(noise_size), KEY_NUMBER, "m", 1e-3, 1e3, "0.4", "of the patches"},
     {KEY(IN(FORCE), shot_prop, acceleration), KEY_KEYED_VECTOR, "m/s^2", -1e4, 1e4, "0 0 0", "in the input's axes"},
-    {KEY(IN(KILL), shot_prop, drain), KEY_KEYED, "1/s", 0, 1e6, "200", "how fast smoke in it dies"},
+    {KEY(IN(KILL), shot_prop, drain), KEY_KEYED, "1/s", 0, 1e6, "200", "how fast smoke or liquid in it dies"},
 };
 /* clang-format on */
 
@@ -278,12 +353,49 @@ static const preset_value cloud_values[] = {
     {SECTION_PREVIEW, "glow", "0"},
     {SECTION_PREVIEW, "exposure", "0.2"},
     {0}};
+
+static const preset_value mud_values[] = {
+    {SECTION_MUD, "viscosity", "0.0005"},
+    {SECTION_MUD, "density", "1600"},
+    {SECTION_MUD, "cfl", "3"},
+    {SECTION_MESH, "radius", "0.6"},
+    {SECTION_MESH, "cell_size", "0.72"},
+    {SECTION_MESH, "fast_speed", "1"},
+    {SECTION_MESH, "fast_scale", "0.85"},
+    {SECTION_EMITTER, "noise", "0"},
+    {SECTION_EMITTER, "grip", "1000"},
+    {SECTION_CAMERA, "distance", "2.4"},
+    {SECTION_CAMERA, "height", "0.85"},
+    {SECTION_PREVIEW, "colour", "0.085 0.047 0.022"},
+    {0}};
+
+static const preset_value sauce_values[] = {
+    {SECTION_LIQUID, "transfer", "apic"},
+    {SECTION_MESH, "smoothing", "1.5"},
+    {SECTION_MESH, "cell_size", "0.5"},
+    {SECTION_EMITTER, "noise", "0"},
+    {SECTION_EMITTER, "grip", "1000"},
+    {SECTION_CAMERA, "field_of_view", "30"},
+    {SECTION_PREVIEW, "colour", "0.09 0.025 0.008"},
+    {SECTION_PREVIEW, "aspect", "1.333"},
+    {SECTION_PREVIEW, "ground", "studio"},
+    {0}};
 /* clang-format on */
 
+#define ANY_SHOT (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(GROUND) | PROPS)
+#define GAS_SHOT (ANY_SHOT | IN(GAS) | IN(EDIT) | IN(SWEETEN))
+#define TYRE_SHOT (GAS_SHOT | IN(VEHICLE) | IN(PATH) | IN(DUST) | IN(WHEEL))
+#define MUD_SHOT (ANY_SHOT | IN(VEHICLE) | IN(PATH) | IN(MUD) | IN(PIT) | IN(MESH) | IN(CLUMPS))
+#define SAUCE_SHOT (ANY_SHOT | IN(LIQUID) | IN(POUR) | IN(MESH))
+
 const shot_preset shot_presets[PRESET_KINDS] = {
-    {"dust", "dust", true, dust_values},     {"tyre-smoke", "smoke", true, tyre_smoke_values},
-    {"smoke", "smoke", false, smoke_values}, {"fire", "fire", false, fire_values},
-    {"cloud", "cloud", false, cloud_values},
+    {"dust", "dust", true, TYRE_SHOT, dust_values},
+    {"tyre-smoke", "smoke", true, TYRE_SHOT, tyre_smoke_values},
+    {"smoke", "smoke", false, GAS_SHOT, smoke_values},
+    {"fire", "fire", false, GAS_SHOT, fire_values},
+    {"cloud", "cloud", false, GAS_SHOT, cloud_values},
+    {"mud", "mud", true, MUD_SHOT, mud_values},
+    {"sauce", "sauce", false, SAUCE_SHOT, sauce_values},
 };
 
 const char *shot_default(const shot_key *key, int preset) {

@@ -44,6 +44,7 @@ typedef struct preset_value {
 typedef struct shot_preset {
     const char *name, *element;
     bool has_vehicles;
+    unsigned sections;          /* a bit for each section_kind that applies */
     const preset_value *values; /* up to one with a NULL key */
 } shot_preset;
 

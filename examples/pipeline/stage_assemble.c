@@ -13,20 +13,8 @@ static io_usd_volume describe_volume(const simulation *simulation) {
         const double *box = simulation->caches.results[i].record.figures + FIGURE_EXTENT;
         extents[i] = (io_usd_extent){{box[0], box[1], box[2]}, {box[3], box[4], box[5]}};
     }
-    const char *files = pool_text("%s.####.%s", element->name, element->kind->extension);
-    return (io_usd_volume){element->name, files, element->fields, element->field_count, extents};
-}
-
-/* What the input states, even where we simulated in other units, so that a host treats the two files alike. */
-static io_usd_settings describe_axes(const run *run) {
-    const assets *assets = &run->world.assets;
-    const io_scene *input = &assets->input->scene;
-    return (io_usd_settings){.up_axis = input->states_units ? input->up_axis : assets->up_axis,
-                             .metres_per_unit =
-                                 input->states_units ? input->metres_per_unit : assets->metres_per_unit,
-                             .frame_rate = assets->frame_rate,
-                             .first_frame = run->world.start,
-                             .frame_count = (int)run->wanted};
+    return (io_usd_volume){element->name, element_files(element), element->fields, element->field_count,
+                           extents};
 }
 
 static const char *sublayer_of(const run *run) {
@@ -35,17 +23,26 @@ static const char *sublayer_of(const run *run) {
 
 static fx_status write_usd(const run *run, const char *path, fx_error *error) {
     io_usd_volume volumes[ELEMENT_LIMIT];
-    size_t count = 0;
+    io_usd_sequence meshes[ELEMENT_LIMIT], instancers[ELEMENT_LIMIT];
+    size_t count = 0, mesh_count = 0, instancer_count = 0;
     for (size_t i = 0; i < run->elements.count; i++) {
+        const element *element = run->elements.items[i];
+        const io_usd_sequence files = {element->stem, element_files(element)};
+        if (element->kind->prim == PRIM_MESH) meshes[mesh_count++] = files;
+        if (element->kind->prim == PRIM_INSTANCER) instancers[instancer_count++] = files;
         /* Versions of one thing lie in one place, so a renderer is given only the last. */
-        if (!elements_replace(&run->elements, run->elements.items[i]))
+        if (element->kind->prim == PRIM_VOLUME && !elements_replace(&run->elements, element))
             volumes[count++] = describe_volume(&run->simulations[i]);
     }
     io_lens *lenses = pool_array(run->wanted, sizeof *lenses);
     for (size_t i = 0; i < run->wanted; i++) lenses[i] = camera_lens(&run->camera, run->world.start + (int)i);
-    const io_usd_shot shot = {.settings = describe_axes(run),
+    const io_usd_shot shot = {.settings = element_usd_settings(&run->world, run->wanted),
                               .volumes = volumes,
                               .volume_count = count,
+                              .sequences = meshes,
+                              .sequence_count = mesh_count,
+                              .instancers = instancers,
+                              .instancer_count = instancer_count,
                               .lenses = lenses,
                               .asset = sublayer_of(run)};
     return io_write_usd_shot(path, &shot, error);

@@ -49,7 +49,7 @@ static preview_scene set_scene(const run *run, int frame) {
 
 static int version_of(const element *element) {
     int version = 0;
-    for (; element->source; element = element->source) version++;
+    for (; element->source && !element->kind->is_product; element = element->source) version++;
     return version;
 }
 
@@ -67,6 +67,7 @@ static int first_version(const run *run) {
 
 /* An element with fewer versions than another shows its last in the remaining views. */
 static bool is_shown(const run *run, const element *element, int version) {
+    if (!element->kind->look) return false;
     return version_of(element) == version ||
            (version_of(element) < version && !elements_replace(&run->elements, element));
 }
@@ -146,8 +147,10 @@ void preview_key(run *run) {
         preview_scene scene = set_scene(run, run->world.start + (int)i);
         uint64_t key = hash_number(hash_number(shared, scene.width), scene.height);
         key = hash_bytes(hash_vector(key, fx_d3_from(scene.sun)), &scene.camera, sizeof scene.camera);
-        for (size_t k = 0; k < run->elements.count; k++)
-            key = hash_word(key, run->simulations[k].caches.results[i].key);
+        for (size_t k = 0; k < run->elements.count; k++) {
+            if (run->elements.items[k]->kind->look)
+                key = hash_word(key, run->simulations[k].caches.results[i].key);
+        }
         run->pictures.results[i].key = hash_number(key, run->world.start + (int)i);
     }
 }
@@ -159,6 +162,7 @@ static fx_status render_view(const run *run, scenery *scenery, size_t index, int
     const int frame = run->world.start + (int)index;
     element_look looks[ELEMENT_LIMIT] = {0};
     preview_volume volumes[ELEMENT_LIMIT];
+    preview_instances instances[ELEMENT_LIMIT];
     preview_scene scene = set_scene(run, frame);
     fx_status status = scenery_pose(scenery, props_in_view(run, version, frame), frame, error);
     for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) {
@@ -166,14 +170,19 @@ static fx_status render_view(const run *run, scenery *scenery, size_t index, int
         if (!is_shown(run, element, version)) continue;
         status = element->kind->look(
             element, folder_path(&run->folder, &run->simulations[i].caches.results[index]), &looks[i], error);
-        volumes[scene.volume_count++] = looks[i].volume;
+        if (looks[i].volume.density) volumes[scene.volume_count++] = looks[i].volume;
+        if (looks[i].mesh.mesh) scenery->meshes[scenery->count++] = looks[i].mesh;
+        if (looks[i].instances.count) instances[scene.instance_set_count++] = looks[i].instances;
     }
     scene.meshes = scenery->meshes;
     scene.mesh_count = scenery->count;
     scene.volumes = volumes;
+    scene.instance_sets = instances;
     if (status == FX_OK) status = preview_render(&scene, view, error);
     for (size_t i = 0; i < run->elements.count; i++) {
         for (size_t g = 0; g < COUNT_OF(looks[i].grids); g++) fx_grid_destroy(looks[i].grids[g]);
+        fx_mesh_destroy(looks[i].surface);
+        fx_points_destroy(looks[i].points);
     }
     return status;
 }
@@ -216,7 +225,7 @@ fx_status preview_run(run *run, fx_error *error) {
     if (needed == 0) return FX_OK;
     cli_progress progress = cli_progress_begin(pictures->name);
     scenery scenery;
-    fx_status status = scenery_load(&scenery, &run->world, error);
+    fx_status status = scenery_load(&scenery, &run->world, ELEMENT_LIMIT, error);
     for (size_t i = 0; i < pictures->wanted && status == FX_OK; i++) {
         if (pictures->results[i].state == RESULT_CURRENT) continue;
         status = make_picture(run, &scenery, i, error);

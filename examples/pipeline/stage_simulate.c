@@ -28,11 +28,17 @@ void simulate_plan(run *run, size_t index) {
     simulation *simulation = &run->simulations[index];
     const element *element = simulation->element = run->elements.items[index];
     for (size_t i = 0; i < index; i++) {
-        if (run->elements.items[i] == element->source) simulation->source = &run->simulations[i];
+        if (run->elements.items[i] != element->source) continue;
+        simulation->source = &run->simulations[i];
+        /* A short run's last frames must be those of a full run, so it needs the frames that they blend with. */
+        task *source = &run->simulations[i].caches;
+        const size_t needed = run->wanted + (size_t)element->window;
+        if (needed > source->wanted) source->wanted = needed < source->count ? needed : source->count;
     }
     const char *name = element_task(element);
-    simulation->caches = task_make(name, run->frame_count, run->wanted);
-    for (size_t i = 0; i < run->frame_count; i++)
+    simulation->caches =
+        element->kind->is_single ? task_make(name, 1, 1) : task_make(name, run->frame_count, run->wanted);
+    for (size_t i = 0; i < simulation->caches.count; i++)
         simulation->caches.results[i].name = element_file(element, run->world.start + (int)i);
     simulation->checkpoints =
         task_make(name, element->has_memory ? (size_t)element->warm_up + run->frame_count : 0, 0);
@@ -42,14 +48,18 @@ void simulate_plan(run *run, size_t index) {
     }
 }
 
+const result *simulate_cache(const simulation *simulation, size_t index) {
+    return &simulation->caches.results[simulation->element->kind->is_single ? 0 : index];
+}
+
 void simulate_key(const run *run, simulation *simulation) {
     uint64_t *source_keys = simulation->source ? pool_array(run->frame_count, sizeof *source_keys) : NULL;
     for (size_t i = 0; source_keys && i < run->frame_count; i++)
-        source_keys[i] = simulation->source->caches.results[i].key;
+        source_keys[i] = simulate_cache(simulation->source, i)->key;
     const uint64_t *keys = element_keys(simulation->element, &run->world, source_keys);
     for (size_t step = 0; step < simulation->checkpoints.count; step++)
         simulation->checkpoints.results[step].key = keys[step];
-    for (size_t i = 0; i < run->frame_count; i++)
+    for (size_t i = 0; i < simulation->caches.count; i++)
         simulation->caches.results[i].key = keys[(size_t)simulation->element->warm_up + i];
 }
 
@@ -125,7 +135,7 @@ static fx_status drop_spares_before(const stepper *s, size_t step, fx_error *err
 static fx_status checkpoint_if_due(stepper *s, size_t step, fx_error *error) {
     result *checkpoint = &s->simulation->checkpoints.results[step];
     bool overdue = s->unsaved_seconds > fmax(SPARE_SECONDS, SPARE_COST_RATIO * s->save_seconds);
-    if (!is_kept(s, step) && step + 1 != s->warm_up + s->run->wanted && !overdue) return FX_OK;
+    if (!is_kept(s, step) && step + 1 != s->warm_up + s->simulation->caches.wanted && !overdue) return FX_OK;
     fx_status status = save_checkpoint(s, checkpoint, error);
     return status == FX_OK ? drop_spares_before(s, step, error) : status;
 }

@@ -26,6 +26,13 @@ void world_guess(world *world, const char *key, const char *value, const char *r
     **place = (guess){key, value, reason, NULL};
 }
 
+double world_fit(world *world, const char *key, double given, double fitted, const char *reason) {
+    if (!isnan(given)) return given;
+    const double digit = pow(10, floor(log10(fitted)) - 1), rounded = round(fitted / digit) * digit;
+    world_guess(world, key, pool_text("%g", rounded), reason);
+    return rounded;
+}
+
 void world_warn(world *world, const char *text) {
     if (!io_names_add(&world->warnings, "%s", text)) cli_warn("%s", text);
 }
@@ -223,13 +230,17 @@ static fx_status pick_parts(world *world, pick *ground, fx_error *error) {
     if (*section->file || *section->parts)
         status = assets_pick(&world->assets, section, USE_GROUND, ground, error);
     if (status == FX_OK) status = pick_props(world, shot->props, error);
+    if (status == FX_OK && shot->pit) status = pit_pick(world, error);
     if (status == FX_OK && shot->has_vehicles) status = vehicles_pick(world, error);
     return status == FX_OK && shot->edited ? pick_props(world, shot->edited->props, error) : status;
 }
 
 static fx_status measure_emitters(world *world, fx_error *error) {
-    fx_status status = props_measure_emitters(world, &world->emitters, &world->subject_size, error);
+    const shot_pour *pour = world->shot->pour;
+    fx_status status = props_measure(world, pour ? SECTION_COLLIDER : SECTION_EMITTER, &world->emitters,
+                                     &world->subject_size, error);
     if (status != FX_OK || world->subject_size > 0) return status;
+    if (pour) return shot_fail(error, &pour->head, NULL, "it needs a [collider.NAME] to pour over");
     return shot_fail(error, &world->shot->settings->head, "preset",
                      "a shot without vehicles needs an [emitter.NAME], with a radius, a size or a mesh");
 }
@@ -239,6 +250,12 @@ static void set_origin_near_emitters(world *world, bool on_meshes) {
                                  1.0 / ORIGIN_SPACING);
     place = fx_d3(round(place.x) + 0.0, on_meshes ? round(place.y) + 0.0 : 0, round(place.z) + 0.0);
     world->assets.origin = fx_d3_scale(place, ORIGIN_SPACING);
+}
+
+/* Under the middle of what is poured over, which stands on the ground. */
+static void set_origin_under_colliders(world *world) {
+    const fx_vec3 middle = fx_v3_lerp(world->emitters.lo, world->emitters.hi, 0.5f);
+    world->assets.origin = fx_d3_from(fx_v3(middle.x, world->emitters.lo.y, middle.z));
 }
 
 /* With vehicles, the key holds the whole input. Without, a change to its scenery must leave the gas alone. */
@@ -252,7 +269,9 @@ static void note_defaults(world *world, const pick *ground) {
     const shot *shot = world->shot;
     if (!ground->asset && isnan(shot->ground->height)) {
         world->ground_is_flat = true;
-        world_guess(world, "ground.height", "0", "the shot names no ground");
+        world_guess(world, "ground.height",
+                    pool_text("%g", world->assets.origin.y / world->assets.metres_per_unit + 0.0),
+                    shot->pour ? "under the colliders" : "the shot names no ground");
     }
     if (world->assets.input->scene.states_units) return;
     if (shot->settings->up_axis == UP_AUTO) world_guess(world, "shot.up_axis", "y", "the file does not say");
@@ -263,7 +282,11 @@ static void note_defaults(world *world, const pick *ground) {
 static fx_status fit_to_emitters(world *world, const pick *ground, fx_error *error) {
     fx_status status = measure_emitters(world, error);
     if (status != FX_OK) return status;
-    set_origin_near_emitters(world, ground->asset);
+    if (world->shot->pour) {
+        set_origin_under_colliders(world);
+    } else {
+        set_origin_near_emitters(world, ground->asset);
+    }
     world->key = hash_space(world->key, &world->assets);
     note_defaults(world, ground);
     status = make_ground(world, ground, error);
@@ -288,7 +311,7 @@ static fx_status fit_to_vehicles(world *world, const pick *ground, bool drive_st
     if (status != FX_OK) return status;
     vehicles_describe(world);
     if (!world->ground) take_implied_ground(world);
-    return FX_OK;
+    return world->pit ? pit_fit(world, error) : FX_OK;
 }
 
 fx_status world_load(world *world, const shot *shot, int threads, bool drive_still, fx_error *error) {
@@ -304,6 +327,7 @@ fx_status world_load(world *world, const shot *shot, int threads, bool drive_sti
 }
 
 void world_free(world *world) {
+    pit_free(world->pit);
     fx_traffic_destroy(world->traffic);
     fx_bvh_destroy(world->ground);
     assets_free(&world->assets);

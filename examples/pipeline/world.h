@@ -1,13 +1,13 @@
 /* world.h - a shot fitted to its files: its subject, ground and frames, which every element and picture shares.
 
-The subject is the shot's vehicles or, under a preset that has none, its emitters. Sizes are guessed from it.
+The subject is the shot's vehicles or, under a preset that has none, its emitters or what it pours over. Sizes are guessed from it.
 Nothing here depends on the shot's last frame, so a shot can be made longer and keep its results. */
 
 #ifndef WORLD_H_INCLUDED
 #define WORLD_H_INCLUDED
 
 #include "../../fx_tread.h"
-#include "assets.h"
+#include "pit.h"
 
 /* A value that the shot left open. Setting the key overrides it. */
 typedef struct guess {
@@ -27,8 +27,9 @@ typedef struct world {
     fx_host host;
     assets assets;
 
-    float subject_size; /* m: the longest vehicle, or the longest side of an emitter */
-    fx_bounds emitters; /* m: round them as they begin; only without vehicles */
+    float
+        subject_size; /* m: the longest vehicle, or the longest side of an emitter or of what is poured over */
+    fx_bounds emitters; /* m: round those as they begin; only without vehicles */
 
     traffic_part *parts;
     size_t part_count;
@@ -40,6 +41,8 @@ typedef struct world {
     fx_bvh *ground;      /* NULL where it is only implied: by the tyres, or without any as level */
     bool ground_is_flat; /* at a local height of 0 */
     float floor;         /* m: the ground's lowest point */
+
+    pit *pit; /* NULL except in a mud shot */
 
     int start, end; /* the frames that are written */
     uint64_t key;   /* the hash of all that places the origin, the vehicles and the ground */
@@ -56,6 +59,8 @@ double world_time(const world *world, double frame);
 const char *world_wheel_path(const world *world, size_t wheel);
 
 void world_guess(world *world, const char *key, const char *value, const char *reason);
+/* `given`, unless that is NaN; then `fitted` to two digits, which is noted as a guess. */
+double world_fit(world *world, const char *key, double given, double fitted, const char *reason);
 void world_warn(world *world, const char *text);
 /* Prints the files' warnings, its own and its guesses, once the shot is known to be sound. */
 void world_announce(world *world);

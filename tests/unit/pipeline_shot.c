@@ -43,7 +43,7 @@ TEST(shot_mistakes, "unit/pipeline/mistakes-in-a-shot-are-named") {
         {"[dust]\ngain = 9: 1, 3: 2", "keys must be in order"},
         {"end = 2.5", "not a whole number"},
         {"start = 50", "from frame 50 to 12"},
-        {"preset = mud", "not one of dust|tyre-smoke"},
+        {"preset = slush", "not one of dust|tyre-smoke"},
         {"[gas]\ncell_size = 0.0001", "cells long; the limit is"},
         {"[gas]\ndomain_min = 0 0 0", "give both"},
         {"[vehicle]\nwheels = tyre*, /World/Car/tire0", "the nearest is \"/World/Car/tyre0\""},
@@ -102,11 +102,20 @@ TEST(shot_usage, "unit/pipeline/usage-and-help") {
     CHECK_HAS(desk_shell("fx run --help").out, "turbulence_period");
 }
 
-/* The keys in the help are a shot themselves, so this reads every default through the checks. */
+/* The keys in the help are a shot themselves, less the sections of other presets. So this reads every default through
+   the checks. */
 TEST(shot_defaults, "unit/pipeline/the-printed-defaults-are-valid") {
+    static const char *const presets[][2] = {
+        {"dust", "liquid|mud|pit|pour|mesh|clumps"},
+        {"mud", "dust|gas|edit|sweeten|wheel|liquid|pour"},
+        {"sauce", "dust|gas|edit|sweeten|wheel|vehicle|path|mud|pit|clumps"}};
     desk_write_car("car.usda", (desk_car){0});
-    test_output output = desk_shell("fx run --help | sed -n '/^\\[shot\\]/,$p' | sed 's/\\] .*/]/' >all.ini;"
-                                    "fx run all.ini --input car.usda --cluster 1");
-    CHECK_HAS(output.err, "no clusters");
+    for (size_t i = 0; i < sizeof presets / sizeof *presets; i++) {
+        test_output output = desk_shell("fx run --help | sed -n '/^\\[shot\\]/,$p' | sed 's/\\] .*/]/' |"
+                                        "sed -E '/^\\[(%s)[].]/,/^$/d' >all.ini;"
+                                        "fx run all.ini --input car.usda --cluster 1 --set shot.preset=%s",
+                                        presets[i][1], presets[i][0]);
+        CHECK_HAS(output.err, "no clusters");
+    }
     CHECK_HAS(desk_shell("cat all.ini").out, "drain");
 }

@@ -1,0 +1,161 @@
+/* Clumps: fx_mesh.h's riders on the mud's surface, and the USD point instancer that is made from those. */
+#include "../../fx_mesh.h"
+#include "clumps.h"
+#include "hash.h"
+#include "liquid_element.h"
+#include "pack.h"
+#include "pool.h"
+
+#define RIDER_REACH 1.5f /* solver cells within which one finds the surface, and a particle to hold */
+
+/* ==== Riders ========================================================================================== */
+
+typedef struct scattered_riders {
+    liquid_element head;
+    clumps clumps;
+    preview_mesh *shown; /* one for each prototype */
+    io_material material;
+    fx_points *riders; /* NULL before the first frame */
+} scattered_riders;
+
+static const figure rider_figures[] = {{.key = "clumps"}};
+
+static uint64_t riders_hash(const element *element, uint64_t hash, int frame) {
+    (void)frame;
+    return hash_word(hash, ((const scattered_riders *)element)->clumps.key);
+}
+
+static void riders_stop(element *element) {
+    scattered_riders *self = (scattered_riders *)element;
+    fx_points_destroy(self->riders);
+    self->riders = NULL;
+}
+
+static fx_status riders_start(element *element, const fx_stream *saved, fx_error *error) {
+    scattered_riders *self = (scattered_riders *)element;
+    riders_stop(element);
+    return saved ? fx_points_load(saved, &self->head.world->host, &self->riders, error) : FX_OK;
+}
+
+static fx_status scatter(scattered_riders *self, const fx_mesh *surface, fx_error *error) {
+    fx_rider_desc desc = fx_rider_defaults();
+    desc.density = (float)self->head.world->shot->clumps->density;
+    desc.seed = self->clumps.seed;
+    desc.host = self->head.world->host;
+    return fx_riders_scatter(&desc, surface, &self->riders, error);
+}
+
+static fx_status riders_step(element *element, int frame, double *figures, fx_error *error) {
+    scattered_riders *self = (scattered_riders *)element;
+    fx_tag_desc desc = fx_tag_defaults();
+    desc.reach = RIDER_REACH * self->head.cell_size;
+    desc.host = self->head.world->host;
+    fx_mesh *surface = NULL;
+    fx_points *particles = NULL;
+    (void)figures;
+    fx_status status = pack_read_mesh(liquid_source_file(element, frame), &surface, error);
+    if (status == FX_OK)
+        status = pack_read_points(liquid_source_file(element->source, frame), &particles, error);
+    if (status == FX_OK && !self->riders) status = scatter(self, surface, error);
+    if (status == FX_OK)
+        status = fx_riders_follow(&desc, particles, surface, (float)world_time(self->head.world, 1),
+                                  self->riders, error);
+    fx_points_destroy(particles);
+    fx_mesh_destroy(surface);
+    return status;
+}
+
+static fx_status riders_write(element *element, const char *path, double *figures, fx_error *error) {
+    const scattered_riders *self = (const scattered_riders *)element;
+    liquid_measure(self->head.world, self->riders, figures);
+    figures[FIGURE_OWN] = (double)fx_points_count(self->riders);
+    return pack_write_points(path, self->riders, self->head.cell_size, error);
+}
+
+static fx_status riders_look(const element *element, const char *path, element_look *look, fx_error *error) {
+    const scattered_riders *self = (const scattered_riders *)element;
+    io_usd_instances read;
+    fx_status status = clumps_read(&self->clumps, path, &look->points, &read, error);
+    if (status != FX_OK) return status;
+    look->instances = (preview_instances){
+        self->shown, read.prototype_count,   read.count,          read.positions, read.orientations,
+        read.scales, read.prototype_indices, fx_affine_identity()};
+    return FX_OK;
+}
+
+static fx_status riders_save(const element *element, const fx_stream *stream, fx_error *error) {
+    return fx_points_save(((const scattered_riders *)element)->riders, stream, error);
+}
+
+static void riders_destroy(element *element) {
+    riders_stop(element);
+    clumps_free(&((scattered_riders *)element)->clumps);
+}
+
+static const element_kind riders_kind = {
+    .task = "scatter",
+    .extension = "pack",
+    .figures = rider_figures,
+    .figure_count = COUNT_OF(rider_figures),
+    .prim = PRIM_NONE,
+    .is_product = true,
+    .hash = riders_hash,
+    .step = riders_step,
+    .write = riders_write,
+    .look = riders_look,
+    .start = riders_start,
+    .save = riders_save,
+    .stop = riders_stop,
+    .destroy = riders_destroy,
+};
+
+fx_status element_riders(world *world, const element *mesh, element **made, fx_error *error) {
+    scattered_riders *self = pool_array(1, sizeof *self);
+    self->head = liquid_product(&riders_kind, mesh, "riders");
+    self->head.element.has_memory = true;
+    *made = &self->head.element;
+    self->material = liquid_material(world);
+    fx_status status = clumps_load(&self->clumps, world, error);
+    self->shown = pool_array(self->clumps.count, sizeof *self->shown);
+    for (size_t i = 0; i < self->clumps.count; i++) {
+        self->shown[i] = preview_mesh_of(self->clumps.prototypes[i]);
+        self->shown[i].materials = &self->material;
+        self->shown[i].material_count = 1;
+        self->shown[i].finish = PREVIEW_MUD;
+        self->shown[i].detail_size = 1; /* its own radius */
+    }
+    return status;
+}
+
+/* ==== The instancer =================================================================================== */
+
+static fx_status instancer_write(element *element, const char *path, double *figures, fx_error *error) {
+    const liquid_export *self = (const liquid_export *)element;
+    const world *world = self->head.world;
+    const io_usd_settings settings = element_usd_settings(world, 1);
+    const fx_affine to_input = assets_local_to_input(&world->assets);
+    fx_points *riders;
+    io_usd_instances instances;
+    fx_status status = clumps_read(&((const scattered_riders *)element->source)->clumps,
+                                   liquid_source_file(element, self->frame), &riders, &instances, error);
+    if (status == FX_OK) {
+        liquid_measure(world, riders, figures);
+        status = io_write_usd_instancer(path, &settings, self->frame, &instances, &to_input, error);
+    }
+    fx_points_destroy(riders);
+    return status;
+}
+
+static const element_kind instancer_kind = {
+    .task = "clumps",
+    .extension = "usda",
+    .prim = PRIM_INSTANCER,
+    .is_product = true,
+    .hash = liquid_export_hash,
+    .step = liquid_export_step,
+    .write = instancer_write,
+};
+
+element *element_instancer(const element *riders) {
+    return liquid_export_of(&instancer_kind, riders, pool_text("%s_clumps", riders->subject));
+}

@@ -1,0 +1,142 @@
+/* The surface of a liquid's particles, by fx_mesh.h's surfacer. */
+#include "../../fx_mesh.h"
+#include "hash.h"
+#include "liquid_element.h"
+#include "pack.h"
+#include "pool.h"
+
+/* Solver cells within which a particle counts. It is set and not fitted, so that a frame depends on its window alone. */
+#define SLOW_REACH 1.05
+#define FAST_REACH 0.85
+
+#define MUD_DETAIL 0.4f    /* of the pit's level */
+#define SAUCE_DETAIL 0.04f /* of the subject's size */
+
+typedef struct meshed_liquid {
+    liquid_element head;
+    fx_surface_desc desc;
+    fx_surfacer *surfacer;
+    int pushed, pulled; /* the next frames to go in and to come out */
+    fx_mesh *mesh;      /* of the last step */
+    io_material material;
+} meshed_liquid;
+
+static const figure mesh_figures[] = {{.key = "triangles", .title = "Triangles", .unit = ""}};
+
+static uint64_t mesh_hash(const element *element, uint64_t hash, int frame) {
+    return shot_hash(hash, &((const liquid_element *)element)->world->shot->mesh->head, frame);
+}
+
+static void mesh_stop(element *element) {
+    meshed_liquid *self = (meshed_liquid *)element;
+    fx_surfacer_destroy(self->surfacer);
+    fx_mesh_destroy(self->mesh);
+    self->surfacer = NULL;
+    self->mesh = NULL;
+}
+
+static fx_status push_next(meshed_liquid *self, fx_error *error) {
+    const world *world = self->head.world;
+    const int frame = self->pushed++;
+    fx_points *particles = NULL;
+    fx_status status = FX_OK;
+    if (frame <= world->end)
+        status = pack_read_points(liquid_source_file(&self->head.element, frame), &particles, error);
+    if (status == FX_OK)
+        status = fx_surfacer_push(self->surfacer, particles, (float)world_time(world, 1), error);
+    fx_points_destroy(particles);
+    return status;
+}
+
+static fx_status mesh_step(element *element, int frame, double *figures, fx_error *error) {
+    meshed_liquid *self = (meshed_liquid *)element;
+    fx_status status = FX_OK;
+    (void)figures;
+    if (!self->surfacer || frame != self->pulled) {
+        mesh_stop(element);
+        self->pushed = self->pulled = (int)fmax(frame - element->window, self->head.world->start);
+        status = fx_surfacer_create(&self->desc, &self->surfacer, error);
+    }
+    fx_mesh_destroy(self->mesh);
+    self->mesh = NULL;
+    while (status == FX_OK && self->pulled <= frame) {
+        if (fx_surfacer_ready(self->surfacer)) {
+            status =
+                fx_surfacer_pull(self->surfacer, NULL, self->pulled++ == frame ? &self->mesh : NULL, error);
+        } else {
+            status = push_next(self, error);
+        }
+    }
+    return status;
+}
+
+static fx_status mesh_write(element *element, const char *path, double *figures, fx_error *error) {
+    const meshed_liquid *self = (const meshed_liquid *)element;
+    liquid_measure(self->head.world, self->mesh->vertices, figures);
+    figures[FIGURE_OWN] = (double)self->mesh->triangle_count;
+    return pack_write_mesh(path, self->mesh, self->head.cell_size, error);
+}
+
+static fx_status mesh_look(const element *element, const char *path, element_look *look, fx_error *error) {
+    const meshed_liquid *self = (const meshed_liquid *)element;
+    const world *world = self->head.world;
+    fx_status status = pack_read_mesh(path, &look->surface, error);
+    if (status != FX_OK || look->surface->triangle_count == 0) return status;
+    look->mesh = preview_mesh_of(look->surface);
+    look->mesh.materials = &self->material;
+    look->mesh.material_count = 1;
+    look->mesh.finish = world->pit ? PREVIEW_MUD : PREVIEW_SAUCE;
+    look->mesh.detail_size = (float)world->shot->preview->detail_size;
+    if (isnan(look->mesh.detail_size))
+        look->mesh.detail_size =
+            world->pit ? MUD_DETAIL * world->pit->level : SAUCE_DETAIL * world->subject_size;
+    look->mesh.is_sunken = world->pit && world->ground_is_flat;
+    return FX_OK;
+}
+
+static const element_kind mesh_kind = {
+    .task = "mesh",
+    .extension = "pack",
+    .figures = mesh_figures,
+    .figure_count = COUNT_OF(mesh_figures),
+    .prim = PRIM_NONE,
+    .is_product = true,
+    .hash = mesh_hash,
+    .step = mesh_step,
+    .write = mesh_write,
+    .look = mesh_look,
+    .stop = mesh_stop,
+    .destroy = mesh_stop,
+};
+
+static fx_surface_desc describe(const world *world, float cell_size) {
+    const shot_mesh *keys = world->shot->mesh;
+    fx_surface_desc desc = fx_surface_defaults();
+    desc.radius = (float)keys->radius * cell_size;
+    desc.cell_size = (float)keys->cell_size * cell_size;
+    desc.fix_blobs = false;
+    desc.look.influence = (float)fmax(SLOW_REACH / keys->radius, 1.7);
+    desc.look.smoothing = (float)keys->smoothing;
+    desc.fast.scale = (float)keys->fast_scale;
+    desc.fast.influence = (float)fmax(FAST_REACH / (keys->radius * keys->fast_scale), 1.5);
+    desc.fast.smoothing = (float)keys->fast_smoothing;
+    desc.slow_speed = keys->fast_speed > 0 ? (float)keys->slow_speed : 0;
+    desc.fast_speed = (float)keys->fast_speed;
+    desc.window = (int)keys->window;
+    desc.host = world->host;
+    return desc;
+}
+
+fx_status element_mesh(const element *particles, element **made, fx_error *error) {
+    meshed_liquid *self = pool_array(1, sizeof *self);
+    self->head = liquid_product(&mesh_kind, particles, "surface");
+    *made = &self->head.element;
+    const shot *shot = self->head.world->shot;
+    self->desc = describe(self->head.world, self->head.cell_size);
+    self->head.element.window = self->desc.window;
+    self->material = liquid_material(self->head.world);
+    /* So that what it would refuse is found before the simulation, and not after. */
+    fx_status status = fx_surfacer_create(&self->desc, &self->surfacer, error);
+    mesh_stop(*made);
+    return status == FX_OK ? FX_OK : shot_fail(error, &shot->mesh->head, NULL, "%s", error->text);
+}

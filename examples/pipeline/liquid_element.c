@@ -1,0 +1,70 @@
+#include "liquid_element.h"
+
+#include "hash.h"
+#include "pool.h"
+
+fx_status liquid_elements(world *world, const camera *camera, element_list *list, fx_error *error) {
+    const shot *shot = world->shot;
+    const element *start = shot->pit ? list->items[list->count++] = element_preroll(world) : NULL;
+    element **particles = &list->items[list->count++];
+    fx_status status = element_liquid(world, camera, start, particles, error);
+    if (status != FX_OK) return status;
+    element **mesh = &list->items[list->count++];
+    status = element_mesh(*particles, mesh, error);
+    if (shot->output->ply) list->items[list->count++] = element_ply(*mesh);
+    if (shot->output->usd) list->items[list->count++] = element_usd(*mesh);
+    if (status != FX_OK || !shot->pit || shot->clumps->density == 0) return status;
+    element **riders = &list->items[list->count++];
+    status = element_riders(world, *mesh, riders, error);
+    list->items[list->count++] = element_instancer(*riders);
+    return status;
+}
+
+liquid_element liquid_product(const element_kind *kind, const element *source, const char *suffix) {
+    liquid_element made = *(const liquid_element *)source;
+    made.element = (element){.kind = kind,
+                             .name = pool_text("%s_%s", source->subject, suffix),
+                             .subject = source->subject,
+                             .source = source};
+    return made;
+}
+
+const char *liquid_source_file(const element *element, int frame) {
+    return element->source_files[frame - ((const liquid_element *)element)->world->start];
+}
+
+void liquid_measure(const world *world, const fx_points *points, double *figures) {
+    const fx_column *positions = fx_points_find(points, "position");
+    if (fx_points_count(points) == 0) return;
+    fx_bounds box = fx_bounds_empty();
+    for (size_t p = 0; p < fx_points_count(points); p++)
+        box = fx_bounds_add(box, *(const fx_vec3 *)fx_column_at(positions, p, 0));
+    const fx_affine to_input = assets_local_to_input(&world->assets);
+    const fx_dvec3 a = fx_affine_point(&to_input, fx_d3_from(box.lo)),
+                   b = fx_affine_point(&to_input, fx_d3_from(box.hi));
+    const double extent[] = {fmin(a.x, b.x), fmin(a.y, b.y), fmin(a.z, b.z),
+                             fmax(a.x, b.x), fmax(a.y, b.y), fmax(a.z, b.z)};
+    for (size_t i = 0; i < COUNT_OF(extent); i++) figures[FIGURE_EXTENT + i] = extent[i];
+}
+
+io_material liquid_material(const world *world) {
+    return (io_material){fx_v3_from(world->shot->preview->colour.values[0]), 0.2f, 0};
+}
+
+element *liquid_export_of(const element_kind *kind, const element *source, const char *stem) {
+    liquid_export *self = pool_array(1, sizeof *self);
+    self->head = liquid_product(kind, source, kind->task);
+    self->head.element.stem = stem;
+    return &self->head.element;
+}
+
+uint64_t liquid_export_hash(const element *element, uint64_t hash, int frame) {
+    (void)frame;
+    return hash_text(hash, element->kind->task);
+}
+
+fx_status liquid_export_step(element *element, int frame, double *figures, fx_error *error) {
+    (void)figures, (void)error;
+    ((liquid_export *)element)->frame = frame;
+    return FX_OK;
+}

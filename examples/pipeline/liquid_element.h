@@ -1,0 +1,53 @@
+/* liquid_element.h - the elements of a liquid or of mud. Each is made from the one that it hangs under.
+
+    mud/preroll                element_preroll.c   the pit with its old tracks; only for mud
+      mud/simulate             element_liquid.c    particles
+        mud/mesh               element_mesh.c      their surface
+          mud/ply, mud/usd     element_export.c    that, in the input's axes and units
+          mud/scatter          element_clumps.c    points that ride on it; only for mud
+            mud/clumps         likewise            those, as a point instancer */
+
+#ifndef LIQUID_ELEMENT_H_INCLUDED
+#define LIQUID_ELEMENT_H_INCLUDED
+
+#include "element.h"
+
+/* The first member of each one's own struct. */
+typedef struct liquid_element {
+    element element;
+    const world *world;
+    float cell_size; /* m, of the solver */
+} liquid_element;
+
+/* Adds all that the shot asks for. */
+fx_status liquid_elements(world *world, const camera *camera, element_list *list, fx_error *error);
+
+/* The head of an element that is made from `source`, called "mud_SUFFIX". */
+liquid_element liquid_product(const element_kind *kind, const element *source, const char *suffix);
+/* The cache of an element's source that serves a frame. */
+const char *liquid_source_file(const element *element, int frame);
+/* Sets a cache's FIGURE_EXTENT from its points. */
+void liquid_measure(const world *world, const fx_points *points, double *figures);
+io_material liquid_material(const world *world);
+
+/* An element that only writes its source's caches in another form. Its kind takes this hash and this step. */
+typedef struct liquid_export {
+    liquid_element head;
+    int frame; /* of the last step */
+} liquid_export;
+
+element *liquid_export_of(const element_kind *kind, const element *source, const char *stem);
+uint64_t liquid_export_hash(const element *element, uint64_t hash, int frame);
+fx_status liquid_export_step(element *element, int frame, double *figures, fx_error *error);
+
+/* Those that can fail set their element, which must then be destroyed whatever they return. */
+element *element_preroll(world *world);
+fx_status element_liquid(world *world, const camera *camera, const element *start, element **made,
+                         fx_error *error);
+fx_status element_mesh(const element *particles, element **made, fx_error *error);
+element *element_ply(const element *mesh);
+element *element_usd(const element *mesh);
+fx_status element_riders(world *world, const element *mesh, element **made, fx_error *error);
+element *element_instancer(const element *riders);
+
+#endif

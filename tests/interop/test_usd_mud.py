@@ -1,0 +1,66 @@
+"""OpenUSD opens the shot.usda of a small mud shot, and its PLY files are closed and agree with it."""
+
+import unittest
+from collections import Counter
+
+import common
+import numpy as np
+from pxr import Usd, UsdGeom
+
+FRAMES = 20  # the front wheels are then in the mud
+SETTINGS = ("shot.quality=0.4", "preview.enabled=no", "pit.passes=1", "clumps.density=10")
+PLY_TYPES = {"float": "<f4", "double": "<f8", "int": "<i4", "uint": "<u4"}
+
+
+def read_ply(path):
+    """The vertices as a record array, and the triangles."""
+    head, body = path.read_bytes().split(b"end_header\n", 1)
+    lines = [line.split() for line in head.decode().splitlines()]
+    counts = {words[1]: int(words[2]) for words in lines if words[0] == "element"}
+    fields = [
+        (words[2], PLY_TYPES[words[1]]) for words in lines if words[0] == "property" and len(words) == 3
+    ]
+    vertices = np.frombuffer(body, fields, counts["vertex"])
+    faces = np.frombuffer(body, [("size", "u1"), ("corners", "<u4", 3)], counts["face"], vertices.nbytes)
+    assert (faces["size"] == 3).all()
+    return vertices, faces["corners"]
+
+
+class Mud(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = common.lasting_scratch() / "mud"
+        sets = [word for key in SETTINGS for word in ("--set", key)]
+        common.fx("run", "examples/shots/mud.ini", *sets, "--frames", FRAMES, "-o", cls.folder)
+        cls.stage = Usd.Stage.Open(str(cls.folder / "shot.usda"))
+
+    def test_usdchecker_accepts_it(self):
+        for name in ("shot.usda", "mud.0001.usda", "mud_clumps.0001.usda"):
+            common.run(common.tool("usdchecker"), self.folder / name)
+
+    def test_the_mesh_is_the_closed_ply(self):
+        mesh = UsdGeom.Mesh(self.stage.GetPrimAtPath("/fx/mud"))
+        for frame in (1, FRAMES // 2, FRAMES):
+            vertices, triangles = read_ply(self.folder / f"mud.{frame:04}.ply")
+            edges = Counter((t[i], t[i - 1]) for t in triangles.tolist() for i in range(3))
+            self.assertTrue(all(count == 1 and edges[b, a] == 1 for (a, b), count in edges.items()))
+            shift = np.array(mesh.ComputeLocalToWorldTransform(frame).ExtractTranslation())
+            places = np.stack([vertices[axis] for axis in "xyz"], axis=1)
+            np.testing.assert_allclose(np.array(mesh.GetPointsAttr().Get(frame)) + shift, places, atol=1e-5)
+            np.testing.assert_array_equal(mesh.GetFaceVertexIndicesAttr().Get(frame), triangles.ravel())
+            np.testing.assert_allclose(np.array(mesh.GetVelocitiesAttr().Get(frame))[:, 2], vertices["vz"])
+            for name in ("rest", "cell", "hardness"):
+                self.assertEqual(len(UsdGeom.PrimvarsAPI(mesh).GetPrimvar(name).Get(frame)), len(vertices))
+
+    def test_clumps_keep_their_ids_and_are_thrown(self):
+        clumps = UsdGeom.PointInstancer(self.stage.GetPrimAtPath("/fx/mud_clumps"))
+        ids = list(clumps.GetIdsAttr().Get(1))
+        self.assertGreater(len(set(ids)), 50)
+        for path in clumps.GetPrototypesRel().GetTargets():
+            self.assertTrue(UsdGeom.Mesh(self.stage.GetPrimAtPath(path)).GetPointsAttr().Get(1))
+        for frame in (1, FRAMES // 2, FRAMES):
+            self.assertEqual(list(clumps.GetIdsAttr().Get(frame)), ids)
+            self.assertEqual(len(clumps.ComputeInstanceTransformsAtTime(frame, frame)), len(ids))
+        for attribute in (clumps.GetVelocitiesAttr(), clumps.GetAngularVelocitiesAttr()):
+            self.assertLess(np.abs(attribute.Get(1)).max(), 1e-3)
+            self.assertGreater(np.abs(attribute.Get(FRAMES)).max(), 0.3)
