@@ -105,7 +105,12 @@ static fx_status start_mud(simulated_liquid *self, fx_error *error) {
     if (status != FX_OK) return status;
     fx_mud_desc desc = self->setup.desc;
     desc.chunk_size = fx_mud_describe(start).chunk_size;
-    status = fx_mud_create(&desc, &self->mud, error);
+    const float laid = fx_mud_describe(start).liquid.domain.cell_size;
+    status = laid == self->head.cell_size
+                 ? fx_mud_create(&desc, &self->mud, error)
+                 : shot_fail(error, &world->shot->tasks->head, "locked",
+                             "the pre-roll has cells of %g m, and the shot now has %g; unlock it", laid,
+                             self->head.cell_size);
     if (status == FX_OK) status = place_start(world->pit, fx_mud_particles(start), self->mud, error);
     fx_mud_destroy(start);
     return status;

@@ -180,7 +180,7 @@ fx_status pit_fit(world *world, fx_error *error) {
     const shot *shot = world->shot;
     pit *pit = world->pit;
     const float radius = world->info->wheels[0].radius;
-    const double cell_size = fmax(radius / CELLS_IN_RADIUS, world->subject_size / CELLS_ALONG_VEHICLE);
+    const double cell_size = fx_maxf(radius / CELLS_IN_RADIUS, world->subject_size / CELLS_ALONG_VEHICLE);
     pit->cell_size = (float)(world_fit(world, "mud.cell_size", shot->liquid->cell_size, cell_size,
                                        "from the vehicle and its wheels, at a quality of 1") /
                              shot->settings->quality);

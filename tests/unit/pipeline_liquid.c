@@ -99,6 +99,9 @@ TEST(mud_tasks, "unit/pipeline/mud/an-edit-redoes-only-what-follows-from-it") {
           strstr(said, "mud/ply: stale"));
     said = desk_run("-o out --frames 2 --set mud.viscosity=0.1");
     CHECK(strstr(said, "mud/preroll: up to date") && strstr(said, "mud/simulate: stale"));
+    desk_refused("fx run shot.ini -o out --set tasks.locked=mud/preroll --set shot.quality=0.9 2>&1 | grep "
+                 "error >&2; exit 1",
+                 "the pre-roll has cells of 0.08 m");
     desk_write_car("car.usda", (desk_car){.x = 0.25});
     said = desk_run("-o out --frames 2 --set mud.viscosity=0.1");
     CHECK(strstr(said, "mud/preroll: up to date") && strstr(said, "mud/simulate: stale"));
