@@ -8,8 +8,9 @@
 #define BLUR_TAPS 24      /* on each side, out to three deviations */
 #define THREE_QUARTER 42  /* degrees from the nose */
 #define HEADROOM 3.0f     /* emitter sizes above them that a camera without vehicles takes in */
-#define PIT_SIDE 122      /* degrees from the nose, which shows the ruts and what the tyres throw */
+#define PIT_SIDE 134      /* degrees from the nose, which shows the ruts and what the tyres throw */
 #define PIT_PAN 0.16f     /* of a pit's length, to each side of its middle */
+#define POUR_SIDE 70      /* degrees from the front, for what is long from front to back */
 #define POUR_TILT 0.4f    /* the slope at which it looks down on a pour */
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
@@ -175,6 +176,8 @@ static preview_camera frame_emitters(const camera *camera, double frame) {
     const fx_bounds box = action_of(world);
     const float field_of_view = (float)(curve_at(&keys->field_of_view, frame).x * SHOT_DEGREE);
     fx_vec3 forward = fx_v3_scale(towards((float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE)), -1);
+    if (world->shot->pour && !keys->angle.count && box.hi.z - box.lo.z > 1.2f * (box.hi.x - box.lo.x))
+        forward = fx_v3_scale(towards((float)(POUR_SIDE * SHOT_DEGREE)), -1);
     if (world->shot->pour) forward.y = -POUR_TILT;
     fx_vec3 position =
         keys->position.count

@@ -5,12 +5,12 @@
 
 #define PIT_VEHICLES 1.5 /* its length */
 #define RUN_UP 0.35f     /* vehicle lengths from the first one's middle to its edge */
-#define SHOULDER 1.7f    /* wheel radii of mud outside the tracks */
+#define SHOULDER 2.0f    /* wheel radii of mud outside the tracks */
 #define SINKING 0.46     /* of a wheel's radius */
-#define CELLS_ALONG_VEHICLE 82
+#define CELLS_ALONG_VEHICLE 80
 #define CELLS_IN_RADIUS 7
 #define COLUMN_LIMIT 2e7 /* cells that it covers; the mud would then need over 50 GB */
-#define AFTERMATH 0.5    /* s that the shot goes on for, once the vehicles have left */
+#define AFTERMATH 0.45   /* s that the shot goes on for, once the vehicles have left */
 
 /* ==== The user's files ================================================================================ */
 
@@ -158,8 +158,9 @@ static void fit_outline(world *world, pit *pit, float radius) {
 
 /* Mud that is squeezed between a tyre and the bed has nowhere to go, and is lost. */
 static void fit_depth(world *world, pit *pit, float pressed) {
-    pit->depth = fit_length(world, "pit.depth", world->shot->pit->depth, pressed + 1.6 * pit->cell_size,
-                            "to leave mud under the tyres");
+    pit->depth =
+        fit_length(world, "pit.depth", world->shot->pit->depth,
+                   pressed + fmax(1.6 * pit->cell_size, 0.8 * pit->level), "to leave mud under the tyres");
     if (pit->depth >= pressed + pit->cell_size) return;
     world_warn(
         world,

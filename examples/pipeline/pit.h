@@ -3,7 +3,7 @@
 A pit has axes of its own: x along its length and z across, from its middle, and y up from the ground at each place.
 The mud is laid and pre-rolled in those, so one start serves wherever the pit is put.
 
-The vehicles' animation is never changed. So that tyres which run on the ground sink in, the mud swells from just
+The vehicles' animation is never changed. So that tyres which run on the ground sink in, the mud swells from
 under the ground at its edge to `level` above it, over a bed that is dug `depth` below. */
 
 #ifndef PIT_H_INCLUDED

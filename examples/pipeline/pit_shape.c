@@ -1,8 +1,9 @@
 /* The heights of a pit's mud and bed. */
 #include "pit.h"
 
-#define SHORE 0.45f /* of the half width, over which the mud swells to its level */
-#define BANK 3.0f   /* cells, over which the bed falls to its depth */
+#define SHORE 0.5f      /* of the half width, over which the mud swells to its level */
+#define FREEBOARD 0.75f /* of the depth: how far under the ground its edge lies */
+#define BANK 3.0f       /* cells, over which the bed falls to its depth */
 
 static float ease(float share) {
     share = fx_clampf(share, 0, 1);
@@ -70,7 +71,7 @@ static column column_under_mesh(const pit *pit, fx_vec3 place) {
 
 static column column_at(const pit *pit, fx_vec3 place) {
     if (pit->surface) return column_under_mesh(pit, place);
-    const float in = inland(pit, place), edge = -0.5f * pit->cell_size;
+    const float in = inland(pit, place), edge = -FREEBOARD * pit->depth;
     if (in <= 0) return (column){-2 * pit->depth, 0};
     const float share = pit->heights.pixels
                             ? mapped(pit, place)

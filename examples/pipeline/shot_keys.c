@@ -359,14 +359,14 @@ static const preset_value mud_values[] = {
     {SECTION_MUD, "density", "1600"},
     {SECTION_MUD, "cfl", "3"},
     {SECTION_MESH, "radius", "0.6"},
-    {SECTION_MESH, "cell_size", "0.72"},
+    {SECTION_MESH, "cell_size", "0.75"},
     {SECTION_MESH, "fast_speed", "1"},
     {SECTION_MESH, "fast_scale", "0.85"},
     {SECTION_EMITTER, "noise", "0"},
     {SECTION_EMITTER, "grip", "1000"},
-    {SECTION_CAMERA, "distance", "2.4"},
+    {SECTION_CAMERA, "distance", "2.3"},
     {SECTION_CAMERA, "height", "0.85"},
-    {SECTION_PREVIEW, "colour", "0.085 0.047 0.022"},
+    {SECTION_PREVIEW, "colour", "0.07 0.04 0.02"},
     {0}};
 
 static const preset_value sauce_values[] = {

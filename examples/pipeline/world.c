@@ -9,6 +9,8 @@
 #define LONGEST_VEHICLE 40.0f
 #define USUAL_VEHICLE 4.5
 
+#define USUAL_DISH 0.2 /* m */
+
 #define ORIGIN_SPACING 64 /* m: without vehicles, so that moving an emitter seldom moves the cells */
 #define USUAL_SECONDS 3   /* of a shot that has no animation to go by */
 
@@ -276,11 +278,21 @@ static void note_defaults(world *world, const pick *ground) {
     if (world->assets.input->scene.states_units) return;
     if (shot->settings->up_axis == UP_AUTO) world_guess(world, "shot.up_axis", "y", "the file does not say");
     if (isnan(shot->settings->metres_per_unit))
-        world_guess(world, "shot.metres_per_unit", "1", "the file does not say");
+        world_guess(world, "shot.metres_per_unit", pool_text("%g", world->assets.metres_per_unit),
+                    "the file does not say");
+}
+
+/* What is poured over is likelier the size of a dish than of a building. */
+static fx_status fit_dish_units(world *world, fx_error *error) {
+    if (world->assets.input->scene.states_units || !isnan(world->shot->settings->metres_per_unit))
+        return FX_OK;
+    world->assets.metres_per_unit *= pow(10, round(log10(USUAL_DISH / world->subject_size)));
+    return measure_emitters(world, error);
 }
 
 static fx_status fit_to_emitters(world *world, const pick *ground, fx_error *error) {
     fx_status status = measure_emitters(world, error);
+    if (status == FX_OK && world->shot->pour) status = fit_dish_units(world, error);
     if (status != FX_OK) return status;
     if (world->shot->pour) {
         set_origin_under_colliders(world);

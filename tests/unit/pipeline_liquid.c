@@ -235,6 +235,9 @@ TEST(sauce_pour, "unit/pipeline/sauce/a-pour-fits-itself-to-the-mesh") {
     const fx_dvec3 large = mean_of("large/sauce.0010.ply", "position");
     CHECK_NEAR(large.x, 50, 0.05);
     CHECK_NEAR(large.y, 7 + 10 * small.y, 0.05);
+
+    desk_write("block.obj", "v 0 0 0\nv 200 0 0\nv 0 0 200\nv 0 100 0\nf 1 2 3\nf 1 4 2\nf 1 3 4\nf 2 4 3\n");
+    CHECK_HAS(desk_run("-o bare --input block.obj --frames 1"), "shot.metres_per_unit: 0.001");
 }
 
 TEST(sauce_notes, "unit/pipeline/sauce/flow-is-keyed-and-trouble-is-reported") {
