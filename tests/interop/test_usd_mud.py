@@ -7,7 +7,7 @@ import common
 import numpy as np
 from pxr import Usd, UsdGeom
 
-FRAMES = 20  # the front wheels are then in the mud
+FRAMES = 28  # the front wheels are then deep in the mud
 SETTINGS = ("shot.quality=0.4", "preview.enabled=no", "pit.passes=1", "clumps.density=10")
 PLY_TYPES = {"float": "<f4", "double": "<f8", "int": "<i4", "uint": "<u4"}
 
