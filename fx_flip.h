@@ -1,4 +1,4 @@
-/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, and mud.
+/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, mud, and SPH spray.
 
 Copy this file with fx_fluid.h, fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
 fx_mesh.h turns the particles into a surface.
@@ -42,7 +42,7 @@ PAPERS
     Particle-In-Cell Method. Batty and Bridson 2008, Accurate Viscous Free Surfaces for Buckling, Coiling, and
     Rotating Liquids. Kugelstadt, Longva, Thuerey and Bender 2019, Implicit Density Projection for Volume Conserving
     Liquids. Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on
-    Cars 3.
+    Cars 3. Ihmsen, Cornelis, Solenthaler, Horvath and Teschner 2014, Implicit Incompressible SPH.
 
 CONTENTS
     1 Viscosity: the implicit stage
@@ -51,6 +51,7 @@ CONTENTS
     4 Motion (private): collisions, reseeding, emitters, moving
     5 Liquid: settings, filling, the step, saved state
     6 Mud: hardness, chunks, pre-roll
+    7 Spray: neighbours, solids, forces, pressure
 
 The licence is at the end of the file. */
 
@@ -280,6 +281,53 @@ typedef struct fx_preroll {
 FX_LINKAGE fx_preroll fx_preroll_defaults(void);
 FX_LINKAGE fx_status fx_mud_preroll(fx_mud *mud, const fx_preroll *preroll, const fx_scene *scene,
                                     fx_error *error);
+/* ==== 7 Spray ========================================================================================= */
+
+/* Smoothed particle hydrodynamics, for drops and sheets that are too fine for a grid. Each particle stands for a cube
+   of liquid half a cell wide, and feels those within a cell. */
+typedef struct fx_spray_desc {
+    uint32_t cookie;
+
+    /* Fixed when the solver is made. */
+    fx_domain domain; /* must be set, and be 3D. It may be vast; spray that leaves by an open side is gone. */
+    uint64_t first_id; /* above 0 */
+    fx_host host;
+
+    /* May change between steps. */
+    fx_vec3 gravity; /* m/s^2 */
+    float density;   /* kg/m^3 */
+    float viscosity; /* m^2/s; it is explicit, so much of it takes many substeps */
+    float
+        surface_tension; /* N/m, roughly: the cohesion that draws particles into drops. Spray wants more than water's. */
+    fx_vec3 wind; /* m/s */
+    float drag;   /* 1/s: how fast a lone particle takes the wind's velocity; one in a crowd is sheltered */
+    uint32_t seed;
+    float cfl; /* cells that a particle or a collider may move in one substep */
+    int max_substeps;
+    float tolerance; /* the mean compression to leave, as a share of the density */
+    int max_iterations;
+} fx_spray_desc;
+
+typedef struct fx_spray fx_spray;
+
+/* These are as their namesakes for fx_flip. The particles' "viscosity" and "density" have no meaning here, nor has an
+   emitter's grip. In the report, the iterations and the residual are those of the compression, and `viscosity_capped`
+   tells that substeps were too long for all of the viscosity. */
+FX_LINKAGE fx_spray_desc fx_spray_defaults(void);
+FX_LINKAGE fx_status fx_spray_create(const fx_spray_desc *desc, fx_spray **spray, fx_error *error);
+FX_LINKAGE void fx_spray_destroy(fx_spray *spray);
+FX_LINKAGE fx_spray_desc fx_spray_describe(const fx_spray *spray);
+FX_LINKAGE fx_status fx_spray_configure(fx_spray *spray, const fx_spray_desc *desc, fx_error *error);
+FX_LINKAGE fx_status fx_spray_fill(fx_spray *spray, const fx_region *region, const fx_scene *scene,
+                                   fx_error *error);
+FX_LINKAGE const fx_points *fx_spray_particles(const fx_spray *spray);
+FX_LINKAGE fx_points *fx_spray_edit(fx_spray *spray);
+FX_LINKAGE fx_status fx_spray_step(fx_spray *spray, const fx_scene *scene, float dt, fx_flip_report *report,
+                                   fx_error *error);
+FX_LINKAGE fx_status fx_spray_save(const fx_spray *spray, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host, fx_spray **spray,
+                                   fx_error *error);
+
 #ifdef __cplusplus
 }
 #endif
@@ -303,8 +351,8 @@ FX_LINKAGE fx_status fx_mud_preroll(fx_mud *mud, const fx_preroll *preroll, cons
 #define FXI_LEAST_MASS 1e-6f
 
 typedef struct fxi_viscous_tile {
-    fx_cells rows;            /* a box round its unknowns, in its own coordinates */
-    uint32_t around[3][3][3]; /* the tiles, by z, y and x; or FXI_NONE */
+    fx_cells rows; /* a box round its unknowns, in its own coordinates */
+    uint32_t around[27];
     float stresses[6][FXI_STRESS_FLOATS];
     float masses[3][FXI_TILE_CELLS],
         inverses[3][FXI_TILE_CELLS]; /* of the diagonal; 0 where there is no unknown */
@@ -322,6 +370,14 @@ struct fx_viscosity {
     fxi_scratch scratch;
     float scale; /* for the pass that is running */
 };
+
+/* The numbers of a tile and the 26 round it, x fastest; or FXI_NONE. */
+static void fxi_find_around(const fxi_keyset *tiles, uint64_t key, uint32_t *around) {
+    for (int n = 0; n < 27; n++)
+        around[n] = fxi_keyset_find(
+            tiles,
+            fxi_key_step(fxi_key_step(fxi_key_step(key, 0, n % 3 - 1), 1, n / 3 % 3 - 1), 2, n / 9 - 1));
+}
 
 FXI_INLINE int fxi_stress_between(int a, int b) {
     return a == b ? a : 2 + a + b;
@@ -455,10 +511,7 @@ static void fxi_assemble_viscous_tile(void *user, size_t index, int worker) {
     for (int a = 0; a < 3; a++) {
         for (int b = a; b < 3; b++) fxi_assemble_stress(masses, viscosities, a, b, flow->dt / (h * h), tile);
     }
-    for (int n = 0; n < 27; n++)
-        tile->around[n / 9][n / 3 % 3][n % 3] = fxi_keyset_find(
-            &solver->keys,
-            fxi_key_step(fxi_key_step(fxi_key_step(key, 0, n % 3 - 1), 1, n / 3 % 3 - 1), 2, n / 9 - 1));
+    fxi_find_around(&solver->keys, key, tile->around);
     tile->rows = fxi_no_cells();
     for (int a = 0; a < 3; a++)
         fxi_assemble_diagonal(masses[a], fxi_tile_part(key, fxi_channel_cells(flow->velocity, a)), a, tile);
@@ -512,7 +565,7 @@ static fxi_view fxi_direction_with_halo(const fx_viscosity *solver, const fxi_vi
     const fx_cells rows = fxi_cells_grow(tile->rows, 1);
     for (int n = 0; n < 9; n++) {
         const int32_t y = (n % 3 - 1) * FXI_TILE_Y, z = (n / 3 - 1) * FXI_TILE_Z;
-        const uint32_t *line = tile->around[n / 3][n % 3];
+        const uint32_t *line = tile->around + 3 * n;
         const fx_cells part =
             fxi_cells_clip(rows, fxi_cells(0, y, z, FXI_TILE_X, y + FXI_TILE_Y, z + FXI_TILE_Z));
         const fxi_view left = fxi_grid_tile(solver->direction, a, line[0]),
@@ -810,13 +863,17 @@ enum {
 
 typedef struct fxi_liquid_step fxi_liquid_step;
 
-/* What a variant of the solver adds. Neither function can fail. */
+/* What a variant of the solver adds. All is 0 for the plain one, and any function may be NULL. */
 typedef struct fxi_liquid_variant {
-    void *owner;                                          /* NULL for the plain solver */
-    void (*adopt)(void *owner, size_t first, size_t end); /* new particles, numbered as in the whole set */
-    void (*tend)(void *owner, const fxi_liquid_step *step, size_t bin,
-                 fx_bounds box); /* a tile's, once they have moved */
-    float reach;                 /* m from a moving collider within which `tend` may unsettle them */
+    void *owner;
+    /* New particles, numbered as in the whole set. */
+    void (*adopt)(void *owner, size_t first, size_t end);
+    /* A tile's particles, once they have moved. With this, they can settle. */
+    void (*tend)(void *owner, const fxi_liquid_step *step, size_t bin, fx_bounds box);
+    /* In place of all the fields, it sets the step's `velocities`. */
+    fx_status (*solve)(fxi_liquid_step *step, fx_error *error);
+    float reach;      /* m from a moving collider within which `tend` may unsettle them */
+    float least_rate; /* substeps a second */
 } fxi_liquid_variant;
 
 struct fx_flip {
@@ -845,8 +902,9 @@ struct fxi_liquid_step {
     fx_flip *flip;
     const fx_scene *scene;
     fx_flip_report *report;
-    float start, dt; /* s */
-    float speed;     /* m/s: no particle will move faster than it did by more than this */
+    float start, dt;           /* s */
+    float speed;               /* m/s: no particle will move faster than it did by more than this */
+    const fx_vec3 *velocities; /* m/s at which they fly, if a variant has found those */
     fx_projection projection;
     float scale; /* for the pass that is running */
     size_t birth_count;
@@ -899,7 +957,7 @@ static void fxi_find_liquid_columns(fx_flip *flip) {
     columns->viscosity = (float *)fxi_waking_data(flip, "viscosity");
     columns->density = (float *)fxi_waking_data(flip, "density");
     columns->tag = (int32_t *)fxi_waking_data(flip, "tag");
-    columns->settled = flip->variant.owner ? (float *)fxi_waking_data(flip, "settled") : NULL;
+    columns->settled = flip->variant.tend ? (float *)fxi_waking_data(flip, "settled") : NULL;
     for (int axis = 0; axis < 3 && flip->desc.transfer == FX_APIC; axis++)
         columns->affine[axis] = (fx_vec3 *)fxi_waking_data(flip, fxi_affine_name(axis));
 }
@@ -2518,16 +2576,43 @@ static void fxi_advect_drops(const fxi_liquid_step *step, const fxi_currents *cu
 }
 
 /* Bounds how far a particle can go, and stops a run that has blown up before it spoils the state. */
+static fx_status fxi_need_sane_flow(fxi_liquid_step *step, fxi_tally speeds, fx_error *error) {
+    step->speed = 2 * speeds.most;
+    if (fxi_finite_double(&speeds.sum) && speeds.most < FXI_SPEED_LIMIT / 4) return FX_OK;
+    return FXI_FAIL(error, FX_TOO_LARGE,
+                    "the liquid has reached %g m/s; check the forces and colliders, or allow more substeps",
+                    (double)speeds.most);
+}
+
 static fx_status fxi_liquid_measure_flow(fxi_liquid_step *step, fx_error *error) {
     fx_flip *flip = step->flip;
     fxi_tally total;
     FXI_TRY(
         fxi_grid_measure(&flip->desc.host, &flip->survey, flip->grids[FXI_LIQUID_VELOCITY], &total, error));
-    step->speed = 2 * total.most;
-    if (fxi_finite_double(&total.sum) && total.most < FXI_SPEED_LIMIT / 4) return FX_OK;
-    return FXI_FAIL(error, FX_TOO_LARGE,
-                    "the liquid has reached %g m/s; check the forces and colliders, or allow more substeps",
-                    (double)total.most);
+    return fxi_need_sane_flow(step, total, error);
+}
+
+static void fxi_flow_bin(const fxi_liquid_step *step, size_t bin, fxi_surroundings near_box, float *scratch) {
+    const fx_flip *flip = step->flip;
+    const size_t end = fxi_first_of_bin(flip, bin + 1);
+    if (flip->desc.reseed) fxi_reseed_bin(flip, bin);
+    const fxi_currents currents = fxi_currents_in(flip, fxi_crowd_at(flip, bin)->moving, scratch);
+    for (size_t first = fxi_first_of_bin(flip, bin); first < end; first += FXI_LANES) {
+        fxi_drops drops = fxi_drops_at(flip, first, end);
+        if (!drops.live) continue;
+        fxi_advect_drops(step, &currents, &drops);
+        fxi_land_drops(step, &near_box, &drops);
+    }
+}
+
+static void fxi_fly_bin(const fxi_liquid_step *step, size_t bin, fxi_surroundings near_box) {
+    const size_t end = fxi_first_of_bin(step->flip, bin + 1);
+    for (size_t first = fxi_first_of_bin(step->flip, bin); first < end; first += FXI_LANES) {
+        fxi_drops drops = fxi_drops_at(step->flip, first, end);
+        drops.velocity = fxi_load3(step->velocities + first, drops.count);
+        drops.to = fxi_carried(drops.from, drops.velocity, step->dt);
+        fxi_land_drops(step, &near_box, &drops);
+    }
 }
 
 static float fxi_top_particle_speed(const fx_flip *flip, size_t first, size_t end) {
@@ -2545,21 +2630,15 @@ static void fxi_move_bin(void *user, size_t bin, int worker) {
     fxi_crowd *crowd = fxi_crowd_at(flip, bin);
     const fx_bounds box = fx_bounds_grow(fxi_cells_bounds(fxi_tile_cells(flip->bins.tiles.keys[bin]), h),
                                          h + step->dt * (crowd->speed + step->speed));
-    if (!fxi_cells_empty(crowd->moving)) {
-        if (flip->desc.reseed) fxi_reseed_bin(flip, bin);
-        const fxi_currents currents =
-            fxi_currents_in(flip, crowd->moving, fxi_scratch_of(&flip->scratch, worker));
-        fxi_surroundings near_box = fxi_surroundings_of(step, box, crowd);
-        for (size_t first = fxi_first_of_bin(flip, bin); first < end; first += FXI_LANES) {
-            fxi_drops drops = fxi_drops_at(flip, first, end);
-            if (!drops.live) continue;
-            fxi_advect_drops(step, &currents, &drops);
-            fxi_land_drops(step, &near_box, &drops);
-        }
+    if (step->velocities) {
+        fxi_fly_bin(step, bin, fxi_surroundings_of(step, box, crowd));
+    } else if (!fxi_cells_empty(crowd->moving)) {
+        fxi_flow_bin(step, bin, fxi_surroundings_of(step, box, crowd),
+                     fxi_scratch_of(&flip->scratch, worker));
     }
     for (size_t e = 0; e < step->scene->emitter_count; e++)
         fxi_drain_bin(step, &step->scene->emitters[e], bin, box);
-    if (flip->variant.owner) flip->variant.tend(flip->variant.owner, step, bin, box);
+    if (flip->variant.tend) flip->variant.tend(flip->variant.owner, step, bin, box);
     crowd->speed = fxi_top_particle_speed(flip, fxi_first_of_bin(flip, bin), end);
 }
 
@@ -2673,7 +2752,7 @@ static void fxi_give_births(const fxi_liquid_step *step, fxi_crowd *crowd) {
     }
     flip->particles->count += step->birth_count;
     crowd->speed = fxi_top_particle_speed(flip, first, end);
-    if (flip->variant.owner)
+    if (flip->variant.adopt)
         flip->variant.adopt(flip->variant.owner, flip->asleep + first, flip->asleep + end);
 }
 
@@ -3000,7 +3079,7 @@ FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const 
         for (int axis = 0; axis < 3 && flip->columns.affine[axis]; axis++)
             flip->columns.affine[axis][n] = fx_v3_cross(fxi_unit_axis(axis), turning);
     }
-    if (flip->variant.owner) flip->variant.adopt(flip->variant.owner, before, before + total);
+    if (flip->variant.adopt) flip->variant.adopt(flip->variant.owner, before, before + total);
     return FX_OK;
 }
 
@@ -3036,8 +3115,7 @@ static float fxi_substep_rate(const fx_flip_desc *desc, float speed) {
                                                   4 * desc->surface_tension / (desc->density * h * h * h)));
 }
 
-static fx_status fxi_liquid_substep(fxi_liquid_step *step, fx_error *error) {
-    FXI_TRY(fxi_place_obstacles(step, error));
+static fx_status fxi_liquid_solve(fxi_liquid_step *step, fx_error *error) {
     FXI_TRY(fxi_choose_liquid_tiles(step->flip, error));
     FXI_TRY(fxi_wake_and_sleep(step, error));
     FXI_TRY(fxi_liquid_to_grid(step, error));
@@ -3047,7 +3125,12 @@ static fx_status fxi_liquid_substep(fxi_liquid_step *step, fx_error *error) {
     FXI_TRY(fxi_liquid_project(step, true, error));
     FXI_TRY(fxi_liquid_viscosity(step, error));
     FXI_TRY(fxi_liquid_correct_volume(step, error));
-    FXI_TRY(fxi_liquid_measure_flow(step, error));
+    return fxi_liquid_measure_flow(step, error);
+}
+
+static fx_status fxi_liquid_substep(fxi_liquid_step *step, fx_error *error) {
+    FXI_TRY(fxi_place_obstacles(step, error));
+    FXI_TRY((step->flip->variant.solve ? step->flip->variant.solve : fxi_liquid_solve)(step, error));
     FXI_TRY(fxi_liquid_plan_births(step, error));
     fxi_liquid_commit(step);
     return FX_OK;
@@ -3062,7 +3145,10 @@ static fx_status fxi_liquid_run(fx_flip *flip, const fx_scene *scene, float dt, 
         FXI_TRY(fxi_sort_particles(flip, error));
         const float remaining = dt - report->advanced,
                     speed = fxi_liquid_speed(flip, scene, report->advanced, dt);
-        const int wanted = fxi_floor_cell(0.9999f * fxi_substep_rate(desc, speed) * remaining) + 1;
+        const int wanted =
+            fxi_floor_cell(0.9999f * fx_maxf(fxi_substep_rate(desc, speed), flip->variant.least_rate) *
+                           remaining) +
+            1;
         left = fxi_clampi(wanted, 1, desc->max_substeps - report->substeps);
         report->substeps_capped = report->substeps_capped || left < wanted;
         fxi_liquid_step step;
@@ -3143,7 +3229,7 @@ static fx_status fxi_archive_liquid(fxi_archive *archive, fx_flip *flip) {
     fx_points_destroy(flip->particles);
     flip->particles = NULL;
     FXI_TRY(fxi_archive_points(archive, &flip->particles));
-    if (asleep > (flip->variant.owner ? flip->particles->count : 0) || !fxi_finite_double(&flip->clock) ||
+    if (asleep > (flip->variant.tend ? flip->particles->count : 0) || !fxi_finite_double(&flip->clock) ||
         flip->clock < 0)
         fxi_archive_damaged(archive, "the clock or the count of sleepers is wrong");
     FXI_TRY(archive->status);
@@ -3368,8 +3454,8 @@ static fx_status fxi_need_mud_desc(const fx_mud_desc *desc, fx_error *error) {
 }
 
 static void fxi_take_mud_desc(fx_mud *mud, const fx_mud_desc *desc) {
-    const fxi_liquid_variant variant = {mud, fxi_adopt_mud, fxi_tend_mud,
-                                        fx_maxf(desc->reach, 3 * desc->liquid.domain.cell_size)};
+    const fxi_liquid_variant variant = {
+        mud, fxi_adopt_mud, fxi_tend_mud, NULL, fx_maxf(desc->reach, 3 * desc->liquid.domain.cell_size), 0};
     mud->desc = *desc;
     mud->liquid->variant = variant;
 }
@@ -3634,6 +3720,606 @@ FX_LINKAGE fx_status fx_mud_load(const fx_stream *stream, const fx_host *host, f
     if (status != FX_OK) fx_mud_destroy(loaded);
     return status;
 }
+/* ==== 7 Spray ========================================================================================= */
+
+/* Implicit incompressible SPH (Ihmsen et al.), with the cubic spline. Lengths are in cells, which is the kernel's reach,
+   and densities are shares of the liquid's. The particles' store, collisions and emitters are the liquid's. */
+
+#define FXI_SPRAY_VOLUME 0.125f   /* cells, of a particle */
+#define FXI_SPRAY_PAIR_LIMIT 1000 /* neighbours a particle, in the mean; the liquid has 30 */
+
+typedef struct fxi_spray_pair {
+    uint32_t other;
+    float
+        slope; /* the gradient of volume times the kernel is this times the way from the other to the particle */
+} fxi_spray_pair;
+
+typedef struct fxi_droplet {
+    size_t first_pair;
+    uint32_t pair_count;
+    float density;
+    float exposure;     /* from 0 inside the liquid to 1 for a lone particle */
+    fx_vec3 wall_slope; /* the gradient of the share of its kernel that is in solids */
+    float wall_rate;    /* m/s: that, dotted with those solids' velocities */
+    float stiffness;    /* the diagonal: how much its own pressure relieves it */
+    float excess;       /* m/s: the rate of compression that pressure must undo */
+} fxi_droplet;
+
+struct fx_spray {
+    fx_spray_desc desc;
+    fx_flip *liquid;
+    fxi_buffer starts;      /* uint32_t: where each cell of each bin begins, and where the last ends */
+    fxi_buffer coordinates; /* float: all x, all y, and all z; each with a vector to spare */
+    fxi_buffer droplets, pairs, tallies;
+    fxi_buffer pressures;          /* float, m/s: times dt, over the density and the cell size */
+    fxi_buffer velocities, pushes; /* fx_vec3, m/s: without pressure, and what that adds */
+};
+
+typedef struct fxi_spray_step {
+    const fx_spray *spray;
+    const fxi_liquid_step *step;
+    float *x, *y, *z; /* cells */
+    fxi_droplet *droplets;
+    fxi_spray_pair *pairs; /* NULL while they are only counted */
+    float *pressures;
+    fx_vec3 *velocities, *pushes;
+    float viscosity; /* m^2/s that the substep can take */
+} fxi_spray_step;
+
+/* From the other of a pair to the particle. */
+FXI_KERNEL fx_vec3 fxi_pair_way(const fxi_spray_step *job, size_t n, const fxi_spray_pair *pair) {
+    return fx_v3(job->x[n] - job->x[pair->other], job->y[n] - job->y[pair->other],
+                 job->z[n] - job->z[pair->other]);
+}
+
+#define FXI_EACH_PAIR(job, n)                                                                                \
+    for (const fxi_spray_pair *pair = (job)->pairs + (job)->droplets[n].first_pair,                          \
+                              *last = pair + (job)->droplets[n].pair_count;                                  \
+         pair < last; pair++)
+
+#define FXI_EACH_OF_BIN(flip, bin)                                                                           \
+    for (size_t n = fxi_first_of_bin(flip, bin), end = fxi_first_of_bin(flip, (bin) + 1); n < end; n++)
+
+/* ---- Neighbours ---- */
+
+static void fxi_index_spray_bin(void *user, size_t bin, int worker) {
+    const fxi_spray_step *job = (const fxi_spray_step *)user;
+    const fx_flip *flip = job->spray->liquid;
+    uint32_t *starts = (uint32_t *)job->spray->starts.data + bin * (FXI_TILE_CELLS + 1);
+    (void)worker;
+    starts[0] = (uint32_t)fxi_first_of_bin(flip, bin);
+    for (int cell = 0; cell < FXI_TILE_CELLS; cell++)
+        starts[cell + 1] = starts[cell] + fxi_crowd_at(flip, bin)->counts[cell];
+    ((fxi_tally *)job->spray->tallies.data)[bin].most =
+        (float)(fxi_first_of_bin(flip, bin + 1) - starts[FXI_TILE_CELLS]);
+    FXI_EACH_OF_BIN(flip, bin) {
+        const fx_vec3 p = fx_v3_scale(flip->columns.position[n], 1 / flip->desc.domain.cell_size);
+        job->x[n] = p.x;
+        job->y[n] = p.y;
+        job->z[n] = p.z;
+    }
+}
+
+/* The particles in the 27 cells round one. Three cells in a row are one run, unless a tile ends among them. */
+typedef struct fxi_cell_runs {
+    int count;
+    uint32_t first[18], end[18];
+} fxi_cell_runs;
+
+static fxi_cell_runs fxi_runs_round(const fx_spray *spray, const uint32_t *around, int32_t i, int32_t j,
+                                    int32_t k) {
+    fxi_cell_runs runs;
+    runs.count = 0;
+    for (int row = 0; row < 9; row++) {
+        const int32_t y = j + row % 3 - 1 + FXI_TILE_Y, z = k + row / 3 - 1 + FXI_TILE_Z;
+        for (int32_t x = i - 1 + FXI_TILE_X, stop = x + 3, next; x < stop; x = next) {
+            const uint32_t bin = around[x / FXI_TILE_X + 3 * (y / FXI_TILE_Y) + 9 * (z / FXI_TILE_Z)];
+            next = fxi_mini(stop, (x / FXI_TILE_X + 1) * FXI_TILE_X);
+            if (bin == FXI_NONE) continue;
+            const uint32_t *starts = (const uint32_t *)spray->starts.data +
+                                     (size_t)bin * (FXI_TILE_CELLS + 1) +
+                                     fxi_tile_offset(x % FXI_TILE_X, y % FXI_TILE_Y, z % FXI_TILE_Z);
+            runs.first[runs.count] = starts[0];
+            runs.end[runs.count] = starts[next - x];
+            runs.count += starts[0] < starts[next - x];
+        }
+    }
+    return runs;
+}
+
+/* Counts a particle's neighbours; or lists them, and sums its density. */
+static void fxi_find_pairs(const fxi_spray_step *job, const fxi_cell_runs *runs, size_t n) {
+    const float scale = FXI_SPRAY_VOLUME * 8 / (float)FX_PI;
+    fxi_droplet *droplet = &job->droplets[n];
+    fxi_wide density = fxi_zero();
+    uint32_t count = 0;
+    for (int r = 0; r < runs->count; r++) {
+        for (uint32_t m = runs->first[r]; m < runs->end[r]; m += FXI_LANES) {
+            const fxi_wide3 way =
+                fxi_w3_minus(fxi_w3(fxi_load(job->x + m), fxi_load(job->y + m), fxi_load(job->z + m)),
+                             fx_v3(job->x[n], job->y[n], job->z[n]));
+            const fxi_wide square = fxi_dot(way, way);
+            const fxi_ints within = fxi_and(fxi_less(square, fxi_splat(1)),
+                                            fxi_less(fxi_ramp(0), fxi_splat((float)(runs->end[r] - m))));
+            uint32_t lanes = fxi_mask_bits(fxi_and(within, fxi_positive(square)));
+            if (!job->pairs) {
+                count += fxi_bit_count(lanes);
+                continue;
+            }
+            const fxi_wide q = fxi_sqrt(square), outer = fxi_where(within, fxi_sub(fxi_splat(1), q)),
+                           inner = fxi_max(fxi_offset(outer, -0.5f), fxi_zero()),
+                           outer_square = fxi_scale(fxi_mul(outer, outer), 2 * scale),
+                           inner_square = fxi_scale(fxi_mul(inner, inner), 8 * scale),
+                           slope = fxi_over(fxi_scale(fxi_sub(inner_square, outer_square), 3), q);
+            density = fxi_add(density, fxi_sub(fxi_mul(outer_square, outer), fxi_mul(inner_square, inner)));
+            for (; lanes; lanes &= lanes - 1) {
+                const fxi_spray_pair pair = {m + (uint32_t)fxi_lowest_bit(lanes),
+                                             FXI_LANE(slope, fxi_lowest_bit(lanes))};
+                job->pairs[droplet->first_pair + count++] = pair;
+            }
+        }
+    }
+    droplet->pair_count = count;
+    droplet->density = (float)fxi_lane_sum(density);
+    droplet->exposure = fx_clampf((0.97f - droplet->density) / (0.97f - scale), 0, 1);
+}
+
+static void fxi_pair_bin(void *user, size_t bin, int worker) {
+    const fxi_spray_step *job = (const fxi_spray_step *)user;
+    const fxi_keyset *tiles = &job->spray->liquid->bins.tiles;
+    const uint32_t *starts = (const uint32_t *)job->spray->starts.data + bin * (FXI_TILE_CELLS + 1);
+
+    uint32_t around[27];
+    (void)worker;
+    fxi_find_around(tiles, tiles->keys[bin], around);
+
+    for (int32_t cell = 0; cell < FXI_TILE_CELLS; cell++) {
+        if (starts[cell] == starts[cell + 1]) continue;
+        const fxi_cell_runs runs = fxi_runs_round(job->spray, around, cell % FXI_TILE_X,
+                                                  cell / FXI_TILE_X % FXI_TILE_Y, cell / FXI_TILE_PLANE);
+        for (size_t n = starts[cell]; n < starts[cell + 1]; n++) fxi_find_pairs(job, &runs, n);
+    }
+}
+
+static void fxi_spray_pass(fxi_spray_step *job, fx_loop_body *body) {
+    fx_parallel_for(&job->spray->desc.host, job->spray->liquid->bins.tiles.count, body, job);
+}
+
+static fxi_tally fxi_spray_total(const fxi_spray_step *job) {
+    return fxi_total((const fxi_tally *)job->spray->tallies.data, job->spray->liquid->bins.tiles.count);
+}
+
+static fx_status fxi_spray_reserve(fx_spray *spray, fxi_spray_step *job, fx_error *error) {
+    const fx_host *host = &spray->desc.host;
+    const size_t count = spray->liquid->particles->count, bins = spray->liquid->bins.tiles.count,
+                 room = count + FXI_LANES;
+    FXI_TRY(fxi_reserve(host, &spray->starts, bins, (FXI_TILE_CELLS + 1) * sizeof(uint32_t), error));
+    FXI_TRY(fxi_reserve(host, &spray->tallies, bins, sizeof(fxi_tally), error));
+    FXI_TRY(fxi_reserve(host, &spray->coordinates, room, 3 * sizeof(float), error));
+    FXI_TRY(fxi_reserve(host, &spray->droplets, count, sizeof(fxi_droplet), error));
+    FXI_TRY(fxi_reserve(host, &spray->pressures, count, sizeof(float), error));
+    FXI_TRY(fxi_reserve(host, &spray->velocities, count, sizeof(fx_vec3), error));
+    FXI_TRY(fxi_reserve(host, &spray->pushes, count, sizeof(fx_vec3), error));
+    memset(spray->tallies.data, 0, bins * sizeof(fxi_tally));
+    for (size_t axis = 0; axis < 3; axis++)
+        fxi_fill((float *)spray->coordinates.data + axis * room + count, FXI_LANES, 0);
+    job->x = (float *)spray->coordinates.data;
+    job->y = job->x + room;
+    job->z = job->y + room;
+    job->droplets = (fxi_droplet *)spray->droplets.data;
+    job->pressures = (float *)spray->pressures.data;
+    job->velocities = (fx_vec3 *)spray->velocities.data;
+    job->pushes = (fx_vec3 *)spray->pushes.data;
+    return FX_OK;
+}
+
+static fx_status fxi_spray_neighbours(fx_spray *spray, fxi_spray_step *job, fx_error *error) {
+    const size_t count = spray->liquid->particles->count;
+    size_t total = 0;
+    fxi_spray_pass(job, fxi_index_spray_bin);
+    const bool wrapped = fxi_spray_total(job).most > 0;
+    if (!wrapped) fxi_spray_pass(job, fxi_pair_bin);
+    for (size_t n = 0; n < count && !wrapped; n++) {
+        job->droplets[n].first_pair = total;
+        total += job->droplets[n].pair_count;
+    }
+    if (wrapped || total / FXI_SPRAY_PAIR_LIMIT > count)
+        return FXI_FAIL(error, FX_TOO_LARGE,
+                        "the spray is over 30 times as dense as liquid; use smaller cells, or a lower rate");
+    FXI_TRY(fxi_reserve(&spray->desc.host, &spray->pairs, total, sizeof(fxi_spray_pair), error));
+    job->pairs = (fxi_spray_pair *)spray->pairs.data;
+    fxi_spray_pass(job, fxi_pair_bin);
+    return FX_OK;
+}
+
+/* ---- Solids ---- */
+
+/* Counts a solid as liquid that fills all beyond a plane `gap` cells away. Of that, a lattice which ends half a spacing
+   from the plane would give four fifths. */
+static void fxi_add_wall(fxi_droplet *droplet, float gap, fx_vec3 normal, fx_vec3 velocity) {
+    const float q = fx_clampf(gap, 0, 1), square = q * q, left = (1 - q) * (1 - q) * (1 - q) * (1 - q),
+                lattice = 0.8f;
+    const float share = q < 0.5f ? 0.5f - q * (1.4f - square * (8.0f / 3 - square * (4.8f - 3.2f * q)))
+                                 : 8.0f / 15 * left * (1 - q) * (1 + 2 * q),
+                slope =
+                    q < 0.5f ? -1.4f + square * (8 - square * (24 - 19.2f * q)) : -1.6f * left * (1 + 4 * q);
+    droplet->density += lattice * share;
+    droplet->wall_slope = fx_v3_madd(droplet->wall_slope, normal, lattice * slope);
+    droplet->wall_rate += lattice * slope * fx_v3_dot(normal, velocity);
+}
+
+static void fxi_add_domain_walls(const fxi_spray_step *job, size_t n) {
+    const fx_domain *domain = &job->spray->desc.domain;
+    const float at[3] = {job->x[n], job->y[n], job->z[n]};
+    job->droplets[n].wall_slope = fx_v3(0, 0, 0);
+    job->droplets[n].wall_rate = 0;
+    for (int side = 0; side < 6; side++) {
+        const int axis = side / 2;
+        const float gap =
+            side % 2 ? (float)domain->cells.hi[axis] - at[axis] : at[axis] - (float)domain->cells.lo[axis];
+        if (gap < 1 && fxi_is_wall(domain, axis, side % 2))
+            fxi_add_wall(&job->droplets[n], gap, fx_v3_scale(fxi_unit_axis(axis), side % 2 ? -1.0f : 1.0f),
+                         fx_v3(0, 0, 0));
+    }
+}
+
+static void fxi_add_collider_walls(const fxi_spray_step *job, const fxi_placed *placed,
+                                   const fxi_drops *drops) {
+    const float h = job->spray->desc.domain.cell_size;
+    const fxi_wide distance = fxi_placed_distance(placed, &drops->from, 0, FXI_LANES, 2 * h);
+    uint32_t lanes = fxi_mask_bits(fxi_less(distance, fxi_splat(h))) & drops->live;
+    if (!lanes) return;
+    const fxi_wide3 normals = fxi_obstacle_normals(placed, drops->from, distance, h),
+                    velocities = fxi_obstacle_velocities(placed, &drops->from, lanes);
+    for (; lanes; lanes &= lanes - 1) {
+        const int l = fxi_lowest_bit(lanes);
+        fxi_add_wall(&job->droplets[drops->first + (size_t)l], FXI_LANE(distance, l) / h,
+                     fxi_lane3(&normals, l), fxi_lane3(&velocities, l));
+    }
+}
+
+/* ---- Forces ---- */
+
+static void fxi_force_drops(const fxi_spray_step *job, const fx_force *force, const fxi_drops *drops) {
+    const fxi_liquid_step *step = job->step;
+    const fxi_liquid_columns *columns = &step->flip->columns;
+    const float h = job->spray->desc.domain.cell_size, time = step->start + step->dt / 2;
+    const fxi_placed placed = fxi_place(&force->region, time);
+    const fxi_wide share = fxi_coverage(
+        fxi_placed_distance(&placed, &drops->from, 0, FXI_LANES, force->softness + h), h, force->softness);
+    fx_vec3 accelerations[FXI_LANES];
+    if (!fxi_any(fxi_positive(share))) return;
+    for (int l = 0; l < FXI_LANES; l++) accelerations[l] = force->acceleration;
+    if (force->function)
+        force->function(force->user, time, columns->position + drops->first, columns->velocity + drops->first,
+                        (size_t)drops->count, accelerations);
+    for (int l = 0; l < drops->count; l++) {
+        fx_vec3 *velocity = &job->velocities[drops->first + (size_t)l];
+        if (fxi_sane_vec3(&accelerations[l]))
+            *velocity = fx_v3_madd(*velocity, accelerations[l], FXI_LANE(share, l) * step->dt);
+    }
+}
+
+/* Viscosity and cohesion act along each pair, so they keep momentum and spin. Cohesion pushes under half a cell and pulls
+   beyond; its strength is that for which such a force gives the surface tension, pi / 8 n^2 times the integral of r^4 f.
+   It acts only near the surface, since inside it would lock the particles like a crystal. */
+static fx_vec3 fxi_droplet_velocity(const fxi_spray_step *job, size_t n) {
+    const fx_spray_desc *desc = &job->spray->desc;
+    const fx_vec3 *velocities = job->step->flip->columns.velocity, own = velocities[n];
+    const float h = desc->domain.cell_size, dt = job->step->dt, drag = 10 * job->viscosity * dt / (h * h),
+                pull = 8 * FXI_SPRAY_VOLUME * 168 / (float)FX_PI * desc->surface_tension * dt /
+                       (desc->density * h * h),
+                exposure = job->droplets[n].exposure;
+    fx_vec3 gain = fx_v3_scale(desc->gravity, dt);
+    FXI_EACH_PAIR(job, n) {
+        const fx_vec3 way = fxi_pair_way(job, n, pair);
+        const float square = fx_v3_dot(way, way), q = sqrtf(square);
+        const float bared = fx_minf(4 * (exposure + job->droplets[pair->other].exposure), 1);
+        gain = fx_v3_madd(gain, way,
+                          drag * pair->slope * fx_v3_dot(fx_v3_sub(own, velocities[pair->other]), way) /
+                                  (square + 0.01f) -
+                              pull * bared * (q - 0.5f) * (1 - q));
+    }
+    return fx_v3_lerp(desc->wind, fx_v3_add(own, gain), 1 / (1 + desc->drag * exposure * dt));
+}
+
+static void fxi_drive_spray_bin(void *user, size_t bin, int worker) {
+    const fxi_spray_step *job = (const fxi_spray_step *)user;
+    const fx_flip *flip = job->step->flip;
+    const fx_bounds box = fxi_cells_bounds(fxi_cells_grow(fxi_tile_cells(flip->bins.tiles.keys[bin]), 1),
+                                           flip->desc.domain.cell_size);
+    const fxi_surroundings near_box = fxi_surroundings_of(job->step, box, NULL);
+    const size_t last = fxi_first_of_bin(flip, bin + 1);
+    (void)worker;
+    for (size_t first = fxi_first_of_bin(flip, bin); first < last; first += FXI_LANES) {
+        const fxi_drops drops = fxi_drops_at(flip, first, last);
+        for (size_t n = first; n < first + (size_t)drops.count; n++) {
+            job->velocities[n] = fxi_droplet_velocity(job, n);
+            fxi_add_domain_walls(job, n);
+        }
+        for (size_t c = 0; c < near_box.count; c++)
+            fxi_add_collider_walls(job, &fxi_obstacle_at(flip, fxi_nearby_collider(&near_box, c))->before,
+                                   &drops);
+        for (size_t f = 0; f < job->step->scene->force_count; f++)
+            fxi_force_drops(job, &job->step->scene->forces[f], &drops);
+    }
+}
+
+/* ---- Pressure ---- */
+
+/* m/s: the cell size times how fast a particle's density would grow, were all to move so and solids to stand. */
+static float fxi_squeeze_of(const fxi_spray_step *job, size_t n, const fx_vec3 *velocities) {
+    float rate = fx_v3_dot(velocities[n], job->droplets[n].wall_slope);
+    FXI_EACH_PAIR(job, n)
+    rate += pair->slope *
+            fx_v3_dot(fx_v3_sub(velocities[n], velocities[pair->other]), fxi_pair_way(job, n, pair));
+    return rate;
+}
+
+/* Particles that are born overlapping must part gently, so only so much of a crowding is undone in a second. */
+static void fxi_measure_excess_bin(void *user, size_t bin, int worker) {
+    const fxi_spray_step *job = (const fxi_spray_step *)user;
+    const float h = job->spray->desc.domain.cell_size, most = 10; /* 1/s */
+    (void)worker;
+    FXI_EACH_OF_BIN(job->step->flip, bin) {
+        fxi_droplet *droplet = &job->droplets[n];
+        fx_vec3 slope = droplet->wall_slope;
+        float squares = 0;
+        FXI_EACH_PAIR(job, n) {
+            const fx_vec3 part = fx_v3_scale(fxi_pair_way(job, n, pair), pair->slope);
+            slope = fx_v3_add(slope, part);
+            squares += fx_v3_dot(part, part);
+        }
+        droplet->stiffness = fx_v3_dot(slope, slope) + squares + 1e-3f;
+        droplet->excess = h * fx_minf((droplet->density - 1) / job->step->dt, most) +
+                          fxi_squeeze_of(job, n, job->velocities) - droplet->wall_rate;
+        job->pressures[n] = 0;
+        job->pushes[n] = fx_v3(0, 0, 0);
+    }
+}
+
+/* One sweep of relaxed Jacobi. Pressure never pulls. It tallies the compression that the last left. */
+static void fxi_relax_spray_bin(void *user, size_t bin, int worker) {
+    const fxi_spray_step *job = (const fxi_spray_step *)user;
+    fxi_tally tally = {0, 0};
+    (void)worker;
+    FXI_EACH_OF_BIN(job->step->flip, bin) {
+        const float left = job->droplets[n].excess + fxi_squeeze_of(job, n, job->pushes);
+        job->pressures[n] = fx_maxf(job->pressures[n] + 0.5f * left / job->droplets[n].stiffness, 0);
+        tally.sum += (double)fx_maxf(left, 0);
+    }
+    ((fxi_tally *)job->spray->tallies.data)[bin] = tally;
+}
+
+static void fxi_push_spray_bin(void *user, size_t bin, int worker) {
+    const fxi_spray_step *job = (const fxi_spray_step *)user;
+    (void)worker;
+    FXI_EACH_OF_BIN(job->step->flip, bin) {
+        fx_vec3 push = fx_v3_scale(job->droplets[n].wall_slope, -job->pressures[n]);
+        FXI_EACH_PAIR(job, n)
+        push = fx_v3_madd(push, fxi_pair_way(job, n, pair),
+                          -pair->slope * (job->pressures[n] + job->pressures[pair->other]));
+        job->pushes[n] = push;
+    }
+}
+
+static void fxi_finish_spray_bin(void *user, size_t bin, int worker) {
+    const fxi_spray_step *job = (const fxi_spray_step *)user;
+    fxi_tally tally = {0, 0};
+    (void)worker;
+    FXI_EACH_OF_BIN(job->step->flip, bin) {
+        job->velocities[n] = fx_v3_add(job->velocities[n], job->pushes[n]);
+        tally.sum += (double)fx_v3_length(job->velocities[n]);
+        tally.most = fx_maxf(tally.most, fx_v3_length(job->velocities[n]));
+    }
+    ((fxi_tally *)job->spray->tallies.data)[bin] = tally;
+}
+
+static void fxi_spray_pressure(fxi_spray_step *job, fx_flip_report *report) {
+    const fx_spray_desc *desc = &job->spray->desc;
+    const double scale =
+        (double)(job->step->dt / desc->domain.cell_size) / fmax((double)job->step->flip->particles->count, 1);
+    float compression;
+    int iterations = 0;
+    fxi_spray_pass(job, fxi_measure_excess_bin);
+    do {
+        fxi_spray_pass(job, fxi_relax_spray_bin);
+        compression = (float)(fxi_spray_total(job).sum * scale);
+        if (compression > 0 || iterations) fxi_spray_pass(job, fxi_push_spray_bin);
+    } while (++iterations < desc->max_iterations && compression > (iterations < 3 ? 0 : desc->tolerance));
+    report->iterations += iterations;
+    report->iterations_capped = report->iterations_capped || compression > desc->tolerance;
+    report->residual = fx_maxf(report->residual, compression);
+}
+
+/* Substeps a second that each m^2/s needs. */
+FXI_INLINE float fxi_spray_viscous_rate(const fx_spray_desc *desc) {
+    return 100 / (desc->domain.cell_size * desc->domain.cell_size);
+}
+
+static fx_status fxi_spray_solve(fxi_liquid_step *step, fx_error *error) {
+    fx_spray *spray = (fx_spray *)step->flip->variant.owner;
+    fxi_spray_step job;
+    FXI_CLEAR(job);
+    job.spray = spray;
+    job.step = step;
+    job.viscosity =
+        fx_minf(spray->desc.viscosity, 1.001f / (fxi_spray_viscous_rate(&spray->desc) * step->dt));
+    step->report->viscosity_capped = step->report->viscosity_capped || job.viscosity < spray->desc.viscosity;
+    FXI_TRY(fxi_spray_reserve(spray, &job, error));
+    FXI_TRY(fxi_spray_neighbours(spray, &job, error));
+    fxi_spray_pass(&job, fxi_drive_spray_bin);
+    fxi_spray_pressure(&job, step->report);
+    fxi_spray_pass(&job, fxi_finish_spray_bin);
+    step->velocities = job.velocities;
+    return fxi_need_sane_flow(step, fxi_spray_total(&job), error);
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_spray_desc fx_spray_defaults(void) {
+    const fx_flip_desc water = fx_flip_defaults();
+    fx_spray_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.first_id = water.first_id;
+    desc.gravity = water.gravity;
+    desc.density = water.density;
+    desc.viscosity = 0.0003f;
+    desc.surface_tension = 1;
+    desc.drag = 0.5f;
+    desc.cfl = 0.4f;
+    desc.max_substeps = 64;
+    desc.tolerance = 0.001f;
+    desc.max_iterations = 100;
+    return desc;
+}
+
+/* The description of the liquid that holds its particles. */
+static fx_status fxi_spray_as_liquid(const fx_spray_desc *desc, fx_flip_desc *liquid, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_spray_defaults);
+    FXI_NEED_VEC3(desc, wind);
+    FXI_NEED_RANGE(desc, drag, 0, FXI_HUGE);
+    *liquid = fx_flip_defaults();
+    liquid->domain = desc->domain;
+    liquid->first_id = desc->first_id;
+    liquid->host = desc->host;
+    liquid->gravity = desc->gravity;
+    liquid->density = desc->density;
+    liquid->viscosity = desc->viscosity;
+    liquid->surface_tension = desc->surface_tension;
+    liquid->seed = desc->seed;
+    liquid->cfl = desc->cfl;
+    liquid->max_substeps = desc->max_substeps;
+    liquid->tolerance = desc->tolerance;
+    liquid->max_iterations = desc->max_iterations;
+    liquid->jitter = 0.02f; /* more would start it crowded */
+    liquid->reseed = false;
+    FXI_TRY(fxi_need_flip_desc(liquid, error));
+    for (int axis = 0; axis < 3; axis++) {
+        if (fxi_is_flat(&desc->domain, axis))
+            return FXI_FAIL(error, FX_INVALID, "the domain is one cell thick along %c; spray needs 3D",
+                            "xyz"[axis]);
+    }
+    return FX_OK;
+}
+
+static void fxi_take_spray_desc(fx_spray *spray, const fx_spray_desc *desc) {
+    const float h = desc->domain.cell_size;
+    fxi_liquid_variant *variant = &spray->liquid->variant;
+    spray->desc = *desc;
+    variant->owner = spray;
+    variant->solve = fxi_spray_solve;
+    variant->least_rate = fx_maxf(desc->viscosity * fxi_spray_viscous_rate(desc),
+                                  sqrtf(50 * fx_v3_length(desc->gravity) / h +
+                                        400 * desc->surface_tension / (desc->density * h * h * h)));
+}
+
+FX_LINKAGE fx_status fx_spray_create(const fx_spray_desc *desc, fx_spray **spray, fx_error *error) {
+    fx_flip_desc liquid;
+    FXI_NEED(spray);
+    *spray = NULL;
+    FXI_TRY(fxi_spray_as_liquid(desc, &liquid, error));
+    fx_spray *made;
+    FXI_NEW(&desc->host, made, fx_spray, 1);
+    const fx_status status = fx_flip_create(&liquid, &made->liquid, error);
+    if (status != FX_OK) {
+        fxi_release(&desc->host, made);
+        return status;
+    }
+    fxi_take_spray_desc(made, desc);
+    *spray = made;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_spray_destroy(fx_spray *spray) {
+    if (!spray) return;
+    fxi_buffer *buffers[] = {&spray->starts,  &spray->coordinates, &spray->droplets,   &spray->pairs,
+                             &spray->tallies, &spray->pressures,   &spray->velocities, &spray->pushes};
+    for (size_t b = 0; b < sizeof buffers / sizeof(fxi_buffer *); b++)
+        fxi_buffer_free(&spray->desc.host, buffers[b]);
+    fx_flip_destroy(spray->liquid);
+    fxi_release(&spray->desc.host, spray);
+}
+
+FX_LINKAGE fx_spray_desc fx_spray_describe(const fx_spray *spray) {
+    return spray->desc;
+}
+
+FX_LINKAGE fx_status fx_spray_configure(fx_spray *spray, const fx_spray_desc *desc, fx_error *error) {
+    fx_flip_desc liquid;
+    FXI_NEED(spray);
+    FXI_TRY(fxi_spray_as_liquid(desc, &liquid, error));
+    FXI_TRY(fx_flip_configure(spray->liquid, &liquid, error));
+    fxi_take_spray_desc(spray, desc);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_spray_fill(fx_spray *spray, const fx_region *region, const fx_scene *scene,
+                                   fx_error *error) {
+    FXI_NEED(spray);
+    return fx_flip_fill(spray->liquid, region, scene, error);
+}
+
+FX_LINKAGE const fx_points *fx_spray_particles(const fx_spray *spray) {
+    return fx_flip_particles(spray->liquid);
+}
+
+FX_LINKAGE fx_points *fx_spray_edit(fx_spray *spray) {
+    return fx_flip_edit(spray->liquid);
+}
+
+FX_LINKAGE fx_status fx_spray_step(fx_spray *spray, const fx_scene *scene, float dt, fx_flip_report *report,
+                                   fx_error *error) {
+    if (report) FXI_CLEAR(*report);
+    FXI_NEED(spray);
+    return fx_flip_step(spray->liquid, scene, dt, report, error);
+}
+
+#define FXI_SPRAY_FORMAT 1
+
+/* Loading makes *spray, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_spray(fxi_archive *archive, fx_spray **spray) {
+    fx_spray_desc desc = archive->loading ? fx_spray_defaults() : (*spray)->desc;
+    float *numbers[] = {&desc.density, &desc.viscosity, &desc.surface_tension,
+                        &desc.drag,    &desc.cfl,       &desc.tolerance};
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc.domain);
+    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
+    FXI_ARCHIVE_64(archive, desc.first_id);
+    FXI_ARCHIVE_32(archive, desc.gravity);
+    FXI_ARCHIVE_32(archive, desc.wind);
+    FXI_ARCHIVE_32(archive, desc.seed);
+    FXI_ARCHIVE_SMALL(archive, int, desc.max_substeps, INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, int, desc.max_iterations, INT32_MAX);
+    desc.host = archive->host;
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_spray_create(&desc, spray, archive->error));
+    return fxi_archive_liquid(archive, (*spray)->liquid);
+}
+
+FX_LINKAGE fx_status fx_spray_save(const fx_spray *spray, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(spray);
+    fxi_archive archive;
+    fx_spray *saved = (fx_spray *)spray;
+    FXI_TRY(fxi_accept_edits(spray->liquid, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SPRY", FXI_SPRAY_FORMAT, &spray->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_spray(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host, fx_spray **spray,
+                                   fx_error *error) {
+    FXI_NEED(spray);
+    *spray = NULL;
+    fxi_archive archive;
+    fx_spray *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SPRY", FXI_SPRAY_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_spray(&archive, &loaded));
+    if (status == FX_OK) *spray = loaded;
+    if (status != FX_OK) fx_spray_destroy(loaded);
+    return status;
+}
+
 #endif /* FX_IMPLEMENTATION */
 
 /*
