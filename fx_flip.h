@@ -34,8 +34,8 @@ LIMITS
     pressure either, and flies freely. No particle passes through the face of a collider, however thin or fast, though
     a few may at a sharp crease of a sheet. Pressure sees only walls that are two cells thick, and liquid loses volume
     against thinner ones. Liquid does not push colliders: if it has nowhere to go, it is compressed, and then buried.
-    Surface tension needs drops of 3 cells in radius or more, and stirs them a little. A domain that is one cell thick
-    is a 2D simulation.
+    Nor do they suck it: a cavity opens behind one that outruns the depth's pressure. Surface tension needs drops of 3
+    cells in radius or more, and stirs them a little. A domain that is one cell thick is a 2D simulation.
 
 PAPERS
     Zhu and Bridson 2005, Animating Sand as a Fluid. Jiang, Schroeder, Selle, Teran and Stomakhin 2015, The Affine
@@ -47,7 +47,7 @@ PAPERS
 CONTENTS
     1 Viscosity: the implicit stage
     2 Particles (private): sorting, sleeping
-    3 Fields (private): solids, the transfer, the surface, forces, pressure, volume
+    3 Fields (private): solids, the transfer, the surface, forces, pressure, parting, volume
     4 Motion (private): collisions, reseeding, emitters, moving
     5 Liquid: settings, filling, the step, saved state
     6 Mud: hardness, chunks, pre-roll
@@ -87,8 +87,7 @@ typedef struct fx_viscous_flow {
 
 typedef struct fx_viscosity_report {
     int iterations;
-    bool
-        converged; /* it met the tolerance, or floats can hold no better answer, as when very thick liquid flies free */
+    bool converged; /* or floats can hold no better answer, as when very thick liquid flies free */
     float residual; /* as the tolerance; measured from the result */
 } fx_viscosity_report;
 
@@ -281,6 +280,7 @@ typedef struct fx_preroll {
 FX_LINKAGE fx_preroll fx_preroll_defaults(void);
 FX_LINKAGE fx_status fx_mud_preroll(fx_mud *mud, const fx_preroll *preroll, const fx_scene *scene,
                                     fx_error *error);
+
 /* ==== 7 Spray ========================================================================================= */
 
 /* Smoothed particle hydrodynamics, for drops and sheets that are too fine for a grid. Each particle stands for a cube
@@ -294,13 +294,12 @@ typedef struct fx_spray_desc {
     fx_host host;
 
     /* May change between steps. */
-    fx_vec3 gravity; /* m/s^2 */
-    float density;   /* kg/m^3 */
-    float viscosity; /* m^2/s; it is explicit, so much of it takes many substeps */
-    float
-        surface_tension; /* N/m, roughly: the cohesion that draws particles into drops. Spray wants more than water's. */
-    fx_vec3 wind; /* m/s */
-    float drag;   /* 1/s: how fast a lone particle takes the wind's velocity; one in a crowd is sheltered */
+    fx_vec3 gravity;       /* m/s^2 */
+    float density;         /* kg/m^3 */
+    float viscosity;       /* m^2/s; it is explicit, so much of it takes many substeps */
+    float surface_tension; /* N/m, roughly: the cohesion of drops, which look best above water's */
+    fx_vec3 wind;          /* m/s */
+    float drag; /* 1/s: how fast a lone particle takes the wind's velocity; one in a crowd is sheltered */
     uint32_t seed;
     float cfl; /* cells that a particle or a collider may move in one substep */
     int max_substeps;
@@ -1939,6 +1938,65 @@ static fx_status fxi_liquid_project(fxi_liquid_step *step, bool with_tension, fx
     return FX_OK;
 }
 
+/* ---- Parting from solids ---- */
+
+static bool fxi_meets_moving_obstacle(const fxi_liquid_step *step, uint64_t key) {
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        if (fxi_obstacle_at(step->flip, c)->sweep.moves && fxi_obstacle_touches(step->flip, c, key))
+            return true;
+    }
+    return false;
+}
+
+static void fxi_clear_spare_tile(void *user, size_t tile, int worker) {
+    fx_grid *spare = ((const fxi_liquid_step *)user)->flip->grids[FXI_LIQUID_SPARE];
+    (void)worker;
+    fxi_grid_fill_tile(spare, tile, spare->desc.background);
+}
+
+/* Puts the velocity back, and makes air of the cells at moving solids whose impulse is below `scale`. */
+static void fxi_part_tile(void *user, size_t tile, int worker) {
+    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
+    const fx_flip *flip = step->flip;
+    const fx_cells part = fxi_own_cells(flip, tile);
+    const fxi_view surface = fxi_liquid_view(flip, FXI_LIQUID_SURFACE, 0, tile),
+                   room = fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile),
+                   impulse = fxi_liquid_view(flip, FXI_LIQUID_SPARE, 0, tile);
+    const fxi_wide air = fxi_splat(flip->desc.domain.cell_size / 4);
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++)
+        fxi_copy_rows(fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile),
+                      fxi_liquid_view(flip, FXI_LIQUID_KNOWN, axis, tile), FXI_TILE_X, FXI_TILE_Y,
+                      FXI_TILE_Z);
+    if (!fxi_meets_moving_obstacle(step, flip->tiles.keys[tile])) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_ints parts = fxi_and(fxi_less(fxi_get(room, i, j, k), fxi_splat(0.99f)),
+                                       fxi_less(fxi_get(impulse, i, j, k), fxi_splat(step->scale)));
+        fxi_put(surface, &part, i, j, k, fxi_select(parts, air, fxi_get(surface, i, j, k)));
+    }
+}
+
+/* A moving solid may push liquid, but not suck it along; or a tyre would draw its rut shut behind it. A rough solve
+   finds where it would, and air is let in there. */
+static fx_status fxi_liquid_part_from_solids(fxi_liquid_step *step, fx_error *error) {
+    fx_flip *flip = step->flip;
+    fx_projection trial = step->projection;
+    bool met = false;
+    for (size_t t = 0; t < flip->solid_tiles.count && !met; t++)
+        met = fxi_meets_moving_obstacle(step, flip->solid_tiles.keys[t]);
+    if (!met) return FX_OK;
+    trial.impulse = flip->grids[FXI_LIQUID_SPARE];
+    trial.max_iterations = 3;
+    fxi_each_liquid_tile(step, fxi_clear_spare_tile, 0);
+    fxi_each_liquid_tile(step, fxi_keep_velocity_tile, 1);
+    FXI_TRY(fx_pressure_project(flip->pressure, &trial, NULL, error));
+    /* The weight of half a cell, so that the solve's own error parts nothing. */
+    fxi_each_liquid_tile(step, fxi_part_tile,
+                         -0.5f * (fx_v3_length(flip->desc.gravity) + 1) * flip->desc.domain.cell_size *
+                             step->dt);
+    return fx_pressure_prepare(flip->pressure, &step->projection, error);
+}
+
 /* ---- Viscosity ---- */
 
 #define FXI_STUCK_GAP 0.05f /* cells: a face nearer a solid than this is part of it */
@@ -3122,6 +3180,7 @@ static fx_status fxi_liquid_solve(fxi_liquid_step *step, fx_error *error) {
     FXI_TRY(fxi_liquid_solids(step, error));
     fxi_each_liquid_tile(step, fxi_liquid_forces_tile, 0);
     FXI_TRY(fxi_liquid_prepare(step, error));
+    FXI_TRY(fxi_liquid_part_from_solids(step, error));
     FXI_TRY(fxi_liquid_project(step, true, error));
     FXI_TRY(fxi_liquid_viscosity(step, error));
     FXI_TRY(fxi_liquid_correct_volume(step, error));
@@ -3720,6 +3779,7 @@ FX_LINKAGE fx_status fx_mud_load(const fx_stream *stream, const fx_host *host, f
     if (status != FX_OK) fx_mud_destroy(loaded);
     return status;
 }
+
 /* ==== 7 Spray ========================================================================================= */
 
 /* Implicit incompressible SPH (Ihmsen et al.), with the cubic spline. Lengths are in cells, which is the kernel's reach,
@@ -3730,8 +3790,7 @@ FX_LINKAGE fx_status fx_mud_load(const fx_stream *stream, const fx_host *host, f
 
 typedef struct fxi_spray_pair {
     uint32_t other;
-    float
-        slope; /* the gradient of volume times the kernel is this times the way from the other to the particle */
+    float slope; /* times the way from the other, it is the gradient of volume times the kernel */
 } fxi_spray_pair;
 
 typedef struct fxi_droplet {
@@ -3868,7 +3927,6 @@ static void fxi_pair_bin(void *user, size_t bin, int worker) {
     const fxi_spray_step *job = (const fxi_spray_step *)user;
     const fxi_keyset *tiles = &job->spray->liquid->bins.tiles;
     const uint32_t *starts = (const uint32_t *)job->spray->starts.data + bin * (FXI_TILE_CELLS + 1);
-
     uint32_t around[27];
     (void)worker;
     fxi_find_around(tiles, tiles->keys[bin], around);
@@ -4051,8 +4109,8 @@ static void fxi_drive_spray_bin(void *user, size_t bin, int worker) {
 static float fxi_squeeze_of(const fxi_spray_step *job, size_t n, const fx_vec3 *velocities) {
     float rate = fx_v3_dot(velocities[n], job->droplets[n].wall_slope);
     FXI_EACH_PAIR(job, n)
-    rate += pair->slope *
-            fx_v3_dot(fx_v3_sub(velocities[n], velocities[pair->other]), fxi_pair_way(job, n, pair));
+        rate += pair->slope *
+                fx_v3_dot(fx_v3_sub(velocities[n], velocities[pair->other]), fxi_pair_way(job, n, pair));
     return rate;
 }
 
@@ -4097,8 +4155,8 @@ static void fxi_push_spray_bin(void *user, size_t bin, int worker) {
     FXI_EACH_OF_BIN(job->step->flip, bin) {
         fx_vec3 push = fx_v3_scale(job->droplets[n].wall_slope, -job->pressures[n]);
         FXI_EACH_PAIR(job, n)
-        push = fx_v3_madd(push, fxi_pair_way(job, n, pair),
-                          -pair->slope * (job->pressures[n] + job->pressures[pair->other]));
+            push = fx_v3_madd(push, fxi_pair_way(job, n, pair),
+                              -pair->slope * (job->pressures[n] + job->pressures[pair->other]));
         job->pushes[n] = push;
     }
 }

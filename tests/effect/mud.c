@@ -30,13 +30,15 @@ static void *mud_values(const fx_mud *mud, const char *name) {
     return values_of(fx_mud_particles(mud), name);
 }
 
-/* It rolls along x from before a pit 1.6 m long, and is past it after 16 frames. */
+/* It rolls along x from before a pit 1.6 m long, and is past it after 16 frames. Like a real one, it is a little askew. */
 static fx_collider tyre_at(float z, int frame) {
     fx_collider tyre = collider_of(fx_shape_cylinder(0.33f, 0.12f), fx_v3(-1.15f, DEPTH - RUT + 0.33f, z));
-    tyre.region.motion.pose.rotation = fx_quat_from_turn(fx_v3((float)FX_PI / 2, 0, 0));
+    const fx_quat askew = fx_quat_from_turn(fx_v3(0.03f, 0.03f, 0));
+    tyre.region.motion.pose.rotation =
+        fx_quat_multiply(askew, fx_quat_from_turn(fx_v3((float)FX_PI / 2, 0, 0)));
     tyre.region.motion.time = -FRAME * (float)frame;
     tyre.region.motion.velocity.x = 4;
-    tyre.region.motion.angular_velocity.z = -4 / 0.33f;
+    tyre.region.motion.angular_velocity = fx_quat_rotate(askew, fx_v3(0, 0, -4 / 0.33f));
     return tyre;
 }
 
@@ -129,7 +131,7 @@ TEST(ruts, "effect/mud-tracks/a-tyre-splashes-and-its-rut-lasts-only-if-mud-stif
     const float soft = rut_kept(&desc, &splashes[1]);
     test_note("a splash %.2f m high; the rut keeps %.2f of its depth, and %.2f with no stiffening",
               splashes[0], stiffening, soft);
-    CHECK(splashes[0] > 0.2f && stiffening > 0.8f && soft < 0.3f);
+    CHECK(splashes[0] > RUT && stiffening > 0.8f && soft < 0.3f);
 }
 
 /* Drops three dollops on one place, and gives the top of the pile after each. */
