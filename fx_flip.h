@@ -3992,18 +3992,14 @@ static fx_status fxi_spray_neighbours(fx_spray *spray, fxi_spray_step *job, fx_e
 
 /* ---- Solids ---- */
 
-/* Counts a solid as liquid that fills all beyond a plane `gap` cells away. Of that, a lattice which ends half a spacing
-   from the plane would give four fifths. */
+/* A solid `gap` cells away adds to the density. Half a spacing off, that is what the missing liquid would add. It is over
+   twice as steep, since only the particle's own pressure acts across it; any less, and particles pile up on walls. */
 static void fxi_add_wall(fxi_droplet *droplet, float gap, fx_vec3 normal, fx_vec3 velocity) {
-    const float q = fx_clampf(gap, 0, 1), square = q * q, left = (1 - q) * (1 - q) * (1 - q) * (1 - q),
-                lattice = 0.8f;
-    const float share = q < 0.5f ? 0.5f - q * (1.4f - square * (8.0f / 3 - square * (4.8f - 3.2f * q)))
-                                 : 8.0f / 15 * left * (1 - q) * (1 + 2 * q),
-                slope =
-                    q < 0.5f ? -1.4f + square * (8 - square * (24 - 19.2f * q)) : -1.6f * left * (1 + 4 * q);
-    droplet->density += lattice * share;
-    droplet->wall_slope = fx_v3_madd(droplet->wall_slope, normal, lattice * slope);
-    droplet->wall_rate += lattice * slope * fx_v3_dot(normal, velocity);
+    const float reach = 5.0f / 12, steepness = 5.4f, overlap = fx_clampf(reach - gap, 0, reach),
+                slope = -2 * steepness * overlap;
+    droplet->density += steepness * overlap * overlap;
+    droplet->wall_slope = fx_v3_madd(droplet->wall_slope, normal, slope);
+    droplet->wall_rate += slope * fx_v3_dot(normal, velocity);
 }
 
 static void fxi_add_domain_walls(const fxi_spray_step *job, size_t n) {

@@ -55,7 +55,6 @@ TEST(spray_pressure, "effect/erosion-spray/sph-collapses-and-keeps-its-volume-in
         desc.domain.walls = FX_WALL_ALL;
         desc.gravity.y = -GRAVITY;
         desc.viscosity = 0.0008f;
-        desc.max_iterations = 400; /* it is far deeper than spray */
         const fx_collider solids[2] = {collider_of(fx_shape_ground(), fx_v3(0, 0, 0)),
                                        collider_of(fx_shape_box(fx_v3(1, 1, 1)), fx_v3(-1, 0, 0))};
         fx_scene scene = kit_scene(NULL, solids, NULL);
