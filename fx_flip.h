@@ -180,7 +180,7 @@ FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const 
    Their order changes at every step. Columns that you add go with them, and these have a meaning:
 
        "viscosity", "density"   1 FX_FLOAT32   in place of the description's, which filled and poured ones get
-       "rest"                   3 FX_FLOAT32   where it began; for a stream, where it would have been at time 0
+       "rest"                   3 FX_FLOAT32   where it began; for a stream, how far up the spout it was at time 0
        "tag"                    1 FX_INT32     of the emitter that it came from
 
    Any other starts at 0. Call fx_flip_edit after each step at which you will change values, add columns (not lent
@@ -2793,11 +2793,13 @@ static void fxi_give_births(const fxi_liquid_step *step, fxi_crowd *crowd) {
     FXI_CLEAR(*crowd);
     fxi_surroundings everywhere = fxi_surroundings_of(step, fxi_everywhere(), crowd);
     for (size_t n = 0; n < step->birth_count; n++) {
-        const fx_vec3 velocity = births[n].emitter->velocity;
+        const fx_emitter *emitter = births[n].emitter;
+        const fx_vec3 outflow =
+            fx_v3_sub(emitter->velocity, fx_region_motion(&emitter->region, births[n].time).velocity);
         const float born = (float)flip->clock + births[n].time - step->start;
-        fxi_begin_particle(flip, first + n, births[n].position, velocity,
-                           fx_v3_madd(births[n].position, velocity, -born));
-        if (flip->columns.tag) flip->columns.tag[first + n] = (int32_t)births[n].emitter->tag;
+        fxi_begin_particle(flip, first + n, births[n].position, emitter->velocity,
+                           fx_v3_madd(births[n].position, outflow, -born));
+        if (flip->columns.tag) flip->columns.tag[first + n] = (int32_t)emitter->tag;
     }
     for (size_t n = first; n < end; n += FXI_LANES) {
         fxi_drops drops = fxi_drops_at(flip, n, end);

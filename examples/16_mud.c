@@ -4,7 +4,7 @@ rest position, and clumps ride on it.
 
     cc -O2 examples/16_mud.c -lm && ./a.out [FOLDER]
 
-It writes mud.0000.png, mud.0006.png ... Add -fopenmp for threads. */
+It writes mud.0000.png, mud.0004.png ... Add -fopenmp for threads. */
 
 #define FX_IMPLEMENTATION
 #define IO_IMPLEMENTATION
@@ -18,7 +18,7 @@ It writes mud.0000.png, mud.0006.png ... Add -fopenmp for threads. */
 
 #define CELL 0.03f   /* m */
 #define GROUND 0.18f /* m above the pit's floor */
-enum { SHAPES = 4, MOST_CLUMPS = 2000, FRAMES = 36, EVERY = 6 };
+enum { SHAPES = 4, MOST_CLUMPS = 2000, FRAMES = 32, EVERY = 4 };
 
 static const io_material mud_paint = {{0.09f, 0.053f, 0.028f}, 0, 0};
 static fx_error error;
@@ -99,7 +99,8 @@ static fx_mud *make_pit(fx_collider banks[4]) {
     fx_mud_desc desc = fx_mud_defaults();
     desc.liquid.domain = fx_domain_box(fx_v3(-9, 0, -9), fx_v3(9, 9, 9), CELL);
     desc.liquid.domain.walls = FX_WALL_Y_LO;
-    desc.set_time = 0.4f; /* s */
+    desc.liquid.viscosity = 0.0005f; /* m^2/s, once it is freed */
+    desc.set_time = 0.3f;            /* s */
     fx_region pit = fx_collider_defaults().region;
     pit.shape = fx_shape_box(fx_v3(1.5f, 0.135f, 0.8f));
     fx_preroll tracks = fx_preroll_defaults();
@@ -115,11 +116,11 @@ static fx_mud *make_pit(fx_collider banks[4]) {
 
 /* The tyre drops into the pit and climbs out, spinning faster than rolling needs. */
 static fx_pose tyre_at(int frame) {
-    const float seconds = (float)frame / 24, x = 3.5f * seconds - 2;
+    const float seconds = (float)frame / 24, x = 5 * seconds - 2;
     const float y = 0.33f + fx_clampf(0.4f * (fabsf(x) - 1), 0.025f, GROUND);
     const fx_quat upright = fx_quat_from_turn(fx_v3((float)FX_PI / 2, 0, 0));
     return fx_pose_of(fx_v3(x, y, 0),
-                      fx_quat_multiply(fx_quat_from_turn(fx_v3(0, 0, -17 * seconds)), upright));
+                      fx_quat_multiply(fx_quat_from_turn(fx_v3(0, 0, -30 * seconds)), upright));
 }
 
 int main(int argc, char **argv) {
@@ -138,7 +139,7 @@ int main(int argc, char **argv) {
 
     fx_collider colliders[5] = {fx_collider_defaults()};
     colliders[0].region.shape = fx_shape_cylinder(0.33f, 0.12f);
-    colliders[0].friction = 0.5f;
+    colliders[0].friction = 2;
     fx_mud *mud = make_pit(colliders + 1);
     fx_scene scene = fx_scene_defaults();
     scene.colliders = colliders;

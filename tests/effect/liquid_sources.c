@@ -28,6 +28,26 @@ TEST(tap_and_drain, "effect/liquid/a-tap-pours-its-rate-and-a-drain-takes-it-awa
     fx_flip_destroy(flip);
 }
 
+TEST(stream_rest, "effect/liquid/a-moving-spout-lays-an-unbroken-rest-space") {
+    const fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), 0.05f);
+    fx_emitter spout = fx_emitter_defaults();
+    spout.region = region_of(fx_shape_sphere(0.1f), fx_v3(0.5f, 0.8f, 0.5f));
+    spout.region.motion.velocity.x = 1;
+    spout.velocity = fx_v3(1, -1, 0);
+    spout.rate = 30;
+    const fx_scene scene = kit_scene(&spout, NULL, NULL);
+    fx_flip *flip;
+    CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
+    new_values(fx_flip_edit(flip), "rest", FX_FLOAT32, 3);
+    flow_for(flip, NULL, 48, FRAME);
+    flow_for(flip, &scene, 1, FRAME);
+    const fx_vec3 *rests = values_of(fx_flip_particles(flip), "rest");
+    CHECK(count_of(flip) > 50);
+    for (size_t n = 0; n < count_of(flip); n++)
+        CHECK_BELOW(fx_v3_distance(rests[n], fx_v3(0.5f, 2.8f, 0.5f)), 0.17);
+    fx_flip_destroy(flip);
+}
+
 static void pull_to_origin(void *user, float time, const fx_vec3 *positions, const fx_vec3 *velocities,
                            size_t count, fx_vec3 *accelerations) {
     (void)user, (void)time, (void)velocities;
