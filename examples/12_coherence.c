@@ -21,10 +21,10 @@ static size_t fly(int frame, fx_vec3 *positions, fx_vec3 *velocities) {
     size_t count = 0;
     for (int n = 0; n < COUNT; n++) {
         const int i = n % SIDE, j = n / SIDE % SIDE, k = n / SIDE / SIDE;
+        const uint64_t draw = (uint64_t)frame * COUNT + (uint64_t)n;
         const fx_vec3 p = fx_v3((float)i - 9.5f, (float)j - 9.5f, (float)k - 9.5f),
-                      shake = fx_v3(fx_random(1, (uint64_t)(frame * COUNT + n)) - 0.5f,
-                                    fx_random(2, (uint64_t)(frame * COUNT + n)) - 0.5f,
-                                    fx_random(3, (uint64_t)(frame * COUNT + n)) - 0.5f);
+                      shake = fx_v3(fx_random(1, draw) - 0.5f, fx_random(2, draw) - 0.5f,
+                                    fx_random(3, draw) - 0.5f);
         if (fx_v3_length(p) > 9.5f) continue;
         positions[count] = fx_v3_madd(centre, fx_v3_madd(p, shake, 1.5f), 0.01f);
         velocities[count++] = fx_v3(5.5f, -9.8f * time, 0);

@@ -12,19 +12,19 @@ static void decode(io_bytes *png) {
 }
 
 /* The input as a file, with its chunks' checksums mended so that mutations get past them. */
-static void decode_as_file(const uint8_t *data, size_t size, const iopng_crc_table *table) {
+static void decode_as_file(const uint8_t *data, size_t size, const io_crc_table *table) {
     io_bytes png = {0};
     io_bytes_append(&png, data, size);
     for (size_t at = 8, length; at + 12 <= png.size; at += 12 + length) {
         length = iopng_load(png.data + at);
         if (length > png.size - at - 12) break;
-        iopng_store(png.data + at + 8 + length, iopng_crc(table, png.data + at + 4, length + 4));
+        iopng_store(png.data + at + 8 + length, io_crc(table, png.data + at + 4, length + 4));
     }
     decode(&png);
 }
 
 static void add_chunk(io_bytes *png, const char *type, const uint8_t *data, size_t size,
-                      const iopng_crc_table *table) {
+                      const io_crc_table *table) {
     size_t start = iopng_begin_chunk(png, type);
     io_bytes_append(png, data, size);
     iopng_end_chunk(png, start, table);
@@ -32,7 +32,7 @@ static void add_chunk(io_bytes *png, const char *type, const uint8_t *data, size
 
 /* The input as a header's fields and then filtered rows, so that mutations get past zlib's checksum too. */
 static void decode_as_rows(const uint8_t *data, size_t size, const io_bytes *stream,
-                           const iopng_crc_table *table) {
+                           const io_crc_table *table) {
     const uint8_t header[13] = {0,       0, 0, data[0] % 16, 0, 0, 0, data[1] % 16, data[2],
                                 data[3], 0, 0, data[4]};
     io_bytes png = {0};
@@ -47,10 +47,10 @@ static void decode_as_rows(const uint8_t *data, size_t size, const io_bytes *str
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static io_deflater *deflater;
-    static iopng_crc_table table;
+    static io_crc_table table;
     if (!deflater) {
         deflater = io_deflater_create();
-        iopng_make_crc_table(&table);
+        io_crc_make_table(&table);
     }
     decode_as_file(data, size, &table);
     if (size <= 6) return 0;
