@@ -1009,16 +1009,23 @@ static void fxi_quick_tile(void *user, size_t tile, int worker) {
     }
 }
 
-/* A staggered result must have its tiles, and next->dt be set. */
-FXI_PRIVATE fx_status fxi_quick_step(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
-                                     const fx_tendency *last, const fx_tendency *next, fx_grid *result,
-                                     fx_error *error) {
+/* Fills the tiles that `result` already has. next->dt must be set. */
+FXI_PRIVATE fx_status fxi_quick_tiles(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                      const fx_tendency *last, const fx_tendency *next, fx_grid *result,
+                                      fx_error *error) {
     fxi_quick job = {advect, field, velocity, last, next, result};
     FXI_TRY(fxi_scratch_reserve(&advect->desc.host, &advect->scratch, FXI_ADVECT_SCRATCH, error));
-    if (!field->desc.staggered) FXI_TRY(fxi_advect_spread(advect, field, 1, result, error));
     FXI_TRY(fxi_grid_retile(next->rate, &result->tiles, error));
     fx_parallel_for(&advect->desc.host, result->tiles.count, fxi_quick_tile, &job);
     return FX_OK;
+}
+
+/* The same, but that it lays out a centred result. */
+FXI_PRIVATE fx_status fxi_quick_step(fx_advect *advect, const fx_grid *field, const fx_grid *velocity,
+                                     const fx_tendency *last, const fx_tendency *next, fx_grid *result,
+                                     fx_error *error) {
+    if (!field->desc.staggered) FXI_TRY(fxi_advect_spread(advect, field, 1, result, error));
+    return fxi_quick_tiles(advect, field, velocity, last, next, result, error);
 }
 
 static void fxi_summed_speed_tile(void *user, size_t tile, int worker) {

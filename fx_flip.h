@@ -1,4 +1,5 @@
-/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, mud, and SPH spray.
+/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, mud, SPH spray, foam, and
+water that joins a level set to spray and to waves.
 
 Copy this file with fx_fluid.h, fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
 fx_mesh.h turns the particles into a surface.
@@ -35,14 +36,17 @@ LIMITS
     a few may at a sharp crease of a sheet. Pressure sees only walls that are two cells thick, and liquid loses volume
     against thinner ones. Liquid does not push colliders: if it has nowhere to go, it is compressed, and then buried.
     Nor do they suck it: a cavity opens behind one that outruns the depth's pressure. Surface tension needs drops of 3
-    cells in radius or more, and stirs them a little. A domain that is one cell thick is a 2D simulation.
+    cells in radius or more, and stirs them a little. A domain that is one cell thick is a 2D simulation. Spray makes up
+    only for what a level set loses, and not for what it gains. A sea's waves are linear, so keep whatever breaks well
+    inside its region.
 
 PAPERS
     Zhu and Bridson 2005, Animating Sand as a Fluid. Jiang, Schroeder, Selle, Teran and Stomakhin 2015, The Affine
     Particle-In-Cell Method. Batty and Bridson 2008, Accurate Viscous Free Surfaces for Buckling, Coiling, and
     Rotating Liquids. Kugelstadt, Longva, Thuerey and Bender 2019, Implicit Density Projection for Volume Conserving
     Liquids. Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on
-    Cars 3. Ihmsen, Cornelis, Solenthaler, Horvath and Teschner 2014, Implicit Incompressible SPH.
+    Cars 3. Ihmsen, Cornelis, Solenthaler, Horvath and Teschner 2014, Implicit Incompressible SPH. Tessendorf, Fluid
+    Simulation in the Movies.
 
 CONTENTS
     1 Viscosity: the implicit stage
@@ -52,6 +56,9 @@ CONTENTS
     5 Liquid: settings, filling, the step, saved state
     6 Mud: hardness, chunks, pre-roll
     7 Spray: neighbours, solids, forces, pressure
+    8 Water: tracers, shedding, rejoining
+    9 Foam: births, the texture, moving
+    10 Sea: the region, sounding, the exchanges, one surface
 
 The licence is at the end of the file. */
 
@@ -326,6 +333,146 @@ FX_LINKAGE fx_status fx_spray_step(fx_spray *spray, const fx_scene *scene, float
 FX_LINKAGE fx_status fx_spray_save(const fx_spray *spray, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host, fx_spray **spray,
                                    fx_error *error);
+
+/* ==== 8 Water ========================================================================================= */
+
+/* A level set whose erosion becomes spray. Tracers ride under its surface, and those that it leaves behind fly on as SPH
+   particles, with that liquid's mass and momentum. Spray that lands gives both back. */
+typedef struct fx_water_desc {
+    uint32_t cookie;
+    fx_levelset_desc
+        liquid;          /* in 3D. With no volume_correction, the spray is just what the level set loses. */
+    fx_spray_desc spray; /* its domain, host, gravity and density are taken from the liquid */
+    int upscale;         /* the spray's cells along one of the liquid's, 1 to 3 */
+} fx_water_desc;
+
+typedef struct fx_water_report {
+    fx_levelset_report liquid; /* what has become spray does not count as eroded */
+    fx_flip_report spray;
+    size_t shed, rejoined; /* particles */
+} fx_water_report;
+
+typedef struct fx_water fx_water;
+
+FX_LINKAGE fx_water_desc fx_water_defaults(void);
+FX_LINKAGE fx_status fx_water_create(const fx_water_desc *desc, fx_water **water, fx_error *error);
+FX_LINKAGE void fx_water_destroy(fx_water *water);
+
+/* Its two parts, to fill, configure, edit and read; but step and save only the whole. */
+FX_LINKAGE fx_levelset *fx_water_liquid(fx_water *water);
+FX_LINKAGE fx_spray *fx_water_spray(fx_water *water);
+
+/* As fx_levelset_step; emitters and drains act only on the liquid. After a cancel it stands at its last whole substep. So it
+   does after a failure, but the spray may then have missed that one. */
+FX_LINKAGE fx_status fx_water_step(fx_water *water, const fx_scene *scene, float dt, fx_water_report *report,
+                                   fx_error *error);
+
+FX_LINKAGE fx_status fx_water_save(const fx_water *water, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_water_load(const fx_stream *stream, const fx_host *host, fx_water **water,
+                                   fx_error *error);
+
+/* ==== 9 Foam ========================================================================================== */
+
+typedef enum fx_foam_kind {
+    FX_FOAM_BUBBLE,   /* rises through the liquid */
+    FX_FOAM_FLOATING, /* rides on its surface, and fades */
+    FX_FOAM_SPRAY     /* flies */
+} fx_foam_kind;
+
+/* White water for any liquid, with y up. It is born where the surface is churned, and does not act on the liquid. */
+typedef struct fx_foam_desc {
+    uint32_t cookie;
+
+    /* Fixed when the solver is made. */
+    fx_domain domain;  /* the liquid's; must be set */
+    int upscale;       /* the texture's cells along one of those, 1 to 8 */
+    uint64_t first_id; /* above 0 */
+    fx_host host;
+
+    /* May change between steps. Churn is how much the velocity changes across a cell, over sqrt(gravity cell_size). */
+    float gravity;     /* m/s^2 */
+    float onset, full; /* the churn at which foam begins, and at which it has its full rate */
+    float rate;        /* particles a second, from each cell of the surface */
+    float cover;       /* the share of a cell's area that one whitens in the texture, when it first floats */
+    float fade;        /* 1/s, of floating foam and of the texture */
+    float rise;        /* m/s, of bubbles */
+    float drag;        /* 1/s, on spray */
+    size_t max_particles;
+    uint32_t seed;
+} fx_foam_desc;
+
+typedef struct fx_foam_report {
+    size_t born, counts[3]; /* the second is by kind, at the end */
+    bool births_capped;     /* by max_particles */
+} fx_foam_report;
+
+typedef struct fx_foam fx_foam;
+
+FX_LINKAGE fx_foam_desc fx_foam_defaults(void);
+FX_LINKAGE fx_status fx_foam_create(const fx_foam_desc *desc, fx_foam **foam, fx_error *error);
+FX_LINKAGE void fx_foam_destroy(fx_foam *foam);
+FX_LINKAGE fx_foam_desc fx_foam_describe(const fx_foam *foam);
+FX_LINKAGE fx_status fx_foam_configure(fx_foam *foam, const fx_foam_desc *desc, fx_error *error);
+
+/* Call it after each step of an fx_flip, an fx_levelset or an fx_sea, with the same scene and dt, and with its fields of
+   these names. Foam dies in colliders, and past the domain. `scene` and `report` may be NULL. A step that fails changes
+   nothing. */
+FX_LINKAGE fx_status fx_foam_step(fx_foam *foam, const fx_grid *surface, const fx_grid *velocity,
+                                  const fx_scene *scene, float dt, fx_foam_report *report, fx_error *error);
+
+/* They have a "position", a "velocity", an "id", a "kind" (FX_INT32), an "age" (s afloat), and a "strength" that fades
+   from 1. */
+FX_LINKAGE const fx_points *fx_foam_particles(const fx_foam *foam);
+
+/* Foam as seen from above, carried by the uppermost surface: layers of it, so 1 - exp(-value) is white. It is one cell
+   thick, so sample it at any y. It lasts until the next step. */
+FX_LINKAGE const fx_grid *fx_foam_texture(const fx_foam *foam);
+
+FX_LINKAGE fx_status fx_foam_save(const fx_foam *foam, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_foam_load(const fx_stream *stream, const fx_host *host, fx_foam **foam,
+                                  fx_error *error);
+
+/* ==== 10 Sea ========================================================================================== */
+
+/* Open water: a region of 3D water inside a surface of waves. Round its rim and under it, the water is held to the waves;
+   within that, the waves are held to the water. */
+typedef struct fx_sea_desc {
+    uint32_t cookie;
+    fx_waves_desc waves; /* must have its domain */
+    fx_water_desc
+        water; /* its domain, host, gravity and density are taken from the waves; it has no volume_correction */
+    /* m; must be set. It reaches from under the deepest hull to over the highest splash, and two rims past the objects
+       on every side. */
+    fx_bounds region;
+    float rim; /* m; 0 is 16 cells. Waves of over four times this partly come back. */
+} fx_sea_desc;
+
+typedef struct fx_sea fx_sea;
+
+FX_LINKAGE fx_sea_desc fx_sea_defaults(void);
+FX_LINKAGE fx_status fx_sea_create(const fx_sea_desc *desc, fx_sea **sea, fx_error *error);
+FX_LINKAGE void fx_sea_destroy(fx_sea *sea);
+
+/* Its parts, to configure, edit and read; but step and save only the whole. The first step fills the region from the
+   waves, so write any swell to those before it. The level and the volume_correction cannot change. */
+FX_LINKAGE fx_waves *fx_sea_waves(fx_sea *sea);
+FX_LINKAGE fx_water *fx_sea_water(fx_sea *sea);
+
+/* Through the next step, the region's middle goes steadily to this x and z, or as near as the domain allows. */
+FX_LINKAGE fx_status fx_sea_follow(fx_sea *sea, fx_vec3 middle, fx_error *error);
+FX_LINKAGE fx_bounds fx_sea_region(const fx_sea *sea);
+
+/* As fx_water_step. Colliders and emitters that are not wholly within the region also act on the waves, as does spray
+   that lands outside it. After a failure, the waves may be a substep ahead. */
+FX_LINKAGE fx_status fx_sea_step(fx_sea *sea, const fx_scene *scene, float dt, fx_water_report *report,
+                                 fx_error *error);
+
+/* "surface" and "velocity", as fx_levelset_field gives them, but of the water and the waves as one. They are of the last
+   step, which may be of no length, and are not saved. Far from the region, the velocity is stored only near the surface. */
+FX_LINKAGE const fx_grid *fx_sea_field(const fx_sea *sea, const char *name);
+
+FX_LINKAGE fx_status fx_sea_save(const fx_sea *sea, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_sea_load(const fx_stream *stream, const fx_host *host, fx_sea **sea, fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -828,15 +975,6 @@ typedef struct fxi_liquid_columns {
     int32_t *tag;
 } fxi_liquid_columns;
 
-/* A collider during one substep. */
-typedef struct fxi_obstacle {
-    fxi_placed before, after;
-    fxi_placed ahead; /* after another substep like it */
-    fxi_sweep sweep;
-    fx_cells cells; /* that it can reach at the end */
-    float depth;    /* m: it is sure to be this deep behind its surface */
-} fxi_obstacle;
-
 enum {
     /* Staggered */
     FXI_LIQUID_VELOCITY,
@@ -845,15 +983,15 @@ enum {
     FXI_LIQUID_PUSH,   /* what pressure has added to the velocity */
     FXI_LIQUID_KNOWN,  /* values to spread, and FX_FAR where there are none; or a copy of the velocity */
     FXI_LIQUID_DENSITY,
-    FXI_LIQUID_OPEN,
-    FXI_LIQUID_OUTLINE, /* the velocity of solids, as pressure sees it */
-    FXI_LIQUID_GRIP,    /* and with their spin */
-    FXI_LIQUID_GAP,     /* cells to the nearest, or FXI_SETTLED_GAP */
+    FXI_LIQUID_OPEN, /* these four, and the room, are as in fxi_basin */
+    FXI_LIQUID_OUTLINE,
+    FXI_LIQUID_GRIP,
+    FXI_LIQUID_GAP,
     /* Two channels */
     FXI_LIQUID_MATTER, /* density times volume, and volume, in cells */
     FXI_LIQUID_SOFT,   /* viscosity times volume, and volume, of what has not settled */
     /* One channel */
-    FXI_LIQUID_ROOM, /* what the volume would be if all that is not solid were full */
+    FXI_LIQUID_ROOM,
     FXI_LIQUID_FILL, /* volume over room */
     FXI_LIQUID_SURFACE,
     FXI_LIQUID_SPARE,
@@ -1249,10 +1387,6 @@ static fx_status fxi_wake_and_sleep(fxi_liquid_step *step, fx_error *error) {
    liquid, and the surface is where that is a half. So the surface holds the particles' own volume, and moves as
    smoothly as they do. */
 
-#define FXI_WIDE_FLOATS ((FXI_TILE_X + 8) * (FXI_TILE_Y + 8) * (FXI_TILE_Z + 8) + FXI_TILE_X)
-
-#define FXI_SETTLED_GAP (-1e6f)
-
 static void fxi_each_liquid_tile(fxi_liquid_step *step, fx_loop_body *body, float scale) {
     step->scale = scale;
     fx_parallel_for(&step->flip->desc.host, step->flip->tiles.count, body, step);
@@ -1263,11 +1397,8 @@ FXI_KERNEL fxi_view fxi_liquid_view(const fx_flip *flip, int grid, int channel, 
     return fxi_grid_tile(flip->grids[grid], channel, tile);
 }
 
-/* A tile's faces along an axis that are not walls. */
-static fx_cells fxi_free_faces(const fx_flip *flip, size_t tile, int axis) {
-    fx_cells faces = fxi_channel_cells(flip->grids[FXI_LIQUID_VELOCITY], axis);
-    faces.lo[axis] += fxi_is_wall(&flip->desc.domain, axis, 0);
-    return fxi_tile_part(flip->tiles.keys[tile], faces);
+FXI_INLINE fx_cells fxi_free_faces(const fx_flip *flip, size_t tile, int axis) {
+    return fxi_faces_off_walls(flip->grids[FXI_LIQUID_VELOCITY], flip->tiles.keys[tile], axis);
 }
 
 FXI_INLINE fx_cells fxi_own_cells(const fx_flip *flip, size_t tile) {
@@ -1282,83 +1413,6 @@ static bool fxi_uses_grid(const fx_flip *flip, int grid) {
     if (grid == FXI_LIQUID_DENSITY) return flip->columns.density != NULL;
     if (grid == FXI_LIQUID_SOFT) return flip->columns.viscosity != NULL;
     return grid < FXI_LIQUID_OPEN || grid > FXI_LIQUID_GAP;
-}
-
-/* ---- Filters ---- */
-
-/* A tile and `halo` cells round it, packed, with four along x. The view's (0, 0, 0) is the tile's corner. */
-static fxi_view fxi_wide_window(const fx_grid *grid, int channel, uint64_t key, int32_t halo, float *buffer) {
-    fx_cells box = fxi_cells_grow(fxi_tile_cells(key), halo);
-    box.lo[0] += halo - 4;
-    box.hi[0] += 4 - halo;
-    fxi_view view = fxi_grid_window(grid, channel, box, buffer, false);
-    view.data = fxi_at(view, 4, halo, halo);
-    return view;
-}
-
-/* Weights along each axis, beside a 1 in the middle. */
-typedef struct fxi_taps {
-    fx_vec3 next, second;
-} fxi_taps;
-
-FXI_INLINE fxi_taps fxi_even_taps(float next, float second) {
-    const fxi_taps taps = {{next, next, next}, {second, second, second}};
-    return taps;
-}
-
-/* Blurs such a window in place, which spoils two cells of its halo. */
-static void fxi_blur_window(fxi_view window, int32_t halo, fxi_taps taps, float *spare) {
-    const ptrdiff_t strides[3] = {window.plane, window.row, 1}, size = window.plane * (FXI_TILE_Z + 2 * halo);
-    float *first = fxi_at(window, -4, -halo, -halo);
-    ptrdiff_t spoilt = 0;
-    for (int pass = 0; pass < 3; pass++) {
-        const ptrdiff_t s = strides[pass];
-        const float *from = pass == 1 ? spare : first;
-        float *to = pass == 1 ? first : spare;
-        const float near_tap = fx_v3_at(taps.next, 2 - pass), far_tap = fx_v3_at(taps.second, 2 - pass);
-        spoilt += 2 * s;
-        for (ptrdiff_t next = spoilt; next < size - spoilt; next += FXI_LANES) {
-            const float *at = from + (next < size - spoilt - FXI_LANES ? next : size - spoilt - FXI_LANES);
-            const fxi_wide sum =
-                fxi_madd(fxi_load(at), fxi_add(fxi_load(at - s), fxi_load(at + s)), fxi_splat(near_tap));
-            fxi_store(to + (at - from),
-                      fxi_madd(sum, fxi_add(fxi_load(at - 2 * s), fxi_load(at + 2 * s)), fxi_splat(far_tap)));
-        }
-    }
-    memcpy(first + spoilt, spare + spoilt, (size_t)(size - 2 * spoilt) * sizeof(float));
-}
-
-FXI_KERNEL fxi_ints fxi_is_known(fxi_wide value) {
-    return fxi_less(value, fxi_splat(FX_FAR));
-}
-
-/* One channel of the known values, extended by two cells: each other face takes a mean in which the nearest count for
-   nearly all. Past that it is 0. */
-static fxi_view fxi_spread_known(const fx_flip *flip, size_t tile, int axis, float *scratch) {
-    const fx_cells faces = fxi_free_faces(flip, tile, axis), whole = fxi_whole_tile();
-    const fxi_view own = fxi_liquid_view(flip, FXI_LIQUID_KNOWN, axis, tile),
-                   result = fxi_packed_tile(scratch + 3 * FXI_WIDE_FLOATS, 0);
-    fxi_wide most = fxi_zero();
-    FXI_EACH_VECTOR(faces)
-        most = fxi_max(fxi_where(fxi_within(i, faces.lo[0], faces.hi[0]), fxi_get(own, i, j, k)), most);
-    if (fxi_lane_max(most) < FX_FAR) return own;
-    const fxi_view sums = fxi_wide_window(flip->grids[FXI_LIQUID_KNOWN], axis, flip->tiles.keys[tile], 2,
-                                          scratch),
-                   weights = fxi_view_of(sums.data + FXI_WIDE_FLOATS, sums.row, sums.plane);
-    for (ptrdiff_t n = 0; n < sums.plane * (FXI_TILE_Z + 4); n += FXI_LANES) {
-        const fxi_ints known = fxi_is_known(fxi_load(scratch + n));
-        fxi_store(scratch + n, fxi_where(known, fxi_load(scratch + n)));
-        fxi_store(scratch + FXI_WIDE_FLOATS + n, fxi_where(known, fxi_splat(1)));
-    }
-    fxi_blur_window(sums, 2, fxi_even_taps(1.0f / 8, 1.0f / 2048), scratch + 2 * FXI_WIDE_FLOATS);
-    fxi_blur_window(weights, 2, fxi_even_taps(1.0f / 8, 1.0f / 2048), scratch + 2 * FXI_WIDE_FLOATS);
-    FXI_EACH_VECTOR(whole) {
-        const fxi_wide value = fxi_get(own, i, j, k);
-        fxi_store(fxi_at(result, i, j, k),
-                  fxi_select(fxi_is_known(value), value,
-                             fxi_over(fxi_get(sums, i, j, k), fxi_get(weights, i, j, k))));
-    }
-    return result;
 }
 
 /* Blurs a window at the start of the scratch, whose values may be already `times_room`. Open cells count for far
@@ -1454,7 +1508,8 @@ static void fxi_extend_faces_tile(void *user, size_t tile, int worker) {
     const fx_cells whole = fxi_whole_tile();
     for (int axis = 0; axis < 3; axis++) {
         const fx_cells faces = fxi_free_faces(flip, tile, axis);
-        const fxi_view spread = fxi_spread_known(flip, tile, axis, fxi_scratch_of(&flip->scratch, worker)),
+        const fxi_view spread = fxi_spread_known(flip->grids[FXI_LIQUID_KNOWN], tile, axis,
+                                                 fxi_scratch_of(&flip->scratch, worker)),
                        own = fxi_liquid_view(flip, FXI_LIQUID_CHANGE, axis, tile),
                        velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
         const float fall = fx_v3_at(flip->desc.gravity, axis) * step->dt;
@@ -1479,112 +1534,33 @@ static fx_status fxi_liquid_to_grid(fxi_liquid_step *step, fx_error *error) {
     return FX_OK;
 }
 
-/* ---- Solids ---- */
-
-static float fxi_sure_depth(const fx_region *region) {
-    const fx_vec3 size = region->shape.half_size;
-    switch (region->shape.kind) {
-    case FX_SHAPE_SPHERE:
-    case FX_SHAPE_CAPSULE: return region->thickness + size.x;
-    case FX_SHAPE_CYLINDER: return region->thickness + fx_minf(size.x, size.y);
-    case FX_SHAPE_BOX: return region->thickness + fx_minf(size.x, fx_minf(size.y, size.z));
-    case FX_SHAPE_GROUND: return FXI_HUGE;
-    default: return region->thickness;
-    }
-}
-
-static fx_status fxi_place_obstacles(const fxi_liquid_step *step, fx_error *error) {
-    fx_flip *flip = step->flip;
-    const float end = step->start + step->dt, h = flip->desc.domain.cell_size;
-    fx_domain faces = flip->desc.domain;
-    faces.cells = flip->grids[FXI_LIQUID_VELOCITY]->range;
-    FXI_TRY(fxi_reserve(&flip->desc.host, &flip->obstacles, step->scene->collider_count, sizeof(fxi_obstacle),
-                        error));
-    for (size_t c = 0; c < step->scene->collider_count; c++) {
-        const fx_region *region = &step->scene->colliders[c].region;
-        const fxi_sweep sweep = fxi_region_sweep(region, step->start, end);
-        const fxi_obstacle obstacle = {fxi_place(region, step->start),
-                                       fxi_place(region, end),
-                                       fxi_place(region, end + step->dt),
-                                       sweep,
-                                       fx_domain_cells(&faces, fx_bounds_grow(sweep.box, 2 * h)),
-                                       fxi_sure_depth(region)};
-        ((fxi_obstacle *)flip->obstacles.data)[c] = obstacle;
-    }
-    return FX_OK;
-}
+/* ---- Solids and forces ---- */
 
 /* The particles were where they are at the start of the substep, so the solids are taken then too. */
-static bool fxi_obstacle_touches(const fx_flip *flip, size_t collider, uint64_t key) {
-    const fxi_obstacle *obstacle = fxi_obstacle_at(flip, collider);
-    const fxi_presence presence = {obstacle->before, obstacle->cells};
-    return fxi_presence_touches(&presence, key, flip->desc.domain.cell_size);
+static fxi_basin fxi_liquid_basin(const fxi_liquid_step *step) {
+    fx_grid *const *grids = step->flip->grids;
+    const fxi_basin basin = {step->scene,
+                             step->start,
+                             step->dt,
+                             fxi_obstacle_at(step->flip, 0),
+                             grids[FXI_LIQUID_VELOCITY],
+                             grids[FXI_LIQUID_OPEN],
+                             grids[FXI_LIQUID_OUTLINE],
+                             grids[FXI_LIQUID_GRIP],
+                             grids[FXI_LIQUID_GAP],
+                             grids[FXI_LIQUID_ROOM],
+                             grids[FXI_LIQUID_CHANGE],
+                             grids[FXI_LIQUID_MASS]};
+    return basin;
+}
+
+static fx_status fxi_liquid_obstacles(const fxi_liquid_step *step, fx_error *error) {
+    return fxi_place_obstacles(step->flip->grids[FXI_LIQUID_VELOCITY], step->scene, step->start, step->dt,
+                               &step->flip->obstacles, error);
 }
 
 static bool fxi_is_obstructed(const fxi_liquid_step *step, uint64_t key) {
     return step->scene->collider_count && fxi_keyset_find(&step->flip->solid_tiles, key) != FXI_NONE;
-}
-
-/* The share of a trilinear weight that lies on one side of a plane, from the cells between its centre and that. */
-FXI_KERNEL fxi_wide fxi_share_beyond(fxi_wide cells) {
-    const fxi_wide d = fxi_clamp(cells, -1, 1);
-    return fxi_madd(fxi_splat(0.5f), d, fxi_madd(fxi_splat(1), fxi_abs(d), fxi_splat(-0.5f)));
-}
-
-static void fxi_obstruct_faces(const fxi_liquid_step *step, size_t collider, size_t tile, fx_cells near_cells,
-                               fxi_view corners, int axis) {
-    const fx_flip *flip = step->flip;
-    const uint64_t key = flip->tiles.keys[tile];
-    const fxi_placed *placed = &fxi_obstacle_at(flip, collider)->before;
-    const fx_vec3 turning = fxi_outline_turning(&placed->region->shape, &placed->motion);
-    const float h = flip->desc.domain.cell_size,
-                friction = step->scene->colliders[collider].friction * step->dt / h;
-    const fx_cells part = fxi_cells_clip(near_cells, fxi_free_faces(flip, tile, axis));
-    const fxi_view open = fxi_grid_find(flip->grids[FXI_LIQUID_OPEN], axis, key),
-                   outline = fxi_grid_find(flip->grids[FXI_LIQUID_OUTLINE], axis, key),
-                   grip = fxi_grid_find(flip->grids[FXI_LIQUID_GRIP], axis, key),
-                   gaps = fxi_grid_find(flip->grids[FXI_LIQUID_GAP], axis, key),
-                   velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
-    FXI_EACH_VECTOR(part) {
-        const fxi_face_cut cut = fxi_cut_faces(corners, axis, h, i, j, k);
-        const uint32_t close =
-            fxi_mask_bits(fxi_and(fxi_less(cut.gap, fxi_splat(1)), fxi_within(i, part.lo[0], part.hi[0])));
-        if (!close) continue;
-        const fxi_wide3 centres = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
-        const fxi_wide surface =
-            fxi_face_velocity(placed, placed->motion.angular_velocity, centres, axis, h, close);
-        const fxi_ints nearest = fxi_less(cut.gap, fxi_get(gaps, i, j, k));
-        fxi_put(outline, &part, i, j, k,
-                fxi_select(nearest, fxi_face_velocity(placed, turning, centres, axis, h, close),
-                           fxi_get(outline, i, j, k)));
-        fxi_put(grip, &part, i, j, k, fxi_select(nearest, surface, fxi_get(grip, i, j, k)));
-        fxi_put(gaps, &part, i, j, k, fxi_min(cut.gap, fxi_get(gaps, i, j, k)));
-        fxi_put(open, &part, i, j, k, fxi_min(cut.open, fxi_get(open, i, j, k)));
-        if (friction > 0)
-            fxi_put(velocity, &part, i, j, k,
-                    fxi_rub(fxi_get(velocity, i, j, k), surface, cut.gap, friction));
-    }
-}
-
-static void fxi_obstruct_tile(const fxi_liquid_step *step, size_t collider, size_t tile, float *scratch) {
-    const fx_flip *flip = step->flip;
-    const uint64_t key = flip->tiles.keys[tile];
-    const fxi_obstacle *obstacle = fxi_obstacle_at(flip, collider);
-    const float h = flip->desc.domain.cell_size;
-    const fx_cells part = fxi_tile_part(key, obstacle->cells);
-    const fxi_view corners = fxi_corner_distances(&obstacle->before, fxi_tile_cells(key), part, h, scratch),
-                   room = fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile);
-    for (int axis = 0; axis < 3; axis++) fxi_obstruct_faces(step, collider, tile, part, corners, axis);
-    FXI_EACH_VECTOR(part) {
-        const fxi_wide gap =
-            fxi_add(fxi_cut_faces(corners, 1, h, i, j, k).gap, fxi_cut_faces(corners, 1, h, i, j + 1, k).gap);
-        fxi_put(room, &part, i, j, k,
-                fxi_mul(fxi_get(room, i, j, k), fxi_share_beyond(fxi_scale(gap, 0.5f))));
-    }
-}
-
-FXI_KERNEL fxi_wide fxi_sum_across(fxi_view cells, int axis, int32_t i, int32_t j, int32_t k) {
-    return fxi_add(fxi_get(cells, i, j, k), fxi_get(fxi_shifted(cells, axis, -1), i, j, k));
 }
 
 /* A face is closed where settled particles make up most of the liquid, and a third of the space. */
@@ -1605,7 +1581,7 @@ static void fxi_close_settled_faces(const fx_flip *flip, size_t tile, float *scr
             fxi_put(open, &faces, i, j, k, fxi_select(closed, fxi_zero(), fxi_get(open, i, j, k)));
             fxi_put(outline, &faces, i, j, k, fxi_select(closed, fxi_zero(), fxi_get(outline, i, j, k)));
             fxi_put(gaps, &faces, i, j, k,
-                    fxi_select(closed, fxi_splat(FXI_SETTLED_GAP), fxi_get(gaps, i, j, k)));
+                    fxi_select(closed, fxi_splat(FXI_HELD_GAP), fxi_get(gaps, i, j, k)));
         }
     }
 }
@@ -1613,34 +1589,25 @@ static void fxi_close_settled_faces(const fx_flip *flip, size_t tile, float *scr
 static void fxi_solids_tile(void *user, size_t tile, int worker) {
     const fxi_liquid_step *step = (const fxi_liquid_step *)user;
     const fx_flip *flip = step->flip;
-    const uint32_t solid = fxi_keyset_find(&flip->solid_tiles, flip->tiles.keys[tile]);
+    const fxi_basin basin = fxi_liquid_basin(step);
     float *scratch = fxi_scratch_of(&flip->scratch, worker);
-    const fx_cells part = fxi_own_cells(flip, tile);
-    FXI_EACH_VECTOR(part)
-        fxi_put(fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile), &part, i, j, k, fxi_splat(1));
-    if (solid == FXI_NONE) return;
-    for (int grid = FXI_LIQUID_OPEN; grid <= FXI_LIQUID_GAP; grid++)
-        fxi_grid_fill_tile(flip->grids[grid], solid, flip->grids[grid]->desc.background);
-    for (size_t c = 0; c < step->scene->collider_count; c++) {
-        if (fxi_obstacle_touches(flip, c, flip->tiles.keys[tile])) fxi_obstruct_tile(step, c, tile, scratch);
-    }
+    fxi_draw_solids(&basin, flip->tiles.keys[tile], scratch);
     if (flip->columns.settled) fxi_close_settled_faces(flip, tile, scratch);
 }
 
 static fx_status fxi_liquid_solids(fxi_liquid_step *step, fx_error *error) {
-    fx_flip *flip = step->flip;
-    fxi_keyset_clear(&flip->solid_tiles);
-    FXI_TRY(fxi_keyset_reserve(&flip->desc.host, &flip->solid_tiles, flip->tiles.count, error));
-    for (size_t t = 0; t < flip->tiles.count; t++) {
-        bool solid = flip->columns.settled != NULL;
-        for (size_t c = 0; c < step->scene->collider_count && !solid; c++)
-            solid = fxi_obstacle_touches(flip, c, flip->tiles.keys[t]);
-        if (solid) fxi_keyset_put(&flip->solid_tiles, flip->tiles.keys[t]);
-    }
-    for (int grid = FXI_LIQUID_OPEN; grid <= FXI_LIQUID_GAP; grid++)
-        FXI_TRY(fxi_grid_retile(flip->grids[grid], &flip->solid_tiles, error));
+    const fxi_basin basin = fxi_liquid_basin(step);
+    FXI_TRY(fxi_tile_solids(&basin,
+                            step->flip->columns.settled ? fxi_no_cells() : fx_domain_unbounded(1).cells,
+                            &step->flip->solid_tiles, error));
     fxi_each_liquid_tile(step, fxi_solids_tile, 0);
     return FX_OK;
+}
+
+static void fxi_liquid_forces_tile(void *user, size_t tile, int worker) {
+    const fxi_basin basin = fxi_liquid_basin((const fxi_liquid_step *)user);
+    (void)worker;
+    fxi_drive_tile(&basin, basin.velocity->tiles.keys[tile]);
 }
 
 /* ---- The surface ---- */
@@ -1661,14 +1628,6 @@ static void fxi_face_densities(const fx_flip *flip, size_t tile, float *scratch)
     }
 }
 
-/* Nearly all across gravity, so that a level surface goes on level. */
-static fxi_taps fxi_level_taps(fx_vec3 gravity) {
-    const fx_vec3 down = fx_v3_unit(gravity),
-                  next = fx_v3(1.002f - down.x * down.x, 1.002f - down.y * down.y, 1.002f - down.z * down.z);
-    const fxi_taps taps = {next, fx_v3_scale(next, 0.1f)};
-    return taps;
-}
-
 /* The distance is the inverse of fxi_share_beyond. A cell that is partly solid has too few particles to go by: an error
    of its own would stand as a head of pressure, and drive a fountain. So it follows the open cells beside it. */
 static void fxi_liquid_surface_tile(void *user, size_t tile, int worker) {
@@ -1682,7 +1641,8 @@ static void fxi_liquid_surface_tile(void *user, size_t tile, int worker) {
                    rooms = fxi_liquid_view(flip, FXI_LIQUID_ROOM, 0, tile),
                    around =
                        solid ? fxi_wide_window(flip->grids[FXI_LIQUID_MATTER], 1, key, 2, scratch) : volumes;
-    if (solid) fxi_blur_over_room(flip, key, around, 2, fxi_level_taps(flip->desc.gravity), true, scratch);
+    if (solid)
+        fxi_blur_over_room(flip, key, around, 2, fxi_level_taps(flip->desc.gravity, 0.002f), true, scratch);
     FXI_EACH_VECTOR(part) {
         const fxi_wide room = fxi_get(rooms, i, j, k),
                        trust = fxi_clamp(fxi_scale(fxi_offset(room, -0.6f), 2.5f), 0, 1);
@@ -1696,82 +1656,6 @@ static void fxi_liquid_surface_tile(void *user, size_t tile, int worker) {
                            fxi_min(fxi_scale(size, -1), fxi_splat(-FXI_LEAST_THETA * h)), size));
     }
     if (flip->columns.density) fxi_face_densities(flip, tile, scratch);
-}
-
-/* ---- Forces ---- */
-
-FXI_KERNEL fxi_wide3 fxi_face_positions(const fx_flip *flip, size_t tile, int axis, int32_t i, int32_t j,
-                                        int32_t k) {
-    const float h = flip->desc.domain.cell_size;
-    return fxi_w3_minus(fxi_row_positions(fxi_tile_cells(flip->tiles.keys[tile]), h, 0.5f, i, j, k),
-                        fx_v3_scale(fxi_unit_axis(axis), h / 2));
-}
-
-/* One component of what a force's function adds, at the faces that have liquid. */
-static fxi_wide fxi_ask_force(const fxi_liquid_step *step, const fx_force *force, fxi_wide3 p, uint32_t lanes,
-                              int axis) {
-    fx_vec3 positions[FXI_LANES], velocities[FXI_LANES], accelerations[FXI_LANES];
-    fxi_wide answers = fxi_zero();
-    size_t count = 0;
-    for (uint32_t left = lanes; left; left &= left - 1, count++) {
-        positions[count] = fxi_lane3(&p, fxi_lowest_bit(left));
-        velocities[count] = fx_grid_sample_vector(step->flip->grids[FXI_LIQUID_CHANGE], positions[count]);
-        accelerations[count] = fx_v3(0, 0, 0);
-    }
-    if (count)
-        force->function(force->user, step->start + step->dt / 2, positions, velocities, count, accelerations);
-    for (count = 0; lanes; lanes &= lanes - 1, count++) {
-        if (fxi_sane_vec3(&accelerations[count]))
-            FXI_LANE(answers, fxi_lowest_bit(lanes)) = fx_v3_at(accelerations[count], axis);
-    }
-    return answers;
-}
-
-/* A force, or else an emitter's grip. */
-static void fxi_drive_faces(const fxi_liquid_step *step, size_t tile, const fx_force *force,
-                            const fx_emitter *emitter) {
-    const fx_flip *flip = step->flip;
-    const fx_region *region = force ? &force->region : &emitter->region;
-    const float h = flip->desc.domain.cell_size, softness = force ? force->softness : emitter->softness;
-    const float on =
-        force ? step->dt
-              : fx_minf(emitter->end, step->start + step->dt) - fx_maxf(emitter->start, step->start);
-    const fxi_placed placed = fxi_place(region, step->start + step->dt / 2);
-    if (on <= 0 ||
-        !fxi_placed_may_touch(&placed,
-                              fxi_cells_bounds(fxi_cells_grow(fxi_tile_cells(flip->tiles.keys[tile]), 1), h)))
-        return;
-    for (int axis = 0; axis < 3; axis++) {
-        const fx_cells faces = fxi_free_faces(flip, tile, axis);
-        const fxi_view velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
-        FXI_EACH_VECTOR(faces) {
-            const fxi_wide3 p = fxi_face_positions(flip, tile, axis, i, j, k);
-            const fxi_wide seconds = fxi_scale(
-                fxi_coverage(fxi_placed_distance(&placed, &p, 0, FXI_LANES, softness + h), h, softness), on);
-            fxi_wide u = fxi_get(velocity, i, j, k);
-            if (!force)
-                u = fxi_lerp(fxi_splat(fx_v3_at(emitter->velocity, axis)), u,
-                             fxi_decay(fxi_scale(seconds, emitter->grip)));
-            if (force) u = fxi_madd(u, seconds, fxi_splat(fx_v3_at(force->acceleration, axis)));
-            if (force && force->function) {
-                const fxi_wide mass = fxi_get(fxi_liquid_view(flip, FXI_LIQUID_MASS, axis, tile), i, j, k);
-                u = fxi_madd(
-                    u, seconds,
-                    fxi_ask_force(step, force, p, fxi_mask_bits(fxi_positive(fxi_mul(mass, seconds))), axis));
-            }
-            fxi_put(velocity, &faces, i, j, k, u);
-        }
-    }
-}
-
-static void fxi_liquid_forces_tile(void *user, size_t tile, int worker) {
-    const fxi_liquid_step *step = (const fxi_liquid_step *)user;
-    (void)worker;
-    for (size_t f = 0; f < step->scene->force_count; f++)
-        fxi_drive_faces(step, tile, &step->scene->forces[f], NULL);
-    for (size_t e = 0; e < step->scene->emitter_count; e++) {
-        if (step->scene->emitters[e].grip > 0) fxi_drive_faces(step, tile, NULL, &step->scene->emitters[e]);
-    }
 }
 
 /* ---- Surface tension ---- */
@@ -1894,14 +1778,15 @@ static void fxi_apply_push_tile(void *user, size_t tile, int worker) {
     const fx_flip *flip = step->flip;
     for (int axis = 0; axis < 3; axis++) {
         const fx_cells faces = fxi_free_faces(flip, tile, axis);
-        const fxi_view spread = fxi_spread_known(flip, tile, axis, fxi_scratch_of(&flip->scratch, worker)),
+        const fxi_view spread = fxi_spread_known(flip->grids[FXI_LIQUID_KNOWN], tile, axis,
+                                                 fxi_scratch_of(&flip->scratch, worker)),
                        velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile),
                        total = fxi_liquid_view(flip, FXI_LIQUID_PUSH, axis, tile),
                        gaps = fxi_grid_find(flip->grids[FXI_LIQUID_GAP], axis, flip->tiles.keys[tile]);
         FXI_EACH_VECTOR(faces) {
             const fxi_wide push = fxi_get(spread, i, j, k);
             fxi_put(velocity, &faces, i, j, k,
-                    fxi_where(fxi_less(fxi_splat(FXI_SETTLED_GAP), fxi_get(gaps, i, j, k)),
+                    fxi_where(fxi_less(fxi_splat(FXI_HELD_GAP), fxi_get(gaps, i, j, k)),
                               fxi_add(fxi_get(velocity, i, j, k), push)));
             fxi_put(total, &faces, i, j, k, fxi_madd(fxi_get(total, i, j, k), push, fxi_splat(step->scale)));
         }
@@ -1942,7 +1827,8 @@ static fx_status fxi_liquid_project(fxi_liquid_step *step, bool with_tension, fx
 
 static bool fxi_meets_moving_obstacle(const fxi_liquid_step *step, uint64_t key) {
     for (size_t c = 0; c < step->scene->collider_count; c++) {
-        if (fxi_obstacle_at(step->flip, c)->sweep.moves && fxi_obstacle_touches(step->flip, c, key))
+        const fxi_obstacle *obstacle = fxi_obstacle_at(step->flip, c);
+        if (obstacle->sweep.moves && fxi_obstacle_touches(obstacle, key, step->flip->desc.domain.cell_size))
             return true;
     }
     return false;
@@ -2023,7 +1909,7 @@ static void fxi_stick_tile(void *user, size_t tile, int worker) {
         FXI_EACH_VECTOR(faces) {
             const fxi_wide gap = fxi_get(gaps, i, j, k);
             const fxi_ints stuck = fxi_less(gap, fxi_splat(FXI_STUCK_GAP)),
-                           collider = fxi_less(fxi_splat(FXI_SETTLED_GAP), gap);
+                           collider = fxi_less(fxi_splat(FXI_HELD_GAP), gap);
             const fxi_wide mark =
                 fxi_select(collider, fxi_clamp(fxi_sub(fxi_splat(-1), gap), -1, -0.25f), fxi_splat(-1));
             fxi_put(masses, &faces, i, j, k, fxi_select(stuck, mark, fxi_get(masses, i, j, k)));
@@ -2450,7 +2336,7 @@ FXI_KERNEL fxi_drops fxi_drops_at(const fx_flip *flip, size_t first, size_t end)
 
 static void fxi_drain_bin(const fxi_liquid_step *step, const fx_emitter *drain, size_t bin, fx_bounds box) {
     const fx_flip *flip = step->flip;
-    const float on = fx_minf(drain->end, step->start + step->dt) - fx_maxf(drain->start, step->start);
+    const float on = fxi_time_on(drain, step->start, step->dt);
     const fxi_placed placed = fxi_place(&drain->region, step->start + step->dt);
     const uint32_t seed = (uint32_t)fxi_mix_bits((uint64_t)fmod(flip->clock * 1e9, 1e18) + flip->desc.seed +
                                                  (uint64_t)(drain - step->scene->emitters));
@@ -3071,38 +2957,6 @@ static void fxi_fill_liquid_tile(void *user, size_t tile, int worker) {
     if (job->first == SIZE_MAX) counts[tile] = count;
 }
 
-/* Lists the tiles that the region may reach, by halving a box of them. */
-static fx_status fxi_list_region_tiles(fx_flip *flip, const fxi_placed *placed, fx_cells range,
-                                       fx_error *error) {
-    fx_cells stack[3 * 24];
-    int depth = 0;
-    if (!fxi_cells_empty(range)) stack[depth++] = range;
-    while (depth) {
-        const fx_cells box = stack[--depth];
-        const fx_cells cells =
-            fxi_cells_join(fxi_tile_cells(fxi_key(box.lo[0], box.lo[1], box.lo[2])),
-                           fxi_tile_cells(fxi_key(box.hi[0] - 1, box.hi[1] - 1, box.hi[2] - 1)));
-        if (!fxi_placed_may_touch(placed, fxi_cells_bounds(cells, flip->desc.domain.cell_size))) continue;
-        int longest = 0;
-        for (int axis = 1; axis < 3; axis++) {
-            if (box.hi[axis] - box.lo[axis] > box.hi[longest] - box.lo[longest]) longest = axis;
-        }
-        if (box.hi[longest] - box.lo[longest] == 1) {
-            FXI_TRY(fxi_need_count("the number of particles",
-                                   (double)flip->solid_tiles.count * FXI_TILE_CELLS, 0, FXI_POINT_LIMIT,
-                                   error));
-            FXI_TRY(fxi_keyset_add(&flip->desc.host, &flip->solid_tiles,
-                                   fxi_key(box.lo[0], box.lo[1], box.lo[2]), error));
-            continue;
-        }
-        stack[depth] = stack[depth + 1] = box;
-        stack[depth].lo[longest] = stack[depth + 1].hi[longest] =
-            box.lo[longest] + (box.hi[longest] - box.lo[longest]) / 2;
-        depth += 2;
-    }
-    return FX_OK;
-}
-
 FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const fx_scene *scene,
                                   fx_error *error) {
     const fx_scene empty = fx_scene_defaults();
@@ -3116,11 +2970,9 @@ FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const 
     FXI_CLEAR(at_rest);
     at_rest.flip = flip;
     at_rest.scene = job.scene;
-    FXI_TRY(fxi_place_obstacles(&at_rest, error));
-    fxi_keyset_clear(&flip->solid_tiles);
-    FXI_TRY(fxi_list_region_tiles(
-        flip, &job.placed,
-        fxi_tiles_touching(fx_domain_cells(&flip->desc.domain, fx_region_bounds(region, 0, 0))), error));
+    FXI_TRY(fxi_liquid_obstacles(&at_rest, error));
+    FXI_TRY(fxi_list_region_tiles(&flip->desc.host, &flip->desc.domain, &job.placed, 0, &flip->solid_tiles,
+                                  error));
     const size_t tiles = flip->solid_tiles.count, before = flip->particles->count;
     FXI_TRY(fxi_reserve(&flip->desc.host, &flip->spare, tiles, sizeof(size_t), error));
     fx_parallel_for(&flip->desc.host, tiles, fxi_fill_liquid_tile, &job);
@@ -3190,7 +3042,7 @@ static fx_status fxi_liquid_solve(fxi_liquid_step *step, fx_error *error) {
 }
 
 static fx_status fxi_liquid_substep(fxi_liquid_step *step, fx_error *error) {
-    FXI_TRY(fxi_place_obstacles(step, error));
+    FXI_TRY(fxi_liquid_obstacles(step, error));
     FXI_TRY((step->flip->variant.solve ? step->flip->variant.solve : fxi_liquid_solve)(step, error));
     FXI_TRY(fxi_liquid_plan_births(step, error));
     fxi_liquid_commit(step);
@@ -3236,9 +3088,7 @@ FX_LINKAGE fx_status fx_flip_step(fx_flip *flip, const fx_scene *scene, float dt
     if (!report) report = &unwanted;
     FXI_CLEAR(*report);
     FXI_NEED(flip);
-    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
-    if (dt > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));
-    FXI_TRY(fxi_need_scene(scene ? scene : &empty, error));
+    FXI_TRY(fxi_need_step(scene, dt, error));
     FXI_TRY(fxi_accept_edits(flip, error));
     return fxi_liquid_run(flip, scene ? scene : &empty, dt, report, error);
 }
@@ -4334,21 +4184,25 @@ FX_LINKAGE fx_status fx_spray_step(fx_spray *spray, const fx_scene *scene, float
 
 #define FXI_SPRAY_FORMAT 1
 
+static void fxi_archive_spray_desc(fxi_archive *archive, fx_spray_desc *desc) {
+    float *numbers[] = {&desc->density, &desc->viscosity, &desc->surface_tension,
+                        &desc->drag,    &desc->cfl,       &desc->tolerance};
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc->domain);
+    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
+    FXI_ARCHIVE_64(archive, desc->first_id);
+    FXI_ARCHIVE_32(archive, desc->gravity);
+    FXI_ARCHIVE_32(archive, desc->wind);
+    FXI_ARCHIVE_32(archive, desc->seed);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_iterations, INT32_MAX);
+    desc->host = archive->host;
+}
+
 /* Loading makes *spray, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_spray(fxi_archive *archive, fx_spray **spray) {
     fx_spray_desc desc = archive->loading ? fx_spray_defaults() : (*spray)->desc;
-    float *numbers[] = {&desc.density, &desc.viscosity, &desc.surface_tension,
-                        &desc.drag,    &desc.cfl,       &desc.tolerance};
-    fxi_archive_section(archive, "DESC");
-    fxi_archive_domain(archive, &desc.domain);
-    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
-    FXI_ARCHIVE_64(archive, desc.first_id);
-    FXI_ARCHIVE_32(archive, desc.gravity);
-    FXI_ARCHIVE_32(archive, desc.wind);
-    FXI_ARCHIVE_32(archive, desc.seed);
-    FXI_ARCHIVE_SMALL(archive, int, desc.max_substeps, INT32_MAX);
-    FXI_ARCHIVE_SMALL(archive, int, desc.max_iterations, INT32_MAX);
-    desc.host = archive->host;
+    fxi_archive_spray_desc(archive, &desc);
     FXI_TRY(archive->status);
     if (archive->loading) FXI_TRY(fx_spray_create(&desc, spray, archive->error));
     return fxi_archive_liquid(archive, (*spray)->liquid);
@@ -4373,6 +4227,1878 @@ FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host,
     const fx_status status = fxi_archive_close(&archive, fxi_archive_spray(&archive, &loaded));
     if (status == FX_OK) *spray = loaded;
     if (status != FX_OK) fx_spray_destroy(loaded);
+    return status;
+}
+
+/* ==== 8 Water ========================================================================================= */
+
+/* Each tracer stands for one particle's volume, so a surface that falls back uncovers just the volume that it loses. That
+   volume fades out across a cell, and so do they: each has a level of its own, at which it counts as uncovered. They
+   are laid afresh at each step and every few substeps, and are no part of the state. */
+
+#define FXI_TRACER_DEPTH 1.25f /* cells */
+#define FXI_TRACER_LIFE 8      /* substeps */
+
+typedef struct fxi_tracer {
+    fx_vec3 position, velocity;
+    float distance; /* m out of the liquid; FX_FAR once it is spent */
+    float level;    /* m, likewise */
+} fxi_tracer;
+
+/* The tracers that were laid in one tile. */
+typedef struct fxi_shoal {
+    size_t first, count;
+    uint64_t draws;
+    fx_bounds box; /* m, round them */
+    bool exposed;  /* some are out of the liquid */
+} fxi_shoal;
+
+struct fx_water {
+    fx_host host;
+    fx_levelset *liquid;
+    fx_spray *spray;
+    int upscale;
+    fx_cells nursery; /* where spray may be born */
+    bool keeps_books; /* the level set's count of what has eroded can be trusted */
+
+    fx_water_report *report; /* during a step */
+    int tracer_age;          /* substeps */
+    size_t shoal_count;
+    fxi_buffer tracers, shoals, ranks, exposed;
+};
+
+typedef struct fxi_tracing {
+    const fx_water *water;
+    const fx_grid *surface, *velocity; /* as the substep found them */
+    float dt;                          /* s */
+} fxi_tracing;
+
+FXI_INLINE fxi_shoal *fxi_shoal_at(const fx_water *water, size_t index) {
+    return (fxi_shoal *)water->shoals.data + index;
+}
+
+/* m^3 */
+FXI_INLINE double fxi_drop_volume(const fx_water *water) {
+    return (double)FXI_SPRAY_VOLUME * pow((double)water->spray->desc.domain.cell_size, 3);
+}
+
+/* For particles, however many cells the probe has. */
+FXI_KERNEL fxi_wide fxi_sample_anywhere(const fxi_probe *probe, fxi_wide3 p) {
+    return probe->window.data ? fxi_sample_drops(probe, &p) : fxi_probe_by_lane(probe, &p);
+}
+
+FXI_KERNEL fxi_wide3 fxi_flow_anywhere(const fxi_flow_probe *flow, fxi_wide3 p) {
+    return fxi_w3(fxi_sample_anywhere(&flow->axes[0], p), fxi_sample_anywhere(&flow->axes[1], p),
+                  fxi_sample_anywhere(&flow->axes[2], p));
+}
+
+/* Three numbers from 0 to 1. */
+FXI_INLINE fx_vec3 fxi_random_vec3(uint64_t id) {
+    const uint64_t bits = fxi_mix_bits(id);
+    return fx_v3_scale(
+        fx_v3((float)(bits & 0xffff), (float)(bits >> 16 & 0xffff), (float)(bits >> 32 & 0xffff)),
+        1.0f / 65536);
+}
+
+/* The spray is to be just what the level set loses. */
+FXI_INLINE bool fxi_is_exact(const fx_water *water) {
+    return water->keeps_books && water->liquid->desc.volume_correction == 0;
+}
+
+/* ---- Tracers ---- */
+
+/* The lanes of a row that get tracers. Liquid that is nearly still does not erode. */
+FXI_KERNEL uint32_t fxi_cells_to_trace(const fxi_tracing *job, uint64_t key, int32_t i, int32_t j,
+                                       int32_t k) {
+    const fx_levelset *liquid = job->water->liquid;
+    const fx_cells part = fxi_tile_part(key, job->water->nursery);
+    const float h = liquid->desc.domain.cell_size;
+    const fxi_wide distance = fxi_get(fxi_grid_find(job->surface, 0, key), i, j, k);
+    const fxi_ints near_surface = fxi_and(fxi_less(distance, fxi_splat(h)),
+                                          fxi_less(fxi_splat(-(FXI_TRACER_DEPTH + 0.25f) * h), distance));
+    if (!fxi_any(near_surface)) return 0;
+    const fxi_wide3 u = fxi_w3(fxi_get(fxi_grid_find(job->velocity, 0, key), i, j, k),
+                               fxi_get(fxi_grid_find(job->velocity, 1, key), i, j, k),
+                               fxi_get(fxi_grid_find(job->velocity, 2, key), i, j, k));
+    const fxi_ints moving = fxi_less(fxi_splat(0.1f * fx_v3_length(liquid->desc.gravity) * h), fxi_dot(u, u)),
+                   open = fxi_less(fxi_splat(0.5f),
+                                   fxi_get(fxi_grid_find(liquid->grids[FXI_LEVEL_ROOM], 0, key), i, j, k));
+    return fxi_mask_bits(
+        fxi_and(fxi_and(near_surface, fxi_row_within(&part, i, j, k)), fxi_and(moving, open)));
+}
+
+/* As cells. */
+static void fxi_count_tracers_tile(void *user, size_t tile, int worker) {
+    const fxi_tracing *job = (const fxi_tracing *)user;
+    const fx_cells whole = fxi_whole_tile();
+    fxi_shoal *shoal = fxi_shoal_at(job->water, tile);
+    (void)worker;
+    shoal->count = 0;
+    FXI_EACH_VECTOR(whole)
+        shoal->count += fxi_bit_count(fxi_cells_to_trace(job, job->surface->tiles.keys[tile], i, j, k));
+}
+
+/* One to each cube of the spray's lattice, if it is under its level. */
+static void fxi_lay_tracers_in(const fxi_tracing *job, const fxi_probe *surface, const fxi_flow_probe *flow,
+                               fx_vec3 corner, fxi_shoal *shoal) {
+    const float h = job->surface->desc.domain.cell_size;
+    const int across = 2 * job->water->upscale, count = across * across * across;
+    fxi_tracer *tracers = (fxi_tracer *)job->water->tracers.data + shoal->first;
+    for (int first = 0; first < count; first += FXI_LANES) {
+        const int lanes = fxi_mini(count - first, FXI_LANES);
+        fx_vec3 places[FXI_LANES];
+        fxi_wide levels = fxi_zero();
+        for (int l = 0, n = first; l < lanes; l++, n++) {
+            const int y = n / across % across, z = n / across / across;
+            const fx_vec3 cube = fx_v3((float)(n % across), (float)y, (float)z);
+            places[l] =
+                fx_v3_madd(corner, fx_v3_add(cube, fxi_random_vec3(++shoal->draws)), h / (float)across);
+            FXI_LANE(levels, l) = h * (fx_random(1, shoal->draws) - 0.5f);
+        }
+        const fxi_wide3 p = fxi_load3(places, lanes);
+        const fxi_wide distance = fxi_sample_anywhere(surface, p);
+        uint32_t under = fxi_mask_bits(fxi_and(fxi_less(distance, levels),
+                                               fxi_less(fxi_splat(-FXI_TRACER_DEPTH * h), distance))) &
+                         ((1u << lanes) - 1);
+        if (!under) continue;
+        const fxi_wide3 u = fxi_flow_anywhere(flow, p);
+        for (; under; under &= under - 1) {
+            const int l = fxi_lowest_bit(under);
+            const fxi_tracer tracer = {places[l], fxi_lane3(&u, l), 0, FXI_LANE(levels, l)};
+            shoal->box = fx_bounds_add(shoal->box, tracer.position);
+            tracers[shoal->count++] = tracer;
+        }
+    }
+}
+
+static void fxi_lay_tracers_tile(void *user, size_t tile, int worker) {
+    const fxi_tracing *job = (const fxi_tracing *)user;
+    const uint64_t key = job->surface->tiles.keys[tile];
+    const fx_cells whole = fxi_whole_tile(), cells = fxi_tile_cells(key);
+    float *scratch = fxi_scratch_of(&job->water->spray->liquid->scratch, worker);
+    fxi_shoal *shoal = fxi_shoal_at(job->water, tile);
+    if (shoal->count == 0) return;
+    const fxi_flow_probe flow = fxi_flow_probe_of(job->velocity, cells, scratch);
+    const fxi_probe surface =
+        fxi_probe_of(job->surface, 0, cells, scratch + 3 * FXI_PROBE_FLOATS, FXI_PROBE_FLOATS);
+    shoal->count = 0;
+    shoal->draws = fxi_mix_bits(key + shoal->first) + job->water->spray->desc.seed;
+    shoal->box = fx_bounds_empty();
+    FXI_EACH_VECTOR(whole) {
+        const fxi_wide3 corners = fxi_row_positions(cells, job->surface->desc.domain.cell_size, 0, i, j, k);
+        for (uint32_t left = fxi_cells_to_trace(job, key, i, j, k); left; left &= left - 1)
+            fxi_lay_tracers_in(job, &surface, &flow, fxi_lane3(&corners, fxi_lowest_bit(left)), shoal);
+    }
+}
+
+static fx_status fxi_lay_tracers(fx_water *water, fxi_tracing *job, fx_error *error) {
+    const fx_host *host = &water->liquid->desc.host;
+    const size_t tiles = job->surface->tiles.count, across = 2 * (size_t)water->upscale;
+    size_t total = 0;
+    FXI_TRY(fxi_reserve(host, &water->shoals, tiles, sizeof(fxi_shoal), error));
+    fx_parallel_for(host, tiles, fxi_count_tracers_tile, job);
+    for (size_t tile = 0; tile < tiles; tile++) {
+        fxi_shoal_at(water, tile)->first = total;
+        total += fxi_shoal_at(water, tile)->count * across * across * across;
+    }
+    FXI_TRY(fxi_need_count("the number of tracers", (double)total, 0, FXI_POINT_LIMIT, error));
+    FXI_TRY(fxi_reserve(host, &water->tracers, total, sizeof(fxi_tracer), error));
+    fx_parallel_for(host, tiles, fxi_lay_tracers_tile, job);
+    water->shoal_count = tiles;
+    return FX_OK;
+}
+
+/* By the midpoint rule, in the velocity that moved the surface; and then it measures them against the new one. */
+static void fxi_move_shoal(void *user, size_t index, int worker) {
+    const fxi_tracing *job = (const fxi_tracing *)user;
+    const fx_domain *domain = &job->surface->desc.domain;
+    float *scratch = fxi_scratch_of(&job->water->spray->liquid->scratch, worker);
+    fxi_shoal *shoal = fxi_shoal_at(job->water, index);
+    fxi_tracer *tracers = (fxi_tracer *)job->water->tracers.data + shoal->first;
+    shoal->exposed = false;
+    if (shoal->count == 0) return;
+    const fx_cells cells = fx_domain_cells(domain, fx_bounds_grow(shoal->box, domain->cell_size));
+    const fxi_flow_probe flow = fxi_flow_probe_of(job->velocity, cells, scratch);
+    const fxi_probe surface = fxi_probe_of(job->water->liquid->now.fields[FXI_LEVEL_SURFACE], 0, cells,
+                                           scratch + 3 * FXI_PROBE_FLOATS, FXI_PROBE_FLOATS);
+    size_t kept = 0;
+    shoal->box = fx_bounds_empty();
+    for (size_t first = 0; first < shoal->count; first += FXI_LANES) {
+        const int lanes = shoal->count - first < FXI_LANES ? (int)(shoal->count - first) : FXI_LANES;
+        fx_vec3 middles[FXI_LANES], starts[FXI_LANES];
+        for (int l = 0; l < lanes; l++) {
+            starts[l] = tracers[first + (size_t)l].position;
+            middles[l] = fx_v3_madd(starts[l], tracers[first + (size_t)l].velocity, job->dt / 2);
+        }
+        const fxi_wide3 u = fxi_flow_anywhere(&flow, fxi_load3(middles, lanes)),
+                        ends = fxi_carried(fxi_load3(starts, lanes), u, job->dt);
+        const fxi_wide distance = fxi_sample_anywhere(&surface, ends);
+        for (int l = 0; l < lanes; l++) {
+            /* Further out there is no velocity to ride on. */
+            if (tracers[first + (size_t)l].distance > 1.5f * domain->cell_size) continue;
+            const fxi_tracer moved = {fxi_lane3(&ends, l), fxi_lane3(&u, l), FXI_LANE(distance, l),
+                                      tracers[first + (size_t)l].level};
+            shoal->box = fx_bounds_add(shoal->box, moved.position);
+            shoal->exposed = shoal->exposed || moved.distance > 0;
+            tracers[kept++] = moved;
+        }
+    }
+    shoal->count = kept;
+}
+
+/* ---- Shedding ---- */
+
+/* Not if a collider or a drain is what uncovered it. */
+static bool fxi_may_shed(const fx_water *water, const fxi_basin *basin, fx_vec3 p) {
+    const float h = water->liquid->desc.domain.cell_size;
+    if (fxi_bounds_distance_squared(fxi_cells_bounds(water->nursery, h), p) > 0 ||
+        fx_grid_sample(basin->room, 0, p) < 0.6f)
+        return false;
+    for (size_t e = 0; e < basin->scene->emitter_count; e++) {
+        const fx_emitter *emitter = &basin->scene->emitters[e];
+        const fxi_placed placed = fxi_place(&emitter->region, basin->start + basin->dt);
+        if (fxi_time_on(emitter, basin->start, basin->dt) > 0 &&
+            fxi_placed_distance_to(&placed, p, 2 * h) < h)
+            return false;
+    }
+    return true;
+}
+
+/* Lists the tracers that are out of the liquid, and over `least` cells past their level; the furthest first. */
+static fx_status fxi_list_exposed(fx_water *water, float least, size_t *count, fx_error *error) {
+    const fx_host *host = &water->liquid->desc.host;
+    const fxi_tracer *tracers = (const fxi_tracer *)water->tracers.data;
+    *count = 0;
+    for (const fxi_shoal *shoal = fxi_shoal_at(water, 0), *end = shoal + water->shoal_count; shoal < end;
+         shoal++) {
+        if (!shoal->exposed) continue;
+        FXI_TRY(fxi_reserve(host, &water->ranks, 2 * (*count + shoal->count), sizeof(uint64_t), error));
+        FXI_TRY(fxi_reserve(host, &water->exposed, 2 * (*count + shoal->count), sizeof(uint32_t), error));
+        for (size_t n = shoal->first; n < shoal->first + shoal->count; n++) {
+            const float past =
+                (tracers[n].distance - tracers[n].level) / water->liquid->desc.domain.cell_size;
+            if (tracers[n].distance <= 0 || past <= least) continue;
+            ((uint64_t *)water->ranks.data)[*count] = (uint64_t)(128 * fx_maxf(FXI_BAND + 1 - past, 0));
+            ((uint32_t *)water->exposed.data)[(*count)++] = (uint32_t)n;
+        }
+    }
+    fxi_sort((uint64_t *)water->ranks.data, (uint32_t *)water->exposed.data, *count);
+    return FX_OK;
+}
+
+/* A tracer can also stray out while the level set loses nothing. So where nothing else corrects the volume, just as many are
+   shed as have eroded; and elsewhere, those that are well out. */
+static fx_status fxi_shed_spray(fx_water *water, const fxi_basin *basin, fx_error *error) {
+    fx_levelset *liquid = water->liquid;
+    fx_flip *drops = water->spray->liquid;
+    const bool exact = fxi_is_exact(water);
+    const size_t first = drops->particles->count;
+    const double due = exact ? floor(liquid->now.eroded / fxi_drop_volume(water)) : FXI_POINT_LIMIT;
+    size_t exposed, count = 0;
+    if (due <= 0) return FX_OK;
+    FXI_TRY(fxi_list_exposed(water, exact ? -1 : 0.4f, &exposed, error));
+    FXI_TRY(fx_points_resize(drops->particles, first + (size_t)fmin((double)exposed, due), error));
+    fxi_find_liquid_columns(drops);
+    for (size_t n = 0; n < exposed && (double)count < due; n++) {
+        fxi_tracer *tracer = (fxi_tracer *)water->tracers.data + ((const uint32_t *)water->exposed.data)[n];
+        if (fxi_may_shed(water, basin, tracer->position))
+            fxi_begin_particle(drops, first + count++, tracer->position,
+                               fx_v3_madd(tracer->velocity, liquid->desc.gravity, basin->dt),
+                               tracer->position);
+        tracer->distance = FX_FAR;
+    }
+    drops->particles->count = first + count;
+    liquid->now.eroded -= (double)count * fxi_drop_volume(water);
+    water->report->shed += count;
+    return FX_OK;
+}
+
+/* ---- Rejoining ---- */
+
+/* The 27 samples of a channel round a point, with weights that fall off to 0; those that are not stored are left out. */
+typedef struct fxi_footprint {
+    int count;
+    float *values[27], weights[27];
+    fx_vec3 places[27]; /* m */
+} fxi_footprint;
+
+static void fxi_find_footprint(fx_grid *grid, int channel, fx_vec3 p, fxi_footprint *footprint) {
+    const float h = grid->desc.domain.cell_size;
+    const fx_vec3 shift = fx_v3_scale(fxi_unit_axis(channel), grid->desc.staggered ? h / 2 : 0);
+    const fx_vec3 at = fx_v3_scale(fx_v3_add(p, shift), 1 / h);
+    const int32_t x = fxi_floor_cell(at.x), y = fxi_floor_cell(at.y), z = fxi_floor_cell(at.z);
+    fx_cells stored = fxi_channel_cells(grid, channel);
+    stored.lo[channel] += grid->desc.staggered && fxi_is_wall(&grid->desc.domain, channel, 0);
+    const fx_cells around = fxi_cells_clip(fxi_cells(x - 1, y - 1, z - 1, x + 2, y + 2, z + 2), stored);
+    footprint->count = 0;
+    FXI_EACH_CELL(around) {
+        const fxi_view tile =
+            fxi_grid_find(grid, channel, fxi_key(fxi_tile_of(i, 0), fxi_tile_of(j, 1), fxi_tile_of(k, 2)));
+        const int n = footprint->count;
+        footprint->places[n] = fx_v3_sub(fx_domain_centre(&grid->desc.domain, i, j, k), shift);
+        footprint->weights[n] = 1.5f - fx_v3_distance(footprint->places[n], p) / h;
+        footprint->values[n] = fxi_at(tile, i & (FXI_TILE_X - 1), j & (FXI_TILE_Y - 1), k & (FXI_TILE_Z - 1));
+        footprint->count += tile.row != 0 && footprint->weights[n] > 0;
+    }
+}
+
+/* Swells the surface round a drop by `cells` of liquid. What that misses is then counted as eroded. */
+static void fxi_give_volume(fx_grid *surface, fx_vec3 p, float cells) {
+    const float h = surface->desc.domain.cell_size;
+    fxi_footprint footprint;
+    float area = 0.5f * cells;
+    fxi_find_footprint(surface, 0, p, &footprint);
+    for (int n = 0; n < footprint.count; n++)
+        area += footprint.weights[n] * fx_maxf(1 - fabsf(*footprint.values[n]) / h, 0);
+    for (int n = 0; n < footprint.count; n++)
+        *footprint.values[n] -= h * fx_minf(footprint.weights[n] * cells / area, 0.25f);
+}
+
+/* A plastic collision with the liquid round it, which already holds the drop's volume. */
+static void fxi_give_momentum(fx_grid *const *fields, fx_vec3 p, fx_vec3 velocity, float cells) {
+    const float h = fields[FXI_LEVEL_SURFACE]->desc.domain.cell_size;
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_footprint footprint;
+        float mass = 0, momentum = 0;
+        fxi_find_footprint(fields[FXI_LEVEL_VELOCITY], axis, p, &footprint);
+        for (int n = 0; n < footprint.count; n++) {
+            const float wet =
+                fx_clampf(0.5f - fx_grid_sample(fields[FXI_LEVEL_SURFACE], 0, footprint.places[n]) / h, 0, 1);
+            mass += footprint.weights[n] * wet;
+            momentum += footprint.weights[n] * wet * *footprint.values[n];
+        }
+        if (mass <= 0) continue;
+        const float kick = cells * (fx_v3_at(velocity, axis) - momentum / mass) / fx_maxf(mass, 1.5f * cells);
+        for (int n = 0; n < footprint.count; n++) *footprint.values[n] += footprint.weights[n] * kick;
+    }
+}
+
+static void fxi_rejoin_spray(fx_water *water) {
+    fxi_level_state *liquid = &water->liquid->now;
+    fx_flip *drops = water->spray->liquid;
+    const float cells = FXI_SPRAY_VOLUME / (float)(water->upscale * water->upscale * water->upscale);
+    fxi_find_liquid_columns(drops);
+    for (size_t n = 0; n < drops->particles->count; n++) {
+        const fx_vec3 p = drops->columns.position[n];
+        if (fx_grid_sample(liquid->fields[FXI_LEVEL_SURFACE], 0, p) >= 0) continue;
+        const bool swollen =
+            liquid->eroded < -fxi_drop_volume(water); /* so it holds this drop's volume already */
+        if (!swollen || !fxi_is_exact(water)) {
+            fxi_give_volume(liquid->fields[FXI_LEVEL_SURFACE], p, cells);
+            liquid->volume += fxi_drop_volume(water);
+        } else {
+            liquid->eroded += fxi_drop_volume(water);
+        }
+        fxi_give_momentum(liquid->fields, p, drops->columns.velocity[n], cells);
+        drops->columns.position[n].x = FX_FAR;
+        water->report->rejoined++;
+    }
+    fxi_close_ranks(drops, 0, drops->particles->count);
+}
+
+/* ---- The step ---- */
+
+static fx_status fxi_fly_spray(fx_water *water, const fxi_basin *basin, fx_error *error) {
+    fx_flip_report *report = &water->report->spray;
+    fx_scene scene = *basin->scene;
+    const int before = report->substeps;
+    if (water->spray->liquid->particles->count == 0) return FX_OK;
+    scene.emitter_count = 0;
+    report->advanced = basin->start;
+    report->substeps = 0;
+    const fx_status status =
+        fxi_liquid_run(water->spray->liquid, &scene, basin->start + basin->dt, report, error);
+    report->substeps += before;
+    return status;
+}
+
+/* After each of the level set's substeps. The state that it started from is then its `next`. */
+static fx_status fxi_follow_level_set(void *owner, const fxi_level_step *step, fx_error *error) {
+    fx_water *water = (fx_water *)owner;
+    const fx_host *host = &water->liquid->desc.host;
+    fx_grid *const *before = water->liquid->next.fields;
+    fxi_tracing job = {water, before[FXI_LEVEL_SURFACE], before[FXI_LEVEL_VELOCITY], step->basin.dt};
+    FXI_TRY(fxi_scratch_reserve(host, &water->spray->liquid->scratch, 4 * FXI_PROBE_FLOATS, error));
+    if (water->tracer_age++ % FXI_TRACER_LIFE == 0) FXI_TRY(fxi_lay_tracers(water, &job, error));
+    fx_parallel_for(host, water->shoal_count, fxi_move_shoal, &job);
+    FXI_TRY(fxi_fly_spray(water, &step->basin, error));
+    fxi_rejoin_spray(water);
+    return fxi_shed_spray(water, &step->basin, error);
+}
+
+/* `report` is not NULL. */
+static fx_status fxi_begin_water_step(fx_water *water, const fx_scene *scene, float dt,
+                                      fx_water_report *report, fx_error *error) {
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    water->report = report;
+    water->tracer_age = 0;
+    return fxi_accept_edits(water->spray->liquid, error);
+}
+
+/* As fxi_level_run. */
+static fx_status fxi_water_run(fx_water *water, const fx_scene *scene, float end, int most, fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fxi_level_variant *variant = &water->liquid->variant;
+    variant->follower = water;
+    variant->follow = fxi_follow_level_set;
+    const fx_status status =
+        fxi_level_run(water->liquid, scene ? scene : &empty, end, most, &water->report->liquid, error);
+    variant->follow = NULL;
+    water->report->spray.advanced = water->report->liquid.advanced;
+    return status;
+}
+
+FX_LINKAGE fx_status fx_water_step(fx_water *water, const fx_scene *scene, float dt, fx_water_report *report,
+                                   fx_error *error) {
+    fx_water_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(water);
+    FXI_TRY(fxi_begin_water_step(water, scene, dt, report, error));
+    return fxi_water_run(water, scene, dt, water->liquid->desc.max_substeps, error);
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_water_desc fx_water_defaults(void) {
+    fx_water_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.liquid = fx_levelset_defaults();
+    desc.spray = fx_spray_defaults();
+    desc.spray.cfl = 0.8f;
+    desc.spray.tolerance = 0.01f;
+    desc.upscale = 1;
+    return desc;
+}
+
+static fx_domain fxi_finer_domain(fx_domain domain, int upscale) {
+    domain.cell_size /= (float)upscale;
+    for (int axis = 0; axis < 3; axis++) {
+        domain.cells.lo[axis] = fxi_clampi(domain.cells.lo[axis] * upscale, -FX_CELL_LIMIT, FX_CELL_LIMIT);
+        domain.cells.hi[axis] = fxi_clampi(domain.cells.hi[axis] * upscale, -FX_CELL_LIMIT, FX_CELL_LIMIT);
+    }
+    return domain;
+}
+
+static fx_status fxi_water_allocate(fx_water *water, const fx_water_desc *desc, fx_error *error) {
+    const fx_domain *domain = &desc->liquid.domain;
+    FXI_TRY(fx_levelset_create(&desc->liquid, &water->liquid, error));
+    water->upscale = desc->upscale;
+    water->keeps_books = true;
+    water->nursery = domain->cells;
+    for (int axis = 0; axis < 3; axis++) {
+        if (fxi_is_flat(domain, axis))
+            return FXI_FAIL(error, FX_INVALID, "the domain is one cell thick along %c; spray needs 3D",
+                            "xyz"[axis]);
+        water->nursery.lo[axis] += fxi_is_wall(domain, axis, 0) ? 0 : 3;
+        water->nursery.hi[axis] -= fxi_is_wall(domain, axis, 1) ? 0 : 3;
+    }
+    fx_spray_desc spray = desc->spray;
+    spray.domain = fxi_finer_domain(*domain, desc->upscale);
+    spray.host = desc->liquid.host;
+    spray.gravity = desc->liquid.gravity;
+    spray.density = desc->liquid.density;
+    FXI_CLEAR(spray.host.progress); /* the liquid reports that */
+    return fx_spray_create(&spray, &water->spray, error);
+}
+
+FX_LINKAGE fx_status fx_water_create(const fx_water_desc *desc, fx_water **water, fx_error *error) {
+    FXI_NEED(water);
+    *water = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_water_defaults);
+    FXI_TRY(fxi_need_levelset_desc(&desc->liquid, error));
+    FXI_NEED_COUNT(desc, upscale, 1, 3);
+    fx_water *made;
+    FXI_NEW(&desc->liquid.host, made, fx_water, 1);
+    made->host = desc->liquid.host;
+    const fx_status status = fxi_water_allocate(made, desc, error);
+    if (status == FX_OK) *water = made;
+    if (status != FX_OK) fx_water_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_water_destroy(fx_water *water) {
+    if (!water) return;
+    fxi_buffer *buffers[] = {&water->tracers, &water->shoals, &water->ranks, &water->exposed};
+    for (size_t b = 0; b < sizeof buffers / sizeof(fxi_buffer *); b++)
+        fxi_buffer_free(&water->host, buffers[b]);
+    fx_levelset_destroy(water->liquid);
+    fx_spray_destroy(water->spray);
+    fxi_release(&water->host, water);
+}
+
+FX_LINKAGE fx_levelset *fx_water_liquid(fx_water *water) {
+    return water->liquid;
+}
+
+FX_LINKAGE fx_spray *fx_water_spray(fx_water *water) {
+    return water->spray;
+}
+
+#define FXI_WATER_FORMAT 1
+
+/* `water` is NULL while loading. */
+static fx_water_desc fxi_archive_water_desc(fxi_archive *archive, const fx_water *water) {
+    fx_water_desc desc = fx_water_defaults();
+    if (water) {
+        desc.liquid = water->liquid->desc;
+        desc.spray = water->spray->desc;
+        desc.upscale = water->upscale;
+    }
+    fxi_archive_levelset_desc(archive, &desc.liquid);
+    FXI_ARCHIVE_SMALL(archive, int, desc.upscale, 3);
+    fxi_archive_spray_desc(archive, &desc.spray);
+    return desc;
+}
+
+/* Into one that was made from `desc`. Its parts may have been configured since they were first made. */
+static fx_status fxi_archive_water_state(fxi_archive *archive, fx_water_desc desc, fx_water *water) {
+    desc.liquid.host = water->liquid->desc.host;
+    desc.spray.host = water->spray->desc.host;
+    if (archive->loading) FXI_TRY(fx_levelset_configure(water->liquid, &desc.liquid, archive->error));
+    if (archive->loading) FXI_TRY(fx_spray_configure(water->spray, &desc.spray, archive->error));
+    FXI_TRY(fxi_archive_level_state(archive, &water->liquid->now));
+    return fxi_archive_liquid(archive, water->spray->liquid);
+}
+
+/* Loading makes *water, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_water(fxi_archive *archive, fx_water **water) {
+    const fx_water_desc desc = fxi_archive_water_desc(archive, *water);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_water_create(&desc, water, archive->error));
+    return fxi_archive_water_state(archive, desc, *water);
+}
+
+FX_LINKAGE fx_status fx_water_save(const fx_water *water, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(water);
+    fxi_archive archive;
+    fx_water *saved = (fx_water *)water;
+    FXI_TRY(fxi_accept_edits(water->spray->liquid, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "WATR", FXI_WATER_FORMAT, &water->host, error));
+    return fxi_archive_close(&archive, fxi_archive_water(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_water_load(const fx_stream *stream, const fx_host *host, fx_water **water,
+                                   fx_error *error) {
+    FXI_NEED(water);
+    *water = NULL;
+    fxi_archive archive;
+    fx_water *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "WATR", FXI_WATER_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_water(&archive, &loaded));
+    if (status == FX_OK) *water = loaded;
+    if (status != FX_OK) fx_water_destroy(loaded);
+    return status;
+}
+
+/* ==== 9 Foam ========================================================================================== */
+
+#define FXI_FOAM_NEWBORN (-1) /* a kind that lasts until it is first moved */
+#define FXI_FOAM_LAYER 0.75f  /* cells on each side of the surface in which foam floats */
+#define FXI_FAINTEST_FOAM                                                                                    \
+    0.05f /* a strength under which a particle is gone; the texture lasts to a tenth of that */
+
+typedef struct fxi_foam_columns {
+    fx_vec3 *position, *velocity;
+    uint64_t *id;
+    int32_t *kind;
+    float *age, *strength;
+} fxi_foam_columns;
+
+/* One tile's births. */
+typedef struct fxi_brood {
+    size_t first, count;
+    uint16_t counts[FXI_TILE_CELLS];
+} fxi_brood;
+
+struct fx_foam {
+    fx_foam_desc desc;
+    fx_points *particles;
+    fx_grid *texture;
+    uint64_t next_id, steps;
+
+    fxi_foam_columns columns;
+    fx_grid *carried; /* the next texture */
+    fx_grid *drift,
+        *stream; /* the surface's velocity: centred on the liquid's cells, and staggered on the texture's */
+    fx_advect *advect;
+    fxi_bins bins;
+    fxi_keyset tiles;
+    fxi_buffer broods, obstacles;
+    fxi_survey survey;
+    fxi_scratch scratch;
+};
+
+typedef struct fxi_foam_step {
+    fx_foam *foam;
+    const fx_grid *surface, *velocity;
+    const fx_scene *scene;
+    float dt;    /* s */
+    float share; /* of the births that there is room for */
+    size_t first_born;
+    fx_cells tiles; /* round the surface's */
+} fxi_foam_step;
+
+static void fxi_find_foam_columns(fx_foam *foam) {
+    const fx_points *particles = foam->particles;
+    const fxi_foam_columns columns = {(fx_vec3 *)fx_points_find(particles, "position")->data,
+                                      (fx_vec3 *)fx_points_find(particles, "velocity")->data,
+                                      (uint64_t *)fx_points_find(particles, "id")->data,
+                                      (int32_t *)fx_points_find(particles, "kind")->data,
+                                      (float *)fx_points_find(particles, "age")->data,
+                                      (float *)fx_points_find(particles, "strength")->data};
+    foam->columns = columns;
+}
+
+/* m/s: the unit of churn. */
+FXI_INLINE float fxi_churn_speed(const fx_foam_desc *desc) {
+    return sqrtf(desc->gravity * desc->domain.cell_size);
+}
+
+/* ---- Births ---- */
+
+/* m/s: the size of the strain, times the cell's. Flight and spin have none. */
+FXI_KERNEL fxi_wide fxi_churn_at(const fxi_view *u, int32_t i, int32_t j, int32_t k) {
+    fxi_wide square = fxi_zero();
+    for (int a = 0; a < 3; a++) {
+        const int b = (a + 1) % 3;
+        const fxi_wide stretch = fxi_sub(fxi_get(fxi_shifted(u[a], a, 1), i, j, k), fxi_get(u[a], i, j, k)),
+                       shear = fxi_scale(fxi_add(fxi_sub(fxi_get(fxi_shifted(u[a], b, 1), i, j, k),
+                                                         fxi_get(fxi_shifted(u[a], b, -1), i, j, k)),
+                                                 fxi_sub(fxi_get(fxi_shifted(u[b], a, 1), i, j, k),
+                                                         fxi_get(fxi_shifted(u[b], a, -1), i, j, k))),
+                                         0.35f);
+        square = fxi_madd(fxi_madd(square, stretch, stretch), shear, shear);
+    }
+    return fxi_sqrt(square);
+}
+
+static void fxi_count_brood(void *user, size_t tile, int worker) {
+    const fxi_foam_step *step = (const fxi_foam_step *)user;
+    const fx_foam_desc *desc = &step->foam->desc;
+    const uint64_t key = step->surface->tiles.keys[tile],
+                   draws = fxi_mix_bits(key + fxi_mix_bits(step->foam->steps));
+    const fx_cells part = fxi_tile_part(key, desc->domain.cells);
+    const fxi_view surface = fxi_grid_tile(step->surface, 0, tile);
+    const float most = fx_minf(step->share * desc->rate * step->dt, UINT16_MAX - 1);
+    fxi_brood *brood = (fxi_brood *)step->foam->broods.data + tile;
+    fxi_view u[3] = {{NULL, 0, 0}};
+    brood->count = 0;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide distance = fxi_get(surface, i, j, k);
+        const fxi_ints top = fxi_and(fxi_less(distance, fxi_zero()),
+                                     fxi_less(fxi_splat(-0.95f * desc->domain.cell_size), distance));
+        if (!fxi_any(top)) continue;
+        for (int axis = u[0].data ? 3 : 0; axis < 3; axis++)
+            u[axis] =
+                fxi_deep_halo(step->velocity, axis, key,
+                              fxi_scratch_of(&step->foam->scratch, worker) + axis * FXI_DEEP_HALO_FLOATS);
+        const fxi_wide churn = fxi_scale(fxi_churn_at(u, i, j, k), 1 / fxi_churn_speed(desc)),
+                       due = fxi_scale(fxi_clamp(fxi_scale(fxi_offset(churn, -desc->onset),
+                                                           1 / (desc->full - desc->onset)),
+                                                 0, 1),
+                                       most);
+        for (uint32_t left = fxi_mask_bits(fxi_and(top, fxi_positive(due))); left; left &= left - 1) {
+            const int32_t cell = fxi_tile_offset(i + fxi_lowest_bit(left), j, k);
+            const uint16_t count = (uint16_t)(FXI_LANE(due, fxi_lowest_bit(left)) +
+                                              fx_random(desc->seed, draws + (uint64_t)cell));
+            if (count && !brood->count) FXI_CLEAR(brood->counts);
+            brood->counts[cell] = count;
+            brood->count += count;
+        }
+    }
+}
+
+/* They are scattered for a cell round, so some start in the air. Their velocity is what they have on top of the liquid's. */
+static void fxi_bear_brood(void *user, size_t tile, int worker) {
+    const fxi_foam_step *step = (const fxi_foam_step *)user;
+    const fx_foam *foam = step->foam;
+    const fxi_brood *brood = (const fxi_brood *)foam->broods.data + tile;
+    const fx_cells whole = fxi_whole_tile(), cells = fxi_tile_cells(step->surface->tiles.keys[tile]);
+    const fx_vec3 half = {0.5f, 0.5f, 0.5f};
+    size_t n = step->first_born + brood->first;
+    (void)worker;
+    if (brood->count == 0) return;
+    FXI_EACH_CELL(whole) {
+        for (const size_t end = n + brood->counts[fxi_tile_offset(i, j, k)]; n < end; n++) {
+            const uint64_t id = foam->next_id + (n - step->first_born),
+                           draw = fxi_mix_bits(id) + foam->desc.seed;
+            const fx_vec3 way =
+                fx_v3_sub(fx_v3_add(fxi_random_vec3(draw), fxi_random_vec3(draw + 1)), fx_v3_scale(half, 2));
+            foam->columns.position[n] = fx_v3_madd(
+                fx_domain_centre(&foam->desc.domain, cells.lo[0] + i, cells.lo[1] + j, cells.lo[2] + k), way,
+                2 * foam->desc.domain.cell_size);
+            foam->columns.velocity[n] = fx_v3_scale(
+                fx_v3_add(way, fx_v3_sub(fxi_random_vec3(draw + 2), half)), fxi_churn_speed(&foam->desc));
+            foam->columns.id[n] = id;
+            foam->columns.kind[n] = FXI_FOAM_NEWBORN;
+            foam->columns.strength[n] = 1;
+        }
+    }
+}
+
+static size_t fxi_count_births(fxi_foam_step *step) {
+    size_t total = 0;
+    fx_parallel_for(&step->foam->desc.host, step->surface->tiles.count, fxi_count_brood, step);
+    for (size_t tile = 0; tile < step->surface->tiles.count; tile++) {
+        fxi_brood *brood = (fxi_brood *)step->foam->broods.data + tile;
+        brood->first = total;
+        total += brood->count;
+    }
+    return total;
+}
+
+/* If there is not room for all, they are thinned evenly. */
+static fx_status fxi_bear_foam(fxi_foam_step *step, fx_foam_report *report, fx_error *error) {
+    fx_foam *foam = step->foam;
+    const size_t room =
+        foam->desc.max_particles > step->first_born ? foam->desc.max_particles - step->first_born : 0;
+    FXI_TRY(
+        fxi_reserve(&foam->desc.host, &foam->broods, step->surface->tiles.count, sizeof(fxi_brood), error));
+    for (step->share = 1; (report->born = fxi_count_births(step)) > room; report->births_capped = true)
+        step->share *= 0.9f * (float)room / (float)report->born;
+    FXI_TRY(fx_points_resize(foam->particles, step->first_born + report->born, error));
+    fxi_find_foam_columns(foam);
+    fx_parallel_for(&foam->desc.host, step->surface->tiles.count, fxi_bear_brood, step);
+    return FX_OK;
+}
+
+/* ---- The texture ---- */
+
+/* The velocity of each column's uppermost liquid. */
+static void fxi_find_drift_tile(void *user, size_t tile, int worker) {
+    const fxi_foam_step *step = (const fxi_foam_step *)user;
+    fx_grid *drift = step->foam->drift;
+    const uint64_t flat = drift->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(flat, drift->desc.domain.cells);
+    float *scratch = fxi_scratch_of(&step->foam->scratch, worker);
+    const fxi_view found = fxi_grid_tile(drift, 1, tile);
+    fxi_grid_fill_tile(drift, tile, drift->desc.background);
+    for (int32_t y = step->tiles.hi[1] - 1; y >= step->tiles.lo[1]; y--) {
+        const uint64_t key = fxi_key_step(flat, 1, y);
+        const fxi_view surface = fxi_grid_find(step->surface, 0, key);
+        if (surface.row == 0) continue;
+        const fxi_view u[2] = {
+            fxi_grid_halo(step->velocity, 0, key, FX_WALL_X_HI, scratch),
+            fxi_grid_halo(step->velocity, 2, key, FX_WALL_Z_HI, scratch + FXI_HALO_FLOATS)};
+        FXI_EACH_VECTOR(part) {
+            for (int32_t row = FXI_TILE_Y - 1; row >= 0; row--) {
+                const fxi_wide first = fxi_where(fxi_less(fxi_get(surface, i, row, k), fxi_zero()),
+                                                 fxi_sub(fxi_splat(0.5f), fxi_get(found, i, j, k)));
+                for (int axis = 0; axis < 3; axis++) {
+                    const fxi_view out = fxi_grid_tile(drift, axis, tile);
+                    fxi_put(out, &part, i, j, k,
+                            fxi_madd(fxi_get(out, i, j, k), first,
+                                     axis == 1 ? fxi_splat(1)
+                                               : fxi_sum_across(fxi_shifted(u[axis / 2], axis, 1), axis, i,
+                                                                row, k)));
+                }
+            }
+        }
+    }
+}
+
+static void fxi_find_stream_tile(void *user, size_t tile, int worker) {
+    const fx_foam *foam = ((const fxi_foam_step *)user)->foam;
+    const uint64_t key = foam->stream->tiles.keys[tile];
+    float *scratch = fxi_scratch_of(&foam->scratch, worker);
+    const fxi_view fine = fxi_packed_tile(scratch + FXI_MAGNIFY_FLOATS, 0);
+    fxi_grid_fill_tile(foam->stream, tile, foam->stream->desc.background);
+    for (int axis = 0; axis < 3; axis += 2) {
+        const fx_cells faces = fxi_faces_off_walls(foam->stream, key, axis);
+        fxi_magnify(foam->drift, axis, key, foam->stream->desc.domain.cell_size, axis, scratch, fine);
+        FXI_EACH_VECTOR(faces)
+            fxi_put(fxi_grid_tile(foam->stream, axis, tile), &faces, i, j, k, fxi_get(fine, i, j, k));
+    }
+}
+
+/* The cells of a flat grid that lie under a box. */
+static fx_cells fxi_cells_under(const fx_grid *flat, fx_cells cells, float cell_size) {
+    fx_bounds box = fxi_cells_bounds(cells, cell_size);
+    box.lo.y = box.hi.y = 0;
+    return fx_domain_cells(&flat->desc.domain, box);
+}
+
+/* Into `carried`, which also gets room for what may come to float in this step. */
+static fx_status fxi_carry_texture(fxi_foam_step *step, float speed, fx_error *error) {
+    fx_foam *foam = step->foam;
+    const fx_host *host = &foam->desc.host;
+    const float h = foam->desc.domain.cell_size, texel = foam->texture->desc.domain.cell_size;
+    fxi_keyset_clear(&foam->tiles);
+    FXI_TRY(fxi_tiles_add_occupied(host, &foam->survey, &foam->tiles, foam->texture,
+                                   fxi_mini(fxi_floor_cell(speed * step->dt / texel), 32) + 1,
+                                   foam->texture->range, error));
+    for (size_t bin = 0; bin < foam->bins.tiles.count; bin++)
+        FXI_TRY(fxi_tiles_add(
+            host, &foam->tiles,
+            fxi_cells_under(foam->texture, fxi_cells_grow(fxi_tile_cells(foam->bins.tiles.keys[bin]), 2), h),
+            error));
+    fxi_keyset_sort(&foam->tiles);
+    FXI_TRY(fxi_grid_retile(foam->carried, &foam->tiles, error));
+    FXI_TRY(fxi_grid_retile(foam->stream, &foam->tiles, error));
+    fx_grid_clear(foam->drift);
+    for (size_t tile = 0; tile < foam->tiles.count; tile++)
+        FXI_TRY(fx_grid_activate(
+            foam->drift,
+            fxi_cells_under(foam->drift,
+                            fxi_cells_grow(fxi_tile_cells(foam->tiles.keys[tile]), foam->desc.upscale),
+                            texel),
+            error));
+    step->tiles = fxi_tiles_touching(fx_grid_extent(step->surface));
+    fx_parallel_for(host, foam->drift->tiles.count, fxi_find_drift_tile, step);
+    fx_parallel_for(host, foam->tiles.count, fxi_find_stream_tile, step);
+    return fxi_advect_tiles(foam->advect, foam->texture, foam->stream, step->dt, foam->carried, error);
+}
+
+static void fxi_fade_texture_tile(void *user, size_t tile, int worker) {
+    const fxi_foam_step *step = (const fxi_foam_step *)user;
+    const fx_grid *texture = step->foam->texture;
+    const fx_cells part = fxi_tile_part(texture->tiles.keys[tile], texture->range);
+    const fxi_view view = fxi_grid_tile(texture, 0, tile);
+    const float kept = expf(-step->foam->desc.fade * step->dt);
+    (void)worker;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide value = fxi_scale(fxi_get(view, i, j, k), kept);
+        fxi_store(fxi_at(view, i, j, k),
+                  fxi_where(fxi_less(fxi_splat(FXI_FAINTEST_FOAM / 10), value), value));
+    }
+}
+
+static void fxi_whiten(const fx_foam *foam, fx_vec3 p) {
+    fxi_footprint footprint;
+    float total = 0;
+    fxi_find_footprint(foam->texture, 0, fx_v3(p.x, foam->texture->desc.domain.cell_size / 2, p.z),
+                       &footprint);
+    for (int n = 0; n < footprint.count; n++) total += footprint.weights[n];
+    for (int n = 0; n < footprint.count; n++)
+        *footprint.values[n] += foam->desc.cover * (float)(foam->desc.upscale * foam->desc.upscale) *
+                                footprint.weights[n] / total;
+}
+
+/* ---- Moving ---- */
+
+/* What a bin's particles may meet. */
+typedef struct fxi_foam_waters {
+    fxi_flow_probe flow;
+    fxi_probe surface;
+    fx_bounds box; /* m */
+} fxi_foam_waters;
+
+/* Puts the lanes that float on the surface, by one of Newton's steps. */
+static fxi_wide3 fxi_float_foam(const fxi_probe *surface, fxi_wide3 p, fxi_wide distance, float h) {
+    fxi_wide slopes[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_vec3 way = fx_v3_scale(fxi_unit_axis(axis), h / 4);
+        slopes[axis] = fxi_sub(fxi_sample_anywhere(surface, fxi_w3_minus(p, fx_v3_scale(way, -1))),
+                               fxi_sample_anywhere(surface, fxi_w3_minus(p, way)));
+    }
+    const fxi_wide3 slope = fxi_w3_scale(fxi_w3(slopes[0], slopes[1], slopes[2]), fxi_splat(2 / h));
+    const fxi_ints floats = fxi_less(fxi_abs(distance), fxi_splat(FXI_FOAM_LAYER * h));
+    return fxi_w3_along(p, slope,
+                        fxi_where(floats, fxi_div(fxi_scale(distance, -1),
+                                                  fxi_max(fxi_dot(slope, slope), fxi_splat(0.25f)))));
+}
+
+static uint32_t fxi_foam_in_solids(const fxi_foam_step *step, const fxi_foam_waters *waters,
+                                   const fxi_wide3 *p) {
+    const float h = step->foam->desc.domain.cell_size;
+    uint32_t lanes = 0;
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        const fxi_obstacle *obstacle = (const fxi_obstacle *)step->foam->obstacles.data + c;
+        if (fxi_bounds_overlap(obstacle->sweep.box, waters->box))
+            lanes |= fxi_mask_bits(
+                fxi_less(fxi_placed_distance(&obstacle->before, p, 0, FXI_LANES, h), fxi_splat(-h / 4)));
+    }
+    return lanes;
+}
+
+/* The fields are those at the end of the step, so each looks for its velocity where it expects to be then. */
+static void fxi_move_foam_lanes(const fxi_foam_step *step, const fxi_foam_waters *waters,
+                                const uint32_t *points, int lanes) {
+    const fx_foam_desc *desc = &step->foam->desc;
+    const fxi_foam_columns *columns = &step->foam->columns;
+    const float dt = step->dt, h = desc->domain.cell_size;
+    fx_vec3 places[FXI_LANES];
+    for (int l = 0; l < lanes; l++)
+        places[l] = fx_v3_madd(columns->position[points[l]], columns->velocity[points[l]],
+                               columns->kind[points[l]] == FXI_FOAM_NEWBORN ? 0 : dt);
+    const fxi_wide3 u = fxi_flow_anywhere(&waters->flow, fxi_load3(places, lanes));
+    for (int l = 0; l < lanes; l++) {
+        const int32_t kind = columns->kind[points[l]];
+        const fx_vec3 before = columns->velocity[points[l]];
+        fx_vec3 after = fx_v3_add(
+            fxi_lane3(&u, l),
+            kind == FXI_FOAM_NEWBORN ? before : fx_v3(0, kind == FX_FOAM_BUBBLE ? desc->rise : 0, 0));
+        if (kind == FX_FOAM_SPRAY)
+            after = fx_v3_scale(fx_v3(before.x, before.y - desc->gravity * dt, before.z),
+                                1 / (1 + desc->drag * dt));
+        if (kind != FXI_FOAM_NEWBORN) places[l] = fx_v3_madd(places[l], fx_v3_sub(after, before), dt / 2);
+        columns->velocity[points[l]] = after;
+    }
+    const fxi_wide3 moved = fxi_load3(places, lanes);
+    const fxi_wide distance = fxi_sample_anywhere(&waters->surface, moved);
+    const fxi_wide3 ends = fxi_float_foam(&waters->surface, moved, distance, h);
+    const uint32_t buried = fxi_foam_in_solids(step, waters, &ends);
+    for (int l = 0; l < lanes; l++) {
+        const float out = FXI_LANE(distance, l) / (FXI_FOAM_LAYER * h);
+        const int32_t kind = out >= 1 ? FX_FOAM_SPRAY : out <= -1 ? FX_FOAM_BUBBLE : FX_FOAM_FLOATING;
+        if (kind != FX_FOAM_SPRAY && columns->kind[points[l]] == FXI_FOAM_NEWBORN)
+            columns->velocity[points[l]] = fxi_lane3(&u, l);
+        columns->kind[points[l]] = kind;
+        columns->position[points[l]] = fxi_lane3(&ends, l);
+        if (buried >> l & 1) columns->strength[points[l]] = 0;
+    }
+}
+
+static void fxi_move_foam_bin(void *user, size_t index, int worker) {
+    const fxi_foam_step *step = (const fxi_foam_step *)user;
+    const fx_foam *foam = step->foam;
+    const fxi_bin bin = fxi_bin_of(&foam->bins, index);
+    float *scratch = fxi_scratch_of(&foam->scratch, worker);
+    fxi_foam_waters waters;
+    waters.box = fx_bounds_empty();
+    for (const uint32_t *n = bin.points; n < bin.points + bin.count; n++)
+        waters.box =
+            fx_bounds_add(fx_bounds_add(waters.box, foam->columns.position[*n]),
+                          fx_v3_madd(foam->columns.position[*n], foam->columns.velocity[*n], step->dt));
+    waters.box = fx_bounds_grow(waters.box,
+                                2 * foam->desc.domain.cell_size + foam->desc.gravity * step->dt * step->dt);
+    const fx_cells cells = fx_domain_cells(&foam->desc.domain, waters.box);
+    /* A few are sampled sooner than windows are copied. */
+    const size_t capacity = bin.count < 32 ? 0 : FXI_PROBE_FLOATS;
+    for (int axis = 0; axis < 3; axis++)
+        waters.flow.axes[axis] =
+            fxi_probe_of(step->velocity, axis, cells, scratch + axis * FXI_PROBE_FLOATS, capacity);
+    waters.surface = fxi_probe_of(step->surface, 0, cells, scratch + 3 * FXI_PROBE_FLOATS, capacity);
+    for (size_t first = 0; first < bin.count; first += FXI_LANES)
+        fxi_move_foam_lanes(step, &waters, bin.points + first,
+                            bin.count - first < FXI_LANES ? (int)(bin.count - first) : FXI_LANES);
+}
+
+/* Whitens the texture, fades what floats, and closes the ranks. */
+static void fxi_age_foam(fx_foam *foam, float dt, fx_foam_report *report) {
+    const fxi_foam_columns *columns = &foam->columns;
+    const fx_bounds domain = fxi_cells_bounds(foam->desc.domain.cells, foam->desc.domain.cell_size);
+    const float kept = expf(-foam->desc.fade * dt);
+    for (size_t n = foam->particles->count; n-- > 0;) {
+        if (columns->strength[n] < FXI_FAINTEST_FOAM ||
+            !(fxi_bounds_distance_squared(domain, columns->position[n]) <= 0)) {
+            if (--foam->particles->count > n) fxi_copy_particle(foam->particles, foam->particles->count, n);
+            continue;
+        }
+        report->counts[columns->kind[n]]++;
+        if (columns->kind[n] != FX_FOAM_FLOATING) continue;
+        if (columns->age[n] == 0) fxi_whiten(foam, columns->position[n]);
+        columns->age[n] += dt;
+        columns->strength[n] *= kept;
+    }
+}
+
+/* ---- The step ---- */
+
+/* All that can fail. It leaves the newborn at the end of the particles. */
+static fx_status fxi_plan_foam(fxi_foam_step *step, fx_foam_report *report, fx_error *error) {
+    fx_foam *foam = step->foam;
+    const fx_host *host = &foam->desc.host;
+    fxi_tally distances;
+    float speed;
+    FXI_TRY(fxi_top_speed(host, &foam->survey, step->velocity, &speed, error));
+    FXI_TRY(fxi_need_range("the largest velocity", &speed, 0, FXI_SPEED_LIMIT, error));
+    FXI_TRY(fxi_grid_measure(host, &foam->survey, step->surface, &distances, error));
+    FXI_TRY(fxi_need_finite_total("surface", &distances, error));
+    FXI_TRY(fxi_scratch_reserve(host, &foam->scratch, 4 * FXI_PROBE_FLOATS, error));
+    FXI_TRY(fxi_place_obstacles(foam->stream, step->scene, step->dt, 0, &foam->obstacles, error));
+    FXI_TRY(fxi_bear_foam(step, report, error));
+    FXI_TRY(fxi_bins_fill(host, &foam->bins, fx_points_find(foam->particles, "position"),
+                          foam->particles->count, foam->desc.domain.cell_size, error));
+    return fxi_carry_texture(step, speed, error);
+}
+
+FX_LINKAGE fx_status fx_foam_step(fx_foam *foam, const fx_grid *surface, const fx_grid *velocity,
+                                  const fx_scene *scene, float dt, fx_foam_report *report, fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_foam_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(foam);
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    FXI_TRY(fxi_need_grid("surface", surface, &foam->desc.domain, 1, false, error));
+    FXI_TRY(fxi_need_grid("velocity", velocity, &foam->desc.domain, 3, true, error));
+    if (dt == 0) return FX_OK;
+    fxi_foam_step step = {
+        foam, surface, velocity, scene ? scene : &empty, dt, 1, foam->particles->count, fxi_no_cells()};
+    const fx_status status = fxi_plan_foam(&step, report, error);
+    if (status != FX_OK) {
+        foam->particles->count = step.first_born;
+        return status;
+    }
+    fxi_swap_grids(&foam->texture, &foam->carried);
+    fx_parallel_for(&foam->desc.host, foam->texture->tiles.count, fxi_fade_texture_tile, &step);
+    fx_parallel_for(&foam->desc.host, foam->bins.tiles.count, fxi_move_foam_bin, &step);
+    fxi_age_foam(foam, dt, report);
+    foam->next_id += report->born;
+    foam->steps++;
+    return FX_OK;
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_foam_desc fx_foam_defaults(void) {
+    fx_foam_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.upscale = 2;
+    desc.first_id = 1;
+    desc.gravity = 9.81f;
+    desc.onset = 0.5f;
+    desc.full = 1.5f;
+    desc.rate = 200;
+    desc.cover = 0.05f;
+    desc.fade = 0.7f;
+    desc.rise = 0.4f;
+    desc.drag = 1;
+    desc.max_particles = 2000000;
+    return desc;
+}
+
+static fx_status fxi_need_foam_desc(const fx_foam_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_foam_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_COUNT(desc, upscale, 1, 8);
+    FXI_NEED_COUNT(desc, first_id, 1, (double)UINT64_MAX);
+    FXI_NEED_RANGE(desc, gravity, 1e-6f, 1e6f);
+    FXI_NEED_RANGE(desc, onset, 0, 1000);
+    FXI_NEED_RANGE(desc, full, desc->onset + 0.001f, FXI_HUGE);
+    FXI_NEED_RANGE(desc, rate, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, cover, 0, 1000);
+    FXI_NEED_RANGE(desc, fade, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, rise, 0, FXI_SPEED_LIMIT);
+    FXI_NEED_RANGE(desc, drag, 0, FXI_HUGE);
+    FXI_NEED_COUNT(desc, max_particles, 0, FXI_POINT_LIMIT);
+    return FX_OK;
+}
+
+/* Adds them, or checks those that were loaded. */
+static fx_status fxi_require_foam_columns(fx_points *particles, fx_error *error) {
+    FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(particles, "id", FX_UINT64, 1, error));
+    FXI_TRY(fxi_points_require(particles, "kind", FX_INT32, 1, error));
+    FXI_TRY(fxi_points_require(particles, "age", FX_FLOAT32, 1, error));
+    FXI_TRY(fxi_points_require(particles, "strength", FX_FLOAT32, 1, error));
+    FXI_TRY(fxi_need_particle_floats(particles, "position", 3, true, -FXI_HUGE, FXI_HUGE, error));
+    return fxi_need_particle_floats(particles, "velocity", 3, true, -FXI_HUGE, FXI_HUGE, error);
+}
+
+static fx_domain fxi_flat_domain(fx_domain domain) {
+    domain.cells.lo[1] = 0;
+    domain.cells.hi[1] = 1;
+    return domain;
+}
+
+static fx_status fxi_foam_allocate(fx_foam *foam, fx_error *error) {
+    const fx_host *host = &foam->desc.host;
+    const fx_domain coarse = fxi_flat_domain(foam->desc.domain),
+                    fine = fxi_flat_domain(fxi_finer_domain(coarse, foam->desc.upscale));
+    fx_advect_desc advection = fx_advect_defaults();
+    advection.host = *host;
+    FXI_TRY(fx_advect_create(&advection, &foam->advect, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &fine, 1, false, 0, &foam->texture, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &fine, 1, false, 0, &foam->carried, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &fine, 3, true, 0, &foam->stream, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &coarse, 3, false, 0, &foam->drift, error));
+    FXI_TRY(fx_points_create(0, host, &foam->particles, error));
+    return fxi_require_foam_columns(foam->particles, error);
+}
+
+FX_LINKAGE fx_status fx_foam_create(const fx_foam_desc *desc, fx_foam **foam, fx_error *error) {
+    FXI_NEED(foam);
+    *foam = NULL;
+    FXI_TRY(fxi_need_foam_desc(desc, error));
+    fx_foam *made;
+    FXI_NEW(&desc->host, made, fx_foam, 1);
+    made->desc = *desc;
+    made->next_id = desc->first_id;
+    const fx_status status = fxi_foam_allocate(made, error);
+    if (status == FX_OK) *foam = made;
+    if (status != FX_OK) fx_foam_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_foam_destroy(fx_foam *foam) {
+    if (!foam) return;
+    const fx_host *host = &foam->desc.host;
+    fxi_buffer *buffers[] = {&foam->broods, &foam->obstacles, &foam->survey.results, &foam->scratch.buffer};
+    fx_grid *grids[] = {foam->texture, foam->carried, foam->drift, foam->stream};
+    for (int n = 0; n < 4; n++) fxi_buffer_free(host, buffers[n]);
+    for (int n = 0; n < 4; n++) fx_grid_destroy(grids[n]);
+    fx_points_destroy(foam->particles);
+    fx_advect_destroy(foam->advect);
+    fxi_bins_free(host, &foam->bins);
+    fxi_keyset_free(host, &foam->tiles);
+    fxi_release(host, foam);
+}
+
+FX_LINKAGE fx_foam_desc fx_foam_describe(const fx_foam *foam) {
+    return foam->desc;
+}
+
+static const char *fxi_changed_foam_setting(const fx_foam_desc *a, const fx_foam_desc *b) {
+    if (!fxi_same_domain(&a->domain, &b->domain)) return "domain";
+    if (a->upscale != b->upscale) return "upscale";
+    if (a->first_id != b->first_id) return "first_id";
+    return fxi_changed_host(&a->host, &b->host);
+}
+
+FX_LINKAGE fx_status fx_foam_configure(fx_foam *foam, const fx_foam_desc *desc, fx_error *error) {
+    FXI_NEED(foam);
+    FXI_TRY(fxi_need_foam_desc(desc, error));
+    FXI_TRY(fxi_need_unchanged(fxi_changed_foam_setting(&foam->desc, desc), error));
+    foam->desc = *desc;
+    return FX_OK;
+}
+
+FX_LINKAGE const fx_points *fx_foam_particles(const fx_foam *foam) {
+    return foam->particles;
+}
+
+FX_LINKAGE const fx_grid *fx_foam_texture(const fx_foam *foam) {
+    return foam->texture;
+}
+
+#define FXI_FOAM_FORMAT 1
+
+/* Loading makes *foam, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_foam(fxi_archive *archive, fx_foam **foam) {
+    fx_foam_desc desc = archive->loading ? fx_foam_defaults() : (*foam)->desc;
+    float *numbers[] = {&desc.gravity, &desc.onset, &desc.full, &desc.rate,
+                        &desc.cover,   &desc.fade,  &desc.rise, &desc.drag};
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc.domain);
+    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
+    FXI_ARCHIVE_SMALL(archive, int, desc.upscale, 8);
+    FXI_ARCHIVE_SMALL(archive, size_t, desc.max_particles, FXI_POINT_LIMIT);
+    FXI_ARCHIVE_64(archive, desc.first_id);
+    FXI_ARCHIVE_32(archive, desc.seed);
+    desc.host = archive->host;
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_foam_create(&desc, foam, archive->error));
+    FXI_ARCHIVE_64(archive, (*foam)->next_id);
+    FXI_ARCHIVE_64(archive, (*foam)->steps);
+    FXI_TRY(fxi_archive_cells(archive, (*foam)->texture));
+    if (!archive->loading) return fxi_archive_points(archive, &(*foam)->particles);
+    fx_points_destroy((*foam)->particles);
+    (*foam)->particles = NULL;
+    FXI_TRY(fxi_archive_points(archive, &(*foam)->particles));
+    return fxi_require_foam_columns((*foam)->particles, archive->error);
+}
+
+FX_LINKAGE fx_status fx_foam_save(const fx_foam *foam, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(foam);
+    fxi_archive archive;
+    fx_foam *saved = (fx_foam *)foam;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "FOAM", FXI_FOAM_FORMAT, &foam->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_foam(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_foam_load(const fx_stream *stream, const fx_host *host, fx_foam **foam,
+                                  fx_error *error) {
+    FXI_NEED(foam);
+    *foam = NULL;
+    fxi_archive archive;
+    fx_foam *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "FOAM", FXI_FOAM_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_foam(&archive, &loaded));
+    if (status == FX_OK) *foam = loaded;
+    if (status != FX_OK) fx_foam_destroy(loaded);
+    return status;
+}
+
+/* ==== 10 Sea ========================================================================================== */
+
+/* The water's domain is the whole sea, and the region is its arena; so to move that resamples nothing. A few cells round
+   the arena and under it hold the waves' own surface and flow, and their faces are closed to pressure. */
+
+#define FXI_GHOST_CELLS 3
+
+/* The waves' potential at each depth, in a window round the arena. */
+typedef struct fxi_sounding {
+    fx_waves *window; /* for its transforms; it is never stepped */
+    int32_t margin;   /* cells from its sides to the arena's */
+    size_t layers;    /* an even number, from the domain's floor to just over the level */
+    float *decays;    /* of each mode, in each layer */
+    float *values;    /* each layer; and then the height, the modes and two to work in */
+    float depth;      /* m: the sea's, when the decays were found */
+    float highest;    /* m above the level */
+} fxi_sounding;
+
+struct fx_sea {
+    fx_host host;
+    fx_waves *waves;
+    fx_water *water;
+    fx_bounds first_region; /* m */
+    float level;            /* m */
+    float rim;              /* m */
+    fx_vec3 middle, goal;   /* m */
+    fx_cells filled;        /* the arena as of the water's last substep */
+
+    fxi_sounding sounding;
+    float interval; /* s between exchanges */
+    fx_grid *surface, *velocity;
+    fxi_keyset tiles;
+    fxi_buffer colliders, emitters; /* for the waves */
+};
+
+FXI_INLINE fx_cells fxi_arena_of(const fx_sea *sea) {
+    return sea->water->liquid->variant.arena;
+}
+
+/* 1/s: about the frequency of the shortest waves that the cells hold well. */
+FXI_INLINE float fxi_sea_rate(const fx_sea *sea) {
+    return sqrtf(sea->waves->desc.gravity / sea->waves->desc.domain.cell_size);
+}
+
+/* How far a row of columns is inside the arena, in rims. Each is at least 0. */
+FXI_KERNEL fxi_wide fxi_rims_inside(const fx_sea *sea, int32_t x, int32_t z) {
+    const fx_cells arena = fxi_arena_of(sea);
+    const fxi_wide along =
+        fxi_min(fxi_ramp(x - arena.lo[0]), fxi_sub(fxi_splat((float)(arena.hi[0] - 1)), fxi_ramp(x)));
+    return fxi_scale(fxi_clamp(along, 0, (float)fxi_maxi(fxi_mini(z - arena.lo[2], arena.hi[2] - 1 - z), 0)),
+                     sea->waves->desc.domain.cell_size / sea->rim);
+}
+
+/* m, within the band. */
+FXI_KERNEL fxi_wide fxi_distance_to_waves(const fx_sea *sea, fxi_wide height, int32_t y) {
+    const float h = sea->waves->desc.domain.cell_size;
+    return fxi_clamp(fxi_sub(fxi_splat(((float)y + 0.5f) * h - sea->level), height), -FXI_BAND * h,
+                     FXI_BAND * h);
+}
+
+/* ---- The region ---- */
+
+/* Puts the arena round a point, or as near as it fits. */
+static void fxi_place_arena(fx_sea *sea, fx_vec3 middle) {
+    fxi_level_variant *variant = &sea->water->liquid->variant;
+    const fx_domain *domain = &sea->water->liquid->desc.domain;
+    fx_cells *nursery = &sea->water->nursery;
+    for (int axis = 0; axis < 3; axis += 2) {
+        const int32_t size = variant->arena.hi[axis] - variant->arena.lo[axis];
+        variant->arena.lo[axis] = fxi_clampi(
+            fxi_floor_cell(fx_v3_at(middle, axis) / domain->cell_size - (float)(size - 1) / 2),
+            domain->cells.lo[axis] + FXI_GHOST_CELLS, domain->cells.hi[axis] - FXI_GHOST_CELLS - size);
+        variant->arena.hi[axis] = variant->arena.lo[axis] + size;
+    }
+    sea->middle = middle;
+    variant->most = fxi_cells_clip(fxi_cells_grow(variant->arena, FXI_GHOST_CELLS), domain->cells);
+    *nursery = fxi_cells_grow(variant->arena, -fxi_floor_cell(sea->rim / domain->cell_size));
+    nursery->lo[1] = variant->arena.lo[1];
+    nursery->hi[1] = variant->arena.hi[1];
+}
+
+FX_LINKAGE fx_status fx_sea_follow(fx_sea *sea, fx_vec3 middle, fx_error *error) {
+    FXI_NEED(sea);
+    FXI_TRY(fxi_need_vec3("middle", &middle, error));
+    sea->goal = middle;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_bounds fx_sea_region(const fx_sea *sea) {
+    return fxi_cells_bounds(fxi_arena_of(sea), sea->waves->desc.domain.cell_size);
+}
+
+/* ---- Sounding ---- */
+
+FXI_INLINE size_t fxi_layer_floats(const fxi_sounding *sounding) {
+    return fxi_lots_of(sounding->window->rows) * FXI_LANES * sounding->window->stride;
+}
+
+FXI_INLINE float *fxi_sounded_layer(const fxi_sounding *sounding, size_t layer) {
+    return sounding->values + layer * fxi_layer_floats(sounding);
+}
+
+/* A layer as a view of one tile, which has no extent along y. */
+static fxi_view fxi_sounded_view(const fx_sea *sea, size_t layer, fx_cells tile) {
+    const fxi_sounding *sounding = &sea->sounding;
+    const fx_cells at = fxi_cells_relative(tile, fxi_cells_grow(fxi_arena_of(sea), sounding->margin));
+    fxi_view view = fxi_view_of(fxi_sounded_layer(sounding, layer), 0, (ptrdiff_t)sounding->window->stride);
+    view.data = fxi_at(view, at.lo[0], 0, at.lo[2]);
+    return view;
+}
+
+/* Over the level, a mode goes on in a straight line. */
+static void fxi_find_decays(void *user, size_t layer, int worker) {
+    const fx_sea *sea = (const fx_sea *)user;
+    const fxi_sounding *sounding = &sea->sounding;
+    const fx_waves *window = sounding->window;
+    const fx_domain *domain = &sea->water->liquid->desc.domain;
+    const double h = (double)domain->cell_size, depth = (double)sounding->depth,
+                 y = (domain->cells.lo[1] + (double)layer + 0.5) * h - (double)sea->level;
+    (void)worker;
+    for (size_t n = 0; n < window->rows * window->stride; n++) {
+        const size_t row = n / window->stride;
+        const double k = FX_PI / h *
+                         hypot((double)(n % window->stride) / (double)window->width,
+                               (double)row / (double)window->rows),
+                     decay = y > 0 ? 1 + y * k * tanh(k * depth)
+                                   : (exp(k * y) + exp(-k * (2 * depth + y))) / (1 + exp(-2 * k * depth));
+        sounding->decays[layer * fxi_layer_floats(sounding) + n] =
+            decay < 1e-9 ? 0 : (float)(fmin(decay, 10) / fxi_transform_gain(window));
+    }
+}
+
+static void fxi_copy_window_row(void *user, size_t row, int worker) {
+    const fx_sea *sea = (const fx_sea *)user;
+    const fxi_sounding *sounding = &sea->sounding;
+    const fx_waves *waves = sea->waves, *window = sounding->window;
+    const fx_cells at =
+        fxi_cells_relative(fxi_cells_grow(fxi_arena_of(sea), sounding->margin), waves->desc.domain.cells);
+    const size_t from = (size_t)fxi_mirrored(at.lo[2] + (ptrdiff_t)row, waves->rows),
+                 to = row * window->stride;
+    float *heights = fxi_sounded_layer(sounding, sounding->layers) + to,
+          *potentials = fxi_sounded_layer(sounding, sounding->layers + 2) + to;
+    fxi_tally tally = {0, 0};
+    (void)worker;
+    for (ptrdiff_t i = 0, x = at.lo[0]; i < (ptrdiff_t)window->width; i++, x++) {
+        const ptrdiff_t column = x >= 0 && x < (ptrdiff_t)waves->width ? x : fxi_mirrored(x, waves->width);
+        heights[i] = fxi_wave_row(waves, FXI_WAVE_HEIGHT, from)[column];
+        potentials[i] = fxi_wave_row(waves, FXI_WAVE_POTENTIAL, from)[column];
+        tally.most = fx_maxf(tally.most, heights[i]);
+    }
+    fxi_fill(potentials + fxi_layer_floats(sounding), window->stride, 0);
+    ((fxi_tally *)window->tallies.data)[row] = tally;
+}
+
+/* Two layers share each transform, as its two parts. */
+static fxi_wave_pass fxi_pass_over_layers(const fxi_sounding *sounding, size_t first, bool inverse) {
+    const fxi_wave_pass pass = {sounding->window,
+                                fxi_sounded_layer(sounding, first),
+                                fxi_sounded_layer(sounding, first + 1),
+                                0,
+                                inverse,
+                                false};
+    return pass;
+}
+
+static void fxi_sound_columns(void *user, size_t lot, int worker) {
+    const fxi_sounding *sounding = (const fxi_sounding *)user;
+    const fx_waves *window = sounding->window;
+    const fxi_wave_pass source = fxi_pass_over_layers(sounding, sounding->layers + 2, false);
+    const size_t floats = fxi_layer_floats(sounding), first = lot * FXI_LANES;
+    fxi_complex *a = (fxi_complex *)(void *)fxi_scratch_of(&window->scratch, worker);
+    const fxi_complex *z = fxi_column_modes(&source, lot, a);
+    float *modes = fxi_sounded_layer(sounding, sounding->layers + 1);
+    for (size_t n = 0, at = first; n < window->rows; n++, at += window->stride)
+        fxi_store(modes + at, z[n].re);
+    for (size_t layer = 0; layer < sounding->layers; layer += 2) {
+        const fxi_wave_pass pair = fxi_pass_over_layers(sounding, layer, true);
+        const float *decays = sounding->decays + layer * floats;
+        for (size_t n = 0, at = first; n < window->rows; n++, at += window->stride)
+            a[n] = fxi_complex_of(fxi_mul(fxi_load(modes + at), fxi_load(decays + at)),
+                                  fxi_mul(fxi_load(modes + at), fxi_load(decays + floats + at)));
+        fxi_columns_from_modes(&pair, lot, a, a + window->along_z.padded);
+    }
+}
+
+static void fxi_sound_rows(void *user, size_t index, int worker) {
+    const fxi_sounding *sounding = (const fxi_sounding *)user;
+    const size_t lots = fxi_lots_of(sounding->window->rows);
+    fxi_wave_pass pair = fxi_pass_over_layers(sounding, 2 * (index / lots), true);
+    fxi_transform_rows(&pair, index % lots, worker);
+}
+
+static void fxi_sound_waves(fx_sea *sea) {
+    fxi_sounding *sounding = &sea->sounding;
+    const fx_waves *window = sounding->window;
+    fxi_wave_pass source = fxi_pass_over_layers(sounding, sounding->layers + 2, false);
+    if (sounding->depth != sea->waves->desc.depth) {
+        sounding->depth = sea->waves->desc.depth;
+        fx_parallel_for(&sea->host, sounding->layers, fxi_find_decays, sea);
+    }
+    fx_parallel_for(&sea->host, window->rows, fxi_copy_window_row, sea);
+    sounding->highest = fxi_total((const fxi_tally *)window->tallies.data, window->rows).most;
+    fx_parallel_for(&sea->host, fxi_lots_of(window->rows), fxi_transform_rows, &source);
+    fx_parallel_for(&sea->host, fxi_lots_of(window->width), fxi_sound_columns, sounding);
+    fx_parallel_for(&sea->host, sounding->layers / 2 * fxi_lots_of(window->rows), fxi_sound_rows, sounding);
+}
+
+/* ---- From the waves to the water ---- */
+
+/* The share of their own values that a row of cells keep through a substep. */
+FXI_KERNEL fxi_wide fxi_kept_in_rim(const fx_sea *sea, float dt, fx_cells tile, int32_t i, int32_t k) {
+    const fxi_wide outward =
+        fxi_max(fxi_sub(fxi_splat(1), fxi_rims_inside(sea, tile.lo[0] + i, tile.lo[2] + k)), fxi_zero());
+    return fxi_decay(fxi_scale(fxi_mul(outward, outward), 2 * fxi_sea_rate(sea) * dt));
+}
+
+static void fxi_surround_faces(const fx_sea *sea, const fxi_basin *basin, uint64_t key, int axis) {
+    const fx_levelset *liquid = sea->water->liquid;
+    const fx_cells tile = fxi_tile_cells(key), faces = fxi_faces_off_walls(basin->velocity, key, axis),
+                   ghosts = fxi_tile_part(key, liquid->variant.most);
+    fx_cells inner = fxi_arena_of(sea), old = fxi_cells_clip(inner, sea->filled);
+    inner.lo[axis]++;
+    old.lo[axis]++;
+    inner = fxi_tile_part(key, inner);
+    old = fxi_tile_part(key, old);
+    const fxi_view velocity = fxi_grid_find(basin->velocity, axis, key),
+                   open = fxi_grid_find(basin->open, axis, key),
+                   outline = fxi_grid_find(basin->outline, axis, key),
+                   gaps = fxi_grid_find(basin->gap, axis, key);
+    FXI_EACH_ROW(faces) {
+        const size_t layer = (size_t)fxi_clampi(tile.lo[1] + j - liquid->desc.domain.cells.lo[1], 1,
+                                                (int32_t)sea->sounding.layers - 1);
+        const fxi_view own = fxi_sounded_view(sea, layer, tile),
+                       before =
+                           axis == 1 ? fxi_sounded_view(sea, layer - 1, tile) : fxi_shifted(own, axis, -1);
+        for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES) {
+            const fxi_wide flow =
+                fxi_where(fxi_row_within(&ghosts, i, j, k),
+                          fxi_scale(fxi_sub(fxi_get(own, i, j, k), fxi_get(before, i, j, k)),
+                                    1 / liquid->desc.domain.cell_size));
+            fxi_put(velocity, &faces, i, j, k,
+                    fxi_lerp(flow, fxi_get(velocity, i, j, k),
+                             fxi_where(fxi_row_within(&old, i, j, k),
+                                       fxi_kept_in_rim(sea, basin->dt, tile, i, k))));
+            if (open.row == 0) continue;
+            const fxi_ints solved = fxi_row_within(&inner, i, j, k);
+            fxi_put(open, &faces, i, j, k, fxi_where(solved, fxi_get(open, i, j, k)));
+            fxi_put(outline, &faces, i, j, k, fxi_select(solved, fxi_get(outline, i, j, k), flow));
+            fxi_put(gaps, &faces, i, j, k,
+                    fxi_select(solved, fxi_get(gaps, i, j, k), fxi_splat(FXI_HELD_GAP)));
+        }
+    }
+}
+
+/* Cells that have only now come into the arena are the waves', as are the ghosts. Past those is air. */
+static void fxi_surround_tile(void *owner, const fxi_level_step *step, uint64_t key) {
+    const fx_sea *sea = (const fx_sea *)owner;
+    const fx_levelset *liquid = step->liquid;
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, liquid->desc.domain.cells),
+                   ghosts = fxi_tile_part(key, liquid->variant.most),
+                   old = fxi_tile_part(key, fxi_cells_clip(fxi_arena_of(sea), sea->filled));
+    const fx_grid *grid = liquid->next.fields[FXI_LEVEL_SURFACE];
+    if (fxi_cells_equal(fxi_cells_clip(old, fxi_tile_part(key, fxi_cells_grow(sea->water->nursery, -1))),
+                        fxi_whole_tile()))
+        return;
+    const fxi_view surface = fxi_grid_find(grid, 0, key),
+                   heights = fxi_sounded_view(sea, sea->sounding.layers, tile);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide waves =
+            fxi_select(fxi_row_within(&ghosts, i, j, k),
+                       fxi_distance_to_waves(sea, fxi_get(heights, i, j, k), tile.lo[1] + j),
+                       fxi_splat(grid->desc.background[0]));
+        fxi_put(surface, &part, i, j, k,
+                fxi_lerp(waves, fxi_get(surface, i, j, k),
+                         fxi_where(fxi_row_within(&old, i, j, k),
+                                   fxi_kept_in_rim(sea, step->basin.dt, tile, i, k))));
+    }
+    for (int axis = 0; axis < 3; axis++) fxi_surround_faces(sea, &step->basin, key, axis);
+}
+
+/* ---- From the water to the waves ---- */
+
+/* The share of the way between two centres that is liquid. */
+FXI_KERNEL fxi_wide fxi_wet_between(fxi_wide a, fxi_wide b) {
+    const fxi_wide size = fxi_add(fxi_abs(a), fxi_abs(b));
+    return fxi_over(fxi_scale(fxi_sub(size, fxi_add(a, b)), 0.5f), size);
+}
+
+/* Draws the waves' height toward the water in each column; their potential then follows by itself. Where a collider cuts
+   the surface, the water has no height to give. A firmer hold would sum the water's steepness into a false potential. */
+static void fxi_hold_waves_column(void *user, size_t index, int worker) {
+    const fx_sea *sea = (const fx_sea *)user;
+    const fx_levelset *liquid = sea->water->liquid;
+    const fx_cells arena = fxi_arena_of(sea), range = fxi_tiles_touching(arena);
+    const int32_t across = range.hi[0] - range.lo[0];
+    const uint64_t lowest =
+        fxi_key(range.lo[0] + (int32_t)index % across, range.lo[1], range.lo[2] + (int32_t)index / across);
+    const float h = liquid->desc.domain.cell_size;
+    const fx_cells corner = fxi_tile_cells(lowest),
+                   at = fxi_cells_relative(corner, sea->waves->desc.domain.cells);
+    float depths[FXI_TILE_Z][FXI_TILE_X] = {{0}}, solids[FXI_TILE_Z][FXI_TILE_X] = {{0}};
+    for (int32_t up = 0; up < range.hi[1] - range.lo[1]; up++) {
+        const uint64_t key = fxi_key_step(lowest, 1, up);
+        const fx_cells part = fxi_tile_part(key, arena);
+        const fxi_view room = fxi_grid_find(liquid->grids[FXI_LEVEL_ROOM], 0, key);
+        if (room.row == 0) continue;
+        const fxi_view surface = fxi_grid_halo(liquid->now.fields[FXI_LEVEL_SURFACE], 0, key, FX_WALL_Y_LO,
+                                               fxi_scratch_of(&liquid->scratch, worker));
+        FXI_EACH_VECTOR(part) {
+            const float over = (float)(corner.lo[1] + up * FXI_TILE_Y + j) + 0.5f - sea->level / h;
+            const fxi_wide solid = fxi_sub(fxi_splat(1), fxi_get(room, i, j, k));
+            fxi_accumulate(depths[k] + i,
+                           fxi_lerp(fxi_wet_between(fxi_get(surface, i, j - 1, k), fxi_get(surface, i, j, k)),
+                                    fxi_splat(over < 0 ? 1 : 0), solid));
+            if (fabsf(over) < 3) fxi_accumulate(solids[k] + i, solid);
+        }
+    }
+    fx_cells columns = fxi_tile_part(lowest, arena);
+    columns.hi[1] = columns.lo[1] + 1;
+    FXI_EACH_CELL(columns) {
+        const fxi_wide rims = fxi_rims_inside(sea, corner.lo[0] + i, corner.lo[2] + k);
+        const float hold = fx_clampf(2 * FXI_LANE(rims, 0) - 1.5f, 0, 1) * fx_maxf(1 - solids[k][i], 0);
+        float *height =
+            fxi_wave_row(sea->waves, FXI_WAVE_HEIGHT, (size_t)(at.lo[2] + (ptrdiff_t)k)) + at.lo[0] + i;
+        *height = fx_lerpf(((float)arena.lo[1] - 0.5f + depths[k][i]) * h - sea->level, *height,
+                           1 / (1 + hold * fxi_sea_rate(sea) * sea->interval));
+    }
+}
+
+/* Spray that comes down outside the arena raises the waves by its volume. */
+static void fxi_rain_on_waves(fx_sea *sea) {
+    fx_flip *drops = sea->water->spray->liquid;
+    const fx_block heights = fx_waves_field(sea->waves, "height");
+    const float h = sea->waves->desc.domain.cell_size;
+    const fx_bounds region = fx_sea_region(sea);
+    fxi_find_liquid_columns(drops);
+    for (size_t n = 0; n < drops->particles->count; n++) {
+        const fx_vec3 p = drops->columns.position[n];
+        float *height = fx_block_at(
+            &heights, 0, fxi_clampi(fxi_floor_cell(p.x / h), heights.cells.lo[0], heights.cells.hi[0] - 1), 0,
+            fxi_clampi(fxi_floor_cell(p.z / h), heights.cells.lo[2], heights.cells.hi[2] - 1));
+        if (fxi_bounds_distance_squared(region, p) == 0 || p.y > sea->level + *height) continue;
+        *height += (float)fxi_drop_volume(sea->water) / (h * h);
+        drops->columns.position[n].x = FX_FAR;
+        sea->water->report->rejoined++;
+    }
+    fxi_close_ranks(drops, 0, drops->particles->count);
+}
+
+/* ---- One surface ---- */
+
+/* A wave field as a view of one tile, which has no extent along y. It is copied, with the cells before it along x and z;
+   the domain's sides repeat. */
+static fxi_view fxi_waves_under(const fx_waves *waves, int field, fx_cells tile, float *buffer) {
+    const fx_cells at = fxi_cells_relative(tile, waves->desc.domain.cells),
+                   box = fxi_cells(-1, 0, -1, FXI_TILE_X, 1, FXI_TILE_Z);
+    const fxi_view view = fxi_view_of(buffer + FXI_TILE_X + 2, 0, FXI_TILE_X + 1);
+    FXI_EACH_CELL(box)
+        *fxi_at(view, i, j, k) =
+            fxi_wave_row(waves, field,
+                         (size_t)fxi_clampi(at.lo[2] + k, 0,
+                                            (int32_t)waves->rows -
+                                                1))[fxi_clampi(at.lo[0] + i, 0, (int32_t)waves->width - 1)];
+    return view;
+}
+
+/* The waves give way to the water across the outer half of the rim, where the two are all but the same. */
+static void fxi_join_sea_tile(void *user, size_t index, int worker) {
+    const fx_sea *sea = (const fx_sea *)user;
+    fx_grid *const *water = sea->water->liquid->now.fields;
+    const uint64_t key = sea->tiles.keys[index];
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, sea->surface->desc.domain.cells);
+    float buffers[3][(FXI_TILE_X + 1) * (FXI_TILE_Z + 1)];
+    const fxi_view heights = fxi_waves_under(sea->waves, FXI_WAVE_HEIGHT, tile, buffers[0]),
+                   potentials = fxi_waves_under(sea->waves, FXI_WAVE_POTENTIAL, tile, buffers[1]),
+                   last = fxi_waves_under(sea->waves, FXI_WAVE_SPARE, tile, buffers[2]);
+    const float share = fxi_cells_empty(sea->filled) ? 0 : 1;
+    (void)worker;
+    fxi_grid_fill_tile(sea->velocity, index, sea->velocity->desc.background);
+    for (int channel = -1; channel < 3; channel++) {
+        const int axis = fxi_maxi(channel, 0);
+        const fx_cells cells = channel < 0 ? part : fxi_faces_off_walls(sea->velocity, key, axis);
+        const fxi_view own = fxi_grid_find(water[channel < 0 ? FXI_LEVEL_SURFACE : FXI_LEVEL_VELOCITY], axis,
+                                           key),
+                       joined = fxi_grid_tile(channel < 0 ? sea->surface : sea->velocity, axis, index);
+        FXI_EACH_VECTOR(cells) {
+            const fxi_wide inside = fxi_clamp(
+                               fxi_scale(fxi_rims_inside(sea, tile.lo[0] + i, tile.lo[2] + k), 2), 0, share),
+                           height = fxi_get(heights, i, j, k);
+            const fxi_wide waves =
+                channel < 0 ? fxi_distance_to_waves(sea, height, tile.lo[1] + j)
+                : axis == 1 ? fxi_over(fxi_sub(height, fxi_get(last, i, j, k)), fxi_splat(sea->interval))
+                            : fxi_scale(fxi_sub(fxi_get(potentials, i, j, k),
+                                                fxi_get(fxi_shifted(potentials, axis, -1), i, j, k)),
+                                        1 / sea->surface->desc.domain.cell_size);
+            fxi_put(joined, &cells, i, j, k, fxi_lerp(waves, fxi_get(own, i, j, k), inside));
+        }
+    }
+}
+
+/* The cells of a column of tiles that are within the band of the waves. */
+static fx_cells fxi_band_of_waves(const fx_sea *sea, int32_t x, int32_t z) {
+    const fx_domain *domain = &sea->surface->desc.domain;
+    fx_cells band = fxi_tile_cells(fxi_key(x, 0, z));
+    const fx_cells columns = fxi_cells_relative(fxi_cells_clip(band, fxi_flat_domain(*domain).cells),
+                                                fxi_flat_domain(*domain).cells);
+    float least = FX_FAR, most = -FX_FAR;
+    FXI_EACH_CELL(columns) {
+        least = fx_minf(least, fxi_wave_row(sea->waves, FXI_WAVE_HEIGHT, (size_t)k)[i]);
+        most = fx_maxf(most, fxi_wave_row(sea->waves, FXI_WAVE_HEIGHT, (size_t)k)[i]);
+    }
+    band.lo[1] = fxi_clampi(fxi_floor_cell((sea->level + least) / domain->cell_size - 2.5f),
+                            domain->cells.lo[1], domain->cells.hi[1] - 1);
+    band.hi[1] = fxi_clampi(fxi_floor_cell((sea->level + most) / domain->cell_size + 3.5f), band.lo[1] + 1,
+                            domain->cells.hi[1]);
+    return band;
+}
+
+static fx_status fxi_join_sea(fx_sea *sea, fx_error *error) {
+    const fx_cells range = fxi_tiles_touching(sea->surface->desc.domain.cells),
+                   columns = fxi_cells(range.lo[0], 0, range.lo[2], range.hi[0], 1, range.hi[2]);
+    fxi_keyset_clear(&sea->tiles);
+    FXI_EACH_CELL(columns)
+        FXI_TRY(fxi_tiles_add(&sea->host, &sea->tiles, fxi_band_of_waves(sea, i, k), error));
+    FXI_TRY(fxi_keyset_add_all(&sea->host, &sea->tiles,
+                               &sea->water->liquid->now.fields[FXI_LEVEL_SURFACE]->tiles, error));
+    FXI_TRY(fxi_grid_retile(sea->surface, &sea->tiles, error));
+    FXI_TRY(fxi_grid_retile(sea->velocity, &sea->tiles, error));
+    fx_parallel_for(&sea->host, sea->tiles.count, fxi_join_sea_tile, sea);
+    FXI_EACH_CELL(columns) {
+        const int32_t band = fxi_tile_of(fxi_band_of_waves(sea, i, k).lo[1], 1);
+        for (int32_t y = range.lo[1]; y < band; y++)
+            FXI_TRY(fxi_grid_add_deep(sea->surface, fxi_key(i, y, k), error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE const fx_grid *fx_sea_field(const fx_sea *sea, const char *name) {
+    if (!sea || !name) return NULL;
+    return !strcmp(name, "velocity") ? sea->velocity : !strcmp(name, "surface") ? sea->surface : NULL;
+}
+
+/* ---- The step ---- */
+
+static bool fxi_leaves_region(const fx_sea *sea, const fx_region *region, float start, float end) {
+    const fx_bounds box = fx_region_bounds(region, start, end), arena = fx_sea_region(sea);
+    return box.lo.x < arena.lo.x || box.hi.x > arena.hi.x || box.lo.z < arena.lo.z || box.hi.z > arena.hi.z;
+}
+
+static fx_status fxi_step_sea_waves(fx_sea *sea, const fx_scene *scene, float start, fx_error *error) {
+    fx_waves *waves = sea->waves;
+    fx_scene outer = fx_scene_defaults();
+    fx_waves_report report;
+    FXI_TRY(fxi_reserve(&sea->host, &sea->colliders, scene->collider_count, sizeof(fx_collider), error));
+    FXI_TRY(fxi_reserve(&sea->host, &sea->emitters, scene->emitter_count, sizeof(fx_emitter), error));
+    outer.colliders = (const fx_collider *)sea->colliders.data;
+    outer.emitters = (const fx_emitter *)sea->emitters.data;
+    for (size_t c = 0; c < scene->collider_count; c++) {
+        if (fxi_leaves_region(sea, &scene->colliders[c].region, start, start + sea->interval))
+            ((fx_collider *)sea->colliders.data)[outer.collider_count++] = scene->colliders[c];
+    }
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        if (fxi_leaves_region(sea, &scene->emitters[e].region, start, start + sea->interval))
+            ((fx_emitter *)sea->emitters.data)[outer.emitter_count++] = scene->emitters[e];
+    }
+    memcpy(waves->fields[FXI_WAVE_SPARE], waves->fields[FXI_WAVE_HEIGHT],
+           waves->rows * waves->stride * sizeof(float));
+    FXI_CLEAR(report);
+    return fxi_waves_run(waves, &outer, start, sea->interval, &report, error);
+}
+
+/* One exchange each way, which ends at `end`. */
+static fx_status fxi_sea_substep(fx_sea *sea, const fx_scene *scene, float end, int most, fx_error *error) {
+    fxi_level_variant *variant = &sea->water->liquid->variant;
+    const fx_cells range = fxi_tiles_touching(variant->arena);
+    FXI_TRY(fxi_step_sea_waves(sea, scene, sea->water->report->liquid.advanced, error));
+    fxi_sound_waves(sea);
+    variant->least = variant->most;
+    variant->least.hi[1] =
+        fxi_clampi(fxi_floor_cell((sea->level + sea->sounding.highest) / sea->waves->desc.domain.cell_size) +
+                       FXI_BAND + 1,
+                   variant->most.lo[1], variant->most.hi[1]);
+    FXI_TRY(fxi_water_run(sea->water, scene, end, most, error));
+    sea->filled = variant->arena;
+    fx_parallel_for(&sea->host, (size_t)(range.hi[0] - range.lo[0]) * (size_t)(range.hi[2] - range.lo[2]),
+                    fxi_hold_waves_column, sea);
+    fxi_rain_on_waves(sea);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_sea_step(fx_sea *sea, const fx_scene *scene, float dt, fx_water_report *report,
+                                 fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_water_report unwanted;
+    bool masked;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(sea);
+    FXI_TRY(fxi_need_unchanged(sea->waves->desc.level != sea->level ? "level" : NULL, error));
+    FXI_TRY(fxi_need_unchanged(sea->water->liquid->desc.volume_correction > 0 ? "volume_correction" : NULL,
+                               error));
+    FXI_TRY(fxi_need_finite_waves(sea->waves, &masked, error));
+    FXI_TRY(fxi_begin_water_step(sea->water, scene, dt, report, error));
+    const fx_vec3 from = sea->middle;
+    const int most = sea->water->liquid->desc.max_substeps,
+              count = dt > 0 ? fxi_mini(fxi_floor_cell(0.9999f * 4 * fxi_sea_rate(sea) * dt) + 1, most) : 0;
+    sea->interval = count ? dt / (float)count : 0;
+    for (int n = 1; n <= count; n++) {
+        FXI_TRY(fxi_report_progress(&sea->host, report->liquid.advanced / dt, error));
+        fxi_place_arena(sea, fx_v3_lerp(from, sea->goal, (float)n / (float)count));
+        FXI_TRY(fxi_sea_substep(sea, scene ? scene : &empty, n < count ? (float)n * sea->interval : dt,
+                                most / count, error));
+    }
+    return fxi_join_sea(sea, error);
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_sea_desc fx_sea_defaults(void) {
+    fx_sea_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.waves = fx_waves_defaults();
+    desc.water = fx_water_defaults();
+    return desc;
+}
+
+/* Gives the first arena. */
+static fx_status fxi_need_sea_desc(const fx_sea_desc *desc, float rim, fx_cells *arena, fx_error *error) {
+    const fx_domain *domain = &desc->waves.domain;
+    const float h = domain->cell_size, level = desc->waves.level;
+    FXI_NEED_VEC3(desc, region.lo);
+    FXI_NEED_VEC3(desc, region.hi);
+    FXI_TRY(fxi_need_range("rim, in cells,", &rim, 2, FX_WAVES_SIDE_LIMIT, error));
+    *arena = fx_domain_box(fx_v3_max(desc->region.lo, fx_v3(-FX_FAR, level - desc->waves.depth, -FX_FAR)),
+                           desc->region.hi, h)
+                 .cells;
+    for (int axis = 0; axis < 3; axis += 2)
+        FXI_TRY(fxi_need_count(axis ? "the region's count of cells along z"
+                                    : "the region's count of cells along x",
+                               (double)arena->hi[axis] - arena->lo[axis], ceil(2 * (double)rim) + 2,
+                               domain->cells.hi[axis] - domain->cells.lo[axis] - 2 * FXI_GHOST_CELLS, error));
+    FXI_TRY(fxi_need_count("the region's count of cells under the level",
+                           floor((double)(level / h) - arena->lo[1] + 0.01), 4, 1024, error));
+    return fxi_need_count("the region's count of cells over the level",
+                          floor(arena->hi[1] - (double)(level / h) + 0.01), 4, FX_CELL_LIMIT, error);
+}
+
+/* The window is mirrored at its sides, which bends the flow there; so they are as far off as the arena is deep. */
+static fx_status fxi_sounding_allocate(fx_sea *sea, fx_cells arena, fx_error *error) {
+    fxi_sounding *sounding = &sea->sounding;
+    fx_waves_desc window = sea->waves->desc;
+    const int32_t under = fxi_floor_cell(sea->level / window.domain.cell_size) - arena.lo[1];
+    sounding->margin = fxi_maxi(under, FXI_TILE_X + FXI_GHOST_CELLS + 1);
+    sounding->layers = (size_t)(under + FXI_GHOST_CELLS + 3) / 2 * 2;
+    window.method = FX_EWAVE;
+    window.domain.cells = fxi_cells_grow(arena, sounding->margin);
+    for (int axis = 0; axis < 3; axis += 2) {
+        int32_t size = window.domain.cells.hi[axis] - window.domain.cells.lo[axis];
+        while (size % 16 || fxi_padded_length((size_t)size) != (size_t)size) size++;
+        window.domain.cells.hi[axis] = window.domain.cells.lo[axis] + size;
+    }
+    FXI_TRY(fx_waves_create(&window, &sounding->window, error));
+    FXI_NEW(&sea->host, sounding->decays, float, sounding->layers *fxi_layer_floats(sounding));
+    FXI_NEW(&sea->host, sounding->values, float, (sounding->layers + 4) * fxi_layer_floats(sounding));
+    return FX_OK;
+}
+
+static fx_status fxi_sea_allocate(fx_sea *sea, const fx_sea_desc *desc, fx_error *error) {
+    fx_waves_desc waves = desc->waves;
+    fx_water_desc water = desc->water;
+    fx_cells arena;
+    FXI_CLEAR(waves.host.progress); /* the sea reports that */
+    FXI_TRY(fxi_need_sea_desc(desc, sea->rim / waves.domain.cell_size, &arena, error));
+    FXI_TRY(fx_waves_create(&waves, &sea->waves, error));
+    water.liquid.domain = waves.domain;
+    water.liquid.domain.cells.lo[1] = arena.lo[1] - FXI_GHOST_CELLS;
+    water.liquid.domain.cells.hi[1] = arena.hi[1];
+    water.liquid.domain.walls = FX_WALL_ALL;
+    water.liquid.host = waves.host;
+    water.liquid.gravity = fx_v3(0, -waves.gravity, 0);
+    water.liquid.density = waves.density;
+    water.liquid.volume_correction = 0;
+    FXI_TRY(fx_water_create(&water, &sea->water, error));
+    fxi_level_variant *variant = &sea->water->liquid->variant;
+    sea->water->keeps_books = false;
+    variant->arena = arena;
+    variant->surrounder = sea;
+    variant->surround = fxi_surround_tile;
+    sea->goal = fx_v3_lerp(fx_sea_region(sea).lo, fx_sea_region(sea).hi, 0.5f);
+    fxi_place_arena(sea, sea->goal);
+    FXI_TRY(fxi_level_grid(&water.liquid, false, FXI_BAND * waves.domain.cell_size, &sea->surface, error));
+    FXI_TRY(fxi_level_grid(&water.liquid, true, 0, &sea->velocity, error));
+    return fxi_sounding_allocate(sea, arena, error);
+}
+
+FX_LINKAGE fx_status fx_sea_create(const fx_sea_desc *desc, fx_sea **sea, fx_error *error) {
+    FXI_NEED(sea);
+    *sea = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_sea_defaults);
+    FXI_TRY(fxi_need_waves_desc(&desc->waves, error));
+    FXI_NEED_RANGE(desc, rim, 0, FXI_HUGE);
+    fx_sea *made;
+    FXI_NEW(&desc->waves.host, made, fx_sea, 1);
+    made->host = desc->waves.host;
+    made->first_region = desc->region;
+    made->level = desc->waves.level;
+    made->rim = desc->rim > 0 ? desc->rim : 16 * desc->waves.domain.cell_size;
+    const fx_status status = fxi_sea_allocate(made, desc, error);
+    if (status == FX_OK) *sea = made;
+    if (status != FX_OK) fx_sea_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_sea_destroy(fx_sea *sea) {
+    if (!sea) return;
+    fx_waves_destroy(sea->waves);
+    fx_water_destroy(sea->water);
+    fx_waves_destroy(sea->sounding.window);
+    fxi_release(&sea->host, sea->sounding.decays);
+    fxi_release(&sea->host, sea->sounding.values);
+    fx_grid_destroy(sea->surface);
+    fx_grid_destroy(sea->velocity);
+    fxi_keyset_free(&sea->host, &sea->tiles);
+    fxi_buffer_free(&sea->host, &sea->colliders);
+    fxi_buffer_free(&sea->host, &sea->emitters);
+    fxi_release(&sea->host, sea);
+}
+
+FX_LINKAGE fx_waves *fx_sea_waves(fx_sea *sea) {
+    return sea->waves;
+}
+
+FX_LINKAGE fx_water *fx_sea_water(fx_sea *sea) {
+    return sea->water;
+}
+
+#define FXI_SEA_FORMAT 1
+
+/* Loading makes *sea, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_sea(fxi_archive *archive, fx_sea **sea) {
+    fx_sea_desc desc = fx_sea_defaults();
+    if (*sea) {
+        desc.waves = (*sea)->waves->desc;
+        desc.region = (*sea)->first_region;
+        desc.rim = (*sea)->rim;
+    }
+    fxi_archive_waves_desc(archive, &desc.waves);
+    FXI_ARCHIVE_32(archive, desc.region);
+    FXI_ARCHIVE_32(archive, desc.rim);
+    desc.water = fxi_archive_water_desc(archive, *sea ? (*sea)->water : NULL);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_sea_create(&desc, sea, archive->error));
+    FXI_ARCHIVE_32(archive, (*sea)->middle);
+    FXI_ARCHIVE_32(archive, (*sea)->goal);
+    FXI_ARCHIVE_32(archive, (*sea)->filled);
+    if (!fxi_sane_vec3(&(*sea)->middle) || !fxi_sane_vec3(&(*sea)->goal))
+        fxi_archive_damaged(archive, "the region's place is not finite");
+    FXI_TRY(archive->status);
+    if (archive->loading) fxi_place_arena(*sea, (*sea)->middle);
+    FXI_TRY(fxi_archive_waves_state(archive, (*sea)->waves));
+    return fxi_archive_water_state(archive, desc.water, (*sea)->water);
+}
+
+FX_LINKAGE fx_status fx_sea_save(const fx_sea *sea, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(sea);
+    fxi_archive archive;
+    fx_sea *saved = (fx_sea *)sea;
+    FXI_TRY(fxi_accept_edits(sea->water->spray->liquid, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SEA ", FXI_SEA_FORMAT, &sea->host, error));
+    return fxi_archive_close(&archive, fxi_archive_sea(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_sea_load(const fx_stream *stream, const fx_host *host, fx_sea **sea,
+                                 fx_error *error) {
+    FXI_NEED(sea);
+    *sea = NULL;
+    fxi_archive archive;
+    fx_sea *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SEA ", FXI_SEA_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_sea(&archive, &loaded));
+    if (status == FX_OK) *sea = loaded;
+    if (status != FX_OK) fx_sea_destroy(loaded);
     return status;
 }
 

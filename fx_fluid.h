@@ -1,4 +1,5 @@
-/* fx_fluid.h 0.1 - solvers that live on a grid: pressure, gas (smoke, dust and fire) and surface waves.
+/* fx_fluid.h 0.1 - solvers that live on a grid: pressure, gas (smoke, dust and fire), surface waves, and
+level-set liquid.
 
 Copy this file with fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -34,7 +35,8 @@ EXAMPLE: a second of rising smoke
 LIMITS
     Gas is incompressible, and smoke and heat move it only through buoyancy (Boussinesq). A collider thinner
     than a cell can fall between the cells' corners: give it a thickness of one cell. A domain that is one
-    cell thick is a 2D simulation.
+    cell thick is a 2D simulation. A level set cannot hold what is under two cells thick, and needs colliders that are
+    four cells thick to keep liquids apart.
 
 PAPERS
     Fedkiw, Stam and Jensen 2001, Visual Simulation of Smoke. Batty, Bertails and Bridson 2007, A Fast
@@ -46,7 +48,8 @@ PAPERS
     Animation. Zehnder, Narain and Thomaszewski 2018, An Advection-Reflection Solver for Detail-Preserving
     Fluid Simulation. Feldman, O'Brien and Arikan 2003, Animating Suspended Particle Explosions. Qu, Zhang, Gao,
     Jiang and Chen 2019, Efficient and Conservative Fluids Using Bidirectional Mapping. Tessendorf, Fluid
-    Simulation in the Movies; and 2004, Interactive Water Surfaces.
+    Simulation in the Movies; and 2004, Interactive Water Surfaces. Russo and Smereka 2000, A Remark on Computing
+    Distance Functions.
 
 CONTENTS
     1 Cuts (private): what the stages know of slabs
@@ -57,6 +60,8 @@ CONTENTS
     5 Edits: a change to a finished gas simulation, in a region
     6 Map gas: the characteristic map as the state
     7 Waves: Fourier transforms, iWave, eWave, colliders, the step
+    8 Liquid stages (private): filters, solids, forces
+    9 Level set: advection, the surface, volume, pressure, the step
 
 The licence is at the end of the file. */
 
@@ -405,24 +410,21 @@ typedef struct fx_waves_desc {
     fx_host host;
 
     /* May change between steps. */
-    float level;   /* m: the y of still water */
-    float gravity; /* m/s^2 */
-    float depth;   /* m; FX_FAR is deep water */
-    float density; /* kg/m^3, for emitters and energy */
-    float damping; /* 1/s, of energy */
-    float
-        absorber; /* m inside each open side in which waves die; 0 is 16 cells. Longer waves partly come back. */
-    float
-        wall_depth; /* m: a collider that reaches deeper reflects waves. Above that it floats, and makes them. */
-    float cfl;      /* cells that a collider may move in one substep */
+    float level;      /* m: the y of still water */
+    float gravity;    /* m/s^2 */
+    float depth;      /* m; FX_FAR is deep water */
+    float density;    /* kg/m^3, for emitters and energy */
+    float damping;    /* 1/s, of energy */
+    float absorber;   /* m inside each open side in which waves die; 0 is 16 cells. Longer ones come back. */
+    float wall_depth; /* m: a collider that reaches deeper reflects waves; any other floats, and makes them */
+    float cfl;        /* cells that a collider may move in one substep */
     int max_substeps; /* it does not cap those that FX_IWAVE needs to be stable */
 } fx_waves_desc;
 
 typedef struct fx_waves_report {
     float advanced; /* s: all of dt, unless the step failed or was cancelled */
     int substeps;
-    bool
-        substeps_capped; /* max_substeps was too few, so a wake may be lumpy, or waves may jump an obstacle */
+    bool substeps_capped; /* max_substeps was too few: a wake may be lumpy, or waves jump an obstacle */
 } fx_waves_report;
 
 /* Small waves on a level surface, as a height over x and z. */
@@ -451,6 +453,71 @@ FX_LINKAGE fx_status fx_waves_energy(fx_waves *waves, double *energy, fx_error *
 FX_LINKAGE fx_status fx_waves_save(const fx_waves *waves, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_waves_load(const fx_stream *stream, const fx_host *host, fx_waves **waves,
                                    fx_error *error);
+
+/* ==== 9 Level set ===================================================================================== */
+
+/* A liquid whose surface is a signed distance on the grid, with empty space round it. It is smooth, and needs no
+   particles; but thin sheets and drops erode. fx_flip.h's fx_water turns those into spray. */
+typedef struct fx_levelset_desc {
+    uint32_t cookie;
+
+    /* Fixed when the solver is made. */
+    fx_domain domain; /* must be set. It may be vast; liquid within two cells of an open side is gone. */
+    fx_host host;
+
+    /* May change between steps. */
+    fx_vec3 gravity;         /* m/s^2 */
+    float density;           /* kg/m^3, for emitters */
+    float volume_correction; /* 0 to 1: the share of any loss or gain that a substep undoes */
+    float cfl;               /* cells that liquid or a collider may move in one substep, to FX_QUICK_CFL */
+    int max_substeps;
+    float tolerance; /* 1/s: the largest divergence to leave */
+    int max_iterations;
+} fx_levelset_desc;
+
+typedef struct fx_levelset_report {
+    float advanced; /* s: all of dt, unless the step failed or was cancelled */
+    int substeps;
+    bool substeps_capped;   /* max_substeps was too few for the CFL number; MacCormack stood in for QUICK */
+    int iterations;         /* of the pressure solves, in all */
+    bool iterations_capped; /* one stopped short of its tolerance */
+    float residual;         /* 1/s: the largest divergence that one left */
+    float trapped;          /* 1/s: see fx_pressure_report */
+    double volume;          /* m^3 at the end, outside colliders */
+    double eroded;          /* m^3 by which that is short of what it should be, since the start */
+    float max_speed;        /* m/s: the largest component of velocity at the end */
+    size_t cells;           /* stored in the last substep */
+} fx_levelset_report;
+
+typedef struct fx_levelset fx_levelset;
+
+FX_LINKAGE fx_levelset_desc fx_levelset_defaults(void);
+FX_LINKAGE fx_status fx_levelset_create(const fx_levelset_desc *desc, fx_levelset **liquid, fx_error *error);
+FX_LINKAGE void fx_levelset_destroy(fx_levelset *liquid);
+FX_LINKAGE fx_levelset_desc fx_levelset_describe(const fx_levelset *liquid);
+FX_LINKAGE fx_status fx_levelset_configure(fx_levelset *liquid, const fx_levelset_desc *desc,
+                                           fx_error *error);
+
+/* Adds liquid that fills a region and moves as it does, at time 0. What is inside colliders does not count. */
+FX_LINKAGE fx_status fx_levelset_fill(fx_levelset *liquid, const fx_region *region, fx_error *error);
+
+/* Advances by dt seconds. `scene` and `report` may be NULL. After a failure or a cancel, the solver stands at its last
+   whole substep.
+
+   An emitter is kept full, and volume correction holds what it pours to `rate` kg/s. So make that the density times the
+   cross-section times the speed of its `velocity`, and give it a `grip` of some hundreds. One with a `drain` is kept
+   empty. */
+FX_LINKAGE fx_status fx_levelset_step(fx_levelset *liquid, const fx_scene *scene, float dt,
+                                      fx_levelset_report *report, fx_error *error);
+
+/* "surface" (m), negative in the liquid and a distance within four cells of its edge; or "velocity" (staggered, m/s).
+   Both go on for two cells into colliders, and the velocity as far into the air. Any other name gives NULL. A grid
+   lasts until the next step. */
+FX_LINKAGE const fx_grid *fx_levelset_field(const fx_levelset *liquid, const char *name);
+
+FX_LINKAGE fx_status fx_levelset_save(const fx_levelset *liquid, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_levelset_load(const fx_stream *stream, const fx_host *host, fx_levelset **liquid,
+                                      fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -5576,10 +5643,20 @@ static void fxi_find_turns(void *user, size_t lot, int worker) {
     }
 }
 
+/* A lot of columns back from their modes. It spoils both arrays. */
+static void fxi_columns_from_modes(const fxi_wave_pass *pass, size_t lot, fxi_complex *modes,
+                                   fxi_complex *spare) {
+    const fx_waves *waves = pass->waves;
+    const fxi_complex *z = fxi_from_cosines(&waves->along_z, modes, spare);
+    for (size_t n = 0, at = lot * FXI_LANES; n < waves->rows; n++, at += waves->stride) {
+        fxi_store(pass->real + at, z[fxi_folded(&waves->along_z, n)].im);
+        fxi_store(pass->imaginary + at, z[fxi_folded(&waves->along_z, n)].re);
+    }
+}
+
 static void fxi_turn_columns(void *user, size_t lot, int worker) {
     const fxi_wave_pass *pass = (const fxi_wave_pass *)user;
     const fx_waves *waves = pass->waves;
-    const fxi_fourier *plan = &waves->along_z;
     fxi_complex *a = (fxi_complex *)(void *)fxi_scratch_of(&waves->scratch, worker),
                 *z = fxi_column_modes(pass, lot, a);
     const float *turn = waves->turns + 3 * FXI_LANES * lot * waves->rows;
@@ -5588,11 +5665,7 @@ static void fxi_turn_columns(void *user, size_t lot, int worker) {
             fxi_madd(fxi_mul(z[n].re, fxi_load(turn)), z[n].im, fxi_load(turn + FXI_LANES)),
             fxi_madd(fxi_mul(z[n].im, fxi_load(turn)), z[n].re, fxi_load(turn + 2 * FXI_LANES)));
     }
-    z = fxi_from_cosines(plan, z, z == a ? a + plan->padded : a);
-    for (size_t n = 0, at = lot * FXI_LANES; n < waves->rows; n++, at += waves->stride) {
-        fxi_store(pass->real + at, z[fxi_folded(plan, n)].im);
-        fxi_store(pass->imaginary + at, z[fxi_folded(plan, n)].re);
-    }
+    fxi_columns_from_modes(pass, lot, z, z == a ? a + waves->along_z.padded : a);
 }
 
 static void fxi_ewave(fx_waves *waves, float dt) {
@@ -5831,37 +5904,50 @@ static float fxi_wave_rate(const fx_waves_desc *desc, const fx_scene *scene, boo
                    exact ? 0 : sqrtf(desc->gravity / desc->domain.cell_size));
 }
 
-FX_LINKAGE fx_status fx_waves_step(fx_waves *waves, const fx_scene *scene, float dt, fx_waves_report *report,
-                                   fx_error *error) {
-    const fx_scene empty = fx_scene_defaults();
-    fx_waves_report unwanted;
+/* For dt seconds from `start`, in the scene's time. */
+static fx_status fxi_waves_run(fx_waves *waves, const fx_scene *scene, float start, float dt,
+                               fx_waves_report *report, fx_error *error) {
+    const fx_waves_desc *desc = &waves->desc;
     fxi_wave_step step;
-    if (!report) report = &unwanted;
-    FXI_CLEAR(*report);
+    bool masked;
     FXI_CLEAR(step);
     step.waves = waves;
-    step.scene = scene ? scene : &empty;
-    FXI_NEED(waves);
-    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
-    FXI_TRY(fxi_need_scene(step.scene, error));
-    bool masked;
+    step.scene = scene;
     FXI_TRY(fxi_need_finite_waves(waves, &masked, error));
-    const fx_waves_desc *desc = &waves->desc;
     /* The leapfrog is stable until the fastest wave turns by 2 radians a substep; at 1 it is also within 5%. */
     const double stable = ceil((double)dt * sqrt((double)desc->gravity * (double)waves->stiffness)),
-                 smooth = ceil((double)(0.9999f * dt) * (double)fxi_wave_rate(desc, step.scene, masked, dt));
+                 smooth =
+                     ceil((double)(0.9999f * dt) * (double)fxi_wave_rate(desc, scene, masked, start + dt));
     FXI_TRY(fxi_need_count("the number of substeps that dt needs", stable, 0, 1e6, error));
     const int count = (int)fmax(fmax(stable, fmin(smooth, desc->max_substeps)), dt > 0);
     report->substeps_capped = count < smooth;
     for (; report->substeps < count; report->substeps++) {
         FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
-        step.start = report->advanced;
+        step.start = start + report->advanced;
         step.dt = dt / (float)count;
         fxi_wave_substep(&step);
         report->advanced = step.dt * (float)(report->substeps + 1);
     }
     report->advanced = dt;
     return FX_OK;
+}
+
+/* Checks a step's arguments. */
+static fx_status fxi_need_step(const fx_scene *scene, float dt, fx_error *error) {
+    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
+    if (dt > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));
+    return scene ? fxi_need_scene(scene, error) : FX_OK;
+}
+
+FX_LINKAGE fx_status fx_waves_step(fx_waves *waves, const fx_scene *scene, float dt, fx_waves_report *report,
+                                   fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_waves_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(waves);
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    return fxi_waves_run(waves, scene ? scene : &empty, 0, dt, report, error);
 }
 
 /* ---- Energy ---- */
@@ -6045,27 +6131,35 @@ FX_LINKAGE fx_block fx_waves_field(fx_waves *waves, const char *name) {
 
 #define FXI_WAVES_FORMAT 1
 
-/* Loading makes *waves, which the caller must destroy even after a failure. */
-static fx_status fxi_archive_waves(fxi_archive *archive, fx_waves **waves) {
-    fx_waves_desc desc = archive->loading ? fx_waves_defaults() : (*waves)->desc;
-    float *numbers[] = {&desc.level,   &desc.gravity,  &desc.depth,      &desc.density,
-                        &desc.damping, &desc.absorber, &desc.wall_depth, &desc.cfl};
+static void fxi_archive_waves_desc(fxi_archive *archive, fx_waves_desc *desc) {
+    float *numbers[] = {&desc->level,   &desc->gravity,  &desc->depth,      &desc->density,
+                        &desc->damping, &desc->absorber, &desc->wall_depth, &desc->cfl};
     fxi_archive_section(archive, "DESC");
-    fxi_archive_domain(archive, &desc.domain);
+    fxi_archive_domain(archive, &desc->domain);
     for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
-    FXI_ARCHIVE_SMALL(archive, fx_waves_method, desc.method, FX_IWAVE);
-    FXI_ARCHIVE_SMALL(archive, int, desc.max_substeps, INT32_MAX);
-    desc.host = archive->host;
-    FXI_TRY(archive->status);
-    if (archive->loading) FXI_TRY(fx_waves_create(&desc, waves, archive->error));
+    FXI_ARCHIVE_SMALL(archive, fx_waves_method, desc->method, FX_IWAVE);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
+    desc->host = archive->host;
+}
+
+static fx_status fxi_archive_waves_state(fxi_archive *archive, fx_waves *waves) {
     fxi_archive_section(archive, "SEAS");
-    FXI_ARCHIVE_32(archive, (*waves)->last_dt);
+    FXI_ARCHIVE_32(archive, waves->last_dt);
     for (int field = FXI_WAVE_HEIGHT; field <= FXI_WAVE_MASK; field++) {
-        for (size_t row = 0; row < (*waves)->rows; row++)
-            fxi_archive_numbers(archive, fxi_wave_row(*waves, field, row), (*waves)->width * sizeof(float),
+        for (size_t row = 0; row < waves->rows; row++)
+            fxi_archive_numbers(archive, fxi_wave_row(waves, field, row), waves->width * sizeof(float),
                                 sizeof(float));
     }
     return archive->status;
+}
+
+/* Loading makes *waves, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_waves(fxi_archive *archive, fx_waves **waves) {
+    fx_waves_desc desc = archive->loading ? fx_waves_defaults() : (*waves)->desc;
+    fxi_archive_waves_desc(archive, &desc);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_waves_create(&desc, waves, archive->error));
+    return fxi_archive_waves_state(archive, *waves);
 }
 
 FX_LINKAGE fx_status fx_waves_save(const fx_waves *waves, const fx_stream *stream, fx_error *error) {
@@ -6086,6 +6180,1206 @@ FX_LINKAGE fx_status fx_waves_load(const fx_stream *stream, const fx_host *host,
     const fx_status status = fxi_archive_close(&archive, fxi_archive_waves(&archive, &loaded));
     if (status == FX_OK) *waves = loaded;
     if (status != FX_OK) fx_waves_destroy(loaded);
+    return status;
+}
+
+/* ==== 8 Liquid stages ================================================================================= */
+
+/* What the level set and fx_flip.h's liquids have in common. */
+
+#define FXI_WIDE_FLOATS ((FXI_TILE_X + 8) * (FXI_TILE_Y + 8) * (FXI_TILE_Z + 8) + FXI_TILE_X)
+#define FXI_HELD_GAP (-1e6f) /* marks a face that is closed, but not by a collider */
+
+/* A collider during one substep. */
+typedef struct fxi_obstacle {
+    fxi_placed before, after;
+    fxi_placed ahead; /* after another substep like it */
+    fxi_sweep sweep;
+    fx_cells cells; /* that it can reach at the end */
+    float depth;    /* m: it is sure to be this deep behind its surface */
+} fxi_obstacle;
+
+/* One substep's scene, and the grids that it acts on. The velocity's tiles are those that are simulated. */
+typedef struct fxi_basin {
+    const fx_scene *scene;
+    float start, dt; /* s */
+    const fxi_obstacle *obstacles;
+    fx_grid *velocity;
+    /* Staggered, and stored only where there are solids: */
+    fx_grid *open;
+    fx_grid *outline; /* their velocity, as pressure sees it */
+    fx_grid *grip;    /* and with their spin */
+    fx_grid *gap;     /* cells to the nearest, or FXI_HELD_GAP */
+    fx_grid *room;    /* the share of each cell that is not solid, by trilinear weights */
+    /* A force's function is told this velocity, at the faces that have mass; or at all, if that is NULL. */
+    const fx_grid *told, *mass;
+} fxi_basin;
+
+static fx_cells fxi_faces_off_walls(const fx_grid *faces, uint64_t key, int axis) {
+    fx_cells cells = fxi_channel_cells(faces, axis);
+    cells.lo[axis] += fxi_is_wall(&faces->desc.domain, axis, 0);
+    return fxi_tile_part(key, cells);
+}
+
+FXI_KERNEL fxi_wide fxi_sum_across(fxi_view cells, int axis, int32_t i, int32_t j, int32_t k) {
+    return fxi_add(fxi_get(cells, i, j, k), fxi_get(fxi_shifted(cells, axis, -1), i, j, k));
+}
+
+/* Lists the tiles that are within `margin` metres of a region, or may be, by halving a box of them. */
+static fx_status fxi_list_region_tiles(const fx_host *host, const fx_domain *domain, const fxi_placed *placed,
+                                       float margin, fxi_keyset *tiles, fx_error *error) {
+    const float time = placed->motion.time;
+    const fx_cells range = fxi_tiles_touching(
+        fx_domain_cells(domain, fx_bounds_grow(fx_region_bounds(placed->region, time, time), margin)));
+    fx_cells stack[3 * 24];
+    int depth = 0;
+    fxi_keyset_clear(tiles);
+    if (!fxi_cells_empty(range)) stack[depth++] = range;
+    while (depth) {
+        const fx_cells box = stack[--depth];
+        const fx_cells cells =
+            fxi_cells_join(fxi_tile_cells(fxi_key(box.lo[0], box.lo[1], box.lo[2])),
+                           fxi_tile_cells(fxi_key(box.hi[0] - 1, box.hi[1] - 1, box.hi[2] - 1)));
+        if (!fxi_placed_may_touch(placed, fx_bounds_grow(fxi_cells_bounds(cells, domain->cell_size), margin)))
+            continue;
+        int longest = 0;
+        for (int axis = 1; axis < 3; axis++) {
+            if (box.hi[axis] - box.lo[axis] > box.hi[longest] - box.lo[longest]) longest = axis;
+        }
+        if (box.hi[longest] - box.lo[longest] == 1) {
+            FXI_TRY(fxi_need_count("the number of cells to fill", (double)tiles->count * FXI_TILE_CELLS, 0,
+                                   FXI_POINT_LIMIT, error));
+            FXI_TRY(fxi_keyset_add(host, tiles, fxi_key(box.lo[0], box.lo[1], box.lo[2]), error));
+            continue;
+        }
+        stack[depth] = stack[depth + 1] = box;
+        stack[depth].lo[longest] = stack[depth + 1].hi[longest] =
+            box.lo[longest] + (box.hi[longest] - box.lo[longest]) / 2;
+        depth += 2;
+    }
+    return FX_OK;
+}
+
+/* ---- Filters ---- */
+
+/* A tile and `halo` cells round it, packed, with four along x. The view's (0, 0, 0) is the tile's corner. */
+static fxi_view fxi_wide_window(const fx_grid *grid, int channel, uint64_t key, int32_t halo, float *buffer) {
+    fx_cells box = fxi_cells_grow(fxi_tile_cells(key), halo);
+    box.lo[0] += halo - 4;
+    box.hi[0] += 4 - halo;
+    fxi_view view = fxi_grid_window(grid, channel, box, buffer, false);
+    view.data = fxi_at(view, 4, halo, halo);
+    return view;
+}
+
+/* Weights along each axis, beside a 1 in the middle. */
+typedef struct fxi_taps {
+    fx_vec3 next, second;
+} fxi_taps;
+
+FXI_INLINE fxi_taps fxi_even_taps(float next, float second) {
+    const fxi_taps taps = {{next, next, next}, {second, second, second}};
+    return taps;
+}
+
+/* All but `leak` across gravity, so that a level surface goes on level. */
+static fxi_taps fxi_level_taps(fx_vec3 gravity, float leak) {
+    const fx_vec3 down = fx_v3_unit(gravity),
+                  next = fx_v3(1 - down.x * down.x + leak, 1 - down.y * down.y + leak,
+                               1 - down.z * down.z + leak);
+    const fxi_taps taps = {next, fx_v3_scale(next, 0.1f)};
+    return taps;
+}
+
+/* Blurs such a window in place, which spoils two cells of its halo. */
+static void fxi_blur_window(fxi_view window, int32_t halo, fxi_taps taps, float *spare) {
+    const ptrdiff_t strides[3] = {window.plane, window.row, 1}, size = window.plane * (FXI_TILE_Z + 2 * halo);
+    float *first = fxi_at(window, -4, -halo, -halo);
+    ptrdiff_t spoilt = 0;
+    for (int pass = 0; pass < 3; pass++) {
+        const ptrdiff_t s = strides[pass];
+        const float *from = pass == 1 ? spare : first;
+        float *to = pass == 1 ? first : spare;
+        const float near_tap = fx_v3_at(taps.next, 2 - pass), far_tap = fx_v3_at(taps.second, 2 - pass);
+        spoilt += 2 * s;
+        for (ptrdiff_t next = spoilt; next < size - spoilt; next += FXI_LANES) {
+            const float *at = from + (next < size - spoilt - FXI_LANES ? next : size - spoilt - FXI_LANES);
+            const fxi_wide sum =
+                fxi_madd(fxi_load(at), fxi_add(fxi_load(at - s), fxi_load(at + s)), fxi_splat(near_tap));
+            fxi_store(to + (at - from),
+                      fxi_madd(sum, fxi_add(fxi_load(at - 2 * s), fxi_load(at + 2 * s)), fxi_splat(far_tap)));
+        }
+    }
+    memcpy(first + spoilt, spare + spoilt, (size_t)(size - 2 * spoilt) * sizeof(float));
+}
+
+FXI_KERNEL fxi_ints fxi_is_known(fxi_wide value) {
+    return fxi_less(value, fxi_splat(FX_FAR));
+}
+
+/* One channel of the known values, extended by two cells: each other face takes a mean in which the nearest count for
+   nearly all. Past that it is 0. */
+static fxi_view fxi_spread_known(const fx_grid *known_values, size_t tile, int axis, float *scratch) {
+    const uint64_t key = known_values->tiles.keys[tile];
+    const fx_cells faces = fxi_faces_off_walls(known_values, key, axis), whole = fxi_whole_tile();
+    const fxi_view own = fxi_grid_tile(known_values, axis, tile),
+                   result = fxi_packed_tile(scratch + 3 * FXI_WIDE_FLOATS, 0);
+    fxi_wide most = fxi_zero();
+    FXI_EACH_VECTOR(faces)
+        most = fxi_max(fxi_where(fxi_within(i, faces.lo[0], faces.hi[0]), fxi_get(own, i, j, k)), most);
+    if (fxi_lane_max(most) < FX_FAR) return own;
+    const fxi_view sums = fxi_wide_window(known_values, axis, key, 2, scratch),
+                   weights = fxi_view_of(sums.data + FXI_WIDE_FLOATS, sums.row, sums.plane);
+    for (ptrdiff_t n = 0; n < sums.plane * (FXI_TILE_Z + 4); n += FXI_LANES) {
+        const fxi_ints known = fxi_is_known(fxi_load(scratch + n));
+        fxi_store(scratch + n, fxi_where(known, fxi_load(scratch + n)));
+        fxi_store(scratch + FXI_WIDE_FLOATS + n, fxi_where(known, fxi_splat(1)));
+    }
+    fxi_blur_window(sums, 2, fxi_even_taps(1.0f / 8, 1.0f / 2048), scratch + 2 * FXI_WIDE_FLOATS);
+    fxi_blur_window(weights, 2, fxi_even_taps(1.0f / 8, 1.0f / 2048), scratch + 2 * FXI_WIDE_FLOATS);
+    FXI_EACH_VECTOR(whole) {
+        const fxi_wide value = fxi_get(own, i, j, k);
+        fxi_store(fxi_at(result, i, j, k),
+                  fxi_select(fxi_is_known(value), value,
+                             fxi_over(fxi_get(sums, i, j, k), fxi_get(weights, i, j, k))));
+    }
+    return result;
+}
+
+/* ---- Solids ---- */
+
+static float fxi_sure_depth(const fx_region *region) {
+    const fx_vec3 size = region->shape.half_size;
+    switch (region->shape.kind) {
+    case FX_SHAPE_SPHERE:
+    case FX_SHAPE_CAPSULE: return region->thickness + size.x;
+    case FX_SHAPE_CYLINDER: return region->thickness + fx_minf(size.x, size.y);
+    case FX_SHAPE_BOX: return region->thickness + fx_minf(size.x, fx_minf(size.y, size.z));
+    case FX_SHAPE_GROUND: return FXI_HUGE;
+    default: return region->thickness;
+    }
+}
+
+static fx_status fxi_place_obstacles(const fx_grid *velocity, const fx_scene *scene, float start, float dt,
+                                     fxi_buffer *obstacles, fx_error *error) {
+    const float end = start + dt, h = velocity->desc.domain.cell_size;
+    fx_domain faces = velocity->desc.domain;
+    faces.cells = velocity->range;
+    FXI_TRY(fxi_reserve(&velocity->desc.host, obstacles, scene->collider_count, sizeof(fxi_obstacle), error));
+    for (size_t c = 0; c < scene->collider_count; c++) {
+        const fx_region *region = &scene->colliders[c].region;
+        const fxi_sweep sweep = fxi_region_sweep(region, start, end);
+        const fxi_obstacle obstacle = {fxi_place(region, start),
+                                       fxi_place(region, end),
+                                       fxi_place(region, end + dt),
+                                       sweep,
+                                       fx_domain_cells(&faces, fx_bounds_grow(sweep.box, 2 * h)),
+                                       fxi_sure_depth(region)};
+        ((fxi_obstacle *)obstacles->data)[c] = obstacle;
+    }
+    return FX_OK;
+}
+
+static bool fxi_obstacle_touches(const fxi_obstacle *obstacle, uint64_t key, float h) {
+    const fxi_presence presence = {obstacle->before, obstacle->cells};
+    return fxi_presence_touches(&presence, key, h);
+}
+
+/* Gives the solids' grids the tiles that a collider touches, and those that are not wholly within `clear`. */
+static fx_status fxi_tile_solids(const fxi_basin *basin, fx_cells clear, fxi_keyset *solid_tiles,
+                                 fx_error *error) {
+    const fx_grid *velocity = basin->velocity;
+    fx_grid *grids[] = {basin->open, basin->outline, basin->grip, basin->gap};
+    fxi_keyset_clear(solid_tiles);
+    FXI_TRY(fxi_keyset_reserve(&velocity->desc.host, solid_tiles, velocity->tiles.count, error));
+    for (const uint64_t *key = velocity->tiles.keys, *end = key + velocity->tiles.count; key < end; key++) {
+        bool solid = !fxi_cells_equal(fxi_tile_part(*key, clear), fxi_whole_tile());
+        for (size_t c = 0; c < basin->scene->collider_count && !solid; c++)
+            solid = fxi_obstacle_touches(&basin->obstacles[c], *key, velocity->desc.domain.cell_size);
+        if (solid) fxi_keyset_put(solid_tiles, *key);
+    }
+    for (int g = 0; g < 4; g++) FXI_TRY(fxi_grid_retile(grids[g], solid_tiles, error));
+    return FX_OK;
+}
+
+/* The share of a trilinear weight that lies on one side of a plane, from the cells between its centre and that. */
+FXI_KERNEL fxi_wide fxi_share_beyond(fxi_wide cells) {
+    const fxi_wide d = fxi_clamp(cells, -1, 1);
+    return fxi_madd(fxi_splat(0.5f), d, fxi_madd(fxi_splat(1), fxi_abs(d), fxi_splat(-0.5f)));
+}
+
+static void fxi_obstruct_faces(const fxi_basin *basin, size_t collider, uint64_t key, fx_cells near_cells,
+                               fxi_view corners, int axis) {
+    const fxi_placed *placed = &basin->obstacles[collider].before;
+    const fx_vec3 turning = fxi_outline_turning(&placed->region->shape, &placed->motion);
+    const float h = basin->velocity->desc.domain.cell_size,
+                friction = basin->scene->colliders[collider].friction * basin->dt / h;
+    const fx_cells part = fxi_cells_clip(near_cells, fxi_faces_off_walls(basin->velocity, key, axis));
+    const fxi_view open = fxi_grid_find(basin->open, axis, key),
+                   outline = fxi_grid_find(basin->outline, axis, key),
+                   grip = fxi_grid_find(basin->grip, axis, key), gaps = fxi_grid_find(basin->gap, axis, key),
+                   velocity = fxi_grid_find(basin->velocity, axis, key);
+    FXI_EACH_VECTOR(part) {
+        const fxi_face_cut cut = fxi_cut_faces(corners, axis, h, i, j, k);
+        const uint32_t close =
+            fxi_mask_bits(fxi_and(fxi_less(cut.gap, fxi_splat(1)), fxi_within(i, part.lo[0], part.hi[0])));
+        if (!close) continue;
+        const fxi_wide3 centres = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
+        const fxi_wide surface =
+            fxi_face_velocity(placed, placed->motion.angular_velocity, centres, axis, h, close);
+        const fxi_ints nearest = fxi_less(cut.gap, fxi_get(gaps, i, j, k));
+        fxi_put(outline, &part, i, j, k,
+                fxi_select(nearest, fxi_face_velocity(placed, turning, centres, axis, h, close),
+                           fxi_get(outline, i, j, k)));
+        fxi_put(grip, &part, i, j, k, fxi_select(nearest, surface, fxi_get(grip, i, j, k)));
+        fxi_put(gaps, &part, i, j, k, fxi_min(cut.gap, fxi_get(gaps, i, j, k)));
+        fxi_put(open, &part, i, j, k, fxi_min(cut.open, fxi_get(open, i, j, k)));
+        if (friction > 0)
+            fxi_put(velocity, &part, i, j, k,
+                    fxi_rub(fxi_get(velocity, i, j, k), surface, cut.gap, friction));
+    }
+}
+
+static void fxi_obstruct_tile(const fxi_basin *basin, size_t collider, uint64_t key, float *scratch) {
+    const fxi_obstacle *obstacle = &basin->obstacles[collider];
+    const float h = basin->velocity->desc.domain.cell_size;
+    const fx_cells part = fxi_tile_part(key, obstacle->cells);
+    const fxi_view corners = fxi_corner_distances(&obstacle->before, fxi_tile_cells(key), part, h, scratch),
+                   room = fxi_grid_find(basin->room, 0, key);
+    for (int axis = 0; axis < 3; axis++) fxi_obstruct_faces(basin, collider, key, part, corners, axis);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide gap =
+            fxi_add(fxi_cut_faces(corners, 1, h, i, j, k).gap, fxi_cut_faces(corners, 1, h, i, j + 1, k).gap);
+        fxi_put(room, &part, i, j, k,
+                fxi_mul(fxi_get(room, i, j, k), fxi_share_beyond(fxi_scale(gap, 0.5f))));
+    }
+}
+
+/* Writes one tile of the room and of the solids' grids, with each obstacle as it is `before`; and applies friction. */
+static void fxi_draw_solids(const fxi_basin *basin, uint64_t key, float *scratch) {
+    const fx_domain *domain = &basin->velocity->desc.domain;
+    const uint32_t solid = fxi_keyset_find(&basin->open->tiles, key);
+    const fx_cells part = fxi_tile_part(key, domain->cells);
+    const fxi_view room = fxi_grid_find(basin->room, 0, key);
+    fx_grid *grids[] = {basin->open, basin->outline, basin->grip, basin->gap};
+    FXI_EACH_VECTOR(part) fxi_put(room, &part, i, j, k, fxi_splat(1));
+    if (solid == FXI_NONE) return;
+    for (int g = 0; g < 4; g++) fxi_grid_fill_tile(grids[g], solid, grids[g]->desc.background);
+    for (size_t c = 0; c < basin->scene->collider_count; c++) {
+        if (fxi_obstacle_touches(&basin->obstacles[c], key, domain->cell_size))
+            fxi_obstruct_tile(basin, c, key, scratch);
+    }
+}
+
+/* ---- Forces ---- */
+
+FXI_KERNEL fxi_wide3 fxi_face_positions(uint64_t key, float h, int axis, int32_t i, int32_t j, int32_t k) {
+    return fxi_w3_minus(fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k),
+                        fx_v3_scale(fxi_unit_axis(axis), h / 2));
+}
+
+/* One component of what a force's function adds, in some lanes. */
+static fxi_wide fxi_ask_force(const fxi_basin *basin, const fx_force *force, fxi_wide3 p, uint32_t lanes,
+                              int axis) {
+    fx_vec3 positions[FXI_LANES], velocities[FXI_LANES], accelerations[FXI_LANES];
+    fxi_wide answers = fxi_zero();
+    size_t count = 0;
+    for (uint32_t left = lanes; left; left &= left - 1, count++) {
+        positions[count] = fxi_lane3(&p, fxi_lowest_bit(left));
+        velocities[count] = fx_grid_sample_vector(basin->told, positions[count]);
+        accelerations[count] = fx_v3(0, 0, 0);
+    }
+    if (count)
+        force->function(force->user, basin->start + basin->dt / 2, positions, velocities, count,
+                        accelerations);
+    for (count = 0; lanes; lanes &= lanes - 1, count++) {
+        if (fxi_sane_vec3(&accelerations[count]))
+            FXI_LANE(answers, fxi_lowest_bit(lanes)) = fx_v3_at(accelerations[count], axis);
+    }
+    return answers;
+}
+
+/* s of the substep. */
+FXI_INLINE float fxi_time_on(const fx_emitter *emitter, float start, float dt) {
+    return fx_minf(emitter->end, start + dt) - fx_maxf(emitter->start, start);
+}
+
+/* A force, or else an emitter's grip. */
+static void fxi_drive_faces(const fxi_basin *basin, uint64_t key, const fx_force *force,
+                            const fx_emitter *emitter) {
+    const fx_region *region = force ? &force->region : &emitter->region;
+    const float h = basin->velocity->desc.domain.cell_size,
+                softness = force ? force->softness : emitter->softness,
+                on = force ? basin->dt : fxi_time_on(emitter, basin->start, basin->dt);
+    const fxi_placed placed = fxi_place(region, basin->start + basin->dt / 2);
+    if (on <= 0 ||
+        !fxi_placed_may_touch(&placed, fxi_cells_bounds(fxi_cells_grow(fxi_tile_cells(key), 1), h)))
+        return;
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_faces_off_walls(basin->velocity, key, axis);
+        const fxi_view velocity = fxi_grid_find(basin->velocity, axis, key);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide3 p = fxi_face_positions(key, h, axis, i, j, k);
+            const fxi_wide seconds = fxi_scale(
+                fxi_coverage(fxi_placed_distance(&placed, &p, 0, FXI_LANES, softness + h), h, softness), on);
+            fxi_wide u = fxi_get(velocity, i, j, k);
+            if (!force)
+                u = fxi_lerp(fxi_splat(fx_v3_at(emitter->velocity, axis)), u,
+                             fxi_decay(fxi_scale(seconds, emitter->grip)));
+            if (force) u = fxi_madd(u, seconds, fxi_splat(fx_v3_at(force->acceleration, axis)));
+            if (force && force->function) {
+                const fxi_wide mass =
+                    basin->mass ? fxi_get(fxi_grid_find(basin->mass, axis, key), i, j, k) : fxi_splat(1);
+                u = fxi_madd(u, seconds,
+                             fxi_ask_force(basin, force, p,
+                                           fxi_mask_bits(fxi_positive(fxi_mul(mass, seconds))), axis));
+            }
+            fxi_put(velocity, &faces, i, j, k, u);
+        }
+    }
+}
+
+static void fxi_drive_tile(const fxi_basin *basin, uint64_t key) {
+    const fx_scene *scene = basin->scene;
+    for (size_t f = 0; f < scene->force_count; f++) fxi_drive_faces(basin, key, &scene->forces[f], NULL);
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        if (scene->emitters[e].grip > 0) fxi_drive_faces(basin, key, NULL, &scene->emitters[e]);
+    }
+}
+
+/* ==== 9 Level set ===================================================================================== */
+
+#define FXI_BAND                                                                                             \
+    4 /* cells on each side of the surface that have a distance; the background is that far out */
+
+enum {
+    FXI_LEVEL_SURFACE,
+    FXI_LEVEL_LAST_SURFACE, /* a substep earlier */
+    FXI_LEVEL_IMPULSE,      /* the last pressure solve's, from which the next starts */
+    FXI_LEVEL_VELOCITY,
+    FXI_LEVEL_TENDENCY, /* QUICK's, of the velocity */
+    FXI_LEVEL_FIELDS
+};
+
+enum {
+    FXI_LEVEL_SPARE,
+    FXI_LEVEL_RATE, /* the surface's tendency */
+    FXI_LEVEL_LAST_RATE,
+    FXI_LEVEL_SHARE, /* of the swell */
+    FXI_LEVEL_ROOM,
+    FXI_LEVEL_KNOWN, /* from here on, they are staggered */
+    FXI_LEVEL_OPEN,
+    FXI_LEVEL_OUTLINE,
+    FXI_LEVEL_GRIP,
+    FXI_LEVEL_GAP,
+    FXI_LEVEL_GRIDS
+};
+
+typedef struct fxi_level_state {
+    fx_grid *fields[FXI_LEVEL_FIELDS];
+    bool filled;           /* since the last substep, so the volume is not known */
+    float dt;              /* s: that substep, or 0 */
+    float rate_dt;         /* s: the same, or 0 if it left no tendencies */
+    double volume, eroded; /* m^3 */
+} fxi_level_state;
+
+typedef struct fxi_level_step fxi_level_step;
+
+/* What a variant of the solver adds. The functions may be NULL. */
+typedef struct fxi_level_variant {
+    void *surrounder, *follower; /* the two functions' owners */
+    fx_cells arena;              /* the cells whose motion is solved for */
+    fx_cells least, most;        /* those that must be stored, and that may be */
+    /* Changes a tile once it has been advected and has its solids. It must close the faces outside the arena. */
+    void (*surround)(void *owner, const fxi_level_step *step, uint64_t key);
+    /* Once a substep is whole. */
+    fx_status (*follow)(void *owner, const fxi_level_step *step, fx_error *error);
+} fxi_level_variant;
+
+struct fx_levelset {
+    fx_levelset_desc desc;
+    /* A substep reads `now` and builds `next`, and they change places only when it is whole. */
+    fxi_level_state now, next;
+    fxi_level_variant variant;
+    fx_grid *grids[FXI_LEVEL_GRIDS];
+    fx_advect *advect;
+    fx_pressure *pressure;
+    fxi_keyset tiles, solid_tiles;
+    fxi_buffer obstacles, ledgers;
+    fxi_survey survey;
+    fxi_scratch scratch;
+};
+
+struct fxi_level_step {
+    fx_levelset *liquid;
+    fx_levelset_report *report;
+    fxi_basin basin;
+    bool quick;  /* it is short enough for that */
+    float swell; /* m by which volume correction moves a still surface out */
+};
+
+static void fxi_each_level_tile(fxi_level_step *step, fx_loop_body *body) {
+    fx_parallel_for(&step->liquid->desc.host, step->liquid->tiles.count, body, step);
+}
+
+FXI_INLINE fxi_view fxi_next_view(const fx_levelset *liquid, int field, int channel, size_t tile) {
+    return fxi_grid_tile(liquid->next.fields[field], channel, tile);
+}
+
+FXI_INLINE fx_cells fxi_level_cells(const fx_levelset *liquid, size_t tile) {
+    return fxi_tile_part(liquid->tiles.keys[tile], liquid->desc.domain.cells);
+}
+
+/* The share of a cell that is liquid. */
+FXI_KERNEL fxi_wide fxi_wetness(fxi_wide distance, float h) {
+    return fxi_clamp(fxi_offset(fxi_scale(distance, -1 / h), 0.5f), 0, 1);
+}
+
+/* ---- Advection ---- */
+
+FXI_INLINE bool fxi_pours(const fx_emitter *emitter, const fxi_basin *basin) {
+    return emitter->rate > 0 && emitter->drain == 0 && fxi_time_on(emitter, basin->start, basin->dt) > 0;
+}
+
+static fx_status fxi_choose_level_tiles(fxi_level_step *step, float speed, fx_error *error) {
+    fx_levelset *liquid = step->liquid;
+    const fx_host *host = &liquid->desc.host;
+    const fx_domain *domain = &liquid->desc.domain;
+    const fxi_basin *basin = &step->basin;
+    const fx_cells most = fxi_cells_clip(liquid->variant.most, liquid->now.fields[FXI_LEVEL_VELOCITY]->range);
+    fxi_keyset_clear(&liquid->tiles);
+    FXI_TRY(fxi_tiles_add(host, &liquid->tiles, liquid->variant.least, error));
+    FXI_TRY(fxi_tiles_add_occupied(
+        host, &liquid->survey, &liquid->tiles, liquid->now.fields[FXI_LEVEL_SURFACE],
+        fxi_mini(fxi_floor_cell(speed * basin->dt / domain->cell_size), FXI_BAND) + 1, most, error));
+    for (size_t e = 0; e < basin->scene->emitter_count; e++) {
+        if (!fxi_pours(&basin->scene->emitters[e], basin)) continue;
+        const fxi_placed placed = fxi_place(&basin->scene->emitters[e].region, basin->start + basin->dt);
+        FXI_TRY(fxi_list_region_tiles(host, domain, &placed, FXI_BAND * domain->cell_size,
+                                      &liquid->solid_tiles, error));
+        FXI_TRY(fxi_tiles_add_among(host, &liquid->tiles, &liquid->solid_tiles, most, error));
+    }
+    fxi_keyset_sort(&liquid->tiles);
+    for (int field = 0; field < FXI_LEVEL_FIELDS; field++)
+        FXI_TRY(fxi_grid_retile(liquid->next.fields[field], &liquid->tiles, error));
+    for (int grid = 0; grid <= FXI_LEVEL_KNOWN; grid++)
+        FXI_TRY(fxi_grid_retile(liquid->grids[grid], &liquid->tiles, error));
+    return FX_OK;
+}
+
+/* The velocity stands half a substep ahead of the surface, as in a leapfrog. So the surface's last tendency is found
+   anew in that velocity; with the one that it had, Adams-Bashforth would damp every wave. */
+static fx_status fxi_advect_surface(const fxi_level_step *step, fx_error *error) {
+    const fx_levelset *liquid = step->liquid;
+    fx_grid *const *now = liquid->now.fields, *const *next = liquid->next.fields;
+    const fx_grid *velocity = now[FXI_LEVEL_VELOCITY];
+    const fx_tendency none = {NULL, 0}, last = {liquid->grids[FXI_LEVEL_LAST_RATE], liquid->now.rate_dt},
+                      coming = {liquid->grids[FXI_LEVEL_RATE], step->basin.dt};
+    FXI_TRY(fxi_grid_copy(now[FXI_LEVEL_SURFACE], next[FXI_LEVEL_LAST_SURFACE], error));
+    if (!step->quick)
+        return fxi_advect_tiles(liquid->advect, now[FXI_LEVEL_SURFACE], velocity, coming.dt,
+                                next[FXI_LEVEL_SURFACE], error);
+    FXI_TRY(fxi_quick_tiles(liquid->advect, now[FXI_LEVEL_LAST_SURFACE], velocity, &none, &last,
+                            next[FXI_LEVEL_SURFACE], error));
+    return fxi_quick_tiles(liquid->advect, now[FXI_LEVEL_SURFACE], velocity, &last, &coming,
+                           next[FXI_LEVEL_SURFACE], error);
+}
+
+static fx_status fxi_advect_level_velocity(const fxi_level_step *step, fx_error *error) {
+    const fx_levelset *liquid = step->liquid;
+    const fx_grid *velocity = liquid->now.fields[FXI_LEVEL_VELOCITY];
+    const fx_tendency last = {liquid->now.fields[FXI_LEVEL_TENDENCY], liquid->now.rate_dt},
+                      coming = {liquid->next.fields[FXI_LEVEL_TENDENCY], step->basin.dt};
+    if (step->quick)
+        return fxi_quick_tiles(liquid->advect, velocity, velocity, &last, &coming, step->basin.velocity,
+                               error);
+    fx_grid_clear(coming.rate);
+    return fxi_advect_tiles(liquid->advect, velocity, velocity, coming.dt, step->basin.velocity, error);
+}
+
+/* ---- Solids ---- */
+
+static void fxi_level_solids_tile(void *user, size_t tile, int worker) {
+    const fxi_level_step *step = (const fxi_level_step *)user;
+    const fx_levelset *liquid = step->liquid;
+    fxi_draw_solids(&step->basin, liquid->tiles.keys[tile], fxi_scratch_of(&liquid->scratch, worker));
+    if (liquid->variant.surround)
+        liquid->variant.surround(liquid->variant.surrounder, step, liquid->tiles.keys[tile]);
+}
+
+/* The surface has moved on to the end of the substep, so the solids are taken then too. */
+static fx_status fxi_level_solids(fxi_level_step *step, fx_error *error) {
+    fx_levelset *liquid = step->liquid;
+    fxi_basin *basin = &step->basin;
+    FXI_TRY(fxi_place_obstacles(basin->velocity, basin->scene, basin->start + basin->dt, 0,
+                                &liquid->obstacles, error));
+    basin->obstacles = (const fxi_obstacle *)liquid->obstacles.data;
+    FXI_TRY(fxi_tile_solids(basin, fxi_cells_grow(liquid->variant.arena, -1), &liquid->solid_tiles, error));
+    fxi_each_level_tile(step, fxi_level_solids_tile);
+    return FX_OK;
+}
+
+/* Copies the surface to the spare grid. It goes on level into solids for two cells, and past that is air. */
+static void fxi_extend_surface_tile(void *user, size_t tile, int worker) {
+    const fx_levelset *liquid = ((const fxi_level_step *)user)->liquid;
+    const uint64_t key = liquid->tiles.keys[tile];
+    const fx_cells part = fxi_level_cells(liquid, tile);
+    const fx_grid *surface = liquid->next.fields[FXI_LEVEL_SURFACE];
+    const fxi_view own = fxi_grid_tile(surface, 0, tile),
+                   spare = fxi_grid_tile(liquid->grids[FXI_LEVEL_SPARE], 0, tile),
+                   room = fxi_grid_tile(liquid->grids[FXI_LEVEL_ROOM], 0, tile);
+    const fxi_wide half = fxi_splat(0.5f), air = fxi_splat(surface->desc.background[0]);
+    fxi_wide least = half;
+    FXI_EACH_VECTOR(part)
+        least =
+            fxi_min(fxi_select(fxi_within(i, part.lo[0], part.hi[0]), fxi_get(room, i, j, k), half), least);
+    fxi_copy_rows(spare, own, FXI_TILE_X, FXI_TILE_Y, FXI_TILE_Z);
+    if (fxi_lane_min(least) >= 0.5f) return;
+    float *values = fxi_scratch_of(&liquid->scratch, worker), *counts = values + FXI_WIDE_FLOATS;
+    const fxi_view sums = fxi_wide_window(surface, 0, key, 2, values),
+                   weights = fxi_wide_window(liquid->grids[FXI_LEVEL_ROOM], 0, key, 2, counts);
+    for (ptrdiff_t n = 0; n < sums.plane * (FXI_TILE_Z + 4); n += FXI_LANES) {
+        const fxi_wide open = fxi_select(fxi_less(fxi_load(counts + n), half), fxi_zero(), fxi_splat(1));
+        fxi_store(values + n, fxi_mul(fxi_load(values + n), open));
+        fxi_store(counts + n, open);
+    }
+    fxi_blur_window(sums, 2, fxi_level_taps(liquid->desc.gravity, 1e-6f), counts + FXI_WIDE_FLOATS);
+    fxi_blur_window(weights, 2, fxi_level_taps(liquid->desc.gravity, 1e-6f), counts + FXI_WIDE_FLOATS);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide weight = fxi_get(weights, i, j, k),
+                       extended = fxi_select(fxi_positive(weight),
+                                             fxi_min(fxi_over(fxi_get(sums, i, j, k), weight), air), air);
+        fxi_put(spare, &part, i, j, k,
+                fxi_select(fxi_less(fxi_get(room, i, j, k), half), extended, fxi_get(own, i, j, k)));
+    }
+}
+
+/* ---- Redistancing ---- */
+
+/* Godunov's solution of |grad d| = 1, from the least neighbour along each axis. All are in cells. */
+FXI_KERNEL fxi_wide fxi_eikonal(const fxi_wide *least) {
+    const fxi_wide low = fxi_min(least[0], least[1]), high = fxi_max(least[0], least[1]),
+                   first = fxi_min(low, least[2]),
+                   second = fxi_min(fxi_sub(fxi_max(low, fxi_min(high, least[2])), first), fxi_splat(1));
+    const fxi_wide two = fxi_scale(fxi_add(second, fxi_sqrt(fxi_sub(fxi_splat(2), fxi_mul(second, second)))),
+                                   0.5f),
+                   third = fxi_min(fxi_sub(fxi_max(high, least[2]), first), two),
+                   sum = fxi_add(second, third),
+                   squares = fxi_offset(fxi_madd(fxi_mul(second, second), third, third), -1);
+    return fxi_madd(first,
+                    fxi_add(sum, fxi_sqrt(fxi_max(fxi_madd(fxi_scale(squares, -3), sum, sum), fxi_zero()))),
+                    fxi_splat(1.0f / 3));
+}
+
+/* Cells beside the surface are scaled by their own slope, which leaves it nearly where it is (Russo and Smereka); the
+   rest follow their neighbours. What is within a tenth of right is left, since each change erodes a little. */
+FXI_KERNEL fxi_wide fxi_redistance(fxi_view phi, float h, int32_t i, int32_t j, int32_t k) {
+    const fxi_wide own = fxi_get(phi, i, j, k),
+                   sign = fxi_select(fxi_less(own, fxi_zero()), fxi_splat(-1 / h), fxi_splat(1 / h)),
+                   size = fxi_mul(own, sign);
+    fxi_wide least[3], square = fxi_zero();
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_wide before = fxi_mul(fxi_get(fxi_shifted(phi, axis, -1), i, j, k), sign),
+                       after = fxi_mul(fxi_get(fxi_shifted(phi, axis, 1), i, j, k), sign);
+        least[axis] = fxi_min(before, after);
+        const fxi_wide slope =
+            fxi_max(fxi_scale(fxi_abs(fxi_sub(after, before)), 0.5f), fxi_sub(size, least[axis]));
+        square = fxi_madd(square, slope, slope);
+    }
+    const fxi_wide slope = fxi_max(fxi_sqrt(square), fxi_splat(0.4f)), distance = fxi_eikonal(least),
+                   beside = fxi_mul(size, fxi_div(fxi_clamp(slope, 0.9f, 1.1f), slope)),
+                   beyond = fxi_min(fxi_max(size, fxi_offset(distance, -0.1f)), fxi_offset(distance, 0.1f));
+    const fxi_wide result =
+        fxi_select(fxi_positive(fxi_min(fxi_min(least[0], least[1]), least[2])), beyond, beside);
+    return fxi_clamp(fxi_mul(fxi_scale(result, h * h), sign), -FXI_BAND * h, FXI_BAND * h);
+}
+
+/* ---- Volume ---- */
+
+/* One tile's, in cells. */
+typedef struct fxi_ledger {
+    double filled;        /* its liquid at the start, if that was not known */
+    double before, after; /* and as drains find it and leave it */
+    double area;
+} fxi_ledger;
+
+/* Cells of liquid. */
+static double fxi_measure_liquid(const fx_levelset *liquid, const fxi_level_state *state, size_t tile) {
+    const fx_cells part = fxi_level_cells(liquid, tile);
+    const fxi_view surface = fxi_grid_find(state->fields[FXI_LEVEL_SURFACE], 0, liquid->tiles.keys[tile]),
+                   room = fxi_grid_tile(liquid->grids[FXI_LEVEL_ROOM], 0, tile);
+    fxi_wide volume = fxi_zero();
+    FXI_EACH_VECTOR(part)
+        volume = fxi_madd(volume, fxi_wetness(fxi_get(surface, i, j, k), liquid->desc.domain.cell_size),
+                          fxi_get(room, i, j, k));
+    return fxi_lane_sum(volume);
+}
+
+/* Sets each cell's share of the swell, and gives the cells of surface as weighed by it. Slow liquid takes most, or
+   streams and drops would grow in flight. */
+static double fxi_share_swell(const fx_levelset *liquid, size_t tile) {
+    const fx_cells part = fxi_level_cells(liquid, tile);
+    const float h = liquid->desc.domain.cell_size,
+                slow = (fx_v3_length(liquid->desc.gravity) + 1) * h; /* m^2/s^2 */
+    const fxi_view surface = fxi_next_view(liquid, FXI_LEVEL_SURFACE, 0, tile),
+                   room = fxi_grid_tile(liquid->grids[FXI_LEVEL_ROOM], 0, tile),
+                   shares = fxi_grid_tile(liquid->grids[FXI_LEVEL_SHARE], 0, tile),
+                   u = fxi_next_view(liquid, FXI_LEVEL_VELOCITY, 0, tile),
+                   v = fxi_next_view(liquid, FXI_LEVEL_VELOCITY, 1, tile),
+                   w = fxi_next_view(liquid, FXI_LEVEL_VELOCITY, 2, tile);
+    fxi_wide area = fxi_zero();
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide3 velocity = fxi_w3(fxi_get(u, i, j, k), fxi_get(v, i, j, k), fxi_get(w, i, j, k));
+        const fxi_wide cells = fxi_scale(fxi_abs(fxi_get(surface, i, j, k)), 1 / h),
+                       share =
+                           fxi_where(fxi_less(cells, fxi_splat(2)),
+                                     fxi_div(fxi_splat(slow), fxi_offset(fxi_dot(velocity, velocity), slow)));
+        fxi_put(shares, &part, i, j, k, share);
+        area = fxi_madd(area, fxi_max(fxi_sub(fxi_splat(1), cells), fxi_zero()),
+                        fxi_mul(share, fxi_get(room, i, j, k)));
+    }
+    return fxi_lane_sum(area);
+}
+
+/* Joins a region to a tile of the surface, or with a `sense` of -1 cuts it out. */
+static void fxi_join_region(const fx_grid *surface, uint64_t key, const fxi_placed *placed, float sense) {
+    const float h = surface->desc.domain.cell_size, band = FXI_BAND * h;
+    const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, surface->desc.domain.cells);
+    const fxi_view view = fxi_grid_find(surface, 0, key);
+    if (!fxi_placed_may_touch(placed, fx_bounds_grow(fxi_cells_bounds(tile, h), band))) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide3 p = fxi_row_positions(tile, h, 0.5f, i, j, k);
+        const fxi_wide distance =
+            fxi_clamp(fxi_placed_distance(placed, &p, 0, FXI_LANES, 1.01f * band), -band, band);
+        fxi_put(view, &part, i, j, k,
+                fxi_scale(fxi_min(distance, fxi_scale(fxi_get(view, i, j, k), sense)), sense));
+    }
+}
+
+static void fxi_drain_open_sides(const fx_levelset *liquid, size_t tile) {
+    const fx_domain *domain = &liquid->desc.domain;
+    const fx_cells part = fxi_level_cells(liquid, tile),
+                   inside = fxi_cells_relative(domain->cells, fxi_tile_cells(liquid->tiles.keys[tile]));
+    const fxi_view surface = fxi_next_view(liquid, FXI_LEVEL_SURFACE, 0, tile);
+    for (int side = 0; side < 6; side++) {
+        const int axis = side / 2, upper = side % 2;
+        const int32_t edge = upper ? inside.hi[axis] - 2 : inside.lo[axis] + 2;
+        if (fxi_is_wall(domain, axis, upper) || edge < -FXI_BAND || edge > fxi_tile_side(axis) + FXI_BAND)
+            continue;
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide index = axis ? fxi_splat((float)(axis == 1 ? j : k)) : fxi_ramp(i),
+                           past = fxi_scale(fxi_offset(index, 0.5f - (float)edge),
+                                            upper ? domain->cell_size : -domain->cell_size);
+            fxi_put(surface, &part, i, j, k, fxi_max(past, fxi_get(surface, i, j, k)));
+        }
+    }
+}
+
+/* With a `sense` of 1 it fills those that pour, and with -1 it empties drains. */
+static void fxi_join_emitters(const fxi_level_step *step, uint64_t key, float sense) {
+    const fxi_basin *basin = &step->basin;
+    for (size_t e = 0; e < basin->scene->emitter_count; e++) {
+        const fx_emitter *emitter = &basin->scene->emitters[e];
+        const fxi_placed placed = fxi_place(&emitter->region, basin->start + basin->dt);
+        if (sense > 0 ? fxi_pours(emitter, basin)
+                      : emitter->drain > 0 && fxi_time_on(emitter, basin->start, basin->dt) > 0)
+            fxi_join_region(step->liquid->next.fields[FXI_LEVEL_SURFACE], key, &placed, sense);
+    }
+}
+
+/* m^3. What it takes to keep an emitter full is no measure of that, as much of it only mends eroded corners. */
+static double fxi_poured_volume(const fxi_level_step *step) {
+    const fxi_basin *basin = &step->basin;
+    double mass = 0;
+    for (size_t e = 0; e < basin->scene->emitter_count; e++) {
+        const fx_emitter *emitter = &basin->scene->emitters[e];
+        if (fxi_pours(emitter, basin))
+            mass += (double)(emitter->rate * fxi_time_on(emitter, basin->start, basin->dt));
+    }
+    return mass / (double)step->liquid->desc.density;
+}
+
+/* From the spare grid. */
+static void fxi_renew_surface_tile(void *user, size_t tile, int worker) {
+    const fxi_level_step *step = (const fxi_level_step *)user;
+    const fx_levelset *liquid = step->liquid;
+    const uint64_t key = liquid->tiles.keys[tile];
+    const fx_cells part = fxi_level_cells(liquid, tile);
+    const fxi_view phi = fxi_deep_halo(liquid->grids[FXI_LEVEL_SPARE], 0, key,
+                                       fxi_scratch_of(&liquid->scratch, worker)),
+                   surface = fxi_next_view(liquid, FXI_LEVEL_SURFACE, 0, tile);
+    fxi_ledger *ledger = (fxi_ledger *)liquid->ledgers.data + tile;
+    FXI_EACH_VECTOR(part)
+        fxi_put(surface, &part, i, j, k, fxi_redistance(phi, liquid->desc.domain.cell_size, i, j, k));
+    fxi_join_emitters(step, key, 1);
+    ledger->filled = liquid->now.filled ? fxi_measure_liquid(liquid, &liquid->now, tile) : 0;
+    ledger->before = fxi_measure_liquid(liquid, &liquid->next, tile);
+    fxi_join_emitters(step, key, -1);
+    fxi_drain_open_sides(liquid, tile);
+    ledger->after = fxi_measure_liquid(liquid, &liquid->next, tile);
+    ledger->area = fxi_share_swell(liquid, tile);
+}
+
+/* Whatever has gone since the last substep, and not down a drain, has eroded. */
+static fx_status fxi_renew_surface(fxi_level_step *step, fx_error *error) {
+    fx_levelset *liquid = step->liquid;
+    const double h = (double)liquid->desc.domain.cell_size, cell = h * h * h;
+    FXI_TRY(
+        fxi_reserve(&liquid->desc.host, &liquid->ledgers, liquid->tiles.count, sizeof(fxi_ledger), error));
+    fxi_each_level_tile(step, fxi_extend_surface_tile);
+    fxi_each_level_tile(step, fxi_renew_surface_tile);
+    double start = liquid->now.filled ? 0 : liquid->now.volume, before = 0, after = 0, area = 0;
+    for (size_t tile = 0; tile < liquid->tiles.count; tile++) {
+        const fxi_ledger *ledger = (const fxi_ledger *)liquid->ledgers.data + tile;
+        start += ledger->filled * cell;
+        before += ledger->before * cell;
+        after += ledger->after * cell;
+        area += ledger->area * h * h;
+    }
+    const double eroded = liquid->now.eroded + start + fxi_poured_volume(step) - before,
+                 swell = (double)liquid->desc.volume_correction * eroded / fmax(area, h * h);
+    step->swell = (float)swell;
+    liquid->next.volume = after + swell * area;
+    liquid->next.eroded = eroded - swell * area;
+    return FX_OK;
+}
+
+/* ---- Pressure ---- */
+
+/* Also swells the surface, and guesses the pressure. */
+static void fxi_level_forces_tile(void *user, size_t tile, int worker) {
+    const fxi_level_step *step = (const fxi_level_step *)user;
+    const fx_levelset *liquid = step->liquid;
+    const uint64_t key = liquid->tiles.keys[tile];
+    const fx_cells part = fxi_level_cells(liquid, tile);
+    const fxi_view surface = fxi_next_view(liquid, FXI_LEVEL_SURFACE, 0, tile),
+                   impulse = fxi_next_view(liquid, FXI_LEVEL_IMPULSE, 0, tile),
+                   last = fxi_grid_find(liquid->now.fields[FXI_LEVEL_IMPULSE], 0, key);
+    const float dt = step->basin.dt, longer = liquid->now.dt > dt / 8 ? dt / liquid->now.dt : 0,
+                most = liquid->desc.domain.cell_size / 8;
+    const fxi_view shares = fxi_grid_tile(liquid->grids[FXI_LEVEL_SHARE], 0, tile);
+    (void)worker;
+    FXI_EACH_VECTOR(part) {
+        fxi_put(surface, &part, i, j, k,
+                fxi_sub(fxi_get(surface, i, j, k),
+                        fxi_clamp(fxi_scale(fxi_get(shares, i, j, k), step->swell), -most, most)));
+        fxi_put(impulse, &part, i, j, k, fxi_scale(fxi_get(last, i, j, k), longer));
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_faces_off_walls(step->basin.velocity, key, axis);
+        const fxi_view velocity = fxi_grid_tile(step->basin.velocity, axis, tile);
+        FXI_EACH_VECTOR(faces)
+            fxi_put(velocity, &faces, i, j, k,
+                    fxi_offset(fxi_get(velocity, i, j, k), fx_v3_at(liquid->desc.gravity, axis) * dt));
+    }
+    fxi_drive_tile(&step->basin, key);
+}
+
+static void fxi_find_solved_tile(void *user, size_t tile, int worker) {
+    const fxi_level_step *step = (const fxi_level_step *)user;
+    const fx_levelset *liquid = step->liquid;
+    const uint64_t key = liquid->tiles.keys[tile];
+    const fx_cells whole = fxi_whole_tile();
+    const fxi_view surface =
+        fxi_grid_halo(liquid->next.fields[FXI_LEVEL_SURFACE], 0, key,
+                      FX_WALL_X_LO | FX_WALL_Y_LO | FX_WALL_Z_LO, fxi_scratch_of(&liquid->scratch, worker));
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_faces_off_walls(step->basin.velocity, key, axis);
+        const fxi_view velocity = fxi_grid_tile(step->basin.velocity, axis, tile),
+                       known = fxi_grid_tile(liquid->grids[FXI_LEVEL_KNOWN], axis, tile),
+                       open = fxi_grid_find(step->basin.open, axis, key),
+                       gaps = fxi_grid_find(step->basin.gap, axis, key);
+        FXI_EACH_VECTOR(whole) {
+            const fxi_wide depth =
+                fxi_min(fxi_get(surface, i, j, k), fxi_get(fxi_shifted(surface, axis, -1), i, j, k));
+            const fxi_ints given = fxi_or(fxi_positive(fxi_get(open, i, j, k)),
+                                          fxi_less(fxi_get(gaps, i, j, k), fxi_splat(FXI_HELD_GAP / 2))),
+                           solved = fxi_and(fxi_and(fxi_less(depth, fxi_zero()), given),
+                                            fxi_row_within(&faces, i, j, k));
+            fxi_store(fxi_at(known, i, j, k),
+                      fxi_select(solved, fxi_get(velocity, i, j, k), fxi_splat(FX_FAR)));
+        }
+    }
+}
+
+/* The first face out along its own axis goes on in a straight line, if it has liquid on one hand only. Otherwise the
+   surface would move with the liquid a quarter of a cell down, and short waves would be slow. A change
+   of well over `gentle` m/s is a splash, which that would blow up. */
+FXI_KERNEL fxi_wide fxi_extend_straight(fxi_view known, int axis, fxi_wide spread, float gentle, int32_t i,
+                                        int32_t j, int32_t k) {
+    const fxi_wide before = fxi_get(fxi_shifted(known, axis, -1), i, j, k),
+                   after = fxi_get(fxi_shifted(known, axis, 1), i, j, k), next = fxi_min(before, after),
+                   second = fxi_select(fxi_is_known(before), fxi_get(fxi_shifted(known, axis, -2), i, j, k),
+                                       fxi_get(fxi_shifted(known, axis, 2), i, j, k));
+    const fxi_ints straight =
+        fxi_and(fxi_xor(fxi_is_known(before), fxi_is_known(after)), fxi_is_known(second));
+    const fxi_wide change = fxi_where(straight, fxi_sub(next, second)), size = fxi_scale(change, 1 / gentle);
+    return fxi_select(fxi_is_known(fxi_get(known, i, j, k)), spread,
+                      fxi_add(spread, fxi_div(change, fxi_madd(fxi_splat(1), size, size))));
+}
+
+static void fxi_extend_velocity_tile(void *user, size_t tile, int worker) {
+    const fx_levelset *liquid = ((const fxi_level_step *)user)->liquid;
+    const fx_grid *known = liquid->grids[FXI_LEVEL_KNOWN];
+    const float gentle =
+        0.2f * sqrtf(fx_v3_length(liquid->desc.gravity) * liquid->desc.domain.cell_size) + 1e-6f;
+    const fx_cells whole = fxi_whole_tile();
+    float *scratch = fxi_scratch_of(&liquid->scratch, worker);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_faces_off_walls(known, liquid->tiles.keys[tile], axis);
+        const fxi_view spread = fxi_spread_known(known, tile, axis, scratch),
+                       velocity = fxi_next_view(liquid, FXI_LEVEL_VELOCITY, axis, tile);
+        const bool all_known = spread.data == fxi_grid_tile(known, axis, tile).data;
+        const fxi_view around =
+            all_known ? spread : fxi_wide_window(known, axis, liquid->tiles.keys[tile], 2, scratch);
+        FXI_EACH_VECTOR(whole) {
+            const fxi_wide u = fxi_get(spread, i, j, k);
+            fxi_store(fxi_at(velocity, i, j, k),
+                      fxi_where(fxi_row_within(&faces, i, j, k),
+                                all_known ? u : fxi_extend_straight(around, axis, u, gentle, i, j, k)));
+        }
+    }
+}
+
+static fx_status fxi_level_project(fxi_level_step *step, fx_error *error) {
+    fx_levelset *liquid = step->liquid;
+    fx_levelset_report *report = step->report;
+    fx_projection projection = fx_projection_defaults();
+    fx_pressure_report solve;
+    projection.velocity = step->basin.velocity;
+    projection.open = step->basin.open;
+    projection.solid_velocity = step->basin.outline;
+    projection.surface = liquid->next.fields[FXI_LEVEL_SURFACE];
+    projection.impulse = liquid->next.fields[FXI_LEVEL_IMPULSE];
+    projection.tolerance = liquid->desc.tolerance;
+    projection.max_iterations = liquid->desc.max_iterations;
+    FXI_TRY(fx_pressure_prepare(liquid->pressure, &projection, error));
+    FXI_TRY(fx_pressure_project(liquid->pressure, &projection, &solve, error));
+    fxi_each_level_tile(step, fxi_find_solved_tile);
+    fxi_each_level_tile(step, fxi_extend_velocity_tile);
+    report->iterations += solve.iterations;
+    report->iterations_capped = report->iterations_capped || !solve.converged;
+    report->residual = fx_maxf(report->residual, solve.residual);
+    report->trapped = fx_maxf(report->trapped, solve.trapped);
+    return fxi_top_speed(&liquid->desc.host, &liquid->survey, step->basin.velocity, &report->max_speed,
+                         error);
+}
+
+/* ---- The step ---- */
+
+static fxi_level_step fxi_level_step_of(fx_levelset *liquid, const fx_scene *scene, float dt,
+                                        fx_levelset_report *report) {
+    fx_grid *const *grids = liquid->grids;
+    const fxi_level_step step = {liquid,
+                                 report,
+                                 {scene, report->advanced, dt, NULL, liquid->next.fields[FXI_LEVEL_VELOCITY],
+                                  grids[FXI_LEVEL_OPEN], grids[FXI_LEVEL_OUTLINE], grids[FXI_LEVEL_GRIP],
+                                  grids[FXI_LEVEL_GAP], grids[FXI_LEVEL_ROOM],
+                                  liquid->now.fields[FXI_LEVEL_VELOCITY], NULL},
+                                 false,
+                                 0};
+    return step;
+}
+
+static fx_status fxi_level_substep(fxi_level_step *step, float speed, fx_error *error) {
+    fx_levelset *liquid = step->liquid;
+    step->quick = speed * step->basin.dt <= 1.001f * FX_QUICK_CFL * liquid->desc.domain.cell_size;
+    FXI_TRY(fxi_choose_level_tiles(step, speed, error));
+    FXI_TRY(fxi_advect_surface(step, error));
+    FXI_TRY(fxi_advect_level_velocity(step, error));
+    FXI_TRY(fxi_level_solids(step, error));
+    FXI_TRY(fxi_renew_surface(step, error));
+    fxi_each_level_tile(step, fxi_level_forces_tile);
+    FXI_TRY(fxi_level_project(step, error));
+    const fxi_level_state last = liquid->now;
+    liquid->next.filled = false;
+    liquid->next.dt = step->basin.dt;
+    liquid->next.rate_dt = step->quick ? step->basin.dt : 0;
+    liquid->now = liquid->next;
+    liquid->next = last;
+    return FX_OK;
+}
+
+/* m/s: the fastest of the emitters, and of the colliders that can reach the liquid. */
+static float fxi_level_scene_speed(const fx_levelset *liquid, const fx_scene *scene, float start, float end) {
+    const fx_cells cells =
+        fxi_cells_join(fx_grid_extent(liquid->now.fields[FXI_LEVEL_SURFACE]), liquid->variant.least);
+    float speed = 0;
+    for (size_t c = 0; c < scene->collider_count && !fxi_cells_empty(cells); c++) {
+        const fxi_sweep sweep = fxi_region_sweep(&scene->colliders[c].region, start, end);
+        if (fxi_bounds_overlap(sweep.box, fxi_cells_bounds(cells, liquid->desc.domain.cell_size)))
+            speed = fx_maxf(speed, sweep.speed);
+    }
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        const fx_emitter *emitter = &scene->emitters[e];
+        if (emitter->grip > 0 && fxi_time_on(emitter, start, end - start) > 0)
+            speed = fx_maxf(speed, fx_v3_length(emitter->velocity));
+    }
+    return speed;
+}
+
+/* From report->advanced until `end`, in at most `most` more substeps. The surface is moved explicitly, so its shortest
+   waves limit them too. */
+static fx_status fxi_level_run(fx_levelset *liquid, const fx_scene *scene, float end, int most,
+                               fx_levelset_report *report, fx_error *error) {
+    const fx_levelset_desc *desc = &liquid->desc;
+    const float h = desc->domain.cell_size;
+    FXI_TRY(fxi_scratch_reserve(&desc->host, &liquid->scratch, 4 * FXI_WIDE_FLOATS, error));
+    for (int left = end > report->advanced; left > 0; left--, most--) {
+        float speed;
+        FXI_TRY(fxi_report_progress(&desc->host, report->advanced / end, error));
+        FXI_TRY(fxi_summed_speed(liquid->advect, liquid->now.fields[FXI_LEVEL_VELOCITY], &speed, error));
+        const float remaining = end - report->advanced,
+                    rate =
+                        fx_maxf(fx_maxf(speed, fxi_level_scene_speed(liquid, scene, report->advanced, end)) /
+                                    (desc->cfl * h),
+                                sqrtf(4 * fx_v3_length(desc->gravity) / h));
+        const int wanted = fxi_floor_cell(0.9999f * rate * remaining) + 1;
+        left = fxi_mini(wanted, most);
+        report->substeps_capped = report->substeps_capped || left < wanted;
+        fxi_level_step step = fxi_level_step_of(liquid, scene, remaining / (float)left, report);
+        FXI_TRY(fxi_level_substep(&step, speed, error));
+        report->advanced = left > 1 ? report->advanced + step.basin.dt : end;
+        report->substeps++;
+        report->cells = liquid->tiles.count * FXI_TILE_CELLS;
+        if (liquid->variant.follow) FXI_TRY(liquid->variant.follow(liquid->variant.follower, &step, error));
+    }
+    report->volume = liquid->now.volume;
+    report->eroded = liquid->now.eroded;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_levelset_step(fx_levelset *liquid, const fx_scene *scene, float dt,
+                                      fx_levelset_report *report, fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_levelset_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(liquid);
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    return fxi_level_run(liquid, scene ? scene : &empty, dt, liquid->desc.max_substeps, report, error);
+}
+
+/* ---- Filling ---- */
+
+typedef struct fxi_level_filling {
+    const fx_levelset *liquid;
+    fxi_placed placed;
+} fxi_level_filling;
+
+/* A face takes the region's velocity if it is in that, or nearer it than the liquid that was there. */
+static void fxi_fill_velocity_tile(void *user, size_t tile, int worker) {
+    const fxi_level_filling *job = (const fxi_level_filling *)user;
+    fx_grid *const *fields = job->liquid->now.fields;
+    const uint64_t key = job->liquid->tiles.keys[tile];
+    const float h = job->liquid->desc.domain.cell_size;
+    const fxi_view surface = fxi_grid_find(fields[FXI_LEVEL_SURFACE], 0, key);
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_faces_off_walls(fields[FXI_LEVEL_VELOCITY], key, axis);
+        const fxi_view velocity = fxi_grid_find(fields[FXI_LEVEL_VELOCITY], axis, key);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide3 centres = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
+            const fxi_ints taken =
+                fxi_less(fxi_placed_distance(&job->placed, &centres, 0, FXI_LANES, (FXI_BAND + 1) * h),
+                         fxi_max(fxi_get(surface, i, j, k), fxi_zero()));
+            const fxi_wide own = fxi_face_velocity(&job->placed, job->placed.motion.angular_velocity, centres,
+                                                   axis, h, fxi_mask_bits(taken));
+            fxi_put(velocity, &faces, i, j, k, fxi_select(taken, own, fxi_get(velocity, i, j, k)));
+        }
+    }
+    fxi_join_region(fields[FXI_LEVEL_SURFACE], key, &job->placed, 1);
+}
+
+FX_LINKAGE fx_status fx_levelset_fill(fx_levelset *liquid, const fx_region *region, fx_error *error) {
+    FXI_NEED(liquid);
+    FXI_NEED(region);
+    FXI_TRY(fxi_need_region(region, error));
+    const fx_domain *domain = &liquid->desc.domain;
+    fxi_level_filling job = {liquid, fxi_place(region, 0)};
+    FXI_TRY(fxi_list_region_tiles(&liquid->desc.host, domain, &job.placed, FXI_BAND * domain->cell_size,
+                                  &liquid->tiles, error));
+    FXI_TRY(fxi_grid_activate_tiles(liquid->now.fields[FXI_LEVEL_SURFACE], &liquid->tiles, error));
+    FXI_TRY(fxi_grid_activate_tiles(liquid->now.fields[FXI_LEVEL_VELOCITY], &liquid->tiles, error));
+    fx_parallel_for(&liquid->desc.host, liquid->tiles.count, fxi_fill_velocity_tile, &job);
+    liquid->now.filled = true;
+    liquid->now.rate_dt = 0;
+    return FX_OK;
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_levelset_desc fx_levelset_defaults(void) {
+    fx_levelset_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.gravity.y = -9.81f;
+    desc.density = 1000;
+    desc.volume_correction = 0.1f;
+    desc.cfl = FX_QUICK_CFL;
+    desc.max_substeps = 1000; /* a pocket that collapses needs very short ones, for a moment */
+    desc.tolerance = 0.005f;
+    desc.max_iterations = 100;
+    return desc;
+}
+
+static fx_status fxi_need_levelset_desc(const fx_levelset_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_levelset_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_VEC3(desc, gravity);
+    FXI_NEED_RANGE(desc, density, 1e-3f, 1e6f);
+    FXI_NEED_RANGE(desc, volume_correction, 0, 1);
+    FXI_NEED_RANGE(desc, cfl, 1e-3f, FX_QUICK_CFL);
+    FXI_NEED_COUNT(desc, max_substeps, 1, 1e6);
+    FXI_NEED_POSITIVE(desc, tolerance);
+    FXI_NEED_COUNT(desc, max_iterations, 1, 1e6);
+    return FX_OK;
+}
+
+static fx_status fxi_level_grid(const fx_levelset_desc *desc, bool staggered, float background,
+                                fx_grid **grid, fx_error *error) {
+    return fxi_grid_create_sparse(&desc->host, &desc->domain, staggered ? 3 : 1, staggered, background, grid,
+                                  error);
+}
+
+static fx_status fxi_levelset_allocate(fx_levelset *liquid, fx_error *error) {
+    const fx_levelset_desc *desc = &liquid->desc;
+    const float air = FXI_BAND * desc->domain.cell_size,
+                backgrounds[FXI_LEVEL_GRIDS] = {air, 0, 0, 0, 0, FX_FAR, 1, 0, 0, FX_FAR};
+    for (int n = 0; n < 2 * FXI_LEVEL_FIELDS; n++) {
+        const int field = n / 2;
+        FXI_TRY(fxi_level_grid(desc, field >= FXI_LEVEL_VELOCITY, field <= FXI_LEVEL_LAST_SURFACE ? air : 0,
+                               &(n % 2 ? &liquid->next : &liquid->now)->fields[field], error));
+    }
+    for (int grid = 0; grid < FXI_LEVEL_GRIDS; grid++)
+        FXI_TRY(
+            fxi_level_grid(desc, grid >= FXI_LEVEL_KNOWN, backgrounds[grid], &liquid->grids[grid], error));
+    liquid->variant.arena = liquid->variant.most = fxi_cells_grow(desc->domain.cells, 2 * FXI_TILE_X);
+    fx_advect_desc advection = fx_advect_defaults();
+    advection.host = desc->host;
+    FXI_CLEAR(advection.host.progress); /* the step reports that */
+    FXI_TRY(fx_advect_create(&advection, &liquid->advect, error));
+    return fx_pressure_create(&advection.host, &liquid->pressure, error);
+}
+
+FX_LINKAGE fx_status fx_levelset_create(const fx_levelset_desc *desc, fx_levelset **liquid, fx_error *error) {
+    FXI_NEED(liquid);
+    *liquid = NULL;
+    FXI_TRY(fxi_need_levelset_desc(desc, error));
+    fx_levelset *made;
+    FXI_NEW(&desc->host, made, fx_levelset, 1);
+    made->desc = *desc;
+    const fx_status status = fxi_levelset_allocate(made, error);
+    if (status == FX_OK) *liquid = made;
+    if (status != FX_OK) fx_levelset_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_levelset_destroy(fx_levelset *liquid) {
+    if (!liquid) return;
+    const fx_host *host = &liquid->desc.host;
+    fxi_buffer *buffers[] = {&liquid->obstacles, &liquid->ledgers, &liquid->survey.results,
+                             &liquid->scratch.buffer};
+    for (size_t b = 0; b < sizeof buffers / sizeof(fxi_buffer *); b++) fxi_buffer_free(host, buffers[b]);
+    for (int field = 0; field < FXI_LEVEL_FIELDS; field++) {
+        fx_grid_destroy(liquid->now.fields[field]);
+        fx_grid_destroy(liquid->next.fields[field]);
+    }
+    for (int grid = 0; grid < FXI_LEVEL_GRIDS; grid++) fx_grid_destroy(liquid->grids[grid]);
+    fx_advect_destroy(liquid->advect);
+    fx_pressure_destroy(liquid->pressure);
+    fxi_keyset_free(host, &liquid->tiles);
+    fxi_keyset_free(host, &liquid->solid_tiles);
+    fxi_release(host, liquid);
+}
+
+FX_LINKAGE fx_levelset_desc fx_levelset_describe(const fx_levelset *liquid) {
+    return liquid->desc;
+}
+
+static fx_status fxi_need_levelset_change(const fx_levelset_desc *old, const fx_levelset_desc *desc,
+                                          fx_error *error) {
+    FXI_TRY(fxi_need_levelset_desc(desc, error));
+    return fxi_need_unchanged(
+        fxi_same_domain(&old->domain, &desc->domain) ? fxi_changed_host(&old->host, &desc->host) : "domain",
+        error);
+}
+
+FX_LINKAGE fx_status fx_levelset_configure(fx_levelset *liquid, const fx_levelset_desc *desc,
+                                           fx_error *error) {
+    FXI_NEED(liquid);
+    FXI_TRY(fxi_need_levelset_change(&liquid->desc, desc, error));
+    liquid->desc = *desc;
+    return FX_OK;
+}
+
+FX_LINKAGE const fx_grid *fx_levelset_field(const fx_levelset *liquid, const char *name) {
+    if (!liquid || !name) return NULL;
+    return !strcmp(name, "velocity")  ? liquid->now.fields[FXI_LEVEL_VELOCITY]
+           : !strcmp(name, "surface") ? liquid->now.fields[FXI_LEVEL_SURFACE]
+                                      : NULL;
+}
+
+/* ---- Saved state ---- */
+
+#define FXI_LEVELSET_FORMAT 1
+
+static void fxi_archive_levelset_desc(fxi_archive *archive, fx_levelset_desc *desc) {
+    fxi_archive_section(archive, "DESC");
+    fxi_archive_domain(archive, &desc->domain);
+    FXI_ARCHIVE_32(archive, desc->gravity);
+    FXI_ARCHIVE_32(archive, desc->density);
+    FXI_ARCHIVE_32(archive, desc->volume_correction);
+    FXI_ARCHIVE_32(archive, desc->cfl);
+    FXI_ARCHIVE_32(archive, desc->tolerance);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_iterations, INT32_MAX);
+    desc->host = archive->host;
+}
+
+static fx_status fxi_archive_level_state(fxi_archive *archive, fxi_level_state *state) {
+    fxi_archive_section(archive, "TIME");
+    FXI_ARCHIVE_SMALL(archive, bool, state->filled, 1);
+    FXI_ARCHIVE_32(archive, state->dt);
+    FXI_ARCHIVE_32(archive, state->rate_dt);
+    FXI_ARCHIVE_64(archive, state->volume);
+    FXI_ARCHIVE_64(archive, state->eroded);
+    const double sum = (double)(state->dt + state->rate_dt) + state->volume + state->eroded;
+    if (!fxi_finite_double(&sum)) fxi_archive_damaged(archive, "a time or a volume is not finite");
+    for (int field = 0; field < FXI_LEVEL_FIELDS; field++)
+        FXI_TRY(fxi_archive_cells(archive, state->fields[field]));
+    return FX_OK;
+}
+
+/* Loading makes *liquid, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_levelset(fxi_archive *archive, fx_levelset **liquid) {
+    fx_levelset_desc desc = archive->loading ? fx_levelset_defaults() : (*liquid)->desc;
+    fxi_archive_levelset_desc(archive, &desc);
+    FXI_TRY(archive->status);
+    if (archive->loading) FXI_TRY(fx_levelset_create(&desc, liquid, archive->error));
+    return fxi_archive_level_state(archive, &(*liquid)->now);
+}
+
+FX_LINKAGE fx_status fx_levelset_save(const fx_levelset *liquid, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(liquid);
+    fxi_archive archive;
+    fx_levelset *saved = (fx_levelset *)liquid;
+    FXI_TRY(
+        fxi_archive_open(&archive, stream, false, "LEVL", FXI_LEVELSET_FORMAT, &liquid->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_levelset(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_levelset_load(const fx_stream *stream, const fx_host *host, fx_levelset **liquid,
+                                      fx_error *error) {
+    FXI_NEED(liquid);
+    *liquid = NULL;
+    fxi_archive archive;
+    fx_levelset *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "LEVL", FXI_LEVELSET_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_levelset(&archive, &loaded));
+    if (status == FX_OK) *liquid = loaded;
+    if (status != FX_OK) fx_levelset_destroy(loaded);
     return status;
 }
 

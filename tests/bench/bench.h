@@ -29,6 +29,7 @@ void bench_selma(int n, const fx_host *host);
 void bench_dam(int n, const fx_host *host);
 void bench_mud(int n, const fx_host *host);
 void bench_waves(int n, const fx_host *host);
+void bench_levelset(int n, const fx_host *host);
 void bench_sdf(int n, const fx_host *host);
 void bench_surface(int n, const fx_host *host);
 

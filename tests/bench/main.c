@@ -61,9 +61,10 @@ int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(int n, const fx_host *host);
-    } scenes[] = {{"poisson", bench_poisson}, {"plume", bench_plume},     {"turbulence", bench_turbulence},
-                  {"selma", bench_selma},     {"dam", bench_dam},         {"mud", bench_mud},
-                  {"waves", bench_waves},     {"surface", bench_surface}, {"sdf", bench_sdf}};
+    } scenes[] = {{"poisson", bench_poisson}, {"plume", bench_plume},       {"turbulence", bench_turbulence},
+                  {"selma", bench_selma},     {"dam", bench_dam},           {"mud", bench_mud},
+                  {"waves", bench_waves},     {"levelset", bench_levelset}, {"surface", bench_surface},
+                  {"sdf", bench_sdf}};
     const size_t count = sizeof scenes / sizeof *scenes;
     const long n = argc > 2 ? strtol(argv[2], NULL, 10) : 0,
                threads = argc > 3 ? strtol(argv[3], NULL, 10) : 2;
