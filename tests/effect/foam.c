@@ -128,8 +128,8 @@ TEST(foam_drift, "effect/foam/it-drifts-and-rises-with-the-surface-and-fades-at-
         const kit_moments after = kit_measure(fx_foam_texture(foam));
         test_note("after 1 s at a rate of %g, particles keep %.3f and the texture %.3f", desc.fade,
                   strengths[1] / strengths[0], after.total / before.total);
-        CHECK_NEAR(strengths[1] / strengths[0], exp(-desc.fade), 0.005);
-        CHECK_NEAR(after.total / before.total, exp(-desc.fade), 0.02);
+        CHECK_NEAR(strengths[1] / strengths[0], expf(-desc.fade), 0.005);
+        CHECK_NEAR(after.total / before.total, expf(-desc.fade), 0.02);
         CHECK_NEAR(to.x - from.x, 0.8, 0.005);
         CHECK_NEAR(after.centre.x - before.centre.x, 0.8, 0.01);
         CHECK_NEAR(to.y, 0.31, 0.001);

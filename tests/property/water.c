@@ -12,7 +12,10 @@ typedef struct rig {
 } rig;
 
 #define TRY(call)                                                                                            \
-    for (fx_status tried = (call); tried != FX_OK;) return tried
+    do {                                                                                                     \
+        const fx_status tried = (call);                                                                      \
+        if (tried != FX_OK) return tried;                                                                    \
+    } while (0)
 
 static const fx_grid *rig_field(const rig *it, const char *name) {
     return it->sea ? fx_sea_field(it->sea, name)
