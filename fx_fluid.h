@@ -6772,7 +6772,9 @@ FXI_KERNEL fxi_wide fxi_eikonal(const fxi_wide *least) {
 }
 
 /* Cells beside the surface are scaled by their own slope, which leaves it nearly where it is (Russo and Smereka); the
-   rest follow their neighbours. What is within a tenth of right is left, since each change erodes a little. */
+   rest follow their neighbours. What is within a tenth of right is left, since each change erodes a little. One-sided
+   slopes are summed over the axes in the liquid, or threads would swell; but not in the air, where that would pin a small
+   bubble at one size, as a source that never runs dry. */
 FXI_KERNEL fxi_wide fxi_redistance(fxi_view phi, float h, int32_t i, int32_t j, int32_t k) {
     const fxi_wide own = fxi_get(phi, i, j, k),
                    sign = fxi_select(fxi_less(own, fxi_zero()), fxi_splat(-1 / h), fxi_splat(1 / h)),
@@ -6782,15 +6784,16 @@ FXI_KERNEL fxi_wide fxi_redistance(fxi_view phi, float h, int32_t i, int32_t j, 
         const fxi_wide before = fxi_mul(fxi_get(fxi_shifted(phi, axis, -1), i, j, k), sign),
                        after = fxi_mul(fxi_get(fxi_shifted(phi, axis, 1), i, j, k), sign);
         least[axis] = fxi_min(before, after);
-        const fxi_wide slope =
-            fxi_max(fxi_scale(fxi_abs(fxi_sub(after, before)), 0.5f), fxi_sub(size, least[axis]));
+        const fxi_wide slope = fxi_max(fxi_scale(fxi_abs(fxi_sub(after, before)), 0.5f),
+                                       fxi_where(fxi_less(own, fxi_zero()), fxi_sub(size, least[axis])));
         square = fxi_madd(square, slope, slope);
     }
-    const fxi_wide slope = fxi_max(fxi_sqrt(square), fxi_splat(0.4f)), distance = fxi_eikonal(least),
+    const fxi_wide nearest = fxi_min(fxi_min(least[0], least[1]), least[2]),
+                   slope = fxi_max(fxi_max(fxi_sqrt(square), fxi_sub(size, nearest)), fxi_splat(0.4f)),
+                   distance = fxi_eikonal(least),
                    beside = fxi_mul(size, fxi_div(fxi_clamp(slope, 0.9f, 1.1f), slope)),
                    beyond = fxi_min(fxi_max(size, fxi_offset(distance, -0.1f)), fxi_offset(distance, 0.1f));
-    const fxi_wide result =
-        fxi_select(fxi_positive(fxi_min(fxi_min(least[0], least[1]), least[2])), beyond, beside);
+    const fxi_wide result = fxi_select(fxi_positive(nearest), beyond, beside);
     return fxi_clamp(fxi_mul(fxi_scale(result, h * h), sign), -FXI_BAND * h, FXI_BAND * h);
 }
 
@@ -7215,7 +7218,7 @@ FX_LINKAGE fx_levelset_desc fx_levelset_defaults(void) {
     desc.cookie = FXI_COOKIE(desc);
     desc.gravity.y = -9.81f;
     desc.density = 1000;
-    desc.volume_correction = 0.1f;
+    desc.volume_correction = 0.3f;
     desc.cfl = FX_QUICK_CFL;
     desc.max_substeps = 1000; /* a pocket that collapses needs very short ones, for a moment */
     desc.tolerance = 0.005f;
