@@ -6392,11 +6392,12 @@ static fx_status fxi_tile_solids(const fxi_basin *basin, fx_cells clear, fxi_key
     fx_grid *grids[] = {basin->open, basin->outline, basin->grip, basin->gap};
     fxi_keyset_clear(solid_tiles);
     FXI_TRY(fxi_keyset_reserve(&velocity->desc.host, solid_tiles, velocity->tiles.count, error));
-    for (const uint64_t *key = velocity->tiles.keys, *end = key + velocity->tiles.count; key < end; key++) {
-        bool solid = !fxi_cells_equal(fxi_tile_part(*key, clear), fxi_whole_tile());
+    for (size_t tile = 0; tile < velocity->tiles.count; tile++) {
+        const uint64_t key = velocity->tiles.keys[tile];
+        bool solid = !fxi_cells_equal(fxi_tile_part(key, clear), fxi_whole_tile());
         for (size_t c = 0; c < basin->scene->collider_count && !solid; c++)
-            solid = fxi_obstacle_touches(&basin->obstacles[c], *key, velocity->desc.domain.cell_size);
-        if (solid) fxi_keyset_put(solid_tiles, *key);
+            solid = fxi_obstacle_touches(&basin->obstacles[c], key, velocity->desc.domain.cell_size);
+        if (solid) fxi_keyset_put(solid_tiles, key);
     }
     for (int g = 0; g < 4; g++) FXI_TRY(fxi_grid_retile(grids[g], solid_tiles, error));
     return FX_OK;

@@ -170,7 +170,7 @@ TEST(bad_liquid, "property/liquid/bad-values-are-named-and-a-short-solve-says-so
     desc.domain = fx_domain_unbounded(0.01f);
     const fx_region sea = region_of(fx_shape_ground(), fx_v3(0, 0, 0));
     CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
-    CHECK_FAILS(fx_flip_fill(flip, &sea, NULL, &test_error), "the number of particles");
+    CHECK_FAILS(fx_flip_fill(flip, &sea, NULL, &test_error), "the number of cells to fill");
     fx_flip_destroy(flip);
 }
 
