@@ -25,7 +25,12 @@ typedef enum preview_finish {
     /* From dirty water to clods by "hardness" (1 float from 0 to 1; 1 if missing), with a tint for each "cell"
        (1 FX_INT32; none if missing). */
     PREVIEW_MUD,
-    PREVIEW_SAUCE /* glossy, with swirls and flecks */
+    PREVIEW_SAUCE, /* glossy, with swirls and flecks */
+    /* It mirrors the sky, and what lies under it fades to the material's colour, which is that of deep water.
+       "foam" (1 float from 0 to 1; 0 if missing) is the share that is white. */
+    PREVIEW_WATER,
+    /* For points: white drops and mist, each of its own "radius" (1 float, m; point_radius if missing). */
+    PREVIEW_SPRAY
 } preview_finish;
 
 /* A mesh with no triangles is a set of points, and is drawn as small spheres. */
@@ -40,6 +45,7 @@ typedef struct preview_mesh {
     bool is_sunken;     /* the plane is dug away where this mesh lies under it, down to its lowest point */
     preview_finish finish;
     float detail_size; /* m: of a finish's lumps and flecks; 0 is 0.04 */
+    float ripples;     /* 0 to 1: how much the wind ruffles water, in its shading only */
 } preview_mesh;
 
 /* Copies of a few meshes. Each is scaled, turned, moved, and then transformed with the whole set. */
@@ -88,6 +94,7 @@ typedef struct preview_scene {
     fx_host host;       /* its threads are used */
     const preview_instances *instance_sets;
     size_t instance_set_count;
+    float time; /* s: moves the ripples on water */
 } preview_scene;
 
 /* 960 by 540 pixels of a dirt plane at y = 0 in afternoon sun. */
@@ -134,7 +141,7 @@ preview_scene preview_scene_defaults(void) {
 }
 
 preview_mesh preview_mesh_of(const fx_mesh *mesh) {
-    preview_mesh made = {mesh, NULL, fx_affine_identity(), NULL, 0, 0, false, false, PREVIEW_PLAIN, 0};
+    preview_mesh made = {mesh, NULL, fx_affine_identity(), NULL, 0, 0, false, false, PREVIEW_PLAIN, 0, 0};
     return made;
 }
 
