@@ -15,7 +15,7 @@
 typedef struct pvi_coat {
     const preview_mesh *mesh;
     const struct pvi_triangle *first; /* of the mesh's */
-    const fx_column *rest, *hardness, *cell;
+    const fx_column *rest, *hardness, *cell, *foam;
     float detail_size; /* m */
 } pvi_coat;
 
@@ -53,9 +53,12 @@ typedef struct pvi_prototype {
     pvi_coat coat;
 } pvi_prototype;
 
-/* The two share their arrays. They are kept apart so that a vast terrain does not coarsen a car's shadow. */
+/* Props and terrain share the arrays of `all`. They are kept apart so that a vast terrain does not coarsen a car's
+   shadow. */
 typedef struct pvi_geometry {
     pvi_shapes all, props, terrain;
+    pvi_shapes
+        clear; /* water's triangles and spray's balls, which are drawn over the rest and cast no shadow */
     pvi_coat *coats; /* one a mesh */
     pvi_prototype *prototypes;
     size_t prototype_count;
@@ -187,6 +190,11 @@ static fx_status pvi_make_coat(pvi_coat *coat, const preview_mesh *mesh, const p
     coat->mesh = mesh;
     coat->first = first;
     coat->detail_size = mesh->detail_size > 0 ? mesh->detail_size : PVI_DETAIL_SIZE;
+    if (mesh->finish == PREVIEW_WATER) {
+        if (mesh->ripples >= 0 && mesh->ripples <= 1)
+            return pvi_find_column(mesh->mesh, "foam", FX_FLOAT32, 1, &coat->foam, error);
+        return io_fail(error, FX_INVALID, "ripples is %g; it must be from 0 to 1", (double)mesh->ripples);
+    }
     fx_status status = pvi_find_column(mesh->mesh, "rest", FX_FLOAT32, 3, &coat->rest, error);
     if (status != FX_OK || mesh->finish != PREVIEW_MUD) return status;
     status = pvi_find_column(mesh->mesh, "hardness", FX_FLOAT32, 1, &coat->hardness, error);
@@ -198,7 +206,7 @@ static fx_status pvi_add_triangles(pvi_shapes *shapes, const preview_mesh *mesh,
                                    fx_error *error) {
     const fx_mesh *source = mesh->mesh;
     pvi_triangle *added = shapes->triangles + shapes->triangle_count;
-    if (mesh->finish == PREVIEW_PLAIN || mesh->is_ground) coat = NULL;
+    if (mesh->finish == PREVIEW_PLAIN || mesh->finish == PREVIEW_SPRAY || mesh->is_ground) coat = NULL;
     fx_status status = coat ? pvi_make_coat(coat, mesh, added, error) : FX_OK;
     if (status != FX_OK) return status;
     for (size_t i = 0; i < source->triangle_count; i++) {
@@ -225,10 +233,16 @@ static float pvi_fitting_radius(const preview_mesh *mesh) {
 
 static fx_status pvi_add_balls(pvi_shapes *shapes, const preview_mesh *mesh, fx_error *error) {
     float radius = mesh->point_radius > 0 ? mesh->point_radius : pvi_fitting_radius(mesh);
+    const fx_column *radii = NULL;
+    if (mesh->finish == PREVIEW_SPRAY) {
+        fx_status status = pvi_find_column(mesh->mesh, "radius", FX_FLOAT32, 1, &radii, error);
+        if (status != FX_OK) return status;
+    }
     for (size_t i = 0; i < mesh->mesh->vertex_count; i++) {
         pvi_ball *ball = &shapes->balls[shapes->ball_count++];
         fx_status status = pvi_place_vertex(mesh, i, &ball->centre, error);
         if (status != FX_OK) return status;
+        if (radii) radius = fx_maxf(*(const float *)fx_column_at(radii, i, 0), 0); /* NaN becomes 0 */
         ball->radius = fx_minf(radius, PREVIEW_REACH);
         ball->material = pvi_material(mesh, 0);
         fx_bounds box = fx_bounds_grow(fx_bounds_of(ball->centre, ball->centre), ball->radius);
@@ -237,12 +251,20 @@ static fx_status pvi_add_balls(pvi_shapes *shapes, const preview_mesh *mesh, fx_
     return FX_OK;
 }
 
-static fx_status pvi_add_meshes(pvi_shapes *shapes, const preview_scene *scene, pvi_coat *coats, bool ground,
-                                fx_error *error) {
+typedef enum pvi_role { PVI_PROP, PVI_TERRAIN, PVI_WET } pvi_role;
+
+static pvi_role pvi_role_of(const preview_mesh *mesh) {
+    if (!mesh->mesh->triangle_count) return mesh->finish == PREVIEW_SPRAY ? PVI_WET : PVI_PROP;
+    if (mesh->is_ground) return PVI_TERRAIN;
+    return mesh->finish == PREVIEW_WATER ? PVI_WET : PVI_PROP;
+}
+
+static fx_status pvi_add_meshes(pvi_shapes *shapes, const preview_scene *scene, pvi_coat *coats,
+                                pvi_role role, fx_error *error) {
     shapes->bounds = fx_bounds_empty();
     for (size_t i = 0; i < scene->mesh_count; i++) {
         const preview_mesh *mesh = &scene->meshes[i];
-        if (!mesh->mesh || ground != (mesh->is_ground && mesh->mesh->triangle_count)) continue;
+        if (!mesh->mesh || pvi_role_of(mesh) != role) continue;
         fx_status status = mesh->mesh->triangle_count ? pvi_add_triangles(shapes, mesh, &coats[i], error)
                                                       : pvi_add_balls(shapes, mesh, error);
         if (status != FX_OK) return io_fail(error, status, "mesh %zu: %s", i, error ? error->text : "");
@@ -250,10 +272,11 @@ static fx_status pvi_add_meshes(pvi_shapes *shapes, const preview_scene *scene, 
     return FX_OK;
 }
 
-static fx_status pvi_allocate_shapes(pvi_shapes *all, const preview_scene *scene, fx_error *error) {
+static fx_status pvi_allocate_shapes(pvi_shapes *all, const preview_scene *scene, bool clear,
+                                     fx_error *error) {
     for (size_t i = 0; i < scene->mesh_count; i++) {
         const fx_mesh *mesh = scene->meshes[i].mesh;
-        if (!mesh) continue;
+        if (!mesh || clear != (pvi_role_of(&scene->meshes[i]) == PVI_WET)) continue;
         all->triangle_count += mesh->triangle_count;
         all->ball_count += mesh->triangle_count ? 0 : mesh->vertex_count;
         if (all->triangle_count + all->ball_count > PVI_SHAPE_LIMIT) {
@@ -275,22 +298,27 @@ static fx_status pvi_gather_geometry(pvi_geometry *geometry, const preview_scene
     preview_mesh bed = preview_mesh_of(geometry->pit.bed);
     bed.is_ground = true;
     geometry->all.triangle_count = bed.mesh ? bed.mesh->triangle_count : 0;
-    if (status == FX_OK) status = pvi_allocate_shapes(&geometry->all, scene, error);
+    if (status == FX_OK) status = pvi_allocate_shapes(&geometry->all, scene, false, error);
     if (status != FX_OK) return status;
     geometry->props.triangles = geometry->all.triangles;
     geometry->props.balls = geometry->all.balls;
-    status = pvi_add_meshes(&geometry->props, scene, geometry->coats, false, error);
+    status = pvi_add_meshes(&geometry->props, scene, geometry->coats, PVI_PROP, error);
     if (status != FX_OK) return status;
     geometry->terrain.triangles = geometry->all.triangles + geometry->props.triangle_count;
-    status = pvi_add_meshes(&geometry->terrain, scene, geometry->coats, true, error);
+    status = pvi_add_meshes(&geometry->terrain, scene, geometry->coats, PVI_TERRAIN, error);
     if (status == FX_OK && bed.mesh) status = pvi_add_triangles(&geometry->terrain, &bed, NULL, error);
     geometry->all.bounds = fx_bounds_join(geometry->props.bounds, geometry->terrain.bounds);
-    return status;
+    if (status == FX_OK) status = pvi_allocate_shapes(&geometry->clear, scene, true, error);
+    if (status != FX_OK) return status;
+    geometry->clear.triangle_count = geometry->clear.ball_count = 0;
+    return pvi_add_meshes(&geometry->clear, scene, geometry->coats, PVI_WET, error);
 }
 
 static void pvi_free_geometry(pvi_geometry *geometry) {
     free(geometry->all.triangles);
     free(geometry->all.balls);
+    free(geometry->clear.triangles);
+    free(geometry->clear.balls);
     free(geometry->props.copies);
     free(geometry->coats);
     for (size_t i = 0; i < geometry->prototype_count; i++) free(geometry->prototypes[i].shapes.triangles);

@@ -1,4 +1,4 @@
-/* preview_render.h - a small CPU renderer for meshes, points, smoke and fire. Copy all of its folder.
+/* preview_render.h - a small CPU renderer for meshes, points, water, smoke and fire. Copy all of its folder.
 
     preview_scene scene = preview_scene_defaults();
     preview_volume smoke = preview_volume_of(fx_gas_field(gas, "density"));
@@ -34,7 +34,8 @@ fx_status preview_render_png(const preview_scene *scene, const char *path, fx_er
 #include "../io/io_png.h"
 #include "preview_film.h"
 #include "preview_march.h"
-#include "preview_surface.h"
+#include "preview_spray.h"
+#include "preview_water.h"
 
 /* Smoke is smooth over a few pixels, so it is marched on a lattice of them and blended between. A pixel at a
    silhouette, where the lattice saw another depth or a hard edge of smoke, gets a ray of its own. */
@@ -164,6 +165,10 @@ static fx_status pvi_draw_frame(pvi_frame *frame, fx_error *error) {
     pvi_load_film(&frame->film, scene->exposure);
     for (size_t i = 0; i < shapes; i++) frame->rectangles[i] = pvi_shape_rectangle(&frame->stage, i);
     fx_parallel_for(&scene->host, (height + PVI_BAND_ROWS - 1) / PVI_BAND_ROWS, pvi_draw_band, frame);
+    if (!pvi_draw_water(&frame->stage, frame->rectangles, frame->bands, &frame->pixels) ||
+        !pvi_draw_spray(&frame->stage, frame->pixels)) {
+        return io_fail(error, FX_OUT_OF_MEMORY, "no memory to draw the water and its spray");
+    }
     fx_parallel_for(&scene->host, (size_t)frame->lattice.height, pvi_march_row, frame);
     fx_parallel_for(&scene->host, height, pvi_finish_row, frame);
     return FX_OK;

@@ -12,6 +12,7 @@ typedef struct pvi_sky {
     fx_vec3 sunlight, skylight;
     fx_vec3 horizon, low, zenith; /* radiances */
     bool has_scenery;             /* clouds and hills */
+    bool is_at_sea;               /* there are no hills */
 } pvi_sky;
 
 static pvi_sky pvi_sky_of(const preview_scene *scene) {
@@ -21,13 +22,15 @@ static pvi_sky pvi_sky_of(const preview_scene *scene) {
                               {0.8f, 0.77f, 0.73f},
                               {0.23f, 0.43f, 0.8f},
                               {0.07f, 0.2f, 0.6f},
-                              true};
+                              true,
+                              false};
     const pvi_sky studio = {{0, 0, 0},
                             {1.9f, 1.76f, 1.55f},
                             {0.42f, 0.46f, 0.54f},
                             {0.10f, 0.115f, 0.145f},
                             {0.02f, 0.03f, 0.05f},
                             {0.7f, 0.76f, 0.88f},
+                            false,
                             false};
     pvi_sky sky = scene->ground == PREVIEW_STUDIO ? studio : outdoors;
     sky.sun = fx_v3_unit(scene->sun);
@@ -71,7 +74,8 @@ static fx_vec3 pvi_add_hills(fx_vec3 colour, fx_vec3 direction, float pixel) {
 static fx_vec3 pvi_backdrop(const pvi_sky *sky, fx_vec3 direction, float pixel) {
     fx_vec3 colour = pvi_clear_sky(sky, direction);
     if (!sky->has_scenery || direction.y <= 0) return colour;
-    return pvi_add_hills(pvi_add_clouds(sky, colour, direction, pixel), direction, pixel);
+    colour = pvi_add_clouds(sky, colour, direction, pixel);
+    return sky->is_at_sea ? colour : pvi_add_hills(colour, direction, pixel);
 }
 
 #endif /* PREVIEW_IMPLEMENTATION */

@@ -9,6 +9,8 @@
 #include "preview_shadow.h"
 #include "preview_sky.h"
 
+#define PVI_SEA_WIDTH 4000 /* detail sizes */
+
 /* Pixel (x, y) covers the square from there to (x + 1, y + 1), and y runs down the picture. */
 typedef struct pvi_view {
     fx_vec3 eye;                  /* m */
@@ -16,6 +18,12 @@ typedef struct pvi_view {
     float pixel;                  /* radians, at the middle of the picture */
     float middle[2];              /* pixels */
 } pvi_view;
+
+/* Water so wide that it is taken to have no floor, and to go on level to the horizon. */
+typedef struct pvi_sea {
+    const pvi_triangle *outskirt; /* one of its far triangles; NULL if there is no sea */
+    float level, floor;           /* m: the y of its far surface, and of its mesh's lowest point */
+} pvi_sea;
 
 typedef struct pvi_stage {
     const preview_scene *scene;
@@ -30,6 +38,7 @@ typedef struct pvi_stage {
     pvi_clouds clouds;
     pvi_deep_shadows deep;
     pvi_fires fires;
+    pvi_sea sea;
 } pvi_stage;
 
 /* Its forward part is 1, so a point `depth` times as far along it is that deep in the view. */
@@ -98,6 +107,9 @@ static fx_status pvi_check_scene(const preview_scene *scene, fx_error *error) {
         return io_fail(error, FX_INVALID, "exposure is %g; it must be within 20 stops",
                        (double)scene->exposure);
     }
+    if (!(fabsf(scene->time) <= 1e7f)) {
+        return io_fail(error, FX_INVALID, "time is %g; it must be within 1e7 s", (double)scene->time);
+    }
     if (scene->has_plane && !(fabsf(scene->plane_height) <= PREVIEW_REACH)) {
         return io_fail(error, FX_INVALID, "plane_height is %g; it must be within 1e7 m of the origin",
                        (double)scene->plane_height);
@@ -149,6 +161,25 @@ static fx_vec3 pvi_main_colour(const pvi_clouds *clouds) {
     return clouds->count ? pvi_mean_colour(largest) : pvi_grey(0);
 }
 
+/* Its level is that of the highest corner in its outer half, where no wave is meshed. */
+static pvi_sea pvi_find_sea(const pvi_shapes *clear) {
+    pvi_sea sea = {NULL, -FX_FAR, clear->bounds.lo.y};
+    fx_vec3 middle = fx_v3_lerp(clear->bounds.lo, clear->bounds.hi, 0.5f);
+    fx_vec3 size = fx_v3_sub(clear->bounds.hi, clear->bounds.lo);
+    for (size_t i = 0; i < clear->triangle_count; i++) {
+        const pvi_triangle *triangle = &clear->triangles[i];
+        if (fx_minf(size.x, size.z) < PVI_SEA_WIDTH * triangle->coat->detail_size) continue;
+        for (int k = 0; k < 3; k++) {
+            fx_vec3 p = triangle->corners[k];
+            bool is_outer = fabsf(p.x - middle.x) > size.x / 4 || fabsf(p.z - middle.z) > size.z / 4;
+            if (!is_outer || p.y <= sea.level) continue;
+            sea.outskirt = triangle;
+            sea.level = p.y;
+        }
+    }
+    return sea;
+}
+
 static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_error *error) {
     stage->scene = scene;
     stage->view = pvi_view_of(scene);
@@ -159,6 +190,12 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
     if (status == FX_OK) status = pvi_gather_instances(&stage->geometry, scene, error);
     if (status == FX_OK) status = pvi_gather_clouds(&stage->clouds, scene, error);
     if (status != FX_OK) return status;
+    if (!scene->has_plane) stage->sea = pvi_find_sea(&stage->geometry.clear);
+    if (stage->sea.outskirt) {
+        stage->sky.is_at_sea = true;
+        stage->bounce = fx_v3_madd(pvi_tint(pvi_saturate(stage->sea.outskirt->material->colour), daylight),
+                                   stage->sky.skylight, 0.3f);
+    }
     stage->smoke_colour = pvi_main_colour(&stage->clouds);
     stage->stride = pvi_stride(stage);
     stage->haze_reach = pvi_haze_reach(stage);

@@ -145,12 +145,11 @@ static void pvi_apply_finish(const pvi_stage *stage, const pvi_triangle *triangl
     if (pvi_is_in_reach(look.tilt)) surface->normal = fx_v3_unit(fx_v3_add(surface->normal, look.tilt));
 }
 
-/* `own` is the triangle itself, or for an instance's, the prototype's. */
-static void pvi_meet_triangle(const pvi_stage *stage, const pvi_triangle *triangle, const pvi_triangle *own,
-                              pvi_surface *surface) {
+/* Gives it the triangle's normals at its position, and finds the corners' weights there. */
+PVI_HOT void pvi_orient_surface(const pvi_triangle *triangle, pvi_surface *surface, float weights[3]) {
     const fx_vec3 *p = triangle->corners;
     fx_vec3 face = fx_v3_unit(pvi_face_normal(triangle)), normal = {0, 0, 0};
-    float weights[3], sum = 0;
+    float sum = 0;
     for (int i = 0; i < 3; i++) {
         fx_vec3 a = fx_v3_sub(p[(i + 1) % 3], surface->position),
                 b = fx_v3_sub(p[(i + 2) % 3], surface->position);
@@ -166,9 +165,16 @@ static void pvi_meet_triangle(const pvi_stage *stage, const pvi_triangle *triang
     float agreement = fx_v3_dot(normal, surface->face);
     surface->normal =
         fabsf(agreement) > 0.1f ? fx_v3_scale(normal, agreement > 0 ? 1.0f : -1.0f) : surface->face;
+}
+
+/* `own` is the triangle itself, or for an instance's, the prototype's. */
+static void pvi_meet_triangle(const pvi_stage *stage, const pvi_triangle *triangle, const pvi_triangle *own,
+                              pvi_surface *surface) {
+    float weights[3];
+    pvi_orient_surface(triangle, surface, weights);
     surface->is_ground = !triangle->material;
     if (triangle->material) surface->material = *triangle->material;
-    if (triangle->material && triangle->coat)
+    if (triangle->material && triangle->coat && triangle->coat->mesh->finish != PREVIEW_WATER)
         pvi_apply_finish(stage, triangle, (size_t)(own - triangle->coat->first), weights, surface);
 }
 
@@ -265,10 +271,12 @@ static int pvi_merge_fragments(const pvi_stage *stage, pvi_fragment *fragments, 
     return kept;
 }
 
-static int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples, float x, float y,
-                              pvi_fragment fragments[PVI_SAMPLES]) {
+/* `covered` has a bit for each sample to leave out, and one at least must remain. */
+PVI_HOT int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *samples, unsigned covered, float x,
+                               float y, pvi_fragment fragments[PVI_SAMPLES]) {
     int count = 0;
     for (int i = 0; i < PVI_SAMPLES; i++) {
+        if (covered >> i & 1) continue;
         float plane = pvi_plane_nearness(stage, x + pvi_sample_x[i], y + pvi_sample_y[i]);
         bool hidden = samples->shapes[i] && samples->nearness[i] <= plane;
         if (hidden && pvi_is_dug(stage, x + pvi_sample_x[i], y + pvi_sample_y[i], plane)) plane = 0;
@@ -307,13 +315,31 @@ static pvi_pixel pvi_shade_fragments(const pvi_stage *stage, const pvi_fragment 
     return pixel;
 }
 
+/* Fills a share of a pixel that is still empty. `radiance` is already times that share. */
+static void pvi_add_layer(pvi_pixel *pixel, fx_vec3 radiance, float share, float depth) {
+    bool has_front = pixel->front_share > 0;
+    float divide = has_front ? 2 / (1 / pixel->front_depth + 1 / pixel->back_depth)
+                             : pixel->back_depth * (1 - PVI_SAME_DEPTH);
+    if (depth < divide) {
+        if (share > pixel->front_share) pixel->front_depth = depth;
+        pixel->front = fx_v3_add(pixel->front, radiance);
+        pixel->front_share += share;
+    } else if (depth * (1 - PVI_SAME_DEPTH) > pixel->back_depth) { /* all that it had is in front */
+        pvi_pixel behind = {radiance, fx_v3_add(pixel->front, pixel->back), depth,
+                            has_front ? pixel->front_depth : pixel->back_depth, 1 - share};
+        *pixel = behind;
+    } else {
+        pixel->back = fx_v3_add(pixel->back, radiance);
+    }
+}
+
 static pvi_pixel pvi_shade_pixel(const pvi_stage *stage, const pvi_samples *samples, float x, float y,
                                  pvi_exposure *exposure) {
     uint32_t any = 0;
     for (int i = 0; i < PVI_SAMPLES; i++) any |= samples->shapes[i];
     if (any) {
         pvi_fragment fragments[PVI_SAMPLES];
-        int count = pvi_find_fragments(stage, samples, x, y, fragments);
+        int count = pvi_find_fragments(stage, samples, 0, x, y, fragments);
         return pvi_shade_fragments(stage, fragments, count, x, y, exposure);
     }
     /* The plane has faded into the sky by the horizon, so that edge needs no samples. */
