@@ -51,7 +51,7 @@ PAPERS
 CONTENTS
     1 Clouds (private): which particles are near a place
     2 Fields: building, smoothing, trimming
-    3 Contours
+    3 Contours: marching cubes, open water
     4 Tags: attributes, density, ids, projected textures, riders
     5 Surfaces: the reference particle, slow and fast, fitting, one frame
     6 Sequences: blending over frames
@@ -92,6 +92,24 @@ FX_LINKAGE fx_status fx_field_trim(fx_grid **field, const fx_scene *scene, fx_er
 /* The surface of all that is below 0, by marching cubes. Whatever the values, it is closed, manifold and faces
    outward. With `normals`, the vertices get a column "normal". */
 FX_LINKAGE fx_status fx_field_contour(const fx_grid *field, bool normals, fx_mesh **mesh, fx_error *error);
+
+typedef struct fx_horizon_desc {
+    uint32_t cookie;
+    fx_domain
+        domain; /* of the field that was contoured; must be set. The water is taken to be still at its sides. */
+    float level;    /* m: the y of still water */
+    float distance; /* m from those sides to the horizon */
+    float depth;    /* m under the level, of the new bottom; it is no higher than the domain's */
+    float bend;     /* the most by which the slope may vary over a patch that becomes one vertex */
+    float contrast; /* and the column "foam", of one FX_FLOAT32, if there is one */
+    fx_host host;
+} fx_horizon_desc;
+
+/* Makes a sea of the contour of open water, which has y up and a "normal": with few vertices where it is calm, and on out
+   to the horizon. It is closed, as the contour was. The vertices keep their columns, which are 0 from the sides on. */
+FX_LINKAGE fx_horizon_desc fx_horizon_defaults(void);
+FX_LINKAGE fx_status fx_horizon_mesh(const fx_horizon_desc *desc, const fx_mesh *contour, fx_mesh **mesh,
+                                     fx_error *error);
 
 /* ==== 4 Tags ========================================================================================== */
 
@@ -1336,6 +1354,280 @@ FX_LINKAGE fx_status fx_field_contour(const fx_grid *field, bool normals, fx_mes
     return status;
 }
 
+static fx_status fxi_need_indices(const fx_mesh *mesh, fx_error *error) {
+    for (size_t n = 0; n < 3 * mesh->triangle_count; n++) {
+        if (mesh->indices[n] >= mesh->vertex_count)
+            return fxi_need_count("an index", mesh->indices[n], 0, (double)mesh->vertex_count - 1, error);
+    }
+    return FX_OK;
+}
+
+/* ---- Open water ---- */
+
+/* Vertices are merged, and nothing is cut or stitched, so no crack can open. The top's merge within the patches of a
+   quadtree, whose centres make no folds. Those of the sides and the bottom merge into the corners of a vast box. */
+
+#define FXI_PATCH_LEVELS 5
+#define FXI_BOX_CORNERS 8
+
+typedef struct fxi_sea_column {
+    fx_bounds span;  /* of its vertices' slopes along x and z, with their foam in y */
+    uint32_t vertex; /* in a patch's first column: the one that it becomes */
+    int level;       /* of its patch, which is 2^level columns wide */
+} fxi_sea_column;
+
+typedef struct fxi_calming {
+    const fx_horizon_desc *desc;
+    const fx_mesh *contour;
+    const fx_column *normals, *foam;
+    fx_bounds centres; /* m: of the domain's outermost cells */
+    int32_t width, rows;
+    fxi_sea_column *columns;
+    uint32_t *merged;  /* for each of the contour's vertices, the new one */
+    uint32_t *sources; /* for each new one, that which it takes its values from */
+    fx_mesh_desc size;
+} fxi_calming;
+
+FX_LINKAGE fx_horizon_desc fx_horizon_defaults(void) {
+    fx_horizon_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.distance = 2000;
+    desc.depth = 50;
+    desc.bend = 0.02f;
+    desc.contrast = 0.04f;
+    return desc;
+}
+
+/* The corner of the box that a vertex of the sides or the bottom goes to; -1 for one of the top. */
+static int fxi_box_corner_of(const fxi_calming *job, fx_vec3 p) {
+    const fx_bounds top = fx_bounds_grow(job->centres, 0.002f * job->desc->domain.cell_size);
+    const fx_vec3 middle = fx_v3_lerp(top.lo, top.hi, 0.5f);
+    if (p.y > top.lo.y && p.x > top.lo.x && p.x < top.hi.x && p.z > top.lo.z && p.z < top.hi.z) return -1;
+    return (p.x > middle.x) + 2 * (p.y > top.lo.y) + 4 * (p.z > middle.z);
+}
+
+/* As one column, counted from the domain's first. */
+static fx_cells fxi_column_round(const fxi_calming *job, fx_vec3 p) {
+    const fx_domain *domain = &job->desc->domain;
+    const int32_t i = fxi_clampi(fxi_floor_cell(p.x / domain->cell_size) - domain->cells.lo[0], 0,
+                                 job->width - 1),
+                  k = fxi_clampi(fxi_floor_cell(p.z / domain->cell_size) - domain->cells.lo[2], 0,
+                                 job->rows - 1);
+    return fxi_cells(i, 0, k, i + 1, 1, k + 1);
+}
+
+FXI_INLINE fxi_sea_column *fxi_sea_column_at(const fxi_calming *job, int32_t i, int32_t k) {
+    return job->columns + (ptrdiff_t)k * job->width + i;
+}
+
+static fx_cells fxi_patch_of(const fxi_calming *job, int level, int32_t i, int32_t k) {
+    i = i >> level << level;
+    k = k >> level << level;
+    return fxi_cells(i, 0, k, fxi_mini(i + (1 << level), job->width), 1,
+                     fxi_mini(k + (1 << level), job->rows));
+}
+
+static fx_cells fxi_patch_round(const fxi_calming *job, fx_vec3 p) {
+    const fx_cells at = fxi_column_round(job, p);
+    return fxi_patch_of(job, fxi_sea_column_at(job, at.lo[0], at.lo[2])->level, at.lo[0], at.lo[2]);
+}
+
+FXI_INLINE bool fxi_is_shore(const fxi_calming *job, fx_cells patch) {
+    return patch.lo[0] == 0 || patch.lo[2] == 0 || patch.hi[0] == job->width || patch.hi[2] == job->rows;
+}
+
+FXI_INLINE bool fxi_is_merged(const fxi_calming *job, fx_cells patch) {
+    return fxi_sea_column_at(job, patch.lo[0], patch.lo[2])->level > 0 || fxi_is_shore(job, patch);
+}
+
+/* At the level; or on the side that it touches, from where a fan can reach the horizon. */
+static fx_vec3 fxi_patch_centre(const fxi_calming *job, fx_cells patch) {
+    float at[3] = {0, job->desc->level, 0};
+    for (int axis = 0; axis < 3; axis += 2) {
+        const int32_t last = (axis ? job->rows : job->width) - 1;
+        const float middle = patch.lo[axis] == 0     ? 0
+                             : patch.hi[axis] > last ? (float)last
+                                                     : (float)(patch.lo[axis] + patch.hi[axis] - 1) / 2;
+        at[axis] = fx_v3_at(job->centres.lo, axis) + middle * job->desc->domain.cell_size;
+    }
+    return fx_v3(at[0], at[1], at[2]);
+}
+
+/* What is steep, or lies over other water, spans more than any bend. */
+static void fxi_measure_sea_columns(const fxi_calming *job) {
+    for (ptrdiff_t n = 0; n < (ptrdiff_t)job->width * job->rows; n++) {
+        job->columns[n].span = fx_bounds_empty();
+        job->columns[n].vertex = FXI_NONE;
+    }
+    for (size_t v = 0; v < job->contour->vertex_count; v++) {
+        if (fxi_box_corner_of(job, job->contour->positions[v]) >= 0) continue;
+        const fx_cells at = fxi_column_round(job, job->contour->positions[v]);
+        const fx_vec3 normal = fxi_column_vec3(job->normals, v);
+        fx_bounds *span = &fxi_sea_column_at(job, at.lo[0], at.lo[2])->span;
+        /* At the sides, the normals lean outward. */
+        if (fxi_is_shore(job, at)) continue;
+        *span = fx_bounds_add(*span,
+                              fx_v3(normal.x, job->foam ? fxi_column_float(job->foam, v, 0) : 0, normal.z));
+        if (!(normal.y > 0.5f)) span->hi.x = FX_FAR;
+    }
+}
+
+/* Gives the span of a square of columns, and makes it a patch if that is small. None reaches across the domain. */
+static fx_bounds fxi_find_calm(const fxi_calming *job, int level, int32_t x, int32_t z) {
+    if (x >= job->width || z >= job->rows) return fx_bounds_empty();
+    if (level == 0) return fxi_sea_column_at(job, x, z)->span;
+    fx_bounds span = fx_bounds_empty();
+    for (int32_t n = 0; n < 4; n++)
+        span = fx_bounds_join(
+            span, fxi_find_calm(job, level - 1, x + ((n & 1) << (level - 1)), z + ((n >> 1) << (level - 1))));
+    if (fx_maxf(span.hi.x - span.lo.x, span.hi.z - span.lo.z) > job->desc->bend ||
+        span.hi.y - span.lo.y > job->desc->contrast || 4 << level > fxi_mini(job->width, job->rows))
+        return span;
+    const fx_cells patch = fxi_patch_of(job, level, x, z);
+    FXI_EACH_CELL(patch) fxi_sea_column_at(job, i, k)->level = level;
+    return span;
+}
+
+/* A patch takes its values from the vertex that is nearest to its centre. */
+static uint32_t fxi_merge_vertex(fxi_calming *job, uint32_t v) {
+    const fx_vec3 *positions = job->contour->positions;
+    const int corner = fxi_box_corner_of(job, positions[v]);
+    if (corner >= 0) return (uint32_t)corner;
+    const fx_cells patch = fxi_patch_round(job, positions[v]);
+    uint32_t *vertex = &fxi_sea_column_at(job, patch.lo[0], patch.lo[2])->vertex;
+    if (*vertex == FXI_NONE || !fxi_is_merged(job, patch)) {
+        *vertex = (uint32_t)job->size.vertex_count++;
+        job->sources[*vertex] = v;
+        return *vertex;
+    }
+    const fx_vec3 centre = fxi_patch_centre(job, patch), own = fx_v3_sub(positions[v], centre),
+                  best = fx_v3_sub(positions[job->sources[*vertex]], centre);
+    if (own.x * own.x + own.z * own.z < best.x * best.x + best.z * best.z) job->sources[*vertex] = v;
+    return *vertex;
+}
+
+/* Counts the triangles that keep three corners, and writes them if `out` is not NULL. */
+static size_t fxi_merge_triangles(const fxi_calming *job, uint32_t *out) {
+    size_t count = 0;
+    for (size_t t = 0; t < job->contour->triangle_count; t++) {
+        const uint32_t *old = job->contour->indices + 3 * t,
+                       corners[3] = {job->merged[old[0]], job->merged[old[1]], job->merged[old[2]]};
+        if (corners[0] == corners[1] || corners[1] == corners[2] || corners[2] == corners[0]) continue;
+        if (out) memcpy(out + 3 * count, corners, sizeof corners);
+        count++;
+    }
+    return count;
+}
+
+static fx_status fxi_copy_sea_columns(const fxi_calming *job, fx_mesh *mesh, fx_error *error) {
+    for (size_t c = 0; c < fx_points_column_count(job->contour->vertices); c++) {
+        const fx_column *from = fx_points_column(job->contour->vertices, c);
+        fx_column form = fx_column_of(from->name, from->type, from->components);
+        form.mixing = from->mixing;
+        if (!fx_points_find(mesh->vertices, form.name)) FXI_TRY(fx_points_add(mesh->vertices, &form, error));
+        const fx_column *to = fx_points_find(mesh->vertices, form.name);
+        for (size_t v = FXI_BOX_CORNERS; v < mesh->vertex_count; v++) {
+            if (!fxi_is_shore(job, fxi_patch_round(job, job->contour->positions[job->sources[v]])))
+                fxi_column_copy(from, job->sources[v], to, v);
+        }
+    }
+    return FX_OK;
+}
+
+/* A patch's vertex slides to its centre along the surface. */
+static void fxi_place_sea_vertices(const fxi_calming *job, fx_mesh *mesh) {
+    const fx_column *normals = fx_points_find(mesh->vertices, "normal");
+    fx_bounds box = fx_bounds_grow(job->centres, job->desc->distance + job->desc->domain.cell_size);
+    box.lo.y = fx_minf(job->desc->level - job->desc->depth, job->centres.lo.y);
+    box.hi.y = job->desc->level;
+    for (int corner = 0; corner < FXI_BOX_CORNERS; corner++) {
+        mesh->positions[corner] = fx_bounds_corner(box, corner);
+        fxi_column_set_vec3(normals, (size_t)corner, fx_v3(0, corner & 2 ? 1.0f : -1.0f, 0));
+    }
+    for (size_t v = FXI_BOX_CORNERS; v < mesh->vertex_count; v++) {
+        const fx_vec3 p = job->contour->positions[job->sources[v]], normal = fxi_column_vec3(normals, v);
+        const fx_cells patch = fxi_patch_round(job, p);
+        if (!fxi_is_merged(job, patch)) continue;
+        fx_vec3 centre = fxi_patch_centre(job, patch);
+        if (fxi_is_shore(job, patch)) {
+            fxi_column_set_vec3(normals, v, fx_v3(0, 1, 0));
+        } else {
+            centre.y += fx_v3_dot(normal, fx_v3_sub(p, centre)) / normal.y;
+        }
+        mesh->positions[v] = centre;
+    }
+}
+
+static fx_status fxi_calm_sea(fxi_calming *job, fx_mesh **mesh, fx_error *error) {
+    const fx_host *host = &job->desc->host;
+    const size_t count = job->contour->vertex_count;
+    FXI_NEW(host, job->columns, fxi_sea_column, (size_t)job->width * (size_t)job->rows);
+    FXI_NEW(host, job->merged, uint32_t, 2 * count + FXI_BOX_CORNERS);
+    job->sources = job->merged + count;
+    fxi_measure_sea_columns(job);
+    for (int32_t z = 0; z < job->rows; z += 1 << FXI_PATCH_LEVELS) {
+        for (int32_t x = 0; x < job->width; x += 1 << FXI_PATCH_LEVELS)
+            fxi_find_calm(job, FXI_PATCH_LEVELS, x, z);
+    }
+    job->size = fx_mesh_defaults();
+    job->size.host = *host;
+    job->size.vertex_count = FXI_BOX_CORNERS;
+    for (uint32_t v = 0; v < count; v++) job->merged[v] = fxi_merge_vertex(job, v);
+    job->size.triangle_count = fxi_merge_triangles(job, NULL);
+    FXI_TRY(fx_mesh_create(&job->size, mesh, error));
+    fxi_merge_triangles(job, (*mesh)->indices);
+    FXI_TRY(fxi_copy_sea_columns(job, *mesh, error));
+    fxi_place_sea_vertices(job, *mesh);
+    return FX_OK;
+}
+
+static fx_status fxi_need_horizon(const fx_horizon_desc *desc, const fx_mesh *contour, fxi_calming *job,
+                                  fx_error *error) {
+    const fx_column *positions;
+    FXI_NEED_DEFAULTS(desc, fx_horizon_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_RANGE(desc, level, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_RANGE(desc, distance, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, depth, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, bend, 0, 1);
+    FXI_NEED_RANGE(desc, contrast, 0, FXI_HUGE);
+    const int32_t *lo = desc->domain.cells.lo, *hi = desc->domain.cells.hi;
+    FXI_TRY(fxi_need_count("the domain's count of cells along x", hi[0] - lo[0], 4, 16384, error));
+    FXI_TRY(fxi_need_count("the domain's count of cells along z", hi[2] - lo[2], 4, 16384, error));
+    FXI_NEED(contour);
+    FXI_TRY(fxi_find_positions("vertices", contour->vertices, FXI_HUGE, &positions, error));
+    FXI_TRY(fxi_find_floats(contour->vertices, "normal", 3, true, &job->normals, error));
+    FXI_TRY(fxi_find_floats(contour->vertices, "foam", 1, false, &job->foam, error));
+    FXI_TRY(fxi_need_values("vertices", job->normals, contour->vertex_count, -2, 2, error));
+    FXI_TRY(fxi_need_values("vertices", job->foam, contour->vertex_count, -FXI_HUGE, FXI_HUGE, error));
+    return fxi_need_indices(contour, error);
+}
+
+FX_LINKAGE fx_status fx_horizon_mesh(const fx_horizon_desc *desc, const fx_mesh *contour, fx_mesh **mesh,
+                                     fx_error *error) {
+    FXI_NEED(mesh);
+    *mesh = NULL;
+    fxi_calming job;
+    FXI_CLEAR(job);
+    FXI_TRY(fxi_need_horizon(desc, contour, &job, error));
+    const int32_t *lo = desc->domain.cells.lo, *hi = desc->domain.cells.hi;
+    job.desc = desc;
+    job.contour = contour;
+    job.centres = fx_bounds_of(fx_domain_centre(&desc->domain, lo[0], lo[1], lo[2]),
+                               fx_domain_centre(&desc->domain, hi[0] - 1, hi[1] - 1, hi[2] - 1));
+    job.width = hi[0] - lo[0];
+    job.rows = hi[2] - lo[2];
+    fx_mesh *made = NULL;
+    const fx_status status = fxi_calm_sea(&job, &made, error);
+    if (status == FX_OK) *mesh = made;
+    if (status != FX_OK) fx_mesh_destroy(made);
+    fxi_release(&desc->host, job.columns);
+    fxi_release(&desc->host, job.merged);
+    return status;
+}
+
 /* ==== 4 Tags ========================================================================================== */
 
 #define FXI_SPACINGS_IN_REACH 2.25f
@@ -1856,11 +2148,7 @@ static fx_status fxi_scatter_riders(const fx_rider_desc *desc, const fx_mesh *su
     FXI_TRY(fxi_points_require(riders, "orientation", FX_FLOAT32, 4, error));
     for (size_t t = 0; t < surface->triangle_count; t++) {
         fxi_triangle triangle;
-        for (size_t c = 0; c < 3; c++) {
-            FXI_TRY(fxi_need_count("an index", surface->indices[3 * t + c], 0,
-                                   (double)surface->vertex_count - 1, error));
-            triangle.p[c] = surface->positions[surface->indices[3 * t + c]];
-        }
+        for (size_t c = 0; c < 3; c++) triangle.p[c] = surface->positions[surface->indices[3 * t + c]];
         const fx_vec3 normal = fxi_area_normal(&triangle);
         if (fx_v3_dot(normal, desc->up) < 0.2f * fx_v3_length(normal) * fx_v3_length(desc->up)) continue;
         const double due =
@@ -1881,6 +2169,7 @@ FX_LINKAGE fx_status fx_riders_scatter(const fx_rider_desc *desc, const fx_mesh 
     FXI_NEED_VEC3(desc, up);
     FXI_NEED(surface);
     FXI_TRY(fxi_find_positions("vertices", surface->vertices, FXI_HUGE, &positions, error));
+    FXI_TRY(fxi_need_indices(surface, error));
     fx_points *made;
     FXI_TRY(fx_points_create(0, &desc->host, &made, error));
     const fx_status status = fxi_scatter_riders(desc, surface, made, error);

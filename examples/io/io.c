@@ -4,6 +4,7 @@
 #include "io_scene.h"
 #include "io_deflate.h"
 #include "io_png.h"
+#include "io_exr.h"
 #include "io_vdb.h"
 #include "io_vdb_read.h"
 #include "io_usd_write.h"

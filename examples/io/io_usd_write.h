@@ -1,4 +1,4 @@
-/* io_usd_write.h - writes text USD: a shot that ties caches together, and a mesh or instances of one frame.
+/* io_usd_write.h - writes text USD: a shot that ties caches together, and a mesh, points or instances of one frame.
 
 Names are made into valid identifiers and paths are escaped. No time stamp or output path is written. */
 
@@ -34,7 +34,7 @@ typedef struct io_usd_volume {
     const io_usd_extent *extents; /* one a frame */
 } io_usd_volume;
 
-/* Files from io_write_usd_mesh or io_write_usd_instancer, one a frame, joined by value clips. */
+/* Files from io_write_usd_mesh, _points or _instancer, one a frame, joined by value clips. */
 typedef struct io_usd_sequence {
     const char *name;
     const char *files; /* "mud.####.usda" */
@@ -56,9 +56,11 @@ typedef struct io_usd_shot {
     const int *frames;
     const io_usd_sequence *instancers;
     size_t instancer_count;
-    /* The names of volumes, sequences and instancers that are listed but not shown, such as earlier versions. */
+    /* The names of volumes and sequences that are listed but not shown, such as earlier versions. */
     const char *const *invisible;
     size_t invisible_count;
+    const io_usd_sequence *point_sets;
+    size_t point_set_count;
 } io_usd_shot;
 
 fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error *error);
@@ -69,6 +71,10 @@ fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error 
    doubles, apart from the points. */
 fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, int frame, const fx_mesh *mesh,
                             const fx_affine *to_file, fx_error *error);
+
+/* Likewise writes a mesh's vertices alone, as the Points /points. "id" becomes `ids`, and "radius" `widths`. */
+fx_status io_write_usd_points(const char *path, const io_usd_settings *settings, int frame,
+                              const fx_mesh *mesh, const fx_affine *to_file, fx_error *error);
 
 /* Copies of a few meshes. Each is scaled, turned and then moved. Start from all zeros. */
 typedef struct io_usd_instances {
@@ -339,12 +345,9 @@ static void iouw_put_clip_pairs(iouw_writer *out, const char *key, bool is_time)
 
 /* Clips give only values. The reference to the first file declares the attributes, and is weaker than they. */
 static void iouw_put_sequence(iouw_writer *out, const io_usd_shot *shot, const io_usd_sequence *sequence,
-                              bool is_mesh, io_names *taken) {
-    const char *root = is_mesh ? "mesh" : "instancer";
+                              const char *type, const char *root, io_names *taken) {
     iouw_name name = iouw_identifier(out, sequence->name, taken);
-    fprintf(out->file,
-            "    def %s \"%s\" (\n        prepend references = ", is_mesh ? "Mesh" : "PointInstancer",
-            name.text);
+    fprintf(out->file, "    def %s \"%s\" (\n        prepend references = ", type, name.text);
     iouw_sample_file(out, sequence->files, 0);
     fprintf(out->file,
             "</%s>\n        clips = {\n            dictionary default = {\n"
@@ -419,9 +422,11 @@ fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error 
         iouw_put_volume(&out, shot, &shot->volumes[i], name.text);
     }
     for (size_t i = 0; i < shot->sequence_count; i++)
-        iouw_put_sequence(&out, shot, &shot->sequences[i], true, &taken);
+        iouw_put_sequence(&out, shot, &shot->sequences[i], "Mesh", "mesh", &taken);
+    for (size_t i = 0; i < shot->point_set_count; i++)
+        iouw_put_sequence(&out, shot, &shot->point_sets[i], "Points", "points", &taken);
     for (size_t i = 0; i < shot->instancer_count; i++)
-        iouw_put_sequence(&out, shot, &shot->instancers[i], false, &taken);
+        iouw_put_sequence(&out, shot, &shot->instancers[i], "PointInstancer", "instancer", &taken);
     if (shot->lenses) {
         iouw_name name = iouw_identifier(&out, "camera", &taken);
         iouw_put_camera(&out, shot->lenses, name.text);
@@ -431,7 +436,7 @@ fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error 
     return iouw_close(&out, error);
 }
 
-/* ==== A mesh ========================================================================================== */
+/* ==== A mesh, or points =============================================================================== */
 
 typedef struct iouw_mesh {
     const fx_mesh *mesh;
@@ -440,6 +445,7 @@ typedef struct iouw_mesh {
     fx_affine inverse;       /* whose transpose turns normals */
     const fx_column *column; /* the one being written */
     bool is_still;           /* its arrays are defaults, which hold at every frame */
+    bool is_points;
 } iouw_mesh;
 
 typedef void iouw_item(iouw_writer *out, const iouw_mesh *source, size_t index);
@@ -525,6 +531,20 @@ static void iouw_item_velocity(iouw_writer *out, const iouw_mesh *source, size_t
                     7);
 }
 
+static double iouw_scale_of(const iouw_mesh *source) {
+    return fabs(cbrt(fx_affine_determinant(&source->to_file)));
+}
+
+static void iouw_item_width(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    iouw_put_number(
+        out, 2 * iouw_scale_of(source) * (double)*(const float *)fx_column_at(source->column, index, 0), 5);
+}
+
+/* USD's are signed, and have the same bits. */
+static void iouw_item_id(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    fprintf(out->file, "%" PRId64, *(const int64_t *)fx_column_at(source->column, index, 0));
+}
+
 static void iouw_put_component(iouw_writer *out, fx_type type, const void *at) {
     switch (type) {
     case FX_FLOAT32: iouw_put_number(out, (double)*(const float *)at, IOUW_FLOAT); break;
@@ -575,6 +595,10 @@ static bool iouw_put_usual_column(iouw_writer *out, const iouw_mesh *source) {
         iouw_put_array(out, source, "texCoord2f[] primvars:st", "vertex", count, iouw_item_column);
     } else if (column == io_mesh_floats(mesh, "colour", 3)) {
         iouw_put_array(out, source, "color3f[] primvars:displayColor", "vertex", count, iouw_item_column);
+    } else if (source->is_points && column == io_mesh_floats(mesh, "radius", 1)) {
+        iouw_put_array(out, source, "float[] widths", "vertex", count, iouw_item_width);
+    } else if (source->is_points && !strcmp(column->name, "id") && column->type == FX_UINT64) {
+        iouw_put_array(out, source, "int64[] ids", NULL, count, iouw_item_id);
     } else {
         return strcmp(column->name, "position") == 0;
     }
@@ -638,19 +662,49 @@ static void iouw_put_mesh(iouw_writer *out, iouw_mesh *source, const char *name)
     fputs("}\n", out->file);
 }
 
-fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, int frame, const fx_mesh *mesh,
-                            const fx_affine *to_file, fx_error *error) {
-    iouw_mesh source = {mesh, frame, to_file ? *to_file : fx_affine_identity(), fx_affine_identity(),
-                        NULL, false};
+static void iouw_put_points(iouw_writer *out, iouw_mesh *source) {
+    const fx_mesh *mesh = source->mesh;
+    const fx_column *radii = io_mesh_floats(mesh, "radius", 1);
+    float largest = 0;
+    for (size_t i = 0; radii && i < mesh->vertex_count; i++)
+        largest = fx_maxf(largest, *(const float *)fx_column_at(radii, i, 0));
+    fputs("def Points \"points\"\n{\n", out->file);
+    iouw_put_bounds(out, fx_bounds_grow(iouw_mesh_bounds(source), largest * (float)iouw_scale_of(source)),
+                    source->frame, false);
+    iouw_put_translation(out, &source->to_file, source->frame);
+    iouw_put_array(out, source, "point3f[] points", NULL, mesh->vertex_count, iouw_item_point);
+    iouw_put_columns(out, source);
+    fputs("}\n", out->file);
+}
+
+static fx_status iouw_write_frame(const char *path, const io_usd_settings *settings, int frame,
+                                  const fx_mesh *mesh, const fx_affine *to_file, bool is_points,
+                                  fx_error *error) {
+    iouw_mesh source = {
+        mesh, frame, to_file ? *to_file : fx_affine_identity(), fx_affine_identity(), NULL, false, is_points};
     if (!fx_affine_invert(&source.to_file, &source.inverse)) {
         return io_fail(error, FX_INVALID, "%s: the transform to the file's axes is singular", path);
     }
     iouw_writer out;
     fx_status status = iouw_open(&out, path, settings, error);
     if (status != FX_OK) return status;
-    iouw_put_stage(&out, "mesh", frame, frame, NULL);
-    iouw_put_mesh(&out, &source, "mesh");
+    iouw_put_stage(&out, is_points ? "points" : "mesh", frame, frame, NULL);
+    if (is_points) {
+        iouw_put_points(&out, &source);
+    } else {
+        iouw_put_mesh(&out, &source, "mesh");
+    }
     return iouw_close(&out, error);
+}
+
+fx_status io_write_usd_mesh(const char *path, const io_usd_settings *settings, int frame, const fx_mesh *mesh,
+                            const fx_affine *to_file, fx_error *error) {
+    return iouw_write_frame(path, settings, frame, mesh, to_file, false, error);
+}
+
+fx_status io_write_usd_points(const char *path, const io_usd_settings *settings, int frame,
+                              const fx_mesh *mesh, const fx_affine *to_file, fx_error *error) {
+    return iouw_write_frame(path, settings, frame, mesh, to_file, true, error);
 }
 
 /* ==== Instances ======================================================================================= */
@@ -770,7 +824,8 @@ static fx_bounds iouw_put_prototypes(iouw_writer *out, const iouw_instancer *sou
                       fx_affine_from(fx_d3(0, 0, 0), fx_quat_identity(), fx_d3(s, s, s)),
                       fx_affine_identity(),
                       NULL,
-                      true};
+                      true,
+                      false};
     fx_affine_invert(&mesh.to_file, &mesh.inverse);
     fputs("    rel prototypes = [", out->file);
     for (size_t i = 0; i < source->set->prototype_count; i++)

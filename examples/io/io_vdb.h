@@ -56,6 +56,7 @@ fx_status io_write_vdb(const char *path, const io_vdb_field *fields, size_t coun
 #if defined(IO_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(IO_VDB_IMPLEMENTED)
 #define IO_VDB_IMPLEMENTED
 
+#include "io_binary.h"
 #include <float.h>
 #include <stdlib.h>
 #include <string.h>
@@ -276,60 +277,36 @@ static bool iovw_dilate(iovw_leaves *to, const iovw_leaves *from, int reach) {
 
 /* ==== Bytes =========================================================================================== */
 
-static inline void iovw_store(uint8_t *at, uint64_t value, size_t size) {
-    for (size_t i = 0; i < size; i++) at[i] = (uint8_t)(value >> 8 * i);
-}
-
 static size_t iovw_load(const uint8_t *at, size_t size) {
     uint64_t value = 0;
     for (size_t i = 0; i < size; i++) value |= (uint64_t)at[i] << 8 * i;
     return (size_t)value;
 }
 
-static inline void iovw_put(io_bytes *out, uint64_t value, size_t size) {
-    uint8_t *at = (uint8_t *)io_bytes_extend(out, size);
-    if (at) iovw_store(at, value, size);
-}
-
-static uint32_t iovw_float_bits(float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-/* Rounds to the nearest, ties to even, and saturates. */
-static uint16_t iovw_half_bits(float value) {
-    uint32_t sign = iovw_float_bits(value) >> 16 & 0x8000;
-    float size = fx_minf(fabsf(value), 65504);
-    if (size < 1.0f / 16384) return (uint16_t)(sign | (uint32_t)lrintf(size * 16777216)); /* subnormal */
-    uint32_t bits = iovw_float_bits(size) - ((uint32_t)(127 - 15) << 23);
-    return (uint16_t)(sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13);
-}
-
 static void iovw_put_double(io_bytes *out, double value) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    iovw_put(out, bits, 8);
+    iobin_put(out, bits, 8);
 }
 
 static void iovw_put_text(io_bytes *out, const char *text) {
-    iovw_put(out, strlen(text), 4);
+    iobin_put(out, strlen(text), 4);
     io_bytes_append(out, text, strlen(text));
 }
 
 static void iovw_put_words(io_bytes *out, const uint64_t *words, size_t count) {
     uint8_t *at = (uint8_t *)io_bytes_extend(out, 8 * count);
-    for (size_t i = 0; at && i < count; i++) iovw_store(at + 8 * i, words[i], 8);
+    for (size_t i = 0; at && i < count; i++) iobin_store(at + 8 * i, words[i], 8);
 }
 
 /* Zipped after its size, or plain after minus its size if that is no longer. */
 static void iovw_put_payload(io_bytes *out, io_deflater *deflater, const uint8_t *bytes, size_t size) {
-    iovw_put(out, 0, 8);
+    iobin_put(out, 0, 8);
     size_t start = out->size;
     io_deflate(deflater, bytes, size, out);
     if (out->failed) return;
     bool zipped = out->size - start < size;
-    iovw_store(out->data + start - 8, zipped ? out->size - start : 0 - (uint64_t)size, 8);
+    iobin_store(out->data + start - 8, zipped ? out->size - start : 0 - (uint64_t)size, 8);
     if (zipped) return;
     out->size = start;
     io_bytes_append(out, bytes, size);
@@ -444,7 +421,7 @@ static size_t iovw_pack(const iovw_job *job, iovw_leaf *leaf, const iovw_values 
         iovw_convert(job, in, out);
         for (int c = 0; c < channels; c++, size += width) {
             finite = finite && fabsf(out[c]) <= FLT_MAX;
-            iovw_store(bytes + size, width == 2 ? iovw_half_bits(out[c]) : iovw_float_bits(out[c]), 4);
+            iobin_store(bytes + size, width == 2 ? iobin_half_bits(out[c]) : iobin_float_bits(out[c]), 4);
         }
     }
     leaf->not_finite = !finite;
@@ -478,7 +455,7 @@ static void iovw_encode_leaf(void *user, size_t index, int worker) {
     io_bytes *out = &job->workers[worker].bytes;
     leaf->worker = worker;
     leaf->at = out->size;
-    iovw_put(out, level_set ? IOVW_EITHER_SIDE : IOVW_BACKGROUND, 1);
+    iobin_put(out, level_set ? IOVW_EITHER_SIDE : IOVW_BACKGROUND, 1);
     if (level_set) iovw_put_sides(out, &values);
     iovw_put_payload(out, job->workers[worker].deflater, bytes, size);
     leaf->size = out->size - leaf->at;
@@ -552,21 +529,21 @@ static void iovw_put_number_item(io_bytes *out, const char *name, const char *ty
                                  size_t size) {
     iovw_put_text(out, name);
     iovw_put_text(out, type);
-    iovw_put(out, size, 4);
-    iovw_put(out, value, size);
+    iobin_put(out, size, 4);
+    iobin_put(out, value, size);
 }
 
 static void iovw_put_index_item(io_bytes *out, const char *name, const int32_t index[3]) {
     iovw_put_text(out, name);
     iovw_put_text(out, "vec3i");
-    iovw_put(out, 12, 4);
-    for (int a = 0; a < 3; a++) iovw_put(out, (uint32_t)index[a], 4);
+    iobin_put(out, 12, 4);
+    for (int a = 0; a < 3; a++) iobin_put(out, (uint32_t)index[a], 4);
 }
 
 static void iovw_put_metadata(io_bytes *out, const io_vdb_field *field, const iovw_census *census) {
     static const char *const classes[] = {"fog volume", "unknown", "level set", "unknown", "unknown"};
     bool vector = iovw_channels(field) == 3;
-    iovw_put(out, 7u + vector + (field->key != NULL) + (field->unit != NULL), 4);
+    iobin_put(out, 7u + vector + (field->key != NULL) + (field->unit != NULL), 4);
     iovw_put_text_item(out, "class", classes[field->kind]);
     iovw_put_index_item(out, "file_bbox_max", census->hi);
     iovw_put_index_item(out, "file_bbox_min", census->lo);
@@ -620,13 +597,13 @@ static void iovw_put_node(io_bytes *out, const iovw_leaf *leaf, const iovw_leaf 
     }
     iovw_put_words(out, children, words);
     iovw_put_words(out, none, words);
-    iovw_put(out, two_sided ? IOVW_EITHER_SIDE : IOVW_BACKGROUND, 1);
+    iobin_put(out, two_sided ? IOVW_EITHER_SIDE : IOVW_BACKGROUND, 1);
     if (two_sided) iovw_put_words(out, outside, words);
-    if (!half) iovw_put(out, 0, 8); /* an empty payload of halves has not even a size */
+    if (!half) iobin_put(out, 0, 8); /* an empty payload of halves has not even a size */
 }
 
 static void iovw_put_upper_node(io_bytes *out, const iovw_leaf *leaf, const iovw_leaf *end, bool half) {
-    for (int a = 0; a < 3; a++) iovw_put(out, (uint32_t)iovw_origin(leaf->key, a) & ~4095u, 4);
+    for (int a = 0; a < 3; a++) iobin_put(out, (uint32_t)iovw_origin(leaf->key, a) & ~4095u, 4);
     iovw_put_node(out, leaf, end, true, half);
     while (leaf < end) {
         const iovw_leaf *next = iovw_end_of_node(leaf, end, IOVW_LOWER_BITS);
@@ -641,11 +618,11 @@ static void iovw_put_topology(io_bytes *out, const iovw_job *job) {
     const io_vdb_field *field = job->field;
     float background[3] = {0};
     iovw_convert(job, fx_grid_describe(field->grid)->background + field->channel, background);
-    iovw_put(out, 1, 4); /* buffers a leaf */
-    for (int c = 0; c < iovw_channels(field); c++) iovw_put(out, iovw_float_bits(background[c]), 4);
-    iovw_put(out, 0, 4); /* tiles of the root */
+    iobin_put(out, 1, 4); /* buffers a leaf */
+    for (int c = 0; c < iovw_channels(field); c++) iobin_put(out, iobin_float_bits(background[c]), 4);
+    iobin_put(out, 0, 4); /* tiles of the root */
     size_t count_at = out->size, count = 0;
-    iovw_put(out, 0, 4);
+    iobin_put(out, 0, 4);
     for (size_t done = 0; done < job->leaves->count; count++) {
         const iovw_leaf *leaf = &job->leaves->items[done];
         const iovw_leaf *end =
@@ -653,7 +630,7 @@ static void iovw_put_topology(io_bytes *out, const iovw_job *job) {
         iovw_put_upper_node(out, leaf, end, field->half);
         done += (size_t)(end - leaf);
     }
-    if (!out->failed) iovw_store(out->data + count_at, count, 4);
+    if (!out->failed) iobin_store(out->data + count_at, count, 4);
 }
 
 static void iovw_put_buffers(io_bytes *out, const iovw_job *job) {
@@ -668,7 +645,8 @@ static void iovw_put_buffers(io_bytes *out, const iovw_job *job) {
 /* Fills in the offsets that stand before a grid: of its start, of its buffers, and of what follows it. */
 static void iovw_close_grid(io_bytes *out, size_t start, size_t buffers) {
     const size_t offsets[3] = {start, buffers, out->size};
-    for (size_t i = 0; i < 3 && !out->failed; i++) iovw_store(out->data + start - 8 * (3 - i), offsets[i], 8);
+    for (size_t i = 0; i < 3 && !out->failed; i++)
+        iobin_store(out->data + start - 8 * (3 - i), offsets[i], 8);
 }
 
 /* A record is a grid without its name, whose offsets count from the record's start. */
@@ -692,7 +670,7 @@ static void iovw_put_grid(io_bytes *out, const iovw_job *job, io_vdb_summary *su
 
     io_bytes_extend(out, 3 * 8);
     size_t start = out->size;
-    iovw_put(out, IOVW_ZIP | IOVW_ONLY_ACTIVE, 4);
+    iobin_put(out, IOVW_ZIP | IOVW_ONLY_ACTIVE, 4);
     iovw_put_metadata(out, field, &census);
     iovw_put_transform(out, &transform, job->lattice->aligned);
     iovw_put_topology(out, job);
@@ -706,15 +684,15 @@ static void iovw_put_grid(io_bytes *out, const iovw_job *job, io_vdb_summary *su
 enum { IOVW_UUID_AT = 21, IOVW_UUID_SIZE = 36 };
 
 static void iovw_put_header(io_bytes *out, size_t grid_count) {
-    iovw_put(out, 0x56444220, 8);
-    iovw_put(out, 224, 4); /* the format, */
-    iovw_put(out, 10, 4);  /* and an OpenVDB that writes it */
-    iovw_put(out, 0, 4);
-    iovw_put(out, 1, 1); /* grids state their offsets */
+    iobin_put(out, 0x56444220, 8);
+    iobin_put(out, 224, 4); /* the format, */
+    iobin_put(out, 10, 4);  /* and an OpenVDB that writes it */
+    iobin_put(out, 0, 4);
+    iobin_put(out, 1, 1); /* grids state their offsets */
     io_bytes_append(out, "00000000-0000-0000-0000-000000000000", IOVW_UUID_SIZE);
-    iovw_put(out, 1, 4);
+    iobin_put(out, 1, 4);
     iovw_put_text_item(out, "creator", "fx");
-    iovw_put(out, grid_count, 4);
+    iobin_put(out, grid_count, 4);
 }
 
 /* OpenVDB takes files with one UUID to be the same, so ours is a hash of the rest. */
@@ -747,7 +725,7 @@ static void iovw_put_name(io_bytes *out, const io_vdb_field *fields, size_t inde
     for (size_t i = 0; i < index; i++) namesakes += strcmp(fields[i].name, name) == 0;
     char suffix[32] = "";
     if (namesakes || !name[0]) snprintf(suffix, sizeof suffix, "\x1e%zu", namesakes);
-    iovw_put(out, strlen(name) + strlen(suffix), 4);
+    iobin_put(out, strlen(name) + strlen(suffix), 4);
     io_bytes_append(out, name, strlen(name));
     io_bytes_append(out, suffix, strlen(suffix));
 }

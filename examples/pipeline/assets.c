@@ -170,7 +170,8 @@ fx_status assets_check_patterns(const asset *asset, const section *section, cons
     return FX_OK;
 }
 
-fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pick *made, fx_error *error) {
+static fx_status pick_parts(assets *assets, const shot_pick *section, unsigned use, bool shares, pick *made,
+                            fx_error *error) {
     asset *from = assets->input;
     fx_status status = assets_open(assets, section, &from, error);
     if (status == FX_OK) status = assets_check_patterns(from, &section->head, "parts", section->parts, error);
@@ -178,7 +179,8 @@ fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pi
     *made = (pick){.asset = from, .parts = pool_array(from->scene.part_count, sizeof(size_t))};
     for (size_t i = 0; i < from->scene.part_count; i++) {
         const io_part *part = &from->scene.parts[i];
-        if (*section->parts && !pattern_matches(section->parts, part->path)) continue;
+        if (*section->parts ? !pattern_matches(section->parts, part->path) : from->uses[i] && !shares)
+            continue;
         from->uses[i] |= (unsigned char)use;
         made->parts[made->count++] = i;
         made->vertex_count += part->mesh->vertex_count;
@@ -187,6 +189,15 @@ fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pi
     }
     if (made->triangle_count > 0) return FX_OK;
     return shot_fail(error, &section->head, NULL, "what it picks from %s has no triangles", from->path);
+}
+
+fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pick *made, fx_error *error) {
+    return pick_parts(assets, section, use, true, made, error);
+}
+
+fx_status assets_pick_rest(assets *assets, const shot_pick *section, unsigned use, pick *made,
+                           fx_error *error) {
+    return pick_parts(assets, section, use, false, made, error);
 }
 
 fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec3 *positions,
@@ -238,4 +249,12 @@ fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_insi
     }
     fx_mesh_destroy(mesh);
     return status;
+}
+
+fx_status pick_deform(const assets *assets, const pick *pick, int frame, fx_vec3 *before, fx_vec3 *after,
+                      fx_bvh *bvh, fx_error *error) {
+    fx_status status = pick_pose(assets, pick, frame - 1, before, error);
+    if (status == FX_OK) status = pick_pose(assets, pick, frame, after, error);
+    return status == FX_OK ? fx_bvh_deform(bvh, before, after, (float)(1 / assets->frame_rate), error)
+                           : status;
 }

@@ -9,7 +9,7 @@ shot is written and results come out. Local space is metres with y up, about `or
 #include "shot.h"
 
 /* What a part has been picked as. */
-enum { USE_VEHICLE = 1, USE_GROUND = 2, USE_COLLIDER = 4, USE_REGION = 8 };
+enum { USE_VEHICLE = 1, USE_GROUND = 2, USE_COLLIDER = 4, USE_REGION = 8, USE_HULL = 16 };
 
 typedef struct asset {
     const char *path;
@@ -49,6 +49,9 @@ fx_status assets_check_patterns(const asset *asset, const section *section, cons
                                 const char *patterns, fx_error *error);
 /* The meshes that a section picks, which get `use`. With no pattern, that is all of its file. */
 fx_status assets_pick(assets *assets, const shot_pick *section, unsigned use, pick *pick, fx_error *error);
+/* The same; but with no pattern, it leaves out what has been picked already. */
+fx_status assets_pick_rest(assets *assets, const shot_pick *section, unsigned use, pick *pick,
+                           fx_error *error);
 
 fx_affine assets_input_to_local(const assets *assets);
 fx_affine assets_local_to_input(const assets *assets);
@@ -70,5 +73,8 @@ fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec
 fx_status pick_mesh(const assets *assets, const pick *pick, double frame, fx_mesh **mesh, fx_error *error);
 fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_inside inside,
                    const fx_host *host, fx_bvh **bvh, fx_error *error);
+/* Moves that through the step which ends at `frame`. Both arrays have room for its vertices. */
+fx_status pick_deform(const assets *assets, const pick *pick, int frame, fx_vec3 *before, fx_vec3 *after,
+                      fx_bvh *bvh, fx_error *error);
 
 #endif

@@ -18,6 +18,7 @@
 
 static fx_pose vehicle_pose(const camera *camera, size_t index, double frame) {
     const world *world = camera->world;
+    if (world->hull) return hull_course(world->hull, frame);
     return fx_traffic_vehicle(world->traffic, camera->first_vehicle + index, world_time(world, frame)).pose;
 }
 
@@ -111,7 +112,7 @@ static preview_camera track(const camera *camera, double frame) {
     position.y += size * (float)curve_at(&keys->height, frame).x;
     position = above_ground(world, position);
     fx_vec3 target = fx_v3_madd(centre, towards(formation.x), -TRAIL_SHARE * distance);
-    target.y += 0.2f * world->subject_size;
+    target.y += (world->hull ? 0.05f : 0.2f) * world->subject_size;
     if (world->pit) target = fx_v3(centre.x, centre.y + 0.08f * size, centre.z);
     if (keys->position.count) {
         position = assets_position(&world->assets, curve_at(&keys->position, frame));
@@ -136,12 +137,13 @@ static float record_headings(camera *camera) {
 
 static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
     const shot_camera *keys = world->shot->camera;
-    if (keys->vehicle > (double)world->info->vehicle_count) {
+    const size_t count = world->hull ? 1 : world->info->vehicle_count;
+    if (keys->vehicle > (double)count) {
         return shot_fail(error, &keys->pick.head, "vehicle", "there is no vehicle %g; the shot has %zu",
-                         keys->vehicle, world->info->vehicle_count);
+                         keys->vehicle, count);
     }
     camera->first_vehicle = isnan(keys->vehicle) ? 0 : (size_t)keys->vehicle - 1;
-    camera->vehicle_count = isnan(keys->vehicle) ? world->info->vehicle_count : 1;
+    camera->vehicle_count = isnan(keys->vehicle) ? count : 1;
     /* Inside the turn, a drift throws its dust behind the car and not over it. */
     int degrees = record_headings(camera) < -5 * SHOT_DEGREE ? -THREE_QUARTER : THREE_QUARTER;
     if (world->pit) degrees = degrees < 0 ? PIT_SIDE : -PIT_SIDE; /* outside it, mud flies at the camera */
@@ -242,18 +244,24 @@ static io_lens lens_in_file(const camera *camera, double frame) {
 
 /* ==== Any of them ===================================================================================== */
 
+static bool has_movers(const world *world) {
+    return world->traffic || world->hull;
+}
+
 fx_status camera_fit(camera *camera, world *world, fx_error *error) {
     const shot_pick *keys = &world->shot->camera->pick;
     *camera = (struct camera){.world = world,
                               .first_frame = world->info->start * world->assets.frame_rate,
                               .last_frame = world->info->end * world->assets.frame_rate};
     if (!world->traffic) camera->first_frame = camera->last_frame = world->start;
+    if (world->hull) camera->last_frame = world->hull->last_frame;
     if (*keys->file || *keys->parts) return pick_camera(camera, world, error);
-    return world->traffic ? fit_tracking(camera, world, error) : fit_framing(world, error);
+    return has_movers(world) ? fit_tracking(camera, world, error) : fit_framing(world, error);
 }
 
 preview_camera camera_at(const camera *camera, double frame) {
-    if (!camera->asset) return camera->world->traffic ? track(camera, frame) : frame_emitters(camera, frame);
+    if (!camera->asset)
+        return has_movers(camera->world) ? track(camera, frame) : frame_emitters(camera, frame);
     io_lens lens = lens_in_file(camera, frame);
     fx_affine file_to_local = assets_file_to_local(&camera->world->assets, camera->asset);
     fx_affine to_local = fx_affine_multiply(&file_to_local, &lens.transform);

@@ -1,5 +1,5 @@
 /* camera.h - the shot's camera: one from a file, one keyed in the shot, or one that tracks the vehicles or
-frames the emitters. */
+the hull, or frames the emitters. */
 
 #ifndef CAMERA_H_INCLUDED
 #define CAMERA_H_INCLUDED
@@ -14,7 +14,7 @@ typedef struct camera {
     size_t index;       /* among that file's cameras */
 
     size_t first_vehicle, vehicle_count; /* those that it tracks */
-    double first_frame, last_frame;      /* of their motion; without vehicles, both are the shot's first */
+    double first_frame, last_frame;      /* of their motion; if nothing moves, both are the shot's first */
     float *headings;                     /* rad, for each of those frames, without jumps of a whole turn */
     float angle;                         /* rad from the nose to the left, unless the shot has its own */
 } camera;

@@ -4,6 +4,7 @@
 #include "hash.h"
 #include "liquid_element.h"
 #include "pool.h"
+#include "sea_element.h"
 
 /* A gas is simulated or brought in from an earlier run, then perhaps edited, and then perhaps sweetened. */
 static fx_status add_gas(world *world, const camera *camera, int last_frame, element_list *list,
@@ -25,6 +26,7 @@ static fx_status add_gas(world *world, const camera *camera, int last_frame, ele
 fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
                         fx_error *error) {
     *list = (element_list){0};
+    if (world->shot->sea) return sea_elements(world, camera, list, error);
     if (world->shot->liquid) return liquid_elements(world, camera, list, error);
     return add_gas(world, camera, last_frame, list, error);
 }

@@ -24,17 +24,17 @@ typedef struct figure {
 /* One cache, as the preview draws it, in local space. */
 typedef struct element_look {
     preview_volume volume;
-    preview_mesh mesh;
+    preview_mesh mesh, spray;
     preview_instances instances;
     fx_grid *grids[2]; /* those that it refers to, or NULL; the caller destroys them, even after a failure */
-    fx_mesh *surface;  /* likewise */
-    fx_points *points; /* likewise */
+    fx_mesh *surface, *drops; /* likewise */
+    fx_points *points;        /* likewise */
 } element_look;
 
 typedef struct element element;
 
 /* What shot.usda makes of an element's caches. */
-typedef enum element_prim { PRIM_VOLUME, PRIM_NONE, PRIM_MESH, PRIM_INSTANCER } element_prim;
+typedef enum element_prim { PRIM_VOLUME, PRIM_NONE, PRIM_MESH, PRIM_POINTS, PRIM_INSTANCER } element_prim;
 
 typedef struct element_kind {
     const char *task;      /* "simulate" */

@@ -53,7 +53,7 @@ static fx_status riders_step(element *element, int frame, double *figures, fx_er
     fx_mesh *surface = NULL;
     fx_points *particles = NULL;
     (void)figures;
-    fx_status status = pack_read_mesh(liquid_source_file(element, frame), &surface, error);
+    fx_status status = pack_read_mesh(liquid_source_file(element, frame), 0, &surface, error);
     if (status == FX_OK)
         status = pack_read_points(liquid_source_file(element->source, frame), &particles, error);
     if (status == FX_OK && !self->riders) status = scatter(self, surface, error);
@@ -146,16 +146,8 @@ static fx_status instancer_write(element *element, const char *path, double *fig
     return status;
 }
 
-static const element_kind instancer_kind = {
-    .task = "clumps",
-    .extension = "usda",
-    .prim = PRIM_INSTANCER,
-    .is_product = true,
-    .hash = liquid_export_hash,
-    .step = liquid_export_step,
-    .write = instancer_write,
-};
+static const element_kind instancer_kind = LIQUID_EXPORT("clumps", "usda", PRIM_INSTANCER, instancer_write);
 
 element *element_instancer(const element *riders) {
-    return liquid_export_of(&instancer_kind, riders, pool_text("%s_clumps", riders->subject));
+    return liquid_export_of(&instancer_kind, riders, 0, pool_text("%s_clumps", riders->subject));
 }

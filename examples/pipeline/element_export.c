@@ -1,7 +1,8 @@
-/* A liquid's surface as PLY or as USD, in the input's axes and units. */
+/* A liquid's surface or its spray as PLY or as USD, in the input's axes and units. */
 #include "../io/io_ply.h"
 #include "liquid_element.h"
 #include "pack.h"
+#include "pool.h"
 
 /* Cells from 0 within which floats place a vertex to a thousandth of one. Further out, a PLY needs doubles. */
 #define FLOAT_RANGE 8000
@@ -22,6 +23,9 @@ static fx_dvec3 convert(const world *world, fx_points *points) {
             *value = fx_v3_from(fx_d3_scale(fx_affine_vector(&to_input, fx_d3_from(*value)), scale));
         }
     }
+    const fx_column *radii = fx_points_find(points, "radius");
+    for (size_t p = 0; radii && p < fx_points_count(points); p++)
+        *(float *)fx_column_at(radii, p, 0) /= (float)world->assets.metres_per_unit;
     return fx_affine_point(&to_input, fx_d3(0, 0, 0));
 }
 
@@ -35,48 +39,47 @@ static fx_status write_ply(const liquid_element *head, const char *path, fx_mesh
     return io_write_ply(path, mesh, error);
 }
 
-static fx_status export_write(element *element, const char *path, double *figures, fx_error *error) {
+fx_status liquid_export_mesh(const element *element, const char *path, fx_mesh *mesh, double *figures,
+                             fx_error *error) {
     const liquid_export *self = (const liquid_export *)element;
     const world *world = self->head.world;
-    fx_mesh *mesh;
-    fx_status status = pack_read_mesh(liquid_source_file(element, self->frame), &mesh, error);
-    if (status == FX_OK) {
-        liquid_measure(world, mesh->vertices, figures);
-        const fx_dvec3 origin = convert(world, mesh->vertices);
-        const fx_affine shift = fx_affine_from(origin, fx_quat_identity(), fx_d3(1, 1, 1));
-        const io_usd_settings settings = element_usd_settings(world, 1);
-        status = element->kind->prim == PRIM_MESH
-                     ? io_write_usd_mesh(path, &settings, self->frame, mesh, &shift, error)
-                     : write_ply(&self->head, path, mesh, origin, error);
+    liquid_measure(world, mesh->vertices, figures);
+    const fx_dvec3 origin = convert(world, mesh->vertices);
+    const fx_affine shift = fx_affine_from(origin, fx_quat_identity(), fx_d3(1, 1, 1));
+    const io_usd_settings settings = element_usd_settings(world, 1);
+    switch (element->kind->prim) {
+    case PRIM_MESH: return io_write_usd_mesh(path, &settings, self->frame, mesh, &shift, error);
+    case PRIM_POINTS: return io_write_usd_points(path, &settings, self->frame, mesh, &shift, error);
+    default: return write_ply(&self->head, path, mesh, origin, error);
     }
+}
+
+static fx_status export_write(element *element, const char *path, double *figures, fx_error *error) {
+    const liquid_export *self = (const liquid_export *)element;
+    fx_mesh *mesh;
+    fx_status status = pack_read_mesh(liquid_source_file(element, self->frame), self->part, &mesh, error);
+    if (status == FX_OK) status = liquid_export_mesh(element, path, mesh, figures, error);
     fx_mesh_destroy(mesh);
     return status;
 }
 
-static const element_kind ply_kind = {
-    .task = "ply",
-    .extension = "ply",
-    .prim = PRIM_NONE,
-    .is_product = true,
-    .hash = liquid_export_hash,
-    .step = liquid_export_step,
-    .write = export_write,
-};
-
-static const element_kind usd_kind = {
-    .task = "usd",
-    .extension = "usda",
-    .prim = PRIM_MESH,
-    .is_product = true,
-    .hash = liquid_export_hash,
-    .step = liquid_export_step,
-    .write = export_write,
-};
+static const element_kind ply_kind = LIQUID_EXPORT("ply", "ply", PRIM_NONE, export_write),
+                          usd_kind = LIQUID_EXPORT("usd", "usda", PRIM_MESH, export_write),
+                          spray_ply_kind = LIQUID_EXPORT("spray_ply", "ply", PRIM_NONE, export_write),
+                          spray_usd_kind = LIQUID_EXPORT("spray_usd", "usda", PRIM_POINTS, export_write);
 
 element *element_ply(const element *mesh) {
-    return liquid_export_of(&ply_kind, mesh, mesh->subject);
+    return liquid_export_of(&ply_kind, mesh, 0, mesh->subject);
 }
 
 element *element_usd(const element *mesh) {
-    return liquid_export_of(&usd_kind, mesh, mesh->subject);
+    return liquid_export_of(&usd_kind, mesh, 0, mesh->subject);
+}
+
+element *element_spray_ply(const element *source, size_t part) {
+    return liquid_export_of(&spray_ply_kind, source, part, pool_text("%s_spray", source->subject));
+}
+
+element *element_spray_usd(const element *source, size_t part) {
+    return liquid_export_of(&spray_usd_kind, source, part, pool_text("%s_spray", source->subject));
 }

@@ -74,13 +74,15 @@ static fx_status mesh_write(element *element, const char *path, double *figures,
     const meshed_liquid *self = (const meshed_liquid *)element;
     liquid_measure(self->head.world, self->mesh->vertices, figures);
     figures[FIGURE_OWN] = (double)self->mesh->triangle_count;
-    return pack_write_mesh(path, self->mesh, self->head.cell_size, error);
+    io_bytes part = {0};
+    pack_put_mesh(&part, self->mesh, self->head.cell_size);
+    return pack_write(path, &part, 1, error);
 }
 
 static fx_status mesh_look(const element *element, const char *path, element_look *look, fx_error *error) {
     const meshed_liquid *self = (const meshed_liquid *)element;
     const world *world = self->head.world;
-    fx_status status = pack_read_mesh(path, &look->surface, error);
+    fx_status status = pack_read_mesh(path, 0, &look->surface, error);
     if (status != FX_OK || look->surface->triangle_count == 0) return status;
     look->mesh = preview_mesh_of(look->surface);
     look->mesh.materials = &self->material;

@@ -39,6 +39,10 @@ void liquid_measure(const world *world, const fx_points *points, double *figures
     fx_bounds box = fx_bounds_empty();
     for (size_t p = 0; p < fx_points_count(points); p++)
         box = fx_bounds_add(box, *(const fx_vec3 *)fx_column_at(positions, p, 0));
+    liquid_measure_box(world, box, figures);
+}
+
+void liquid_measure_box(const world *world, fx_bounds box, double *figures) {
     const fx_affine to_input = assets_local_to_input(&world->assets);
     const fx_dvec3 a = fx_affine_point(&to_input, fx_d3_from(box.lo)),
                    b = fx_affine_point(&to_input, fx_d3_from(box.hi));
@@ -51,10 +55,11 @@ io_material liquid_material(const world *world) {
     return (io_material){fx_v3_from(world->shot->preview->colour.values[0]), 0.2f, 0};
 }
 
-element *liquid_export_of(const element_kind *kind, const element *source, const char *stem) {
+element *liquid_export_of(const element_kind *kind, const element *source, size_t part, const char *stem) {
     liquid_export *self = pool_array(1, sizeof *self);
     self->head = liquid_product(kind, source, kind->task);
     self->head.element.stem = stem;
+    self->part = part;
     return &self->head.element;
 }
 

@@ -26,19 +26,28 @@ fx_status liquid_elements(world *world, const camera *camera, element_list *list
 liquid_element liquid_product(const element_kind *kind, const element *source, const char *suffix);
 /* The cache of an element's source that serves a frame. */
 const char *liquid_source_file(const element *element, int frame);
-/* Sets a cache's FIGURE_EXTENT from its points. */
+/* Sets a cache's FIGURE_EXTENT from its points, or from a box of local space. */
 void liquid_measure(const world *world, const fx_points *points, double *figures);
+void liquid_measure_box(const world *world, fx_bounds box, double *figures);
 io_material liquid_material(const world *world);
 
-/* An element that only writes its source's caches in another form. Its kind takes this hash and this step. */
+/* An element that only writes its source's caches in another form. */
 typedef struct liquid_export {
     liquid_element head;
-    int frame; /* of the last step */
+    size_t part; /* of those */
+    int frame;   /* of the last step */
 } liquid_export;
 
-element *liquid_export_of(const element_kind *kind, const element *source, const char *stem);
+element *liquid_export_of(const element_kind *kind, const element *source, size_t part, const char *stem);
 uint64_t liquid_export_hash(const element *element, uint64_t hash, int frame);
 fx_status liquid_export_step(element *element, int frame, double *figures, fx_error *error);
+
+/* The kind of one. */
+#define LIQUID_EXPORT(name, suffix, form, writer)                                                            \
+    {                                                                                                        \
+        .task = (name), .extension = (suffix), .prim = (form), .is_product = true,                           \
+        .hash = liquid_export_hash, .step = liquid_export_step, .write = (writer)                            \
+    }
 
 /* Those that can fail set their element, which must then be destroyed whatever they return. */
 element *element_preroll(world *world);
@@ -47,6 +56,12 @@ fx_status element_liquid(world *world, const camera *camera, const element *star
 fx_status element_mesh(const element *particles, element **made, fx_error *error);
 element *element_ply(const element *mesh);
 element *element_usd(const element *mesh);
+/* The same, of a part that holds points. */
+element *element_spray_ply(const element *source, size_t part);
+element *element_spray_usd(const element *source, size_t part);
+/* Writes a mesh of local space as a frame of an element of this kind. It changes the mesh. */
+fx_status liquid_export_mesh(const element *element, const char *path, fx_mesh *mesh, double *figures,
+                             fx_error *error);
 fx_status element_riders(world *world, const element *mesh, element **made, fx_error *error);
 element *element_instancer(const element *riders);
 

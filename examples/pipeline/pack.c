@@ -3,10 +3,10 @@
 #include "cli.h"
 #include <string.h>
 
-#define MAGIC "fx pack 1\n"
+#define MAGIC "fx pack 2\n"
 
-/* After the magic come the counts of points and triangles, the power of ten that is near a cell, a bit for each of
-   these columns that is there, their values, and the triangles' corners. */
+/* After the magic comes each part, after its size. Geometry is the counts of points and triangles, the power of ten that
+   is near a cell, a bit for each of these columns that is there, their values, and the triangles' corners. */
 static const struct {
     const char *name;
     fx_type type;
@@ -18,12 +18,16 @@ static const struct {
     {"position", FX_FLOAT32, 3, FX_BLEND, true, 2},
     {"velocity", FX_FLOAT32, 3, FX_BLEND, true, 0},
     {"rest", FX_FLOAT32, 3, FX_LINEAR, true, 1},
-    {"normal", FX_FLOAT32, 3, FX_BLEND, false, 2},
+    {"normal", FX_FLOAT32, 3, FX_BLEND, false, 3},
     {"hardness", FX_FLOAT32, 1, FX_BLEND, false, 2},
     {"cell", FX_INT32, 1, FX_NEAREST, false, 0},
     {"id", FX_UINT64, 1, FX_NEAREST, false, 0},
     {"orientation", FX_FLOAT32, 4, FX_NEAREST, false, 4},
     {"angular_velocity", FX_FLOAT32, 3, FX_BLEND, false, 3},
+    {"foam", FX_FLOAT32, 1, FX_BLEND, false, 3},
+    {"uv", FX_FLOAT32, 2, FX_LINEAR, false, 5},
+    {"radius", FX_FLOAT32, 1, FX_BLEND, true, 2},
+    {"kind", FX_INT32, 1, FX_NEAREST, false, 0},
 };
 
 /* Steps are powers of ten, so that the values are short as text too. */
@@ -67,40 +71,54 @@ static fx_column corners_of(const fx_mesh *mesh) {
     return corners;
 }
 
-static fx_status write_pack(const char *path, const fx_points *points, const fx_mesh *mesh, float cell_size,
-                            fx_error *error) {
+static void put_geometry(io_bytes *bytes, const fx_points *points, const fx_mesh *mesh, float cell_size) {
     const int64_t cell_power = (int64_t)floor(log10((double)cell_size) + 1e-6);
     uint64_t present = 0;
     for (size_t c = 0; c < COUNT_OF(columns); c++) {
         const bool is_wanted = !mesh || columns[c].type != FX_UINT64; /* a vertex is no particle */
         if (is_wanted && fx_points_find(points, columns[c].name)) present |= 1u << c;
     }
-    io_bytes bytes = {0};
-    io_bytes_append(&bytes, MAGIC, strlen(MAGIC));
     const uint64_t head[] = {fx_points_count(points), mesh ? mesh->triangle_count : 0, (uint64_t)cell_power,
                              present};
-    for (size_t i = 0; i < COUNT_OF(head); i++) put(&bytes, head[i]);
+    for (size_t i = 0; i < COUNT_OF(head); i++) put(bytes, head[i]);
     for (size_t c = 0; c < COUNT_OF(columns); c++) {
         if (!(present >> c & 1)) continue;
-        put_column(&bytes, fx_points_find(points, columns[c].name), fx_points_count(points),
+        put_column(bytes, fx_points_find(points, columns[c].name), fx_points_count(points),
                    steps_in_one(c, cell_power));
     }
     if (mesh) {
         const fx_column corners = corners_of(mesh);
-        put_column(&bytes, &corners, mesh->triangle_count, 1);
+        put_column(bytes, &corners, mesh->triangle_count, 1);
     }
-    fx_status status = bytes.failed ? io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for it", path)
-                                    : io_write_file(path, bytes.data, bytes.size, error);
-    io_bytes_free(&bytes);
+}
+
+void pack_put_points(io_bytes *part, const fx_points *points, float cell_size) {
+    put_geometry(part, points, NULL, cell_size);
+}
+
+void pack_put_mesh(io_bytes *part, const fx_mesh *mesh, float cell_size) {
+    put_geometry(part, mesh->vertices, mesh, cell_size);
+}
+
+fx_status pack_write(const char *path, io_bytes *parts, size_t count, fx_error *error) {
+    io_bytes file = {0};
+    io_bytes_append(&file, MAGIC, strlen(MAGIC));
+    for (io_bytes *part = parts; part < parts + count; part++) {
+        put(&file, part->size);
+        io_bytes_append(&file, part->data, part->size);
+        file.failed |= part->failed;
+        io_bytes_free(part);
+    }
+    fx_status status = file.failed ? io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for it", path)
+                                   : io_write_file(path, file.data, file.size, error);
+    io_bytes_free(&file);
     return status;
 }
 
 fx_status pack_write_points(const char *path, const fx_points *points, float cell_size, fx_error *error) {
-    return write_pack(path, points, NULL, cell_size, error);
-}
-
-fx_status pack_write_mesh(const char *path, const fx_mesh *mesh, float cell_size, fx_error *error) {
-    return write_pack(path, mesh->vertices, mesh, cell_size, error);
+    io_bytes part = {0};
+    pack_put_points(&part, points, cell_size);
+    return pack_write(path, &part, 1, error);
 }
 
 /* ==== Reading ========================================================================================= */
@@ -142,15 +160,37 @@ static fx_status check(const reader *r, fx_error *error) {
     return io_fail(error, FX_DAMAGED, "%s: it is damaged, or from another version of fx; delete it", r->path);
 }
 
-static fx_status open_pack(reader *r, fx_error *error) {
+/* The file then ends where that part does. */
+static fx_status open_part(reader *r, size_t part, fx_error *error) {
     fx_status status = io_read_file(r->path, &r->file, error);
     if (status != FX_OK) return status;
-    r->at = strlen(MAGIC);
-    r->damaged = r->file.size < r->at || memcmp(r->file.data, MAGIC, r->at) != 0;
+    size_t end = strlen(MAGIC);
+    r->damaged = r->file.size < end || memcmp(r->file.data, MAGIC, end) != 0;
+    for (size_t i = 0; i <= part && !r->damaged; i++) {
+        r->at = end;
+        const uint64_t size = get(r);
+        r->damaged |= size > r->file.size - r->at;
+        end = r->at + (size_t)size;
+    }
+    if (!r->damaged) r->file.size = end;
+    return check(r, error);
+}
+
+static fx_status open_geometry(reader *r, size_t part, fx_error *error) {
+    fx_status status = open_part(r, part, error);
+    if (status != FX_OK) return status;
     r->point_count = (size_t)get(r);
     r->triangle_count = (size_t)get(r);
     if (r->point_count > r->file.size || r->triangle_count > r->file.size) r->damaged = true;
     return check(r, error);
+}
+
+fx_status pack_extract(const char *path, size_t part, const char *to, fx_error *error) {
+    reader r = {.path = path};
+    fx_status status = open_part(&r, part, error);
+    if (status == FX_OK) status = io_write_file(to, r.file.data + r.at, r.file.size - r.at, error);
+    io_bytes_free(&r.file);
+    return status;
 }
 
 static fx_status get_columns(reader *r, fx_points *points, fx_error *error) {
@@ -171,7 +211,7 @@ static fx_status get_columns(reader *r, fx_points *points, fx_error *error) {
 fx_status pack_read_points(const char *path, fx_points **points, fx_error *error) {
     reader r = {.path = path};
     *points = NULL;
-    fx_status status = open_pack(&r, error);
+    fx_status status = open_geometry(&r, 0, error);
     if (status == FX_OK) status = fx_points_create(r.point_count, NULL, points, error);
     if (status == FX_OK) status = get_columns(&r, *points, error);
     io_bytes_free(&r.file);
@@ -186,10 +226,10 @@ static fx_status get_triangles(reader *r, fx_mesh *mesh, fx_error *error) {
     return check(r, error);
 }
 
-fx_status pack_read_mesh(const char *path, fx_mesh **mesh, fx_error *error) {
+fx_status pack_read_mesh(const char *path, size_t part, fx_mesh **mesh, fx_error *error) {
     reader r = {.path = path};
     *mesh = NULL;
-    fx_status status = open_pack(&r, error);
+    fx_status status = open_geometry(&r, part, error);
     fx_mesh_desc desc = fx_mesh_defaults();
     desc.vertex_count = r.point_count;
     desc.triangle_count = r.triangle_count;

@@ -107,7 +107,7 @@ static fx_status load_prop(world *world, float cell_size, prop *prop, fx_error *
     if (status == FX_OK && picks_meshes(keys)) status = load_meshes(world, prop, error);
     if (status != FX_OK) return status;
     prop->shape = make_shape(&world->assets, prop);
-    prop->thickness = prop->bvh ? cell_size * (world->shot->liquid ? 0.5f : 1) : 0;
+    prop->thickness = prop->bvh ? cell_size * (world->shot->liquid || world->shot->sea ? 0.5f : 1) : 0;
     if (!isnan(keys->thickness)) prop->thickness = (float)(keys->thickness * world->assets.metres_per_unit);
     return FX_OK;
 }
@@ -210,13 +210,6 @@ uint64_t props_hash(uint64_t hash, const props *props, int frame) {
     return hash;
 }
 
-static fx_status move_meshes(const assets *assets, const prop *prop, int frame, fx_error *error) {
-    fx_status status = pick_pose(assets, &prop->meshes, frame - 1, prop->before, error);
-    if (status == FX_OK) status = pick_pose(assets, &prop->meshes, frame, prop->after, error);
-    if (status != FX_OK) return status;
-    return fx_bvh_deform(prop->bvh, prop->before, prop->after, (float)(1 / assets->frame_rate), error);
-}
-
 static fx_region region_at(const props *props, const prop *prop, int frame) {
     fx_pose from = pose_at(props, prop->keys, frame - 1), to = pose_at(props, prop->keys, frame);
     fx_motion motion = fx_motion_between(from, 0, to, (float)world_time(props->world, 1));
@@ -272,8 +265,9 @@ fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error) 
     restart(&props->forces, scene->forces, scene->force_count * sizeof(fx_force));
     for (const prop *each = props->items; each < props->items + props->count; each++) {
         if (!acts(each->keys, frame)) continue;
-        fx_status status =
-            each->meshes.moves ? move_meshes(&props->world->assets, each, frame, error) : FX_OK;
+        fx_status status = each->meshes.moves ? pick_deform(&props->world->assets, &each->meshes, frame,
+                                                            each->before, each->after, each->bvh, error)
+                                              : FX_OK;
         if (status != FX_OK) return status;
         switch (each->keys->pick.head.kind) {
         case SECTION_COLLIDER: add_collider(props, each, frame); break;

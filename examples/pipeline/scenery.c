@@ -109,6 +109,7 @@ static fx_status pose_asset(scenery *scenery, const shot_prop *props, const asse
     fx_status status = preview_pose(&from->scene, assets_file_time(assets, frame), &to_local, posed, error);
     for (size_t i = 0; i < posed->count && status == FX_OK; i++) {
         posed->meshes[i].is_ground = from->uses[i] & USE_GROUND;
+        if (from->uses[i] & USE_HULL) hull_carry(scenery->world->hull, frame, &posed->meshes[i].transform);
         if (from->uses[i] & USE_COLLIDER &&
             !place_collider(scenery->world, props, from, i, frame, &posed->meshes[i]))
             continue;

@@ -310,6 +310,9 @@ static void gather(const reader *r, shot *shot) {
     if (r->preset == PRESET_SAUCE) shot->liquid = (const shot_liquid *)r->lists[SECTION_LIQUID];
     if (r->preset == PRESET_MUD) shot->liquid = (const shot_liquid *)r->lists[SECTION_MUD];
     if (r->preset == PRESET_MUD) shot->pit = (const shot_pit *)r->lists[SECTION_PIT];
+    if (r->preset == PRESET_WAKE) shot->sea = (const shot_sea *)r->lists[SECTION_SEA];
+    shot->hull = (const shot_hull *)r->lists[SECTION_HULL];
+    shot->foam = (const shot_foam *)r->lists[SECTION_FOAM];
     shot->pour = (const shot_pour *)r->lists[SECTION_POUR];
     shot->mesh = (const shot_mesh *)r->lists[SECTION_MESH];
     shot->clumps = (const shot_clumps *)r->lists[SECTION_CLUMPS];
@@ -354,6 +357,8 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
                          "it is not set; set it, give --input, or choose a preset without vehicles: smoke, "
                          "fire, cloud or sauce");
     }
+    if (shot->sea && !*settings->input && !*shot->hull->pick.file)
+        return shot_fail(error, &settings->head, "input", "a wake needs a hull; set it, or give --input");
     return read_edited(&r, &ini, shot);
 }
 

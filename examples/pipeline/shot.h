@@ -25,6 +25,9 @@ typedef enum section_kind {
     SECTION_POUR,
     SECTION_MESH,
     SECTION_CLUMPS,
+    SECTION_SEA,
+    SECTION_HULL,
+    SECTION_FOAM,
     SECTION_OUTPUT,
     SECTION_CAMERA,
     SECTION_PREVIEW,
@@ -59,6 +62,7 @@ enum {
     PRESET_CLOUD,
     PRESET_MUD,
     PRESET_SAUCE,
+    PRESET_WAKE,
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
@@ -150,6 +154,26 @@ typedef struct shot_clumps {
     double density, size, variation;
 } shot_clumps;
 
+typedef struct shot_sea {
+    section head;
+    int method;
+    double level, cell_size, depth, damping, rim, margin, max_substeps, max_iterations, horizon, bend;
+    curve domain_min, domain_max;
+} shot_sea;
+
+typedef struct shot_hull {
+    shot_pick pick;
+    double friction;
+    curve speed, turn, trim, heel, wash;
+} shot_hull;
+
+typedef struct shot_foam {
+    section head;
+    int all_points;
+    curve rate;
+    double onset, cover, fade, max_particles;
+} shot_foam;
+
 typedef struct shot_camera {
     shot_pick pick;
     curve position, target, field_of_view, angle, distance, height;
@@ -159,7 +183,7 @@ typedef struct shot_camera {
 typedef struct shot_preview {
     section head;
     int enabled, compare, ground;
-    double width, height, aspect, extinction, glow, exposure, detail_size;
+    double width, height, aspect, extinction, glow, exposure, detail_size, ripples;
     curve colour, sun;
     const char *hide;
 } shot_preview;
@@ -209,11 +233,14 @@ typedef struct shot {
     const shot_settings *settings;
     const shot_dust *dust;
     const shot_gas *gas;
-    const shot_liquid *liquid; /* NULL under a preset of gas */
+    const shot_liquid *liquid; /* NULL unless it is of particles */
     const shot_pit *pit;       /* NULL unless that is mud */
     const shot_pour *pour;     /* NULL unless the shot has that section */
     const shot_mesh *mesh;
     const shot_clumps *clumps;
+    const shot_sea *sea; /* NULL except in a wake */
+    const shot_hull *hull;
+    const shot_foam *foam;
     const shot_output *output;
     const shot_camera *camera;
     const shot_preview *preview;

@@ -9,7 +9,8 @@ const section_type section_types[SECTION_KINDS] = {
     {"shot", sizeof(shot_settings)}, {"dust", sizeof(shot_dust)},       {"gas", sizeof(shot_gas)},
     {"edit", sizeof(shot_edit)},     {"sweeten", sizeof(shot_sweeten)}, {"liquid", sizeof(shot_liquid)},
     {"mud", sizeof(shot_liquid)},    {"pit", sizeof(shot_pit)},         {"pour", sizeof(shot_pour)},
-    {"mesh", sizeof(shot_mesh)},     {"clumps", sizeof(shot_clumps)},   {"output", sizeof(shot_output)},
+    {"mesh", sizeof(shot_mesh)},     {"clumps", sizeof(shot_clumps)},   {"sea", sizeof(shot_sea)},
+    {"hull", sizeof(shot_hull)},     {"foam", sizeof(shot_foam)},       {"output", sizeof(shot_output)},
     {"camera", sizeof(shot_camera)}, {"preview", sizeof(shot_preview)}, {"tasks", sizeof(shot_tasks)},
     {"ground", sizeof(shot_ground)}, {"vehicle", sizeof(shot_vehicle)}, {"path", sizeof(shot_path)},
     {"wheel", sizeof(shot_wheel)},   {"collider", sizeof(shot_prop)},   {"emitter", sizeof(shot_prop)},
@@ -30,6 +31,9 @@ const section_type section_types[SECTION_KINDS] = {
 #define POUR(field) KEY(IN(POUR), shot_pour, field)
 #define MESH(field) KEY(IN(MESH), shot_mesh, field)
 #define CLUMPS(field) KEY(IN(CLUMPS), shot_clumps, field)
+#define SEA(field) KEY(IN(SEA), shot_sea, field)
+#define HULL(field) KEY(IN(HULL), shot_hull, field)
+#define FOAM(field) KEY(IN(FOAM), shot_foam, field)
 #define OUTPUT(field) KEY(IN(OUTPUT), shot_output, field)
 #define CAMERA(field) KEY(IN(CAMERA), shot_camera, field)
 #define PREVIEW(field) KEY(IN(PREVIEW), shot_preview, field)
@@ -49,8 +53,8 @@ const section_type section_types[SECTION_KINDS] = {
 /* clang-format off */
 const shot_key shot_keys[] = {
     {SHOT(input), KEY_FILE, "file", 0, 0, "",
-     "the main asset, which the presets with vehicles need; --input replaces it"},
-    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce", 0, 0, "dust",
+     "the main asset, which the presets with vehicles or a hull need; --input replaces it"},
+    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce|wake", 0, 0, "dust",
      "sets the other keys' defaults; dust, tyre-smoke and mud look for vehicles"},
     {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
      "divides the cell size, and multiplies the pictures' size if that is auto", .unhashed = true},
@@ -62,7 +66,7 @@ const shot_key shot_keys[] = {
      "USD and sequences keep their frame numbers; glTF keeps its seconds"},
     {SHOT(metres_per_unit), KEY_NUMBER, "m", 1e-6, 1e4, "auto", "the size of one of the input's units"},
     {SHOT(up_axis), KEY_CHOICE, "auto|y|z", 0, 0, "auto", "the input's"},
-    {SHOT(forward), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "roughly where vehicles face at first"},
+    {SHOT(forward), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "roughly where vehicles or a bow face at first"},
     {SHOT(clip), KEY_TEXT, "name", 0, 0, "", "which of the input's animations to play"},
     {SHOT(seed), KEY_WHOLE, "", 0, 1e9, "1", "another seed gives another take", .unhashed = true},
 
@@ -194,6 +198,37 @@ const shot_key shot_keys[] = {
     {CLUMPS(size), KEY_NUMBER, "m", 1e-5, 100, "auto", "across a typical one"},
     {CLUMPS(variation), KEY_NUMBER, "", 1, 10, "2", "the most by which that is multiplied or divided"},
 
+    {SEA(level), KEY_NUMBER, PLACE, "auto", "of still water; auto is 0 if the hull crosses that, or else floats it"},
+    {SEA(cell_size), KEY_NUMBER, "m", 1e-4, 100, "auto", "at a quality of 1", .unhashed = true},
+    {SEA(method), KEY_CHOICE, "ewave|iwave", 0, 0, "ewave", "of the waves; the first has the true wake"},
+    {SEA(depth), KEY_NUMBER, "m", 1e-3, 1e5, "auto", "of the water; auto is deep"},
+    {SEA(damping), KEY_NUMBER, "1/s", 0, 100, "0.05", "how fast the waves' energy fades"},
+    {SEA(rim), KEY_NUMBER, "hull lengths", 0.02, 4, "0.2", "over which the 3D water joins the waves"},
+    {SEA(margin), KEY_NUMBER, "hull lengths", 0, 1000, "2", "of waves round the hull's path", .unhashed = true},
+    {SEA(domain_min), KEY_VECTOR, PLACE, "auto", "a corner of the box that has waves, in place of that", .unhashed = true},
+    {SEA(domain_max), KEY_VECTOR, PLACE, "auto", "the opposite corner; their heights do not count", .unhashed = true},
+    {SEA(horizon), KEY_NUMBER, "hull lengths", 0, 1e4, "500", "by which the mesh goes on past that box"},
+    {SEA(bend), KEY_NUMBER, "", 0, 1, "0.015", "of slope over which vertices merge; lower gives a finer mesh"},
+    {SEA(max_substeps), KEY_WHOLE, "", 1, 1000, "64", "in a frame"},
+    {SEA(max_iterations), KEY_WHOLE, "", 1, 10000, "100", "of a pressure solve"},
+
+    {FILE_KEY(IN(HULL)), "holds the hull, if the input does not"},
+    {KEY(IN(HULL), shot_pick, parts), PATTERNS, "", "its meshes; by default, all that nothing else picks"},
+    {HULL(speed), KEY_KEYED, "m/s", -100, 100, "auto", "of one that has no animation; so too the next three",
+     .unhashed = true},
+    {HULL(turn), KEY_KEYED, "degrees/s", -360, 360, "0", "to the left", .unhashed = true},
+    {HULL(trim), KEY_KEYED, "degrees", -90, 90, "auto", "bow up; auto rises with the speed", .unhashed = true},
+    {HULL(heel), KEY_KEYED, "degrees", -90, 90, "auto", "to the left; auto leans into a turn", .unhashed = true},
+    {HULL(wash), KEY_KEYED, "", 0, 10, "1", "a factor on the propeller's race under the stern; 0 is none"},
+    {HULL(friction), KEY_NUMBER, "", 0, 10, "0.1", "how much it drags the water along"},
+
+    {FOAM(rate), KEY_KEYED, "1/s", 0, 1e4, "200", "of particles from each cell of churned surface; 0 is none"},
+    {FOAM(onset), KEY_NUMBER, "", 0, 100, "0.4", "the churn at which it begins; lower whitens gentler water"},
+    {FOAM(cover), KEY_NUMBER, "", 0, 10, "0.05", "the share of a cell that one particle whitens"},
+    {FOAM(fade), KEY_NUMBER, "1/s", 0, 1e3, "0.6", "lower leaves a longer trail"},
+    {FOAM(max_particles), KEY_WHOLE, "", 0, 1e9, "2000000", "past which fewer are born"},
+    {FOAM(all_points), SWITCH, "no", "writes bubbles and floating foam with the spray"},
+
     {OUTPUT(ply), SWITCH, "yes", "writes a liquid's mesh as PLY", .unhashed = true},
     {OUTPUT(usd), SWITCH, "yes", "and as USD, which shot.usda refers to", .unhashed = true},
     {OUTPUT(half), SWITCH, "yes", "16-bit floats in the caches"},
@@ -223,6 +258,7 @@ const shot_key shot_keys[] = {
     {PREVIEW(extinction), KEY_NUMBER, "m^2/kg", 0, 1e6, "18", "how opaque it is"},
     {PREVIEW(glow), KEY_NUMBER, "", 0, 1e6, "1", "a gain on the light of hot gas; 0 hides flames"},
     {PREVIEW(detail_size), KEY_NUMBER, "m", 1e-6, 1e4, "auto", "of the pattern that flows with a liquid"},
+    {PREVIEW(ripples), KEY_NUMBER, "", 0, 1, "0.6", "how much the wind ruffles a sea, in the pictures only"},
     {PREVIEW(ground), KEY_CHOICE, "dirt|asphalt|studio", 0, 0, "dirt", "its look"},
     {PREVIEW(sun), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "towards it; auto lights from the side"},
     {PREVIEW(exposure), KEY_NUMBER, "stops", -16, 16, "0", "above 0 is brighter"},
@@ -380,6 +416,15 @@ static const preset_value sauce_values[] = {
     {SECTION_PREVIEW, "aspect", "1.333"},
     {SECTION_PREVIEW, "ground", "studio"},
     {0}};
+
+static const preset_value wake_values[] = {
+    {SECTION_EMITTER, "noise", "0"},
+    {SECTION_EMITTER, "grip", "1000"},
+    {SECTION_CAMERA, "distance", "2.6"},
+    {SECTION_CAMERA, "height", "0.8"},
+    {SECTION_CAMERA, "field_of_view", "55"},
+    {SECTION_PREVIEW, "colour", "0.004 0.03 0.05"},
+    {0}};
 /* clang-format on */
 
 #define ANY_SHOT (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(GROUND) | PROPS)
@@ -387,6 +432,7 @@ static const preset_value sauce_values[] = {
 #define TYRE_SHOT (GAS_SHOT | IN(VEHICLE) | IN(PATH) | IN(DUST) | IN(WHEEL))
 #define MUD_SHOT (ANY_SHOT | IN(VEHICLE) | IN(PATH) | IN(MUD) | IN(PIT) | IN(MESH) | IN(CLUMPS))
 #define SAUCE_SHOT (ANY_SHOT | IN(LIQUID) | IN(POUR) | IN(MESH))
+#define WAKE_SHOT ((ANY_SHOT & ~IN(GROUND)) | IN(SEA) | IN(HULL) | IN(FOAM))
 
 const shot_preset shot_presets[PRESET_KINDS] = {
     {"dust", "dust", true, TYRE_SHOT, dust_values},
@@ -396,6 +442,7 @@ const shot_preset shot_presets[PRESET_KINDS] = {
     {"cloud", "cloud", false, GAS_SHOT, cloud_values},
     {"mud", "mud", true, MUD_SHOT, mud_values},
     {"sauce", "sauce", false, SAUCE_SHOT, sauce_values},
+    {"wake", "water", false, WAKE_SHOT, wake_values},
 };
 
 const char *shot_default(const shot_key *key, int preset) {

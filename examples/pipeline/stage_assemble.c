@@ -23,12 +23,13 @@ static const char *sublayer_of(const run *run) {
 
 static fx_status write_usd(const run *run, const char *path, fx_error *error) {
     io_usd_volume volumes[ELEMENT_LIMIT];
-    io_usd_sequence meshes[ELEMENT_LIMIT], instancers[ELEMENT_LIMIT];
-    size_t count = 0, mesh_count = 0, instancer_count = 0;
+    io_usd_sequence meshes[ELEMENT_LIMIT], point_sets[ELEMENT_LIMIT], instancers[ELEMENT_LIMIT];
+    size_t count = 0, mesh_count = 0, point_set_count = 0, instancer_count = 0;
     for (size_t i = 0; i < run->elements.count; i++) {
         const element *element = run->elements.items[i];
         const io_usd_sequence files = {element->stem, element_files(element)};
         if (element->kind->prim == PRIM_MESH) meshes[mesh_count++] = files;
+        if (element->kind->prim == PRIM_POINTS) point_sets[point_set_count++] = files;
         if (element->kind->prim == PRIM_INSTANCER) instancers[instancer_count++] = files;
         /* Versions of one thing lie in one place, so a renderer is given only the last. */
         if (element->kind->prim == PRIM_VOLUME && !elements_replace(&run->elements, element))
@@ -41,6 +42,8 @@ static fx_status write_usd(const run *run, const char *path, fx_error *error) {
                               .volume_count = count,
                               .sequences = meshes,
                               .sequence_count = mesh_count,
+                              .point_sets = point_sets,
+                              .point_set_count = point_set_count,
                               .instancers = instancers,
                               .instancer_count = instancer_count,
                               .lenses = lenses,

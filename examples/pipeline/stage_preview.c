@@ -39,6 +39,8 @@ static preview_scene set_scene(const run *run, int frame) {
     scene.camera = camera_at(&run->camera, frame);
     scene.ground = (preview_ground)keys->ground;
     scene.plane_height = world->floor - 1e-3f * world->subject_size; /* under any ground that is a mesh */
+    scene.has_plane = !world->hull;
+    scene.time = (float)world_time(world, frame - world->start);
     scene.sun = fit_sun(run);
     scene.exposure = (float)keys->exposure;
     scene.host = world->host;
@@ -172,6 +174,7 @@ static fx_status render_view(const run *run, scenery *scenery, size_t index, int
             element, folder_path(&run->folder, &run->simulations[i].caches.results[index]), &looks[i], error);
         if (looks[i].volume.density) volumes[scene.volume_count++] = looks[i].volume;
         if (looks[i].mesh.mesh) scenery->meshes[scenery->count++] = looks[i].mesh;
+        if (looks[i].spray.mesh) scenery->meshes[scenery->count++] = looks[i].spray;
         if (looks[i].instances.count) instances[scene.instance_set_count++] = looks[i].instances;
     }
     scene.meshes = scenery->meshes;
@@ -182,6 +185,7 @@ static fx_status render_view(const run *run, scenery *scenery, size_t index, int
     for (size_t i = 0; i < run->elements.count; i++) {
         for (size_t g = 0; g < COUNT_OF(looks[i].grids); g++) fx_grid_destroy(looks[i].grids[g]);
         fx_mesh_destroy(looks[i].surface);
+        fx_mesh_destroy(looks[i].drops);
         fx_points_destroy(looks[i].points);
     }
     return status;
@@ -225,7 +229,7 @@ fx_status preview_run(run *run, fx_error *error) {
     if (needed == 0) return FX_OK;
     cli_progress progress = cli_progress_begin(pictures->name);
     scenery scenery;
-    fx_status status = scenery_load(&scenery, &run->world, ELEMENT_LIMIT, error);
+    fx_status status = scenery_load(&scenery, &run->world, 2 * (size_t)ELEMENT_LIMIT, error);
     for (size_t i = 0; i < pictures->wanted && status == FX_OK; i++) {
         if (pictures->results[i].state == RESULT_CURRENT) continue;
         status = make_picture(run, &scenery, i, error);

@@ -182,6 +182,8 @@ static fx_status fit_start(world *world, fx_error *error) {
     const io_scene *input = &world->assets.input->scene;
     double start = input->animated ? input->start * input->frame_rate : 1;
     if (vehicles_animated(world)) start = world->info->start * world->assets.frame_rate;
+    if (world->hull && world->hull->meshes.moves)
+        start = world->hull->meshes.asset->scene.start * input->frame_rate;
     return set_frame(world, "start", world->shot->settings->start, ceil(start - FRAME_ROUNDING),
                      &world->start, error);
 }
@@ -192,8 +194,11 @@ static fx_status fit_end(world *world, fx_error *error) {
     double end = world->info->end * world->assets.frame_rate;
     if (!world->driven && !vehicles_animated(world)) end = world->start;
     if (input->animated) end = fmax(end, input->end * input->frame_rate);
-    if (!world->traffic && !input->animated && isnan(settings->end)) {
-        end = world->start + ceil(USUAL_SECONDS * world->assets.frame_rate) - 1;
+    if (world->hull && world->hull->meshes.moves) {
+        end = fmax(end, world->hull->meshes.asset->scene.end * input->frame_rate);
+    } else if (!world->traffic && !input->animated && isnan(settings->end)) {
+        const double seconds = world->hull ? hull_seconds(world->hull) : USUAL_SECONDS;
+        end = world->start + ceil(seconds * world->assets.frame_rate) - 1;
         world_guess(world, "shot.end", pool_text("%g", end), "there is no animation to go by");
     }
     fx_status status =
@@ -232,6 +237,7 @@ static fx_status pick_parts(world *world, pick *ground, fx_error *error) {
     if (*section->file || *section->parts)
         status = assets_pick(&world->assets, section, USE_GROUND, ground, error);
     if (status == FX_OK) status = pick_props(world, shot->props, error);
+    if (status == FX_OK && shot->sea) status = hull_pick(world, error);
     if (status == FX_OK && shot->pit) status = pit_pick(world, error);
     if (status == FX_OK && shot->has_vehicles) status = vehicles_pick(world, error);
     return status == FX_OK && shot->edited ? pick_props(world, shot->edited->props, error) : status;
@@ -267,14 +273,16 @@ static uint64_t hash_space(uint64_t hash, const assets *assets) {
     return hash_vector(hash, assets->origin);
 }
 
-static void note_defaults(world *world, const pick *ground) {
+static void note_ground(world *world, const pick *ground) {
+    if (ground->asset || !isnan(world->shot->ground->height)) return;
+    world->ground_is_flat = true;
+    world_guess(world, "ground.height",
+                pool_text("%g", world->assets.origin.y / world->assets.metres_per_unit + 0.0),
+                world->shot->pour ? "under the colliders" : "the shot names no ground");
+}
+
+static void note_axes(world *world) {
     const shot *shot = world->shot;
-    if (!ground->asset && isnan(shot->ground->height)) {
-        world->ground_is_flat = true;
-        world_guess(world, "ground.height",
-                    pool_text("%g", world->assets.origin.y / world->assets.metres_per_unit + 0.0),
-                    shot->pour ? "under the colliders" : "the shot names no ground");
-    }
     if (world->assets.input->scene.states_units) return;
     if (shot->settings->up_axis == UP_AUTO) world_guess(world, "shot.up_axis", "y", "the file does not say");
     if (isnan(shot->settings->metres_per_unit))
@@ -300,7 +308,8 @@ static fx_status fit_to_emitters(world *world, const pick *ground, fx_error *err
         set_origin_near_emitters(world, ground->asset);
     }
     world->key = hash_space(world->key, &world->assets);
-    note_defaults(world, ground);
+    note_ground(world, ground);
+    note_axes(world);
     status = make_ground(world, ground, error);
     if (status == FX_OK) status = measure_emitters(world, error); /* from the new origin */
     if (status == FX_OK && world->emitters.hi.y <= world->floor)
@@ -308,6 +317,17 @@ static fx_status fit_to_emitters(world *world, const pick *ground, fx_error *err
                          "every emitter begins under the ground");
     if (status == FX_OK) status = fit_start(world, error);
     return status == FX_OK ? fit_end(world, error) : status;
+}
+
+static fx_status fit_to_hull(world *world, fx_error *error) {
+    fx_status status = hull_fit(world, error);
+    if (status != FX_OK) return status;
+    world->key = hash_space(world->key, &world->assets);
+    world->ground_is_flat = true;
+    note_axes(world);
+    status = fit_start(world, error);
+    if (status == FX_OK) status = fit_end(world, error);
+    return status == FX_OK ? hull_follow(world, error) : status;
 }
 
 static fx_status fit_to_vehicles(world *world, const pick *ground, bool drive_still, fx_error *error) {
@@ -334,6 +354,7 @@ fx_status world_load(world *world, const shot *shot, int threads, bool drive_sti
     fx_status status = assets_load(&world->assets, shot, error);
     if (status == FX_OK) status = pick_parts(world, &ground, error);
     if (status != FX_OK) return status;
+    if (shot->sea) return fit_to_hull(world, error);
     return shot->has_vehicles ? fit_to_vehicles(world, &ground, drive_still, error)
                               : fit_to_emitters(world, &ground, error);
 }

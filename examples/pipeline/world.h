@@ -1,12 +1,13 @@
 /* world.h - a shot fitted to its files: its subject, ground and frames, which every element and picture shares.
 
-The subject is the shot's vehicles or, under a preset that has none, its emitters or what it pours over. Sizes are guessed from it.
-Nothing here depends on the shot's last frame, so a shot can be made longer and keep its results. */
+The subject is the shot's vehicles or, under a preset that has none, its hull, its emitters or what it pours over. Sizes are
+guessed from it. Nothing here but the length of a hull's track depends on the shot's last frame, so a shot can be made longer and keep its results. */
 
 #ifndef WORLD_H_INCLUDED
 #define WORLD_H_INCLUDED
 
 #include "../../fx_tread.h"
+#include "hull.h"
 #include "pit.h"
 
 /* A value that the shot left open. Setting the key overrides it. */
@@ -28,7 +29,7 @@ typedef struct world {
     assets assets;
 
     float
-        subject_size; /* m: the longest vehicle, or the longest side of an emitter or of what is poured over */
+        subject_size; /* m: the longest vehicle, or the longest side of a hull, an emitter or what is poured over */
     fx_bounds emitters; /* m: round those as they begin; only without vehicles */
 
     traffic_part *parts;
@@ -42,7 +43,8 @@ typedef struct world {
     bool ground_is_flat; /* at a local height of 0 */
     float floor;         /* m: the ground's lowest point */
 
-    pit *pit; /* NULL except in a mud shot */
+    pit *pit;   /* NULL except in a mud shot */
+    hull *hull; /* NULL except in a wake */
 
     int start, end; /* the frames that are written */
     uint64_t key;   /* the hash of all that places the origin, the vehicles and the ground */

@@ -1,0 +1,33 @@
+/* io_binary.h - private to the writers: little-endian numbers, and 16-bit floats. */
+
+#ifndef IO_BINARY_H_INCLUDED
+#define IO_BINARY_H_INCLUDED
+
+#include "io_base.h"
+#include <string.h>
+
+static inline void iobin_store(uint8_t *at, uint64_t value, size_t size) {
+    for (size_t i = 0; i < size; i++) at[i] = (uint8_t)(value >> 8 * i);
+}
+
+static inline void iobin_put(io_bytes *out, uint64_t value, size_t size) {
+    uint8_t *at = (uint8_t *)io_bytes_extend(out, size);
+    if (at) iobin_store(at, value, size);
+}
+
+static inline uint32_t iobin_float_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* Rounds to the nearest, ties to even, and saturates. */
+static inline uint16_t iobin_half_bits(float value) {
+    uint32_t sign = iobin_float_bits(value) >> 16 & 0x8000;
+    float size = fx_minf(fabsf(value), 65504);
+    if (size < 1.0f / 16384) return (uint16_t)(sign | (uint32_t)lrintf(size * 16777216)); /* subnormal */
+    uint32_t bits = iobin_float_bits(size) - ((uint32_t)(127 - 15) << 23);
+    return (uint16_t)(sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13);
+}
+
+#endif

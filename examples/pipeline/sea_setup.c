@@ -1,0 +1,234 @@
+#include "sea_setup.h"
+
+#include "hash.h"
+#include "pool.h"
+
+#define CELLS_ALONG_HULL 64
+#define SIDE_STEP                                                                                            \
+    64 /* cells: the domain grows by these, so a small change of course seldom moves its sides */
+#define WAVE_CELL_LIMIT 2e7
+#define REGION_CELL_LIMIT 2e8
+
+/* In hull lengths. */
+#define ABSORBER 1.0f
+#define ROOM_ASTERN 0.5f /* for the hollow behind a transom, and the crest that closes it */
+#define ROOM_UNDER 0.12f
+#define ROOM_OVER 0.5f
+
+#define WASH_THRUST 6.0f /* times the square of the speed, over the length */
+
+/* ==== Settings ======================================================================================== */
+
+fx_vec3 sea_middle(const sea_setup *setup, int frame) {
+    return fx_pose_apply(hull_course(setup->world->hull, frame), fx_v3(0, 0, -setup->lead));
+}
+
+/* The region keeps its size and axes, so it takes in the hull at each of its headings. */
+static void fit_region(sea_setup *setup) {
+    const hull *hull = setup->world->hull;
+    const float h = setup->desc.waves.domain.cell_size, length = hull->length;
+    setup->desc.rim = fx_maxf((float)setup->world->shot->sea->rim * length, 4 * h);
+    setup->lead = ROOM_ASTERN * length / 2;
+    fx_vec3 reach = fx_v3(0, 0, 0);
+    for (int frame = hull->first_frame; frame <= hull->last_frame; frame++) {
+        const fx_bounds box = hull_at(hull, frame)->box;
+        const fx_vec3 middle = sea_middle(setup, frame);
+        reach = fx_v3_max(reach, fx_v3_max(fx_v3_sub(middle, box.lo), fx_v3_sub(box.hi, middle)));
+    }
+    float keel = 0;
+    for (int frame = hull->first_frame; frame <= hull->last_frame; frame++)
+        keel = fx_minf(keel, hull_at(hull, frame)->box.lo.y);
+    const fx_vec3 first = sea_middle(setup, hull->first_frame);
+    fx_bounds *region = &setup->desc.region;
+    *region =
+        fx_bounds_grow(fx_bounds_of(fx_v3_sub(first, reach), fx_v3_add(first, reach)), 2 * setup->desc.rim);
+    region->lo.y = keel - fx_maxf(ROOM_UNDER * length, 5 * h);
+    region->hi.y = fx_maxf(ROOM_OVER * length, 5 * h);
+}
+
+/* All that the region sweeps, and the hull's margin. */
+static fx_bounds box_round_track(const sea_setup *setup) {
+    const hull *hull = setup->world->hull;
+    const fx_vec3 half = fx_v3_scale(fx_v3_sub(setup->desc.region.hi, setup->desc.region.lo), 0.5f);
+    fx_bounds box = fx_bounds_empty();
+    for (int frame = hull->first_frame; frame <= hull->last_frame; frame++) {
+        const fx_vec3 middle = sea_middle(setup, frame);
+        box = fx_bounds_join(box, fx_bounds_of(fx_v3_sub(middle, half), fx_v3_add(middle, half)));
+        box = fx_bounds_join(box, fx_bounds_grow(hull_at(hull, frame)->box,
+                                                 (float)setup->world->shot->sea->margin * hull->length));
+    }
+    return box;
+}
+
+static fx_status fit_domain(sea_setup *setup, float h, fx_error *error) {
+    const world *world = setup->world;
+    const shot_sea *keys = world->shot->sea;
+    fx_bounds box;
+    fx_status status =
+        assets_box(&world->assets, &keys->head, "domain", &keys->domain_min, &keys->domain_max, &box, error);
+    if (status != FX_OK) return status;
+    if (!keys->domain_min.count) box = box_round_track(setup);
+    box = fx_bounds_grow(box, setup->desc.waves.absorber);
+    fx_domain *domain = &setup->desc.waves.domain;
+    double sides[3] = {0};
+    for (int axis = 0; axis < 3; axis += 2) {
+        const double lo = SIDE_STEP * floor(fx_v3_at(box.lo, axis) / (SIDE_STEP * h)),
+                     hi = SIDE_STEP * ceil(fx_v3_at(box.hi, axis) / (SIDE_STEP * h));
+        sides[axis] = hi - lo;
+        domain->cells.lo[axis] = (int32_t)fmin(fmax(lo, -FX_CELL_LIMIT), FX_CELL_LIMIT);
+        domain->cells.hi[axis] = (int32_t)fmin(fmax(hi, -FX_CELL_LIMIT), FX_CELL_LIMIT);
+    }
+    if (sides[0] * sides[2] <= WAVE_CELL_LIMIT && fmax(sides[0], sides[2]) <= FX_WAVES_SIDE_LIMIT)
+        return FX_OK;
+    return shot_fail(
+        error, &keys->head, "cell_size",
+        "at %.3g m, the sea would be %.0f by %.0f cells; the limits are %d a side and %.0f in all. Raise it, "
+        "or give a smaller sea.domain_min and domain_max",
+        h, sides[0], sides[2], FX_WAVES_SIDE_LIMIT, WAVE_CELL_LIMIT);
+}
+
+static fx_status check_region(const sea_setup *setup, fx_error *error) {
+    const shot_sea *keys = setup->world->shot->sea;
+    const float h = setup->desc.waves.domain.cell_size;
+    const fx_vec3 cells = fx_v3_scale(fx_v3_sub(setup->desc.region.hi, setup->desc.region.lo), 1 / h);
+    if (keys->depth < 4 * h)
+        return shot_fail(error, &keys->head, "depth", "it must be at least 4 cells, or %.3g m", 4 * h);
+    if ((double)cells.x * cells.y * cells.z <= REGION_CELL_LIMIT) return FX_OK;
+    return shot_fail(error, &keys->head, "cell_size",
+                     "at %.3g m, the 3D region would be %.0f by %.0f by %.0f cells; the limit is %.0f in all",
+                     h, cells.x, cells.y, cells.z, REGION_CELL_LIMIT);
+}
+
+static void set_sea(sea_setup *setup, float h) {
+    const world *world = setup->world;
+    const shot_sea *keys = world->shot->sea;
+    fx_waves_desc *waves = &setup->desc.waves;
+    waves->domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(0, 0, 0), h);
+    waves->domain.origin = world->assets.origin;
+    waves->method = (fx_waves_method)keys->method;
+    waves->host = world->host;
+    waves->gravity = (float)HULL_GRAVITY;
+    waves->depth = isnan(keys->depth) ? FX_FAR : (float)keys->depth;
+    waves->damping = (float)keys->damping;
+    waves->absorber = ABSORBER * world->hull->length;
+    setup->desc.water.liquid.max_substeps = (int)keys->max_substeps;
+    setup->desc.water.liquid.max_iterations = (int)keys->max_iterations;
+    setup->desc.water.spray.seed = (uint32_t)world->shot->settings->seed;
+}
+
+fx_status sea_setup_load(sea_setup *setup, world *world, const camera *camera, fx_error *error) {
+    const shot *shot = world->shot;
+    *setup = (sea_setup){.world = world, .desc = fx_sea_defaults()};
+    const float h =
+        (float)(world_fit(
+                    world, "sea.cell_size", shot->sea->cell_size, world->hull->length / CELLS_ALONG_HULL,
+                    pool_text("the hull is %.3g m long; this is at a quality of 1", world->hull->length)) /
+                shot->settings->quality);
+    set_sea(setup, h);
+    fit_region(setup);
+    fx_status status = check_region(setup, error);
+    if (status == FX_OK) status = fit_domain(setup, h, error);
+    return status == FX_OK ? props_load(&setup->props, world, camera, shot->props, h, error) : status;
+}
+
+void sea_setup_free(sea_setup *setup) {
+    props_free(&setup->props);
+    fx_bvh_destroy(setup->bvh);
+    fx_grid_destroy(setup->field);
+}
+
+fx_foam_desc sea_foam_settings(const sea_setup *setup, const fx_sea *sea, int frame) {
+    const shot_foam *keys = setup->world->shot->foam;
+    fx_foam_desc desc = fx_foam_defaults();
+    desc.domain = fx_grid_describe(fx_sea_field(sea, "surface"))->domain;
+    desc.host = setup->world->host;
+    desc.seed = (uint32_t)setup->world->shot->settings->seed;
+    desc.full += (float)keys->onset - desc.onset;
+    desc.onset = (float)keys->onset;
+    desc.rate = (float)curve_at(&keys->rate, frame).x;
+    desc.cover = (float)keys->cover;
+    desc.fade = (float)keys->fade;
+    desc.max_particles = (size_t)keys->max_particles;
+    return desc;
+}
+
+/* ==== A step ========================================================================================== */
+
+uint64_t sea_hash(uint64_t hash, const sea_setup *setup, int frame) {
+    const world *world = setup->world;
+    const shot *shot = world->shot;
+    const fx_domain *domain = &setup->desc.waves.domain;
+    hash = hash_bytes(hash_number(hash, domain->cell_size), &domain->cells, sizeof domain->cells);
+    hash =
+        hash_bytes(hash_number(hash, shot->settings->seed), &setup->desc.region, sizeof setup->desc.region);
+    hash = shot_hash(shot_hash(shot_hash(hash, &shot->sea->head, frame), &shot->foam->head, frame),
+                     &shot->hull->pick.head, frame);
+    hash = hash_word(hash_number(hash, shot->output->half), world->hull->meshes.asset->contents);
+    hash = hash_bytes(hash, world->hull->meshes.parts, world->hull->meshes.count * sizeof(size_t));
+    hash = hash_bytes(hash, hull_at(world->hull, frame - 1), 2 * sizeof(hull_place));
+    return props_hash(hash, &setup->props, frame);
+}
+
+static fx_status prepare(sea_setup *setup, fx_error *error) {
+    const world *world = setup->world;
+    const pick *meshes = &world->hull->meshes;
+    fx_sdf_desc desc = fx_sdf_defaults();
+    desc.cell_size = setup->desc.waves.domain.cell_size;
+    desc.band = 5;
+    desc.host = world->host;
+    fx_status status =
+        pick_bvh(&world->assets, meshes, world->start, FX_INSIDE_ENCLOSED, &world->host, &setup->bvh, error);
+    if (status == FX_OK && meshes->moves) {
+        setup->before = pool_array(meshes->vertex_count, sizeof(fx_vec3));
+        setup->after = pool_array(meshes->vertex_count, sizeof(fx_vec3));
+    } else if (status == FX_OK) {
+        status = fx_sdf_create(setup->bvh, &desc, &setup->field, error);
+    }
+    if (status != FX_OK) return shot_fail(error, &world->shot->hull->pick.head, NULL, "%s", error->text);
+    return props_sample_meshes(&setup->props, desc.cell_size, error);
+}
+
+static fx_collider make_hull(const sea_setup *setup, int frame) {
+    const world *world = setup->world;
+    fx_collider hull = fx_collider_defaults();
+    hull.region.shape = setup->field ? fx_shape_field(setup->field) : fx_shape_mesh(setup->bvh);
+    hull.region.thickness = setup->desc.waves.domain.cell_size / 4;
+    hull.region.motion = fx_motion_between(hull_at(world->hull, frame - 1)->move, 0,
+                                           hull_at(world->hull, frame)->move, (float)world_time(world, 1));
+    hull.friction = (float)world->shot->hull->friction;
+    return hull;
+}
+
+/* A propeller drives water astern and up, from just behind the hull. */
+static fx_force make_wash(const sea_setup *setup, int frame) {
+    const hull *hull = setup->world->hull;
+    const float speed = hull_at(hull, frame)->speed, radius = (hull->box.hi.x - hull->box.lo.x) / 5;
+    const fx_vec3 screw = fx_v3(0, hull->box.lo.y, hull->box.lo.z);
+    fx_pose poses[2];
+    for (int n = 0; n < 2; n++)
+        poses[n] = fx_pose_of(fx_pose_apply(hull_course(hull, frame - 1 + n), screw), fx_quat_identity());
+    fx_force wash = fx_force_defaults();
+    wash.region.shape = fx_shape_sphere(radius);
+    wash.region.motion = fx_motion_between(poses[0], 0, poses[1], (float)world_time(setup->world, 1));
+    wash.acceleration = fx_v3_scale(fx_quat_rotate(hull_course(hull, frame).rotation, fx_v3(0, 0.2f, -1)),
+                                    (float)curve_at(&setup->world->shot->hull->wash, frame).x * WASH_THRUST *
+                                        speed * fabsf(speed) / hull->length);
+    return wash;
+}
+
+fx_status sea_scene(sea_setup *setup, int frame, fx_scene *scene, fx_error *error) {
+    const world *world = setup->world;
+    fx_status status = setup->bvh ? FX_OK : prepare(setup, error);
+    if (status == FX_OK && setup->before)
+        status = pick_deform(&world->assets, &world->hull->meshes, frame, setup->before, setup->after,
+                             setup->bvh, error);
+    if (status != FX_OK) return status;
+    setup->hull = make_hull(setup, frame);
+    setup->wash = make_wash(setup, frame);
+    *scene = fx_scene_defaults();
+    scene->colliders = &setup->hull;
+    scene->collider_count = 1;
+    scene->forces = &setup->wash;
+    scene->force_count = fx_v3_length(setup->wash.acceleration) > 0;
+    return props_join(&setup->props, frame, scene, error);
+}
