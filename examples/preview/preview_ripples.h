@@ -6,7 +6,7 @@ lace of foam. Places and blurs are measured in detail sizes. */
 
 #include "preview_math.h"
 
-#define PVI_RIPPLE_TRAINS 7
+#define PVI_RIPPLE_TRAINS 8
 
 /* ---- Ripples ---- */
 
@@ -15,37 +15,42 @@ typedef struct pvi_ripples {
     float variance; /* of the slopes that are too fine to show */
 } pvi_ripples;
 
-/* Noise drawn out into crests, which runs across them. */
-typedef struct pvi_train {
-    float size;         /* from a crest to a trough */
-    float cosine, sine; /* of its heading */
-    float slope;
-} pvi_train;
+/* Each train is noise drawn out into crests, which runs across them. They lie side by side so that compilers work on all
+   at once. */
+typedef struct pvi_trains {
+    float root[PVI_RIPPLE_TRAINS];                            /* of the crests and troughs in a detail size */
+    float cosine[PVI_RIPPLE_TRAINS], sine[PVI_RIPPLE_TRAINS]; /* of its heading */
+    float slope[PVI_RIPPLE_TRAINS];
+} pvi_trains;
 
 /* `clock` is the time over sqrt(detail size / gravity). Each train keeps the speed of its wavelength in deep water, so
    the sum churns and does not slide. */
 static pvi_ripples pvi_ripples_at(float x, float z, float blur, float clock, float strength) {
-    static const pvi_train trains[PVI_RIPPLE_TRAINS] = {
-        {70, 0.6f, 0.8f, 0.04f},        {27, 0.28f, 0.96f, 0.05f},    {11, 0.8f, 0.6f, 0.065f},
-        {5.3f, -0.17f, 0.985f, 0.075f}, {2.9f, 0.92f, 0.39f, 0.075f}, {1.5f, 0.39f, 0.92f, 0.07f},
-        {0.8f, -0.6f, 0.8f, 0.055f}};
+    static const pvi_trains trains = {{0.13f, 0.22f, 0.35f, 0.52f, 0.74f, 1.03f, 1.42f, 1.95f},
+                                      {0.6f, 0.28f, 0.8f, -0.17f, 0.92f, 0.39f, -0.6f, 0.74f},
+                                      {0.8f, 0.96f, 0.6f, 0.985f, 0.39f, 0.92f, 0.8f, 0.67f},
+                                      {0.04f, 0.055f, 0.075f, 0.085f, 0.085f, 0.075f, 0.07f, 0.06f}};
     pvi_ripples ripples = {{0, 0, 0}, 0};
     if (!(strength > 0)) return ripples;
-    float gust = 1 + 0.45f * pvi_ramp(150, 40, blur) * pvi_noise(x / 210 + z / 400, z / 130).y;
+    strength *= 1 + 0.4f * pvi_ramp(150, 40, blur) * pvi_noise(x / 210 + z / 400, z / 130).y; /* gusts */
+    float shown[PVI_RIPPLE_TRAINS], by_x[PVI_RIPPLE_TRAINS], by_z[PVI_RIPPLE_TRAINS];
+    for (int i = 0; i < PVI_RIPPLE_TRAINS; i++)
+        shown[i] = fx_clampf(1.4f - 1.3f * blur * trains.root[i] * trains.root[i], 0, 1);
     for (int i = 0; i < PVI_RIPPLE_TRAINS; i++) {
-        const pvi_train *train = &trains[i];
-        float slope = train->slope * strength * (i < 2 ? 1 : gust), per_size = 1 / train->size;
-        float shown = pvi_ramp(1.1f, 0.3f, blur * per_size);
-        ripples.variance += 0.6f * slope * slope * (1 - shown * shown);
-        if (shown <= 0) continue;
-        float along = (train->cosine * x + train->sine * z) * per_size - 0.56f * clock * sqrtf(per_size);
-        float across = (train->cosine * z - train->sine * x) * per_size;
+        float cosine = trains.cosine[i], sine = trains.sine[i], root = trains.root[i];
+        float along = ((cosine * x + sine * z) * root - 0.56f * clock) * root,
+              across = (cosine * z - sine * x) * root * root;
         /* Bent, or the noise's lattice would show as straight lines of no slope. */
         float bend = across * 0.31f - (float)pvi_floor(across * 0.31f) - 0.5f;
         fx_vec3 n = pvi_noise(along + 8 * bend * (0.5f - fabsf(bend)), 0.45f * across + 0.3f * along);
-        n = fx_v3(n.x + 0.3f * n.z, 0, 0.6f * n.z);
-        n = fx_v3(train->cosine * n.x - train->sine * n.z, 0, train->sine * n.x + train->cosine * n.z);
-        ripples.tilt = fx_v3_madd(ripples.tilt, n, slope * shown);
+        float ahead = n.x + 0.3f * n.z, aside = 0.6f * n.z;
+        by_x[i] = cosine * ahead - sine * aside;
+        by_z[i] = sine * ahead + cosine * aside;
+    }
+    for (int i = 0; i < PVI_RIPPLE_TRAINS; i++) {
+        float slope = strength * trains.slope[i];
+        ripples.tilt = fx_v3_madd(ripples.tilt, fx_v3(by_x[i], 0, by_z[i]), slope * shown[i]);
+        ripples.variance += 0.6f * slope * slope * (1 - shown[i] * shown[i]);
     }
     return ripples;
 }
@@ -88,17 +93,35 @@ typedef struct pvi_froth {
 /* Foam that covers `share` on average: patches, which open into lace as they thin. */
 static pvi_froth pvi_froth_at(float x, float z, float blur, float share) {
     pvi_froth froth = {0, {0, 0, 0}};
-    if (share < 0.004f) return froth;
+
     fx_vec3 patches = pvi_octaves(x / 6, z / 6, blur / 6, 3, 0.7f);
-    fx_vec3 grain = pvi_octaves(x / 0.8f, z / 0.8f, blur / 0.8f, 2, 0.8f);
-    share = fx_clampf(share + share * (1 - share) * (0.9f * patches.y + 0.35f * grain.y), 0, 1);
+    fx_vec3 grain = pvi_octaves(x / 0.8f, z / 0.8f, blur / 0.8f, 3, 0.9f);
+    share = fx_clampf(share + share * (1 - share) * (0.7f * patches.y + 0.25f * grain.y), 0, 1);
     x += 0.45f * patches.x + 0.12f * grain.x;
     z += 0.45f * patches.z + 0.12f * grain.z;
     float coarse = pvi_web(x / 3.4f, z / 3.4f, blur / 3.4f, share);
-    float fine = fx_lerpf(share, coarse, 0.7f);
-    froth.cover = fx_lerpf(fine, pvi_web(0.6f * x + 0.8f * z, 0.8f * x - 0.6f * z, blur, fine), 0.7f);
-    froth.tilt = fx_v3(0.1f * (patches.x + grain.x), 0, 0.1f * (patches.z + grain.z));
+    float fine = fx_lerpf(share, coarse, 0.55f);
+    froth.cover = fx_lerpf(fine, pvi_web(0.6f * x + 0.8f * z, 0.8f * x - 0.6f * z, blur, fine), 0.75f);
+    froth.cover = fx_clampf(froth.cover * (1 + (0.45f - 0.35f * share) * grain.y), 0, 1);
+    froth.tilt = fx_v3(0.16f * patches.x + 0.1f * grain.x, 0, 0.16f * patches.z + 0.1f * grain.z);
     return froth;
+}
+
+/* It is laid on from above, or on a steep face from the side, so that it is not drawn out. */
+static pvi_froth pvi_froth_on(fx_vec3 p, fx_vec3 normal, float blur, float share) {
+    pvi_froth sum = {0, {0, 0, 0}};
+    if (share < 0.004f) return sum;
+    float top = pvi_ramp(0.5f, 0.7f, fabsf(normal.y)),
+          end = pvi_ramp(-0.15f, 0.15f, fabsf(normal.x) - fabsf(normal.z));
+    const float weights[3] = {top, (1 - top) * end, (1 - top) * (1 - end)};
+    const float places[3][2] = {{p.x, p.z}, {p.y, p.z}, {p.x, p.y}};
+    for (int i = 0; i < 3; i++) {
+        if (weights[i] <= 0) continue;
+        pvi_froth froth = pvi_froth_at(places[i][0], places[i][1], blur, share);
+        sum.cover += weights[i] * froth.cover;
+        sum.tilt = fx_v3_madd(sum.tilt, froth.tilt, weights[i]);
+    }
+    return sum;
 }
 
 #endif /* PREVIEW_IMPLEMENTATION */

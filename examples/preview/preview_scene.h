@@ -26,10 +26,13 @@ typedef enum preview_finish {
        (1 FX_INT32; none if missing). */
     PREVIEW_MUD,
     PREVIEW_SAUCE, /* glossy, with swirls and flecks */
-    /* It mirrors the sky, and what lies under it fades to the material's colour, which is that of deep water.
-       "foam" (1 float from 0 to 1; 0 if missing) is the share that is white. */
+    /* It mirrors the sky and the other meshes, and casts no shadow. Over some ten detail sizes, what lies under it
+       fades to the material's colour, which is that of deep water. "foam" (1 float from 0 to 1; 0 if missing) is the
+       share that is white. With no plane, water over 4000 detail sizes wide is a sea: it has no floor, and goes on
+       to the horizon. Points and instances that have this finish are plain. */
     PREVIEW_WATER,
-    /* For points: white drops and mist, each of its own "radius" (1 float, m; point_radius if missing). */
+    /* For points: white drops and mist, each of its own "radius" (1 float, m; point_radius if missing).
+       Water hides those under it. Triangles that have this finish are plain. */
     PREVIEW_SPRAY
 } preview_finish;
 
