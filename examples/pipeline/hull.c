@@ -12,9 +12,9 @@
 #define RUN_TIME 7
 #define LAUNCH_TIME 1.5
 #define LONGEST_RUN 8 /* s */
-#define USUAL_FROUDE 0.7
+#define USUAL_FROUDE 0.8
 #define TOP_SPEED 15   /* m/s */
-#define USUAL_TRIM 3   /* degrees, at that Froude number and above */
+#define USUAL_TRIM 2   /* degrees, at that Froude number and above */
 #define HEEL_SHARE 0.6 /* of the bank that would balance a turn */
 
 static fx_quat turn_to(float heading) {

@@ -8,9 +8,9 @@
 #define BOTTOM_DEPTH 10      /* hull lengths, of the mesh of deep water */
 #define FOAM_REACH 1.5f      /* cells within which a particle whitens a vertex */
 #define FOAM_WHITENING 0.02f /* layers, for each particle in a cell's volume */
-#define MIST_RADIUS 0.07f    /* cells */
-#define DROP_RADIUS 0.2f
-#define PRECISION 0.1f /* of the pack's usual steps, since gentle waves show in reflections */
+#define MIST_RADIUS 0.08f    /* cells */
+#define DROP_RADIUS 0.31f    /* the spray's cells: a ball of a particle's volume */
+#define PRECISION 0.1f       /* of the pack's usual steps, since gentle waves show in reflections */
 
 enum { KIND_DROP = FX_FOAM_SPRAY + 1 };
 
@@ -121,8 +121,8 @@ static void gather(const frame *f, const fx_points *from, spray *to) {
         to->velocities[n] = *(const fx_vec3 *)fx_column_at(velocities, p, 0);
         to->ids[n] = 2 * *(const uint64_t *)fx_column_at(ids, p, 0) + (kind == KIND_DROP);
         to->kinds[n] = kind;
-        to->radii[n] = (kind == KIND_DROP ? DROP_RADIUS : MIST_RADIUS) * (0.5f + fx_random(1, to->ids[n])) *
-                       f->domain->cell_size;
+        to->radii[n] = (kind == KIND_DROP ? DROP_RADIUS / (float)f->world->shot->sea->upscale : MIST_RADIUS) *
+                       (0.5f + fx_random(1, to->ids[n])) * f->domain->cell_size;
     }
 }
 

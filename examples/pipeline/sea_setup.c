@@ -3,7 +3,7 @@
 #include "hash.h"
 #include "pool.h"
 
-#define CELLS_ALONG_HULL 64
+#define CELLS_ALONG_HULL 56
 #define SIDE_STEP                                                                                            \
     64 /* cells: the domain grows by these, so a small change of course seldom moves its sides */
 #define WAVE_CELL_LIMIT 2e7
@@ -12,7 +12,7 @@
 /* In hull lengths. */
 #define ABSORBER 1.0f
 #define ROOM_ASTERN 0.5f /* for the hollow behind a transom, and the crest that closes it */
-#define ROOM_UNDER 0.12f
+#define ROOM_UNDER 0.1f
 #define ROOM_OVER 0.5f
 
 #define WASH_THRUST 6.0f /* times the square of the speed, over the length */
@@ -111,6 +111,7 @@ static void set_sea(sea_setup *setup, float h) {
     waves->depth = isnan(keys->depth) ? FX_FAR : (float)keys->depth;
     waves->damping = (float)keys->damping;
     waves->absorber = ABSORBER * world->hull->length;
+    setup->desc.water.upscale = (int)keys->upscale;
     setup->desc.water.liquid.max_substeps = (int)keys->max_substeps;
     setup->desc.water.liquid.max_iterations = (int)keys->max_iterations;
     setup->desc.water.spray.seed = (uint32_t)world->shot->settings->seed;

@@ -157,7 +157,8 @@ typedef struct shot_clumps {
 typedef struct shot_sea {
     section head;
     int method;
-    double level, cell_size, depth, damping, rim, margin, max_substeps, max_iterations, horizon, bend;
+    double level, cell_size, depth, damping, upscale, rim, margin, max_substeps, max_iterations, horizon,
+        bend;
     curve domain_min, domain_max;
 } shot_sea;
 

@@ -13,12 +13,12 @@ def section(along: float) -> list[Point]:
     fore = max(along - 0.4, 0) / 0.6
     beam = 0.95 * (1 - fore**2.4) * (0.92 + 0.08 * min(along / 0.4, 1)) + 0.01
     sheer = 0.5 + 0.22 * along**2
-    keel = -0.34 + 0.5 * fore**5
-    chine = keel + 0.22 + 0.18 * fore**2
-    z = 4.5 * along - 2.5
-    outline = [(0, keel), (0.8 * beam, chine), (0.88 * beam, chine + 0.02), (0.98 * beam, sheer - 0.13)]
+    keel = -0.38 + 0.5 * fore**6
+    chine = 0.02 + 0.33 * fore**1.5
+    z = 4.6 * along - 2.5
+    outline = [(0, keel), (0.78 * beam, chine), (0.96 * beam, chine + 0.02), (0.99 * beam, sheer - 0.13)]
     outline += [(beam, sheer), (0.85 * beam, sheer + 0.03), (0, sheer + 0.07)]
-    return [(x, y, z + 0.75 * fore**3 * (y - keel)) for x, y in outline]
+    return [(x, y, z + 0.65 * fore**3 * (y - keel)) for x, y in outline]
 
 
 def mesh(name: str, points: list[Point], faces: list[tuple[int, ...]], colour: Point) -> str:
