@@ -84,8 +84,9 @@ static fx_vec3 pvi_mirror_props(const pvi_stage *stage, const pvi_pixel *dry, fx
         const pvi_pixel *prop =
             pvi_mirrored_prop(stage, dry, from, fx_v3_madd(direction, fan, phase - 0.5f), range, phase);
         if (!prop) continue;
-        /* The water sees more of a prop's underside than the camera does. */
-        fx_vec3 dimmed = fx_v3_scale(fx_v3_add(prop->back, prop->front), 0.65f);
+        /* The water sees a prop's underside, and none of the sunlit top that the camera sees. */
+        fx_vec3 dimmed = fx_v3_add(prop->back, prop->front);
+        dimmed = fx_v3_scale(dimmed, 1 / (1 + fx_maxf(dimmed.x, fx_maxf(dimmed.y, dimmed.z))));
         sum = fx_v3_madd(sum, fx_v3_sub(dimmed, sky), 0.9f / PVI_MIRROR_RAYS);
     }
     return sum;
