@@ -1428,12 +1428,17 @@ static fx_status fxi_bin_markers(const fxi_transfer *job, const fxi_markers *mar
 
 /* ---- Seeding and moving markers ---- */
 
+/* Three numbers from 0 to 1. */
+FXI_INLINE fx_vec3 fxi_random_vec3(uint64_t id) {
+    const uint64_t bits = fxi_mix_bits(id);
+    return fx_v3_scale(
+        fx_v3((float)(bits & 0xffff), (float)(bits >> 16 & 0xffff), (float)(bits >> 32 & 0xffff)),
+        1.0f / 65536);
+}
+
 static fxi_marker fxi_new_marker(const fxi_transfer *job, int32_t i, int32_t j, int32_t k, uint64_t number) {
-    const uint64_t bits = fxi_mix_bits(fxi_mix_bits(job->seed + number) + (uint32_t)i +
-                                       ((uint64_t)(uint32_t)j << 21) + ((uint64_t)(uint32_t)k << 42));
-    const fx_vec3 within =
-        fx_v3_scale(fx_v3((float)(bits & 0xffff), (float)(bits >> 16 & 0xffff), (float)(bits >> 32 & 0xffff)),
-                    1.0f / 65536);
+    const fx_vec3 within = fxi_random_vec3(fxi_mix_bits(job->seed + number) + (uint32_t)i +
+                                           ((uint64_t)(uint32_t)j << 21) + ((uint64_t)(uint32_t)k << 42));
     const fxi_marker marker = {fx_v3_scale(fx_v3_add(fx_v3((float)i, (float)j, (float)k), within),
                                            job->result->desc.domain.cell_size),
                                {0, 0, 0}};

@@ -438,7 +438,7 @@ FX_LINKAGE fx_status fx_foam_load(const fx_stream *stream, const fx_host *host, 
    within that, the waves are held to the water. */
 typedef struct fx_sea_desc {
     uint32_t cookie;
-    fx_waves_desc waves; /* must have its domain */
+    fx_waves_desc waves; /* must have its domain; with FX_IWAVE, one with open sides */
     fx_water_desc
         water; /* its domain, host, gravity and density are taken from the waves; it has no volume_correction */
     /* m; must be set. It reaches from under the deepest hull to over the highest splash, and two rims past the objects
@@ -462,8 +462,9 @@ FX_LINKAGE fx_water *fx_sea_water(fx_sea *sea);
 FX_LINKAGE fx_status fx_sea_follow(fx_sea *sea, fx_vec3 middle, fx_error *error);
 FX_LINKAGE fx_bounds fx_sea_region(const fx_sea *sea);
 
-/* As fx_water_step. Colliders and emitters that are not wholly within the region also act on the waves, as does spray
-   that lands outside it. After a failure, the waves may be a substep ahead. */
+/* As fx_water_step, but water comes and goes, so none is reported as eroded. Colliders and emitters that are not wholly
+   within the region also act on the waves, as does spray that lands outside it. After a failure, the waves may be a
+   substep ahead. */
 FX_LINKAGE fx_status fx_sea_step(fx_sea *sea, const fx_scene *scene, float dt, fx_water_report *report,
                                  fx_error *error);
 
@@ -1664,10 +1665,7 @@ static void fxi_liquid_surface_tile(void *user, size_t tile, int worker) {
 static fxi_view fxi_blurred_liquid(const fx_flip *flip, uint64_t key, float *scratch) {
     const fxi_view inside = fxi_wide_window(flip->grids[FXI_LIQUID_SURFACE], 0, key, 4, scratch);
     for (ptrdiff_t n = 0; n < inside.plane * (FXI_TILE_Z + 8); n += FXI_LANES)
-        fxi_store(
-            scratch + n,
-            fxi_clamp(fxi_offset(fxi_scale(fxi_load(scratch + n), -1 / flip->desc.domain.cell_size), 0.5f), 0,
-                      1));
+        fxi_store(scratch + n, fxi_wetness(fxi_load(scratch + n), flip->desc.domain.cell_size));
     fxi_blur_over_room(flip, key, inside, 4, fxi_even_taps(2.0f / 3, 1.0f / 6), false, scratch);
     return inside;
 }
@@ -4081,6 +4079,15 @@ FX_LINKAGE fx_spray_desc fx_spray_defaults(void) {
     return desc;
 }
 
+static fx_status fxi_need_room_for_spray(const fx_domain *domain, fx_error *error) {
+    for (int axis = 0; axis < 3; axis++) {
+        if (fxi_is_flat(domain, axis))
+            return FXI_FAIL(error, FX_INVALID, "the domain is one cell thick along %c; spray needs 3D",
+                            "xyz"[axis]);
+    }
+    return FX_OK;
+}
+
 /* The description of the liquid that holds its particles. */
 static fx_status fxi_spray_as_liquid(const fx_spray_desc *desc, fx_flip_desc *liquid, fx_error *error) {
     FXI_NEED_DEFAULTS(desc, fx_spray_defaults);
@@ -4102,12 +4109,7 @@ static fx_status fxi_spray_as_liquid(const fx_spray_desc *desc, fx_flip_desc *li
     liquid->jitter = 0.02f; /* more would start it crowded */
     liquid->reseed = false;
     FXI_TRY(fxi_need_flip_desc(liquid, error));
-    for (int axis = 0; axis < 3; axis++) {
-        if (fxi_is_flat(&desc->domain, axis))
-            return FXI_FAIL(error, FX_INVALID, "the domain is one cell thick along %c; spray needs 3D",
-                            "xyz"[axis]);
-    }
-    return FX_OK;
+    return fxi_need_room_for_spray(&desc->domain, error);
 }
 
 static void fxi_take_spray_desc(fx_spray *spray, const fx_spray_desc *desc) {
@@ -4238,6 +4240,7 @@ FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host,
 
 #define FXI_TRACER_DEPTH 1.25f /* cells */
 #define FXI_TRACER_LIFE 8      /* substeps */
+#define FXI_WELL_OUT 0.15f     /* cells */
 
 typedef struct fxi_tracer {
     fx_vec3 position, velocity;
@@ -4290,14 +4293,6 @@ FXI_KERNEL fxi_wide fxi_sample_anywhere(const fxi_probe *probe, fxi_wide3 p) {
 FXI_KERNEL fxi_wide3 fxi_flow_anywhere(const fxi_flow_probe *flow, fxi_wide3 p) {
     return fxi_w3(fxi_sample_anywhere(&flow->axes[0], p), fxi_sample_anywhere(&flow->axes[1], p),
                   fxi_sample_anywhere(&flow->axes[2], p));
-}
-
-/* Three numbers from 0 to 1. */
-FXI_INLINE fx_vec3 fxi_random_vec3(uint64_t id) {
-    const uint64_t bits = fxi_mix_bits(id);
-    return fx_v3_scale(
-        fx_v3((float)(bits & 0xffff), (float)(bits >> 16 & 0xffff), (float)(bits >> 32 & 0xffff)),
-        1.0f / 65536);
 }
 
 /* The spray is to be just what the level set loses. */
@@ -4496,7 +4491,7 @@ static fx_status fxi_shed_spray(fx_water *water, const fxi_basin *basin, fx_erro
     const double due = exact ? floor(liquid->now.eroded / fxi_drop_volume(water)) : FXI_POINT_LIMIT;
     size_t exposed, count = 0;
     if (due <= 0) return FX_OK;
-    FXI_TRY(fxi_list_exposed(water, exact ? -1 : 0.4f, &exposed, error));
+    FXI_TRY(fxi_list_exposed(water, exact ? -1 : FXI_WELL_OUT, &exposed, error));
     FXI_TRY(fx_points_resize(drops->particles, first + (size_t)fmin((double)exposed, due), error));
     fxi_find_liquid_columns(drops);
     for (size_t n = 0; n < exposed && (double)count < due; n++) {
@@ -4683,14 +4678,12 @@ static fx_domain fxi_finer_domain(fx_domain domain, int upscale) {
 
 static fx_status fxi_water_allocate(fx_water *water, const fx_water_desc *desc, fx_error *error) {
     const fx_domain *domain = &desc->liquid.domain;
+    FXI_TRY(fxi_need_room_for_spray(domain, error));
     FXI_TRY(fx_levelset_create(&desc->liquid, &water->liquid, error));
     water->upscale = desc->upscale;
     water->keeps_books = true;
     water->nursery = domain->cells;
     for (int axis = 0; axis < 3; axis++) {
-        if (fxi_is_flat(domain, axis))
-            return FXI_FAIL(error, FX_INVALID, "the domain is one cell thick along %c; spray needs 3D",
-                            "xyz"[axis]);
         water->nursery.lo[axis] += fxi_is_wall(domain, axis, 0) ? 0 : 3;
         water->nursery.hi[axis] -= fxi_is_wall(domain, axis, 1) ? 0 : 3;
     }
@@ -4910,7 +4903,7 @@ static void fxi_count_brood(void *user, size_t tile, int worker) {
     }
 }
 
-/* They are scattered for a cell round, so some start in the air. Their velocity is what they have on top of the liquid's. */
+/* They are scattered for up to two cells round, so some start in the air. Their velocity is what they have on top of the liquid's. */
 static void fxi_bear_brood(void *user, size_t tile, int worker) {
     const fxi_foam_step *step = (const fxi_foam_step *)user;
     const fx_foam *foam = step->foam;
@@ -5026,9 +5019,10 @@ static fx_status fxi_carry_texture(fxi_foam_step *step, float speed, fx_error *e
     const fx_host *host = &foam->desc.host;
     const float h = foam->desc.domain.cell_size, texel = foam->texture->desc.domain.cell_size;
     fxi_keyset_clear(&foam->tiles);
-    FXI_TRY(fxi_tiles_add_occupied(host, &foam->survey, &foam->tiles, foam->texture,
-                                   fxi_mini(fxi_floor_cell(speed * step->dt / texel), 32) + 1,
-                                   foam->texture->range, error));
+    FXI_TRY(fxi_tiles_add_occupied(
+        host, &foam->survey, &foam->tiles, foam->texture,
+        fxi_mini(fxi_floor_cell(speed * step->dt / texel), 32 * foam->desc.upscale) + 1, foam->texture->range,
+        error));
     for (size_t bin = 0; bin < foam->bins.tiles.count; bin++)
         FXI_TRY(fxi_tiles_add(
             host, &foam->tiles,
@@ -5100,6 +5094,19 @@ static fxi_wide3 fxi_float_foam(const fxi_probe *surface, fxi_wide3 p, fxi_wide 
                                                   fxi_max(fxi_dot(slope, slope), fxi_splat(0.25f)))));
 }
 
+/* Takes back as much of `rise`, in m, as has carried bubbles past the surface, and gives their distances. Or else a long
+   step would throw them over the floating layer, again and again. */
+static fxi_wide fxi_surface_bubbles(const fxi_probe *surface, fxi_wide3 *p, fxi_wide rise, float h) {
+    for (;;) {
+        const fxi_wide distance = fxi_sample_anywhere(surface, *p),
+                       back = fxi_where(fxi_less(fxi_splat(FXI_FOAM_LAYER * h / 2), distance),
+                                        fxi_min(distance, rise));
+        if (!fxi_any(fxi_positive(back))) return distance;
+        p->y = fxi_sub(p->y, back);
+        rise = fxi_sub(rise, back);
+    }
+}
+
 static uint32_t fxi_foam_in_solids(const fxi_foam_step *step, const fxi_foam_waters *waters,
                                    const fxi_wide3 *p) {
     const float h = step->foam->desc.domain.cell_size;
@@ -5120,6 +5127,7 @@ static void fxi_move_foam_lanes(const fxi_foam_step *step, const fxi_foam_waters
     const fxi_foam_columns *columns = &step->foam->columns;
     const float dt = step->dt, h = desc->domain.cell_size;
     fx_vec3 places[FXI_LANES];
+    fxi_wide rise = fxi_zero();
     for (int l = 0; l < lanes; l++)
         places[l] = fx_v3_madd(columns->position[points[l]], columns->velocity[points[l]],
                                columns->kind[points[l]] == FXI_FOAM_NEWBORN ? 0 : dt);
@@ -5134,16 +5142,18 @@ static void fxi_move_foam_lanes(const fxi_foam_step *step, const fxi_foam_waters
             after = fx_v3_scale(fx_v3(before.x, before.y - desc->gravity * dt, before.z),
                                 1 / (1 + desc->drag * dt));
         if (kind != FXI_FOAM_NEWBORN) places[l] = fx_v3_madd(places[l], fx_v3_sub(after, before), dt / 2);
+        if (kind == FX_FOAM_BUBBLE) FXI_LANE(rise, l) = fx_minf(desc->rise * dt, 64 * h);
         columns->velocity[points[l]] = after;
     }
-    const fxi_wide3 moved = fxi_load3(places, lanes);
-    const fxi_wide distance = fxi_sample_anywhere(&waters->surface, moved);
+    fxi_wide3 moved = fxi_load3(places, lanes);
+    const fxi_wide distance = fxi_surface_bubbles(&waters->surface, &moved, rise, h);
     const fxi_wide3 ends = fxi_float_foam(&waters->surface, moved, distance, h);
     const uint32_t buried = fxi_foam_in_solids(step, waters, &ends);
     for (int l = 0; l < lanes; l++) {
         const float out = FXI_LANE(distance, l) / (FXI_FOAM_LAYER * h);
         const int32_t kind = out >= 1 ? FX_FOAM_SPRAY : out <= -1 ? FX_FOAM_BUBBLE : FX_FOAM_FLOATING;
-        if (kind != FX_FOAM_SPRAY && columns->kind[points[l]] == FXI_FOAM_NEWBORN)
+        if ((kind != FX_FOAM_SPRAY && columns->kind[points[l]] == FXI_FOAM_NEWBORN) ||
+            (kind == FX_FOAM_FLOATING && columns->kind[points[l]] == FX_FOAM_BUBBLE))
             columns->velocity[points[l]] = fxi_lane3(&u, l);
         columns->kind[points[l]] = kind;
         columns->position[points[l]] = fxi_lane3(&ends, l);
@@ -5438,7 +5448,7 @@ struct fx_sea {
     fx_host host;
     fx_waves *waves;
     fx_water *water;
-    fx_bounds first_region; /* m */
+    fx_bounds first_region; /* m, cut off at the first depth */
     float level;            /* m */
     float rim;              /* m */
     fx_vec3 middle, goal;   /* m */
@@ -5917,18 +5927,22 @@ FX_LINKAGE fx_status fx_sea_step(fx_sea *sea, const fx_scene *scene, float dt, f
     FXI_TRY(fxi_need_unchanged(sea->waves->desc.level != sea->level ? "level" : NULL, error));
     FXI_TRY(fxi_need_unchanged(sea->water->liquid->desc.volume_correction > 0 ? "volume_correction" : NULL,
                                error));
+    if (sea->water->liquid->desc.gravity.y != -sea->waves->desc.gravity)
+        return FXI_FAIL(error, FX_INVALID, "the waves' gravity is %g, but the liquid's is %g; change both",
+                        (double)sea->waves->desc.gravity, (double)-sea->water->liquid->desc.gravity.y);
     FXI_TRY(fxi_need_finite_waves(sea->waves, &masked, error));
     FXI_TRY(fxi_begin_water_step(sea->water, scene, dt, report, error));
     const fx_vec3 from = sea->middle;
     const int most = sea->water->liquid->desc.max_substeps,
               count = dt > 0 ? fxi_mini(fxi_floor_cell(0.9999f * 4 * fxi_sea_rate(sea) * dt) + 1, most) : 0;
-    sea->interval = count ? dt / (float)count : 0;
+    if (count) sea->interval = dt / (float)count;
     for (int n = 1; n <= count; n++) {
         FXI_TRY(fxi_report_progress(&sea->host, report->liquid.advanced / dt, error));
         fxi_place_arena(sea, fx_v3_lerp(from, sea->goal, (float)n / (float)count));
         FXI_TRY(fxi_sea_substep(sea, scene ? scene : &empty, n < count ? (float)n * sea->interval : dt,
                                 most / count, error));
     }
+    report->liquid.eroded = 0;
     return fxi_join_sea(sea, error);
 }
 
@@ -5949,6 +5963,10 @@ static fx_status fxi_need_sea_desc(const fx_sea_desc *desc, float rim, fx_cells 
     const float h = domain->cell_size, level = desc->waves.level;
     FXI_NEED_VEC3(desc, region.lo);
     FXI_NEED_VEC3(desc, region.hi);
+    if (desc->waves.method == FX_IWAVE && domain->walls & ~(uint32_t)(FX_WALL_Y_LO | FX_WALL_Y_HI))
+        return FXI_FAIL(
+            error, FX_INVALID,
+            "FX_IWAVE needs open sides: its long waves lag the water's, and between walls they would grow");
     FXI_TRY(fxi_need_range("rim, in cells,", &rim, 2, FX_WAVES_SIDE_LIMIT, error));
     *arena = fx_domain_box(fx_v3_max(desc->region.lo, fx_v3(-FX_FAR, level - desc->waves.depth, -FX_FAR)),
                            desc->region.hi, h)
@@ -6022,6 +6040,7 @@ FX_LINKAGE fx_status fx_sea_create(const fx_sea_desc *desc, fx_sea **sea, fx_err
     FXI_NEW(&desc->waves.host, made, fx_sea, 1);
     made->host = desc->waves.host;
     made->first_region = desc->region;
+    made->first_region.lo.y = fx_maxf(desc->region.lo.y, desc->waves.level - desc->waves.depth);
     made->level = desc->waves.level;
     made->rim = desc->rim > 0 ? desc->rim : 16 * desc->waves.domain.cell_size;
     const fx_status status = fxi_sea_allocate(made, desc, error);
@@ -6068,7 +6087,14 @@ static fx_status fxi_archive_sea(fxi_archive *archive, fx_sea **sea) {
     FXI_ARCHIVE_32(archive, desc.rim);
     desc.water = fxi_archive_water_desc(archive, *sea ? (*sea)->water : NULL);
     FXI_TRY(archive->status);
-    if (archive->loading) FXI_TRY(fx_sea_create(&desc, sea, archive->error));
+    if (archive->loading) {
+        const float depth = desc.waves.depth;
+        desc.waves.depth = FX_FAR; /* it may have changed, and must not cut the region again */
+        FXI_TRY(fx_sea_create(&desc, sea, archive->error));
+        desc.waves = (*sea)->waves->desc;
+        desc.waves.depth = depth;
+        FXI_TRY(fx_waves_configure((*sea)->waves, &desc.waves, archive->error));
+    }
     FXI_ARCHIVE_32(archive, (*sea)->middle);
     FXI_ARCHIVE_32(archive, (*sea)->goal);
     FXI_ARCHIVE_32(archive, (*sea)->filled);

@@ -470,8 +470,8 @@ typedef struct fx_levelset_desc {
     float density;           /* kg/m^3, for emitters */
     float volume_correction; /* 0 to 1: the share of any loss or gain that a substep undoes */
     float cfl;               /* cells that liquid or a collider may move in one substep, to FX_QUICK_CFL */
-    int max_substeps;
-    float tolerance; /* 1/s: the largest divergence to leave */
+    int max_substeps;        /* it does not cap those that the shortest waves need to be stable */
+    float tolerance;         /* 1/s: the largest divergence to leave */
     int max_iterations;
 } fx_levelset_desc;
 
@@ -483,10 +483,11 @@ typedef struct fx_levelset_report {
     bool iterations_capped; /* one stopped short of its tolerance */
     float residual;         /* 1/s: the largest divergence that one left */
     float trapped;          /* 1/s: see fx_pressure_report */
-    double volume;          /* m^3 at the end, outside colliders */
+    double volume;          /* m^3 outside colliders, as of the last substep */
     double eroded;          /* m^3 by which that is short of what it should be, since the start */
-    float max_speed;        /* m/s: the largest component of velocity at the end */
-    size_t cells;           /* stored in the last substep */
+    float
+        max_speed; /* m/s: the largest component of velocity after the last substep, or 0 if there was none */
+    size_t cells;  /* stored in the last substep */
 } fx_levelset_report;
 
 typedef struct fx_levelset fx_levelset;
@@ -5762,7 +5763,7 @@ static void fxi_pour_on_waves(fxi_wave_step *step, const fx_emitter *emitter) {
     const float on = fx_maxf(emitter->start, step->start),
                 off = fx_minf(emitter->end, step->start + step->dt), h = waves->desc.domain.cell_size;
     double area = 0;
-    if (emitter->rate == 0 || off <= on ||
+    if (emitter->rate == 0 || emitter->drain > 0 || off <= on ||
         !fxi_place_on_waves(step, &emitter->region, (on + off) / 2, (on + off) / 2))
         return;
     fx_cells cells = step->cells;
@@ -6891,13 +6892,34 @@ static void fxi_join_emitters(const fxi_level_step *step, uint64_t key, float se
     }
 }
 
+/* Not if it is out of the domain, or buried in a collider. */
+static bool fxi_has_outlet(const fxi_level_step *step, const fx_emitter *emitter) {
+    const fx_levelset *liquid = step->liquid;
+    const float h = liquid->desc.domain.cell_size;
+    const fxi_placed placed = fxi_place(&emitter->region, step->basin.start + step->basin.dt);
+    for (size_t tile = 0; tile < liquid->tiles.count; tile++) {
+        const fx_cells cells = fxi_tile_cells(liquid->tiles.keys[tile]), part = fxi_level_cells(liquid, tile);
+        const fxi_view room = fxi_grid_tile(liquid->grids[FXI_LEVEL_ROOM], 0, tile);
+        if (!fxi_placed_may_touch(&placed, fx_bounds_grow(fxi_cells_bounds(cells, h), h))) continue;
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide3 p = fxi_row_positions(cells, h, 0.5f, i, j, k);
+            const fxi_ints open = fxi_and(fxi_within(i, part.lo[0], part.hi[0]),
+                                          fxi_less(fxi_splat(0.5f), fxi_get(room, i, j, k)));
+            if (fxi_any(fxi_and(
+                    open, fxi_less(fxi_placed_distance(&placed, &p, 0, FXI_LANES, 2 * h), fxi_splat(h)))))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* m^3. What it takes to keep an emitter full is no measure of that, as much of it only mends eroded corners. */
 static double fxi_poured_volume(const fxi_level_step *step) {
     const fxi_basin *basin = &step->basin;
     double mass = 0;
     for (size_t e = 0; e < basin->scene->emitter_count; e++) {
         const fx_emitter *emitter = &basin->scene->emitters[e];
-        if (fxi_pours(emitter, basin))
+        if (fxi_pours(emitter, basin) && fxi_has_outlet(step, emitter))
             mass += (double)(emitter->rate * fxi_time_on(emitter, basin->start, basin->dt));
     }
     return mass / (double)step->liquid->desc.density;
@@ -7122,24 +7144,23 @@ static float fxi_level_scene_speed(const fx_levelset *liquid, const fx_scene *sc
     return speed;
 }
 
-/* From report->advanced until `end`, in at most `most` more substeps. The surface is moved explicitly, so its shortest
-   waves limit them too. */
+/* From report->advanced until `end`, in at most `most` more substeps; or as many as the shortest waves need, since
+   the surface is moved explicitly. */
 static fx_status fxi_level_run(fx_levelset *liquid, const fx_scene *scene, float end, int most,
                                fx_levelset_report *report, fx_error *error) {
     const fx_levelset_desc *desc = &liquid->desc;
-    const float h = desc->domain.cell_size;
+    const float h = desc->domain.cell_size, stable = sqrtf(4 * fx_v3_length(desc->gravity) / h); /* 1/s */
+    FXI_TRY(
+        fxi_need_count("the number of substeps that dt needs", ceil((double)(stable * end)), 0, 1e6, error));
     FXI_TRY(fxi_scratch_reserve(&desc->host, &liquid->scratch, 4 * FXI_WIDE_FLOATS, error));
     for (int left = end > report->advanced; left > 0; left--, most--) {
         float speed;
         FXI_TRY(fxi_report_progress(&desc->host, report->advanced / end, error));
         FXI_TRY(fxi_summed_speed(liquid->advect, liquid->now.fields[FXI_LEVEL_VELOCITY], &speed, error));
         const float remaining = end - report->advanced,
-                    rate =
-                        fx_maxf(fx_maxf(speed, fxi_level_scene_speed(liquid, scene, report->advanced, end)) /
-                                    (desc->cfl * h),
-                                sqrtf(4 * fx_v3_length(desc->gravity) / h));
-        const int wanted = fxi_floor_cell(0.9999f * rate * remaining) + 1;
-        left = fxi_mini(wanted, most);
+                    fastest = fx_maxf(speed, fxi_level_scene_speed(liquid, scene, report->advanced, end));
+        const int wanted = fxi_floor_cell(0.9999f * fastest * remaining / (desc->cfl * h)) + 1;
+        left = fxi_maxi(fxi_mini(wanted, most), fxi_floor_cell(0.9999f * stable * remaining) + 1);
         report->substeps_capped = report->substeps_capped || left < wanted;
         fxi_level_step step = fxi_level_step_of(liquid, scene, remaining / (float)left, report);
         FXI_TRY(fxi_level_substep(&step, speed, error));
@@ -7302,18 +7323,14 @@ FX_LINKAGE fx_levelset_desc fx_levelset_describe(const fx_levelset *liquid) {
     return liquid->desc;
 }
 
-static fx_status fxi_need_levelset_change(const fx_levelset_desc *old, const fx_levelset_desc *desc,
-                                          fx_error *error) {
-    FXI_TRY(fxi_need_levelset_desc(desc, error));
-    return fxi_need_unchanged(
-        fxi_same_domain(&old->domain, &desc->domain) ? fxi_changed_host(&old->host, &desc->host) : "domain",
-        error);
-}
-
 FX_LINKAGE fx_status fx_levelset_configure(fx_levelset *liquid, const fx_levelset_desc *desc,
                                            fx_error *error) {
     FXI_NEED(liquid);
-    FXI_TRY(fxi_need_levelset_change(&liquid->desc, desc, error));
+    FXI_TRY(fxi_need_levelset_desc(desc, error));
+    FXI_TRY(fxi_need_unchanged(fxi_same_domain(&liquid->desc.domain, &desc->domain)
+                                   ? fxi_changed_host(&liquid->desc.host, &desc->host)
+                                   : "domain",
+                               error));
     liquid->desc = *desc;
     return FX_OK;
 }

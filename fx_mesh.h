@@ -1374,6 +1374,8 @@ typedef struct fxi_sea_column {
     fx_bounds span;  /* of its vertices' slopes along x and z, with their foam in y */
     uint32_t vertex; /* in a patch's first column: the one that it becomes */
     int level;       /* of its patch, which is 2^level columns wide */
+    float height;    /* m, of one of its vertices */
+    bool is_wild;    /* it is steep, or has water over water; so its vertices stay as they are */
 } fxi_sea_column;
 
 typedef struct fxi_calming {
@@ -1438,7 +1440,7 @@ FXI_INLINE bool fxi_is_shore(const fxi_calming *job, fx_cells patch) {
 }
 
 FXI_INLINE bool fxi_is_merged(const fxi_calming *job, fx_cells patch) {
-    return fxi_sea_column_at(job, patch.lo[0], patch.lo[2])->level > 0 || fxi_is_shore(job, patch);
+    return !fxi_sea_column_at(job, patch.lo[0], patch.lo[2])->is_wild;
 }
 
 /* At the level; or on the side that it touches, from where a fan can reach the horizon. */
@@ -1454,39 +1456,49 @@ static fx_vec3 fxi_patch_centre(const fxi_calming *job, fx_cells patch) {
     return fx_v3(at[0], at[1], at[2]);
 }
 
-/* What is steep, or lies over other water, spans more than any bend. */
+/* What is wild spans more than any bend. At the sides, the normals lean outward and tell nothing. */
 static void fxi_measure_sea_columns(const fxi_calming *job) {
     for (ptrdiff_t n = 0; n < (ptrdiff_t)job->width * job->rows; n++) {
         job->columns[n].span = fx_bounds_empty();
         job->columns[n].vertex = FXI_NONE;
     }
     for (size_t v = 0; v < job->contour->vertex_count; v++) {
-        if (fxi_box_corner_of(job, job->contour->positions[v]) >= 0) continue;
-        const fx_cells at = fxi_column_round(job, job->contour->positions[v]);
-        const fx_vec3 normal = fxi_column_vec3(job->normals, v);
-        fx_bounds *span = &fxi_sea_column_at(job, at.lo[0], at.lo[2])->span;
-        /* At the sides, the normals lean outward. */
+        const fx_vec3 p = job->contour->positions[v], normal = fxi_column_vec3(job->normals, v);
+        if (fxi_box_corner_of(job, p) >= 0) continue;
+        const fx_cells at = fxi_column_round(job, p);
         if (fxi_is_shore(job, at)) continue;
-        *span = fx_bounds_add(*span,
-                              fx_v3(normal.x, job->foam ? fxi_column_float(job->foam, v, 0) : 0, normal.z));
-        if (!(normal.y > 0.5f)) span->hi.x = FX_FAR;
+        fxi_sea_column *column = fxi_sea_column_at(job, at.lo[0], at.lo[2]);
+        if (column->span.lo.x == FX_FAR) column->height = p.y;
+        column->span = fx_bounds_add(
+            column->span, fx_v3(normal.x, job->foam ? fxi_column_float(job->foam, v, 0) : 0, normal.z));
+        if (normal.y > 0.75f && fabsf(p.y - column->height) < job->desc->domain.cell_size) continue;
+        column->is_wild = true;
+        column->span.hi.x = FX_FAR;
     }
 }
 
-/* Gives the span of a square of columns, and makes it a patch if that is small. None reaches across the domain. */
-static fx_bounds fxi_find_calm(const fxi_calming *job, int level, int32_t x, int32_t z) {
-    if (x >= job->width || z >= job->rows) return fx_bounds_empty();
-    if (level == 0) return fxi_sea_column_at(job, x, z)->span;
-    fx_bounds span = fx_bounds_empty();
-    for (int32_t n = 0; n < 4; n++)
-        span = fx_bounds_join(
-            span, fxi_find_calm(job, level - 1, x + ((n & 1) << (level - 1)), z + ((n >> 1) << (level - 1))));
-    if (fx_maxf(span.hi.x - span.lo.x, span.hi.z - span.lo.z) > job->desc->bend ||
-        span.hi.y - span.lo.y > job->desc->contrast || 4 << level > fxi_mini(job->width, job->rows))
-        return span;
+/* Gathers the spans of a square's quarters into its first column, and makes it a patch if that is small. */
+static void fxi_join_quarters(const fxi_calming *job, int level, int32_t x, int32_t z) {
+    fx_bounds *span = &fxi_sea_column_at(job, x, z)->span;
+    for (int32_t n = 1; n < 4; n++) {
+        const int32_t i = x + ((n & 1) << (level - 1)), k = z + ((n >> 1) << (level - 1));
+        if (i < job->width && k < job->rows)
+            *span = fx_bounds_join(*span, fxi_sea_column_at(job, i, k)->span);
+    }
+    if (fx_maxf(span->hi.x - span->lo.x, span->hi.z - span->lo.z) > job->desc->bend ||
+        span->hi.y - span->lo.y > job->desc->contrast)
+        return;
     const fx_cells patch = fxi_patch_of(job, level, x, z);
     FXI_EACH_CELL(patch) fxi_sea_column_at(job, i, k)->level = level;
-    return span;
+}
+
+/* None reaches across the domain. */
+static void fxi_find_calm(const fxi_calming *job) {
+    for (int level = 1; level <= FXI_PATCH_LEVELS && 4 << level <= fxi_mini(job->width, job->rows); level++) {
+        for (int32_t z = 0; z < job->rows; z += 1 << level) {
+            for (int32_t x = 0; x < job->width; x += 1 << level) fxi_join_quarters(job, level, x, z);
+        }
+    }
 }
 
 /* A patch takes its values from the vertex that is nearest to its centre. */
@@ -1566,10 +1578,7 @@ static fx_status fxi_calm_sea(fxi_calming *job, fx_mesh **mesh, fx_error *error)
     FXI_NEW(host, job->merged, uint32_t, 2 * count + FXI_BOX_CORNERS);
     job->sources = job->merged + count;
     fxi_measure_sea_columns(job);
-    for (int32_t z = 0; z < job->rows; z += 1 << FXI_PATCH_LEVELS) {
-        for (int32_t x = 0; x < job->width; x += 1 << FXI_PATCH_LEVELS)
-            fxi_find_calm(job, FXI_PATCH_LEVELS, x, z);
-    }
+    fxi_find_calm(job);
     job->size = fx_mesh_defaults();
     job->size.host = *host;
     job->size.vertex_count = FXI_BOX_CORNERS;

@@ -1,5 +1,5 @@
-/* A wave breaks over a rock, and against a wall. The idea: a level set loses whatever is thinner than its cells; so that loss flies on as
-spray, and goes back into the liquid where it lands. Foam is born where the surface is churned.
+/* A wave breaks over a rock, and against a wall. The idea: a level set loses whatever is thinner than its cells; so
+that loss flies on as spray, and goes back into the liquid where it lands. Foam is born where the surface is churned.
 
     cc -O2 examples/19_spray.c -lm && ./a.out [FOLDER]
 
@@ -21,10 +21,8 @@ static fx_status mesh_of(const fx_points *particles, fx_mesh **mesh, fx_error *e
     fx_mesh_desc desc = fx_mesh_defaults();
     desc.vertex_count = fx_points_count(particles);
     const fx_status status = fx_mesh_create(&desc, mesh, error);
-    for (size_t i = 0; i < desc.vertex_count && status == FX_OK; i++) {
-        (*mesh)->positions[i] = fx_v3(*(float *)fx_column_at(at, i, 0), *(float *)fx_column_at(at, i, 1),
-                                      *(float *)fx_column_at(at, i, 2));
-    }
+    for (size_t i = 0; i < desc.vertex_count && status == FX_OK; i++)
+        (*mesh)->positions[i] = *(const fx_vec3 *)fx_column_at(at, i, 0);
     return status;
 }
 
@@ -34,8 +32,8 @@ static fx_status whiten(fx_mesh *mesh, const fx_foam *foam, fx_error *error) {
     if (status != FX_OK) return status;
     float *white = (float *)fx_points_find(mesh->vertices, "foam")->data;
     const fx_vec3 *normals = (const fx_vec3 *)fx_points_find(mesh->vertices, "normal")->data;
-    for (size_t v = 0; v < mesh->vertex_count;
-         v++) { /* the texture is of the top, and not of the tank's sides */
+    /* The texture is of the top, and not of the tank's sides. */
+    for (size_t v = 0; v < mesh->vertex_count; v++) {
         white[v] = fx_clampf(3 * normals[v].y, 0, 1) *
                    (1 - expf(-fx_grid_sample(fx_foam_texture(foam), 0, mesh->positions[v])));
     }

@@ -15,7 +15,6 @@ It writes sea.0024.png, sea.0048.png ... Add -fopenmp for threads. */
 #include <string.h>
 
 static const float cell = 0.125f, dt = 1.0f / 24; /* m, s */
-static const fx_bounds extent = {{-13, 0, -8}, {11, 0, 8}};
 
 /* Ribs of five corners, from the port gunwale down to the keel and up again. The last is the stem. */
 static fx_status build_hull(fx_mesh **hull, fx_error *error) {
@@ -39,22 +38,22 @@ static fx_status build_hull(fx_mesh **hull, fx_error *error) {
     return FX_OK;
 }
 
-/* Gives each vertex its foam, and draws those at the sides out to the horizon. */
-static fx_status dress(fx_mesh *water, const fx_foam *foam, fx_error *error) {
+/* Contours the water, gives each vertex its foam, and carries it on to the horizon. */
+static fx_status mesh_sea(const fx_sea *sea, const fx_foam *foam, fx_mesh **water, fx_error *error) {
     const fx_column column = fx_column_of("foam", FX_FLOAT32, 1);
-    const fx_status status = fx_points_add(water->vertices, &column, error);
-    if (status != FX_OK) return status;
-    float *white = (float *)fx_points_find(water->vertices, "foam")->data;
-    fx_vec3 *normals = (fx_vec3 *)fx_points_find(water->vertices, "normal")->data;
-    for (size_t v = 0; v < water->vertex_count; v++) {
-        fx_vec3 *p = &water->positions[v];
-        const float inside =
-            fx_minf(fx_minf(p->x - extent.lo.x, extent.hi.x - p->x), extent.hi.z - fabsf(p->z));
-        if (inside > 4 * cell) white[v] = 1 - expf(-fx_grid_sample(fx_foam_texture(foam), 0, *p));
-        if (inside < 4 * cell) normals[v] = fx_v3(0, 1, 0);
-        if (inside < 2 * cell) *p = fx_v3(300 * p->x, p->y, 300 * p->z);
+    fx_horizon_desc horizon = fx_horizon_defaults();
+    horizon.domain = fx_grid_describe(fx_sea_field(sea, "surface"))->domain;
+    fx_mesh *contour = NULL;
+    fx_status status = fx_field_contour(fx_sea_field(sea, "surface"), true, &contour, error);
+    if (status == FX_OK) status = fx_points_add(contour->vertices, &column, error);
+    if (status == FX_OK) {
+        float *white = (float *)fx_points_find(contour->vertices, "foam")->data;
+        for (size_t v = 0; v < contour->vertex_count; v++)
+            white[v] = 1 - expf(-fx_grid_sample(fx_foam_texture(foam), 0, contour->positions[v]));
+        status = fx_horizon_mesh(&horizon, contour, water, error);
     }
-    return FX_OK;
+    fx_mesh_destroy(contour);
+    return status;
 }
 
 static fx_status draw(fx_sea *sea, const fx_foam *foam, const fx_mesh *hull, fx_vec3 boat, int frame,
@@ -64,14 +63,10 @@ static fx_status draw(fx_sea *sea, const fx_foam *foam, const fx_mesh *hull, fx_
     fx_mesh_desc desc = fx_mesh_defaults();
     desc.vertex_count = fx_points_count(particles);
     fx_mesh *water = NULL, *drops = NULL;
-    fx_status status = fx_field_contour(fx_sea_field(sea, "surface"), true, &water, error);
-    if (status == FX_OK) status = dress(water, foam, error);
+    fx_status status = mesh_sea(sea, foam, &water, error);
     if (status == FX_OK) status = fx_mesh_create(&desc, &drops, error);
-    for (size_t i = 0; i < desc.vertex_count && status == FX_OK; i++) {
-        const fx_column *at = fx_points_find(particles, "position");
-        drops->positions[i] = fx_v3(*(float *)fx_column_at(at, i, 0), *(float *)fx_column_at(at, i, 1),
-                                    *(float *)fx_column_at(at, i, 2));
-    }
+    for (size_t i = 0; i < desc.vertex_count && status == FX_OK; i++)
+        drops->positions[i] = *(const fx_vec3 *)fx_column_at(fx_points_find(particles, "position"), i, 0);
     preview_mesh shown[3] = {preview_mesh_of(water), preview_mesh_of(drops), preview_mesh_of(hull)};
     shown[0].finish = PREVIEW_WATER;
     shown[0].materials = &deep;
@@ -124,7 +119,7 @@ static fx_status sail(fx_sea *sea, fx_foam *foam, const fx_mesh *hull, const fx_
 
 int main(int argc, char **argv) {
     fx_sea_desc desc = fx_sea_defaults();
-    desc.waves.domain = fx_domain_box(extent.lo, extent.hi, cell);
+    desc.waves.domain = fx_domain_box(fx_v3(-13, 0, -8), fx_v3(11, 0, 8), cell);
     desc.region = fx_bounds_of(fx_v3(-12, -1, -2.75f), fx_v3(-3.6f, 1.5f, 2.75f));
     desc.rim = 0.9f;
     fx_foam_desc froth = fx_foam_defaults();

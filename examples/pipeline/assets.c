@@ -170,6 +170,14 @@ fx_status assets_check_patterns(const asset *asset, const section *section, cons
     return FX_OK;
 }
 
+void pick_add(pick *pick, size_t index) {
+    const io_part *part = &pick->asset->scene.parts[index];
+    pick->parts[pick->count++] = index;
+    pick->vertex_count += part->mesh->vertex_count;
+    pick->triangle_count += part->mesh->triangle_count;
+    pick->moves = pick->moves || part->moves || part->deforms;
+}
+
 static fx_status pick_parts(assets *assets, const shot_pick *section, unsigned use, bool shares, pick *made,
                             fx_error *error) {
     asset *from = assets->input;
@@ -182,10 +190,7 @@ static fx_status pick_parts(assets *assets, const shot_pick *section, unsigned u
         if (*section->parts ? !pattern_matches(section->parts, part->path) : from->uses[i] && !shares)
             continue;
         from->uses[i] |= (unsigned char)use;
-        made->parts[made->count++] = i;
-        made->vertex_count += part->mesh->vertex_count;
-        made->triangle_count += part->mesh->triangle_count;
-        made->moves = made->moves || part->moves || part->deforms;
+        pick_add(made, i);
     }
     if (made->triangle_count > 0) return FX_OK;
     return shot_fail(error, &section->head, NULL, "what it picks from %s has no triangles", from->path);

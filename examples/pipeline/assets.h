@@ -66,6 +66,8 @@ fx_status assets_box(const assets *assets, const section *section, const char *n
 /* The time in a file that a frame shows. */
 double assets_file_time(const assets *assets, double frame);
 
+/* Its `parts` must have room. */
+void pick_add(pick *pick, size_t index);
 /* All of a pick's vertices at a frame, in local space. */
 fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec3 *positions,
                     fx_error *error);

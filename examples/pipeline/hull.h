@@ -1,4 +1,4 @@
-/* hull.h - what crosses the water in a wake: the input's meshes, as animated or else as the shot drives them.
+/* hull.h - what crosses the water in a wake: the input's meshes, as animated. If they go nowhere, the shot drives them.
 
 Local space has its origin at the water's level, under the hull's middle as it begins. */
 
@@ -14,13 +14,16 @@ typedef struct hull_place {
     fx_vec3 position; /* m: under its middle, at the level */
     float heading;    /* rad from z toward x */
     float speed;      /* m/s along that */
-    fx_pose move;     /* from where its file has it */
+    fx_pose drive;    /* from where its file has it at this frame */
+    fx_pose move;     /* of its body, from where its file has that at first */
     fx_bounds box;    /* m */
 } hull_place;
 
 /* It lives in the pool. */
 typedef struct hull {
     pick meshes;
+    pick body, loose; /* those that move as one, and the rest, such as a propeller; either may have none */
+    bool driven;
     float length;  /* m, from bow to stern */
     float heading; /* rad, of its bow as it begins */
     fx_bounds box; /* m, in its own axes, in which the bow is toward z */
@@ -37,8 +40,9 @@ fx_status hull_pick(struct world *world, fx_error *error);
 fx_status hull_fit(struct world *world, fx_error *error);
 fx_status hull_follow(struct world *world, fx_error *error);
 
-/* s for which a hull that has no animation is driven. */
-double hull_seconds(const hull *hull);
+/* The frames at which its file's animation begins, and at which the shot would end by itself. */
+double hull_file_start(const struct world *world);
+double hull_own_end(const struct world *world);
 
 /* Past the track, its ends hold. */
 const hull_place *hull_at(const hull *hull, int frame);
@@ -46,5 +50,11 @@ const hull_place *hull_at(const hull *hull, int frame);
 fx_pose hull_course(const hull *hull, double frame);
 /* Adds the drive to the transform of one of its meshes. */
 void hull_carry(const hull *hull, int frame, fx_affine *transform);
+
+/* What hull.c and hull_track.c share: the turn to a heading, the point at the level under a box's middle, and the frame
+   that shows a time of the hull's file. */
+fx_quat hull_turn(float heading);
+fx_vec3 hull_middle(fx_bounds box);
+double hull_file_frame(const struct world *world, double seconds);
 
 #endif

@@ -30,14 +30,13 @@ static void fit_region(sea_setup *setup) {
     setup->desc.rim = fx_maxf((float)setup->world->shot->sea->rim * length, 4 * h);
     setup->lead = ROOM_ASTERN * length / 2;
     fx_vec3 reach = fx_v3(0, 0, 0);
+    float keel = 0;
     for (int frame = hull->first_frame; frame <= hull->last_frame; frame++) {
         const fx_bounds box = hull_at(hull, frame)->box;
         const fx_vec3 middle = sea_middle(setup, frame);
         reach = fx_v3_max(reach, fx_v3_max(fx_v3_sub(middle, box.lo), fx_v3_sub(box.hi, middle)));
+        keel = fx_minf(keel, box.lo.y);
     }
-    float keel = 0;
-    for (int frame = hull->first_frame; frame <= hull->last_frame; frame++)
-        keel = fx_minf(keel, hull_at(hull, frame)->box.lo.y);
     const fx_vec3 first = sea_middle(setup, hull->first_frame);
     fx_bounds *region = &setup->desc.region;
     *region =
@@ -134,8 +133,8 @@ fx_status sea_setup_load(sea_setup *setup, world *world, const camera *camera, f
 
 void sea_setup_free(sea_setup *setup) {
     props_free(&setup->props);
-    fx_bvh_destroy(setup->bvh);
-    fx_grid_destroy(setup->field);
+    fx_grid_destroy(setup->body);
+    fx_bvh_destroy(setup->loose);
 }
 
 fx_foam_desc sea_foam_settings(const sea_setup *setup, const fx_sea *sea, int frame) {
@@ -165,46 +164,54 @@ uint64_t sea_hash(uint64_t hash, const sea_setup *setup, int frame) {
     hash = shot_hash(shot_hash(shot_hash(hash, &shot->sea->head, frame), &shot->foam->head, frame),
                      &shot->hull->pick.head, frame);
     hash = hash_word(hash_number(hash, shot->output->half), world->hull->meshes.asset->contents);
-    hash = hash_bytes(hash, world->hull->meshes.parts, world->hull->meshes.count * sizeof(size_t));
+    hash = hash_bytes(hash, world->hull->body.parts, world->hull->body.count * sizeof(size_t));
+    hash = hash_bytes(hash, world->hull->loose.parts, world->hull->loose.count * sizeof(size_t));
     hash = hash_bytes(hash, hull_at(world->hull, frame - 1), 2 * sizeof(hull_place));
     return props_hash(hash, &setup->props, frame);
 }
 
-static fx_status prepare(sea_setup *setup, fx_error *error) {
+static fx_status make_body(sea_setup *setup, fx_error *error) {
     const world *world = setup->world;
-    const pick *meshes = &world->hull->meshes;
     fx_sdf_desc desc = fx_sdf_defaults();
     desc.cell_size = setup->desc.waves.domain.cell_size;
     desc.band = 5;
     desc.host = world->host;
-    fx_status status =
-        pick_bvh(&world->assets, meshes, world->start, FX_INSIDE_ENCLOSED, &world->host, &setup->bvh, error);
-    if (status == FX_OK && meshes->moves) {
-        setup->before = pool_array(meshes->vertex_count, sizeof(fx_vec3));
-        setup->after = pool_array(meshes->vertex_count, sizeof(fx_vec3));
-    } else if (status == FX_OK) {
-        status = fx_sdf_create(setup->bvh, &desc, &setup->field, error);
-    }
-    if (status != FX_OK) return shot_fail(error, &world->shot->hull->pick.head, NULL, "%s", error->text);
-    return props_sample_meshes(&setup->props, desc.cell_size, error);
+    fx_bvh *bvh = NULL;
+    fx_status status = pick_bvh(&world->assets, &world->hull->body, hull_file_start(world),
+                                FX_INSIDE_ENCLOSED, &world->host, &bvh, error);
+    if (status == FX_OK) status = fx_sdf_create(bvh, &desc, &setup->body, error);
+    fx_bvh_destroy(bvh);
+    return status;
 }
 
-static fx_collider make_hull(const sea_setup *setup, int frame) {
+static fx_status prepare(sea_setup *setup, fx_error *error) {
     const world *world = setup->world;
-    fx_collider hull = fx_collider_defaults();
-    hull.region.shape = setup->field ? fx_shape_field(setup->field) : fx_shape_mesh(setup->bvh);
-    hull.region.thickness = setup->desc.waves.domain.cell_size / 4;
-    hull.region.motion = fx_motion_between(hull_at(world->hull, frame - 1)->move, 0,
-                                           hull_at(world->hull, frame)->move, (float)world_time(world, 1));
-    hull.friction = (float)world->shot->hull->friction;
-    return hull;
+    const pick *loose = &world->hull->loose;
+    setup->prepared = true;
+    setup->before = pool_array(loose->vertex_count, sizeof(fx_vec3));
+    setup->after = pool_array(loose->vertex_count, sizeof(fx_vec3));
+    fx_status status = world->hull->body.triangle_count ? make_body(setup, error) : FX_OK;
+    if (status == FX_OK && loose->triangle_count)
+        status = pick_bvh(&world->assets, loose, hull_file_start(world), FX_INSIDE_ENCLOSED, &world->host,
+                          &setup->loose, error);
+    if (status != FX_OK) return shot_fail(error, &world->shot->hull->pick.head, NULL, "%s", error->text);
+    return props_sample_meshes(&setup->props, setup->desc.waves.domain.cell_size, error);
+}
+
+static fx_collider make_collider(const sea_setup *setup, fx_shape shape, fx_pose from, fx_pose to) {
+    fx_collider made = fx_collider_defaults();
+    made.region.shape = shape;
+    made.region.thickness = setup->desc.waves.domain.cell_size / 4;
+    made.region.motion = fx_motion_between(from, 0, to, (float)world_time(setup->world, 1));
+    made.friction = (float)setup->world->shot->hull->friction;
+    return made;
 }
 
 /* A propeller drives water astern and up, from just behind the hull. */
 static fx_force make_wash(const sea_setup *setup, int frame) {
     const hull *hull = setup->world->hull;
     const float speed = hull_at(hull, frame)->speed, radius = (hull->box.hi.x - hull->box.lo.x) / 5;
-    const fx_vec3 screw = fx_v3(0, hull->box.lo.y, hull->box.lo.z);
+    const fx_vec3 screw = fx_v3(0, hull_at(hull, frame)->box.lo.y, (hull->box.lo.z - hull->box.hi.z) / 2);
     fx_pose poses[2];
     for (int n = 0; n < 2; n++)
         poses[n] = fx_pose_of(fx_pose_apply(hull_course(hull, frame - 1 + n), screw), fx_quat_identity());
@@ -219,16 +226,21 @@ static fx_force make_wash(const sea_setup *setup, int frame) {
 
 fx_status sea_scene(sea_setup *setup, int frame, fx_scene *scene, fx_error *error) {
     const world *world = setup->world;
-    fx_status status = setup->bvh ? FX_OK : prepare(setup, error);
-    if (status == FX_OK && setup->before)
-        status = pick_deform(&world->assets, &world->hull->meshes, frame, setup->before, setup->after,
-                             setup->bvh, error);
+    const hull_place *from = hull_at(world->hull, frame - 1), *to = hull_at(world->hull, frame);
+    fx_status status = setup->prepared ? FX_OK : prepare(setup, error);
+    if (status == FX_OK && setup->loose)
+        status = pick_deform(&world->assets, &world->hull->loose, frame, setup->before, setup->after,
+                             setup->loose, error);
     if (status != FX_OK) return status;
-    setup->hull = make_hull(setup, frame);
-    setup->wash = make_wash(setup, frame);
     *scene = fx_scene_defaults();
-    scene->colliders = &setup->hull;
-    scene->collider_count = 1;
+    scene->colliders = setup->colliders;
+    if (setup->body)
+        setup->colliders[scene->collider_count++] =
+            make_collider(setup, fx_shape_field(setup->body), from->move, to->move);
+    if (setup->loose)
+        setup->colliders[scene->collider_count++] =
+            make_collider(setup, fx_shape_mesh(setup->loose), from->drive, to->drive);
+    setup->wash = make_wash(setup, frame);
     scene->forces = &setup->wash;
     scene->force_count = fx_v3_length(setup->wash.acceleration) > 0;
     return props_join(&setup->props, frame, scene, error);

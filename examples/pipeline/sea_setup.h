@@ -12,12 +12,13 @@ typedef struct sea_setup {
     float lead; /* m by which the hull is ahead of the region's middle */
     props props;
 
-    /* Made at the first step. */
-    fx_bvh *bvh;
-    fx_grid *field;          /* stands in for it, if it has no animation */
-    fx_vec3 *before, *after; /* if it has, its vertices at the two ends of a step */
+    /* Made at the first step. Each may be NULL. */
+    bool prepared;
+    fx_grid *body; /* a distance field, which the water meets far faster than triangles */
+    fx_bvh *loose;
+    fx_vec3 *before, *after; /* its vertices at the two ends of a step */
 
-    fx_collider hull; /* of the last scene */
+    fx_collider colliders[2]; /* of the last scene */
     fx_force wash;
 } sea_setup;
 

@@ -203,7 +203,7 @@ const shot_key shot_keys[] = {
     {SEA(method), KEY_CHOICE, "ewave|iwave", 0, 0, "ewave", "of the waves; the first has the true wake"},
     {SEA(depth), KEY_NUMBER, "m", 1e-3, 1e5, "auto", "of the water; auto is deep"},
     {SEA(damping), KEY_NUMBER, "1/s", 0, 100, "0.05", "how fast the waves' energy fades"},
-    {SEA(upscale), KEY_WHOLE, "", 1, 3, "2", "drops of spray are half a cell wide, divided by this"},
+    {SEA(upscale), KEY_WHOLE, "", 1, 3, "3", "drops of spray are half a cell wide, divided by this"},
     {SEA(rim), KEY_NUMBER, "hull lengths", 0.02, 4, "0.18", "over which the 3D water joins the waves"},
     {SEA(margin), KEY_NUMBER, "hull lengths", 0, 1000, "2", "of waves round the hull's path", .unhashed = true},
     {SEA(domain_min), KEY_VECTOR, PLACE, "auto", "a corner of the box that has waves, in place of that", .unhashed = true},
@@ -215,7 +215,7 @@ const shot_key shot_keys[] = {
 
     {FILE_KEY(IN(HULL)), "holds the hull, if the input does not"},
     {KEY(IN(HULL), shot_pick, parts), PATTERNS, "", "its meshes; by default, all that nothing else picks"},
-    {HULL(speed), KEY_KEYED, "m/s", -100, 100, "auto", "of one that has no animation; so too the next three",
+    {HULL(speed), KEY_KEYED, "m/s", -100, 100, "auto", "of one that its file does not take along; so too the next three",
      .unhashed = true},
     {HULL(turn), KEY_KEYED, "degrees/s", -360, 360, "0", "to the left", .unhashed = true},
     {HULL(trim), KEY_KEYED, "degrees", -90, 90, "auto", "bow up; auto rises with the speed", .unhashed = true},

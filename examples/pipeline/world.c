@@ -182,8 +182,7 @@ static fx_status fit_start(world *world, fx_error *error) {
     const io_scene *input = &world->assets.input->scene;
     double start = input->animated ? input->start * input->frame_rate : 1;
     if (vehicles_animated(world)) start = world->info->start * world->assets.frame_rate;
-    if (world->hull && world->hull->meshes.moves)
-        start = world->hull->meshes.asset->scene.start * input->frame_rate;
+    if (world->hull && world->hull->meshes.moves) start = hull_file_start(world);
     return set_frame(world, "start", world->shot->settings->start, ceil(start - FRAME_ROUNDING),
                      &world->start, error);
 }
@@ -194,11 +193,12 @@ static fx_status fit_end(world *world, fx_error *error) {
     double end = world->info->end * world->assets.frame_rate;
     if (!world->driven && !vehicles_animated(world)) end = world->start;
     if (input->animated) end = fmax(end, input->end * input->frame_rate);
-    if (world->hull && world->hull->meshes.moves) {
-        end = fmax(end, world->hull->meshes.asset->scene.end * input->frame_rate);
-    } else if (!world->traffic && !input->animated && isnan(settings->end)) {
-        const double seconds = world->hull ? hull_seconds(world->hull) : USUAL_SECONDS;
-        end = world->start + ceil(seconds * world->assets.frame_rate) - 1;
+    if (world->hull) end = fmax(end, hull_own_end(world));
+    if (world->hull && world->hull->driven && isnan(settings->end))
+        world_guess(world, "shot.end", pool_text("%g", floor(end + FRAME_ROUNDING)),
+                    "the hull is driven until then");
+    if (!world->traffic && !world->hull && !input->animated && isnan(settings->end)) {
+        end = world->start + ceil(USUAL_SECONDS * world->assets.frame_rate) - 1;
         world_guess(world, "shot.end", pool_text("%g", end), "there is no animation to go by");
     }
     fx_status status =

@@ -137,6 +137,23 @@ TEST(foam_drift, "effect/foam/it-drifts-and-rises-with-the-surface-and-fades-at-
     }
 }
 
+TEST(foam_settles, "effect/foam/it-all-comes-to-float-however-long-the-step") {
+    const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 2, 0.6f), CELL);
+    fx_foam_desc desc = fx_foam_defaults();
+    desc.fade = 0;
+    desc.rise = 1;
+    fx_foam *foam = foam_for(&desc, domain);
+    fx_foam_report report;
+    run_river(foam, river_of(domain, 1.5f, 0, 1), NULL, 4, FRAME);
+    const river calm = river_of(domain, 1.5f, 0, 0);
+    for (int step = 0; step < 36; step++)
+        CHECK_OK(fx_foam_step(foam, calm.surface, calm.velocity, NULL, 2 * FRAME, &report, &test_error));
+    CHECK(report.counts[FX_FOAM_FLOATING] > 100 && !report.counts[FX_FOAM_BUBBLE] &&
+          !report.counts[FX_FOAM_SPRAY]);
+    run_river(foam, calm, NULL, 0, 0);
+    fx_foam_destroy(foam);
+}
+
 TEST(foam_limits, "effect/foam/it-dies-in-colliders-and-keeps-to-its-limit") {
     const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(2, 0.6f, 0.6f), CELL);
     const fx_collider post = collider_of(fx_shape_sphere(0.25f), fx_v3(0.5f, 0.3f, 0.3f));

@@ -81,7 +81,7 @@ TEST(level_dam, "effect/level-set-liquid/a-dam-break-keeps-its-volume") {
         fx_levelset_destroy(liquid);
     }
     test_note("it is at most %.1f%% off, and %.1f%% with no correction", 100 * worst[0], 100 * worst[1]);
-    CHECK(worst[0] < 0.02 && worst[1] > 0.03);
+    CHECK(worst[0] < 0.02 && worst[1] > 0.03 && worst[1] < 0.45); /* MacCormack in place of QUICK loses 0.6 */
 }
 
 /* With no correction, so that it is the flow that makes room. */
@@ -153,4 +153,29 @@ TEST(level_fall, "effect/level-set-liquid/a-ball-falls-freely-and-too-few-subste
                    0.04);
         fx_levelset_destroy(liquid);
     }
+}
+
+TEST(level_lost_tap, "effect/level-set-liquid/a-tap-out-of-the-domain-or-in-a-collider-pours-nothing") {
+    const fx_levelset_desc desc = basin_of(fx_v3(0.6f, 0.6f, 0.4f), 0.025f);
+    const fx_collider ball = collider_of(fx_shape_sphere(0.15f), fx_v3(0.3f, 0.4f, 0.2f));
+    for (int buried = 0; buried < 2; buried++) {
+        fx_emitter tap = fx_emitter_defaults();
+        tap.region = region_of(fx_shape_sphere(0.05f), fx_v3(buried ? 0.3f : 50, 0.4f, 0.2f));
+        tap.rate = 20;
+        const fx_scene scene = kit_scene(&tap, &ball, NULL);
+        fx_levelset *liquid = level_set_in(&desc, block_to(9, 0.2f));
+        CHECK_NEAR(level_for(liquid, &scene, 12, FRAME).volume, 0.048, 1e-4);
+        fx_levelset_destroy(liquid);
+    }
+}
+
+TEST(level_long_step, "effect/level-set-liquid/a-pool-outlasts-a-step-that-is-too-long-for-its-substeps") {
+    fx_levelset_desc desc = basin_of(fx_v3(0.6f, 0.6f, 0.2f), 0.025f);
+    desc.max_substeps = 10;
+    fx_levelset *liquid = level_set_in(&desc, block_to(9, 0.2f));
+    const fx_levelset_report report = level_for(liquid, NULL, 1, 2);
+    CHECK(report.substeps > 70 && report.max_speed < 0.01f);
+    CHECK_NEAR(bulk_of(liquid).volume, 0.024, 1e-4);
+    CHECK_FAILS(fx_levelset_step(liquid, NULL, 1e5f, NULL, &test_error), "substeps that dt needs");
+    fx_levelset_destroy(liquid);
 }

@@ -206,10 +206,80 @@ TEST(sea_follows, "effect/coupled-water/it-follows-a-hull-and-leaves-a-wake-and-
     fx_sea_destroy(sea);
 }
 
+static fx_sea *pond(void) {
+    fx_sea_desc desc = channel();
+    desc.waves.domain = fx_domain_box(fx_v3(-6.4f, 0, -3.2f), fx_v3(6.4f, 0, 3.2f), CELL);
+    desc.waves.domain.walls = FX_WALL_ALL;
+    desc.region = fx_bounds_of(fx_v3(-2, -1.2f, -2), fx_v3(2, 1.6f, 2));
+    desc.rim = 0.6f;
+    desc.water.upscale = 2;
+    return sea_of(&desc);
+}
+
+/* The largest difference of two grids within a box, where the first is near its surface. */
+static float widest_gap(const fx_grid *a, const fx_grid *b, fx_bounds box) {
+    float most = 0;
+    EACH_CELL(fx_domain_box(box.lo, box.hi, CELL).cells) {
+        if (fabsf(fx_grid_get(a, 0, i, j, k)) < 2 * CELL)
+            most = fx_maxf(most, fabsf(fx_grid_get(a, 0, i, j, k) - fx_grid_get(b, 0, i, j, k)));
+    }
+    return most;
+}
+
+TEST(sea_splashes, "effect/coupled-water/a-splash-is-in-the-joined-surface-and-sheds-spray") {
+    fx_sea *sea = pond();
+    fx_collider ball = collider_of(fx_shape_sphere(0.4f), fx_v3(0, 0.5f, 0));
+    ball.region.motion.velocity.y = -4;
+    const fx_scene scene = kit_scene(NULL, &ball, NULL);
+    const fx_levelset *liquid = fx_water_liquid(fx_sea_water(sea));
+    const fx_bounds middle = fx_bounds_of(fx_v3(-1.2f, -1, -1.2f), fx_v3(1.2f, 1.5f, 1.2f));
+    size_t shed = 0, rejoined = 0;
+    float crown = 0;
+    for (int frame = 0; frame < 30; frame++) {
+        fx_water_report report;
+        if (frame == 6) ball.region.motion.velocity.y = 0;
+        CHECK_OK(fx_sea_step(sea, &scene, FRAME, &report, &test_error));
+        ball.region.motion.pose.position.y += FRAME * ball.region.motion.velocity.y;
+        shed += report.shed;
+        rejoined += report.rejoined;
+        CHECK_BELOW(widest_gap(fx_levelset_field(liquid, "surface"), fx_sea_field(sea, "surface"), middle),
+                    1e-5);
+        crown = fx_maxf(crown, height_above(fx_sea_field(sea, "surface"), fx_v3(0.55f, -0.9f, 0)) -
+                                   wave_height(fx_sea_waves(sea), 0.55f, 0));
+    }
+    test_note("%zu drops are shed, and %zu land; the crown stands %.2f m over the waves", shed, rejoined,
+              crown);
+    CHECK(shed > 50 && rejoined > shed / 2 && crown > 0.03f);
+    fx_sea_destroy(sea);
+}
+
+TEST(sea_outside, "effect/coupled-water/outside-the-region-spray-and-colliders-act-on-the-waves") {
+    fx_sea *sea = pond();
+    const fx_region cloud = region_of(fx_shape_box(fx_v3(0.2f, 0.1f, 0.2f)), fx_v3(5, 0.2f, 0));
+    const fx_block heights = fx_waves_field(fx_sea_waves(sea), "height");
+    CHECK_OK(fx_spray_fill(fx_water_spray(fx_sea_water(sea)), &cloud, NULL, &test_error));
+    sea_for(sea, NULL, 8);
+    double volume = 0;
+    EACH_CELL(heights.cells) volume += *fx_block_at(&heights, 0, i, j, k) * CELL * CELL;
+    CHECK_NEAR(volume, 0.4 * 0.2 * 0.4, 0.002);
+
+    fx_collider ball = collider_of(fx_shape_sphere(0.4f), fx_v3(-5, 0.4f, 0));
+    ball.region.motion.velocity.y = -1;
+    const fx_scene scene = kit_scene(NULL, &ball, NULL);
+    CHECK_OK(fx_sea_step(sea, &scene, 0.3f, NULL, &test_error));
+    const fx_vec3 beside = fx_v3(-4.55f, 0, 0.05f),
+                  flow = fx_grid_sample_vector(fx_sea_field(sea, "velocity"), beside);
+    CHECK(wave_height(fx_sea_waves(sea), -5, 0) > 0.03f && flow.x > 0.02f && flow.y > 0.02f);
+    CHECK_OK(fx_sea_step(sea, NULL, 0, NULL, &test_error));
+    CHECK(fx_grid_sample_vector(fx_sea_field(sea, "velocity"), beside).y == flow.y);
+    fx_sea_destroy(sea);
+}
+
 TEST(sea_rests, "effect/coupled-water/a-calm-sea-stays-calm-under-a-moving-region") {
     for (int method = FX_EWAVE; method <= FX_IWAVE; method++) {
         fx_sea_desc desc = channel();
         desc.waves.method = (fx_waves_method)method;
+        desc.waves.domain.walls = method == FX_IWAVE ? 0 : FX_WALL_ALL;
         desc.waves.level = 0.237f;
         fx_sea *sea = sea_of(&desc);
         for (int frame = 1; frame <= 8; frame++) {

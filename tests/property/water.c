@@ -175,6 +175,10 @@ TEST(bad_water, "property/water/bad-values-are-named") {
     desc.water.liquid.cfl = 2;
     CHECK_FAILS(fx_sea_create(&desc, &sea, &test_error), "cfl is 2");
     desc.water.liquid.cfl = 0.5f;
+    fx_sea_desc tank = desc;
+    tank.waves.method = FX_IWAVE;
+    tank.waves.domain.walls = FX_WALL_X_LO;
+    CHECK_FAILS(fx_sea_create(&tank, &sea, &test_error), "FX_IWAVE needs open sides");
     CHECK_OK(fx_sea_create(&desc, &sea, &test_error));
     CHECK_FAILS(fx_sea_follow(sea, fx_v3(NAN, 0, 0), &test_error), "middle is");
     CHECK_FAILS(fx_sea_step(sea, NULL, -1, NULL, &test_error), "dt is -1");
@@ -182,6 +186,9 @@ TEST(bad_water, "property/water/bad-values-are-named") {
     CHECK_NEAR(height_above(fx_sea_field(sea, "surface"), fx_v3(0, -1, 0)), 0, 1e-5);
     *fx_waves_field(fx_sea_waves(sea), "height").data = NAN;
     CHECK_FAILS(fx_sea_step(sea, NULL, FRAME, NULL, &test_error), "not finite");
+    desc.waves.gravity = 1.6f;
+    CHECK_OK(fx_waves_configure(fx_sea_waves(sea), &desc.waves, &test_error));
+    CHECK_FAILS(fx_sea_step(sea, NULL, FRAME, NULL, &test_error), "change both");
     fx_sea_destroy(sea);
     fx_water_desc flat = fx_water_defaults();
     fx_water *water;
@@ -192,4 +199,27 @@ TEST(bad_water, "property/water/bad-values-are-named") {
     const fx_region ocean = region_of(fx_shape_ground(), fx_v3(0, 0, 0));
     CHECK_FAILS(fx_levelset_fill(fx_water_liquid(water), &ocean, &test_error), "cells to fill");
     fx_water_destroy(water);
+}
+
+TEST(tidal_sea, "property/water/a-sea-loads-after-its-depth-has-changed") {
+    for (int deeper = 0; deeper < 2; deeper++) {
+        fx_sea_desc desc = fx_sea_defaults();
+        desc.waves.domain = fx_domain_box(fx_v3(-2, 0, -2), fx_v3(2, 0, 2), 0.1f);
+        desc.waves.depth = deeper ? 0.5f : 5;
+        desc.region = fx_bounds_of(fx_v3(-1, -0.8f, -1), fx_v3(1, 0.5f, 1));
+        desc.rim = 0.3f;
+        fx_sea *sea, *loaded;
+        kit_tape tape = {0};
+        const fx_stream stream = kit_stream(&tape);
+        CHECK_OK(fx_sea_create(&desc, &sea, &test_error));
+        desc.waves.depth = deeper ? 5 : 0.5f;
+        CHECK_OK(fx_waves_configure(fx_sea_waves(sea), &desc.waves, &test_error));
+        CHECK_OK(fx_sea_save(sea, &stream, &test_error));
+        CHECK_OK(fx_sea_load(&stream, NULL, &loaded, &test_error));
+        CHECK(fx_sea_region(loaded).lo.y == fx_sea_region(sea).lo.y &&
+              fx_waves_describe(fx_sea_waves(loaded)).depth == desc.waves.depth);
+        fx_sea_destroy(sea);
+        fx_sea_destroy(loaded);
+        io_bytes_free(&tape.bytes);
+    }
 }
