@@ -38,7 +38,7 @@ LIMITS
     Nor do they suck it: a cavity opens behind one that outruns the depth's pressure. Surface tension needs drops of 3
     cells in radius or more, and stirs them a little. A domain that is one cell thick is a 2D simulation. Spray makes up
     only for what a level set loses, and not for what it gains. A sea's waves are linear, so keep whatever breaks well
-    inside its region.
+    inside its region; and damp them a little, since the exchange adds some energy.
 
 PAPERS
     Zhu and Bridson 2005, Animating Sand as a Fluid. Jiang, Schroeder, Selle, Teran and Stomakhin 2015, The Affine
