@@ -95,7 +95,7 @@ fx_status io_encode_exr(const io_map *map, io_bytes *file, fx_error *error) {
     const size_t table = file->size;
     io_bytes_extend(file, 8 * blocks);
     io_deflater *deflater = io_deflater_create();
-    uint8_t *scratch = (uint8_t *)malloc((size_t)map->width * IOEXR_BLOCK_ROWS * 2 * sizeof(float));
+    uint8_t *scratch = (uint8_t *)malloc((size_t)map->width * IOEXR_BLOCK_ROWS * 2 * 4);
     if (!deflater || !scratch) file->failed = true;
     for (size_t block = 0; block < blocks && !file->failed; block++) {
         iobin_store(file->data + table + 8 * block, file->size - start, 8);

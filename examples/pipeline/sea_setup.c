@@ -71,8 +71,8 @@ static fx_status fit_domain(sea_setup *setup, float h, fx_error *error) {
     fx_domain *domain = &setup->desc.waves.domain;
     double sides[3] = {0};
     for (int axis = 0; axis < 3; axis += 2) {
-        const double lo = SIDE_STEP * floor(fx_v3_at(box.lo, axis) / (SIDE_STEP * h)),
-                     hi = SIDE_STEP * ceil(fx_v3_at(box.hi, axis) / (SIDE_STEP * h));
+        const double lo = SIDE_STEP * floor((double)fx_v3_at(box.lo, axis) / (SIDE_STEP * h)),
+                     hi = SIDE_STEP * ceil((double)fx_v3_at(box.hi, axis) / (SIDE_STEP * h));
         sides[axis] = hi - lo;
         domain->cells.lo[axis] = (int32_t)fmin(fmax(lo, -FX_CELL_LIMIT), FX_CELL_LIMIT);
         domain->cells.hi[axis] = (int32_t)fmin(fmax(hi, -FX_CELL_LIMIT), FX_CELL_LIMIT);

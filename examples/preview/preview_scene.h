@@ -94,10 +94,10 @@ typedef struct preview_scene {
     float plane_height; /* m */
     fx_vec3 sun;        /* towards it, of any length */
     float exposure;     /* stops */
+    float time;         /* s: moves the ripples on water */
     fx_host host;       /* its threads are used */
     const preview_instances *instance_sets;
     size_t instance_set_count;
-    float time; /* s: moves the ripples on water */
 } preview_scene;
 
 /* 960 by 540 pixels of a dirt plane at y = 0 in afternoon sun. */
