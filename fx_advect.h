@@ -2235,7 +2235,7 @@ static void fxi_mapped_add(const fx_grid *field, const fx_grid *map, fx_vec3 p, 
 
 FX_LINKAGE void fx_selma_sample(const fx_selma *selma, const fx_vec3 *points, size_t count, float *values) {
     const size_t channels = (size_t)selma->young.field->desc.channels;
-    fxi_fill(values, count * channels, 0);
+    if (count) memset(values, 0, count * channels * sizeof *values);
     for (size_t n = 0; n < count; n++, values += channels) {
         fxi_mapped_add(selma->young.field, selma->young.map, points[n], 1 - selma->old_share, values);
         if (selma->old_share > 0)

@@ -362,8 +362,8 @@ FX_LINKAGE void fx_water_destroy(fx_water *water);
 FX_LINKAGE fx_levelset *fx_water_liquid(fx_water *water);
 FX_LINKAGE fx_spray *fx_water_spray(fx_water *water);
 
-/* As fx_levelset_step; emitters and drains act only on the liquid. After a cancel it stands at its last whole substep. So it
-   does after a failure, but the spray may then have missed that one. */
+/* As fx_levelset_step; emitters pour only liquid, and drains take spray too. After a cancel it stands at its last whole
+   substep. So it does after a failure, but the spray may then have missed that one. */
 FX_LINKAGE fx_status fx_water_step(fx_water *water, const fx_scene *scene, float dt, fx_water_report *report,
                                    fx_error *error);
 
@@ -415,7 +415,7 @@ FX_LINKAGE fx_foam_desc fx_foam_describe(const fx_foam *foam);
 FX_LINKAGE fx_status fx_foam_configure(fx_foam *foam, const fx_foam_desc *desc, fx_error *error);
 
 /* Call it after each step of an fx_flip, an fx_levelset or an fx_sea, with the same scene and dt, and with its fields of
-   these names. Foam dies in colliders, and past the domain. `scene` and `report` may be NULL. A step that fails changes
+   these names. Foam dies in colliders and drains, and past the domain. `scene` and `report` may be NULL. A step that fails changes
    nothing. */
 FX_LINKAGE fx_status fx_foam_step(fx_foam *foam, const fx_grid *surface, const fx_grid *velocity,
                                   const fx_scene *scene, float dt, fx_foam_report *report, fx_error *error);
@@ -4267,7 +4267,7 @@ struct fx_water {
     fx_water_report *report; /* during a step */
     int tracer_age;          /* substeps */
     size_t shoal_count;
-    fxi_buffer tracers, shoals, ranks, exposed;
+    fxi_buffer tracers, shoals, ranks, exposed, drains;
 };
 
 typedef struct fxi_tracing {
@@ -4598,7 +4598,15 @@ static fx_status fxi_fly_spray(fx_water *water, const fxi_basin *basin, fx_error
     fx_scene scene = *basin->scene;
     const int before = report->substeps;
     if (water->spray->liquid->particles->count == 0) return FX_OK;
+    FXI_TRY(fxi_reserve(&water->host, &water->drains, scene.emitter_count, sizeof(fx_emitter), error));
+    fx_emitter *drains = (fx_emitter *)water->drains.data;
+    scene.emitters = drains;
     scene.emitter_count = 0;
+    for (size_t e = 0; e < basin->scene->emitter_count; e++) {
+        if (basin->scene->emitters[e].drain == 0) continue;
+        drains[scene.emitter_count] = basin->scene->emitters[e];
+        drains[scene.emitter_count++].rate = 0;
+    }
     report->advanced = basin->start;
     report->substeps = 0;
     const fx_status status =
@@ -4713,7 +4721,7 @@ FX_LINKAGE fx_status fx_water_create(const fx_water_desc *desc, fx_water **water
 
 FX_LINKAGE void fx_water_destroy(fx_water *water) {
     if (!water) return;
-    fxi_buffer *buffers[] = {&water->tracers, &water->shoals, &water->ranks, &water->exposed};
+    fxi_buffer *buffers[] = {&water->tracers, &water->shoals, &water->ranks, &water->exposed, &water->drains};
     for (size_t b = 0; b < sizeof buffers / sizeof(fxi_buffer *); b++)
         fxi_buffer_free(&water->host, buffers[b]);
     fx_levelset_destroy(water->liquid);
@@ -5107,8 +5115,8 @@ static fxi_wide fxi_surface_bubbles(const fxi_probe *surface, fxi_wide3 *p, fxi_
     }
 }
 
-static uint32_t fxi_foam_in_solids(const fxi_foam_step *step, const fxi_foam_waters *waters,
-                                   const fxi_wide3 *p) {
+/* The lanes that are in a collider or a drain. */
+static uint32_t fxi_lost_foam(const fxi_foam_step *step, const fxi_foam_waters *waters, const fxi_wide3 *p) {
     const float h = step->foam->desc.domain.cell_size;
     uint32_t lanes = 0;
     for (size_t c = 0; c < step->scene->collider_count; c++) {
@@ -5116,6 +5124,12 @@ static uint32_t fxi_foam_in_solids(const fxi_foam_step *step, const fxi_foam_wat
         if (fxi_bounds_overlap(obstacle->sweep.box, waters->box))
             lanes |= fxi_mask_bits(
                 fxi_less(fxi_placed_distance(&obstacle->before, p, 0, FXI_LANES, h), fxi_splat(-h / 4)));
+    }
+    for (size_t e = 0; e < step->scene->emitter_count; e++) {
+        const fx_emitter *emitter = &step->scene->emitters[e];
+        if (emitter->drain == 0 || emitter->start >= step->dt || emitter->end <= 0) continue;
+        const fxi_placed placed = fxi_place(&emitter->region, step->dt);
+        lanes |= fxi_mask_bits(fxi_less(fxi_placed_distance(&placed, p, 0, FXI_LANES, h), fxi_zero()));
     }
     return lanes;
 }
@@ -5148,7 +5162,7 @@ static void fxi_move_foam_lanes(const fxi_foam_step *step, const fxi_foam_waters
     fxi_wide3 moved = fxi_load3(places, lanes);
     const fxi_wide distance = fxi_surface_bubbles(&waters->surface, &moved, rise, h);
     const fxi_wide3 ends = fxi_float_foam(&waters->surface, moved, distance, h);
-    const uint32_t buried = fxi_foam_in_solids(step, waters, &ends);
+    const uint32_t buried = fxi_lost_foam(step, waters, &ends);
     for (int l = 0; l < lanes; l++) {
         const float out = FXI_LANE(distance, l) / (FXI_FOAM_LAYER * h);
         const int32_t kind = out >= 1 ? FX_FOAM_SPRAY : out <= -1 ? FX_FOAM_BUBBLE : FX_FOAM_FLOATING;

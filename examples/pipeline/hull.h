@@ -26,7 +26,7 @@ typedef struct hull {
     bool driven;
     float length;  /* m, from bow to stern */
     float heading; /* rad, of its bow as it begins */
-    fx_bounds box; /* m, in its own axes, in which the bow is toward z */
+    fx_bounds box; /* m, turned so that the bow is toward z; only its size counts */
 
     /* From before the warm-up, to the shot's end or, if that is later, to where the shot would end by itself. */
     int first_frame, last_frame;

@@ -57,8 +57,7 @@ static void drive(world *world) {
     const float dt = (float)world_time(world, 1);
     const double cruising =
         world_fit(world, "hull.speed", keys->speed.count ? keys->speed.values[0].x : (double)NAN,
-                  fmin(USUAL_FROUDE * hull->length / time_unit(hull), TOP_SPEED),
-                  "its file does not take the hull anywhere");
+                  fmin(USUAL_FROUDE * hull->length / time_unit(hull), TOP_SPEED), "the hull is driven");
     hull_place place = {.heading = hull->heading};
     for (int frame = hull->first_frame; frame <= hull->last_frame; frame++) {
         if (frame > hull->first_frame) {
@@ -95,13 +94,25 @@ static void find_headings(const world *world) {
     }
 }
 
+/* With a bow that is given, it heads as its body turns, and so can go astern. */
+static void turn_headings(const hull *hull) {
+    const fx_vec3 bow = fx_quat_rotate(hull_turn(hull->heading), fx_v3(0, 0, 1));
+    float last = hull->heading;
+    for (hull_place *place = hull->track; place <= hull_at(hull, hull->last_frame); place++) {
+        const fx_vec3 now = fx_quat_rotate(place->move.rotation, bow);
+        last += remainderf(atan2f(now.x, now.z) - last, 2 * (float)FX_PI);
+        place->speed *= cosf(place->heading - last);
+        place->heading = last;
+    }
+}
+
 static fx_status refuse_drive(const world *world, fx_error *error) {
     static const char *const unused[] = {"speed", "turn", "trim", "heel"};
     const section *head = &world->shot->hull->pick.head;
     for (size_t i = 0; i < COUNT_OF(unused); i++) {
         if (shot_gives(head, unused[i]))
             return shot_fail(error, head, unused[i],
-                             "it does not apply, since the hull's own animation takes it along");
+                             "the hull goes by its own animation; to drive it too, set hull.drive = yes");
     }
     return FX_OK;
 }
@@ -197,6 +208,7 @@ fx_status hull_follow(world *world, fx_error *error) {
     if (hull->driven) drive(world);
     if (status == FX_OK) status = trace(world, error);
     if (!hull->driven) find_headings(world);
+    if (!hull->driven && hull->body.count && world->shot->settings->forward.count) turn_headings(hull);
     return status;
 }
 

@@ -6,14 +6,15 @@
 #define CELLS_ALONG_HULL 56
 #define SIDE_STEP                                                                                            \
     64 /* cells: the domain grows by these, so a small change of course seldom moves its sides */
+#define REGION_STEP 4 /* cells: likewise */
 #define WAVE_CELL_LIMIT 2e7
-#define REGION_CELL_LIMIT 2e8
+#define REGION_CELL_LIMIT 1e8 /* under the level */
 
 /* In hull lengths. */
 #define ABSORBER 1.0f
 #define ROOM_ASTERN 0.5f /* for the hollow behind a transom, and the crest that closes it */
 #define ROOM_UNDER 0.1f
-#define ROOM_OVER 0.5f
+#define ROOM_OVER 8.0f /* it is a ceiling to spray, and costs nothing while it is empty */
 
 #define WASH_THRUST 6.0f /* times the square of the speed, over the length */
 
@@ -37,11 +38,13 @@ static void fit_region(sea_setup *setup) {
         reach = fx_v3_max(reach, fx_v3_max(fx_v3_sub(middle, box.lo), fx_v3_sub(box.hi, middle)));
         keel = fx_minf(keel, box.lo.y);
     }
-    const fx_vec3 first = sea_middle(setup, hull->first_frame);
+    const float step = REGION_STEP * h;
+    const fx_vec3 first = sea_middle(setup, hull->first_frame),
+                  half = fx_v3(step * ceilf((reach.x + 2 * setup->desc.rim) / step), 0,
+                               step * ceilf((reach.z + 2 * setup->desc.rim) / step));
     fx_bounds *region = &setup->desc.region;
-    *region =
-        fx_bounds_grow(fx_bounds_of(fx_v3_sub(first, reach), fx_v3_add(first, reach)), 2 * setup->desc.rim);
-    region->lo.y = keel - fx_maxf(ROOM_UNDER * length, 5 * h);
+    *region = fx_bounds_of(fx_v3_sub(first, half), fx_v3_add(first, half));
+    region->lo.y = step * floorf((keel - fx_maxf(ROOM_UNDER * length, 5 * h)) / step + 0.25f);
     region->hi.y = fx_maxf(ROOM_OVER * length, 5 * h);
 }
 
@@ -89,13 +92,37 @@ static fx_status fit_domain(sea_setup *setup, float h, fx_error *error) {
 static fx_status check_region(const sea_setup *setup, fx_error *error) {
     const shot_sea *keys = setup->world->shot->sea;
     const float h = setup->desc.waves.domain.cell_size;
-    const fx_vec3 cells = fx_v3_scale(fx_v3_sub(setup->desc.region.hi, setup->desc.region.lo), 1 / h);
+    fx_vec3 cells = fx_v3_scale(fx_v3_sub(setup->desc.region.hi, setup->desc.region.lo), 1 / h);
+    cells.y = -setup->desc.region.lo.y / h;
     if (keys->depth < 4 * h)
         return shot_fail(error, &keys->head, "depth", "it must be at least 4 cells, or %.3g m", 4 * h);
     if ((double)cells.x * cells.y * cells.z <= REGION_CELL_LIMIT) return FX_OK;
     return shot_fail(error, &keys->head, "cell_size",
                      "at %.3g m, the 3D region would be %.0f by %.0f by %.0f cells; the limit is %.0f in all",
                      h, cells.x, cells.y, cells.z, REGION_CELL_LIMIT);
+}
+
+static void warn_of_doubts(const sea_setup *setup, world *world) {
+    const shot_sea *keys = world->shot->sea;
+    const fx_domain *domain = &setup->desc.waves.domain;
+    const int32_t *lo = domain->cells.lo, *hi = domain->cells.hi;
+    const fx_bounds sea = fx_bounds_grow(
+        fx_bounds_of(fx_domain_centre(domain, lo[0], 0, lo[2]), fx_domain_centre(domain, hi[0], 0, hi[2])),
+        domain->cell_size - setup->desc.waves.absorber);
+    for (int frame = world->start; frame <= world->end && keys->domain_min.count; frame++) {
+        const fx_bounds box = hull_at(world->hull, frame)->box;
+        if (box.lo.x > sea.lo.x && box.hi.x < sea.hi.x && box.lo.z > sea.lo.z && box.hi.z < sea.hi.z)
+            continue;
+        world_warn(
+            world,
+            pool_text(
+                "sea.domain_min, domain_max: at frame %d the hull is out of that box, where its wake dies",
+                frame));
+        break;
+    }
+    if (world->shot->output->with_input && world->hull->driven)
+        world_warn(world, "output.with_input: the input's hull is not driven in shot.usda; hide it there, "
+                          "and use /fx/hull");
 }
 
 static void set_sea(sea_setup *setup, float h) {
@@ -128,6 +155,7 @@ fx_status sea_setup_load(sea_setup *setup, world *world, const camera *camera, f
     fit_region(setup);
     fx_status status = check_region(setup, error);
     if (status == FX_OK) status = fit_domain(setup, h, error);
+    if (status == FX_OK) warn_of_doubts(setup, world);
     return status == FX_OK ? props_load(&setup->props, world, camera, shot->props, h, error) : status;
 }
 

@@ -357,7 +357,8 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
                          "it is not set; set it, give --input, or choose a preset without vehicles: smoke, "
                          "fire, cloud or sauce");
     }
-    if (shot->sea && !*settings->input && !*shot->hull->pick.file)
+    if (shot->sea && !*settings->input) settings->input = shot->hull->pick.file;
+    if (shot->sea && !*settings->input)
         return shot_fail(error, &settings->head, "input", "a wake needs a hull; set it, or give --input");
     return read_edited(&r, &ini, shot);
 }

@@ -66,6 +66,7 @@ enum {
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
+enum { DRIVE_AUTO, DRIVE_NO, DRIVE_YES };
 enum { SHAPE_AUTO, SHAPE_SPHERE, SHAPE_BOX, SHAPE_CYLINDER, SHAPE_CAPSULE, SHAPE_MESH, SHAPE_EVERYWHERE };
 
 typedef struct shot_settings {
@@ -164,6 +165,7 @@ typedef struct shot_sea {
 
 typedef struct shot_hull {
     shot_pick pick;
+    int drive;
     double friction;
     curve speed, turn, trim, heel, wash;
 } shot_hull;

@@ -214,8 +214,10 @@ const shot_key shot_keys[] = {
     {SEA(max_iterations), KEY_WHOLE, "", 1, 10000, "100", "of a pressure solve"},
 
     {FILE_KEY(IN(HULL)), "holds the hull, if the input does not"},
-    {KEY(IN(HULL), shot_pick, parts), PATTERNS, "", "its meshes; by default, all that nothing else picks"},
-    {HULL(speed), KEY_KEYED, "m/s", -100, 100, "auto", "of one that its file does not take along; so too the next three",
+    {KEY(IN(HULL), shot_pick, parts), PATTERNS, "", "its meshes; by default, those that travel, or all that nothing else picks"},
+    {HULL(drive), KEY_CHOICE, "auto|no|yes", 0, 0, "auto", "auto drives a hull that its file does not take anywhere",
+     .unhashed = true},
+    {HULL(speed), KEY_KEYED, "m/s", -100, 100, "auto", "of a driven hull; so too the next three",
      .unhashed = true},
     {HULL(turn), KEY_KEYED, "degrees/s", -360, 360, "0", "to the left", .unhashed = true},
     {HULL(trim), KEY_KEYED, "degrees", -90, 90, "auto", "bow up; auto rises with the speed", .unhashed = true},

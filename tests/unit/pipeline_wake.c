@@ -22,6 +22,7 @@ typedef struct survey {
     fx_bounds box;
     fx_vec3 crest, velocity; /* the highest along y, and the mean */
     float foam;              /* the most */
+    fx_vec3 race;            /* the vertex that is fastest along z */
 } survey;
 
 static survey survey_of(const char *name) {
@@ -33,12 +34,17 @@ static survey survey_of(const char *name) {
         const fx_affine to_file = io_scene_transform(&scene, part, 0);
         const fx_column *velocities = fx_points_find(mesh->vertices, "velocity"),
                         *foam = fx_points_find(mesh->vertices, "foam");
+        float fastest = 0;
         made.count = mesh->vertex_count;
         for (size_t v = 0; v < mesh->vertex_count; v++) {
             const fx_vec3 p = fx_v3_from(fx_affine_point(&to_file, fx_d3_from(mesh->positions[v])));
             made.box = fx_bounds_add(made.box, p);
             if (p.y > made.crest.y) made.crest = p;
             if (foam) made.foam = fx_maxf(made.foam, *(const float *)fx_column_at(foam, v, 0));
+            if (velocities && *(const float *)fx_column_at(velocities, v, 2) > fastest) {
+                fastest = *(const float *)fx_column_at(velocities, v, 2);
+                made.race = p;
+            }
             if (velocities)
                 made.velocity = fx_v3_madd(made.velocity, *(const fx_vec3 *)fx_column_at(velocities, v, 0),
                                            1 / (float)made.count);
@@ -64,6 +70,8 @@ TEST(wake_results, "unit/pipeline/wake/a-hull-raises-waves-foam-and-spray") {
 
     desk_run("-o out --set foam.all_points=yes");
     CHECK(survey_of("out/water_spray.0010.ply").count > 2 * spray.count);
+    desk_run("-o out --set kill.lens.size=99,2,99 --set kill.lens.position=0,1.7,0");
+    CHECK(spray.box.hi.y > 0.9 && survey_of("out/water_spray.0010.ply").box.hi.y < 0.75);
     desk_run("-o out --set foam.rate=0");
     CHECK(survey_of("out/water.0010.ply").foam == 0);
     desk_run("-o out --set hull.speed=0");
@@ -111,15 +119,38 @@ TEST(wake_animation, "unit/pipeline/wake/an-animation-is-kept-and-driven-only-if
     CHECK(desk_shell("ls out/hull.*").status != 0);
     desk_refused("fx run shot.ini -o out --set hull.speed=3", "own animation");
 
-    begin_wake(ANIMATED BARGE MOVING("oar", "0, 0, -1.5",
-                                     DESK_MESH("blade", DESK_CUBE, "1.4, 0, 1", "0.8, 0.8, 0.5")),
-               "");
+    begin_wake(
+        ANIMATED BARGE MOVING("oar", "0, 0, -1.5", DESK_MESH("blade", DESK_CUBE, "2.2, 0, 1", "3, 0.8, 0.5")),
+        "");
     const char *said = desk_run("-o oar --set hull.speed=0");
+    CHECK_HAS(said, "hull.drive: yes");
     CHECK_HAS(said, "/oar/blade, move by themselves");
     const survey rowed = survey_of("oar/water.0010.ply");
     CHECK(rowed.crest.y > 0.1 && rowed.crest.x > 0.6 && rowed.velocity.z < 0);
     desk_run("-o oar --set hull.speed=1:2.4 --set hull.parts=barge --set hull.trim=0");
     CHECK_NEAR(survey_of("oar/hull.0010.usda").box.hi.z, 3, 0.01);
+}
+
+TEST(wake_guesses, "unit/pipeline/wake/scenery-a-slow-hull-and-a-slanting-one-are-told-apart") {
+    begin_wake(ANIMATED MOVING("boat", "0, 0, 3", BARGE)
+                   DESK_MESH("ocean", DESK_SQUARE, "0, 0, 0", "800, 1, 800"),
+               "");
+    const char *said = desk_run("-o a --frames 1");
+    CHECK(strstr(said, "hull.parts: /boat/barge (") && !strstr(said, "metres_per_unit"));
+    desk_write("hull.usda", ANIMATED MOVING("boat", "0, 0, 0.4", BARGE));
+    CHECK_HAS(desk_run("-o b --frames 1"), "hull.drive: no");
+    desk_run("-o b --frames 1 --set hull.drive=yes --set hull.speed=3");
+    desk_write("hull.usda", DESK_METRES "def Xform \"boat\" {\nfloat xformOp:rotateY = 30\n"
+                                        "uniform token[] xformOpOrder = [\"xformOp:rotateY\"]\n" BARGE "}\n");
+    CHECK_HAS(desk_run("-o c --frames 1 --set shot.input= --set hull.file=hull.usda"),
+              "shot.forward: 0.5 0 0.87 ");
+}
+
+TEST(wake_astern, "unit/pipeline/wake/going-astern-the-race-is-still-at-the-stern") {
+    begin_wake(ANIMATED MOVING("boat", "0, 0, -2", BARGE), "[hull]\nwash = 10\n");
+    desk_run("-o ahead --frames 4");
+    desk_run("-o astern --frames 4 --set shot.forward=0,0,1");
+    CHECK(survey_of("ahead/water.0004.ply").race.z > 0 && survey_of("astern/water.0004.ply").race.z < -1);
 }
 
 TEST(wake_props, "unit/pipeline/wake/a-collider-is-no-part-of-the-hull-and-makes-waves-of-its-own") {
@@ -141,6 +172,8 @@ TEST(wake_refusals, "unit/pipeline/wake/what-cannot-be-run-is-refused-by-name") 
     desk_refused("fx run shot.ini --set shot.forward=0,1,0", "straight up");
     desk_refused("fx run shot.ini --set ground.height=0", "does not apply under the preset wake");
     CHECK_HAS(desk_run("-o out --frames 1 --set sea.level=-3"), "never reaches the water");
+    CHECK_HAS(desk_run("-o out --frames 1 --set sea.domain_min=50,0,50 --set sea.domain_max=60,0,60"),
+              "at frame 1 the hull is out");
     desk_write("hull.usda", DESK_METRES DESK_MESH("speck", DESK_CUBE, "0, 0, 0", "0, 1, 0"));
     desk_refused("fx run shot.ini", "its length is 0");
 }
