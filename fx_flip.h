@@ -415,8 +415,8 @@ FX_LINKAGE fx_foam_desc fx_foam_describe(const fx_foam *foam);
 FX_LINKAGE fx_status fx_foam_configure(fx_foam *foam, const fx_foam_desc *desc, fx_error *error);
 
 /* Call it after each step of an fx_flip, an fx_levelset or an fx_sea, with the same scene and dt, and with its fields of
-   these names. Foam dies in colliders and drains, and past the domain. `scene` and `report` may be NULL. A step that fails changes
-   nothing. */
+   these names. Foam dies in colliders and drains, and past the domain. `scene` and `report` may be NULL. A step that fails
+   changes nothing. */
 FX_LINKAGE fx_status fx_foam_step(fx_foam *foam, const fx_grid *surface, const fx_grid *velocity,
                                   const fx_scene *scene, float dt, fx_foam_report *report, fx_error *error);
 

@@ -485,9 +485,8 @@ typedef struct fx_levelset_report {
     float trapped;          /* 1/s: see fx_pressure_report */
     double volume;          /* m^3 outside colliders, as of the last substep */
     double eroded;          /* m^3 by which that is short of what it should be, since the start */
-    float
-        max_speed; /* m/s: the largest component of velocity after the last substep, or 0 if there was none */
-    size_t cells;  /* stored in the last substep */
+    float max_speed;        /* m/s: the largest component of velocity that it left, or 0 */
+    size_t cells;           /* stored in the last substep */
 } fx_levelset_report;
 
 typedef struct fx_levelset fx_levelset;

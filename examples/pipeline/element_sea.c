@@ -97,11 +97,7 @@ static fx_status sea_step(element *element, int frame, double *figures, fx_error
 /* Its extent is the box that has waves, which is what the textures cover. */
 static fx_status sea_write(element *element, const char *path, double *figures, fx_error *error) {
     const simulated_sea *self = (const simulated_sea *)element;
-    const fx_domain *domain = &fx_grid_describe(fx_sea_field(self->sea, "surface"))->domain;
-    const int32_t *lo = domain->cells.lo, *hi = domain->cells.hi;
-    const fx_bounds centres = fx_bounds_of(fx_domain_centre(domain, lo[0], lo[1], lo[2]),
-                                           fx_domain_centre(domain, hi[0] - 1, hi[1] - 1, hi[2] - 1));
-    liquid_measure_box(self->head.world, fx_bounds_grow(centres, domain->cell_size / 2), figures);
+    liquid_measure_box(self->head.world, sea_box(&self->setup), figures);
     return sea_cache_write(self->head.world, self->sea, self->foam, path, &figures[FIGURE_OWN], error);
 }
 

@@ -4,9 +4,11 @@
 #include "pool.h"
 
 #define CELLS_ALONG_HULL 56
-#define SIDE_STEP                                                                                            \
-    64 /* cells: the domain grows by these, so a small change of course seldom moves its sides */
-#define REGION_STEP 4 /* cells: likewise */
+
+/* Cells by which the domain and the region grow, so that a small change of course seldom moves their sides. */
+#define SIDE_STEP 64
+#define REGION_STEP 4
+
 #define WAVE_CELL_LIMIT 2e7
 #define REGION_CELL_LIMIT 1e8 /* under the level */
 
@@ -21,7 +23,15 @@
 /* ==== Settings ======================================================================================== */
 
 fx_vec3 sea_middle(const sea_setup *setup, int frame) {
-    return fx_pose_apply(hull_course(setup->world->hull, frame), fx_v3(0, 0, -setup->lead));
+    const hull *hull = setup->world->hull;
+    return fx_pose_apply(hull_course(hull, frame), fx_v3(0, 0, -ROOM_ASTERN * hull->length / 2));
+}
+
+fx_bounds sea_box(const sea_setup *setup) {
+    const fx_domain *domain = &setup->desc.waves.domain;
+    const int32_t *lo = domain->cells.lo, *hi = domain->cells.hi;
+    return fx_bounds_of(fx_v3_scale(fx_v3((float)lo[0], 0, (float)lo[2]), domain->cell_size),
+                        fx_v3_scale(fx_v3((float)hi[0], 0, (float)hi[2]), domain->cell_size));
 }
 
 /* The region keeps its size and axes, so it takes in the hull at each of its headings. */
@@ -29,7 +39,6 @@ static void fit_region(sea_setup *setup) {
     const hull *hull = setup->world->hull;
     const float h = setup->desc.waves.domain.cell_size, length = hull->length;
     setup->desc.rim = fx_maxf((float)setup->world->shot->sea->rim * length, 4 * h);
-    setup->lead = ROOM_ASTERN * length / 2;
     fx_vec3 reach = fx_v3(0, 0, 0);
     float keel = 0;
     for (int frame = hull->first_frame; frame <= hull->last_frame; frame++) {
@@ -104,20 +113,13 @@ static fx_status check_region(const sea_setup *setup, fx_error *error) {
 
 static void warn_of_doubts(const sea_setup *setup, world *world) {
     const shot_sea *keys = world->shot->sea;
-    const fx_domain *domain = &setup->desc.waves.domain;
-    const int32_t *lo = domain->cells.lo, *hi = domain->cells.hi;
-    const fx_bounds sea = fx_bounds_grow(
-        fx_bounds_of(fx_domain_centre(domain, lo[0], 0, lo[2]), fx_domain_centre(domain, hi[0], 0, hi[2])),
-        domain->cell_size - setup->desc.waves.absorber);
+    const fx_bounds sea = fx_bounds_grow(sea_box(setup), -setup->desc.waves.absorber);
     for (int frame = world->start; frame <= world->end && keys->domain_min.count; frame++) {
         const fx_bounds box = hull_at(world->hull, frame)->box;
         if (box.lo.x > sea.lo.x && box.hi.x < sea.hi.x && box.lo.z > sea.lo.z && box.hi.z < sea.hi.z)
             continue;
-        world_warn(
-            world,
-            pool_text(
-                "sea.domain_min, domain_max: at frame %d the hull is out of that box, where its wake dies",
-                frame));
+        const char *text = pool_text("at frame %d the hull is out of that box, where its wake dies", frame);
+        world_warn(world, pool_text("sea.domain_min, domain_max: %s", text));
         break;
     }
     if (world->shot->output->with_input && world->hull->driven)

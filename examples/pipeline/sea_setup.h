@@ -9,7 +9,6 @@
 typedef struct sea_setup {
     const world *world;
     fx_sea_desc desc;
-    float lead; /* m by which the hull is ahead of the region's middle */
     props props;
 
     /* Made at the first step. Each may be NULL. */
@@ -25,6 +24,9 @@ typedef struct sea_setup {
 /* Call sea_setup_free whatever this returns. */
 fx_status sea_setup_load(sea_setup *setup, world *world, const camera *camera, fx_error *error);
 void sea_setup_free(sea_setup *setup);
+
+/* m: the box that has waves, with no height. */
+fx_bounds sea_box(const sea_setup *setup);
 
 /* All are of the step that ends at `frame`. The scene is valid until the next call. */
 uint64_t sea_hash(uint64_t hash, const sea_setup *setup, int frame);
