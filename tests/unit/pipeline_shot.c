@@ -106,9 +106,10 @@ TEST(shot_usage, "unit/pipeline/usage-and-help") {
    the checks. */
 TEST(shot_defaults, "unit/pipeline/the-printed-defaults-are-valid") {
     static const char *const presets[][2] = {
-        {"dust", "liquid|mud|pit|pour|mesh|clumps"},
-        {"mud", "dust|gas|edit|sweeten|wheel|liquid|pour"},
-        {"sauce", "dust|gas|edit|sweeten|wheel|vehicle|path|mud|pit|clumps"}};
+        {"dust", "liquid|mud|pit|pour|mesh|clumps|sea|hull|foam"},
+        {"mud", "dust|gas|edit|sweeten|wheel|liquid|pour|sea|hull|foam"},
+        {"sauce", "dust|gas|edit|sweeten|wheel|vehicle|path|mud|pit|clumps|sea|hull|foam"},
+        {"wake", "dust|gas|edit|sweeten|wheel|vehicle|path|liquid|mud|pit|pour|mesh|clumps|ground"}};
     desk_write_car("car.usda", (desk_car){0});
     for (size_t i = 0; i < sizeof presets / sizeof *presets; i++) {
         test_output output = desk_shell("fx run --help | sed -n '/^\\[shot\\]/,$p' | sed 's/\\] .*/]/' |"
