@@ -5127,7 +5127,7 @@ static uint32_t fxi_lost_foam(const fxi_foam_step *step, const fxi_foam_waters *
     }
     for (size_t e = 0; e < step->scene->emitter_count; e++) {
         const fx_emitter *emitter = &step->scene->emitters[e];
-        if (emitter->drain == 0 || emitter->start >= step->dt || emitter->end <= 0) continue;
+        if (emitter->drain == 0 || fxi_time_on(emitter, 0, step->dt) <= 0) continue;
         const fxi_placed placed = fxi_place(&emitter->region, step->dt);
         lanes |= fxi_mask_bits(fxi_less(fxi_placed_distance(&placed, p, 0, FXI_LANES, h), fxi_zero()));
     }

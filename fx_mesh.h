@@ -95,13 +95,12 @@ FX_LINKAGE fx_status fx_field_contour(const fx_grid *field, bool normals, fx_mes
 
 typedef struct fx_horizon_desc {
     uint32_t cookie;
-    fx_domain
-        domain; /* of the field that was contoured; must be set. The water is taken to be still at its sides. */
-    float level;    /* m: the y of still water */
-    float distance; /* m from those sides to the horizon */
-    float depth;    /* m under the level, of the new bottom; it is no higher than the domain's */
-    float bend;     /* the most by which the slope may vary over a patch that becomes one vertex */
-    float contrast; /* and the column "foam", of one FX_FLOAT32, if there is one */
+    fx_domain domain; /* must be set: the contoured field's. Water is taken to be still at its sides. */
+    float level;      /* m: the y of still water */
+    float distance;   /* m from those sides to the horizon */
+    float depth;      /* m under the level, of the new bottom; it is no higher than the domain's */
+    float bend;       /* the most by which the slope may vary over a patch that becomes one vertex */
+    float contrast;   /* and the column "foam", of one FX_FLOAT32, if there is one */
     fx_host host;
 } fx_horizon_desc;
 
@@ -1354,6 +1353,19 @@ FX_LINKAGE fx_status fx_field_contour(const fx_grid *field, bool normals, fx_mes
     return status;
 }
 
+/* Gives `points` a column of zeros like another's. */
+static fx_status fxi_add_column_like(fx_points *points, const fx_column *like, fx_column *made,
+                                     fx_error *error) {
+    const fx_column *found = fx_points_find(points, like->name);
+    *made = *like;
+    made->data = NULL;
+    FXI_TRY(found ? fxi_need_column(found, like->type, like->components, error)
+                  : fx_points_add(points, made, error));
+    *made = *fx_points_find(points, like->name);
+    if (found) fxi_column_zero(made, 0, points->count);
+    return FX_OK;
+}
+
 static fx_status fxi_need_indices(const fx_mesh *mesh, fx_error *error) {
     for (size_t n = 0; n < 3 * mesh->triangle_count; n++) {
         if (mesh->indices[n] >= mesh->vertex_count)
@@ -1535,13 +1547,11 @@ static size_t fxi_merge_triangles(const fxi_calming *job, uint32_t *out) {
 static fx_status fxi_copy_sea_columns(const fxi_calming *job, fx_mesh *mesh, fx_error *error) {
     for (size_t c = 0; c < fx_points_column_count(job->contour->vertices); c++) {
         const fx_column *from = fx_points_column(job->contour->vertices, c);
-        fx_column form = fx_column_of(from->name, from->type, from->components);
-        form.mixing = from->mixing;
-        if (!fx_points_find(mesh->vertices, form.name)) FXI_TRY(fx_points_add(mesh->vertices, &form, error));
-        const fx_column *to = fx_points_find(mesh->vertices, form.name);
+        fx_column to;
+        FXI_TRY(fxi_add_column_like(mesh->vertices, from, &to, error));
         for (size_t v = FXI_BOX_CORNERS; v < mesh->vertex_count; v++) {
             if (!fxi_is_shore(job, fxi_patch_round(job, job->contour->positions[job->sources[v]])))
-                fxi_column_copy(from, job->sources[v], to, v);
+                fxi_column_copy(from, job->sources[v], &to, v);
         }
     }
     return FX_OK;
@@ -1769,19 +1779,6 @@ static fx_status fxi_need_like_columns(const fx_points *particles, const fx_poin
         const fx_column *from = fx_points_column(particles, c), *to = fx_points_find(vertices, from->name);
         if (to && fxi_is_carried(from)) FXI_TRY(fxi_need_column(to, from->type, from->components, error));
     }
-    return FX_OK;
-}
-
-/* Gives `points` a column of zeros like another's. */
-static fx_status fxi_add_column_like(fx_points *points, const fx_column *like, fx_column *made,
-                                     fx_error *error) {
-    const fx_column *found = fx_points_find(points, like->name);
-    *made = *like;
-    made->data = NULL;
-    FXI_TRY(found ? fxi_need_column(found, like->type, like->components, error)
-                  : fx_points_add(points, made, error));
-    *made = *fx_points_find(points, like->name);
-    if (found) fxi_column_zero(made, 0, points->count);
     return FX_OK;
 }
 

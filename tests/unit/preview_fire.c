@@ -41,10 +41,7 @@ TEST(palette, "unit/preview/flame-colour-brightens-and-whitens") {
 /* ==== Pictures ======================================================================================== */
 
 enum { SIDE = 48 }; /* pixels */
-
-typedef struct shot {
-    unsigned char rgb[SIDE][SIDE][3];
-} shot;
+#include "preview_shot.h"
 
 static const fx_vec3 eye = {0, 2, 9}, middle = {0, 1.2f, 0};
 
@@ -97,15 +94,6 @@ static preview_scene scene_of(const preview_volume *volume, fx_vec3 target, floa
     scene.volumes = volume;
     scene.volume_count = 1;
     return scene;
-}
-
-static shot take(preview_scene scene) {
-    preview_picture picture;
-    CHECK_OK(preview_render(&scene, &picture, &test_error));
-    shot taken;
-    memcpy(taken.rgb, picture.rgb, sizeof taken.rgb);
-    preview_picture_free(&picture);
-    return taken;
 }
 
 static shot wide_shot(const preview_volume *volume) {

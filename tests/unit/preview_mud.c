@@ -5,10 +5,7 @@
 #include "../test.h"
 
 enum { SIDE = 48 }; /* pixels */
-
-typedef struct shot {
-    unsigned char rgb[SIDE][SIDE][3];
-} shot;
+#include "preview_shot.h"
 
 static const io_material brown = {{0.2f, 0.1f, 0.05f}, 0.5f, 0}, blue = {{0, 0, 0.9f}, 1, 0};
 
@@ -54,22 +51,6 @@ static preview_scene from_above(const preview_mesh *meshes, size_t count, float 
     scene.meshes = meshes;
     scene.mesh_count = count;
     return scene;
-}
-
-static shot take(preview_scene scene) {
-    preview_picture picture;
-    CHECK_OK(preview_render(&scene, &picture, &test_error));
-    shot taken;
-    memcpy(taken.rgb, picture.rgb, sizeof taken.rgb);
-    preview_picture_free(&picture);
-    return taken;
-}
-
-static fx_status try_to_draw(preview_scene scene) {
-    preview_picture picture;
-    fx_status status = preview_render(&scene, &picture, &test_error);
-    preview_picture_free(&picture);
-    return status;
 }
 
 /* The mean difference in red between `a`, and `b` moved left by some pixels. */
@@ -137,11 +118,11 @@ TEST(bad_finish, "unit/preview/finish-refuses-bad-input") {
     preview_mesh mud = painted(square, &brown, PREVIEW_MUD);
     ((fx_vec3 *)add_column(square, "rest", FX_FLOAT32, 3))->x = NAN;
     *(float *)add_column(square, "hardness", FX_FLOAT32, 1) = NAN;
-    CHECK_OK(try_to_draw(from_above(&mud, 1, 3)));
+    CHECK_OK(try_render(from_above(&mud, 1, 3)));
     add_column(square, "cell", FX_FLOAT32, 1);
-    CHECK_FAILS(try_to_draw(from_above(&mud, 1, 3)), "\"cell\" to hold 1 FX_INT32");
+    CHECK_FAILS(try_render(from_above(&mud, 1, 3)), "\"cell\" to hold 1 FX_INT32");
     mud.detail_size = -1;
-    CHECK_FAILS(try_to_draw(from_above(&mud, 1, 3)), "detail_size is -1");
+    CHECK_FAILS(try_render(from_above(&mud, 1, 3)), "detail_size is -1");
     fx_mesh_destroy(square);
 }
 
@@ -169,9 +150,9 @@ TEST(instances_match_meshes, "unit/preview/instances-look-like-meshes") {
     shot instanced = take(scene);
     CHECK_BELOW(30 * difference(&instanced, &placed, 0), difference(&bare, &placed, 0));
     kinds[1] = 2;
-    CHECK_FAILS(try_to_draw(scene), "instance 1 uses prototype 2 of 2");
+    CHECK_FAILS(try_render(scene), "instance 1 uses prototype 2 of 2");
     positions[0].y = NAN;
-    CHECK_FAILS(try_to_draw(scene), "instance 0 must be finite");
+    CHECK_FAILS(try_render(scene), "instance 0 must be finite");
     fx_mesh_destroy(clump);
     fx_mesh_destroy(tyre);
 }

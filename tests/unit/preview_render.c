@@ -3,6 +3,7 @@
 #include "../test.h"
 
 enum { SIDE = 64 }; /* pixels */
+#include "preview_shot.h"
 
 /* A ball of even density. */
 static fx_grid *make_puff(fx_vec3 centre, float radius, float cell_size, fx_storage storage) {
@@ -58,20 +59,6 @@ static preview_scene with(preview_scene scene, const preview_mesh *mesh, const p
     scene.volumes = volume;
     scene.volume_count = volume != NULL;
     return scene;
-}
-
-typedef struct shot {
-    unsigned char rgb[SIDE][SIDE][3];
-} shot;
-
-static shot take(preview_scene scene) {
-    preview_picture picture;
-    CHECK_OK(preview_render(&scene, &picture, &test_error));
-    CHECK(picture.width == SIDE && picture.height == SIDE);
-    shot taken;
-    memcpy(taken.rgb, picture.rgb, sizeof taken.rgb);
-    preview_picture_free(&picture);
-    return taken;
 }
 
 /* The mean green level, 0 to 255, of the 4 by 4 pixels round a point as seen from an eye. */
@@ -308,14 +295,6 @@ TEST(threads, "unit/preview/same-bytes-on-any-threads") {
     CHECK(largest_difference(&one, &two) == 0 && largest_difference(&one, &backwards) == 0);
     fx_mesh_destroy(wall);
     fx_grid_destroy(puff);
-}
-
-static fx_status try_render(preview_scene scene) {
-    preview_picture picture;
-    fx_status status = preview_render(&scene, &picture, &test_error);
-    CHECK((status == FX_OK) == (picture.rgb != NULL));
-    preview_picture_free(&picture);
-    return status;
 }
 
 TEST(bad_settings, "unit/preview/bad-sizes-and-cameras-are-refused") {

@@ -3,11 +3,8 @@
 #include "../test.h"
 
 enum { SIDE = 48, MIDDLE = SIDE / 2 }; /* pixels */
+#include "preview_shot.h"
 enum { RED, GREEN, BLUE };
-
-typedef struct shot {
-    unsigned char rgb[SIDE][SIDE][3];
-} shot;
 
 static const io_material deep = {{0.004f, 0.02f, 0.05f}, 0, 0}, red = {{0.9f, 0.05f, 0.05f}, 1, 0};
 
@@ -57,22 +54,6 @@ static preview_scene seen_from(const preview_mesh *meshes, size_t count, float h
     scene.meshes = meshes;
     scene.mesh_count = count;
     return scene;
-}
-
-static shot take(preview_scene scene) {
-    preview_picture picture;
-    CHECK_OK(preview_render(&scene, &picture, &test_error));
-    shot taken;
-    memcpy(taken.rgb, picture.rgb, sizeof taken.rgb);
-    preview_picture_free(&picture);
-    return taken;
-}
-
-static fx_status try_to_draw(preview_scene scene) {
-    preview_picture picture;
-    fx_status status = preview_render(&scene, &picture, &test_error);
-    preview_picture_free(&picture);
-    return status;
 }
 
 /* Over the 4 by 4 pixels that the dither repeats in. */
@@ -250,12 +231,6 @@ TEST(spray_shade, "unit/preview/spray/a-cloud-shades-itself") {
     fx_mesh_destroy(mist);
 }
 
-/* Three workers, which take the last piece first. */
-static void run_backwards(void *user, fx_task *task, void *job, int pieces) {
-    (void)user;
-    for (int piece = pieces; piece-- > 0;) task(job, piece, piece % 3);
-}
-
 TEST(water_threads, "unit/preview/water/is-the-same-in-any-order-of-work") {
     fx_mesh *sea = make_slab(3000, -1, 0), *hull = make_slab(0.5f, -0.3f, 0.5f), *mist = make_mist(9000);
     preview_mesh shown[3] = {painted(sea, &deep, PREVIEW_WATER), painted(hull, &red, PREVIEW_PLAIN),
@@ -264,8 +239,7 @@ TEST(water_threads, "unit/preview/water/is-the-same-in-any-order-of-work") {
     fill_column(sea, "foam", 1, 0.3f);
     preview_scene scene = seen_from(shown, 3, 3, 10);
     const shot usual = take(scene);
-    scene.host.threads.run = run_backwards;
-    scene.host.threads.count = 3;
+    scene.host.threads = kit_backward_threads();
     const shot backwards = take(scene);
     CHECK(memcmp(&usual, &backwards, sizeof usual) == 0);
     fx_mesh_destroy(sea);
@@ -278,17 +252,17 @@ TEST(water_refuses, "unit/preview/water/bad-settings-and-columns-are-named") {
     preview_mesh shown[2] = {painted(sea, &deep, PREVIEW_WATER), painted(mist, NULL, PREVIEW_SPRAY)};
     preview_scene scene = seen_from(shown, 2, 3, 10);
     scene.time = NAN;
-    CHECK_FAILS(try_to_draw(scene), "time is");
+    CHECK_FAILS(try_render(scene), "time is");
     scene.time = 0;
     shown[0].ripples = 2;
-    CHECK_FAILS(try_to_draw(scene), "mesh 0: ripples is 2");
+    CHECK_FAILS(try_render(scene), "mesh 0: ripples is 2");
     shown[0].ripples = 1;
     mist->positions[3].x = INFINITY;
-    CHECK_FAILS(try_to_draw(scene), "mesh 1: vertex 3");
+    CHECK_FAILS(try_render(scene), "mesh 1: vertex 3");
     fill_column(mist, "radius", 2, 1);
-    CHECK_FAILS(try_to_draw(scene), "\"radius\" to hold 1 FX_FLOAT32");
+    CHECK_FAILS(try_render(scene), "\"radius\" to hold 1 FX_FLOAT32");
     fill_column(sea, "foam", 3, 1);
-    CHECK_FAILS(try_to_draw(scene), "\"foam\" to hold 1 FX_FLOAT32");
+    CHECK_FAILS(try_render(scene), "\"foam\" to hold 1 FX_FLOAT32");
     fx_mesh_destroy(sea);
     fx_mesh_destroy(mist);
 }
@@ -313,10 +287,10 @@ TEST(water_survives, "unit/preview/water/odd-values-and-views-are-survived") {
         preview_scene scene = seen_from(shown, 3, heights[i % 4], 0.5f);
         shown[0].detail_size = sizes[i / 4];
         scene.time = 1e7f;
-        CHECK_OK(try_to_draw(scene));
+        CHECK_OK(try_render(scene));
     }
     fill_column(sea, "normal", 3, NAN);
-    CHECK_OK(try_to_draw(seen_from(shown, 3, 3, 10)));
+    CHECK_OK(try_render(seen_from(shown, 3, 3, 10)));
     shown[0].finish = PREVIEW_SPRAY;
     shown[1].finish = PREVIEW_WATER;
     const shot swapped = take(seen_from(shown, 2, 3, 10));
