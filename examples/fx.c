@@ -2,4 +2,5 @@
 #define FX_IMPLEMENTATION
 #include "../fx_flip.h"
 #include "../fx_mesh.h"
+#include "../fx_rbd.h"
 #include "../fx_tread.h"
