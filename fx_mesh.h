@@ -55,6 +55,7 @@ CONTENTS
     4 Tags: attributes, density, ids, projected textures, riders
     5 Surfaces: the reference particle, slow and fast, fitting, one frame
     6 Sequences: blending over frames
+    7 Skins: binding a mesh to bones, and moving it
 
 The licence is at the end of the file. */
 
@@ -242,6 +243,38 @@ FX_LINKAGE bool fx_surfacer_ready(const fx_surfacer *surfacer);
 /* The earliest frame that has not been pulled, trimmed by `scene`, which may be NULL. A NULL `mesh` skips it. */
 FX_LINKAGE fx_status fx_surfacer_pull(fx_surfacer *surfacer, const fx_scene *scene, fx_mesh **mesh,
                                       fx_error *error);
+
+/* ==== 7 Skins ========================================================================================= */
+
+#define FX_INFLUENCE_LIMIT 8
+#define FX_BONE_LIMIT 4096
+
+typedef struct fx_skin_desc {
+    uint32_t cookie;
+    int influences; /* the most bones that move one vertex, up to FX_INFLUENCE_LIMIT */
+    float blend; /* 0 to 1: from following the bone that a vertex lies on, to bending evenly between bones */
+    fx_host host;
+} fx_skin_desc;
+
+/* A mesh that is bound to bones. A bone is a region, of which only the shape and `motion` are read: a sphere, box,
+   capsule or cylinder. One skin serves any number of copies, from any number of threads. */
+typedef struct fx_skin fx_skin;
+
+FX_LINKAGE fx_skin_desc fx_skin_defaults(void);
+/* Copies the mesh, and binds it to the bones as they lie at rest. Vertices in one place stay together. */
+FX_LINKAGE fx_status fx_skin_create(const fx_skin_desc *desc, const fx_mesh *mesh, const fx_region *bones,
+                                    size_t bone_count, fx_skin **skin, fx_error *error);
+FX_LINKAGE void fx_skin_destroy(fx_skin *skin);
+
+/* Moves a copy that is `scale` times as large with its bones, and allocates nothing. It fills a position (m) and a
+   velocity (m/s) for each vertex, and a normal for each corner if the mesh had those; the last two may be NULL.
+   Bones at rest give the mesh's own numbers exactly. */
+FX_LINKAGE fx_status fx_skin_deform(const fx_skin *skin, const fx_region *bones, size_t bone_count,
+                                    float scale, fx_vec3 *positions, fx_vec3 *velocities, fx_vec3 *normals,
+                                    fx_error *error);
+/* The same as a new mesh, with a "velocity", and with the uvs, groups and other columns that it had. */
+FX_LINKAGE fx_status fx_skin_mesh(const fx_skin *skin, const fx_region *bones, size_t bone_count, float scale,
+                                  fx_mesh **mesh, fx_error *error);
 
 #ifdef __cplusplus
 }

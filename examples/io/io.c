@@ -18,3 +18,4 @@
 #include "io_stl.h"
 #include "io_read.h"
 #include "io_particles.h"
+#include "io_rig.h"
