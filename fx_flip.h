@@ -2101,19 +2101,6 @@ FXI_KERNEL void fxi_store3(fx_vec3 *to, const fxi_wide3 *values, uint32_t lanes)
     for (; lanes; lanes &= lanes - 1) to[fxi_lowest_bit(lanes)] = fxi_lane3(values, fxi_lowest_bit(lanes));
 }
 
-FXI_KERNEL fxi_wide3 fxi_w3_sub(fxi_wide3 a, fxi_wide3 b) {
-    return fxi_w3(fxi_sub(a.x, b.x), fxi_sub(a.y, b.y), fxi_sub(a.z, b.z));
-}
-
-/* a + b t */
-FXI_KERNEL fxi_wide3 fxi_w3_along(fxi_wide3 a, fxi_wide3 b, fxi_wide t) {
-    return fxi_w3_madd(a, b, fxi_w3(t, t, t));
-}
-
-FXI_KERNEL fxi_wide fxi_w3_length(fxi_wide3 a) {
-    return fxi_sqrt(fxi_dot(a, a));
-}
-
 FXI_INLINE void fxi_lose_drops(fxi_drops *drops, uint32_t lanes, uint32_t *count) {
     *count += fxi_bit_count(lanes & drops->live);
     drops->lost |= lanes & drops->live;

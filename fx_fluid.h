@@ -2499,17 +2499,6 @@ static void fxi_gas_set_wind(fx_gas *gas) {
     }
 }
 
-static const char *fxi_changed_host(const fx_host *a, const fx_host *b) {
-    const fx_allocator *memory = &a->allocator;
-    const fx_threads *threads = &a->threads;
-    const bool same_memory = memory->allocate == b->allocator.allocate &&
-                             memory->release == b->allocator.release && memory->user == b->allocator.user;
-    if (!same_memory) return "host.allocator";
-    const bool same_threads = threads->count == b->threads.count && threads->run == b->threads.run &&
-                              threads->user == b->threads.user;
-    return same_threads ? NULL : "host.threads";
-}
-
 static const char *fxi_changed_fixed_setting(const fx_gas_desc *a, const fx_gas_desc *b) {
     if (!fxi_same_domain(&a->domain, &b->domain)) return "domain";
     if (a->storage != b->storage) return "storage";
@@ -2518,11 +2507,6 @@ static const char *fxi_changed_fixed_setting(const fx_gas_desc *a, const fx_gas_
         if (strcmp(a->fields[f].name, b->fields[f].name) != 0) return "a field's name";
     }
     return fxi_changed_host(&a->host, &b->host);
-}
-
-static fx_status fxi_need_unchanged(const char *changed, fx_error *error) {
-    if (!changed) return FX_OK;
-    return FXI_FAIL(error, FX_INVALID, "%s has changed; it is fixed when the solver is made", changed);
 }
 
 FX_LINKAGE fx_status fx_gas_configure(fx_gas *gas, const fx_gas_desc *desc, fx_error *error) {
@@ -5933,12 +5917,6 @@ static fx_status fxi_waves_run(fx_waves *waves, const fx_scene *scene, float sta
 }
 
 /* Checks a step's arguments. */
-static fx_status fxi_need_step(const fx_scene *scene, float dt, fx_error *error) {
-    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
-    if (dt > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));
-    return scene ? fxi_need_scene(scene, error) : FX_OK;
-}
-
 FX_LINKAGE fx_status fx_waves_step(fx_waves *waves, const fx_scene *scene, float dt, fx_waves_report *report,
                                    fx_error *error) {
     const fx_scene empty = fx_scene_defaults();

@@ -893,6 +893,22 @@ FXI_PRIVATE fx_status fxi_need_host(const fx_host *host, fx_error *error) {
                           FX_THREAD_LIMIT, error);
 }
 
+FXI_PRIVATE const char *fxi_changed_host(const fx_host *a, const fx_host *b) {
+    const fx_allocator *memory = &a->allocator;
+    const fx_threads *threads = &a->threads;
+    const bool same_memory = memory->allocate == b->allocator.allocate &&
+                             memory->release == b->allocator.release && memory->user == b->allocator.user;
+    if (!same_memory) return "host.allocator";
+    const bool same_threads = threads->count == b->threads.count && threads->run == b->threads.run &&
+                              threads->user == b->threads.user;
+    return same_threads ? NULL : "host.threads";
+}
+
+FXI_PRIVATE fx_status fxi_need_unchanged(const char *changed, fx_error *error) {
+    if (!changed) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s has changed; it is fixed when the solver is made", changed);
+}
+
 #define FXI_ALIGNMENT 64 /* bytes: a cache line, and the widest vector */
 
 /* Kept just before each aligned block. */
@@ -1199,6 +1215,36 @@ FX_LINKAGE bool fx_affine_invert(const fx_affine *a, fx_affine *inverse) {
     return true;
 }
 
+static void fxi_jacobi_turn(double a[4][4], double vectors[4][4], int size, int p, int q) {
+    double angle = 0.5 * atan(2 * a[p][q] / (a[q][q] - a[p][p] + (a[q][q] < a[p][p] ? -1e-150 : 1e-150)));
+    double c = cos(angle), s = sin(angle);
+    for (int k = 0; k < size; k++) {
+        double kp = a[k][p], kq = a[k][q], vp = vectors[p][k], vq = vectors[q][k];
+        a[k][p] = c * kp - s * kq;
+        a[k][q] = s * kp + c * kq;
+        vectors[p][k] = c * vp - s * vq;
+        vectors[q][k] = s * vp + c * vq;
+    }
+    for (int k = 0; k < size; k++) {
+        double pk = a[p][k], qk = a[q][k];
+        a[p][k] = c * pk - s * qk;
+        a[q][k] = s * pk + c * qk;
+    }
+}
+
+/* Leaves a symmetric matrix's eigenvalues on its diagonal, and their vectors in the rows of `vectors`. */
+FXI_PRIVATE void fxi_diagonalise(double a[4][4], double vectors[4][4], int size) {
+    for (int i = 0; i < 16; i++) vectors[i / 4][i % 4] = i / 4 == i % 4;
+    for (int sweep = 0; sweep < 12; sweep++) {
+        for (int p = 0; p < size; p++) {
+            for (int q = p + 1; q < size; q++) {
+                if (fabs(a[p][q]) > 1e-12 * (fabs(a[p][p]) + fabs(a[q][q])))
+                    fxi_jacobi_turn(a, vectors, size, p, q);
+            }
+        }
+    }
+}
+
 /* ==== 4 Wide arithmetic =============================================================================== */
 
 /* An fxi_wide is FXI_LANES floats, and an fxi_ints as many integers. A mask is an fxi_ints of 0 or -1.
@@ -1423,6 +1469,19 @@ FXI_KERNEL fxi_wide3 fxi_w3_madd(fxi_wide3 sum, fxi_wide3 a, fxi_wide3 b) {
     return fxi_w3(fxi_madd(sum.x, a.x, b.x), fxi_madd(sum.y, a.y, b.y), fxi_madd(sum.z, a.z, b.z));
 }
 
+FXI_KERNEL fxi_wide3 fxi_w3_add(fxi_wide3 a, fxi_wide3 b) {
+    return fxi_w3(fxi_add(a.x, b.x), fxi_add(a.y, b.y), fxi_add(a.z, b.z));
+}
+
+FXI_KERNEL fxi_wide3 fxi_w3_sub(fxi_wide3 a, fxi_wide3 b) {
+    return fxi_w3(fxi_sub(a.x, b.x), fxi_sub(a.y, b.y), fxi_sub(a.z, b.z));
+}
+
+/* a + b t */
+FXI_KERNEL fxi_wide3 fxi_w3_along(fxi_wide3 a, fxi_wide3 b, fxi_wide t) {
+    return fxi_w3_madd(a, b, fxi_w3(t, t, t));
+}
+
 FXI_KERNEL fxi_wide3 fxi_w3_scale(fxi_wide3 a, fxi_wide s) {
     return fxi_w3(fxi_mul(a.x, s), fxi_mul(a.y, s), fxi_mul(a.z, s));
 }
@@ -1444,6 +1503,10 @@ FXI_KERNEL fxi_wide3 fxi_load3(const fx_vec3 *from, int count) {
 
 FXI_KERNEL fxi_wide fxi_dot(fxi_wide3 a, fxi_wide3 b) {
     return fxi_madd(fxi_madd(fxi_mul(a.x, b.x), a.y, b.y), a.z, b.z);
+}
+
+FXI_KERNEL fxi_wide fxi_w3_length(fxi_wide3 a) {
+    return fxi_sqrt(fxi_dot(a, a));
 }
 
 FXI_KERNEL fxi_wide3 fxi_cross(fxi_wide3 a, fxi_wide3 b) {
@@ -5222,6 +5285,12 @@ FXI_PRIVATE fx_status fxi_need_scene(const fx_scene *scene, fx_error *error) {
         FXI_TRY(fxi_blame_item(fxi_need_force(&scene->forces[i], error), "forces", i, error));
     }
     return FX_OK;
+}
+
+FXI_PRIVATE fx_status fxi_need_step(const fx_scene *scene, float dt, fx_error *error) {
+    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
+    if (dt > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));
+    return scene ? fxi_need_scene(scene, error) : FX_OK;
 }
 
 /* ---- Emitting into a grid ---- */

@@ -385,36 +385,6 @@ static fx_affine fxi_rigid_move(fx_dvec3 from, fx_dvec3 to, fx_quat turn) {
 
 /* ---- Fitting ---- */
 
-static void fxi_jacobi_turn(double a[4][4], double vectors[4][4], int size, int p, int q) {
-    double angle = 0.5 * atan(2 * a[p][q] / (a[q][q] - a[p][p] + (a[q][q] < a[p][p] ? -1e-150 : 1e-150)));
-    double c = cos(angle), s = sin(angle);
-    for (int k = 0; k < size; k++) {
-        double kp = a[k][p], kq = a[k][q], vp = vectors[p][k], vq = vectors[q][k];
-        a[k][p] = c * kp - s * kq;
-        a[k][q] = s * kp + c * kq;
-        vectors[p][k] = c * vp - s * vq;
-        vectors[q][k] = s * vp + c * vq;
-    }
-    for (int k = 0; k < size; k++) {
-        double pk = a[p][k], qk = a[q][k];
-        a[p][k] = c * pk - s * qk;
-        a[q][k] = s * pk + c * qk;
-    }
-}
-
-/* Leaves a symmetric matrix's eigenvalues on its diagonal, and their vectors in the rows of `vectors`. */
-static void fxi_diagonalise(double a[4][4], double vectors[4][4], int size) {
-    for (int i = 0; i < 16; i++) vectors[i / 4][i % 4] = i / 4 == i % 4;
-    for (int sweep = 0; sweep < 12; sweep++) {
-        for (int p = 0; p < size; p++) {
-            for (int q = p + 1; q < size; q++) {
-                if (fabs(a[p][q]) > 1e-12 * (fabs(a[p][p]) + fabs(a[q][q])))
-                    fxi_jacobi_turn(a, vectors, size, p, q);
-            }
-        }
-    }
-}
-
 /* Weighted sums over pairs of points, for the rigid motion between them or the spread of one set. */
 typedef struct fxi_moments {
     double weight;
