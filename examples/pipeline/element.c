@@ -1,5 +1,6 @@
 #include "element.h"
 
+#include "beach_element.h"
 #include "gas_element.h"
 #include "hash.h"
 #include "liquid_element.h"
@@ -28,7 +29,8 @@ fx_status elements_make(world *world, const camera *camera, int last_frame, elem
     *list = (element_list){0};
     if (world->shot->sea) return sea_elements(world, camera, list, error);
     if (world->shot->liquid) return liquid_elements(world, camera, list, error);
-    return add_gas(world, camera, last_frame, list, error);
+    const fx_status status = add_gas(world, camera, last_frame, list, error);
+    return status == FX_OK && world->shot->sand ? beach_elements(world, camera, list, error) : status;
 }
 
 void elements_free(element_list *list) {

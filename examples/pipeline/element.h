@@ -9,7 +9,7 @@ the rest for every kind alike: tasks, checkpoints, pictures and the report. */
 #include "../io/io_usd_write.h"
 #include "camera.h"
 
-#define ELEMENT_LIMIT 8 /* in one shot */
+#define ELEMENT_LIMIT 16 /* in one shot */
 
 /* Every kind's figures begin with the box round its cache, in the input's axes and units: lo, then hi. */
 enum { FIGURE_EXTENT = 0, FIGURE_OWN = 6 };

@@ -20,16 +20,20 @@ static bool has_key(section_kind kind, const shot_key *key) {
     return key->sections >> kind & 1;
 }
 
+static const shot_key *table_of(section_kind kind) {
+    return section_types[kind].keys;
+}
+
 static const shot_key *find_key(section_kind kind, const char *name) {
-    for (size_t i = 0; i < shot_key_count; i++) {
-        if (has_key(kind, &shot_keys[i]) && strcmp(shot_keys[i].name, name) == 0) return &shot_keys[i];
+    for (const shot_key *key = table_of(kind); key->name; key++) {
+        if (has_key(kind, key) && strcmp(key->name, name) == 0) return key;
     }
     return NULL;
 }
 
 static const ini_entry *entry_of(const section *section, const char *name) {
     const shot_key *key = name ? find_key(section->kind, name) : NULL;
-    return key ? section->entries[key - shot_keys] : NULL;
+    return key ? section->entries[key - table_of(section->kind)] : NULL;
 }
 
 bool shot_gives(const section *section, const char *key) {
@@ -142,12 +146,13 @@ static section *new_section(const reader *r, section_kind kind, const char *name
     made->name = name;
     made->title = pool_text("%s%s%s", section_types[kind].name, *name ? "." : "", name);
     made->place = place;
-    made->entries = pool_array(shot_key_count, sizeof(const ini_entry *));
     if (kind == SECTION_DUST) shot_dust_defaults(r->preset, (shot_dust *)made);
-    for (const shot_key *key = shot_keys; key < shot_keys + shot_key_count; key++) {
+    size_t count = 0;
+    for (const shot_key *key = table_of(kind); key->name; key++, count++) {
         const char *text = shot_default(key, r->preset);
         if (has_key(kind, key) && text) parse_value(made, key, text, NULL);
     }
+    made->entries = pool_array(count, sizeof(const ini_entry *));
     return made;
 }
 
@@ -188,8 +193,8 @@ static section *open_section(reader *r, section_kind kind, const char *name, con
 static fx_status refuse_key(const section *section, const ini_entry *entry, fx_error *error) {
     cli_suggestion nearest = {.typed = entry->key};
     const char *elsewhere = "";
-    for (size_t i = 0; i < shot_key_count; i++) {
-        if (has_key(section->kind, &shot_keys[i])) cli_offer(&nearest, shot_keys[i].name);
+    for (const shot_key *key = table_of(section->kind); key->name; key++) {
+        if (has_key(section->kind, key)) cli_offer(&nearest, key->name);
     }
     for (section_kind kind = SECTION_SHOT; kind < SECTION_KINDS && !*elsewhere; kind++) {
         if (find_key(kind, entry->key))
@@ -208,8 +213,8 @@ static const char *beside(const char *shot_path, const char *path) {
 static fx_status set_key(reader *r, section *section, const ini_entry *entry) {
     const shot_key *key = find_key(section->kind, entry->key);
     if (!key) return refuse_key(section, entry, r->error);
-    const ini_entry *earlier = section->entries[key - shot_keys];
-    section->entries[key - shot_keys] = entry;
+    const ini_entry *earlier = section->entries[key - table_of(section->kind)];
+    section->entries[key - table_of(section->kind)] = entry;
     if (earlier && entry->in_file && earlier->unwrapped == entry->unwrapped) {
         return shot_fail(r->error, section, key->name, "it is set twice; the first is at %s", earlier->place);
     }
@@ -221,13 +226,13 @@ static fx_status set_key(reader *r, section *section, const ini_entry *entry) {
 static fx_status check_kind(const reader *r, section_kind kind, const ini_entry *entry) {
     bool of_tyres = kind == SECTION_DUST || kind == SECTION_WHEEL;
     bool of_vehicles = of_tyres || kind == SECTION_VEHICLE || kind == SECTION_PATH;
-    if (of_vehicles && !shot_presets[r->preset].has_vehicles) {
+    if (of_vehicles && !shot_presets[r->preset]->has_vehicles) {
         return io_fail(r->error, FX_INVALID, "%s: [%s] is for vehicles, and the preset %s has none",
-                       entry->place, entry->section, shot_presets[r->preset].name);
+                       entry->place, entry->section, shot_presets[r->preset]->name);
     }
-    if (!(shot_presets[r->preset].sections >> kind & 1)) {
+    if (!(shot_presets[r->preset]->sections >> kind & 1)) {
         return io_fail(r->error, FX_INVALID, "%s: [%s] does not apply under the preset %s", entry->place,
-                       entry->section, shot_presets[r->preset].name);
+                       entry->section, shot_presets[r->preset]->name);
     }
     if (!entry->unwrapped || of_tyres || kind == SECTION_GAS || kind >= SECTION_COLLIDER) return FX_OK;
     return io_fail(r->error, FX_INVALID,
@@ -302,8 +307,8 @@ static void gather(const reader *r, shot *shot) {
     const shot_edit *edit = (const shot_edit *)r->lists[SECTION_EDIT];
     shot->sweeten = sweeten && sweeten->enabled ? sweeten : NULL;
     shot->edit = edit && edit->enabled ? edit : NULL;
-    shot->element = shot_presets[r->preset].element;
-    shot->has_vehicles = shot_presets[r->preset].has_vehicles;
+    shot->element = shot_presets[r->preset]->element;
+    shot->has_vehicles = shot_presets[r->preset]->has_vehicles;
     shot->settings = (const shot_settings *)r->lists[SECTION_SHOT];
     shot->dust = (const shot_dust *)r->lists[SECTION_DUST];
     shot->gas = (const shot_gas *)r->lists[SECTION_GAS];
@@ -311,6 +316,8 @@ static void gather(const reader *r, shot *shot) {
     if (r->preset == PRESET_MUD) shot->liquid = (const shot_liquid *)r->lists[SECTION_MUD];
     if (r->preset == PRESET_MUD) shot->pit = (const shot_pit *)r->lists[SECTION_PIT];
     if (r->preset == PRESET_WAKE) shot->sea = (const shot_sea *)r->lists[SECTION_SEA];
+    if (r->preset == PRESET_BEACH) shot->sand = (const struct shot_sand *)r->lists[SECTION_SAND];
+    if (r->preset == PRESET_BEACH) shot->stones = (const struct shot_stones *)r->lists[SECTION_STONES];
     shot->hull = (const shot_hull *)r->lists[SECTION_HULL];
     shot->foam = (const shot_foam *)r->lists[SECTION_FOAM];
     shot->pour = (const shot_pour *)r->lists[SECTION_POUR];
@@ -383,7 +390,7 @@ static uint64_t hash_value(uint64_t hash, const shot_key *key, const void *field
 }
 
 uint64_t shot_hash(uint64_t hash, const section *section, double frame) {
-    for (const shot_key *key = shot_keys; key < shot_keys + shot_key_count; key++) {
+    for (const shot_key *key = table_of(section->kind); key->name; key++) {
         if (!has_key(section->kind, key) || key->unhashed) continue;
         hash = hash_value(hash_text(hash, key->name), key, (const char *)section + key->offset, frame);
     }

@@ -1,58 +1,19 @@
 /* shot.h - a shot's settings, read from its file and the command line.
 
-shot_keys.c has each key's units, range, default and meaning. Where a key is "auto", a number is NaN and a
-curve is empty. Everything lives in the pool. */
+The files keys_TOPIC.c have each key's units, range, default and meaning. Where a key is "auto", a number is NaN
+and a curve is empty. Everything lives in the pool. */
 
 #ifndef SHOT_H_INCLUDED
 #define SHOT_H_INCLUDED
 
-#include "cli.h"
-#include "curve.h"
+#include "shot_gas.h"
+#include "shot_liquid.h"
+#include "shot_sea.h"
+#include "shot_vehicle.h"
 
 #define SHOT_FRAME_LIMIT 100000   /* frames in a shot */
 #define SHOT_SECTION_LIMIT 1000   /* sections of one kind */
 #define SHOT_DEGREE (FX_PI / 180) /* rad; a shot gives angles in degrees */
-
-typedef enum section_kind {
-    SECTION_SHOT,
-    SECTION_DUST,
-    SECTION_GAS,
-    SECTION_EDIT,
-    SECTION_SWEETEN,
-    SECTION_LIQUID,
-    SECTION_MUD,
-    SECTION_PIT,
-    SECTION_POUR,
-    SECTION_MESH,
-    SECTION_CLUMPS,
-    SECTION_SEA,
-    SECTION_HULL,
-    SECTION_FOAM,
-    SECTION_OUTPUT,
-    SECTION_CAMERA,
-    SECTION_PREVIEW,
-    SECTION_TASKS,
-    SECTION_GROUND,
-    SECTION_VEHICLE, /* from here on, a shot has any number of each, told apart by name */
-    SECTION_PATH,
-    SECTION_WHEEL,
-    SECTION_COLLIDER,
-    SECTION_EMITTER,
-    SECTION_FORCE,
-    SECTION_KILL,
-    SECTION_KINDS
-} section_kind;
-
-/* The first member of each struct below. */
-typedef struct section {
-    section_kind kind;
-    const char *name;                 /* "puff"; may be "" */
-    const char *title;                /* "emitter.puff" */
-    const char *place;                /* where it is first named */
-    const struct ini_entry **entries; /* for each key of the table: what set it, or NULL */
-    void *next;                       /* of its kind; the four kinds of prop share a list */
-    bool edited;                      /* an [edit.SECTION] has added or changed it */
-} section;
 
 enum {
     PRESET_DUST,
@@ -63,10 +24,10 @@ enum {
     PRESET_MUD,
     PRESET_SAUCE,
     PRESET_WAKE,
+    PRESET_BEACH,
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
-enum { DRIVE_AUTO, DRIVE_NO, DRIVE_YES };
 enum { SHAPE_AUTO, SHAPE_SPHERE, SHAPE_BOX, SHAPE_CYLINDER, SHAPE_CAPSULE, SHAPE_MESH, SHAPE_EVERYWHERE };
 
 typedef struct shot_settings {
@@ -77,105 +38,11 @@ typedef struct shot_settings {
     curve forward;
 } shot_settings;
 
-typedef struct shot_dust {
-    section head;
-    curve gain;
-    double rolling, slipping, sideways, braking, threshold, size, fling, lift, grip, heating, expansion,
-        noise;
-} shot_dust;
-
-typedef struct shot_gas {
-    section head;
-    double cell_size, margin;
-    curve domain_min, domain_max, wind, dissipation, turbulence;
-    double drag, turbulence_size, turbulence_period, confinement, buoyancy, weight, cooling, cutoff;
-    int vehicles_collide, advection;
-    double vehicle_friction, ground_friction, cfl, max_substeps, tolerance, max_iterations;
-    double viscosity, ignition, burn_rate, heat_release, soot_yield, burn_expansion, radiation;
-} shot_gas;
-
-typedef struct shot_edit {
-    section head;
-    int enabled, grow;
-    const char *base;
-    double start, upscale, border, threshold;
-    curve region_min, region_max, limit_min, limit_max;
-} shot_edit;
-
-typedef struct shot_sweeten {
-    section head;
-    int enabled, method, noise;
-    double upscale, steps, strength;
-} shot_sweeten;
-
 typedef struct shot_output {
     section head;
     int half, with_input, ply, usd;
     double threshold, velocity_reach, checkpoint_every;
 } shot_output;
-
-/* What the sections that pick things from a file begin with. */
-typedef struct shot_pick {
-    section head;
-    const char *file, *parts;
-} shot_pick;
-
-/* [liquid], or [mud], which has more keys. */
-typedef struct shot_liquid {
-    section head;
-    int transfer, body_collides;
-    double cell_size, viscosity, density, gravity, surface_tension, calming, cfl, max_substeps,
-        max_iterations, max_viscosity_iterations;
-    double stiff_viscosity, reach, set_time, flow_speed, set_speed, chunk_viscosity, chunk_density,
-        tyre_friction;
-    curve max_speed, max_rise;
-} shot_liquid;
-
-typedef struct shot_pit {
-    shot_pick pick;
-    const char *height_map;
-    int pattern;
-    curve position;
-    double heading, length, width, level, depth, roughness, chunk_size, passes, tyre_width, speed;
-} shot_pit;
-
-typedef struct shot_pour {
-    section head;
-    curve position, flow;
-    double radius, speed, sweep, period;
-} shot_pour;
-
-typedef struct shot_mesh {
-    section head;
-    double radius, cell_size, smoothing, slow_speed, fast_speed, fast_scale, fast_smoothing, window;
-} shot_mesh;
-
-typedef struct shot_clumps {
-    shot_pick pick;
-    double density, size, variation;
-} shot_clumps;
-
-typedef struct shot_sea {
-    section head;
-    int method;
-    double level, cell_size, depth, damping, upscale, rim, margin, max_substeps, max_iterations, horizon,
-        bend;
-    curve domain_min, domain_max;
-} shot_sea;
-
-typedef struct shot_hull {
-    shot_pick pick;
-    int drive;
-    double friction;
-    curve speed, turn, trim, heel, wash;
-} shot_hull;
-
-typedef struct shot_foam {
-    section head;
-    int all_points;
-    curve rate;
-    double onset, cover, fade, max_particles;
-} shot_foam;
 
 typedef struct shot_camera {
     shot_pick pick;
@@ -200,24 +67,6 @@ typedef struct shot_ground {
     shot_pick pick;
     double height;
 } shot_ground;
-
-typedef struct shot_vehicle {
-    shot_pick pick;
-    const char *wheels, *body;
-    double radius;
-} shot_vehicle;
-
-typedef struct shot_path {
-    section head;
-    double vehicle, start;
-    curve points, speed, wheelspin, drift, lock;
-} shot_path;
-
-typedef struct shot_wheel {
-    section head;
-    const char *label, *parts;
-    curve gain;
-} shot_wheel;
 
 /* A collider, an emitter, a force or a kill region. */
 typedef struct shot_prop {
@@ -244,6 +93,8 @@ typedef struct shot {
     const shot_sea *sea; /* NULL except in a wake */
     const shot_hull *hull;
     const shot_foam *foam;
+    const struct shot_sand *sand; /* these two are NULL except on a beach; see shot_beach.h */
+    const struct shot_stones *stones;
     const shot_output *output;
     const shot_camera *camera;
     const shot_preview *preview;

@@ -1,4 +1,6 @@
-/* shot_keys.h - the one table of a shot's sections and keys, which reading, hashing and --help all follow. */
+/* shot_keys.h - the tables of a shot's sections and keys, which reading, hashing and --help all follow.
+
+Each topic has its keys and presets in a file, keys_TOPIC.c. */
 
 #ifndef SHOT_KEYS_H_INCLUDED
 #define SHOT_KEYS_H_INCLUDED
@@ -21,7 +23,7 @@ typedef enum key_type {
 typedef struct shot_key {
     const char *name;
     size_t offset;
-    unsigned sections; /* a bit for each section_kind that has it */
+    uint64_t sections; /* a bit for each section_kind that has it */
     key_type type;
     const char *units;
     double low, high;
@@ -33,6 +35,7 @@ typedef struct shot_key {
 typedef struct section_type {
     const char *name;
     size_t size;
+    const shot_key *keys; /* the table that holds all of its keys, among others */
 } section_type;
 
 /* A default that differs under a preset. */
@@ -44,18 +47,37 @@ typedef struct preset_value {
 typedef struct shot_preset {
     const char *name, *element;
     bool has_vehicles;
-    unsigned sections;          /* a bit for each section_kind that applies */
+    uint64_t sections;          /* a bit for each section_kind that applies */
     const preset_value *values; /* up to one with a NULL key */
 } shot_preset;
 
-extern const shot_preset shot_presets[PRESET_KINDS];
+extern const shot_preset *const shot_presets[PRESET_KINDS];
 extern const section_type section_types[SECTION_KINDS];
-extern const shot_key shot_keys[];
-extern const size_t shot_key_count;
 
 /* As it would be written in a shot; NULL where fx_tread.h has it. */
 const char *shot_default(const shot_key *key, int preset);
 /* Fills the keys whose defaults are fx_tread.h's. */
 void shot_dust_defaults(int preset, shot_dust *dust);
+
+/* ==== For the topics' files =========================================================================== */
+
+/* Each ends at a key with no name. */
+extern const shot_key common_keys[], vehicle_keys[], gas_keys[], liquid_keys[], sea_keys[], beach_keys[];
+extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_preset, cloud_preset, mud_preset,
+    sauce_preset, wake_preset, beach_preset;
+
+#define IN(kind) (UINT64_C(1) << SECTION_##kind)
+#define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))
+#define ANY_SHOT (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(GROUND) | PROPS)
+#define GAS_SHOT (ANY_SHOT | IN(GAS) | IN(EDIT) | IN(SWEETEN))
+#define TYRE_SHOT (GAS_SHOT | IN(VEHICLE) | IN(PATH) | IN(DUST) | IN(WHEEL))
+
+#define KEY(kinds, type, field) .name = #field, offsetof(type, field), (kinds)
+#define FILE_KEY(kinds) KEY(kinds, shot_pick, file), KEY_FILE, "file", 0, 0, ""
+#define SWITCH KEY_CHOICE, "no|yes", 0, 0
+#define PATTERNS KEY_TEXT, "patterns", 0, 0
+#define PLACE "input units", -1e12, 1e12
+#define LENGTH "input units", 1e-9, 1e12
+#define FRAME "frame", -1e7, 1e7
 
 #endif

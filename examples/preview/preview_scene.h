@@ -79,7 +79,8 @@ typedef struct preview_volume {
 typedef enum preview_ground {
     PREVIEW_DIRT,
     PREVIEW_ASPHALT,
-    PREVIEW_STUDIO /* a grey floor, lit round the origin, for things of no known size */
+    PREVIEW_STUDIO, /* a grey floor, lit round the origin, for things of no known size */
+    PREVIEW_SAND
 } preview_ground;
 
 typedef struct preview_scene {

@@ -105,17 +105,17 @@ TEST(shot_usage, "unit/pipeline/usage-and-help") {
 /* The keys in the help are a shot themselves, less the sections of other presets. So this reads every default through
    the checks. */
 TEST(shot_defaults, "unit/pipeline/the-printed-defaults-are-valid") {
-    static const char *const presets[][2] = {
-        {"dust", "liquid|mud|pit|pour|mesh|clumps|sea|hull|foam"},
-        {"mud", "dust|gas|edit|sweeten|wheel|liquid|pour|sea|hull|foam"},
-        {"sauce", "dust|gas|edit|sweeten|wheel|vehicle|path|mud|pit|clumps|sea|hull|foam"},
-        {"wake", "dust|gas|edit|sweeten|wheel|vehicle|path|liquid|mud|pit|pour|mesh|clumps|ground"}};
+    static const char *const presets[][2] = {{"dust", "ground|vehicle|path|dust|wheel|gas|edit|sweeten"},
+                                             {"mud", "ground|vehicle|path|mud|pit|mesh|clumps"},
+                                             {"sauce", "ground|liquid|pour|mesh"},
+                                             {"wake", "sea|hull|foam"}};
+    const char *const common = "shot|output|camera|preview|tasks|collider|emitter|force|kill";
     desk_write_car("car.usda", (desk_car){0});
     for (size_t i = 0; i < sizeof presets / sizeof *presets; i++) {
         test_output output = desk_shell("fx run --help | sed -n '/^\\[shot\\]/,$p' | sed 's/\\] .*/]/' |"
-                                        "sed -E '/^\\[(%s)[].]/,/^$/d' >all.ini;"
+                                        "sed -En '/^\\[(%s|%s)[].]/,/^$/p' >all.ini;"
                                         "fx run all.ini --input car.usda --cluster 1 --set shot.preset=%s",
-                                        presets[i][1], presets[i][0]);
+                                        common, presets[i][1], presets[i][0]);
         CHECK_HAS(output.err, "no clusters");
     }
     CHECK_HAS(desk_shell("cat all.ini").out, "drain");
