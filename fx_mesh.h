@@ -3103,6 +3103,369 @@ FX_LINKAGE fx_status fx_surfacer_pull(fx_surfacer *surfacer, const fx_scene *sce
     return status;
 }
 
+/* ==== 7 Skins ========================================================================================= */
+
+/* A bone's share in one vertex, or in one corner's normal. */
+typedef struct fxi_skin_share {
+    fx_vec3 value;  /* m from the bone to the vertex, at rest; or the normal */
+    float weight;   /* a vertex's add up to 1 */
+    uint32_t index; /* of the vertex or corner */
+} fxi_skin_share;
+
+/* Shares are listed bone by bone. Deforming then holds one bone's matrices at a time, and needs no scratch. */
+typedef struct fxi_skin_list {
+    fxi_skin_share *shares;
+    size_t *starts; /* one a bone, and one more */
+} fxi_skin_list;
+
+struct fx_skin {
+    fx_host host;
+    fx_mesh *mesh;
+    fx_pose *rest; /* one a bone */
+    size_t bone_count;
+    fxi_skin_list vertices, normals;
+    uint32_t *twins; /* for each corner, an earlier one with its vertex and normal, or itself */
+};
+
+/* ---- Binding ---- */
+
+typedef struct fxi_skin_grip {
+    uint32_t bones[FX_INFLUENCE_LIMIT];
+    float weights[FX_INFLUENCE_LIMIT]; /* 0 where there is no bone */
+} fxi_skin_grip;
+
+typedef struct fxi_binding {
+    const fx_skin_desc *desc;
+    const fx_region *bones;
+    fx_skin *skin;
+    fxi_skin_grip *grips; /* one a vertex */
+    uint32_t *latest;     /* for each vertex, its last corner that had a new normal */
+} fxi_binding;
+
+FX_LINKAGE fx_skin_desc fx_skin_defaults(void) {
+    fx_skin_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.influences = 4;
+    desc.blend = 0.7f;
+    return desc;
+}
+
+/* A mix of the distances to the bone's surface and to its centre. It is never 0. */
+static fxi_wide fxi_skin_distance(const fx_region *bone, float blend, const fxi_wide3 *p) {
+    fx_region still = fxi_still_region(bone->shape);
+    still.motion.pose = bone->motion.pose;
+    const fxi_placed placed = fxi_place(&still, 0);
+    const fxi_wide outside = fxi_max(fxi_placed_distance(&placed, p, 0, FXI_LANES, FX_FAR), fxi_zero());
+    const fxi_wide centre = fxi_w3_length(fxi_w3_minus(*p, bone->motion.pose.position));
+    return fxi_offset(fxi_lerp(outside, centre, fxi_splat(blend)),
+                      1e-3f * fx_v3_length(bone->shape.half_size) + 1e-12f);
+}
+
+/* The nearest bones to one vertex, in order, and one more. */
+typedef struct fxi_skin_ranking {
+    uint32_t bones[FX_INFLUENCE_LIMIT + 1];
+    float distances[FX_INFLUENCE_LIMIT + 1];
+} fxi_skin_ranking;
+
+static void fxi_skin_rank(fxi_skin_ranking *ranking, int last, uint32_t bone, float distance) {
+    if (distance >= ranking->distances[last]) return;
+    for (; last > 0 && distance < ranking->distances[last - 1]; last--) {
+        ranking->bones[last] = ranking->bones[last - 1];
+        ranking->distances[last] = ranking->distances[last - 1];
+    }
+    ranking->bones[last] = bone;
+    ranking->distances[last] = distance;
+}
+
+/* Inverse distances, less that of the first bone to be left out, so that the skin has no step where one bone takes
+   another's place. */
+static fxi_skin_grip fxi_skin_weigh(const fxi_skin_ranking *ranking, int influences) {
+    fxi_skin_grip grip;
+    FXI_CLEAR(grip);
+    const float nearest = ranking->distances[0], cut = nearest / ranking->distances[influences];
+    float sum = 0;
+    for (int n = 0; n < influences && ranking->distances[n] < FX_FAR; n++) {
+        const float closeness = nearest / ranking->distances[n] - cut;
+        grip.bones[n] = ranking->bones[n];
+        sum += grip.weights[n] = closeness * closeness + 1e-9f; /* all may be equally far */
+    }
+    for (int n = 0; n < influences; n++) grip.weights[n] /= sum;
+    return grip;
+}
+
+static void fxi_skin_bind_batch(void *user, size_t batch, int worker) {
+    const fxi_binding *job = (const fxi_binding *)user;
+    const fx_mesh *mesh = job->skin->mesh;
+    const size_t first = batch * FXI_LANES, left = mesh->vertex_count - first;
+    const int lanes = left < FXI_LANES ? (int)left : FXI_LANES, influences = job->desc->influences;
+    const fxi_wide3 p = fxi_load3(mesh->positions + first, lanes);
+    fxi_skin_ranking rankings[FXI_LANES];
+    (void)worker;
+    FXI_CLEAR(rankings);
+    for (int l = 0; l < lanes; l++) fxi_fill(rankings[l].distances, FX_INFLUENCE_LIMIT + 1, FX_FAR);
+    for (uint32_t bone = 0; bone < job->skin->bone_count; bone++) {
+        fxi_wide distances = fxi_skin_distance(&job->bones[bone], job->desc->blend, &p);
+        for (int l = 0; l < lanes; l++) fxi_skin_rank(&rankings[l], influences, bone, FXI_LANE(distances, l));
+    }
+    for (int l = 0; l < lanes; l++) job->grips[first + (size_t)l] = fxi_skin_weigh(&rankings[l], influences);
+}
+
+/* On a smooth mesh about six corners share each normal, and it is turned only once. */
+static void fxi_skin_find_twins(const fxi_binding *job) {
+    const fx_mesh *mesh = job->skin->mesh;
+    memset(job->latest, 0xff, mesh->vertex_count * sizeof *job->latest);
+    for (uint32_t corner = 0; corner < 3 * mesh->triangle_count; corner++) {
+        uint32_t *latest = &job->latest[mesh->indices[corner]];
+        const fx_vec3 a = mesh->normals[corner], b = mesh->normals[*latest == FXI_NONE ? corner : *latest];
+        if (*latest == FXI_NONE || a.x != b.x || a.y != b.y || a.z != b.z) *latest = corner;
+        job->skin->twins[corner] = *latest;
+    }
+}
+
+/* Counts each bone's shares; or, once there is room, fills them in from the bone's end to its start. */
+static void fxi_skin_deal(const fxi_binding *job, bool normals, fxi_skin_list *list) {
+    const fx_skin *skin = job->skin;
+    const fx_mesh *mesh = skin->mesh;
+    for (uint32_t index = (uint32_t)(normals ? 3 * mesh->triangle_count : mesh->vertex_count); index-- > 0;) {
+        if (normals && skin->twins[index] != index) continue;
+        const fxi_skin_grip *grip = &job->grips[normals ? mesh->indices[index] : index];
+        for (int n = 0; n < FX_INFLUENCE_LIMIT && grip->weights[n] > 0; n++) {
+            const uint32_t bone = grip->bones[n];
+            if (!list->shares) {
+                list->starts[bone]++;
+                continue;
+            }
+            fxi_skin_share *share = &list->shares[--list->starts[bone]];
+            share->value =
+                normals ? mesh->normals[index] : fx_v3_sub(mesh->positions[index], skin->rest[bone].position);
+            share->weight = grip->weights[n];
+            share->index = index;
+        }
+    }
+}
+
+static fx_status fxi_skin_list_shares(const fxi_binding *job, bool normals, fxi_skin_list *list,
+                                      fx_error *error) {
+    const size_t bones = job->skin->bone_count;
+    FXI_NEW(&job->desc->host, list->starts, size_t, bones + 1);
+    fxi_skin_deal(job, normals, list);
+    for (size_t bone = 0; bone < bones; bone++) list->starts[bone + 1] += list->starts[bone];
+    FXI_NEW(&job->desc->host, list->shares, fxi_skin_share, list->starts[bones]);
+    fxi_skin_deal(job, normals, list);
+    return FX_OK;
+}
+
+static fx_status fxi_skin_copy_columns(const fx_points *from, fx_points *to, fx_error *error) {
+    for (size_t c = 0; c < from->column_count; c++) {
+        const fx_column *column = fx_points_column(from, c);
+        fx_column empty = *column;
+        empty.data = NULL;
+        if (!fx_points_find(to, column->name)) FXI_TRY(fx_points_add(to, &empty, error));
+        const fx_column *copy = fx_points_find(to, column->name);
+        for (size_t v = 0; v < from->count; v++) fxi_column_copy(column, v, copy, v);
+    }
+    return FX_OK;
+}
+
+/* The caller destroys the copy, whatever this returns. It has a "velocity". */
+static fx_status fxi_skin_copy_mesh(const fx_host *host, const fx_mesh *mesh, fx_mesh **copy,
+                                    fx_error *error) {
+    const size_t count = mesh->triangle_count;
+    fx_mesh_desc desc = fx_mesh_defaults();
+    desc.vertex_count = mesh->vertex_count;
+    desc.triangle_count = count;
+    desc.uvs = mesh->uvs != NULL;
+    desc.normals = mesh->normals != NULL;
+    desc.groups = mesh->groups != NULL;
+    desc.host = *host;
+    FXI_TRY(fx_mesh_create(&desc, copy, error));
+    memcpy((*copy)->indices, mesh->indices, 3 * count * sizeof *mesh->indices);
+    if (mesh->uvs) memcpy((*copy)->uvs, mesh->uvs, 6 * count * sizeof *mesh->uvs);
+    if (mesh->normals) memcpy((*copy)->normals, mesh->normals, 3 * count * sizeof *mesh->normals);
+    if (mesh->groups) memcpy((*copy)->groups, mesh->groups, count * sizeof *mesh->groups);
+    FXI_TRY(fxi_skin_copy_columns(mesh->vertices, (*copy)->vertices, error));
+    return fxi_points_require((*copy)->vertices, "velocity", FX_FLOAT32, 3, error);
+}
+
+/* Normals on the vertices become normals on the corners, so that there is one kind to turn. */
+static fx_status fxi_skin_spread_normals(const fx_host *host, fx_mesh *mesh, fx_error *error) {
+    const fx_column *normals;
+    FXI_TRY(fxi_find_floats(mesh->vertices, "normal", 3, false, &normals, error));
+    if (!normals || mesh->normals) return FX_OK;
+    FXI_NEW(host, mesh->normals, fx_vec3, 3 * mesh->triangle_count);
+    for (size_t corner = 0; corner < 3 * mesh->triangle_count; corner++)
+        mesh->normals[corner] = fxi_column_vec3(normals, mesh->indices[corner]);
+    return FX_OK;
+}
+
+static fx_status fxi_skin_bind(fxi_binding *job, const fx_mesh *mesh, fx_error *error) {
+    fx_skin *skin = job->skin;
+    const fx_host *host = &skin->host;
+    FXI_TRY(fxi_skin_copy_mesh(host, mesh, &skin->mesh, error));
+    FXI_TRY(fxi_skin_spread_normals(host, skin->mesh, error));
+    FXI_NEW(host, skin->rest, fx_pose, skin->bone_count);
+    for (size_t bone = 0; bone < skin->bone_count; bone++) skin->rest[bone] = job->bones[bone].motion.pose;
+    FXI_NEW(host, job->grips, fxi_skin_grip, mesh->vertex_count);
+    fx_parallel_for(host, (mesh->vertex_count + FXI_LANES - 1) / FXI_LANES, fxi_skin_bind_batch, job);
+    FXI_TRY(fxi_skin_list_shares(job, false, &skin->vertices, error));
+    if (!skin->mesh->normals) return FX_OK;
+    FXI_NEW(host, job->latest, uint32_t, mesh->vertex_count);
+    FXI_NEW(host, skin->twins, uint32_t, 3 * mesh->triangle_count);
+    fxi_skin_find_twins(job);
+    return fxi_skin_list_shares(job, true, &skin->normals, error);
+}
+
+static fx_status fxi_skin_need_bone(const fx_region *bone, fx_error *error) {
+    FXI_NEED_COUNT(bone, shape.kind, FX_SHAPE_SPHERE, FX_SHAPE_CYLINDER);
+    FXI_NEED_VEC3(bone, shape.half_size);
+    return fxi_need_motion(&bone->motion, error);
+}
+
+FX_LINKAGE fx_status fx_skin_create(const fx_skin_desc *desc, const fx_mesh *mesh, const fx_region *bones,
+                                    size_t bone_count, fx_skin **skin, fx_error *error) {
+    FXI_NEED(skin);
+    *skin = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_skin_defaults);
+    FXI_NEED_COUNT(desc, influences, 1, FX_INFLUENCE_LIMIT);
+    FXI_NEED_RANGE(desc, blend, 0, 1);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED(mesh);
+    const fx_triangles triangles = fx_mesh_triangles(mesh);
+    FXI_TRY(fxi_need_triangles(&triangles, error));
+    FXI_NEED(bones);
+    FXI_TRY(fxi_need_count("bone_count", (double)bone_count, 1, FX_BONE_LIMIT, error));
+    for (size_t bone = 0; bone < bone_count; bone++)
+        FXI_TRY(fxi_blame_item(fxi_skin_need_bone(&bones[bone], error), "bones", bone, error));
+
+    fxi_binding job = {desc, bones, NULL, NULL, NULL};
+    FXI_NEW(&desc->host, job.skin, fx_skin, 1);
+    job.skin->host = desc->host;
+    job.skin->bone_count = bone_count;
+    const fx_status status = fxi_skin_bind(&job, mesh, error);
+    fxi_release(&desc->host, job.grips);
+    fxi_release(&desc->host, job.latest);
+    if (status == FX_OK) *skin = job.skin;
+    if (status != FX_OK) fx_skin_destroy(job.skin);
+    return status;
+}
+
+FX_LINKAGE void fx_skin_destroy(fx_skin *skin) {
+    if (!skin) return;
+    void *blocks[] = {skin->rest,           skin->vertices.shares, skin->vertices.starts,
+                      skin->normals.shares, skin->normals.starts,  skin->twins};
+    for (size_t n = 0; n < sizeof blocks / sizeof *blocks; n++) fxi_release(&skin->host, blocks[n]);
+    fx_mesh_destroy(skin->mesh);
+    fxi_release(&skin->host, skin);
+}
+
+/* ---- Deforming ---- */
+
+/* What a bone adds to a value v is v.x axes[0] + v.y axes[1] + v.z axes[2] + shift. */
+typedef struct fxi_skin_map {
+    fx_vec3 axes[3], shift;
+} fxi_skin_map;
+
+/* The bone's turn from rest, less the identity. It is built from a difference, so it is exactly 0 at rest. */
+static fxi_skin_map fxi_skin_turn(fx_quat rest, fx_quat now) {
+    const fx_quat change = fx_q4(now.x - rest.x, now.y - rest.y, now.z - rest.z, now.w - rest.w);
+    fx_quat turn = fx_quat_multiply(change, fx_quat_inverse(rest));
+    turn.w += 1;
+    fxi_skin_map map;
+    for (int axis = 0; axis < 3; axis++)
+        map.axes[axis] = fx_v3_sub(fx_quat_rotate(turn, fxi_unit_axis(axis)), fxi_unit_axis(axis));
+    map.shift = fx_v3(0, 0, 0);
+    return map;
+}
+
+static void fxi_skin_apply(const fxi_skin_list *list, size_t bone, fxi_skin_map map, fx_vec3 *values) {
+    const fxi_skin_share *end = list->shares + list->starts[bone + 1];
+    for (const fxi_skin_share *share = list->shares + list->starts[bone]; share < end; share++) {
+        fx_vec3 change = fx_v3_madd(map.shift, map.axes[0], share->value.x);
+        change = fx_v3_madd(fx_v3_madd(change, map.axes[1], share->value.y), map.axes[2], share->value.z);
+        values[share->index] = fx_v3_madd(values[share->index], change, share->weight);
+    }
+}
+
+static void fxi_skin_move_vertices(const fx_skin *skin, const fx_region *bones, float scale,
+                                   fx_vec3 *positions, fx_vec3 *velocities) {
+    const fx_mesh *mesh = skin->mesh;
+    for (size_t v = 0; v < mesh->vertex_count; v++) positions[v] = fx_v3_scale(mesh->positions[v], scale);
+    if (velocities) memset(velocities, 0, mesh->vertex_count * sizeof *velocities);
+    for (size_t bone = 0; bone < skin->bone_count; bone++) {
+        const fx_motion *motion = &bones[bone].motion;
+        fxi_skin_map move = fxi_skin_turn(skin->rest[bone].rotation, motion->pose.rotation), flow;
+        for (int axis = 0; axis < 3; axis++) {
+            move.axes[axis] = fx_v3_scale(move.axes[axis], scale);
+            flow.axes[axis] = fx_v3_cross(motion->angular_velocity,
+                                          fx_v3_madd(move.axes[axis], fxi_unit_axis(axis), scale));
+        }
+        move.shift = fx_v3_madd(motion->pose.position, skin->rest[bone].position, -scale);
+        flow.shift = motion->velocity;
+        fxi_skin_apply(&skin->vertices, bone, move, positions);
+        if (velocities) fxi_skin_apply(&skin->vertices, bone, flow, velocities);
+    }
+}
+
+static void fxi_skin_turn_normals(const fx_skin *skin, const fx_region *bones, fx_vec3 *normals) {
+    const fx_mesh *mesh = skin->mesh;
+    memset(normals, 0, 3 * mesh->triangle_count * sizeof *normals);
+    for (size_t bone = 0; bone < skin->bone_count; bone++) {
+        const fxi_skin_map turn = fxi_skin_turn(skin->rest[bone].rotation, bones[bone].motion.pose.rotation);
+        fxi_skin_apply(&skin->normals, bone, turn, normals);
+    }
+    for (size_t corner = 0; corner < 3 * mesh->triangle_count; corner++) {
+        const fx_vec3 rest = mesh->normals[corner], change = normals[corner];
+        if (skin->twins[corner] != corner) {
+            normals[corner] = normals[skin->twins[corner]];
+        } else {
+            normals[corner] = fx_v3_dot(change, change) > 0 ? fx_v3_unit(fx_v3_add(rest, change)) : rest;
+        }
+    }
+}
+
+FX_LINKAGE fx_status fx_skin_deform(const fx_skin *skin, const fx_region *bones, size_t bone_count,
+                                    float scale, fx_vec3 *positions, fx_vec3 *velocities, fx_vec3 *normals,
+                                    fx_error *error) {
+    FXI_NEED(skin);
+    FXI_NEED(bones);
+    FXI_NEED(positions);
+    if (bone_count != skin->bone_count) {
+        return FXI_FAIL(error, FX_INVALID, "bone_count is %lu, but the skin was bound to %lu bones",
+                        (unsigned long)bone_count, (unsigned long)skin->bone_count);
+    }
+    FXI_TRY(fxi_need_positive("scale", &scale, error));
+    for (size_t bone = 0; bone < bone_count; bone++)
+        FXI_TRY(fxi_blame_item(fxi_need_motion(&bones[bone].motion, error), "bones", bone, error));
+    fxi_skin_move_vertices(skin, bones, scale, positions, velocities);
+    if (normals && skin->mesh->normals) fxi_skin_turn_normals(skin, bones, normals);
+    return FX_OK;
+}
+
+static fx_status fxi_skin_fill_mesh(const fx_skin *skin, const fx_region *bones, size_t bone_count,
+                                    float scale, fx_mesh *mesh, fx_error *error) {
+    fx_vec3 *velocities = (fx_vec3 *)fx_points_find(mesh->vertices, "velocity")->data;
+    FXI_TRY(
+        fx_skin_deform(skin, bones, bone_count, scale, mesh->positions, velocities, mesh->normals, error));
+    const fx_column *normals = fx_points_find(mesh->vertices, "normal");
+    for (size_t corner = 0; normals && mesh->normals && corner < 3 * mesh->triangle_count; corner++)
+        fxi_column_set_vec3(normals, mesh->indices[corner], mesh->normals[corner]);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_skin_mesh(const fx_skin *skin, const fx_region *bones, size_t bone_count, float scale,
+                                  fx_mesh **mesh, fx_error *error) {
+    FXI_NEED(mesh);
+    *mesh = NULL;
+    FXI_NEED(skin);
+    fx_mesh *made = NULL;
+    fx_status status = fxi_skin_copy_mesh(&skin->host, skin->mesh, &made, error);
+    if (status == FX_OK) status = fxi_skin_fill_mesh(skin, bones, bone_count, scale, made, error);
+    if (status == FX_OK) *mesh = made;
+    if (status != FX_OK) fx_mesh_destroy(made);
+    return status;
+}
+
 #endif /* FX_IMPLEMENTATION */
 
 /*
