@@ -5916,7 +5916,6 @@ static fx_status fxi_waves_run(fx_waves *waves, const fx_scene *scene, float sta
     return FX_OK;
 }
 
-/* Checks a step's arguments. */
 FX_LINKAGE fx_status fx_waves_step(fx_waves *waves, const fx_scene *scene, float dt, fx_waves_report *report,
                                    fx_error *error) {
     const fx_scene empty = fx_scene_defaults();

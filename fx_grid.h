@@ -5287,6 +5287,7 @@ FXI_PRIVATE fx_status fxi_need_scene(const fx_scene *scene, fx_error *error) {
     return FX_OK;
 }
 
+/* Checks a step's arguments. */
 FXI_PRIVATE fx_status fxi_need_step(const fx_scene *scene, float dt, fx_error *error) {
     FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
     if (dt > 0) FXI_TRY(fxi_need_positive("dt", &dt, error));

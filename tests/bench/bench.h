@@ -32,5 +32,9 @@ void bench_waves(int n, const fx_host *host);
 void bench_levelset(int n, const fx_host *host);
 void bench_sdf(int n, const fx_host *host);
 void bench_surface(int n, const fx_host *host);
+void bench_cubes(int n, const fx_host *host);
+void bench_packed(int n, const fx_host *host);
+void bench_trash(int n, const fx_host *host);
+void bench_pyramid(int n, const fx_host *host);
 
 #endif

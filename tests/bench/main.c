@@ -61,24 +61,35 @@ int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(int n, const fx_host *host);
-    } scenes[] = {{"poisson", bench_poisson}, {"plume", bench_plume},       {"turbulence", bench_turbulence},
-                  {"selma", bench_selma},     {"dam", bench_dam},           {"mud", bench_mud},
-                  {"waves", bench_waves},     {"levelset", bench_levelset}, {"surface", bench_surface},
-                  {"sdf", bench_sdf}};
+        long least, most; /* N */
+    } scenes[] = {{"poisson", bench_poisson, 16, 8192},
+                  {"plume", bench_plume, 16, 8192},
+                  {"turbulence", bench_turbulence, 16, 8192},
+                  {"selma", bench_selma, 16, 8192},
+                  {"dam", bench_dam, 16, 8192},
+                  {"mud", bench_mud, 16, 8192},
+                  {"waves", bench_waves, 16, 8192},
+                  {"levelset", bench_levelset, 16, 8192},
+                  {"surface", bench_surface, 16, 8192},
+                  {"sdf", bench_sdf, 16, 8192},
+                  {"cubes", bench_cubes, 1, 1000000},
+                  {"packed", bench_packed, 1, 1000000},
+                  {"trash", bench_trash, 1, 100000},
+                  {"pyramid", bench_pyramid, 1, 300}};
     const size_t count = sizeof scenes / sizeof *scenes;
     const long n = argc > 2 ? strtol(argv[2], NULL, 10) : 0,
                threads = argc > 3 ? strtol(argv[3], NULL, 10) : 2;
-    const bool sane = argc > 1 && argc < 5 && (n == 0 || (n >= 16 && n <= 8192)) && threads >= 1 &&
-                      threads <= FX_THREAD_LIMIT;
+    const bool sane = argc > 1 && argc < 5 && threads >= 1 && threads <= FX_THREAD_LIMIT;
     for (size_t s = 0; s < count && sane; s++) {
-        if (strcmp(argv[1], scenes[s].name) != 0) continue;
+        if (strcmp(argv[1], scenes[s].name) != 0 || (n && (n < scenes[s].least || n > scenes[s].most)))
+            continue;
         const fx_host host = {.threads = {.count = (int)threads}};
         scenes[s].run((int)n, &host);
         return 0;
     }
-    fputs("usage: bench SCENE [N [THREADS]]\nN is 16 to 8192, or 0 for the scene's own size. Scenes:",
+    fputs("usage: bench SCENE [N [THREADS]]\nN is 0 for the scene's own size. Scenes, and their sizes:\n",
           stderr);
-    for (size_t s = 0; s < count; s++) fprintf(stderr, " %s", scenes[s].name);
-    fputc('\n', stderr);
+    for (size_t s = 0; s < count; s++)
+        fprintf(stderr, "  %-10s %ld to %ld\n", scenes[s].name, scenes[s].least, scenes[s].most);
     return 2;
 }
