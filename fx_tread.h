@@ -249,6 +249,7 @@ typedef struct fx_dust {
     float noise;     /* 0 to 1: how patchy it is */
     uint32_t seed;
     const float *gains; /* optional: a factor on all of a wheel's emission, for each wheel of the traffic */
+    float particles; /* in each kg: gives the emitters a particle_rate, for grains or stones; by default, 0 */
 } fx_dust;
 
 typedef struct fx_wake_desc {
@@ -258,6 +259,8 @@ typedef struct fx_wake_desc {
     float friction;              /* of bodies and wheels: see fx_collider */
     float ground_friction;
     fx_host host;
+    float
+        sink; /* m by which wheels' colliders are lowered, to bite into loose ground that they are animated on */
 } fx_wake_desc;
 
 /* Turns traffic into scenes for a solver. It holds the bodies' distance fields, and borrows the traffic.
@@ -3167,6 +3170,7 @@ FX_LINKAGE fx_status fx_wake_create(const fx_traffic *traffic, const fx_wake_des
     FXI_NEED_POSITIVE(desc, cell_size);
     FXI_NEED_RANGE(desc, friction, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, ground_friction, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, sink, 0, 1e6f);
     fx_wake *made;
     FXI_NEW(&desc->host, made, fx_wake, 1);
     made->desc = *desc;
@@ -3212,9 +3216,9 @@ static fx_collider *fxi_stage_collider(fxi_staging *staging, fx_shape shape, flo
     return collider;
 }
 
-/* A collider that follows a track, with its shape turned by `mounting` first. */
+/* A collider that follows `sink` metres under a track, with its shape turned by `mounting` first. */
 static void fxi_stage_mover(fxi_staging *staging, const fxi_track *track, fx_shape shape, fx_quat mounting,
-                            uint32_t tag) {
+                            float sink, uint32_t tag) {
     fx_motion *path = (fx_motion *)staging->wake->paths.data + staging->path_count;
     staging->path_count += (size_t)staging->slices;
     fxi_track_key from = fxi_track_at(track, staging->time);
@@ -3228,6 +3232,7 @@ static void fxi_stage_mover(fxi_staging *staging, const fxi_track *track, fx_sha
         motion->angular_velocity =
             fx_v3_madd(motion->angular_velocity, fxi_left_of(from.rotation), spin_rate);
         motion->pose.rotation = fx_quat_multiply(from.rotation, mounting);
+        motion->pose.position.y -= sink;
         from = to;
     }
     fx_region *region = &fxi_stage_collider(staging, shape, staging->wake->desc.friction, tag)->region;
@@ -3255,13 +3260,14 @@ static void fxi_stage_colliders(fxi_staging *staging) {
     for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
         if (!wake->fields[v]) continue;
         fxi_stage_mover(staging, &traffic->bodies[v].track, fx_shape_field(wake->fields[v]),
-                        fx_quat_identity(), (uint32_t)(256 * v));
+                        fx_quat_identity(), 0, (uint32_t)(256 * v));
     }
     fx_quat y_to_axle = fx_quat_from_turn(fx_v3(0, 0, (float)(-FX_PI / 2)));
     for (size_t w = 0; w < traffic->info.wheel_count && wake->desc.wheels; w++) {
         fx_shape cylinder =
             fx_shape_cylinder(traffic->wheels[w].radius, fxi_wake_half_width(wake, &traffic->wheels[w]));
-        fxi_stage_mover(staging, &traffic->hubs[w].track, cylinder, y_to_axle, fxi_wheel_tag(traffic, w));
+        fxi_stage_mover(staging, &traffic->hubs[w].track, cylinder, y_to_axle, wake->desc.sink,
+                        fxi_wheel_tag(traffic, w));
     }
     if (wake->desc.ground) fxi_stage_ground(staging);
 }
@@ -3328,6 +3334,7 @@ static void fxi_stage_emitter(fxi_staging *staging, size_t index, float start, f
     emitter->tag = fxi_wheel_tag(traffic, index);
     emitter->seed = dust->seed + 0x9e3779b9u * emitter->tag;
     emitter->rate = rate;
+    emitter->particle_rate = fx_minf(rate * dust->particles, FXI_HUGE);
     emitter->heating = share * dust->heating * slip;
     emitter->expansion = share * dust->expansion * slip;
     emitter->velocity = fx_v3_scale(fxi_tread_velocity(&state, wheel->radius, dust->lift), dust->fling);
@@ -3360,6 +3367,7 @@ static fx_status fxi_need_dust(const fx_dust *dust, size_t wheels, fx_error *err
     FXI_NEED_RANGE(dust, heating, -1e6f, 1e6f);
     FXI_NEED_RANGE(dust, expansion, 0, 1e6f);
     FXI_NEED_RANGE(dust, noise, 0, 1);
+    FXI_NEED_RANGE(dust, particles, 0, FXI_HUGE);
     for (size_t w = 0; w < wheels && dust->gains; w++) {
         FXI_TRY(
             fxi_blame_item(fxi_need_range("the gain", &dust->gains[w], 0, 1e6f, error), "gains", w, error));
