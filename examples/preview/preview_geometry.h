@@ -27,9 +27,9 @@ typedef struct pvi_triangle {
 } pvi_triangle;
 
 typedef struct pvi_ball {
-    fx_vec3 centre; /* m */
-    float radius;   /* m */
-    const io_material *material;
+    fx_vec3 centre;              /* m */
+    float radius;                /* m */
+    const io_material *material; /* NULL for grains of the ground */
 } pvi_ball;
 
 /* An instance. */
@@ -178,7 +178,9 @@ static fx_status pvi_find_column(const fx_mesh *mesh, const char *name, fx_type 
     *column = mesh->vertices ? fx_points_find(mesh->vertices, name) : NULL;
     if (!*column || ((*column)->type == type && (*column)->components == components)) return FX_OK;
     return io_fail(error, FX_INVALID, "its finish needs the column \"%s\" to hold %d %s", name, components,
-                   type == FX_INT32 ? "FX_INT32" : "FX_FLOAT32");
+                   type == FX_INT32    ? "FX_INT32"
+                   : type == FX_UINT64 ? "FX_UINT64"
+                                       : "FX_FLOAT32");
 }
 
 static fx_status pvi_make_coat(pvi_coat *coat, const preview_mesh *mesh, const pvi_triangle *first,
@@ -206,7 +208,7 @@ static fx_status pvi_add_triangles(pvi_shapes *shapes, const preview_mesh *mesh,
                                    fx_error *error) {
     const fx_mesh *source = mesh->mesh;
     pvi_triangle *added = shapes->triangles + shapes->triangle_count;
-    if (mesh->finish == PREVIEW_PLAIN || mesh->finish == PREVIEW_SPRAY || mesh->is_ground) coat = NULL;
+    if (mesh->finish == PREVIEW_PLAIN || mesh->finish >= PREVIEW_SPRAY || mesh->is_ground) coat = NULL;
     fx_status status = coat ? pvi_make_coat(coat, mesh, added, error) : FX_OK;
     if (status != FX_OK) return status;
     for (size_t i = 0; i < source->triangle_count; i++) {
@@ -251,6 +253,45 @@ static fx_status pvi_add_balls(pvi_shapes *shapes, const preview_mesh *mesh, fx_
     return FX_OK;
 }
 
+#define PVI_SPECKS 4        /* that a point of PREVIEW_GRAINS is drawn as */
+#define PVI_STREWING 0.008f /* s of its travel over which they lie */
+
+/* A clod in flight comes apart, so its specks are smaller and further spread than those of one at rest. */
+static void pvi_add_specks(pvi_shapes *shapes, pvi_ball clod, fx_vec3 travel, uint64_t id) {
+    float length = fx_v3_length(travel), loose = pvi_ramp(0, clod.radius, length);
+    if (!(length < PREVIEW_REACH)) return;
+    for (uint32_t n = 0; n < PVI_SPECKS; n++) {
+        uint32_t bits = pvi_hash((int)(id & 0x7fffffff), (int)n);
+        fx_vec3 way = fx_v3((float)(bits >> 24), (float)(bits >> 16 & 255), (float)(bits >> 8 & 255));
+        fx_vec3 centre = fx_v3_madd(clod.centre, fx_v3_sub(fx_v3_scale(way, 2.0f / 255), pvi_grey(1)),
+                                    clod.radius * fx_lerpf(0.9f, 2, loose));
+        pvi_ball *speck = &shapes->balls[shapes->ball_count++];
+        *speck = clod;
+        speck->centre = fx_v3_madd(centre, travel, (float)n / (PVI_SPECKS - 1) - 0.5f);
+        speck->radius *= fx_lerpf(0.65f, 0.36f, loose);
+        fx_bounds box = fx_bounds_grow(fx_bounds_of(speck->centre, speck->centre), speck->radius);
+        shapes->bounds = fx_bounds_join(shapes->bounds, box);
+    }
+}
+
+static fx_status pvi_add_grains(pvi_shapes *shapes, const preview_mesh *mesh, fx_error *error) {
+    pvi_ball clod = {{0, 0, 0},
+                     mesh->point_radius > 0 ? mesh->point_radius : pvi_fitting_radius(mesh),
+                     mesh->is_ground ? NULL : pvi_material(mesh, 0)};
+    clod.radius = fx_minf(clod.radius, PREVIEW_REACH);
+    const fx_column *ids = NULL, *velocities = NULL;
+    fx_status status = pvi_find_column(mesh->mesh, "id", FX_UINT64, 1, &ids, error);
+    if (status == FX_OK) status = pvi_find_column(mesh->mesh, "velocity", FX_FLOAT32, 3, &velocities, error);
+    for (size_t i = 0; i < mesh->mesh->vertex_count && status == FX_OK; i++) {
+        fx_vec3 velocity = velocities ? pvi_column_vector(velocities, i) : fx_v3(0, 0, 0);
+        status = pvi_place_vertex(mesh, i, &clod.centre, error);
+        if (status != FX_OK) break;
+        pvi_add_specks(shapes, clod, fx_v3_scale(pvi_vector(&mesh->transform, velocity), PVI_STREWING),
+                       ids ? *(const uint64_t *)fx_column_at(ids, i, 0) : i);
+    }
+    return status;
+}
+
 typedef enum pvi_role { PVI_PROP, PVI_TERRAIN, PVI_WET } pvi_role;
 
 static pvi_role pvi_role_of(const preview_mesh *mesh) {
@@ -266,7 +307,8 @@ static fx_status pvi_add_meshes(pvi_shapes *shapes, const preview_scene *scene, 
         const preview_mesh *mesh = &scene->meshes[i];
         if (!mesh->mesh || pvi_role_of(mesh) != role) continue;
         fx_status status = mesh->mesh->triangle_count ? pvi_add_triangles(shapes, mesh, &coats[i], error)
-                                                      : pvi_add_balls(shapes, mesh, error);
+                           : mesh->finish == PREVIEW_GRAINS ? pvi_add_grains(shapes, mesh, error)
+                                                            : pvi_add_balls(shapes, mesh, error);
         if (status != FX_OK) return io_fail(error, status, "mesh %zu: %s", i, error ? error->text : "");
     }
     return FX_OK;
@@ -278,7 +320,8 @@ static fx_status pvi_allocate_shapes(pvi_shapes *all, const preview_scene *scene
         const fx_mesh *mesh = scene->meshes[i].mesh;
         if (!mesh || clear != (pvi_role_of(&scene->meshes[i]) == PVI_WET)) continue;
         all->triangle_count += mesh->triangle_count;
-        all->ball_count += mesh->triangle_count ? 0 : mesh->vertex_count;
+        size_t balls = scene->meshes[i].finish == PREVIEW_GRAINS ? PVI_SPECKS : 1;
+        all->ball_count += mesh->triangle_count ? 0 : balls * mesh->vertex_count;
         if (all->triangle_count + all->ball_count > PVI_SHAPE_LIMIT) {
             return io_fail(error, FX_TOO_LARGE, "there are over %d triangles and points", PVI_SHAPE_LIMIT);
         }

@@ -1,4 +1,4 @@
-/* preview_ground.h - private to the renderer: the look of dirt and asphalt, with detail at every distance. */
+/* preview_ground.h - private to the renderer: the look of dirt, asphalt and sand, with detail at every distance. */
 
 #if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_GROUND_IMPLEMENTED)
 #define PREVIEW_GROUND_IMPLEMENTED
@@ -12,6 +12,7 @@ typedef struct pvi_patch {
 
 static fx_vec3 pvi_ground_colour(preview_ground ground) {
     if (ground == PREVIEW_DIRT) return fx_v3(0.17f, 0.113f, 0.074f);
+    if (ground == PREVIEW_SAND) return fx_v3(0.36f, 0.27f, 0.165f);
     return ground == PREVIEW_ASPHALT ? fx_v3(0.062f, 0.062f, 0.066f) : fx_v3(0.17f, 0.175f, 0.185f);
 }
 
@@ -59,6 +60,18 @@ static pvi_patch pvi_asphalt(fx_vec3 p, float blur) {
     return patch;
 }
 
+/* Dry sand, with damp patches and the ripples that wind leaves. */
+static pvi_patch pvi_sand(fx_vec3 p, float blur) {
+    float damp = pvi_octaves(p.x / 19, p.z / 7, blur / 7, 3, 0.6f).y;
+    float along = 0.8f * p.x + 0.6f * p.z, across = 0.8f * p.z - 0.6f * p.x;
+    fx_vec3 ripples = pvi_octaves(along / 0.13f, across / 0.6f, blur / 0.13f, 1, 1);
+    float grit = pvi_octaves(p.x / 0.05f, p.z / 0.05f, blur / 0.05f, 2, 1.3f).y;
+    pvi_patch patch;
+    patch.colour = fx_v3_scale(pvi_ground_colour(PREVIEW_SAND), 1 + 0.08f * damp + 0.04f * grit);
+    patch.tilt = fx_v3_scale(fx_v3(0.8f, 0, 0.6f), -0.035f * ripples.x * pvi_ramp(-1, 1, damp));
+    return patch;
+}
+
 /* Brightest at the origin, as if in a pool of light. */
 static pvi_patch pvi_plain_floor(preview_ground ground, fx_vec3 p) {
     float pool = 0.3f + 0.9f / (1 + (p.x * p.x + p.z * p.z) / 30);
@@ -69,6 +82,7 @@ static pvi_patch pvi_plain_floor(preview_ground ground, fx_vec3 p) {
 /* `blur` is the width in metres that a pixel covers there. */
 static pvi_patch pvi_ground_patch(preview_ground ground, fx_vec3 p, float blur, fx_vec3 sun) {
     if (ground == PREVIEW_STUDIO || !pvi_is_in_reach(p)) return pvi_plain_floor(ground, p);
+    if (ground == PREVIEW_SAND) return pvi_sand(p, blur);
     return ground == PREVIEW_DIRT ? pvi_dirt(p, blur, sun) : pvi_asphalt(p, blur);
 }
 

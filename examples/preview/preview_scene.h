@@ -33,7 +33,10 @@ typedef enum preview_finish {
     PREVIEW_WATER,
     /* For points: white drops and mist, each of its own "radius" (1 float, m; point_radius if missing).
        Water hides those under it. Triangles that have this finish are plain. */
-    PREVIEW_SPRAY
+    PREVIEW_SPRAY,
+    /* For points: each stands for a clod of finer grains, and is drawn as a few of them, placed by its "id" (1 FX_UINT64)
+       and strewn along its "velocity" (3 floats, m/s); both are optional. Triangles that have this finish are plain. */
+    PREVIEW_GRAINS
 } preview_finish;
 
 /* A mesh with no triangles is a set of points, and is drawn as small spheres. */

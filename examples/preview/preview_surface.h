@@ -198,8 +198,10 @@ static pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_vec
     } else if (shape > all->triangle_count) {
         const pvi_ball *ball = &all->balls[shape - 1 - all->triangle_count];
         surface.face = surface.normal = fx_v3_unit(fx_v3_sub(surface.position, ball->centre));
-        surface.is_ground = false;
-        surface.material = *ball->material;
+        surface.is_ground = !ball->material;
+        if (ball->material) surface.material = *ball->material;
+        /* Grains of the ground light each other, so they are shaded much as it is. */
+        if (!ball->material) surface.normal = fx_v3_unit(fx_v3_add(surface.face, fx_v3(0, 1.2f, 0)));
     } else if (shape) {
         pvi_meet_triangle(stage, &all->triangles[shape - 1], &all->triangles[shape - 1], &surface);
     }
