@@ -5,14 +5,23 @@
 
 #include "shot_section.h"
 
-typedef struct shot_sand {
+/* What both begin with: how the tyres throw them. */
+typedef struct shot_thrown {
     section head;
-    int enabled;
+    int enabled, body_collides;
+    curve gain;
+    double rolling, slipping, fling, lift, scatter;
+} shot_thrown;
+
+typedef struct shot_sand {
+    shot_thrown thrown;
+    int buried;
+    double grain_size, sink, width, depth, friction, tyre_friction, drag, cfl, max_speed, max_substeps;
 } shot_sand;
 
 typedef struct shot_stones {
-    section head;
-    int enabled;
+    shot_thrown thrown;
+    double size, size_range, spin, friction, restitution;
 } shot_stones;
 
 #endif

@@ -108,6 +108,7 @@ TEST(shot_defaults, "unit/pipeline/the-printed-defaults-are-valid") {
     static const char *const presets[][2] = {{"dust", "ground|vehicle|path|dust|wheel|gas|edit|sweeten"},
                                              {"mud", "ground|vehicle|path|mud|pit|mesh|clumps"},
                                              {"sauce", "ground|liquid|pour|mesh"},
+                                             {"beach", "ground|vehicle|path|dust|wheel|gas|sand|stones"},
                                              {"wake", "sea|hull|foam"}};
     const char *const common = "shot|output|camera|preview|tasks|collider|emitter|force|kill";
     desk_write_car("car.usda", (desk_car){0});
