@@ -44,13 +44,16 @@ CONVENTIONS
 LIMITS
     A form has at most FX_FORM_LIMIT solids, and a hull keeps its FX_HULL_LIMIT outermost points. A hard contact
     gives by about 16 g substep^2 (0.3 mm by default) for each weight of its lighter body that it bears, and a locked
-    joint likewise; so tall piles and heavy things on light ones need shorter steps. A collider's place in the
+    joint likewise; no spring is stiffer than 0.7 times its mass over substep^2. So tall piles, heavy things on light ones
+    and stiff springs need shorter steps. A collider's place in the
     scene's list should stay the same from step to step.
 
 PAPERS
     Ryu and Froemling 2010, Talking Trash: Technologies and Techniques for Simulating the Dump in Toy Story 3.
     Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on Cars 3.
-    Catto 2011, Soft Constraints. Macklin et al. 2019, Small Steps in Physics Simulation.
+    Catto 2011, Soft Constraints. Macklin et al. 2019, Small Steps in Physics Simulation. Macklin et al. 2014, Unified
+    Particle Physics for Real-Time Applications. Cundall and Strack 1979, A Discrete Numerical Model for Granular
+    Assemblies.
 
 CONTENTS
     1 Worlds   2 Forms: hulls and compounds   3 Bodies   4 Joints   5 Fields
@@ -82,6 +85,9 @@ typedef struct fx_rbd_desc {
     float max_speed;    /* m/s: no body goes faster */
     float bounce_speed; /* m/s: a slower impact does not bounce */
     float parting_time; /* s that bodies which start overlapping take to part, roughly */
+    /* 0 to 1: how far two dynamic bodies may run into each other for a pass, in halves of the thinner one's thickness. At 0
+       each impact is foreseen, which is truer, though a close miss can count as a hit. Nothing passes through either way. */
+    float impact_overlap;
     /* Bodies that touch or are joined fall asleep together, once each has been this slow for this long. */
     float sleep_speed; /* a body's own sizes a second; 0 turns sleeping off */
     float sleep_time;  /* s */
@@ -327,6 +333,7 @@ typedef struct fxi_rb_hull {
     fx_vec3 normals[FXI_RB_FACES];
     uint32_t members[FXI_RB_FACES]; /* a bit for each vertex of a face */
     uint32_t vertex_count, face_count, edge_count;
+    float half_thickness;                         /* m, across the face where that is least */
     uint8_t corners[FXI_RB_FACES][FX_HULL_LIMIT]; /* each face's vertices, anticlockwise from outside */
     uint8_t edges[FXI_RB_EDGES][4];               /* two vertices, then two faces */
 } fxi_rb_hull;
@@ -358,7 +365,7 @@ typedef struct fxi_rb_joint {
 
 #define FXI_RB_COLLIDER 0x80000000u /* marks a touch's b as an index into the scene's colliders */
 #define FXI_RB_PRESSED 0x10000u     /* in a touch's parts: it bore a load in the pass before last */
-#define FXI_RB_APART 1e9f           /* m: the gap of a point that is not in use */
+#define FXI_RB_APART 1e18f          /* m: the gap of a point that is not in use */
 
 /* Where two solids touch, or may before the pass ends: up to four points that share a normal. */
 typedef struct fxi_rb_touch {
@@ -459,6 +466,7 @@ FX_LINKAGE fx_rbd_desc fx_rbd_defaults(void) {
     desc.max_speed = 500;
     desc.bounce_speed = 0.5f;
     desc.parting_time = 5;
+    desc.impact_overlap = 0.5f;
     desc.sleep_speed = 0.05f;
     desc.sleep_time = 0.5f;
     desc.first_id = 1;
@@ -476,6 +484,7 @@ static fx_status fxi_rb_need_desc(const fx_rbd_desc *desc, fx_error *error) {
     FXI_NEED_RANGE(desc, max_speed, 1e-6f, 1e6f);
     FXI_NEED_RANGE(desc, bounce_speed, 0, FXI_HUGE);
     FXI_NEED_POSITIVE(desc, parting_time);
+    FXI_NEED_RANGE(desc, impact_overlap, 0, 1);
     FXI_NEED_RANGE(desc, sleep_speed, 0, 1e6f);
     FXI_NEED_POSITIVE(desc, sleep_time);
     FXI_NEED_COUNT(desc, first_id, 1, 1.8e19);
@@ -680,6 +689,15 @@ static void fxi_rb_complete_hull(fxi_rb_hull *hull) {
     hull->edge_count = 0;
     for (uint32_t f = 0; f < hull->face_count; f++) fxi_rb_order_corners(hull, f);
     for (uint32_t f = 0; f < hull->face_count; f++) fxi_rb_list_edges(hull, f);
+    hull->half_thickness = FX_FAR;
+    for (uint32_t f = 0; f < hull->face_count; f++) {
+        float thickness = 0;
+        for (uint32_t v = 0; v < hull->vertex_count; v++)
+            thickness = fx_maxf(thickness,
+                                fx_v3_dot(fx_v3_sub(hull->vertices[hull->corners[f][0]], hull->vertices[v]),
+                                          hull->normals[f]));
+        hull->half_thickness = fx_minf(hull->half_thickness, thickness / 2);
+    }
 }
 
 /* How far a point is from the point, line or plane through the vertices so far, or outside their hull. */
@@ -1563,6 +1581,13 @@ FX_LINKAGE void fx_rbd_on_contact(fx_rbd *rbd, fx_contact_function *function, vo
 
 /* ---- Quads: between arrays of structs and lanes ---- */
 
+/* A short loop over wide values must be unrolled for those to stay in registers, and GCC does not at -O2. */
+#if defined(__GNUC__) && !defined(__clang__) && !defined(FXI_PLAIN_LANES)
+#define FXI_RB_UNROLLED _Pragma("GCC unroll 12") for
+#else
+#define FXI_RB_UNROLLED for
+#endif
+
 /* Four floats in a row from each lane's own struct. */
 typedef struct fxi_rb_quad {
     fxi_wide3 v;
@@ -1656,7 +1681,7 @@ FXI_KERNEL void fxi_rb_scatter(void *first, size_t stride, const fxi_rb_index *i
     fxi_rb_scatter(&(array)->member, sizeof *(array), index, v, w)
 
 /* clang-format off */
-FXI_KERNEL fxi_wide fxi_rb_neg(fxi_wide a) { return fxi_sub(fxi_zero(), a); }
+FXI_WIDE(fxi_wide, fxi_rb_neg, (fxi_wide a), -a, -a.v[l])
 FXI_KERNEL fxi_wide fxi_rb_msub(fxi_wide a, fxi_wide b, fxi_wide c) { return fxi_madd(a, fxi_rb_neg(b), c); }
 FXI_KERNEL fxi_wide fxi_rb_sign(fxi_wide a) { return fxi_select(fxi_less(a, fxi_zero()), fxi_splat(-1), fxi_splat(1)); }
 FXI_KERNEL fxi_wide fxi_rb_inverse(fxi_wide a) { return fxi_div(fxi_splat(1), fxi_max(a, fxi_splat(1e-30f))); }
@@ -1720,8 +1745,9 @@ typedef struct fxi_rb_piece {
     fx_vec3 travel; /* m that its centre is set to go in this pass */
     float swing;    /* m that turning may add to that at its surface */
     float size;     /* m */
+    float leeway;   /* m of travel and of swing that need not be foreseen */
     uint32_t body;  /* or a collider, as a touch's b */
-    uint32_t seat, hull;
+    uint32_t hull;
     uint32_t group, layers, meets;
     uint16_t flags;
     uint8_t kind, part;
@@ -1871,7 +1897,7 @@ FXI_KERNEL void fxi_rb_make_mover(const fxi_rb_body *body, const fxi_rb_bulk *bu
     fx_vec3 axes[3];
     fxi_rb_axes(centre.rotation, axes);
     mover->diagonal = mover->products = state->shift = state->turn = fx_v3(0, 0, 0);
-    for (int k = 0; k < 3; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         const fx_vec3 a = axes[k];
         const float weight = inverse / fx_v3_at(bulk->gyration, k);
         mover->diagonal = fx_v3_madd(mover->diagonal, fxi_rb_times(a, a), weight);
@@ -1906,7 +1932,7 @@ FXI_KERNEL void fxi_rb_shape_piece(fxi_rb_piece *piece, uint32_t kind, fx_pose p
     fx_vec3 axes[3];
     fxi_rb_axes(pose.rotation, axes);
     const bool round = kind == FXI_RB_SPHERE || kind == FXI_RB_CAPSULE;
-    for (int k = 0; k < 3; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         piece->sides[k].axis = axes[k];
         piece->sides[k].half = round && (k != 1 || kind == FXI_RB_SPHERE) ? 0 : fx_v3_at(half, k);
     }
@@ -1938,7 +1964,7 @@ FXI_KERNEL fx_bounds fxi_rb_box_at(const fxi_rb_node *nodes, uint32_t index) {
 FXI_KERNEL fx_bounds fxi_rb_sweep_piece(const fxi_rb_piece *piece, fx_vec3 half) {
     const float margin = piece->radius + piece->swing + FXI_RB_MARGIN * piece->size;
     fx_vec3 reach = fx_v3(margin, margin, margin);
-    for (int k = 0; k < 3; k++)
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++)
         reach = fx_v3_madd(reach, fxi_rb_abs(piece->sides[k].axis), fx_v3_at(half, k));
     const fx_vec3 end = fx_v3_add(piece->centre, piece->travel);
     return fx_bounds_of(fx_v3_sub(fx_v3_min(piece->centre, end), reach),
@@ -1964,7 +1990,12 @@ FXI_KERNEL void fxi_rb_make_piece(const fxi_rb_pass *pass, uint32_t seat, const 
     piece->travel = fxi_rb_velocity_at(travel, turn, arm);
     piece->size = (extent.x + extent.y + extent.z) * (1.0f / 3);
     piece->body = pass->seated[seat];
-    piece->seat = seat;
+    piece->leeway = body->flags & FXI_RB_KEYFRAMED
+                        ? 0
+                        : pass->rbd->desc.impact_overlap *
+                              (solid->kind == FXI_RB_HULL
+                                   ? body->scale * fxi_rb_hull_at(pass->rbd, solid->hull)->half_thickness
+                                   : fx_minf(extent.x, fx_minf(extent.y, extent.z)));
     piece->hull = solid->hull;
     piece->group = body->group;
     piece->layers = body->layers;
@@ -2220,7 +2251,15 @@ FXI_KERNEL uint32_t fxi_rb_open_touch(fxi_rb_finder *finder, const fxi_rb_piece 
 
 /* m: the gap within which a pair counts as touching, apart from its travel. */
 FXI_INLINE float fxi_rb_margin(const fxi_rb_piece *a, const fxi_rb_piece *b) {
-    return 2 * FXI_RB_MARGIN * fx_minf(a->size, b->size) + a->swing + b->swing;
+    return 2 * FXI_RB_MARGIN * fx_minf(a->size, b->size) +
+           fx_maxf(a->swing + b->swing - fx_minf(a->leeway, b->leeway), 0);
+}
+
+/* m: as much of b's travel, seen from a, as must be foreseen. */
+FXI_INLINE fx_vec3 fxi_rb_travel(const fxi_rb_piece *a, const fxi_rb_piece *b) {
+    const fx_vec3 travel = fx_v3_sub(b->travel, a->travel);
+    return fx_v3_scale(travel,
+                       fx_maxf(1 - fx_minf(a->leeway, b->leeway) / fx_maxf(fx_v3_length(travel), 1e-30f), 0));
 }
 
 /* ---- Convex shapes, one pair at a time ---- */
@@ -2235,11 +2274,12 @@ typedef struct fxi_rb_parting {
     bool has_point;
 } fxi_rb_parting;
 
-/* A shape's core, placed about the first shape's centre. Arrays are padded for wide loads. */
+/* A shape's core, placed about the first shape's centre. */
 typedef struct fxi_rb_convex {
     const fxi_rb_hull *hull; /* NULL for a point, a segment or a triangle */
     uint32_t vertex_count, face_count, edge_count;
-    float radius; /* m */
+    fx_vec3 centre;     /* m */
+    float radius, size; /* m */
     fx_vec3 vertices[FX_HULL_LIMIT];
     fx_vec3 normals[FXI_RB_FACES];
 } fxi_rb_convex;
@@ -2254,6 +2294,7 @@ typedef struct fxi_rb_couple {
 
 /* An edge wins over a face only by this much of a score, so that a resting pair does not flicker between them. */
 #define FXI_RB_FACE_BIAS 0.05f
+#define FXI_RB_FLYING 2 /* sizes in a pass: a very fast approach */
 
 static void fxi_rb_make_convex(const fxi_rb_pass *pass, const fxi_rb_piece *piece, fx_vec3 origin,
                                fxi_rb_convex *convex) {
@@ -2264,7 +2305,9 @@ static void fxi_rb_make_convex(const fxi_rb_pass *pass, const fxi_rb_piece *piec
                                              : piece->hull == FXI_NONE
                                                  ? &pass->rbd->prism
                                                  : fxi_rb_hull_at(pass->rbd, piece->hull);
+    convex->centre = centre;
     convex->radius = piece->radius;
+    convex->size = piece->size;
     convex->vertex_count = hull ? hull->vertex_count : half.y > 0 ? 2 : 1;
     convex->face_count = hull ? hull->face_count : 0;
     convex->edge_count = hull ? hull->edge_count : 1;
@@ -2593,22 +2636,41 @@ static void fxi_rb_add_overlap(const fxi_rb_couple *couple, fxi_rb_patch *patch)
     }
 }
 
-/* A pair that will collide, though its sides do not overlap yet, gets the outermost point of the smaller shape. */
-static void fxi_rb_add_parting(const fxi_rb_couple *couple, bool first_is_smaller, fxi_rb_patch *patch) {
+/* A large ball is nearly a floor, on which a flat side rests by its corners as much as by its nearest point. */
+static void fxi_rb_add_corners(const fxi_rb_couple *couple, fxi_rb_patch *patch) {
+    const fxi_rb_edge core = fxi_rb_edge_of(couple->shapes[1], 0);
+    fxi_rb_polygon side;
+    fxi_rb_facing_side(couple->shapes[0], patch->normal, &side);
+    for (uint32_t c = 0; c < side.count; c++) {
+        fxi_rb_edge corner = core;
+        corner.from = side.corners[c];
+        corner.along = fx_v3(0, 0, 0);
+        fx_vec3 points[2];
+        fxi_rb_nearest_points(&corner, &core, points);
+        const fx_vec3 between = fx_v3_sub(points[1], points[0]);
+        if (fx_v3_dot(fx_v3_unit(between), patch->normal) < 0.99f) continue;
+        fxi_rb_add_point(patch, fx_v3_madd(points[0], patch->normal, couple->shapes[0]->radius),
+                         fx_v3_length(between) - couple->shapes[0]->radius - couple->shapes[1]->radius);
+    }
+}
+
+/* A pair that will collide, though its sides do not overlap yet, gets the outermost point of the smaller shape. If that
+   shape is very fast the point lies straight ahead of its centre, or it could spin about the point and pass through. */
+static void fxi_rb_add_parting(const fxi_rb_couple *couple, fxi_rb_patch *patch) {
     const fxi_rb_parting *parting = &couple->best;
-    const uint32_t had = patch->count;
-    if (parting->has_point) fxi_rb_add_point(patch, parting->point, parting->gap);
-    fxi_rb_add_overlap(couple, patch);
-    if (patch->count != had ||
-        parting->gap + couple->margin > fxi_rb_closing(couple, parting->normal) + couple->margin / 2)
-        return;
-    const fxi_rb_convex *shape = couple->shapes[!first_is_smaller];
-    const fx_vec3 vertex =
-        fxi_rb_outermost(shape, fx_v3_scale(parting->normal, first_is_smaller ? 1.0f : -1.0f));
-    fxi_rb_add_point(
-        patch,
-        fx_v3_madd(vertex, parting->normal, first_is_smaller ? shape->radius : -shape->radius - parting->gap),
-        parting->gap);
+    const fx_vec3 n = parting->normal;
+    const bool first = couple->shapes[0]->size <= couple->shapes[1]->size;
+    const fxi_rb_convex *smaller = couple->shapes[!first];
+    const float closing = fxi_rb_closing(couple, n);
+    const bool flying = closing > FXI_RB_FLYING * smaller->size && parting->gap > couple->margin;
+    if (!flying && parting->has_point) fxi_rb_add_point(patch, parting->point, parting->gap);
+    if (!flying) fxi_rb_add_overlap(couple, patch);
+    if (!flying && !couple->shapes[1]->face_count) fxi_rb_add_corners(couple, patch);
+    if (patch->count || parting->gap > closing) return;
+    fx_vec3 point = fxi_rb_outermost(smaller, fx_v3_scale(n, first ? 1.0f : -1.0f));
+    if (flying) point = fx_v3_madd(smaller->centre, n, fx_v3_dot(fx_v3_sub(point, smaller->centre), n));
+    fxi_rb_add_point(patch, fx_v3_madd(point, n, first ? smaller->radius : -smaller->radius - parting->gap),
+                     parting->gap);
 }
 
 static void fxi_rb_open_patch(const fxi_rb_couple *couple, fx_vec3 normal, fxi_rb_patch *patch) {
@@ -2623,7 +2685,8 @@ static void fxi_rb_write_patch(fxi_rb_finder *finder, const fxi_rb_piece *a, con
     if (patch->count > 1) fxi_rb_thin_patch(patch);
     if (!patch->count) return;
     fxi_rb_touch *touch = finder->touches + fxi_rb_open_touch(finder, a, b);
-    const fx_vec3 offset = fx_v3_sub(a->centre, finder->pass->movers[a->seat].centre);
+    const fx_vec3 offset =
+        fx_v3_sub(a->centre, finder->pass->movers[fxi_rb_seat_of(finder->pass, a->body)].centre);
     touch->normal = patch->normal;
     for (uint32_t p = 0; p < 4; p++) {
         touch->points[p].arm = fx_v3_add(offset, patch->points[p < patch->count ? p : 0]);
@@ -2638,12 +2701,12 @@ static void fxi_rb_collide_convex(fxi_rb_finder *finder, const fxi_rb_piece *a, 
     fxi_rb_couple couple;
     couple.shapes[0] = &shapes[0];
     couple.shapes[1] = &shapes[1];
-    couple.travel = fx_v3_sub(b->travel, a->travel);
+    couple.travel = fxi_rb_travel(a, b);
     couple.margin = fxi_rb_margin(a, b);
     if (!fxi_rb_find_parting(&couple)) return;
     fxi_rb_patch patch;
     fxi_rb_open_patch(&couple, couple.best.normal, &patch);
-    fxi_rb_add_parting(&couple, a->size <= b->size, &patch);
+    fxi_rb_add_parting(&couple, &patch);
     fxi_rb_write_patch(finder, a, b, &patch);
 }
 
@@ -2674,14 +2737,19 @@ FXI_KERNEL void fxi_rb_take_pairs(const fxi_rb_piece *pieces, fxi_rb_queue *queu
     pairs->radii = fxi_add(a.w, b.w);
 }
 
+/* As fxi_rb_margin and fxi_rb_travel. */
 FXI_KERNEL void fxi_rb_take_travel(const fxi_rb_piece *pieces, fxi_rb_pairs *pairs) {
     const fxi_rb_quad a = FXI_RB_GATHER(pieces, travel, &pairs->a),
                       b = FXI_RB_GATHER(pieces, travel, &pairs->b);
-    float sizes[FXI_LANES];
-    for (int l = 0; l < FXI_LANES; l++)
-        sizes[l] = fx_minf(pieces[pairs->a.of[l]].size, pieces[pairs->b.of[l]].size);
-    pairs->travel = fxi_w3_sub(b.v, a.v);
-    pairs->margin = fxi_madd(fxi_add(a.w, b.w), fxi_load(sizes), fxi_splat(2 * FXI_RB_MARGIN));
+    const fxi_wide3 sizes_a = FXI_RB_GATHER(pieces, size, &pairs->a).v,
+                    sizes_b = FXI_RB_GATHER(pieces, size, &pairs->b).v;
+    const fxi_wide leeway = fxi_min(sizes_a.y, sizes_b.y);
+    const fxi_wide3 travel = fxi_w3_sub(b.v, a.v);
+    pairs->travel =
+        fxi_w3_scale(travel, fxi_max(fxi_rb_msub(fxi_splat(1), leeway, fxi_rb_inverse(fxi_w3_length(travel))),
+                                     fxi_zero()));
+    pairs->margin = fxi_madd(fxi_max(fxi_sub(fxi_add(a.w, b.w), leeway), fxi_zero()),
+                             fxi_min(sizes_a.x, sizes_b.x), fxi_splat(2 * FXI_RB_MARGIN));
 }
 
 /* Writes a touch for each of these lanes. Points are from the first piece's centre, with their gaps. */
@@ -2697,13 +2765,15 @@ FXI_KERNEL void fxi_rb_write_touches(fxi_rb_finder *finder, const fxi_rb_pairs *
         if (pieces[pairs->a.of[l]].flags & FXI_RB_OFFSET) offset |= 1u << l;
     }
     FXI_RB_SCATTER(finder->touches, normal, &index, normal, fxi_zero());
-    for (int p = 0; p < 4; p++) FXI_RB_SCATTER(finder->touches, points[p], &index, points[p].v, points[p].w);
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++)
+        FXI_RB_SCATTER(finder->touches, points[p], &index, points[p].v, points[p].w);
     for (; offset; offset &= offset - 1) {
         const fxi_rb_piece *a = pieces + pairs->a.of[fxi_lowest_bit(offset)];
         fxi_rb_touch *touch = finder->touches + index.of[fxi_lowest_bit(offset)];
-        for (int p = 0; p < 4; p++)
-            touch->points[p].arm =
-                fx_v3_add(touch->points[p].arm, fx_v3_sub(a->centre, finder->pass->movers[a->seat].centre));
+        FXI_RB_UNROLLED(int p = 0; p < 4; p++)
+            touch->points[p].arm = fx_v3_add(
+                touch->points[p].arm,
+                fx_v3_sub(a->centre, finder->pass->movers[fxi_rb_seat_of(finder->pass, a->body)].centre));
     }
 }
 
@@ -2737,7 +2807,7 @@ typedef struct fxi_rb_boxes {
 
 FXI_KERNEL void fxi_rb_take_boxes(const fxi_rb_piece *pieces, const fxi_rb_index *index,
                                   fxi_rb_boxes *boxes) {
-    for (int k = 0; k < 3; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         const fxi_rb_quad side = FXI_RB_GATHER(pieces, sides[k], index);
         boxes->axes[k] = side.v;
         boxes->half[k] = side.w;
@@ -2760,7 +2830,7 @@ static void fxi_rb_collide_sphere_boxes(fxi_rb_finder *finder) {
     fxi_rb_take_boxes(finder->pass->pieces, &pairs.b, &boxes);
     fxi_wide3 toward = fxi_rb_zero3(), normal = toward;
     fxi_wide best = fxi_splat(-FX_FAR), gap = best;
-    for (int k = 0; k < 3; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         const fxi_wide offset = fxi_dot(pairs.offset, boxes.axes[k]),
                        past = fxi_sub(fxi_abs(offset), boxes.half[k]);
         const fxi_wide3 axis = fxi_w3_scale(boxes.axes[k], fxi_rb_sign(offset));
@@ -2794,7 +2864,7 @@ FXI_KERNEL void fxi_rb_offer_axes(const fxi_rb_pairs *pairs, const fxi_wide *axi
         fxi_offset(fxi_rb_score(offset, travel, gap, fxi_mul(pairs->margin, length)), -bias);
     const fxi_ints better = fxi_and(fxi_less(best->score, score), fxi_less(fxi_splat(0.01f), length));
     best->score = fxi_select(better, score, best->score);
-    for (int k = 0; k < 3; k++) best->axis[k] = fxi_select(better, axis[k], best->axis[k]);
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++) best->axis[k] = fxi_select(better, axis[k], best->axis[k]);
 }
 
 /* The separating axis test (Gottschalk, Lin and Manocha 1996). r[j] is the second box's axis j in the first's. */
@@ -2802,16 +2872,16 @@ FXI_KERNEL fxi_rb_partings fxi_rb_part_boxes(const fxi_rb_pairs *pairs, const fx
                                              const fxi_rb_boxes *b) {
     const fxi_wide zero = fxi_zero(), one = fxi_splat(1);
     fxi_wide r[3][3], s[3][3], d[3], t[3];
-    for (int i = 0; i < 3; i++) {
+    FXI_RB_UNROLLED(int i = 0; i < 3; i++) {
         d[i] = fxi_dot(pairs->offset, a->axes[i]);
         t[i] = fxi_dot(pairs->travel, a->axes[i]);
-        for (int j = 0; j < 3; j++) s[j][i] = fxi_abs(r[j][i] = fxi_dot(a->axes[i], b->axes[j]));
+        FXI_RB_UNROLLED(int j = 0; j < 3; j++) s[j][i] = fxi_abs(r[j][i] = fxi_dot(a->axes[i], b->axes[j]));
     }
     fxi_rb_partings best = {fxi_splat(-FX_FAR), {one, zero, zero}};
-    for (int k = 0; k < 3; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         const fxi_wide own[3] = {k == 0 ? one : zero, k == 1 ? one : zero, k == 2 ? one : zero};
         fxi_wide width_a = a->half[k], width_b = b->half[k];
-        for (int m = 0; m < 3; m++) {
+        FXI_RB_UNROLLED(int m = 0; m < 3; m++) {
             width_a = fxi_madd(width_a, b->half[m], s[m][k]);
             width_b = fxi_madd(width_b, a->half[m], s[k][m]);
         }
@@ -2819,8 +2889,8 @@ FXI_KERNEL fxi_rb_partings fxi_rb_part_boxes(const fxi_rb_pairs *pairs, const fx
                           fxi_dot(pairs->travel, b->axes[k]), width_b, 0, &best);
         fxi_rb_offer_axes(pairs, own, one, d[k], t[k], width_a, FXI_RB_FACE_BIAS / 5, &best);
     }
-    for (int i = 0; i < 3; i++) {
-        for (int j = 0, p = (i + 1) % 3, q = (i + 2) % 3; j < 3; j++) {
+    FXI_RB_UNROLLED(int i = 0; i < 3; i++) {
+        FXI_RB_UNROLLED(int j = 0, p = (i + 1) % 3, q = (i + 2) % 3; j < 3; j++) {
             fxi_wide axis[3];
             axis[i] = zero, axis[p] = fxi_rb_neg(r[j][q]), axis[q] = r[j][p];
             const fxi_wide width_a = fxi_madd(fxi_mul(a->half[p], s[j][q]), a->half[q], s[j][p]);
@@ -2843,7 +2913,7 @@ FXI_KERNEL void fxi_rb_turn_to_face(fxi_rb_boxes *boxes, fxi_wide3 direction) {
     const fxi_wide x = fxi_abs(fxi_dot(was.axes[0], direction)), y = fxi_abs(fxi_dot(was.axes[1], direction));
     const fxi_ints not_z = fxi_less(fxi_abs(fxi_dot(was.axes[2], direction)), fxi_max(x, y)),
                    not_y = fxi_less(y, x);
-    for (int k = 0; k < 3; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         const int if_x = (k + 1) % 3, if_y = (k + 2) % 3;
         boxes->axes[k] =
             fxi_rb_select3(not_z, fxi_rb_select3(not_y, was.axes[if_x], was.axes[if_y]), was.axes[k]);
@@ -2874,7 +2944,7 @@ FXI_KERNEL fxi_rb_shadow fxi_rb_cast_shadow(const fxi_rb_pairs *pairs, const fxi
     fxi_rb_shadow shadow;
     shadow.centre = fxi_rb_project(a, slant, between);
     shadow.centre.z = fxi_sub(shadow.centre.z, pairs->radii);
-    for (int k = 0; k < 2; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 2; k++) {
         shadow.sides[k] = fxi_rb_project(a, slant, fxi_w3_scale(b->axes[k], b->half[k]));
         shadow.half[k] = a->half[k];
     }
@@ -2897,11 +2967,11 @@ FXI_KERNEL fxi_wide3 fxi_rb_spot_if(fxi_ints inside, fxi_wide3 spot, fxi_wide re
    face's own corners. */
 FXI_KERNEL void fxi_rb_list_spots(const fxi_rb_shadow *shadow, fxi_wide reach, fxi_wide3 *spots) {
     const fxi_wide3 *sides = shadow->sides;
-    for (int k = 0; k < 2; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 2; k++) {
         const fxi_wide per_x = fxi_rb_signed_inverse(sides[k].x), per_y = fxi_rb_signed_inverse(sides[k].y);
         const fxi_wide span_x = fxi_mul(fxi_abs(per_x), fxi_scale(shadow->half[0], FXI_RB_SLACK));
         const fxi_wide span_y = fxi_mul(fxi_abs(per_y), fxi_scale(shadow->half[1], FXI_RB_SLACK));
-        for (int sign = -1; sign <= 1; sign += 2) {
+        FXI_RB_UNROLLED(int sign = -1; sign <= 1; sign += 2) {
             const fxi_wide3 middle = fxi_w3_along(shadow->centre, sides[!k], fxi_splat((float)sign));
             const fxi_wide x = fxi_rb_neg(fxi_mul(middle.x, per_x)), y = fxi_rb_neg(fxi_mul(middle.y, per_y));
             const fxi_wide first = fxi_clamp(fxi_max(fxi_sub(x, span_x), fxi_sub(y, span_y)), -1, 2);
@@ -2912,7 +2982,7 @@ FXI_KERNEL void fxi_rb_list_spots(const fxi_rb_shadow *shadow, fxi_wide reach, f
     }
     const fxi_wide per_area =
         fxi_rb_signed_inverse(fxi_rb_msub(fxi_mul(sides[0].x, sides[1].y), sides[0].y, sides[1].x));
-    for (int corner = 0; corner < 4; corner++) {
+    FXI_RB_UNROLLED(int corner = 0; corner < 4; corner++) {
         const fxi_wide x = fxi_scale(shadow->half[0], corner & 1 ? 1.0f : -1.0f),
                        y = fxi_scale(shadow->half[1], corner & 2 ? 1.0f : -1.0f);
         const fxi_wide dx = fxi_sub(x, shadow->centre.x), dy = fxi_sub(y, shadow->centre.y);
@@ -2928,7 +2998,7 @@ FXI_KERNEL void fxi_rb_list_spots(const fxi_rb_shadow *shadow, fxi_wide reach, f
 FXI_KERNEL fxi_wide3 fxi_rb_best_spot(const fxi_wide3 *spots, fxi_wide3 from, fxi_wide3 weights, bool square,
                                       fxi_wide least) {
     fxi_wide3 best = fxi_w3(from.x, from.y, fxi_splat(FXI_RB_APART));
-    for (int s = 0; s < 12; s++) {
+    FXI_RB_UNROLLED(int s = 0; s < 12; s++) {
         const fxi_wide dx = fxi_sub(spots[s].x, from.x), dy = fxi_sub(spots[s].y, from.y);
         const fxi_wide flat = fxi_madd(fxi_mul(dx, square ? dx : weights.x), dy, square ? dy : weights.y);
         const fxi_wide score = fxi_madd(flat, spots[s].z, weights.z);
@@ -2964,24 +3034,20 @@ static void fxi_rb_clip_boxes(fxi_rb_finder *finder) {
     fxi_rb_turn_to_face(&b, fxi_w3_sub(fxi_rb_zero3(), parting.v));
     const fxi_rb_shadow shadow = fxi_rb_cast_shadow(&pairs, &a, &b, parting.v);
     fxi_wide3 spots[12], kept[4];
-    fxi_rb_list_spots(&shadow, fxi_abs(parting.w), spots);
+    fxi_rb_list_spots(&shadow, parting.w, spots);
     fxi_rb_thin_spots(spots, fxi_min(fxi_min(a.half[0], a.half[1]), fxi_min(b.half[0], b.half[1])), kept);
     fxi_rb_quad points[4];
-    for (int p = 0; p < 4; p++) {
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
         points[p].v = fxi_w3_along(fxi_w3_along(fxi_w3_scale(a.axes[2], a.half[2]), a.axes[0], kept[p].x),
                                    a.axes[1], kept[p].y);
         points[p].w = kept[p].z;
     }
     const uint32_t found = fxi_mask_bits(fxi_less(kept[0].z, fxi_splat(FXI_RB_APART)));
     fxi_rb_write_touches(finder, &pairs, pairs.live & found, parting.v, points);
-    for (uint32_t left = pairs.live & ~found & fxi_mask_bits(fxi_less(parting.w, fxi_zero())); left;
-         left &= left - 1)
-        fxi_rb_collide_convex(finder, pieces + pairs.a.of[fxi_lowest_bit(left)],
-                              pieces + pairs.b.of[fxi_lowest_bit(left)]);
 }
 
-/* Most pairs are apart, so those that are not wait again, to fill the lanes of the costlier clipping. Their reach is
-   negative if they are fast, and must then have a point even though their faces do not overlap yet. */
+/* Most pairs are apart, so those that are not wait again, to fill the lanes of the costlier clipping. A pair that closes
+   by more than the thinner box's thickness needs the care of the general test. */
 static void fxi_rb_collide_boxes(fxi_rb_finder *finder) {
     const fxi_rb_piece *pieces = finder->pass->pieces;
     fxi_rb_pairs pairs;
@@ -2996,13 +3062,17 @@ static void fxi_rb_collide_boxes(fxi_rb_finder *finder) {
                      best.axis[2]);
     normal = fxi_w3_scale(normal, fxi_div(fxi_rb_sign(fxi_dot(normal, pairs.offset)), fxi_w3_length(normal)));
     const fxi_wide closing = fxi_max(fxi_rb_neg(fxi_dot(normal, pairs.travel)), fxi_zero());
-    const fxi_wide fast =
-        fxi_rb_sign(fxi_sub(fxi_min(fxi_min(a.half[0], a.half[1]),
-                                    fxi_min(a.half[2], fxi_min(b.half[0], fxi_min(b.half[1], b.half[2])))),
-                            closing));
+    fxi_wide thinnest = fxi_splat(FX_FAR);
+    for (int k = 0; k < 3; k++) thinnest = fxi_min(thinnest, fxi_min(a.half[k], b.half[k]));
+    const uint32_t meeting = pairs.live & fxi_mask_bits(fxi_less(best.score, fxi_splat(1)));
+    const uint32_t fast =
+        meeting & fxi_mask_bits(fxi_less(fxi_max(fxi_scale(thinnest, FXI_RB_FLYING), pairs.margin), closing));
+    for (uint32_t left = fast; left; left &= left - 1)
+        fxi_rb_collide_convex(finder, pieces + pairs.a.of[fxi_lowest_bit(left)],
+                              pieces + pairs.b.of[fxi_lowest_bit(left)]);
     fxi_rb_queue *queue = &finder->near_boxes;
     fxi_rb_index places;
-    const uint32_t near_enough = pairs.live & fxi_mask_bits(fxi_less(best.score, fxi_splat(1)));
+    const uint32_t near_enough = meeting & ~fast;
     for (int l = 0; l < FXI_LANES; l++) {
         places.of[l] = queue->count;
         queue->a[queue->count] = pairs.a.of[l];
@@ -3010,7 +3080,7 @@ static void fxi_rb_collide_boxes(fxi_rb_finder *finder) {
         if (!(near_enough >> l & 1)) places.of[l] = 2 * FXI_LANES - 1;
         queue->count += near_enough >> l & 1;
     }
-    FXI_RB_SCATTER(finder->partings, normal, &places, normal, fxi_mul(fast, fxi_add(pairs.margin, closing)));
+    FXI_RB_SCATTER(finder->partings, normal, &places, normal, fxi_add(pairs.margin, closing));
     if (queue->count >= FXI_LANES) fxi_rb_clip_boxes(finder);
 }
 
@@ -3136,7 +3206,7 @@ static void fxi_rb_visit_triangle(fxi_rb_visit *visit, uint32_t face) {
         fxi_rb_add_overlap(couple, patch);
     } else {
         fxi_rb_open_patch(couple, found, patch);
-        fxi_rb_add_parting(couple, true, patch);
+        fxi_rb_add_parting(couple, patch);
     }
     patch->level =
         fx_v3_dot(fxi_rb_outermost(&visit->shapes[1], fx_v3_scale(patch->normal, -1)), patch->normal);
@@ -3203,7 +3273,7 @@ static void fxi_rb_collide_mesh(fxi_rb_finder *finder, const fxi_placed *placed,
     visit.placed = placed;
     visit.mesh = placed->region->shape.mesh;
     visit.shift = fx_v3_sub(placed->motion.pose.position, a->centre);
-    visit.travel = fx_v3_sub(b->travel, a->travel);
+    visit.travel = fxi_rb_travel(a, b);
     visit.phase = fxi_bvh_phase(visit.mesh, finder->pass->time);
     visit.next_phase = fxi_bvh_phase(visit.mesh, finder->pass->time + finder->pass->dt);
     visit.patch_count = 0;
@@ -3213,6 +3283,7 @@ static void fxi_rb_collide_mesh(fxi_rb_finder *finder, const fxi_placed *placed,
     triangle->vertex_count = triangle->edge_count = 3;
     triangle->face_count = 1;
     triangle->radius = placed->region->thickness;
+    triangle->size = FX_FAR;
     visit.couple.shapes[0] = &visit.shapes[0];
     visit.couple.shapes[1] = triangle;
     visit.couple.margin = fxi_rb_margin(a, b);
@@ -3243,12 +3314,14 @@ static fx_vec3 fxi_rb_descend(const fxi_placed *placed, const fxi_rb_convex *sha
 static void fxi_rb_collide_field(fxi_rb_finder *finder, const fxi_placed *placed, const fxi_rb_piece *a,
                                  const fxi_rb_piece *b) {
     const fx_grid_desc *field = &placed->region->shape.field->desc;
-    const float step = field->domain.cell_size / 2,
-                band = 0.99f * field->background[0] - placed->region->thickness;
+    const float step = field->domain.cell_size / 2;
+    /* m; its last cell blends with the background. */
+    const float band =
+        fx_maxf(field->background[0] - 2 * step, field->background[0] / 2) - placed->region->thickness;
     fxi_rb_visit visit;
     const fxi_rb_convex *shape = &visit.shapes[0];
     fxi_rb_make_convex(finder->pass, a, a->centre, &visit.shapes[0]);
-    visit.couple.travel = fx_v3_sub(b->travel, a->travel);
+    visit.couple.travel = fxi_rb_travel(a, b);
     visit.couple.margin = fxi_rb_margin(a, b);
     visit.patch_count = 0;
     const fx_vec3 deepest = fxi_rb_descend(placed, shape, a->centre, step);
@@ -3316,7 +3389,7 @@ static void fxi_rb_shape_collider(const fxi_placed *placed, const fxi_rb_piece *
                            pose, half);
     }
     b->radius += placed->region->thickness;
-    b->size = shape->kind >= FX_SHAPE_GROUND ? FXI_RB_LARGEST : fx_maxf(fx_maxf(half.x, half.y), a->size);
+    b->size = FXI_RB_LARGEST;
 }
 
 /* Makes a spare piece the collider as it is near another, and tests the two. */
@@ -3479,22 +3552,22 @@ static void fxi_rb_inherit(const fxi_rb_pass *pass, fxi_rb_touch *touches, uint3
         memcpy(&touches[l].rub, &old[forebears.of[l]].rub, 4 * sizeof(float));
     }
     fxi_rb_quad points[4];
-    for (int p = 0; p < 4; p++) points[p] = FXI_RB_GATHER(touches, points[p], &own);
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) points[p] = FXI_RB_GATHER(touches, points[p], &own);
     const fxi_rb_quad had = FXI_RB_GATHER(old, loads, &forebears);
     const fxi_wide old_loads[4] = {had.v.x, had.v.y, had.v.z, had.w};
     fxi_wide loads[4] = {fxi_zero(), fxi_zero(), fxi_zero(), fxi_zero()};
-    for (int o = 0; o < 4; o++) {
+    FXI_RB_UNROLLED(int o = 0; o < 4; o++) {
         if (!fxi_any(fxi_positive(old_loads[o]))) continue;
         const fxi_wide3 was = FXI_RB_GATHER(old, points[o], &forebears).v;
         fxi_wide least = fxi_splat(FX_FAR), nearest = fxi_zero();
-        for (int p = 0; p < 4; p++) {
+        FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
             const fxi_wide3 between = fxi_w3_sub(points[p].v, was);
             const fxi_wide distance = fxi_select(fxi_less(points[p].w, fxi_splat(FXI_RB_APART / 2)),
                                                  fxi_dot(between, between), fxi_splat(FX_FAR));
             nearest = fxi_select(fxi_less(distance, least), fxi_splat((float)p), nearest);
             least = fxi_min(distance, least);
         }
-        for (int p = 0; p < 4; p++)
+        FXI_RB_UNROLLED(int p = 0; p < 4; p++)
             loads[p] = fxi_add(
                 loads[p], fxi_select(fxi_differ(nearest, fxi_splat((float)p)), fxi_zero(), old_loads[o]));
     }
@@ -3696,20 +3769,31 @@ FXI_KERNEL fxi_rb_link *fxi_rb_add_link(const fxi_rb_pass *pass, fxi_rb_schedule
     return fxi_rb_links(schedule) + schedule->link_count++;
 }
 
-/* Each spot of a deforming mesh has a velocity of its own, and so gets a mover of its own. */
+/* Each spot of a deforming mesh has a velocity of its own, and so gets a mover of its own. So does each spot of a round
+   shape that spins, which must rub along a flat patch without rocking it. */
 static fx_status fxi_rb_seat_spot(fxi_rb_pass *pass, const fxi_rb_touch *touch, fxi_rb_link *link,
                                   fx_error *error) {
-    const fx_collider *collider = pass->scene->colliders + (touch->b & ~FXI_RB_COLLIDER);
-    if (collider->region.shape.kind != FX_SHAPE_MESH || collider->region.shape.mesh->top_speed == 0)
-        return FX_OK;
+    const fxi_rb_obstacle *obstacle = pass->obstacles + (touch->b & ~FXI_RB_COLLIDER);
+    const fx_shape *shape = &obstacle->placed.region->shape;
+    if (!obstacle->sweep.moves) return FX_OK;
+    const fx_vec3 turning = fxi_outline_turning(shape, &obstacle->middle),
+                  spin = fx_v3_sub(obstacle->middle.angular_velocity, turning);
+    const bool deforms = shape->kind == FX_SHAPE_MESH && shape->mesh->top_speed > 0;
+    if (!deforms && fxi_rb_is_zero(spin)) return FX_OK;
     FXI_TRY(fxi_rb_reserve_movers(pass, pass->mover_count + 1, error));
-    const fxi_placed placed = fxi_place(&collider->region, pass->time);
-    fx_motion spot = placed.motion;
-    spot.pose.position = fx_v3_madd(fx_v3_add(pass->movers[link->seats[0]].centre, touch->points[0].arm),
-                                    touch->normal, touch->points[0].gap);
-    spot.velocity = fxi_placed_velocity(&placed, spot.pose.position);
-    fxi_rb_make_scenery(pass, link->seats[1] = pass->mover_count - 1, &spot, collider->friction,
-                        FXI_RB_RESTLESS);
+    const fx_vec3 n = touch->normal,
+                  at = fx_v3_madd(fx_v3_add(pass->movers[link->seats[0]].centre, touch->points[0].arm), n,
+                                  touch->points[0].gap);
+    const fx_vec3 arm = fx_v3_sub(at, obstacle->placed.motion.pose.position);
+    fx_motion spot = obstacle->middle;
+    spot.pose.position = at;
+    spot.velocity = deforms ? fxi_placed_velocity(&obstacle->placed, at)
+                            : fxi_rb_velocity_at(spot.velocity, spot.angular_velocity, arm);
+    spot.velocity = fx_v3_madd(spot.velocity, n, -fx_v3_dot(fx_v3_cross(spin, arm), n));
+    spot.angular_velocity = fx_v3_madd(turning, n, fx_v3_dot(spin, n));
+    link->seats[1] = pass->mover_count - 1;
+    fxi_rb_make_scenery(pass, link->seats[1], &spot,
+                        pass->scene->colliders[touch->b & ~FXI_RB_COLLIDER].friction, FXI_RB_RESTLESS);
     return FX_OK;
 }
 
@@ -3932,7 +4016,7 @@ static fxi_rb_softness fxi_rb_soften(const fxi_rb_pass *pass, float angle, float
 
 #define FXI_RB_CONTACT_ANGLE 0.785f /* a period of eight substeps; against what cannot move, of four */
 #define FXI_RB_CONTACT_DAMPING 10
-#define FXI_RB_TURNS 7
+#define FXI_RB_HARDEST 0.7f /* k h^2 / m, of any spring that is solved as one */
 
 /* Touches, each seen from the middle of its points. Along the normal a pair has just three speeds: at the middle, and
    its slopes along the two tangents. So the points are solved in those, and the bodies are changed once for all. */
@@ -3965,13 +4049,13 @@ FXI_KERNEL void fxi_rb_lay_out_points(const fxi_rb_pass *pass, const fxi_rb_inde
     const fxi_wide3 bitangent = fxi_cross(c->normal, c->tangent);
     fxi_rb_quad points[4];
     fxi_wide weights[4], deepest = fxi_splat(FX_FAR), total = fxi_zero();
-    for (int p = 0; p < 4; p++) {
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
         points[p] = FXI_RB_GATHER(touches, points[p], items);
         deepest = fxi_min(deepest, c->gaps[p] = points[p].w);
     }
     const fxi_wide fade = fxi_rb_inverse(fxi_scale(size, FXI_RB_MARGIN));
     fxi_wide3 middle = fxi_rb_zero3();
-    for (int p = 0; p < 4; p++) {
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
         weights[p] = fxi_max(fxi_rb_msub(fxi_splat(1), fxi_sub(points[p].w, deepest), fade), fxi_zero());
         middle = fxi_w3_along(middle, points[p].v, weights[p]);
         total = fxi_add(total, weights[p]);
@@ -3980,7 +4064,7 @@ FXI_KERNEL void fxi_rb_lay_out_points(const fxi_rb_pass *pass, const fxi_rb_inde
     c->arms[0] = fxi_w3_scale(middle, share);
     c->arms[1] = fxi_w3_along(fxi_w3_sub(c->arms[0], between), c->normal, deepest);
     c->lever = fxi_zero();
-    for (int p = 0; p < 4; p++) {
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
         const fxi_wide3 offset = fxi_w3_sub(points[p].v, c->arms[0]);
         const fxi_wide x = c->x[p] = fxi_dot(offset, c->tangent), y = c->y[p] = fxi_dot(offset, bitangent);
         c->lever = fxi_madd(c->lever, fxi_mul(weights[p], share), fxi_sqrt(fxi_madd(fxi_mul(x, x), y, y)));
@@ -3992,7 +4076,7 @@ FXI_KERNEL void fxi_rb_weigh_contacts(fxi_rb_contacts *c) {
     const fxi_wide3 n = c->normal, t = c->tangent, u = fxi_cross(n, t);
     const fxi_wide linear = fxi_add(hefts[0].inverse_mass, hefts[1].inverse_mass);
     fxi_wide3 response = fxi_w3(linear, fxi_zero(), fxi_zero()), rub = fxi_w3(linear, fxi_zero(), linear);
-    for (int side = 0; side < 2; side++) {
+    FXI_RB_UNROLLED(int side = 0; side < 2; side++) {
         const fxi_wide3 about_n = fxi_cross(c->arms[side], n), about_t = fxi_cross(c->arms[side], t),
                         about_u = fxi_cross(c->arms[side], u);
         const fxi_wide3 turn_n = fxi_rb_turn_of(hefts + side, about_n),
@@ -4038,7 +4122,7 @@ FXI_KERNEL void fxi_rb_soften_contacts(const fxi_rb_pass *pass, fxi_wide size, f
     c->push_limit = fxi_sqrt(fxi_scale(size, 40)); /* a fall from its own height */
     if (!fxi_any(fxi_positive(compliance))) return;
     fxi_wide mass = fxi_zero();
-    for (int p = 0; p < 4; p++) {
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
         const fxi_ints bears = fxi_less(
             c->gaps[p], fxi_madd(fxi_max(c->gaps[0], fxi_zero()), size, fxi_splat(FXI_RB_MARGIN / 4)));
         mass =
@@ -4050,8 +4134,8 @@ FXI_KERNEL void fxi_rb_soften_contacts(const fxi_rb_pass *pass, fxi_wide size, f
         fxi_mul(fxi_scale(ratio, 2), fxi_sqrt(fxi_div(stiffness, fxi_add(inverse_a, inverse_b))));
     const fxi_wide sum = fxi_madd(damping, stiffness, fxi_splat(pass->h));
     /* One that is stiffer than the substeps can follow is hard. */
-    const fxi_ints soft = fxi_and(fxi_positive(compliance),
-                                  fxi_less(fxi_scale(stiffness, pass->h * pass->h), fxi_scale(mass, 0.6f)));
+    const fxi_ints soft = fxi_and(fxi_positive(compliance), fxi_less(fxi_scale(stiffness, pass->h * pass->h),
+                                                                     fxi_scale(mass, FXI_RB_HARDEST)));
     c->rate = fxi_select(soft, fxi_div(stiffness, sum), c->rate);
     c->give = fxi_select(soft, fxi_div(mass, fxi_madd(mass, sum, fxi_splat(pass->h))), c->give);
     c->push_limit = fxi_select(soft, fxi_splat(FX_FAR), c->push_limit);
@@ -4114,7 +4198,7 @@ FXI_KERNEL fxi_wide3 fxi_rb_solve_points(const fxi_rb_pass *pass, fxi_rb_contact
     const fxi_ints soft = fxi_less(fxi_splat(FX_FAR / 2), c->push_limit);
     fxi_wide3 responses[4], pressed = fxi_rb_zero3();
     fxi_wide biases[4], masses[4], keeps[4], loads[4];
-    for (int p = 0; p < 4; p++) {
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
         const fxi_wide gap = fxi_add(c->gaps[p], fxi_rb_at_point(c, p, shifts)),
                        closing = fxi_scale(fxi_max(gap, fxi_zero()), 1 / pass->h);
         responses[p] = fxi_rb_response_to(c, p);
@@ -4131,7 +4215,7 @@ FXI_KERNEL fxi_wide3 fxi_rb_solve_points(const fxi_rb_pass *pass, fxi_rb_contact
         }
         loads[p] = c->loads[p];
     }
-    for (int turn = 0; turn < FXI_RB_TURNS; turn++) {
+    FXI_RB_UNROLLED(int turn = 0; turn < 7; turn++) {
         const int p = turn < 4 ? turn : 6 - turn;
         const fxi_wide load = fxi_max(fxi_rb_msub(fxi_mul(loads[p], keeps[p]), masses[p],
                                                   fxi_add(fxi_rb_at_point(c, p, speeds), biases[p])),
@@ -4139,7 +4223,7 @@ FXI_KERNEL fxi_wide3 fxi_rb_solve_points(const fxi_rb_pass *pass, fxi_rb_contact
         speeds = fxi_w3_along(speeds, responses[p], fxi_sub(load, loads[p]));
         loads[p] = load;
     }
-    for (int p = 0; p < 4; p++) {
+    FXI_RB_UNROLLED(int p = 0; p < 4; p++) {
         pressed = fxi_rb_add_load(c, p, pressed, fxi_sub(loads[p], c->loads[p]));
         c->loads[p] = loads[p];
     }
@@ -4167,7 +4251,7 @@ FXI_KERNEL void fxi_rb_solve_contacts(const fxi_rb_pass *pass, fxi_rb_contacts *
     const fxi_wide3 bitangent = fxi_cross(c->normal, c->tangent);
     fxi_wide3 pressed = fxi_rb_zero3(), rub = c->rub;
     if (stage == FXI_RB_WARM) {
-        for (int p = 0; p < 4; p++) pressed = fxi_rb_add_load(c, p, pressed, c->loads[p]);
+        FXI_RB_UNROLLED(int p = 0; p < 4; p++) pressed = fxi_rb_add_load(c, p, pressed, c->loads[p]);
     } else {
         const fxi_wide3 speeds =
             fxi_rb_parting_speeds(c, bitangent, fxi_rb_relative(c, a.velocity, a.spin, b.velocity, b.spin),
@@ -4313,7 +4397,7 @@ FXI_KERNEL void fxi_rb_measure_rows(const fxi_rb_springs *s, const fxi_rb_states
     rows->axes[0] = fxi_rb_rotate(frame, fxi_splat3(fxi_unit_axis(0)));
     rows->axes[4] = rows->axes[1] = fxi_rb_rotate(frame, fxi_splat3(fxi_unit_axis(1)));
     rows->axes[5] = rows->axes[2] = fxi_cross(rows->axes[0], rows->axes[1]);
-    for (int r = 0; r < 3; r++) rows->positions[r] = fxi_dot(offset, rows->axes[r]);
+    FXI_RB_UNROLLED(int r = 0; r < 3; r++) rows->positions[r] = fxi_dot(offset, rows->axes[r]);
     /* Twist grows with spin about the line half-way between the two x axes. */
     const fxi_wide3 both = fxi_w3_add(rows->axes[0], fxi_rb_rotate(other, fxi_splat3(fxi_unit_axis(0))));
     rows->axes[3] =
@@ -4323,7 +4407,7 @@ FXI_KERNEL void fxi_rb_measure_rows(const fxi_rb_springs *s, const fxi_rb_states
 }
 
 FXI_KERNEL void fxi_rb_gather_values(const void *first, const fxi_rb_index *items, fxi_wide *values) {
-    for (int v = 0; v < FXI_RB_ROW_VALUES; v += 4) {
+    FXI_RB_UNROLLED(int v = 0; v < FXI_RB_ROW_VALUES; v += 4) {
         const fxi_rb_quad quad =
             fxi_rb_gather((const char *)first + (size_t)v * sizeof(float), sizeof(fxi_rb_joint), items);
         values[v] = quad.v.x, values[v + 1] = quad.v.y, values[v + 2] = quad.v.z, values[v + 3] = quad.w;
@@ -4332,9 +4416,9 @@ FXI_KERNEL void fxi_rb_gather_values(const void *first, const fxi_rb_index *item
 
 /* Only the second half of them change. */
 FXI_KERNEL void fxi_rb_scatter_values(void *first, const fxi_rb_index *items, const fxi_wide *values) {
-    for (int v = FXI_RB_ROW_VALUES / 2; v < FXI_RB_ROW_VALUES; v += 4) {
+    FXI_RB_UNROLLED(int v = FXI_RB_ROW_VALUES / 2; v < FXI_RB_ROW_VALUES; v += 4) {
         fxi_wide four[4];
-        for (int k = 0; k < 4; k++)
+        FXI_RB_UNROLLED(int k = 0; k < 4; k++)
             four[k] = v + k < FXI_RB_SPRING_IMPULSE ? values[v + k] : fxi_rb_tame(values[v + k]);
         fxi_rb_scatter((char *)first + (size_t)v * sizeof(float), sizeof(fxi_rb_joint), items,
                        fxi_w3(four[0], four[1], four[2]), four[3]);
@@ -4369,11 +4453,11 @@ static void fxi_rb_prepare_joints(const fxi_rb_pass *pass, const fxi_rb_index *i
     for (int l = 0; l < FXI_LANES; l++) s->flags.of[0] |= joints[items->of[l]].flags;
     FXI_CLEAR(s->applied);
     fxi_rb_gather_values(&joints->stiffness, items, s->values);
-    for (int v = FXI_RB_SPRING_IMPULSE; v < FXI_RB_ROW_VALUES; v++)
+    FXI_RB_UNROLLED(int v = FXI_RB_SPRING_IMPULSE; v < FXI_RB_ROW_VALUES; v++)
         s->values[v] = fxi_scale(s->values[v], pass->carried);
     if (!(s->flags.of[0] & FXI_RB_NOT_PLAIN)) return;
     fxi_rb_gather_values(&joints->yield, items, limits->values);
-    for (int v = FXI_RB_LIMIT_IMPULSE; v < FXI_RB_ROW_VALUES; v++)
+    FXI_RB_UNROLLED(int v = FXI_RB_LIMIT_IMPULSE; v < FXI_RB_ROW_VALUES; v++)
         limits->values[v] = fxi_scale(limits->values[v], pass->carried);
     const fxi_wide3 strengths = FXI_RB_GATHER(joints, break_force, items).v;
     limits->strengths[0] = fxi_scale(strengths.x, pass->h);
@@ -4381,19 +4465,27 @@ static void fxi_rb_prepare_joints(const fxi_rb_pass *pass, const fxi_rb_index *i
     limits->whole = fxi_splat(1);
 }
 
-/* Backward Euler. A spring too stiff for one try a substep gets just enough more damping to stay calm. */
+/* Backward Euler. Hardness is k h^2 over the mass. With one try a substep, a mesh of springs grows unstable as that nears
+   1; so it is capped, and a hard spring gets enough more damping to stay calm. */
 FXI_KERNEL fxi_wide fxi_rb_solve_spring(float h, fxi_wide *values, fxi_wide position, fxi_wide speed,
                                         fxi_wide response) {
-    const fxi_wide pull = fxi_scale(values[FXI_RB_STIFFNESS], h),
-                   hardness = fxi_mul(fxi_scale(pull, h), response);
+    const fxi_wide hardness =
+        fxi_min(fxi_mul(fxi_scale(values[FXI_RB_STIFFNESS], h * h), response), fxi_splat(FXI_RB_HARDEST));
     const fxi_wide grip = fxi_max(fxi_madd(hardness, fxi_scale(values[FXI_RB_DAMPING], h), response),
                                   fxi_offset(fxi_scale(hardness, 5), -1));
-    const fxi_wide excess =
-        fxi_madd(values[FXI_RB_SPRING_IMPULSE], pull, fxi_sub(position, values[FXI_RB_REST]));
-    const fxi_wide change = fxi_rb_neg(
-        fxi_div(fxi_madd(fxi_mul(excess, response), grip, speed), fxi_madd(response, response, grip)));
+    const fxi_wide excess = fxi_madd(fxi_mul(values[FXI_RB_SPRING_IMPULSE], response),
+                                     fxi_scale(hardness, 1 / h), fxi_sub(position, values[FXI_RB_REST]));
+    const fxi_wide change =
+        fxi_rb_neg(fxi_div(fxi_madd(excess, grip, speed), fxi_madd(response, response, grip)));
     values[FXI_RB_SPRING_IMPULSE] = fxi_add(values[FXI_RB_SPRING_IMPULSE], change);
     return change;
+}
+
+/* A spring that yields bears no more than that, with its damper or without. */
+FXI_KERNEL fxi_wide fxi_rb_cap_spring(fxi_wide most, fxi_wide *values) {
+    const fxi_wide had = values[FXI_RB_SPRING_IMPULSE];
+    values[FXI_RB_SPRING_IMPULSE] = fxi_max(fxi_min(had, most), fxi_rb_neg(most));
+    return fxi_sub(values[FXI_RB_SPRING_IMPULSE], had);
 }
 
 /* Each limit is like a contact, which can only push; where they are equal, the two together push either way. */
@@ -4405,7 +4497,7 @@ FXI_KERNEL fxi_wide fxi_rb_solve_limit(const fxi_rb_pass *pass, fxi_rb_stage sta
     const fxi_wide rate = fxi_splat(stage == FXI_RB_PUSH ? pass->in_joints.rate : 0);
     const fxi_wide keep = fxi_splat(stage == FXI_RB_PUSH ? 1 - pass->in_joints.give : 1);
     fxi_wide impulse = fxi_zero();
-    for (int side = 0; side < 2; side++) {
+    FXI_RB_UNROLLED(int side = 0; side < 2; side++) {
         const fxi_wide past = fxi_clamp(fxi_sub(position, values[side ? FXI_RB_UPPER : FXI_RB_LOWER]),
                                         -FXI_RB_REACH, FXI_RB_REACH);
         const fxi_ints short_of_it =
@@ -4439,6 +4531,9 @@ FXI_KERNEL void fxi_rb_solve_row(const fxi_rb_pass *pass, fxi_rb_springs *s, fxi
     fxi_wide change = springs
                           ? fxi_rb_solve_spring(pass->h, s->values + r, rows->positions[r], speed, response)
                           : fxi_zero();
+    if (springs && s->flags.of[0] & FXI_RB_YIELDS)
+        change = fxi_add(
+            change, fxi_rb_cap_spring(fxi_scale(limits->values[FXI_RB_YIELD + r], pass->h), s->values + r));
     if (stops)
         change = fxi_add(change, fxi_rb_solve_limit(pass, stage, limits->values + r, rows->positions[r],
                                                     fxi_madd(speed, change, response), response));
@@ -4461,7 +4556,7 @@ FXI_KERNEL fxi_wide3 fxi_rb_row_impulses(const fxi_rb_springs *s, const fxi_rb_l
 FXI_KERNEL fxi_rb_impulse fxi_rb_sum_rows(const fxi_rb_springs *s, const fxi_rb_limits *limits,
                                           const fxi_rb_rows *rows) {
     fxi_wide3 sums[2];
-    for (int k = 0; k < 2; k++) {
+    FXI_RB_UNROLLED(int k = 0; k < 2; k++) {
         const fxi_wide3 impulses = fxi_rb_row_impulses(s, limits, 3 * k), *axes = rows->axes + 3 * k;
         sums[k] = fxi_w3_along(fxi_w3_along(fxi_w3_scale(axes[0], impulses.x), axes[1], impulses.y), axes[2],
                                impulses.z);
@@ -4482,7 +4577,7 @@ FXI_KERNEL void fxi_rb_reapply(fxi_rb_springs *s, const fxi_rb_limits *limits, c
 
 /* A spring that is strained past its yield drags its rest along. */
 static void fxi_rb_yield(fxi_rb_springs *s, const fxi_rb_limits *limits, const fxi_rb_rows *rows) {
-    for (int r = 0; r < 6; r++) {
+    FXI_RB_UNROLLED(int r = 0; r < 6; r++) {
         const fxi_wide range =
             fxi_mul(fxi_min(limits->values[FXI_RB_YIELD + r], fxi_splat(1e24f)),
                     fxi_rb_inverse(fxi_max(s->values[FXI_RB_STIFFNESS + r], fxi_splat(1e-12f))));
@@ -4495,11 +4590,11 @@ static void fxi_rb_yield(fxi_rb_springs *s, const fxi_rb_limits *limits, const f
 
 /* A joint breaks within the substep, so that it cannot stop what should have burst it. Returns whether any is broken. */
 static bool fxi_rb_break(fxi_rb_springs *s, fxi_rb_limits *limits) {
-    for (int k = 0; k < 2; k++)
+    FXI_RB_UNROLLED(int k = 0; k < 2; k++)
         limits->whole =
             fxi_select(fxi_less(limits->strengths[k], fxi_w3_length(fxi_rb_row_impulses(s, limits, 3 * k))),
                        fxi_zero(), limits->whole);
-    for (int v = FXI_RB_SPRING_IMPULSE; v < FXI_RB_ROW_VALUES; v++) {
+    FXI_RB_UNROLLED(int v = FXI_RB_SPRING_IMPULSE; v < FXI_RB_ROW_VALUES; v++) {
         s->values[v] = fxi_mul(s->values[v], limits->whole);
         limits->values[v] = fxi_mul(limits->values[v], limits->whole);
     }
@@ -4518,8 +4613,8 @@ static void fxi_rb_solve_joints(const fxi_rb_pass *pass, fxi_rb_springs *s, fxi_
     if (stage != FXI_RB_WARM) {
         if (flags & FXI_RB_YIELDS) fxi_rb_yield(s, limits, &rows);
         /* Turning first, since a joint that comes apart shows more than one that bends. */
-        for (int r = 3; r < 6; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
-        for (int r = 0; r < 3; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
+        FXI_RB_UNROLLED(int r = 3; r < 6; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
+        FXI_RB_UNROLLED(int r = 0; r < 3; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
         s->applied = fxi_rb_sum_rows(s, limits, &rows);
         if (flags & FXI_RB_BREAKS && fxi_rb_break(s, limits)) fxi_rb_reapply(s, limits, &rows, &a, &b);
     }
@@ -5146,6 +5241,7 @@ static fx_status fxi_rb_archive_desc(fxi_archive *archive, fx_rbd **rbd) {
     FXI_ARCHIVE_32(archive, desc.max_speed);
     FXI_ARCHIVE_32(archive, desc.bounce_speed);
     FXI_ARCHIVE_32(archive, desc.parting_time);
+    FXI_ARCHIVE_32(archive, desc.impact_overlap);
     FXI_ARCHIVE_32(archive, desc.sleep_speed);
     FXI_ARCHIVE_32(archive, desc.sleep_time);
     FXI_ARCHIVE_64(archive, desc.first_id);
