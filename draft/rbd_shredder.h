@@ -177,7 +177,8 @@ static fx_status fxi_shred_add_rotors(fx_shredder *shredder, fx_rbd *rbd, fx_err
     for (int side = 0; side < 2; side++) {
         const fx_vec3 shaft = fx_v3((side ? 1.0f : -1.0f) * FXI_SHRED_SHAFT * desc->radius, 0, 0);
         const fx_quat turn = side ? fx_q4(0, 1, 0, 0) : fx_quat_identity();
-        rotor.pose = fx_pose_of(fx_pose_apply(desc->pose, shaft), fx_quat_multiply(desc->pose.rotation, turn));
+        rotor.pose =
+            fx_pose_of(fx_pose_apply(desc->pose, shaft), fx_quat_multiply(desc->pose.rotation, turn));
         rotor.angular_velocity = fxi_shred_spin(desc, side);
         rotor.tag = desc->tag + (uint32_t)side;
         FXI_TRY(fx_rbd_add(rbd, &rotor, &shredder->rotors[side], error));
@@ -331,8 +332,8 @@ static fx_status fxi_shred_emit(fx_shredder *shredder, fx_rbd *rbd, uint32_t tag
 }
 
 /* Under the rotors, somewhere along the body's width, at some time in the last `dt`. */
-static fx_status fxi_shred_drop(fx_shredder *shredder, fx_rbd *rbd, const fx_body *body, float reach, float dt,
-                                fx_error *error) {
+static fx_status fxi_shred_drop(fx_shredder *shredder, fx_rbd *rbd, const fx_body *body, float reach,
+                                float dt, fx_error *error) {
     const fx_shredder_desc *desc = &shredder->desc;
     const fx_vec3 chance = fxi_shred_chance(shredder, 4);
     const float fallen = fx_minf(desc->spin * dt, 0.5f) * (chance.y + 1) / 2, end = 0.47f * desc->length;
@@ -378,7 +379,8 @@ static fx_status fxi_shred_stick(fx_shredder *shredder, fx_rbd *rbd, const fx_co
     joint.b = contact->b;
     joint.frame.position = contact->position;
     for (int axis = 0; axis < 3; axis++) {
-        joint.linear[axis] = fx_axis_spring(mass * FXI_SHRED_GRIP * FXI_SHRED_GRIP, 2 * mass * FXI_SHRED_GRIP);
+        joint.linear[axis] =
+            fx_axis_spring(mass * FXI_SHRED_GRIP * FXI_SHRED_GRIP, 2 * mass * FXI_SHRED_GRIP);
         joint.angular[axis] = fx_axis_spring(0, 0);
     }
     joint.lifetime = shredder->desc.hold;
@@ -428,7 +430,8 @@ static fx_status fxi_shred_bite(fx_shredder *shredder, fx_rbd *rbd, const fx_con
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_shredder_contact(void *user, fx_rbd *rbd, const fx_contact *contact, fx_error *error) {
+FX_LINKAGE fx_status fx_shredder_contact(void *user, fx_rbd *rbd, const fx_contact *contact,
+                                         fx_error *error) {
     fx_shredder *shredder = (fx_shredder *)user;
     FXI_NEED(shredder);
     FXI_NEED(contact);
@@ -503,7 +506,8 @@ FX_LINKAGE fx_status fx_shredder_turn(fx_shredder *shredder, fx_rbd *rbd, float 
     FXI_NEED(shredder);
     FXI_TRY(fxi_need_range("spin", &spin, 0, FXI_SHRED_MAX_SPIN, error));
     fx_body rotors[2];
-    for (int side = 0; side < 2; side++) FXI_TRY(fx_rbd_get(rbd, shredder->rotors[side], &rotors[side], error));
+    for (int side = 0; side < 2; side++)
+        FXI_TRY(fx_rbd_get(rbd, shredder->rotors[side], &rotors[side], error));
     if (spin == shredder->desc.spin) return FX_OK; /* and what lies on a still one can sleep */
     shredder->desc.spin = spin;
     for (int side = 0; side < 2; side++) {
@@ -520,7 +524,8 @@ typedef struct fxi_shred_drawing {
     uint32_t vertices, triangles; /* so far */
 } fxi_shred_drawing;
 
-static void fxi_shred_triangle(fxi_shred_drawing *drawing, uint32_t a, uint32_t b, uint32_t c, uint32_t group) {
+static void fxi_shred_triangle(fxi_shred_drawing *drawing, uint32_t a, uint32_t b, uint32_t c,
+                               uint32_t group) {
     const uint32_t corners[3] = {drawing->vertices + a, drawing->vertices + b, drawing->vertices + c};
     memcpy(drawing->mesh->indices + 3 * drawing->triangles, corners, sizeof corners);
     drawing->mesh->groups[drawing->triangles++] = group;
@@ -577,9 +582,10 @@ FX_LINKAGE fx_status fx_shredder_mesh(const fx_shredder_desc *desc, fx_mesh **me
 #define FXI_SHRED_FORMAT 1
 
 static void fxi_shred_archive_shred(fxi_archive *archive, fx_body *shred) {
-    float *numbers[] = {&shred->scale,          &shred->mass,           &shred->friction,
-                        &shred->restitution,    &shred->stiffness,      &shred->damping_ratio,
-                        &shred->linear_damping, &shred->angular_damping, &shred->exposure};
+    float *numbers[] = {
+        &shred->scale,     &shred->mass,          &shred->friction,       &shred->restitution,
+        &shred->stiffness, &shred->damping_ratio, &shred->linear_damping, &shred->angular_damping,
+        &shred->exposure};
     uint32_t *words[] = {&shred->form, &shred->group, &shred->layers, &shred->meets, &shred->tag};
     for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
     for (size_t n = 0; n < sizeof words / sizeof *words; n++) FXI_ARCHIVE_32(archive, *words[n]);

@@ -207,14 +207,18 @@ fx_status assets_pick_rest(assets *assets, const shot_pick *section, unsigned us
 
 fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec3 *positions,
                     fx_error *error) {
-    const io_scene *scene = &pick->asset->scene;
     const fx_affine file_to_local = assets_file_to_local(assets, pick->asset);
-    double time = assets_file_time(assets, frame);
+    return pick_pose_at(pick, assets_file_time(assets, frame), &file_to_local, positions, error);
+}
+
+fx_status pick_pose_at(const pick *pick, double time, const fx_affine *space, fx_vec3 *positions,
+                       fx_error *error) {
+    const io_scene *scene = &pick->asset->scene;
     for (size_t i = 0; i < pick->count; i++) {
         fx_status status = io_scene_positions(scene, pick->parts[i], time, positions, error);
         if (status != FX_OK) return status;
         fx_affine to_file = io_scene_transform(scene, pick->parts[i], time);
-        fx_affine to_local = fx_affine_multiply(&file_to_local, &to_file);
+        fx_affine to_local = fx_affine_multiply(space, &to_file);
         for (size_t left = scene->parts[pick->parts[i]].mesh->vertex_count; left > 0; left--, positions++) {
             *positions = fx_v3_from(fx_affine_point(&to_local, fx_d3_from(*positions)));
         }

@@ -8,8 +8,8 @@ shot is written and results come out. Local space is metres with y up, about `or
 
 #include "shot.h"
 
-/* What a part has been picked as. */
-enum { USE_VEHICLE = 1, USE_GROUND = 2, USE_COLLIDER = 4, USE_REGION = 8, USE_HULL = 16 };
+/* What a part has been picked as. One that is copied is a model, which is drawn only where its copies are. */
+enum { USE_VEHICLE = 1, USE_GROUND = 2, USE_COLLIDER = 4, USE_REGION = 8, USE_HULL = 16, USE_COPIED = 32 };
 
 typedef struct asset {
     const char *path;
@@ -71,6 +71,9 @@ void pick_add(pick *pick, size_t index);
 /* All of a pick's vertices at a frame, in local space. */
 fx_status pick_pose(const assets *assets, const pick *pick, double frame, fx_vec3 *positions,
                     fx_error *error);
+/* The same at a time in its file, in seconds, through any transform from the file's space. */
+fx_status pick_pose_at(const pick *pick, double time, const fx_affine *space, fx_vec3 *positions,
+                       fx_error *error);
 /* The pick as one mesh, with the vertices in that order. Destroy *mesh even after a failure. */
 fx_status pick_mesh(const assets *assets, const pick *pick, double frame, fx_mesh **mesh, fx_error *error);
 fx_status pick_bvh(const assets *assets, const pick *pick, double frame, fx_inside inside,

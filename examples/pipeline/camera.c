@@ -12,6 +12,8 @@
 #define PIT_PAN 0.16f     /* of a pit's length, to each side of its middle */
 #define POUR_SIDE 70      /* degrees from the front, for what is long from front to back */
 #define POUR_TILT 0.4f    /* the slope at which it looks down on a pour */
+#define DUMP_SIDE 14      /* degrees from the front, toward the shredder */
+#define DUMP_TILT 0.45f   /* which shows its rotors */
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
@@ -161,6 +163,7 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
 
 /* The emitters, and the air that their gas will rise through; or what is poured over, and the stream. */
 static fx_bounds action_of(const world *world) {
+    if (world->dump) return world->emitters;
     if (world->shot->pour) {
         fx_bounds poured = world->emitters;
         poured.hi.y += 0.15f * world->subject_size;
@@ -180,7 +183,9 @@ static preview_camera frame_emitters(const camera *camera, double frame) {
     fx_vec3 forward = fx_v3_scale(towards((float)(curve_at(&keys->angle, frame).x * SHOT_DEGREE)), -1);
     if (world->shot->pour && !keys->angle.count && box.hi.z - box.lo.z > 1.2f * (box.hi.x - box.lo.x))
         forward = fx_v3_scale(towards((float)(POUR_SIDE * SHOT_DEGREE)), -1);
-    if (world->shot->pour) forward.y = -POUR_TILT;
+    if (world->dump && !keys->angle.count)
+        forward = fx_v3_scale(towards((float)(DUMP_SIDE * SHOT_DEGREE)), -1);
+    if (world->shot->pour || world->dump) forward.y = world->dump ? -DUMP_TILT : -POUR_TILT;
     fx_vec3 position =
         keys->position.count
             ? assets_position(&world->assets, curve_at(&keys->position, frame))
@@ -203,8 +208,9 @@ static fx_status refuse_keys(const world *world, const char *const *keys, const 
 
 static fx_status fit_framing(world *world, fx_error *error) {
     static const char *const unused[] = {"vehicle", "distance", "height", NULL};
-    if (!world->shot->camera->position.count && world->shot->pour)
-        world_guess(world, "camera.position", "a little above", "it frames the colliders");
+    if (!world->shot->camera->position.count && (world->shot->pour || world->dump))
+        world_guess(world, "camera.position", "a little above",
+                    world->dump ? "it frames the pile and the shredder" : "it frames the colliders");
     else if (!world->shot->camera->position.count)
         world_guess(world, "camera.position", "level with the action", "it frames the air over the emitters");
     return refuse_keys(world, unused, "a shot without vehicles; set camera.position", error);

@@ -1,4 +1,5 @@
 #define _XOPEN_SOURCE 700
+#include "dump.h"
 #include "hash.h"
 #include "pattern.h"
 #include "pool.h"
@@ -90,6 +91,24 @@ static fx_status check_base(const shot *shot, const char *path, fx_error *error)
         "it is the folder that this run writes to; leave the key out, or choose another with -o");
 }
 
+/* An edited rig there would be taken for a damaged result, and replaced. */
+static fx_status check_rigs(const run *run, const char *path, fx_error *error) {
+    const dump *dump = run->world.dump;
+    identity rig, saved;
+    for (size_t i = 0; dump && i < dump->item_count; i++) {
+        const shot_item *keys = dump->items[i].keys;
+        identify(keys->rig, 0, &rig);
+        const char *name = strrchr(rig.path, '/');
+        identify(pool_text("%s%s", path, name ? name : ""), 0, &saved);
+        if (*keys->rig && strcmp(rig.path, saved.path) == 0) {
+            return shot_fail(
+                error, &keys->pick.head, "rig",
+                "it is in the folder that this run writes to, where it would be replaced; move it out");
+        }
+    }
+    return FX_OK;
+}
+
 static fx_status open_folder(run *run, const request *request, const task_list *list, fx_error *error) {
     const shot *shot = run->world.shot;
     const asset *input = run->world.assets.input;
@@ -101,6 +120,7 @@ static fx_status open_folder(run *run, const request *request, const task_list *
     identify(input->path, input->contents, &owner.asset);
     const char *path = request->folder ? request->folder : pool_text("out/%s", shot->name);
     status = check_base(shot, path, error);
+    if (status == FX_OK) status = check_rigs(run, path, error);
     if (status != FX_OK) return status;
     return folder_open(&run->folder, path, &owner, request->overwrite, list->results, list->result_count,
                        error);

@@ -1,6 +1,7 @@
 #include "element.h"
 
 #include "beach_element.h"
+#include "dump_element.h"
 #include "gas_element.h"
 #include "hash.h"
 #include "liquid_element.h"
@@ -27,6 +28,7 @@ static fx_status add_gas(world *world, const camera *camera, int last_frame, ele
 fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
                         fx_error *error) {
     *list = (element_list){0};
+    if (world->dump) return dump_elements(world, camera, list, error);
     if (world->shot->sea) return sea_elements(world, camera, list, error);
     if (world->shot->liquid) return liquid_elements(world, camera, list, error);
     const fx_status status = add_gas(world, camera, last_frame, list, error);

@@ -23,6 +23,7 @@ typedef struct figure {
 
 /* One cache, as the preview draws it, in local space. */
 typedef struct element_look {
+    int frame; /* the caller sets it */
     preview_volume volume;
     preview_mesh mesh, spray;
     preview_instances instances;
@@ -73,6 +74,8 @@ struct element {
     int window;      /* frames of its source that a step reads on each side of its own */
     const io_usd_field *fields; /* the grids in its caches */
     size_t field_count;
+    uint64_t
+        look_key; /* optional: the hash of what its pictures depend on, besides its caches and [preview] */
 
     const element *source;     /* the version that it is made from, or NULL */
     const char **source_files; /* that one's caches, from the shot's first frame; the run sets them */

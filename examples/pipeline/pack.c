@@ -28,6 +28,8 @@ static const struct {
     {"uv", FX_FLOAT32, 2, FX_LINEAR, false, 5},
     {"radius", FX_FLOAT32, 1, FX_BLEND, true, 2},
     {"kind", FX_INT32, 1, FX_NEAREST, false, 0},
+    {"piece", FX_INT32, 1, FX_NEAREST, false, 0},
+    {"age", FX_FLOAT32, 1, FX_BLEND, false, 3},
 };
 
 /* Steps are powers of ten, so that the values are short as text too. */

@@ -44,10 +44,11 @@ static bool is_in_a_vehicle(const world *world, const asset *from, size_t part) 
     return false;
 }
 
-/* All of the input is drawn, and of other files what is picked; but not the meshes that only mark a region. */
+/* All of the input is drawn, and of other files what is picked; but not the meshes that only mark a region, or
+   that are copied. */
 static bool is_drawn(const world *world, const asset *from, size_t part) {
     unsigned uses = from->uses[part];
-    if (uses == USE_REGION || (uses == 0 && from != world->assets.input)) return false;
+    if (uses ? !(uses & ~(unsigned)(USE_REGION | USE_COPIED)) : from != world->assets.input) return false;
     if (world->driven && uses & USE_VEHICLE && is_in_a_vehicle(world, from, part)) return false;
     return !pattern_matches(world->shot->preview->hide, from->scene.parts[part].path);
 }

@@ -4,6 +4,7 @@
 #include "hash.h"
 #include "ini.h"
 #include "pool.h"
+#include "shot_dump.h"
 #include "shot_keys.h"
 #include <stdarg.h>
 #include <string.h>
@@ -302,6 +303,20 @@ static const char *stem_of(const char *path) {
     return dot && dot > name ? pool_text("%.*s", (int)(dot - name), name) : name;
 }
 
+static const shot_dump *gather_dump(const reader *r) {
+    shot_dump *dump = pool_array(1, sizeof *dump);
+    dump->items = (const shot_item *)r->lists[SECTION_ITEM];
+    dump->trash = (const shot_trash *)r->lists[SECTION_TRASH];
+    dump->deck = (const shot_deck *)r->lists[SECTION_DECK];
+    dump->tip = (const shot_tip *)r->lists[SECTION_TIP];
+    dump->wind = (const shot_wind *)r->lists[SECTION_WIND];
+    dump->dozer = (const shot_dozer *)r->lists[SECTION_DOZER];
+    dump->shredder = (const shot_shredder *)r->lists[SECTION_SHREDDER];
+    dump->burn = (const shot_burn *)r->lists[SECTION_BURN];
+    dump->character = (const shot_character *)r->lists[SECTION_CHARACTER];
+    return dump;
+}
+
 static void gather(const reader *r, shot *shot) {
     const shot_sweeten *sweeten = (const shot_sweeten *)r->lists[SECTION_SWEETEN];
     const shot_edit *edit = (const shot_edit *)r->lists[SECTION_EDIT];
@@ -318,6 +333,7 @@ static void gather(const reader *r, shot *shot) {
     if (r->preset == PRESET_WAKE) shot->sea = (const shot_sea *)r->lists[SECTION_SEA];
     if (r->preset == PRESET_BEACH) shot->sand = (const struct shot_sand *)r->lists[SECTION_SAND];
     if (r->preset == PRESET_BEACH) shot->stones = (const struct shot_stones *)r->lists[SECTION_STONES];
+    if (r->preset == PRESET_DUMP) shot->dump = gather_dump(r);
     shot->hull = (const shot_hull *)r->lists[SECTION_HULL];
     shot->foam = (const shot_foam *)r->lists[SECTION_FOAM];
     shot->pour = (const shot_pour *)r->lists[SECTION_POUR];
@@ -357,6 +373,7 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
 
     shot_settings *settings = (shot_settings *)r.lists[SECTION_SHOT];
     if (input) settings->input = input;
+    if (r.preset == PRESET_DUMP && *settings->input) open_section(&r, SECTION_ITEM, SHOT_INPUT_ITEM, r.path);
     *shot = (struct shot){.path = path, .name = stem_of(r.path)};
     gather(&r, shot);
     if (shot->has_vehicles && !*settings->input) {

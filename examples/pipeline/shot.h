@@ -25,6 +25,7 @@ enum {
     PRESET_SAUCE,
     PRESET_WAKE,
     PRESET_BEACH,
+    PRESET_DUMP,
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
@@ -95,6 +96,7 @@ typedef struct shot {
     const shot_foam *foam;
     const struct shot_sand *sand; /* these two are NULL except on a beach; see shot_beach.h */
     const struct shot_stones *stones;
+    const struct shot_dump *dump; /* NULL except in a dump; see shot_dump.h */
     const shot_output *output;
     const shot_camera *camera;
     const shot_preview *preview;

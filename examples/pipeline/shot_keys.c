@@ -1,6 +1,7 @@
 #include "shot_keys.h"
 
 #include "shot_beach.h"
+#include "shot_dump.h"
 #include <string.h>
 
 const section_type section_types[SECTION_KINDS] = {
@@ -20,6 +21,14 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_FOAM] = {"foam", sizeof(shot_foam), sea_keys},
     [SECTION_SAND] = {"sand", sizeof(shot_sand), beach_keys},
     [SECTION_STONES] = {"stones", sizeof(shot_stones), beach_keys},
+    [SECTION_TRASH] = {"trash", sizeof(shot_trash), dump_keys},
+    [SECTION_DECK] = {"deck", sizeof(shot_deck), dump_keys},
+    [SECTION_TIP] = {"tip", sizeof(shot_tip), dump_keys},
+    [SECTION_WIND] = {"wind", sizeof(shot_wind), dump_keys},
+    [SECTION_DOZER] = {"dozer", sizeof(shot_dozer), dump_keys},
+    [SECTION_SHREDDER] = {"shredder", sizeof(shot_shredder), dump_keys},
+    [SECTION_BURN] = {"burn", sizeof(shot_burn), dump_keys},
+    [SECTION_CHARACTER] = {"character", sizeof(shot_character), dump_keys},
     [SECTION_OUTPUT] = {"output", sizeof(shot_output), common_keys},
     [SECTION_CAMERA] = {"camera", sizeof(shot_camera), common_keys},
     [SECTION_PREVIEW] = {"preview", sizeof(shot_preview), common_keys},
@@ -28,15 +37,16 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_VEHICLE] = {"vehicle", sizeof(shot_vehicle), vehicle_keys},
     [SECTION_PATH] = {"path", sizeof(shot_path), vehicle_keys},
     [SECTION_WHEEL] = {"wheel", sizeof(shot_wheel), vehicle_keys},
+    [SECTION_ITEM] = {"item", sizeof(shot_item), dump_keys},
     [SECTION_COLLIDER] = {"collider", sizeof(shot_prop), common_keys},
     [SECTION_EMITTER] = {"emitter", sizeof(shot_prop), common_keys},
     [SECTION_FORCE] = {"force", sizeof(shot_prop), common_keys},
     [SECTION_KILL] = {"kill", sizeof(shot_prop), common_keys},
 };
 
-const shot_preset *const shot_presets[PRESET_KINDS] = {&dust_preset,  &tyre_smoke_preset, &smoke_preset,
-                                                       &fire_preset,  &cloud_preset,      &mud_preset,
-                                                       &sauce_preset, &wake_preset,       &beach_preset};
+const shot_preset *const shot_presets[PRESET_KINDS] = {
+    &dust_preset, &tyre_smoke_preset, &smoke_preset, &fire_preset,  &cloud_preset,
+    &mud_preset,  &sauce_preset,      &wake_preset,  &beach_preset, &dump_preset};
 
 const char *shot_default(const shot_key *key, int preset) {
     for (const preset_value *each = shot_presets[preset]->values; each->key; each++) {
@@ -69,7 +79,7 @@ static void spell_default(const shot_key *key, int preset, char *text, size_t si
 }
 
 static void print_key(const shot_key *key) {
-    char dust[32], other[32];
+    char dust[64], other[64];
     spell_default(key, PRESET_DUST, dust, sizeof dust);
     printf("  %-17s = %-8s ; %s (%s", key->name, dust, key->help, key->units);
     if (key->low < key->high) printf("%s%g to %g", *key->units ? ", " : "", key->low, key->high);
@@ -82,8 +92,8 @@ static void print_key(const shot_key *key) {
 }
 
 void shot_print_keys(void) {
-    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys,
-                                             liquid_keys, sea_keys,     beach_keys};
+    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys, liquid_keys,
+                                             sea_keys,    beach_keys,   dump_keys};
     printf("\nThe keys of a shot, with their defaults. A keyable one also takes \"FRAME: VALUE, FRAME: "
            "VALUE\".\n");
     for (size_t t = 0; t < COUNT_OF(tables); t++) {

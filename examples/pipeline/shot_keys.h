@@ -62,9 +62,10 @@ void shot_dust_defaults(int preset, shot_dust *dust);
 /* ==== For the topics' files =========================================================================== */
 
 /* Each ends at a key with no name. */
-extern const shot_key common_keys[], vehicle_keys[], gas_keys[], liquid_keys[], sea_keys[], beach_keys[];
+extern const shot_key common_keys[], vehicle_keys[], gas_keys[], liquid_keys[], sea_keys[], beach_keys[],
+    dump_keys[];
 extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_preset, cloud_preset, mud_preset,
-    sauce_preset, wake_preset, beach_preset;
+    sauce_preset, wake_preset, beach_preset, dump_preset;
 
 #define IN(kind) (UINT64_C(1) << SECTION_##kind)
 #define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))

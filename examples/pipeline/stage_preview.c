@@ -151,7 +151,8 @@ void preview_key(run *run) {
         key = hash_bytes(hash_vector(key, fx_d3_from(scene.sun)), &scene.camera, sizeof scene.camera);
         for (size_t k = 0; k < run->elements.count; k++) {
             if (run->elements.items[k]->kind->look)
-                key = hash_word(key, run->simulations[k].caches.results[i].key);
+                key = hash_word(key,
+                                run->simulations[k].caches.results[i].key + run->elements.items[k]->look_key);
         }
         run->pictures.results[i].key = hash_number(key, run->world.start + (int)i);
     }
@@ -170,6 +171,7 @@ static fx_status render_view(const run *run, scenery *scenery, size_t index, int
     for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) {
         const element *element = run->elements.items[i];
         if (!is_shown(run, element, version)) continue;
+        looks[i].frame = frame;
         status = element->kind->look(
             element, folder_path(&run->folder, &run->simulations[i].caches.results[index]), &looks[i], error);
         if (looks[i].volume.density) volumes[scene.volume_count++] = looks[i].volume;

@@ -1,5 +1,6 @@
 #include "world.h"
 
+#include "dump.h"
 #include "hash.h"
 #include "pool.h"
 #include "props.h"
@@ -330,6 +331,17 @@ static fx_status fit_to_hull(world *world, fx_error *error) {
     return status == FX_OK ? hull_follow(world, error) : status;
 }
 
+static fx_status fit_to_dump(world *world, fx_error *error) {
+    const fx_affine to_metres = assets_input_to_local(&world->assets);
+    world->assets.origin = fx_affine_point(&to_metres, world->shot->dump->deck->position.values[0]);
+    world->key = hash_space(world->key, &world->assets);
+    world->ground_is_flat = true;
+    note_axes(world);
+    fx_status status = fit_start(world, error);
+    if (status == FX_OK) status = fit_end(world, error);
+    return status == FX_OK ? dump_load(world, error) : status;
+}
+
 static fx_status fit_to_vehicles(world *world, const pick *ground, bool drive_still, fx_error *error) {
     fx_status status = fit_up_axis(world, error);
     if (status == FX_OK) status = fit_units(world, error);
@@ -355,12 +367,14 @@ fx_status world_load(world *world, const shot *shot, int threads, bool drive_sti
     if (status == FX_OK) status = pick_parts(world, &ground, error);
     if (status != FX_OK) return status;
     if (shot->sea) return fit_to_hull(world, error);
+    if (shot->dump) return fit_to_dump(world, error);
     return shot->has_vehicles ? fit_to_vehicles(world, &ground, drive_still, error)
                               : fit_to_emitters(world, &ground, error);
 }
 
 void world_free(world *world) {
     pit_free(world->pit);
+    dump_free(world->dump);
     fx_traffic_destroy(world->traffic);
     fx_bvh_destroy(world->ground);
     assets_free(&world->assets);

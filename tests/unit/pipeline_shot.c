@@ -105,11 +105,13 @@ TEST(shot_usage, "unit/pipeline/usage-and-help") {
 /* The keys in the help are a shot themselves, less the sections of other presets. So this reads every default through
    the checks. */
 TEST(shot_defaults, "unit/pipeline/the-printed-defaults-are-valid") {
-    static const char *const presets[][2] = {{"dust", "ground|vehicle|path|dust|wheel|gas|edit|sweeten"},
-                                             {"mud", "ground|vehicle|path|mud|pit|mesh|clumps"},
-                                             {"sauce", "ground|liquid|pour|mesh"},
-                                             {"beach", "ground|vehicle|path|dust|wheel|gas|sand|stones"},
-                                             {"wake", "sea|hull|foam"}};
+    static const char *const presets[][2] = {
+        {"dust", "ground|vehicle|path|dust|wheel|gas|edit|sweeten"},
+        {"mud", "ground|vehicle|path|mud|pit|mesh|clumps"},
+        {"sauce", "ground|liquid|pour|mesh"},
+        {"beach", "ground|vehicle|path|dust|wheel|gas|sand|stones"},
+        {"dump", "gas|item|trash|deck|tip|wind|dozer|shredder|burn|character"},
+        {"wake", "sea|hull|foam"}};
     const char *const common = "shot|output|camera|preview|tasks|collider|emitter|force|kill";
     desk_write_car("car.usda", (desk_car){0});
     for (size_t i = 0; i < sizeof presets / sizeof *presets; i++) {
