@@ -10,6 +10,7 @@ It writes shredder.0012.png, shredder.0024.png ... Add -fopenmp for threads. */
 #define PREVIEW_IMPLEMENTATION
 #include "../fx_rbd.h"
 #include "preview/preview_render.h"
+#include <string.h>
 
 enum { COLOURS = 3, ROTOR = COLOURS }; /* tags; a shred inherits that of its box */
 

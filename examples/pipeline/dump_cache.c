@@ -73,7 +73,7 @@ static bool rows_fit(const dump_cache *cache) {
         if ((size_t)rows[r].kind >= (dump->shred_shapes ? ROW_SHRED + dump->shred_shapes : ROW_ROTOR))
             return false;
         size_t own = 1;
-        while (rows[r].kind == ROW_PIECE && r + own < count && rows[r + own].id == rows[r].id) own++;
+        while (r + own < count && rows[r + own].kind == rows[r].kind && rows[r + own].id == rows[r].id) own++;
         if (own != rows_of(dump, &rows[r])) return false;
     }
     return true;
