@@ -90,7 +90,7 @@ FX_LINKAGE fx_status fx_shredder_load(const fx_stream *stream, const fx_host *ho
 /* Lengths in radii. */
 #define FXI_SHRED_SHAFT 0.83f  /* from the middle to a shaft */
 #define FXI_SHRED_HUB 0.62f    /* which just clears the other rotor's tips */
-#define FXI_SHRED_DISC 0.78f   /* for drawing; the teeth stand on it */
+#define FXI_SHRED_DISC 0.72f   /* for drawing; the teeth stand on it */
 #define FXI_SHRED_THROAT 0.56f /* the height at which the tips' circles cross */
 
 #define FXI_SHRED_GRIP 60.0f /* rad/s, of a stuck body on its spring. A weld would fire out whatever jams. */

@@ -526,6 +526,10 @@ static void iouw_item_uv(iouw_writer *out, const iouw_mesh *source, size_t index
     iouw_put_tuple(out, values, 2, IOUW_FLOAT);
 }
 
+static void iouw_item_colour(iouw_writer *out, const iouw_mesh *source, size_t index) {
+    iouw_put_vector(out, fx_d3_from(iouw_column_vector(source, index)), 6);
+}
+
 static void iouw_item_velocity(iouw_writer *out, const iouw_mesh *source, size_t index) {
     iouw_put_vector(out, fx_affine_vector(&source->to_file, fx_d3_from(iouw_column_vector(source, index))),
                     7);
@@ -594,7 +598,7 @@ static bool iouw_put_usual_column(iouw_writer *out, const iouw_mesh *source) {
     } else if (column == io_mesh_floats(mesh, "uv", 2) && !mesh->uvs) {
         iouw_put_array(out, source, "texCoord2f[] primvars:st", "vertex", count, iouw_item_column);
     } else if (column == io_mesh_floats(mesh, "colour", 3)) {
-        iouw_put_array(out, source, "color3f[] primvars:displayColor", "vertex", count, iouw_item_column);
+        iouw_put_array(out, source, "color3f[] primvars:displayColor", "vertex", count, iouw_item_colour);
     } else if (source->is_points && column == io_mesh_floats(mesh, "radius", 1)) {
         iouw_put_array(out, source, "float[] widths", "vertex", count, iouw_item_width);
     } else if (source->is_points && !strcmp(column->name, "id") && column->type == FX_UINT64) {

@@ -12,8 +12,8 @@
 #define PIT_PAN 0.16f     /* of a pit's length, to each side of its middle */
 #define POUR_SIDE 70      /* degrees from the front, for what is long from front to back */
 #define POUR_TILT 0.4f    /* the slope at which it looks down on a pour */
-#define DUMP_SIDE 14      /* degrees from the front, toward the shredder */
-#define DUMP_TILT 0.45f   /* which shows its rotors */
+#define DUMP_SIDE 30      /* degrees from the front, toward the shredder */
+#define DUMP_TILT 0.42f   /* which shows its rotors */
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */

@@ -12,9 +12,8 @@ static fx_bounds action_of(const dump *dump) {
     const fx_vec3 mouth = dump_tip_pose(dump).position;
     const float reach = (float)dump->keys->tip->width, side = 0.25f * (float)dump->keys->deck->width;
     fx_bounds box =
-        fx_bounds_of(fx_v3(0, 0.4f, -side), fx_v3(1.5f * (float)dump->keys->deck->height, 1, side));
-    box = fx_bounds_add(box, fx_v3(mouth.x - 1.2f * reach, mouth.y, 0));
-    return fx_bounds_add(box, fx_v3(mouth.x + reach, mouth.y, 0));
+        fx_bounds_of(fx_v3(0, 0, -side), fx_v3(1.6f * (float)dump->keys->deck->height, 1, side));
+    return fx_bounds_add(box, fx_v3(mouth.x - 0.5f * reach, 0.9f * mouth.y, 0));
 }
 
 static void hash_settings(dump *dump) {

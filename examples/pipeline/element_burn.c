@@ -11,6 +11,8 @@
 #define HEARTH_SIZE 0.3f /* m: the shreds in each cube of this size share one emitter */
 #define HEARTH_AIR 10.0f /* shreds' worth of fuel, which is all that one has the air to burn */
 #define CATCHING 0.4     /* s in which a shred comes to full flame */
+#define SMOKE_MARGIN 1.0f /* m of air behind and beside the shredder */
+#define SMOKE_REACH 4.0f /* and over it and beyond */
 
 typedef struct burning_shreds {
     gas_element head;
@@ -71,7 +73,7 @@ static void add_hearth(burning_shreds *self, const ember *embers, size_t count, 
     hearth.region.motion.pose.position = fx_v3_add(fx_v3_scale(sum, 1 / flame), fx_v3(0, radius / 3, 0));
     hearth.rate = 0;
     hearth.fuel_rate = (float)curve_at(&dump->keys->burn->fuel_rate, frame).x * HEARTH_AIR * fullness;
-    hearth.heating = (float)dump->keys->burn->heating * fx_minf(flame, 1);
+    hearth.heating = (float)dump->keys->burn->heating * fx_minf(flame / 2, 1);
     hearth.noise = 1;
     hearth.noise_size = HEARTH_SIZE / 2;
     hearth.seed = dump->seed;
@@ -182,6 +184,14 @@ static const element_kind burn_kind = {
     .destroy = burn_destroy,
 };
 
+/* Wind would carry thin smoke far out of sight, at great cost. So unless the shot has a box, this guesses one. */
+static fx_status fit_domain(world *world, fx_domain *domain, fx_error *error) {
+    const shot_dump *keys = world->shot->dump;
+    const float height = (float)keys->deck->height, side = (float)keys->shredder->length / 2 + SMOKE_MARGIN;
+    const fx_bounds box = {{-SMOKE_MARGIN, 0, -side}, {height + SMOKE_REACH, height + SMOKE_REACH, side}};
+    return gas_fit_domain_within(world, &box, "round the shredder's foot", domain, error);
+}
+
 fx_status element_burn(world *world, const camera *camera, const element *trash, element **made,
                        fx_error *error) {
     burning_shreds *self = pool_array(1, sizeof *self);
@@ -194,7 +204,7 @@ fx_status element_burn(world *world, const camera *camera, const element *trash,
                                    .fields = gas_grids,
                                    .field_count = GAS_GRIDS,
                                    .source = trash};
-    const fx_status status = gas_fit_domain(world, &self->head.domain, error);
+    const fx_status status = fit_domain(world, &self->head.domain, error);
     return status == FX_OK
                ? gas_setup_load(&self->setup, world, camera, world->shot, &self->head.domain, error)
                : status;

@@ -355,20 +355,39 @@ static fx_status gather_rows(simulated_trash *self, double *figures, fx_error *e
 
 /* ==== Steps =========================================================================================== */
 
-/* Trash falls and slides of itself, but only a push makes it rise. What is blown is the wind's affair. */
-static void watch_character(const simulated_trash *self, double *figures) {
-    const float dt = (float)world_time(self->dump->world, 1);
-    figures[CHARACTER_SPEED] = self->scene.character_speed;
+/* Notes where the bodies beside a moving character are before a step. What is blown is the wind's affair. */
+static void find_stirred(const simulated_trash *self, io_bytes *stirred) {
     if (!(self->scene.character_speed > 0)) return;
     const body_view view = view_bodies(self->rbd);
     for (size_t body = 0; body < view.count; body++) {
         const dump_row row = row_at(&view, body);
         if (row.kind != ROW_PIECE || self->dump->pieces[row.piece].item->keys->blown) continue;
         const float reach = CHARACTER_REACH + fx_v3_length(vector_at(view.half_sizes, body));
-        if (!fx_bvh_nearest(self->scene.character, dt, row.motion.pose.position, reach).found) continue;
-        figures[STIRRED]++;
-        figures[LAUNCH] = fmax(figures[LAUNCH], row.motion.velocity.y);
+        if (fx_bvh_nearest(self->scene.character, 0, row.motion.pose.position, reach).found)
+            io_bytes_append(stirred, &row, sizeof row);
     }
+}
+
+/* Trash falls and slides of itself, but only a push makes it rise. */
+static void measure_launch(const simulated_trash *self, const io_bytes *stirred, double *figures) {
+    const dump_row *before = (const void *)stirred->data;
+    figures[CHARACTER_SPEED] = self->scene.character_speed;
+    for (size_t i = 0; i < stirred->size / sizeof *before; i++, figures[STIRRED]++) {
+        fx_body now;
+        if (fx_rbd_get(self->rbd, before[i].id, &now, NULL) != FX_OK) continue;
+        const double rise = now.pose.position.y - before[i].motion.pose.position.y;
+        figures[LAUNCH] = fmax(figures[LAUNCH], rise * self->dump->world->assets.frame_rate);
+    }
+}
+
+static fx_status step_and_watch(simulated_trash *self, float dt, fx_rbd_report *report, double *figures, fx_error *error) {
+    io_bytes stirred = {0};
+    find_stirred(self, &stirred);
+    const fx_status status = stirred.failed ? io_fail(error, FX_OUT_OF_MEMORY, "no memory to watch the character")
+                                            : fx_rbd_step(self->rbd, &self->scene.scene, dt, report, error);
+    measure_launch(self, &stirred, figures);
+    io_bytes_free(&stirred);
+    return status;
 }
 
 static void copy_reports(const fx_rbd_report *world, const fx_shredder_report *shredder, double *figures) {
@@ -395,14 +414,12 @@ static fx_status trash_step(element *element, int frame, double *figures, fx_err
         if (dump->pieces[i].frame == frame) status = add_piece(self, i, error);
     }
     if (status == FX_OK && self->shredder) status = fx_shredder_turn(self->shredder, self->rbd, spin, error);
-    if (status == FX_OK) status = fx_rbd_step(self->rbd, &self->scene.scene, dt, &report, error);
+    if (status == FX_OK) status = step_and_watch(self, dt, &report, figures, error);
     if (status == FX_OK && self->shredder)
         status = fx_shredder_update(self->shredder, self->rbd, dt, &shredded, error);
     if (status == FX_OK) status = gather_rows(self, figures, error);
-    if (status != FX_OK) return status;
     copy_reports(&report, &shredded, figures);
-    watch_character(self, figures);
-    return FX_OK;
+    return status;
 }
 
 static uint64_t trash_hash(const element *element, uint64_t hash, int frame) {

@@ -31,15 +31,16 @@ static fx_status fit_cell_size(world *world, float *cell_size, fx_error *error) 
                      length / *cell_size, CELLS_ALONG_LIMIT);
 }
 
-static fx_status fit_sides(world *world, fx_domain *domain, fx_error *error) {
+static fx_status fit_sides(world *world, const fx_bounds *guess, const char *where, fx_domain *domain, fx_error *error) {
     const shot_gas *keys = world->shot->gas;
     fx_bounds box;
     fx_status status =
         assets_box(&world->assets, &keys->head, "domain", &keys->domain_min, &keys->domain_max, &box, error);
     if (status != FX_OK) return status;
     if (!keys->domain_min.count) {
-        world_guess(world, "gas.domain_min, domain_max", "no sides",
+        world_guess(world, "gas.domain_min, domain_max", where,
                     "only the air near smoke and what moves is simulated");
+        if (guess) domain->cells = fx_domain_cells(domain, *guess);
         return FX_OK;
     }
     domain->cells = fx_domain_cells(domain, box);
@@ -52,7 +53,7 @@ static fx_status fit_sides(world *world, fx_domain *domain, fx_error *error) {
 }
 
 /* Flat ground is the floor itself, which costs nothing. Uneven ground is a collider above the floor. */
-fx_status gas_fit_domain(world *world, fx_domain *domain, fx_error *error) {
+fx_status gas_fit_domain_within(world *world, const fx_bounds *box, const char *where, fx_domain *domain, fx_error *error) {
     float cell_size = 0;
     fx_status status = fit_cell_size(world, &cell_size, error);
     if (status != FX_OK) return status;
@@ -61,7 +62,11 @@ fx_status gas_fit_domain(world *world, fx_domain *domain, fx_error *error) {
     domain->walls = FX_WALL_Y_LO;
     float lowest = world->ground_is_flat ? 0 : floorf(world->floor / cell_size) - 1;
     domain->cells.lo[1] = (int32_t)fx_clampf(lowest, (float)domain->cells.lo[1], 0);
-    return fit_sides(world, domain, error);
+    return fit_sides(world, box, where, domain, error);
+}
+
+fx_status gas_fit_domain(world *world, fx_domain *domain, fx_error *error) {
+    return gas_fit_domain_within(world, NULL, "no sides", domain, error);
 }
 
 /* ==== Settings ======================================================================================== */

@@ -43,11 +43,11 @@ const shot_key dump_keys[] = {
     {DECK(position), KEY_VECTOR, PLACE, "0 0 0", "of the ground under its edge, which places the whole dump"},
     {DECK(length), KEY_NUMBER, "m", 1, 500, "12", "back from that edge, along -x"},
     {DECK(width), KEY_NUMBER, "m", 1, 500, "6.4", "along z"},
-    {DECK(height), KEY_NUMBER, "m", 0.5, 50, "2", "over the ground, where shreds land"},
+    {DECK(height), KEY_NUMBER, "m", 0.5, 50, "1.8", "over the ground, where shreds land"},
     {DECK(wall), KEY_NUMBER, "m", 0, 50, "1.1", "the height of the wall along its back"},
     {DECK(friction), KEY_NUMBER, "", 0, 10, "0.7", "of the deck and the ground"},
 
-    {TIP(position), KEY_VECTOR, ON_DECK, "-2.9 2.7 -2.3", "of the middle of its mouth"},
+    {TIP(position), KEY_VECTOR, ON_DECK, "-2.6 2.5 -2.1", "of the middle of its mouth"},
     {TIP(heading), KEY_NUMBER, "degrees", -3600, 3600, "0", "from z toward x"},
     {TIP(tilt), KEY_NUMBER, "degrees", 0, 90, "42", "down from level"},
     {TIP(width), KEY_NUMBER, "m", 0.1, 20, "2.6", "of its mouth"},
@@ -67,7 +67,7 @@ const shot_key dump_keys[] = {
     {WIND(end), KEY_WHOLE, FRAME, "200", "and the last"},
 
     {DOZER(enabled), SWITCH, "yes", "no takes it away"},
-    {DOZER(position), KEY_KEYED_VECTOR, ON_DECK, "118: -7 0 0, 130: -6.6 0 0, 240: -0.7 0 0", "of the foot of its blade"},
+    {DOZER(position), KEY_KEYED_VECTOR, ON_DECK, "92: -7 0 0, 104: -6.6 0 0, 188: -2.3 0 0, 240: -0.6 0 0", "of the foot of its blade"},
     {DOZER(heading), KEY_KEYED, "degrees", -3600, 3600, "0", "to the left of x"},
     {DOZER(width), KEY_NUMBER, "m", 0.2, 20, "2.6", "of its blade; the rest is in proportion"},
 
@@ -91,7 +91,7 @@ const shot_key dump_keys[] = {
     {FILE_KEY(IN(CHARACTER)), "holds an animated character; without it or parts, there is none"},
     {KEY(IN(CHARACTER), shot_pick, parts), PATTERNS, "", "its meshes"},
     {CHARACTER(carry), SWITCH, "yes", "loops its animation and carries it; no leaves it as it is in its file"},
-    {CHARACTER(position), KEY_KEYED_VECTOR, ON_DECK, "84: -3.2 0 -0.5, 168: -2.5 0 2.3",
+    {CHARACTER(position), KEY_KEYED_VECTOR, ON_DECK, "64: -2.9 0 -0.6, 148: -2.3 0 2.35",
      "to carry it through; it faces the way that it goes"},
     {CHARACTER(size), KEY_NUMBER, "m", 0.01, 100, "1.47", "of its longest side"},
     {CHARACTER(stride), KEY_NUMBER, "sizes", 0.01, 100, "0.41", "that it goes in one loop"},
@@ -102,7 +102,7 @@ const shot_key dump_keys[] = {
 static const preset_value dump_values[] = {
     {SECTION_SHOT, "start", "1"},
     {SECTION_SHOT, "end", "240"},
-    {SECTION_GAS, "cell_size", "0.06"},
+    {SECTION_GAS, "cell_size", "0.07"},
     {SECTION_GAS, "drag", "0.25"},
     {SECTION_GAS, "dissipation", "0.9"},
     {SECTION_GAS, "turbulence", "9"},
