@@ -6,8 +6,8 @@
 #define DOZER_WIDTH 2.6f /* m, of the blade in dozer_parts */
 #define PLATE 0.08f      /* m: the thickness of walls */
 #define STEEL_FRICTION 0.3f
-#define CHUTE_FRICTION 0.02f
-#define CHUTE_SLOPE 0.55f
+#define CHUTE_FRICTION 0.005f
+#define CHUTE_SLOPE 0.5f
 #define DISC_SPACING 0.85f /* radii */
 
 /* Each has a box among the plant's looks, and then each has a cylinder. */
@@ -15,7 +15,7 @@ enum { CONCRETE, YELLOW, BLACK, STEEL, GREEN, RUST, GLASS, PAINTS };
 enum { SOLID = 1, ROUND = 2 };
 
 static const io_material paints[PAINTS] = {
-    {{0.23f, 0.22f, 0.2f}, 0.9f, 0},    {{0.75f, 0.42f, 0.02f}, 0.45f, 0}, {{0.02f, 0.02f, 0.02f}, 0.8f, 0},
+    {{0.16f, 0.155f, 0.145f}, 0.9f, 0},    {{0.75f, 0.42f, 0.02f}, 0.45f, 0}, {{0.02f, 0.02f, 0.02f}, 0.8f, 0},
     {{0.2f, 0.2f, 0.21f}, 0.45f, 0.4f}, {{0.03f, 0.14f, 0.08f}, 0.5f, 0},  {{0.3f, 0.07f, 0.03f}, 0.7f, 0},
     {{0.02f, 0.04f, 0.06f}, 0.1f, 0}};
 
@@ -146,7 +146,7 @@ static void add_housing(builder *b, const dump *dump) {
              (part){{far - PLATE, ground, end}, {far + PLATE, base, out + PLATE}, GREEN, SOLID, {0, 0, 0}});
     if (side > out) add_pair(b, (part){{-0.15f, 0, out}, {0, 0.35f, side}, YELLOW, SOLID, {0, 0, 0}});
 
-    const float rise = base - 0.6f * r - ground, run = rise / CHUTE_SLOPE,
+    const float rise = base - 0.2f * r - ground, run = rise / CHUTE_SLOPE,
                 half = hypotf(rise, run) / 2 + PLATE;
     b->friction = CHUTE_FRICTION;
     add(b, (part){{run / 2 - half, ground + rise / 2 - PLATE, -end},
@@ -224,8 +224,8 @@ fx_collider dump_block_collider(const dump *dump, const dump_block *block) {
 
 static fx_status add_rotor_look(dump *dump, fx_error *error) {
     static io_material steels[] = {{{0.04f, 0.04f, 0.04f}, 0.6f, 0.3f},
-                                   {{0.16f, 0.15f, 0.15f}, 0.4f, 0.5f},
-                                   {{0.6f, 0.6f, 0.62f}, 0.35f, 0.4f}};
+                                   {{0.26f, 0.24f, 0.23f}, 0.4f, 0.2f},
+                                   {{0.7f, 0.7f, 0.72f}, 0.35f, 0.2f}};
     const shot_shredder *keys = dump->keys->shredder;
     if (dump->keys->deck->height < 3.2 * keys->radius) {
         return shot_fail(error, &keys->pick.head, "radius",

@@ -12,7 +12,8 @@
 #define HEARTH_AIR 10.0f /* shreds' worth of fuel, which is all that one has the air to burn */
 #define CATCHING 0.4     /* s in which a shred comes to full flame */
 #define SMOKE_MARGIN 1.0f /* m of air behind and beside the shredder */
-#define SMOKE_REACH 4.0f /* and over it and beyond */
+#define SMOKE_REACH 3.2f /* and over it and beyond */
+#define LEE 0.25f /* the share of the wind that reaches the foot of the deck */
 
 typedef struct burning_shreds {
     gas_element head;
@@ -109,7 +110,7 @@ static fx_gas_desc settings_at(const burning_shreds *self, int frame) {
     const shot *shot = self->head.world->shot;
     fx_gas_desc desc = gas_settings(&self->setup, frame);
     if (!shot_gives(&shot->gas->head, "wind"))
-        desc.wind = fx_v3_from(curve_at(&shot->dump->wind->velocity, frame));
+        desc.wind = fx_v3_scale(fx_v3_from(curve_at(&shot->dump->wind->velocity, frame)), LEE);
     return desc;
 }
 

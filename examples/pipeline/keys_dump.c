@@ -57,7 +57,7 @@ const shot_key dump_keys[] = {
     {TIP(speed), KEY_NUMBER, "m/s", 0.1, 50, "3.5", "at which they leave"},
 
     {WIND(velocity), KEY_KEYED_VECTOR, "m/s, y up", -100, 100, "4.5 0.9 0",
-     "it carries blown items, and the smoke unless gas.wind is set"},
+     "it carries blown items, and a quarter of it the smoke, unless gas.wind is set"},
     {WIND(gusts), KEY_KEYED, "m/s^2", 0, 1e3, "25", "which make them flap and tumble"},
     {WIND(gust_size), KEY_NUMBER, "m", 0.01, 100, "0.8", "across one"},
     {WIND(drag), KEY_NUMBER, "1/s", 0, 1e3, "14", "on a sheet that faces it; higher floats longer"},
@@ -67,7 +67,7 @@ const shot_key dump_keys[] = {
     {WIND(end), KEY_WHOLE, FRAME, "200", "and the last"},
 
     {DOZER(enabled), SWITCH, "yes", "no takes it away"},
-    {DOZER(position), KEY_KEYED_VECTOR, ON_DECK, "92: -7 0 0, 104: -6.6 0 0, 188: -2.3 0 0, 240: -0.6 0 0", "of the foot of its blade"},
+    {DOZER(position), KEY_KEYED_VECTOR, ON_DECK, "84: -6.4 0 0, 94: -6.1 0 0, 160: -2.1 0 0, 240: -0.4 0 0", "of the foot of its blade"},
     {DOZER(heading), KEY_KEYED, "degrees", -3600, 3600, "0", "to the left of x"},
     {DOZER(width), KEY_NUMBER, "m", 0.2, 20, "2.6", "of its blade; the rest is in proportion"},
 
@@ -83,15 +83,15 @@ const shot_key dump_keys[] = {
     {KEY(IN(SHREDDER), shot_pick, parts), PATTERNS, "", "picks among them"},
 
     {BURN(enabled), SWITCH, "yes", "whether shreds catch fire; [gas] says how it burns"},
-    {BURN(delay), KEY_NUMBER, "s", 0, 1e4, "0.9", "from a shred's birth until it lights"},
+    {BURN(delay), KEY_NUMBER, "s", 0, 1e4, "0.8", "from a shred's birth until it lights"},
     {BURN(duration), KEY_NUMBER, "s", 0.01, 1e4, "4", "for which it burns; it is black from half-way"},
-    {BURN(fuel_rate), KEY_KEYED, "kg/s", 0, 10, "0.0012", "from each; a heap gives less, for want of air"},
+    {BURN(fuel_rate), KEY_KEYED, "kg/s", 0, 10, "0.002", "from each; a heap gives less, for want of air"},
     {BURN(heating), KEY_NUMBER, "K/s", 0, 1e5, "3000", "of the air round them, which lights that fuel"},
 
     {FILE_KEY(IN(CHARACTER)), "holds an animated character; without it or parts, there is none"},
     {KEY(IN(CHARACTER), shot_pick, parts), PATTERNS, "", "its meshes"},
     {CHARACTER(carry), SWITCH, "yes", "loops its animation and carries it; no leaves it as it is in its file"},
-    {CHARACTER(position), KEY_KEYED_VECTOR, ON_DECK, "64: -2.9 0 -0.6, 148: -2.3 0 2.35",
+    {CHARACTER(position), KEY_KEYED_VECTOR, ON_DECK, "62: -2.7 0 -0.5, 142: -2.3 0 2.35",
      "to carry it through; it faces the way that it goes"},
     {CHARACTER(size), KEY_NUMBER, "m", 0.01, 100, "1.47", "of its longest side"},
     {CHARACTER(stride), KEY_NUMBER, "sizes", 0.01, 100, "0.41", "that it goes in one loop"},
@@ -102,7 +102,7 @@ const shot_key dump_keys[] = {
 static const preset_value dump_values[] = {
     {SECTION_SHOT, "start", "1"},
     {SECTION_SHOT, "end", "240"},
-    {SECTION_GAS, "cell_size", "0.07"},
+    {SECTION_GAS, "cell_size", "0.055"},
     {SECTION_GAS, "drag", "0.25"},
     {SECTION_GAS, "dissipation", "0.9"},
     {SECTION_GAS, "turbulence", "9"},

@@ -44,7 +44,7 @@ static void scatter_trash(fx_rbd *rbd, uint32_t count) {
         body.pose.rotation =
             fx_quat_from_turn(fx_v3(2 * fx_random(2, n), fx_random(3, n), 2 * fx_random(4, n)));
         body.mass = placement.mass = 0.3f + fx_random(5, n);
-        body.angular_damping = 1;
+        body.angular_damping = 3;
         placement.pose = body.pose;
         CHECK_OK(n % 7 ? fx_rbd_add(rbd, &body, NULL, &test_error)
                        : fx_rig_place(rig, &placement, rbd, NULL, &test_error));
@@ -81,7 +81,7 @@ static crawl crawl_through(const io_scene *doll, uint32_t count, bool collides) 
     colliders[1].region.shape = fx_shape_mesh(skin);
     colliders[1].friction = 0.3f;
     fx_scene scene = kit_scene(NULL, colliders, NULL);
-    for (int frame = 0; frame < 48; frame++) CHECK_OK(fx_rbd_step(rbd, &scene, DT, NULL, &test_error));
+    for (int frame = 0; frame < 72; frame++) CHECK_OK(fx_rbd_step(rbd, &scene, DT, NULL, &test_error));
 
     crawl seen = {.bodies = fx_points_count(fx_rbd_bodies(rbd))};
     memcpy(settled, fx_points_find(fx_rbd_bodies(rbd), "position")->data, seen.bodies * sizeof *settled);

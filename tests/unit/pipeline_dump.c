@@ -3,6 +3,7 @@
 #include "../../examples/io/io_rig.h"
 #include "pipeline_desk.h"
 
+#define DECK 1.8 /* m high */
 #define LAST 29 /* the index of a shot's last frame */
 
 /* Four rigid cubes and two soft ones. `more` begins in [item.soft], and must open [tip]. */
@@ -106,13 +107,13 @@ TEST(dump_notes, "unit/pipeline/dump/the-dozer-wind-and-props-have-their-effect"
     desk_run("-o out");
     const survey heap = survey_of("out/trash_rigid.0030.usda"), bags = survey_of("out/trash_soft.0030.usda");
     CHECK(heap.vertices == 4 * 8);
-    CHECK_NEAR(heap.box.lo.y, 2, 0.02);
+    CHECK_NEAR(heap.box.lo.y, DECK, 0.02);
     desk_run("-o out --set 'wind.velocity=-4 1 0' --set 'dozer.position=10: -4 0 0, 30: -2 0 0'");
     CHECK(survey_of("out/trash_soft.0030.usda").box.hi.x < bags.box.lo.x - 3);
     CHECK(survey_of("out/trash_rigid.0030.usda").box.hi.x > heap.box.hi.x + 0.5f);
-    desk_run("-o out --set 'collider.step.size=4 0.2 4' --set 'collider.step.position=-3 2.1 0' --set "
+    desk_run("-o out --set 'collider.step.size=4 0.2 4' --set 'collider.step.position=-3 1.9 0' --set "
              "'tip.position=-3 0.5 0'");
-    CHECK_NEAR(survey_of("out/trash_rigid.0030.usda").box.lo.y, 2.2, 0.02);
+    CHECK_NEAR(survey_of("out/trash_rigid.0030.usda").box.lo.y, DECK + 0.2, 0.02);
     desk_run("-o out --set 'force.lift.acceleration=0 25 0'");
     CHECK(survey_of("out/trash_rigid.0030.usda").box.lo.y > 3);
     desk_run("-o out --set 'kill.pit.size=40 3 40' --set 'kill.pit.position=0 1 0' --set item.soft.count=0");
@@ -128,7 +129,7 @@ TEST(dump_character, "unit/pipeline/dump/a-character-crawls-and-is-watched") {
     CHECK(figure("out", LAST, "stirred") > 0);
     const fx_bounds box = survey_of("out/trash_character.0030.usda").box;
     CHECK_NEAR((box.lo.x + box.hi.x) / 2, -3.6, 0.15);
-    CHECK_NEAR(box.lo.y, 2, 0.03);
+    CHECK_NEAR(box.lo.y, DECK, 0.03);
     CHECK(box.hi.x - box.lo.x > 1.5f * (box.hi.z - box.lo.z)); /* it faces the way that it goes */
     CHECK_HAS(desk_run("-o out --set 'character.position=20: -3 -2 1, 24: -3 1 1'"), "rose at over 3 m/s");
 }
@@ -148,7 +149,7 @@ TEST(dump_input, "unit/pipeline/dump/the-input-is-an-item-with-its-uvs-and-a-rig
     const survey toy = survey_of("out/trash_hero_input.0030.usda");
     CHECK(toy.vertices == 8 && toy.uv_sum > 0);
     CHECK_NEAR(toy.uv_sum, survey_of("toy.usda").uv_sum, 1e-6);
-    CHECK(toy.box.lo.z > 190 && toy.box.hi.z < 330 && toy.box.lo.x > -500 && toy.box.hi.x < -100);
+    CHECK(toy.box.lo.z > 170 && toy.box.hi.z < 330 && toy.box.lo.x > -500 && toy.box.hi.x < -100);
 
     desk_shell("cp out/input.rig mine.rig");
     desk_run("-o again --input toy.usda --set item.input.rig=mine.rig");
