@@ -15,7 +15,7 @@ enum { CONCRETE, YELLOW, BLACK, STEEL, GREEN, RUST, GLASS, PAINTS };
 enum { SOLID = 1, ROUND = 2 };
 
 static const io_material paints[PAINTS] = {
-    {{0.16f, 0.155f, 0.145f}, 0.9f, 0},    {{0.75f, 0.42f, 0.02f}, 0.45f, 0}, {{0.02f, 0.02f, 0.02f}, 0.8f, 0},
+    {{0.16f, 0.155f, 0.145f}, 0.9f, 0}, {{0.75f, 0.42f, 0.02f}, 0.45f, 0}, {{0.02f, 0.02f, 0.02f}, 0.8f, 0},
     {{0.2f, 0.2f, 0.21f}, 0.45f, 0.4f}, {{0.03f, 0.14f, 0.08f}, 0.5f, 0},  {{0.3f, 0.07f, 0.03f}, 0.7f, 0},
     {{0.02f, 0.04f, 0.06f}, 0.1f, 0}};
 

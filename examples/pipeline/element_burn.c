@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HEARTH_SIZE 0.3f /* m: the shreds in each cube of this size share one emitter */
-#define HEARTH_AIR 10.0f /* shreds' worth of fuel, which is all that one has the air to burn */
-#define CATCHING 0.4     /* s in which a shred comes to full flame */
+#define HEARTH_SIZE 0.3f  /* m: the shreds in each cube of this size share one emitter */
+#define HEARTH_AIR 10.0f  /* shreds' worth of fuel, which is all that one has the air to burn */
+#define CATCHING 0.4      /* s in which a shred comes to full flame */
 #define SMOKE_MARGIN 1.0f /* m of air behind and beside the shredder */
-#define SMOKE_REACH 3.2f /* and over it and beyond */
-#define LEE 0.25f /* the share of the wind that reaches the foot of the deck */
+#define SMOKE_REACH 3.2f  /* and over it and beyond */
+#define LEE 0.25f         /* the share of the wind that reaches the foot of the deck */
 
 typedef struct burning_shreds {
     gas_element head;

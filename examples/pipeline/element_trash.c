@@ -380,11 +380,13 @@ static void measure_launch(const simulated_trash *self, const io_bytes *stirred,
     }
 }
 
-static fx_status step_and_watch(simulated_trash *self, float dt, fx_rbd_report *report, double *figures, fx_error *error) {
+static fx_status step_and_watch(simulated_trash *self, float dt, fx_rbd_report *report, double *figures,
+                                fx_error *error) {
     io_bytes stirred = {0};
     find_stirred(self, &stirred);
-    const fx_status status = stirred.failed ? io_fail(error, FX_OUT_OF_MEMORY, "no memory to watch the character")
-                                            : fx_rbd_step(self->rbd, &self->scene.scene, dt, report, error);
+    const fx_status status = stirred.failed
+                                 ? io_fail(error, FX_OUT_OF_MEMORY, "no memory to watch the character")
+                                 : fx_rbd_step(self->rbd, &self->scene.scene, dt, report, error);
     measure_launch(self, &stirred, figures);
     io_bytes_free(&stirred);
     return status;

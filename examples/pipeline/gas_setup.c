@@ -31,7 +31,8 @@ static fx_status fit_cell_size(world *world, float *cell_size, fx_error *error) 
                      length / *cell_size, CELLS_ALONG_LIMIT);
 }
 
-static fx_status fit_sides(world *world, const fx_bounds *guess, const char *where, fx_domain *domain, fx_error *error) {
+static fx_status fit_sides(world *world, const fx_bounds *guess, const char *where, fx_domain *domain,
+                           fx_error *error) {
     const shot_gas *keys = world->shot->gas;
     fx_bounds box;
     fx_status status =
@@ -53,7 +54,8 @@ static fx_status fit_sides(world *world, const fx_bounds *guess, const char *whe
 }
 
 /* Flat ground is the floor itself, which costs nothing. Uneven ground is a collider above the floor. */
-fx_status gas_fit_domain_within(world *world, const fx_bounds *box, const char *where, fx_domain *domain, fx_error *error) {
+fx_status gas_fit_domain_within(world *world, const fx_bounds *box, const char *where, fx_domain *domain,
+                                fx_error *error) {
     float cell_size = 0;
     fx_status status = fit_cell_size(world, &cell_size, error);
     if (status != FX_OK) return status;

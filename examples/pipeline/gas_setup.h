@@ -19,7 +19,8 @@ typedef struct gas_setup {
 /* Guesses what the shot leaves open of the cell size and the sides. */
 fx_status gas_fit_domain(world *world, fx_domain *domain, fx_error *error);
 /* The same, but its guess of the sides is a box of local space, which `where` describes. */
-fx_status gas_fit_domain_within(world *world, const fx_bounds *box, const char *where, fx_domain *domain, fx_error *error);
+fx_status gas_fit_domain_within(world *world, const fx_bounds *box, const char *where, fx_domain *domain,
+                                fx_error *error);
 
 /* Call gas_setup_free whatever this returns. */
 fx_status gas_setup_load(gas_setup *setup, world *world, const camera *camera, const shot *shot,

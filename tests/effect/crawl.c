@@ -57,17 +57,22 @@ typedef struct crawl {
     size_t moved, bodies;       /* by over 0.2 m, and in all */
 } crawl;
 
-static void watch(fx_rbd *rbd, crawl *seen) {
-    const fx_points *bodies = fx_rbd_bodies(rbd);
-    for (size_t i = 0; i < fx_points_count(bodies); i++) {
-        const fx_vec3 velocity = *(const fx_vec3 *)fx_column_at(fx_points_find(bodies, "velocity"), i, 0);
+static fx_vec3 place_of(fx_rbd *rbd, size_t body) {
+    return *(const fx_vec3 *)fx_column_at(fx_points_find(fx_rbd_bodies(rbd), "position"), body, 0);
+}
+
+/* By how far each body goes from frame to frame, which is what an audience sees. */
+static void watch(fx_rbd *rbd, fx_vec3 *places, crawl *seen) {
+    for (size_t i = 0; i < seen->bodies; i++) {
+        const fx_vec3 velocity = fx_v3_scale(fx_v3_sub(place_of(rbd, i), places[i]), 1 / DT);
         seen->fastest = fx_maxf(seen->fastest, fx_v3_length(velocity));
         seen->rise = fx_maxf(seen->rise, velocity.y);
+        places[i] = place_of(rbd, i);
     }
 }
 
 static crawl crawl_through(const io_scene *doll, uint32_t count, bool collides) {
-    static fx_vec3 before[KIT_VERTICES], settled[KIT_VERTICES];
+    static fx_vec3 before[KIT_VERTICES], settled[KIT_VERTICES], places[KIT_VERTICES];
     const fx_rbd_desc desc = fx_rbd_defaults();
     fx_rbd *rbd;
     CHECK_OK(fx_rbd_create(&desc, &rbd, &test_error));
@@ -81,10 +86,10 @@ static crawl crawl_through(const io_scene *doll, uint32_t count, bool collides) 
     colliders[1].region.shape = fx_shape_mesh(skin);
     colliders[1].friction = 0.3f;
     fx_scene scene = kit_scene(NULL, colliders, NULL);
-    for (int frame = 0; frame < 72; frame++) CHECK_OK(fx_rbd_step(rbd, &scene, DT, NULL, &test_error));
+    for (int frame = 0; frame < 48; frame++) CHECK_OK(fx_rbd_step(rbd, &scene, DT, NULL, &test_error));
 
     crawl seen = {.bodies = fx_points_count(fx_rbd_bodies(rbd))};
-    memcpy(settled, fx_points_find(fx_rbd_bodies(rbd), "position")->data, seen.bodies * sizeof *settled);
+    for (size_t i = 0; i < seen.bodies; i++) places[i] = settled[i] = place_of(rbd, i);
     scene.collider_count += collides;
     for (int frame = 1; frame <= 108; frame++) {
         memcpy(before, mesh->positions, sizeof before);
@@ -93,10 +98,10 @@ static crawl crawl_through(const io_scene *doll, uint32_t count, bool collides) 
             seen.limbs = fx_maxf(seen.limbs, fx_v3_distance(before[v], mesh->positions[v]) / DT);
         CHECK_OK(fx_bvh_deform(skin, before, mesh->positions, DT, &test_error));
         CHECK_OK(fx_rbd_step(rbd, &scene, DT, NULL, &test_error));
-        watch(rbd, &seen);
+        watch(rbd, places, &seen);
     }
-    const fx_vec3 *positions = fx_points_find(fx_rbd_bodies(rbd), "position")->data;
-    for (size_t i = 0; i < seen.bodies; i++) seen.moved += fx_v3_distance(settled[i], positions[i]) > 0.2f;
+    for (size_t i = 0; i < seen.bodies; i++)
+        seen.moved += fx_v3_distance(settled[i], place_of(rbd, i)) > 0.2f;
     fx_bvh_destroy(skin);
     fx_rbd_destroy(rbd);
     return seen;
