@@ -1808,7 +1808,7 @@ static fx_status fxi_rb_reserve_anew(const fx_host *host, fxi_buffer *buffer, si
                                      fx_error *error) {
     if (buffer->data && count <= buffer->size / size) return FX_OK;
     fxi_buffer_free(host, buffer);
-    return fxi_reserve(host, buffer, count + count / 2, size, error);
+    return fxi_reserve(host, buffer, 2 * count, size, error);
 }
 
 FXI_INLINE size_t fxi_rb_lots(size_t count) {
@@ -3641,6 +3641,17 @@ static size_t fxi_rb_carry_touches(const fxi_rb_pass *pass, bool moving_them) {
     return kept;
 }
 
+/* A pile has up to about four touches a piece. Room for those is made as soon as one seems to be forming, since growing
+   by steps would leave the heap full of holes, and memory that is never written costs little. */
+static fx_status fxi_rb_reserve_touches(const fxi_rb_pass *pass, size_t found, fx_error *error) {
+    fx_rbd *rbd = pass->rbd;
+    const size_t pile = 4 * (size_t)pass->piece_count;
+    if ((rbd->touch_count + found + 1) * sizeof(fxi_rb_touch) <= rbd->touches.size) return FX_OK;
+    const size_t count = fxi_rb_carry_touches(pass, false) + found + 1;
+    return fxi_reserve(&rbd->desc.host, &rbd->touches, count > pile / 32 && count < pile ? pile : count,
+                       sizeof(fxi_rb_touch), error);
+}
+
 static void fxi_rb_copy_lot(void *user, size_t index, int worker) {
     const fx_rbd *rbd = (const fx_rbd *)user;
     const fxi_rb_lot *lot = (const fxi_rb_lot *)rbd->lots.data + index;
@@ -3665,9 +3676,7 @@ static fx_status fxi_rb_find_touches(fxi_rb_pass *pass, fx_error *error) {
     FXI_TRY(fxi_rb_run_lots(pass, &used, &found, error));
     FXI_TRY(fxi_rb_run_lots(pass, &used, &found, error));
     rbd->room = count ? found / count : 0;
-    if ((rbd->touch_count + found + 1) * sizeof(fxi_rb_touch) > rbd->touches.size)
-        FXI_TRY(fxi_reserve(host, &rbd->touches, fxi_rb_carry_touches(pass, false) + found + 1,
-                            sizeof(fxi_rb_touch), error));
+    FXI_TRY(fxi_rb_reserve_touches(pass, found, error));
     rbd->touch_count = fxi_rb_carry_touches(pass, true);
     for (size_t i = 0; i < count; i++) {
         lots[i].place = rbd->touch_count;
@@ -3904,17 +3913,14 @@ typedef struct fxi_rb_heft {
     fxi_wide inverse_mass;
 } fxi_rb_heft;
 
-/* What batches of touches and of joints both have. Lanes past the count repeat the first, and so write what it does. */
-typedef struct fxi_rb_ends {
-    fxi_rb_heft hefts[2];
-    fxi_rb_index seats[2];
-} fxi_rb_ends;
-
+/* One end of a batch. Hefts are fetched for each use: kept in the batches, they would be a quarter of those. */
 typedef struct fxi_rb_states {
     fxi_wide3 velocity, spin, shift, turn;
+    fxi_rb_heft heft;
 } fxi_rb_states;
 
-/* The links of the batch that starts at *first, which moves on to the next. Returns their number. */
+/* The links of the batch that starts at *first, which moves on to the next. Returns their number. Lanes past
+   that repeat the first, and so write just what it does. */
 FXI_KERNEL uint32_t fxi_rb_take_links(const fxi_rb_schedule *schedule, const fxi_rb_task *task,
                                       uint32_t *first, fxi_rb_index *items, fxi_rb_index *seats) {
     const fxi_rb_link *links = fxi_rb_links(schedule) + *first;
@@ -3930,13 +3936,10 @@ FXI_KERNEL uint32_t fxi_rb_take_links(const fxi_rb_schedule *schedule, const fxi
     return count;
 }
 
-/* Returns the root of each one's friction. */
-FXI_KERNEL fxi_wide fxi_rb_take_heft(const fxi_rb_pass *pass, fxi_rb_ends *ends, int side) {
-    const fxi_rb_quad first = FXI_RB_GATHER(pass->movers, diagonal, &ends->seats[side]);
-    const fxi_rb_quad second = FXI_RB_GATHER(pass->movers, products, &ends->seats[side]);
-    const fxi_rb_heft heft = {first.v, second.v, first.w};
-    ends->hefts[side] = heft;
-    return second.w;
+FXI_KERNEL fxi_rb_heft fxi_rb_load_heft(const fxi_rb_pass *pass, const fxi_rb_index *seats) {
+    const fxi_rb_quad first = FXI_RB_GATHER(pass->movers, diagonal, seats);
+    const fxi_rb_heft heft = {first.v, FXI_RB_GATHER(pass->movers, products, seats).v, first.w};
+    return heft;
 }
 
 /* sum + inverse inertia times v */
@@ -3965,18 +3968,18 @@ FXI_KERNEL fxi_rb_states fxi_rb_load_states(const fxi_rb_pass *pass, const fxi_r
     const fxi_rb_quad a = FXI_RB_GATHER(pass->states, velocity, seats),
                       b = FXI_RB_GATHER(pass->states, spin.y, seats);
     const fxi_rb_quad c = FXI_RB_GATHER(pass->states, shift.z, seats);
-    const fxi_rb_states states = {a.v, {a.w, b.v.x, b.v.y}, {b.v.z, b.w, c.v.x}, {c.v.y, c.v.z, c.w}};
+    const fxi_rb_states states = {
+        a.v, {a.w, b.v.x, b.v.y}, {b.v.z, b.w, c.v.x}, {c.v.y, c.v.z, c.w}, fxi_rb_load_heft(pass, seats)};
     return states;
 }
 
-FXI_KERNEL void fxi_rb_store_states(const fxi_rb_pass *pass, const fxi_rb_ends *ends, int side,
-                                    uint32_t spare, const fxi_rb_states *states) {
+FXI_KERNEL void fxi_rb_store_states(const fxi_rb_pass *pass, const fxi_rb_index *own, uint32_t spare,
+                                    const fxi_rb_states *states) {
     const fxi_ints elsewhere = fxi_int_splat((int32_t)spare);
     fxi_ints seats;
     fxi_rb_index index;
-    memcpy(&seats, &ends->seats[side], sizeof seats);
-    seats =
-        fxi_xor(elsewhere, fxi_and(fxi_positive(ends->hefts[side].inverse_mass), fxi_xor(seats, elsewhere)));
+    memcpy(&seats, own, sizeof seats);
+    seats = fxi_xor(elsewhere, fxi_and(fxi_positive(states->heft.inverse_mass), fxi_xor(seats, elsewhere)));
     memcpy(&index, &seats, sizeof index);
     FXI_RB_SCATTER(pass->states, velocity, &index, states->velocity, states->spin.x);
     FXI_RB_SCATTER(pass->states, spin.y, &index, fxi_w3(states->spin.y, states->spin.z, states->shift.x),
@@ -3994,12 +3997,11 @@ FXI_KERNEL fxi_rb_impulse fxi_rb_impulse_at(const fxi_wide3 *arms, fxi_wide3 lin
     return impulse;
 }
 
-FXI_KERNEL void fxi_rb_apply(const fxi_rb_ends *ends, fxi_rb_impulse impulse, fxi_rb_states *a,
-                             fxi_rb_states *b) {
-    a->velocity = fxi_w3_along(a->velocity, impulse.linear, fxi_rb_neg(ends->hefts[0].inverse_mass));
-    b->velocity = fxi_w3_along(b->velocity, impulse.linear, ends->hefts[1].inverse_mass);
-    a->spin = fxi_w3_sub(a->spin, fxi_rb_turn_of(&ends->hefts[0], impulse.moments[0]));
-    b->spin = fxi_rb_add_turn(b->spin, &ends->hefts[1], impulse.moments[1]);
+FXI_KERNEL void fxi_rb_apply(fxi_rb_impulse impulse, fxi_rb_states *a, fxi_rb_states *b) {
+    a->velocity = fxi_w3_along(a->velocity, impulse.linear, fxi_rb_neg(a->heft.inverse_mass));
+    b->velocity = fxi_w3_along(b->velocity, impulse.linear, b->heft.inverse_mass);
+    a->spin = fxi_w3_sub(a->spin, fxi_rb_turn_of(&a->heft, impulse.moments[0]));
+    b->spin = fxi_rb_add_turn(b->spin, &b->heft, impulse.moments[1]);
 }
 
 typedef enum fxi_rb_stage { FXI_RB_WARM, FXI_RB_PUSH, FXI_RB_RELAX } fxi_rb_stage;
@@ -4021,7 +4023,7 @@ static fxi_rb_softness fxi_rb_soften(const fxi_rb_pass *pass, float angle, float
 /* Touches, each seen from the middle of its points. Along the normal a pair has just three speeds: at the middle, and
    its slopes along the two tangents. So the points are solved in those, and the bodies are changed once for all. */
 typedef struct fxi_rb_contacts {
-    fxi_rb_ends ends;
+    fxi_rb_index seats[2];
     fxi_wide3 normal, tangent, arms[2];
     fxi_wide x[4], y[4], gaps[4]; /* m */
     fxi_wide loads[4];            /* N s */
@@ -4071,8 +4073,7 @@ FXI_KERNEL void fxi_rb_lay_out_points(const fxi_rb_pass *pass, const fxi_rb_inde
     }
 }
 
-FXI_KERNEL void fxi_rb_weigh_contacts(fxi_rb_contacts *c) {
-    const fxi_rb_heft *hefts = c->ends.hefts;
+FXI_KERNEL void fxi_rb_weigh_contacts(const fxi_rb_heft *hefts, fxi_rb_contacts *c) {
     const fxi_wide3 n = c->normal, t = c->tangent, u = fxi_cross(n, t);
     const fxi_wide linear = fxi_add(hefts[0].inverse_mass, hefts[1].inverse_mass);
     fxi_wide3 response = fxi_w3(linear, fxi_zero(), fxi_zero()), rub = fxi_w3(linear, fxi_zero(), linear);
@@ -4111,11 +4112,12 @@ FXI_KERNEL fxi_wide fxi_rb_at_point(const fxi_rb_contacts *c, int p, fxi_wide3 s
 }
 
 /* A soft surface is a real spring, shared among the points that bear on it. */
-FXI_KERNEL void fxi_rb_soften_contacts(const fxi_rb_pass *pass, fxi_wide size, fxi_rb_contacts *c) {
-    const fxi_rb_quad a = FXI_RB_GATHER(pass->movers, compliance, &c->ends.seats[0]),
-                      b = FXI_RB_GATHER(pass->movers, compliance, &c->ends.seats[1]);
-    const fxi_wide compliance = fxi_add(a.v.x, b.v.x), inverse_a = c->ends.hefts[0].inverse_mass,
-                   inverse_b = c->ends.hefts[1].inverse_mass;
+FXI_KERNEL void fxi_rb_soften_contacts(const fxi_rb_pass *pass, const fxi_rb_heft *hefts, fxi_wide size,
+                                       fxi_rb_contacts *c) {
+    const fxi_rb_quad a = FXI_RB_GATHER(pass->movers, compliance, &c->seats[0]),
+                      b = FXI_RB_GATHER(pass->movers, compliance, &c->seats[1]);
+    const fxi_wide compliance = fxi_add(a.v.x, b.v.x), inverse_a = hefts[0].inverse_mass,
+                   inverse_b = hefts[1].inverse_mass;
     const fxi_ints both_move = fxi_positive(fxi_min(inverse_a, inverse_b));
     c->rate = fxi_select(both_move, fxi_splat(pass->between_bodies.rate), fxi_splat(pass->on_scenery.rate));
     c->give = fxi_select(both_move, fxi_splat(pass->between_bodies.give), fxi_splat(pass->on_scenery.give));
@@ -4144,15 +4146,17 @@ FXI_KERNEL void fxi_rb_soften_contacts(const fxi_rb_pass *pass, fxi_wide size, f
 FXI_KERNEL void fxi_rb_prepare_contacts(const fxi_rb_pass *pass, const fxi_rb_index *items,
                                         fxi_rb_contacts *c) {
     const fxi_rb_touch *touches = fxi_rb_touches(pass->rbd);
-    const fxi_rb_quad a = FXI_RB_GATHER(pass->movers, centre, &c->ends.seats[0]),
-                      b = FXI_RB_GATHER(pass->movers, centre, &c->ends.seats[1]);
+    const fxi_rb_quad a = FXI_RB_GATHER(pass->movers, centre, &c->seats[0]),
+                      b = FXI_RB_GATHER(pass->movers, centre, &c->seats[1]);
     const fxi_wide size = fxi_min(a.w, b.w), carried = fxi_splat(pass->carried);
-    c->friction = fxi_mul(fxi_rb_take_heft(pass, &c->ends, 0), fxi_rb_take_heft(pass, &c->ends, 1));
+    const fxi_rb_heft hefts[2] = {fxi_rb_load_heft(pass, c->seats), fxi_rb_load_heft(pass, c->seats + 1)};
+    c->friction = fxi_mul(FXI_RB_GATHER(pass->movers, products, c->seats).w,
+                          FXI_RB_GATHER(pass->movers, products, c->seats + 1).w);
     c->normal = FXI_RB_GATHER(touches, normal, items).v;
     c->tangent = fxi_rb_tangent(c->normal);
     fxi_rb_lay_out_points(pass, items, fxi_w3_sub(b.v, a.v), size, c);
-    fxi_rb_weigh_contacts(c);
-    fxi_rb_soften_contacts(pass, size, c);
+    fxi_rb_weigh_contacts(hefts, c);
+    fxi_rb_soften_contacts(pass, hefts, size, c);
     const fxi_rb_quad loads = FXI_RB_GATHER(touches, loads, items), rub = FXI_RB_GATHER(touches, rub, items);
     c->loads[0] = fxi_mul(loads.v.x, carried), c->loads[1] = fxi_mul(loads.v.y, carried);
     c->loads[2] = fxi_mul(loads.v.z, carried), c->loads[3] = fxi_mul(loads.w, carried);
@@ -4246,8 +4250,7 @@ FXI_KERNEL fxi_wide3 fxi_rb_solve_friction(fxi_rb_contacts *c, fxi_wide load, fx
 
 FXI_KERNEL void fxi_rb_solve_contacts(const fxi_rb_pass *pass, fxi_rb_contacts *c, fxi_rb_stage stage,
                                       uint32_t spare) {
-    fxi_rb_states a = fxi_rb_load_states(pass, &c->ends.seats[0]),
-                  b = fxi_rb_load_states(pass, &c->ends.seats[1]);
+    fxi_rb_states a = fxi_rb_load_states(pass, &c->seats[0]), b = fxi_rb_load_states(pass, &c->seats[1]);
     const fxi_wide3 bitangent = fxi_cross(c->normal, c->tangent);
     fxi_wide3 pressed = fxi_rb_zero3(), rub = c->rub;
     if (stage == FXI_RB_WARM) {
@@ -4260,7 +4263,7 @@ FXI_KERNEL void fxi_rb_solve_contacts(const fxi_rb_pass *pass, fxi_rb_contacts *
             c, bitangent, fxi_rb_relative(c, a.shift, a.turn, b.shift, b.turn), fxi_w3_sub(b.turn, a.turn));
         pressed = fxi_rb_solve_points(pass, c, stage, speeds, shifts);
     }
-    fxi_rb_apply(&c->ends, fxi_rb_pressing(c, bitangent, pressed), &a, &b);
+    fxi_rb_apply(fxi_rb_pressing(c, bitangent, pressed), &a, &b);
     if (stage != FXI_RB_WARM) {
         const fxi_wide load = fxi_add(fxi_add(c->loads[0], c->loads[1]), fxi_add(c->loads[2], c->loads[3]));
         const fxi_wide3 slip = fxi_rb_relative(c, a.velocity, a.spin, b.velocity, b.spin);
@@ -4269,9 +4272,9 @@ FXI_KERNEL void fxi_rb_solve_contacts(const fxi_rb_pass *pass, fxi_rb_contacts *
                                            fxi_dot(fxi_w3_sub(b.spin, a.spin), c->normal)));
         if (stage == FXI_RB_RELAX) c->impulse = fxi_add(c->impulse, load);
     }
-    fxi_rb_apply(&c->ends, fxi_rb_rubbing(c, bitangent, rub), &a, &b);
-    fxi_rb_store_states(pass, &c->ends, 0, spare, &a);
-    fxi_rb_store_states(pass, &c->ends, 1, spare, &b);
+    fxi_rb_apply(fxi_rb_rubbing(c, bitangent, rub), &a, &b);
+    fxi_rb_store_states(pass, &c->seats[0], spare, &a);
+    fxi_rb_store_states(pass, &c->seats[1], spare, &b);
 }
 
 /* NaN becomes 0, so that it is not handed on from pass to pass. */
@@ -4302,7 +4305,7 @@ FXI_KERNEL float fxi_rb_keep_contacts(const fxi_rb_pass *pass, const fxi_rb_inde
         deepest = fx_maxf(deepest, touch->allowance - FXI_LANE(gaps, l));
         if (touch->allowance == 0) continue;
         const float size =
-            fx_minf(pass->movers[c->ends.seats[0].of[l]].size, pass->movers[c->ends.seats[1].of[l]].size);
+            fx_minf(pass->movers[c->seats[0].of[l]].size, pass->movers[c->seats[1].of[l]].size);
         const float lost =
             (touch->allowance + FXI_RB_MARGIN * size) * pass->dt / pass->rbd->desc.parting_time;
         touch->allowance = fx_maxf(touch->allowance - lost, 0);
@@ -4326,7 +4329,7 @@ enum {
 enum { FXI_RB_YIELD, FXI_RB_LOWER = 6, FXI_RB_UPPER = 12, FXI_RB_LIMIT_IMPULSE = 18 };
 
 typedef struct fxi_rb_springs {
-    fxi_rb_ends ends;
+    fxi_rb_index seats[2];
     fxi_rb_quad frames[2];      /* rotations, as the pass begins */
     fxi_wide3 arms[2], between; /* m from each centre to its frame, and from a's centre to b's */
     fxi_wide values[FXI_RB_ROW_VALUES];
@@ -4435,12 +4438,12 @@ FXI_KERNEL fxi_wide3 fxi_rb_place_frames(const fxi_rb_pass *pass, const fxi_rb_i
         bodies.of[l] = body == FXI_NONE ? pass->body_count : body;
     }
     const fxi_rb_quad rotation = FXI_RB_GATHER(pass->bodies, pose.rotation, &bodies);
-    const fxi_wide3 centre = FXI_RB_GATHER(pass->movers, centre, &s->ends.seats[side]).v;
+    const fxi_wide3 centre = FXI_RB_GATHER(pass->movers, centre, &s->seats[side]).v;
     const fxi_wide3 origin = fxi_w3_sub(FXI_RB_GATHER(pass->bodies, pose.position, &bodies).v, centre);
     s->frames[side] = fxi_rb_product(rotation, FXI_RB_GATHER(joints, frames[side].rotation, items));
     s->arms[side] =
         fxi_w3_add(origin, fxi_rb_rotate(rotation, FXI_RB_GATHER(joints, frames[side].position, items).v));
-    fxi_rb_take_heft(pass, &s->ends, side);
+
     return centre;
 }
 
@@ -4469,8 +4472,9 @@ static void fxi_rb_prepare_joints(const fxi_rb_pass *pass, const fxi_rb_index *i
    1; so it is capped, and a hard spring gets enough more damping to stay calm. */
 FXI_KERNEL fxi_wide fxi_rb_solve_spring(float h, fxi_wide *values, fxi_wide position, fxi_wide speed,
                                         fxi_wide response) {
-    const fxi_wide hardness =
-        fxi_min(fxi_mul(fxi_scale(values[FXI_RB_STIFFNESS], h * h), response), fxi_splat(FXI_RB_HARDEST));
+    values[FXI_RB_STIFFNESS] =
+        fxi_min(values[FXI_RB_STIFFNESS], fxi_div(fxi_splat(FXI_RB_HARDEST / (h * h)), response));
+    const fxi_wide hardness = fxi_mul(fxi_scale(values[FXI_RB_STIFFNESS], h * h), response);
     const fxi_wide grip = fxi_max(fxi_madd(hardness, fxi_scale(values[FXI_RB_DAMPING], h), response),
                                   fxi_offset(fxi_scale(hardness, 5), -1));
     const fxi_wide excess = fxi_madd(fxi_mul(values[FXI_RB_SPRING_IMPULSE], response),
@@ -4481,9 +4485,14 @@ FXI_KERNEL fxi_wide fxi_rb_solve_spring(float h, fxi_wide *values, fxi_wide posi
     return change;
 }
 
-/* A spring that yields bears no more than that, with its damper or without. */
-FXI_KERNEL fxi_wide fxi_rb_cap_spring(fxi_wide most, fxi_wide *values) {
-    const fxi_wide had = values[FXI_RB_SPRING_IMPULSE];
+/* A spring bears no more than its yield, with its damper or without, and past that drags its rest along. */
+FXI_KERNEL fxi_wide fxi_rb_yield(float h, fxi_wide *values, fxi_wide yield, fxi_wide position) {
+    const fxi_wide had = values[FXI_RB_SPRING_IMPULSE], most = fxi_scale(yield, h);
+    const fxi_wide range =
+        fxi_div(fxi_min(yield, fxi_splat(1e24f)), fxi_max(values[FXI_RB_STIFFNESS], fxi_splat(1e-12f)));
+    const fxi_wide rest =
+        fxi_min(fxi_add(position, range), fxi_max(fxi_sub(position, range), values[FXI_RB_REST]));
+    values[FXI_RB_REST] = fxi_clamp(rest, -FXI_RB_REACH, FXI_RB_REACH);
     values[FXI_RB_SPRING_IMPULSE] = fxi_max(fxi_min(had, most), fxi_rb_neg(most));
     return fxi_sub(values[FXI_RB_SPRING_IMPULSE], had);
 }
@@ -4518,30 +4527,30 @@ FXI_KERNEL void fxi_rb_solve_row(const fxi_rb_pass *pass, fxi_rb_springs *s, fxi
     const bool springs = stage == FXI_RB_PUSH && s->flags.of[0] & FXI_RB_SPRUNG << r,
                stops = s->flags.of[0] & FXI_RB_LIMITED << r;
     if (!springs && !stops) return;
-    const fxi_rb_heft *hefts = s->ends.hefts;
+
     const fxi_wide3 axis = rows->axes[r];
     const fxi_wide3 about_a = r < 3 ? fxi_cross(rows->arms[0], axis) : axis,
                     about_b = r < 3 ? fxi_cross(rows->arms[1], axis) : axis;
-    const fxi_wide3 turn_a = fxi_rb_turn_of(hefts, about_a), turn_b = fxi_rb_turn_of(hefts + 1, about_b);
+    const fxi_wide3 turn_a = fxi_rb_turn_of(&a->heft, about_a), turn_b = fxi_rb_turn_of(&b->heft, about_b);
     fxi_wide response = fxi_add(fxi_dot(turn_a, about_a), fxi_dot(turn_b, about_b));
     fxi_wide speed = fxi_sub(fxi_dot(b->spin, about_b), fxi_dot(a->spin, about_a));
     if (r < 3) speed = fxi_add(speed, fxi_dot(fxi_w3_sub(b->velocity, a->velocity), axis));
-    response = r < 3 ? fxi_add(response, fxi_add(hefts[0].inverse_mass, hefts[1].inverse_mass))
+    response = r < 3 ? fxi_add(response, fxi_add(a->heft.inverse_mass, b->heft.inverse_mass))
                      : fxi_max(response, fxi_splat(1e-20f));
     fxi_wide change = springs
                           ? fxi_rb_solve_spring(pass->h, s->values + r, rows->positions[r], speed, response)
                           : fxi_zero();
     if (springs && s->flags.of[0] & FXI_RB_YIELDS)
-        change = fxi_add(
-            change, fxi_rb_cap_spring(fxi_scale(limits->values[FXI_RB_YIELD + r], pass->h), s->values + r));
+        change = fxi_add(change, fxi_rb_yield(pass->h, s->values + r, limits->values[FXI_RB_YIELD + r],
+                                              rows->positions[r]));
     if (stops)
         change = fxi_add(change, fxi_rb_solve_limit(pass, stage, limits->values + r, rows->positions[r],
                                                     fxi_madd(speed, change, response), response));
     a->spin = fxi_w3_along(a->spin, turn_a, fxi_rb_neg(change));
     b->spin = fxi_w3_along(b->spin, turn_b, change);
     if (r >= 3) return;
-    a->velocity = fxi_w3_along(a->velocity, axis, fxi_rb_neg(fxi_mul(change, hefts[0].inverse_mass)));
-    b->velocity = fxi_w3_along(b->velocity, axis, fxi_mul(change, hefts[1].inverse_mass));
+    a->velocity = fxi_w3_along(a->velocity, axis, fxi_rb_neg(fxi_mul(change, a->heft.inverse_mass)));
+    b->velocity = fxi_w3_along(b->velocity, axis, fxi_mul(change, b->heft.inverse_mass));
 }
 
 /* Along the linear axes, for `first` 0, or about the angular ones, for 3. */
@@ -4571,21 +4580,8 @@ FXI_KERNEL void fxi_rb_reapply(fxi_rb_springs *s, const fxi_rb_limits *limits, c
     const fxi_rb_impulse more = {
         fxi_w3_sub(now.linear, had->linear),
         {fxi_w3_sub(now.moments[0], had->moments[0]), fxi_w3_sub(now.moments[1], had->moments[1])}};
-    fxi_rb_apply(&s->ends, more, a, b);
+    fxi_rb_apply(more, a, b);
     s->applied = now;
-}
-
-/* A spring that is strained past its yield drags its rest along. */
-static void fxi_rb_yield(fxi_rb_springs *s, const fxi_rb_limits *limits, const fxi_rb_rows *rows) {
-    FXI_RB_UNROLLED(int r = 0; r < 6; r++) {
-        const fxi_wide range =
-            fxi_mul(fxi_min(limits->values[FXI_RB_YIELD + r], fxi_splat(1e24f)),
-                    fxi_rb_inverse(fxi_max(s->values[FXI_RB_STIFFNESS + r], fxi_splat(1e-12f))));
-        fxi_wide *rest = &s->values[FXI_RB_REST + r];
-        *rest = fxi_clamp(
-            fxi_min(fxi_add(rows->positions[r], range), fxi_max(fxi_sub(rows->positions[r], range), *rest)),
-            -FXI_RB_REACH, FXI_RB_REACH);
-    }
 }
 
 /* A joint breaks within the substep, so that it cannot stop what should have burst it. Returns whether any is broken. */
@@ -4605,21 +4601,20 @@ static void fxi_rb_solve_joints(const fxi_rb_pass *pass, fxi_rb_springs *s, fxi_
                                 fxi_rb_stage stage, uint32_t spare) {
     const uint32_t flags = s->flags.of[0];
     if (stage == FXI_RB_RELAX && !(flags & 63 * FXI_RB_LIMITED)) return;
-    fxi_rb_states a = fxi_rb_load_states(pass, &s->ends.seats[0]),
-                  b = fxi_rb_load_states(pass, &s->ends.seats[1]);
+    fxi_rb_states a = fxi_rb_load_states(pass, &s->seats[0]), b = fxi_rb_load_states(pass, &s->seats[1]);
     fxi_rb_rows rows;
     fxi_rb_measure_rows(s, &a, &b, &rows);
     fxi_rb_reapply(s, limits, &rows, &a, &b);
     if (stage != FXI_RB_WARM) {
-        if (flags & FXI_RB_YIELDS) fxi_rb_yield(s, limits, &rows);
+
         /* Turning first, since a joint that comes apart shows more than one that bends. */
         FXI_RB_UNROLLED(int r = 3; r < 6; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
         FXI_RB_UNROLLED(int r = 0; r < 3; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
         s->applied = fxi_rb_sum_rows(s, limits, &rows);
         if (flags & FXI_RB_BREAKS && fxi_rb_break(s, limits)) fxi_rb_reapply(s, limits, &rows, &a, &b);
     }
-    fxi_rb_store_states(pass, &s->ends, 0, spare, &a);
-    fxi_rb_store_states(pass, &s->ends, 1, spare, &b);
+    fxi_rb_store_states(pass, &s->seats[0], spare, &a);
+    fxi_rb_store_states(pass, &s->seats[1], spare, &b);
 }
 
 /* Returns how many have broken. */
@@ -4664,13 +4659,13 @@ static void fxi_rb_warm_task(const fxi_rb_pass *pass, const void *job, uint32_t 
     fxi_rb_index items;
     (void)job;
     FXI_RB_EACH_BATCH(joints) {
-        fxi_rb_take_links(joint_order, joints, &joint, &items, fxi_rb_springs_at(pass, batch)->ends.seats);
+        fxi_rb_take_links(joint_order, joints, &joint, &items, fxi_rb_springs_at(pass, batch)->seats);
         fxi_rb_prepare_joints(pass, &items, fxi_rb_springs_at(pass, batch), fxi_rb_limits_at(pass, batch));
         fxi_rb_solve_joints(pass, fxi_rb_springs_at(pass, batch), fxi_rb_limits_at(pass, batch), FXI_RB_WARM,
                             fxi_rb_spare_seat(pass, worker));
     }
     FXI_RB_EACH_BATCH(touches) {
-        fxi_rb_take_links(touch_order, touches, &touch, &items, fxi_rb_contacts_at(pass, batch)->ends.seats);
+        fxi_rb_take_links(touch_order, touches, &touch, &items, fxi_rb_contacts_at(pass, batch)->seats);
         fxi_rb_prepare_contacts(pass, &items, fxi_rb_contacts_at(pass, batch));
         fxi_rb_solve_contacts(pass, fxi_rb_contacts_at(pass, batch), FXI_RB_WARM,
                               fxi_rb_spare_seat(pass, worker));

@@ -9,8 +9,6 @@ along a sleeping bed that is a hundred radii long. */
 
 enum { STEPS = 24, TRACKS = 400 };
 
-void bench_sand(int n, const fx_host *host);
-
 /* The last collider is carried on from step to step. */
 static void time_steps(const char *name, fx_sand *sand, fx_collider *colliders, size_t count) {
     fx_scene scene = fx_scene_defaults();
