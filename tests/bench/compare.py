@@ -19,6 +19,9 @@ QUALITY = {
     "mud": ["front", "centre_height", "rms_speed", "viscosity_iterations"],
     "surface": ["inside_voxels", "area", "open_edges", "nonmanifold_edges"],
     "sdf": ["inside_voxels", "max_error_voxels"],
+    "cubes": ["pen_mean", "ke_per_body", "com_y", "under_floor"],
+    "trash": ["pen_mean", "stretch_mean", "ke_per_body", "com_y", "under_floor"],
+    "pyramid": ["top_drift", "top_sag"],
 }
 
 
