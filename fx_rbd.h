@@ -1098,7 +1098,8 @@ static fx_status fxi_rb_take_body(const fx_rbd *rbd, const fx_body *given, fxi_r
     body->pose = fx_pose_of(given->pose.position, fxi_quat_unit(given->pose.rotation));
     body->velocity = given->velocity;
     body->spin = given->angular_velocity;
-    body->flags = (given->keyframed ? FXI_RB_KEYFRAMED : 0u) | (given->reports ? FXI_RB_REPORTS : 0u);
+    body->flags =
+        (given->keyframed ? (uint32_t)FXI_RB_KEYFRAMED : 0) | (given->reports ? (uint32_t)FXI_RB_REPORTS : 0);
     body->mass = given->mass;
     body->friction = given->friction;
     body->restitution = given->restitution;
@@ -1326,7 +1327,7 @@ static fx_status fxi_rb_need_joint(const fxi_rb_joint *joint, fx_error *error) {
 
 /* The flags that tell the solver what it can skip. */
 static uint32_t fxi_rb_joint_traits(const fxi_rb_joint *joint) {
-    uint32_t flags = fx_minf(joint->break_force, joint->break_torque) < FX_FAR ? FXI_RB_BREAKS : 0u;
+    uint32_t flags = fx_minf(joint->break_force, joint->break_torque) < FX_FAR ? (uint32_t)FXI_RB_BREAKS : 0;
     for (int r = 0; r < 6; r++) {
         if (joint->stiffness[r] + joint->damping[r] > 0) flags |= (uint32_t)FXI_RB_SPRUNG << r;
         if (joint->lower[r] > -FX_FAR || joint->upper[r] < FX_FAR) flags |= (uint32_t)FXI_RB_LIMITED << r;
@@ -1376,7 +1377,7 @@ FX_LINKAGE fx_status fx_rbd_join(fx_rbd *rbd, const fx_joint *joint, uint64_t *i
     made.break_torque = joint->break_torque;
     made.lifetime = joint->lifetime;
     FXI_TRY(fxi_rb_need_joint(&made, error));
-    made.flags = (joint->collides ? FXI_RB_COLLIDES : 0u) | fxi_rb_joint_traits(&made);
+    made.flags = (joint->collides ? (uint32_t)FXI_RB_COLLIDES : 0) | fxi_rb_joint_traits(&made);
     if (rbd->joint_count == FXI_RB_LIMIT)
         return FXI_FAIL(error, FX_TOO_LARGE, "a world holds at most %d joints", FXI_RB_LIMIT);
     FXI_TRY(fxi_reserve(&rbd->desc.host, &rbd->joints, rbd->joint_count + 1, sizeof made, error));
@@ -2000,7 +2001,7 @@ FXI_KERNEL void fxi_rb_make_piece(const fxi_rb_pass *pass, uint32_t seat, const 
     piece->group = body->group;
     piece->layers = body->layers;
     piece->meets = body->meets;
-    piece->flags = (uint16_t)(pass->movers[seat].flags | (body->form ? FXI_RB_OFFSET : 0u));
+    piece->flags = (uint16_t)(pass->movers[seat].flags | (body->form ? (uint32_t)FXI_RB_OFFSET : 0));
     piece->part = (uint8_t)part;
     fxi_rb_set_box(pass->levels[0], index, fxi_rb_sweep_piece(piece, half));
 }
@@ -4524,8 +4525,8 @@ FXI_KERNEL fxi_wide fxi_rb_solve_limit(const fxi_rb_pass *pass, fxi_rb_stage sta
 FXI_KERNEL void fxi_rb_solve_row(const fxi_rb_pass *pass, fxi_rb_springs *s, fxi_rb_limits *limits,
                                  fxi_rb_stage stage, const fxi_rb_rows *rows, int r, fxi_rb_states *a,
                                  fxi_rb_states *b) {
-    const bool springs = stage == FXI_RB_PUSH && s->flags.of[0] & FXI_RB_SPRUNG << r,
-               stops = s->flags.of[0] & FXI_RB_LIMITED << r;
+    const bool springs = stage == FXI_RB_PUSH && s->flags.of[0] & (uint32_t)FXI_RB_SPRUNG << r,
+               stops = s->flags.of[0] & (uint32_t)FXI_RB_LIMITED << r;
     if (!springs && !stops) return;
 
     const fxi_wide3 axis = rows->axes[r];
