@@ -1,4 +1,4 @@
-/* fx_mesh.h 0.1 - makes geometry: surfaces from anyone's particles, which do not flicker and carry attributes.
+/* fx_mesh.h 0.1 - makes and moves geometry: surfaces from anyone's particles, and skins that follow bones.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
 

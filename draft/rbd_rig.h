@@ -86,9 +86,9 @@ typedef struct fx_bag_desc {
     fx_host host;
 } fx_bag_desc;
 
-/* A shell of thin plates, with stiff linear and soft angular springs, round loose soft bodies. Each plate's shaper
-   is its normal, for wind. So that the shell can hold its lumps, it is made heavier if it is under a third of their
-   mass. Lumps need triangles that enclose something. */
+/* A shell of thin plates round loose soft bodies. Its links are stiff against stretching, and soft against bending
+   and wrinkling. Each plate's shaper is its normal, for wind. So that the shell can hold its lumps, it is made heavier
+   if it is under a third of their mass. Lumps need triangles that enclose something. */
 FX_LINKAGE fx_bag_desc fx_bag_defaults(void); /* empty, of 48 plates */
 FX_LINKAGE fx_status fx_rig_bag(const fx_bag_desc *desc, const fx_triangles *triangles, fx_rig **rig,
                                 fx_error *error);
@@ -135,9 +135,6 @@ FX_LINKAGE fx_status fx_rig_bones(const fx_rig *rig, fx_rig_instance instance, c
 #if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_RBD_RIG_IMPLEMENTED)
 #define FXI_RBD_RIG_IMPLEMENTED
 /* IMPLEMENTATION */
-#ifndef TUNE
-#define TUNE(n, v) (v)
-#endif
 
 /* ==== 9 Rigs ========================================================================================== */
 
@@ -273,7 +270,7 @@ static fx_quat fxi_rig_frame(fx_vec3 x, fx_vec3 y) {
 typedef struct fxi_rig_sample {
     fx_vec3 p;    /* m */
     float volume; /* m^3 that it stands for */
-    float gap;    /* m^2: the squared distance to its cell's seed */
+    float gap;    /* m: to the nearest seed while those are spread, and then to a bag's walls */
     uint32_t cell;
 } fxi_rig_sample;
 
@@ -286,6 +283,7 @@ typedef struct fxi_rig_cell {
     size_t first, end; /* its samples, in `members` */
     float spacing;     /* m to the nearest other seed */
     float widest;      /* m^2: its largest face */
+    float room;        /* m: the radius of the largest ball in it, inside a bag */
     fx_shape shape;
     fx_pose pose;
 } fxi_rig_cell;
@@ -405,7 +403,7 @@ static fx_status fxi_rig_sample_inside(fxi_rigger *rigger, const fx_triangles *t
 /* Takes enough samples for `cells`. Those on the surface make up the volume of what is thin or not `solid`. */
 static fx_status fxi_rig_sample_all(fxi_rigger *rigger, const fx_triangles *triangles, int cells, bool solid,
                                     fx_error *error) {
-    const size_t count = (size_t)fxi_maxi(2048, 64 * cells);
+    const size_t count = (size_t)fxi_maxi(1024, 64 * cells);
     FXI_TRY(fxi_need_host(&rigger->host, error));
     FXI_TRY(fxi_need_triangles(triangles, error));
     FXI_TRY(fxi_rig_measure(rigger, triangles, error));
@@ -458,8 +456,8 @@ static void fxi_rig_spread_seeds(fxi_rigger *rigger, size_t first, int count) {
         const fx_vec3 seed = rigger->cells[rigger->cell_count++].seed = rigger->samples[farthest].p;
         farthest = first;
         for (size_t n = first; n < rigger->sample_count; n++) {
-            const fx_vec3 away = fx_v3_sub(rigger->samples[n].p, seed);
-            rigger->samples[n].gap = fx_minf(rigger->samples[n].gap, fx_v3_dot(away, away));
+            rigger->samples[n].gap =
+                fx_minf(rigger->samples[n].gap, fx_v3_distance(rigger->samples[n].p, seed));
             if (rigger->samples[n].gap > rigger->samples[farthest].gap) farthest = n;
         }
     }
@@ -1063,7 +1061,7 @@ FX_LINKAGE fx_bag_desc fx_bag_defaults(void) {
     desc.cookie = FXI_COOKIE(desc);
     desc.plates = 48;
     desc.area_density = 0.05f;
-    desc.bending = 0.04f;
+    desc.bending = 0.045f;
     desc.friction = 0.4f;
     desc.lump_parts = 3;
     desc.filling = fx_rig_material_of(FX_RIG_FOAM);
@@ -1101,87 +1099,107 @@ static void fxi_rig_link_plates(const fxi_rigger *shell, const fxi_rig_face *fac
     const fx_vec3 normal = fx_v3_madd(a, b, fx_v3_dot(a, b) < 0 ? -1.0f : 1.0f);
     const fx_vec3 span = fxi_rig_span(shell, face->a, face->b);
     const float width = fxi_rig_plate_width(shell), gap = fx_v3_length(span);
-    /* Peirce's bending length: its cube is the film's rigidity over its weight a square metre. */
-    const float rigidity =
-        plate_mass / (width * width) * 9.81f * desc->bending * desc->bending * desc->bending;
+    const float weight = plate_mass / (width * width) * 9.81f; /* N/m^2 */
+    /* Peirce's bending length: its cube is the film's rigidity over that weight. */
+    const float rigidity = weight * desc->bending * desc->bending * desc->bending;
     const float rate = sqrtf(rigidity / (plate_mass * width * width / 3)); /* rad/s of one plate's flapping */
     const float lag = 1 / fx_maxf(rate, 1);
     link->frame.rotation = fxi_rig_frame(fx_v3_cross(span, normal), span);
-    link->linear[0] = fx_axis_range(-TUNE(0, 0.1f) * gap, TUNE(0, 0.1f) * gap);
-    link->linear[1] =
-        fxi_rig_spring(TUNE(3, 4.0f) * rigidity / (width * width), lag, FX_FAR, -TUNE(1, 0.5f) * gap, 0);
-    link->linear[2] = fx_axis_range(-TUNE(2, 0) * gap, TUNE(2, 0) * gap);
-    link->angular[0] = fxi_rig_spring(rigidity, lag, FX_FAR, -TUNE(4, 2.6f), TUNE(4, 2.6f));
-    link->angular[1] = link->angular[2] =
-        fxi_rig_spring(TUNE(6, 2) * rigidity, lag, FX_FAR, -TUNE(5, 1), TUNE(5, 1));
+    const float play = (desc->lumps ? 0.04f : 0.1f) * gap; /* a full bag is taut, and has fewer wrinkles */
+    const float wrinkling = 2.5f * weight * desc->bending; /* N/m */
+    link->linear[0] = link->linear[2] = fxi_rig_spring(wrinkling, lag, FX_FAR, -play, play);
+    link->linear[1] = fxi_rig_spring(wrinkling, lag, FX_FAR, -0.8f * gap, 0);
+    link->angular[0] = fxi_rig_spring(rigidity, lag, FX_FAR, -2.6f, 2.6f);
+    link->angular[1] = link->angular[2] = fxi_rig_spring(2 * rigidity, lag, FX_FAR, -1.5f, 1.5f);
 }
 
-/* Pushes the lumps' seeds off the wall and off each other, as if they were balls that nearly fill the bag. */
-static void fxi_rig_pack_lumps(const fxi_rigger *inside) {
-    const float radius = cbrtf(0.6f * inside->volume / (float)inside->cell_count / (4 * (float)FX_PI / 3));
-    for (uint32_t turn = 0; turn < 40 * inside->cell_count; turn++) {
-        fxi_rig_cell *cell = &inside->cells[turn % inside->cell_count];
-        const fx_hit wall = fx_bvh_nearest(inside->bvh, 0, cell->seed, radius);
-        fx_vec3 push = fx_v3(0, 0, 0);
-        if (wall.found)
-            push = fx_v3_scale(fx_v3_unit(fx_v3_sub(cell->seed, wall.position)), radius - wall.distance);
-        for (uint32_t c = 0; c < inside->cell_count; c++) {
-            const fx_vec3 away = fx_v3_sub(cell->seed, inside->cells[c].seed);
-            push = fx_v3_madd(push, fx_v3_unit(away), fx_maxf(radius - fx_v3_length(away) / 2, 0));
-        }
-        const fx_vec3 moved = fx_v3_madd(cell->seed, push, 0.4f);
-        if (fx_bvh_contains(inside->bvh, 0, moved)) cell->seed = moved;
+/* The radius of the largest ball at p that stays in its cell, and clear of the plates. */
+static float fxi_rig_clearance(const fxi_rigger *inside, const fxi_rigger *shell, uint32_t cell, fx_vec3 p) {
+    float least =
+        fx_minf(fxi_rig_cell_distance(shell, p), fx_bvh_nearest(inside->bvh, 0, p, FX_FAR).distance);
+    for (uint32_t other = 0; other < inside->cell_count; other++) {
+        const fx_vec3 span = fxi_rig_span(inside, cell, other);
+        const fx_vec3 middle = fx_v3_madd(inside->cells[cell].seed, span, 0.5f);
+        if (other != cell) least = fx_minf(least, fx_v3_dot(fx_v3_sub(middle, p), fx_v3_unit(span)));
     }
+    return least;
 }
 
-/* Leaves a ball in each cell, which touches no plate and no other. */
-static fx_status fxi_rig_find_lumps(fxi_rigger *inside, const fxi_rigger *shell,
-                                    const fx_triangles *triangles, int count, fx_error *error) {
-    FXI_TRY(fxi_rig_sample_all(inside, triangles, count, true, error));
-    bool fits = inside->sample_count - inside->surface_count >= 4 * (size_t)count;
-    if (fits) FXI_TRY(fxi_rig_cluster(inside, inside->surface_count, count, 20, error));
-    fxi_rig_pack_lumps(inside);
-    fxi_rig_space_cells(inside);
-    for (fxi_rig_cell *cell = inside->cells; cell < inside->cells + inside->cell_count; cell++) {
-        const float wall = fx_bvh_nearest(inside->bvh, 0, cell->seed, FX_FAR).distance;
-        const float radius =
-            fx_minf(fx_minf(cell->spacing / 2, wall), fxi_rig_cell_distance(shell, cell->seed));
-        cell->shape = fx_shape_sphere(radius);
-        fits = fits && radius > inside->thinnest && fx_bvh_contains(inside->bvh, 0, cell->seed);
+/* Cuts the inside into cells. Each sample's `gap` becomes its clearance, which is 0 on the surface. */
+static fx_status fxi_rig_find_room(fxi_rigger *inside, const fxi_rigger *shell, const fx_triangles *triangles,
+                                   int count, fx_error *error) {
+    FXI_TRY(fxi_rig_sample_all(inside, triangles, 4 * count, true, error));
+    if (inside->sample_count == inside->surface_count) return FX_OK;
+    FXI_TRY(fxi_rig_cluster(inside, inside->surface_count, count, 20, error));
+    fxi_rig_gather(inside);
+    for (size_t n = inside->surface_count; n < inside->sample_count; n++) {
+        fxi_rig_sample *sample = &inside->samples[n];
+        sample->gap = fxi_rig_clearance(inside, shell, sample->cell, sample->p);
+        inside->cells[sample->cell].room = fx_maxf(inside->cells[sample->cell].room, sample->gap);
     }
-    if (fits) return FX_OK;
+    return FX_OK;
+}
+
+static fx_status fxi_rig_need_room(const fxi_rigger *inside, int lumps, fx_error *error) {
+    int roomy = 0;
+    for (uint32_t c = 0; c < inside->cell_count; c++) roomy += inside->cells[c].room > inside->thinnest;
+    if (roomy == lumps) return FX_OK;
     return FXI_FAIL(error, FX_INVALID, "lumps is %d, but the triangles do not enclose room for that many",
-                    count);
+                    lumps);
 }
 
-/* Fills in one lump: overlapping balls within its cell's, each linked to all the others. Returns its mass. */
+/* The volume that a ball at a sample adds to its cell's lump. Taking it leaves that to no later ball. */
+static float fxi_rig_cover(const fxi_rigger *inside, const fxi_rig_sample *centre, bool takes) {
+    const fxi_rig_cell *cell = &inside->cells[centre->cell];
+    float volume = 0;
+    for (size_t m = cell->first; m < cell->end; m++) {
+        fxi_rig_sample *sample = &inside->samples[inside->members[m]];
+        const fx_vec3 away = fx_v3_sub(sample->p, centre->p);
+        if (fx_v3_dot(away, away) >= centre->gap * centre->gap) continue;
+        volume += sample->volume;
+        if (takes) sample->volume = 0;
+    }
+    return volume;
+}
+
+/* Of the balls that are not tiny, the one that adds most. */
+static const fxi_rig_sample *fxi_rig_best_ball(const fxi_rigger *inside, const fxi_rig_cell *cell) {
+    const fxi_rig_sample *best = inside->samples;
+    float most = -1;
+    for (size_t m = cell->first; m < cell->end; m++) {
+        const fxi_rig_sample *sample = &inside->samples[inside->members[m]];
+        const float volume = sample->gap < 0.5f * cell->room ? -1 : fxi_rig_cover(inside, sample, false);
+        if (volume > most) best = sample;
+        most = fx_maxf(most, volume);
+    }
+    return best;
+}
+
+/* Fills a cell with overlapping balls, each linked to all the others. Returns their mass. */
 static float fxi_rig_make_lump(const fxi_rigger *inside, uint32_t index, const fx_bag_desc *desc, fx_rig *rig,
                                size_t first_part, size_t first_link) {
-    static const fx_vec3 corners[] = {{1, 1, 1}, {-1, -1, 1}, {-1, 1, -1}, {1, -1, -1}};
     const fxi_rig_cell *cell = &inside->cells[index];
     const size_t count = (size_t)desc->lump_parts;
-    const float radius = cell->shape.half_size.x, out = count > 1 ? 0.25f * radius : 0;
-    const float volume = 4 * (float)FX_PI / 3 * radius * radius * radius;
-    const fx_quat turn = fx_quat_from_turn(fx_v3_scale(fxi_rig_even_point(index), 6));
+    const float size = cbrtf(cell->volume);
+    const fxi_rig_beam beam = {size * size / (float)count, size, size / 3, size};
     fx_body *parts = rig->parts + first_part;
     fx_joint *link = rig->links + first_link;
     for (size_t b = 0; b < count; b++) {
-        parts[b].shape = fx_shape_sphere(radius - out);
-        parts[b].pose.position = fx_v3_madd(cell->seed, fx_quat_rotate(turn, fx_v3_unit(corners[b])), out);
+        const fxi_rig_sample *ball = fxi_rig_best_ball(inside, cell);
+        fxi_rig_cover(inside, ball, true);
+        parts[b].shape = fx_shape_sphere(ball->gap);
+        parts[b].pose.position = ball->p;
         parts[b].group = index + 2;
-        fxi_rig_set_surface(&parts[b], &desc->filling, volume / (float)count);
+        fxi_rig_set_surface(&parts[b], &desc->filling, cell->volume / (float)count);
         for (size_t a = 0; a < b; a++, link++) {
-            const fx_vec3 span = fx_v3_sub(parts[b].pose.position, parts[a].pose.position);
-            const fxi_rig_beam beam = {6 * radius * radius / (float)count, 2 * radius, fx_v3_length(span),
-                                       2 * radius};
+            const fx_vec3 span = fx_v3_sub(ball->p, parts[a].pose.position);
             link->a = first_part + a + 1;
             link->b = first_part + b + 1;
-            link->frame = fx_pose_of(fx_v3_madd(parts[a].pose.position, span, 0.5f),
-                                     fxi_rig_frame(span, fxi_unit_axis(1)));
+            link->frame = fx_pose_of(fx_v3_madd(ball->p, span, -0.5f), fxi_rig_frame(span, fxi_unit_axis(1)));
             fxi_rig_set_springs(link, &desc->filling, beam);
         }
     }
-    return desc->filling.density * volume;
+    return desc->filling.density * cell->volume;
 }
 
 static fx_status fxi_rig_make_bag(fxi_rigger *shell, fxi_rigger *inside, const fx_bag_desc *desc,
@@ -1190,7 +1208,8 @@ static fx_status fxi_rig_make_bag(fxi_rigger *shell, fxi_rigger *inside, const f
     FXI_TRY(fxi_rig_cluster(shell, 0, desc->plates, 20, error));
     FXI_TRY(fxi_rig_connect(shell, error));
     for (uint32_t c = 0; c < shell->cell_count; c++) fxi_rig_fit_plate(shell, &shell->cells[c]);
-    if (desc->lumps) FXI_TRY(fxi_rig_find_lumps(inside, shell, triangles, desc->lumps, error));
+    if (desc->lumps) FXI_TRY(fxi_rig_find_room(inside, shell, triangles, desc->lumps, error));
+    FXI_TRY(fxi_rig_need_room(inside, desc->lumps, error));
 
     const size_t balls = (size_t)desc->lump_parts, ties = balls * (balls - 1) / 2;
     FXI_TRY(fxi_rig_assemble(shell, inside->cell_count * balls, inside->cell_count * ties, rig, error));

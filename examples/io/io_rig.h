@@ -362,9 +362,9 @@ static bool ioi_rig_make_world(ioi_rig_reader *reader) {
     return io_source_check(&reader->source, status);
 }
 
-static void ioi_rig_parse(ioi_rig_reader *reader) {
-    reader->source.rest.at = (const char *)reader->source.bytes.data;
-    reader->source.rest.end = reader->source.rest.at + reader->source.bytes.size;
+static void ioi_rig_parse(ioi_rig_reader *reader, const io_bytes *bytes) {
+    reader->source.rest.at = bytes->data ? (const char *)bytes->data : "";
+    reader->source.rest.end = reader->source.rest.at + bytes->size;
     bool sound = ioi_rig_header(reader) && ioi_rig_make_room(reader) && ioi_rig_make_world(reader);
     for (io_span word; sound && ioi_rig_next(reader, &word);)
         sound = ioi_rig_line(reader, word) && ioi_rig_line_ends(reader);
@@ -373,12 +373,13 @@ static void ioi_rig_parse(ioi_rig_reader *reader) {
 fx_status io_read_rig(const char *path, fx_rig **rig, fx_error *error) {
     fx_error unwanted;
     io_scene unused;
+    io_bytes bytes;
     ioi_rig_reader reader;
     memset(&reader, 0, sizeof reader);
     reader.source = io_source_of(path, &unused, error ? error : &unwanted);
-    reader.source.status = io_read_file(path, &reader.source.bytes, error);
-    if (reader.source.status == FX_OK) ioi_rig_parse(&reader);
-    io_bytes_free(&reader.source.bytes);
+    reader.source.status = io_read_file(path, &bytes, error);
+    if (reader.source.status == FX_OK) ioi_rig_parse(&reader, &bytes);
+    io_bytes_free(&bytes);
     io_table_free(&reader.names);
     fx_rbd_destroy(reader.world);
     if (reader.source.status != FX_OK) fx_rig_destroy(reader.rig);
