@@ -3,7 +3,7 @@ drive the real geometry as bones. The bodies are on the left, and the skin that 
 
     cc -O2 examples/22_squishy.c -lm && ./a.out [FOLDER]
 
-It writes squishy.0003.png, squishy.0006.png ... */
+It writes squishy.0002.png, squishy.0004.png ... */
 
 #define FX_IMPLEMENTATION
 #define IO_IMPLEMENTATION
@@ -61,7 +61,9 @@ static fx_status draw(const fx_skin *skin, const fx_region *bones, size_t count,
     }
     preview_scene picture = preview_scene_defaults();
     picture.ground = PREVIEW_STUDIO;
-    picture.camera = preview_look_at(fx_v3(-0.45f, 1, 3.2f), fx_v3(-0.45f, 0.45f, 0), 0.7f);
+    const fx_bounds box = preview_mesh_bounds(&shown[count]);
+    const fx_vec3 target = fx_v3((box.lo.x + box.hi.x) / 2 - 0.45f, 0.45f, (box.lo.z + box.hi.z) / 2);
+    picture.camera = preview_look_at(fx_v3_add(target, fx_v3(0, 0.55f, 3.2f)), target, 0.7f);
     picture.meshes = shown;
     picture.mesh_count = count + 1;
     if (status == FX_OK) status = preview_render_png(&picture, path, error);
@@ -86,7 +88,7 @@ static fx_status drop(const fx_rig *rig, const fx_skin *skin, const char *folder
     if (status == FX_OK) status = fx_rig_place(rig, &placement, rbd, &instance, error);
     for (int frame = 1; frame <= 48 && status == FX_OK; frame++) {
         status = fx_rbd_step(rbd, &scene, 1.0f / 24, NULL, error);
-        if (status != FX_OK || frame % 3 != 0) continue;
+        if (status != FX_OK || frame % 2 != 0) continue;
         char path[IO_PATH_SIZE + 1];
         snprintf(path, sizeof path, "%s/squishy.%04d.png", folder, frame);
         fx_region bones[PARTS];
