@@ -7,6 +7,7 @@
 
 #define USUAL_SIZE 0.12   /* wheel radii */
 #define USUAL_NUMBER 12.0 /* for each square wheel radius of tread that slides */
+#define ROLLING_DRAG 3 /* 1/s: sand stops a stone that hard ground would let roll */
 #define PASS (1.0f / 120) /* s */
 
 typedef struct thrown_stones {
@@ -216,6 +217,7 @@ fx_status stone_elements(world *world, const camera *camera, element_list *list,
     self->debris.spin = (float)keys->spin;
     self->debris.bounds.lo.y = world->floor - world->subject_size;
     self->debris.seed = (uint32_t)world->shot->settings->seed;
+    self->debris.body.angular_damping = ROLLING_DRAG;
     self->debris.body.friction = (float)keys->friction;
     self->debris.body.restitution = (float)keys->restitution;
     fx_status status = beach_load(&self->beach, &stones_kind, "stones", world, camera, &keys->thrown,

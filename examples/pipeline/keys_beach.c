@@ -46,10 +46,9 @@ const shot_key beach_keys[] = {
 
 static const preset_value beach_values[] = {
     {SECTION_GAS, "dissipation", "0.7"},
-    {SECTION_CAMERA, "angle", "65"},
-    {SECTION_CAMERA, "height", "0.5"},
+    {SECTION_CAMERA, "height", "0.3"},
     {SECTION_PREVIEW, "colour", "0.82 0.68 0.48"},
-    {SECTION_PREVIEW, "extinction", "5"},
+    {SECTION_PREVIEW, "extinction", "3.5"},
     {SECTION_PREVIEW, "ground", "sand"},
     {0}};
 /* clang-format on */

@@ -120,7 +120,8 @@ static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surfa
     float slant = fx_maxf(fabsf(fx_v3_dot(surface->face, surface->view)), 1e-3f);
     float blur = surface->distance * stage->view.pixel / sqrtf(slant);
     pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun);
-    float damp = pvi_dampness(&stage->geometry.pit, surface->position);
+    /* Grains have been dug up, and are damper than the ground's surface. */
+    float damp = surface->is_murky ? 0.55f : pvi_dampness(&stage->geometry.pit, surface->position);
     return pvi_tint(pvi_dampen(patch.colour, damp),
                     pvi_matt_light(stage, fx_v3_unit(fx_v3_add(surface->normal, patch.tilt)), exposure));
 }
@@ -199,6 +200,7 @@ static pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_vec
         const pvi_ball *ball = &all->balls[shape - 1 - all->triangle_count];
         surface.face = surface.normal = fx_v3_unit(fx_v3_sub(surface.position, ball->centre));
         surface.is_ground = !ball->material;
+        surface.is_murky = !ball->material;
         if (ball->material) surface.material = *ball->material;
         /* Grains of the ground light each other, so they are shaded much as it is. */
         if (!ball->material) surface.normal = fx_v3_unit(fx_v3_add(surface.face, fx_v3(0, 1.2f, 0)));
