@@ -470,7 +470,8 @@ struct fx_sand {
     fx_sand_desc desc;
     double clock; /* s */
     uint64_t next_id;
-    size_t count, grip_count, fixture_count;
+    size_t count, fixture_count;
+    size_t loaded_grips; /* while it is being loaded */
     fxi_buffer store;    /* fxi_sand_grain */
     fxi_buffer grips;    /* fxi_sand_grips, for those that were awake in the last pass */
     fxi_buffer fixtures; /* fxi_sand_fixture, in order of hash */
@@ -1709,7 +1710,8 @@ static fxi_wide fxi_sand_probe(const fxi_placed *placed, fx_bounds box, const fx
 /* The plane that a lane should keep a collider in: a free one, or else its farthest; or NULL. */
 static fxi_sand_plane *fxi_sand_plane_for(fxi_sand_batch *batch, int lane, int *used, float gap) {
     if (*used < FXI_SAND_PLANES) {
-        if (*used == batch->plane_count) FXI_CLEAR(batch->planes[batch->plane_count++]);
+        if (*used == batch->plane_count) FXI_CLEAR(batch->planes[*used]);
+        batch->plane_count = fxi_maxi(batch->plane_count, *used + 1);
         return &batch->planes[(*used)++];
     }
     fxi_sand_plane *farthest = batch->planes;
@@ -2049,9 +2051,10 @@ static void fxi_sand_drain(const fxi_sand_step *step, const fxi_sand_actor *acto
     const fx_emitter *drain = actor->drain;
     const float size = sand->desc.grain_size,
                 duration = fx_minf(step->end, drain->end) - fx_maxf(step->start, drain->start);
-    const uint64_t moment =
-        (uint64_t)((sand->clock + (double)step->end) * 1e7) + (uint64_t)(actor - step->actors);
-    const uint32_t seed = sand->desc.seed + (uint32_t)fxi_mix_bits(moment);
+    const double moment = sand->clock + (double)step->end;
+    const uint32_t seed =
+        sand->desc.seed + (uint32_t)fxi_checksum((uint64_t)(actor - step->actors),
+                                                 (const unsigned char *)&moment, sizeof moment);
     const fxi_placed placed = fxi_place(actor->region, step->end);
     fxi_sand_grain *at = fxi_sand_work(step);
     for (fxi_sand_party party; duration > 0 && fxi_sand_next_party(&at, fxi_sand_work(step) + step->count,
@@ -2120,7 +2123,7 @@ static void fxi_sand_give_birth(fxi_sand_step *step) {
 
 /* ---- Stepping ---- */
 
-enum { FXI_SAND_PASS = 8 }; /* substeps at most; half as many when speed limits them */
+#define FXI_SAND_PASS 8.0f /* substeps at most; half as many when speed limits them */
 
 static void fxi_sand_cast_actor(fxi_sand_step *step, const fx_collider *collider, const fx_emitter *drain) {
     fxi_sand_actor *actor = &step->actors[step->actor_count++];
@@ -2133,7 +2136,7 @@ static void fxi_sand_cast_actor(fxi_sand_step *step, const fx_collider *collider
     actor->wakes = sweep.moves || drain;
     actor->speed = sweep.speed;
     actor->sight = is_field ? 0.95f * (region->shape.field->desc.background[0] - region->thickness) : FX_FAR;
-    actor->sweep = fx_bounds_grow(sweep.box, (actor->wakes ? 6 : 2) * step->sand->desc.grain_size);
+    actor->sweep = fx_bounds_grow(sweep.box, (actor->wakes ? 6.0f : 2.0f) * step->sand->desc.grain_size);
     actor->placed = fxi_place(region, 0);
 }
 
@@ -2226,7 +2229,6 @@ static fx_status fxi_sand_pass(fxi_sand_step *step, fx_error *error) {
     fx_parallel_for(host, fxi_sand_lots(step->awake_count), fxi_sand_prepare_lot, step);
     for (step->substep = 0; step->substep < step->substeps; step->substep++)
         fx_parallel_for(host, fxi_sand_lots(step->awake_count), fxi_sand_sweep_lot, step);
-    sand->grip_count = step->awake_count;
     step->top_speed = 0;
     fxi_sand_sum_batches(step);
     fxi_sand_remove(step);
@@ -2322,8 +2324,9 @@ static fx_status fxi_sand_archive_grain(fxi_archive *archive, fx_sand *sand, siz
     FXI_ARCHIVE_SMALL(archive, uint32_t, grips.count, FXI_SAND_GRIPS);
     fxi_archive_numbers(archive, grips.items, grips.count * sizeof *grips.items, 4);
     if (!archive->loading) return archive->status;
-    FXI_TRY(fxi_reserve(&sand->desc.host, &sand->grips, sand->grip_count + 1, sizeof grips, archive->error));
-    grain->grips = (uint32_t)sand->grip_count++;
+    FXI_TRY(
+        fxi_reserve(&sand->desc.host, &sand->grips, sand->loaded_grips + 1, sizeof grips, archive->error));
+    grain->grips = (uint32_t)sand->loaded_grips++;
     ((fxi_sand_grips *)sand->grips.data)[grain->grips] = grips;
     return archive->status;
 }

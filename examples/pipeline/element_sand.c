@@ -10,9 +10,10 @@
 #define USUAL_SINK 0.085
 #define USUAL_BANK 0.55 /* on each side of the widest tyre */
 
-#define USUAL_GRAINS 1.5e6 /* past which a guessed grain grows */
-#define PACKED 0.6         /* the volume that a grain takes up in a bed, in cubes of its size */
-#define DENSITY 1600       /* kg/m^3, of a bed */
+#define GRAINS_ALONG_VEHICLE 170 /* at least, so that large wheels do not make it gravel */
+#define USUAL_GRAINS 8e5         /* past which a guessed grain grows */
+#define PACKED 0.6               /* the volume that a grain takes up in a bed, in cubes of its size */
+#define DENSITY 1600             /* kg/m^3, of a bed */
 
 typedef struct simulated_sand {
     beach_element beach;
@@ -130,7 +131,7 @@ static fx_status pick_written(const simulated_sand *self, fx_points **written, f
         const fx_column *from = fx_points_column(grains, c),
                         to = fx_column_of(from->name, from->type, from->components);
         status = fx_points_add(*written, &to, error);
-        for (size_t i = 0; status == FX_OK && i < fx_points_count(*written); i++)
+        for (size_t i = 0; status == FX_OK && i < picked.size / sizeof(size_t); i++)
             memcpy(fx_column_at(fx_points_column(*written, c), i, 0),
                    fx_column_at(from, ((const size_t *)picked.data)[i], 0), to.stride);
     }
@@ -217,14 +218,15 @@ static void fit_bed(world *world, simulated_sand *self, double *sink) {
     for (size_t w = 0; w < world->info->wheel_count; w++)
         widest = fx_maxf(widest, world->info->wheels[w].width);
     *sink = world_fit(world, "sand.sink", keys->sink, USUAL_SINK * radius, reason);
+    const double fine = fmin(USUAL_GRAIN * radius, world->subject_size / GRAINS_ALONG_VEHICLE);
     const double width =
-                     world_fit(world, "sand.width", keys->width, widest + 2 * USUAL_BANK * radius, reason),
-                 depth =
-                     world_fit(world, "sand.depth", keys->depth, *sink + 2 * USUAL_GRAIN * radius, reason),
-                 afforded = cbrt(guess_length(world) * width * depth / (PACKED * USUAL_GRAINS)),
-                 size = world_fit(world, "sand.grain_size", keys->grain_size,
-                                  fmax(USUAL_GRAIN * radius, afforded),
-                                  afforded > USUAL_GRAIN * radius ? "the tracks are long" : reason);
+        world_fit(world, "sand.width", keys->width, widest + 2 * USUAL_BANK * radius, reason);
+    const double depth =
+        world_fit(world, "sand.depth", keys->depth, *sink + 2 * fine, "two grains past the sink");
+    const double afforded = cbrt(guess_length(world) * width * depth / (PACKED * USUAL_GRAINS));
+    const double size =
+        world_fit(world, "sand.grain_size", keys->grain_size, fmax(fine, afforded),
+                  afforded > fine ? "the tracks are long" : "from the wheels and the vehicle");
     self->desc = fx_sand_defaults();
     self->desc.grain_size = (float)(size / world->shot->settings->quality);
     self->bed = fx_sand_bed_defaults();

@@ -7,7 +7,7 @@
 
 #define USUAL_SIZE 0.12   /* wheel radii */
 #define USUAL_NUMBER 12.0 /* for each square wheel radius of tread that slides */
-#define ROLLING_DRAG 3 /* 1/s: sand stops a stone that hard ground would let roll */
+#define ROLLING_DRAG 3    /* 1/s: sand stops a stone that hard ground would let roll */
 #define PASS (1.0f / 120) /* s */
 
 typedef struct thrown_stones {

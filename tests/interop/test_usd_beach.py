@@ -66,6 +66,12 @@ class Beach(unittest.TestCase):
             turns = [np.array(matrix.RemoveScaleShear().ExtractRotationMatrix()) for matrix in matrices]
             return by_id(ids.Get(frame), turns)
 
-        start, blurred, end = axes(FRAMES - 1, FRAMES - 1), axes(FRAMES - 1, FRAMES - 0.01), axes(FRAMES, FRAMES)
-        turned, missed = (np.median([np.linalg.norm(end[i] - each[i]) for i in start]) for each in (start, blurred))
+        start, blurred, end = (
+            axes(FRAMES - 1, FRAMES - 1),
+            axes(FRAMES - 1, FRAMES - 0.01),
+            axes(FRAMES, FRAMES),
+        )
+        turned, missed = (
+            np.median([np.linalg.norm(end[i] - each[i]) for i in start]) for each in (start, blurred)
+        )
         self.assertLess(missed, 0.4 * turned)
