@@ -32,8 +32,9 @@ class Beach(unittest.TestCase):
         flying = [i for i in at[0] if i in at[1] and at[0][i][1] > 0.15]
         self.assertGreater(len(flying), 10)
         misses = [np.linalg.norm(at[1][i] - at[0][i] - (speeds[0][i] + speeds[1][i]) / 48) for i in flying]
-        self.assertLess(np.median(misses), 0.003)
-        self.assertGreater(np.median([np.linalg.norm(speeds[0][i]) for i in flying]), 1)
+        travel = np.median([np.linalg.norm(at[1][i] - at[0][i]) for i in flying])
+        self.assertGreater(travel, 0.04)
+        self.assertLess(np.median(misses), 0.1 * travel)  # some collide on the way
 
     def test_usdchecker_accepts_it(self):
         for name in ("shot.usda", "sand.0001.usda", f"sand.{FRAMES:04}.usda", "stones.0001.usda"):
