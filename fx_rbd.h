@@ -58,7 +58,7 @@ PAPERS
 CONTENTS
     1 Worlds   2 Forms: hulls and compounds   3 Bodies   4 Joints   5 Fields
     6 Contacts: pairs, boxes and spheres, convex shapes, colliders
-    7 The solver (private): islands, colours, contacts, joints   8 Stepping and saving
+    7 The solver (private): waking, schedules, contacts, joints   8 Stepping and saving
 
 The licence is at the end of the file. */
 
@@ -86,10 +86,10 @@ typedef struct fx_rbd_desc {
     float bounce_speed; /* m/s: a slower impact does not bounce */
     float parting_time; /* s that bodies which start overlapping take to part, roughly */
     /* 0 to 1: how far two dynamic bodies may run into each other for a pass, in halves of the thinner one's thickness. At 0
-       each impact is foreseen, which is truer, though a close miss can count as a hit. Nothing passes through either way. */
+       each impact is foreseen, which is truer, though a close miss can count as a hit. */
     float impact_overlap;
-    /* Bodies that touch or are joined fall asleep together, once each has been this slow for this long. */
-    float sleep_speed; /* a body's own sizes a second; 0 turns sleeping off */
+    /* A body falls asleep once it, and all that touch it or are joined to it, have been this slow for this long. */
+    float sleep_speed; /* m/s for a body of 1 m or more, and in proportion for a smaller; 0 is never */
     float sleep_time;  /* s */
     uint64_t first_id; /* above 0; start each cluster's far apart */
     fx_host host;
@@ -141,6 +141,7 @@ typedef struct fx_body {
     fx_vec3 angular_velocity; /* rad/s, in the scene's axes */
     /* It keeps its velocities, and nothing pushes it. To follow keys, set them from fx_motion_between. */
     bool keyframed;
+    bool reports; /* its contacts go to the callback */
 
     float mass;            /* kg; the inertia follows from the shape */
     float friction;        /* Coulomb's coefficient */
@@ -154,7 +155,10 @@ typedef struct fx_body {
 
     /* Two bodies collide if each has a layer that the other meets, and they are not of one group above 0. */
     uint32_t group, layers, meets;
-    bool reports; /* its contacts go to the callback */
+    /* Dynamic bodies of one weld above 0 move as one rigid body, as they lie, and share their momentum when it is made. It
+       has the surface of any one of them. Change it at any time, to glue or to crumble. */
+    uint32_t weld;
+
     uint32_t tag; /* yours */
 } fx_body;
 
@@ -190,8 +194,7 @@ FX_LINKAGE fx_axis fx_axis_spring(float stiffness, float damping); /* with no li
 FX_LINKAGE fx_axis fx_axis_range(float lower, float upper);        /* with no spring; (0, 0) is locked */
 
 /* Each body carries a copy of the frame, and the axes measure b's copy in a's. Turning is a twist about x, which
-   can go all the way round, and a swing about y and z, which should stay under about 2.5 rad. So a hinge lies along
-   x. */
+   can go all the way round, and a swing about y and z, which should stay under about 2 rad. So a hinge lies along x. Angles are within +-pi. */
 typedef struct fx_joint {
     uint32_t cookie;
     uint64_t a, b; /* bodies; one may be 0, for the world */
@@ -273,7 +276,7 @@ typedef struct fx_rbd_report {
     size_t contacts, joints; /* likewise */
     size_t broken, expired;  /* joints that ended in this step */
     size_t capped;           /* times that a body was held to max_speed */
-    size_t caught;           /* times that one was stopped from passing through a collider */
+    size_t caught;           /* times that one was stopped from passing through something */
     float top_speed;         /* m/s, of any body at the end */
     float deepest;           /* m: the worst overlap at the start of the last pass */
 } fx_rbd_report;
@@ -312,7 +315,8 @@ enum {
     FXI_RB_FRESH = 8,    /* put where it is since the last pass, so its overlaps are none of its doing */
     FXI_RB_CHANGED = 16, /* set since the last pass: what rests on it must wake */
     FXI_RB_EXCUSED = 32, /* from colliding with a body that it is joined to */
-    FXI_RB_SAVED_FLAGS = 62
+    FXI_RB_JOINED = 64,
+    FXI_RB_SAVED_FLAGS = 126
 };
 
 /* A joint's, besides FXI_RB_REMOVED. */
@@ -320,9 +324,10 @@ enum {
     FXI_RB_COLLIDES = 2,
     FXI_RB_YIELDS = 4,
     FXI_RB_BREAKS = 8,
-    FXI_RB_LIMITED = 16,  /* and the next five bits: one for each row */
-    FXI_RB_SPRUNG = 1024, /* likewise */
-    FXI_RB_NOT_PLAIN = FXI_RB_YIELDS | FXI_RB_BREAKS | 63 * FXI_RB_LIMITED
+    FXI_RB_LIMITED = 16,   /* and the next five bits: one for each row */
+    FXI_RB_SPRUNG = 1024,  /* likewise */
+    FXI_RB_SOCKET = 65536, /* in place of FXI_RB_LIMITED, if all of its linear rows are locked */
+    FXI_RB_NOT_PLAIN = FXI_RB_YIELDS | FXI_RB_BREAKS | FXI_RB_SOCKET | 63 * FXI_RB_LIMITED
 };
 
 /* Euler's formula bounds these at 60 and 90; faces that are nearly coplanar can overlap and add a few. */
@@ -344,7 +349,7 @@ typedef struct fxi_rb_body {
     fx_vec3 velocity, spin; /* m/s and rad/s */
     fx_vec3 half_size;      /* m */
     uint32_t form, tag, asleep, kind, flags;
-    uint32_t group, layers, meets;
+    uint32_t group, layers, meets, weld;
     float scale, mass, friction, restitution, stiffness, damping_ratio, linear_damping, angular_damping,
         exposure;
     fx_vec3 shaper;
@@ -406,6 +411,7 @@ struct fx_rbd {
     size_t signature_count;
     bool untidy;   /* something has been removed or changed */
     bool rejoined; /* `excused` is out of date */
+    bool rewelded; /* a weld may have lost a member, which moves its centre */
     bool stepping;
     fxi_keyset excused;      /* pairs of joined bodies that do not collide */
     fxi_rb_hull cube, prism; /* made by the first step */
@@ -416,7 +422,7 @@ struct fx_rbd {
     /* Scratch. A body's seat is its place in an order that keeps neighbours together. */
     fxi_buffer seats; /* uint32_t a body; it always has room, so that tidying cannot fail */
     fxi_buffer keys, seated, first_pieces, pieces, tree, lots, chains, obstacles;
-    fxi_buffer movers, states, befores, islands, events, counts;
+    fxi_buffer movers, states, befores, families, events, counts;
     fxi_buffer arena; /* new touches, and once those are copied out, their batches */
     fxi_buffer joint_batches, limit_batches;
     fxi_rb_schedule touch_order, joint_order;
@@ -558,7 +564,7 @@ FX_LINKAGE void fx_rbd_destroy(fx_rbd *rbd) {
                              &rbd->movers,
                              &rbd->states,
                              &rbd->befores,
-                             &rbd->islands,
+                             &rbd->families,
                              &rbd->events,
                              &rbd->counts,
                              &rbd->arena,
@@ -755,7 +761,8 @@ typedef struct fxi_rb_bulk {
     fx_vec3 gyration; /* m^2: the moments of inertia over the mass */
     float size;       /* m: the mean of its half sizes, which tolerances follow */
     float radius;     /* m: it lies within this of its centre */
-    float core;       /* m: a ball this large round its centre lies within it; 0 for a compound */
+    fx_vec3 heart;    /* m: the middle of its thickest solid */
+    float core;       /* m: a ball this large round that lies within it */
 } fxi_rb_bulk;
 
 typedef struct fxi_rb_form {
@@ -793,6 +800,7 @@ FXI_KERNEL fxi_rb_bulk fxi_rb_bulk_of(const fx_rbd *rbd, const fxi_rb_body *body
         bulk.gyration = fx_v3_scale(bulk.gyration, body->scale * body->scale);
         bulk.size *= body->scale;
         bulk.radius *= body->scale;
+        bulk.heart = fx_v3_scale(bulk.heart, body->scale);
         bulk.core *= body->scale;
         return bulk;
     }
@@ -802,6 +810,7 @@ FXI_KERNEL fxi_rb_bulk fxi_rb_bulk_of(const fx_rbd *rbd, const fxi_rb_body *body
     bulk.gyration = fx_v3(spread.y + spread.z, spread.x + spread.z, spread.x + spread.y);
     bulk.size = (half.x + half.y + half.z) * (1.0f / 3);
     bulk.radius = body->kind == FXI_RB_BOX ? fx_v3_length(half) : half.y;
+    bulk.heart = bulk.centre.position;
     bulk.core = fx_minf(half.x, fx_minf(half.y, half.z));
     return bulk;
 }
@@ -873,10 +882,16 @@ static void fxi_rb_weigh_form(const fx_rbd *rbd, fxi_rb_form *form) {
         fx_d3(spread[1][1] + spread[2][2], spread[0][0] + spread[2][2], spread[0][0] + spread[1][1]));
 }
 
-static float fxi_rb_core_of(const fx_rbd *rbd, const fxi_rb_solid *solid, fx_vec3 centre) {
+static float fxi_rb_core_of(const fx_rbd *rbd, const fxi_rb_solid *solid, fx_vec3 *heart) {
     const fx_vec3 half = fxi_rb_extent(solid->kind, solid->half_size);
+    *heart = solid->pose.position;
     if (solid->kind != FXI_RB_HULL) return fx_minf(half.x, fx_minf(half.y, half.z));
-    return -fxi_rb_outside_by(fxi_rb_hull_at(rbd, solid->hull), fx_pose_undo(solid->pose, centre));
+    const fxi_rb_hull *hull = fxi_rb_hull_at(rbd, solid->hull);
+    fx_vec3 mean = fx_v3(0, 0, 0);
+    for (uint32_t v = 0; v < hull->vertex_count; v++)
+        mean = fx_v3_madd(mean, hull->vertices[v], 1 / (float)hull->vertex_count);
+    *heart = fx_pose_apply(solid->pose, mean);
+    return -fxi_rb_outside_by(hull, mean);
 }
 
 static void fxi_rb_measure_form(const fx_rbd *rbd, fxi_rb_form *form) {
@@ -884,6 +899,7 @@ static void fxi_rb_measure_form(const fx_rbd *rbd, fxi_rb_form *form) {
     fxi_rb_weigh_form(rbd, form);
     fx_bounds box = fx_bounds_empty();
     form->bulk.radius = 0;
+    form->bulk.core = -FX_FAR;
     for (uint32_t s = 0; s < form->count; s++) {
         const fx_vec3 half = fxi_rb_extent(solids[s].kind, solids[s].half_size);
         box =
@@ -891,10 +907,12 @@ static void fxi_rb_measure_form(const fx_rbd *rbd, fxi_rb_form *form) {
         const float reach =
             fx_v3_distance(solids[s].pose.position, form->bulk.centre.position) + fx_v3_length(half);
         form->bulk.radius = fx_maxf(form->bulk.radius, reach);
+        fx_vec3 heart;
+        const float core = fxi_rb_core_of(rbd, &solids[s], &heart);
+        if (core > form->bulk.core) form->bulk.heart = heart, form->bulk.core = core;
     }
     form->half_size = fx_v3_scale(fx_v3_sub(box.hi, box.lo), 0.5f);
     form->bulk.size = (form->half_size.x + form->half_size.y + form->half_size.z) / 3;
-    form->bulk.core = form->count == 1 ? fxi_rb_core_of(rbd, solids, form->bulk.centre.position) : 0;
 }
 
 /* ---- Adding ---- */
@@ -1112,6 +1130,7 @@ static fx_status fxi_rb_take_body(const fx_rbd *rbd, const fx_body *given, fxi_r
     body->group = given->group;
     body->layers = given->layers;
     body->meets = given->meets;
+    body->weld = given->weld;
     body->tag = given->tag;
     return FX_OK;
 }
@@ -1140,6 +1159,7 @@ static fx_body fxi_rb_give_body(const fxi_rb_body *body) {
     given.group = body->group;
     given.layers = body->layers;
     given.meets = body->meets;
+    given.weld = body->weld;
     given.tag = body->tag;
     return given;
 }
@@ -1180,7 +1200,7 @@ static bool fxi_rb_is_made_over(const fx_rbd *rbd, const fxi_rb_body *old, const
                         fx_v3_distance(old->half_size, now->half_size);
     return turn + shift / fxi_rb_bulk_of(rbd, now).size > 0.05f || old->form != now->form ||
            old->kind != now->kind || old->group != now->group || old->layers != now->layers ||
-           old->meets != now->meets || (old->flags ^ now->flags) & FXI_RB_KEYFRAMED;
+           old->meets != now->meets || old->weld != now->weld || (old->flags ^ now->flags) & FXI_RB_KEYFRAMED;
 }
 
 FX_LINKAGE fx_status fx_rbd_set(fx_rbd *rbd, uint64_t id, const fx_body *body, fx_error *error) {
@@ -1190,9 +1210,10 @@ FX_LINKAGE fx_status fx_rbd_set(fx_rbd *rbd, uint64_t id, const fx_body *body, f
     fxi_rb_body now, *old = fxi_rb_bodies(rbd) + index;
     FXI_TRY(fxi_rb_take_body(rbd, body, &now, error));
     now.id = id;
-    now.flags |= FXI_RB_CHANGED | (old->flags & (FXI_RB_FRESH | FXI_RB_EXCUSED));
+    now.flags |= FXI_RB_CHANGED | (old->flags & (FXI_RB_FRESH | FXI_RB_EXCUSED | FXI_RB_JOINED));
     if (fxi_rb_is_made_over(rbd, old, &now)) now.flags |= FXI_RB_FRESH;
     rbd->rejoined = rbd->rejoined || old->group != now.group;
+    rbd->rewelded = rbd->rewelded || old->weld;
     rbd->untidy = true;
     *old = now;
     return FX_OK;
@@ -1206,6 +1227,7 @@ FX_LINKAGE fx_status fx_rbd_remove(fx_rbd *rbd, uint64_t id, fx_error *error) {
     FXI_TRY(fxi_rb_need_found(body != FXI_NONE ? body : joint, "id", id, "body or joint", error));
     *(body != FXI_NONE ? &fxi_rb_bodies(rbd)[body].flags : &fxi_rb_joints(rbd)[joint].flags) |=
         FXI_RB_REMOVED;
+    rbd->rewelded = rbd->rewelded || (body != FXI_NONE && fxi_rb_bodies(rbd)[body].weld);
     rbd->untidy = true;
     return FX_OK;
 }
@@ -1266,11 +1288,12 @@ static void fxi_rb_tidy(fx_rbd *rbd) {
     fxi_rb_tidy_touches(rbd);
     fxi_rb_tidy_joints(rbd);
     for (size_t i = 0; i < rbd->body_count; i++) {
+        if (rbd->rewelded && bodies[i].weld) bodies[i].still_time = 0;
         if (fxi_rb_seats(rbd)[i] < i) bodies[fxi_rb_seats(rbd)[i]] = bodies[i];
     }
     rbd->rejoined = rbd->rejoined || kept < rbd->body_count;
     rbd->body_count = kept;
-    rbd->untidy = false;
+    rbd->untidy = rbd->rewelded = false;
 }
 
 FX_LINKAGE const fx_points *fx_rbd_bodies(fx_rbd *rbd) {
@@ -1303,13 +1326,19 @@ FX_LINKAGE fx_joint fx_joint_defaults(void) {
     return joint;
 }
 
-static fx_status fxi_rb_need_axis(const fx_axis *axis, fx_error *error) {
+/* m or rad: the most that a row measures, either way. */
+FXI_INLINE float fxi_rb_row_reach(int row) {
+    return row < 3 ? FXI_RB_REACH : (float)FX_PI;
+}
+
+static fx_status fxi_rb_need_axis(const fx_axis *axis, float reach, fx_error *error) {
     FXI_NEED_RANGE(axis, stiffness, 0, FXI_HUGE);
     FXI_NEED_RANGE(axis, damping, 0, FXI_HUGE);
-    FXI_NEED_RANGE(axis, rest, -FXI_RB_REACH, FXI_RB_REACH);
+    FXI_NEED_RANGE(axis, rest, -reach, reach);
     FXI_NEED_RANGE(axis, yield, 0, FX_FAR);
-    FXI_NEED_RANGE(axis, lower, -FX_FAR, FXI_RB_REACH);
-    FXI_NEED_RANGE(axis, upper, fx_maxf(axis->lower, -FXI_RB_REACH), FX_FAR);
+    if (!fxi_finite(&axis->lower) || axis->lower != -FX_FAR) FXI_NEED_RANGE(axis, lower, -reach, reach);
+    if (!fxi_finite(&axis->upper) || axis->upper != FX_FAR)
+        FXI_NEED_RANGE(axis, upper, fx_maxf(axis->lower, -reach), reach);
     return FX_OK;
 }
 
@@ -1317,7 +1346,8 @@ static fx_status fxi_rb_need_joint(const fxi_rb_joint *joint, fx_error *error) {
     for (size_t r = 0; r < 6; r++) {
         const fx_axis axis = {joint->stiffness[r], joint->damping[r], joint->rest[r],
                               joint->yield[r],     joint->lower[r],   joint->upper[r]};
-        FXI_TRY(fxi_blame_item(fxi_rb_need_axis(&axis, error), r < 3 ? "linear" : "angular", r % 3, error));
+        FXI_TRY(fxi_blame_item(fxi_rb_need_axis(&axis, fxi_rb_row_reach((int)r), error),
+                               r < 3 ? "linear" : "angular", r % 3, error));
     }
     FXI_NEED_RANGE(joint, break_force, 0, FX_FAR);
     FXI_NEED_RANGE(joint, break_torque, 0, FX_FAR);
@@ -1333,7 +1363,9 @@ static uint32_t fxi_rb_joint_traits(const fxi_rb_joint *joint) {
         if (joint->lower[r] > -FX_FAR || joint->upper[r] < FX_FAR) flags |= (uint32_t)FXI_RB_LIMITED << r;
         if (joint->yield[r] < FX_FAR) flags |= FXI_RB_YIELDS;
     }
-    return flags;
+    const bool socket = joint->lower[0] == joint->upper[0] && joint->lower[1] == joint->upper[1] &&
+                        joint->lower[2] == joint->upper[2];
+    return socket ? (flags & ~(7u * FXI_RB_LIMITED)) | FXI_RB_SOCKET : flags;
 }
 
 FXI_INLINE fx_pose fxi_rb_pose_of(const fx_rbd *rbd, uint32_t body) {
@@ -1425,9 +1457,12 @@ static fx_status fxi_rb_list_excused(fx_rbd *rbd, fx_error *error) {
     fxi_rb_body *bodies = fxi_rb_bodies(rbd);
     if (!rbd->rejoined) return FX_OK;
     fxi_keyset_clear(&rbd->excused);
-    for (size_t i = 0; i < rbd->body_count; i++) bodies[i].flags &= ~(uint32_t)FXI_RB_EXCUSED;
+    for (size_t i = 0; i < rbd->body_count; i++)
+        bodies[i].flags &= ~(uint32_t)(FXI_RB_EXCUSED | FXI_RB_JOINED);
     for (size_t j = 0; j < rbd->joint_count; j++) {
         const uint32_t a = fxi_rb_joints(rbd)[j].bodies[0], b = fxi_rb_joints(rbd)[j].bodies[1];
+        if (a != FXI_NONE) bodies[a].flags |= FXI_RB_JOINED;
+        if (b != FXI_NONE) bodies[b].flags |= FXI_RB_JOINED;
         if (a == FXI_NONE || b == FXI_NONE || fxi_rb_joints(rbd)[j].flags & FXI_RB_COLLIDES) continue;
         if (bodies[a].group && bodies[a].group == bodies[b].group) continue;
         FXI_TRY(fxi_keyset_add(&rbd->desc.host, &rbd->excused, fxi_rb_pair_key(a, b), error));
@@ -1717,11 +1752,12 @@ typedef struct fxi_rb_mover {
 
 /* A mover also has its body's flags. */
 enum {
-    FXI_RB_ROUSED = 64,    /* by something in its island */
+
     FXI_RB_INERT = 128,    /* asleep, or still and unchanged: two such need no new look at their contact */
     FXI_RB_RESTLESS = 256, /* it keeps what it touches awake */
+    FXI_RB_HELD = 2048,    /* by a contact or a joint */
     FXI_RB_SOLVED = 512,   /* dynamic and awake */
-    FXI_RB_OFFSET = 1024   /* of a piece: it is not centred on its body's centre of mass */
+    FXI_RB_OFFSET = 1024   /* of a piece: it is not centred on its mover */
 };
 
 /* What changes through the substeps: three quads. */
@@ -1743,8 +1779,8 @@ typedef struct fxi_rb_piece {
     } sides[3];
     fx_vec3 centre; /* m */
     float radius;   /* m */
-    fx_vec3 travel; /* m that its centre is set to go in this pass */
-    float swing;    /* m that turning may add to that at its surface */
+    fx_vec3 travel; /* m that its centre goes within the foresight, at its present velocity */
+    float swing;    /* m that turning and acceleration may add to that at its surface */
     float size;     /* m */
     float leeway;   /* m of travel and of swing that need not be foreseen */
     uint32_t body;  /* or a collider, as a touch's b */
@@ -1791,6 +1827,7 @@ typedef struct fxi_rb_pass {
     uint32_t chain_mask;
     uint32_t block, block_count; /* seats in a leaf of the schedules, and those leaves */
     size_t reporting;            /* links that may go to the callback */
+    bool welded;                 /* any body is */
     bool bouncing;               /* any of them has restitution */
     float carried;               /* the factor on the last substep's impulses, for this one's length */
     fxi_rb_softness between_bodies, on_scenery, in_joints;
@@ -1810,6 +1847,11 @@ static fx_status fxi_rb_reserve_anew(const fx_host *host, fxi_buffer *buffer, si
     if (buffer->data && count <= buffer->size / size) return FX_OK;
     fxi_buffer_free(host, buffer);
     return fxi_reserve(host, buffer, 2 * count, size, error);
+}
+
+/* s: the last substep leaves no speed that would close a gap in the next. */
+FXI_INLINE float fxi_rb_foresight(const fxi_rb_pass *pass) {
+    return pass->dt + pass->h;
 }
 
 FXI_INLINE size_t fxi_rb_lots(size_t count) {
@@ -1874,12 +1916,14 @@ static fx_status fxi_rb_seat_bodies(fxi_rb_pass *pass, fx_error *error) {
     fxi_rb_sort_bodies(rbd, (uint64_t *)rbd->keys.data, (uint32_t *)rbd->seated.data);
     pass->seated = (const uint32_t *)rbd->seated.data;
     double pieces = 0;
+    pass->welded = false;
     for (uint32_t seat = 0; seat < count && pieces <= FXI_RB_LIMIT; seat++) {
         const fxi_rb_body *body = pass->bodies + pass->seated[seat];
         if (seat % FXI_RB_LOT == 0)
             ((uint32_t *)rbd->first_pieces.data)[seat / FXI_RB_LOT] = (uint32_t)pieces;
         fxi_rb_seats(rbd)[pass->seated[seat]] = seat;
-        pieces += rbd->form_count && body->form ? fxi_rb_form_of(rbd, body)->count : 1;
+        pass->welded |= body->weld != 0;
+        pieces += body->form ? fxi_rb_form_of(rbd, body)->count : 1;
     }
     if (pieces > FXI_RB_LIMIT)
         return FXI_FAIL(error, FX_TOO_LARGE, "a world holds at most %d solids", FXI_RB_LIMIT);
@@ -1916,6 +1960,11 @@ FXI_KERNEL void fxi_rb_make_mover(const fxi_rb_body *body, const fxi_rb_bulk *bu
     state->spin = body->spin;
 }
 
+/* m/s */
+FXI_INLINE float fxi_rb_sleep_speed(const fx_rbd_desc *desc, float size) {
+    return desc->sleep_speed * fx_minf(2 * size, 1);
+}
+
 /* `stirring` is the acceleration that it has from all but gravity. */
 FXI_KERNEL uint32_t fxi_rb_mood(const fx_rbd_desc *desc, const fxi_rb_body *body, float size,
                                 fx_vec3 stirring) {
@@ -1924,7 +1973,7 @@ FXI_KERNEL uint32_t fxi_rb_mood(const fx_rbd_desc *desc, const fxi_rb_body *body
         return body->flags & (FXI_RB_CHANGED | FXI_RB_FRESH) ? FXI_RB_RESTLESS : FXI_RB_INERT;
     }
     if (desc->sleep_speed == 0 || body->still_time < desc->sleep_time) return FXI_RB_RESTLESS | FXI_RB_SOLVED;
-    if (fx_v3_length(stirring) * desc->sleep_time > 2 * size * desc->sleep_speed)
+    if (fx_v3_length(stirring) * desc->sleep_time > fxi_rb_sleep_speed(desc, size))
         return FXI_RB_RESTLESS | FXI_RB_SOLVED;
     return body->asleep ? FXI_RB_INERT : 0;
 }
@@ -1973,7 +2022,7 @@ FXI_KERNEL fx_bounds fxi_rb_sweep_piece(const fxi_rb_piece *piece, fx_vec3 half)
 }
 
 FXI_KERNEL void fxi_rb_make_piece(const fxi_rb_pass *pass, uint32_t seat, const fxi_rb_solid *solid,
-                                  uint32_t part, fx_vec3 travel, uint32_t index) {
+                                  uint32_t part, float sag, uint32_t index) {
     const fxi_rb_body *body = pass->bodies + pass->seated[seat];
     fxi_rb_piece *piece = pass->pieces + index;
     const fx_vec3 extent = fxi_rb_extent(solid->kind, solid->half_size),
@@ -1988,7 +2037,9 @@ FXI_KERNEL void fxi_rb_make_piece(const fxi_rb_pass *pass, uint32_t seat, const 
         fx_minf(angle, solid->kind == FXI_RB_BOX && half.x == half.y && half.y == half.z ? 0.43f : 1) *
         fx_v3_length(half);
     if (body->form) piece->swing += fx_minf(angle * angle / 2, 2) * fx_v3_length(arm);
-    piece->travel = fxi_rb_velocity_at(travel, turn, arm);
+    piece->swing += sag;
+    piece->travel =
+        fx_v3_scale(fxi_rb_velocity_at(pass->states[seat].velocity, body->spin, arm), fxi_rb_foresight(pass));
     piece->size = (extent.x + extent.y + extent.z) * (1.0f / 3);
     piece->body = pass->seated[seat];
     piece->leeway = body->flags & FXI_RB_KEYFRAMED
@@ -2001,14 +2052,14 @@ FXI_KERNEL void fxi_rb_make_piece(const fxi_rb_pass *pass, uint32_t seat, const 
     piece->group = body->group;
     piece->layers = body->layers;
     piece->meets = body->meets;
-    piece->flags = (uint16_t)(pass->movers[seat].flags | (body->form ? (uint32_t)FXI_RB_OFFSET : 0));
+    piece->flags =
+        (uint16_t)(pass->movers[seat].flags | (body->form || body->weld ? (uint32_t)FXI_RB_OFFSET : 0));
     piece->part = (uint8_t)part;
     fxi_rb_set_box(pass->levels[0], index, fxi_rb_sweep_piece(piece, half));
 }
 
 /* Returns the next free piece. */
-FXI_KERNEL uint32_t fxi_rb_make_pieces(const fxi_rb_pass *pass, uint32_t seat, fx_vec3 travel,
-                                       uint32_t index) {
+FXI_KERNEL uint32_t fxi_rb_make_pieces(const fxi_rb_pass *pass, uint32_t seat, float sag, uint32_t index) {
     const fxi_rb_body *body = pass->bodies + pass->seated[seat];
     const fxi_rb_form *form = body->form ? fxi_rb_form_of(pass->rbd, body) : NULL;
     for (uint32_t part = 0; part < (form ? form->count : 1); part++) {
@@ -2019,7 +2070,7 @@ FXI_KERNEL uint32_t fxi_rb_make_pieces(const fxi_rb_pass *pass, uint32_t seat, f
                 body->pose, fx_pose_of(fx_v3_scale(solid.pose.position, body->scale), solid.pose.rotation));
             solid.half_size = fx_v3_scale(solid.half_size, body->scale);
         }
-        fxi_rb_make_piece(pass, seat, &solid, part, travel, index++);
+        fxi_rb_make_piece(pass, seat, &solid, part, sag, index++);
     }
     return index;
 }
@@ -2066,9 +2117,9 @@ static void fxi_rb_sample_weather(const fxi_rb_pass *pass, uint32_t first, int c
     }
 }
 
-/* Sets a body going, and returns how far that takes it if nothing is in its way. */
-FXI_KERNEL fx_vec3 fxi_rb_launch(const fxi_rb_pass *pass, uint32_t seat, const fxi_rb_weather *weather,
-                                 int lane) {
+/* Sets a body going, and returns how far its acceleration can take it, in m. */
+FXI_KERNEL float fxi_rb_launch(const fxi_rb_pass *pass, uint32_t seat, const fxi_rb_weather *weather,
+                               int lane) {
     const fxi_rb_body *body = pass->bodies + pass->seated[seat];
     const fxi_rb_state *state = pass->states + seat;
     const fx_vec3 gravity = pass->rbd->desc.gravity;
@@ -2088,7 +2139,7 @@ FXI_KERNEL fx_vec3 fxi_rb_launch(const fxi_rb_pass *pass, uint32_t seat, const f
                    body->exposure);
     pass->movers[seat].flags =
         body->flags | fxi_rb_mood(&pass->rbd->desc, body, pass->movers[seat].size, stirring);
-    return fx_v3_scale(fx_v3_madd(state->velocity, accelerations[0], (pass->dt + pass->h) / 2), pass->dt);
+    return fx_v3_length(accelerations[0]) * pass->dt * fxi_rb_foresight(pass) / 2;
 }
 
 static void fxi_rb_place_lot(void *user, size_t lot, int worker) {
@@ -2149,6 +2200,109 @@ static void fxi_rb_place_scenery(const fxi_rb_pass *pass) {
     }
 }
 
+/* ---- Welds: the first member's mover becomes that of them all ---- */
+
+/* kg m^2, or its inverse. */
+static fx_affine fxi_rb_matrix_of(const fxi_rb_mover *mover) {
+    const fx_dvec3 d = fx_d3_from(mover->diagonal), p = fx_d3_from(mover->products);
+    const fx_affine matrix = {{{d.x, p.z, p.y, 0}, {p.z, d.y, p.x, 0}, {p.y, p.x, d.z, 0}}};
+    return matrix;
+}
+
+/* A weld's mass, and its momentum both now and before the first substep. */
+typedef struct fxi_rb_weld {
+    double mass;       /* kg */
+    fx_vec3 centre;    /* m */
+    fx_affine inertia; /* kg m^2 */
+    fx_dvec3 linear[2], angular[2];
+} fxi_rb_weld;
+
+static void fxi_rb_add_member(const fxi_rb_pass *pass, uint32_t seat, fxi_rb_weld *weld) {
+    const fxi_rb_mover *mover = pass->movers + seat;
+    const fxi_rb_before motions[2] = {{pass->states[seat].velocity, pass->states[seat].spin},
+                                      ((const fxi_rb_before *)pass->rbd->befores.data)[seat]};
+    const fx_vec3 arm = fx_v3_sub(mover->centre, weld->centre);
+    const double mass = 1 / (double)mover->inverse_mass;
+    fx_affine own = fxi_rb_matrix_of(mover);
+    if (!fx_affine_invert(&own, &own)) FXI_CLEAR(own);
+    for (int i = 0; i < 9; i++) {
+        const float shifted = (i % 4 ? 0 : fx_v3_dot(arm, arm)) - fx_v3_at(arm, i / 3) * fx_v3_at(arm, i % 3);
+        weld->inertia.m[i / 3][i % 3] += own.m[i / 3][i % 3] + mass * (double)shifted;
+    }
+    for (int k = 0; k < 2; k++) {
+        const fx_dvec3 orbit = fx_d3_scale(fx_d3_from(fx_v3_cross(arm, motions[k].velocity)), mass);
+        weld->linear[k] = fx_d3_add(weld->linear[k], fx_d3_scale(fx_d3_from(motions[k].velocity), mass));
+        weld->angular[k] = fx_d3_add(weld->angular[k],
+                                     fx_d3_add(orbit, fx_affine_vector(&own, fx_d3_from(motions[k].spin))));
+    }
+}
+
+static fxi_rb_weld fxi_rb_weigh_weld(const fxi_rb_pass *pass, const uint32_t *members, size_t count) {
+    fxi_rb_weld weld;
+    fx_dvec3 moment = fx_d3(0, 0, 0);
+    FXI_CLEAR(weld);
+    for (size_t m = 0; m < count; m++) {
+        const double mass = 1 / (double)pass->movers[members[m]].inverse_mass;
+        moment = fx_d3_add(moment, fx_d3_scale(fx_d3_from(pass->movers[members[m]].centre), mass));
+        weld.mass += mass;
+    }
+    weld.centre = fx_v3_from(fx_d3_scale(moment, 1 / weld.mass));
+    for (size_t m = 0; m < count; m++) fxi_rb_add_member(pass, members[m], &weld);
+    return weld;
+}
+
+/* The other members' seats are left empty, as scenery that nothing meets. */
+static void fxi_rb_join_members(const fxi_rb_pass *pass, const uint32_t *members, size_t count) {
+    const fxi_rb_weld weld = fxi_rb_weigh_weld(pass, members, count);
+    fxi_rb_mover *mover = pass->movers + members[0];
+    fxi_rb_before *before = (fxi_rb_before *)pass->rbd->befores.data + members[0];
+    fx_affine inverse = fx_affine_identity();
+    fx_affine_invert(&weld.inertia, &inverse);
+    mover->inverse_mass = (float)(1 / weld.mass);
+    mover->centre = weld.centre;
+    mover->diagonal = fx_v3_from(fx_d3(inverse.m[0][0], inverse.m[1][1], inverse.m[2][2]));
+    mover->products = fx_v3_from(fx_d3(inverse.m[1][2], inverse.m[2][0], inverse.m[0][1]));
+    pass->states[members[0]].velocity = fx_v3_from(fx_d3_scale(weld.linear[0], 1 / weld.mass));
+    pass->states[members[0]].spin = fx_v3_from(fx_affine_vector(&inverse, weld.angular[0]));
+    before->velocity = fx_v3_from(fx_d3_scale(weld.linear[1], 1 / weld.mass));
+    before->spin = fx_v3_from(fx_affine_vector(&inverse, weld.angular[1]));
+    for (size_t m = 1; m < count; m++) {
+        uint32_t *flags = &pass->movers[members[m]].flags;
+        mover->flags = ((mover->flags | *flags) & ~(uint32_t)FXI_RB_INERT) | (mover->flags & *flags);
+        *flags = FXI_RB_KEYFRAMED;
+        fxi_rb_seats(pass->rbd)[pass->seated[members[m]]] = members[0];
+    }
+}
+
+FXI_INLINE bool fxi_rb_is_welded(const fxi_rb_body *body) {
+    return body->weld && !(body->flags & FXI_RB_KEYFRAMED);
+}
+
+static fx_status fxi_rb_join_welds(const fxi_rb_pass *pass, fx_error *error) {
+    fx_rbd *rbd = pass->rbd;
+    if (!pass->welded) return FX_OK;
+    FXI_TRY(
+        fxi_reserve(&rbd->desc.host, &rbd->families, 2 * (size_t)pass->body_count, sizeof(uint32_t), error));
+    uint64_t *welds = (uint64_t *)rbd->keys.data;
+    uint32_t *members = (uint32_t *)rbd->families.data;
+    size_t count = 0;
+    for (uint32_t seat = 0; seat < pass->body_count; seat++) {
+        welds[count] = pass->bodies[pass->seated[seat]].weld;
+        members[count] = seat;
+        count += fxi_rb_is_welded(pass->bodies + pass->seated[seat]);
+    }
+    fxi_sort(welds, members, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && welds[end] == welds[first]) end++;
+        fxi_rb_join_members(pass, members + first, end - first);
+    }
+    for (fxi_rb_piece *piece = pass->pieces; piece < pass->pieces + pass->piece_count; piece++) {
+        if (!(pass->movers[fxi_rb_seat_of(pass, piece->body)].flags & FXI_RB_INERT))
+            piece->flags &= (uint16_t)~FXI_RB_INERT;
+    }
+    return FX_OK;
+}
+
 /* ---- The tree ---- */
 
 FXI_INLINE uint32_t fxi_rb_nodes_for(uint32_t count) {
@@ -2207,7 +2361,7 @@ static fx_status fxi_rb_place_bodies(fxi_rb_pass *pass, fx_error *error) {
     fx_parallel_for(host, fxi_rb_lots(pass->body_count), fxi_rb_place_lot, pass);
     fxi_rb_place_scenery(pass);
     fxi_rb_build_tree(pass);
-    return FX_OK;
+    return fxi_rb_join_welds(pass, error);
 }
 
 /* ---- Finders: each takes a lot of pieces, and lists their touches ---- */
@@ -2270,7 +2424,7 @@ FXI_INLINE fx_vec3 fxi_rb_travel(const fxi_rb_piece *a, const fxi_rb_piece *b) {
 typedef struct fxi_rb_parting {
     fx_vec3 normal; /* from the first shape to the second */
     float gap;      /* m */
-    float score;    /* the share of the pass at which the gap closes; below 0, the overlap in margins */
+    float rank;     /* see fxi_rb_offer_axis */
     fx_vec3 point;  /* m, on the first shape */
     bool has_point;
 } fxi_rb_parting;
@@ -2290,12 +2444,14 @@ typedef struct fxi_rb_couple {
     const fxi_rb_convex *shapes[2];
     fx_vec3 travel; /* m: of the second, seen from the first */
     float margin;   /* m */
+    float score;    /* the highest of any axis; above 1, they stay apart */
     fxi_rb_parting best;
 } fxi_rb_couple;
 
 /* An edge wins over a face only by this much of a score, so that a resting pair does not flicker between them. */
 #define FXI_RB_FACE_BIAS 0.05f
-#define FXI_RB_FLYING 2 /* sizes in a pass: a very fast approach */
+#define FXI_RB_GRAZE 0.25f /* margins of overlap */
+#define FXI_RB_FLYING 2    /* sizes in a pass: a very fast approach */
 
 static void fxi_rb_make_convex(const fxi_rb_pass *pass, const fxi_rb_piece *piece, fx_vec3 origin,
                                fxi_rb_convex *convex) {
@@ -2341,12 +2497,17 @@ FXI_INLINE float fxi_rb_closing(const fxi_rb_couple *couple, fx_vec3 normal) {
     return fx_maxf(-fx_v3_dot(couple->travel, normal), 0);
 }
 
-/* Keeps the axis whose gap closes last, or that overlaps least. `gap` is between the cores. */
+/* An axis's score is the share of the pass at which its gap closes; or below 0, its overlap in margins. The highest is
+   where the shapes meet. But one along which they only graze all through the pass outranks that, or a sliding body would
+   trip on the side of the next tile. `gap` is between the cores. */
 static bool fxi_rb_offer_axis(fxi_rb_couple *couple, fx_vec3 normal, float gap, float bias) {
     gap -= couple->shapes[0]->radius + couple->shapes[1]->radius;
-    const float score = gap / (couple->margin + (gap > 0 ? fxi_rb_closing(couple, normal) : 0)) - bias;
-    if (!(score > couple->best.score)) return false;
-    const fxi_rb_parting parting = {normal, gap, score, {0, 0, 0}, false};
+    const float closing = fxi_rb_closing(couple, normal), left = (gap - closing) / couple->margin;
+    const float score = gap / (couple->margin + (gap > 0 ? closing : 0));
+    const float rank = (left > -1 && gap > -FXI_RB_GRAZE * couple->margin ? 2 + left : score) - bias;
+    couple->score = fx_maxf(couple->score, score);
+    if (!(rank > couple->best.rank)) return false;
+    const fxi_rb_parting parting = {normal, gap, rank, {0, 0, 0}, false};
     couple->best = parting;
     return true;
 }
@@ -2358,7 +2519,7 @@ static float fxi_rb_gap_along(const fxi_rb_couple *couple, fx_vec3 normal) {
 
 static void fxi_rb_try_faces(fxi_rb_couple *couple, int side) {
     const fxi_rb_convex *own = couple->shapes[side], *other = couple->shapes[!side];
-    for (uint32_t first = 0; first < own->face_count && couple->best.score <= 1; first += FXI_LANES) {
+    for (uint32_t first = 0; first < own->face_count && couple->score <= 1; first += FXI_LANES) {
         const int count = fxi_mini(FXI_LANES, (int32_t)(own->face_count - first));
         const fxi_wide3 normals = fxi_load3(own->normals + first, count);
         fxi_wide least = fxi_splat(FX_FAR);
@@ -2451,7 +2612,7 @@ static void fxi_rb_try_edges(fxi_rb_couple *couple, int side) {
     fxi_rb_edge edges[FXI_RB_EDGES + 1], others[FXI_RB_EDGES];
     for (uint32_t e = 0; e < own->edge_count; e++) edges[e] = fxi_rb_edge_of(own, e);
     for (uint32_t e = 0; e < other->edge_count; e++) others[e] = fxi_rb_edge_of(other, e);
-    for (uint32_t first = 0; first < own->edge_count && couple->best.score <= 1; first += FXI_LANES) {
+    for (uint32_t first = 0; first < own->edge_count && couple->score <= 1; first += FXI_LANES) {
         fxi_rb_index index;
         for (uint32_t l = 0; l < FXI_LANES; l++)
             index.of[l] = first + l < own->edge_count ? first + l : first;
@@ -2488,14 +2649,14 @@ static void fxi_rb_try_edges(fxi_rb_couple *couple, int side) {
 static bool fxi_rb_find_parting(fxi_rb_couple *couple) {
     const fxi_rb_convex *a = couple->shapes[0], *b = couple->shapes[1];
     FXI_CLEAR(couple->best);
-    couple->best.score = -FX_FAR;
+    couple->score = couple->best.rank = -FX_FAR;
     fxi_rb_try_faces(couple, 1);
     fxi_rb_try_faces(couple, 0);
-    if (couple->best.score <= 1 && (!a->face_count || !b->face_count)) fxi_rb_try_nearest(couple);
+    if (couple->score <= 1 && (!a->face_count || !b->face_count)) fxi_rb_try_nearest(couple);
     const int side = !a->hull || (b->hull && b->edge_count > a->edge_count);
-    if (couple->best.score <= 1 && couple->shapes[side]->hull && couple->shapes[!side]->vertex_count > 1)
+    if (couple->score <= 1 && couple->shapes[side]->hull && couple->shapes[!side]->vertex_count > 1)
         fxi_rb_try_edges(couple, side);
-    return couple->best.score <= 1 && couple->best.score > -FX_FAR;
+    return couple->score <= 1 && couple->best.rank > -FX_FAR;
 }
 
 /* ---- Patches: the points that share a normal ---- */
@@ -2527,6 +2688,13 @@ static void fxi_rb_keep_best(fxi_rb_patch *patch, const float *scores, float lea
     patch->gaps[(*kept)++] = gap;
 }
 
+/* 1 for a point as deep as the first, and little for one that is well clear. On uneven ground the corners of a patch are
+   mostly in the air, and must not crowd out the points that it rests on. */
+FXI_INLINE float fxi_rb_bearing(const fxi_rb_patch *patch, uint32_t point) {
+    const float clear = 1 + 20 * fx_maxf(patch->gaps[point] - patch->gaps[0], 0) / patch->reach;
+    return 1 / (clear * clear);
+}
+
 /* Keeps the deepest point, the farthest from that, and the farthest on each side of those two. A slight tilt makes
    the first a corner of a level patch. */
 static void fxi_rb_thin_patch(fxi_rb_patch *patch) {
@@ -2536,14 +2704,18 @@ static void fxi_rb_thin_patch(fxi_rb_patch *patch) {
     for (uint32_t i = 0; i < patch->count; i++)
         scores[i] = fx_v3_dot(p[i], fx_v3(0.002f, 0.0014f, 0.0009f)) - patch->gaps[i];
     fxi_rb_keep_best(patch, scores, -FX_FAR, &kept);
-    for (uint32_t i = 0; i < patch->count; i++)
-        scores[i] = fx_v3_length(fx_v3_cross(fx_v3_sub(p[i], p[0]), patch->normal));
-    fxi_rb_keep_best(patch, scores, 1e-3f * fx_v3_length(p[0]), &kept);
+    const float least = 2e-3f * fx_v3_length(p[0]); /* m; a nearer point adds nothing */
+    for (uint32_t i = 0; i < patch->count; i++) {
+        const float distance = fx_v3_length(fx_v3_cross(fx_v3_sub(p[i], p[0]), patch->normal));
+        scores[i] = (distance - least) * fxi_rb_bearing(patch, i);
+    }
+    fxi_rb_keep_best(patch, scores, 0, &kept);
     for (int side = -1; side <= 1 && kept > 1; side += 2) {
-        const fx_vec3 line = fx_v3_sub(p[1], p[0]),
-                      across = fx_v3_scale(fx_v3_cross(patch->normal, line), (float)side);
-        for (uint32_t i = 0; i < patch->count; i++) scores[i] = fx_v3_dot(fx_v3_sub(p[i], p[0]), across);
-        fxi_rb_keep_best(patch, scores, 1e-3f * fx_v3_dot(line, line), &kept);
+        const fx_vec3 across =
+            fx_v3_scale(fx_v3_unit(fx_v3_cross(patch->normal, fx_v3_sub(p[1], p[0]))), (float)side);
+        for (uint32_t i = 0; i < patch->count; i++)
+            scores[i] = (fx_v3_dot(fx_v3_sub(p[i], p[0]), across) - least) * fxi_rb_bearing(patch, i);
+        fxi_rb_keep_best(patch, scores, 0, &kept);
     }
     patch->count = kept;
 }
@@ -2815,10 +2987,24 @@ FXI_KERNEL void fxi_rb_take_boxes(const fxi_rb_piece *pieces, const fxi_rb_index
     }
 }
 
-/* As fxi_rb_offer_axis, for an axis along which the second centre lies `offset` away and goes `travel`. */
-FXI_KERNEL fxi_wide fxi_rb_score(fxi_wide offset, fxi_wide travel, fxi_wide gap, fxi_wide margin) {
+typedef struct fxi_rb_ratings {
+    fxi_wide score, rank;
+} fxi_rb_ratings;
+
+/* As fxi_rb_offer_axis, for an axis along which the second centre lies `offset` away and goes `travel`. Returns the lanes
+   in which it is the best so far. */
+FXI_KERNEL fxi_ints fxi_rb_rate(fxi_ints usable, fxi_wide offset, fxi_wide travel, fxi_wide gap,
+                                fxi_wide margin, float bias, fxi_rb_ratings *best) {
     const fxi_wide closing = fxi_where(fxi_less(fxi_mul(offset, travel), fxi_zero()), fxi_abs(travel));
-    return fxi_div(gap, fxi_add(margin, fxi_where(fxi_positive(gap), closing)));
+    const fxi_wide score = fxi_div(gap, fxi_add(margin, fxi_where(fxi_positive(gap), closing))),
+                   left = fxi_div(fxi_sub(gap, closing), margin);
+    const fxi_ints grazing =
+        fxi_and(fxi_less(fxi_splat(-1), left), fxi_less(fxi_scale(margin, -FXI_RB_GRAZE), gap));
+    const fxi_wide rank = fxi_offset(fxi_select(grazing, fxi_offset(left, 2), score), -bias);
+    const fxi_ints better = fxi_and(usable, fxi_less(best->rank, rank));
+    best->score = fxi_select(usable, fxi_max(score, best->score), best->score);
+    best->rank = fxi_select(better, rank, best->rank);
+    return better;
 }
 
 /* From outside, toward the box's nearest point; but along a face's normal if that gap is the last to close, as it is
@@ -2830,30 +3016,30 @@ static void fxi_rb_collide_sphere_boxes(fxi_rb_finder *finder) {
     fxi_rb_take_travel(finder->pass->pieces, &pairs);
     fxi_rb_take_boxes(finder->pass->pieces, &pairs.b, &boxes);
     fxi_wide3 toward = fxi_rb_zero3(), normal = toward;
-    fxi_wide best = fxi_splat(-FX_FAR), gap = best;
+    fxi_wide gap = fxi_splat(-FX_FAR);
+    fxi_rb_ratings best = {gap, gap};
     FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         const fxi_wide offset = fxi_dot(pairs.offset, boxes.axes[k]),
                        past = fxi_sub(fxi_abs(offset), boxes.half[k]);
         const fxi_wide3 axis = fxi_w3_scale(boxes.axes[k], fxi_rb_sign(offset));
-        const fxi_wide score = fxi_rb_score(offset, fxi_dot(pairs.travel, boxes.axes[k]),
-                                            fxi_sub(past, pairs.radii), pairs.margin);
-        const fxi_ints better = fxi_less(best, score);
+        const fxi_ints better = fxi_rb_rate(fxi_int_splat(-1), offset, fxi_dot(pairs.travel, boxes.axes[k]),
+                                            fxi_sub(past, pairs.radii), pairs.margin, 0, &best);
         toward = fxi_w3_along(toward, axis, fxi_max(past, fxi_zero()));
         normal = fxi_rb_select3(better, axis, normal);
         gap = fxi_select(better, fxi_sub(past, pairs.radii), gap);
-        best = fxi_max(best, score);
     }
     const fxi_wide distance = fxi_w3_length(toward), clear = fxi_sub(distance, pairs.radii);
     toward = fxi_w3_scale(toward, fxi_rb_inverse(distance));
-    const fxi_wide score = fxi_rb_score(distance, fxi_dot(pairs.travel, toward), clear, pairs.margin);
-    const fxi_ints better = fxi_and(fxi_less(best, score), fxi_less(fxi_splat(1e-12f), distance));
-    fxi_rb_write_sphere_touches(finder, &pairs, fxi_less(fxi_select(better, score, best), fxi_splat(1)),
+    const fxi_ints better = fxi_rb_rate(fxi_less(fxi_splat(1e-12f), distance), distance,
+                                        fxi_dot(pairs.travel, toward), clear, pairs.margin, 0, &best);
+    fxi_rb_write_sphere_touches(finder, &pairs, fxi_less(best.score, fxi_splat(1)),
                                 fxi_rb_select3(better, toward, normal), fxi_select(better, clear, gap));
 }
 
 /* The best of the fifteen axes so far, in the first box's own axes. */
 typedef struct fxi_rb_partings {
-    fxi_wide score, axis[3];
+    fxi_rb_ratings ratings;
+    fxi_wide axis[3];
 } fxi_rb_partings;
 
 /* The axis is `length` long, and so are the figures along it, of which `width` is both boxes' half widths. */
@@ -2861,10 +3047,8 @@ FXI_KERNEL void fxi_rb_offer_axes(const fxi_rb_pairs *pairs, const fxi_wide *axi
                                   fxi_wide offset, fxi_wide travel, fxi_wide width, float bias,
                                   fxi_rb_partings *best) {
     const fxi_wide gap = fxi_sub(fxi_abs(offset), fxi_madd(width, pairs->radii, length));
-    const fxi_wide score =
-        fxi_offset(fxi_rb_score(offset, travel, gap, fxi_mul(pairs->margin, length)), -bias);
-    const fxi_ints better = fxi_and(fxi_less(best->score, score), fxi_less(fxi_splat(0.01f), length));
-    best->score = fxi_select(better, score, best->score);
+    const fxi_ints better = fxi_rb_rate(fxi_less(fxi_splat(0.01f), length), offset, travel, gap,
+                                        fxi_mul(pairs->margin, length), bias, &best->ratings);
     FXI_RB_UNROLLED(int k = 0; k < 3; k++) best->axis[k] = fxi_select(better, axis[k], best->axis[k]);
 }
 
@@ -2878,7 +3062,7 @@ FXI_KERNEL fxi_rb_partings fxi_rb_part_boxes(const fxi_rb_pairs *pairs, const fx
         t[i] = fxi_dot(pairs->travel, a->axes[i]);
         FXI_RB_UNROLLED(int j = 0; j < 3; j++) s[j][i] = fxi_abs(r[j][i] = fxi_dot(a->axes[i], b->axes[j]));
     }
-    fxi_rb_partings best = {fxi_splat(-FX_FAR), {one, zero, zero}};
+    fxi_rb_partings best = {{fxi_splat(-FX_FAR), fxi_splat(-FX_FAR)}, {one, zero, zero}};
     FXI_RB_UNROLLED(int k = 0; k < 3; k++) {
         const fxi_wide own[3] = {k == 0 ? one : zero, k == 1 ? one : zero, k == 2 ? one : zero};
         fxi_wide width_a = a->half[k], width_b = b->half[k];
@@ -3065,7 +3249,7 @@ static void fxi_rb_collide_boxes(fxi_rb_finder *finder) {
     const fxi_wide closing = fxi_max(fxi_rb_neg(fxi_dot(normal, pairs.travel)), fxi_zero());
     fxi_wide thinnest = fxi_splat(FX_FAR);
     for (int k = 0; k < 3; k++) thinnest = fxi_min(thinnest, fxi_min(a.half[k], b.half[k]));
-    const uint32_t meeting = pairs.live & fxi_mask_bits(fxi_less(best.score, fxi_splat(1)));
+    const uint32_t meeting = pairs.live & fxi_mask_bits(fxi_less(best.ratings.score, fxi_splat(1)));
     const uint32_t fast =
         meeting & fxi_mask_bits(fxi_less(fxi_max(fxi_scale(thinnest, FXI_RB_FLYING), pairs.margin), closing));
     for (uint32_t left = fast; left; left &= left - 1)
@@ -3169,6 +3353,13 @@ static bool fxi_rb_is_inner_edge(const fxi_rb_visit *visit, fx_vec3 normal) {
     return false;
 }
 
+/* Whether a triangle falls away from every surface that the piece meets, as the side of a rail does from its top. */
+static bool fxi_rb_is_steep(const fxi_rb_visit *visit, fx_vec3 normal) {
+    for (uint32_t p = 0; p < visit->patch_count; p++)
+        if (fx_v3_dot(visit->patches[p].normal, normal) > 0.7f) return false;
+    return visit->patch_count > 0;
+}
+
 static float fxi_rb_deepest(const fxi_rb_patch *patch) {
     float least = FX_FAR;
     for (uint32_t i = 0; i < patch->count; i++) least = fx_minf(least, patch->gaps[i]);
@@ -3203,6 +3394,7 @@ static void fxi_rb_visit_triangle(fxi_rb_visit *visit, uint32_t face) {
     fxi_rb_patch *patch = &visit->patches[visit->patch_count];
     const float lean = fx_v3_dot(found, flat);
     if (lean < -0.05f || (lean < 0.9999f && fxi_rb_is_inner_edge(visit, found))) {
+        if (lean < 0.7f && fxi_rb_is_steep(visit, flat)) return;
         fxi_rb_open_patch(couple, flat, patch);
         fxi_rb_add_overlap(couple, patch);
     } else {
@@ -3295,60 +3487,113 @@ static void fxi_rb_collide_mesh(fxi_rb_finder *finder, const fxi_placed *placed,
 
 /* ---- Distance fields ---- */
 
-/* The point of a shape's core that is deepest in a field, by the method of Frank and Wolfe (Macklin et al. 2020). It
-   finds where a corner of the field meets a flat side. */
-static fx_vec3 fxi_rb_descend(const fxi_placed *placed, const fxi_rb_convex *shape, fx_vec3 centre,
-                              float step) {
-    fx_vec3 p = fx_v3(0, 0, 0), best = p;
-    float least = FX_FAR;
-    for (int i = 0; i < 12 && shape->vertex_count > 1; i++) {
-        const fx_vec3 downhill = fx_v3_scale(fxi_placed_normal(placed, fx_v3_add(centre, p), step), -1);
-        p = fx_v3_lerp(p, fxi_rb_outermost(shape, downhill), 2 / (float)(i + 2));
-        const float distance = fxi_placed_distance_to(placed, fx_v3_add(centre, p), FX_FAR);
-        if (distance < least) best = p;
-        least = fx_minf(least, distance);
-    }
-    return best;
+/* A field is felt at points of a shape, near enough together that nothing slips between them. */
+typedef struct fxi_rb_probing {
+    fxi_rb_visit visit;
+    fx_vec3 centre;  /* m: of the piece */
+    float step;      /* m: of differences */
+    float band;      /* m: past this it knows nothing */
+    fx_vec3 deepest; /* m: the nearest point of the core so far */
+    float least;     /* m: its distance */
+} fxi_rb_probing;
+
+#define FXI_RB_PROBES 24 /* along an edge, at most */
+
+FXI_INLINE float fxi_rb_field_distance(const fxi_rb_probing *probing, fx_vec3 p) {
+    return fxi_placed_distance_to(probing->visit.placed, fx_v3_add(probing->centre, p), FX_FAR);
 }
 
-/* A field knows nothing past its band, so each corner also looks ahead, to where it is going. */
+/* Into the field. */
+FXI_INLINE fx_vec3 fxi_rb_downhill(const fxi_rb_probing *probing, fx_vec3 p) {
+    return fx_v3_scale(fxi_placed_normal(probing->visit.placed, fx_v3_add(probing->centre, p), probing->step),
+                       -1);
+}
+
+/* Feels at `probe` for a point of the core. One that is out of the band looks ahead, to where it is going. */
+static void fxi_rb_feel(fxi_rb_probing *probing, fx_vec3 core, fx_vec3 probe) {
+    fxi_rb_visit *visit = &probing->visit;
+    float distance = fxi_rb_field_distance(probing, probe);
+    if (distance < probing->least) probing->deepest = core, probing->least = distance;
+    if (distance > probing->band)
+        distance = fxi_rb_field_distance(probing, probe = fx_v3_sub(probe, visit->couple.travel));
+    const float radius = visit->shapes[0].radius;
+    if (distance > fx_minf(probing->band, radius + visit->couple.margin + fx_v3_length(visit->couple.travel)))
+        return;
+    const fx_vec3 normal = fxi_rb_downhill(probing, probe), point = fx_v3_madd(core, normal, radius);
+    if (fxi_rb_is_zero(normal)) return;
+    fxi_rb_open_patch(&visit->couple, normal, &visit->patches[visit->patch_count]);
+    fxi_rb_add_point(&visit->patches[visit->patch_count], point,
+                     distance + fx_v3_dot(fx_v3_sub(probe, point), normal));
+    fxi_rb_merge_patch(visit);
+}
+
+/* A ball that is wide for the band is felt all round its surface. */
+static void fxi_rb_feel_round(fxi_rb_probing *probing, fx_vec3 core) {
+    const float radius = probing->visit.shapes[0].radius;
+    const int32_t reach = radius > probing->band / 2 ? (int32_t)fx_clampf(radius / probing->band, 1, 4) : 0;
+    fxi_rb_feel(probing, core, core);
+    FXI_EACH_CELL(fxi_cells(-reach, -reach, -reach, reach + 1, reach + 1, reach + 1)) {
+        if (reach && fxi_maxi(abs(i), fxi_maxi(abs(j), abs(k))) == reach)
+            fxi_rb_feel(probing, core,
+                        fx_v3_madd(core, fx_v3_unit(fx_v3((float)i, (float)j, (float)k)), radius));
+    }
+}
+
+/* All over a triangle, or a segment if c is a, but for the corners. */
+static void fxi_rb_feel_across(fxi_rb_probing *probing, fx_vec3 a, fx_vec3 b, fx_vec3 c) {
+    const float longest = fx_maxf(fx_v3_distance(b, c), fx_maxf(fx_v3_distance(a, b), fx_v3_distance(a, c)));
+    const int parts = (int)fx_clampf(longest / probing->band + 1, 1, FXI_RB_PROBES),
+              rows = fx_v3_distance(a, c) > 0 ? parts : 1;
+    for (int j = 0; j < rows; j++) {
+        for (int i = !j; i + j <= parts && i < parts; i++)
+            fxi_rb_feel_round(probing, fx_v3_madd(fx_v3_lerp(a, b, (float)i / (float)parts), fx_v3_sub(c, a),
+                                                  (float)j / (float)parts));
+    }
+}
+
+/* Finds where a corner of the field meets a flat side between the probes: steps toward the vertex that lies most
+   downhill (Frank and Wolfe; Macklin et al. 2020), each shorter than the last if that did not help. */
+static void fxi_rb_descend(fxi_rb_probing *probing) {
+    float stride = probing->band / 2;
+    for (int i = 0; i < 8 && probing->least < probing->band; i++) {
+        const fx_vec3 way =
+            fx_v3_sub(fxi_rb_outermost(&probing->visit.shapes[0], fxi_rb_downhill(probing, probing->deepest)),
+                      probing->deepest);
+        const fx_vec3 next = fx_v3_madd(probing->deepest, way, stride / fx_maxf(fx_v3_length(way), stride));
+        const float distance = fxi_rb_field_distance(probing, next);
+        if (distance >= probing->least) stride /= 2;
+        if (distance < probing->least) probing->deepest = next, probing->least = distance;
+    }
+    if (probing->least < probing->band) fxi_rb_feel(probing, probing->deepest, probing->deepest);
+}
+
 static void fxi_rb_collide_field(fxi_rb_finder *finder, const fxi_placed *placed, const fxi_rb_piece *a,
                                  const fxi_rb_piece *b) {
     const fx_grid_desc *field = &placed->region->shape.field->desc;
-    const float step = field->domain.cell_size / 2;
-    /* m; its last cell blends with the background. */
-    const float band =
-        fx_maxf(field->background[0] - 2 * step, field->background[0] / 2) - placed->region->thickness;
-    fxi_rb_visit visit;
-    const fxi_rb_convex *shape = &visit.shapes[0];
-    fxi_rb_make_convex(finder->pass, a, a->centre, &visit.shapes[0]);
-    visit.couple.travel = fxi_rb_travel(a, b);
-    visit.couple.margin = fxi_rb_margin(a, b);
-    visit.patch_count = 0;
-    const fx_vec3 deepest = fxi_rb_descend(placed, shape, a->centre, step);
-    const uint32_t turns = shape->radius > band / 2 ? 27 : 1; /* a wide ball is felt all round its surface */
-    for (uint32_t n = 0; n < (shape->vertex_count + 1) * turns; n++) {
-        const fx_vec3 core = n / turns ? shape->vertices[n / turns - 1] : deepest;
-        const uint32_t t = (n + 13) % turns;
-        const fx_vec3 way =
-            turns > 1
-                ? fx_v3_unit(fx_v3((float)(t % 3) - 1, (float)(t / 3 % 3) - 1, (float)(t - t % 9) / 9 - 1))
-                : fx_v3(0, 0, 0);
-        fx_vec3 probe = fx_v3_madd(core, way, shape->radius);
-        if (fxi_placed_distance_to(placed, fx_v3_add(a->centre, probe), FX_FAR) > band)
-            probe = fx_v3_sub(probe, visit.couple.travel);
-        const float distance = fxi_placed_distance_to(placed, fx_v3_add(a->centre, probe), FX_FAR);
-        const fx_vec3 normal =
-            distance > band ? fx_v3(0, 0, 0)
-                            : fx_v3_scale(fxi_placed_normal(placed, fx_v3_add(a->centre, probe), step), -1);
-        if (fxi_rb_is_zero(normal)) continue;
-        const fx_vec3 point = fx_v3_madd(core, normal, shape->radius);
-        fxi_rb_open_patch(&visit.couple, normal, &visit.patches[visit.patch_count]);
-        fxi_rb_add_point(&visit.patches[visit.patch_count], point,
-                         distance + fx_v3_dot(fx_v3_sub(probe, point), normal));
-        fxi_rb_merge_patch(&visit);
+    fxi_rb_probing probing;
+    fxi_rb_visit *visit = &probing.visit;
+    probing.centre = a->centre;
+    probing.step = field->domain.cell_size / 2;
+    /* The band's last cell blends with the background. */
+    probing.band = fx_maxf(field->background[0] - placed->region->thickness - 2 * probing.step,
+                           (field->background[0] - placed->region->thickness) / 2);
+    probing.least = FX_FAR;
+    visit->placed = placed;
+    visit->couple.travel = fxi_rb_travel(a, b);
+    visit->couple.margin = fxi_rb_margin(a, b);
+    visit->patch_count = 0;
+    fxi_rb_make_convex(finder->pass, a, a->centre, &visit->shapes[0]);
+    const fxi_rb_convex *shape = &visit->shapes[0];
+    const fx_vec3 *v = shape->vertices;
+    for (uint32_t n = 0; n < shape->vertex_count; n++) fxi_rb_feel_round(&probing, v[n]);
+    if (shape->vertex_count == 2) fxi_rb_feel_across(&probing, v[0], v[1], v[0]);
+    for (uint32_t f = 0; f < shape->face_count; f++) {
+        const uint8_t *corners = shape->hull->corners[f];
+        for (uint32_t c = 2; c < fxi_bit_count(shape->hull->members[f]); c++)
+            fxi_rb_feel_across(&probing, v[corners[0]], v[corners[c - 1]], v[corners[c]]);
     }
-    for (uint32_t p = 0; p < visit.patch_count; p++) fxi_rb_write_patch(finder, a, b, &visit.patches[p]);
+    if (shape->vertex_count > 1) fxi_rb_descend(&probing);
+    for (uint32_t p = 0; p < visit->patch_count; p++) fxi_rb_write_patch(finder, a, b, &visit->patches[p]);
 }
 
 /* ---- Colliders ---- */
@@ -3400,10 +3645,10 @@ static void fxi_rb_collide_obstacle(fxi_rb_finder *finder, uint32_t collider, ui
     const fxi_rb_obstacle *obstacle = pass->obstacles + collider;
     const fx_shape *shape = &obstacle->placed.region->shape;
     const fx_bounds box = fxi_rb_box_at(pass->levels[0], piece);
-    const fx_vec3 turn = fx_v3_scale(fxi_outline_turning(shape, &obstacle->middle), pass->dt);
+    const fx_vec3 turn = fx_v3_scale(fxi_outline_turning(shape, &obstacle->middle), fxi_rb_foresight(pass));
     fxi_rb_piece *a = pass->pieces + piece, *b = pass->pieces + spare;
     FXI_CLEAR(*b);
-    b->travel = fxi_rb_velocity_at(fx_v3_scale(obstacle->middle.velocity, pass->dt), turn,
+    b->travel = fxi_rb_velocity_at(fx_v3_scale(obstacle->middle.velocity, fxi_rb_foresight(pass)), turn,
                                    fx_v3_sub(a->centre, obstacle->placed.motion.pose.position));
     b->swing = fx_minf(fx_v3_length(turn), 1) * 2 * a->size;
     b->body = FXI_RB_COLLIDER | collider;
@@ -3441,8 +3686,9 @@ static void fxi_rb_meet_colliders(fxi_rb_finder *finder, uint32_t first, uint32_
 FXI_KERNEL void fxi_rb_offer_pair(fxi_rb_finder *finder, uint32_t i, uint32_t j) {
     const fxi_rb_piece *a = finder->pass->pieces + i, *b = finder->pass->pieces + j;
     const uint32_t shared = a->flags & b->flags;
-    if (shared & (FXI_RB_KEYFRAMED | FXI_RB_INERT) || a->body == b->body ||
-        (a->group && a->group == b->group))
+    if (shared & (FXI_RB_KEYFRAMED | FXI_RB_INERT) || (a->group && a->group == b->group)) return;
+    if (shared & FXI_RB_OFFSET &&
+        fxi_rb_seat_of(finder->pass, a->body) == fxi_rb_seat_of(finder->pass, b->body))
         return;
     if (!(a->layers & b->meets) || !(b->layers & a->meets)) return;
     if (shared & FXI_RB_EXCUSED &&
@@ -3466,30 +3712,46 @@ FXI_KERNEL void fxi_rb_meet_leaves(fxi_rb_finder *finder, uint32_t own, uint32_t
     }
 }
 
+/* Walks over the leaves, from a given one on, that meet a box. */
+typedef struct fxi_rb_walk {
+    fx_bounds box;
+    int level;
+    uint32_t nodes[FXI_RB_TREE_DEPTH], hits[FXI_RB_TREE_DEPTH], firsts[FXI_RB_TREE_DEPTH];
+} fxi_rb_walk;
+
+FXI_KERNEL void fxi_rb_start_walk(const fxi_rb_pass *pass, fx_bounds box, uint32_t first, fxi_rb_walk *walk) {
+    walk->box = box;
+    for (walk->level = 1; walk->level + 1 < pass->depth; first /= FXI_LANES)
+        walk->firsts[walk->level++] = first;
+    walk->firsts[walk->level] = first;
+    walk->nodes[walk->level] = 0;
+    walk->hits[walk->level] = fxi_rb_meets_box(pass->levels[walk->level], box);
+}
+
+/* FXI_NONE at the end. */
+FXI_KERNEL uint32_t fxi_rb_next_leaf(const fxi_rb_pass *pass, fxi_rb_walk *walk) {
+    while (walk->level < pass->depth) {
+        uint32_t *hits = walk->hits + walk->level;
+        if (!*hits) {
+            walk->level++;
+            continue;
+        }
+        const uint32_t child = walk->nodes[walk->level] * FXI_LANES + (uint32_t)fxi_lowest_bit(*hits);
+        *hits &= *hits - 1;
+        if (child < walk->firsts[walk->level]) continue;
+        if (walk->level == 1) return child;
+        walk->nodes[--walk->level] = child;
+        walk->hits[walk->level] = fxi_rb_meets_box(pass->levels[walk->level] + child, walk->box);
+    }
+    return FXI_NONE;
+}
+
 /* Meets a leaf with itself and with those after it. */
 static void fxi_rb_meet_neighbours(fxi_rb_finder *finder, uint32_t leaf) {
-    const fxi_rb_pass *pass = finder->pass;
-    const fx_bounds box = fxi_rb_box_at(pass->levels[1], leaf);
-    uint32_t nodes[FXI_RB_TREE_DEPTH], hits[FXI_RB_TREE_DEPTH], ancestors[FXI_RB_TREE_DEPTH] = {0, leaf};
-    for (int level = 2; level < pass->depth; level++) ancestors[level] = ancestors[level - 1] / FXI_LANES;
-    int level = pass->depth - 1;
-    nodes[level] = 0;
-    hits[level] = fxi_rb_meets_box(pass->levels[level], box);
-    while (level < pass->depth) {
-        if (!hits[level]) {
-            level++;
-            continue;
-        }
-        const uint32_t child = nodes[level] * FXI_LANES + (uint32_t)fxi_lowest_bit(hits[level]);
-        hits[level] &= hits[level] - 1;
-        if (child < ancestors[level]) continue;
-        if (level == 1) {
-            fxi_rb_meet_leaves(finder, leaf, child);
-            continue;
-        }
-        nodes[--level] = child;
-        hits[level] = fxi_rb_meets_box(pass->levels[level] + child, box);
-    }
+    fxi_rb_walk walk;
+    fxi_rb_start_walk(finder->pass, fxi_rb_box_at(finder->pass->levels[1], leaf), leaf, &walk);
+    for (uint32_t other; (other = fxi_rb_next_leaf(finder->pass, &walk)) != FXI_NONE;)
+        fxi_rb_meet_leaves(finder, leaf, other);
 }
 
 /* ---- Warm starts: a touch takes over the forces of the same pair's last one ---- */
@@ -3694,38 +3956,103 @@ static fx_status fxi_rb_find_touches(fxi_rb_pass *pass, fx_error *error) {
    joint once as a stiff spring (Catto 2011), moves the bodies, and solves once more without the springs' push, which
    takes back the speed that the push gave. */
 
-/* ---- Islands ---- */
+/* ---- Waking ---- */
 
-static void fxi_rb_bind(const fxi_rb_pass *pass, uint32_t end_a, uint32_t end_b, bool restless) {
-    const uint32_t a = fxi_rb_seat_of(pass, end_a), b = fxi_rb_seat_of(pass, end_b);
-    const uint32_t flags = pass->movers[a].flags | pass->movers[b].flags;
-    if (!(flags & FXI_RB_KEYFRAMED)) fxi_unite((uint32_t *)pass->rbd->islands.data, a, b);
-    if (restless || flags & FXI_RB_RESTLESS)
-        pass->movers[pass->movers[a].flags & FXI_RB_KEYFRAMED ? b : a].flags |= FXI_RB_ROUSED;
+/* Waking spreads from the restless through their contacts. A small heap wakes whole. In a large pile it stops after a
+   few layers, and what lies beyond bears them as the ground would; if those layers then move, it spreads on. */
+#define FXI_RB_WAKE_LAYERS 4    /* at least */
+#define FXI_RB_WAKE_BODIES 1000 /* or until so many have been woken */
+#define FXI_RB_WAKE_LIMIT 100   /* layers, at most */
+
+/* Bodies that are joined wake as one, by their root. */
+typedef struct fxi_rb_waking {
+    uint32_t *parents;
+    uint8_t
+        *layers; /* of each root: 1 if restless, more for each contact from one that is, and 0 if asleep */
+    uint32_t (*edges)[2]; /* contacts between roots that are not both awake */
+    size_t edge_count;
+} fxi_rb_waking;
+
+/* What rests on moving scenery is restless too. Returns whether both ends are dynamic. */
+FXI_KERNEL bool fxi_rb_rouse(const fxi_rb_pass *pass, uint32_t a, uint32_t b, bool restless) {
+    fxi_rb_mover *movers = pass->movers;
+    if (movers[a].flags & FXI_RB_KEYFRAMED) {
+        const uint32_t scenery = a;
+        a = b, b = scenery;
+    }
+    const uint32_t other = movers[b].flags;
+    if (movers[a].flags & FXI_RB_KEYFRAMED) return false;
+    movers[a].flags |= FXI_RB_HELD;
+    movers[b].flags |= FXI_RB_HELD;
+    if (restless || (other & FXI_RB_KEYFRAMED && other & FXI_RB_RESTLESS)) movers[a].flags |= FXI_RB_SOLVED;
+    return !(other & FXI_RB_KEYFRAMED);
 }
 
-/* Bodies that touch or are joined are all solved if any one of them is restless. The rest sleep. */
-static fx_status fxi_rb_find_islands(const fxi_rb_pass *pass, fx_error *error) {
-    fx_rbd *rbd = pass->rbd;
-    fxi_rb_mover *movers = pass->movers;
-    uint32_t seat = 0;
-    while (seat < pass->body_count && movers[seat].flags & (FXI_RB_KEYFRAMED | FXI_RB_SOLVED)) seat++;
-    if (seat == pass->body_count) return FX_OK;
-    FXI_TRY(fxi_reserve(&rbd->desc.host, &rbd->islands, pass->body_count, sizeof(uint32_t), error));
-    uint32_t *parents = (uint32_t *)rbd->islands.data;
-    for (seat = 0; seat < pass->body_count; seat++) parents[seat] = seat;
-    for (const fxi_rb_touch *touch = fxi_rb_touches(rbd); touch < fxi_rb_touches(rbd) + rbd->touch_count;
-         touch++)
-        fxi_rb_bind(pass, touch->a, touch->b, touch->allowance > 0);
-    for (size_t j = 0; j < rbd->joint_count; j++)
-        fxi_rb_bind(pass, fxi_rb_joints(rbd)[j].bodies[0], fxi_rb_joints(rbd)[j].bodies[1], false);
-    for (seat = 0; seat < pass->body_count; seat++) {
-        if (movers[seat].flags & (FXI_RB_SOLVED | FXI_RB_ROUSED))
-            movers[fxi_root(parents, seat)].flags |= FXI_RB_ROUSED;
+static void fxi_rb_list_sleepers(const fxi_rb_pass *pass, fxi_rb_waking *waking) {
+    const fx_rbd *rbd = pass->rbd;
+    for (uint32_t seat = 0; seat < pass->body_count; seat++) waking->parents[seat] = seat;
+    for (size_t j = 0; j < rbd->joint_count; j++) {
+        const fxi_rb_joint *joint = fxi_rb_joints(rbd) + j;
+        const uint32_t a = fxi_rb_seat_of(pass, joint->bodies[0]), b = fxi_rb_seat_of(pass, joint->bodies[1]);
+        if (fxi_rb_rouse(pass, a, b, false)) fxi_unite(waking->parents, a, b);
     }
-    for (seat = 0; seat < pass->body_count; seat++) {
-        if (movers[fxi_root(parents, seat)].flags & FXI_RB_ROUSED && !(movers[seat].flags & FXI_RB_KEYFRAMED))
-            movers[seat].flags |= FXI_RB_SOLVED;
+    for (const fxi_rb_touch *touch = fxi_rb_touches(rbd); touch != fxi_rb_touches(rbd) + rbd->touch_count;
+         touch++) {
+        const uint32_t a = fxi_rb_seat_of(pass, touch->a), b = fxi_rb_seat_of(pass, touch->b);
+        if (!fxi_rb_rouse(pass, a, b, touch->allowance > 0) ||
+            pass->movers[a].flags & pass->movers[b].flags & FXI_RB_SOLVED)
+            continue;
+        waking->edges[waking->edge_count][0] = fxi_root(waking->parents, a);
+        waking->edges[waking->edge_count++][1] = fxi_root(waking->parents, b);
+    }
+    memset(waking->layers, 0, pass->body_count);
+    for (uint32_t seat = 0; seat < pass->body_count; seat++) {
+        const uint32_t flags = pass->movers[seat].flags;
+        const bool sinking =
+            !(flags & (FXI_RB_HELD | FXI_RB_KEYFRAMED)) && !fxi_rb_is_zero(rbd->desc.gravity);
+        if (sinking || flags & FXI_RB_SOLVED) waking->layers[fxi_root(waking->parents, seat)] = 1;
+    }
+}
+
+static void fxi_rb_spread_waking(const fxi_rb_waking *waking) {
+    uint8_t *layers = waking->layers;
+    size_t woken = 0;
+    for (uint8_t layer = 1; layer <= (woken < FXI_RB_WAKE_BODIES ? FXI_RB_WAKE_LIMIT : FXI_RB_WAKE_LAYERS);
+         layer++) {
+        const size_t had = woken;
+        for (size_t e = 0; e < waking->edge_count; e++) {
+            uint8_t *a = layers + waking->edges[e][0], *b = layers + waking->edges[e][1];
+            if (*a + *b != layer || (*a && *b)) continue;
+            *(*a ? b : a) = (uint8_t)(layer + 1);
+            woken++;
+        }
+        if (woken == had) return;
+    }
+}
+
+/* Decides which dynamic bodies are solved. The arena and the sorting keys are free by now, and serve as scratch. */
+static fx_status fxi_rb_find_wakeful(const fxi_rb_pass *pass, fx_error *error) {
+    fx_rbd *rbd = pass->rbd;
+    uint32_t seat = 0;
+    while (seat < pass->body_count && pass->movers[seat].flags & (FXI_RB_KEYFRAMED | FXI_RB_SOLVED)) seat++;
+    if (seat == pass->body_count) return FX_OK;
+    FXI_TRY(fxi_reserve(&rbd->desc.host, &rbd->families, pass->body_count, sizeof(uint32_t), error));
+    FXI_TRY(fxi_rb_reserve_anew(&rbd->desc.host, &rbd->arena, rbd->touch_count, 2 * sizeof(uint32_t), error));
+    fxi_rb_waking waking = {(uint32_t *)rbd->families.data, (uint8_t *)rbd->keys.data,
+                            (uint32_t(*)[2])rbd->arena.data, 0};
+    fxi_rb_list_sleepers(pass, &waking);
+    fxi_rb_spread_waking(&waking);
+    for (; seat < pass->body_count; seat++) {
+        fxi_rb_mover *mover = pass->movers + seat;
+        if (mover->flags & FXI_RB_KEYFRAMED) continue;
+        if (waking.layers[fxi_root(waking.parents, seat)]) {
+            mover->flags |= FXI_RB_SOLVED;
+            continue;
+        }
+        mover->diagonal = mover->products = fx_v3(0, 0, 0);
+        mover->inverse_mass = 0;
+        FXI_CLEAR(pass->states[seat]);
+        FXI_CLEAR(((fxi_rb_before *)rbd->befores.data)[seat]);
     }
     return FX_OK;
 }
@@ -3763,13 +4090,13 @@ static fx_status fxi_rb_open_schedule(const fxi_rb_pass *pass, fxi_rb_schedule *
     return FX_OK;
 }
 
-/* NULL if neither end is solved. */
+/* NULL if neither end is solved, or both are of one weld. */
 FXI_KERNEL fxi_rb_link *fxi_rb_add_link(const fxi_rb_pass *pass, fxi_rb_schedule *schedule, uint32_t end_a,
                                         uint32_t end_b, size_t item) {
     const uint32_t a = fxi_rb_seat_of(pass, end_a), b = fxi_rb_seat_of(pass, end_b);
     const bool moves_a = pass->movers[a].flags & FXI_RB_SOLVED,
                moves_b = pass->movers[b].flags & FXI_RB_SOLVED;
-    if (!moves_a && !moves_b) return NULL;
+    if ((!moves_a && !moves_b) || a == b) return NULL;
     uint32_t task = pass->block_count + (moves_a ? a : b) / pass->block;
     for (uint32_t other = pass->block_count + (moves_b ? b : a) / pass->block; other != task; other /= 2)
         task /= 2;
@@ -3882,7 +4209,7 @@ static void fxi_rb_colour_task(const fxi_rb_pass *pass, const void *job, uint32_
     }
 }
 
-/* The arena and the sorting keys are free by now, and serve as scratch. */
+/* Its scratch is the arena and the sorting keys. */
 static fx_status fxi_rb_plan(const fxi_rb_pass *pass, fxi_rb_schedule *schedule, fx_error *error) {
     fx_rbd *rbd = pass->rbd;
     fxi_rb_task *tasks = fxi_rb_tasks(schedule);
@@ -4487,13 +4814,13 @@ FXI_KERNEL fxi_wide fxi_rb_solve_spring(float h, fxi_wide *values, fxi_wide posi
 }
 
 /* A spring bears no more than its yield, with its damper or without, and past that drags its rest along. */
-FXI_KERNEL fxi_wide fxi_rb_yield(float h, fxi_wide *values, fxi_wide yield, fxi_wide position) {
+FXI_KERNEL fxi_wide fxi_rb_yield(float h, float reach, fxi_wide *values, fxi_wide yield, fxi_wide position) {
     const fxi_wide had = values[FXI_RB_SPRING_IMPULSE], most = fxi_scale(yield, h);
     const fxi_wide range =
         fxi_div(fxi_min(yield, fxi_splat(1e24f)), fxi_max(values[FXI_RB_STIFFNESS], fxi_splat(1e-12f)));
     const fxi_wide rest =
         fxi_min(fxi_add(position, range), fxi_max(fxi_sub(position, range), values[FXI_RB_REST]));
-    values[FXI_RB_REST] = fxi_clamp(rest, -FXI_RB_REACH, FXI_RB_REACH);
+    values[FXI_RB_REST] = fxi_clamp(rest, -reach, reach);
     values[FXI_RB_SPRING_IMPULSE] = fxi_max(fxi_min(had, most), fxi_rb_neg(most));
     return fxi_sub(values[FXI_RB_SPRING_IMPULSE], had);
 }
@@ -4542,8 +4869,8 @@ FXI_KERNEL void fxi_rb_solve_row(const fxi_rb_pass *pass, fxi_rb_springs *s, fxi
                           ? fxi_rb_solve_spring(pass->h, s->values + r, rows->positions[r], speed, response)
                           : fxi_zero();
     if (springs && s->flags.of[0] & FXI_RB_YIELDS)
-        change = fxi_add(change, fxi_rb_yield(pass->h, s->values + r, limits->values[FXI_RB_YIELD + r],
-                                              rows->positions[r]));
+        change = fxi_add(change, fxi_rb_yield(pass->h, fxi_rb_row_reach(r), s->values + r,
+                                              limits->values[FXI_RB_YIELD + r], rows->positions[r]));
     if (stops)
         change = fxi_add(change, fxi_rb_solve_limit(pass, stage, limits->values + r, rows->positions[r],
                                                     fxi_madd(speed, change, response), response));
@@ -4574,15 +4901,64 @@ FXI_KERNEL fxi_rb_impulse fxi_rb_sum_rows(const fxi_rb_springs *s, const fxi_rb_
     return fxi_rb_impulse_at(rows->arms, sums[0], sums[1]);
 }
 
+/* a + b - c */
+FXI_KERNEL fxi_rb_impulse fxi_rb_exchange(fxi_rb_impulse a, fxi_rb_impulse b, fxi_rb_impulse c) {
+    a.linear = fxi_w3_add(a.linear, fxi_w3_sub(b.linear, c.linear));
+    for (int side = 0; side < 2; side++)
+        a.moments[side] = fxi_w3_add(a.moments[side], fxi_w3_sub(b.moments[side], c.moments[side]));
+    return a;
+}
+
 /* Makes the bodies bear the rows' impulses as those are and point now, in place of what they bore. */
 FXI_KERNEL void fxi_rb_reapply(fxi_rb_springs *s, const fxi_rb_limits *limits, const fxi_rb_rows *rows,
                                fxi_rb_states *a, fxi_rb_states *b) {
-    const fxi_rb_impulse now = fxi_rb_sum_rows(s, limits, rows), *had = &s->applied;
-    const fxi_rb_impulse more = {
-        fxi_w3_sub(now.linear, had->linear),
-        {fxi_w3_sub(now.moments[0], had->moments[0]), fxi_w3_sub(now.moments[1], had->moments[1])}};
-    fxi_rb_apply(more, a, b);
+    const fxi_rb_impulse now = fxi_rb_sum_rows(s, limits, rows),
+                         none = {fxi_rb_zero3(), {fxi_rb_zero3(), fxi_rb_zero3()}};
+    fxi_rb_apply(fxi_rb_exchange(none, now, s->applied), a, b);
     s->applied = now;
+}
+
+/* Three locked linear rows are solved at once. One at a time, they hardly converge for a small body on a long arm. */
+static void fxi_rb_solve_socket(const fxi_rb_pass *pass, fxi_rb_limits *limits, fxi_rb_stage stage,
+                                const fxi_rb_rows *rows, fxi_rb_states *a, fxi_rb_states *b) {
+    const fxi_wide3 *axes = rows->axes, *arms = rows->arms;
+    const fxi_wide3 velocity = fxi_rb_add_cross(
+        fxi_rb_add_cross(fxi_w3_sub(b->velocity, a->velocity), b->spin, arms[1]), arms[0], a->spin);
+    fxi_wide *impulses = limits->values + FXI_RB_LIMIT_IMPULSE, errors[3], play = fxi_zero();
+    fxi_wide3 responses[3];
+    for (int r = 0; r < 3; r++) {
+        fxi_wide3 moved = fxi_w3_scale(axes[r], fxi_add(a->heft.inverse_mass, b->heft.inverse_mass));
+        moved = fxi_rb_add_cross(moved, fxi_rb_turn_of(&a->heft, fxi_cross(arms[0], axes[r])), arms[0]);
+        moved = fxi_rb_add_cross(moved, fxi_rb_turn_of(&b->heft, fxi_cross(arms[1], axes[r])), arms[1]);
+        responses[r] = fxi_w3(fxi_dot(moved, axes[0]), fxi_dot(moved, axes[1]), fxi_dot(moved, axes[2]));
+        const fxi_wide past = fxi_sub(rows->positions[r], limits->values[FXI_RB_LOWER + r]);
+        errors[r] = fxi_madd(fxi_dot(velocity, axes[r]), past,
+                             fxi_splat(stage == FXI_RB_PUSH ? pass->in_joints.rate : 0));
+        play = fxi_max(play, fxi_sub(limits->values[FXI_RB_UPPER + r], limits->values[FXI_RB_LOWER + r]));
+    }
+    /* Gauss's elimination, which loses far less to rounding here than Cramer's rule. */
+    const fxi_wide per_x = fxi_rb_inverse(responses[0].x), y_by_x = fxi_mul(responses[0].y, per_x),
+                   z_by_x = fxi_mul(responses[0].z, per_x);
+    const fxi_wide least = fxi_add(a->heft.inverse_mass, b->heft.inverse_mass),
+                   yz = fxi_rb_msub(responses[1].z, y_by_x, responses[0].z);
+    const fxi_wide per_y =
+                       fxi_rb_inverse(fxi_max(fxi_rb_msub(responses[1].y, y_by_x, responses[0].y), least)),
+                   z_by_y = fxi_mul(yz, per_y);
+    const fxi_wide zz =
+        fxi_max(fxi_rb_msub(fxi_rb_msub(responses[2].z, z_by_x, responses[0].z), z_by_y, yz), least);
+    const fxi_wide y = fxi_rb_msub(errors[1], y_by_x, errors[0]);
+    errors[2] = fxi_div(fxi_rb_msub(fxi_rb_msub(errors[2], z_by_x, errors[0]), z_by_y, y), zz);
+    errors[1] = fxi_rb_msub(fxi_mul(y, per_y), z_by_y, errors[2]);
+    errors[0] = fxi_rb_msub(fxi_rb_msub(fxi_mul(errors[0], per_x), y_by_x, errors[1]), z_by_x, errors[2]);
+    fxi_wide3 change = fxi_rb_zero3();
+    for (int r = 0; r < 3; r++) {
+        const fxi_wide wanted =
+            fxi_scale(fxi_sub(impulses[r], errors[r]), stage == FXI_RB_PUSH ? 1 - pass->in_joints.give : 1);
+        const fxi_wide now = fxi_select(fxi_positive(play), impulses[r], wanted);
+        change = fxi_w3_along(change, axes[r], fxi_sub(now, impulses[r]));
+        impulses[r] = now;
+    }
+    fxi_rb_apply(fxi_rb_impulse_at(arms, change, fxi_rb_zero3()), a, b);
 }
 
 /* A joint breaks within the substep, so that it cannot stop what should have burst it. Returns whether any is broken. */
@@ -4598,20 +4974,34 @@ static bool fxi_rb_break(fxi_rb_springs *s, fxi_rb_limits *limits) {
     return fxi_any(fxi_less(limits->whole, fxi_splat(1)));
 }
 
+/* An impulse is a poor guess for the next substep if its bodies turn far in one, and would pump them ever faster. */
+FXI_KERNEL void fxi_rb_forget(float h, const fxi_rb_states *a, const fxi_rb_states *b, fxi_rb_springs *s,
+                              fxi_rb_limits *limits) {
+    const fxi_wide spin2 = fxi_max(fxi_dot(a->spin, a->spin), fxi_dot(b->spin, b->spin));
+    const fxi_wide keep = fxi_div(fxi_splat(1), fxi_offset(fxi_scale(spin2, h * h / 2), 1));
+    FXI_RB_UNROLLED(int v = FXI_RB_SPRING_IMPULSE; v < FXI_RB_ROW_VALUES; v++) {
+        s->values[v] = fxi_mul(s->values[v], keep);
+        if (s->flags.of[0] & FXI_RB_NOT_PLAIN) limits->values[v] = fxi_mul(limits->values[v], keep);
+    }
+}
+
+/* Relaxing only adds to what the bodies bore as they moved. To turn that to the new rows would cost them momentum. */
 static void fxi_rb_solve_joints(const fxi_rb_pass *pass, fxi_rb_springs *s, fxi_rb_limits *limits,
                                 fxi_rb_stage stage, uint32_t spare) {
     const uint32_t flags = s->flags.of[0];
-    if (stage == FXI_RB_RELAX && !(flags & 63 * FXI_RB_LIMITED)) return;
+    if (stage == FXI_RB_RELAX && !(flags & (63 * FXI_RB_LIMITED | FXI_RB_SOCKET))) return;
     fxi_rb_states a = fxi_rb_load_states(pass, &s->seats[0]), b = fxi_rb_load_states(pass, &s->seats[1]);
     fxi_rb_rows rows;
     fxi_rb_measure_rows(s, &a, &b, &rows);
-    fxi_rb_reapply(s, limits, &rows, &a, &b);
+    if (stage == FXI_RB_PUSH) fxi_rb_forget(pass->h, &a, &b, s, limits);
+    if (stage != FXI_RB_RELAX) fxi_rb_reapply(s, limits, &rows, &a, &b);
     if (stage != FXI_RB_WARM) {
-
+        const fxi_rb_impulse had = stage == FXI_RB_RELAX ? fxi_rb_sum_rows(s, limits, &rows) : s->applied;
         /* Turning first, since a joint that comes apart shows more than one that bends. */
         FXI_RB_UNROLLED(int r = 3; r < 6; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
         FXI_RB_UNROLLED(int r = 0; r < 3; r++) fxi_rb_solve_row(pass, s, limits, stage, &rows, r, &a, &b);
-        s->applied = fxi_rb_sum_rows(s, limits, &rows);
+        if (flags & FXI_RB_SOCKET) fxi_rb_solve_socket(pass, limits, stage, &rows, &a, &b);
+        s->applied = fxi_rb_exchange(s->applied, fxi_rb_sum_rows(s, limits, &rows), had);
         if (flags & FXI_RB_BREAKS && fxi_rb_break(s, limits)) fxi_rb_reapply(s, limits, &rows, &a, &b);
     }
     fxi_rb_store_states(pass, &s->seats[0], spare, &a);
@@ -4820,7 +5210,7 @@ static void fxi_rb_bounce(const fxi_rb_pass *pass, const fxi_rb_link *link) {
     for (int p = 0; p < 4; p++) {
         const float speed = fxi_rb_closing_speed(pass, link, p, true), gap = touch->points[p].gap;
         const bool meets = speed > pass->rbd->desc.bounce_speed &&
-                           gap < (speed + fx_maxf(falling, 0) * pass->dt) * (pass->dt + pass->h);
+                           gap < (speed + fx_maxf(falling, 0) * pass->dt) * fxi_rb_foresight(pass);
         rebounds[p] = meets ? restitution * sqrtf(fx_maxf(speed * speed + 2 * falling * gap, 0)) : 0;
         count += meets;
     }
@@ -4843,21 +5233,28 @@ static void fxi_rb_bounce_all(const fxi_rb_pass *pass) {
 /* ---- Moving the bodies ---- */
 
 /* The substeps turn a body steadily, but a lopsided one wobbles. This is the torque-free motion, in its principal axes,
-   as exact turns about its angular momentum and about two axes (McLachlan 1993), so that momentum is kept and energy
-   does not drift. Returns the turn, and updates the spin. */
+   as exact turns about its angular momentum and about its two extreme axes (McLachlan 1993), so that momentum is kept
+   and energy does not drift. Returns the turn, and updates the spin. */
 static fx_quat fxi_rb_tumble(fx_vec3 gyration, float dt, fx_vec3 *spin) {
-    fx_vec3 momentum = fxi_rb_times(gyration, *spin);
-    const fx_vec3 extra = fx_v3(1 / gyration.x - 1 / gyration.y, 0, 1 / gyration.z - 1 / gyration.y);
-    const int steps = (int)fx_clampf(8 * dt * fx_v3_length(momentum) * fx_v3_length(extra) + 1, 1, 32);
-    fx_quat turn = fx_quat_from_turn(fx_v3_scale(momentum, dt / gyration.y));
+    const fx_vec3 g = gyration;
+    const int middle = (g.x < g.y) != (g.x < g.z) ? 0 : (g.y < g.z) == (g.x < g.y) ? 1 : 2;
+    const float common = 1 / fx_v3_at(g, middle);
+    const fx_vec3 extra = fx_v3(1 / g.x - common, 1 / g.y - common, 1 / g.z - common);
+    fx_vec3 momentum = fxi_rb_times(g, *spin);
+    const int steps = (int)fx_clampf(8 * dt * fx_v3_length(*spin) + 1, 1, 32);
+    fx_quat turn = fx_quat_from_turn(fx_v3_scale(momentum, dt * common));
     for (int half = 0; half <= 2 * steps; half++) {
         const float time = dt / (float)steps * (half == 0 || half == 2 * steps ? 0.5f : 1);
-        const fx_quat part = fx_quat_from_turn(
-            fxi_rb_times(fx_v3_scale(fxi_unit_axis(half % 2 ? 2 : 0), time), fxi_rb_times(extra, momentum)));
+        const fx_vec3 axis = fxi_unit_axis((middle + 1 + half % 2) % 3);
+        const fx_quat part =
+            fx_quat_from_turn(fxi_rb_times(fx_v3_scale(axis, time), fxi_rb_times(extra, momentum)));
         momentum = fx_quat_rotate(fx_quat_inverse(part), momentum);
         turn = fx_quat_multiply(turn, part);
     }
-    *spin = fx_v3(momentum.x / gyration.x, momentum.y / gyration.y, momentum.z / gyration.z);
+    /* The splitting errs for a very slender body that spins fast, and must not then feed it. */
+    const fx_vec3 now = fx_v3(momentum.x / g.x, momentum.y / g.y, momentum.z / g.z);
+    const float had = 1.01f * fx_v3_dot(*spin, fxi_rb_times(g, *spin));
+    *spin = fx_v3_scale(now, sqrtf(had / fx_maxf(fx_v3_dot(now, momentum), had)));
     return turn;
 }
 
@@ -4866,6 +5263,8 @@ FXI_KERNEL fx_quat fxi_rb_turn_body(const fxi_rb_body *body, const fxi_rb_bulk *
                                     fxi_rb_state *state) {
     const fx_vec3 g = bulk->gyration;
     const fx_quat steady = fx_quat_from_turn(state->turn);
+    if (body->weld || body->flags & FXI_RB_JOINED)
+        return steady; /* it is not free, and a wobble would fight its joints */
     if (fabsf(g.x - g.y) + fabsf(g.z - g.y) < 1e-3f * g.y || fx_v3_length(state->spin) * dt < 1e-3f)
         return steady;
     const fx_quat axes = fx_quat_multiply(body->pose.rotation, bulk->centre.rotation);
@@ -4877,38 +5276,91 @@ FXI_KERNEL fx_quat fxi_rb_turn_body(const fxi_rb_body *body, const fxi_rb_bulk *
     return fx_quat_multiply(now, fx_quat_inverse(axes));
 }
 
-/* A body that was struck within the pass can outrun its speculative contacts. If its centre has crossed a rigid
-   collider's surface, it stops short of that. */
-static bool fxi_rb_catch(const fxi_rb_pass *pass, fx_vec3 start, float core, fxi_rb_state *state) {
-    bool caught = false;
-    for (size_t c = 0; c < pass->scene->collider_count; c++) {
-        const fxi_rb_obstacle *obstacle = pass->obstacles + c;
-        const fx_region *region = obstacle->placed.region;
-        const fx_vec3 to = fx_v3_add(start, state->shift);
-        if (!fxi_bounds_overlap(obstacle->sweep.box,
-                                fx_bounds_of(fx_v3_min(start, to), fx_v3_max(start, to))))
-            continue;
-        if (region->shape.kind == FX_SHAPE_MESH && region->shape.mesh->top_speed > 0) continue;
-        const fxi_rb_state *own = pass->states + fxi_rb_seat_of(pass, FXI_RB_COLLIDER | (uint32_t)c);
-        const fx_vec3 turn = fx_v3_scale(fxi_outline_turning(&region->shape, &obstacle->middle), pass->dt);
-        const fx_vec3 pivot = obstacle->placed.motion.pose.position;
-        const fx_vec3 from = fx_pose_apply(fx_pose_of(fx_v3_add(pivot, own->shift), fx_quat_from_turn(turn)),
-                                           fx_v3_sub(start, pivot));
-        fx_hit hit;
-        fx_region_cast(region, pass->time + pass->dt, &from, &to, 1, &hit);
-        const fx_vec3 way = fx_v3_unit(fx_v3_sub(to, from));
-        const bool leaving = fx_v3_dot(hit.normal, way) > 0;
-        if (!hit.found || hit.distance == 0 ||
-            (leaving && region->shape.kind == FX_SHAPE_MESH &&
-             region->shape.mesh->inside != FX_INSIDE_NOTHING))
-            continue;
-        const fx_vec3 normal = fx_v3_scale(hit.normal, leaving ? -1.0f : 1.0f);
-        state->shift = fx_v3_sub(fx_v3_madd(from, way, fx_maxf(hit.distance - core, 0)), start);
-        state->velocity = fx_v3_madd(state->velocity, normal,
-                                     fx_maxf(fx_v3_dot(fx_v3_sub(hit.velocity, state->velocity), normal), 0));
-        caught = true;
+/* A body that was struck within the pass can outrun its speculative contacts. If its heart has then crossed the surface of
+   something rigid that nothing pushes, it stops short of that. */
+typedef struct fxi_rb_flight {
+    fx_vec3 start; /* m: of its heart */
+    float core;    /* m */
+    fxi_rb_state *state;
+    bool caught;
+} fxi_rb_flight;
+
+/* `from` is its start, carried along with what it has hit. */
+static void fxi_rb_stop_short(fxi_rb_flight *flight, fx_vec3 from, const fx_hit *hit) {
+    fxi_rb_state *state = flight->state;
+    const fx_vec3 way = fx_v3_unit(fx_v3_sub(fx_v3_add(flight->start, state->shift), from));
+    const fx_vec3 normal = fx_v3_scale(hit->normal, fx_v3_dot(hit->normal, way) > 0 ? -1.0f : 1.0f);
+    state->shift = fx_v3_sub(fx_v3_madd(from, way, fx_maxf(hit->distance - flight->core, 0)), flight->start);
+    state->velocity = fx_v3_madd(state->velocity, normal,
+                                 fx_maxf(fx_v3_dot(fx_v3_sub(hit->velocity, state->velocity), normal), 0));
+    flight->caught = true;
+}
+
+static void fxi_rb_catch_on_collider(const fxi_rb_pass *pass, const fxi_rb_obstacle *obstacle,
+                                     fxi_rb_flight *flight) {
+    const fx_region *region = obstacle->placed.region;
+    const fx_bvh *mesh = region->shape.kind == FX_SHAPE_MESH ? region->shape.mesh : NULL;
+    const fx_vec3 start = flight->start, to = fx_v3_add(start, flight->state->shift),
+                  pivot = obstacle->placed.motion.pose.position;
+    if (!fxi_bounds_overlap(obstacle->sweep.box, fx_bounds_add(fx_bounds_of(start, start), to)) ||
+        (mesh && mesh->top_speed > 0))
+        return;
+    const fx_quat turn =
+        fx_quat_from_turn(fx_v3_scale(fxi_outline_turning(&region->shape, &obstacle->middle), pass->dt));
+    const fx_vec3 from = fx_pose_apply(
+        fx_pose_of(fx_v3_madd(pivot, obstacle->middle.velocity, pass->dt), turn), fx_v3_sub(start, pivot));
+    fx_hit hit;
+    fx_region_cast(region, pass->time + pass->dt, &from, &to, 1, &hit);
+    const bool leaving =
+        mesh && mesh->inside != FX_INSIDE_NOTHING && fx_v3_dot(hit.normal, fx_v3_sub(to, from)) > 0;
+    if (hit.found && hit.distance > 0 && !leaving) fxi_rb_stop_short(flight, from, &hit);
+}
+
+/* A segment enters a box or hull where it crosses the last of its faces' planes. */
+static void fxi_rb_catch_on_piece(const fxi_rb_pass *pass, const fxi_rb_piece *piece, fxi_rb_flight *flight) {
+    fxi_rb_convex convex;
+    fxi_rb_make_convex(pass, piece, flight->start, &convex);
+    fx_hit hit;
+    FXI_CLEAR(hit);
+    hit.velocity = fx_v3_scale(piece->travel, 1 / fxi_rb_foresight(pass));
+    const fx_vec3 way = fx_v3_madd(flight->state->shift, hit.velocity, -pass->dt);
+    float enters = 0, leaves = 1;
+    for (uint32_t f = 0; f < convex.face_count; f++) {
+        const float inside = fx_v3_dot(convex.normals[f], convex.vertices[convex.hull->corners[f][0]]),
+                    along = fx_v3_dot(convex.normals[f], way);
+        if (along >= 0) leaves = inside < 0 ? -1 : along > inside ? fx_minf(leaves, inside / along) : leaves;
+        if (along < 0 && inside / along > enters) enters = inside / along, hit.normal = convex.normals[f];
     }
-    return caught;
+    hit.distance = enters * fx_v3_length(way);
+
+    if (enters > 0 && enters < leaves)
+        fxi_rb_stop_short(flight, fx_v3_madd(flight->start, hit.velocity, pass->dt), &hit);
+}
+
+static void fxi_rb_catch_on_bodies(const fxi_rb_pass *pass, const fxi_rb_body *body, fxi_rb_flight *flight) {
+    fxi_rb_walk walk;
+    fxi_rb_start_walk(pass,
+                      fx_bounds_add(fx_bounds_of(flight->start, flight->start),
+                                    fx_v3_add(flight->start, flight->state->shift)),
+                      0, &walk);
+    for (uint32_t leaf; (leaf = fxi_rb_next_leaf(pass, &walk)) != FXI_NONE;) {
+        for (uint32_t hits = fxi_rb_meets_box(pass->levels[0] + leaf, walk.box); hits; hits &= hits - 1) {
+            const fxi_rb_piece *piece = pass->pieces + leaf * FXI_LANES + fxi_lowest_bit(hits);
+            if (piece->flags & FXI_RB_KEYFRAMED && piece->layers & body->meets &&
+                body->layers & piece->meets && !(body->group && body->group == piece->group))
+                fxi_rb_catch_on_piece(pass, piece, flight);
+        }
+    }
+}
+
+static bool fxi_rb_catch(const fxi_rb_pass *pass, const fxi_rb_body *body, const fxi_rb_bulk *bulk,
+                         fxi_rb_state *state) {
+    fxi_rb_flight flight = {fx_pose_apply(body->pose, bulk->heart), bulk->core, state, false};
+    for (size_t c = 0; c < pass->scene->collider_count && body->meets & FX_LAYER_COLLIDERS; c++)
+        fxi_rb_catch_on_collider(pass, pass->obstacles + c, &flight);
+    const bool struck = fx_v3_distance(state->shift, fx_v3_scale(body->velocity, pass->dt)) > bulk->core;
+    if (struck && !(body->flags & FXI_RB_JOINED)) fxi_rb_catch_on_bodies(pass, body, &flight);
+    return flight.caught;
 }
 
 /* Returns whether it had to. A body whose numbers have overflowed stops where it was. */
@@ -4936,27 +5388,28 @@ FXI_KERNEL void fxi_rb_move_body(const fxi_rb_pass *pass, uint32_t seat, fxi_rb_
     fxi_rb_state state = pass->states[seat];
     counted->capped += fxi_rb_restrain(pass, centre, bulk.radius, &state);
     const float gone = fx_v3_length(state.shift);
-    if (gone > bulk.core && bulk.core > 0 && body->meets & FX_LAYER_COLLIDERS)
-        counted->caught += fxi_rb_catch(pass, centre, bulk.core, &state);
+    if (gone > bulk.core && !body->weld) counted->caught += fxi_rb_catch(pass, body, &bulk, &state);
     const fx_quat turn = fxi_rb_turn_body(body, &bulk, pass->dt, &state);
     const fx_vec3 was = fx_v3_sub(body->pose.position, centre),
-                  arm = body->form ? fx_quat_rotate(turn, was) : was;
+                  arm = body->form || body->weld ? fx_quat_rotate(turn, was) : was;
     body->pose.position = fx_v3_add(body->pose.position, fx_v3_add(state.shift, fx_v3_sub(arm, was)));
     body->pose.rotation = fxi_quat_unit(fx_quat_multiply(turn, body->pose.rotation));
     body->velocity = fxi_rb_velocity_at(state.velocity, state.spin, arm);
     body->spin = state.spin;
-    const float speed = fx_v3_length(state.velocity);
+    const float speed = fx_v3_length(body->velocity);
     const float pace = fx_maxf(speed + bulk.size * fx_v3_length(state.spin), gone / pass->dt);
-    body->still_time = pace < 2 * bulk.size * pass->rbd->desc.sleep_speed ? body->still_time + pass->dt : 0;
+    body->still_time =
+        pace < fxi_rb_sleep_speed(&pass->rbd->desc, bulk.size) ? body->still_time + pass->dt : 0;
     counted->top_speed = fx_maxf(counted->top_speed, speed);
     counted->awake++;
 }
 
 static void fxi_rb_move_lot(void *user, size_t lot, int worker) {
     const fxi_rb_pass *pass = (const fxi_rb_pass *)user;
-    for (uint32_t seat = (uint32_t)lot * FXI_RB_LOT; seat < fxi_rb_lot_end(lot, pass->body_count); seat++) {
-        fxi_rb_body *body = pass->bodies + pass->seated[seat];
-        const uint32_t flags = pass->movers[seat].flags;
+    for (uint32_t own = (uint32_t)lot * FXI_RB_LOT; own < fxi_rb_lot_end(lot, pass->body_count); own++) {
+        fxi_rb_body *body = pass->bodies + pass->seated[own];
+        const uint32_t seat = body->weld ? fxi_rb_seat_of(pass, pass->seated[own]) : own,
+                       flags = pass->movers[seat].flags;
         body->flags &= ~(uint32_t)(FXI_RB_FRESH | FXI_RB_CHANGED);
         body->asleep = !(flags & (FXI_RB_SOLVED | FXI_RB_KEYFRAMED));
         if (body->asleep) {
@@ -4975,7 +5428,10 @@ static void fxi_rb_move_lot(void *user, size_t lot, int worker) {
 
 /* ---- Colliders ---- */
 
-static fxi_rb_obstacle fxi_rb_obstacle_of(const fxi_rb_pass *pass, const fx_region *region) {
+static fxi_rb_obstacle fxi_rb_obstacle_of(const fxi_rb_pass *pass, const fx_collider *collider) {
+    const fx_region *region = &collider->region;
+    const fx_bvh *mesh = region->shape.kind == FX_SHAPE_MESH ? region->shape.mesh : NULL;
+    const fxi_dipole none = {{0, 0, 0}, {0, 0, 0}, 0, 0};
     fxi_rb_obstacle obstacle;
     obstacle.placed = fxi_place(region, pass->time);
     obstacle.middle = fx_region_motion(region, pass->time + pass->dt / 2);
@@ -4989,8 +5445,14 @@ static fxi_rb_obstacle fxi_rb_obstacle_of(const fxi_rb_pass *pass, const fx_regi
         fx_pose pose;
         fx_bounds box;
         fx_vec3 half_size;
-        float thickness;
-    } looks = {obstacle.placed.motion.pose, obstacle.sweep.box, region->shape.half_size, region->thickness};
+        float thickness, friction;
+        fxi_dipole faces; /* a sum over all of a mesh */
+    } looks = {obstacle.placed.motion.pose,
+               obstacle.sweep.box,
+               region->shape.half_size,
+               region->thickness,
+               collider->friction,
+               mesh && mesh->node_count && mesh->dipoles[0] ? mesh->dipoles[0][0] : none};
     obstacle.signature =
         fxi_checksum((uint64_t)region->shape.kind, (const unsigned char *)&looks, sizeof looks);
     obstacle.changed = false;
@@ -5006,7 +5468,7 @@ static fx_status fxi_rb_place_obstacles(fxi_rb_pass *pass, fx_error *error) {
     fxi_rb_obstacle *obstacles = (fxi_rb_obstacle *)rbd->obstacles.data;
     bool any = count < rbd->signature_count;
     for (size_t c = 0; c < count; c++) {
-        obstacles[c] = fxi_rb_obstacle_of(pass, &pass->scene->colliders[c].region);
+        obstacles[c] = fxi_rb_obstacle_of(pass, &pass->scene->colliders[c]);
         obstacles[c].changed = c >= rbd->signature_count ||
                                obstacles[c].signature != ((const uint64_t *)rbd->signatures.data)[c];
         any = any || obstacles[c].changed;
@@ -5067,9 +5529,11 @@ static fxi_rb_news fxi_rb_gather_news(const fxi_rb_pass *pass) {
     news.order = (uint32_t *)(news.keys + 2 * pass->reporting);
     for (size_t l = 0; l < schedule->link_count && pass->reporting; l++) {
         const fxi_rb_link *link = fxi_rb_links(schedule) + l;
-        if (!((pass->movers[link->seats[0]].flags | pass->movers[link->seats[1]].flags) & FXI_RB_REPORTS))
+        const fxi_rb_touch *touch = fxi_rb_touches(pass->rbd) + link->item;
+        if (!((fxi_rb_flags_of(pass->rbd, touch->a) | fxi_rb_flags_of(pass->rbd, touch->b)) &
+              FXI_RB_REPORTS) ||
+            !(touch->impulse > 0))
             continue;
-        if (!(fxi_rb_touches(pass->rbd)[link->item].impulse > 0)) continue;
         news.contacts[news.count] = fxi_rb_contact_of(pass, link, news.keys + news.count);
         news.order[news.count] = (uint32_t)news.count;
         news.count++;
@@ -5176,7 +5640,7 @@ static fx_status fxi_rb_run_pass(fxi_rb_pass *pass, fx_error *error) {
     FXI_TRY(fxi_rb_seat_bodies(pass, error));
     FXI_TRY(fxi_rb_place_bodies(pass, error));
     FXI_TRY(fxi_rb_find_touches(pass, error));
-    FXI_TRY(fxi_rb_find_islands(pass, error));
+    FXI_TRY(fxi_rb_find_wakeful(pass, error));
     FXI_TRY(fxi_rb_plan_batches(pass, error));
     fxi_rb_run_substeps(pass);
     fxi_rb_bounce_all(pass);

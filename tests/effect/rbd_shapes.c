@@ -299,3 +299,71 @@ TEST(buried, "effect/stack/a-buried-body-rises-gently") {
     }
     for (int m = 0; m < 2; m++) fx_bvh_destroy(meshes[m]);
 }
+
+TEST(bumps, "effect/stack/flat-sided-bodies-sleep-on-bumps") {
+    fx_bvh *mesh = terrain(bumpy_bowl, FX_INSIDE_BELOW);
+    fx_collider ground = rbd_collider(fx_shape_mesh(mesh));
+    for (uint64_t n = 0; n < (test_is_long() ? 100 : 8); n++) {
+        fx_rbd *rbd = rbd_world(fx_rbd_defaults());
+        fx_body body =
+            lying(rbd, n % 2 ? BOX : HULL, fx_v3(2 * fx_random(5, n) - 1, 0.7f, 2 * fx_random(6, n) - 1));
+        body.pose.rotation = fx_quat_from_turn(fx_v3(fx_random(1, n), 6 * fx_random(2, n), 0.3f));
+        rbd_add(rbd, body);
+        CHECK(rbd_run(rbd, &ground, 4).awake == 0);
+        fx_rbd_destroy(rbd);
+    }
+    fx_bvh_destroy(mesh);
+}
+
+/* None of its corners is near them. */
+TEST(rails, "effect/stack/a-plank-lies-across-two-rails") {
+    kit_mesh *mesh = kit_new_mesh();
+    for (int side = -1; side <= 1; side += 2)
+        kit_add_box(mesh, fx_v3(0.5f * (float)side - 0.05f, 0, -1),
+                    fx_v3(0.5f * (float)side + 0.05f, 0.5f, 1));
+    fx_bvh *rails = kit_bvh(mesh, FX_INSIDE_ENCLOSED);
+    fx_grid *field = field_of(rails, 0.025f);
+    for (int n = 0; n < 4; n++) {
+        fx_rbd *rbd = rbd_world(fx_rbd_defaults());
+        fx_collider collider = rbd_collider(n % 2 ? fx_shape_field(field) : fx_shape_mesh(rails));
+        fx_body plank = rbd_body(fx_shape_box(fx_v3(1, 0.03f, 0.15f)), 0.02f, 0.55f, 0.1f);
+        plank.pose.rotation = fx_quat_from_turn(fx_v3(0, n < 2 ? 0 : 0.4f, 0));
+        const uint64_t id = rbd_add(rbd, plank);
+        rbd_run(rbd, &collider, 0.7f);
+        CHECK_BELOW(fx_v3_distance(rbd_at(rbd, id), fx_v3(0.02f, 0.53f, 0.1f)), 0.004);
+        fx_rbd_destroy(rbd);
+    }
+    fx_grid_destroy(field);
+    fx_bvh_destroy(rails);
+}
+
+TEST(tiles, "effect/stack/nothing-trips-on-flush-tiles") {
+    for (int n = 0; n < 3 * KINDS; n++) {
+        fx_rbd *rbd = rbd_world(rbd_wakeful(RBD_GRAVITY));
+        fx_body body = lying(rbd, n % KINDS, fx_v3(0, 0.1f, 0)), tile = rbd_body(rbd_cube(1), 0, -0.5f, 0);
+        body.velocity.x = n < KINDS ? 2 : n < 2 * KINDS ? 4.4f : 9.7f;
+        body.friction = 0;
+        const uint64_t id = rbd_add(rbd, body);
+        for (tile.keyframed = true; tile.pose.position.x < 12; tile.pose.position.x += 1) rbd_add(rbd, tile);
+        rbd_run(rbd, NULL, 1);
+        CHECK_BELOW(fx_v3_distance(rbd_get(rbd, id).velocity, body.velocity), 0.01);
+        fx_rbd_destroy(rbd);
+    }
+}
+
+TEST(struck_at_wall, "effect/stack/a-struck-compound-stops-at-a-keyframed-wall") {
+    fx_rbd *rbd = rbd_world(rbd_wakeful(0));
+    const uint64_t id = rbd_add(rbd, lying(rbd, COMPOUND, fx_v3(0, 0.2f, 0)));
+    fx_body wall = rbd_body(fx_shape_box(fx_v3(2, 0.01f, 2)), 0, 0, 0),
+            hammer = rbd_body(rbd_cube(1), 0, 0.82f, 0);
+    wall.keyframed = true;
+    wall.meets = hammer.meets = 1;
+    wall.layers = hammer.layers = 2;
+    hammer.velocity.y = -40;
+    hammer.mass = 10;
+    rbd_add(rbd, wall);
+    rbd_add(rbd, hammer);
+    CHECK(rbd_run(rbd, NULL, RBD_STEP).caught == 1);
+    CHECK_NEAR(rbd_at(rbd, id).y, 0.11, 0.02);
+    fx_rbd_destroy(rbd);
+}

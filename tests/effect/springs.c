@@ -283,3 +283,40 @@ TEST(stiff_chain, "effect/springs/stiff-chain") {
         fx_rbd_destroy(rbd);
     }
 }
+
+TEST(small_bob, "effect/springs/a-small-bob-on-a-long-arm") {
+    fx_rbd *rbd = rbd_world(rbd_wakeful(RBD_GRAVITY));
+    fx_joint joint =
+        rbd_joint(0, rbd_add(rbd, rbd_body(fx_shape_sphere(0.02f), 1, -1, 0.5f)), fx_v3(0, 0, 0));
+    for (int axis = 0; axis < 3; axis++) joint.angular[axis] = fx_axis_spring(0, 0);
+    const uint64_t id = rbd_join(rbd, joint);
+    float fastest = 0;
+    for (int step = 0; step < 300; step++) {
+        fastest = fmaxf(fastest, rbd_run(rbd, NULL, RBD_STEP).top_speed);
+        CHECK_BELOW(fx_v3_length(rbd_joint_state(rbd, id).offset), 0.001);
+    }
+    CHECK_NEAR(fastest, sqrt(RBD_GRAVITY), 0.02);
+    fx_rbd_destroy(rbd);
+}
+
+/* A lopsided rotor on a hinge, and two locked cubes that whirl about each other. */
+TEST(spinning, "effect/springs/joints-keep-spin") {
+    fx_rbd *rbd = rbd_world(rbd_wakeful(0));
+    fx_body body = rbd_body(fx_shape_box(fx_v3(0.1f, 0.2f, 0.4f)), 0, 0, 0);
+    body.pose.rotation = fx_quat_from_turn(fx_v3(0.3f, 0.5f, 0.4f));
+    body.angular_velocity.x = 20;
+    fx_joint hinge = rbd_joint(0, rbd_add(rbd, body), fx_v3(0, 0, 0));
+    hinge.angular[0] = fx_axis_spring(0, 0);
+    for (int side = -1; side <= 1; side += 2) {
+        body = rbd_body(rbd_cube(0.5f), 5, 0.25f * (float)side, 0);
+        body.angular_velocity.x = 20;
+        body.velocity.z = 5 * (float)side;
+        rbd_add(rbd, body);
+    }
+    rbd_join(rbd, hinge);
+    rbd_join(rbd, rbd_joint(2, 3, fx_v3(5, 0, 0)));
+    rbd_run(rbd, NULL, 5);
+    CHECK_NEAR(rbd_get(rbd, 1).angular_velocity.x, 20, 0.01);
+    CHECK_NEAR(rbd_get(rbd, 2).angular_velocity.x, 20, 0.5);
+    fx_rbd_destroy(rbd);
+}

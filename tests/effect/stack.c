@@ -225,3 +225,19 @@ TEST(small_cubes, "effect/stack/small-cubes") {
         CHECK(rbd_at(rbd, id).y > 0.49f * edge && fx_v3_length(rbd_at(rbd, id)) < 30 * edge);
     fx_rbd_destroy(rbd);
 }
+
+TEST(stick, "effect/stack/a-slender-stick-gains-no-energy") {
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_vec3 half =
+            fx_v3(axis == 0 ? 0.3f : 0.01f, axis == 1 ? 0.3f : 0.01f, axis == 2 ? 0.3f : 0.012f);
+        fx_rbd *rbd = rbd_world(rbd_wakeful(0));
+        fx_body stick = rbd_body(fx_shape_box(half), 0, 0, 0);
+        stick.angular_velocity = fx_v3(12, 9, 15);
+        const uint64_t id = rbd_add(rbd, stick);
+        const float energy = fx_v3_dot(angular_momentum(&stick, half), stick.angular_velocity);
+        rbd_run(rbd, NULL, 5);
+        stick = rbd_get(rbd, id);
+        CHECK_NEAR(fx_v3_dot(angular_momentum(&stick, half), stick.angular_velocity) / energy, 1, 0.01);
+        fx_rbd_destroy(rbd);
+    }
+}

@@ -21,6 +21,7 @@ static fx_status add_jumbled(fx_rbd *rbd, int n, int side, uint64_t *last) {
     body.stiffness = n % 13 ? 0 : 3000;
     body.reports = n % 5 == 0;
     body.keyframed = n == 4;
+    body.weld = n % 17 > 13 ? (uint32_t)(n / 17 + 1) : 0;
     fx_joint joint = rbd_joint(*last, 0, body.pose.position);
     const fx_status status = fx_rbd_add(rbd, &body, last, &test_error);
     if (status != FX_OK || n % 4 != 1) return status;

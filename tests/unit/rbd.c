@@ -43,7 +43,7 @@ TEST(bad_joints, "unit/rbd/bad-joints-are-refused") {
     joints[1].a = joints[1].b = 0;
     joints[2].b = 9;
     joints[3].linear[1].stiffness = -1;
-    joints[4].angular[2] = fx_axis_range(1, -1);
+    joints[4].angular[2] = fx_axis_range(0, 4);
     joints[5].lifetime = NAN;
     joints[6].frame.position.x = NAN;
     for (int n = 0; n < 7; n++) CHECK_FAILS(fx_rbd_join(rbd, &joints[n], NULL, &test_error), words[n]);
@@ -182,7 +182,7 @@ static fx_rbd *sleeping_towers(void) {
     return rbd;
 }
 
-TEST(sleeping, "unit/rbd/an-island-wakes-when-struck") {
+TEST(sleeping, "unit/rbd/a-tower-wakes-when-struck") {
     fx_rbd *rbd = sleeping_towers();
     const fx_vec3 aside = rbd_at(rbd, 6);
     fx_body ball = rbd_body(fx_shape_sphere(0.2f), -1, 1.3f, 0);
@@ -194,7 +194,7 @@ TEST(sleeping, "unit/rbd/an-island-wakes-when-struck") {
     fx_rbd_destroy(rbd);
 }
 
-TEST(unsupported, "unit/rbd/an-island-wakes-when-its-support-goes") {
+TEST(unsupported, "unit/rbd/a-tower-wakes-when-its-support-goes") {
     for (int how = 0; how < 5; how++) {
         fx_rbd *rbd = sleeping_towers();
         fx_collider ground = rbd_collider(fx_shape_ground());
@@ -374,5 +374,83 @@ TEST(impact, "unit/rbd/a-contact-tells-the-speed-of-impact") {
     CHECK(ear.count == 1 && ear.heard[0].is_new);
     CHECK_NEAR(ear.heard[0].speed, 6, 1e-4);
     CHECK_NEAR(ear.heard[0].impulse, 9, 1e-3);
+    fx_rbd_destroy(rbd);
+}
+
+/* Two layers of cubes, bonded like bricks, with a top that spins on one corner. */
+TEST(large_pile, "unit/rbd/a-large-pile-sleeps-away-from-what-moves") {
+    fx_rbd_desc desc = fx_rbd_defaults();
+    desc.sleep_time = 0.1f;
+    fx_rbd *rbd = rbd_world(desc);
+    EACH_CELL(((fx_cells){{0, 0, 0}, {20, 2, 50}})) {
+        const float stagger = j ? 0.3f : 0;
+        if (!j || (i < 19 && k < 49))
+            rbd_add(rbd, rbd_body(rbd_cube(0.5f), 0.6f * (float)i + stagger, j ? 0.75f : 0.25f,
+                                  0.6f * (float)k + stagger));
+    }
+    fx_body top = rbd_body(fx_shape_sphere(0.2f), 0.3f, 1.2f, 0.3f);
+    top.angular_velocity.y = 10;
+    rbd_add(rbd, top);
+    const fx_vec3 near_by = rbd_at(rbd, 21), far_off = rbd_at(rbd, 1500);
+    const fx_rbd_report report = rbd_run_on_ground(rbd, 0.3f);
+
+    CHECK(report.awake > 100 && report.awake < 1200 && !is_asleep(rbd, 20) && is_asleep(rbd, 1499));
+    CHECK_BELOW(fx_v3_distance(rbd_at(rbd, 21), near_by) + fx_v3_distance(rbd_at(rbd, 1500), far_off), 0.002);
+    fx_rbd_destroy(rbd);
+}
+
+/* Three cubes in a row, with the first moving sideways, are a rod that was struck at its end. */
+TEST(weld, "unit/rbd/a-weld-is-one-rigid-body") {
+    fx_rbd *rbd = rbd_world(rbd_wakeful(0));
+    for (int n = 0; n < 3; n++) {
+        fx_body cube = rbd_body(rbd_cube(1), (float)n, 0, 0);
+        cube.weld = 7;
+        cube.velocity.y = n ? 0 : 3;
+        rbd_add(rbd, cube);
+    }
+    CHECK(rbd_run(rbd, NULL, 1).contacts == 0);
+    CHECK_BELOW(fx_v3_distance(rbd_at(rbd, 2), fx_v3(1, 1, 0)), 1e-4);
+    CHECK_BELOW(fx_v3_distance(rbd_at(rbd, 3), fx_v3(1 + cosf(1.2f), 1 - sinf(1.2f), 0)), 1e-3);
+    CHECK_NEAR(rbd_get(rbd, 1).angular_velocity.z, -3 / 2.5, 1e-3);
+    fx_rbd_destroy(rbd);
+}
+
+/* A welded bridge stands on its two piers, and falls asleep. When one goes, it tips; when the weld does, it collapses. */
+TEST(crumbling, "unit/rbd/a-weld-crumbles") {
+    for (int how = 0; how < 2; how++) {
+        fx_rbd *rbd = rbd_world(fx_rbd_defaults());
+        for (int n = 0; n < 12; n++) {
+            fx_body cube =
+                rbd_body(rbd_cube(0.48f), 0.5f * (float)(n < 2 ? 9 * n : n - 2), n < 2 ? 0.24f : 0.74f, 0);
+            cube.weld = 1;
+            rbd_add(rbd, cube);
+        }
+        CHECK(rbd_run_on_ground(rbd, 1).awake == 0 && rbd_at(rbd, 8).y > 0.739f);
+        if (how == 0) CHECK_OK(fx_rbd_remove(rbd, 2, &test_error));
+        for (uint64_t id = 7; id <= 8 && how == 1; id++) {
+            fx_body cube = rbd_get(rbd, id);
+            cube.weld = 0;
+            CHECK_OK(fx_rbd_set(rbd, id, &cube, &test_error));
+        }
+        rbd_run_on_ground(rbd, 1);
+        CHECK_NEAR(rbd_at(rbd, how ? 7 : 12).y, 0.25, 0.03);
+        CHECK_NEAR(fx_v3_distance(rbd_at(rbd, 3), rbd_at(rbd, 12)), 4.5, 1e-4);
+        fx_rbd_destroy(rbd);
+    }
+}
+
+TEST(mid_air, "unit/rbd/nothing-sleeps-in-the-air-or-on-a-slope-turned-to-ice") {
+    fx_rbd *rbd = rbd_world(fx_rbd_defaults());
+    fx_collider slope = rbd_collider(fx_shape_ground());
+    slope.region.motion.pose.rotation = fx_quat_from_turn(fx_v3(0, 0, 0.2f));
+    fx_body mote = rbd_body(rbd_cube(0.5f), 0, 9, 0), block = rbd_body(rbd_cube(0.5f), 0, 0.26f, 0);
+    mote.linear_damping = 1000;
+    block.pose.rotation = slope.region.motion.pose.rotation;
+    rbd_add(rbd, mote);
+    rbd_add(rbd, block);
+    CHECK(rbd_run(rbd, &slope, 1).awake == 1 && is_asleep(rbd, 1));
+    slope.friction = 0;
+    rbd_run(rbd, &slope, 1);
+    CHECK_BELOW(rbd_at(rbd, 2).x, -0.9);
     fx_rbd_destroy(rbd);
 }
