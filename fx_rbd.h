@@ -497,34 +497,44 @@ static fx_status fxi_rb_need_desc(const fx_rbd_desc *desc, fx_error *error) {
     return FX_OK;
 }
 
-static const struct {
+/* A member of an array's structs, as a column. A list of them ends with no name. */
+typedef struct fxi_rb_column {
     const char *name;
     fx_type type;
     int components;
-    size_t offset;
-} fxi_rb_columns[] = {{"position", FX_FLOAT32, 3, offsetof(fxi_rb_body, pose.position)},
-                      {"orientation", FX_FLOAT32, 4, offsetof(fxi_rb_body, pose.rotation)},
-                      {"velocity", FX_FLOAT32, 3, offsetof(fxi_rb_body, velocity)},
-                      {"angular_velocity", FX_FLOAT32, 3, offsetof(fxi_rb_body, spin)},
-                      {"half_size", FX_FLOAT32, 3, offsetof(fxi_rb_body, half_size)},
-                      {"scale", FX_FLOAT32, 1, offsetof(fxi_rb_body, scale)},
-                      {"id", FX_UINT64, 1, offsetof(fxi_rb_body, id)},
-                      {"form", FX_INT32, 1, offsetof(fxi_rb_body, form)},
-                      {"tag", FX_INT32, 1, offsetof(fxi_rb_body, tag)},
-                      {"asleep", FX_INT32, 1, offsetof(fxi_rb_body, asleep)}};
+    size_t offset; /* bytes */
+} fxi_rb_column;
+
+static const fxi_rb_column fxi_rb_columns[] = {
+    {"position", FX_FLOAT32, 3, offsetof(fxi_rb_body, pose.position)},
+    {"orientation", FX_FLOAT32, 4, offsetof(fxi_rb_body, pose.rotation)},
+    {"velocity", FX_FLOAT32, 3, offsetof(fxi_rb_body, velocity)},
+    {"angular_velocity", FX_FLOAT32, 3, offsetof(fxi_rb_body, spin)},
+    {"half_size", FX_FLOAT32, 3, offsetof(fxi_rb_body, half_size)},
+    {"scale", FX_FLOAT32, 1, offsetof(fxi_rb_body, scale)},
+    {"id", FX_UINT64, 1, offsetof(fxi_rb_body, id)},
+    {"form", FX_INT32, 1, offsetof(fxi_rb_body, form)},
+    {"tag", FX_INT32, 1, offsetof(fxi_rb_body, tag)},
+    {"asleep", FX_INT32, 1, offsetof(fxi_rb_body, asleep)},
+    {NULL, FX_INT32, 0, 0}};
+
+static fx_status fxi_rb_lend(const fx_host *host, const fxi_rb_column *members, void *structs, size_t count,
+                             size_t size, fx_points **view, fx_error *error) {
+    FXI_TRY(fx_points_create(count, host, view, error));
+    for (; members->name; members++) {
+        fx_column column = fx_column_of(members->name, members->type, members->components);
+        column.data = (char *)structs + members->offset;
+        column.stride = size;
+        if (column.components == 4) column.mixing = FX_NEAREST;
+        FXI_TRY(fx_points_add(*view, &column, error));
+    }
+    return FX_OK;
+}
 
 static fx_status fxi_rb_make_view(fx_rbd *rbd, fx_error *error) {
     FXI_TRY(fxi_reserve(&rbd->desc.host, &rbd->bodies, 1, sizeof(fxi_rb_body), error));
-    FXI_TRY(fx_points_create(0, &rbd->desc.host, &rbd->view, error));
-    for (size_t c = 0; c < sizeof fxi_rb_columns / sizeof *fxi_rb_columns; c++) {
-        fx_column column =
-            fx_column_of(fxi_rb_columns[c].name, fxi_rb_columns[c].type, fxi_rb_columns[c].components);
-        column.data = rbd->bodies.data;
-        column.stride = sizeof(fxi_rb_body);
-        if (column.components == 4) column.mixing = FX_NEAREST;
-        FXI_TRY(fx_points_add(rbd->view, &column, error));
-    }
-    return FX_OK;
+    return fxi_rb_lend(&rbd->desc.host, fxi_rb_columns, rbd->bodies.data, 0, sizeof(fxi_rb_body), &rbd->view,
+                       error);
 }
 
 FX_LINKAGE fx_status fx_rbd_create(const fx_rbd_desc *desc, fx_rbd **rbd, fx_error *error) {
@@ -1164,18 +1174,18 @@ static fx_body fxi_rb_give_body(const fxi_rb_body *body) {
     return given;
 }
 
-static fx_status fxi_rb_reserve_body(fx_rbd *rbd, fx_error *error) {
-    if (rbd->body_count == FXI_RB_LIMIT)
+static fx_status fxi_rb_reserve_bodies(fx_rbd *rbd, size_t more, fx_error *error) {
+    if (rbd->body_count + more > FXI_RB_LIMIT)
         return FXI_FAIL(error, FX_TOO_LARGE, "a world holds at most %d bodies", FXI_RB_LIMIT);
-    FXI_TRY(fxi_reserve(&rbd->desc.host, &rbd->seats, rbd->body_count + 1, sizeof(uint32_t), error));
-    return fxi_reserve(&rbd->desc.host, &rbd->bodies, rbd->body_count + 1, sizeof(fxi_rb_body), error);
+    FXI_TRY(fxi_reserve(&rbd->desc.host, &rbd->seats, rbd->body_count + more, sizeof(uint32_t), error));
+    return fxi_reserve(&rbd->desc.host, &rbd->bodies, rbd->body_count + more, sizeof(fxi_rb_body), error);
 }
 
 FX_LINKAGE fx_status fx_rbd_add(fx_rbd *rbd, const fx_body *body, uint64_t *id, fx_error *error) {
     FXI_NEED(rbd);
     fxi_rb_body made;
     FXI_TRY(fxi_rb_take_body(rbd, body, &made, error));
-    FXI_TRY(fxi_rb_reserve_body(rbd, error));
+    FXI_TRY(fxi_rb_reserve_bodies(rbd, 1, error));
     made.id = rbd->next_id++;
     made.flags |= FXI_RB_FRESH;
     fxi_rb_bodies(rbd)[rbd->body_count++] = made;
@@ -1824,6 +1834,7 @@ typedef struct fxi_rb_pass {
     const fxi_rb_obstacle *obstacles;
     fxi_rb_node *levels[FXI_RB_TREE_DEPTH]; /* of the tree, from its leaves */
     int depth;
+    uint16_t *shared; /* the flags that all of a leaf's pieces have */
     uint32_t chain_mask;
     uint32_t block, block_count; /* seats in a leaf of the schedules, and those leaves */
     size_t reporting;            /* links that may go to the callback */
@@ -2316,7 +2327,9 @@ static fx_status fxi_rb_reserve_tree(fxi_rb_pass *pass, fx_error *error) {
         firsts[pass->depth++] = total;
         count = fxi_rb_nodes_for(count);
     }
-    FXI_TRY(fxi_reserve(&pass->rbd->desc.host, &pass->rbd->tree, total, sizeof(fxi_rb_node), error));
+    FXI_TRY(fxi_reserve(&pass->rbd->desc.host, &pass->rbd->tree, total,
+                        sizeof(fxi_rb_node) + sizeof(uint16_t), error));
+    pass->shared = (uint16_t *)(void *)((fxi_rb_node *)pass->rbd->tree.data + total);
     for (int level = 0; level < pass->depth; level++)
         pass->levels[level] = (fxi_rb_node *)pass->rbd->tree.data + firsts[level];
     return FX_OK;
@@ -2325,6 +2338,9 @@ static fx_status fxi_rb_reserve_tree(fxi_rb_pass *pass, fx_error *error) {
 /* Pieces are in Morton order already, so each node simply takes the next few. */
 static void fxi_rb_build_tree(const fxi_rb_pass *pass) {
     uint32_t count = pass->piece_count;
+    memset(pass->shared, 0xff, fxi_rb_nodes_for(count) * sizeof *pass->shared);
+    for (uint32_t piece = 0; piece < count; piece++)
+        pass->shared[piece / FXI_LANES] &= pass->pieces[piece].flags;
     for (int level = 0; level < pass->depth; level++) {
         const uint32_t nodes = fxi_rb_nodes_for(count);
         for (; count < nodes * FXI_LANES; count++)
@@ -2360,8 +2376,9 @@ static fx_status fxi_rb_place_bodies(fxi_rb_pass *pass, fx_error *error) {
     pass->pieces = (fxi_rb_piece *)rbd->pieces.data;
     fx_parallel_for(host, fxi_rb_lots(pass->body_count), fxi_rb_place_lot, pass);
     fxi_rb_place_scenery(pass);
+    FXI_TRY(fxi_rb_join_welds(pass, error));
     fxi_rb_build_tree(pass);
-    return fxi_rb_join_welds(pass, error);
+    return FX_OK;
 }
 
 /* ---- Finders: each takes a lot of pieces, and lists their touches ---- */
@@ -2688,10 +2705,10 @@ static void fxi_rb_keep_best(fxi_rb_patch *patch, const float *scores, float lea
     patch->gaps[(*kept)++] = gap;
 }
 
-/* 1 for a point as deep as the first, and little for one that is well clear. On uneven ground the corners of a patch are
+/* 1 for a point about as deep as the first, and little for one that is well clear. On uneven ground the corners of a patch are
    mostly in the air, and must not crowd out the points that it rests on. */
 FXI_INLINE float fxi_rb_bearing(const fxi_rb_patch *patch, uint32_t point) {
-    const float clear = 1 + 20 * fx_maxf(patch->gaps[point] - patch->gaps[0], 0) / patch->reach;
+    const float clear = 1 + 20 * fx_maxf((patch->gaps[point] - patch->gaps[0]) / patch->reach - 0.04f, 0);
     return 1 / (clear * clear);
 }
 
@@ -3701,6 +3718,7 @@ FXI_KERNEL void fxi_rb_offer_pair(fxi_rb_finder *finder, uint32_t i, uint32_t j)
 
 FXI_KERNEL void fxi_rb_meet_leaves(fxi_rb_finder *finder, uint32_t own, uint32_t other) {
     const fxi_rb_node *leaves = finder->pass->levels[0];
+    if (finder->pass->shared[own] & finder->pass->shared[other] & (FXI_RB_KEYFRAMED | FXI_RB_INERT)) return;
     for (uint32_t near_it = fxi_rb_meets_box(leaves + own, fxi_rb_box_at(finder->pass->levels[1], other));
          near_it; near_it &= near_it - 1) {
         const int lane = fxi_lowest_bit(near_it);
@@ -5650,10 +5668,10 @@ static fx_status fxi_rb_run_pass(fxi_rb_pass *pass, fx_error *error) {
     return fxi_rb_tell_news(pass->rbd, &news, error);
 }
 
-static fx_status fxi_rb_run_passes(fxi_rb_pass *pass, float dt, int count, fx_error *error) {
+static fx_status fxi_rb_run_passes(fxi_rb_pass *pass, float start, float dt, int count, fx_error *error) {
     for (int p = 0; p < count; p++) {
         pass->dt = dt / (float)count;
-        pass->time = pass->dt * (float)p;
+        pass->time = start + pass->dt * (float)p;
         pass->h = pass->dt / (float)pass->rbd->desc.substeps;
         FXI_TRY(fxi_report_progress(&pass->rbd->desc.host, (float)p / (float)count, error));
         FXI_TRY(fxi_rb_run_pass(pass, error));
@@ -5661,10 +5679,9 @@ static fx_status fxi_rb_run_passes(fxi_rb_pass *pass, float dt, int count, fx_er
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_rbd_step(fx_rbd *rbd, const fx_scene *scene, float dt, fx_rbd_report *report,
-                                 fx_error *error) {
-    FXI_NEED(rbd);
-    FXI_TRY(fxi_need_step(scene, dt, error));
+/* Part of a step, from `start` seconds into its scene. It adds to the report. */
+static fx_status fxi_rb_step_from(fx_rbd *rbd, const fx_scene *scene, float start, float dt,
+                                  fx_rbd_report *report, fx_error *error) {
     if (rbd->stepping) return FXI_FAIL(error, FX_INVALID, "fx_rbd_step was called from within a step");
     const float passes = dt > 0 ? fx_maxf(ceilf(dt / rbd->desc.max_step - 1e-3f), 1) : 0;
     if (passes > FXI_RB_PASS_LIMIT)
@@ -5675,15 +5692,27 @@ FX_LINKAGE fx_status fx_rbd_step(fx_rbd *rbd, const fx_scene *scene, float dt, f
     FXI_CLEAR(pass);
     pass.rbd = rbd;
     pass.scene = scene ? scene : &empty;
+    pass.report = *report;
     if (!rbd->cube.face_count) fxi_rb_make_cube(&rbd->cube), fxi_rb_make_prism(&rbd->prism);
     rbd->stepping = true;
-    const fx_status status = fxi_rb_run_passes(&pass, dt, (int)passes, error);
+    const fx_status status = fxi_rb_run_passes(&pass, start, dt, (int)passes, error);
     rbd->stepping = false;
     fxi_rb_tidy(rbd);
     pass.report.bodies = rbd->body_count;
     pass.report.contacts = rbd->touch_count;
     pass.report.joints = rbd->joint_count;
-    if (report) *report = pass.report;
+    *report = pass.report;
+    return status;
+}
+
+FX_LINKAGE fx_status fx_rbd_step(fx_rbd *rbd, const fx_scene *scene, float dt, fx_rbd_report *report,
+                                 fx_error *error) {
+    FXI_NEED(rbd);
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    fx_rbd_report own;
+    FXI_CLEAR(own);
+    const fx_status status = fxi_rb_step_from(rbd, scene, 0, dt, &own, error);
+    if (report) *report = own;
     return status;
 }
 
@@ -5716,17 +5745,17 @@ static fx_status fxi_rb_archive_desc(fxi_archive *archive, fx_rbd **rbd) {
     return archive->status;
 }
 
-/* Saves or loads one item of an array. Loading checks it against those before it, which are all that the world counts. */
-typedef bool fxi_rb_item_function(fxi_archive *archive, fx_rbd *rbd, void *item);
+/* Saves or loads one item of an array. Loading checks it against those before it, which are all that its owner counts. */
+typedef bool fxi_rb_item_function(fxi_archive *archive, void *owner, void *item);
 
 /* The array grows as it loads, so a false count costs no memory. */
-static fx_status fxi_rb_archive_array(fxi_archive *archive, fx_rbd *rbd, const char *tag, fxi_buffer *items,
+static fx_status fxi_rb_archive_array(fxi_archive *archive, void *owner, const char *tag, fxi_buffer *items,
                                       size_t *count, size_t size, fxi_rb_item_function *function) {
     fxi_archive_section(archive, tag);
     const size_t total = fxi_archive_count(archive, *count, 1000000000);
     for (size_t i = 0; i < total && archive->status == FX_OK; i++) {
-        if (archive->loading) FXI_TRY(fxi_reserve(&rbd->desc.host, items, i + 1, size, archive->error));
-        if (!function(archive, rbd, (char *)items->data + i * size))
+        if (archive->loading) FXI_TRY(fxi_reserve(&archive->host, items, i + 1, size, archive->error));
+        if (!function(archive, owner, (char *)items->data + i * size))
             fxi_archive_damaged(archive, "a value is out of range");
         if (archive->loading) *count = i + 1;
     }
@@ -5745,9 +5774,9 @@ static bool fxi_rb_all_finite(const void *numbers, size_t size) {
     return true;
 }
 
-static bool fxi_rb_archive_hull(fxi_archive *archive, fx_rbd *rbd, void *item) {
+static bool fxi_rb_archive_hull(fxi_archive *archive, void *owner, void *item) {
     fxi_rb_hull *hull = (fxi_rb_hull *)item;
-    (void)rbd;
+    (void)owner;
     if (archive->loading) FXI_CLEAR(*hull);
     FXI_ARCHIVE_SMALL(archive, uint32_t, hull->vertex_count, FX_HULL_LIMIT);
     fxi_archive_numbers(archive, hull->vertices, hull->vertex_count * sizeof(fx_vec3), 4);
@@ -5758,7 +5787,8 @@ static bool fxi_rb_archive_hull(fxi_archive *archive, fx_rbd *rbd, void *item) {
     return hull->face_count >= 4;
 }
 
-static bool fxi_rb_archive_solid(fxi_archive *archive, fx_rbd *rbd, void *item) {
+static bool fxi_rb_archive_solid(fxi_archive *archive, void *owner, void *item) {
+    const fx_rbd *rbd = (const fx_rbd *)owner;
     fxi_rb_solid *solid = (fxi_rb_solid *)item;
     FXI_ARCHIVE_32(archive, *solid);
     if (fxi_need_pose(&solid->pose, NULL) != FX_OK) return false;
@@ -5766,7 +5796,8 @@ static bool fxi_rb_archive_solid(fxi_archive *archive, fx_rbd *rbd, void *item) 
     return solid->kind < FXI_RB_HULL && fxi_rb_need_size(solid->kind, &solid->half_size, NULL) == FX_OK;
 }
 
-static bool fxi_rb_archive_form(fxi_archive *archive, fx_rbd *rbd, void *item) {
+static bool fxi_rb_archive_form(fxi_archive *archive, void *owner, void *item) {
+    const fx_rbd *rbd = (const fx_rbd *)owner;
     fxi_rb_form *form = (fxi_rb_form *)item;
     FXI_ARCHIVE_32(archive, form->first);
     FXI_ARCHIVE_32(archive, form->count);
@@ -5776,7 +5807,8 @@ static bool fxi_rb_archive_form(fxi_archive *archive, fx_rbd *rbd, void *item) {
     return true;
 }
 
-static bool fxi_rb_archive_body(fxi_archive *archive, fx_rbd *rbd, void *item) {
+static bool fxi_rb_archive_body(fxi_archive *archive, void *owner, void *item) {
+    const fx_rbd *rbd = (const fx_rbd *)owner;
     fxi_rb_body *body = (fxi_rb_body *)item, checked;
     fxi_rb_archive_rest(archive, body, sizeof *body);
     if (!archive->loading) return true;
@@ -5787,7 +5819,8 @@ static bool fxi_rb_archive_body(fxi_archive *archive, fx_rbd *rbd, void *item) {
            body->id > (rbd->body_count ? body[-1].id : 0) && body->id < rbd->next_id;
 }
 
-static bool fxi_rb_archive_joint(fxi_archive *archive, fx_rbd *rbd, void *item) {
+static bool fxi_rb_archive_joint(fxi_archive *archive, void *owner, void *item) {
+    const fx_rbd *rbd = (const fx_rbd *)owner;
     fxi_rb_joint *joint = (fxi_rb_joint *)item;
     fxi_rb_archive_rest(archive, joint, sizeof *joint);
     if (!archive->loading) return true;
@@ -5803,15 +5836,16 @@ static bool fxi_rb_archive_joint(fxi_archive *archive, fx_rbd *rbd, void *item) 
            joint->id < rbd->next_id;
 }
 
-static bool fxi_rb_archive_touch(fxi_archive *archive, fx_rbd *rbd, void *item) {
+static bool fxi_rb_archive_touch(fxi_archive *archive, void *owner, void *item) {
+    const fx_rbd *rbd = (const fx_rbd *)owner;
     fxi_rb_touch *touch = (fxi_rb_touch *)item;
     FXI_ARCHIVE_32(archive, *touch);
     return touch->a < rbd->body_count && touch->a != touch->b &&
            (touch->b & FXI_RB_COLLIDER || touch->b < rbd->body_count);
 }
 
-static bool fxi_rb_archive_signature(fxi_archive *archive, fx_rbd *rbd, void *item) {
-    (void)rbd;
+static bool fxi_rb_archive_signature(fxi_archive *archive, void *owner, void *item) {
+    (void)owner;
     fxi_archive_numbers(archive, item, sizeof(uint64_t), 8);
     return true;
 }
@@ -5865,6 +5899,7 @@ FX_LINKAGE fx_status fx_rbd_load(const fx_stream *stream, const fx_host *host, f
 #include "draft/rbd_rig.h"
 #include "draft/rbd_shredder.h"
 #include "draft/rbd_sand.h"
+#include "draft/rbd_derez.h"
 
 /*
 MIT No Attribution
