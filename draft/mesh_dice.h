@@ -989,11 +989,11 @@ static void fxi_dice_sum_normals(const fx_dice *dice, fxi_dice_vertex *vertices)
 }
 
 /* Puts the solid's vertices on level 0's lattice. One that is within rounding of a plane of any level goes onto it.
-   All then move a hair inward, so that a face on a plane leaves no film beyond, and at random, so that no edge
-   meets a line of the lattice. */
+   All then move a hair inward, so that a face on a plane leaves no film beyond; and at random, so that no edge
+   meets a line of the lattice, but all one way, so that an edge in a plane does not cross it. */
 static void fxi_dice_settle(const fx_dice *dice, fxi_dice_vertex *vertices) {
     const double edge = dice->levels[0].edge, split = 1 << (FX_DICE_LEVELS - 1);
-    const double far = sqrt(fxi_carry_dot(dice->origin, dice->origin)) / edge;
+    const double remote = sqrt(fxi_carry_dot(dice->origin, dice->origin)) / edge;
     memset(vertices, 0, dice->blends.count * sizeof *vertices);
     fxi_dice_sum_normals(dice, vertices);
     for (size_t v = 0; v < dice->blends.count; v++) {
@@ -1003,9 +1003,9 @@ static void fxi_dice_settle(const fx_dice *dice, fxi_dice_vertex *vertices) {
         double at[3];
         for (int axis = 0; axis < 3; axis++) {
             const double x = fxi_d3_at(p, axis), plane = floor(x * split + 0.5) / split;
-            at[axis] = fabs(x - plane) < fmin(1e-4 + 3e-7 * (far + x), 2e-3) ? plane : x;
+            at[axis] = fabs(x - plane) < fmin(1e-4 + 3e-7 * (remote + x), 2e-3) ? plane : x;
             at[axis] += inward * fxi_d3_at(normal, axis) +
-                        FXI_DICE_JITTER * ((double)fx_random((uint32_t)axis, v) - 0.49);
+                        FXI_DICE_JITTER * ((double)fx_random((uint32_t)axis, v) + 0.5);
         }
         vertices[v].p = fx_d3(at[0], at[1], at[2]);
     }
@@ -1808,10 +1808,10 @@ static uint32_t fxi_dice_piece_near(const fxi_dice_cutter *top, fx_vec3 p) {
         fx_v3_from(fx_d3_scale(fx_d3_sub(fx_d3_from(p), top->dice->origin), 1 / top->level->edge));
     for (int n = 13; n < 13 + 27; n++) {
         const int steps[3] = {n % 3 - 1, n / 3 % 3 - 1, n / 9 % 3 - 1};
-        int32_t near[3];
+        int32_t beside[3];
         for (int axis = 0; axis < 3; axis++)
-            near[axis] = fxi_clampi(fxi_floor_cell(fx_v3_at(at, axis)) + steps[axis], 0, 2 * FXI_DICE_SPAN);
-        const uint32_t cell = fxi_keyset_find(&top->keys, fxi_key(near[0], near[1], near[2]));
+            beside[axis] = fxi_clampi(fxi_floor_cell(fx_v3_at(at, axis)) + steps[axis], 0, 2 * FXI_DICE_SPAN);
+        const uint32_t cell = fxi_keyset_find(&top->keys, fxi_key(beside[0], beside[1], beside[2]));
         if (cell != FXI_NONE) return top->bits.at[top->cells.at[cell].first].piece;
     }
     return 0;
