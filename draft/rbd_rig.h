@@ -1105,7 +1105,7 @@ static void fxi_rig_link_plates(const fxi_rigger *shell, const fxi_rig_face *fac
     const float rate = sqrtf(rigidity / (plate_mass * width * width / 3)); /* rad/s of one plate's flapping */
     const float lag = 1 / fx_maxf(rate, 1);
     link->frame.rotation = fxi_rig_frame(fx_v3_cross(span, normal), span);
-    const float play = (desc->lumps ? 0.04f : 0.1f) * gap; /* a full bag is taut, and has fewer wrinkles */
+    const float play = (desc->lumps ? 0.01f : 0.1f) * gap; /* a full bag is taut, and has fewer wrinkles */
     const float wrinkling = 2.5f * weight * desc->bending; /* N/m */
     link->linear[0] = link->linear[2] = fxi_rig_spring(wrinkling, lag, FX_FAR, -play, play);
     link->linear[1] = fxi_rig_spring(wrinkling, lag, FX_FAR, -0.8f * gap, 0);
