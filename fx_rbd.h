@@ -4035,7 +4035,7 @@ static void fxi_rb_list_sleepers(const fxi_rb_pass *pass, fxi_rb_waking *waking)
 static void fxi_rb_spread_waking(const fxi_rb_waking *waking) {
     uint8_t *layers = waking->layers;
     size_t woken = 0;
-    for (uint8_t layer = 1; layer <= (woken < FXI_RB_WAKE_BODIES ? FXI_RB_WAKE_LIMIT : FXI_RB_WAKE_LAYERS);
+    for (int layer = 1; layer <= (woken < FXI_RB_WAKE_BODIES ? FXI_RB_WAKE_LIMIT : FXI_RB_WAKE_LAYERS);
          layer++) {
         const size_t had = woken;
         for (size_t e = 0; e < waking->edge_count; e++) {
