@@ -143,14 +143,15 @@ static void fxi_shred_tooth(const fx_shredder_desc *desc, int index, fx_vec3 *po
     }
 }
 
+typedef struct fxi_shred_form {
+    fx_solid solids[FX_FORM_LIMIT];
+    fx_vec3 points[FX_FORM_LIMIT][FXI_SHRED_TOOTH_POINTS];
+} fxi_shred_form;
+
 static fx_status fxi_shred_add_form(const fx_shredder_desc *desc, fx_rbd *rbd, uint32_t *form,
                                     fx_error *error) {
-    typedef struct parts {
-        fx_solid solids[FX_FORM_LIMIT];
-        fx_vec3 points[FX_FORM_LIMIT][FXI_SHRED_TOOTH_POINTS];
-    } parts;
-    parts *made;
-    FXI_NEW(&desc->host, made, parts, 1);
+    fxi_shred_form *made;
+    FXI_NEW(&desc->host, made, fxi_shred_form, 1);
     const int teeth = desc->discs * desc->teeth;
     for (int n = 0; n < teeth; n++) {
         fxi_shred_tooth(desc, n, made->points[n]);

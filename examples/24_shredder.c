@@ -9,25 +9,11 @@ It writes shredder.0012.png, shredder.0024.png ... Add -fopenmp for threads. */
 #define IO_IMPLEMENTATION
 #define PREVIEW_IMPLEMENTATION
 #include "../fx_rbd.h"
+#include "preview/preview_cube.h"
 #include "preview/preview_render.h"
 
 enum { BOXES = 48, SHREDS = 30 };      /* from each */
 enum { COLOURS = 3, ROTOR = COLOURS }; /* tags; a shred inherits that of its box */
-
-static fx_status make_cube(fx_mesh **cube, fx_error *error) {
-    static const uint32_t faces[] = {0, 4, 6, 0, 6, 2, 1, 3, 7, 1, 7, 5, 0, 1, 5, 0, 5, 4,
-                                     2, 6, 7, 2, 7, 3, 0, 2, 3, 0, 3, 1, 4, 5, 7, 4, 7, 6};
-    const fx_bounds box = {{-1, -1, -1}, {1, 1, 1}};
-    fx_mesh_desc size = fx_mesh_defaults();
-    size.vertex_count = 8;
-    size.triangle_count = 12;
-    const fx_status status = fx_mesh_create(&size, cube, error);
-    for (int n = 0; n < 36 && status == FX_OK; n++) {
-        (*cube)->indices[n] = faces[n];
-        (*cube)->positions[n % 8] = fx_bounds_corner(box, n % 8);
-    }
-    return status;
-}
 
 /* Every body is a cube of its own size and colour, or else a rotor. */
 static fx_status draw(fx_rbd *rbd, const fx_mesh *cube, const fx_mesh *rotor, const char *path,
@@ -89,7 +75,7 @@ int main(int argc, char **argv) {
     fx_status status = fx_rbd_create(&world, &rbd, &error);
     if (status == FX_OK) status = fx_shredder_create(&desc, rbd, &shredder, &error);
     if (status == FX_OK) status = fx_shredder_mesh(&desc, &rotor, &error);
-    if (status == FX_OK) status = make_cube(&cube, &error);
+    if (status == FX_OK) status = preview_make_cube(&cube, &error);
     if (status == FX_OK) fx_rbd_on_contact(rbd, fx_shredder_contact, shredder);
     for (uint32_t frame = 1; frame <= 2 * BOXES && status == FX_OK; frame++) {
         if (frame % 2) status = drop_box(rbd, frame / 2, &error);

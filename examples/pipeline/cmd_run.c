@@ -91,7 +91,23 @@ static fx_status check_base(const shot *shot, const char *path, fx_error *error)
         "it is the folder that this run writes to; leave the key out, or choose another with -o");
 }
 
-/* An edited rig there would be taken for a damaged result, and replaced. */
+/* Any other result that has changed is taken to be damaged, and is made again. */
+static fx_status check_edited(const run *run, const char *path, fx_error *error) {
+    for (size_t i = 0; i < run->elements.count; i++) {
+        const char *name = run->simulations[i].caches.results[0].name, *file = pool_text("%s/%s", path, name);
+        record made;
+        uint64_t contents = 0;
+        if (!run->elements.items[i]->kind->is_editable || !folder_peek(path, name, &made)) continue;
+        if (hash_file(file, &contents, NULL) != FX_OK || contents == made.contents) continue;
+        return io_fail(error, FX_INVALID,
+                       "%s: it has been edited, and this run would replace it; move it out and name it in "
+                       "the shot, or give --overwrite",
+                       file);
+    }
+    return FX_OK;
+}
+
+/* The run would replace its own input. */
 static fx_status check_rigs(const run *run, const char *path, fx_error *error) {
     const dump *dump = run->world.dump;
     identity rig, saved;
@@ -121,6 +137,7 @@ static fx_status open_folder(run *run, const request *request, const task_list *
     const char *path = request->folder ? request->folder : pool_text("out/%s", shot->name);
     status = check_base(shot, path, error);
     if (status == FX_OK) status = check_rigs(run, path, error);
+    if (status == FX_OK && !request->overwrite) status = check_edited(run, path, error);
     if (status != FX_OK) return status;
     return folder_open(&run->folder, path, &owner, request->overwrite, list->results, list->result_count,
                        error);

@@ -9,6 +9,9 @@
 #include <ctype.h>
 #include <string.h>
 
+#define TRIANGLE_BYTES 150.0 /* as text, with its uvs and its share of vertices */
+#define LARGE_OUTPUT 5e9     /* bytes */
+
 typedef struct dump_export {
     element element;
     element_kind kind; /* its own, since a hero's task is named after it */
@@ -145,6 +148,7 @@ static void add_rig(element_list *list, const dump *dump, const dump_item *hero,
                                 .figure_count = COUNT_OF(figures),
                                 .prim = PRIM_NONE,
                                 .is_single = true,
+                                .is_editable = true,
                                 .hash = rig_hash,
                                 .step = rig_step,
                                 .write = write_rig};
@@ -166,8 +170,25 @@ static fx_status add_hero(element_list *list, const dump *dump, const dump_item 
     return FX_OK;
 }
 
+/* Every frame's files hold each soft piece and each rigid model in full, so a dense mesh can fill a disk. */
+static void warn_of_size(world *world) {
+    for (const dump_item *item = world->dump->items; item < world->dump->items + world->dump->item_count;
+         item++) {
+        const size_t copies = item->is_rigid ? item->look_count : item->count,
+                     triangles = item->model.mesh->triangle_count;
+        const double bytes =
+            TRIANGLE_BYTES * (double)copies * (double)triangles * (world->end - world->start + 1);
+        if (bytes < LARGE_OUTPUT) continue;
+        world_warn(
+            world,
+            pool_text("%s: %zu copies of %zu triangles may take %.0f GB as USD; use fewer, or a lighter mesh",
+                      item->keys->pick.head.title, copies, triangles, bytes / 1e9));
+    }
+}
+
 fx_status dump_elements(world *world, const camera *camera, element_list *list, fx_error *error) {
     const dump *dump = world->dump;
+    warn_of_size(world);
     fx_status status = element_trash(world, camera, &list->items[list->count++], error);
     bool has_soft_crowd = false;
     for (const dump_item *item = dump->items; item < dump->items + dump->item_count && status == FX_OK;

@@ -153,6 +153,8 @@ static fx_status load_rig(const world *world, dump_item *item, fx_error *error) 
     if (status != FX_OK)
         return shot_fail(error, &keys->pick.head, *keys->rig ? "rig" : NULL, "%s", error->text);
     item->mass = weigh(item);
+    item->key =
+        hash_bytes(item->key, item->model.mesh->positions, item->model.mesh->vertex_count * sizeof(fx_vec3));
     item->key = shot_hash(hash_number(item->key, count_bodies(world, item)), &keys->pick.head, 0);
     return FX_OK;
 }

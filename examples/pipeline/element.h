@@ -25,7 +25,7 @@ typedef struct figure {
 typedef struct element_look {
     int frame; /* the caller sets it */
     preview_volume volume;
-    preview_mesh mesh, spray;
+    preview_mesh mesh, spray; /* or any two meshes */
     preview_instances instances;
     fx_grid *grids[2]; /* those that it refers to, or NULL; the caller destroys them, even after a failure */
     fx_mesh *surface, *drops; /* likewise */
@@ -43,8 +43,9 @@ typedef struct element_kind {
     const figure *figures; /* from FIGURE_OWN on */
     size_t figure_count;
     element_prim prim;
-    bool is_single;  /* it has one cache for the whole shot, whose key owes nothing to the world's */
-    bool is_product; /* it is made from its source, but is no version of it: a mesh from particles */
+    bool is_single;   /* it has one cache for the whole shot, whose key owes nothing to the world's */
+    bool is_editable; /* its file is meant to be edited, so a changed one is not replaced */
+    bool is_product;  /* it is made from its source, but is no version of it: a mesh from particles */
 
     /* Adds all that the step which ends at `frame` depends on, besides the world, its source and earlier steps. */
     uint64_t (*hash)(const element *element, uint64_t hash, int frame);

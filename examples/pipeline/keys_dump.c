@@ -31,7 +31,7 @@ const shot_key dump_keys[] = {
      "of rigging; auto is fit, or if it is rigid its convex hull, or if it is blown a bag"},
     {ITEM(bodies), KEY_WHOLE, "", 1, 256, "auto", "the most in its rig, at a quality of 1; auto is 4, 12 in a hero, 24 in a bag"},
     {ITEM(lumps), KEY_WHOLE, "", 0, 64, "0", "loose inside a bag"},
-    {ITEM(rig), KEY_FILE, "file", 0, 0, "", "a saved rig, in place of the keys from softness to lumps"},
+    {ITEM(rig), KEY_FILE, "file", 0, 0, "", "a saved rig, in place of softness, friction, method, bodies and lumps"},
     {ITEM(blown), SWITCH, "no", "it comes on the wind, and not from the tip"},
     {ITEM(hero), KEY_CHOICE, "auto|no|yes", 0, 0, "auto",
      "it is tipped late and has files of its own, its rig among them; auto is the input"},

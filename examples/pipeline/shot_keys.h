@@ -20,6 +20,7 @@ typedef enum key_type {
     KEY_VECTOR_LIST
 } key_type;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that in which tables read best */
 typedef struct shot_key {
     const char *name;
     size_t offset;

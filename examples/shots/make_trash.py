@@ -6,6 +6,7 @@ A shot's colours replace that of a model's first part.
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
 Point = tuple[float, float, float]
@@ -24,7 +25,7 @@ def lathe(profile: list[tuple[float, float]], sides: int) -> Shape:
         points += [(radius * math.sin(a), y, radius * math.cos(a)) for a in angles]
     faces = [
         tuple(dict.fromkeys((low[n - 1], low[n], high[n], high[n - 1])))
-        for low, high in zip(rings, rings[1:], strict=False)
+        for low, high in pairwise(rings)
         for n in range(sides)
     ]
     return points, faces
@@ -133,7 +134,9 @@ def models() -> dict[str, list]:
     return {
         "can": vessel((0.6, 0.02, 0.02), *can, TIN),
         "tin": vessel((0.05, 0.2, 0.5), *tin, TIN),
-        "drum": vessel((0.03, 0.12, 0.4), [*hoops, (0.17, 0.5)], [(0, 0)], [(0, 0.49)], (0.2, 0.12, 0.08), 12),
+        "drum": vessel(
+            (0.03, 0.12, 0.4), [*hoops, (0.17, 0.5)], [(0, 0)], [(0, 0.49)], (0.2, 0.12, 0.08), 12
+        ),
         "bottle": bottle(),
         "jug": jug(),
         "box": box(),

@@ -31,7 +31,9 @@ class Dump(unittest.TestCase):
         toy = common.lasting_scratch() / "toy.obj"
         toy.write_text(TOY)
         sets = [word for key in SETTINGS for word in ("--set", key)]
-        common.fx("run", "examples/shots/dump.ini", "--input", toy, *sets, "--frames", FRAMES, "-o", cls.folder)
+        common.fx(
+            "run", "examples/shots/dump.ini", "--input", toy, *sets, "--frames", FRAMES, "-o", cls.folder
+        )
         cls.stage = Usd.Stage.Open(str(cls.folder / "shot.usda"))
 
     def instancer(self, name):
@@ -41,7 +43,12 @@ class Dump(unittest.TestCase):
         return UsdGeom.Mesh(self.stage.GetPrimAtPath(f"/fx/trash_{name}"))
 
     def test_usdchecker_accepts_it(self):
-        for name in ("shot.usda", "trash_shreds.0001.usda", "trash_soft.0030.usda", "trash_hero_input.0001.usda"):
+        for name in (
+            "shot.usda",
+            "trash_shreds.0001.usda",
+            "trash_soft.0030.usda",
+            "trash_hero_input.0001.usda",
+        ):
             common.run(common.tool("usdchecker"), self.folder / name)
 
     def test_instances_keep_their_ids_and_models(self):

@@ -133,8 +133,8 @@ TEST(dump_notes, "unit/pipeline/dump/the-dozer-wind-and-props-have-their-effect"
 }
 
 TEST(dump_character, "unit/pipeline/dump/a-character-crawls-and-is-watched") {
-    begin_dump(
-        TIP_AT("-3 0.2 1") "[character]\nfile = crawler.usda\nposition = 12: -4.3 0 1, 30: -3.6 0 1\n");
+    begin_dump(TIP_AT("-3 0.2 1") "[character]\nfile = crawler.usda\nposition = 12: -4.3 0 1, 30: -3.6 0 "
+                                  "1\n[shredder]\nenabled = no\n");
     desk_shell("cp $TOP/examples/shots/crawler.usda .");
     CHECK(!strstr(desk_run("-o out"), "warning"));
     CHECK(figure("out", 5, "character_speed") == 0 && figure("out", LAST, "character_speed") > 0.9);
@@ -176,6 +176,12 @@ TEST(dump_input, "unit/pipeline/dump/the-input-is-an-item-with-its-uvs-and-a-rig
     CHECK_HAS(desk_run("-o again --input toy.usda --set item.input.rig=mine.rig"), "trash/simulate: stale");
     CHECK(desk_shell("cmp out/trash.0030.pack again/trash.0030.pack").status == 1);
     desk_refused("fx run shot.ini -o out --input toy.usda --set item.input.rig=out/input.rig", "move it out");
+    desk_shell("cp mine.rig out/input.rig");
+    desk_refused("fx run shot.ini -o out --input toy.usda", "input.rig: it has been edited");
+    CHECK(desk_shell("cmp mine.rig out/input.rig").status == 0);
+    CHECK_HAS(
+        desk_run("-o large --frames 1 --input toy.usda --set item.input.count=10000 --set shot.end=1000"),
+        "may take 18 GB");
 }
 
 TEST(dump_refuses, "unit/pipeline/dump/bad-keys-are-refused") {
