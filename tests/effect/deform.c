@@ -94,6 +94,31 @@ TEST(deform_bend, "effect/deform") {
     fx_mesh_destroy(rest);
 }
 
+/* The second box has a sliver in the first one's cells, whose control points therefore lie inside the first. */
+TEST(deform_anchors, "effect/deform-anchors") {
+    kit_mesh *shape = kit_new_mesh();
+    kit_add_box(shape, fx_v3(0, 0, 0), fx_v3(0.3f, 0.3f, 0.194f));
+    kit_add_box(shape, fx_v3(0, 0, 0.197f), fx_v3(0.3f, 0.3f, 0.4f));
+    fx_mesh *rest = dice_mesh_of(shape, false), *parted = dice_mesh_of(shape, false);
+    for (size_t v = rest->vertex_count / 2; v < rest->vertex_count; v++) parted->positions[v].x += 1;
+    fx_dice *dice = dice_up(rest, 1, 0.1f, 0);
+    const fx_points *points = fx_dice_points(dice, 0);
+    fx_points *poses = dice_poses(rest, points, parted);
+    size_t slivers = 0;
+    for (size_t n = 0; n < fx_points_count(points); n++) {
+        const fx_vec3 p = DICE_COLUMN(fx_vec3, points, "position")[n];
+        const bool sliver = DICE_COLUMN(float, points, "volume")[n] < 1e-4f;
+        slivers += sliver && p.z < 0.194f;
+        CHECK_NEAR(DICE_COLUMN(fx_vec3, poses, "position")[n].x - p.x, sliver || p.z > 0.2f, 1e-6);
+    }
+    test_note("%zu points inside the wrong limb go with their own", slivers);
+    CHECK(slivers == 9);
+    fx_points_destroy(poses);
+    fx_dice_destroy(dice);
+    fx_mesh_destroy(parted);
+    fx_mesh_destroy(rest);
+}
+
 TEST(deform_rates, "effect/deform-rates") {
     fx_mesh *rest = dice_limbs(1, 0);
     fx_dice *dice = dice_up(rest, 1, 0.05f, 0);

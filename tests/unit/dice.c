@@ -111,9 +111,10 @@ static fx_status make_all(fx_host host, const fx_mesh *rest, const fx_mesh *anim
     frame.carry = "volume";
     if (!status) status = fx_dice_intact_mesh(dice, &frame, &meshes[0], &test_error);
     if (!status) status = fx_points_add(poses, &stage, &test_error);
-    for (size_t n = 0; !status && n < fx_points_count(poses); n++)
-        DICE_COLUMN(int32_t, poses, "stage")
-        [n] = DICE_COLUMN(int32_t, fx_dice_points(dice, 1), "parent")[n] % 3;
+    for (size_t n = 0; !status && n < fx_points_count(poses); n++) {
+        int32_t *stages = DICE_COLUMN(int32_t, poses, "stage");
+        stages[n] = DICE_COLUMN(int32_t, fx_dice_points(dice, 1), "parent")[n] % 3;
+    }
     fx_dice_report report;
     if (!status) status = fx_dice_measure(dice, &frame, &report, &test_error);
     if (!status) status = fx_dice_intact_mesh(dice, &frame, &meshes[1], &test_error);
