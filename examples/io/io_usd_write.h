@@ -89,6 +89,9 @@ typedef struct io_usd_instances {
     const uint32_t *prototype_indices;
     const fx_vec3 *velocities;         /* m/s */
     const fx_vec3 *angular_velocities; /* rad/s, in the axes of the positions */
+    /* Optional: a file of this kind with the same prototypes, relative to this one, to refer to in place of repeating
+       them. */
+    const char *prototype_file;
 } io_usd_instances;
 
 /* Writes the PointInstancer /instancer at one frame. `to_file` is as above, but must scale every axis alike. Every
@@ -801,11 +804,12 @@ static void iouw_put_instance_array(iouw_writer *out, const iouw_instancer *sour
     iouw_end_value(out, false);
 }
 
-/* Round the instances of one prototype, whose own box is `own`. */
-static fx_bounds iouw_instance_bounds(const iouw_instancer *source, size_t prototype, fx_bounds own) {
+/* Round the instances, from each prototype's own box. */
+static fx_bounds iouw_instance_bounds(const iouw_instancer *source, const fx_bounds *boxes) {
     fx_bounds box = fx_bounds_empty();
-    for (size_t i = 0; i < source->set->count && own.lo.x <= own.hi.x; i++) {
-        if (iouw_prototype(source->set, i) != prototype) continue;
+    for (size_t i = 0; i < source->set->count; i++) {
+        const fx_bounds own = boxes[iouw_prototype(source->set, i)];
+        if (own.lo.x > own.hi.x) continue;
         fx_pose pose = fx_pose_of(fx_v3_from(iouw_turned(source, source->set->positions, i, source->scale)),
                                   iouw_orientation(source, i));
         fx_vec3 scale = iouw_scale(source, i);
@@ -831,18 +835,27 @@ static fx_bounds iouw_put_prototypes(iouw_writer *out, const iouw_instancer *sou
                       true,
                       false};
     fx_affine_invert(&mesh.to_file, &mesh.inverse);
-    fputs("    rel prototypes = [", out->file);
-    for (size_t i = 0; i < source->set->prototype_count; i++)
-        fprintf(out->file, "%s</instancer/prototype_%zu>", i ? ", " : "", i);
-    fputs("]\n", out->file);
-    fx_bounds box = fx_bounds_empty();
-    for (size_t i = 0; i < source->set->prototype_count; i++) {
+    const io_usd_instances *set = source->set;
+    if (!set->prototype_file) {
+        fputs("    rel prototypes = [", out->file);
+        for (size_t i = 0; i < set->prototype_count; i++)
+            fprintf(out->file, "%s</instancer/prototype_%zu>", i ? ", " : "", i);
+        fputs("]\n", out->file);
+    }
+    fx_bounds *boxes = (fx_bounds *)calloc(set->prototype_count, sizeof *boxes);
+    if (!boxes) {
+        iouw_fail(out, FX_OUT_OF_MEMORY, "no memory for its prototypes");
+        return fx_bounds_empty();
+    }
+    for (size_t i = 0; i < set->prototype_count; i++) {
         char name[IOUW_NAME_SIZE];
         snprintf(name, sizeof name, "prototype_%zu", i);
-        mesh.mesh = source->set->prototypes[i];
-        iouw_put_mesh(out, &mesh, name);
-        box = fx_bounds_join(box, iouw_instance_bounds(source, i, iouw_mesh_bounds(&mesh)));
+        mesh.mesh = set->prototypes[i];
+        if (!set->prototype_file) iouw_put_mesh(out, &mesh, name);
+        boxes[i] = iouw_mesh_bounds(&mesh);
     }
+    const fx_bounds box = iouw_instance_bounds(source, boxes);
+    free(boxes);
     return box;
 }
 
@@ -875,7 +888,13 @@ fx_status io_write_usd_instancer(const char *path, const io_usd_settings *settin
     if (status == FX_OK) status = iouw_open(&out, path, settings, error);
     if (status != FX_OK) return status;
     iouw_put_stage(&out, "instancer", frame, frame, NULL);
-    fputs("def PointInstancer \"instancer\"\n{\n", out.file);
+    fputs("def PointInstancer \"instancer\"", out.file);
+    if (instances->prototype_file) {
+        fputs(" (\n    prepend references = ", out.file);
+        iouw_put_asset(&out, instances->prototype_file);
+        fputs("</instancer>\n)", out.file);
+    }
+    fputs("\n{\n", out.file);
     iouw_put_translation(&out, &place, frame);
     iouw_put_instance_array(&out, &source, "int64[] ids", iouw_instance_id);
     iouw_put_instance_array(&out, &source, "int[] protoIndices", iouw_instance_prototype);

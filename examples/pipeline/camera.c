@@ -14,6 +14,8 @@
 #define POUR_TILT 0.4f    /* the slope at which it looks down on a pour */
 #define DUMP_SIDE 30      /* degrees from the front, toward the shredder */
 #define DUMP_TILT 0.42f   /* which shows its rotors */
+#define BODY_SIDE 52      /* degrees from the front */
+#define BODY_TILT 0.2f
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
@@ -163,7 +165,7 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
 
 /* The emitters, and the air that their gas will rise through; or what is poured over, and the stream. */
 static fx_bounds action_of(const world *world) {
-    if (world->dump) return world->emitters;
+    if (world->dump || world->derez) return world->emitters;
     if (world->shot->pour) {
         fx_bounds poured = world->emitters;
         poured.hi.y += 0.15f * world->subject_size;
@@ -186,6 +188,9 @@ static preview_camera frame_emitters(const camera *camera, double frame) {
     if (world->dump && !keys->angle.count)
         forward = fx_v3_scale(towards((float)(DUMP_SIDE * SHOT_DEGREE)), -1);
     if (world->shot->pour || world->dump) forward.y = world->dump ? -DUMP_TILT : -POUR_TILT;
+    if (world->derez && !keys->angle.count)
+        forward = fx_v3_scale(towards((float)(BODY_SIDE * SHOT_DEGREE)), -1);
+    if (world->derez) forward.y = -BODY_TILT;
     fx_vec3 position =
         keys->position.count
             ? assets_position(&world->assets, curve_at(&keys->position, frame))
@@ -208,7 +213,9 @@ static fx_status refuse_keys(const world *world, const char *const *keys, const 
 
 static fx_status fit_framing(world *world, fx_error *error) {
     static const char *const unused[] = {"vehicle", "distance", "height", NULL};
-    if (!world->shot->camera->position.count && (world->shot->pour || world->dump))
+    if (!world->shot->camera->position.count && world->derez)
+        world_guess(world, "camera.position", "a little above", "it frames the body as it breaks");
+    else if (!world->shot->camera->position.count && (world->shot->pour || world->dump))
         world_guess(world, "camera.position", "a little above",
                     world->dump ? "it frames the pile and the shredder" : "it frames the colliders");
     else if (!world->shot->camera->position.count)

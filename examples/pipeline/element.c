@@ -1,6 +1,7 @@
 #include "element.h"
 
 #include "beach_element.h"
+#include "derez.h"
 #include "dump_element.h"
 #include "gas_element.h"
 #include "hash.h"
@@ -29,6 +30,7 @@ fx_status elements_make(world *world, const camera *camera, int last_frame, elem
                         fx_error *error) {
     *list = (element_list){0};
     if (world->dump) return dump_elements(world, camera, list, error);
+    if (world->derez) return derez_elements(world, camera, list, error);
     if (world->shot->sea) return sea_elements(world, camera, list, error);
     if (world->shot->liquid) return liquid_elements(world, camera, list, error);
     const fx_status status = add_gas(world, camera, last_frame, list, error);

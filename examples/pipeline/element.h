@@ -49,6 +49,7 @@ typedef struct element_kind {
 
     /* Adds all that the step which ends at `frame` depends on, besides the world, its source and earlier steps. */
     uint64_t (*hash)(const element *element, uint64_t hash, int frame);
+    /* Optional, where writing does all the work. */
     fx_status (*step)(element *element, int frame, double *figures, fx_error *error);
     fx_status (*write)(element *element, const char *path, double *figures, fx_error *error);
     /* NULL if it is not drawn. */
@@ -75,6 +76,7 @@ struct element {
     int window;      /* frames of its source that a step reads on each side of its own */
     const io_usd_field *fields; /* the grids in its caches */
     size_t field_count;
+    size_t headlines; /* its first so many figures also stand directly under each frame of the report */
     uint64_t
         look_key; /* optional: the hash of what its pictures depend on, besides its caches and [preview] */
 

@@ -5,14 +5,14 @@
 #define OUTPUT(field) KEY(IN(OUTPUT), shot_output, field)
 #define CAMERA(field) KEY(IN(CAMERA), shot_camera, field)
 #define PREVIEW(field) KEY(IN(PREVIEW), shot_preview, field)
-#define PROP(field) KEY(PROPS, shot_prop, field)
+#define PROP(field) KEY(PROPS | BOUNDS, shot_prop, field)
 #define EMITTER(field) KEY(IN(EMITTER), shot_prop, field)
 
 /* clang-format off */
 const shot_key common_keys[] = {
     {SHOT(input), KEY_FILE, "file", 0, 0, "",
      "the main asset, which the presets with vehicles or a hull need; --input replaces it"},
-    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce|wake|beach|dump", 0, 0, "dust",
+    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce|wake|beach|dump|derez", 0, 0, "dust",
      "sets the other keys' defaults; dust, tyre-smoke, mud and beach look for vehicles"},
     {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
      "divides the cell size, and multiplies the pictures' size if that is auto", .unhashed = true},
@@ -53,12 +53,12 @@ const shot_key common_keys[] = {
     {PREVIEW(width), KEY_WHOLE, "pixels", 16, 8192, "auto", "of each view; auto fits 960 by 720 at a quality of 1"},
     {PREVIEW(height), KEY_WHOLE, "pixels", 9, 8192, "auto", "auto goes by the aspect"},
     {PREVIEW(aspect), KEY_NUMBER, "", 0.1, 10, "auto", "width over height; auto is a file's camera's, or 16:9"},
-    {PREVIEW(colour), KEY_VECTOR, "linear RGB", 0, 1, "0.72 0.56 0.39", "of the smoke or the liquid"},
+    {PREVIEW(colour), KEY_VECTOR, "linear RGB", 0, 1, "0.72 0.56 0.39", "of the smoke, the liquid or a derez's glow"},
     {PREVIEW(extinction), KEY_NUMBER, "m^2/kg", 0, 1e6, "18", "how opaque it is"},
-    {PREVIEW(glow), KEY_NUMBER, "", 0, 1e6, "1", "a gain on the light of hot gas; 0 hides flames"},
+    {PREVIEW(glow), KEY_NUMBER, "", 0, 1e6, "1", "a gain on the light of hot gas or a derez; 0 hides flames"},
     {PREVIEW(detail_size), KEY_NUMBER, "m", 1e-6, 1e4, "auto", "of the pattern that flows with a liquid"},
     {PREVIEW(ripples), KEY_NUMBER, "", 0, 1, "0.3", "how much the wind ruffles a sea, in the pictures only"},
-    {PREVIEW(ground), KEY_CHOICE, "dirt|asphalt|studio|sand", 0, 0, "dirt", "its look"},
+    {PREVIEW(ground), KEY_CHOICE, "dirt|asphalt|studio|sand|grid", 0, 0, "dirt", "its look"},
     {PREVIEW(sun), KEY_VECTOR, "input axes", -1e6, 1e6, "auto", "towards it; auto lights from the side"},
     {PREVIEW(exposure), KEY_NUMBER, "stops", -16, 16, "0", "above 0 is brighter"},
     {PREVIEW(hide), PATTERNS, "", "parts to leave out of the pictures"},
@@ -72,8 +72,8 @@ const shot_key common_keys[] = {
     {PROP(enabled), SWITCH, "yes", "no takes it away, as an edit may want to"},
     {PROP(shape), KEY_CHOICE, "auto|sphere|box|cylinder|capsule|mesh|everywhere", 0, 0, "auto",
      "auto goes by the keys given"},
-    {FILE_KEY(PROPS), "holds the mesh, if the input does not"},
-    {KEY(PROPS, shot_pick, parts), PATTERNS, "", "the mesh's parts, which may move and deform"},
+    {FILE_KEY(PROPS | BOUNDS), "holds the mesh, if the input does not"},
+    {KEY(PROPS | BOUNDS, shot_pick, parts), PATTERNS, "", "the mesh's parts, which may move and deform"},
     {PROP(inside), KEY_CHOICE, "enclosed|below|nothing", 0, 0, "enclosed", "what counts as inside the mesh"},
     {PROP(position), KEY_KEYED_VECTOR, PLACE, "0 0 0", "of a shape's centre"},
     {PROP(offset), KEY_KEYED_VECTOR, PLACE, "0 0 0", "moves a shape or a mesh from where it would be"},
@@ -97,5 +97,7 @@ const shot_key common_keys[] = {
     {EMITTER(noise_size), KEY_NUMBER, "m", 1e-3, 1e3, "0.4", "of the patches"},
     {KEY(IN(FORCE), shot_prop, acceleration), KEY_KEYED_VECTOR, "m/s^2", -1e4, 1e4, "0 0 0", "in the input's axes"},
     {KEY(IN(KILL), shot_prop, drain), KEY_KEYED, "1/s", 0, 1e6, "200", "how fast smoke or liquid in it dies"},
+    {KEY(BOUNDS, shot_prop, start), KEY_WHOLE, FRAME, "auto",
+     "from when it acts; auto is the shot's first frame, or to detach the first release"},
     {0}};
 /* clang-format on */

@@ -169,6 +169,8 @@ static bool acts(const shot_prop *keys, int frame) {
                (keys->velocity.count && number_at(&keys->grip, frame) > 0);
     case SECTION_FORCE: return fx_v3_length(fx_v3_from(curve_at(&keys->acceleration, frame))) > 0;
     case SECTION_KILL: return number_at(&keys->drain, frame) > 0;
+    case SECTION_RELEASE:
+    case SECTION_DETACH: return false; /* they set timings, and no solver meets them */
     default: return true;
     }
 }
@@ -214,6 +216,17 @@ static fx_region region_at(const props *props, const prop *prop, int frame) {
     fx_pose from = pose_at(props, prop->keys, frame - 1), to = pose_at(props, prop->keys, frame);
     fx_motion motion = fx_motion_between(from, 0, to, (float)world_time(props->world, 1));
     return (fx_region){.shape = prop->shape, .thickness = prop->thickness, .motion = motion};
+}
+
+static fx_status move_meshes(const props *props, const prop *prop, int frame, fx_error *error) {
+    if (!prop->meshes.moves) return FX_OK;
+    return pick_deform(&props->world->assets, &prop->meshes, frame, prop->before, prop->after, prop->bvh,
+                       error);
+}
+
+fx_status props_region(props *props, size_t index, int frame, fx_region *region, fx_error *error) {
+    *region = region_at(props, &props->items[index], frame);
+    return move_meshes(props, &props->items[index], frame, error);
 }
 
 static float softness_of(const props *props, const shot_prop *keys) {
@@ -265,9 +278,7 @@ fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error) 
     restart(&props->forces, scene->forces, scene->force_count * sizeof(fx_force));
     for (const prop *each = props->items; each < props->items + props->count; each++) {
         if (!acts(each->keys, frame)) continue;
-        fx_status status = each->meshes.moves ? pick_deform(&props->world->assets, &each->meshes, frame,
-                                                            each->before, each->after, each->bvh, error)
-                                              : FX_OK;
+        const fx_status status = move_meshes(props, each, frame, error);
         if (status != FX_OK) return status;
         switch (each->keys->pick.head.kind) {
         case SECTION_COLLIDER: add_collider(props, each, frame); break;

@@ -30,6 +30,9 @@ uint64_t props_hash(uint64_t hash, const props *props, int frame);
 /* Makes `scene` hold those props as well. It is then valid until the next call. */
 fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error);
 
+/* The region of the prop with this place in the list, through that step. It is valid until the next call. */
+fx_status props_region(props *props, size_t index, int frame, fx_region *region, fx_error *error);
+
 /* Grows `box` round each prop that an edit has changed in that step, both as it was and as it is. Returns whether
    one of those acts everywhere. Call it after props_join on both. */
 bool props_changes(const props *base, const props *edited, int frame, fx_bounds *box);

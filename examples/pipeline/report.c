@@ -85,6 +85,8 @@ static void put_times(FILE *file, const run *run) {
 
 static void put_cache(FILE *file, const element *element, const result *cache) {
     const double *figures = cache->record.figures;
+    for (size_t i = 0; i < element->headlines; i++)
+        put_number(file, ", ", element->kind->figures[i].key, figures[FIGURE_OWN + i]);
     fprintf(file, ", \"%s\": ", element->name);
     put_text(file, "{", "file", cache->name);
     for (size_t i = 0; i < element->kind->figure_count; i++) {

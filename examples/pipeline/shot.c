@@ -4,6 +4,7 @@
 #include "hash.h"
 #include "ini.h"
 #include "pool.h"
+#include "shot_derez.h"
 #include "shot_dump.h"
 #include "shot_keys.h"
 #include <stdarg.h>
@@ -317,6 +318,17 @@ static const shot_dump *gather_dump(const reader *r) {
     return dump;
 }
 
+static const shot_derez *gather_derez(const reader *r) {
+    shot_derez *derez = pool_array(1, sizeof *derez);
+    derez->body = (const shot_body *)r->lists[SECTION_BODY];
+    derez->rest = (const shot_pick *)r->lists[SECTION_REST];
+    derez->cubes = (const shot_cubes *)r->lists[SECTION_CUBES];
+    derez->front = (const shot_front *)r->lists[SECTION_FRONT];
+    derez->chunks = (const shot_chunks *)r->lists[SECTION_CHUNKS];
+    derez->ragdoll = (const shot_ragdoll *)r->lists[SECTION_RAGDOLL];
+    return derez;
+}
+
 static void gather(const reader *r, shot *shot) {
     const shot_sweeten *sweeten = (const shot_sweeten *)r->lists[SECTION_SWEETEN];
     const shot_edit *edit = (const shot_edit *)r->lists[SECTION_EDIT];
@@ -334,6 +346,7 @@ static void gather(const reader *r, shot *shot) {
     if (r->preset == PRESET_BEACH) shot->sand = (const struct shot_sand *)r->lists[SECTION_SAND];
     if (r->preset == PRESET_BEACH) shot->stones = (const struct shot_stones *)r->lists[SECTION_STONES];
     if (r->preset == PRESET_DUMP) shot->dump = gather_dump(r);
+    if (r->preset == PRESET_DEREZ) shot->derez = gather_derez(r);
     shot->hull = (const shot_hull *)r->lists[SECTION_HULL];
     shot->foam = (const shot_foam *)r->lists[SECTION_FOAM];
     shot->pour = (const shot_pour *)r->lists[SECTION_POUR];

@@ -26,6 +26,7 @@ enum {
     PRESET_WAKE,
     PRESET_BEACH,
     PRESET_DUMP,
+    PRESET_DEREZ,
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
@@ -69,12 +70,12 @@ typedef struct shot_ground {
     double height;
 } shot_ground;
 
-/* A collider, an emitter, a force or a kill region. */
+/* A collider, an emitter, a force, a kill region or a derez's bound. */
 typedef struct shot_prop {
     shot_pick pick;
     int enabled, shape, inside, follow_camera;
     curve position, offset, rotation, size;
-    double radius, length, thickness, softness, friction, noise, noise_size;
+    double radius, length, thickness, softness, friction, noise, noise_size, start;
     curve rate, fuel_rate, heating, expansion, velocity, grip, acceleration, drain;
 } shot_prop;
 
@@ -96,7 +97,8 @@ typedef struct shot {
     const shot_foam *foam;
     const struct shot_sand *sand; /* these two are NULL except on a beach; see shot_beach.h */
     const struct shot_stones *stones;
-    const struct shot_dump *dump; /* NULL except in a dump; see shot_dump.h */
+    const struct shot_dump *dump;   /* NULL except in a dump; see shot_dump.h */
+    const struct shot_derez *derez; /* NULL except in a derez; see shot_derez.h */
     const shot_output *output;
     const shot_camera *camera;
     const shot_preview *preview;

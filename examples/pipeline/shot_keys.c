@@ -1,6 +1,7 @@
 #include "shot_keys.h"
 
 #include "shot_beach.h"
+#include "shot_derez.h"
 #include "shot_dump.h"
 #include <string.h>
 
@@ -29,6 +30,12 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_SHREDDER] = {"shredder", sizeof(shot_shredder), dump_keys},
     [SECTION_BURN] = {"burn", sizeof(shot_burn), dump_keys},
     [SECTION_CHARACTER] = {"character", sizeof(shot_character), dump_keys},
+    [SECTION_BODY] = {"body", sizeof(shot_body), derez_keys},
+    [SECTION_REST] = {"rest", sizeof(shot_pick), derez_keys},
+    [SECTION_CUBES] = {"cubes", sizeof(shot_cubes), derez_keys},
+    [SECTION_FRONT] = {"front", sizeof(shot_front), derez_keys},
+    [SECTION_CHUNKS] = {"chunks", sizeof(shot_chunks), derez_keys},
+    [SECTION_RAGDOLL] = {"ragdoll", sizeof(shot_ragdoll), derez_keys},
     [SECTION_OUTPUT] = {"output", sizeof(shot_output), common_keys},
     [SECTION_CAMERA] = {"camera", sizeof(shot_camera), common_keys},
     [SECTION_PREVIEW] = {"preview", sizeof(shot_preview), common_keys},
@@ -42,11 +49,13 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_EMITTER] = {"emitter", sizeof(shot_prop), common_keys},
     [SECTION_FORCE] = {"force", sizeof(shot_prop), common_keys},
     [SECTION_KILL] = {"kill", sizeof(shot_prop), common_keys},
+    [SECTION_RELEASE] = {"release", sizeof(shot_prop), common_keys},
+    [SECTION_DETACH] = {"detach", sizeof(shot_prop), common_keys},
 };
 
 const shot_preset *const shot_presets[PRESET_KINDS] = {
-    &dust_preset, &tyre_smoke_preset, &smoke_preset, &fire_preset,  &cloud_preset,
-    &mud_preset,  &sauce_preset,      &wake_preset,  &beach_preset, &dump_preset};
+    &dust_preset,  &tyre_smoke_preset, &smoke_preset, &fire_preset, &cloud_preset, &mud_preset,
+    &sauce_preset, &wake_preset,       &beach_preset, &dump_preset, &derez_preset};
 
 const char *shot_default(const shot_key *key, int preset) {
     for (const preset_value *each = shot_presets[preset]->values; each->key; each++) {
@@ -92,8 +101,8 @@ static void print_key(const shot_key *key) {
 }
 
 void shot_print_keys(void) {
-    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys, liquid_keys,
-                                             sea_keys,    beach_keys,   dump_keys};
+    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys,  liquid_keys,
+                                             sea_keys,    beach_keys,   dump_keys, derez_keys};
     printf("\nThe keys of a shot, with their defaults. A keyable one also takes \"FRAME: VALUE, FRAME: "
            "VALUE\".\n");
     for (size_t t = 0; t < COUNT_OF(tables); t++) {

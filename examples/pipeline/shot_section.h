@@ -31,6 +31,12 @@ typedef enum section_kind {
     SECTION_SHREDDER,
     SECTION_BURN,
     SECTION_CHARACTER,
+    SECTION_BODY,
+    SECTION_REST,
+    SECTION_CUBES,
+    SECTION_FRONT,
+    SECTION_CHUNKS,
+    SECTION_RAGDOLL,
     SECTION_OUTPUT,
     SECTION_CAMERA,
     SECTION_PREVIEW,
@@ -44,6 +50,8 @@ typedef enum section_kind {
     SECTION_EMITTER,
     SECTION_FORCE,
     SECTION_KILL,
+    SECTION_RELEASE,
+    SECTION_DETACH,
     SECTION_KINDS
 } section_kind;
 
@@ -54,7 +62,7 @@ typedef struct section {
     const char *title;                /* "emitter.puff" */
     const char *place;                /* where it is first named */
     const struct ini_entry **entries; /* for each key of the table: what set it, or NULL */
-    void *next;                       /* of its kind; the four kinds of prop share a list */
+    void *next;                       /* of its kind; all kinds of prop share a list */
     bool edited;                      /* an [edit.SECTION] has added or changed it */
 } section;
 

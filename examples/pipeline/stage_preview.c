@@ -11,6 +11,7 @@ A picture has a view for each version of the elements, side by side: as simulate
 
 #define USUAL_WIDTH 960.0 /* pixels: a view fits in these */
 #define USUAL_HEIGHT 720.0
+#define DEREZ_BLOOM 0.3f
 
 static int clamp_size(double pixels) {
     return (int)fmin(fmax(round(pixels), 9), PREVIEW_SIZE_LIMIT);
@@ -43,6 +44,7 @@ static preview_scene set_scene(const run *run, int frame) {
     scene.time = (float)world_time(world, frame - world->start);
     scene.sun = fit_sun(run);
     scene.exposure = (float)keys->exposure;
+    scene.bloom = world->derez ? DEREZ_BLOOM : 0;
     scene.host = world->host;
     return scene;
 }

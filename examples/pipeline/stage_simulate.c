@@ -167,7 +167,7 @@ static fx_status take_step(stepper *s, fx_error *error) {
     int frame = frame_of(s, step);
     double began = cli_clock();
     record made = {0};
-    fx_status status = element->kind->step(element, frame, made.figures, error);
+    fx_status status = element->kind->step ? element->kind->step(element, frame, made.figures, error) : FX_OK;
     if (status != FX_OK) {
         return io_fail(error, status, "%s: %s, frame %d: %s", s->run->world.shot->path, element->name, frame,
                        error->text);

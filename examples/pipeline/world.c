@@ -1,5 +1,6 @@
 #include "world.h"
 
+#include "derez.h"
 #include "dump.h"
 #include "hash.h"
 #include "pool.h"
@@ -198,7 +199,7 @@ static fx_status fit_end(world *world, fx_error *error) {
     if (world->hull && world->hull->driven && isnan(settings->end))
         world_guess(world, "shot.end", pool_text("%g", floor(end + FRAME_ROUNDING)),
                     "the hull is driven until then");
-    if (!world->traffic && !world->hull && !input->animated && isnan(settings->end)) {
+    if (!world->traffic && !world->hull && !world->derez && !input->animated && isnan(settings->end)) {
         end = world->start + ceil(USUAL_SECONDS * world->assets.frame_rate) - 1;
         world_guess(world, "shot.end", pool_text("%g", end), "there is no animation to go by");
     }
@@ -238,6 +239,7 @@ static fx_status pick_parts(world *world, pick *ground, fx_error *error) {
     if (*section->file || *section->parts)
         status = assets_pick(&world->assets, section, USE_GROUND, ground, error);
     if (status == FX_OK) status = pick_props(world, shot->props, error);
+    if (status == FX_OK && shot->derez) status = derez_pick(world, error);
     if (status == FX_OK && shot->sea) status = hull_pick(world, error);
     if (status == FX_OK && shot->pit) status = pit_pick(world, error);
     if (status == FX_OK && shot->has_vehicles) status = vehicles_pick(world, error);
@@ -279,7 +281,9 @@ static void note_ground(world *world, const pick *ground) {
     world->ground_is_flat = true;
     world_guess(world, "ground.height",
                 pool_text("%g", world->assets.origin.y / world->assets.metres_per_unit + 0.0),
-                world->shot->pour ? "under the colliders" : "the shot names no ground");
+                world->derez        ? "the lowest that the body reaches"
+                : world->shot->pour ? "under the colliders"
+                                    : "the shot names no ground");
 }
 
 static void note_axes(world *world) {
@@ -342,6 +346,19 @@ static fx_status fit_to_dump(world *world, fx_error *error) {
     return status == FX_OK ? dump_load(world, error) : status;
 }
 
+static fx_status fit_to_body(world *world, const pick *ground, fx_error *error) {
+    fx_status status = derez_place(world, error);
+    if (status != FX_OK) return status;
+    world->key = hash_space(world->key, &world->assets);
+    note_ground(world, ground);
+    if (!world->assets.input->scene.states_units && world->shot->settings->up_axis == UP_AUTO)
+        world_guess(world, "shot.up_axis", "y", "the file does not say");
+    status = make_ground(world, ground, error);
+    if (status == FX_OK) status = fit_start(world, error);
+    if (status == FX_OK) status = fit_end(world, error);
+    return status == FX_OK ? derez_load(world, error) : status;
+}
+
 static fx_status fit_to_vehicles(world *world, const pick *ground, bool drive_still, fx_error *error) {
     fx_status status = fit_up_axis(world, error);
     if (status == FX_OK) status = fit_units(world, error);
@@ -368,12 +385,14 @@ fx_status world_load(world *world, const shot *shot, int threads, bool drive_sti
     if (status != FX_OK) return status;
     if (shot->sea) return fit_to_hull(world, error);
     if (shot->dump) return fit_to_dump(world, error);
+    if (shot->derez) return fit_to_body(world, &ground, error);
     return shot->has_vehicles ? fit_to_vehicles(world, &ground, drive_still, error)
                               : fit_to_emitters(world, &ground, error);
 }
 
 void world_free(world *world) {
     pit_free(world->pit);
+    derez_free(world->derez);
     dump_free(world->dump);
     fx_traffic_destroy(world->traffic);
     fx_bvh_destroy(world->ground);

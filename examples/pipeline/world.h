@@ -30,7 +30,7 @@ typedef struct world {
 
     float
         subject_size; /* m: the longest vehicle, or the longest side of a hull, an emitter or what is poured over */
-    fx_bounds emitters; /* m: round those as they begin, or round a dump; only without vehicles */
+    fx_bounds emitters; /* m: round those as they begin, or round a dump or a body; only without vehicles */
 
     traffic_part *parts;
     size_t part_count;
@@ -43,9 +43,10 @@ typedef struct world {
     bool ground_is_flat; /* at a local height of 0 */
     float floor;         /* m: the ground's lowest point */
 
-    pit *pit;          /* NULL except in a mud shot */
-    hull *hull;        /* NULL except in a wake */
-    struct dump *dump; /* NULL except in a dump */
+    pit *pit;            /* NULL except in a mud shot */
+    hull *hull;          /* NULL except in a wake */
+    struct dump *dump;   /* NULL except in a dump */
+    struct derez *derez; /* NULL except in a derez */
 
     int start, end; /* the frames that are written */
     uint64_t key;   /* the hash of all that places the origin, the vehicles and the ground */

@@ -15,7 +15,7 @@
 typedef struct pvi_coat {
     const preview_mesh *mesh;
     const struct pvi_triangle *first; /* of the mesh's */
-    const fx_column *rest, *hardness, *cell, *foam;
+    const fx_column *rest, *hardness, *cell, *foam, *glow;
     float detail_size; /* m */
 } pvi_coat;
 
@@ -192,6 +192,8 @@ static fx_status pvi_make_coat(pvi_coat *coat, const preview_mesh *mesh, const p
     coat->mesh = mesh;
     coat->first = first;
     coat->detail_size = mesh->detail_size > 0 ? mesh->detail_size : PVI_DETAIL_SIZE;
+    if (mesh->finish == PREVIEW_GLOWING)
+        return pvi_find_column(mesh->mesh, "glow", FX_FLOAT32, 3, &coat->glow, error);
     if (mesh->finish == PREVIEW_WATER) {
         if (mesh->ripples >= 0 && mesh->ripples <= 1)
             return pvi_find_column(mesh->mesh, "foam", FX_FLOAT32, 1, &coat->foam, error);
@@ -208,7 +210,9 @@ static fx_status pvi_add_triangles(pvi_shapes *shapes, const preview_mesh *mesh,
                                    fx_error *error) {
     const fx_mesh *source = mesh->mesh;
     pvi_triangle *added = shapes->triangles + shapes->triangle_count;
-    if (mesh->finish == PREVIEW_PLAIN || mesh->finish >= PREVIEW_SPRAY || mesh->is_ground) coat = NULL;
+    if (mesh->finish == PREVIEW_PLAIN || mesh->finish == PREVIEW_SPRAY || mesh->finish == PREVIEW_GRAINS ||
+        mesh->is_ground)
+        coat = NULL;
     fx_status status = coat ? pvi_make_coat(coat, mesh, added, error) : FX_OK;
     if (status != FX_OK) return status;
     for (size_t i = 0; i < source->triangle_count; i++) {

@@ -13,6 +13,7 @@ typedef struct pvi_patch {
 static fx_vec3 pvi_ground_colour(preview_ground ground) {
     if (ground == PREVIEW_DIRT) return fx_v3(0.17f, 0.113f, 0.074f);
     if (ground == PREVIEW_SAND) return fx_v3(0.36f, 0.27f, 0.165f);
+    if (ground == PREVIEW_GRID) return fx_v3(0.016f, 0.024f, 0.034f);
     return ground == PREVIEW_ASPHALT ? fx_v3(0.062f, 0.062f, 0.066f) : fx_v3(0.17f, 0.175f, 0.185f);
 }
 
@@ -79,9 +80,19 @@ static pvi_patch pvi_plain_floor(preview_ground ground, fx_vec3 p) {
     return patch;
 }
 
+/* Tiles of half a metre, with pale seams. */
+static pvi_patch pvi_tiles(fx_vec3 p, float blur) {
+    const float width = 0.004f + blur, x = fabsf(remainderf(p.x, 0.5f)), z = fabsf(remainderf(p.z, 0.5f));
+    const float seam = pvi_ramp(width, 0, fx_minf(x, z)) * 0.004f / width;
+    pvi_patch patch = pvi_plain_floor(PREVIEW_GRID, p);
+    patch.colour = fx_v3_madd(patch.colour, fx_v3(0.05f, 0.2f, 0.3f), seam);
+    return patch;
+}
+
 /* `blur` is the width in metres that a pixel covers there. */
 static pvi_patch pvi_ground_patch(preview_ground ground, fx_vec3 p, float blur, fx_vec3 sun) {
     if (ground == PREVIEW_STUDIO || !pvi_is_in_reach(p)) return pvi_plain_floor(ground, p);
+    if (ground == PREVIEW_GRID) return pvi_tiles(p, blur);
     if (ground == PREVIEW_SAND) return pvi_sand(p, blur);
     return ground == PREVIEW_DIRT ? pvi_dirt(p, blur, sun) : pvi_asphalt(p, blur);
 }

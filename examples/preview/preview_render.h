@@ -32,6 +32,7 @@ fx_status preview_render_png(const preview_scene *scene, const char *path, fx_er
 #define PREVIEW_RENDER_IMPLEMENTED
 
 #include "../io/io_png.h"
+#include "preview_bloom.h"
 #include "preview_film.h"
 #include "preview_march.h"
 #include "preview_spray.h"
@@ -169,6 +170,8 @@ static fx_status pvi_draw_frame(pvi_frame *frame, fx_error *error) {
         !pvi_draw_spray(&frame->stage, frame->pixels)) {
         return io_fail(error, FX_OUT_OF_MEMORY, "no memory to draw the water and its spray");
     }
+    if (scene->bloom > 0 && !pvi_add_bloom(scene, frame->pixels))
+        return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the bloom");
     fx_parallel_for(&scene->host, (size_t)frame->lattice.height, pvi_march_row, frame);
     fx_parallel_for(&scene->host, height, pvi_finish_row, frame);
     return FX_OK;

@@ -36,7 +36,10 @@ typedef enum preview_finish {
     PREVIEW_SPRAY,
     /* For points: each stands for a clod of finer grains, and is drawn as a few of them, placed by its "id" (1 FX_UINT64)
        and strewn along its "velocity" (3 floats, m/s); both are optional. Triangles that have this finish are plain. */
-    PREVIEW_GRAINS
+    PREVIEW_GRAINS,
+    /* Plain, but it gives off the radiance "glow" (3 floats; none if missing), more from some faces than others, as
+       glass that is lit from within. That light falls on nothing else. */
+    PREVIEW_GLOWING
 } preview_finish;
 
 /* A mesh with no triangles is a set of points, and is drawn as small spheres. */
@@ -83,7 +86,8 @@ typedef enum preview_ground {
     PREVIEW_DIRT,
     PREVIEW_ASPHALT,
     PREVIEW_STUDIO, /* a grey floor, lit round the origin, for things of no known size */
-    PREVIEW_SAND
+    PREVIEW_SAND,
+    PREVIEW_GRID /* dark tiles at night, for things that glow */
 } preview_ground;
 
 typedef struct preview_scene {
@@ -102,6 +106,7 @@ typedef struct preview_scene {
     fx_host host;       /* its threads are used */
     const preview_instances *instance_sets;
     size_t instance_set_count;
+    float bloom; /* 0 to 1: the share of bright surfaces' light that makes a halo round them */
 } preview_scene;
 
 /* 960 by 540 pixels of a dirt plane at y = 0 in afternoon sun. */

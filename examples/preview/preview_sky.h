@@ -32,7 +32,15 @@ static pvi_sky pvi_sky_of(const preview_scene *scene) {
                             {0.7f, 0.76f, 0.88f},
                             false,
                             false};
-    pvi_sky sky = scene->ground == PREVIEW_STUDIO ? studio : outdoors;
+    const pvi_sky night = {{0, 0, 0},
+                           {1.3f, 1.5f, 1.7f},
+                           {0.3f, 0.42f, 0.56f},
+                           {0.018f, 0.036f, 0.056f},
+                           {0.002f, 0.005f, 0.01f},
+                           {0.5f, 0.75f, 1},
+                           false,
+                           false};
+    pvi_sky sky = scene->ground == PREVIEW_STUDIO ? studio : scene->ground == PREVIEW_GRID ? night : outdoors;
     sky.sun = fx_v3_unit(scene->sun);
     return sky;
 }

@@ -19,6 +19,7 @@ typedef struct pvi_surface {
     bool is_ground;
     io_material material; /* unless it is ground */
     bool is_murky;        /* it mirrors little, and takes the blue out of the sky */
+    fx_vec3 glow;         /* the radiance that it gives off */
 } pvi_surface;
 
 /* The shares of sun and sky light that reach a surface. */
@@ -146,6 +147,17 @@ static void pvi_apply_finish(const pvi_stage *stage, const pvi_triangle *triangl
     if (pvi_is_in_reach(look.tilt)) surface->normal = fx_v3_unit(fx_v3_add(surface->normal, look.tilt));
 }
 
+/* Glass passes its light on best through the faces that are turned to the eye and to the sky. */
+static void pvi_apply_glow(const pvi_coat *coat, size_t index, const float weights[3], pvi_surface *surface) {
+    const float seen = -fx_v3_dot(surface->face, surface->view), upward = 0.5f + 0.5f * surface->face.y;
+    const float passed = 0.08f + 0.7f * seen * seen * seen * seen + 0.5f * upward * upward * upward;
+    for (size_t k = 0; coat->glow && k < 3; k++) {
+        const fx_vec3 own = pvi_column_vector(coat->glow, coat->mesh->mesh->indices[3 * index + k]);
+        if (pvi_is_in_reach(own))
+            surface->glow = fx_v3_madd(surface->glow, fx_v3_max(own, pvi_grey(0)), weights[k] * passed);
+    }
+}
+
 /* Gives it the triangle's normals at its position, and finds the corners' weights there. */
 PVI_HOT void pvi_orient_surface(const pvi_triangle *triangle, pvi_surface *surface, float weights[3]) {
     const fx_vec3 *p = triangle->corners;
@@ -175,8 +187,13 @@ static void pvi_meet_triangle(const pvi_stage *stage, const pvi_triangle *triang
     pvi_orient_surface(triangle, surface, weights);
     surface->is_ground = !triangle->material;
     if (triangle->material) surface->material = *triangle->material;
-    if (triangle->material && triangle->coat && triangle->coat->mesh->finish != PREVIEW_WATER)
-        pvi_apply_finish(stage, triangle, (size_t)(own - triangle->coat->first), weights, surface);
+    if (!triangle->material || !triangle->coat || triangle->coat->mesh->finish == PREVIEW_WATER) return;
+    const size_t index = (size_t)(own - triangle->coat->first);
+    if (triangle->coat->mesh->finish == PREVIEW_GLOWING) {
+        pvi_apply_glow(triangle->coat, index, weights, surface);
+    } else {
+        pvi_apply_finish(stage, triangle, index, weights, surface);
+    }
 }
 
 /* Shape 0 is the plane. */
@@ -190,7 +207,8 @@ static pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_vec
                            depth * length,
                            true,
                            {{0, 0, 0}, 0, 0},
-                           false};
+                           false,
+                           {0, 0, 0}};
     if (shape > all->triangle_count + all->ball_count) {
         size_t index = shape - 1 - all->triangle_count - all->ball_count;
         const pvi_copy *copy = pvi_find_copy(&stage->geometry.props, index);
@@ -217,6 +235,7 @@ static fx_vec3 pvi_radiance(const pvi_stage *stage, uint32_t shape, fx_vec3 ray,
     pvi_expose(stage, &surface, exposure);
     fx_vec3 colour = surface.is_ground ? pvi_shade_ground(stage, &surface, exposure)
                                        : pvi_shade_material(stage, &surface, exposure);
+    colour = fx_v3_add(colour, surface.glow);
     float far = surface.distance / stage->haze_reach;
     return fx_v3_lerp(pvi_clear_sky(&stage->sky, surface.view), colour, pvi_decay(far * far / (far + 0.12f)));
 }
@@ -262,7 +281,7 @@ static int pvi_merge_fragments(const pvi_stage *stage, pvi_fragment *fragments, 
         pvi_fragment fresh = fragments[i];
         const pvi_coat *coat = pvi_coat_of(stage, fresh.shape);
         float nearness = fresh.nearness / fresh.count, slack = 2 * stage->view.pixel * nearness;
-        int at = coat ? 0 : kept;
+        int at = coat && coat->mesh->finish != PREVIEW_GLOWING ? 0 : kept;
         while (at < kept && (pvi_coat_of(stage, fragments[at].shape) != coat ||
                              fabsf(fragments[at].nearness / fragments[at].count - nearness) > slack))
             at++;

@@ -1,0 +1,83 @@
+/* derez.h - a character that falls apart into cubes, and the elements that are made of it.
+
+    derez/points                   derez_table.c     the largest cubes' control points, as a table
+    derez/stage1                   element_derez.c   their poses
+      derez/stage2                 likewise          those of their children
+        derez/stage3               likewise
+          derez/intact, loose      derez_export.c    USD, from the last stage that runs
+    derez/shapes                   likewise          every piece's geometry, which derez/loose instances
+
+derez_body.c fits the world to the character, and derez_timing.c dices it and says when each cube goes. Times here are
+in seconds from the shot's first frame. */
+
+#ifndef DEREZ_H_INCLUDED
+#define DEREZ_H_INCLUDED
+
+#include "../../fx_mesh.h"
+#include "../../fx_rbd.h"
+
+#include "../../draft/mesh_dice.h"
+#include "element.h"
+#include "model.h"
+#include "props.h"
+#include "shot_derez.h"
+
+typedef struct derez {
+    world *world;
+    const shot_derez *keys;
+    pick meshes, rest_meshes; /* the second has no asset unless the shot gives a rest pose */
+    model rest;
+    fx_mesh *animated; /* as derez_pose left it */
+    fx_vec3 *spare;    /* room for its vertices */
+    bool loops;
+    double pace;        /* a larger body falls for longer and faster, both by this factor */
+    double front_start; /* a frame */
+    uint64_t key;       /* the hash of the body's meshes and animation */
+
+    fx_dice *dice;
+    fx_carrier *carrier; /* of the largest cubes */
+    fx_derez_matter matter;
+    props props;
+    int stages; /* that run */
+} derez;
+
+/* In derez_body.c: the steps of world_load. The first two need only the assets, and the third the ground too. */
+fx_status derez_pick(world *world, fx_error *error);
+fx_status derez_place(world *world, fx_error *error);
+fx_status derez_load(world *world, fx_error *error);
+void derez_free(derez *derez);
+
+float derez_time(const derez *derez, double frame);
+/* Moves `animated` to a frame, with its velocity. */
+fx_status derez_pose(derez *derez, double frame, fx_error *error);
+/* The largest cubes' poses on the animated body. Destroy them even after a failure. */
+fx_status derez_carry(derez *derez, double frame, fx_points **poses, fx_error *error);
+/* A local place as the shot would give it. */
+const char *derez_spell(const derez *derez, fx_vec3 position);
+
+/* In derez_timing.c. */
+fx_status derez_plan(derez *derez, const camera *camera, fx_error *error);
+fx_cubes derez_cubes(const derez *derez, int level);
+/* Adds all the columns that a stage reads, or only the delays, which it does not. */
+uint64_t derez_hash_points(uint64_t hash, const fx_points *points, bool delays);
+
+/* In derez_table.c. */
+fx_status derez_read_table(derez *derez, fx_error *error);
+element *derez_table_element(derez *derez);
+
+/* In element_derez.c. */
+fx_status derez_elements(world *world, const camera *camera, element_list *list, fx_error *error);
+/* Reads a stage's cache into a frame of the last stage that runs. Destroy *poses even after a failure. */
+fx_status derez_read_frame(const derez *derez, const char *path, fx_points **poses, fx_dice_frame *frame,
+                           fx_error *error);
+
+/* In derez_export.c and derez_look.c. */
+void derez_add_exports(derez *derez, const element *last_stage, element_list *list);
+fx_status derez_look(derez *derez, const char *path, element_look *look, fx_error *error);
+
+/* The data of a column that is known to be there, and packed. */
+static inline void *derez_column(const fx_points *points, const char *name) {
+    return fx_points_find(points, name)->data;
+}
+
+#endif

@@ -1,0 +1,50 @@
+/* shot_derez.h - the sections of a derez. keys_derez.c explains their keys. */
+
+#ifndef SHOT_DEREZ_H_INCLUDED
+#define SHOT_DEREZ_H_INCLUDED
+
+#include "shot_section.h"
+
+enum { ANSWER_AUTO, ANSWER_NO, ANSWER_YES };
+
+typedef struct shot_body {
+    shot_pick pick;
+    int loop;
+} shot_body;
+
+typedef struct shot_cubes {
+    section head;
+    double count, size, levels, stop_after, density, friction, restitution, burst, scatter, delay,
+        delay_spread, gravity, accuracy;
+    curve velocity;
+    const char *table;
+} shot_cubes;
+
+typedef struct shot_front {
+    section head;
+    int enabled;
+    curve from;
+    double start, speed, reach, noise, noise_size;
+} shot_front;
+
+typedef struct shot_chunks {
+    section head;
+    double count, hold, crumble;
+} shot_chunks;
+
+typedef struct shot_ragdoll {
+    section head;
+    curve joints;
+    double start, swing;
+} shot_ragdoll;
+
+typedef struct shot_derez {
+    const shot_body *body;
+    const shot_pick *rest;
+    const shot_cubes *cubes;
+    const shot_front *front;
+    const shot_chunks *chunks;
+    const shot_ragdoll *ragdoll;
+} shot_derez;
+
+#endif
