@@ -3797,6 +3797,14 @@ static fx_status fxi_rb_chain_touches(fxi_rb_pass *pass, fx_error *error) {
     return FX_OK;
 }
 
+/* Fetches the likeliest ahead of need, since the old touches have left the cache by now. */
+FXI_KERNEL void fxi_rb_call_forebear(const fxi_rb_pass *pass, const fxi_rb_touch *touch) {
+    const uint32_t head = ((const uint32_t *)pass->rbd->chains.data)[fxi_rb_chain_of(pass, touch)];
+    const fxi_rb_touch *old = fxi_rb_touches(pass->rbd) + (head == FXI_NONE ? 0 : head);
+    fxi_prefetch(&old->allowance);
+    fxi_prefetch(old->loads);
+}
+
 /* Also passes on its allowance. Of a mesh's several patches, the one that faces the same way is taken. */
 FXI_KERNEL uint32_t fxi_rb_find_forebear(const fxi_rb_pass *pass, fxi_rb_touch *touch) {
     const uint32_t *heads = (const uint32_t *)pass->rbd->chains.data, *next = heads + pass->chain_mask + 1;
@@ -3880,8 +3888,11 @@ static void fxi_rb_find_in_lot(void *user, size_t index, int worker) {
     fxi_rb_flush(&finder);
     *found += lot->count = finder.count;
     lot->done = finder.count <= finder.room;
-    for (uint32_t t = 0; t < finder.count && lot->done; t += FXI_LANES)
+    for (uint32_t t = 0; t < finder.count && lot->done; t += FXI_LANES) {
+        for (uint32_t next = t + FXI_LANES; next < t + 2 * FXI_LANES && next < finder.count; next++)
+            fxi_rb_call_forebear(pass, finder.touches + next);
         fxi_rb_inherit(pass, finder.touches + t, finder.count - t);
+    }
 }
 
 /* Runs the lots that are not done, each with room for what it found last or is expected to. */
@@ -5081,6 +5092,12 @@ static void fxi_rb_warm_task(const fxi_rb_pass *pass, const void *job, uint32_t 
     }
 }
 
+/* A batch fills most of a page, and processors do not read ahead into the next. */
+FXI_KERNEL void fxi_rb_call_batch(const fxi_rb_contacts *batch) {
+    FXI_RB_UNROLLED(size_t at = 0; at < sizeof *batch; at += FXI_ALIGNMENT)
+        fxi_prefetch((const float *)(const void *)((const char *)batch + at));
+}
+
 static void fxi_rb_solve_task(const fxi_rb_pass *pass, const void *job, uint32_t index, int worker) {
     const fxi_rb_stage stage = *(const fxi_rb_stage *)job;
     const uint32_t spare = fxi_rb_spare_seat(pass, worker);
@@ -5088,6 +5105,8 @@ static void fxi_rb_solve_task(const fxi_rb_pass *pass, const void *job, uint32_t
         fxi_rb_solve_joints(pass, fxi_rb_springs_at(pass, batch), fxi_rb_limits_at(pass, batch), stage,
                             spare);
     FXI_RB_EACH_BATCH(fxi_rb_tasks(&pass->rbd->touch_order) + index) {
+        if (batch + 1 < pass->rbd->touch_order.batch_count)
+            fxi_rb_call_batch(fxi_rb_contacts_at(pass, batch + 1));
         if (stage == FXI_RB_PUSH)
             fxi_rb_solve_contacts(pass, fxi_rb_contacts_at(pass, batch), FXI_RB_PUSH, spare);
         if (stage == FXI_RB_RELAX)
