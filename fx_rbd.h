@@ -1,4 +1,4 @@
-/* fx_rbd.h 0.1 - bodies: rigid ones, soft ones made of those and springs, wind, a shredder, and sand.
+/* fx_rbd.h 0.1 - bodies: rigid ones, soft ones made of those and springs, wind, a shredder, sand, and the derez.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -51,6 +51,7 @@ LIMITS
 PAPERS
     Ryu and Froemling 2010, Talking Trash: Technologies and Techniques for Simulating the Dump in Toy Story 3.
     Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on Cars 3.
+    Ikarashi, Smith, Sakaguchi, Gazdik and Bin Zafar, End of Line: Character Destruction in "Tron: Legacy".
     Catto 2011, Soft Constraints. Macklin et al. 2019, Small Steps in Physics Simulation. Macklin et al. 2014, Unified
     Particle Physics for Real-Time Applications. Cundall and Strack 1979, A Discrete Numerical Model for Granular
     Assemblies.
@@ -59,6 +60,7 @@ CONTENTS
     1 Worlds   2 Forms: hulls and compounds   3 Bodies   4 Joints   5 Fields
     6 Contacts: pairs, boxes and spheres, convex shapes, colliders
     7 The solver (private): waking, schedules, contacts, joints   8 Stepping and saving
+    9 Rigs   10 Shredders   11 Debris   12 Sand   13 Derez timing   14 Derez stages
 
 The licence is at the end of the file. */
 
@@ -288,6 +290,385 @@ FX_LINKAGE fx_status fx_rbd_step(fx_rbd *rbd, const fx_scene *scene, float dt, f
 
 FX_LINKAGE fx_status fx_rbd_save(const fx_rbd *rbd, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_rbd_load(const fx_stream *stream, const fx_host *host, fx_rbd **rbd, fx_error *error);
+
+/* ==== 9 Rigs ========================================================================================== */
+
+#define FX_RIG_PART_LIMIT 4096
+#define FX_RIG_LINK_LIMIT 65536
+#define FX_RIG_TOOL_LIMIT 1024 /* parts or plates that a rigging tool can be asked for */
+
+/* A soft thing: a few bodies in a mesh of springs, at rest, in the axes of the geometry that they stand for. Edit
+   the arrays freely, but leave the pointers and the two counts alone. */
+typedef struct fx_rig {
+    /* Spheres, boxes and capsules. Parts with one `group` above 0 are a piece, and pass through each other; no
+       group is above part_count. Their velocities, layers, meets, reports and tag come from a placement. */
+    fx_body *parts;
+    fx_joint *links; /* `a` and `b` number the parts from 1, and 0 is still the world */
+    size_t part_count, link_count;
+    size_t bone_count; /* the first parts, which drive the geometry: all but a bag's filling */
+    float fit_error; /* m, as rigged: the root mean square distance from the geometry to the bones' surface */
+} fx_rig;
+
+/* For a rig of your own: default bodies, all of them bones and of one piece, and welds that join nothing yet. */
+FX_LINKAGE fx_status fx_rig_create(size_t part_count, size_t link_count, const fx_host *host, fx_rig **rig,
+                                   fx_error *error);
+FX_LINKAGE void fx_rig_destroy(fx_rig *rig);
+
+/* ---- Rigging tools ---- */
+
+/* Values are of the thing as a whole: a can has the density and modulus of a can, not of aluminium. */
+typedef struct fx_rig_material {
+    float density; /* kg/m^3 */
+    float modulus; /* Pa: a link's stiffness is this times its area over its length; 0 welds the parts */
+    float damping_ratio; /* of the thing's slowest wobble, roughly */
+    float yield_strain;  /* past this it dents for good; FX_FAR never does */
+    float friction, restitution;
+} fx_rig_material;
+
+typedef enum fx_rig_preset {
+    FX_RIG_FOAM,
+    FX_RIG_RUBBER,
+    FX_RIG_ORGANIC, /* heavy, wet and dead */
+    FX_RIG_CARDBOARD,
+    FX_RIG_METAL,   /* a can, which dents */
+    FX_RIG_PLASTIC, /* a thin bottle, which springs back */
+    FX_RIG_RIGID,
+    FX_RIG_PRESET_COUNT
+} fx_rig_preset;
+
+FX_LINKAGE fx_rig_material fx_rig_material_of(fx_rig_preset preset); /* all zero if there is no such preset */
+FX_LINKAGE const char *fx_rig_preset_name(fx_rig_preset preset);     /* "foam" and so on; or NULL */
+
+enum { FX_RIG_SPHERES = 1, FX_RIG_BOXES = 2, FX_RIG_CAPSULES = 4 };
+
+typedef struct fx_rig_desc {
+    uint32_t cookie;
+    int count;       /* the most parts: a few for a pile, and dozens for a hero */
+    uint32_t shapes; /* those that fx_rig_fit may choose from */
+    int iterations;  /* of its clustering */
+    fx_rig_material material;
+    fx_host host;
+} fx_rig_desc;
+
+FX_LINKAGE fx_rig_desc fx_rig_defaults(void); /* 8 parts of any shape, in foam */
+
+/* Each makes one connected piece of any triangles, even open ones or several shells. The first splats them into the
+   finest voxel grid that has no more than `count` cells filled, and puts a box in each. The second clusters them,
+   and fits a primitive to each cluster. */
+FX_LINKAGE fx_status fx_rig_splat(const fx_rig_desc *desc, const fx_triangles *triangles, fx_rig **rig,
+                                  fx_error *error);
+FX_LINKAGE fx_status fx_rig_fit(const fx_rig_desc *desc, const fx_triangles *triangles, fx_rig **rig,
+                                fx_error *error);
+
+typedef struct fx_bag_desc {
+    uint32_t cookie;
+    int plates;         /* the most in the shell */
+    float area_density; /* kg/m^2 of the film */
+    float bending;      /* m: about how far the film can jut out before it droops */
+    float friction;
+    int lumps;               /* loose soft bodies inside; 0 is an empty bag */
+    int lump_parts;          /* balls in each, 1 to 4 */
+    fx_rig_material filling; /* theirs */
+    fx_host host;
+} fx_bag_desc;
+
+/* A shell of thin plates round loose soft bodies. Its links are stiff against stretching, and soft against bending
+   and wrinkling. Each plate's shaper is its normal, for wind. So that the shell can hold its lumps, it is made heavier
+   if it is under a third of their mass. Lumps need triangles that enclose something. */
+FX_LINKAGE fx_bag_desc fx_bag_defaults(void); /* empty, of 48 plates */
+FX_LINKAGE fx_status fx_rig_bag(const fx_bag_desc *desc, const fx_triangles *triangles, fx_rig **rig,
+                                fx_error *error);
+
+/* ---- Placing ---- */
+
+typedef struct fx_placement {
+    uint32_t cookie;
+    fx_pose pose;             /* of the rig's origin */
+    float scale;              /* of its size; it stays of the same material */
+    fx_vec3 velocity;         /* m/s, of that origin */
+    fx_vec3 angular_velocity; /* rad/s */
+    float mass;     /* kg in all; 0 is the rig's own, scaled. Springs follow it, so it sags alike. */
+    uint32_t group; /* of piece 1, and the others count on; 0 takes unused ones, from 2^31 up */
+    uint32_t layers, meets, tag; /* of every part, as in fx_body */
+    bool reports;
+} fx_placement;
+
+/* A rig in a world. It is plain numbers, which stay true of a world that is saved and loaded. */
+typedef struct fx_rig_instance {
+    uint64_t first_id; /* part n, from 0, is body first_id + n; the links' ids follow the parts' */
+    float scale;
+} fx_rig_instance;
+
+FX_LINKAGE fx_placement fx_placement_defaults(void); /* as it was rigged, on layer 1, meeting all */
+/* Adds all of its bodies and joints or none, though a failure may use up ids. `instance` may be NULL. */
+FX_LINKAGE fx_status fx_rig_place(const fx_rig *rig, const fx_placement *placement, fx_rbd *rbd,
+                                  fx_rig_instance *instance, fx_error *error);
+/* Removes whatever is left of it. */
+FX_LINKAGE void fx_rig_remove(const fx_rig *rig, fx_rig_instance instance, fx_rbd *rbd);
+
+/* These fill rig->bone_count regions, for fx_mesh.h's skins or as colliders: at rest, and as they move now. A bone
+   whose body has been removed rides on the nearest that is left; with none left, the call fails. */
+FX_LINKAGE void fx_rig_rest(const fx_rig *rig, fx_region *bones);
+FX_LINKAGE fx_status fx_rig_bones(const fx_rig *rig, fx_rig_instance instance, const fx_rbd *rbd,
+                                  fx_region *bones, fx_error *error);
+
+/* ==== 11 Debris ======================================================================================= */
+
+#define FX_DEBRIS_SHAPES 8
+
+typedef struct fx_debris {
+    uint32_t cookie;
+    uint32_t first_form; /* from fx_debris_add_forms; must be set */
+    float size;          /* m across the longest side of a middling stone */
+    float size_range;    /* the largest stone over the smallest, 1 to 100; small ones are the commoner */
+    float density;       /* kg/m^3 */
+    float scatter;       /* 0 to 1: the share of its emitter's speed by which a stone's velocity strays */
+    float spin;          /* the most that its ends whirl at, over its speed */
+    fx_bounds bounds;    /* m: a stone that leaves is removed */
+    uint32_t seed;
+    fx_body body; /* what each is like but for its form, scale, mass, place, motion and tag */
+} fx_debris;
+
+FX_LINKAGE fx_debris fx_debris_defaults(void); /* gravel of about 4 cm */
+
+/* Adds FX_DEBRIS_SHAPES forms in a row, and gives the first one's number. */
+FX_LINKAGE fx_status fx_debris_add_forms(fx_rbd *rbd, uint32_t *first_form, fx_error *error);
+/* One of those, from 0, to draw a stone with. Multiply it by the body's scale. */
+FX_LINKAGE fx_status fx_debris_mesh(uint32_t shape, const fx_host *host, fx_mesh **mesh, fx_error *error);
+
+typedef struct fx_debris_report {
+    size_t born, removed;
+} fx_debris_report;
+
+/* Call it after fx_rbd_step, with the same scene and dt. It removes stones by the emitters' `drain`, and adds
+   those that their particle_rate gave, each flown on to the step's end and with its emitter's tag. `time` is the shot's clock
+   at the step's start, in seconds: it takes the place of any state. `report` may be NULL. A failure undoes nothing. */
+FX_LINKAGE fx_status fx_debris_throw(fx_rbd *rbd, const fx_debris *debris, const fx_scene *scene, double time,
+                                     float dt, fx_debris_report *report, fx_error *error);
+
+/* ==== 12 Sand ========================================================================================= */
+
+#define FX_GRAIN_LIMIT 100000000
+#define FX_SAND_REACH 100000 /* grain sizes from the origin, past which floats could not place a grain */
+
+typedef struct fx_sand_desc {
+    uint32_t cookie;
+    fx_dvec3 origin;  /* m: where local (0, 0, 0) lies in the world */
+    float grain_size; /* m across the largest grain */
+    float variation;  /* 0 to 0.5: the share by which the smallest is smaller, so that they form no crystal */
+    float friction;   /* Coulomb's coefficient; grains slide, and do not roll */
+    fx_vec3 gravity;  /* m/s^2 */
+    float drag;       /* 1/s: how fast still air slows a grain that touches nothing */
+    float scatter;    /* 0 to 1: the share of its emitter's speed by which a new grain's velocity strays */
+    fx_bounds bounds; /* m: a grain that leaves is lost */
+
+    /* Substeps are short enough for both of these. */
+    float
+        firmness; /* grains whose weight squeezes a contact by 5%; at least the deepest pile's depth in grains */
+    float cfl;    /* grain sizes that anything moves in one, 0.01 to 1 */
+    int max_substeps; /* in a step */
+    float max_speed;  /* m/s: no grain goes faster */
+    float
+        sleep_time; /* s within a fifth of its size of one place, after which a grain sleeps; 0 never does */
+    uint32_t seed;
+    uint64_t first_id; /* start each cluster's far apart */
+    fx_host host;
+} fx_sand_desc;
+
+typedef struct fx_sand fx_sand;
+
+FX_LINKAGE fx_sand_desc fx_sand_defaults(void); /* dry grains of 2 cm */
+FX_LINKAGE fx_status fx_sand_create(const fx_sand_desc *desc, fx_sand **sand, fx_error *error);
+FX_LINKAGE void fx_sand_destroy(fx_sand *sand);
+FX_LINKAGE const fx_sand_desc *fx_sand_describe(const fx_sand *sand);
+/* Changes any setting but origin, grain_size, first_id and the host's allocator and threads. New gravity or friction,
+   or turning sleep off, wakes every grain. */
+FX_LINKAGE fx_status fx_sand_configure(fx_sand *sand, const fx_sand_desc *desc, fx_error *error);
+
+/* Adds grains, awake. `velocities` may be NULL. Those that overlap part gently. */
+FX_LINKAGE fx_status fx_sand_add(fx_sand *sand, const fx_vec3 *positions, const fx_vec3 *velocities,
+                                 size_t count, fx_error *error);
+/* Packs a finite region with still grains, outside the colliders of `scene`, which may be NULL. If they are `asleep`, they
+   keep their shape until something stirs them. */
+FX_LINKAGE fx_status fx_sand_fill(fx_sand *sand, const fx_region *region, const fx_scene *scene, bool asleep,
+                                  fx_error *error);
+
+/* Loose sand only where it will be stirred: in a trench along some tracks, level with the ground. */
+typedef struct fx_sand_bed {
+    uint32_t cookie;
+    fx_region ground;      /* as it is at time 0; by default, level at y = 0 */
+    const fx_vec3 *tracks; /* m: places on the ground, in any order, a quarter of `width` apart or less */
+    size_t track_count;
+    float width, depth; /* m, of the trench */
+    float margin;       /* m from the tracks, out to which the floor catches what is thrown */
+} fx_sand_bed;
+
+/* Fills the trench with sleeping grains, and makes `floor`, the distance field of the ground less the trench. Give that to
+   each step as a collider in the ground's place, and destroy it after. fx_sand_floor makes it alone, for loaded sand. */
+FX_LINKAGE fx_sand_bed fx_sand_bed_defaults(void);
+FX_LINKAGE fx_status fx_sand_lay(fx_sand *sand, const fx_sand_bed *bed, fx_grid **floor, fx_error *error);
+FX_LINKAGE fx_status fx_sand_floor(const fx_sand *sand, const fx_sand_bed *bed, fx_grid **floor,
+                                   fx_error *error);
+
+/* Every grain, without a copy, until the sand next changes. The columns are "position", "velocity", "radius" and
+   "id". They are strided, and the order changes from step to step. */
+FX_LINKAGE const fx_points *fx_sand_grains(const fx_sand *sand);
+
+typedef struct fx_sand_report {
+    int passes, substeps;       /* in all; each pass finds neighbours anew */
+    size_t grains, awake;       /* at the end */
+    size_t born, drained, lost; /* in this step */
+    size_t capped;              /* times that a grain was held to max_speed */
+    bool substeps_capped;       /* max_substeps was too few, so the sand was softer than asked */
+    float top_speed;            /* m/s, of any grain at the end */
+    double work;                /* substeps of single grains: a measure of cost */
+} fx_sand_report;
+
+/* An emitter gives grains at its particle_rate, and kills those in it at its `drain`. A sleeping grain wakes when a
+   neighbour moves off, a moving collider or a drain comes near, a still collider comes or goes, or a force of over a
+   quarter of gravity acts on it. `scene` and `report` may be NULL. After a failure the sand stands at its last whole pass. */
+FX_LINKAGE fx_status fx_sand_step(fx_sand *sand, const fx_scene *scene, float dt, fx_sand_report *report,
+                                  fx_error *error);
+
+FX_LINKAGE fx_status fx_sand_save(const fx_sand *sand, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_sand_load(const fx_stream *stream, const fx_host *host, fx_sand **sand,
+                                  fx_error *error);
+
+/* ==== 13 Derez timing ================================================================================= */
+
+/* A body that has been diced, as by fx_mesh.h. Each cube is a control point in the rest pose, with a "position" and
+   "half_size" (m), a "volume" (m^3) and an "id"; cubes that split from larger ones have a "parent" too. All that is to
+   happen to a cube is in these further columns, which the functions below fill in and which you can edit:
+
+     "release"  s: it leaves the body, with its chunk if it has one. FX_FAR is never, here and below.
+     "chunk"    FX_INT32: bonded cubes of one chunk above 0 hold together
+     "cut"      s: it leaves its chunk; never before its release
+     "delay"    s from then until it splits into its children
+     "detach"   s: from then on the intact part that it is in falls, once no bonds lead from that to a support
+     "support"  FX_INT32: 1 if it holds the body up; at first, the lowest cubes
+     "mass" (kg), "friction", "restitution"
+     "kick"     m/s that it gains as it is released, and again as it is cut; in the rest pose's axes
+
+   Poses are a point set in the same order, with a "position" and an "orientation" (the turn from the rest pose), a
+   "velocity" and an "angular_velocity". */
+typedef struct fx_cubes {
+    fx_points *points;
+    const uint32_t *bonds; /* two indices for each pair of cubes that share a face; later stages need none */
+    size_t bond_count;
+} fx_cubes;
+
+typedef struct fx_derez_matter {
+    uint32_t cookie;
+    float density; /* kg/m^3; a sliver weighs as much as a fifth of a cube */
+    float friction, restitution;
+    float burst;        /* m/s of kick, outward, for cubes on the surface */
+    float scatter;      /* m/s of kick, in any direction */
+    float delay;        /* s */
+    float delay_spread; /* 0 to 1: delays vary by this share, either way */
+    uint32_t seed;
+} fx_derez_matter;
+
+FX_LINKAGE fx_derez_matter fx_derez_matter_defaults(void); /* glass, with no kick */
+/* Adds or resets all of those columns. Nothing is released yet. */
+FX_LINKAGE fx_status fx_derez_prepare(const fx_derez_matter *matter, const fx_cubes *cubes, fx_error *error);
+/* The same for the next level, whose cubes are released as their parents split, have those's substance and get no kick. */
+FX_LINKAGE fx_status fx_derez_inherit(const fx_derez_matter *matter, const fx_points *parents,
+                                      fx_points *children, fx_error *error);
+
+/* A front that spreads along the bonds. */
+typedef struct fx_derez_front {
+    uint32_t cookie;
+    fx_vec3 from;           /* m: it starts at the nearest cube, which must be near */
+    const fx_points *poses; /* optional: the cubes as they stand for `from`, in place of the rest pose */
+    float start;            /* s */
+    float speed;            /* m/s */
+    float reach;            /* m along the body, at which it stops; FX_FAR never does */
+    float noise;            /* 0 to 1: how ragged it is */
+    float noise_size;       /* m */
+    uint32_t seed;
+    bool leaps; /* to pieces that no bonds lead to, from the nearest cube */
+} fx_derez_front;
+
+FX_LINKAGE fx_derez_front fx_derez_front_defaults(void);
+/* Brings each release forward to when the front arrives, if that is sooner. So fronts and bounds can be combined. */
+FX_LINKAGE fx_status fx_derez_spread(const fx_derez_front *front, const fx_cubes *cubes, fx_error *error);
+
+/* Likewise brings `column`, "release" or "detach", forward to when a cube is first inside a bound. Call it for each
+   frame: between `start` and `dt` seconds later the cubes go from one set of poses to the other, and the bound's times
+   count from `start`. */
+FX_LINKAGE fx_status fx_derez_sweep(const fx_region *bound, const char *column, const fx_points *from,
+                                    const fx_points *to, float start, float dt, fx_points *points,
+                                    fx_error *error);
+
+typedef struct fx_derez_chunks {
+    uint32_t cookie;
+    size_t count;  /* at most one for each cube */
+    float hold;    /* s for which a chunk stays whole */
+    float crumble; /* m/s at which it then wears away from its outside; 0 is never */
+    uint32_t seed;
+} fx_derez_chunks;
+
+FX_LINKAGE fx_derez_chunks fx_derez_chunks_defaults(void);
+/* Groups the cubes that have a release into random, connected chunks. Each goes when the first of its cubes would have.
+   Call it after all fronts and bounds. */
+FX_LINKAGE fx_status fx_derez_chunk(const fx_derez_chunks *chunks, const fx_cubes *cubes, fx_error *error);
+
+/* ==== 14 Derez stages ================================================================================= */
+
+#define FX_DEREZ_JOINT_LIMIT 256
+
+/* A stage simulates one level of cubes. They follow a guide until they are released: the first stage's guide is their
+   own poses on the animated body, and a later stage's is the poses that the stage before it gave. */
+typedef struct fx_derez_desc {
+    uint32_t cookie;
+    int stage;                /* from 1 */
+    fx_cubes cubes;           /* copied */
+    const fx_points *parents; /* the control points of the stage before, if there is one */
+    double start;             /* s */
+    fx_vec3 velocity; /* m/s that the first stage's cubes gain as they are released, in the scene's axes */
+
+    /* The body is cut into limbs where it is thinnest through each joint. What falls intact bends at those. */
+    const fx_vec3 *joints; /* m, in the rest pose; for the first stage */
+    size_t joint_count;
+    float swing;   /* rad that a joint can bend from how it was; it twists half as far */
+    float ragdoll; /* s: when the whole body goes limp; FX_FAR is never */
+
+    fx_dvec3 origin; /* m: where local (0, 0, 0) lies in the world */
+    fx_vec3 gravity; /* m/s^2 */
+    float quality;   /* passes follow the cubes' size, and are this many times as many */
+    fx_host host;
+} fx_derez_desc;
+
+typedef struct fx_derez_report {
+    fx_rbd_report world; /* counts of passes and events are for the whole step */
+    size_t following, fallen, bonded,
+        loose; /* cubes that still follow the guide; are intact but do not; are in chunks; and are by themselves */
+    size_t joints; /* of those given, the ones that part two limbs */
+} fx_derez_report;
+
+typedef struct fx_derez fx_derez;
+
+FX_LINKAGE fx_derez_desc fx_derez_defaults(void);
+/* `guide` is as it stands at the start. */
+FX_LINKAGE fx_status fx_derez_create(const fx_derez_desc *desc, const fx_points *guide, fx_derez **derez,
+                                     fx_error *error);
+FX_LINKAGE void fx_derez_destroy(fx_derez *derez);
+/* To set fields on, or to configure. Leave its bodies and joints alone. */
+FX_LINKAGE fx_rbd *fx_derez_world(fx_derez *derez);
+
+/* `guide` is as it stands at the end of the step, and is only read. Later stages split cubes as a step begins, so give
+   them the steps that the stage before had. `scene` and `report` may be NULL. After a failure it stands at fx_derez_time,
+   and can go on from there to the same guide. */
+FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_scene *scene, const fx_points *guide, float dt,
+                                   fx_derez_report *report, fx_error *error);
+FX_LINKAGE double fx_derez_time(const fx_derez *derez);
+/* The poses after the last whole step, with an "id" and two FX_INT32: "stage" is 0 for a cube that is intact, and otherwise
+   the last stage that has released it or an ancestor; "fallen" is 1 if it is intact but has left the animation. */
+FX_LINKAGE const fx_points *fx_derez_poses(const fx_derez *derez);
+
+FX_LINKAGE fx_status fx_derez_save(const fx_derez *derez, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_derez_load(const fx_stream *stream, const fx_host *host, fx_derez **derez,
+                                   fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -5913,12 +6294,4889 @@ FX_LINKAGE fx_status fx_rbd_load(const fx_stream *stream, const fx_host *host, f
     return status;
 }
 
+/* ==== 9 Rigs ========================================================================================== */
+
+typedef struct fxi_rig_owner {
+    fx_rig rig; /* first, so that the two share an address */
+    fx_host host;
+} fxi_rig_owner;
+
+FX_LINKAGE fx_status fx_rig_create(size_t part_count, size_t link_count, const fx_host *host, fx_rig **rig,
+                                   fx_error *error) {
+    FXI_NEED(rig);
+    *rig = NULL;
+    const fx_host own = fxi_host_or_default(host);
+    FXI_TRY(fxi_need_host(&own, error));
+    FXI_TRY(fxi_need_count("part_count", (double)part_count, 1, FX_RIG_PART_LIMIT, error));
+    FXI_TRY(fxi_need_count("link_count", (double)link_count, 0, FX_RIG_LINK_LIMIT, error));
+    fxi_rig_owner *owner;
+    FXI_NEW(&own, owner, fxi_rig_owner, 1);
+    owner->host = own;
+    fx_rig *made = &owner->rig;
+    made->parts = (fx_body *)fxi_allocate(&own, part_count, sizeof(fx_body), error);
+    made->links = (fx_joint *)fxi_allocate(&own, link_count, sizeof(fx_joint), error);
+    if (!made->parts || !made->links) {
+        fx_rig_destroy(made);
+        return FX_OUT_OF_MEMORY;
+    }
+    made->part_count = made->bone_count = part_count;
+    made->link_count = link_count;
+    for (size_t n = 0; n < part_count; n++) {
+        made->parts[n] = fx_body_defaults();
+        made->parts[n].group = 1;
+    }
+    for (size_t n = 0; n < link_count; n++) made->links[n] = fx_joint_defaults();
+    *rig = made;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_rig_destroy(fx_rig *rig) {
+    if (!rig) return;
+    const fx_host *host = &((fxi_rig_owner *)(void *)rig)->host;
+    fxi_release(host, rig->parts);
+    fxi_release(host, rig->links);
+    fxi_release(host, rig);
+}
+
+/* ---- Materials ---- */
+
+FX_LINKAGE fx_rig_material fx_rig_material_of(fx_rig_preset preset) {
+    static const fx_rig_material presets[FX_RIG_PRESET_COUNT + 1] = {
+        {80, 6e3f, 0.25f, FX_FAR, 0.8f, 0},   /* foam */
+        {500, 1e5f, 0.05f, FX_FAR, 1, 0.4f},  /* rubber */
+        {600, 2e4f, 0.8f, 0.2f, 0.7f, 0},     /* organic */
+        {90, 6e4f, 0.4f, 0.06f, 0.6f, 0},     /* cardboard */
+        {150, 5e5f, 0.2f, 0.02f, 0.4f, 0.1f}, /* metal */
+        {60, 2e4f, 0.15f, 0.4f, 0.35f, 0.2f}, /* plastic */
+        {600, 0, 0, FX_FAR, 0.5f, 0.1f},      /* rigid */
+        {0, 0, 0, 0, 0, 0}};
+    return presets[fx_rig_preset_name(preset) ? preset : FX_RIG_PRESET_COUNT];
+}
+
+FX_LINKAGE const char *fx_rig_preset_name(fx_rig_preset preset) {
+    static const char *const names[] = {"foam",  "rubber",  "organic", "cardboard",
+                                        "metal", "plastic", "rigid"};
+    return (unsigned)preset < FX_RIG_PRESET_COUNT ? names[preset] : NULL;
+}
+
+static fx_status fxi_rig_need_material(const fx_rig_material *material, fx_error *error) {
+    FXI_NEED_POSITIVE(material, density);
+    FXI_NEED_RANGE(material, modulus, 0, FXI_HUGE);
+    FXI_NEED_RANGE(material, damping_ratio, 0, 100);
+    FXI_NEED_RANGE(material, yield_strain, 1e-6f, FX_FAR);
+    FXI_NEED_RANGE(material, friction, 0, 100);
+    FXI_NEED_RANGE(material, restitution, 0, 1);
+    return FX_OK;
+}
+
+/* Keeps "no limit" as it is. */
+static float fxi_rig_times(float value, float factor) {
+    return fabsf(value) == FX_FAR ? value : value * factor;
+}
+
+static fx_axis fxi_rig_spring(float stiffness, float lag, float yield, float lower, float upper) {
+    fx_axis axis = fx_axis_spring(stiffness, stiffness * lag);
+    axis.yield = yield;
+    axis.lower = lower;
+    axis.upper = upper;
+    return axis;
+}
+
+/* A block of the material that lies between two parts, along the link's x. */
+typedef struct fxi_rig_beam {
+    float area;   /* m^2 */
+    float length; /* m of material whose give it stands for */
+    float gap;    /* m between the parts' centres */
+    float size;   /* m: the longest side of the whole thing */
+} fxi_rig_beam;
+
+/* With shear as stiff as stretch, a Voronoi mesh of such springs is a uniform solid (Bolander and Saito). Damping is
+   in proportion to stiffness, so it too is the same at any count. The limits keep a crushed thing from turning
+   inside out. */
+static void fxi_rig_set_springs(fx_joint *link, const fx_rig_material *material, fxi_rig_beam beam) {
+    if (material->modulus == 0) return;
+    const float slowest = (float)FX_PI / beam.size * sqrtf(material->modulus / material->density); /* rad/s */
+    const float lag = 2 * material->damping_ratio / slowest;                                       /* s */
+    const float stiffness = material->modulus * beam.area / beam.length;
+    const float yield = fxi_rig_times(material->yield_strain, material->modulus * beam.area);
+    for (int axis = 0; axis < 3; axis++) {
+        link->linear[axis] = fxi_rig_spring(stiffness, lag, yield, -0.8f * beam.gap, 0.8f * beam.gap);
+        link->angular[axis] = fxi_rig_spring(stiffness * beam.area / (axis ? 12.0f : 6.0f), lag,
+                                             fxi_rig_times(yield, sqrtf(beam.area) / 4), -1.2f, 1.2f);
+    }
+}
+
+static void fxi_rig_set_surface(fx_body *part, const fx_rig_material *material, float volume) {
+    part->mass = material->density * volume;
+    part->friction = material->friction;
+    part->restitution = material->restitution;
+}
+
+/* Its x is along `x`, and its y as near `y` as can be. */
+static fx_quat fxi_rig_frame(fx_vec3 x, fx_vec3 y) {
+    x = fx_v3_length(x) > 1e-20f ? fx_v3_unit(x) : fxi_unit_axis(0);
+    fx_vec3 z = fx_v3_cross(x, fx_v3_unit(y));
+    if (fx_v3_length(z) < 0.01f) z = fx_v3_cross(x, fxi_unit_axis(fabsf(x.y) < 0.7f ? 1 : 2));
+    z = fx_v3_unit(z);
+    return fx_quat_from_axes(x, fx_v3_cross(z, x), z);
+}
+
+/* ---- Samples: the geometry as points ---- */
+
+#define FXI_RIG_THINNEST 0.01f /* of its box's diagonal: what is thinner is rigged as if it were this thick */
+
+typedef struct fxi_rig_sample {
+    fx_vec3 p;    /* m */
+    float volume; /* m^3 that it stands for */
+    float gap;    /* m: to the nearest seed while those are spread, and then to a bag's walls */
+    uint32_t cell;
+} fxi_rig_sample;
+
+/* The region that is nearest to one seed. It becomes a part. */
+typedef struct fxi_rig_cell {
+    fx_vec3 seed;      /* m */
+    fx_dvec3 sum;      /* of its samples, while the seed moves to their mean */
+    float weight;      /* of that sum */
+    float volume;      /* m^3 */
+    size_t first, end; /* its samples, in `members` */
+    float spacing;     /* m to the nearest other seed */
+    float widest;      /* m^2: its largest face */
+    float room;        /* m: the radius of the largest ball in it, inside a bag */
+    fx_shape shape;
+    fx_pose pose;
+} fxi_rig_cell;
+
+/* Where two cells meet. It becomes a link. */
+typedef struct fxi_rig_face {
+    uint32_t a, b;
+    float area;     /* m^2 */
+    fx_vec3 centre; /* m */
+} fxi_rig_face;
+
+/* All that one rigging holds. All zero but the host is empty. */
+typedef struct fxi_rigger {
+    fx_host host;
+    fx_bvh *bvh;
+    fx_bounds box;
+    float area, volume, thinnest; /* m^2, m^3 and m */
+    fxi_rig_sample *samples;      /* those on the surface, then those inside */
+    size_t surface_count, sample_count;
+    uint32_t *members; /* samples, cell by cell */
+    fxi_rig_cell *cells;
+    uint32_t cell_count, *roots;
+    fxi_keyset keys;  /* of voxels, and then of faces */
+    fxi_buffer faces; /* fxi_rig_face */
+    size_t face_count;
+    uint32_t shapes; /* to fit */
+} fxi_rigger;
+
+static void fxi_rigger_free(fxi_rigger *rigger) {
+    fx_bvh_destroy(rigger->bvh);
+    fxi_release(&rigger->host, rigger->samples);
+    fxi_release(&rigger->host, rigger->members);
+    fxi_release(&rigger->host, rigger->cells);
+    fxi_release(&rigger->host, rigger->roots);
+    fxi_keyset_free(&rigger->host, &rigger->keys);
+    fxi_buffer_free(&rigger->host, &rigger->faces);
+}
+
+static fx_vec3 fxi_rig_extent(fx_bounds box) {
+    return fx_v3_sub(box.hi, box.lo);
+}
+
+static float fxi_rig_longest(fx_vec3 v) {
+    return fx_maxf(v.x, fx_maxf(v.y, v.z));
+}
+
+static fx_vec3 fxi_rig_product(fx_vec3 a, fx_vec3 b) {
+    return fx_v3(a.x * b.x, a.y * b.y, a.z * b.z);
+}
+
+/* Point n of a sequence that fills the unit cube evenly: the powers of the root of x^4 = x + 1. */
+static fx_vec3 fxi_rig_even_point(size_t n) {
+    const fx_dvec3 p =
+        fx_d3_scale(fx_d3(0.8191725133961645, 0.6710436067037893, 0.5497004779019703), (double)n + 0.5);
+    return fx_v3_from(fx_d3(p.x - floor(p.x), p.y - floor(p.y), p.z - floor(p.z)));
+}
+
+static double fxi_rig_triangle(const fx_triangles *triangles, size_t index, fx_vec3 corners[3]) {
+    for (size_t c = 0; c < 3; c++)
+        corners[c] = fx_triangles_vertex(triangles, triangles->indices[3 * index + c]);
+    const fx_dvec3 twice =
+        fx_d3_from(fx_v3_cross(fx_v3_sub(corners[1], corners[0]), fx_v3_sub(corners[2], corners[0])));
+    return sqrt(twice.x * twice.x + twice.y * twice.y + twice.z * twice.z) / 2;
+}
+
+static fx_status fxi_rig_measure(fxi_rigger *rigger, const fx_triangles *triangles, fx_error *error) {
+    double area = 0;
+    rigger->box = fx_bounds_empty();
+    for (size_t t = 0; t < triangles->count; t++) {
+        fx_vec3 corners[3];
+        const double own = fxi_rig_triangle(triangles, t, corners);
+        for (int c = 0; c < 3 && own > 0; c++) rigger->box = fx_bounds_add(rigger->box, corners[c]);
+        area += own;
+    }
+    if (area == 0)
+        return FXI_FAIL(error, FX_INVALID, "the triangles have no area, so there is nothing to rig");
+    const float size = fx_v3_length(fxi_rig_extent(rigger->box));
+    FXI_TRY(fxi_need_range("the triangles' size", &size, 1e-3f, 1e4f, error));
+    rigger->area = (float)area;
+    rigger->thinnest = FXI_RIG_THINNEST * size;
+    return FX_OK;
+}
+
+static void fxi_rig_sample_surface(fxi_rigger *rigger, const fx_triangles *triangles, size_t count) {
+    double due = 0;
+    size_t n = 0;
+    for (size_t t = 0; t < triangles->count; t++) {
+        fx_vec3 corners[3];
+        due += fxi_rig_triangle(triangles, t, corners) / (double)rigger->area * (double)count;
+        for (; n < count && (double)n + 0.5 < due; n++) {
+            const fx_vec3 even = fxi_rig_even_point(n);
+            rigger->samples[n].p =
+                fx_v3_lerp(corners[0], fx_v3_lerp(corners[1], corners[2], even.x), sqrtf(even.y));
+        }
+    }
+    rigger->sample_count = rigger->surface_count = n;
+}
+
+static fx_status fxi_rig_sample_inside(fxi_rigger *rigger, const fx_triangles *triangles, size_t count,
+                                       fx_error *error) {
+    fx_bvh_desc solid = fx_bvh_defaults();
+    solid.triangles = *triangles;
+    solid.host = rigger->host;
+    FXI_TRY(fx_bvh_create(&solid, &rigger->bvh, error));
+    const fx_vec3 extent = fxi_rig_extent(rigger->box);
+    size_t tries = 0;
+    for (; tries < 4 * count && rigger->sample_count < rigger->surface_count + count; tries++) {
+        const fx_vec3 p = fx_v3_add(rigger->box.lo, fxi_rig_product(extent, fxi_rig_even_point(tries)));
+        if (fx_bvh_contains(rigger->bvh, 0, p)) rigger->samples[rigger->sample_count++].p = p;
+    }
+    const float each = extent.x * extent.y * extent.z / (float)tries;
+    for (size_t n = rigger->surface_count; n < rigger->sample_count; n++) rigger->samples[n].volume = each;
+    rigger->volume = each * (float)(rigger->sample_count - rigger->surface_count);
+    return FX_OK;
+}
+
+/* Takes enough samples for `cells`. Those on the surface make up the volume of what is thin or not `solid`. */
+static fx_status fxi_rig_sample_all(fxi_rigger *rigger, const fx_triangles *triangles, int cells, bool solid,
+                                    fx_error *error) {
+    const size_t count = (size_t)fxi_maxi(1024, 64 * cells);
+    FXI_TRY(fxi_need_host(&rigger->host, error));
+    FXI_TRY(fxi_need_triangles(triangles, error));
+    FXI_TRY(fxi_rig_measure(rigger, triangles, error));
+    FXI_NEW(&rigger->host, rigger->samples, fxi_rig_sample, 2 * count);
+    FXI_NEW(&rigger->host, rigger->members, uint32_t, 2 * count);
+    FXI_NEW(&rigger->host, rigger->cells, fxi_rig_cell, (size_t)cells);
+    FXI_NEW(&rigger->host, rigger->roots, uint32_t, (size_t)cells);
+    fxi_rig_sample_surface(rigger, triangles, count);
+    if (solid) FXI_TRY(fxi_rig_sample_inside(rigger, triangles, count, error));
+    const float lacking = fx_maxf(rigger->area * rigger->thinnest - rigger->volume, 0);
+    for (size_t n = 0; n < rigger->surface_count; n++)
+        rigger->samples[n].volume = lacking / (float)rigger->surface_count;
+    rigger->volume += lacking;
+    return FX_OK;
+}
+
+/* ---- Cells: clusters and voxels ---- */
+
+#define FXI_RIG_BATCH 256 /* samples */
+
+static uint32_t fxi_rig_nearest_cell(const fxi_rigger *rigger, fx_vec3 p) {
+    uint32_t nearest = 0;
+    float least = FX_FAR;
+    for (uint32_t c = 0; c < rigger->cell_count; c++) {
+        const fx_vec3 away = fx_v3_sub(p, rigger->cells[c].seed);
+        const float squared = fx_v3_dot(away, away);
+        nearest = squared < least ? c : nearest;
+        least = fx_minf(squared, least);
+    }
+    return nearest;
+}
+
+static void fxi_rig_assign_batch(void *user, size_t batch, int worker) {
+    const fxi_rigger *rigger = (const fxi_rigger *)user;
+    (void)worker;
+    for (size_t n = batch * FXI_RIG_BATCH; n < (batch + 1) * FXI_RIG_BATCH && n < rigger->sample_count; n++)
+        rigger->samples[n].cell = fxi_rig_nearest_cell(rigger, rigger->samples[n].p);
+}
+
+static void fxi_rig_assign(fxi_rigger *rigger) {
+    fx_parallel_for(&rigger->host, rigger->sample_count / FXI_RIG_BATCH + 1, fxi_rig_assign_batch, rigger);
+}
+
+/* Each seed is the sample farthest from those before it, so no limb or loose shell is missed. Only samples from
+   `first` on count, here and in the next two. */
+static void fxi_rig_spread_seeds(fxi_rigger *rigger, size_t first, int count) {
+    for (size_t n = first; n < rigger->sample_count; n++) rigger->samples[n].gap = FX_FAR;
+    size_t farthest = first;
+    for (rigger->cell_count = 0; rigger->cell_count < (uint32_t)count && rigger->samples[farthest].gap > 0;) {
+        const fx_vec3 seed = rigger->cells[rigger->cell_count++].seed = rigger->samples[farthest].p;
+        farthest = first;
+        for (size_t n = first; n < rigger->sample_count; n++) {
+            rigger->samples[n].gap =
+                fx_minf(rigger->samples[n].gap, fx_v3_distance(rigger->samples[n].p, seed));
+            if (rigger->samples[n].gap > rigger->samples[farthest].gap) farthest = n;
+        }
+    }
+}
+
+static void fxi_rig_centre_seeds(fxi_rigger *rigger, size_t first) {
+    for (uint32_t c = 0; c < rigger->cell_count; c++) {
+        rigger->cells[c].sum = fx_d3(0, 0, 0);
+        rigger->cells[c].weight = 0;
+    }
+    for (size_t n = first; n < rigger->sample_count; n++) {
+        fxi_rig_cell *cell = &rigger->cells[rigger->samples[n].cell];
+        cell->sum = fx_d3_add(cell->sum, fx_d3_from(rigger->samples[n].p));
+        cell->weight += 1;
+    }
+    for (fxi_rig_cell *cell = rigger->cells; cell < rigger->cells + rigger->cell_count; cell++) {
+        if (cell->weight > 0) cell->seed = fx_v3_from(fx_d3_scale(cell->sum, 1 / (double)cell->weight));
+    }
+}
+
+/* Lloyd's method. */
+static fx_status fxi_rig_cluster(fxi_rigger *rigger, size_t first, int count, int iterations,
+                                 fx_error *error) {
+    fxi_rig_spread_seeds(rigger, first, count);
+    for (int n = 0; n < iterations; n++) {
+        FXI_TRY(fxi_report_progress(&rigger->host, (float)n / (float)iterations, error));
+        fxi_rig_assign(rigger);
+        fxi_rig_centre_seeds(rigger, first);
+    }
+    return FX_OK;
+}
+
+/* Lists the voxels that hold a sample, and seeds the first `limit`. Voxels are about 1 / `across` of the longest
+   side, and are stretched to fill the box. */
+static void fxi_rig_splat_samples(fxi_rigger *rigger, int across, int limit) {
+    const fx_vec3 extent = fxi_rig_extent(rigger->box);
+    int32_t counts[3];
+    float sides[3];
+    for (int axis = 0; axis < 3; axis++) {
+        counts[axis] = fxi_maxi(
+            (int32_t)(fx_v3_at(extent, axis) / fxi_rig_longest(extent) * (float)across / 4 + 0.51f), 1);
+        sides[axis] = fx_maxf(fx_v3_at(extent, axis) / (float)counts[axis], 1e-12f);
+    }
+    fxi_keyset_clear(&rigger->keys);
+    for (size_t n = 0; n < rigger->sample_count && rigger->keys.count <= (size_t)limit; n++) {
+        const fx_vec3 p = fx_v3_sub(rigger->samples[n].p, rigger->box.lo);
+        int32_t at[3];
+        float centre[3];
+        for (int axis = 0; axis < 3; axis++) {
+            at[axis] = fxi_clampi((int32_t)(fx_v3_at(p, axis) / sides[axis]), 0, counts[axis] - 1);
+            centre[axis] = ((float)at[axis] + 0.5f) * sides[axis];
+        }
+        const uint32_t cell = fxi_keyset_put(&rigger->keys, fxi_key(at[0], at[1], at[2]));
+        if (cell < (uint32_t)limit)
+            rigger->cells[cell].seed = fx_v3_add(rigger->box.lo, fx_v3(centre[0], centre[1], centre[2]));
+    }
+}
+
+/* A finer grid can fill fewer voxels, so the search goes on a little past the first that fills too many. */
+static fx_status fxi_rig_voxelize(fxi_rigger *rigger, int limit, fx_error *error) {
+    FXI_TRY(fxi_keyset_reserve(&rigger->host, &rigger->keys, (size_t)limit + 1, error));
+    int finest = 4;
+    for (int across = 5; across <= finest + 8 && across <= 4 * limit + 4; across += 1 + across / 64) {
+        fxi_rig_splat_samples(rigger, across, limit);
+        if (rigger->keys.count <= (size_t)limit) finest = across;
+    }
+    fxi_rig_splat_samples(rigger, finest, limit);
+    rigger->cell_count = (uint32_t)rigger->keys.count;
+    return FX_OK;
+}
+
+/* Drops the cells that no sample is nearest to, and lists the others' samples. */
+static void fxi_rig_gather(fxi_rigger *rigger) {
+    fxi_rig_assign(rigger);
+    for (size_t n = 0; n < rigger->sample_count; n++) rigger->cells[rigger->samples[n].cell].end++;
+    uint32_t kept = 0;
+    size_t first = 0;
+    for (uint32_t c = 0; c < rigger->cell_count; c++) {
+        const size_t size = rigger->cells[c].end;
+        if (!size) continue;
+        rigger->roots[c] = kept;
+        rigger->cells[kept].seed = rigger->cells[c].seed;
+        rigger->cells[kept].first = rigger->cells[kept].end = first;
+        first += size;
+        kept++;
+    }
+    rigger->cell_count = kept;
+    for (uint32_t n = 0; n < rigger->sample_count; n++) {
+        fxi_rig_sample *sample = &rigger->samples[n];
+        sample->cell = rigger->roots[sample->cell];
+        rigger->members[rigger->cells[sample->cell].end++] = n;
+        rigger->cells[sample->cell].volume += sample->volume;
+    }
+}
+
+/* The solver holds heavy parts on light ones poorly, so slivers get more than their share of the same total. */
+static void fxi_rig_even_volumes(fxi_rigger *rigger) {
+    const float least = 0.3f * rigger->volume / (float)rigger->cell_count;
+    float total = 0;
+    for (uint32_t c = 0; c < rigger->cell_count; c++)
+        total += rigger->cells[c].volume = fx_maxf(rigger->cells[c].volume, least);
+    for (uint32_t c = 0; c < rigger->cell_count; c++) rigger->cells[c].volume *= rigger->volume / total;
+}
+
+/* ---- Faces ---- */
+
+static fxi_rig_face *fxi_rig_faces(const fxi_rigger *rigger) {
+    return (fxi_rig_face *)rigger->faces.data;
+}
+
+static fx_vec3 fxi_rig_span(const fxi_rigger *rigger, uint32_t from, uint32_t to) {
+    return fx_v3_sub(rigger->cells[to].seed, rigger->cells[from].seed);
+}
+
+static void fxi_rig_space_cells(fxi_rigger *rigger) {
+    for (uint32_t a = 0; a < rigger->cell_count; a++) {
+        float least = fx_v3_length(fxi_rig_extent(rigger->box));
+        for (uint32_t b = 0; b < rigger->cell_count; b++)
+            least = a == b ? least : fx_minf(least, fx_v3_length(fxi_rig_span(rigger, a, b)));
+        rigger->cells[a].spacing = least;
+    }
+}
+
+/* Adds a patch to the face between two cells. It lies where `near` meets the plane halfway between their seeds. */
+static fx_status fxi_rig_add_patch(fxi_rigger *rigger, uint32_t a, uint32_t b, fx_vec3 near_by, float area,
+                                   fx_error *error) {
+    const fxi_rig_face empty = {a < b ? a : b, a < b ? b : a, 0, {0, 0, 0}};
+    const uint64_t key = (uint64_t)empty.a << 32 | empty.b;
+    FXI_TRY(fxi_reserve(&rigger->host, &rigger->faces, rigger->face_count + 1, sizeof empty, error));
+    FXI_TRY(fxi_keyset_reserve(&rigger->host, &rigger->keys, rigger->face_count + 1, error));
+    const uint32_t index = fxi_keyset_put(&rigger->keys, key);
+    fxi_rig_face *face = &fxi_rig_faces(rigger)[index];
+    if (index == rigger->face_count) *face = empty;
+    rigger->face_count = rigger->keys.count;
+    const fx_vec3 normal = fx_v3_unit(fxi_rig_span(rigger, a, b));
+    const fx_vec3 middle = fx_v3_lerp(rigger->cells[a].seed, rigger->cells[b].seed, 0.5f);
+    const fx_vec3 p = fx_v3_madd(near_by, normal, fx_v3_dot(fx_v3_sub(middle, near_by), normal));
+    face->area += area;
+    face->centre = fx_v3_lerp(face->centre, p, area / face->area);
+    return FX_OK;
+}
+
+/* Each sample takes a short step along each axis. The volume that crosses a face, over the step, is the area that
+   the face shows to that axis. This holds for solids and sheets, and for voxels and clusters. */
+static fx_status fxi_rig_find_faces(fxi_rigger *rigger, fx_error *error) {
+    fxi_keyset_clear(&rigger->keys);
+    for (size_t n = 0; n < rigger->sample_count; n++) {
+        const fxi_rig_sample *sample = &rigger->samples[n];
+        const float step = 0.2f * rigger->cells[sample->cell].spacing;
+        for (int way = 0; way < 6 && sample->volume > 0; way++) {
+            const fx_vec3 to = fx_v3_madd(sample->p, fxi_unit_axis(way / 2), way % 2 ? step : -step);
+            const uint32_t other = fxi_rig_nearest_cell(rigger, to);
+            if (other == sample->cell) continue;
+            const fx_vec3 normal = fx_v3_unit(fxi_rig_span(rigger, sample->cell, other));
+            const float shown = 2 * (fabsf(normal.x) + fabsf(normal.y) + fabsf(normal.z));
+            FXI_TRY(fxi_rig_add_patch(rigger, sample->cell, other, sample->p, sample->volume / (step * shown),
+                                      error));
+        }
+    }
+    return FX_OK;
+}
+
+/* A sliver of a face costs as much to solve as any other, and adds little. */
+static void fxi_rig_drop_slivers(fxi_rigger *rigger) {
+    fxi_rig_face *faces = fxi_rig_faces(rigger);
+    for (size_t f = 0; f < rigger->face_count; f++) {
+        rigger->cells[faces[f].a].widest = fx_maxf(rigger->cells[faces[f].a].widest, faces[f].area);
+        rigger->cells[faces[f].b].widest = fx_maxf(rigger->cells[faces[f].b].widest, faces[f].area);
+    }
+    size_t kept = 0;
+    for (size_t f = 0; f < rigger->face_count; f++) {
+        const float widest = fx_minf(rigger->cells[faces[f].a].widest, rigger->cells[faces[f].b].widest);
+        if (faces[f].area >= 0.15f * widest) faces[kept++] = faces[f];
+    }
+    rigger->face_count = kept;
+}
+
+/* The shortest way from the cells that are joined to cell 0 to any other; its area is 0 if there is no other. */
+static fxi_rig_face fxi_rig_shortest_bridge(const fxi_rigger *rigger) {
+    fxi_rig_face bridge = {0, 0, 0, {0, 0, 0}};
+    float least = FX_FAR;
+    for (uint32_t b = 1; b < rigger->cell_count; b++) {
+        for (uint32_t a = 0; a < rigger->cell_count && rigger->roots[b] != 0; a++) {
+            if (rigger->roots[a] != 0 || fx_v3_length(fxi_rig_span(rigger, a, b)) >= least) continue;
+            least = fx_v3_length(fxi_rig_span(rigger, a, b));
+            bridge.a = a;
+            bridge.b = b;
+        }
+    }
+    const fxi_rig_cell *a = &rigger->cells[bridge.a], *b = &rigger->cells[bridge.b];
+    if (bridge.b) bridge.area = powf(fx_minf(a->volume, b->volume), 2.0f / 3);
+    bridge.centre = fx_v3_lerp(a->seed, b->seed, 0.5f);
+    return bridge;
+}
+
+/* Ties loose shells together, so that the rig is one piece. */
+static fx_status fxi_rig_bridge_gaps(fxi_rigger *rigger, fx_error *error) {
+    for (uint32_t c = 0; c < rigger->cell_count; c++) rigger->roots[c] = c;
+    for (size_t f = 0;; f++) {
+        if (f == rigger->face_count) {
+            for (uint32_t c = 0; c < rigger->cell_count; c++) rigger->roots[c] = fxi_root(rigger->roots, c);
+            const fxi_rig_face bridge = fxi_rig_shortest_bridge(rigger);
+            if (bridge.area == 0) return FX_OK;
+            FXI_TRY(fxi_reserve(&rigger->host, &rigger->faces, f + 1, sizeof bridge, error));
+            fxi_rig_faces(rigger)[rigger->face_count++] = bridge;
+        }
+        fxi_unite(rigger->roots, fxi_rig_faces(rigger)[f].a, fxi_rig_faces(rigger)[f].b);
+    }
+}
+
+/* From seeds to cells with their samples, volumes and faces. */
+static fx_status fxi_rig_connect(fxi_rigger *rigger, fx_error *error) {
+    fxi_rig_gather(rigger);
+    fxi_rig_even_volumes(rigger);
+    fxi_rig_space_cells(rigger);
+    FXI_TRY(fxi_rig_find_faces(rigger, error));
+    fxi_rig_drop_slivers(rigger);
+    return fxi_rig_bridge_gaps(rigger, error);
+}
+
+/* ---- Fitting primitives ---- */
+
+static fx_vec3 fxi_rig_member(const fxi_rigger *rigger, size_t member) {
+    return rigger->samples[rigger->members[member]].p;
+}
+
+/* Turns y to the cell's longest way, and x to its shortest. */
+static fx_quat fxi_rig_principal_axes(const fxi_rigger *rigger, const fxi_rig_cell *cell) {
+    double spread[4][4] = {{0}}, ways[4][4];
+    for (size_t m = cell->first; m < cell->end; m++) {
+        const fx_vec3 p = fx_v3_sub(fxi_rig_member(rigger, m), cell->seed);
+        for (int n = 0; n < 9; n++) spread[n / 3][n % 3] += (double)(fx_v3_at(p, n / 3) * fx_v3_at(p, n % 3));
+    }
+    fxi_diagonalise(spread, ways, 3);
+    int least = 0, most = 2;
+    for (int n = 0; n < 3; n++) {
+        if (spread[n][n] < spread[least][least]) least = n;
+        if (spread[n][n] > spread[most][most]) most = n;
+    }
+    return fxi_rig_frame(fx_v3_from(fx_d3(ways[least][0], ways[least][1], ways[least][2])),
+                         fx_v3_from(fx_d3(ways[most][0], ways[most][1], ways[most][2])));
+}
+
+typedef struct fxi_rig_primitive {
+    fx_shape shape;
+    fx_pose pose;
+} fxi_rig_primitive;
+
+/* The box round a cell's samples, in given axes. */
+static fxi_rig_primitive fxi_rig_box_round(const fxi_rigger *rigger, const fxi_rig_cell *cell, fx_quat axes) {
+    const fx_pose frame = fx_pose_of(cell->seed, axes);
+    const float least = rigger->thinnest / 2;
+    fx_bounds box = fx_bounds_empty();
+    for (size_t m = cell->first; m < cell->end; m++)
+        box = fx_bounds_add(box, fx_pose_undo(frame, fxi_rig_member(rigger, m)));
+    const fxi_rig_primitive round = {
+        fx_shape_box(fx_v3_max(fx_v3_scale(fxi_rig_extent(box), 0.5f), fx_v3(least, least, least))),
+        fx_pose_of(fx_pose_apply(frame, fx_v3_lerp(box.lo, box.hi, 0.5f)), axes)};
+    return round;
+}
+
+enum { FXI_RIG_PROBES = 128, FXI_RIG_WAYS = 26 };
+
+/* What a primitive is judged by. Probes come in three runs: the cell's surface, which it should pass through; the
+   cell's inside, which it should cover; and the neighbours' surface, which it should not. */
+typedef struct fxi_rig_target {
+    float x[3 * FXI_RIG_PROBES], y[3 * FXI_RIG_PROBES], z[3 * FXI_RIG_PROBES]; /* m */
+    float if_outside[3 * FXI_RIG_PROBES], if_inside[3 * FXI_RIG_PROBES];       /* weights */
+    size_t count;
+    fx_vec3 ways[FXI_RIG_WAYS];
+    float reaches[FXI_RIG_WAYS]; /* m from the seed that it may go each way; a larger one would not squash */
+    fx_vec3 seed;
+    float radius, weight; /* m, and samples, of the cell */
+    fx_hit walls[8];      /* the surface nearest to each corner of a box, with a normal that points out */
+} fxi_rig_target;
+
+static int fxi_rig_probe_run(const fxi_rigger *rigger, const fxi_rig_target *target, uint32_t cell,
+                             size_t n) {
+    const fxi_rig_sample *sample = &rigger->samples[n];
+    if (sample->cell == cell) return n < rigger->surface_count ? 0 : 1;
+    const fx_vec3 away = fx_v3_sub(sample->p, target->seed);
+    return n < rigger->surface_count && fx_v3_dot(away, away) < 2.5f * target->radius * target->radius ? 2
+                                                                                                       : 3;
+}
+
+static void fxi_rig_pick_probes(const fxi_rigger *rigger, uint32_t cell, fxi_rig_target *target) {
+    static const float if_outside[] = {1, 0.1f, 0}, if_inside[] = {1, 0, 1};
+    size_t counts[4] = {0, 0, 0, 0}, seen[4] = {0, 0, 0, 0};
+    for (size_t n = 0; n < rigger->sample_count; n++) counts[fxi_rig_probe_run(rigger, target, cell, n)]++;
+    for (size_t n = 0; n < rigger->sample_count; n++) {
+        const int run = fxi_rig_probe_run(rigger, target, cell, n);
+        if (run == 3) continue;
+        const size_t wanted = run == 1 ? FXI_RIG_PROBES / 4 : FXI_RIG_PROBES;
+        if (seen[run]++ * wanted % counts[run] >= wanted) continue;
+        const float stands_for = fx_maxf((float)counts[run] / (float)wanted, 1);
+        const size_t at = target->count++;
+        target->x[at] = rigger->samples[n].p.x;
+        target->y[at] = rigger->samples[n].p.y;
+        target->z[at] = rigger->samples[n].p.z;
+        target->if_outside[at] = if_outside[run] * stands_for;
+        target->if_inside[at] = if_inside[run] * stands_for;
+    }
+}
+
+static void fxi_rig_aim(const fxi_rigger *rigger, uint32_t index, fxi_rig_target *target) {
+    const fxi_rig_cell *cell = &rigger->cells[index];
+    FXI_CLEAR(*target);
+    target->seed = cell->seed;
+    target->radius = rigger->thinnest;
+    target->weight = (float)(cell->end - cell->first);
+    for (size_t m = cell->first; m < cell->end; m++)
+        target->radius = fx_maxf(target->radius, fx_v3_distance(fxi_rig_member(rigger, m), cell->seed));
+    for (int w = 0; w < FXI_RIG_WAYS; w++) {
+        const int code = w + (w >= 13), y = code / 3 % 3, z = code / 9; /* 13 would be the zero vector */
+        const fx_vec3 way = target->ways[w] =
+            fx_v3_unit(fx_v3((float)(code % 3 - 1), (float)(y - 1), (float)(z - 1)));
+        for (size_t m = cell->first; m < cell->end; m++) {
+            const float reach = fx_v3_dot(fx_v3_sub(fxi_rig_member(rigger, m), cell->seed), way);
+            target->reaches[w] = fx_maxf(target->reaches[w], reach + 0.2f * target->radius);
+        }
+    }
+    fxi_rig_pick_probes(rigger, index, target);
+}
+
+/* How far a shape reaches from its centre along a unit vector of its own. */
+static float fxi_rig_support(const fx_shape *shape, fx_vec3 way) {
+    const fx_vec3 size = shape->half_size;
+    if (shape->kind != FX_SHAPE_BOX) return size.x + size.y * fabsf(way.y);
+    return size.x * fabsf(way.x) + size.y * fabsf(way.y) + size.z * fabsf(way.z);
+}
+
+static fx_vec3 fxi_rig_corner(const fxi_rig_primitive *box, int corner) {
+    const fx_vec3 half = box->shape.half_size;
+    return fx_pose_apply(box->pose, fx_bounds_corner(fx_bounds_of(fx_v3_scale(half, -1), half), corner));
+}
+
+static void fxi_rig_find_walls(const fxi_rigger *rigger, const fxi_rig_primitive *box,
+                               fxi_rig_target *target) {
+    for (int c = 0; c < 8; c++) {
+        const fx_vec3 corner = fxi_rig_corner(box, c);
+        fx_hit *wall = &target->walls[c];
+        *wall = fx_bvh_nearest(rigger->bvh, 0, corner, FX_FAR);
+        const float side = fx_bvh_contains(rigger->bvh, 0, corner) ? -1.0f : 1.0f;
+        wall->normal = fx_v3_scale(fx_v3_unit(fx_v3_sub(corner, wall->position)), side);
+        wall->position = fx_v3_madd(wall->position, wall->normal, rigger->thinnest / 2);
+    }
+}
+
+/* What the probes cannot see: a primitive that outgrows its cell, and a box's corner that juts through the surface,
+   on which the thing would seem to hover. */
+static float fxi_rig_overreach(const fxi_rig_target *target, const fxi_rig_primitive *primitive) {
+    const fx_quat back = fx_quat_inverse(primitive->pose.rotation);
+    const fx_vec3 shift = fx_v3_sub(primitive->pose.position, target->seed);
+    float sum = 0;
+    for (int w = 0; w < FXI_RIG_WAYS; w++) {
+        const float reach = fx_v3_dot(shift, target->ways[w]) +
+                            fxi_rig_support(&primitive->shape, fx_quat_rotate(back, target->ways[w]));
+        const float excess = fx_maxf(reach - target->reaches[w], 0);
+        sum += excess * excess;
+    }
+    for (int c = 0; c < 8 && primitive->shape.kind == FX_SHAPE_BOX; c++) {
+        const fx_hit *wall = &target->walls[c];
+        const float jut =
+            fx_maxf(fx_v3_dot(fx_v3_sub(fxi_rig_corner(primitive, c), wall->position), wall->normal), 0);
+        sum += jut * jut;
+    }
+    return 0.02f * target->weight * sum;
+}
+
+static float fxi_rig_misfit(const fxi_rig_target *target, const fxi_rig_primitive *primitive) {
+    fxi_wide3 axes[3];
+    for (int axis = 0; axis < 3; axis++)
+        axes[axis] = fxi_splat3(fx_quat_rotate(primitive->pose.rotation, fxi_unit_axis(axis)));
+    fxi_wide sums = fxi_zero();
+    for (size_t n = 0; n < target->count; n += FXI_LANES) {
+        const fxi_wide3 p = fxi_w3(fxi_load(target->x + n), fxi_load(target->y + n), fxi_load(target->z + n));
+        const fxi_wide3 offset = fxi_w3_minus(p, primitive->pose.position);
+        const fxi_wide3 local =
+            fxi_w3(fxi_dot(offset, axes[0]), fxi_dot(offset, axes[1]), fxi_dot(offset, axes[2]));
+        const fxi_wide distance = fxi_primitive_distance(&primitive->shape, local);
+        const fxi_wide out = fxi_max(distance, fxi_zero()), in = fxi_min(distance, fxi_zero());
+        sums = fxi_madd(sums, fxi_mul(out, out), fxi_load(target->if_outside + n));
+        sums = fxi_madd(sums, fxi_mul(in, in), fxi_load(target->if_inside + n));
+    }
+    float sum = 0;
+    for (int l = 0; l < FXI_LANES; l++) sum += FXI_LANE(sums, l);
+    return sum + fxi_rig_overreach(target, primitive);
+}
+
+/* Moves 0 to 2 slide it along its axes, 3 to 5 turn it about them, and 6 to 11 push one of its sides. */
+static fxi_rig_primitive fxi_rig_nudge(fxi_rig_primitive was, int move, float step, float radius,
+                                       float least) {
+    const fx_vec3 axis = fxi_unit_axis(move % 3), along = fx_quat_rotate(was.pose.rotation, axis);
+    fxi_rig_primitive now = was;
+    if (move < 3) {
+        now.pose.position = fx_v3_madd(was.pose.position, along, step);
+    } else if (move < 6) {
+        const fx_quat turn = fx_quat_from_turn(fx_v3_scale(along, 2 * step / radius));
+        now.pose.rotation = fxi_quat_unit(fx_quat_multiply(turn, was.pose.rotation));
+    } else {
+        const bool is_radius =
+            was.shape.kind == FX_SHAPE_SPHERE || (was.shape.kind == FX_SHAPE_CAPSULE && move % 3 != 1);
+        const int side = is_radius ? 0 : move % 3;
+        if (fx_v3_at(was.shape.half_size, side) + step < least) return was;
+        now.shape.half_size = fx_v3_madd(was.shape.half_size, fxi_unit_axis(side), step);
+        now.pose.position = fx_v3_madd(was.pose.position, along, move < 9 ? step : -step);
+    }
+    return now;
+}
+
+/* A pattern search: it keeps each nudge that helps, with ever smaller steps. Returns the misfit. */
+static float fxi_rig_refine(const fxi_rigger *rigger, fxi_rig_target *target, fxi_rig_primitive *primitive) {
+    const float least = rigger->thinnest / 2;
+    float best = 0, step = 0.12f * target->radius;
+    for (int round = 0; round < 14; round++, step *= 0.75f) {
+        if (primitive->shape.kind == FX_SHAPE_BOX) fxi_rig_find_walls(rigger, primitive, target);
+        best = fxi_rig_misfit(target, primitive);
+        for (int trial = 0; trial < 24; trial++) {
+            const fxi_rig_primitive other =
+                fxi_rig_nudge(*primitive, trial / 2, trial % 2 ? step : -step, target->radius, least);
+            const float misfit = fxi_rig_misfit(target, &other);
+            if (misfit >= best) continue;
+            best = misfit;
+            *primitive = other;
+            trial |= 1; /* the opposite nudge would only undo it */
+        }
+    }
+    return best;
+}
+
+static void fxi_rig_fit_cell(void *user, size_t index, int worker) {
+    static const uint32_t kinds[] = {FX_RIG_SPHERES, FX_RIG_CAPSULES, FX_RIG_BOXES, FX_RIG_BOXES};
+    const fxi_rigger *rigger = (const fxi_rigger *)user;
+    fxi_rig_cell *cell = &rigger->cells[index];
+    const fxi_rig_primitive box = fxi_rig_box_round(rigger, cell, fxi_rig_principal_axes(rigger, cell));
+    const fx_vec3 half = box.shape.half_size;
+    const float least = rigger->thinnest / 2, girth = (half.x + half.z) / 2;
+    /* A squarish cell has no clear principal axes, so the model's own are tried too. */
+    fxi_rig_primitive starts[] = {{fx_shape_sphere((half.x + half.y + half.z) / 3), box.pose},
+                                  {fx_shape_capsule(girth, fx_maxf(half.y - girth, least)), box.pose},
+                                  box,
+                                  fxi_rig_box_round(rigger, cell, fx_quat_identity())};
+    fxi_rig_target target;
+    float best = FX_FAR;
+    (void)worker;
+    fxi_rig_aim(rigger, (uint32_t)index, &target);
+    for (int n = 0; n < 4; n++) {
+        const float misfit = rigger->shapes & kinds[n] ? fxi_rig_refine(rigger, &target, &starts[n]) : FX_FAR;
+        if (misfit >= best) continue;
+        best = misfit;
+        cell->shape = starts[n].shape;
+        cell->pose = starts[n].pose;
+    }
+}
+
+static float fxi_rig_cell_distance(const fxi_rigger *rigger, fx_vec3 p) {
+    float least = FX_FAR;
+    for (uint32_t c = 0; c < rigger->cell_count; c++) {
+        const fxi_rig_cell *cell = &rigger->cells[c];
+        if (fx_v3_distance(p, cell->pose.position) - 1.5f * fx_v3_length(cell->shape.half_size) > least)
+            continue;
+        const fx_vec3 local = fx_pose_undo(cell->pose, p);
+        fxi_wide distance = fxi_primitive_distance(&cell->shape, fxi_load3(&local, 1));
+        least = fx_minf(least, FXI_LANE(distance, 0));
+    }
+    return least;
+}
+
+static float fxi_rig_fit_error(const fxi_rigger *rigger) {
+    float sum = 0;
+    for (size_t n = 0; n < rigger->surface_count; n++) {
+        const float distance = fxi_rig_cell_distance(rigger, rigger->samples[n].p);
+        sum += distance * distance;
+    }
+    return sqrtf(sum / (float)rigger->surface_count);
+}
+
+/* ---- Soft solids ---- */
+
+/* A row of n cells has only n - 1 links. So that it gives as much at any count, a link answers for the whole of a
+   cell that has nothing behind it, and for half of one that has. Returns that share. */
+static float fxi_rig_share_of_cell(const fxi_rigger *rigger, uint32_t cell, fx_vec3 forward) {
+    const fxi_rig_face *faces = fxi_rig_faces(rigger);
+    float ahead = 0, behind = 0;
+    for (size_t f = 0; f < rigger->face_count; f++) {
+        if (faces[f].a != cell && faces[f].b != cell) continue;
+        const fx_vec3 out = fx_v3_unit(fxi_rig_span(rigger, cell, faces[f].a + faces[f].b - cell));
+        const float shown = faces[f].area * fx_v3_dot(out, forward);
+        *(shown > 0 ? &ahead : &behind) += fabsf(shown);
+    }
+    return behind < ahead ? 1 - behind / ahead / 2 : 0.5f;
+}
+
+static void fxi_rig_link_solid(const fxi_rigger *rigger, const fxi_rig_face *face,
+                               const fx_rig_material *material, fx_joint *link) {
+    const fx_vec3 span = fxi_rig_span(rigger, face->a, face->b);
+    const float shares = fxi_rig_share_of_cell(rigger, face->a, span) +
+                         fxi_rig_share_of_cell(rigger, face->b, fx_v3_scale(span, -1));
+    const fxi_rig_beam beam = {face->area, shares * fx_v3_length(span), fx_v3_length(span),
+                               fxi_rig_longest(fxi_rig_extent(rigger->box))};
+    link->frame.rotation = fxi_rig_frame(span, fxi_unit_axis(1));
+    fxi_rig_set_springs(link, material, beam);
+}
+
+/* A part for each cell and a link for each face, with room for more of both. */
+static fx_status fxi_rig_assemble(const fxi_rigger *rigger, size_t more_parts, size_t more_links,
+                                  fx_rig **rig, fx_error *error) {
+    FXI_TRY(fx_rig_create(rigger->cell_count + more_parts, rigger->face_count + more_links, &rigger->host,
+                          rig, error));
+    (*rig)->bone_count = rigger->cell_count;
+    (*rig)->fit_error = fxi_rig_fit_error(rigger);
+    for (uint32_t c = 0; c < rigger->cell_count; c++) {
+        (*rig)->parts[c].shape = rigger->cells[c].shape;
+        (*rig)->parts[c].pose = rigger->cells[c].pose;
+    }
+    for (size_t f = 0; f < rigger->face_count; f++) {
+        const fxi_rig_face *face = &fxi_rig_faces(rigger)[f];
+        (*rig)->links[f].a = face->a + 1;
+        (*rig)->links[f].b = face->b + 1;
+        (*rig)->links[f].frame.position = face->centre;
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_rig_finish_solid(const fxi_rigger *rigger, const fx_rig_material *material, fx_rig **rig,
+                                      fx_error *error) {
+    FXI_TRY(fxi_rig_assemble(rigger, 0, 0, rig, error));
+    for (uint32_t c = 0; c < rigger->cell_count; c++)
+        fxi_rig_set_surface(&(*rig)->parts[c], material, rigger->cells[c].volume);
+    for (size_t f = 0; f < rigger->face_count; f++)
+        fxi_rig_link_solid(rigger, &fxi_rig_faces(rigger)[f], material, &(*rig)->links[f]);
+    return FX_OK;
+}
+
+static fx_status fxi_rig_by_voxels(fxi_rigger *rigger, const fx_rig_desc *desc, fx_error *error) {
+    FXI_TRY(fxi_rig_voxelize(rigger, desc->count, error));
+    FXI_TRY(fxi_rig_connect(rigger, error));
+    for (fxi_rig_cell *cell = rigger->cells; cell < rigger->cells + rigger->cell_count; cell++) {
+        const fxi_rig_primitive box = fxi_rig_box_round(rigger, cell, fx_quat_identity());
+        cell->shape = box.shape;
+        cell->pose = box.pose;
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_rig_by_clusters(fxi_rigger *rigger, const fx_rig_desc *desc, fx_error *error) {
+    FXI_TRY(fxi_rig_cluster(rigger, 0, desc->count, desc->iterations, error));
+    FXI_TRY(fxi_rig_connect(rigger, error));
+    rigger->shapes = desc->shapes;
+    fx_parallel_for(&rigger->host, rigger->cell_count, fxi_rig_fit_cell, rigger);
+    return FX_OK;
+}
+
+typedef fx_status fxi_rig_tool(fxi_rigger *rigger, const fx_rig_desc *desc, fx_error *error);
+
+static fx_status fxi_rig_solid(fxi_rig_tool *tool, const fx_rig_desc *desc, const fx_triangles *triangles,
+                               fx_rig **rig, fx_error *error) {
+    FXI_NEED(rig);
+    *rig = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_rig_defaults);
+    FXI_NEED_COUNT(desc, count, 1, FX_RIG_TOOL_LIMIT);
+    FXI_NEED_COUNT(desc, shapes, 1, FX_RIG_SPHERES | FX_RIG_BOXES | FX_RIG_CAPSULES);
+    FXI_NEED_COUNT(desc, iterations, 1, 1000);
+    FXI_TRY(fxi_rig_need_material(&desc->material, error));
+    fxi_rigger rigger;
+    FXI_CLEAR(rigger);
+    rigger.host = desc->host;
+    fx_status status = fxi_rig_sample_all(&rigger, triangles, desc->count, true, error);
+    if (status == FX_OK) status = tool(&rigger, desc, error);
+    if (status == FX_OK) status = fxi_rig_finish_solid(&rigger, &desc->material, rig, error);
+    fxi_rigger_free(&rigger);
+    return status;
+}
+
+FX_LINKAGE fx_rig_desc fx_rig_defaults(void) {
+    fx_rig_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.count = 8;
+    desc.shapes = FX_RIG_SPHERES | FX_RIG_BOXES | FX_RIG_CAPSULES;
+    desc.iterations = 20;
+    desc.material = fx_rig_material_of(FX_RIG_FOAM);
+    return desc;
+}
+
+FX_LINKAGE fx_status fx_rig_splat(const fx_rig_desc *desc, const fx_triangles *triangles, fx_rig **rig,
+                                  fx_error *error) {
+    return fxi_rig_solid(fxi_rig_by_voxels, desc, triangles, rig, error);
+}
+
+FX_LINKAGE fx_status fx_rig_fit(const fx_rig_desc *desc, const fx_triangles *triangles, fx_rig **rig,
+                                fx_error *error) {
+    return fxi_rig_solid(fxi_rig_by_clusters, desc, triangles, rig, error);
+}
+
+/* ---- Bags ---- */
+
+FX_LINKAGE fx_bag_desc fx_bag_defaults(void) {
+    fx_bag_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.plates = 48;
+    desc.area_density = 0.05f;
+    desc.bending = 0.045f;
+    desc.friction = 0.4f;
+    desc.lump_parts = 3;
+    desc.filling = fx_rig_material_of(FX_RIG_FOAM);
+    return desc;
+}
+
+static float fxi_rig_plate_width(const fxi_rigger *shell) {
+    return sqrtf(shell->area / (float)shell->cell_count);
+}
+
+/* The smallest rectangle round the cell, in its own plane; so plates overlap, and leave no gaps. Its normal is x. */
+static void fxi_rig_fit_plate(const fxi_rigger *shell, fxi_rig_cell *cell) {
+    const fx_quat axes = fxi_rig_principal_axes(shell, cell);
+    float least = FX_FAR;
+    for (int n = 0; n < 12; n++) {
+        const fx_quat spin = fx_quat_from_turn(fx_v3((float)FX_PI / 24 * (float)n, 0, 0));
+        const fxi_rig_primitive box = fxi_rig_box_round(shell, cell, fx_quat_multiply(axes, spin));
+        if (box.shape.half_size.y * box.shape.half_size.z >= least) continue;
+        least = box.shape.half_size.y * box.shape.half_size.z;
+        cell->shape = box.shape;
+        cell->pose = box.pose;
+    }
+    const fx_vec3 normal = fx_quat_rotate(axes, fxi_unit_axis(0));
+    const float off_plane = fx_v3_dot(fx_v3_sub(cell->seed, cell->pose.position), normal);
+    cell->pose.position = fx_v3_madd(cell->pose.position, normal, off_plane);
+    cell->shape.half_size.x = 0.05f * fxi_rig_plate_width(shell);
+}
+
+/* The hinge lies along x, and y runs across it from a to b. Film does not stretch, but it wrinkles at sizes far below
+   a plate's, so plates may slide over each other. Without that a closed shell is as rigid as an egg. */
+static void fxi_rig_link_plates(const fxi_rigger *shell, const fxi_rig_face *face, const fx_bag_desc *desc,
+                                float plate_mass, fx_joint *link) {
+    const fx_vec3 a = fx_quat_rotate(shell->cells[face->a].pose.rotation, fxi_unit_axis(0));
+    const fx_vec3 b = fx_quat_rotate(shell->cells[face->b].pose.rotation, fxi_unit_axis(0));
+    const fx_vec3 normal = fx_v3_madd(a, b, fx_v3_dot(a, b) < 0 ? -1.0f : 1.0f);
+    const fx_vec3 span = fxi_rig_span(shell, face->a, face->b);
+    const float width = fxi_rig_plate_width(shell), gap = fx_v3_length(span);
+    const float weight = plate_mass / (width * width) * 9.81f; /* N/m^2 */
+    /* Peirce's bending length: its cube is the film's rigidity over that weight. */
+    const float rigidity = weight * desc->bending * desc->bending * desc->bending;
+    const float rate = sqrtf(rigidity / (plate_mass * width * width / 3)); /* rad/s of one plate's flapping */
+    const float lag = 1 / fx_maxf(rate, 1);
+    link->frame.rotation = fxi_rig_frame(fx_v3_cross(span, normal), span);
+    const float play = (desc->lumps ? 0.01f : 0.1f) * gap; /* a full bag is taut, and has fewer wrinkles */
+    const float wrinkling = 2.5f * weight * desc->bending; /* N/m */
+    link->linear[0] = link->linear[2] = fxi_rig_spring(wrinkling, lag, FX_FAR, -play, play);
+    link->linear[1] = fxi_rig_spring(wrinkling, lag, FX_FAR, -0.8f * gap, 0);
+    link->angular[0] = fxi_rig_spring(rigidity, lag, FX_FAR, -2.6f, 2.6f);
+    link->angular[1] = link->angular[2] = fxi_rig_spring(2 * rigidity, lag, FX_FAR, -1.5f, 1.5f);
+}
+
+/* The radius of the largest ball at p that stays in its cell, and clear of the plates. */
+static float fxi_rig_clearance(const fxi_rigger *inside, const fxi_rigger *shell, uint32_t cell, fx_vec3 p) {
+    float least =
+        fx_minf(fxi_rig_cell_distance(shell, p), fx_bvh_nearest(inside->bvh, 0, p, FX_FAR).distance);
+    for (uint32_t other = 0; other < inside->cell_count; other++) {
+        const fx_vec3 span = fxi_rig_span(inside, cell, other);
+        const fx_vec3 middle = fx_v3_madd(inside->cells[cell].seed, span, 0.5f);
+        if (other != cell) least = fx_minf(least, fx_v3_dot(fx_v3_sub(middle, p), fx_v3_unit(span)));
+    }
+    return least;
+}
+
+/* Cuts the inside into cells. Each sample's `gap` becomes its clearance, which is 0 on the surface. */
+static fx_status fxi_rig_find_room(fxi_rigger *inside, const fxi_rigger *shell, const fx_triangles *triangles,
+                                   int count, fx_error *error) {
+    FXI_TRY(fxi_rig_sample_all(inside, triangles, 4 * count, true, error));
+    if (inside->sample_count == inside->surface_count) return FX_OK;
+    FXI_TRY(fxi_rig_cluster(inside, inside->surface_count, count, 20, error));
+    fxi_rig_gather(inside);
+    for (size_t n = inside->surface_count; n < inside->sample_count; n++) {
+        fxi_rig_sample *sample = &inside->samples[n];
+        sample->gap = fxi_rig_clearance(inside, shell, sample->cell, sample->p);
+        inside->cells[sample->cell].room = fx_maxf(inside->cells[sample->cell].room, sample->gap);
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_rig_need_room(const fxi_rigger *inside, int lumps, fx_error *error) {
+    int roomy = 0;
+    for (uint32_t c = 0; c < inside->cell_count; c++) roomy += inside->cells[c].room > inside->thinnest;
+    if (roomy == lumps) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "lumps is %d, but the triangles do not enclose room for that many",
+                    lumps);
+}
+
+/* The volume that a ball at a sample adds to its cell's lump. Taking it leaves that to no later ball. */
+static float fxi_rig_cover(const fxi_rigger *inside, const fxi_rig_sample *centre, bool takes) {
+    const fxi_rig_cell *cell = &inside->cells[centre->cell];
+    float volume = 0;
+    for (size_t m = cell->first; m < cell->end; m++) {
+        fxi_rig_sample *sample = &inside->samples[inside->members[m]];
+        const fx_vec3 away = fx_v3_sub(sample->p, centre->p);
+        if (fx_v3_dot(away, away) >= centre->gap * centre->gap) continue;
+        volume += sample->volume;
+        if (takes) sample->volume = 0;
+    }
+    return volume;
+}
+
+/* Of the balls that are not tiny, the one that adds most. */
+static const fxi_rig_sample *fxi_rig_best_ball(const fxi_rigger *inside, const fxi_rig_cell *cell) {
+    const fxi_rig_sample *best = inside->samples;
+    float most = -1;
+    for (size_t m = cell->first; m < cell->end; m++) {
+        const fxi_rig_sample *sample = &inside->samples[inside->members[m]];
+        const float volume = sample->gap < 0.5f * cell->room ? -1 : fxi_rig_cover(inside, sample, false);
+        if (volume > most) best = sample;
+        most = fx_maxf(most, volume);
+    }
+    return best;
+}
+
+/* Fills a cell with overlapping balls, each linked to all the others. Returns their mass. */
+static float fxi_rig_make_lump(const fxi_rigger *inside, uint32_t index, const fx_bag_desc *desc, fx_rig *rig,
+                               size_t first_part, size_t first_link) {
+    const fxi_rig_cell *cell = &inside->cells[index];
+    const size_t count = (size_t)desc->lump_parts;
+    const float size = cbrtf(cell->volume);
+    const fxi_rig_beam beam = {size * size / (float)count, size, size / 3, size};
+    fx_body *parts = rig->parts + first_part;
+    fx_joint *link = rig->links + first_link;
+    for (size_t b = 0; b < count; b++) {
+        const fxi_rig_sample *ball = fxi_rig_best_ball(inside, cell);
+        fxi_rig_cover(inside, ball, true);
+        parts[b].shape = fx_shape_sphere(ball->gap);
+        parts[b].pose.position = ball->p;
+        parts[b].group = index + 2;
+        fxi_rig_set_surface(&parts[b], &desc->filling, cell->volume / (float)count);
+        for (size_t a = 0; a < b; a++, link++) {
+            const fx_vec3 span = fx_v3_sub(ball->p, parts[a].pose.position);
+            link->a = first_part + a + 1;
+            link->b = first_part + b + 1;
+            link->frame = fx_pose_of(fx_v3_madd(ball->p, span, -0.5f), fxi_rig_frame(span, fxi_unit_axis(1)));
+            fxi_rig_set_springs(link, &desc->filling, beam);
+        }
+    }
+    return desc->filling.density * cell->volume;
+}
+
+static fx_status fxi_rig_make_bag(fxi_rigger *shell, fxi_rigger *inside, const fx_bag_desc *desc,
+                                  const fx_triangles *triangles, fx_rig **rig, fx_error *error) {
+    FXI_TRY(fxi_rig_sample_all(shell, triangles, desc->plates, false, error));
+    FXI_TRY(fxi_rig_cluster(shell, 0, desc->plates, 20, error));
+    FXI_TRY(fxi_rig_connect(shell, error));
+    for (uint32_t c = 0; c < shell->cell_count; c++) fxi_rig_fit_plate(shell, &shell->cells[c]);
+    if (desc->lumps) FXI_TRY(fxi_rig_find_room(inside, shell, triangles, desc->lumps, error));
+    FXI_TRY(fxi_rig_need_room(inside, desc->lumps, error));
+
+    const size_t balls = (size_t)desc->lump_parts, ties = balls * (balls - 1) / 2;
+    FXI_TRY(fxi_rig_assemble(shell, inside->cell_count * balls, inside->cell_count * ties, rig, error));
+    float filling = 0;
+    for (uint32_t c = 0; c < inside->cell_count; c++)
+        filling += fxi_rig_make_lump(inside, c, desc, *rig, shell->cell_count + c * balls,
+                                     shell->face_count + c * ties);
+    /* All plates weigh the same, since the lightest would set how much the shell gives. */
+    const float plate_mass =
+        fx_maxf(desc->area_density * shell->area, filling / 3) / (float)shell->cell_count;
+    for (fx_body *plate = (*rig)->parts; plate < (*rig)->parts + shell->cell_count; plate++) {
+        plate->mass = plate_mass;
+        plate->friction = desc->friction;
+        plate->shaper = fxi_unit_axis(0);
+    }
+    for (size_t f = 0; f < shell->face_count; f++)
+        fxi_rig_link_plates(shell, &fxi_rig_faces(shell)[f], desc, plate_mass, &(*rig)->links[f]);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_rig_bag(const fx_bag_desc *desc, const fx_triangles *triangles, fx_rig **rig,
+                                fx_error *error) {
+    FXI_NEED(rig);
+    *rig = NULL;
+    FXI_NEED_DEFAULTS(desc, fx_bag_defaults);
+    FXI_NEED_COUNT(desc, plates, 1, FX_RIG_TOOL_LIMIT);
+    FXI_NEED_POSITIVE(desc, area_density);
+    FXI_NEED_RANGE(desc, bending, 0, 1000);
+    FXI_NEED_RANGE(desc, friction, 0, 100);
+    FXI_NEED_COUNT(desc, lumps, 0, FX_RIG_TOOL_LIMIT / 4.0);
+    FXI_NEED_COUNT(desc, lump_parts, 1, 4);
+    FXI_TRY(fxi_rig_need_material(&desc->filling, error));
+    fxi_rigger shell, inside;
+    FXI_CLEAR(shell);
+    shell.host = desc->host;
+    inside = shell;
+    const fx_status status = fxi_rig_make_bag(&shell, &inside, desc, triangles, rig, error);
+    fxi_rigger_free(&shell);
+    fxi_rigger_free(&inside);
+    return status;
+}
+
+/* ---- Placing ---- */
+
+FX_LINKAGE fx_placement fx_placement_defaults(void) {
+    const fx_body body = fx_body_defaults();
+    fx_placement placement;
+    FXI_CLEAR(placement);
+    placement.cookie = FXI_COOKIE(placement);
+    placement.pose.rotation = fx_quat_identity();
+    placement.scale = 1;
+    placement.layers = body.layers;
+    placement.meets = body.meets;
+    return placement;
+}
+
+/* How a placement changes a rig's quantities. */
+typedef struct fxi_rig_factors {
+    float length, mass, stiffness, damping;
+} fxi_rig_factors;
+
+static fxi_rig_factors fxi_rig_factors_of(const fx_rig *rig, const fx_placement *placement) {
+    const float scale = placement->scale, cube = scale * scale * scale;
+    float mass = 0;
+    for (size_t n = 0; n < rig->part_count; n++) mass += rig->parts[n].mass * cube;
+    const float denser = placement->mass > 0 ? placement->mass / mass : 1;
+    const fxi_rig_factors factors = {scale, denser * cube, denser * scale, denser * scale * scale};
+    return factors;
+}
+
+static fx_pose fxi_rig_placed_pose(const fx_placement *placement, fx_pose pose) {
+    return fx_pose_of(fx_pose_apply(placement->pose, fx_v3_scale(pose.position, placement->scale)),
+                      fx_quat_multiply(placement->pose.rotation, pose.rotation));
+}
+
+static fx_body fxi_rig_placed_part(const fx_placement *placement, fxi_rig_factors factors, fx_body part) {
+    part.shape.half_size = fx_v3_scale(part.shape.half_size, factors.length);
+    part.pose = fxi_rig_placed_pose(placement, part.pose);
+    const fx_vec3 arm = fx_v3_sub(part.pose.position, placement->pose.position);
+    part.velocity = fx_v3_add(placement->velocity, fx_v3_cross(placement->angular_velocity, arm));
+    part.angular_velocity = placement->angular_velocity;
+    part.mass *= factors.mass;
+    part.stiffness *= factors.stiffness;
+    part.layers = placement->layers;
+    part.meets = placement->meets;
+    part.reports = placement->reports;
+    part.tag = placement->tag;
+    return part;
+}
+
+static fx_joint fxi_rig_placed_link(const fx_placement *placement, fxi_rig_factors factors, uint64_t first_id,
+                                    fx_joint link) {
+    const float force = factors.stiffness * factors.length, square = factors.length * factors.length;
+    if (link.a) link.a += first_id - 1;
+    if (link.b) link.b += first_id - 1;
+    link.frame = fxi_rig_placed_pose(placement, link.frame);
+    for (int axis = 0; axis < 3; axis++) {
+        fx_axis *slide = &link.linear[axis], *turn = &link.angular[axis];
+        slide->stiffness *= factors.stiffness;
+        slide->damping *= factors.damping;
+        slide->rest *= factors.length;
+        slide->yield = fxi_rig_times(slide->yield, force);
+        slide->lower = fxi_rig_times(slide->lower, factors.length);
+        slide->upper = fxi_rig_times(slide->upper, factors.length);
+        turn->stiffness *= factors.stiffness * square;
+        turn->damping *= factors.damping * square;
+        turn->yield = fxi_rig_times(turn->yield, force * factors.length);
+    }
+    link.break_force = fxi_rig_times(link.break_force, force);
+    link.break_torque = fxi_rig_times(link.break_torque, force * factors.length);
+    return link;
+}
+
+static fx_status fxi_rig_need_part(const fx_rig *rig, const fx_body *part, fx_error *error) {
+    FXI_NEED_POSITIVE(part, mass);
+    FXI_NEED_COUNT(part, form, 0, 0);
+    FXI_NEED_COUNT(part, group, 0, (double)rig->part_count);
+    return FX_OK;
+}
+
+static fx_status fxi_rig_need_link(const fx_rig *rig, const fx_joint *link, fx_error *error) {
+    FXI_NEED_COUNT(link, a, 0, (double)rig->part_count);
+    FXI_NEED_COUNT(link, b, 0, (double)rig->part_count);
+    return FX_OK;
+}
+
+/* The solver checks the rest, as it takes each body and joint. */
+static fx_status fxi_rig_need_placing(const fx_rig *rig, const fx_placement *placement, fx_error *error) {
+    FXI_NEED(rig);
+    FXI_NEED_COUNT(rig, bone_count, 1, (double)rig->part_count);
+    for (size_t n = 0; n < rig->part_count; n++)
+        FXI_TRY(fxi_blame_item(fxi_rig_need_part(rig, &rig->parts[n], error), "parts", n, error));
+    for (size_t n = 0; n < rig->link_count; n++)
+        FXI_TRY(fxi_blame_item(fxi_rig_need_link(rig, &rig->links[n], error), "links", n, error));
+    FXI_NEED_DEFAULTS(placement, fx_placement_defaults);
+    FXI_TRY(fxi_need_pose(&placement->pose, error));
+    FXI_NEED_POSITIVE(placement, scale);
+    FXI_NEED_VEC3(placement, velocity);
+    FXI_NEED_VEC3(placement, angular_velocity);
+    FXI_NEED_RANGE(placement, mass, 0, FXI_HUGE);
+    FXI_NEED_COUNT(placement, group, 0, INT32_MAX);
+    return FX_OK;
+}
+
+/* No two rigs share an id, and no piece's number is above the count of parts; so ids make groups that are unused. */
+static uint32_t fxi_rig_placed_group(const fx_placement *placement, uint64_t first_id, uint32_t piece) {
+    if (!piece) return 0;
+    return placement->group ? placement->group + piece - 1 : (uint32_t)(first_id + piece - 1) | 0x80000000u;
+}
+
+/* *first_id stays 0 until a body has been added. */
+static fx_status fxi_rig_add_all(const fx_rig *rig, const fx_placement *placement, fx_rbd *rbd,
+                                 uint64_t *first_id, fx_error *error) {
+    const fxi_rig_factors factors = fxi_rig_factors_of(rig, placement);
+    for (size_t n = 0; n < rig->part_count; n++) {
+        fx_body body = fxi_rig_placed_part(placement, factors, rig->parts[n]);
+        uint64_t id;
+        FXI_TRY(fxi_blame_item(fx_rbd_add(rbd, &body, &id, error), "parts", n, error));
+        if (n == 0) *first_id = id;
+        body.group = fxi_rig_placed_group(placement, *first_id, body.group); /* which needed that id */
+        FXI_TRY(fx_rbd_set(rbd, id, &body, error));
+    }
+    for (size_t n = 0; n < rig->link_count; n++) {
+        const fx_joint joint = fxi_rig_placed_link(placement, factors, *first_id, rig->links[n]);
+        FXI_TRY(fxi_blame_item(fx_rbd_join(rbd, &joint, NULL, error), "links", n, error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_rig_place(const fx_rig *rig, const fx_placement *placement, fx_rbd *rbd,
+                                  fx_rig_instance *instance, fx_error *error) {
+    FXI_NEED(rbd);
+    FXI_TRY(fxi_rig_need_placing(rig, placement, error));
+    fx_rig_instance placed = {0, placement->scale};
+    const fx_status status = fxi_rig_add_all(rig, placement, rbd, &placed.first_id, error);
+    if (status != FX_OK) fx_rig_remove(rig, placed, rbd);
+    if (status == FX_OK && instance) *instance = placed;
+    return status;
+}
+
+FX_LINKAGE void fx_rig_remove(const fx_rig *rig, fx_rig_instance instance, fx_rbd *rbd) {
+    for (size_t n = 0; instance.first_id && n < rig->part_count; n++) {
+        if (fx_rbd_has(rbd, instance.first_id + n)) fx_rbd_remove(rbd, instance.first_id + n, NULL);
+    }
+}
+
+/* ---- Bones ---- */
+
+FX_LINKAGE void fx_rig_rest(const fx_rig *rig, fx_region *bones) {
+    for (size_t n = 0; n < rig->bone_count; n++) {
+        bones[n] = fxi_still_region(rig->parts[n].shape);
+        bones[n].motion.pose = rig->parts[n].pose;
+    }
+}
+
+/* The part itself if it is still in the world, or else the nearest at rest that is; or part_count. */
+static size_t fxi_rig_carrier(const fx_rig *rig, fx_rig_instance instance, const fx_rbd *rbd, size_t part) {
+    if (fx_rbd_has(rbd, instance.first_id + part)) return part;
+    size_t nearest = rig->part_count;
+    float least = FX_FAR;
+    for (size_t n = 0; n < rig->part_count; n++) {
+        const float distance = fx_v3_distance(rig->parts[n].pose.position, rig->parts[part].pose.position);
+        if (distance >= least || !fx_rbd_has(rbd, instance.first_id + n)) continue;
+        least = distance;
+        nearest = n;
+    }
+    return nearest;
+}
+
+/* The motion of what is welded to a carrier, given both of their poses in the rig. */
+static fx_motion fxi_rig_ride(fx_motion carrier, fx_pose carrier_rest, fx_pose rest, float scale) {
+    const fx_quat turn = fx_quat_multiply(carrier.pose.rotation, fx_quat_inverse(carrier_rest.rotation));
+    const fx_vec3 arm = fx_quat_rotate(turn, fx_v3_sub(rest.position, carrier_rest.position));
+    fx_motion rider = carrier;
+    rider.pose =
+        fx_pose_of(fx_v3_madd(carrier.pose.position, arm, scale), fx_quat_multiply(turn, rest.rotation));
+    rider.velocity = fxi_motion_velocity(&carrier, rider.pose.position);
+    return rider;
+}
+
+FX_LINKAGE fx_status fx_rig_bones(const fx_rig *rig, fx_rig_instance instance, const fx_rbd *rbd,
+                                  fx_region *bones, fx_error *error) {
+    FXI_NEED(rig);
+    FXI_NEED(rbd);
+    FXI_NEED(bones);
+    FXI_NEED_COUNT(rig, bone_count, 1, (double)rig->part_count);
+    FXI_TRY(fxi_need_positive("instance.scale", &instance.scale, error));
+    for (size_t n = 0; n < rig->bone_count; n++) {
+        const size_t carrier = instance.first_id ? fxi_rig_carrier(rig, instance, rbd, n) : rig->part_count;
+        if (carrier == rig->part_count) {
+            return FXI_FAIL(error, FX_INVALID,
+                            "instance.first_id is %llu, and none of its bodies is in the world",
+                            (unsigned long long)instance.first_id);
+        }
+        fx_body body;
+        FXI_TRY(fx_rbd_get(rbd, instance.first_id + carrier, &body, error));
+        const fx_motion motion = {0, body.pose, body.velocity, body.angular_velocity};
+        bones[n] = fxi_still_region(rig->parts[n].shape);
+        bones[n].shape.half_size = fx_v3_scale(bones[n].shape.half_size, instance.scale);
+        bones[n].motion =
+            carrier == n ? motion
+                         : fxi_rig_ride(motion, rig->parts[carrier].pose, rig->parts[n].pose, instance.scale);
+    }
+    return FX_OK;
+}
+
+/* ==== 11 Debris ======================================================================================= */
+
+/* ---- Births, which sand shares ---- */
+
+/* Evenly spread through a ball of radius 1. It uses three seeds in a row. */
+static fx_vec3 fxi_debris_in_ball(uint32_t seed, uint64_t id) {
+    const float y = 2 * fx_random(seed, id) - 1, angle = 2 * (float)FX_PI * fx_random(seed + 1, id),
+                ring = sqrtf(1 - y * y);
+    return fx_v3_scale(fx_v3(ring * cosf(angle), y, ring * sinf(angle)), cbrtf(fx_random(seed + 2, id)));
+}
+
+/* What one emitter gives between two times. */
+typedef struct fxi_debris_litter {
+    const fx_emitter *emitter;
+    fx_bounds local;       /* m: its shape's box */
+    float start, duration; /* s */
+    double count;
+} fxi_debris_litter;
+
+/* A scene's emitters change from step to step, so none can carry a fraction over. Births fall instead where the rate times
+   the clock passes a whole number, which is exact for a steady rate and right on average for any other. */
+static fxi_debris_litter fxi_debris_litter_of(const fx_emitter *emitter, double clock, float start,
+                                              float end) {
+    fxi_debris_litter litter;
+    litter.emitter = emitter;
+    litter.local = fx_bounds_grow(fxi_shape_bounds(&emitter->region.shape), emitter->region.thickness);
+    litter.start = fx_clampf(emitter->start, start, end);
+    litter.duration = fx_maxf(fx_minf(end, emitter->end) - litter.start, 0);
+    const double rate = (double)emitter->particle_rate,
+                 before =
+                     rate * (clock + (double)litter.start) + (double)fx_random(emitter->seed, emitter->tag);
+    litter.count = floor(before - floor(before) + rate * (double)litter.duration);
+    return litter;
+}
+
+static fx_status fxi_debris_need_emitters(const fx_scene *scene, float dt, double limit, fx_error *error) {
+    double births = 0;
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        const fxi_debris_litter litter = fxi_debris_litter_of(&scene->emitters[e], 0, 0, dt);
+        births += litter.count;
+        if (litter.emitter->particle_rate == 0 || fxi_bounded(litter.local)) continue;
+        return FXI_FAIL(error, FX_INVALID,
+                        "emitters[%lu]: its shape is empty or endless; particle_rate needs a finite one",
+                        (unsigned long)e);
+    }
+    if (births <= limit) return FX_OK;
+    return FXI_FAIL(error, FX_TOO_LARGE, "particle_rate would give %.3g in this step; there is room for %.3g",
+                    births, limit);
+}
+
+typedef struct fxi_debris_birth {
+    float time;                 /* s */
+    fx_vec3 position, velocity; /* m, m/s */
+} fxi_debris_birth;
+
+static fxi_debris_birth fxi_debris_birth_of(const fxi_debris_litter *litter, uint64_t key, float scatter) {
+    const fx_emitter *emitter = litter->emitter;
+    fxi_debris_birth birth;
+    birth.time = litter->start + litter->duration * fx_random(emitter->seed, key);
+    birth.position = fxi_birthplace(emitter, litter->local, birth.time, key);
+    birth.velocity = fx_v3_madd(emitter->velocity, fxi_debris_in_ball(emitter->seed + 1, key),
+                                scatter * fx_v3_length(emitter->velocity));
+    return birth;
+}
+
+/* The way out of a region, from the distances at the corners of a tetrahedron; zero where it has no slope. */
+static fx_vec3 fxi_debris_normal(const fxi_placed *placed, fx_vec3 p, float step) {
+    static const float signs[3][16] = {{1, 1, -1, -1}, {1, -1, 1, -1}, {1, -1, -1, 1}};
+    const fxi_wide3 corners = fxi_w3_along(
+        fxi_splat3(p), fxi_w3(fxi_load(signs[0]), fxi_load(signs[1]), fxi_load(signs[2])), fxi_splat(step));
+    float d[FXI_LANES];
+    fxi_store(d, fxi_placed_distance(placed, &corners, 0, 4, FX_FAR));
+    return fx_v3_unit(
+        fx_v3((d[0] + d[1]) - (d[2] + d[3]), (d[0] + d[2]) - (d[1] + d[3]), (d[0] + d[3]) - (d[1] + d[2])));
+}
+
+/* Moves a ball out of each collider in turn, since an emitter may lie partly in the ground or in a tyre. */
+static fx_vec3 fxi_debris_clear(const fx_scene *scene, float time, fx_vec3 p, float radius) {
+    for (size_t c = 0; c < scene->collider_count; c++) {
+        const fxi_placed placed = fxi_place(&scene->colliders[c].region, time);
+        if (fxi_placed_distance_to(&placed, p, 2 * radius) >= radius) continue;
+        const float depth = fx_minf(radius - fxi_placed_distance_to(&placed, p, FX_FAR), FXI_HUGE);
+        p = fx_v3_madd(p, fxi_debris_normal(&placed, p, radius / 4), depth);
+    }
+    return p;
+}
+
+static fx_status fxi_debris_need_bounds(const fx_bounds *bounds, fx_error *error) {
+    for (int axis = 0; axis < 3; axis++) {
+        const float lo = fx_v3_at(bounds->lo, axis), hi = fx_v3_at(bounds->hi, axis);
+        FXI_TRY(fxi_need_range("a side of bounds.lo", &lo, -FX_FAR, FX_FAR, error));
+        FXI_TRY(fxi_need_range("a side of bounds.hi", &hi, lo, FX_FAR, error));
+    }
+    return FX_OK;
+}
+
+/* ---- Shapes ---- */
+
+enum { FXI_DEBRIS_CORNERS = 12, FXI_DEBRIS_FACES = 20 };
+
+/* An icosahedron with its corners shaken, too little to dent it, and then squashed. It is about 1 long. */
+static void fxi_debris_corners(uint32_t shape, fx_vec3 *corners) {
+    const float wide = 0.6f + 0.35f * fx_random(1, shape),
+                thick = wide * (0.55f + 0.4f * fx_random(2, shape));
+    for (uint32_t i = 0; i < FXI_DEBRIS_CORNERS; i++) {
+        float c[3] = {0, 0, 0};
+        c[(i / 4 + 1) % 3] = i & 1 ? -0.526f : 0.526f;
+        c[(i / 4 + 2) % 3] = i & 2 ? -0.851f : 0.851f;
+        const fx_vec3 p =
+            fx_v3_madd(fx_v3(c[0], c[1], c[2]), fxi_debris_in_ball(3, FXI_DEBRIS_CORNERS * shape + i), 0.24f);
+        corners[i] = fx_v3_scale(fx_v3(p.x, p.y * thick, p.z * wide), 0.55f);
+    }
+}
+
+static const uint32_t *fxi_debris_faces(void) {
+    static const uint32_t faces[3 * FXI_DEBRIS_FACES] = {
+        0, 1, 4, 0, 6, 1, 0, 4, 8, 0, 9, 6,  0, 8,  9, 1, 10, 4,  1, 6, 11, 1, 11, 10, 2, 5, 3, 2, 3, 7,
+        2, 8, 5, 2, 7, 9, 2, 9, 8, 3, 5, 10, 3, 11, 7, 3, 10, 11, 4, 5, 8,  4, 10, 5,  6, 9, 7, 6, 7, 11};
+    return faces;
+}
+
+/* m^3, at a scale of 1. */
+static float fxi_debris_volume(uint32_t shape) {
+    fx_vec3 corners[FXI_DEBRIS_CORNERS];
+    fxi_debris_corners(shape, corners);
+    float volume = 0;
+    for (size_t f = 0; f < FXI_DEBRIS_FACES; f++) {
+        const uint32_t *face = fxi_debris_faces() + 3 * f;
+        volume += fx_v3_dot(corners[face[0]], fx_v3_cross(corners[face[1]], corners[face[2]])) / 6;
+    }
+    return volume;
+}
+
+FX_LINKAGE fx_status fx_debris_add_forms(fx_rbd *rbd, uint32_t *first_form, fx_error *error) {
+    FXI_NEED(first_form);
+    uint32_t form = 0;
+    for (uint32_t shape = 0; shape < FX_DEBRIS_SHAPES; shape++) {
+        fx_vec3 corners[FXI_DEBRIS_CORNERS];
+        fxi_debris_corners(shape, corners);
+        const fx_solid hull = fx_solid_hull(corners, FXI_DEBRIS_CORNERS);
+        FXI_TRY(fx_rbd_add_form(rbd, &hull, 1, &form, error));
+    }
+    *first_form = form + 1 - FX_DEBRIS_SHAPES;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_debris_mesh(uint32_t shape, const fx_host *host, fx_mesh **mesh, fx_error *error) {
+    FXI_TRY(fxi_need_count("shape", shape, 0, FX_DEBRIS_SHAPES - 1, error));
+    fx_mesh_desc desc = fx_mesh_defaults();
+    desc.vertex_count = FXI_DEBRIS_CORNERS;
+    desc.triangle_count = FXI_DEBRIS_FACES;
+    desc.host = fxi_host_or_default(host);
+    FXI_TRY(fx_mesh_create(&desc, mesh, error));
+    fxi_debris_corners(shape, (*mesh)->positions);
+    memcpy((*mesh)->indices, fxi_debris_faces(), sizeof(uint32_t[3 * FXI_DEBRIS_FACES]));
+    return FX_OK;
+}
+
+/* ---- Throwing ---- */
+
+#define FXI_DEBRIS_LIMIT 1e6 /* stones in one step */
+
+FX_LINKAGE fx_debris fx_debris_defaults(void) {
+    fx_debris debris;
+    FXI_CLEAR(debris);
+    debris.cookie = FXI_COOKIE(debris);
+    debris.size = 0.04f;
+    debris.size_range = 3;
+    debris.density = 2600;
+    debris.scatter = 0.35f;
+    debris.spin = 0.2f;
+    debris.bounds = fxi_everywhere();
+    debris.body = fx_body_defaults();
+    debris.body.friction = 0.8f;
+    debris.body.restitution = 0.25f;
+    debris.body.angular_damping = 1;
+    return debris;
+}
+
+static fx_status fxi_debris_need(const fx_debris *debris, fx_error *error) {
+    FXI_NEED_DEFAULTS(debris, fx_debris_defaults);
+    FXI_NEED_COUNT(debris, first_form, 1, UINT32_MAX - FX_DEBRIS_SHAPES);
+    FXI_NEED_POSITIVE(debris, size);
+    FXI_NEED_RANGE(debris, size_range, 1, 100);
+    FXI_NEED_POSITIVE(debris, density);
+    FXI_NEED_RANGE(debris, scatter, 0, 1);
+    FXI_NEED_RANGE(debris, spin, 0, 10);
+    return fxi_debris_need_bounds(&debris->bounds, error);
+}
+
+/* The chance that a stone at `p` comes through a step's drains. */
+static float fxi_debris_survival(const fx_scene *scene, fx_vec3 p, float size, float dt) {
+    float dose = 0;
+    for (const fx_emitter *each = scene->emitters; each && each < scene->emitters + scene->emitter_count;
+         each++) {
+        const float duration = fx_minf(dt, each->end) - fx_maxf(0, each->start);
+        if (each->drain == 0 || duration <= 0) continue;
+        float distance;
+        fx_region_distance(&each->region, dt, &p, 1, each->softness + size, &distance);
+        const fxi_wide share = fxi_coverage(fxi_splat(distance), size, each->softness);
+        dose += each->drain * duration * FXI_LANE(share, 0);
+    }
+    return expf(-dose);
+}
+
+static fx_status fxi_debris_sweep_up(fx_rbd *rbd, const fx_debris *debris, const fx_scene *scene,
+                                     uint32_t seed, float dt, size_t *removed, fx_error *error) {
+    const fx_host *host = &fx_rbd_describe(rbd)->host;
+    const fx_points *bodies = fx_rbd_bodies(rbd);
+    const fx_column *positions = fx_points_find(bodies, "position"), *forms = fx_points_find(bodies, "form"),
+                    *ids = fx_points_find(bodies, "id");
+    fxi_buffer doomed = {NULL, 0};
+    size_t count = 0;
+    fx_status status = FX_OK;
+    for (size_t i = 0; i < fx_points_count(bodies) && status == FX_OK; i++) {
+        if (*(const uint32_t *)fx_column_at(forms, i, 0) - debris->first_form >= FX_DEBRIS_SHAPES) continue;
+        const fx_vec3 p = fxi_column_vec3(positions, i);
+        const uint64_t id = *(const uint64_t *)fx_column_at(ids, i, 0);
+        if (fxi_bounds_overlap(debris->bounds, fx_bounds_of(p, p)) &&
+            fx_random(seed, id) < fxi_debris_survival(scene, p, debris->size, dt))
+            continue;
+        status = fxi_reserve(host, &doomed, count + 1, sizeof id, error);
+        if (status == FX_OK) ((uint64_t *)doomed.data)[count++] = id;
+    }
+    for (; *removed < count && status == FX_OK; ++*removed)
+        status = fx_rbd_remove(rbd, ((const uint64_t *)doomed.data)[*removed], error);
+    fxi_buffer_free(host, &doomed);
+    return status;
+}
+
+static fx_body fxi_debris_stone(const fx_debris *debris, const fx_scene *scene,
+                                const fxi_debris_litter *litter, uint64_t key, fx_vec3 gravity, float end) {
+    const fxi_debris_birth birth = fxi_debris_birth_of(litter, key, debris->scatter);
+    const uint32_t shape = (uint32_t)(fx_random(101, key) * FX_DEBRIS_SHAPES);
+    const float rank = fx_random(102, key), flight = end - birth.time;
+    fx_body stone = debris->body;
+    stone.form = debris->first_form + shape;
+    stone.scale = debris->size * powf(debris->size_range, rank * rank - 0.25f); /* the median is `size` */
+    stone.mass = debris->density * fxi_debris_volume(shape) * stone.scale * stone.scale * stone.scale;
+    stone.tag = litter->emitter->tag;
+    stone.velocity = fx_v3_madd(birth.velocity, gravity, flight);
+    stone.angular_velocity = fx_v3_scale(fxi_debris_in_ball(103, key),
+                                         2 * debris->spin * fx_v3_length(birth.velocity) / stone.scale);
+    const fx_vec3 flown =
+        fx_v3_madd(birth.position, fx_v3_lerp(birth.velocity, stone.velocity, 0.5f), flight);
+    stone.pose = fx_pose_of(fxi_debris_clear(scene, end, flown, 0.6f * stone.scale),
+                            fx_quat_from_turn(fx_v3_scale(fxi_debris_in_ball(106, key), (float)FX_PI)));
+    return stone;
+}
+
+FX_LINKAGE fx_status fx_debris_throw(fx_rbd *rbd, const fx_debris *debris, const fx_scene *scene, double time,
+                                     float dt, fx_debris_report *report, fx_error *error) {
+    fx_debris_report unused;
+    if (!report) report = &unused;
+    FXI_CLEAR(*report);
+    FXI_NEED(rbd);
+    FXI_NEED(scene);
+    FXI_TRY(fxi_debris_need(debris, error));
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    const float rough_time = (float)time;
+    FXI_TRY(fxi_need_range("time", &rough_time, -FXI_HUGE, FXI_HUGE, error));
+    FXI_TRY(fxi_debris_need_emitters(scene, dt, FXI_DEBRIS_LIMIT, error));
+    const uint64_t first_key = fxi_mix_bits(fxi_mix_bits((uint64_t)(int64_t)(time * 1e6)) + debris->seed);
+    FXI_TRY(fxi_debris_sweep_up(rbd, debris, scene, (uint32_t)first_key, dt, &report->removed, error));
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        const fxi_debris_litter litter = fxi_debris_litter_of(&scene->emitters[e], time, 0, dt);
+        for (size_t i = 0; i < (size_t)litter.count; i++) {
+            const fx_body stone = fxi_debris_stone(debris, scene, &litter, first_key + report->born,
+                                                   fx_rbd_describe(rbd)->gravity, dt);
+            FXI_TRY(fx_rbd_add(rbd, &stone, NULL, error));
+            report->born++;
+        }
+    }
+    return FX_OK;
+}
+
+/* ==== 12 Sand ========================================================================================= */
+
+/* Position-based grains (Macklin et al. 2014, Unified Particle Physics) in small steps: a substep is one Jacobi sweep, in
+   which each grain sums the corrections from its own list of neighbours. A pass is a few substeps that share those lists.
+
+   One sweep cannot make friction hold, so each contact remembers its correction along the surface and starts from that
+   (Cundall and Strack 1979). Grains are held in a store, binned once a step. A pass works only on the tiles that have been
+   taken out of it, because something in or near them moves. */
+
+enum {
+    FXI_SAND_NEIGHBOURS = 20, /* in a list */
+    FXI_SAND_GRIPS = 10,      /* contacts that a grain remembers from pass to pass */
+    FXI_SAND_PLANES = 3,      /* colliders that it meets at once */
+    FXI_SAND_LOT = 1024       /* grains in one piece of a parallel loop; a multiple of FXI_LANES */
+};
+
+/* Lengths here are in grain sizes. */
+#define FXI_SAND_SEARCH 1.25f /* between the centres of neighbours */
+#define FXI_SAND_STIR 0.2f    /* from its home, at which a grain counts as having moved */
+#define FXI_SAND_TILE 0.5f    /* a cell of the store's tiles, which then hold up to 180 grains */
+#define FXI_SAND_SHARE                                                                                       \
+    0.15f /* of its overlap that a contact corrects: more is unstable with twelve neighbours */
+#define FXI_SAND_ASLEEP FX_FAR
+
+typedef struct fxi_sand_grain {
+    fx_vec3 position; /* m */
+    float radius;     /* m */
+    fx_vec3 velocity; /* m/s */
+    float calm;       /* s since it last moved, or FXI_SAND_ASLEEP */
+    fx_vec3 home;     /* m: where it was then */
+    uint32_t grips;   /* its place among the sand's, or FXI_NONE */
+    uint64_t id;
+} fxi_sand_grain;
+
+typedef struct fxi_sand_grip {
+    uint32_t partner; /* the low bits of its id */
+    float slack;      /* m of overlap that is let be for now, because the two were found like that */
+    fx_vec3 hold;     /* m: the correction by friction */
+} fxi_sand_grip;
+
+typedef struct fxi_sand_grips {
+    uint32_t count;
+    fxi_sand_grip items[FXI_SAND_GRIPS];
+} fxi_sand_grips;
+
+/* A collider that does not move, as it is known again in the next step. */
+typedef struct fxi_sand_fixture {
+    uint64_t hash;
+    fx_bounds box; /* m */
+} fxi_sand_fixture;
+
+struct fx_sand {
+    fx_sand_desc desc;
+    double clock; /* s */
+    uint64_t next_id;
+    size_t count, fixture_count;
+    size_t loaded_grips; /* while it is being loaded */
+    fxi_buffer store;    /* fxi_sand_grain */
+    fxi_buffer grips;    /* fxi_sand_grips, for those that were awake in the last pass */
+    fxi_buffer fixtures; /* fxi_sand_fixture, in order of hash */
+    fx_points *view;
+
+    /* Scratch for a step, */
+    fxi_bins bins;
+    fxi_buffer taken;        /* a byte for each tile */
+    fxi_buffer near_tiles;   /* uint32_t: those that an actor may wake */
+    fxi_buffer actors;       /* fxi_sand_actor */
+    fxi_buffer new_fixtures; /* like `fixtures` */
+    /* and for a pass. */
+    fxi_buffer work, sorted; /* fxi_sand_grain */
+    fxi_buffer keys, order, lots, columns, awake, nodes[2], batches;
+    fxi_buffer rows, names;
+};
+
+FXI_INLINE fxi_sand_grain *fxi_sand_grains_in(const fxi_buffer *buffer) {
+    return (fxi_sand_grain *)buffer->data;
+}
+
+FXI_INLINE bool fxi_sand_sleeps(const fxi_sand_grain *grain) {
+    return grain->calm >= FXI_SAND_ASLEEP;
+}
+
+FXI_INLINE void fxi_sand_wake(fxi_sand_grain *grain) {
+    if (fxi_sand_sleeps(grain)) grain->calm = 0;
+}
+
+FXI_INLINE size_t fxi_sand_lots(size_t count) {
+    return (count + FXI_SAND_LOT - 1) / FXI_SAND_LOT;
+}
+
+FXI_INLINE size_t fxi_sand_lot_end(size_t lot, size_t count) {
+    return count - lot * FXI_SAND_LOT < FXI_SAND_LOT ? count : (lot + 1) * FXI_SAND_LOT;
+}
+
+FXI_INLINE bool fxi_sand_within(fx_bounds box, fx_vec3 p) {
+    return fxi_bounds_overlap(box, fx_bounds_of(p, p));
+}
+
+/* Where floats can place a grain. */
+FXI_INLINE fx_bounds fxi_sand_space(const fx_sand_desc *desc) {
+    return fx_bounds_grow(fx_bounds_of(fx_v3(0, 0, 0), fx_v3(0, 0, 0)), FX_SAND_REACH * desc->grain_size);
+}
+
+/* ---- Making ---- */
+
+FX_LINKAGE fx_sand_desc fx_sand_defaults(void) {
+    fx_sand_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.grain_size = 0.02f;
+    desc.variation = 0.1f;
+    desc.friction = 0.32f;
+    desc.gravity = fx_v3(0, -9.81f, 0);
+    desc.scatter = 0.25f;
+    desc.bounds = fxi_everywhere();
+    desc.firmness = 25;
+    desc.cfl = 0.4f;
+    desc.max_substeps = 2000;
+    desc.max_speed = 30;
+    desc.sleep_time = 0.2f;
+    return desc;
+}
+
+static fx_status fxi_sand_need_desc(const fx_sand_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_sand_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    const fx_vec3 origin = fx_v3_from(desc->origin);
+    FXI_TRY(fxi_need_vec3("origin", &origin, error));
+    FXI_NEED_RANGE(desc, grain_size, 1e-5f, 100);
+    FXI_NEED_RANGE(desc, variation, 0, 0.5f);
+    FXI_NEED_RANGE(desc, friction, 0, 10);
+    FXI_NEED_VEC3(desc, gravity);
+    FXI_NEED_RANGE(desc, drag, 0, 1e6f);
+    FXI_NEED_RANGE(desc, scatter, 0, 1);
+    FXI_TRY(fxi_debris_need_bounds(&desc->bounds, error));
+    FXI_NEED_RANGE(desc, firmness, 1, 1e6f);
+    FXI_NEED_RANGE(desc, cfl, 0.01f, 1);
+    FXI_NEED_COUNT(desc, max_substeps, 1, 1000000);
+    FXI_NEED_RANGE(desc, max_speed, 1e-6f, 1e6f);
+    FXI_NEED_RANGE(desc, sleep_time, 0, 1e6f);
+    return FX_OK;
+}
+
+static fx_column fxi_sand_column(const fx_sand *sand, size_t index) {
+    static const struct {
+        const char *name;
+        fx_type type;
+        int components;
+        size_t offset;
+    } columns[] = {{"position", FX_FLOAT32, 3, offsetof(fxi_sand_grain, position)},
+                   {"velocity", FX_FLOAT32, 3, offsetof(fxi_sand_grain, velocity)},
+                   {"radius", FX_FLOAT32, 1, offsetof(fxi_sand_grain, radius)},
+                   {"id", FX_UINT64, 1, offsetof(fxi_sand_grain, id)}};
+    fx_column column = fx_column_of(columns[index].name, columns[index].type, columns[index].components);
+    column.data = (char *)sand->store.data + columns[index].offset;
+    column.stride = sizeof(fxi_sand_grain);
+    return column;
+}
+
+/* Points the view at the store, which may have moved. */
+static void fxi_sand_show(fx_sand *sand) {
+    sand->view->count = sand->count;
+    for (size_t c = 0; c < sand->view->column_count; c++) {
+        fxi_columns(sand->view)[c].column = fxi_sand_column(sand, c);
+        fxi_columns(sand->view)[c].lent_count = sand->count;
+    }
+}
+
+static fx_status fxi_sand_make_room(fx_sand *sand, double count, fx_error *error) {
+    if (count > FX_GRAIN_LIMIT) {
+        return FXI_FAIL(error, FX_TOO_LARGE,
+                        "there would be %.3g grains, and the limit is %.3g; use a larger grain_size", count,
+                        (double)FX_GRAIN_LIMIT);
+    }
+    FXI_TRY(fxi_reserve(&sand->desc.host, &sand->store, (size_t)count + 1, sizeof(fxi_sand_grain), error));
+    fxi_sand_show(sand);
+    return FX_OK;
+}
+
+static fx_status fxi_sand_build(fx_sand *sand, fx_error *error) {
+    FXI_TRY(fx_points_create(0, &sand->desc.host, &sand->view, error));
+    FXI_TRY(fxi_sand_make_room(sand, 0, error));
+    for (size_t c = 0; c < 4; c++) {
+        const fx_column column = fxi_sand_column(sand, c);
+        FXI_TRY(fx_points_add(sand->view, &column, error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_sand_create(const fx_sand_desc *desc, fx_sand **sand, fx_error *error) {
+    FXI_NEED(sand);
+    *sand = NULL;
+    FXI_TRY(fxi_sand_need_desc(desc, error));
+    fx_sand *made;
+    FXI_NEW(&desc->host, made, fx_sand, 1);
+    made->desc = *desc;
+    made->next_id = desc->first_id;
+    const fx_status status = fxi_sand_build(made, error);
+    if (status == FX_OK) *sand = made;
+    if (status != FX_OK) fx_sand_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_sand_destroy(fx_sand *sand) {
+    if (!sand) return;
+    const fx_host *host = &sand->desc.host;
+    fxi_buffer *const buffers[] = {&sand->store,      &sand->grips,  &sand->fixtures, &sand->taken,
+                                   &sand->near_tiles, &sand->actors, &sand->work,     &sand->new_fixtures,
+                                   &sand->sorted,     &sand->keys,   &sand->order,    &sand->lots,
+                                   &sand->columns,    &sand->awake,  &sand->nodes[0], &sand->nodes[1],
+                                   &sand->batches,    &sand->rows,   &sand->names};
+    for (size_t i = 0; i < sizeof buffers / sizeof(fxi_buffer *); i++) fxi_buffer_free(host, buffers[i]);
+    fxi_bins_free(host, &sand->bins);
+    fx_points_destroy(sand->view);
+    fxi_release(host, sand);
+}
+
+FX_LINKAGE const fx_sand_desc *fx_sand_describe(const fx_sand *sand) {
+    return &sand->desc;
+}
+
+FX_LINKAGE const fx_points *fx_sand_grains(const fx_sand *sand) {
+    return sand->view;
+}
+
+static const char *fxi_sand_changed(const fx_sand_desc *a, const fx_sand_desc *b) {
+    if (a->origin.x != b->origin.x || a->origin.y != b->origin.y || a->origin.z != b->origin.z)
+        return "origin";
+    if (a->grain_size != b->grain_size) return "grain_size";
+    return a->first_id != b->first_id ? "first_id" : fxi_changed_host(&a->host, &b->host);
+}
+
+FX_LINKAGE fx_status fx_sand_configure(fx_sand *sand, const fx_sand_desc *desc, fx_error *error) {
+    FXI_NEED(sand);
+    FXI_TRY(fxi_sand_need_desc(desc, error));
+    FXI_TRY(fxi_need_unchanged(fxi_sand_changed(&sand->desc, desc), error));
+    const bool wakes = fx_v3_distance(desc->gravity, sand->desc.gravity) > 0 ||
+                       desc->friction != sand->desc.friction || desc->sleep_time == 0;
+    for (size_t i = 0; wakes && i < sand->count; i++) fxi_sand_wake(fxi_sand_grains_in(&sand->store) + i);
+    sand->desc = *desc;
+    return FX_OK;
+}
+
+/* ---- Adding grains ---- */
+
+static fxi_sand_grain fxi_sand_new_grain(fx_sand *sand, fx_vec3 position, fx_vec3 velocity, bool asleep) {
+    const fx_sand_desc *desc = &sand->desc;
+    const float speed = fx_v3_length(velocity);
+    fxi_sand_grain grain;
+    grain.id = sand->next_id++;
+    grain.position = grain.home = position;
+    grain.radius = desc->grain_size / 2 * (1 - desc->variation * fx_random(desc->seed, grain.id));
+    grain.velocity = speed > desc->max_speed ? fx_v3_scale(velocity, desc->max_speed / speed) : velocity;
+    grain.calm = asleep && desc->sleep_time > 0 ? FXI_SAND_ASLEEP : 0;
+    grain.grips = FXI_NONE;
+    return grain;
+}
+
+static fx_status fxi_sand_need_place(const fx_sand *sand, const char *name, const fx_vec3 *p,
+                                     fx_error *error) {
+    FXI_TRY(fxi_need_vec3(name, p, error));
+    const fx_bounds space = fxi_sand_space(&sand->desc);
+    if (fxi_sand_within(space, *p)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID,
+                    "%s is (%g, %g, %g); grains of this size must be within %g m of the origin", name,
+                    (double)p->x, (double)p->y, (double)p->z, (double)space.hi.x);
+}
+
+FX_LINKAGE fx_status fx_sand_add(fx_sand *sand, const fx_vec3 *positions, const fx_vec3 *velocities,
+                                 size_t count, fx_error *error) {
+    FXI_NEED(sand);
+    if (count) FXI_NEED(positions);
+    FXI_TRY(fxi_sand_make_room(sand, (double)sand->count + (double)count, error));
+    for (size_t i = 0; i < count; i++) {
+        FXI_TRY(fxi_blame_item(fxi_sand_need_place(sand, "it", &positions[i], error), "positions", i, error));
+        if (velocities)
+            FXI_TRY(fxi_blame_item(fxi_need_vec3("it", &velocities[i], error), "velocities", i, error));
+    }
+    for (size_t i = 0; i < count; i++) {
+        fxi_sand_grains_in(&sand->store)[sand->count++] =
+            fxi_sand_new_grain(sand, positions[i], velocities ? velocities[i] : fx_v3(0, 0, 0), false);
+    }
+    fxi_sand_show(sand);
+    return FX_OK;
+}
+
+/* Fresh sand is close-packed, in level layers of which one lies on y = 0. This is the spacing of its sites. */
+static fx_vec3 fxi_sand_pitch(const fx_sand_desc *desc) {
+    return fx_v3_scale(fx_v3(1, 0.8165f, 0.866f), desc->grain_size * (1 - desc->variation / 2));
+}
+
+static fx_vec3 fxi_sand_site(const fx_sand_desc *desc, int32_t i, int32_t j, int32_t k) {
+    const fx_vec3 pitch = fxi_sand_pitch(desc);
+    return fx_v3(pitch.x * ((float)i + 0.5f * (float)((j + k) & 1)), pitch.y * (float)j + pitch.x / 2,
+                 pitch.z * ((float)k + (float)(j & 1) / 3));
+}
+
+/* Those from which a site may lie in a box. Boxes that abut share none. */
+static fx_cells fxi_sand_sites(const fx_sand_desc *desc, fx_bounds box) {
+    const fx_vec3 pitch = fxi_sand_pitch(desc);
+    fx_cells sites;
+    for (int axis = 0; axis < 3; axis++) {
+        sites.lo[axis] = fxi_floor_cell(fx_v3_at(box.lo, axis) / fx_v3_at(pitch, axis));
+        sites.hi[axis] = fxi_floor_cell(fx_v3_at(box.hi, axis) / fx_v3_at(pitch, axis));
+    }
+    return sites;
+}
+
+#define FXI_SAND_CLEARANCE 0.3f /* grain sizes from a fresh grain's centre to a collider */
+
+static fx_status fxi_sand_settle_site(fx_sand *sand, fx_vec3 p, bool asleep, fx_error *error) {
+    if (sand->count + 1 >= sand->store.size / sizeof(fxi_sand_grain) || sand->count >= FX_GRAIN_LIMIT)
+        FXI_TRY(fxi_sand_make_room(sand, (double)sand->count + 1, error));
+    fxi_sand_grains_in(&sand->store)[sand->count++] = fxi_sand_new_grain(sand, p, fx_v3(0, 0, 0), asleep);
+    return FX_OK;
+}
+
+/* Ends a filling that began with `count` grains, by taking it back if it failed. */
+static fx_status fxi_sand_end_filling(fx_sand *sand, size_t count, fx_status status) {
+    if (status != FX_OK) {
+        sand->next_id -= sand->count - count;
+        sand->count = count;
+    }
+    fxi_sand_show(sand);
+    return status;
+}
+
+static bool fxi_sand_is_clear(const fx_scene *scene, fx_vec3 p, float clearance) {
+    for (size_t c = 0; scene && c < scene->collider_count; c++) {
+        float distance;
+        fx_region_distance(&scene->colliders[c].region, 0, &p, 1, 2 * clearance, &distance);
+        if (distance < clearance) return false;
+    }
+    return true;
+}
+
+static fx_status fxi_sand_pack(fx_sand *sand, const fx_region *region, fx_cells sites, const fx_scene *scene,
+                               bool asleep, fx_error *error) {
+    const fxi_placed placed = fxi_place(region, 0);
+    const float size = sand->desc.grain_size;
+    FXI_EACH_ROW(sites) {
+        FXI_TRY(fxi_report_progress(&sand->desc.host,
+                                    (float)(k - sites.lo[2]) / (float)(sites.hi[2] - sites.lo[2]), error));
+        for (int32_t i = sites.lo[0]; i < sites.hi[0]; i++) {
+            const fx_vec3 p = fxi_sand_site(&sand->desc, i, j, k);
+            if (fxi_placed_distance_to(&placed, p, size) >= 0) continue;
+            if (fxi_sand_is_clear(scene, p, FXI_SAND_CLEARANCE * size))
+                FXI_TRY(fxi_sand_settle_site(sand, p, asleep, error));
+        }
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_sand_fill(fx_sand *sand, const fx_region *region, const fx_scene *scene, bool asleep,
+                                  fx_error *error) {
+    FXI_NEED(sand);
+    FXI_NEED(region);
+    FXI_TRY(fxi_need_region(region, error));
+    FXI_TRY(fxi_need_step(scene, 0, error));
+    const fx_bounds box = fx_bounds_grow(fx_region_bounds(region, 0, 0), 2 * sand->desc.grain_size);
+    if (!fxi_bounded(box))
+        return FXI_FAIL(error, FX_INVALID, "the region's shape is empty or endless; sand needs a finite one");
+    FXI_TRY(fxi_sand_need_place(sand, "a corner of the region", &box.lo, error));
+    FXI_TRY(fxi_sand_need_place(sand, "a corner of the region", &box.hi, error));
+    const fx_cells sites = fxi_sand_sites(&sand->desc, box);
+    if (fxi_cells_count(sites) > FX_GRAIN_LIMIT)
+        return fxi_sand_make_room(sand, fxi_cells_count(sites), error);
+    const size_t count = sand->count;
+    return fxi_sand_end_filling(sand, count, fxi_sand_pack(sand, region, sites, scene, asleep, error));
+}
+
+/* ---- Beds ---- */
+
+#define FXI_SAND_FLOOR_CELL 2.0f /* grain sizes */
+#define FXI_SAND_FLOOR_BAND 2.0f /* cells */
+
+/* A bed is made a plot at a time: the ground under one column of the floor's tiles. */
+typedef struct fxi_sand_digging {
+    const fx_sand_desc *desc;
+    const fx_sand_bed *bed;
+    fx_sand *sand; /* NULL if only the floor is wanted */
+    fx_grid *floor;
+    fxi_keyset plots;
+    fxi_buffer near; /* fx_vec3: the tracks whose trench may reach this plot */
+    size_t near_count;
+    float level; /* m: the y of the nearest track */
+} fxi_sand_digging;
+
+FX_LINKAGE fx_sand_bed fx_sand_bed_defaults(void) {
+    fx_sand_bed bed;
+    FXI_CLEAR(bed);
+    bed.cookie = FXI_COOKIE(bed);
+    bed.ground = fxi_still_region(fx_shape_ground());
+    bed.width = 0.6f;
+    bed.depth = 0.1f;
+    bed.margin = 4;
+    return bed;
+}
+
+static fx_status fxi_sand_need_bed(const fx_sand *sand, const fx_sand_bed *bed, fx_error *error) {
+    const float size = sand->desc.grain_size;
+    FXI_NEED_DEFAULTS(bed, fx_sand_bed_defaults);
+    FXI_TRY(fxi_need_region(&bed->ground, error));
+    FXI_NEED_RANGE(bed, width, size, 5000 * size);
+    FXI_NEED_RANGE(bed, depth, 0, 1000 * size);
+    FXI_NEED_RANGE(bed, margin, 0, 5000 * size);
+    if (bed->track_count) FXI_NEED(bed->tracks);
+    for (size_t t = 0; t < bed->track_count; t++)
+        FXI_TRY(fxi_blame_item(fxi_sand_need_place(sand, "it", &bed->tracks[t], error), "tracks", t, error));
+    return FX_OK;
+}
+
+FXI_INLINE fx_vec3 fxi_sand_flat(fx_vec3 p) {
+    return fx_v3(p.x, 0, p.z);
+}
+
+/* With no height. */
+static fx_bounds fxi_sand_plot_box(const fxi_sand_digging *digging, uint64_t plot) {
+    const fx_bounds box = fxi_cells_bounds(fxi_tile_cells(plot), digging->floor->desc.domain.cell_size);
+    return fx_bounds_of(fxi_sand_flat(box.lo), fxi_sand_flat(box.hi));
+}
+
+static fx_status fxi_sand_find_plots(fxi_sand_digging *digging, fx_error *error) {
+    const fx_sand_bed *bed = digging->bed;
+    const fx_domain *domain = &digging->floor->desc.domain;
+    const float slop = FXI_TILE_Z * domain->cell_size, reach = fx_maxf(bed->margin, bed->width) + slop;
+    fx_vec3 last = fx_v3(FX_FAR, 0, 0);
+    for (size_t t = 0; t < bed->track_count; t++) {
+        const fx_vec3 p = fxi_sand_flat(bed->tracks[t]);
+        if (fabsf(p.x - last.x) + fabsf(p.z - last.z) < slop) continue;
+        last = p;
+        fx_cells range =
+            fxi_tiles_touching(fx_domain_cells(domain, fx_bounds_grow(fx_bounds_of(p, p), reach)));
+        range.lo[1] = 0;
+        range.hi[1] = 1;
+        FXI_EACH_CELL(range) {
+            if (fxi_bounds_distance_squared(fxi_sand_plot_box(digging, fxi_key(i, j, k)), p) <= reach * reach)
+                FXI_TRY(fxi_keyset_add(&digging->desc->host, &digging->plots, fxi_key(i, j, k), error));
+        }
+        FXI_TRY(fxi_need_tile_count(16 * (double)digging->plots.count, error));
+    }
+    if (digging->plots.count) fxi_keyset_sort(&digging->plots);
+    return FX_OK;
+}
+
+static void fxi_sand_survey_plot(fxi_sand_digging *digging, fx_bounds plot) {
+    const fx_sand_bed *bed = digging->bed;
+    const float reach = bed->width / 2 + 4 * digging->desc->grain_size;
+    float nearest = FX_FAR;
+    digging->near_count = 0;
+    for (size_t t = 0; t < bed->track_count; t++) {
+        const float squared = fxi_bounds_distance_squared(plot, fxi_sand_flat(bed->tracks[t]));
+        if (squared < nearest) digging->level = bed->tracks[t].y;
+        nearest = fx_minf(nearest, squared);
+        if (squared < reach * reach)
+            ((fx_vec3 *)digging->near.data)[digging->near_count++] = fxi_sand_flat(bed->tracks[t]);
+    }
+}
+
+/* The ground above or below a point, sought from a little above the tracks. */
+static fx_hit fxi_sand_ground_at(const fxi_sand_digging *digging, fx_vec3 p) {
+    const float rise = fx_maxf(digging->bed->margin, digging->bed->width) + 64 * digging->desc->grain_size;
+    const fx_vec3 from = fx_v3(p.x, digging->level + rise, p.z), to = fx_v3(p.x, digging->level - rise, p.z);
+    fx_hit hit;
+    fx_region_cast(&digging->bed->ground, 0, &from, &to, 1, &hit);
+    hit.found = hit.found && hit.distance > 0;
+    return hit;
+}
+
+/* How far the floor is under the ground. The trench's banks slope at 1 in 1. */
+static float fxi_sand_dug(const fxi_sand_digging *digging, fx_vec3 p) {
+    float squared = FX_FAR;
+    for (size_t t = 0; t < digging->near_count; t++) {
+        const fx_vec3 gap = fx_v3_sub(fxi_sand_flat(p), ((const fx_vec3 *)digging->near.data)[t]);
+        squared = fx_minf(squared, fx_v3_dot(gap, gap));
+    }
+    return fx_clampf(digging->bed->width / 2 - sqrtf(squared), 0, digging->bed->depth);
+}
+
+/* Writes the floor's tiles in a plot, and gives the range of y that its trench may have. */
+static fx_status fxi_sand_dig_plot(fxi_sand_digging *digging, uint64_t plot, fx_bounds *box,
+                                   fx_error *error) {
+    const fx_domain *domain = &digging->floor->desc.domain;
+    const float band = FXI_SAND_FLOOR_BAND * domain->cell_size;
+    float heights[FXI_TILE_Z][FXI_TILE_X], cosines[FXI_TILE_Z][FXI_TILE_X], values[FXI_TILE_Z][FXI_TILE_X];
+    fx_cells layer = fxi_tile_cells(plot);
+    const fx_cells columns = fxi_cells(0, 0, 0, FXI_TILE_X, 1, FXI_TILE_Z);
+    box->lo.y = FX_FAR;
+    box->hi.y = -FX_FAR;
+    FXI_EACH_CELL(columns) {
+        const fx_vec3 p = fx_domain_centre(domain, layer.lo[0] + i, j, layer.lo[2] + k);
+        const fx_hit ground = fxi_sand_ground_at(digging, p);
+        heights[k][i] = ground.found ? ground.position.y - fxi_sand_dug(digging, p) : -FX_FAR;
+        cosines[k][i] = fx_maxf(fabsf(ground.normal.y), 0.5f);
+        if (ground.found) box->lo.y = fx_minf(box->lo.y, heights[k][i]);
+        if (ground.found) box->hi.y = fx_maxf(box->hi.y, ground.position.y);
+    }
+    const int32_t top = fxi_floor_cell((box->hi.y + 2 * band) / domain->cell_size);
+    for (int32_t y = fxi_floor_cell((box->lo.y - 2 * band) / domain->cell_size); y <= top; y++) {
+        layer.lo[1] = y;
+        layer.hi[1] = y + 1;
+        FXI_EACH_CELL(columns) {
+            const float above = fx_domain_centre(domain, 0, y + j, 0).y - heights[k][i];
+            values[k][i] = fx_minf(above * cosines[k][i], band);
+        }
+        FXI_TRY(fx_grid_write(digging->floor, 0, layer, values[0], error));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_sand_fill_plot(fxi_sand_digging *digging, fx_bounds box, fx_error *error) {
+    const float size = digging->desc->grain_size;
+    box.lo.y -= size;
+    box.hi.y += size;
+    const fx_cells sites = fxi_sand_sites(digging->desc, box);
+    FXI_EACH_CELL(sites) {
+        const fx_vec3 p = fxi_sand_site(digging->desc, i, j, k);
+        if (fx_grid_sample(digging->floor, 0, p) < FXI_SAND_CLEARANCE * size) continue;
+        const fx_hit ground = fxi_sand_ground_at(digging, p);
+        const float depth = ground.position.y - p.y;
+        if (ground.found && depth > 0.1f * size && depth < fxi_sand_dug(digging, p))
+            FXI_TRY(fxi_sand_settle_site(digging->sand, p, true, error));
+    }
+    return FX_OK;
+}
+
+/* Grains come after all of the floor, since those at a plot's edge feel the next one's. */
+static fx_status fxi_sand_dig(fxi_sand_digging *digging, fxi_buffer *boxes, fx_error *error) {
+    const fx_host *host = &digging->desc->host;
+    FXI_TRY(fxi_sand_find_plots(digging, error));
+    const size_t count = digging->plots.count;
+    FXI_TRY(fxi_reserve(host, &digging->near, digging->bed->track_count, sizeof(fx_vec3), error));
+    FXI_TRY(fxi_reserve(host, boxes, count, sizeof(fx_bounds), error));
+    for (size_t p = 0; p < (digging->sand ? 2 : 1) * count; p++) {
+        const uint64_t plot = digging->plots.keys[p % count];
+        fx_bounds *box = (fx_bounds *)boxes->data + p % count;
+        FXI_TRY(fxi_report_progress(host, (float)p / (float)(2 * count), error));
+        fxi_sand_survey_plot(digging, fxi_sand_plot_box(digging, plot));
+        if (p < count) {
+            *box = fxi_sand_plot_box(digging, plot);
+            FXI_TRY(fxi_sand_dig_plot(digging, plot, box, error));
+        } else if (digging->near_count) {
+            FXI_TRY(fxi_sand_fill_plot(digging, *box, error));
+        }
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_sand_make_bed(const fx_sand *sand, fx_sand *filled, const fx_sand_bed *bed,
+                                   fx_grid **floor, fx_error *error) {
+    FXI_NEED(floor);
+    *floor = NULL;
+    FXI_TRY(fxi_sand_need_bed(sand, bed, error));
+    const fx_host *host = &sand->desc.host;
+    fx_domain domain = fx_domain_unbounded(FXI_SAND_FLOOR_CELL * sand->desc.grain_size);
+    domain.origin = sand->desc.origin;
+    fxi_sand_digging digging;
+    FXI_CLEAR(digging);
+    digging.desc = &sand->desc;
+    digging.bed = bed;
+    digging.sand = filled;
+    FXI_TRY(fxi_grid_create_sparse(host, &domain, 1, false, FXI_SAND_FLOOR_BAND * domain.cell_size,
+                                   &digging.floor, error));
+    fxi_buffer boxes = {NULL, 0};
+    const fx_status status = fxi_sand_dig(&digging, &boxes, error);
+    fxi_buffer_free(host, &boxes);
+    fxi_buffer_free(host, &digging.near);
+    fxi_keyset_free(host, &digging.plots);
+    if (status == FX_OK) *floor = digging.floor;
+    if (status != FX_OK) fx_grid_destroy(digging.floor);
+    return status;
+}
+
+FX_LINKAGE fx_status fx_sand_lay(fx_sand *sand, const fx_sand_bed *bed, fx_grid **floor, fx_error *error) {
+    FXI_NEED(sand);
+    const size_t count = sand->count;
+    return fxi_sand_end_filling(sand, count, fxi_sand_make_bed(sand, sand, bed, floor, error));
+}
+
+FX_LINKAGE fx_status fx_sand_floor(const fx_sand *sand, const fx_sand_bed *bed, fx_grid **floor,
+                                   fx_error *error) {
+    FXI_NEED(sand);
+    return fxi_sand_make_bed(sand, NULL, bed, floor, error);
+}
+
+/* ---- A step's parts ---- */
+
+/* A collider, or an emitter that drains. */
+typedef struct fxi_sand_actor {
+    const fx_collider *collider; /* one of these two */
+    const fx_emitter *drain;
+    const fx_region *region;
+    bool wakes;        /* sleepers that it comes near */
+    float speed;       /* m/s, of its outline */
+    float sight;       /* m past which its distances mean nothing */
+    fx_bounds sweep;   /* m: round all that it may touch or wake in the step, */
+    fx_bounds box;     /* and in the pass */
+    fxi_placed placed; /* at the start of the pass */
+} fxi_sand_actor;
+
+typedef struct fxi_sand_step {
+    fx_sand *sand;
+    const fx_scene *scene;
+    float dt; /* s */
+    fxi_sand_actor *actors;
+    size_t actor_count, near_count;
+    size_t stored;       /* grains that are still in the store, */
+    size_t count;        /* that are at work, */
+    size_t awake_count;  /* and of those, that are awake in this pass */
+    float top_speed;     /* m/s */
+    fx_bounds store_box; /* m: round where a stored grain may have a neighbour */
+    fx_sand_report report;
+
+    float start, end, h; /* s: the pass, and a substep of it */
+    int substeps, substep;
+    size_t row_count;
+    int32_t corner[3]; /* the cell that keys count from */
+} fxi_sand_step;
+
+FXI_INLINE fxi_sand_grain *fxi_sand_work(const fxi_sand_step *step) {
+    return fxi_sand_grains_in(&step->sand->work);
+}
+
+/* Some grains, one a lane. Spare lanes repeat the first. */
+typedef struct fxi_sand_party {
+    fxi_sand_grain *grains[FXI_LANES];
+    fx_vec3 positions[FXI_LANES];
+    int count;
+} fxi_sand_party;
+
+/* The next ones from *at on that are in a box, of all grains or of sleepers alone. False if there are none. */
+static bool fxi_sand_next_party(fxi_sand_grain **at, const fxi_sand_grain *end, fx_bounds box, bool sleepers,
+                                fxi_sand_party *party) {
+    for (party->count = 0; *at < end && party->count < FXI_LANES; ++*at) {
+        if ((sleepers && !fxi_sand_sleeps(*at)) || !fxi_sand_within(box, (*at)->position)) continue;
+        party->grains[party->count] = *at;
+        party->positions[party->count++] = (*at)->position;
+    }
+    return party->count > 0;
+}
+
+static fxi_wide fxi_sand_party_distance(const fxi_placed *placed, const fxi_sand_party *party, float reach) {
+    const fxi_wide3 p = fxi_load3(party->positions, party->count);
+    return fxi_placed_distance(placed, &p, 0, party->count, reach);
+}
+
+/* Adds what a force does to some grains to their accelerations. */
+static void fxi_sand_force(const fx_force *force, const fxi_sand_party *party, float time, float size,
+                           fxi_wide3 *sum) {
+    const fxi_placed placed = fxi_place(&force->region, time);
+    const fxi_wide share =
+        fxi_coverage(fxi_sand_party_distance(&placed, party, force->softness + size), size, force->softness);
+    if (!fxi_any(fxi_positive(share))) return;
+    fx_vec3 velocities[FXI_LANES], accelerations[FXI_LANES];
+    for (int l = 0; l < FXI_LANES; l++) {
+        velocities[l] = party->grains[l < party->count ? l : 0]->velocity;
+        accelerations[l] = force->acceleration;
+    }
+    if (force->function)
+        force->function(force->user, time, party->positions, velocities, (size_t)party->count, accelerations);
+    for (int l = 0; l < party->count; l++) {
+        if (!fxi_sane_vec3(&accelerations[l])) accelerations[l] = fx_v3(0, 0, 0);
+    }
+    *sum = fxi_w3_along(*sum, fxi_load3(accelerations, party->count), share);
+}
+
+/* ---- Waking ---- */
+
+static void fxi_sand_wake_near(fxi_sand_grain *at, const fxi_sand_grain *end, const fxi_placed *placed,
+                               fx_bounds box, float reach) {
+    for (fxi_sand_party party; fxi_sand_next_party(&at, end, box, true, &party);) {
+        const fxi_wide distance = fxi_sand_party_distance(placed, &party, 2 * reach);
+        for (int l = 0; l < party.count; l++) {
+            if (FXI_LANE(distance, l) < reach) fxi_sand_wake(party.grains[l]);
+        }
+    }
+}
+
+static void fxi_sand_wake_by_forces(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    const fx_sand *sand = step->sand;
+    fxi_sand_grain *store = fxi_sand_grains_in(&sand->store), *at = store + lot * FXI_SAND_LOT;
+    const fxi_sand_grain *end = store + fxi_sand_lot_end(lot, sand->count);
+    fx_bounds box = fx_bounds_empty();
+    (void)worker;
+    for (size_t f = 0; f < step->scene->force_count; f++)
+        box = fx_bounds_join(box, fx_region_bounds(&step->scene->forces[f].region, 0, step->dt));
+    for (fxi_sand_party party; fxi_sand_next_party(&at, end, box, true, &party);) {
+        fxi_wide3 sum = fxi_splat3(fx_v3(0, 0, 0));
+        for (size_t f = 0; f < step->scene->force_count; f++)
+            fxi_sand_force(&step->scene->forces[f], &party, step->dt / 2, sand->desc.grain_size, &sum);
+        for (int l = 0; l < party.count; l++) {
+            if (fx_v3_length(fxi_lane3(&sum, l)) > fx_v3_length(sand->desc.gravity) / 4)
+                fxi_sand_wake(party.grains[l]);
+        }
+    }
+}
+
+static fxi_sand_fixture fxi_sand_fixture_of(const fxi_sand_actor *actor) {
+    const fx_region *region = actor->region;
+    const fx_pose pose = fx_region_motion(region, 0).pose;
+    const float numbers[] = {(float)region->shape.kind, region->thickness,         actor->collider->friction,
+                             region->shape.half_size.x, region->shape.half_size.y, region->shape.half_size.z,
+                             pose.position.x,           pose.position.y,           pose.position.z,
+                             pose.rotation.x,           pose.rotation.y,           pose.rotation.z};
+    fxi_sand_fixture fixture = {0, actor->sweep};
+    fixture.hash = fxi_checksum(fxi_checksum(0, (const unsigned char *)numbers, sizeof numbers),
+                                (const unsigned char *)&fixture.box, sizeof fixture.box);
+    return fixture;
+}
+
+static int fxi_sand_compare_fixtures(const void *a, const void *b) {
+    const uint64_t x = ((const fxi_sand_fixture *)a)->hash, y = ((const fxi_sand_fixture *)b)->hash;
+    return (x > y) - (x < y);
+}
+
+static bool fxi_sand_has_fixture(const fxi_buffer *list, size_t count, const fxi_sand_fixture *fixture) {
+    return count && bsearch(fixture, list->data, count, sizeof *fixture, fxi_sand_compare_fixtures);
+}
+
+/* A still collider that is new wakes the grains that it buries, and one that has gone wakes those round it. */
+static fx_status fxi_sand_wake_by_fixtures(const fxi_sand_step *step, fx_error *error) {
+    fx_sand *sand = step->sand;
+    FXI_TRY(fxi_reserve(&sand->desc.host, &sand->new_fixtures, step->actor_count, sizeof(fxi_sand_fixture),
+                        error));
+    fxi_sand_fixture *now = (fxi_sand_fixture *)sand->new_fixtures.data;
+    fxi_sand_grain *store = fxi_sand_grains_in(&sand->store);
+    size_t count = 0;
+    for (const fxi_sand_actor *actor = step->actors; actor < step->actors + step->actor_count; actor++) {
+        if (actor->wakes) continue;
+        now[count] = fxi_sand_fixture_of(actor);
+        if (fxi_sand_has_fixture(&sand->fixtures, sand->fixture_count, &now[count++])) continue;
+        fxi_sand_wake_near(store, store + sand->count, &actor->placed, actor->sweep,
+                           0.9f * FXI_SAND_CLEARANCE * sand->desc.grain_size);
+    }
+    qsort(now, count, sizeof *now, fxi_sand_compare_fixtures);
+    for (size_t f = 0; f < sand->fixture_count; f++) {
+        const fxi_sand_fixture *old = (const fxi_sand_fixture *)sand->fixtures.data + f;
+        if (fxi_sand_has_fixture(&sand->new_fixtures, count, old)) continue;
+        for (size_t i = 0; i < sand->count; i++) {
+            if (fxi_sand_within(old->box, store[i].position)) fxi_sand_wake(store + i);
+        }
+    }
+    const fxi_buffer spare = sand->fixtures;
+    sand->fixtures = sand->new_fixtures;
+    sand->new_fixtures = spare;
+    sand->fixture_count = count;
+    return FX_OK;
+}
+
+/* Grains this near to what moves are woken, so that the first ones it pushes have room to give. */
+static float fxi_sand_wake_reach(const fxi_sand_step *step, const fxi_sand_actor *actor) {
+    return fx_minf(2 * step->sand->desc.grain_size + actor->speed * (step->end - step->start), actor->sight);
+}
+
+static void fxi_sand_wake_by_actors(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    fxi_sand_grain *first = fxi_sand_work(step) + lot * FXI_SAND_LOT;
+    const fxi_sand_grain *end = fxi_sand_work(step) + fxi_sand_lot_end(lot, step->count);
+    fx_bounds box = fx_bounds_empty();
+    (void)worker;
+    for (const fxi_sand_grain *grain = first; grain < end; grain++) box = fx_bounds_add(box, grain->position);
+    for (const fxi_sand_actor *actor = step->actors; actor < step->actors + step->actor_count; actor++) {
+        if (actor->wakes && fxi_bounds_overlap(box, actor->box))
+            fxi_sand_wake_near(first, end, &actor->placed, actor->box, fxi_sand_wake_reach(step, actor));
+    }
+}
+
+/* ---- Taking tiles out of the store ---- */
+
+FXI_INLINE float fxi_sand_tile_cell(const fx_sand *sand) {
+    return FXI_SAND_TILE * sand->desc.grain_size;
+}
+
+FXI_INLINE fx_bounds fxi_sand_tile_box(const fx_sand *sand, size_t tile) {
+    return fxi_cells_bounds(fxi_tile_cells(sand->bins.tiles.keys[tile]), fxi_sand_tile_cell(sand));
+}
+
+FXI_INLINE bool fxi_sand_is_stored(const fx_sand *sand, uint32_t tile) {
+    return tile != FXI_NONE && !((const unsigned char *)sand->taken.data)[tile];
+}
+
+static fx_status fxi_sand_take(fxi_sand_step *step, uint32_t tile, fx_error *error) {
+    fx_sand *sand = step->sand;
+    if (!fxi_sand_is_stored(sand, tile)) return FX_OK;
+    const fxi_bin bin = fxi_bin_of(&sand->bins, tile);
+    FXI_TRY(
+        fxi_reserve(&sand->desc.host, &sand->work, step->count + bin.count, sizeof(fxi_sand_grain), error));
+    for (size_t i = 0; i < bin.count; i++)
+        fxi_sand_work(step)[step->count++] = fxi_sand_grains_in(&sand->store)[bin.points[i]];
+    ((unsigned char *)sand->taken.data)[tile] = 1;
+    step->stored -= bin.count;
+    return FX_OK;
+}
+
+static fx_status fxi_sand_take_near_actors(fxi_sand_step *step, fx_error *error) {
+    const fx_sand *sand = step->sand;
+    for (size_t n = 0; n < step->near_count; n++) {
+        const uint32_t tile = ((const uint32_t *)sand->near_tiles.data)[n];
+        const fx_bounds box = fxi_sand_tile_box(sand, tile);
+        const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
+        for (size_t a = 0; a < step->actor_count && fxi_sand_is_stored(sand, tile); a++) {
+            const fxi_sand_actor *actor = &step->actors[a];
+            if (!actor->wakes || !fxi_bounds_overlap(box, actor->box)) continue;
+            const float reach = fx_v3_distance(centre, box.hi) + fxi_sand_wake_reach(step, actor);
+            if (fxi_placed_distance_to(&actor->placed, centre, 2 * reach) < reach)
+                FXI_TRY(fxi_sand_take(step, tile, error));
+        }
+    }
+    return FX_OK;
+}
+
+/* Neighbours are sought where grains will be half-way through the pass. */
+FXI_INLINE fx_vec3 fxi_sand_midway(const fxi_sand_step *step, const fxi_sand_grain *grain) {
+    return fx_v3_madd(grain->position, grain->velocity, (step->end - step->start) / 2);
+}
+
+/* The tiles that may hold a grain's neighbours, until it next counts as having moved. */
+static fx_cells fxi_sand_tiles_round(const fxi_sand_step *step, const fxi_sand_grain *grain) {
+    const fx_vec3 p = fx_v3_scale(fxi_sand_midway(step, grain), 1 / fxi_sand_tile_cell(step->sand));
+    const float reach = (FXI_SAND_SEARCH + 2 * FXI_SAND_STIR) / FXI_SAND_TILE;
+    fx_cells tiles;
+    for (int axis = 0; axis < 3; axis++) {
+        tiles.lo[axis] = fxi_tile_of(fxi_floor_cell(fx_v3_at(p, axis) - reach), axis);
+        tiles.hi[axis] = fxi_tile_of(fxi_floor_cell(fx_v3_at(p, axis) + reach), axis) + 1;
+    }
+    return tiles;
+}
+
+/* Marks, in `order`, each awake grain that has a stored tile near it. Few have. */
+static void fxi_sand_look_round(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    const fx_sand *sand = step->sand;
+    fx_cells last = fxi_no_cells();
+    (void)worker;
+    for (size_t n = lot * FXI_SAND_LOT, end = fxi_sand_lot_end(lot, step->count); n < end; n++) {
+        uint32_t *marked = (uint32_t *)sand->order.data + n;
+        *marked = false;
+        const fxi_sand_grain *grain = fxi_sand_work(step) + n;
+        if (fxi_sand_sleeps(grain) || (grain->calm > 0 && step->report.passes > 0)) continue;
+        if (!fxi_sand_within(step->store_box, fxi_sand_midway(step, grain))) continue;
+        const fx_cells tiles = fxi_sand_tiles_round(step, grain);
+        if (fxi_cells_equal(tiles, last)) continue;
+        last = tiles;
+        FXI_EACH_CELL(tiles)
+            *marked |= fxi_sand_is_stored(sand, fxi_keyset_find(&sand->bins.tiles, fxi_key(i, j, k)));
+    }
+}
+
+static fx_status fxi_sand_take_near_awake(fxi_sand_step *step, fx_error *error) {
+    fx_sand *sand = step->sand;
+    const size_t count = step->count;
+    if (step->stored == 0) return FX_OK;
+    FXI_TRY(fxi_reserve(&sand->desc.host, &sand->order, count, sizeof(uint32_t), error));
+    fx_parallel_for(&sand->desc.host, fxi_sand_lots(count), fxi_sand_look_round, step);
+    for (size_t n = 0; n < count; n++) {
+        if (!((const uint32_t *)sand->order.data)[n]) continue;
+        const fx_cells tiles = fxi_sand_tiles_round(step, fxi_sand_work(step) + n);
+        FXI_EACH_CELL(tiles)
+            FXI_TRY(fxi_sand_take(step, fxi_keyset_find(&sand->bins.tiles, fxi_key(i, j, k)), error));
+    }
+    return FX_OK;
+}
+
+/* The store has room, because it is given some before each birth. */
+static void fxi_sand_put_back(const fxi_sand_step *step) {
+    fx_sand *sand = step->sand;
+    fxi_sand_grain *store = fxi_sand_grains_in(&sand->store);
+    if (step->stored < sand->count) {
+        uint32_t *leaves = (uint32_t *)sand->bins.homes.data;
+        for (size_t tile = 0; tile < sand->bins.tiles.count; tile++) {
+            const fxi_bin bin = fxi_bin_of(&sand->bins, tile);
+            for (size_t i = 0; i < bin.count; i++)
+                leaves[bin.points[i]] = ((const unsigned char *)sand->taken.data)[tile];
+        }
+        for (size_t i = 0, kept = 0; i < sand->count; i++) {
+            if (!leaves[i] && kept != i) store[kept] = store[i];
+            kept += !leaves[i];
+        }
+    }
+    if (step->count) memcpy(store + step->stored, fxi_sand_work(step), step->count * sizeof *store);
+    sand->count = step->stored + step->count;
+    fxi_sand_show(sand);
+}
+
+/* ---- Sorting ---- */
+
+/* The grains at work are sorted into rows of cells along x, each cell as wide as the search. The neighbours of a run of
+   grains are then in nine runs, through which nine cursors move. */
+
+enum { FXI_SAND_X, FXI_SAND_Y, FXI_SAND_Z, FXI_SAND_CELL, FXI_SAND_COLUMNS };
+
+/* Midway positions in cells, and the x of the cell itself. Each column has room to read a vector past its end. */
+FXI_INLINE float *fxi_sand_sorted_column(const fxi_sand_step *step, int column) {
+    return (float *)step->sand->columns.data + (size_t)column * (step->count + FXI_LANES);
+}
+
+FXI_INLINE fx_vec3 fxi_sand_in_cells(const fxi_sand_step *step, const fxi_sand_grain *grain) {
+    return fx_v3_scale(fxi_sand_midway(step, grain), 1 / (FXI_SAND_SEARCH * step->sand->desc.grain_size));
+}
+
+/* Keys count from a corner near the grains, so that few of their bits vary and the sort has little to do. */
+static void fxi_sand_find_corner(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    fx_vec3 lo = fx_v3(FX_FAR, FX_FAR, FX_FAR);
+    (void)worker;
+    for (size_t n = lot * FXI_SAND_LOT, end = fxi_sand_lot_end(lot, step->count); n < end; n++)
+        lo = fx_v3_min(lo, fxi_sand_in_cells(step, fxi_sand_work(step) + n));
+    ((fx_vec3 *)step->sand->lots.data)[lot] = lo;
+}
+
+static void fxi_sand_make_keys(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    (void)worker;
+    for (size_t n = lot * FXI_SAND_LOT, end = fxi_sand_lot_end(lot, step->count); n < end; n++) {
+        const fx_vec3 p = fxi_sand_in_cells(step, fxi_sand_work(step) + n);
+        int32_t cell[3];
+        for (int axis = 0; axis < 3; axis++)
+            cell[axis] =
+                fxi_clampi(fxi_floor_cell(fx_v3_at(p, axis)) - step->corner[axis], 1, FXI_KEY_BIAS - 2);
+        ((uint64_t *)step->sand->keys.data)[n] = fxi_key(cell[0], cell[1], cell[2]);
+        ((uint32_t *)step->sand->order.data)[n] = (uint32_t)n;
+    }
+}
+
+/* What a grain shows its neighbours in a substep. */
+typedef struct fxi_sand_node {
+    fx_vec3 position; /* m: where its velocity alone would take it */
+    float radius;     /* m */
+    fx_vec3 move;     /* m: its velocity times the substep */
+    float share;      /* of an overlap that it can correct; 1 marks a sleeper, and leaves that to the other */
+} fxi_sand_node;
+
+FXI_INLINE fxi_sand_node *fxi_sand_nodes(const fxi_sand_step *step, int substep) {
+    return (fxi_sand_node *)step->sand->nodes[substep & 1].data;
+}
+
+/* The low bits of a grain's id, by which its neighbours remember it. */
+FXI_INLINE uint32_t fxi_sand_name(const fxi_sand_step *step, uint32_t grain) {
+    return ((const uint32_t *)step->sand->names.data)[grain];
+}
+
+static void fxi_sand_move_lot(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    const fx_sand *sand = step->sand;
+    (void)worker;
+    for (size_t n = lot * FXI_SAND_LOT, end = fxi_sand_lot_end(lot, step->count); n < end; n++) {
+        const fxi_sand_grain grain = fxi_sand_work(step)[((const uint32_t *)sand->order.data)[n]];
+        const fx_vec3 p = fxi_sand_in_cells(step, &grain), move = fx_v3_scale(grain.velocity, step->h);
+        const fxi_sand_node node = {fx_v3_add(grain.position, move), grain.radius, move, 1};
+        fxi_sand_grains_in(&sand->sorted)[n] = grain;
+        ((uint32_t *)sand->names.data)[n] = (uint32_t)grain.id;
+        fxi_sand_nodes(step, 0)[n] = fxi_sand_nodes(step, 1)[n] = node;
+        for (int axis = 0; axis < 3; axis++) fxi_sand_sorted_column(step, axis)[n] = fx_v3_at(p, axis);
+        fxi_sand_sorted_column(step, FXI_SAND_CELL)[n] =
+            (float)fxi_key_at(((const uint64_t *)sand->keys.data)[n], 0);
+    }
+}
+
+FXI_INLINE uint64_t fxi_sand_row_of(const fxi_sand_step *step, size_t grain) {
+    return ((const uint64_t *)step->sand->keys.data)[grain] >> 21 << 21;
+}
+
+typedef struct fxi_sand_row {
+    uint64_t key;
+    uint32_t first; /* grain */
+} fxi_sand_row;
+
+/* Lists the grains that are awake, and the rows, with one more that lies past them all. */
+static void fxi_sand_index(fxi_sand_step *step) {
+    fxi_sand_row *rows = (fxi_sand_row *)step->sand->rows.data;
+    uint32_t *awake = (uint32_t *)step->sand->awake.data;
+    size_t row_count = 0, awake_count = 0;
+    for (size_t n = 0; n < step->count; n++) {
+        awake[awake_count] = (uint32_t)n;
+        awake_count += !fxi_sand_sleeps(fxi_sand_work(step) + n);
+        rows[row_count].key = fxi_sand_row_of(step, n);
+        rows[row_count].first = (uint32_t)n;
+        row_count += n == 0 || fxi_sand_row_of(step, n) != fxi_sand_row_of(step, n - 1);
+    }
+    rows[row_count].key = UINT64_MAX;
+    rows[row_count].first = (uint32_t)step->count;
+    step->row_count = row_count;
+    step->awake_count = awake_count;
+}
+
+static fx_status fxi_sand_reserve_sorting(fx_sand *sand, size_t count, fx_error *error) {
+    const fx_host *host = &sand->desc.host;
+    FXI_TRY(fxi_reserve(host, &sand->lots, fxi_sand_lots(count), sizeof(fx_vec3), error));
+    FXI_TRY(fxi_reserve(host, &sand->keys, 2 * count, sizeof(uint64_t), error));
+    FXI_TRY(fxi_reserve(host, &sand->order, 2 * count, sizeof(uint32_t), error));
+    FXI_TRY(fxi_reserve(host, &sand->sorted, count, sizeof(fxi_sand_grain), error));
+    FXI_TRY(fxi_reserve(host, &sand->columns, count + FXI_LANES, FXI_SAND_COLUMNS * sizeof(float), error));
+    FXI_TRY(fxi_reserve(host, &sand->nodes[0], count, sizeof(fxi_sand_node), error));
+    FXI_TRY(fxi_reserve(host, &sand->nodes[1], count, sizeof(fxi_sand_node), error));
+    FXI_TRY(fxi_reserve(host, &sand->rows, count + 1, sizeof(fxi_sand_row), error));
+    FXI_TRY(fxi_reserve(host, &sand->names, count, sizeof(uint32_t), error));
+    return fxi_reserve(host, &sand->awake, count, sizeof(uint32_t), error);
+}
+
+static fx_status fxi_sand_sort(fxi_sand_step *step, fx_error *error) {
+    fx_sand *sand = step->sand;
+    const size_t lots = fxi_sand_lots(step->count);
+    FXI_TRY(fxi_sand_reserve_sorting(sand, step->count, error));
+    fx_parallel_for(&sand->desc.host, lots, fxi_sand_find_corner, step);
+    fx_vec3 lo = fx_v3(FX_FAR, FX_FAR, FX_FAR);
+    for (size_t lot = 0; lot < lots; lot++) lo = fx_v3_min(lo, ((const fx_vec3 *)sand->lots.data)[lot]);
+    for (int axis = 0; axis < 3; axis++) step->corner[axis] = fxi_floor_cell(fx_v3_at(lo, axis)) - 1;
+    fx_parallel_for(&sand->desc.host, lots, fxi_sand_make_keys, step);
+    fxi_sort((uint64_t *)sand->keys.data, (uint32_t *)sand->order.data, step->count);
+    fx_parallel_for(&sand->desc.host, lots, fxi_sand_move_lot, step);
+    for (int column = 0; column < FXI_SAND_COLUMNS; column++)
+        fxi_fill(fxi_sand_sorted_column(step, column) + step->count, FXI_LANES, 0);
+    const fxi_buffer unsorted = sand->work;
+    sand->work = sand->sorted;
+    sand->sorted = unsorted;
+    fxi_sand_index(step);
+    return FX_OK;
+}
+
+/* ---- Batches ---- */
+
+/* One neighbour of each of a batch's grains. A lane that has run out names itself. */
+typedef struct fxi_sand_slot {
+    uint32_t others[FXI_LANES];
+    fxi_wide slack; /* m; FX_FAR for a pair that has just been found */
+    fxi_wide3 hold; /* m */
+} fxi_sand_slot;
+
+/* A collider near each, as a plane for the length of the pass. */
+typedef struct fxi_sand_plane {
+    fxi_wide3 normal, move; /* unit, or zero for none; m that the surface moves in a substep */
+    fxi_wide gap, friction; /* m from the grain's surface */
+} fxi_sand_plane;
+
+/* Awake grains, one a lane. */
+typedef struct fxi_sand_batch {
+    fxi_wide3 position, move, fall; /* m; `fall` is the acceleration times the substep squared */
+    fxi_wide radius, share;
+    uint32_t selves[FXI_LANES];
+    uint32_t touching[FXI_SAND_NEIGHBOURS]; /* a bit a lane; where none is set, the slot's values are stale */
+    uint32_t beside_sleepers;               /* likewise */
+    int count, slot_count, plane_count;
+    uint32_t capped;
+    float top_speed; /* m/s */
+    fxi_sand_slot slots[FXI_SAND_NEIGHBOURS];
+    fxi_sand_plane planes[FXI_SAND_PLANES];
+} fxi_sand_batch;
+
+FXI_INLINE fxi_sand_batch *fxi_sand_batch_at(const fxi_sand_step *step, size_t batch) {
+    return (fxi_sand_batch *)step->sand->batches.data + batch;
+}
+
+FXI_INLINE size_t fxi_sand_batch_count(const fxi_sand_step *step) {
+    return (step->awake_count + FXI_LANES - 1) / FXI_LANES;
+}
+
+FXI_KERNEL void fxi_sand_set_lane(fxi_wide3 *v, int lane, fx_vec3 value) {
+    FXI_LANE(v->x, lane) = value.x;
+    FXI_LANE(v->y, lane) = value.y;
+    FXI_LANE(v->z, lane) = value.z;
+}
+
+FXI_KERNEL fxi_wide3 fxi_sand_select(fxi_ints mask, fxi_wide3 yes, fxi_wide3 no) {
+    return fxi_w3(fxi_select(mask, yes.x, no.x), fxi_select(mask, yes.y, no.y),
+                  fxi_select(mask, yes.z, no.z));
+}
+
+/* ---- Neighbours ---- */
+
+typedef struct fxi_sand_cursors {
+    uint64_t row;
+    const fxi_sand_row *slabs[3]; /* no further on than the first row that is wanted at each z */
+    int count;
+    uint32_t at[9], end[9];
+} fxi_sand_cursors;
+
+static fxi_sand_cursors fxi_sand_cursors_from(const fxi_sand_step *step, uint32_t grain) {
+    const fxi_sand_row *rows = (const fxi_sand_row *)step->sand->rows.data;
+    const uint64_t lowest = fxi_key_step(fxi_key_step(fxi_sand_row_of(step, grain), 1, -1), 2, -1);
+    size_t first = 0, last = step->row_count;
+    while (last - first > 1) {
+        const size_t middle = first + (last - first) / 2;
+        *(rows[middle].key <= lowest ? &first : &last) = middle;
+    }
+    fxi_sand_cursors cursors;
+    FXI_CLEAR(cursors);
+    cursors.slabs[0] = cursors.slabs[1] = cursors.slabs[2] = rows + first;
+    return cursors;
+}
+
+static void fxi_sand_enter_row(uint64_t row, fxi_sand_cursors *cursors) {
+    cursors->row = row;
+    cursors->count = 0;
+    for (int z = 0; z < 3; z++) {
+        const uint64_t middle = fxi_key_step(row, 2, z - 1);
+        while (cursors->slabs[z]->key < fxi_key_step(middle, 1, -1)) cursors->slabs[z]++;
+        for (const fxi_sand_row *each = cursors->slabs[z]; each->key <= fxi_key_step(middle, 1, 1); each++) {
+            cursors->at[cursors->count] = each->first;
+            cursors->end[cursors->count++] = each[1].first;
+        }
+    }
+}
+
+enum { FXI_SAND_CROWD = 64 }; /* neighbours past which the search stops */
+
+/* Lists `first` plus the number of each bit that is set, and counts them. It may write a whole vector. Which bits are set
+   is a matter of chance, so it avoids branching on them. */
+FXI_KERNEL int fxi_sand_list_bits(uint32_t bits, uint32_t first, uint32_t *list) {
+#if defined(FXI_X86) && FXI_LANES == 16
+    const fxi_ints numbers = fxi_int_add(fxi_truncate(fxi_ramp(0)), fxi_int_splat((int32_t)first));
+    _mm512_storeu_si512(list, _mm512_maskz_compress_epi32((__mmask16)bits, (__m512i)numbers));
+    return (int)fxi_bit_count(bits);
+#else
+    int count = 0;
+    for (uint32_t l = 0; l < FXI_LANES; l++) {
+        list[count] = first + l;
+        count += (int)(bits >> l & 1);
+    }
+    return count;
+#endif
+}
+
+/* Lists those within a cell's width of a grain, and counts them. `found` has room for a vector more than a crowd. */
+static int fxi_sand_search(const fxi_sand_step *step, uint32_t self, fxi_sand_cursors *cursors,
+                           uint32_t *found) {
+    const float *x = fxi_sand_sorted_column(step, FXI_SAND_X), *y = fxi_sand_sorted_column(step, FXI_SAND_Y),
+                *z = fxi_sand_sorted_column(step, FXI_SAND_Z),
+                *cells = fxi_sand_sorted_column(step, FXI_SAND_CELL);
+    const fx_vec3 p = fx_v3(x[self], y[self], z[self]);
+    const float cell = cells[self];
+    int count = 0;
+    if (fxi_sand_row_of(step, self) != cursors->row) fxi_sand_enter_row(fxi_sand_row_of(step, self), cursors);
+    for (int n = 0; n < cursors->count; n++) {
+        const uint32_t end = cursors->end[n];
+        for (uint32_t at = cursors->at[n]; at < end && count < FXI_SAND_CROWD; at += FXI_LANES) {
+            const uint32_t valid = end - at < FXI_LANES ? (1u << (end - at)) - 1 : FXI_ALL_LANES;
+            const fxi_wide3 gap =
+                fxi_w3_minus(fxi_w3(fxi_load(x + at), fxi_load(y + at), fxi_load(z + at)), p);
+            uint32_t near = fxi_mask_bits(fxi_less(fxi_dot(gap, gap), fxi_splat(1))) & valid;
+            cursors->at[n] +=
+                fxi_bit_count(fxi_mask_bits(fxi_less(fxi_load(cells + at), fxi_splat(cell - 1))) & valid);
+            if (self - at < FXI_LANES) near &= ~(1u << (self - at));
+            count += fxi_sand_list_bits(near, at, found + count);
+            if (cells[at + FXI_LANES - 1] > cell + 1) break;
+        }
+    }
+    return count;
+}
+
+/* Drops the farthest of too many, so that a crowd spreads evenly. */
+static int fxi_sand_thin(const fxi_sand_step *step, uint32_t self, uint32_t *found, int count) {
+    const fxi_sand_grain *work = fxi_sand_work(step);
+    float distances[FXI_SAND_CROWD + FXI_LANES];
+    for (int n = 0; n < count; n++)
+        distances[n] = fx_v3_distance(work[found[n]].position, work[self].position);
+    for (; count > FXI_SAND_NEIGHBOURS; count--) {
+        int farthest = 0;
+        for (int n = 1; n < count; n++) farthest = distances[n] > distances[farthest] ? n : farthest;
+        found[farthest] = found[count - 1];
+        distances[farthest] = distances[count - 1];
+    }
+    return count;
+}
+
+static void fxi_sand_list_neighbours(const fxi_sand_step *step, fxi_sand_batch *batch,
+                                     fxi_sand_cursors *cursors) {
+    batch->slot_count = 0;
+    batch->share = fxi_zero();
+    for (int l = 0; l < batch->count; l++) {
+        uint32_t found[FXI_SAND_CROWD + FXI_LANES];
+        const uint32_t self = batch->selves[l];
+        int count = fxi_sand_search(step, self, cursors, found);
+        if (count > FXI_SAND_NEIGHBOURS) count = fxi_sand_thin(step, self, found, count);
+        for (; batch->slot_count < count; batch->slot_count++)
+            memcpy(batch->slots[batch->slot_count].others, batch->selves, sizeof batch->selves);
+        for (int n = 0; n < count; n++) batch->slots[n].others[l] = found[n];
+        /* The more neighbours push at once, the less each may. */
+        FXI_LANE(batch->share, l) = fxi_sand_nodes(step, 0)[self].share =
+            FXI_SAND_SHARE * 12 / (float)fxi_maxi(count, 12);
+    }
+}
+
+/* The grips that a batch's grains had at the end of the last pass, across the lanes. */
+typedef struct fxi_sand_memory {
+    int count;
+    fxi_ints partners[FXI_SAND_GRIPS];
+    fxi_wide slacks[FXI_SAND_GRIPS];
+    fxi_wide3 holds[FXI_SAND_GRIPS];
+} fxi_sand_memory;
+
+static void fxi_sand_recall(const fxi_sand_step *step, const fxi_sand_batch *batch, fxi_sand_memory *memory) {
+    fxi_ints own = fxi_int_zero();
+    for (int l = 0; l < batch->count; l++) FXI_LANE(own, l) = (int32_t)fxi_sand_name(step, batch->selves[l]);
+    memory->count = 0;
+    for (int l = 0; l < batch->count; l++) {
+        const uint32_t place = fxi_sand_work(step)[batch->selves[l]].grips;
+        if (place == FXI_NONE) continue;
+        const fxi_sand_grips *grips = (const fxi_sand_grips *)step->sand->grips.data + place;
+        for (; memory->count < (int)grips->count; memory->count++) {
+            memory->partners[memory->count] = own;
+            memory->slacks[memory->count] = fxi_zero();
+            memory->holds[memory->count] = fxi_splat3(fx_v3(0, 0, 0));
+        }
+        for (uint32_t g = 0; g < grips->count; g++) {
+            FXI_LANE(memory->partners[g], l) = (int32_t)grips->items[g].partner;
+            FXI_LANE(memory->slacks[g], l) = grips->items[g].slack;
+            fxi_sand_set_lane(&memory->holds[g], l, grips->items[g].hold);
+        }
+    }
+}
+
+static void fxi_sand_renew_grips(const fxi_sand_step *step, fxi_sand_batch *batch) {
+    fxi_sand_memory memory;
+    fxi_sand_recall(step, batch, &memory);
+    for (int s = 0; s < batch->slot_count; s++) {
+        fxi_sand_slot *slot = &batch->slots[s];
+        int32_t ids[FXI_LANES];
+        for (int l = 0; l < FXI_LANES; l++) ids[l] = (int32_t)fxi_sand_name(step, slot->others[l]);
+        fxi_ints partners;
+        memcpy(&partners, ids, sizeof partners);
+        fxi_wide slack = fxi_splat(FX_FAR);
+        fxi_wide3 hold = fxi_splat3(fx_v3(0, 0, 0));
+        for (int g = 0; g < memory.count; g++) {
+            const fxi_ints same = fxi_int_equal(partners, memory.partners[g]);
+            slack = fxi_select(same, memory.slacks[g], slack);
+            hold = fxi_sand_select(same, memory.holds[g], hold);
+        }
+        slot->slack = slack;
+        slot->hold = hold;
+        batch->touching[s] = FXI_ALL_LANES;
+    }
+}
+
+/* ---- Colliders ---- */
+
+static fx_vec3 fxi_sand_way_out(const fxi_placed *placed, fx_vec3 p, float distance, float size) {
+    const fx_shape *shape = &placed->region->shape;
+    if (shape->kind != FX_SHAPE_MESH) return fxi_debris_normal(placed, p, size / 8);
+    const fx_vec3 local = fx_pose_undo(placed->motion.pose, p);
+    const fx_hit hit = fx_bvh_nearest(shape->mesh, placed->motion.time, local, FX_FAR);
+    const float side = distance + placed->region->thickness < 0 ? -1.0f : 1.0f;
+    const fx_vec3 way = hit.distance > size / 100
+                            ? fx_v3_scale(fx_v3_sub(local, hit.position), side / hit.distance)
+                            : hit.normal;
+    return fx_quat_rotate(placed->motion.pose.rotation, way);
+}
+
+/* A field's distances and, from the same eight cells, its slopes. Lanes outside `box` are far. */
+static fxi_wide fxi_sand_probe(const fxi_placed *placed, fx_bounds box, const fxi_sand_batch *batch,
+                               fxi_wide3 *slopes) {
+    const fx_grid *field = placed->region->shape.field;
+    const fx_cells limits = fxi_sampling_limits(field, 0);
+    const fxi_wide3 offset = fxi_w3_minus(batch->position, placed->motion.pose.position);
+    fxi_wide t[3], v[8];
+    fxi_ints cells[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_wide local = fxi_dot(offset, fxi_splat3(placed->axes[axis])),
+                       index =
+                           fxi_clamp(fxi_offset(fxi_scale(local, 1 / field->desc.domain.cell_size), -0.5f),
+                                     (float)limits.lo[axis], (float)limits.hi[axis]);
+        cells[axis] = fxi_floor(index);
+        t[axis] = fxi_sub(index, fxi_to_floats(cells[axis]));
+    }
+    float corners[FXI_LANES][8];
+    const float *lanes[FXI_LANES];
+    for (int l = 0; l < FXI_LANES; l++) {
+        const int32_t first[3] = {FXI_LANE(cells[0], l), FXI_LANE(cells[1], l), FXI_LANE(cells[2], l)};
+        lanes[l] = corners[l];
+        if (fxi_sand_within(box, fxi_lane3(&batch->position, l))) {
+            fxi_grid_corners(field, 0, 1, first, corners[l]);
+        } else {
+            for (int c = 0; c < 8; c++) corners[l][c] = FXI_HUGE;
+        }
+    }
+    for (int c = 0; c < 8; c++) v[c] = fxi_gather(lanes, c);
+    /* Each round halves the corners along one axis; the slopes along those before it are halved with them. */
+    fxi_wide slope[3][4];
+    for (int axis = 0, count = 4; axis < 3; axis++, count /= 2) {
+        for (ptrdiff_t c = 0; c < count; c++) {
+            for (int done = 0; done < axis; done++)
+                slope[done][c] = fxi_lerp(slope[done][2 * c], slope[done][2 * c + 1], t[axis]);
+            slope[axis][c] = fxi_sub(v[2 * c + 1], v[2 * c]);
+            v[c] = fxi_madd(v[2 * c], slope[axis][c], t[axis]);
+        }
+    }
+    *slopes = fxi_splat3(fx_v3(0, 0, 0));
+    for (int axis = 0; axis < 3; axis++)
+        *slopes = fxi_w3_along(*slopes, fxi_splat3(placed->axes[axis]), slope[axis][0]);
+    return fxi_offset(v[0], -placed->region->thickness);
+}
+
+/* The plane that a lane should keep a collider in: a free one, or else its farthest; or NULL. */
+static fxi_sand_plane *fxi_sand_plane_for(fxi_sand_batch *batch, int lane, int *used, float gap) {
+    if (*used < FXI_SAND_PLANES) {
+        if (*used == batch->plane_count) FXI_CLEAR(batch->planes[*used]);
+        batch->plane_count = fxi_maxi(batch->plane_count, *used + 1);
+        return &batch->planes[(*used)++];
+    }
+    fxi_sand_plane *farthest = batch->planes;
+    for (int p = 1; p < FXI_SAND_PLANES; p++) {
+        if (FXI_LANE(batch->planes[p].gap, lane) > FXI_LANE(farthest->gap, lane))
+            farthest = &batch->planes[p];
+    }
+    return gap < FXI_LANE(farthest->gap, lane) ? farthest : NULL;
+}
+
+static void fxi_sand_meet(const fxi_sand_step *step, const fxi_sand_actor *actor, fxi_sand_batch *batch,
+                          int *used) {
+    const fx_sand_desc *desc = &step->sand->desc;
+    const float size = desc->grain_size, duration = step->end - step->start,
+                friction = sqrtf(desc->friction * actor->collider->friction);
+    /* A mesh may be thin, so it allows for a grain being knocked to the top speed. */
+    const fxi_wide travel = actor->region->shape.kind == FX_SHAPE_MESH
+                                ? fxi_splat(step->top_speed * duration)
+                                : fxi_scale(fxi_w3_length(batch->move), (float)step->substeps);
+    const fxi_wide reach =
+        fxi_min(fxi_offset(travel, size + actor->speed * duration), fxi_splat(actor->sight));
+    const bool is_field = actor->region->shape.kind == FX_SHAPE_FIELD;
+    fxi_wide3 slopes = batch->move;
+    const fxi_wide distances = is_field ? fxi_sand_probe(&actor->placed, actor->box, batch, &slopes)
+                                        : fxi_placed_distance(&actor->placed, &batch->position, 0,
+                                                              batch->count, 1.5f * fxi_lane_max(reach));
+    uint32_t near = fxi_mask_bits(fxi_less(distances, reach)) & ((1u << batch->count) - 1);
+    for (; near; near &= near - 1) {
+        const int l = fxi_lowest_bit(near);
+        const float gap = FXI_LANE(distances, l) - FXI_LANE(batch->radius, l);
+        fxi_sand_plane *plane = fxi_sand_plane_for(batch, l, &used[l], gap);
+        if (!plane) continue;
+        const fx_vec3 p = fxi_lane3(&batch->position, l),
+                      normal = is_field ? fx_v3_unit(fxi_lane3(&slopes, l))
+                                        : fxi_sand_way_out(&actor->placed, p, FXI_LANE(distances, l), size),
+                      surface = fx_v3_madd(p, normal, -fx_maxf(FXI_LANE(distances, l), 0));
+        fxi_sand_set_lane(&plane->normal, l, normal);
+        fxi_sand_set_lane(&plane->move, l,
+                          fx_v3_scale(fxi_placed_velocity(&actor->placed, surface), step->h));
+        FXI_LANE(plane->gap, l) = fx_v3_dot(normal, normal) > 0 ? gap : size;
+        FXI_LANE(plane->friction, l) = friction;
+    }
+}
+
+/* Still colliders come last, so that a grain caught under a wheel goes into that and not through the ground. */
+static void fxi_sand_find_planes(const fxi_sand_step *step, const fxi_sand_party *party,
+                                 fxi_sand_batch *batch) {
+    int used[FXI_LANES] = {0};
+    fx_bounds box = fx_bounds_empty();
+    for (int l = 0; l < party->count; l++) box = fx_bounds_add(box, party->positions[l]);
+    batch->plane_count = 0;
+    for (int still = 0; still < 2; still++) {
+        for (const fxi_sand_actor *actor = step->actors; actor < step->actors + step->actor_count; actor++) {
+            if (actor->collider && actor->wakes != (still == 1) && fxi_bounds_overlap(box, actor->box))
+                fxi_sand_meet(step, actor, batch, used);
+        }
+    }
+}
+
+static void fxi_sand_load_batch(const fxi_sand_step *step, size_t first, fxi_sand_party *party,
+                                fxi_sand_batch *batch) {
+    const fx_sand_desc *desc = &step->sand->desc;
+    const size_t left = step->awake_count - first;
+    party->count = batch->count = left < FXI_LANES ? (int)left : FXI_LANES;
+    for (int l = 0; l < FXI_LANES; l++) {
+        batch->selves[l] =
+            ((const uint32_t *)step->sand->awake.data)[first + (size_t)(l < batch->count ? l : 0)];
+        const fxi_sand_grain *grain = party->grains[l] = fxi_sand_work(step) + batch->selves[l];
+        party->positions[l] = grain->position;
+        fxi_sand_set_lane(&batch->position, l, grain->position);
+        fxi_sand_set_lane(&batch->move, l, fx_v3_scale(grain->velocity, step->h));
+        FXI_LANE(batch->radius, l) = grain->radius;
+    }
+    fxi_wide3 acceleration = fxi_splat3(desc->gravity);
+    for (size_t f = 0; f < step->scene->force_count; f++)
+        fxi_sand_force(&step->scene->forces[f], party, (step->start + step->end) / 2, desc->grain_size,
+                       &acceleration);
+    batch->fall = fxi_w3_scale(acceleration, fxi_splat(step->h * step->h));
+    batch->capped = batch->beside_sleepers = 0;
+}
+
+static void fxi_sand_prepare_lot(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    fxi_sand_cursors cursors =
+        fxi_sand_cursors_from(step, ((const uint32_t *)step->sand->awake.data)[lot * FXI_SAND_LOT]);
+    (void)worker;
+    for (size_t n = lot * FXI_SAND_LOT, end = fxi_sand_lot_end(lot, step->awake_count); n < end;
+         n += FXI_LANES) {
+        fxi_sand_batch *batch = fxi_sand_batch_at(step, n / FXI_LANES);
+        fxi_sand_party party;
+        fxi_sand_load_batch(step, n, &party, batch);
+        fxi_sand_list_neighbours(step, batch, &cursors);
+        fxi_sand_renew_grips(step, batch);
+        fxi_sand_find_planes(step, &party, batch);
+    }
+}
+
+/* ---- A substep ---- */
+
+/* Half of a node in each lane. */
+typedef struct fxi_sand_half {
+    fxi_wide3 vector;
+    fxi_wide number;
+} fxi_sand_half;
+
+#ifdef FXI_X86
+/* Four floats for each fourth lane. */
+FXI_KERNEL fxi_wide fxi_sand_quads(const float *first, const uint32_t *indices) {
+#define FXI_SAND_QUAD(l) _mm_loadu_ps(first + 8 * (size_t)indices[l])
+#if FXI_LANES == 4
+    return FXI_SAND_QUAD(0);
+#elif FXI_LANES == 8
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(FXI_SAND_QUAD(0)), FXI_SAND_QUAD(4), 1);
+#else
+    const __m512 low = _mm512_insertf32x4(_mm512_castps128_ps512(FXI_SAND_QUAD(0)), FXI_SAND_QUAD(4), 1);
+    return _mm512_insertf32x4(_mm512_insertf32x4(low, FXI_SAND_QUAD(8), 2), FXI_SAND_QUAD(12), 3);
+#endif
+#undef FXI_SAND_QUAD
+}
+#endif
+
+/* `first` is that half of the first node. Whole halves are loaded and then transposed. */
+FXI_KERNEL fxi_sand_half fxi_sand_gather(const float *first, const uint32_t *indices) {
+#ifdef FXI_X86
+    const fxi_wide a = fxi_sand_quads(first, indices), b = fxi_sand_quads(first, indices + 1),
+                   c = fxi_sand_quads(first, indices + 2), d = fxi_sand_quads(first, indices + 3);
+    const fxi_wide ab = FXI_X86(unpacklo_ps)(a, b), cd = FXI_X86(unpacklo_ps)(c, d),
+                   high_ab = FXI_X86(unpackhi_ps)(a, b), high_cd = FXI_X86(unpackhi_ps)(c, d);
+    const fxi_sand_half half = {{FXI_X86(shuffle_ps)(ab, cd, 0x44), FXI_X86(shuffle_ps)(ab, cd, 0xee),
+                                 FXI_X86(shuffle_ps)(high_ab, high_cd, 0x44)},
+                                FXI_X86(shuffle_ps)(high_ab, high_cd, 0xee)};
+#else
+    const float *at[FXI_LANES];
+    for (int l = 0; l < FXI_LANES; l++) at[l] = first + 8 * (size_t)indices[l];
+    const fxi_sand_half half = {{fxi_gather(at, 0), fxi_gather(at, 1), fxi_gather(at, 2)}, fxi_gather(at, 3)};
+#endif
+    return half;
+}
+
+/* What is left of a vector once its part along a unit normal is taken out. */
+FXI_KERNEL fxi_wide3 fxi_sand_tangent(fxi_wide3 v, fxi_wide3 normal) {
+    return fxi_w3_along(v, normal, fxi_sub(fxi_zero(), fxi_dot(v, normal)));
+}
+
+/* The factor, up to 1, that brings a vector within a length. */
+FXI_KERNEL fxi_wide fxi_sand_limit(fxi_wide3 v, fxi_wide most) {
+    return fxi_min(fxi_div(most, fxi_max(fxi_w3_length(v), fxi_splat(1e-20f))), fxi_splat(1));
+}
+
+/* What a substep's contacts share. Lengths are in metres. */
+typedef struct fxi_sand_rules {
+    const float *nodes;
+    float friction;
+    float nudge;     /* parts grains that are in one place */
+    float tolerance; /* of overlap in a new pair that is not slack */
+    float parting;   /* by which slack shrinks */
+} fxi_sand_rules;
+
+/* The correction from one slot's neighbours. Both grains of a pair work out the same, with opposite signs. */
+FXI_KERNEL fxi_wide3 fxi_sand_contact(const fxi_sand_rules *rules, fxi_sand_batch *batch, int s,
+                                      fxi_wide3 ahead) {
+    fxi_sand_slot *slot = &batch->slots[s];
+    const fxi_wide3 none = fxi_splat3(fx_v3(0, 0, 0));
+    fxi_ints selves, others;
+    memcpy(&selves, batch->selves, sizeof selves);
+    memcpy(&others, slot->others, sizeof others);
+    const fxi_wide side = fxi_clamp(fxi_to_floats(fxi_int_add(selves, fxi_int_scale(others, ~0u))), -1, 1);
+    const fxi_sand_half place = fxi_sand_gather(rules->nodes, slot->others);
+    fxi_wide3 gap = fxi_w3_sub(ahead, place.vector);
+    gap.x = fxi_madd(gap.x, side, fxi_splat(rules->nudge));
+    const fxi_wide squared = fxi_dot(gap, gap), span = fxi_add(batch->radius, place.number);
+    const fxi_ints touches = fxi_and(fxi_less(squared, fxi_mul(span, span)), fxi_positive(squared));
+    const bool is_stale = !batch->touching[s];
+    batch->touching[s] = fxi_mask_bits(touches);
+    if (!batch->touching[s]) return none;
+
+    const fxi_sand_half motion = fxi_sand_gather(rules->nodes + 4, slot->others);
+    const fxi_wide distance = fxi_sqrt(fxi_max(squared, fxi_splat(1e-30f))),
+                   overlap = fxi_sub(span, distance), share = fxi_min(batch->share, motion.number);
+    const fxi_wide3 normal = fxi_w3_scale(gap, fxi_div(fxi_splat(1), distance)),
+                    relative = fxi_w3_sub(batch->move, motion.vector);
+    const fxi_wide opening = fxi_dot(relative, normal), old = is_stale ? fxi_zero() : slot->slack;
+    const fxi_wide most =
+        fxi_select(fxi_less(fxi_splat(FXI_HUGE), old),
+                   fxi_offset(fxi_add(overlap, fxi_min(opening, fxi_zero())), -rules->tolerance),
+                   fxi_min(fxi_offset(old, -rules->parting), overlap));
+    slot->slack = fxi_max(most, fxi_zero());
+    const fxi_wide push = fxi_where(touches, fxi_mul(share, fxi_sub(overlap, slot->slack)));
+
+    /* The hold follows the slip so far. Looking one more slip ahead, as the normal does, damps it. */
+    const fxi_wide3 slip = fxi_w3_scale(fxi_w3_along(relative, normal, fxi_sub(fxi_zero(), opening)),
+                                        fxi_scale(share, -0.3f)),
+                    hold = fxi_w3_add(fxi_sand_tangent(is_stale ? none : slot->hold, normal), slip),
+                    wanted = fxi_w3_add(hold, slip);
+    const fxi_wide kept = fxi_sand_limit(wanted, fxi_scale(push, rules->friction));
+    slot->hold = fxi_w3_scale(hold, kept);
+    return fxi_w3_along(fxi_w3_scale(normal, push), wanted, kept);
+}
+
+/* Colliders do not give, so one projection is exact. What starts inside comes out by `parting` a substep. */
+FXI_KERNEL fxi_wide3 fxi_sand_project(const fxi_sand_plane *plane, fxi_wide3 move, float parting) {
+    const fxi_wide3 relative = fxi_w3_sub(move, plane->move),
+                    slip = fxi_sand_tangent(relative, plane->normal);
+    const fxi_wide closing = fxi_sub(fxi_zero(), fxi_dot(relative, plane->normal));
+    const fxi_wide push = fxi_max(fxi_sub(closing, fxi_max(plane->gap, fxi_splat(-parting))), fxi_zero());
+    const fxi_wide held = fxi_sand_limit(slip, fxi_mul(push, plane->friction));
+    return fxi_w3_along(fxi_w3_along(move, plane->normal, push), slip, fxi_sub(fxi_zero(), held));
+}
+
+static void fxi_sand_publish(const fxi_sand_batch *batch, fxi_sand_node *nodes) {
+    const fxi_wide3 ahead = fxi_w3_add(batch->position, batch->move);
+    for (int l = 0; l < batch->count; l++) {
+        const fxi_sand_node node = {fxi_lane3(&ahead, l), FXI_LANE(batch->radius, l),
+                                    fxi_lane3(&batch->move, l), FXI_LANE(batch->share, l)};
+        nodes[batch->selves[l]] = node;
+    }
+}
+
+/* The gaps that unused slots leave hide the next batch from the processor. There is a spare one after the last. */
+FXI_KERNEL void fxi_sand_prefetch(const void *memory, size_t size) {
+    for (size_t at = 0; at < size; at += FXI_ALIGNMENT)
+        fxi_prefetch((const float *)memory + at / sizeof(float));
+}
+
+/* A position-based velocity is the move over the substep. Keeping the move itself spares it the rounding of positions. */
+static void fxi_sand_advance(const fxi_sand_step *step, const fxi_sand_rules *rules, fxi_sand_batch *batch) {
+    const fx_sand_desc *desc = &step->sand->desc;
+    const fxi_wide3 ahead = fxi_w3_add(batch->position, batch->move);
+    fxi_wide3 correction = fxi_splat3(fx_v3(0, 0, 0));
+    fxi_sand_prefetch(batch + 1, offsetof(fxi_sand_batch, slots));
+    for (int s = 0; s < batch->slot_count; s++) {
+        fxi_sand_prefetch(&batch[1].slots[s], sizeof(fxi_sand_slot));
+        correction = fxi_w3_add(correction, fxi_sand_contact(rules, batch, s, ahead));
+    }
+    const fxi_wide kept = fxi_select(fxi_positive(fxi_dot(correction, correction)), fxi_splat(1),
+                                     fxi_splat(1 / (1 + desc->drag * step->h)));
+    fxi_wide3 move = fxi_w3_along(fxi_w3_add(correction, batch->fall), batch->move, kept);
+    for (int p = 0; p < batch->plane_count; p++)
+        move = fxi_sand_project(&batch->planes[p], move, rules->parting);
+    const fxi_wide allowed = fxi_sand_limit(move, fxi_splat(desc->max_speed * step->h));
+    batch->capped +=
+        fxi_bit_count(fxi_mask_bits(fxi_less(allowed, fxi_splat(1))) & ((1u << batch->count) - 1));
+    batch->move = fxi_w3_scale(move, allowed);
+    batch->position = fxi_w3_add(batch->position, batch->move);
+    for (fxi_sand_plane *plane = batch->planes; plane < batch->planes + batch->plane_count; plane++)
+        plane->gap = fxi_add(plane->gap, fxi_dot(fxi_w3_sub(batch->move, plane->move), plane->normal));
+}
+
+/* ---- Ending a pass ---- */
+
+static void fxi_sand_keep_grips(const fxi_sand_step *step, const fxi_sand_batch *batch,
+                                fxi_sand_grips *grips) {
+    for (int l = 0; l < batch->count; l++) grips[l].count = 0;
+    for (int s = 0; s < batch->slot_count; s++) {
+        const fxi_sand_slot *slot = &batch->slots[s];
+        for (uint32_t lanes = batch->touching[s] & ((1u << batch->count) - 1); lanes; lanes &= lanes - 1) {
+            const int l = fxi_lowest_bit(lanes);
+            const fxi_sand_grip grip = {fxi_sand_name(step, slot->others[l]), FXI_LANE(slot->slack, l),
+                                        fxi_lane3(&slot->hold, l)};
+            if (grips[l].count < FXI_SAND_GRIPS) grips[l].items[grips[l].count++] = grip;
+        }
+    }
+}
+
+static bool fxi_sand_is_beside_sleeper(const fxi_sand_step *step, const fxi_sand_batch *batch, int lane) {
+    const fxi_sand_node *nodes = fxi_sand_nodes(step, step->substep);
+    float most = 0;
+    for (int s = 0; s < batch->slot_count; s++)
+        most = fx_maxf(most, nodes[batch->slots[s].others[lane]].share);
+    return most == 1;
+}
+
+static void fxi_sand_store_batch(const fxi_sand_step *step, size_t first, fxi_sand_batch *batch) {
+    const fx_sand_desc *desc = &step->sand->desc;
+    const float stir = FXI_SAND_STIR * desc->grain_size;
+    fxi_sand_keep_grips(step, batch, (fxi_sand_grips *)step->sand->grips.data + first);
+    float top = 0;
+    for (int l = 0; l < batch->count; l++) {
+        fxi_sand_grain *grain = fxi_sand_work(step) + batch->selves[l];
+        grain->position = fxi_lane3(&batch->position, l);
+        grain->velocity = fx_v3_scale(fxi_lane3(&batch->move, l), 1 / step->h);
+        grain->grips = (uint32_t)first + (uint32_t)l;
+        grain->calm += step->end - step->start;
+        const fx_vec3 away = fx_v3_sub(grain->position, grain->home);
+        if (fx_v3_dot(away, away) > stir * stir) {
+            grain->home = grain->position;
+            grain->calm = 0;
+            if (step->awake_count < step->count && fxi_sand_is_beside_sleeper(step, batch, l))
+                batch->beside_sleepers |= 1u << l;
+        } else if (desc->sleep_time > 0 && grain->calm >= desc->sleep_time) {
+            grain->home = grain->position;
+            grain->calm = FXI_SAND_ASLEEP;
+            grain->velocity = fx_v3(0, 0, 0);
+            grain->grips = FXI_NONE;
+        }
+        top = fx_maxf(top, fx_v3_dot(grain->velocity, grain->velocity));
+    }
+    batch->top_speed = sqrtf(top);
+}
+
+static void fxi_sand_sweep_lot(void *user, size_t lot, int worker) {
+    const fxi_sand_step *step = (const fxi_sand_step *)user;
+    const fx_sand_desc *desc = &step->sand->desc;
+    /* Overlaps part at a speed that would lift a grain by a tenth of its size on Earth. */
+    const fxi_sand_rules rules = {&fxi_sand_nodes(step, step->substep)->position.x, desc->friction,
+                                  1e-5f * desc->grain_size, 0.02f * desc->grain_size,
+                                  sqrtf(2 * desc->grain_size) * step->h};
+    (void)worker;
+    for (size_t n = lot * FXI_SAND_LOT, end = fxi_sand_lot_end(lot, step->awake_count); n < end;
+         n += FXI_LANES) {
+        fxi_sand_batch *batch = fxi_sand_batch_at(step, n / FXI_LANES);
+        fxi_sand_advance(step, &rules, batch);
+        if (step->substep + 1 < step->substeps) {
+            fxi_sand_publish(batch, fxi_sand_nodes(step, step->substep + 1));
+        } else {
+            fxi_sand_store_batch(step, n, batch);
+        }
+    }
+}
+
+/* Grains that have moved wake their neighbours. */
+static void fxi_sand_sum_batches(fxi_sand_step *step) {
+    for (size_t b = 0; b < fxi_sand_batch_count(step); b++) {
+        const fxi_sand_batch *batch = fxi_sand_batch_at(step, b);
+        step->top_speed = fx_maxf(step->top_speed, batch->top_speed);
+        step->report.capped += batch->capped;
+        for (uint32_t lanes = batch->beside_sleepers; lanes; lanes &= lanes - 1) {
+            for (int s = 0; s < batch->slot_count; s++)
+                fxi_sand_wake(fxi_sand_work(step) + batch->slots[s].others[fxi_lowest_bit(lanes)]);
+        }
+    }
+}
+
+/* Marks its victims by a radius of 0. */
+static void fxi_sand_drain(const fxi_sand_step *step, const fxi_sand_actor *actor) {
+    const fx_sand *sand = step->sand;
+    const fx_emitter *drain = actor->drain;
+    const float size = sand->desc.grain_size,
+                duration = fx_minf(step->end, drain->end) - fx_maxf(step->start, drain->start);
+    const double moment = sand->clock + (double)step->end;
+    const uint32_t seed =
+        sand->desc.seed + (uint32_t)fxi_checksum((uint64_t)(actor - step->actors),
+                                                 (const unsigned char *)&moment, sizeof moment);
+    const fxi_placed placed = fxi_place(actor->region, step->end);
+    fxi_sand_grain *at = fxi_sand_work(step);
+    for (fxi_sand_party party; duration > 0 && fxi_sand_next_party(&at, fxi_sand_work(step) + step->count,
+                                                                   actor->box, false, &party);) {
+        const fxi_wide share = fxi_coverage(fxi_sand_party_distance(&placed, &party, drain->softness + size),
+                                            size, drain->softness);
+        for (int l = 0; l < party.count; l++) {
+            if (fx_random(seed, party.grains[l]->id) >= expf(-drain->drain * duration * FXI_LANE(share, l)))
+                party.grains[l]->radius = 0;
+        }
+    }
+}
+
+static void fxi_sand_remove(fxi_sand_step *step) {
+    const fx_bounds space = fxi_sand_space(&step->sand->desc), bounds = step->sand->desc.bounds;
+    const fx_bounds box = fx_bounds_of(fx_v3_max(space.lo, bounds.lo), fx_v3_min(space.hi, bounds.hi));
+    for (size_t a = 0; a < step->actor_count; a++) {
+        if (step->actors[a].drain) fxi_sand_drain(step, &step->actors[a]);
+    }
+    fxi_sand_grain *work = fxi_sand_work(step);
+    size_t kept = 0;
+    for (size_t n = 0; n < step->count; n++) {
+        if (work[n].radius == 0) {
+            step->report.drained++;
+        } else if (!fxi_sand_sleeps(work + n) && !fxi_sand_within(box, work[n].position)) {
+            step->report.lost++;
+        } else if (kept++ != n) {
+            work[kept - 1] = work[n];
+        }
+    }
+    step->count = kept;
+}
+
+static fxi_debris_litter fxi_sand_litter(const fxi_sand_step *step, size_t emitter) {
+    return fxi_debris_litter_of(&step->scene->emitters[emitter], step->sand->clock, step->start, step->end);
+}
+
+static fx_status fxi_sand_reserve_births(fxi_sand_step *step, fx_error *error) {
+    double count = (double)step->count;
+    for (size_t e = 0; e < step->scene->emitter_count; e++) count += fxi_sand_litter(step, e).count;
+    FXI_TRY(fxi_sand_make_room(step->sand, (double)step->stored + count, error));
+    return fxi_reserve(&step->sand->desc.host, &step->sand->work, (size_t)count, sizeof(fxi_sand_grain),
+                       error);
+}
+
+static void fxi_sand_give_birth(fxi_sand_step *step) {
+    fx_sand *sand = step->sand;
+    for (size_t e = 0; e < step->scene->emitter_count; e++) {
+        const fxi_debris_litter litter = fxi_sand_litter(step, e);
+        for (size_t i = 0; i < (size_t)litter.count; i++) {
+            const fxi_debris_birth birth = fxi_debris_birth_of(
+                &litter, fxi_mix_bits(sand->desc.seed) + sand->next_id, sand->desc.scatter);
+            const fx_vec3 flown = fx_v3_madd(birth.position, birth.velocity, step->end - birth.time),
+                          p = fxi_debris_clear(step->scene, step->end, flown, sand->desc.grain_size / 2);
+            const fxi_sand_grain grain = fxi_sand_new_grain(sand, p, birth.velocity, false);
+            step->report.born++;
+            if (fxi_sand_within(fxi_sand_space(&sand->desc), p)) {
+                fxi_sand_work(step)[step->count++] = grain;
+                step->top_speed = fx_maxf(step->top_speed, fx_v3_length(grain.velocity));
+            } else {
+                step->report.lost++;
+            }
+        }
+    }
+}
+
+/* ---- Stepping ---- */
+
+#define FXI_SAND_PASS 8.0f /* substeps at most; half as many when speed limits them */
+
+static void fxi_sand_cast_actor(fxi_sand_step *step, const fx_collider *collider, const fx_emitter *drain) {
+    fxi_sand_actor *actor = &step->actors[step->actor_count++];
+    const fx_region *region = collider ? &collider->region : &drain->region;
+    const fxi_sweep sweep = fxi_region_sweep(region, 0, step->dt);
+    const bool is_field = region->shape.kind == FX_SHAPE_FIELD;
+    actor->collider = collider;
+    actor->drain = drain;
+    actor->region = region;
+    actor->wakes = sweep.moves || drain;
+    actor->speed = sweep.speed;
+    actor->sight = is_field ? 0.95f * (region->shape.field->desc.background[0] - region->thickness) : FX_FAR;
+    actor->sweep = fx_bounds_grow(sweep.box, (actor->wakes ? 6.0f : 2.0f) * step->sand->desc.grain_size);
+    actor->placed = fxi_place(region, 0);
+}
+
+static fx_status fxi_sand_cast_actors(fxi_sand_step *step, fx_error *error) {
+    const fx_scene *scene = step->scene;
+    fx_sand *sand = step->sand;
+    FXI_TRY(fxi_reserve(&sand->desc.host, &sand->actors, scene->collider_count + scene->emitter_count,
+                        sizeof(fxi_sand_actor), error));
+    step->actors = (fxi_sand_actor *)sand->actors.data;
+    for (size_t c = 0; c < scene->collider_count; c++) fxi_sand_cast_actor(step, &scene->colliders[c], NULL);
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        const fx_emitter *emitter = &scene->emitters[e];
+        if (emitter->drain > 0 && emitter->start < step->dt && emitter->end > 0)
+            fxi_sand_cast_actor(step, NULL, emitter);
+    }
+    return FX_OK;
+}
+
+/* Bins the store, takes out each tile that has a grain awake, and lists those that an actor may reach. */
+static fx_status fxi_sand_open_store(fxi_sand_step *step, fx_error *error) {
+    fx_sand *sand = step->sand;
+    const fx_host *host = &sand->desc.host;
+    const fx_column positions = fxi_sand_column(sand, 0);
+    FXI_TRY(fxi_bins_fill(host, &sand->bins, &positions, sand->count, fxi_sand_tile_cell(sand), error));
+    const size_t tiles = sand->bins.tiles.count;
+    FXI_TRY(fxi_reserve(host, &sand->taken, tiles, 1, error));
+    FXI_TRY(fxi_reserve(host, &sand->near_tiles, tiles, sizeof(uint32_t), error));
+    memset(sand->taken.data, 0, tiles);
+    step->store_box = fx_bounds_empty();
+    for (uint32_t tile = 0; tile < tiles; tile++) {
+        const fxi_bin bin = fxi_bin_of(&sand->bins, tile);
+        bool awake = false, near = false;
+        for (size_t i = 0; i < bin.count; i++) {
+            const fxi_sand_grain *grain = fxi_sand_grains_in(&sand->store) + bin.points[i];
+            if (fxi_sand_sleeps(grain)) continue;
+            awake = true;
+            step->top_speed = fx_maxf(step->top_speed, fx_v3_length(grain->velocity));
+        }
+        if (awake) FXI_TRY(fxi_sand_take(step, tile, error));
+        if (awake) continue;
+        const fx_bounds box = fxi_sand_tile_box(sand, tile);
+        step->store_box = fx_bounds_join(step->store_box, fx_bounds_grow(box, 2 * sand->desc.grain_size));
+        for (size_t a = 0; a < step->actor_count && !near; a++)
+            near = step->actors[a].wakes && fxi_bounds_overlap(step->actors[a].sweep, box);
+        if (near) ((uint32_t *)sand->near_tiles.data)[step->near_count++] = tile;
+    }
+    return FX_OK;
+}
+
+/* Cuts what is left of the step into equal passes, and takes the first. */
+static void fxi_sand_plan_pass(fxi_sand_step *step) {
+    const fx_sand_desc *desc = &step->sand->desc;
+    float speed = fx_maxf(step->top_speed, 1e-6f);
+    for (size_t a = 0; a < step->actor_count; a++) speed = fx_maxf(speed, step->actors[a].speed);
+    /* A load of n grains overlaps a contact by n g h^2 / share. Weightless sand is kept as firm as on the Moon. */
+    const float gravity = fx_maxf(fx_v3_length(desc->gravity), 1.6f), left = step->dt - step->end,
+                firm = sqrtf(0.05f * FXI_SAND_SHARE * desc->grain_size / (gravity * desc->firmness)),
+                swift = desc->cfl * desc->grain_size / fx_minf(speed, desc->max_speed),
+                wanted = ceilf(left / fx_minf(firm, swift)),
+                substeps = fx_clampf(wanted, 1, (float)(desc->max_substeps - step->report.substeps));
+    step->report.substeps_capped = step->report.substeps_capped || substeps < wanted;
+    step->h = left / substeps;
+    const float longest = fx_clampf(floorf(0.5f * FXI_SAND_PASS * swift / step->h), 1, FXI_SAND_PASS),
+                passes = ceilf(substeps / longest);
+    step->substeps = (int)ceilf(substeps / passes);
+    step->start = step->end;
+    step->end = passes > 1 ? step->start + step->h * (float)step->substeps : step->dt;
+    const float travel = fx_minf(speed, desc->max_speed) * (step->end - step->start);
+    for (fxi_sand_actor *actor = step->actors; actor < step->actors + step->actor_count; actor++) {
+        const fx_bounds box =
+            actor->wakes ? fx_region_bounds(actor->region, step->start, step->end) : actor->sweep;
+        actor->placed = fxi_place(actor->region, step->start);
+        actor->box = fx_bounds_grow(box, 2 * desc->grain_size + travel);
+    }
+}
+
+/* All that can fail comes before any grain moves. */
+static fx_status fxi_sand_pass(fxi_sand_step *step, fx_error *error) {
+    fx_sand *sand = step->sand;
+    const fx_host *host = &sand->desc.host;
+    FXI_TRY(fxi_sand_take_near_actors(step, error));
+    fx_parallel_for(host, fxi_sand_lots(step->count), fxi_sand_wake_by_actors, step);
+    FXI_TRY(fxi_sand_take_near_awake(step, error));
+    step->awake_count = 0;
+    if (step->count) FXI_TRY(fxi_sand_sort(step, error));
+    FXI_TRY(fxi_reserve(host, &sand->batches, fxi_sand_batch_count(step) + 1, sizeof(fxi_sand_batch), error));
+    FXI_TRY(fxi_reserve(host, &sand->grips, step->awake_count, sizeof(fxi_sand_grips), error));
+    FXI_TRY(fxi_sand_reserve_births(step, error));
+
+    fx_parallel_for(host, fxi_sand_lots(step->awake_count), fxi_sand_prepare_lot, step);
+    for (step->substep = 0; step->substep < step->substeps; step->substep++)
+        fx_parallel_for(host, fxi_sand_lots(step->awake_count), fxi_sand_sweep_lot, step);
+    step->top_speed = 0;
+    fxi_sand_sum_batches(step);
+    fxi_sand_remove(step);
+    fxi_sand_give_birth(step);
+    step->report.passes++;
+    step->report.substeps += step->substeps;
+    step->report.work += (double)step->awake_count * step->substeps;
+    return FX_OK;
+}
+
+/* `done` is the time that has been stepped through. */
+static fx_status fxi_sand_run(fxi_sand_step *step, float *done, fx_error *error) {
+    const fx_host *host = &step->sand->desc.host;
+    FXI_TRY(fxi_sand_cast_actors(step, error));
+    FXI_TRY(fxi_sand_wake_by_fixtures(step, error));
+    if (step->scene->force_count)
+        fx_parallel_for(host, fxi_sand_lots(step->sand->count), fxi_sand_wake_by_forces, step);
+    FXI_TRY(fxi_sand_open_store(step, error));
+    while (*done < step->dt) {
+        FXI_TRY(fxi_report_progress(host, *done / step->dt, error));
+        fxi_sand_plan_pass(step);
+        FXI_TRY(fxi_sand_pass(step, error));
+        *done = step->end;
+    }
+    return FX_OK;
+}
+
+static void fxi_sand_finish_report(fxi_sand_step *step) {
+    step->report.grains = step->stored + step->count;
+    step->report.top_speed = step->top_speed;
+    for (size_t n = 0; n < step->count; n++) step->report.awake += !fxi_sand_sleeps(fxi_sand_work(step) + n);
+}
+
+FX_LINKAGE fx_status fx_sand_step(fx_sand *sand, const fx_scene *scene, float dt, fx_sand_report *report,
+                                  fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    FXI_NEED(sand);
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    fxi_sand_step step;
+    FXI_CLEAR(step);
+    step.sand = sand;
+    step.scene = scene ? scene : &empty;
+    step.dt = dt;
+    step.stored = sand->count;
+    FXI_TRY(fxi_debris_need_emitters(step.scene, dt, (double)(FX_GRAIN_LIMIT - sand->count), error));
+    float done = 0;
+    const fx_status status = dt > 0 ? fxi_sand_run(&step, &done, error) : fxi_sand_open_store(&step, error);
+    sand->clock += (double)done;
+    fxi_sand_finish_report(&step);
+    fxi_sand_put_back(&step);
+    if (report) *report = step.report;
+    return status;
+}
+
+/* ---- Saving ---- */
+
+#define FXI_SAND_FORMAT 1
+
+static void fxi_sand_archive_desc(fxi_archive *archive, fx_sand_desc *desc) {
+    fxi_archive_section(archive, "DESC");
+    FXI_ARCHIVE_64(archive, desc->origin);
+    FXI_ARCHIVE_32(archive, desc->grain_size);
+    FXI_ARCHIVE_32(archive, desc->variation);
+    FXI_ARCHIVE_32(archive, desc->friction);
+    FXI_ARCHIVE_32(archive, desc->gravity);
+    FXI_ARCHIVE_32(archive, desc->drag);
+    FXI_ARCHIVE_32(archive, desc->scatter);
+    FXI_ARCHIVE_32(archive, desc->bounds);
+    FXI_ARCHIVE_32(archive, desc->firmness);
+    FXI_ARCHIVE_32(archive, desc->cfl);
+    FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, 1000000);
+    FXI_ARCHIVE_32(archive, desc->max_speed);
+    FXI_ARCHIVE_32(archive, desc->sleep_time);
+    FXI_ARCHIVE_32(archive, desc->seed);
+    FXI_ARCHIVE_64(archive, desc->first_id);
+}
+
+/* An awake grain's velocity and grips follow it. The store grows as they are read, since a damaged count may be huge. */
+static fx_status fxi_sand_archive_grain(fxi_archive *archive, fx_sand *sand, size_t index) {
+    if (archive->loading) FXI_TRY(fxi_sand_settle_site(sand, fx_v3(0, 0, 0), false, archive->error));
+    fxi_sand_grain *grain = fxi_sand_grains_in(&sand->store) + index;
+    FXI_ARCHIVE_64(archive, grain->id);
+    FXI_ARCHIVE_32(archive, grain->position);
+    FXI_ARCHIVE_32(archive, grain->radius);
+    FXI_ARCHIVE_32(archive, grain->calm);
+    if (archive->loading) grain->home = grain->position;
+    if (fxi_sand_sleeps(grain)) return archive->status;
+    FXI_ARCHIVE_32(archive, grain->velocity);
+    FXI_ARCHIVE_32(archive, grain->home);
+    fxi_sand_grips grips;
+    FXI_CLEAR(grips);
+    if (grain->grips != FXI_NONE) grips = ((const fxi_sand_grips *)sand->grips.data)[grain->grips];
+    FXI_ARCHIVE_SMALL(archive, uint32_t, grips.count, FXI_SAND_GRIPS);
+    fxi_archive_numbers(archive, grips.items, grips.count * sizeof *grips.items, 4);
+    if (!archive->loading) return archive->status;
+    FXI_TRY(
+        fxi_reserve(&sand->desc.host, &sand->grips, sand->loaded_grips + 1, sizeof grips, archive->error));
+    grain->grips = (uint32_t)sand->loaded_grips++;
+    ((fxi_sand_grips *)sand->grips.data)[grain->grips] = grips;
+    return archive->status;
+}
+
+static fx_status fxi_sand_archive_state(fxi_archive *archive, fx_sand *sand) {
+    fxi_archive_section(archive, "GRNS");
+    const size_t count = fxi_archive_count(archive, sand->count, FX_GRAIN_LIMIT);
+    for (size_t i = 0; i < count; i++) FXI_TRY(fxi_sand_archive_grain(archive, sand, i));
+    fxi_archive_section(archive, "PAST");
+    FXI_ARCHIVE_64(archive, sand->clock);
+    FXI_ARCHIVE_64(archive, sand->next_id);
+    const size_t fixtures = fxi_archive_count(archive, sand->fixture_count, FXI_ITEM_LIMIT);
+    for (size_t f = 0; f < fixtures && archive->status == FX_OK; f++) {
+        FXI_TRY(
+            fxi_reserve(&sand->desc.host, &sand->fixtures, f + 1, sizeof(fxi_sand_fixture), archive->error));
+        fxi_sand_fixture *fixture = (fxi_sand_fixture *)sand->fixtures.data + f;
+        FXI_ARCHIVE_64(archive, fixture->hash);
+        FXI_ARCHIVE_32(archive, fixture->box);
+    }
+    if (!archive->loading) return archive->status;
+    sand->fixture_count = fixtures;
+    fxi_sand_show(sand);
+    return archive->status;
+}
+
+FX_LINKAGE fx_status fx_sand_save(const fx_sand *sand, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(sand);
+    fxi_archive archive;
+    fx_sand_desc desc = sand->desc;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SAND", FXI_SAND_FORMAT, &desc.host, error));
+    fxi_sand_archive_desc(&archive, &desc);
+    return fxi_archive_close(&archive, fxi_sand_archive_state(&archive, (fx_sand *)sand));
+}
+
+FX_LINKAGE fx_status fx_sand_load(const fx_stream *stream, const fx_host *host, fx_sand **sand,
+                                  fx_error *error) {
+    FXI_NEED(sand);
+    *sand = NULL;
+    fxi_archive archive;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SAND", FXI_SAND_FORMAT, host, error));
+    fx_sand_desc desc = fx_sand_defaults();
+    fx_sand *loaded = NULL;
+    desc.host = archive.host;
+    fxi_sand_archive_desc(&archive, &desc);
+    fx_status status = archive.status == FX_OK ? fx_sand_create(&desc, &loaded, error) : archive.status;
+    if (status == FX_OK) status = fxi_sand_archive_state(&archive, loaded);
+    status = fxi_archive_close(&archive, status);
+    if (status == FX_OK) *sand = loaded;
+    if (status != FX_OK) fx_sand_destroy(loaded);
+    return status;
+}
+
+/* ==== 13 Derez timing ================================================================================= */
+
+/* ---- Columns ---- */
+
+/* Dicing gives those before FXI_DEREZ_RELEASE. */
+enum {
+    FXI_DEREZ_POSITION,
+    FXI_DEREZ_HALF_SIZE,
+    FXI_DEREZ_VOLUME,
+    FXI_DEREZ_RELEASE,
+    FXI_DEREZ_CUT,
+    FXI_DEREZ_DELAY,
+    FXI_DEREZ_DETACH,
+    FXI_DEREZ_MASS,
+    FXI_DEREZ_FRICTION,
+    FXI_DEREZ_RESTITUTION,
+    FXI_DEREZ_KICK,
+    FXI_DEREZ_CHUNK,
+    FXI_DEREZ_SUPPORT,
+    FXI_DEREZ_COLUMNS
+};
+
+static const struct {
+    const char *name;
+    int components; /* floats; 0 for one integer */
+    float lo, hi;
+} fxi_derez_columns[FXI_DEREZ_COLUMNS] = {{"position", 3, -FXI_RB_LARGEST, FXI_RB_LARGEST},
+                                          {"half_size", 3, 1e-5f, 1e4f},
+                                          {"volume", 1, 0, FXI_HUGE},
+                                          {"release", 1, -FX_FAR, FX_FAR},
+                                          {"cut", 1, -FX_FAR, FX_FAR},
+                                          {"delay", 1, 0, FX_FAR},
+                                          {"detach", 1, -FX_FAR, FX_FAR},
+                                          {"mass", 1, 1 / FXI_HUGE, FXI_HUGE},
+                                          {"friction", 1, 0, 1e3f},
+                                          {"restitution", 1, 0, 1},
+                                          {"kick", 3, -1e6f, 1e6f},
+                                          {"chunk", 0, 0, 0},
+                                          {"support", 0, 0, 0}};
+
+/* Control points, checked. */
+typedef struct fxi_derez_table {
+    const fx_column *of[FXI_DEREZ_COLUMNS];
+    uint32_t count;
+    float edge; /* m, of a whole cube */
+} fxi_derez_table;
+
+FXI_INLINE float *fxi_derez_float(const fxi_derez_table *table, int column, size_t cube) {
+    return (float *)fx_column_at(table->of[column], cube, 0);
+}
+
+FXI_INLINE int32_t *fxi_derez_int(const fx_column *column, size_t cube) {
+    return (int32_t *)fx_column_at(column, cube, 0);
+}
+
+FXI_INLINE fx_vec3 fxi_derez_position(const fxi_derez_table *table, size_t cube) {
+    return fxi_column_vec3(table->of[FXI_DEREZ_POSITION], cube);
+}
+
+static fx_status fxi_derez_find(const fx_points *points, const char *name, fx_type type, int components,
+                                const fx_column **column, fx_error *error) {
+    *column = fx_points_find(points, name);
+    if (!*column) return FXI_FAIL(error, FX_INVALID, "the points have no column \"%s\"", name);
+    return fxi_need_column(*column, type, components, error);
+}
+
+/* Takes the first `columns` of them. */
+static fx_status fxi_derez_open(const fx_points *points, int columns, fxi_derez_table *table,
+                                fx_error *error) {
+    FXI_NEED(points);
+    FXI_TRY(fxi_need_count("the number of cubes", (double)points->count, 1, FXI_RB_LIMIT, error));
+    FXI_CLEAR(*table);
+    table->count = (uint32_t)points->count;
+    for (int c = 0; c < columns; c++) {
+        const int floats = fxi_derez_columns[c].components;
+        FXI_TRY(fxi_derez_find(points, fxi_derez_columns[c].name, floats ? FX_FLOAT32 : FX_INT32,
+                               floats ? floats : 1, &table->of[c], error));
+        if (floats)
+            FXI_TRY(fxi_need_values("cubes", table->of[c], points->count, fxi_derez_columns[c].lo,
+                                    fxi_derez_columns[c].hi, error));
+    }
+    for (uint32_t i = 0; i < table->count; i++) {
+        const fx_vec3 half = fxi_column_vec3(table->of[FXI_DEREZ_HALF_SIZE], i);
+        table->edge = fx_maxf(table->edge, 2 * fx_maxf(half.x, fx_maxf(half.y, half.z)));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_derez_open_cubes(const fx_cubes *cubes, int columns, fxi_derez_table *table,
+                                      fx_error *error) {
+    FXI_NEED(cubes);
+    FXI_TRY(fxi_derez_open(cubes->points, columns, table, error));
+    FXI_NEED_COUNT(cubes, bond_count, 0, 1e9);
+    if (cubes->bond_count) FXI_NEED(cubes->bonds);
+    for (size_t n = 0; n < 2 * cubes->bond_count; n++)
+        FXI_TRY(fxi_blame_item(fxi_need_count("a cube's index", cubes->bonds[n], 0, table->count - 1, error),
+                               "bonds", n / 2, error));
+    return FX_OK;
+}
+
+/* s: when it is first by itself. */
+static float fxi_derez_cut(const fxi_derez_table *table, size_t cube) {
+    const float release = *fxi_derez_float(table, FXI_DEREZ_RELEASE, cube);
+    return *fxi_derez_int(table->of[FXI_DEREZ_CHUNK], cube) > 0
+               ? fx_maxf(release, *fxi_derez_float(table, FXI_DEREZ_CUT, cube))
+               : release;
+}
+
+static void fxi_derez_hasten(const fxi_derez_table *table, size_t cube, float time) {
+    float *release = fxi_derez_float(table, FXI_DEREZ_RELEASE, cube);
+    if (time < *release) *fxi_derez_float(table, FXI_DEREZ_CUT, cube) = *release = time;
+}
+
+/* ---- Matter ---- */
+
+FX_LINKAGE fx_derez_matter fx_derez_matter_defaults(void) {
+    fx_derez_matter matter;
+    FXI_CLEAR(matter);
+    matter.cookie = FXI_COOKIE(matter);
+    matter.density = 2500;
+    matter.friction = 0.4f;
+    matter.delay = 0.25f;
+    matter.delay_spread = 0.8f;
+    return matter;
+}
+
+static fx_status fxi_derez_need_matter(const fx_derez_matter *matter, fx_error *error) {
+    FXI_NEED_DEFAULTS(matter, fx_derez_matter_defaults);
+    FXI_NEED_RANGE(matter, density, 1e-3f, 1e6f);
+    FXI_NEED_RANGE(matter, friction, 0, 1e3f);
+    FXI_NEED_RANGE(matter, restitution, 0, 1);
+    FXI_NEED_RANGE(matter, burst, -1e3f, 1e3f);
+    FXI_NEED_RANGE(matter, scatter, 0, 1e3f);
+    FXI_NEED_RANGE(matter, delay, 0, 1e6f);
+    FXI_NEED_RANGE(matter, delay_spread, 0, 1);
+    return FX_OK;
+}
+
+static fx_status fxi_derez_add_columns(fx_points *points, fxi_derez_table *table, fx_error *error) {
+    for (int c = FXI_DEREZ_RELEASE; c < FXI_DEREZ_COLUMNS; c++) {
+        const int floats = fxi_derez_columns[c].components;
+        FXI_TRY(fxi_points_require(points, fxi_derez_columns[c].name, floats ? FX_FLOAT32 : FX_INT32,
+                                   floats ? floats : 1, error));
+    }
+    for (int c = 0; c < FXI_DEREZ_COLUMNS; c++)
+        table->of[c] = fx_points_find(points, fxi_derez_columns[c].name);
+    return FX_OK;
+}
+
+/* m^3. A solver cannot stack heavy things on very light ones. */
+static float fxi_derez_bulk(const fxi_derez_table *table, size_t cube) {
+    return fx_maxf(*fxi_derez_float(table, FXI_DEREZ_VOLUME, cube),
+                   0.2f * table->edge * table->edge * table->edge);
+}
+
+static void fxi_derez_reset(const fx_derez_matter *matter, const fxi_derez_table *table, uint32_t cube) {
+    *fxi_derez_float(table, FXI_DEREZ_RELEASE, cube) = *fxi_derez_float(table, FXI_DEREZ_CUT, cube) = FX_FAR;
+    *fxi_derez_float(table, FXI_DEREZ_DETACH, cube) = FX_FAR;
+    const float luck = fx_random(matter->seed, (uint64_t)table->count << 32 | cube);
+    *fxi_derez_float(table, FXI_DEREZ_DELAY, cube) =
+        matter->delay * (1 + matter->delay_spread * (2 * luck - 1));
+    *fxi_derez_float(table, FXI_DEREZ_MASS, cube) =
+        fx_clampf(matter->density * fxi_derez_bulk(table, cube), 1 / FXI_HUGE, FXI_HUGE);
+    *fxi_derez_float(table, FXI_DEREZ_FRICTION, cube) = matter->friction;
+    *fxi_derez_float(table, FXI_DEREZ_RESTITUTION, cube) = matter->restitution;
+    *fxi_derez_int(table->of[FXI_DEREZ_CHUNK], cube) = *fxi_derez_int(table->of[FXI_DEREZ_SUPPORT], cube) = 0;
+    fxi_column_set_vec3(table->of[FXI_DEREZ_KICK], cube, fx_v3(0, 0, 0));
+}
+
+/* Outward is away from a cube's neighbours, which cancel inside the body. */
+static void fxi_derez_aim_kicks(const fx_derez_matter *matter, const fx_cubes *cubes,
+                                const fxi_derez_table *table) {
+    const fx_column *kicks = table->of[FXI_DEREZ_KICK];
+    for (size_t n = 0; n < 2 * cubes->bond_count; n++) {
+        const uint32_t cube = cubes->bonds[n];
+        const fx_vec3 away = fx_v3_unit(
+            fx_v3_sub(fxi_derez_position(table, cube), fxi_derez_position(table, cubes->bonds[n ^ 1])));
+        fxi_column_set_vec3(kicks, cube, fx_v3_add(fxi_column_vec3(kicks, cube), away));
+    }
+    for (uint64_t cube = 0; cube < table->count; cube++) {
+        const fx_vec3 outward = fxi_column_vec3(kicks, (size_t)cube);
+        const float y = 2 * fx_random(matter->seed + 1, cube) - 1,
+                    angle = 2 * (float)FX_PI * fx_random(matter->seed + 2, cube);
+        const fx_vec3 anywhere = fx_v3(sqrtf(1 - y * y) * cosf(angle), y, sqrtf(1 - y * y) * sinf(angle));
+        fxi_column_set_vec3(kicks, (size_t)cube,
+                            fx_v3_madd(fx_v3_scale(anywhere, matter->scatter), outward,
+                                       matter->burst / fx_maxf(fx_v3_length(outward), 1)));
+    }
+}
+
+FX_LINKAGE fx_status fx_derez_prepare(const fx_derez_matter *matter, const fx_cubes *cubes, fx_error *error) {
+    fxi_derez_table table;
+    FXI_TRY(fxi_derez_need_matter(matter, error));
+    FXI_TRY(fxi_derez_open_cubes(cubes, FXI_DEREZ_RELEASE, &table, error));
+    FXI_TRY(fxi_derez_add_columns(cubes->points, &table, error));
+    float lowest = FX_FAR;
+    for (uint32_t cube = 0; cube < table.count; cube++)
+        lowest = fx_minf(lowest, fxi_derez_position(&table, cube).y);
+    for (uint32_t cube = 0; cube < table.count; cube++) {
+        fxi_derez_reset(matter, &table, cube);
+        *fxi_derez_int(table.of[FXI_DEREZ_SUPPORT], cube) =
+            fxi_derez_position(&table, cube).y < lowest + 2.5f * table.edge;
+    }
+    fxi_derez_aim_kicks(matter, cubes, &table);
+    return FX_OK;
+}
+
+/* Children must be in the order of their parents. */
+static fx_status fxi_derez_find_parents(const fx_points *children, uint32_t parent_count,
+                                        const fx_column **parents, fx_error *error) {
+    FXI_TRY(fxi_derez_find(children, "parent", FX_INT32, 1, parents, error));
+    for (size_t cube = 0; cube < children->count; cube++) {
+        const double least = cube ? *fxi_derez_int(*parents, cube - 1) : 0;
+        FXI_TRY(fxi_blame_item(
+            fxi_need_count("parent", *fxi_derez_int(*parents, cube), least, parent_count - 1, error), "cubes",
+            cube, error));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_derez_inherit(const fx_derez_matter *matter, const fx_points *parents,
+                                      fx_points *children, fx_error *error) {
+    fxi_derez_table above, table;
+    const fx_column *indices;
+    FXI_TRY(fxi_derez_need_matter(matter, error));
+    FXI_TRY(fxi_derez_open(parents, FXI_DEREZ_COLUMNS, &above, error));
+    FXI_TRY(fxi_derez_open(children, FXI_DEREZ_RELEASE, &table, error));
+    if (parents == children) return FXI_FAIL(error, FX_INVALID, "parents and children are the same points");
+    FXI_TRY(fxi_derez_find_parents(children, above.count, &indices, error));
+    FXI_TRY(fxi_derez_add_columns(children, &table, error));
+    indices = fx_points_find(children, "parent");
+    for (uint32_t cube = 0; cube < table.count; cube++) {
+        const size_t parent = (size_t)*fxi_derez_int(indices, cube);
+        fx_derez_matter own = *matter;
+        own.density = *fxi_derez_float(&above, FXI_DEREZ_MASS, parent) / fxi_derez_bulk(&above, parent);
+        own.friction = *fxi_derez_float(&above, FXI_DEREZ_FRICTION, parent);
+        own.restitution = *fxi_derez_float(&above, FXI_DEREZ_RESTITUTION, parent);
+        fxi_derez_reset(&own, &table, cube);
+        fxi_derez_hasten(&table, cube,
+                         fxi_derez_cut(&above, parent) + *fxi_derez_float(&above, FXI_DEREZ_DELAY, parent));
+    }
+    return FX_OK;
+}
+
+/* ---- Walking the bonds ---- */
+
+/* Each cube's neighbours, and the shortest ways from some cubes to the rest. */
+typedef struct fxi_derez_graph {
+    const fxi_derez_table *table;
+    uint32_t *firsts, *neighbours;
+    float *costs;              /* of going a metre through each cube; 0 bars it */
+    float *distances;          /* FX_FAR until it is reached */
+    uint32_t *sources;         /* the label of the cube that its way starts from */
+    uint32_t *queue, *waiting; /* a ring of cubes to go on from, and whether each is in it */
+    size_t head, tail;
+} fxi_derez_graph;
+
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FXI_DEREZ_EACH_NEIGHBOUR(graph, cube, at)                                                            \
+    for (const uint32_t *at = (graph)->neighbours + (graph)->firsts[cube];                                   \
+         at < (graph)->neighbours + (graph)->firsts[(cube) + 1]; at++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static void fxi_derez_forget_ways(fxi_derez_graph *graph) {
+    fxi_fill(graph->distances, graph->table->count, FX_FAR);
+    memset(graph->sources, 0, graph->table->count * sizeof *graph->sources);
+}
+
+/* Release `firsts` to free it all. */
+static fx_status fxi_derez_make_graph(const fx_cubes *cubes, const fxi_derez_table *table,
+                                      fxi_derez_graph *graph, fx_error *error) {
+    const size_t count = table->count;
+    FXI_CLEAR(*graph);
+    graph->table = table;
+    FXI_NEW(&cubes->points->host, graph->firsts, uint32_t, 6 * count + 2 + 2 * cubes->bond_count);
+    graph->sources = graph->firsts + count + 2;
+    graph->queue = graph->sources + count;
+    graph->waiting = graph->queue + count;
+    graph->costs = (float *)(void *)(graph->waiting + count);
+    graph->distances = graph->costs + count;
+    graph->neighbours = graph->waiting + 3 * count;
+    /* Counted two places on and filled one place on, which leaves each start in its own place. */
+    for (size_t n = 0; n < 2 * cubes->bond_count; n++) graph->firsts[cubes->bonds[n] + 2]++;
+    for (size_t cube = 2; cube <= count; cube++) graph->firsts[cube] += graph->firsts[cube - 1];
+    for (size_t n = 0; n < 2 * cubes->bond_count; n++)
+        graph->neighbours[graph->firsts[cubes->bonds[n] + 1]++] = cubes->bonds[n ^ 1];
+    fxi_fill(graph->costs, count, 1);
+    fxi_derez_forget_ways(graph);
+    return FX_OK;
+}
+
+static void fxi_derez_arrive(fxi_derez_graph *graph, uint32_t cube, float distance, uint32_t source) {
+    if (!(distance < graph->distances[cube]) || graph->costs[cube] == 0) return;
+    graph->distances[cube] = distance;
+    graph->sources[cube] = source;
+    if (!graph->waiting[cube]) graph->queue[graph->tail++ % graph->table->count] = cube;
+    graph->waiting[cube] = 1;
+}
+
+static void fxi_derez_stride(fxi_derez_graph *graph, uint32_t from, uint32_t to) {
+    const float length =
+        fx_v3_distance(fxi_derez_position(graph->table, from), fxi_derez_position(graph->table, to));
+    fxi_derez_arrive(graph, to, graph->distances[from] + length * (graph->costs[from] + graph->costs[to]) / 2,
+                     graph->sources[from]);
+}
+
+/* Bellman and Ford's method, which on a lattice visits each cube only a few times. Cutting corners, across two bonds,
+   makes a front round where it would be a diamond. */
+static void fxi_derez_walk(fxi_derez_graph *graph, bool cuts_corners) {
+    while (graph->head < graph->tail) {
+        const uint32_t cube = graph->queue[graph->head++ % graph->table->count];
+        graph->waiting[cube] = 0;
+        FXI_DEREZ_EACH_NEIGHBOUR(graph, cube, next) {
+            fxi_derez_stride(graph, cube, *next);
+            if (!cuts_corners) continue;
+            FXI_DEREZ_EACH_NEIGHBOUR(graph, *next, beyond) fxi_derez_stride(graph, cube, *beyond);
+        }
+    }
+}
+
+/* Among the cubes that have been reached, or among all if `graph` is NULL. */
+static uint32_t fxi_derez_nearest(const fx_column *positions, uint32_t count, const fxi_derez_graph *graph,
+                                  fx_vec3 p, float *distance) {
+    uint32_t best = 0;
+    *distance = FX_FAR;
+    for (uint32_t cube = 0; cube < count; cube++) {
+        const float own = graph && graph->distances[cube] == FX_FAR
+                              ? FX_FAR
+                              : fx_v3_distance(fxi_column_vec3(positions, cube), p);
+        if (own < *distance) best = cube, *distance = own;
+    }
+    return best;
+}
+
+/* Near is within a tenth of the body's size, or three cubes. */
+static fx_status fxi_derez_need_near(const char *what, const fxi_derez_table *table,
+                                     const fx_column *positions, const fx_vec3 *p, uint32_t *cube,
+                                     fx_error *error) {
+    FXI_TRY(fxi_need_vec3(what, p, error));
+    fx_bounds box = fx_bounds_empty();
+    for (uint32_t i = 0; i < table->count; i++) box = fx_bounds_add(box, fxi_column_vec3(positions, i));
+    float distance;
+    *cube = fxi_derez_nearest(positions, table->count, NULL, *p, &distance);
+    if (distance <= fx_maxf(3 * table->edge, fx_v3_distance(box.lo, box.hi) / 10)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID,
+                    "%s (%g, %g, %g) is %.3g m off the body, which lies between (%.3g, %.3g, %.3g) and "
+                    "(%.3g, %.3g, %.3g)",
+                    what, (double)p->x, (double)p->y, (double)p->z, (double)distance, (double)box.lo.x,
+                    (double)box.lo.y, (double)box.lo.z, (double)box.hi.x, (double)box.hi.y, (double)box.hi.z);
+}
+
+/* ---- Fronts and bounds ---- */
+
+FX_LINKAGE fx_derez_front fx_derez_front_defaults(void) {
+    fx_derez_front front;
+    FXI_CLEAR(front);
+    front.cookie = FXI_COOKIE(front);
+    front.speed = 1;
+    front.reach = FX_FAR;
+    front.noise = 0.5f;
+    front.noise_size = 0.15f;
+    front.leaps = true;
+    return front;
+}
+
+static fx_status fxi_derez_find_positions(const char *owner, const fx_points *poses, size_t count,
+                                          const fx_column **positions, fx_error *error) {
+    if (!poses || poses->count != count) {
+        return FXI_FAIL(error, FX_INVALID, "%s has %.0f points; it must have one for each of %.0f cubes",
+                        owner, poses ? (double)poses->count : 0, (double)count);
+    }
+    return fxi_find_positions(owner, poses, FXI_RB_REACH, positions, error);
+}
+
+#define FXI_DEREZ_LEAP_LIMIT                                                                                 \
+    2000 /* each searches all cubes; crumbs past these go by the straight line from the start */
+
+static void fxi_derez_leap(fxi_derez_graph *graph, uint32_t start) {
+    const fxi_derez_table *table = graph->table;
+    for (uint32_t cube = 0, leaps = 0; cube < table->count; cube++) {
+        if (graph->distances[cube] < FX_FAR) continue;
+        float gap = fx_v3_distance(fxi_derez_position(table, cube), fxi_derez_position(table, start));
+        const uint32_t from = leaps++ < FXI_DEREZ_LEAP_LIMIT
+                                  ? fxi_derez_nearest(table->of[FXI_DEREZ_POSITION], table->count, graph,
+                                                      fxi_derez_position(table, cube), &gap)
+                                  : start;
+        fxi_derez_arrive(graph, cube, graph->distances[from] + gap, 0);
+        fxi_derez_walk(graph, true);
+    }
+}
+
+FX_LINKAGE fx_status fx_derez_spread(const fx_derez_front *front, const fx_cubes *cubes, fx_error *error) {
+    FXI_NEED_DEFAULTS(front, fx_derez_front_defaults);
+    FXI_NEED_RANGE(front, start, -FXI_HUGE, FXI_HUGE);
+    FXI_NEED_POSITIVE(front, speed);
+    FXI_NEED_RANGE(front, reach, 0, FX_FAR);
+    FXI_NEED_RANGE(front, noise, 0, 1);
+    FXI_NEED_POSITIVE(front, noise_size);
+    fxi_derez_table table;
+    fxi_derez_graph graph;
+    uint32_t start;
+    FXI_TRY(fxi_derez_open_cubes(cubes, FXI_DEREZ_COLUMNS, &table, error));
+    const fx_column *positions = table.of[FXI_DEREZ_POSITION];
+    if (front->poses)
+        FXI_TRY(fxi_derez_find_positions("poses", front->poses, table.count, &positions, error));
+    FXI_TRY(fxi_derez_need_near("the start point", &table, positions, &front->from, &start, error));
+    FXI_TRY(fxi_derez_make_graph(cubes, &table, &graph, error));
+    for (uint32_t cube = 0; cube < table.count; cube++)
+        graph.costs[cube] =
+            expf(3 * front->noise *
+                 fx_noise(fx_v3_scale(fxi_derez_position(&table, cube), 1 / front->noise_size), front->seed));
+    fxi_derez_arrive(&graph, start, 0, 0);
+    fxi_derez_walk(&graph, true);
+    if (front->leaps) fxi_derez_leap(&graph, start);
+    for (uint32_t cube = 0; cube < table.count; cube++) {
+        if (graph.distances[cube] < front->reach)
+            fxi_derez_hasten(&table, cube, front->start + graph.distances[cube] / front->speed);
+    }
+    fxi_release(&cubes->points->host, graph.firsts);
+    return FX_OK;
+}
+
+#define FXI_DEREZ_LOOKS 8 /* at a bound, in a frame */
+
+/* The share of the frame at which each of a few cubes enters the bound; above 1 if it does not. */
+static fxi_wide fxi_derez_entries(const fxi_placed *bound, const fx_column *const *ends, uint32_t first,
+                                  int count, float reach) {
+    fx_vec3 from[FXI_LANES], to[FXI_LANES];
+    for (int l = 0; l < count; l++)
+        from[l] = fxi_column_vec3(ends[0], first + (size_t)l),
+        to[l] = fxi_column_vec3(ends[1], first + (size_t)l);
+    const fxi_wide3 start = fxi_load3(from, count), way = fxi_w3_sub(fxi_load3(to, count), start);
+    fxi_wide entries = fxi_splat(2), had = fxi_zero();
+    for (int look = 0; look <= FXI_DEREZ_LOOKS; look++) {
+        const float share = (float)look / FXI_DEREZ_LOOKS;
+        const fxi_wide3 p = fxi_w3_along(start, way, fxi_splat(share));
+        const fxi_wide distance =
+            fxi_clamp(fxi_placed_distance(bound + look, &p, 0, count, reach), -FXI_HUGE, FXI_HUGE);
+        const fxi_wide crossing =
+            look ? fxi_offset(fxi_scale(fxi_over(distance, fxi_sub(had, distance)), 1.0f / FXI_DEREZ_LOOKS),
+                              share)
+                 : fxi_zero();
+        entries = fxi_select(fxi_and(fxi_less(distance, fxi_zero()), fxi_less(fxi_splat(1), entries)),
+                             crossing, entries);
+        had = distance;
+    }
+    return entries;
+}
+
+FX_LINKAGE fx_status fx_derez_sweep(const fx_region *bound, const char *column, const fx_points *from,
+                                    const fx_points *to, float start, float dt, fx_points *points,
+                                    fx_error *error) {
+    FXI_NEED(bound);
+    FXI_NEED(column);
+    FXI_TRY(fxi_need_region(bound, error));
+    FXI_TRY(fxi_need_range("start", &start, -FXI_HUGE, FXI_HUGE, error));
+    FXI_TRY(fxi_need_step(NULL, dt, error));
+    const bool releases = strcmp(column, "release") == 0;
+    if (!releases && strcmp(column, "detach") != 0)
+        return FXI_FAIL(error, FX_INVALID, "column is \"%.64s\"; it must be \"release\" or \"detach\"",
+                        column);
+    fxi_derez_table table;
+    const fx_column *ends[2];
+    FXI_TRY(fxi_derez_open(points, FXI_DEREZ_COLUMNS, &table, error));
+    FXI_TRY(fxi_derez_find_positions("from", from, table.count, &ends[0], error));
+    FXI_TRY(fxi_derez_find_positions("to", to, table.count, &ends[1], error));
+    fxi_placed looks[FXI_DEREZ_LOOKS + 1];
+    for (int look = 0; look <= FXI_DEREZ_LOOKS; look++)
+        looks[look] = fxi_place(bound, dt * (float)look / FXI_DEREZ_LOOKS);
+    for (uint32_t first = 0; first < table.count; first += FXI_LANES) {
+        const int count = fxi_mini(FXI_LANES, (int32_t)(table.count - first));
+        const fxi_wide entries = fxi_derez_entries(looks, ends, first, count, 4 * table.edge);
+        for (int l = 0; l < count; l++) {
+            const float time = FXI_LANE(entries, l) > 1 ? FX_FAR : start + dt * FXI_LANE(entries, l);
+            float *detach = fxi_derez_float(&table, FXI_DEREZ_DETACH, first + (size_t)l);
+            if (releases) fxi_derez_hasten(&table, first + (size_t)l, time);
+            if (!releases) *detach = fx_minf(*detach, time);
+        }
+    }
+    return FX_OK;
+}
+
+/* ---- Chunks ---- */
+
+FX_LINKAGE fx_derez_chunks fx_derez_chunks_defaults(void) {
+    fx_derez_chunks chunks;
+    FXI_CLEAR(chunks);
+    chunks.cookie = FXI_COOKIE(chunks);
+    chunks.count = 60;
+    chunks.hold = 0.1f;
+    chunks.crumble = 0.15f;
+    return chunks;
+}
+
+/* Chunks grow from random cubes, through random costs, which roughens their sides. Selection sampling (Knuth's
+   algorithm S) draws just the number asked for. */
+static void fxi_derez_grow_chunks(const fx_derez_chunks *chunks, fxi_derez_graph *graph) {
+    const fxi_derez_table *table = graph->table;
+    size_t left = 0;
+    for (uint32_t cube = 0; cube < table->count; cube++) {
+        const bool breaks = *fxi_derez_float(table, FXI_DEREZ_RELEASE, cube) < FX_FAR;
+        graph->costs[cube] = breaks ? 0.5f + fx_random(chunks->seed, cube) : 0;
+        left += breaks;
+    }
+    for (uint32_t cube = 0, made = 0; cube < table->count; cube++) {
+        if (graph->costs[cube] == 0) continue;
+        if ((double)fx_random(chunks->seed + 1, cube) * (double)left-- < (double)(chunks->count - made))
+            fxi_derez_arrive(graph, cube, 0, ++made);
+    }
+    fxi_derez_walk(graph, false);
+    for (uint32_t cube = 0; cube < table->count; cube++)
+        *fxi_derez_int(table->of[FXI_DEREZ_CHUNK], cube) = (int32_t)graph->sources[cube];
+}
+
+/* Leaves each chunk's first release in `costs`, by its number less one. */
+static void fxi_derez_time_chunks(fxi_derez_graph *graph) {
+    const fxi_derez_table *table = graph->table;
+    fxi_fill(graph->costs, table->count, FX_FAR);
+    for (uint32_t cube = 0; cube < table->count; cube++) {
+        const int32_t chunk = *fxi_derez_int(table->of[FXI_DEREZ_CHUNK], cube);
+        if (chunk)
+            graph->costs[chunk - 1] =
+                fx_minf(graph->costs[chunk - 1], *fxi_derez_float(table, FXI_DEREZ_RELEASE, cube));
+    }
+}
+
+/* Leaves in `distances` how deep each cube lies in its chunk. One with a face that is not bonded to its own is outside. */
+static void fxi_derez_sound_chunks(fxi_derez_graph *graph) {
+    const fx_column *chunks = graph->table->of[FXI_DEREZ_CHUNK];
+    fxi_derez_forget_ways(graph);
+    fxi_fill(graph->costs, graph->table->count, 1);
+    for (uint32_t cube = 0; cube < graph->table->count; cube++) {
+        int own = 0;
+        FXI_DEREZ_EACH_NEIGHBOUR(graph, cube, next)
+            own += *fxi_derez_int(chunks, *next) == *fxi_derez_int(chunks, cube);
+        if (own < 6) fxi_derez_arrive(graph, cube, 0, 0);
+    }
+    fxi_derez_walk(graph, false);
+}
+
+FX_LINKAGE fx_status fx_derez_chunk(const fx_derez_chunks *chunks, const fx_cubes *cubes, fx_error *error) {
+    FXI_NEED_DEFAULTS(chunks, fx_derez_chunks_defaults);
+    FXI_NEED_COUNT(chunks, count, 0, FXI_RB_LIMIT);
+    FXI_NEED_RANGE(chunks, hold, 0, 1e6f);
+    FXI_NEED_RANGE(chunks, crumble, 0, 1e6f);
+    fxi_derez_table table;
+    fxi_derez_graph graph;
+    FXI_TRY(fxi_derez_open_cubes(cubes, FXI_DEREZ_COLUMNS, &table, error));
+    FXI_TRY(fxi_derez_make_graph(cubes, &table, &graph, error));
+    fxi_derez_grow_chunks(chunks, &graph);
+    fxi_derez_sound_chunks(&graph);
+    fxi_derez_time_chunks(&graph);
+    for (uint32_t cube = 0; cube < table.count; cube++) {
+        const int32_t chunk = *fxi_derez_int(table.of[FXI_DEREZ_CHUNK], cube);
+        if (!chunk) continue;
+        /* A layer's cubes go one by one, over the time that it takes to wear through. */
+        const float depth =
+            fx_minf(graph.distances[cube], FXI_HUGE) + table.edge * fx_random(chunks->seed + 2, cube);
+        const float release = *fxi_derez_float(&table, FXI_DEREZ_RELEASE, cube) = graph.costs[chunk - 1];
+        *fxi_derez_float(&table, FXI_DEREZ_CUT, cube) =
+            chunks->crumble > 1e-12f ? release + chunks->hold + depth / chunks->crumble : FX_FAR;
+    }
+    fxi_release(&cubes->points->host, graph.firsts);
+    return FX_OK;
+}
+
+/* ==== 14 Derez stages ================================================================================= */
+
+#define FXI_DEREZ_GAP                                                                                        \
+    0.02f /* edges that a body lacks on each side, so that neighbours start clear of each other */
+#define FXI_DEREZ_SLICES 4         /* times in a step at which the first stage lets cubes go */
+#define FXI_DEREZ_LEAD 0x80000000u /* marks a body's tag as a lead's index, not a cube's */
+
+typedef enum fxi_derez_state {
+    FXI_DEREZ_FOLLOWING,
+    FXI_DEREZ_FALLEN,
+    FXI_DEREZ_BONDED,
+    FXI_DEREZ_LOOSE
+} fxi_derez_state;
+
+/* Like a body, cubes, leads and poses are an id and then 32-bit numbers, with no padding. */
+typedef struct fxi_derez_cube {
+    uint64_t body;             /* 0 while it follows */
+    fx_vec3 offset, half_size; /* m: from its lead, in the rest pose; and of its body */
+    fx_vec3 kick;
+    float cut, detach, mass, friction, restitution;
+    uint32_t lead, state, chunk, limb, support, weld;
+} fxi_derez_cube;
+
+/* A point of the guide. Until its cubes leave it, it is a keyframed box that stands for them all. */
+typedef struct fxi_derez_lead {
+    uint64_t body;     /* 0 once they have */
+    fx_motion motion;  /* as the guide had it, or on the way to the next */
+    fx_vec3 half_size; /* m */
+    float release, friction;
+    uint32_t stage, fallen, moving;
+} fxi_derez_lead;
+
+typedef struct fxi_derez_joint {
+    uint64_t joint; /* 0 until both cubes have fallen */
+    fx_pose frame;  /* from the first cube, in the rest pose; x lies along the limb */
+    float damping;  /* N m s */
+    uint32_t cubes[2];
+} fxi_derez_joint;
+
+/* What fx_derez_poses lends. */
+typedef struct fxi_derez_pose {
+    uint64_t id;
+    fx_pose pose;
+    fx_vec3 velocity, spin;
+    uint32_t stage, fallen, unused;
+} fxi_derez_pose;
+
+struct fx_derez {
+    fx_host host;
+    fx_rbd *rbd;
+    double time; /* s */
+    uint32_t stage;
+    fx_vec3 velocity;
+    float swing, ragdoll;
+    fxi_buffer cubes, leads, bonds, joints, poses;
+    size_t cube_count, lead_count, bond_count, joint_count;
+    fxi_buffer families; /* scratch: two uint32_t a cube, if there are bonds or a rag doll */
+    fx_points *view;
+};
+
+/* clang-format off */
+FXI_INLINE fxi_derez_cube *fxi_derez_cubes(const fx_derez *derez) { return (fxi_derez_cube *)derez->cubes.data; }
+FXI_INLINE fxi_derez_lead *fxi_derez_leads(const fx_derez *derez) { return (fxi_derez_lead *)derez->leads.data; }
+FXI_INLINE fxi_derez_joint *fxi_derez_joints(const fx_derez *derez) { return (fxi_derez_joint *)derez->joints.data; }
+FXI_INLINE fxi_derez_pose *fxi_derez_poses(const fx_derez *derez) { return (fxi_derez_pose *)derez->poses.data; }
+/* clang-format on */
+
+/* ---- Guides ---- */
+
+typedef struct fxi_derez_guide {
+    const fx_column *position, *orientation, *velocity, *spin, *stage,
+        *fallen; /* the last two for later stages */
+} fxi_derez_guide;
+
+static fx_pose fxi_derez_guide_pose(const fxi_derez_guide *guide, size_t lead) {
+    const fx_vec3 axis = fxi_column_vec3(guide->orientation, lead);
+    return fx_pose_of(fxi_column_vec3(guide->position, lead),
+                      fx_q4(axis.x, axis.y, axis.z, fxi_column_float(guide->orientation, lead, 3)));
+}
+
+static fx_status fxi_derez_open_guide(const fx_points *points, size_t count, uint32_t stage,
+                                      fxi_derez_guide *guide, fx_error *error) {
+    FXI_CLEAR(*guide);
+    FXI_TRY(fxi_derez_find_positions("guide", points, count, &guide->position, error));
+    FXI_TRY(fxi_find_floats(points, "orientation", 4, true, &guide->orientation, error));
+    FXI_TRY(fxi_find_floats(points, "velocity", 3, true, &guide->velocity, error));
+    FXI_TRY(fxi_find_floats(points, "angular_velocity", 3, true, &guide->spin, error));
+    FXI_TRY(fxi_need_values("guide", guide->velocity, count, -1e9f, 1e9f, error));
+    FXI_TRY(fxi_need_values("guide", guide->spin, count, -1e9f, 1e9f, error));
+    for (size_t lead = 0; lead < count; lead++) {
+        const fx_pose pose = fxi_derez_guide_pose(guide, lead);
+        FXI_TRY(fxi_blame_item(fxi_need_pose(&pose, error), "guide", lead, error));
+    }
+    if (stage == 1) return FX_OK;
+    FXI_TRY(fxi_derez_find(points, "stage", FX_INT32, 1, &guide->stage, error));
+    return fxi_derez_find(points, "fallen", FX_INT32, 1, &guide->fallen, error);
+}
+
+static void fxi_derez_take_guide(fx_derez *derez, const fxi_derez_guide *guide) {
+    for (size_t l = 0; l < derez->lead_count; l++) {
+        fxi_derez_lead *lead = fxi_derez_leads(derez) + l;
+        const fx_motion motion = {0, fxi_derez_guide_pose(guide, l), fxi_column_vec3(guide->velocity, l),
+                                  fxi_column_vec3(guide->spin, l)};
+        lead->motion = motion;
+        lead->stage = guide->stage ? (uint32_t)*fxi_derez_int(guide->stage, l) : 0;
+        lead->fallen = guide->fallen && *fxi_derez_int(guide->fallen, l);
+    }
+}
+
+/* Sets each lead on its way to the guide. One that stays still is left alone, so that what rests on it can sleep. */
+static fx_status fxi_derez_steer(fx_derez *derez, const fxi_derez_guide *guide, float dt, fx_error *error) {
+    for (size_t l = 0; l < derez->lead_count; l++) {
+        fxi_derez_lead *lead = fxi_derez_leads(derez) + l;
+        if (!lead->body) continue;
+        const fx_pose to = fxi_derez_guide_pose(guide, l), from = lead->motion.pose;
+        const fx_quat p = from.rotation, q = to.rotation;
+        const bool moves =
+            !fxi_rb_is_zero(fx_v3_sub(to.position, from.position)) || p.x != q.x || p.y != q.y || p.z != q.z;
+        lead->motion = fx_motion_between(from, 0, to, moves ? dt : 0);
+        if (!moves && !lead->moving) continue;
+        fx_body body;
+        FXI_TRY(fx_rbd_get(derez->rbd, lead->body, &body, error));
+        body.pose = from;
+        body.velocity = lead->motion.velocity;
+        body.angular_velocity = lead->motion.angular_velocity;
+        FXI_TRY(fx_rbd_set(derez->rbd, lead->body, &body, error));
+        lead->moving = moves;
+    }
+    return FX_OK;
+}
+
+/* ---- Limbs ---- */
+
+/* A plane through a joint, and the bonds that it cuts in the limb there. */
+typedef struct fxi_derez_section {
+    fx_vec3 point, normal;
+    uint32_t start; /* the cube nearest to the joint */
+} fxi_derez_section;
+
+FXI_INLINE float fxi_derez_height(const fxi_derez_graph *graph, const fxi_derez_section *section,
+                                  uint32_t cube) {
+    return fx_v3_dot(fx_v3_sub(fxi_derez_position(graph->table, cube), section->point), section->normal);
+}
+
+/* Lists in `queue` the cubes near the plane that are linked to the joint along it, and returns how many. That is the
+   limb's cross-section, and not that of another which the plane happens to meet. */
+static size_t fxi_derez_cross_section(fxi_derez_graph *graph, const fxi_derez_section *section, size_t most) {
+    size_t count = 1;
+    graph->waiting[graph->queue[0] = section->start] = 1;
+    for (size_t n = 0; n < count && count < most; n++) {
+        FXI_DEREZ_EACH_NEIGHBOUR(graph, graph->queue[n], next) {
+            if (graph->waiting[*next] ||
+                fabsf(fxi_derez_height(graph, section, *next)) > 1.4f * graph->table->edge)
+                continue;
+            graph->waiting[graph->queue[count++] = *next] = 1;
+        }
+    }
+    for (size_t n = 0; n < count; n++) graph->waiting[graph->queue[n]] = 0;
+    return count;
+}
+
+/* Tries planes whose normals spiral evenly over half a sphere. */
+static fx_vec3 fxi_derez_thinnest_way(fxi_derez_graph *graph, fxi_derez_section section) {
+    fx_vec3 best = fx_v3(0, 1, 0);
+    size_t least = SIZE_MAX;
+    for (int n = 0; n < 150; n++) {
+        const float y = ((float)n + 0.5f) / 150, angle = 2.39996f * (float)n;
+        section.normal = fx_v3(sqrtf(1 - y * y) * cosf(angle), y, sqrtf(1 - y * y) * sinf(angle));
+        const size_t count = fxi_derez_cross_section(graph, &section, least);
+        if (count < least) best = section.normal, least = count;
+    }
+    return best;
+}
+
+/* Marks the cubes of a joint's cross-section in `sources`: twice its number, and 1 more for those above the plane. */
+static void fxi_derez_mark_section(fxi_derez_graph *graph, const fxi_derez_section *section,
+                                   uint32_t number) {
+    const size_t count = fxi_derez_cross_section(graph, section, SIZE_MAX);
+    for (size_t n = 0; n < count; n++) {
+        if (!graph->sources[graph->queue[n]])
+            graph->sources[graph->queue[n]] =
+                2 * number + (fxi_derez_height(graph, section, graph->queue[n]) > 0);
+    }
+}
+
+/* A joint hangs from the cut bond that stays intact longest, and of those the nearest. False if it parts nothing. */
+static bool fxi_derez_anchor(const fx_derez *derez, const fxi_derez_graph *graph,
+                             const fxi_derez_section *section, uint32_t number, fxi_derez_joint *joint) {
+    const fxi_derez_cube *cubes = fxi_derez_cubes(derez);
+    const uint32_t *bonds = (const uint32_t *)derez->bonds.data;
+    float latest = -FX_FAR, nearest = FX_FAR, masses[2] = {0, 0};
+    FXI_CLEAR(*joint);
+    for (size_t n = 0; n < 2 * derez->bond_count; n++) {
+        const uint32_t a = bonds[n], b = bonds[n ^ 1];
+        if (graph->sources[a] != 2 * number || graph->sources[b] != 2 * number + 1 ||
+            cubes[a].limb == cubes[b].limb)
+            continue;
+        const float lasts = fx_minf(fxi_derez_leads(derez)[a].release, fxi_derez_leads(derez)[b].release);
+        const float distance = fx_v3_distance(fxi_derez_position(graph->table, a), section->point);
+        if (lasts < latest || (lasts == latest && distance >= nearest)) continue;
+        latest = lasts, nearest = distance;
+        joint->cubes[0] = a, joint->cubes[1] = b;
+    }
+    if (nearest == FX_FAR) return false;
+    for (size_t c = 0; c < derez->cube_count; c++) {
+        for (int side = 0; side < 2; side++)
+            masses[side] += cubes[c].limb == cubes[joint->cubes[side]].limb ? cubes[c].mass : 0;
+    }
+    /* Enough to calm the lighter limb in about a second, were it a ball of its own volume on the joint. */
+    const float mass = fx_minf(masses[0], masses[1]),
+                size = graph->table->edge * cbrtf(mass / cubes[section->start].mass);
+    const fx_vec3 x = section->normal,
+                  y = fx_v3_unit(fx_v3_cross(x, fxi_unit_axis(fabsf(x.x) < 0.7f ? 0 : 1)));
+    joint->damping = fx_minf(mass * size * size, FXI_HUGE);
+    joint->frame = fx_pose_of(fx_v3_sub(section->point, fxi_derez_position(graph->table, joint->cubes[0])),
+                              fx_quat_from_axes(x, y, fx_v3_cross(x, y)));
+    return true;
+}
+
+static fx_status fxi_derez_cut_limbs(fx_derez *derez, const fx_derez_desc *desc, fxi_derez_graph *graph,
+                                     fx_error *error) {
+    fxi_derez_section sections[FX_DEREZ_JOINT_LIMIT];
+    const fxi_derez_table *table = graph->table;
+    for (uint32_t j = 0; j < desc->joint_count; j++) {
+        fxi_derez_section *section = sections + j;
+        FXI_TRY(fxi_blame_item(fxi_derez_need_near("the joint", table, table->of[FXI_DEREZ_POSITION],
+                                                   desc->joints + j, &section->start, error),
+                               "joints", j, error));
+        const fx_vec3 nearest = fxi_derez_position(table, section->start);
+        section->point = fx_v3_distance(nearest, desc->joints[j]) < table->edge ? desc->joints[j] : nearest;
+        section->normal = fx_v3(0, 1, 0);
+        section->normal = fxi_derez_thinnest_way(graph, *section);
+        fxi_derez_mark_section(graph, section, j + 1);
+    }
+    uint32_t *limbs = graph->queue;
+    for (uint32_t c = 0; c < table->count; c++) limbs[c] = c;
+    for (const uint32_t *bond = desc->cubes.bonds; bond != desc->cubes.bonds + 2 * desc->cubes.bond_count;
+         bond += 2) {
+        if ((graph->sources[bond[0]] ^ graph->sources[bond[1]]) != 1) fxi_unite(limbs, bond[0], bond[1]);
+    }
+    for (uint32_t c = 0; c < table->count; c++) fxi_derez_cubes(derez)[c].limb = fxi_root(limbs, c);
+    FXI_TRY(fxi_reserve(&derez->host, &derez->joints, desc->joint_count, sizeof(fxi_derez_joint), error));
+    for (uint32_t j = 0; j < desc->joint_count; j++)
+        derez->joint_count +=
+            fxi_derez_anchor(derez, graph, sections + j, j + 1, fxi_derez_joints(derez) + derez->joint_count);
+    return FX_OK;
+}
+
+static fx_status fxi_derez_find_limbs(fx_derez *derez, const fx_derez_desc *desc,
+                                      const fxi_derez_table *table, fx_error *error) {
+    fxi_derez_graph graph;
+    if (!desc->joint_count || !desc->cubes.bond_count) return FX_OK;
+    FXI_TRY(fxi_derez_make_graph(&desc->cubes, table, &graph, error));
+    const fx_status status = fxi_derez_cut_limbs(derez, desc, &graph, error);
+    fxi_release(&desc->cubes.points->host, graph.firsts);
+    return status;
+}
+
+/* ---- Poses ---- */
+
+static const fxi_rb_column fxi_derez_pose_columns[] = {
+    {"position", FX_FLOAT32, 3, offsetof(fxi_derez_pose, pose.position)},
+    {"orientation", FX_FLOAT32, 4, offsetof(fxi_derez_pose, pose.rotation)},
+    {"velocity", FX_FLOAT32, 3, offsetof(fxi_derez_pose, velocity)},
+    {"angular_velocity", FX_FLOAT32, 3, offsetof(fxi_derez_pose, spin)},
+    {"id", FX_UINT64, 1, offsetof(fxi_derez_pose, id)},
+    {"stage", FX_INT32, 1, offsetof(fxi_derez_pose, stage)},
+    {"fallen", FX_INT32, 1, offsetof(fxi_derez_pose, fallen)},
+    {NULL, FX_INT32, 0, 0}};
+
+static fx_motion fxi_derez_carried(const fx_derez *derez, const fxi_derez_cube *cube) {
+    fx_motion motion = fxi_derez_leads(derez)[cube->lead].motion;
+    const fx_vec3 arm = fx_quat_rotate(motion.pose.rotation, cube->offset);
+    motion.pose.position = fx_v3_add(motion.pose.position, arm);
+    motion.velocity = fxi_rb_velocity_at(motion.velocity, motion.angular_velocity, arm);
+    return motion;
+}
+
+static void fxi_derez_show_poses(fx_derez *derez) {
+    for (size_t c = 0; c < derez->cube_count; c++) {
+        const fxi_derez_cube *cube = fxi_derez_cubes(derez) + c;
+        const fxi_derez_lead *lead = fxi_derez_leads(derez) + cube->lead;
+        fxi_derez_pose *pose = fxi_derez_poses(derez) + c;
+        const fx_motion motion = fxi_derez_carried(derez, cube);
+        pose->pose = motion.pose, pose->velocity = motion.velocity, pose->spin = motion.angular_velocity;
+        pose->stage = cube->state >= FXI_DEREZ_BONDED ? derez->stage : lead->stage;
+        pose->fallen = cube->body ? cube->state == FXI_DEREZ_FALLEN : lead->fallen;
+    }
+    for (size_t b = 0; b < derez->rbd->body_count; b++) {
+        const fxi_rb_body *body = fxi_rb_bodies(derez->rbd) + b;
+        if (body->tag >= derez->cube_count) continue;
+        fxi_derez_pose *pose = fxi_derez_poses(derez) + body->tag;
+        pose->pose = body->pose, pose->velocity = body->velocity, pose->spin = body->spin;
+    }
+}
+
+FX_LINKAGE const fx_points *fx_derez_poses(const fx_derez *derez) {
+    return derez->view;
+}
+
+/* ---- Making ---- */
+
+FX_LINKAGE fx_derez_desc fx_derez_defaults(void) {
+    fx_derez_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.stage = 1;
+    desc.swing = 1.2f;
+    desc.ragdoll = FX_FAR;
+    desc.gravity = fx_rbd_defaults().gravity;
+    desc.quality = 1;
+    return desc;
+}
+
+static fx_status fxi_derez_need_desc(const fx_derez_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_derez_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_COUNT(desc, stage, 1, 8);
+    if ((desc->stage > 1) != (desc->parents != NULL))
+        return FXI_FAIL(error, FX_INVALID, "stage is %d; later stages need parents, and the first has none",
+                        desc->stage);
+    const float start = (float)desc->start;
+    FXI_TRY(fxi_need_range("start", &start, -FXI_HUGE, FXI_HUGE, error));
+    FXI_NEED_VEC3(desc, velocity);
+    FXI_NEED_COUNT(desc, joint_count, 0, desc->stage > 1 ? 0 : FX_DEREZ_JOINT_LIMIT);
+    if (desc->joint_count) FXI_NEED(desc->joints);
+    FXI_NEED_RANGE(desc, swing, 0, 1.5f);
+    FXI_NEED_RANGE(desc, ragdoll, -FX_FAR, FX_FAR);
+    FXI_NEED_RANGE(desc, quality, 0.1f, 100);
+    return FX_OK;
+}
+
+/* Under gravity, a small pile is a large one with time scaled by the root of the size. */
+static fx_rbd_desc fxi_derez_world_for(const fx_derez_desc *desc, float edge) {
+    const float pace = fx_minf(sqrtf(edge / 0.5f), 1);
+    fx_rbd_desc world = fx_rbd_defaults();
+    world.origin = desc->origin;
+    world.gravity = desc->gravity;
+    world.host = desc->host;
+    world.max_step = fx_maxf(world.max_step * pace / desc->quality, 1e-6f);
+    world.parting_time *= pace / 2;
+    world.bounce_speed *= pace;
+    world.sleep_speed *= 3 / pace;
+    world.sleep_time *= pace;
+    return world;
+}
+
+FXI_INLINE fx_vec3 fxi_derez_shrink(const fxi_derez_table *table, size_t cube) {
+    const fx_vec3 half = fxi_column_vec3(table->of[FXI_DEREZ_HALF_SIZE], cube);
+    const float gap = FXI_DEREZ_GAP * table->edge;
+    return fx_v3_max(fx_v3_sub(half, fx_v3(gap, gap, gap)), fx_v3_scale(half, 0.5f));
+}
+
+static fxi_derez_cube fxi_derez_cube_of(const fxi_derez_table *table, uint32_t index,
+                                        const fxi_derez_table *leads, uint32_t lead) {
+    fxi_derez_cube cube;
+    FXI_CLEAR(cube);
+    cube.offset = fx_v3_sub(fxi_derez_position(table, index), fxi_derez_position(leads, lead));
+    cube.half_size = fxi_derez_shrink(table, index);
+    cube.kick = fxi_column_vec3(table->of[FXI_DEREZ_KICK], index);
+    cube.cut = fxi_derez_cut(table, index);
+    cube.detach = *fxi_derez_float(table, FXI_DEREZ_DETACH, index);
+    cube.mass = *fxi_derez_float(table, FXI_DEREZ_MASS, index);
+    cube.friction = *fxi_derez_float(table, FXI_DEREZ_FRICTION, index);
+    cube.restitution = *fxi_derez_float(table, FXI_DEREZ_RESTITUTION, index);
+    cube.lead = lead;
+    cube.chunk =
+        table == leads ? (uint32_t)fxi_maxi(*fxi_derez_int(table->of[FXI_DEREZ_CHUNK], index), 0) : 0;
+    cube.support = *fxi_derez_int(table->of[FXI_DEREZ_SUPPORT], index) != 0;
+    return cube;
+}
+
+/* `leads` is `table` itself in the first stage. A parent splits as soon as any of its children is released. */
+static fx_status fxi_derez_take_cubes(fx_derez *derez, const fx_points *points, const fxi_derez_table *table,
+                                      const fxi_derez_table *leads, fx_error *error) {
+    const fx_column *parents = NULL, *ids;
+    FXI_TRY(fxi_derez_find(points, "id", FX_UINT64, 1, &ids, error));
+    if (leads != table) FXI_TRY(fxi_derez_find_parents(points, leads->count, &parents, error));
+    FXI_TRY(fxi_reserve(&derez->host, &derez->cubes, derez->cube_count = table->count, sizeof(fxi_derez_cube),
+                        error));
+    FXI_TRY(fxi_reserve(&derez->host, &derez->poses, table->count, sizeof(fxi_derez_pose), error));
+    FXI_TRY(fxi_reserve(&derez->host, &derez->leads, derez->lead_count = leads->count, sizeof(fxi_derez_lead),
+                        error));
+    memset(derez->leads.data, 0, derez->leads.size);
+    memset(derez->poses.data, 0, derez->poses.size);
+    for (uint32_t l = 0; l < leads->count; l++) {
+        fxi_derez_leads(derez)[l].half_size = fxi_derez_shrink(leads, l);
+        fxi_derez_leads(derez)[l].release = FX_FAR;
+    }
+    for (uint32_t c = 0; c < table->count; c++) {
+        const fxi_derez_cube cube =
+            fxi_derez_cube_of(table, c, leads, parents ? (uint32_t)*fxi_derez_int(parents, c) : c);
+        fxi_derez_lead *lead = fxi_derez_leads(derez) + cube.lead;
+        lead->release = fx_minf(lead->release, *fxi_derez_float(table, FXI_DEREZ_RELEASE, c));
+        lead->friction = cube.friction;
+        fxi_derez_cubes(derez)[c] = cube;
+        fxi_derez_poses(derez)[c].id = *(const uint64_t *)fx_column_at(ids, c, 0);
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_derez_add_leads(fx_derez *derez, fx_error *error) {
+    fx_body body = fx_body_defaults();
+    body.keyframed = true;
+    for (uint32_t l = 0; l < derez->lead_count; l++) {
+        fxi_derez_lead *lead = fxi_derez_leads(derez) + l;
+        body.shape = fx_shape_box(lead->half_size);
+        body.pose = lead->motion.pose;
+        body.friction = lead->friction;
+        body.tag = FXI_DEREZ_LEAD | l;
+        FXI_TRY(fx_rbd_add(derez->rbd, &body, &lead->body, error));
+    }
+    return FX_OK;
+}
+
+/* What a stage needs besides what is saved. */
+static fx_status fxi_derez_finish(fx_derez *derez, fx_error *error) {
+    FXI_TRY(fxi_reserve(&derez->host, &derez->families, derez->stage == 1 ? 2 * derez->cube_count : 0,
+                        sizeof(uint32_t), error));
+    return fxi_rb_lend(&derez->host, fxi_derez_pose_columns, derez->poses.data, derez->cube_count,
+                       sizeof(fxi_derez_pose), &derez->view, error);
+}
+
+static fx_status fxi_derez_build(fx_derez *derez, const fx_derez_desc *desc, const fx_points *poses,
+                                 fx_error *error) {
+    fxi_derez_table table, above;
+    fxi_derez_guide guide;
+    FXI_TRY(fxi_derez_open_cubes(&desc->cubes, FXI_DEREZ_COLUMNS, &table, error));
+    if (desc->parents) FXI_TRY(fxi_derez_open(desc->parents, FXI_DEREZ_RELEASE, &above, error));
+    FXI_TRY(fxi_derez_take_cubes(derez, desc->cubes.points, &table, desc->parents ? &above : &table, error));
+    FXI_TRY(fxi_derez_open_guide(poses, derez->lead_count, derez->stage, &guide, error));
+    derez->bond_count = desc->parents ? 0 : desc->cubes.bond_count;
+    FXI_TRY(fxi_reserve(&derez->host, &derez->bonds, derez->bond_count, 2 * sizeof(uint32_t), error));
+    if (derez->bond_count)
+        memcpy(derez->bonds.data, desc->cubes.bonds, 2 * derez->bond_count * sizeof(uint32_t));
+    FXI_TRY(fxi_derez_find_limbs(derez, desc, &table, error));
+    const fx_rbd_desc world = fxi_derez_world_for(desc, table.edge);
+    FXI_TRY(fx_rbd_create(&world, &derez->rbd, error));
+    fxi_derez_take_guide(derez, &guide);
+    FXI_TRY(fxi_derez_add_leads(derez, error));
+    fxi_derez_show_poses(derez);
+    return fxi_derez_finish(derez, error);
+}
+
+FX_LINKAGE fx_status fx_derez_create(const fx_derez_desc *desc, const fx_points *guide, fx_derez **derez,
+                                     fx_error *error) {
+    FXI_NEED(derez);
+    *derez = NULL;
+    FXI_TRY(fxi_derez_need_desc(desc, error));
+    fx_derez *made;
+    FXI_NEW(&desc->host, made, fx_derez, 1);
+    made->host = desc->host;
+    made->time = desc->start;
+    made->stage = (uint32_t)desc->stage;
+    made->velocity = desc->parents ? fx_v3(0, 0, 0) : desc->velocity;
+    made->swing = desc->swing;
+    made->ragdoll = desc->parents ? FX_FAR : desc->ragdoll;
+    const fx_status status = fxi_derez_build(made, desc, guide, error);
+    if (status == FX_OK) *derez = made;
+    if (status != FX_OK) fx_derez_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_derez_destroy(fx_derez *derez) {
+    if (!derez) return;
+    fxi_buffer *buffers[] = {&derez->cubes, &derez->leads,    &derez->bonds, &derez->joints,
+                             &derez->poses, &derez->families, NULL};
+    for (fxi_buffer **buffer = buffers; *buffer; buffer++) fxi_buffer_free(&derez->host, *buffer);
+    fx_points_destroy(derez->view);
+    fx_rbd_destroy(derez->rbd);
+    fxi_release(&derez->host, derez);
+}
+
+FX_LINKAGE fx_rbd *fx_derez_world(fx_derez *derez) {
+    return derez->rbd;
+}
+
+FX_LINKAGE double fx_derez_time(const fx_derez *derez) {
+    return derez->time;
+}
+
+/* ---- Letting go ---- */
+
+static fx_body fxi_derez_body_of(const fx_derez *derez, uint32_t index) {
+    const fxi_derez_cube *cube = fxi_derez_cubes(derez) + index;
+    const fx_motion motion = fxi_derez_carried(derez, cube);
+    fx_body body = fx_body_defaults();
+    body.shape = fx_shape_box(cube->half_size);
+    body.pose = motion.pose;
+    body.velocity = motion.velocity;
+    body.angular_velocity = motion.angular_velocity;
+    body.mass = cube->mass;
+    body.friction = cube->friction;
+    body.restitution = cube->restitution;
+    body.tag = index;
+    return body;
+}
+
+/* Moves a cube on to a looser state. The limbs of a rag doll overlap where they bend, so they share a group. */
+static fx_status fxi_derez_loosen(fx_derez *derez, uint32_t index, fxi_derez_state state, fx_error *error) {
+    fxi_derez_cube *cube = fxi_derez_cubes(derez) + index;
+    fx_body body = fxi_derez_body_of(derez, index);
+    if (cube->body) FXI_TRY(fx_rbd_get(derez->rbd, cube->body, &body, error));
+    if (state != FXI_DEREZ_FALLEN)
+        body.velocity = fx_v3_add(body.velocity, fx_quat_rotate(body.pose.rotation, cube->kick));
+    if (state != FXI_DEREZ_FALLEN && cube->state < FXI_DEREZ_BONDED)
+        body.velocity = fx_v3_add(body.velocity, derez->velocity);
+    body.group = state == FXI_DEREZ_FALLEN && derez->joint_count;
+    body.weld = 0;
+    FXI_TRY(cube->body ? fx_rbd_set(derez->rbd, cube->body, &body, error)
+                       : fx_rbd_add(derez->rbd, &body, &cube->body, error));
+    cube->state = state;
+    cube->weld = 0;
+    return FX_OK;
+}
+
+/* A later stage also waits until the guide has let the parent go. */
+static fx_status fxi_derez_release(fx_derez *derez, float time, fx_error *error) {
+    for (uint32_t c = 0; c < derez->cube_count; c++) {
+        const fxi_derez_cube *cube = fxi_derez_cubes(derez) + c;
+        const fxi_derez_lead *lead = fxi_derez_leads(derez) + cube->lead;
+        const bool released = lead->release <= time && lead->stage + 1 == derez->stage;
+        const fxi_derez_state state = !released
+                                          ? derez->ragdoll <= time ? FXI_DEREZ_FALLEN : FXI_DEREZ_FOLLOWING
+                                      : cube->chunk && cube->cut > time ? FXI_DEREZ_BONDED
+                                                                        : FXI_DEREZ_LOOSE;
+        if ((uint32_t)state > cube->state) FXI_TRY(fxi_derez_loosen(derez, c, state, error));
+    }
+    return FX_OK;
+}
+
+/* Unites the bonded cubes that hold together: all that follow, the fallen of one limb, and those of one chunk. */
+static uint32_t *fxi_derez_find_families(const fx_derez *derez) {
+    const fxi_derez_cube *cubes = fxi_derez_cubes(derez);
+    uint32_t *families = (uint32_t *)derez->families.data;
+    for (uint32_t c = 0; c < derez->cube_count; c++) families[c] = c;
+    for (size_t n = 0; n < derez->bond_count; n++) {
+        const uint32_t *bond = (const uint32_t *)derez->bonds.data + 2 * n;
+        const fxi_derez_cube *a = cubes + bond[0], *b = cubes + bond[1];
+        const bool holds = a->state == FXI_DEREZ_FOLLOWING ||
+                           (a->state == FXI_DEREZ_FALLEN && a->limb == b->limb) ||
+                           (a->state == FXI_DEREZ_BONDED && a->chunk == b->chunk);
+        if (holds && a->state == b->state) fxi_unite(families, bond[0], bond[1]);
+    }
+    return families;
+}
+
+static fx_status fxi_derez_detach(fx_derez *derez, float time, fx_error *error) {
+    enum { MAY_FALL = 1, SUPPORTED = 2 };
+    const fxi_derez_cube *cubes = fxi_derez_cubes(derez);
+    uint32_t *families = fxi_derez_find_families(derez), *fates = families + derez->cube_count;
+    memset(fates, 0, derez->cube_count * sizeof *fates);
+    for (uint32_t c = 0; c < derez->cube_count; c++)
+        fates[fxi_root(families, c)] |=
+            (uint32_t)((cubes[c].detach <= time ? MAY_FALL : 0) | (cubes[c].support ? SUPPORTED : 0));
+    /* Room is made first, since a part that had half fallen would be judged anew. */
+    FXI_TRY(fxi_rb_reserve_bodies(derez->rbd, derez->cube_count, error));
+    for (uint32_t c = 0; c < derez->cube_count; c++) {
+        if (cubes[c].state == FXI_DEREZ_FOLLOWING && fates[fxi_root(families, c)] == MAY_FALL)
+            FXI_TRY(fxi_derez_loosen(derez, c, FXI_DEREZ_FALLEN, error));
+    }
+    return FX_OK;
+}
+
+/* Each family is one rigid body, so a chunk that wears through falls in two. */
+static fx_status fxi_derez_weld(fx_derez *derez, fx_error *error) {
+    uint32_t *families = fxi_derez_find_families(derez);
+    for (uint32_t c = 0; c < derez->cube_count; c++) {
+        fxi_derez_cube *cube = fxi_derez_cubes(derez) + c;
+        const uint32_t weld = cube->state == FXI_DEREZ_FALLEN || cube->state == FXI_DEREZ_BONDED
+                                  ? fxi_root(families, c) + 1
+                                  : 0;
+        if (weld == cube->weld) continue;
+        fx_body body;
+        FXI_TRY(fx_rbd_get(derez->rbd, cube->body, &body, error));
+        body.weld = cube->weld = weld;
+        FXI_TRY(fx_rbd_set(derez->rbd, cube->body, &body, error));
+    }
+    return FX_OK;
+}
+
+/* A joint lasts while both of its cubes are fallen and intact. */
+static fx_status fxi_derez_articulate(fx_derez *derez, fxi_derez_joint *own, fx_error *error) {
+    const fxi_derez_cube *a = fxi_derez_cubes(derez) + own->cubes[0],
+                         *b = fxi_derez_cubes(derez) + own->cubes[1];
+    const bool holds = a->state == FXI_DEREZ_FALLEN && b->state == FXI_DEREZ_FALLEN;
+    if (!holds)
+        return fx_rbd_has(derez->rbd, own->joint) ? fx_rbd_remove(derez->rbd, own->joint, error) : FX_OK;
+    if (own->joint) return FX_OK;
+    fx_body body;
+    FXI_TRY(fx_rbd_get(derez->rbd, a->body, &body, error));
+    fx_joint joint = fx_joint_defaults();
+    joint.a = a->body;
+    joint.b = b->body;
+    joint.frame = fxi_rb_compose(body.pose, own->frame);
+    for (int axis = 0; axis < 3; axis++) {
+        joint.angular[axis] =
+            fx_axis_range(axis ? -derez->swing : -derez->swing / 2, axis ? derez->swing : derez->swing / 2);
+        joint.angular[axis].damping = own->damping;
+    }
+    return fx_rbd_join(derez->rbd, &joint, &own->joint, error);
+}
+
+/* Does all that is due by `time`. If it fails, it can be done again. */
+static fx_status fxi_derez_let_go(fx_derez *derez, float time, fx_error *error) {
+    FXI_TRY(fxi_derez_release(derez, time, error));
+    if (derez->stage == 1) {
+        FXI_TRY(fxi_derez_detach(derez, time, error));
+        FXI_TRY(fxi_derez_weld(derez, error));
+        for (size_t j = 0; j < derez->joint_count; j++)
+            FXI_TRY(fxi_derez_articulate(derez, fxi_derez_joints(derez) + j, error));
+    }
+    for (size_t c = 0; c < derez->cube_count; c++) {
+        fxi_derez_lead *lead = fxi_derez_leads(derez) + fxi_derez_cubes(derez)[c].lead;
+        if (!fxi_derez_cubes(derez)[c].body || !lead->body) continue;
+        FXI_TRY(fx_rbd_remove(derez->rbd, lead->body, error));
+        lead->body = 0;
+    }
+    return FX_OK;
+}
+
+/* ---- Stepping ---- */
+
+/* Runs the world from `start` to `end`, in seconds from the start of the step, and brings the leads along. */
+static fx_status fxi_derez_run(fx_derez *derez, const fx_scene *scene, float start, float end,
+                               fx_rbd_report *report, fx_error *error) {
+    const double age = derez->rbd->age;
+    const fx_status status = fxi_rb_step_from(derez->rbd, scene, start, end - start, report, error);
+    const float elapsed = status == FX_OK ? end - start : (float)(derez->rbd->age - age);
+    derez->time += (double)elapsed;
+    for (size_t l = 0; l < derez->lead_count && elapsed > 0; l++) {
+        fx_motion *motion = &fxi_derez_leads(derez)[l].motion;
+        if (fxi_derez_leads(derez)[l].body && fxi_derez_leads(derez)[l].moving)
+            motion->pose = fxi_motion_at(*motion, elapsed).pose;
+    }
+    return status;
+}
+
+static fx_derez_report fxi_derez_report_of(const fx_derez *derez, fx_rbd_report world) {
+    size_t counts[4] = {0, 0, 0, 0};
+    for (size_t c = 0; c < derez->cube_count; c++) counts[fxi_derez_cubes(derez)[c].state]++;
+    const fx_derez_report report = {world, counts[0], counts[1], counts[2], counts[3], derez->joint_count};
+    return report;
+}
+
+/* The first stage's cubes leave with the speed at which their leads are really going, at the slice nearest to their time.
+   Later ones leave before their leads are steered, and so with just the speeds that the stage before gave those. */
+FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_scene *scene, const fx_points *guide, float dt,
+                                   fx_derez_report *report, fx_error *error) {
+    FXI_NEED(derez);
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    fxi_derez_guide columns;
+    FXI_TRY(fxi_derez_open_guide(guide, derez->lead_count, derez->stage, &columns, error));
+    const int slices = dt == 0 ? 0 : derez->stage == 1 ? FXI_DEREZ_SLICES : 1;
+    fx_rbd_report world;
+    FXI_CLEAR(world);
+    for (int s = 0; s < slices; s++) {
+        const float start = dt * (float)s / (float)slices, end = dt * (float)(s + 1) / (float)slices;
+        const float due = (float)derez->time + (end - start) / 2;
+        if (derez->stage > 1) FXI_TRY(fxi_derez_let_go(derez, due, error));
+        if (s == 0) FXI_TRY(fxi_derez_steer(derez, &columns, dt, error));
+        if (derez->stage == 1) FXI_TRY(fxi_derez_let_go(derez, due, error));
+        FXI_TRY(fxi_derez_run(derez, scene, start, end, &world, error));
+    }
+    if (slices) fxi_derez_take_guide(derez, &columns);
+    if (slices) fxi_derez_show_poses(derez);
+    if (report) *report = fxi_derez_report_of(derez, world);
+    return FX_OK;
+}
+
+/* ---- Saving: the stage, then its world ---- */
+
+#define FXI_DEREZ_FORMAT 1
+
+static bool fxi_derez_archive_lead(fxi_archive *archive, void *owner, void *item) {
+    (void)owner;
+    fxi_rb_archive_rest(archive, item, sizeof(fxi_derez_lead));
+    return true;
+}
+
+static bool fxi_derez_archive_cube(fxi_archive *archive, void *owner, void *item) {
+    const fxi_derez_cube *cube = (const fxi_derez_cube *)item;
+    fxi_rb_archive_rest(archive, item, sizeof *cube);
+    return cube->lead < ((const fx_derez *)owner)->lead_count && cube->state <= FXI_DEREZ_LOOSE;
+}
+
+static bool fxi_derez_archive_bond(fxi_archive *archive, void *owner, void *item) {
+    const uint32_t *bond = (const uint32_t *)item;
+    fxi_archive_numbers(archive, item, 2 * sizeof *bond, 4);
+    return bond[0] < ((const fx_derez *)owner)->cube_count && bond[1] < ((const fx_derez *)owner)->cube_count;
+}
+
+static bool fxi_derez_archive_joint(fxi_archive *archive, void *owner, void *item) {
+    fxi_derez_joint *joint = (fxi_derez_joint *)item;
+    FXI_ARCHIVE_64(archive, joint->joint);
+    FXI_ARCHIVE_32(archive, joint->frame);
+    FXI_ARCHIVE_32(archive, joint->damping);
+    return fxi_derez_archive_bond(archive, owner, joint->cubes);
+}
+
+static bool fxi_derez_archive_pose(fxi_archive *archive, void *owner, void *item) {
+    (void)owner;
+    fxi_rb_archive_rest(archive, item, sizeof(fxi_derez_pose));
+    return true;
+}
+
+static fx_status fxi_derez_archive(fxi_archive *archive, fx_derez *derez) {
+    size_t pose_count = derez->cube_count;
+    fxi_archive_section(archive, "DESC");
+    FXI_ARCHIVE_64(archive, derez->time);
+    FXI_ARCHIVE_SMALL(archive, uint32_t, derez->stage, 8);
+    FXI_ARCHIVE_32(archive, derez->velocity);
+    FXI_ARCHIVE_32(archive, derez->swing);
+    FXI_ARCHIVE_32(archive, derez->ragdoll);
+    FXI_TRY(fxi_rb_archive_array(archive, derez, "LEAD", &derez->leads, &derez->lead_count,
+                                 sizeof(fxi_derez_lead), fxi_derez_archive_lead));
+    FXI_TRY(fxi_rb_archive_array(archive, derez, "CUBE", &derez->cubes, &derez->cube_count,
+                                 sizeof(fxi_derez_cube), fxi_derez_archive_cube));
+    FXI_TRY(fxi_rb_archive_array(archive, derez, "BOND", &derez->bonds, &derez->bond_count,
+                                 2 * sizeof(uint32_t), fxi_derez_archive_bond));
+    FXI_TRY(fxi_rb_archive_array(archive, derez, "JOIN", &derez->joints, &derez->joint_count,
+                                 sizeof(fxi_derez_joint), fxi_derez_archive_joint));
+    FXI_TRY(fxi_rb_archive_array(archive, derez, "POSE", &derez->poses, &pose_count, sizeof(fxi_derez_pose),
+                                 fxi_derez_archive_pose));
+    if (!pose_count || pose_count != derez->cube_count)
+        fxi_archive_damaged(archive, "the cubes and poses differ in number");
+    return archive->status == FX_OK && archive->loading ? fxi_derez_finish(derez, archive->error)
+                                                        : archive->status;
+}
+
+FX_LINKAGE fx_status fx_derez_save(const fx_derez *derez, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(derez);
+    fxi_archive archive;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "DREZ", FXI_DEREZ_FORMAT, &derez->host, error));
+    FXI_TRY(fxi_archive_close(&archive, fxi_derez_archive(&archive, (fx_derez *)derez)));
+    return fx_rbd_save(derez->rbd, stream, error);
+}
+
+FX_LINKAGE fx_status fx_derez_load(const fx_stream *stream, const fx_host *host, fx_derez **derez,
+                                   fx_error *error) {
+    FXI_NEED(derez);
+    *derez = NULL;
+    fxi_archive archive;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "DREZ", FXI_DEREZ_FORMAT, host, error));
+    fx_derez *loaded = (fx_derez *)fxi_allocate(&archive.host, 1, sizeof *loaded, error);
+    if (!loaded) return fxi_archive_close(&archive, FX_OUT_OF_MEMORY);
+    loaded->host = archive.host;
+    fx_status status = fxi_archive_close(&archive, fxi_derez_archive(&archive, loaded));
+    if (status == FX_OK) status = fx_rbd_load(stream, host, &loaded->rbd, error);
+    if (status == FX_OK) *derez = loaded;
+    if (status != FX_OK) fx_derez_destroy(loaded);
+    return status;
+}
+
 #endif /* FX_IMPLEMENTATION */
 
-#include "draft/rbd_rig.h"
 #include "draft/rbd_shredder.h"
-#include "draft/rbd_sand.h"
-#include "draft/rbd_derez.h"
 
 /*
 MIT No Attribution

@@ -4,5 +4,3 @@
 #include "../fx_mesh.h"
 #include "../fx_rbd.h"
 #include "../fx_tread.h"
-
-#include "../draft/mesh_dice.h"

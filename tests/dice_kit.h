@@ -6,8 +6,6 @@
 #include "../fx_mesh.h"
 #include "kit.h"
 
-#include "../draft/mesh_dice.h"
-
 #define DICE_COLUMN(type, points, name) ((type *)fx_points_find(points, name)->data)
 
 static inline void *dice_add(fx_points *points, const char *name, fx_type type, int components) {

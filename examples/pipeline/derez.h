@@ -16,7 +16,6 @@ in seconds from the shot's first frame. */
 #include "../../fx_mesh.h"
 #include "../../fx_rbd.h"
 
-#include "../../draft/mesh_dice.h"
 #include "element.h"
 #include "model.h"
 #include "props.h"

@@ -1,6 +1,5 @@
 /* A walking figure derezzes from its chest, through all three stages, in 48 frames. No peer runs this. */
 #include "../../fx_mesh.h"
-#include "../../draft/mesh_dice.h"
 #include "../../fx_rbd.h"
 #include "overlap.h"
 
