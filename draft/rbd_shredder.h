@@ -12,7 +12,8 @@ extern "C" {
 /* Two rotors of toothed discs mesh, and turn toward each other. A tooth that touches trash sticks to it for a moment,
    and drags it inward. Trash that meets the other rotor while it is stuck, or either one deep between the two, is
    bitten: it stops colliding, is drawn down and removed, and shreds come out underneath. A soft thing goes a part at
-   a time, and each pulls the next one in. Give it a hopper of your own colliders.
+   a time, and each pulls the next one in; remove one that is torn in two, or its skin will stretch between the halves.
+   Give it a hopper of your own colliders.
 
    In its own axes, trash comes from +y, and the shafts lie along z at x = -0.83 and 0.83 radii. */
 typedef struct fx_shredder_desc {

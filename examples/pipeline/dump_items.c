@@ -128,12 +128,19 @@ static fx_status bind_skin(const world *world, dump_item *item, fx_error *error)
     return fx_skin_create(&desc, item->model.mesh, bones, item->rig->bone_count, &item->skin, error);
 }
 
-static float weigh(const dump_item *item) {
-    if (!isnan(item->keys->mass)) return (float)item->keys->mass;
+static float own_mass(const dump_item *item) {
     float mass = 0;
     for (size_t i = 0; item->rig && i < item->rig->part_count; i++) mass += item->rig->parts[i].mass;
     const fx_vec3 half = model_bounds(&item->model).hi;
     return item->rig ? mass : item->material.density * HULL_FILL * 8 * half.x * half.y * half.z;
+}
+
+/* Placing a rig scales its springs with its mass, which this allows for. A saved rig has its own. */
+static void soften_surface(const world *world, dump_item *item) {
+    if (!item->rig || *item->keys->rig || item->keys->blown) return;
+    const float stiffness = (float)world->shot->dump->trash->stiffness * own_mass(item) / item->mass;
+    for (size_t i = 0; i < item->rig->part_count; i++) item->rig->parts[i].stiffness = stiffness;
+    item->key = hash_number(item->key, stiffness);
 }
 
 static fx_status load_rig(const world *world, dump_item *item, fx_error *error) {
@@ -152,7 +159,8 @@ static fx_status load_rig(const world *world, dump_item *item, fx_error *error) 
     if (status == FX_OK && !item->is_rigid) status = bind_skin(world, item, error);
     if (status != FX_OK)
         return shot_fail(error, &keys->pick.head, *keys->rig ? "rig" : NULL, "%s", error->text);
-    item->mass = weigh(item);
+    item->mass = isnan(keys->mass) ? own_mass(item) : (float)keys->mass;
+    soften_surface(world, item);
     item->key =
         hash_bytes(item->key, item->model.mesh->positions, item->model.mesh->vertex_count * sizeof(fx_vec3));
     item->key = shot_hash(hash_number(item->key, count_bodies(world, item)), &keys->pick.head, 0);

@@ -15,6 +15,8 @@
 #define THINNEST_SHRED 0.07f /* of its length, on each side, so that it heaps */
 #define ROLLING_DAMPING 1.0f /* 1/s: real cans and fruit are not round enough to roll for ever */
 #define OUT_OF_SIGHT 30.0f   /* m past the deck's length, at which a piece is dropped */
+#define SCRAP_SHARE 0.25f    /* of its bones, with no more than which a piece is dropped */
+#define TORN_STRETCH 1.3f    /* of its size, over which its bones have been torn apart */
 #define CHARACTER_REACH 0.2f /* m from its skin, past a body's own size, in which it is blamed for a launch */
 #define LAUNCH_SPEED 3.0     /* m/s: enough to rise by half a metre */
 
@@ -196,6 +198,7 @@ static fx_status add_piece(simulated_trash *self, size_t index, fx_error *error)
         body.mass = mass;
         body.friction = item->rig ? item->rig->parts[0].friction : item->material.friction;
         body.restitution = item->rig ? item->rig->parts[0].restitution : item->material.restitution;
+        body.stiffness = (float)self->dump->keys->trash->stiffness;
         body.angular_damping = ROLLING_DAMPING;
         body.layers = layers;
         body.tag = (uint32_t)index;
@@ -229,18 +232,43 @@ static bool is_killed(const simulated_trash *self, fx_vec3 position) {
     return false;
 }
 
-/* A piece has gone once its bones have. That takes what is left of a bag's filling too. */
+/* The bones of a piece that the shredder has left. */
+typedef struct remains {
+    size_t bones, count;
+    fx_bounds box;
+    bool is_bitten; /* one of them is being drawn through */
+} remains;
+
+static remains find_remains(const simulated_trash *self, size_t index) {
+    const dump_item *item = self->dump->pieces[index].item;
+    remains left = {.bones = item->is_rigid ? 1 : item->rig->bone_count, .box = fx_bounds_empty()};
+    for (size_t bone = 0; bone < left.bones; bone++) {
+        fx_body body;
+        if (fx_rbd_get(self->rbd, ids_of(self->pieces)[index] + bone, &body, NULL) != FX_OK) continue;
+        left.count++;
+        left.box = fx_bounds_add(left.box, body.pose.position);
+        left.is_bitten = left.is_bitten || body.keyframed;
+    }
+    return left;
+}
+
+/* Its mesh is not cut, so it would stretch between halves that have parted, or ride whole on a scrap. */
+static bool is_spent(const dump_piece *piece, remains left) {
+    if (left.count == left.bones) return false;
+    const float size = piece->scale * model_longest_side(model_bounds(&piece->item->model));
+    const bool is_scrap = !left.is_bitten && (float)left.count <= SCRAP_SHARE * (float)left.bones;
+    return is_scrap || model_longest_side(left.box) > TORN_STRETCH * size;
+}
+
+/* Dropping a bag takes what is left of its filling too. */
 static bool keep_or_drop(simulated_trash *self, size_t index) {
     const dump_piece *piece = &self->dump->pieces[index];
-    const dump_item *item = piece->item;
+    const remains left = find_remains(self, index);
+    if (!is_spent(piece, left) && !is_killed(self, fx_v3_lerp(left.box.lo, left.box.hi, 0.5f))) return true;
     uint64_t *first = &ids_of(self->pieces)[index];
-    const size_t bones = item->is_rigid ? 1 : item->rig->bone_count;
-    size_t bone = 0;
-    fx_body body;
-    while (bone < bones && fx_rbd_get(self->rbd, *first + bone, &body, NULL) != FX_OK) bone++;
-    if (bone < bones && !is_killed(self, body.pose.position)) return true;
-    if (!item->is_rigid) fx_rig_remove(item->rig, (fx_rig_instance){*first, piece->scale}, self->rbd);
-    if (item->is_rigid && bone < bones) fx_rbd_remove(self->rbd, *first, NULL);
+    if (!piece->item->is_rigid)
+        fx_rig_remove(piece->item->rig, (fx_rig_instance){*first, piece->scale}, self->rbd);
+    if (piece->item->is_rigid && left.count) fx_rbd_remove(self->rbd, *first, NULL);
     *first = 0;
     return false;
 }

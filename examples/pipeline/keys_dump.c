@@ -37,6 +37,8 @@ const shot_key dump_keys[] = {
      "it is tipped late and has files of its own, its rig among them; auto is the input"},
 
     {TRASH(amount), KEY_NUMBER, "", 0, 1000, "1", "a factor on every item's count, but a hero's"},
+    {TRASH(stiffness), KEY_NUMBER, "N/m", 0, 1e9, "4000",
+     "of every surface; 0 is hard, and then what a foot comes down on can shoot out"},
     {TRASH(max_step), KEY_NUMBER, "s", 1e-4, 1, "0.0105", "between searches for contacts; a quality above 1 divides it"},
     {TRASH(substeps), KEY_WHOLE, "", 1, 64, "4", "in each of those; more make piles firmer"},
 
@@ -96,7 +98,7 @@ const shot_key dump_keys[] = {
     {CHARACTER(size), KEY_NUMBER, "m", 0.01, 100, "1.47", "of its longest side"},
     {CHARACTER(stride), KEY_NUMBER, "sizes", 0.01, 100, "0.41", "that it goes in one loop"},
     {CHARACTER(turn), KEY_NUMBER, "degrees", -3600, 3600, "0", "to the left, for a model that does not face z"},
-    {CHARACTER(friction), KEY_NUMBER, "", 0, 10, "0.3", "how much it drags trash along"},
+    {CHARACTER(friction), KEY_NUMBER, "", 0, 10, "0.8", "lower lets trash slip from under it"},
     {0}};
 
 static const preset_value dump_values[] = {

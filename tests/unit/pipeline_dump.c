@@ -82,6 +82,22 @@ TEST(dump_burns, "unit/pipeline/dump/trash-is-shredded-and-burns") {
     CHECK(!strstr(desk_shell("ls off").out, "fire") && !strstr(desk_shell("ls off").out, "shreds"));
 }
 
+/* Its rig is three loose balls, of which only the middle one falls on the rotors. */
+TEST(dump_torn, "unit/pipeline/dump/a-torn-piece-is-dropped") {
+    begin_dump("rig = torn.rig\n" INTO_SHREDDER "width = 0.3\n");
+    fx_rig *rig;
+    CHECK_OK(fx_rig_create(3, 0, NULL, &rig, &test_error));
+    for (int i = 0; i < 3; i++) {
+        rig->parts[i].shape = fx_shape_sphere(0.15f);
+        rig->parts[i].pose.position = fx_v3_scale(fx_v3(2, 2, 0), (float)(i - 1));
+    }
+    CHECK_OK(io_write_rig(test_scratch("torn.rig"), rig, &test_error));
+    fx_rig_destroy(rig);
+    desk_run("-o out --set item.hard.count=0 --set item.soft.count=1 --set burn.enabled=no");
+    CHECK(figure("out", 0, "pieces") == 1 && figure("out", LAST, "pieces") == 0);
+    CHECK(figure("out", LAST, "shredded") > 0 && figure("out", LAST, "shredded") < 0.6);
+}
+
 TEST(dump_resumes, "unit/pipeline/dump/resumes-to-the-same-bytes") {
     begin_dump(INTO_SHREDDER);
     desk_run("-o whole");
