@@ -23,6 +23,7 @@ typedef struct io_part {
     size_t material_count; /* at least 1 */
     bool moves;            /* its transform changes with time */
     bool deforms;          /* its vertices do: a point cache, a skin, a morph or a sequence of files */
+    bool remeshes;         /* its topology changes with time, so only its first state was read */
     size_t source;         /* the reader's own */
 } io_part;
 

@@ -242,6 +242,7 @@ static void usdi_read_motion(usdi_stage *stage, usdi_part *source, size_t point_
     if (usdi_topology_changes(stage, source->prim, &source->points)) {
         usdi_warn(stage, source->prim->path,
                   "its topology changes with time, so only its first sample is read");
+        part->remeshes = true;
     } else {
         source->cached = usdi_animates(stage, &source->points);
     }

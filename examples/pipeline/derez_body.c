@@ -106,6 +106,16 @@ fx_status derez_pick(world *world, fx_error *error) {
         status = assets_pick(&world->assets, keys->rest, USE_COPIED, &derez->rest_meshes, error);
     if (status == FX_OK)
         status = assets_pick_rest(&world->assets, &keys->body->pick, USE_COPIED, &derez->meshes, error);
+    for (size_t i = 0; i < derez->meshes.count && status == FX_OK; i++) {
+        const io_part *part = &derez->meshes.asset->scene.parts[derez->meshes.parts[i]];
+        if (!part->remeshes) continue;
+        status =
+            shot_fail(error, *keys->body->pick.file ? &keys->body->pick.head : &world->shot->settings->head,
+                      *keys->body->pick.file ? "file" : "input",
+                      "the topology of %s in %s changes with time; export it without remeshing, or leave it "
+                      "out of body.parts",
+                      part->path, derez->meshes.asset->path);
+    }
     derez->spare = pool_array(derez->meshes.vertex_count, sizeof *derez->spare);
     return status;
 }

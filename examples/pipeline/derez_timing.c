@@ -198,7 +198,10 @@ static bool has_bound(const derez *derez, section_kind kind) {
 static fx_status time_by_front(derez *derez, fx_error *error) {
     const shot_front *keys = derez->keys->front;
     if (keys->enabled == ANSWER_NO) return FX_OK;
-    if (keys->enabled == ANSWER_AUTO && !keys->from.count && has_bound(derez, SECTION_RELEASE)) return FX_OK;
+    if (keys->enabled == ANSWER_AUTO && !keys->from.count && has_bound(derez, SECTION_RELEASE)) {
+        world_guess(derez->world, "front.enabled", "no", "the shot has a release bound, and no start point");
+        return FX_OK;
+    }
     fx_points *poses = NULL;
     fx_status status = derez_carry(derez, derez->front_start, &poses, error);
     if (status == FX_OK) status = spread(derez, poses, error);

@@ -17,7 +17,18 @@ typedef struct stage {
     bool is_at_first_frame;
 } stage;
 
-enum { INTACT_VOLUME = FIGURE_OWN, LOOSE_VOLUME, CUBES, FALLEN, AWAKE, CONTACTS, SUBSTEPS, DEEPEST, CAPPED };
+enum {
+    INTACT_VOLUME = FIGURE_OWN,
+    LOOSE_VOLUME,
+    CUBES,
+    FALLEN,
+    AWAKE,
+    CONTACTS,
+    SUBSTEPS,
+    DEEPEST,
+    CAPPED,
+    IDLE
+};
 
 static const figure stage_figures[] = {
     {.key = "intact_volume", .title = "Intact", .unit = "m^3"},
@@ -29,6 +40,7 @@ static const figure stage_figures[] = {
     {.key = "substeps"},
     {.key = "deepest", .title = "Deepest overlap", .unit = "m"},
     {.key = "capped", .warning = "a cube reached the solver's greatest speed; something may be crushing it"},
+    {.key = "idle_joints", .warning = "one of ragdoll.joints parts no two limbs, so nothing bends there"},
 };
 
 /* ==== Caches ========================================================================================== */
@@ -196,6 +208,8 @@ static fx_status stage_step(element *element, int frame, double *figures, fx_err
     figures[CONTACTS] = (double)report.world.contacts;
     figures[SUBSTEPS] = report.world.substeps;
     figures[DEEPEST] = report.world.deepest;
+    if (self->level == 0 && !self->is_at_first_frame)
+        figures[IDLE] = (double)self->derez->keys->ragdoll->joints.count - (double)report.joints;
     figures[CAPPED] = (double)report.world.capped;
     return status;
 }

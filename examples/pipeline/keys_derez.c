@@ -1,4 +1,4 @@
-/* The keys and the preset of a derez. Most count through the control points that come of them, so none is hashed. */
+/* The keys and the preset of a derez. They are hashed by way of the control points that come of them. */
 #include "shot_derez.h"
 #include "shot_keys.h"
 
@@ -27,7 +27,7 @@ const shot_key derez_keys[] = {
     {CUBES(burst), KEY_NUMBER, "m/s", 0, 400, "auto", "that those on the surface gain, outward"},
     {CUBES(scatter), KEY_NUMBER, "m/s", 0, 400, "auto", "that each gains, in any direction"},
     {CUBES(density), KEY_NUMBER, "kg/m^3", 1e-3, 1e6, "2500", "that of glass"},
-    {CUBES(friction), KEY_NUMBER, "", 0, 10, "0.4", "of the cubes and the ground"},
+    {CUBES(friction), KEY_NUMBER, "", 0, 10, "0.55", "of the cubes and the ground"},
     {CUBES(restitution), KEY_NUMBER, "", 0, 1, "0.2", "how much they bounce"},
     {CUBES(gravity), KEY_NUMBER, "m/s^2", -1e3, 1e3, "9.81", "downward"},
     {CUBES(accuracy), KEY_NUMBER, "", 0.1, 100, "1", "a factor on the solver's passes; more make heaps firmer"},

@@ -6,6 +6,7 @@ Metres, y up. Its skin is the surface net of a smooth union of round cones, one 
 
 import itertools
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 Point = tuple[float, float, float]
@@ -15,7 +16,12 @@ CELL = 0.037
 
 # Name, parent, place, and the cones that it carries as (from, radius, to, radius).
 BONES = [
-    ("hips", "", (0, 0.98, 0), [((-0.06, 0.99, 0), 0.1, (0.06, 0.99, 0), 0.1), ((0, 1, 0), 0.1, (0, 1.2, 0), 0.11)]),
+    (
+        "hips",
+        "",
+        (0, 0.98, 0),
+        [((-0.06, 0.99, 0), 0.1, (0.06, 0.99, 0), 0.1), ((0, 1, 0), 0.1, (0, 1.2, 0), 0.11)],
+    ),
     ("chest", "hips", (0, 1.15, 0), [((x / 3, 1.2, 0), 0.09, (x, 1.39, 0.01), 0.112) for x in (-0.08, 0.08)]),
     (
         "head",
@@ -33,7 +39,12 @@ for side, s in (("left", 1), ("right", -1)):
         (f"{side}_forearm", f"{side}_arm", elbow, [(elbow, 0.05, wrist, 0.035), (wrist, 0.035, hand, 0.044)]),
         (f"{side}_thigh", "hips", hip, [(hip, 0.092, knee, 0.06)]),
         (f"{side}_shin", f"{side}_thigh", knee, [(knee, 0.056, calf, 0.064), (calf, 0.064, ankle, 0.042)]),
-        (f"{side}_foot", f"{side}_shin", ankle, [((0.135 * s, 0.052, -0.03), 0.05, (0.145 * s, 0.04, 0.14), 0.04)]),
+        (
+            f"{side}_foot",
+            f"{side}_shin",
+            ankle,
+            [((0.135 * s, 0.052, -0.03), 0.05, (0.145 * s, 0.04, 0.14), 0.04)],
+        ),
     ]
 PLACES = {name: place for name, _, place, _ in BONES}
 PARENTS = {name: parent for name, parent, _, _ in BONES}
@@ -108,7 +119,7 @@ def path(name: str) -> str:
     return f"{path(PARENTS[name])}/{name}" if PARENTS[name] else name
 
 
-def spell(value) -> str:
+def spell(value: float | list | tuple) -> str:
     if isinstance(value, (int, float)):
         return f"{round(value, 3) + 0:g}"
     inner = ",".join(map(spell, value))
@@ -119,8 +130,13 @@ def shift(by: Point) -> tuple:
     return (1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (*by, 1)
 
 
-def samples(value_at) -> str:
-    return "{\n" + "".join(f"{' ' * 16}{f}: {spell(value_at(f))},\n" for f in range(1, FRAMES + 1)) + " " * 12 + "}"
+def samples(value_at: Callable[[int], list]) -> str:
+    return (
+        "{\n"
+        + "".join(f"{' ' * 16}{f}: {spell(value_at(f))},\n" for f in range(1, FRAMES + 1))
+        + " " * 12
+        + "}"
+    )
 
 
 def rotations(frame: int) -> list:
