@@ -214,7 +214,7 @@ typedef struct fx_joint_state {
     fx_vec3 force, torque; /* N and N m on b, likewise, in the last substep */
 } fx_joint_state;
 
-FX_LINKAGE fx_joint fx_joint_defaults(void); /* a weld at the origin, that lasts */
+FX_LINKAGE fx_joint fx_joint_defaults(void); /* at the origin, locked on every axis, and lasting */
 FX_LINKAGE fx_status fx_rbd_join(fx_rbd *rbd, const fx_joint *joint, uint64_t *id, fx_error *error);
 FX_LINKAGE fx_status fx_rbd_joint(const fx_rbd *rbd, uint64_t id, fx_joint_state *state, fx_error *error);
 
@@ -301,7 +301,7 @@ FX_LINKAGE fx_status fx_rbd_load(const fx_stream *stream, const fx_host *host, f
 /* A soft thing: a few bodies in a mesh of springs, at rest, in the axes of the geometry that they stand for. Edit
    the arrays freely, but leave the pointers and the two counts alone. */
 typedef struct fx_rig {
-    /* Spheres, boxes and capsules. Parts with one `group` above 0 are a piece, and pass through each other; no
+    /* Spheres, boxes and capsules, of no weld. Parts with one `group` above 0 are a piece, and pass through each other; no
        group is above part_count. Their velocities, layers, meets, reports and tag come from a placement. */
     fx_body *parts;
     fx_joint *links; /* `a` and `b` number the parts from 1, and 0 is still the world */
@@ -310,7 +310,7 @@ typedef struct fx_rig {
     float fit_error; /* m, as rigged: the root mean square distance from the geometry to the bones' surface */
 } fx_rig;
 
-/* For a rig of your own: default bodies, all of them bones and of one piece, and welds that join nothing yet. */
+/* For a rig of your own: default bodies, all of them bones and of one piece, and locked links that join nothing yet. */
 FX_LINKAGE fx_status fx_rig_create(size_t part_count, size_t link_count, const fx_host *host, fx_rig **rig,
                                    fx_error *error);
 FX_LINKAGE void fx_rig_destroy(fx_rig *rig);
@@ -320,7 +320,7 @@ FX_LINKAGE void fx_rig_destroy(fx_rig *rig);
 /* Values are of the thing as a whole: a can has the density and modulus of a can, not of aluminium. */
 typedef struct fx_rig_material {
     float density; /* kg/m^3 */
-    float modulus; /* Pa: a link's stiffness is this times its area over its length; 0 welds the parts */
+    float modulus; /* Pa: a link's stiffness is this times its area over its length; 0 locks the links */
     float damping_ratio; /* of the thing's slowest wobble, roughly */
     float yield_strain;  /* past this it dents for good; FX_FAR never does */
     float friction, restitution;
@@ -1317,6 +1317,15 @@ static void fxi_rb_integrate_shape(fxi_rb_integrals *sums, const fxi_rb_solid *s
                          volume * (double)fx_v3_at(spread, axis));
 }
 
+/* Leaves a symmetric matrix's principal values on its diagonal. */
+static fx_quat fxi_rb_principal_axes(double matrix[4][4]) {
+    double axes[4][4];
+    fxi_diagonalise(matrix, axes, 3);
+    const fx_vec3 x = fx_v3_from(fx_d3(axes[0][0], axes[0][1], axes[0][2])),
+                  y = fx_v3_from(fx_d3(axes[1][0], axes[1][1], axes[1][2]));
+    return fx_quat_from_axes(x, y, fx_v3_cross(x, y));
+}
+
 /* Integrates about the first solid, since a form may lie far from its origin. */
 static void fxi_rb_weigh_form(const fx_rbd *rbd, fxi_rb_form *form) {
     const fxi_rb_solid *solids = (const fxi_rb_solid *)rbd->solids.data + form->first;
@@ -1330,15 +1339,11 @@ static void fxi_rb_weigh_form(const fx_rbd *rbd, fxi_rb_form *form) {
         if (solids[s].kind != FXI_RB_HULL) fxi_rb_integrate_shape(&sums, &solids[s], pose);
     }
     const double volume = sums.of[3][3], *moment = sums.of[3];
-    double spread[4][4] = {{0}}, axes[4][4];
+    double spread[4][4] = {{0}};
     for (int i = 0; i < 9; i++)
         spread[i / 3][i % 3] = (sums.of[i / 3][i % 3] - moment[i / 3] * moment[i % 3] / volume) / volume;
-    fxi_diagonalise(spread, axes, 3);
-    const fx_vec3 x = fx_v3_from(fx_d3(axes[0][0], axes[0][1], axes[0][2]));
-    const fx_vec3 y = fx_v3_from(fx_d3(axes[1][0], axes[1][1], axes[1][2]));
     const fx_vec3 centre = fx_v3_from(fx_d3_scale(fx_d3(moment[0], moment[1], moment[2]), 1 / volume));
-    form->bulk.centre =
-        fx_pose_of(fx_v3_add(solids[0].pose.position, centre), fx_quat_from_axes(x, y, fx_v3_cross(x, y)));
+    form->bulk.centre = fx_pose_of(fx_v3_add(solids[0].pose.position, centre), fxi_rb_principal_axes(spread));
     form->bulk.gyration = fx_v3_from(
         fx_d3(spread[1][1] + spread[2][2], spread[0][0] + spread[2][2], spread[0][0] + spread[1][1]));
 }
@@ -2217,6 +2222,7 @@ enum {
     FXI_RB_INERT = 128,    /* asleep, or still and unchanged: two such need no new look at their contact */
     FXI_RB_RESTLESS = 256, /* it keeps what it touches awake */
     FXI_RB_HELD = 2048,    /* by a contact or a joint */
+    FXI_RB_WELDED = 4096,  /* it stands for a whole weld */
     FXI_RB_SOLVED = 512,   /* dynamic and awake */
     FXI_RB_OFFSET = 1024   /* of a piece: it is not centred on its mover */
 };
@@ -2720,6 +2726,7 @@ static void fxi_rb_join_members(const fxi_rb_pass *pass, const uint32_t *members
     fxi_rb_before *before = (fxi_rb_before *)pass->rbd->befores.data + members[0];
     fx_affine inverse = fx_affine_identity();
     fx_affine_invert(&weld.inertia, &inverse);
+    mover->flags |= FXI_RB_WELDED;
     mover->inverse_mass = (float)(1 / weld.mass);
     mover->centre = weld.centre;
     mover->diagonal = fx_v3_from(fx_d3(inverse.m[0][0], inverse.m[1][1], inverse.m[2][2]));
@@ -5746,22 +5753,42 @@ static fx_quat fxi_rb_tumble(fx_vec3 gyration, float dt, fx_vec3 *spin) {
     return turn;
 }
 
-/* The rotation, in the scene's axes, that a body has made in the pass. */
-FXI_KERNEL fx_quat fxi_rb_turn_body(const fxi_rb_body *body, const fxi_rb_bulk *bulk, float dt,
-                                    fxi_rb_state *state) {
-    const fx_vec3 g = bulk->gyration;
+/* The rotation, in the scene's axes, that a free body with these principal axes has made in the pass. */
+FXI_KERNEL fx_quat fxi_rb_turn_freely(fx_quat axes, fx_vec3 g, float dt, fxi_rb_state *state) {
     const fx_quat steady = fx_quat_from_turn(state->turn);
-    if (body->weld || body->flags & FXI_RB_JOINED)
-        return steady; /* it is not free, and a wobble would fight its joints */
     if (fabsf(g.x - g.y) + fabsf(g.z - g.y) < 1e-3f * g.y || fx_v3_length(state->spin) * dt < 1e-3f)
         return steady;
-    const fx_quat axes = fx_quat_multiply(body->pose.rotation, bulk->centre.rotation);
     fx_vec3 spin = fx_quat_rotate(fx_quat_inverse(axes), state->spin);
     const fx_quat unturned = fx_quat_multiply(steady, fx_quat_from_turn(fx_v3_scale(state->spin, -dt)));
     const fx_quat now =
         fxi_quat_unit(fx_quat_multiply(fx_quat_multiply(unturned, axes), fxi_rb_tumble(g, dt, &spin)));
     state->spin = fx_quat_rotate(now, spin);
     return fx_quat_multiply(now, fx_quat_inverse(axes));
+}
+
+/* A weld has wobbled already, and a jointed body is not free to: that would fight its joints. */
+FXI_KERNEL fx_quat fxi_rb_turn_body(const fxi_rb_body *body, const fxi_rb_bulk *bulk, float dt,
+                                    fxi_rb_state *state) {
+    if (body->weld || body->flags & FXI_RB_JOINED) return fx_quat_from_turn(state->turn);
+    const fx_quat axes =
+        body->form ? fx_quat_multiply(body->pose.rotation, bulk->centre.rotation) : body->pose.rotation;
+    return fxi_rb_turn_freely(axes, bulk->gyration, dt, state);
+}
+
+static void fxi_rb_turn_welds(const fxi_rb_pass *pass) {
+    for (uint32_t seat = 0; seat < pass->body_count && pass->welded; seat++) {
+        if ((pass->movers[seat].flags & (FXI_RB_WELDED | FXI_RB_SOLVED | FXI_RB_JOINED)) !=
+            (FXI_RB_WELDED | FXI_RB_SOLVED))
+            continue;
+        const fx_affine inverse = fxi_rb_matrix_of(pass->movers + seat);
+        double matrix[4][4] = {{0}};
+        memcpy(matrix, inverse.m, sizeof inverse.m);
+        const fx_quat axes = fxi_rb_principal_axes(matrix);
+        const fx_vec3 moments =
+            fx_v3_from(fx_d3(matrix[1][1] / matrix[0][0], 1, matrix[1][1] / matrix[2][2]));
+        pass->states[seat].turn =
+            fx_quat_to_turn(fxi_rb_turn_freely(axes, moments, pass->dt, pass->states + seat));
+    }
 }
 
 /* A body that was struck within the pass can outrun its speculative contacts. If its heart has then crossed the surface of
@@ -6133,6 +6160,7 @@ static fx_status fxi_rb_run_pass(fxi_rb_pass *pass, fx_error *error) {
     fxi_rb_run_substeps(pass);
     fxi_rb_bounce_all(pass);
     const fxi_rb_news news = fxi_rb_gather_news(pass);
+    fxi_rb_turn_welds(pass);
     fx_parallel_for(&pass->rbd->desc.host, fxi_rb_lots(pass->body_count), fxi_rb_move_lot, pass);
     fxi_rb_close_pass(pass);
     return fxi_rb_tell_news(pass->rbd, &news, error);
@@ -7554,6 +7582,7 @@ static fx_joint fxi_rig_placed_link(const fx_placement *placement, fxi_rig_facto
 static fx_status fxi_rig_need_part(const fx_rig *rig, const fx_body *part, fx_error *error) {
     FXI_NEED_POSITIVE(part, mass);
     FXI_NEED_COUNT(part, form, 0, 0);
+    FXI_NEED_COUNT(part, weld, 0, 0); /* its copies would fuse */
     FXI_NEED_COUNT(part, group, 0, (double)rig->part_count);
     return FX_OK;
 }
@@ -10938,25 +10967,38 @@ FX_LINKAGE fx_status fx_derez_spread(const fx_derez_front *front, const fx_cubes
     return FX_OK;
 }
 
-#define FXI_DEREZ_LOOKS 8 /* at a bound, in a frame */
+#define FXI_DEREZ_LOOKS 128 /* at a bound in a frame, at most */
+
+/* Enough that no cube can cross the bound's thinnest side between two. */
+static int fxi_derez_count_looks(const fx_region *bound, const fx_column *const *ends, uint32_t count,
+                                 float dt) {
+    const fx_bounds box = fx_bounds_grow(fxi_shape_bounds(&bound->shape), bound->thickness);
+    const fx_vec3 size = fx_v3_sub(box.hi, box.lo);
+    float travel = 0;
+    for (uint32_t cube = 0; cube < count; cube++)
+        travel =
+            fx_maxf(travel, fx_v3_distance(fxi_column_vec3(ends[0], cube), fxi_column_vec3(ends[1], cube)));
+    travel += fxi_region_sweep(bound, 0, dt).speed * dt;
+    return (int)fx_clampf(2 * travel / fx_maxf(fx_minf(size.x, fx_minf(size.y, size.z)), 1e-9f), 8,
+                          FXI_DEREZ_LOOKS);
+}
 
 /* The share of the frame at which each of a few cubes enters the bound; above 1 if it does not. */
-static fxi_wide fxi_derez_entries(const fxi_placed *bound, const fx_column *const *ends, uint32_t first,
-                                  int count, float reach) {
+static fxi_wide fxi_derez_entries(const fxi_placed *bound, int looks, const fx_column *const *ends,
+                                  uint32_t first, int count, float reach) {
     fx_vec3 from[FXI_LANES], to[FXI_LANES];
     for (int l = 0; l < count; l++)
         from[l] = fxi_column_vec3(ends[0], first + (size_t)l),
         to[l] = fxi_column_vec3(ends[1], first + (size_t)l);
     const fxi_wide3 start = fxi_load3(from, count), way = fxi_w3_sub(fxi_load3(to, count), start);
     fxi_wide entries = fxi_splat(2), had = fxi_zero();
-    for (int look = 0; look <= FXI_DEREZ_LOOKS; look++) {
-        const float share = (float)look / FXI_DEREZ_LOOKS;
+    for (int look = 0; look <= looks; look++) {
+        const float share = (float)look / (float)looks;
         const fxi_wide3 p = fxi_w3_along(start, way, fxi_splat(share));
         const fxi_wide distance =
             fxi_clamp(fxi_placed_distance(bound + look, &p, 0, count, reach), -FXI_HUGE, FXI_HUGE);
         const fxi_wide crossing =
-            look ? fxi_offset(fxi_scale(fxi_over(distance, fxi_sub(had, distance)), 1.0f / FXI_DEREZ_LOOKS),
-                              share)
+            look ? fxi_offset(fxi_scale(fxi_over(distance, fxi_sub(had, distance)), 1 / (float)looks), share)
                  : fxi_zero();
         entries = fxi_select(fxi_and(fxi_less(distance, fxi_zero()), fxi_less(fxi_splat(1), entries)),
                              crossing, entries);
@@ -10982,12 +11024,13 @@ FX_LINKAGE fx_status fx_derez_sweep(const fx_region *bound, const char *column, 
     FXI_TRY(fxi_derez_open(points, FXI_DEREZ_COLUMNS, &table, error));
     FXI_TRY(fxi_derez_find_positions("from", from, table.count, &ends[0], error));
     FXI_TRY(fxi_derez_find_positions("to", to, table.count, &ends[1], error));
-    fxi_placed looks[FXI_DEREZ_LOOKS + 1];
-    for (int look = 0; look <= FXI_DEREZ_LOOKS; look++)
-        looks[look] = fxi_place(bound, dt * (float)look / FXI_DEREZ_LOOKS);
+    fxi_placed placed[FXI_DEREZ_LOOKS + 1];
+    const int looks = fxi_derez_count_looks(bound, ends, table.count, dt);
+    for (int look = 0; look <= looks; look++)
+        placed[look] = fxi_place(bound, dt * (float)look / (float)looks);
     for (uint32_t first = 0; first < table.count; first += FXI_LANES) {
         const int count = fxi_mini(FXI_LANES, (int32_t)(table.count - first));
-        const fxi_wide entries = fxi_derez_entries(looks, ends, first, count, 4 * table.edge);
+        const fxi_wide entries = fxi_derez_entries(placed, looks, ends, first, count, 4 * table.edge);
         for (int l = 0; l < count; l++) {
             const float time = FXI_LANE(entries, l) > 1 ? FX_FAR : start + dt * FXI_LANE(entries, l);
             float *detach = fxi_derez_float(&table, FXI_DEREZ_DETACH, first + (size_t)l);
@@ -11213,7 +11256,23 @@ static fx_status fxi_derez_steer(fx_derez *derez, const fxi_derez_guide *guide, 
     return FX_OK;
 }
 
-/* ---- Limbs ---- */
+/* ---- Bonds and limbs ---- */
+
+/* Unites the bonded cubes that hold together: all that follow, the fallen of one limb, and those of one chunk. */
+static uint32_t *fxi_derez_find_families(const fx_derez *derez) {
+    const fxi_derez_cube *cubes = fxi_derez_cubes(derez);
+    uint32_t *families = (uint32_t *)derez->families.data;
+    for (uint32_t c = 0; c < derez->cube_count; c++) families[c] = c;
+    for (size_t n = 0; n < derez->bond_count; n++) {
+        const uint32_t *bond = (const uint32_t *)derez->bonds.data + 2 * n;
+        const fxi_derez_cube *a = cubes + bond[0], *b = cubes + bond[1];
+        const bool holds = a->state == FXI_DEREZ_FOLLOWING ||
+                           (a->state == FXI_DEREZ_FALLEN && a->limb == b->limb) ||
+                           (a->state == FXI_DEREZ_BONDED && a->chunk == b->chunk);
+        if (holds && a->state == b->state) fxi_unite(families, bond[0], bond[1]);
+    }
+    return families;
+}
 
 /* A plane through a joint, and the bonds that it cuts in the limb there. */
 typedef struct fxi_derez_section {
@@ -11256,49 +11315,72 @@ static fx_vec3 fxi_derez_thinnest_way(fxi_derez_graph *graph, fxi_derez_section 
     return best;
 }
 
-/* Marks the cubes of a joint's cross-section in `sources`: twice its number, and 1 more for those above the plane. */
+/* Marks the cubes of each joint's cross-section in `sources`, by its number from 1. Where two overlap, as at the hips, a
+   cube goes to the nearer. */
 static void fxi_derez_mark_section(fxi_derez_graph *graph, const fxi_derez_section *section,
                                    uint32_t number) {
     const size_t count = fxi_derez_cross_section(graph, section, SIZE_MAX);
-    for (size_t n = 0; n < count; n++) {
-        if (!graph->sources[graph->queue[n]])
-            graph->sources[graph->queue[n]] =
-                2 * number + (fxi_derez_height(graph, section, graph->queue[n]) > 0);
+    for (const uint32_t *cube = graph->queue; cube < graph->queue + count; cube++) {
+        const float distance = fx_v3_distance(fxi_derez_position(graph->table, *cube), section->point);
+        if (distance < graph->distances[*cube])
+            graph->distances[*cube] = distance, graph->sources[*cube] = number;
     }
 }
 
-/* A joint hangs from the cut bond that stays intact longest, and of those the nearest. False if it parts nothing. */
+/* Whether the plane of a's joint passes between two marked cubes. */
+static bool fxi_derez_is_cut(const fxi_derez_graph *graph, const fxi_derez_section *sections, uint32_t a,
+                             uint32_t b) {
+    if (!graph->sources[a] || !graph->sources[b]) return false;
+    const fxi_derez_section *section = sections + (graph->sources[a] - 1);
+    return (fxi_derez_height(graph, section, a) > 0) != (fxi_derez_height(graph, section, b) > 0);
+}
+
+/* A joint links the two heaviest limbs that it parts. It hangs from the bond between them that stays intact longest, and
+   of those the nearest. `costs` has each limb's mass. False if it parts nothing. */
 static bool fxi_derez_anchor(const fx_derez *derez, const fxi_derez_graph *graph,
-                             const fxi_derez_section *section, uint32_t number, fxi_derez_joint *joint) {
+                             const fxi_derez_section *sections, uint32_t number, fxi_derez_joint *joint) {
+    const fxi_derez_section *section = sections + (number - 1);
     const fxi_derez_cube *cubes = fxi_derez_cubes(derez);
     const uint32_t *bonds = (const uint32_t *)derez->bonds.data;
-    float latest = -FX_FAR, nearest = FX_FAR, masses[2] = {0, 0};
+    float mass = 0, latest = -FX_FAR, nearest = FX_FAR;
     FXI_CLEAR(*joint);
     for (size_t n = 0; n < 2 * derez->bond_count; n++) {
         const uint32_t a = bonds[n], b = bonds[n ^ 1];
-        if (graph->sources[a] != 2 * number || graph->sources[b] != 2 * number + 1 ||
-            cubes[a].limb == cubes[b].limb)
+        if (graph->sources[a] != number || cubes[a].limb == cubes[b].limb ||
+            !fxi_derez_is_cut(graph, sections, a, b))
             continue;
+        const float lighter = fx_minf(graph->costs[cubes[a].limb], graph->costs[cubes[b].limb]);
         const float lasts = fx_minf(fxi_derez_leads(derez)[a].release, fxi_derez_leads(derez)[b].release);
-        const float distance = fx_v3_distance(fxi_derez_position(graph->table, a), section->point);
-        if (lasts < latest || (lasts == latest && distance >= nearest)) continue;
-        latest = lasts, nearest = distance;
+        if (lighter != mass   ? lighter < mass
+            : lasts != latest ? lasts < latest
+                              : graph->distances[a] >= nearest)
+            continue;
+        mass = lighter, latest = lasts, nearest = graph->distances[a];
         joint->cubes[0] = a, joint->cubes[1] = b;
     }
-    if (nearest == FX_FAR) return false;
-    for (size_t c = 0; c < derez->cube_count; c++) {
-        for (int side = 0; side < 2; side++)
-            masses[side] += cubes[c].limb == cubes[joint->cubes[side]].limb ? cubes[c].mass : 0;
-    }
+    if (mass == 0) return false;
     /* Enough to calm the lighter limb in about a second, were it a ball of its own volume on the joint. */
-    const float mass = fx_minf(masses[0], masses[1]),
-                size = graph->table->edge * cbrtf(mass / cubes[section->start].mass);
+    const float size = graph->table->edge * cbrtf(mass / cubes[section->start].mass);
     const fx_vec3 x = section->normal,
                   y = fx_v3_unit(fx_v3_cross(x, fxi_unit_axis(fabsf(x.x) < 0.7f ? 0 : 1)));
     joint->damping = fx_minf(mass * size * size, FXI_HUGE);
     joint->frame = fx_pose_of(fx_v3_sub(section->point, fxi_derez_position(graph->table, joint->cubes[0])),
                               fx_quat_from_axes(x, y, fx_v3_cross(x, y)));
     return true;
+}
+
+/* A plane may cut off more than its joint links: a crumb, or the other leg. Those go back to what they were bonded to. */
+static void fxi_derez_mend_limbs(fx_derez *derez, uint32_t *limbs, uint32_t *linked) {
+    memcpy(linked, limbs, derez->cube_count * sizeof *linked);
+    for (size_t j = 0; j < derez->joint_count; j++)
+        fxi_unite(linked, fxi_derez_joints(derez)[j].cubes[0], fxi_derez_joints(derez)[j].cubes[1]);
+    for (size_t n = 0; n < derez->bond_count; n++) {
+        const uint32_t *bond = (const uint32_t *)derez->bonds.data + 2 * n;
+        if (fxi_root(linked, bond[0]) == fxi_root(linked, bond[1])) continue;
+        fxi_unite(linked, bond[0], bond[1]);
+        fxi_unite(limbs, bond[0], bond[1]);
+    }
+    for (uint32_t c = 0; c < derez->cube_count; c++) fxi_derez_cubes(derez)[c].limb = fxi_root(limbs, c);
 }
 
 static fx_status fxi_derez_cut_limbs(fx_derez *derez, const fx_derez_desc *desc, fxi_derez_graph *graph,
@@ -11318,22 +11400,60 @@ static fx_status fxi_derez_cut_limbs(fx_derez *derez, const fx_derez_desc *desc,
     }
     uint32_t *limbs = graph->queue;
     for (uint32_t c = 0; c < table->count; c++) limbs[c] = c;
-    for (const uint32_t *bond = desc->cubes.bonds; bond != desc->cubes.bonds + 2 * desc->cubes.bond_count;
-         bond += 2) {
-        if ((graph->sources[bond[0]] ^ graph->sources[bond[1]]) != 1) fxi_unite(limbs, bond[0], bond[1]);
+    for (size_t n = 0; n < derez->bond_count; n++) {
+        const uint32_t *bond = (const uint32_t *)derez->bonds.data + 2 * n;
+        if (!fxi_derez_is_cut(graph, sections, bond[0], bond[1]) &&
+            !fxi_derez_is_cut(graph, sections, bond[1], bond[0]))
+            fxi_unite(limbs, bond[0], bond[1]);
     }
-    for (uint32_t c = 0; c < table->count; c++) fxi_derez_cubes(derez)[c].limb = fxi_root(limbs, c);
+    fxi_fill(graph->costs, table->count, 0);
+    for (uint32_t c = 0; c < table->count; c++)
+        graph->costs[fxi_derez_cubes(derez)[c].limb = fxi_root(limbs, c)] += fxi_derez_cubes(derez)[c].mass;
     FXI_TRY(fxi_reserve(&derez->host, &derez->joints, desc->joint_count, sizeof(fxi_derez_joint), error));
     for (uint32_t j = 0; j < desc->joint_count; j++)
         derez->joint_count +=
-            fxi_derez_anchor(derez, graph, sections + j, j + 1, fxi_derez_joints(derez) + derez->joint_count);
+            fxi_derez_anchor(derez, graph, sections, j + 1, fxi_derez_joints(derez) + derez->joint_count);
+    fxi_derez_mend_limbs(derez, limbs, graph->waiting);
+    return FX_OK;
+}
+
+/* A piece that has no bonds to the rest but lies close by, such as an eyebrow, gets one, so that it stays on. */
+static fx_status fxi_derez_take_bonds(fx_derez *derez, const fx_cubes *cubes, const fxi_derez_table *table,
+                                      fx_error *error) {
+    FXI_TRY(fxi_reserve(&derez->host, &derez->bonds, cubes->bond_count + FXI_DEREZ_LEAP_LIMIT,
+                        2 * sizeof(uint32_t), error));
+    FXI_TRY(fxi_reserve(&derez->host, &derez->families, 2 * derez->cube_count, sizeof(uint32_t), error));
+    uint32_t *bonds = (uint32_t *)derez->bonds.data;
+    for (derez->bond_count = 0; derez->bond_count < cubes->bond_count; derez->bond_count++)
+        memcpy(bonds + 2 * derez->bond_count, cubes->bonds + 2 * derez->bond_count, 2 * sizeof *bonds);
+    uint32_t *families = fxi_derez_find_families(derez);
+    for (uint32_t first = 0, tries = 0;
+         first < table->count && tries < FXI_DEREZ_LEAP_LIMIT && cubes->bond_count; first++) {
+        if (families[first] != first) continue;
+        uint32_t ends[2] = {first, first};
+        float gap = FX_FAR;
+        /* The nearest outside it, the nearest to that within, and once more. */
+        for (int turn = 1; turn <= 3; turn++) {
+            gap = FX_FAR;
+            for (uint32_t c = 0; c < table->count; c++) {
+                const float distance = fx_v3_distance(fxi_derez_position(table, c),
+                                                      fxi_derez_position(table, ends[!(turn % 2)]));
+                if (distance < gap && (fxi_root(families, c) != first) == turn % 2)
+                    ends[turn % 2] = c, gap = distance;
+            }
+        }
+        tries++;
+        if (gap > 4 * table->edge) continue;
+        memcpy(bonds + 2 * derez->bond_count++, ends, sizeof ends);
+        fxi_unite(families, ends[0], ends[1]);
+    }
     return FX_OK;
 }
 
 static fx_status fxi_derez_find_limbs(fx_derez *derez, const fx_derez_desc *desc,
                                       const fxi_derez_table *table, fx_error *error) {
     fxi_derez_graph graph;
-    if (!desc->joint_count || !desc->cubes.bond_count) return FX_OK;
+    if (!desc->joint_count) return FX_OK;
     FXI_TRY(fxi_derez_make_graph(&desc->cubes, table, &graph, error));
     const fx_status status = fxi_derez_cut_limbs(derez, desc, &graph, error);
     fxi_release(&desc->cubes.points->host, graph.firsts);
@@ -11513,10 +11633,7 @@ static fx_status fxi_derez_build(fx_derez *derez, const fx_derez_desc *desc, con
     if (desc->parents) FXI_TRY(fxi_derez_open(desc->parents, FXI_DEREZ_RELEASE, &above, error));
     FXI_TRY(fxi_derez_take_cubes(derez, desc->cubes.points, &table, desc->parents ? &above : &table, error));
     FXI_TRY(fxi_derez_open_guide(poses, derez->lead_count, derez->stage, &guide, error));
-    derez->bond_count = desc->parents ? 0 : desc->cubes.bond_count;
-    FXI_TRY(fxi_reserve(&derez->host, &derez->bonds, derez->bond_count, 2 * sizeof(uint32_t), error));
-    if (derez->bond_count)
-        memcpy(derez->bonds.data, desc->cubes.bonds, 2 * derez->bond_count * sizeof(uint32_t));
+    if (!desc->parents) FXI_TRY(fxi_derez_take_bonds(derez, &desc->cubes, &table, error));
     FXI_TRY(fxi_derez_find_limbs(derez, desc, &table, error));
     const fx_rbd_desc world = fxi_derez_world_for(desc, table.edge);
     FXI_TRY(fx_rbd_create(&world, &derez->rbd, error));
@@ -11603,7 +11720,7 @@ static fx_status fxi_derez_release(fx_derez *derez, float time, fx_error *error)
     for (uint32_t c = 0; c < derez->cube_count; c++) {
         const fxi_derez_cube *cube = fxi_derez_cubes(derez) + c;
         const fxi_derez_lead *lead = fxi_derez_leads(derez) + cube->lead;
-        const bool released = lead->release <= time && lead->stage + 1 == derez->stage;
+        const bool released = lead->release <= time && (lead->stage || derez->stage == 1);
         const fxi_derez_state state = !released
                                           ? derez->ragdoll <= time ? FXI_DEREZ_FALLEN : FXI_DEREZ_FOLLOWING
                                       : cube->chunk && cube->cut > time ? FXI_DEREZ_BONDED
@@ -11611,22 +11728,6 @@ static fx_status fxi_derez_release(fx_derez *derez, float time, fx_error *error)
         if ((uint32_t)state > cube->state) FXI_TRY(fxi_derez_loosen(derez, c, state, error));
     }
     return FX_OK;
-}
-
-/* Unites the bonded cubes that hold together: all that follow, the fallen of one limb, and those of one chunk. */
-static uint32_t *fxi_derez_find_families(const fx_derez *derez) {
-    const fxi_derez_cube *cubes = fxi_derez_cubes(derez);
-    uint32_t *families = (uint32_t *)derez->families.data;
-    for (uint32_t c = 0; c < derez->cube_count; c++) families[c] = c;
-    for (size_t n = 0; n < derez->bond_count; n++) {
-        const uint32_t *bond = (const uint32_t *)derez->bonds.data + 2 * n;
-        const fxi_derez_cube *a = cubes + bond[0], *b = cubes + bond[1];
-        const bool holds = a->state == FXI_DEREZ_FOLLOWING ||
-                           (a->state == FXI_DEREZ_FALLEN && a->limb == b->limb) ||
-                           (a->state == FXI_DEREZ_BONDED && a->chunk == b->chunk);
-        if (holds && a->state == b->state) fxi_unite(families, bond[0], bond[1]);
-    }
-    return families;
 }
 
 static fx_status fxi_derez_detach(fx_derez *derez, float time, fx_error *error) {

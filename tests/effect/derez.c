@@ -287,3 +287,43 @@ TEST(detach, "effect/detach") {
         end_walk(&self);
     }
 }
+
+/* Its thighs touch, so one plane through a hip cuts both; and it has a loose eyebrow. */
+TEST(whole_doll, "effect/ragdoll/loses-nothing-that-is-intact") {
+    const fx_cells boxes[] = {{{-3, 0, -1}, {-1, 8, 1}},
+                              {{0, 0, -1}, {2, 8, 1}},
+                              {{-1, 7, -1}, {0, 8, 1}},
+                              {{-4, 8, -2}, {3, 13, 2}},
+                              {{0, 12, 3}, {2, 13, 4}}};
+    const fx_vec3 hips[] = {{-0.2f, 0.71f, 0}, {0.1f, 0.71f, 0}};
+    for (size_t count = 0; count <= 2; count++) {
+        figure *body = figure_of(boxes, 5, 0.1f);
+        for (size_t n = 0; n < body->count; n++) VALUE(float, body->cubes.points, "detach", n) = 0;
+        fx_derez_desc desc = fx_derez_defaults();
+        desc.joints = hips;
+        desc.joint_count = count;
+        desc.ragdoll = 3 * FRAME;
+        walk self = start_walk(body, desc, 2);
+        walk_to(&self, 2);
+        CHECK(self.report.fallen == 0 && self.report.joints == count);
+        const fx_points *poses = walk_to(&self, 30);
+        for (const uint32_t *bond = body->bonds; bond < body->bonds + 2 * body->cubes.bond_count; bond += 2)
+            CHECK_BELOW(fx_v3_distance(place_of(poses, bond[0]), place_of(poses, bond[1])), 0.4);
+        CHECK_NEAR(fx_v3_distance(place_of(poses, body->count - 2),
+                                  place_of(poses, cube_near(body->cubes.points, 0.05f, 1.25f, 0.15f))),
+                   0.2, 1e-3);
+        end_walk(&self);
+    }
+}
+
+TEST(blade, "effect/propagation/a-thin-fast-bound-misses-nothing") {
+    figure *body = figure_of(&(fx_cells){{0, 0, 0}, {4, 1, 1}}, 1, 0.1f);
+    fx_points *points = body->cubes.points;
+    fx_region blade = fx_collider_defaults().region;
+    blade.shape = fx_shape_box(fx_v3(0.005f, 1, 1));
+    blade.motion.velocity.x = 10;
+    CHECK_OK(fx_derez_sweep(&blade, "release", points, points, 0, FRAME, points, &test_error));
+    for (size_t n = 0; n < 4; n++)
+        CHECK_NEAR(VALUE(float, points, "release", n), (place_of(points, n).x - 0.005) / 10, 5e-4);
+    fx_points_destroy(points);
+}

@@ -454,3 +454,21 @@ TEST(mid_air, "unit/rbd/nothing-sleeps-in-the-air-or-on-a-slope-turned-to-ice") 
     CHECK_BELOW(rbd_at(rbd, 2).x, -0.9);
     fx_rbd_destroy(rbd);
 }
+
+TEST(weld_wobble, "unit/rbd/a-weld-tumbles-as-the-box-that-it-makes") {
+    fx_rbd *rbd = rbd_world(rbd_wakeful(0));
+    fx_body box = rbd_body(fx_shape_box(fx_v3(1.5f, 1, 0.5f)), 20, 0, 0),
+            cube = rbd_body(rbd_cube(1), 0, 0, 0);
+    box.angular_velocity = cube.angular_velocity = fx_v3(2, 5, 3);
+    cube.weld = 1;
+    rbd_add(rbd, box);
+    EACH_CELL(((fx_cells){{-1, 0, 0}, {2, 2, 1}})) {
+        cube.pose.position = fx_v3((float)i, (float)j - 0.5f, 0);
+        cube.velocity = fx_v3_cross(cube.angular_velocity, cube.pose.position);
+        rbd_add(rbd, cube);
+    }
+    rbd_run(rbd, NULL, 1);
+    CHECK(fx_v3_distance(rbd_get(rbd, 1).angular_velocity, box.angular_velocity) > 0.5f);
+    CHECK_BELOW(rbd_turned(rbd_get(rbd, 1).pose.rotation, rbd_get(rbd, 4).pose.rotation), 0.01);
+    fx_rbd_destroy(rbd);
+}
