@@ -4115,6 +4115,7 @@ FXI_INLINE fx_dvec3 fxi_dice_cell_corner(uint64_t cell) {
 typedef struct fxi_dice_closer {
     fx_dice *dice;
     fx_bvh *given, *patched; /* the mesh, and the solid before it is wrapped */
+    fx_triangles rest;       /* which the adjacency borrows */
     fxi_adjacency adjacency;
     bool *flipped; /* for each triangle */
     uint32_t *indices;
@@ -4313,9 +4314,9 @@ static fx_status fxi_dice_fit(fx_dice *dice, const fx_dice_desc *desc, const fxi
 
 static fx_status fxi_dice_close_with(fxi_dice_closer *job, const fx_dice_desc *desc, fx_error *error) {
     fx_dice *dice = job->dice;
-    fx_triangles triangles = fx_mesh_triangles(dice->rest);
+    fx_triangles triangles = job->rest = fx_mesh_triangles(dice->rest);
     FXI_TRY(fxi_carry_tree(&dice->host, triangles, &job->given, error));
-    FXI_TRY(fxi_adjacency_build(&dice->host, &triangles, &job->adjacency, error));
+    FXI_TRY(fxi_adjacency_build(&dice->host, &job->rest, &job->adjacency, error));
     fxi_count_edges(&job->adjacency, &dice->info.topology);
     fxi_count_shells(&job->adjacency, &dice->info.topology, NULL);
     FXI_TRY(fxi_dice_weld(job, error));
