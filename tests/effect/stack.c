@@ -174,7 +174,7 @@ TEST(overlap, "effect/stack/overlap") {
     EACH_CELL(((fx_cells){{0, 0, 0}, {5, 5, 5}}))
         rbd_add(rbd, rbd_body(rbd_cube(1), 0.9f * (float)i, 0.9f * (float)j, 0.9f * (float)k));
     float fastest = 0, deepest = 0;
-    for (int step = 0; step < (test_is_long() ? 480 : 60); step++) {
+    for (int step = 0; step < (test_is_long() ? 600 : 60); step++) {
         const fx_vec3 was = rbd_at(rbd, 1);
         const fx_rbd_report report = rbd_run(rbd, NULL, RBD_STEP);
         fastest = fmaxf(fastest, fmaxf(report.top_speed, fx_v3_distance(was, rbd_at(rbd, 1)) / RBD_STEP));
