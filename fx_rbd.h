@@ -200,13 +200,13 @@ FX_LINKAGE fx_axis fx_axis_range(float lower, float upper);        /* with no sp
    can go all the way round, and a swing about y and z, which should stay under about 2 rad. So a hinge lies along x. Angles are within +-pi. */
 typedef struct fx_joint {
     uint32_t cookie;
+    bool collides; /* the two bodies still collide with each other */
     uint64_t a, b; /* bodies; one may be 0, for the world */
     fx_pose frame; /* in the scene, with the bodies where they are now */
     fx_axis linear[3], angular[3];
     float break_force;  /* N; FX_FAR never breaks */
     float break_torque; /* N m */
     float lifetime;     /* s until it expires; FX_FAR never does */
-    bool collides;      /* the two bodies still collide with each other */
 } fx_joint;
 
 typedef struct fx_joint_state {

@@ -26,7 +26,8 @@ static ringing ring(int row, float omega, float damping_ratio, float substep) {
     desc.max_step = 4 * substep;
     fx_rbd *rbd = rbd_world(desc);
     const fx_quat frame = fx_quat_from_turn(fx_v3(0.3f, -0.5f, 0.8f));
-    const fx_vec3 axis = fx_quat_rotate(frame, fx_v3(row % 3 == 0, row % 3 == 1, row % 3 == 2));
+    const fx_vec3 axis =
+        fx_quat_rotate(frame, fx_v3(row % 3 == 0 ? 1 : 0, row % 3 == 1 ? 1 : 0, row % 3 == 2 ? 1 : 0));
     fx_body cube = rbd_body(rbd_cube(0.6f), 1, 2, 3);
     cube.mass = 4;
     fx_joint joint = rbd_joint(rbd_add(rbd, cube), 0, cube.pose.position);
@@ -295,7 +296,7 @@ TEST(small_bob, "effect/springs/a-small-bob-on-a-long-arm") {
         fastest = fmaxf(fastest, rbd_run(rbd, NULL, RBD_STEP).top_speed);
         CHECK_BELOW(fx_v3_length(rbd_joint_state(rbd, id).offset), 0.001);
     }
-    CHECK_NEAR(fastest, sqrt(RBD_GRAVITY), 0.02);
+    CHECK_NEAR(fastest, sqrtf(RBD_GRAVITY), 0.02);
     fx_rbd_destroy(rbd);
 }
 
