@@ -3670,13 +3670,13 @@ FXI_KERNEL fxi_wide3 fxi_rb_best_spot(const fxi_wide3 *spots, fxi_wide3 from, fx
 
 /* As fxi_rb_thin_patch. A small weight on the gap rules out the spots that are not in use. */
 FXI_KERNEL void fxi_rb_thin_spots(const fxi_wide3 *spots, fxi_wide size, fxi_wide3 *kept) {
-    const fxi_wide rule_out = fxi_scale(size, -1e-4f), small = fxi_scale(fxi_mul(size, size), 1e-3f);
+    const fxi_wide rule_out = fxi_scale(size, -1e-4f), negligible = fxi_scale(fxi_mul(size, size), 1e-3f);
     kept[0] = fxi_rb_best_spot(spots, fxi_rb_zero3(), fxi_splat3(fx_v3(0.002f, 0.0014f, -1)), false,
                                fxi_splat(-FXI_RB_APART / 2));
-    kept[1] = fxi_rb_best_spot(spots, kept[0], fxi_w3(rule_out, rule_out, rule_out), true, small);
+    kept[1] = fxi_rb_best_spot(spots, kept[0], fxi_w3(rule_out, rule_out, rule_out), true, negligible);
     const fxi_wide x = fxi_sub(kept[1].x, kept[0].x), y = fxi_sub(kept[1].y, kept[0].y);
-    kept[2] = fxi_rb_best_spot(spots, kept[0], fxi_w3(fxi_rb_neg(y), x, rule_out), false, small);
-    kept[3] = fxi_rb_best_spot(spots, kept[0], fxi_w3(y, fxi_rb_neg(x), rule_out), false, small);
+    kept[2] = fxi_rb_best_spot(spots, kept[0], fxi_w3(fxi_rb_neg(y), x, rule_out), false, negligible);
+    kept[3] = fxi_rb_best_spot(spots, kept[0], fxi_w3(y, fxi_rb_neg(x), rule_out), false, negligible);
 }
 
 static void fxi_rb_clip_boxes(fxi_rb_finder *finder) {
@@ -8964,7 +8964,7 @@ typedef struct fxi_sand_digging {
     fx_sand *sand; /* NULL if only the floor is wanted */
     fx_grid *floor;
     fxi_keyset plots;
-    fxi_buffer near; /* fx_vec3: the tracks whose trench may reach this plot */
+    fxi_buffer nearby; /* fx_vec3: the tracks whose trench may reach this plot */
     size_t near_count;
     float level; /* m: the y of the nearest track */
 } fxi_sand_digging;
@@ -9036,7 +9036,7 @@ static void fxi_sand_survey_plot(fxi_sand_digging *digging, fx_bounds plot) {
         if (squared < nearest) digging->level = bed->tracks[t].y;
         nearest = fx_minf(nearest, squared);
         if (squared < reach * reach)
-            ((fx_vec3 *)digging->near.data)[digging->near_count++] = fxi_sand_flat(bed->tracks[t]);
+            ((fx_vec3 *)digging->nearby.data)[digging->near_count++] = fxi_sand_flat(bed->tracks[t]);
     }
 }
 
@@ -9054,7 +9054,7 @@ static fx_hit fxi_sand_ground_at(const fxi_sand_digging *digging, fx_vec3 p) {
 static float fxi_sand_dug(const fxi_sand_digging *digging, fx_vec3 p) {
     float squared = FX_FAR;
     for (size_t t = 0; t < digging->near_count; t++) {
-        const fx_vec3 gap = fx_v3_sub(fxi_sand_flat(p), ((const fx_vec3 *)digging->near.data)[t]);
+        const fx_vec3 gap = fx_v3_sub(fxi_sand_flat(p), ((const fx_vec3 *)digging->nearby.data)[t]);
         squared = fx_minf(squared, fx_v3_dot(gap, gap));
     }
     return fx_clampf(digging->bed->width / 2 - sqrtf(squared), 0, digging->bed->depth);
@@ -9112,7 +9112,7 @@ static fx_status fxi_sand_dig(fxi_sand_digging *digging, fxi_buffer *boxes, fx_e
     const fx_host *host = &digging->desc->host;
     FXI_TRY(fxi_sand_find_plots(digging, error));
     const size_t count = digging->plots.count;
-    FXI_TRY(fxi_reserve(host, &digging->near, digging->bed->track_count, sizeof(fx_vec3), error));
+    FXI_TRY(fxi_reserve(host, &digging->nearby, digging->bed->track_count, sizeof(fx_vec3), error));
     FXI_TRY(fxi_reserve(host, boxes, count, sizeof(fx_bounds), error));
     for (size_t p = 0; p < (digging->sand ? 2 : 1) * count; p++) {
         const uint64_t plot = digging->plots.keys[p % count];
@@ -9147,7 +9147,7 @@ static fx_status fxi_sand_make_bed(const fx_sand *sand, fx_sand *filled, const f
     fxi_buffer boxes = {NULL, 0};
     const fx_status status = fxi_sand_dig(&digging, &boxes, error);
     fxi_buffer_free(host, &boxes);
-    fxi_buffer_free(host, &digging.near);
+    fxi_buffer_free(host, &digging.nearby);
     fxi_keyset_free(host, &digging.plots);
     if (status == FX_OK) *floor = digging.floor;
     if (status != FX_OK) fx_grid_destroy(digging.floor);
@@ -9720,11 +9720,11 @@ static int fxi_sand_search(const fxi_sand_step *step, uint32_t self, fxi_sand_cu
             const uint32_t valid = end - at < FXI_LANES ? (1u << (end - at)) - 1 : FXI_ALL_LANES;
             const fxi_wide3 gap =
                 fxi_w3_minus(fxi_w3(fxi_load(x + at), fxi_load(y + at), fxi_load(z + at)), p);
-            uint32_t near = fxi_mask_bits(fxi_less(fxi_dot(gap, gap), fxi_splat(1))) & valid;
+            uint32_t nearby = fxi_mask_bits(fxi_less(fxi_dot(gap, gap), fxi_splat(1))) & valid;
             cursors->at[n] +=
                 fxi_bit_count(fxi_mask_bits(fxi_less(fxi_load(cells + at), fxi_splat(cell - 1))) & valid);
-            if (self - at < FXI_LANES) near &= ~(1u << (self - at));
-            count += fxi_sand_list_bits(near, at, found + count);
+            if (self - at < FXI_LANES) nearby &= ~(1u << (self - at));
+            count += fxi_sand_list_bits(nearby, at, found + count);
             if (cells[at + FXI_LANES - 1] > cell + 1) break;
         }
     }
@@ -9904,9 +9904,9 @@ static void fxi_sand_meet(const fxi_sand_step *step, const fxi_sand_actor *actor
     const fxi_wide distances = is_field ? fxi_sand_probe(&actor->placed, actor->box, batch, &slopes)
                                         : fxi_placed_distance(&actor->placed, &batch->position, 0,
                                                               batch->count, 1.5f * fxi_lane_max(reach));
-    uint32_t near = fxi_mask_bits(fxi_less(distances, reach)) & ((1u << batch->count) - 1);
-    for (; near; near &= near - 1) {
-        const int l = fxi_lowest_bit(near);
+    uint32_t nearby = fxi_mask_bits(fxi_less(distances, reach)) & ((1u << batch->count) - 1);
+    for (; nearby; nearby &= nearby - 1) {
+        const int l = fxi_lowest_bit(nearby);
         const float gap = FXI_LANE(distances, l) - FXI_LANE(batch->radius, l);
         fxi_sand_plane *plane = fxi_sand_plane_for(batch, l, &used[l], gap);
         if (!plane) continue;
@@ -10334,7 +10334,7 @@ static fx_status fxi_sand_open_store(fxi_sand_step *step, fx_error *error) {
     step->store_box = fx_bounds_empty();
     for (uint32_t tile = 0; tile < tiles; tile++) {
         const fxi_bin bin = fxi_bin_of(&sand->bins, tile);
-        bool awake = false, near = false;
+        bool awake = false, nearby = false;
         for (size_t i = 0; i < bin.count; i++) {
             const fxi_sand_grain *grain = fxi_sand_grains_in(&sand->store) + bin.points[i];
             if (fxi_sand_sleeps(grain)) continue;
@@ -10345,9 +10345,9 @@ static fx_status fxi_sand_open_store(fxi_sand_step *step, fx_error *error) {
         if (awake) continue;
         const fx_bounds box = fxi_sand_tile_box(sand, tile);
         step->store_box = fx_bounds_join(step->store_box, fx_bounds_grow(box, 2 * sand->desc.grain_size));
-        for (size_t a = 0; a < step->actor_count && !near; a++)
-            near = step->actors[a].wakes && fxi_bounds_overlap(step->actors[a].sweep, box);
-        if (near) ((uint32_t *)sand->near_tiles.data)[step->near_count++] = tile;
+        for (size_t a = 0; a < step->actor_count && !nearby; a++)
+            nearby = step->actors[a].wakes && fxi_bounds_overlap(step->actors[a].sweep, box);
+        if (nearby) ((uint32_t *)sand->near_tiles.data)[step->near_count++] = tile;
     }
     return FX_OK;
 }
