@@ -2188,7 +2188,6 @@ FXI_KERNEL fxi_wide fxi_rb_msub(fxi_wide a, fxi_wide b, fxi_wide c) { return fxi
 FXI_KERNEL fxi_wide fxi_rb_sign(fxi_wide a) { return fxi_select(fxi_less(a, fxi_zero()), fxi_splat(-1), fxi_splat(1)); }
 FXI_KERNEL fxi_wide fxi_rb_inverse(fxi_wide a) { return fxi_div(fxi_splat(1), fxi_max(a, fxi_splat(1e-30f))); }
 FXI_KERNEL fxi_wide3 fxi_rb_zero3(void) { return fxi_w3(fxi_zero(), fxi_zero(), fxi_zero()); }
-FXI_KERNEL fxi_wide3 fxi_rb_abs3(fxi_wide3 a) { return fxi_w3(fxi_abs(a.x), fxi_abs(a.y), fxi_abs(a.z)); }
 /* clang-format on */
 
 FXI_KERNEL fxi_wide3 fxi_rb_select3(fxi_ints mask, fxi_wide3 yes, fxi_wide3 no) {
@@ -6586,10 +6585,6 @@ static float fxi_rig_longest(fx_vec3 v) {
     return fx_maxf(v.x, fx_maxf(v.y, v.z));
 }
 
-static fx_vec3 fxi_rig_product(fx_vec3 a, fx_vec3 b) {
-    return fx_v3(a.x * b.x, a.y * b.y, a.z * b.z);
-}
-
 /* Point n of a sequence that fills the unit cube evenly: the powers of the root of x^4 = x + 1. */
 static fx_vec3 fxi_rig_even_point(size_t n) {
     const fx_dvec3 p =
@@ -6647,7 +6642,7 @@ static fx_status fxi_rig_sample_inside(fxi_rigger *rigger, const fx_triangles *t
     const fx_vec3 extent = fxi_rig_extent(rigger->box);
     size_t tries = 0;
     for (; tries < 4 * count && rigger->sample_count < rigger->surface_count + count; tries++) {
-        const fx_vec3 p = fx_v3_add(rigger->box.lo, fxi_rig_product(extent, fxi_rig_even_point(tries)));
+        const fx_vec3 p = fx_v3_add(rigger->box.lo, fxi_rb_times(extent, fxi_rig_even_point(tries)));
         if (fx_bvh_contains(rigger->bvh, 0, p)) rigger->samples[rigger->sample_count++].p = p;
     }
     const float each = extent.x * extent.y * extent.z / (float)tries;
@@ -9644,11 +9639,6 @@ FXI_KERNEL void fxi_sand_set_lane(fxi_wide3 *v, int lane, fx_vec3 value) {
     FXI_LANE(v->z, lane) = value.z;
 }
 
-FXI_KERNEL fxi_wide3 fxi_sand_select(fxi_ints mask, fxi_wide3 yes, fxi_wide3 no) {
-    return fxi_w3(fxi_select(mask, yes.x, no.x), fxi_select(mask, yes.y, no.y),
-                  fxi_select(mask, yes.z, no.z));
-}
-
 /* ---- Neighbours ---- */
 
 typedef struct fxi_sand_cursors {
@@ -9807,7 +9797,7 @@ static void fxi_sand_renew_grips(const fxi_sand_step *step, fxi_sand_batch *batc
         for (int g = 0; g < memory.count; g++) {
             const fxi_ints same = fxi_int_equal(partners, memory.partners[g]);
             slack = fxi_select(same, memory.slacks[g], slack);
-            hold = fxi_sand_select(same, memory.holds[g], hold);
+            hold = fxi_rb_select3(same, memory.holds[g], hold);
         }
         slot->slack = slack;
         slot->hold = hold;

@@ -259,8 +259,8 @@ typedef struct fx_wake_desc {
     float friction;              /* of bodies and wheels: see fx_collider */
     float ground_friction;
     fx_host host;
-    float
-        sink; /* m by which wheels' colliders are lowered, to bite into loose ground that they are animated on */
+    /* m by which wheels' colliders are lowered, to bite into loose ground that they are animated on */
+    float sink;
 } fx_wake_desc;
 
 /* Turns traffic into scenes for a solver. It holds the bodies' distance fields, and borrows the traffic.
