@@ -288,7 +288,7 @@ static fx_status describe_volume(const char *path, fx_error *error) {
 }
 
 int cmd_info(int argc, char **argv) {
-    const char *path = NULL, *clip = NULL;
+    const char *path = "", *clip = NULL;
     double time = NAN;
     const cli_option options[] = {
         {.name = "FILE", .kind = CLI_TEXT, .value = &path, .help = MOMENT_FORMATS " or VDB"},

@@ -626,7 +626,8 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
 }
 
 int cmd_preview(int argc, char **argv) {
-    request asked = {.time = NAN, .kelvin = NAN, .glow = 1, .scene = preview_scene_defaults()};
+    request asked = {
+        .input = "", .output = "", .time = NAN, .kelvin = NAN, .glow = 1, .scene = preview_scene_defaults()};
     int exit_status = CLI_DONE;
     if (!parse_request(&asked, argc, argv, &exit_status)) return exit_status;
     exit_status = check_request(&asked);

@@ -214,7 +214,7 @@ static fx_status run_shot(const request *request, const shot *shot, fx_error *er
 }
 
 int cmd_run(int argc, char **argv) {
-    request request = {0};
+    request request = {.shot = ""};
     const cli_option options[] = {
         {.name = "SHOT.ini", .kind = CLI_TEXT, .value = &request.shot, .help = "its keys are below"},
         {.name = "-o",
