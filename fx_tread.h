@@ -89,6 +89,7 @@ extern "C" {
 #define FX_WHEEL_LIMIT 255
 #define FX_TRAFFIC_FRAME_LIMIT 1000000
 #define FX_NO_WHEEL SIZE_MAX
+#define FX_PROFILE_POINTS 9
 
 typedef enum fx_part_role {
     FX_PART_GUESS,
@@ -136,9 +137,12 @@ typedef struct fx_wheel {
        then 2, 3 for the inner wheels of a set. So "FL", "RR", "M2L", "RL2", and "F" on a motorcycle. */
     char label[16];
     size_t vehicle;
-    size_t part;  /* the one that holds its tyre */
-    float radius; /* m, to the tread's outermost points */
-    float width;  /* m, of the tread */
+    size_t part;         /* the one that holds its tyre */
+    float radius;        /* m, to the tread's outermost points */
+    float width;         /* m, of the tread */
+    float overall_width; /* m, with the sidewalls */
+    /* m: the tyre's radius at even steps over that width, from its left to its right */
+    float profile[FX_PROFILE_POINTS];
 } fx_wheel;
 
 /* Those triangles of one part that belong to one wheel or one body. Scenery is in no piece. */
@@ -191,6 +195,7 @@ typedef struct fx_wheel_state {
     fx_vec3 forward, left; /* unit, along the ground */
     float clearance;       /* m down to the ground; below 0 if pressed in, FX_FAR past its edge */
     float load;            /* 1 on the ground, fading to 0 in the air */
+    float patch_length;    /* m of the tread that lie on the ground; more when the tyre is squashed */
     float speed;           /* m/s, of the hub along the ground */
     fx_vec3 slip_velocity; /* m/s, of the tread over the ground at the contact */
     bool has_slip;         /* false at rest, where the two below mean nothing and are 0 */
@@ -3398,6 +3403,8 @@ FX_LINKAGE fx_status fx_wake_scene(fx_wake *wake, const fx_dust *dust, double ti
 }
 
 #endif /* FX_IMPLEMENTATION */
+
+#include "draft/tread_marks.h"
 
 /*
 MIT No Attribution
