@@ -8,6 +8,8 @@
 #include "io_vdb.h"
 #include "io_vdb_read.h"
 #include "io_usd_write.h"
+#include "io_marks.h"
+#include "io_usd_marks.h"
 #include "io_json.h"
 #include "io_polygon.h"
 #include "io_usd.h"

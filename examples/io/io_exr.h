@@ -1,4 +1,5 @@
-/* io_exr.h - encodes one channel of linear values, such as a height map, as OpenEXR: scan lines, zipped. */
+/* io_exr.h - encodes linear values as zipped OpenEXR: a map of one channel in scan lines, or a texture of several in
+mip-mapped tiles. Calls share nothing, so each thread may make its own. */
 
 #ifndef IO_EXR_H_INCLUDED
 #define IO_EXR_H_INCLUDED
@@ -13,6 +14,34 @@ typedef struct io_map {
 
 /* Appends a whole file, whose channel is "Y", to `file`. */
 fx_status io_encode_exr(const io_map *map, io_bytes *file, fx_error *error);
+
+#define IO_CHANNEL_LIMIT 16
+
+/* How a texel of a mip level comes from the four below it. */
+typedef enum io_mip_filter {
+    IO_MIP_MEAN,
+    IO_MIP_WEIGHTED /* their mean by the texture's weights, for what means nothing where those are 0 */
+} io_mip_filter;
+
+typedef struct io_channel {
+    const char *name;    /* of 1 to 31 bytes; viewers show "R", "G" and "B", or "Y" */
+    const float *values; /* as in a map */
+    bool half;
+    io_mip_filter filter;
+} io_channel;
+
+/* Start from all zeros. */
+typedef struct io_texture {
+    int width, height;
+    const io_channel *channels; /* in any order */
+    size_t channel_count;
+    const float *weights;        /* one a texel, none negative; only IO_MIP_WEIGHTED needs them */
+    const fx_affine *projection; /* optional: the attribute "projection", a matrix for row vectors */
+    const double *start;         /* optional: the attribute "startTime" */
+} io_texture;
+
+/* Appends a whole file to `file`. Lookups past its edges are clamped. */
+fx_status io_encode_exr_texture(const io_texture *texture, io_bytes *file, fx_error *error);
 
 #endif /* IO_EXR_H_INCLUDED */
 

@@ -61,6 +61,9 @@ typedef struct io_usd_shot {
     size_t invisible_count;
     const io_usd_sequence *point_sets;
     size_t point_set_count;
+    /* Files that hold every frame, such as io_write_usd_marks's. `files` names one, and its default prim is used. */
+    const io_usd_sequence *references;
+    size_t reference_count;
 } io_usd_shot;
 
 fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error *error);
@@ -368,6 +371,16 @@ static void iouw_put_sequence(iouw_writer *out, const io_usd_shot *shot, const i
     fputs("    }\n\n", out->file);
 }
 
+static void iouw_put_reference(iouw_writer *out, const io_usd_shot *shot, const io_usd_sequence *reference,
+                               io_names *taken) {
+    iouw_name name = iouw_identifier(out, reference->name, taken);
+    fprintf(out->file, "    def Xform \"%s\" (\n        prepend references = ", name.text);
+    iouw_put_asset(out, reference->files);
+    fputs("\n    )\n    {\n", out->file);
+    iouw_put_visibility(out, shot, reference->name);
+    fputs("    }\n\n", out->file);
+}
+
 /* A lens is measured in tenths of the stage's unit. Ours is on a film 36 mm wide. */
 static double iouw_film_width(const iouw_writer *out) {
     return 0.036 * 10 / out->settings->metres_per_unit;
@@ -430,6 +443,8 @@ fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error 
         iouw_put_sequence(&out, shot, &shot->point_sets[i], "Points", "points", &taken);
     for (size_t i = 0; i < shot->instancer_count; i++)
         iouw_put_sequence(&out, shot, &shot->instancers[i], "PointInstancer", "instancer", &taken);
+    for (size_t i = 0; i < shot->reference_count; i++)
+        iouw_put_reference(&out, shot, &shot->references[i], &taken);
     if (shot->lenses) {
         iouw_name name = iouw_identifier(&out, "camera", &taken);
         iouw_put_camera(&out, shot->lenses, name.text);
