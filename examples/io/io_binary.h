@@ -21,11 +21,19 @@ static inline uint32_t iobin_float_bits(float value) {
     return bits;
 }
 
+static inline uint64_t iobin_double_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 /* Rounds to the nearest, ties to even, and saturates. */
 static inline uint16_t iobin_half_bits(float value) {
     uint32_t sign = iobin_float_bits(value) >> 16 & 0x8000;
     float size = fx_minf(fabsf(value), 65504);
-    if (size < 1.0f / 16384) return (uint16_t)(sign | (uint32_t)lrintf(size * 16777216)); /* subnormal */
+    /* Floats just over 1/2 are as far apart as subnormal halves, so adding it rounds them. */
+    if (size < 1.0f / 16384)
+        return (uint16_t)(sign | (iobin_float_bits(size + 0.5f) - iobin_float_bits(0.5f)));
     uint32_t bits = iobin_float_bits(size) - ((uint32_t)(127 - 15) << 23);
     return (uint16_t)(sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13);
 }

@@ -50,8 +50,44 @@ fx_status io_encode_exr_texture(const io_texture *texture, io_bytes *file, fx_er
 
 #include "io_binary.h"
 
-enum { IOEXR_MAGIC = 20000630, IOEXR_HALF = 1, IOEXR_FLOAT = 2, IOEXR_ZIP = 3, IOEXR_BLOCK_ROWS = 16 };
+#include <stdlib.h>
+
+enum { IOEXR_MAGIC = 20000630, IOEXR_VERSION = 2, IOEXR_TILED = 0x200, IOEXR_NAME_LIMIT = 31 };
+enum { IOEXR_HALF = 1, IOEXR_FLOAT = 2, IOEXR_ZIP = 3, IOEXR_MIPMAP_ROUNDED_DOWN = 1 };
+enum { IOEXR_BLOCK_ROWS = 16, IOEXR_TILE = 64 };
 #define IOEXR_SIDE_LIMIT (1 << 20)
+
+/* A whole picture, or one mip level. */
+typedef struct ioexr_level {
+    size_t width, height, channel_count;
+    io_channel channels[IO_CHANNEL_LIMIT]; /* by name, as the format wants them */
+    const float *weights;
+} ioexr_level;
+
+/* The part of a level that is zipped as one: some scan lines, or a tile. */
+typedef struct ioexr_block {
+    size_t x, y, width, height;
+} ioexr_block;
+
+/* A block in which each channel has one value, and where its bytes are in the file. */
+typedef struct ioexr_uniform {
+    size_t width, height, at, size;
+    uint32_t bits[IO_CHANNEL_LIMIT];
+} ioexr_uniform;
+
+typedef struct ioexr_writer {
+    io_bytes *file;
+    size_t start, entry; /* in it: the magic number, and the next entry of the table of blocks */
+    io_deflater *deflater;
+    uint8_t *scratch; /* room for a block twice */
+    ioexr_uniform last;
+} ioexr_writer;
+
+static size_t ioexr_least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* ==== The header ====================================================================================== */
 
 static void ioexr_begin_attribute(io_bytes *file, const char *name, const char *type, size_t size) {
     io_bytes_append(file, name, strlen(name) + 1);
@@ -64,77 +100,352 @@ static void ioexr_put_number(io_bytes *file, const char *name, const char *type,
     iobin_put(file, bits, size);
 }
 
-static void ioexr_put_window(io_bytes *file, const char *name, const io_map *map) {
-    ioexr_begin_attribute(file, name, "box2i", 16);
-    iobin_put(file, 0, 8);
-    iobin_put(file, (uint64_t)map->width - 1, 4);
-    iobin_put(file, (uint64_t)map->height - 1, 4);
+static void ioexr_put_text(io_bytes *file, const char *name, const char *text) {
+    ioexr_begin_attribute(file, name, "string", strlen(text));
+    io_bytes_append(file, text, strlen(text));
 }
 
-static void ioexr_put_header(io_bytes *file, const io_map *map) {
-    /* Its type; flags; and a sample at every pixel, along x and along y. */
-    const uint32_t channel[] = {map->half ? IOEXR_HALF : IOEXR_FLOAT, 0, 1, 1};
-    iobin_put(file, IOEXR_MAGIC, 4);
-    iobin_put(file, 2, 4); /* the version */
-    ioexr_begin_attribute(file, "channels", "chlist", sizeof "Y" + sizeof channel + 1);
-    io_bytes_append(file, "Y", sizeof "Y");
-    for (size_t i = 0; i < 4; i++) iobin_put(file, channel[i], 4);
+static void ioexr_put_window(io_bytes *file, const char *name, const ioexr_level *level) {
+    ioexr_begin_attribute(file, name, "box2i", 16);
+    iobin_put(file, 0, 8);
+    iobin_put(file, level->width - 1, 4);
+    iobin_put(file, level->height - 1, 4);
+}
+
+static void ioexr_put_channels(io_bytes *file, const ioexr_level *level) {
+    size_t size = 1;
+    for (size_t c = 0; c < level->channel_count; c++) size += strlen(level->channels[c].name) + 1 + 16;
+    ioexr_begin_attribute(file, "channels", "chlist", size);
+    for (size_t c = 0; c < level->channel_count; c++) {
+        const io_channel *channel = &level->channels[c];
+        /* Its type; flags; and a sample at every pixel, along x and along y. */
+        const uint32_t fields[] = {channel->half ? IOEXR_HALF : IOEXR_FLOAT, 0, 1, 1};
+        io_bytes_append(file, channel->name, strlen(channel->name) + 1);
+        for (size_t i = 0; i < 4; i++) iobin_put(file, fields[i], 4);
+    }
     iobin_put(file, 0, 1);
+}
+
+/* What every file must state. */
+static void ioexr_begin_header(io_bytes *file, const ioexr_level *level, uint32_t version) {
+    iobin_put(file, IOEXR_MAGIC, 4);
+    iobin_put(file, version, 4);
+    ioexr_put_channels(file, level);
     ioexr_put_number(file, "compression", "compression", IOEXR_ZIP, 1);
-    ioexr_put_window(file, "dataWindow", map);
-    ioexr_put_window(file, "displayWindow", map);
+    ioexr_put_window(file, "dataWindow", level);
+    ioexr_put_window(file, "displayWindow", level);
     ioexr_put_number(file, "lineOrder", "lineOrder", 0, 1);
     ioexr_put_number(file, "pixelAspectRatio", "float", iobin_float_bits(1), 4);
     ioexr_put_number(file, "screenWindowCenter", "v2f", 0, 8);
     ioexr_put_number(file, "screenWindowWidth", "float", iobin_float_bits(1), 4);
-    iobin_put(file, 0, 1);
 }
 
-/* What is zipped is the even bytes and then the odd ones, each as its difference from the one before. A block that this
-   does not shorten is stored as it was. `scratch` has room for it twice. */
-static void ioexr_put_block(io_bytes *file, const io_map *map, int top, io_deflater *deflater,
-                            uint8_t *scratch) {
-    const int rows = map->height - top < IOEXR_BLOCK_ROWS ? map->height - top : IOEXR_BLOCK_ROWS;
-    const size_t width = map->half ? 2 : 4, count = (size_t)rows * (size_t)map->width, size = count * width;
-    const float *values = map->values + (size_t)top * (size_t)map->width;
-    uint8_t *plain = scratch, *mixed = scratch + size;
-    for (size_t i = 0; i < count; i++)
-        iobin_store(plain + i * width, map->half ? iobin_half_bits(values[i]) : iobin_float_bits(values[i]),
-                    width);
-    for (size_t i = 0; i < size; i++) mixed[i / 2 + i % 2 * (size / 2)] = plain[i];
-    for (size_t i = size; i-- > 1;) mixed[i] = (uint8_t)(mixed[i] - mixed[i - 1] + 128);
-    iobin_put(file, (uint64_t)top, 8); /* and room for its size */
-    const size_t start = file->size;
-    io_deflate(deflater, mixed, size, file);
-    if (!file->failed && file->size - start >= size) {
-        file->size = start;
-        io_bytes_append(file, plain, size);
+static void ioexr_put_texture_attributes(io_bytes *file, const io_texture *texture) {
+    ioexr_begin_attribute(file, "tiles", "tiledesc", 9);
+    iobin_put(file, IOEXR_TILE, 4);
+    iobin_put(file, IOEXR_TILE, 4);
+    iobin_put(file, IOEXR_MIPMAP_ROUNDED_DOWN, 1);
+    ioexr_put_text(file, "textureformat", "Plain Texture");
+    ioexr_put_text(file, "wrapmodes", "clamp,clamp");
+    if (texture->start) ioexr_put_number(file, "startTime", "double", iobin_double_bits(*texture->start), 8);
+    if (!texture->projection) return;
+    ioexr_begin_attribute(file, "projection", "m44d", 128);
+    for (int row = 0; row < 4; row++) {
+        for (int column = 0; column < 3; column++)
+            iobin_put(file, iobin_double_bits(texture->projection->m[column][row]), 8);
+        iobin_put(file, iobin_double_bits(row == 3), 8);
     }
-    if (!file->failed) iobin_store(file->data + start - 4, file->size - start, 4);
+}
+
+/* ==== Blocks ========================================================================================== */
+
+/* Ends the header, and makes room for the table and for blocks of up to `samples` values. */
+static void ioexr_begin_blocks(ioexr_writer *out, size_t count, size_t samples) {
+    iobin_put(out->file, 0, 1);
+    out->entry = out->file->size;
+    io_bytes_extend(out->file, 8 * count);
+    out->deflater = io_deflater_create();
+    out->scratch = (uint8_t *)malloc(samples * 2 * sizeof(float));
+    if (!out->deflater || !out->scratch) out->file->failed = true;
+}
+
+static fx_status ioexr_end_blocks(ioexr_writer *out, const ioexr_level *level, fx_error *error) {
+    free(out->scratch);
+    io_deflater_destroy(out->deflater);
+    if (!out->file->failed) return FX_OK;
+    return io_fail(error, FX_OUT_OF_MEMORY, "no memory for a map of %zu by %zu", level->width, level->height);
+}
+
+static bool ioexr_is_level(const float *values, size_t count) {
+    return memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
+}
+
+static bool ioexr_is_uniform(const ioexr_level *level, ioexr_block block, ioexr_uniform *uniform) {
+    memset(uniform, 0, sizeof *uniform);
+    uniform->width = block.width;
+    uniform->height = block.height;
+    for (size_t c = 0; c < level->channel_count; c++) {
+        const float *first = level->channels[c].values + block.y * level->width + block.x;
+        if (!ioexr_is_level(first, block.width)) return false;
+        for (size_t y = 1; y < block.height; y++) {
+            if (memcmp(first, first + y * level->width, block.width * sizeof *first) != 0) return false;
+        }
+        uniform->bits[c] = iobin_float_bits(*first);
+    }
+    return true;
+}
+
+/* Each row holds one channel after another. Returns the bytes in all. */
+static size_t ioexr_gather(const ioexr_level *level, ioexr_block block, uint8_t *plain) {
+    uint8_t *at = plain;
+    for (size_t y = block.y; y < block.y + block.height; y++) {
+        for (size_t c = 0; c < level->channel_count; c++) {
+            const float *row = level->channels[c].values + y * level->width + block.x;
+            if (level->channels[c].half) {
+                for (size_t x = 0; x < block.width; x++, at += 2) iobin_store(at, iobin_half_bits(row[x]), 2);
+            } else {
+                for (size_t x = 0; x < block.width; x++, at += 4)
+                    iobin_store(at, iobin_float_bits(row[x]), 4);
+            }
+        }
+    }
+    return (size_t)(at - plain);
+}
+
+/* What is zipped is the even bytes and then the odd ones, each as its difference from the one before. */
+static void ioexr_predict(const uint8_t *plain, size_t size, uint8_t *mixed) {
+    uint8_t even = 128, odd = plain[size - 2];
+    for (size_t i = 0; i < size / 2; i++) {
+        mixed[i] = (uint8_t)(plain[2 * i] - even + 128);
+        mixed[size / 2 + i] = (uint8_t)(plain[2 * i + 1] - odd + 128);
+        even = plain[2 * i];
+        odd = plain[2 * i + 1];
+    }
+}
+
+/* A block that zipping does not shorten is stored as it was. */
+static void ioexr_zip(ioexr_writer *out, const ioexr_level *level, ioexr_block block) {
+    const size_t size = ioexr_gather(level, block, out->scratch), start = out->file->size;
+    ioexr_predict(out->scratch, size, out->scratch + size);
+    io_deflate(out->deflater, out->scratch + size, size, out->file);
+    if (out->file->failed || out->file->size - start < size) return;
+    out->file->size = start;
+    io_bytes_append(out->file, out->scratch, size);
+}
+
+static bool ioexr_repeat(ioexr_writer *out, const ioexr_uniform *uniform) {
+    const ioexr_uniform *last = &out->last;
+    if (uniform->width != last->width || uniform->height != last->height ||
+        memcmp(uniform->bits, last->bits, sizeof last->bits) != 0)
+        return false;
+    void *copy = io_bytes_extend(out->file, last->size);
+    if (copy) memcpy(copy, out->file->data + last->at, last->size);
+    return true;
+}
+
+/* `place` is the numbers that say which block it is. Empty space is zipped once, and then copied. */
+static void ioexr_put_block(ioexr_writer *out, const ioexr_level *level, ioexr_block block,
+                            const size_t *place, size_t numbers) {
+    io_bytes *file = out->file;
+    if (file->failed) return;
+    iobin_store(file->data + out->entry, file->size - out->start, 8);
+    out->entry += 8;
+    for (size_t i = 0; i < numbers; i++) iobin_put(file, place[i], 4);
+    iobin_put(file, 0, 4); /* room for its size */
+    const size_t start = file->size;
+    ioexr_uniform uniform;
+    const bool is_uniform = ioexr_is_uniform(level, block, &uniform);
+    if (!is_uniform || !ioexr_repeat(out, &uniform)) ioexr_zip(out, level, block);
+    if (file->failed) return;
+    iobin_store(file->data + start - 4, file->size - start, 4);
+    uniform.at = start;
+    uniform.size = file->size - start;
+    if (is_uniform) out->last = uniform;
+}
+
+/* ==== Mip levels ====================================================================================== */
+
+/* The texels along one axis that a texel of the next level covers, and their shares. It is two, or parts of three
+   where the side is odd, so that no level shifts. */
+typedef struct ioexr_taps {
+    size_t at[3];
+    float share[3];
+} ioexr_taps;
+
+static size_t ioexr_half_side(size_t side) {
+    return side > 1 ? side / 2 : 1;
+}
+
+static ioexr_taps ioexr_taps_of(size_t side, size_t index) {
+    const size_t half = side / 2;
+    ioexr_taps taps = {
+        {2 * index, ioexr_least(2 * index + 1, side - 1), ioexr_least(2 * index + 2, side - 1)},
+        {0.5f, 0.5f, 0}};
+    if (side % 2 == 0 || side == 1) return taps;
+    taps.share[0] = (float)(half - index) / (float)side;
+    taps.share[1] = (float)half / (float)side;
+    taps.share[2] = (float)(index + 1) / (float)side;
+    return taps;
+}
+
+static float ioexr_weighed(const float *values, const float *weights, size_t at) {
+    return weights ? values[at] * weights[at] : values[at];
+}
+
+static float ioexr_mean_of_any(const ioexr_level *level, const float *values, const float *weights, size_t x,
+                               size_t y) {
+    const ioexr_taps across = ioexr_taps_of(level->width, x), down = ioexr_taps_of(level->height, y);
+    const float first = ioexr_weighed(values, weights, down.at[0] * level->width + across.at[0]);
+    float change = 0; /* from the first, so that equal values stay exact */
+    for (int j = 0; j < 3; j++) {
+        for (int i = 0; i < 3; i++) {
+            const float value = ioexr_weighed(values, weights, down.at[j] * level->width + across.at[i]);
+            change += down.share[j] * across.share[i] * (value - first);
+        }
+    }
+    return first + change;
+}
+
+/* The means of the values, times their weights if there are any. */
+static void ioexr_halve(const ioexr_level *level, const float *values, const float *weights, float *halved) {
+    const size_t side = level->width, width = ioexr_half_side(side), height = ioexr_half_side(level->height);
+    const bool is_even = side % 2 == 0 && level->height % 2 == 0;
+    for (size_t y = 0; y < height; y++, halved += width) {
+        for (size_t x = 0; x < width && !is_even; x++)
+            halved[x] = ioexr_mean_of_any(level, values, weights, x, y);
+        for (size_t x = 0, at = 2 * y * side; x < width && is_even; x++, at += 2) {
+            const float upper = ioexr_weighed(values, weights, at) + ioexr_weighed(values, weights, at + 1);
+            const float lower =
+                ioexr_weighed(values, weights, at + side) + ioexr_weighed(values, weights, at + side + 1);
+            halved[x] = 0.25f * (upper + lower);
+        }
+    }
+}
+
+/* Replaces a level by the next, whose planes go to `room`. Returns what is left of that. */
+static float *ioexr_next_level(ioexr_level *level, float *room) {
+    const size_t width = ioexr_half_side(level->width), height = ioexr_half_side(level->height);
+    const size_t texels = width * height;
+    float *weights = level->weights ? room : NULL;
+    if (weights) {
+        ioexr_halve(level, level->weights, NULL, weights);
+        room += texels;
+    }
+    for (size_t c = 0; c < level->channel_count; c++, room += texels) {
+        io_channel *channel = &level->channels[c];
+        const bool is_weighted = weights && channel->filter == IO_MIP_WEIGHTED;
+        ioexr_halve(level, channel->values, is_weighted ? level->weights : NULL, room);
+        for (size_t i = 0; is_weighted && i < texels; i++)
+            room[i] = weights[i] > 0 ? room[i] / weights[i] : 0;
+        channel->values = room;
+    }
+    level->width = width;
+    level->height = height;
+    level->weights = weights;
+    return room;
+}
+
+/* ==== Files =========================================================================================== */
+
+static fx_status ioexr_check_size(int width, int height, fx_error *error) {
+    if (width >= 1 && height >= 1 && width <= IOEXR_SIDE_LIMIT && height <= IOEXR_SIDE_LIMIT) return FX_OK;
+    return io_fail(error, FX_INVALID, "a map of %d by %d; each side must be from 1 to %d", width, height,
+                   IOEXR_SIDE_LIMIT);
 }
 
 fx_status io_encode_exr(const io_map *map, io_bytes *file, fx_error *error) {
-    if (map->width < 1 || map->height < 1 || map->width > IOEXR_SIDE_LIMIT ||
-        map->height > IOEXR_SIDE_LIMIT) {
-        return io_fail(error, FX_INVALID, "a map of %d by %d; each side must be from 1 to %d", map->width,
-                       map->height, IOEXR_SIDE_LIMIT);
+    if (ioexr_check_size(map->width, map->height, error) != FX_OK) return FX_INVALID;
+    const ioexr_level level = {
+        (size_t)map->width, (size_t)map->height, 1, {{"Y", map->values, map->half, IO_MIP_MEAN}}, NULL};
+    ioexr_writer out = {file, file->size, 0, NULL, NULL, {0, 0, 0, 0, {0}}};
+    ioexr_begin_header(file, &level, IOEXR_VERSION);
+    ioexr_begin_blocks(&out, (level.height + IOEXR_BLOCK_ROWS - 1) / IOEXR_BLOCK_ROWS,
+                       level.width * IOEXR_BLOCK_ROWS);
+    for (size_t y = 0; y < level.height; y += IOEXR_BLOCK_ROWS) {
+        const ioexr_block block = {0, y, level.width, ioexr_least(level.height - y, IOEXR_BLOCK_ROWS)};
+        ioexr_put_block(&out, &level, block, &y, 1);
     }
-    const size_t start = file->size, blocks = ((size_t)map->height + IOEXR_BLOCK_ROWS - 1) / IOEXR_BLOCK_ROWS;
-    ioexr_put_header(file, map);
-    const size_t table = file->size;
-    io_bytes_extend(file, 8 * blocks);
-    io_deflater *deflater = io_deflater_create();
-    uint8_t *scratch = (uint8_t *)malloc((size_t)map->width * IOEXR_BLOCK_ROWS * 2 * 4);
-    if (!deflater || !scratch) file->failed = true;
-    for (size_t block = 0; block < blocks && !file->failed; block++) {
-        iobin_store(file->data + table + 8 * block, file->size - start, 8);
-        ioexr_put_block(file, map, (int)block * IOEXR_BLOCK_ROWS, deflater, scratch);
+    return ioexr_end_blocks(&out, &level, error);
+}
+
+static int ioexr_by_name(const void *a, const void *b) {
+    return strcmp(((const io_channel *)a)->name, ((const io_channel *)b)->name);
+}
+
+static fx_status ioexr_first_level(const io_texture *texture, ioexr_level *level, fx_error *error) {
+    const size_t count = texture->channel_count;
+    if (!texture->channels || count < 1 || count > IO_CHANNEL_LIMIT) {
+        return io_fail(error, FX_INVALID, "a texture has %zu channels; it must have from 1 to %d",
+                       texture->channels ? count : 0, IO_CHANNEL_LIMIT);
     }
-    free(scratch);
-    io_deflater_destroy(deflater);
-    return file->failed
-               ? io_fail(error, FX_OUT_OF_MEMORY, "no memory for a map of %d by %d", map->width, map->height)
-               : FX_OK;
+    for (size_t c = 0; c < count; c++) {
+        const io_channel *channel = &texture->channels[c];
+        if (!channel->values || !channel->name || !channel->name[0] ||
+            strlen(channel->name) > IOEXR_NAME_LIMIT)
+            return io_fail(error, FX_INVALID, "channel %zu needs values, and a name of 1 to %d bytes", c,
+                           IOEXR_NAME_LIMIT);
+        if (channel->filter == IO_MIP_WEIGHTED && !texture->weights)
+            return io_fail(error, FX_INVALID, "the channel %s needs the texture's weights", channel->name);
+        level->channels[c] = *channel;
+    }
+    qsort(level->channels, count, sizeof *level->channels, ioexr_by_name);
+    for (size_t c = 1; c < count; c++) {
+        if (ioexr_by_name(&level->channels[c - 1], &level->channels[c]) == 0)
+            return io_fail(error, FX_INVALID, "two channels are named %s", level->channels[c].name);
+    }
+    level->width = (size_t)texture->width;
+    level->height = (size_t)texture->height;
+    level->channel_count = count;
+    level->weights = texture->weights;
+    return ioexr_check_size(texture->width, texture->height, error);
+}
+
+typedef struct ioexr_pyramid {
+    size_t levels, tiles;
+    size_t texels; /* of all levels but the first */
+} ioexr_pyramid;
+
+static ioexr_pyramid ioexr_pyramid_of(size_t width, size_t height) {
+    ioexr_pyramid pyramid = {0, 0, 0};
+    for (;;) {
+        pyramid.levels++;
+        pyramid.tiles += (width + IOEXR_TILE - 1) / IOEXR_TILE * ((height + IOEXR_TILE - 1) / IOEXR_TILE);
+        if (width == 1 && height == 1) return pyramid;
+        width = ioexr_half_side(width);
+        height = ioexr_half_side(height);
+        pyramid.texels += width * height;
+    }
+}
+
+static void ioexr_put_tiles(ioexr_writer *out, const ioexr_level *level, size_t number) {
+    for (size_t y = 0; y < level->height; y += IOEXR_TILE) {
+        for (size_t x = 0; x < level->width; x += IOEXR_TILE) {
+            const ioexr_block block = {x, y, ioexr_least(level->width - x, IOEXR_TILE),
+                                       ioexr_least(level->height - y, IOEXR_TILE)};
+            const size_t place[] = {x / IOEXR_TILE, y / IOEXR_TILE, number, number};
+            ioexr_put_block(out, level, block, place, 4);
+        }
+    }
+}
+
+fx_status io_encode_exr_texture(const io_texture *texture, io_bytes *file, fx_error *error) {
+    ioexr_level first = {0, 0, 0, {{NULL, NULL, false, IO_MIP_MEAN}}, NULL};
+    if (ioexr_first_level(texture, &first, error) != FX_OK) return FX_INVALID;
+    const ioexr_pyramid pyramid = ioexr_pyramid_of(first.width, first.height);
+    ioexr_writer out = {file, file->size, 0, NULL, NULL, {0, 0, 0, 0, {0}}};
+    ioexr_begin_header(file, &first, IOEXR_VERSION | IOEXR_TILED);
+    ioexr_put_texture_attributes(file, texture);
+    ioexr_begin_blocks(&out, pyramid.tiles, first.channel_count * IOEXR_TILE * IOEXR_TILE);
+    float *mips = (float *)malloc((pyramid.texels * (first.channel_count + 1) + 1) * sizeof *mips),
+          *room = mips;
+    if (!mips) file->failed = true;
+    ioexr_level level = first;
+    for (size_t number = 0; number < pyramid.levels && !file->failed; number++) {
+        if (number) room = ioexr_next_level(&level, room);
+        ioexr_put_tiles(&out, &level, number);
+    }
+    free(mips);
+    return ioexr_end_blocks(&out, &first, error);
 }
 
 #endif /* IO_IMPLEMENTATION */

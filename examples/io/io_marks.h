@@ -7,7 +7,6 @@ share nothing, so each thread may encode a tile of its own. */
 #define IO_MARKS_H_INCLUDED
 
 #include "../../fx_tread.h"
-#include "../../draft/tread_marks.h"
 #include "io_exr.h"
 
 typedef enum io_mark_map {
@@ -36,7 +35,139 @@ bool io_mark_path(const io_mark_set *set, const fx_mark_tile *tile, io_mark_map 
 
 /* Appends a whole file to `file`. `planes` is the tile's window: from fx_marks_bake for the raw map, and from
    fx_soil_shade for the others. */
-fx_status io_encode_mark(const io_mark_set *set, const fx_mark_tile *tile, io_mark_map map, const float *planes,
-                         io_bytes *file, fx_error *error);
+fx_status io_encode_mark(const io_mark_set *set, const fx_mark_tile *tile, io_mark_map map,
+                         const float *planes, io_bytes *file, fx_error *error);
+
+/* From the file's axes and units to the tile's (s, t, r). False if `to_file` is singular. */
+bool io_mark_projection(const io_mark_set *set, const fx_mark_tile *tile, fx_affine *projection);
 
 #endif /* IO_MARKS_H_INCLUDED */
+
+#if defined(IO_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(IO_MARKS_IMPLEMENTED)
+#define IO_MARKS_IMPLEMENTED
+
+#include <stdlib.h>
+
+static const char *const iomk_names[IO_MARK_MAPS] = {"raw", "albedo", "specular", "displacement", "normal"};
+
+bool io_mark_has_map(const io_mark_set *set, io_mark_map map) {
+    const fx_soil *soil = &set->soil;
+    if (map == IO_MARK_ALBEDO) return soil->albedo != 1;
+    if (map == IO_MARK_SPECULAR) return soil->specular != 1;
+    return map == IO_MARK_RAW || soil->rut != 0 || soil->print != 0 || soil->berm != 0;
+}
+
+bool io_mark_path(const io_mark_set *set, const fx_mark_tile *tile, io_mark_map map, int frame,
+                  char path[IO_PATH_SIZE]) {
+    char when[16] = "";
+    if (map != IO_MARK_RAW) snprintf(when, sizeof when, ".%04d", frame);
+    return snprintf(path, IO_PATH_SIZE, "%s_%s.%ld_%ld%s.exr", set->stem, iomk_names[map], (long)tile->column,
+                    (long)tile->row, when) < IO_PATH_SIZE;
+}
+
+bool io_mark_projection(const io_mark_set *set, const fx_mark_tile *tile, fx_affine *projection) {
+    fx_affine to_local;
+    if (!fx_affine_invert(&set->to_file, &to_local)) return false;
+    *projection = fx_affine_multiply(&tile->projection, &to_local);
+    return true;
+}
+
+/* File units in a metre. */
+static double iomk_scale(const io_mark_set *set) {
+    return fabs(cbrt(fx_affine_determinant(&set->to_file)));
+}
+
+static size_t iomk_texels(const fx_mark_tile *tile) {
+    return (size_t)tile->window.width * (size_t)tile->window.height;
+}
+
+/* Times are floats, since a half is a frame out after a minute. Returns the number of channels, as do those below. */
+static size_t iomk_raw(const float *signals, size_t texels, float *weights, io_channel *channels) {
+    static const char *const names[FX_SIGNALS] = {"presence", "print", "berm", "slip",
+                                                  "spin",     "birth", "first"};
+    for (size_t s = 0; s < FX_SIGNALS; s++) {
+        const io_channel channel = {names[s], signals + s * texels, s < FX_SIGNAL_BIRTH,
+                                    s < FX_SIGNAL_SLIP ? IO_MIP_MEAN : IO_MIP_WEIGHTED};
+        channels[s] = channel;
+    }
+    const float *presence = channels[FX_SIGNAL_PRESENCE].values;
+    for (size_t i = 0; i < texels; i++) weights[i] = presence[i];
+    return FX_SIGNALS;
+}
+
+static size_t iomk_grey(const float *values, io_channel *channels) {
+    const io_channel channel = {"Y", values, true, IO_MIP_MEAN};
+    channels[0] = channel;
+    return 1;
+}
+
+static size_t iomk_displacement(const float *metres, size_t texels, float scale, float *room,
+                                io_channel *channels) {
+    for (size_t i = 0; i < texels; i++) room[i] = scale * metres[i];
+    return iomk_grey(room, channels);
+}
+
+/* From the slope between each texel's neighbours. Rows run against t. */
+static size_t iomk_normals(const fx_mark_tile *tile, const float *heights, float *room,
+                           io_channel *channels) {
+    static const char *const names[] = {"R", "G", "B"};
+    const size_t width = (size_t)tile->window.width, height = (size_t)tile->window.height,
+                 texels = width * height;
+    const float per_two_texels = (float)(tile->projection.m[0][0] * tile->window.width / 2);
+    for (size_t y = 0; y < height; y++) {
+        const float *row = heights + y * width, *above = y ? row - width : row,
+                    *below = y + 1 < height ? row + width : row;
+        for (size_t x = 0, at = y * width; x < width; x++, at++) {
+            const float s = (row[x - (x > 0)] - row[x + (x + 1 < width)]) * per_two_texels;
+            const float t = (below[x] - above[x]) * per_two_texels;
+            const float up = s == 0 && t == 0 ? 1 : 1 / sqrtf(1 + s * s + t * t);
+            room[at] = s * up;
+            room[texels + at] = t * up;
+            room[2 * texels + at] = up;
+        }
+    }
+    for (size_t c = 0; c < 3; c++) {
+        const io_channel channel = {names[c], room + c * texels, true, IO_MIP_MEAN};
+        channels[c] = channel;
+    }
+    return 3;
+}
+
+/* `room` holds three planes. */
+static size_t iomk_channels(const io_mark_set *set, const fx_mark_tile *tile, io_mark_map map,
+                            const float *planes, float *room, io_channel *channels) {
+    const size_t texels = iomk_texels(tile);
+    const float *heights = planes + FX_SHADE_DISPLACEMENT * texels;
+    switch (map) {
+    case IO_MARK_RAW: return iomk_raw(planes, texels, room, channels);
+    case IO_MARK_ALBEDO: return iomk_grey(planes + FX_SHADE_ALBEDO * texels, channels);
+    case IO_MARK_SPECULAR: return iomk_grey(planes + FX_SHADE_SPECULAR * texels, channels);
+    case IO_MARK_DISPLACEMENT:
+        return iomk_displacement(heights, texels, (float)iomk_scale(set), room, channels);
+    case IO_MARK_NORMAL: return iomk_normals(tile, heights, room, channels);
+    default: return 0;
+    }
+}
+
+fx_status io_encode_mark(const io_mark_set *set, const fx_mark_tile *tile, io_mark_map map,
+                         const float *planes, io_bytes *file, fx_error *error) {
+    fx_affine projection;
+    if (!io_mark_projection(set, tile, &projection))
+        return io_fail(error, FX_INVALID, "the transform to the file's axes is singular");
+    float *room = (float *)malloc(3 * iomk_texels(tile) * sizeof *room);
+    if (!room)
+        return io_fail(error, FX_OUT_OF_MEMORY, "no memory for a tile of %zu texels", iomk_texels(tile));
+    io_channel channels[IO_CHANNEL_LIMIT];
+    const io_texture texture = {tile->window.width,
+                                tile->window.height,
+                                channels,
+                                iomk_channels(set, tile, map, planes, room, channels),
+                                map == IO_MARK_RAW ? room : NULL,
+                                &projection,
+                                map == IO_MARK_RAW ? &set->start : NULL};
+    const fx_status status = io_encode_exr_texture(&texture, file, error);
+    free(room);
+    return status;
+}
+
+#endif /* IO_IMPLEMENTATION */

@@ -415,12 +415,15 @@ static void iouw_put_camera(iouw_writer *out, const io_lens *lenses, const char 
     fputs("        uniform token[] xformOpOrder = [\"xformOp:transform\"]\n    }\n", out->file);
 }
 
+static fx_status iouw_check_frames(const char *path, const io_usd_settings *settings, fx_error *error) {
+    const int first = settings->first_frame, count = settings->frame_count;
+    if (count >= 1 && first <= INT_MAX - count) return FX_OK;
+    return io_fail(error, FX_INVALID, "%s: a shot cannot have %d frames from frame %d", path, count, first);
+}
+
 fx_status io_write_usd_shot(const char *path, const io_usd_shot *shot, fx_error *error) {
-    int first = shot->settings.first_frame, count = shot->settings.frame_count;
-    if (count < 1 || first > INT_MAX - count) {
-        return io_fail(error, FX_INVALID, "%s: a shot cannot have %d frames from frame %d", path, count,
-                       first);
-    }
+    const int count = shot->settings.frame_count;
+    if (iouw_check_frames(path, &shot->settings, error) != FX_OK) return FX_INVALID;
     for (int i = 1; shot->frames && i < count; i++) {
         if (shot->frames[i] > shot->frames[i - 1]) continue;
         return io_fail(error, FX_INVALID, "%s: frame %d cannot follow frame %d", path, shot->frames[i],
