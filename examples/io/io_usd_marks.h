@@ -220,7 +220,7 @@ static void ioum_put_projector(iouw_writer *out, const ioum_tile *tile) {
     fx_affine pose;
     double lengths[3];
     for (int c = 0; c < 3; c++) {
-        lengths[c] = fx_d3_length(fx_affine_vector(&frame, fx_d3(c == 0, c == 1, c == 2)));
+        lengths[c] = hypot(hypot(frame.m[0][c], frame.m[1][c]), frame.m[2][c]);
         for (int r = 0; r < 3; r++) pose.m[r][c] = frame.m[r][c] / lengths[c];
     }
     for (int r = 0; r < 3; r++) pose.m[r][3] = frame.m[r][2] * depth / 2;
