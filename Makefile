@@ -34,7 +34,7 @@ $(BUILD)/fx: $(call objects,$(wildcard examples/pipeline/*.c)) $(LIBRARY)
 	$(link)
 $(BUILD)/tests: $(call objects,$(wildcard tests/*.c) $(TEST_SOURCES)) $(LIBRARY)
 	$(link) -pthread
-$(BUILD)/bench: $(call objects,$(wildcard tests/bench/*.c) examples/fx.c)
+$(BUILD)/bench: $(call objects,$(wildcard tests/bench/*.c) examples/fx.c examples/io/io.c)
 	$(link)
 $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/examples/%.o $(LIBRARY)
 	$(link)
