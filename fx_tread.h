@@ -140,8 +140,8 @@ typedef struct fx_wheel {
     size_t part;         /* the one that holds its tyre */
     float radius;        /* m, to the tread's outermost points */
     float width;         /* m, of the tread */
-    float overall_width; /* m, with the sidewalls */
-    /* m: the tyre's radius at even steps over that width, from its left to its right */
+    float overall_width; /* m, with the sidewalls: twice the farther one's distance from the hub */
+    /* m: the tyre's radius at even steps over that width, from its left to its right. Grooves are bridged. */
     float profile[FX_PROFILE_POINTS];
 } fx_wheel;
 
@@ -467,6 +467,8 @@ typedef struct fxi_disc {
     float radius, mean_radius; /* m */
     float roundness;           /* the outline's least radius over its greatest */
     float width, tyre_width;   /* m, of the tread, and with the sidewalls */
+    float offset;              /* m along the axle between the middles of those two */
+    bool soft;                 /* it deforms, and so may have a flat on the road */
     bool forced, spins, travels, on_road;
     size_t group;
 } fxi_disc;
@@ -588,20 +590,33 @@ static fx_dvec3 fxi_finder_corner(fxi_finder *finder, size_t part, uint32_t tria
     return fx_d3(0, 0, 0);
 }
 
-/* What takes a shell from the start to `time`. For deforming vertices, the rigid motion nearest theirs. */
-static fx_affine fxi_shell_move(fxi_finder *finder, const fxi_shell *shell, double time) {
-    const fxi_part_pose *pose = fxi_finder_pose(finder, shell->part, time);
-    if (finder->status) return fx_affine_identity();
-    if (!pose->positions) return fx_affine_multiply(&pose->now, &pose->undo_rest);
+/* The rigid motion nearest that of a shell's deforming vertices. Those under one height at the start, or under
+   another now, hardly count. */
+static fx_affine fxi_shell_fit(fxi_finder *finder, const fxi_shell *shell, float floor_at_start,
+                               double floor_now) {
     fxi_moments sums;
     FXI_CLEAR(sums);
     for (size_t t = shell->first; t < shell->first + shell->count; t += shell->count / 4096 + 1) {
         for (size_t k = 0; k < 3; k++) {
             fx_dvec3 now = fxi_finder_corner(finder, shell->part, finder->numbers[t], k);
-            fxi_moments_add(&sums, fx_d3_from(finder->corners[3 * t + k]), now, 1);
+            fx_vec3 then = finder->corners[3 * t + k];
+            fxi_moments_add(&sums, fx_d3_from(then), now,
+                            then.y < floor_at_start || now.y < floor_now ? 1e-3 : 1);
         }
     }
     return fxi_moments_fit(sums);
+}
+
+/* What takes a shell from the start to `time`. A deforming tyre is followed by what the road leaves alone. */
+static fx_affine fxi_shell_move(fxi_finder *finder, const fxi_shell *shell, double time) {
+    const fxi_part_pose *pose = fxi_finder_pose(finder, shell->part, time);
+    if (finder->status) return fx_affine_identity();
+    if (!pose->positions) return fx_affine_multiply(&pose->now, &pose->undo_rest);
+    fx_affine move = fxi_shell_fit(finder, shell, -FX_FAR, (double)-FX_FAR);
+    if (shell->wheel == FXI_NOBODY) return move;
+    float drop = 0.3f * (shell->box.hi.y - shell->box.lo.y);
+    return fxi_shell_fit(finder, shell, shell->centre.y - drop,
+                         fx_affine_point(&move, fx_d3_from(shell->centre)).y - (double)drop);
 }
 
 /* Where a point that is fixed to the shell lies at a probe. */
@@ -669,7 +684,8 @@ static bool fxi_shells_touch(const fxi_shell *a, const fxi_shell *b, float margi
 
 /* ---- Round things ---- */
 
-#define FXI_ROUND 0.9f /* an octagon has 0.92, and a hexagon 0.87 */
+#define FXI_ROUND 0.9f    /* an octagon has 0.92, and a hexagon 0.87 */
+#define FXI_SIDEWALL 0.7f /* radii from the axle, outside which a wheel is taken to be tyre */
 
 static fx_pose fxi_disc_pose(const fxi_disc *disc) {
     return fx_pose_of(disc->centre, fxi_upright(disc->axis, fxi_skyward()));
@@ -679,25 +695,55 @@ static float fxi_disc_bottom(const fxi_disc *disc) {
     return disc->centre.y - disc->radius * fx_v3_length(fxi_horizontal(disc->axis));
 }
 
-/* Moves the disc to the outline's Steiner point, which knobs and the mesh's density do not sway. */
+/* A circle's fit to an outline, in the outline's own axes. */
+typedef struct fxi_circle {
+    fx_vec3 centre;
+    float least, mean, most; /* m from there to the outline */
+} fxi_circle;
+
+/* One of twice FXI_SIDES directions round a whole turn, with the outline's reach that way in x. */
+static fx_vec3 fxi_outline_reach(const fxi_outline *outline, const fxi_finder *finder, int way) {
+    int side = way % FXI_SIDES;
+    return way < FXI_SIDES ? fx_v3(outline->hi[side], finder->cosines[side], finder->sines[side])
+                           : fx_v3(-outline->lo[side], -finder->cosines[side], -finder->sines[side]);
+}
+
+/* Least squares over the directions whose y is above `lowest`. Over all, that gives the Steiner point, which
+   knobs and the mesh's density do not sway. */
+static fxi_circle fxi_outline_circle(const fxi_outline *outline, const fxi_finder *finder, float lowest) {
+    fx_vec3 sum = fx_v3(0, 0, 0), squares = sum, products = sum;
+    float count = 0;
+    for (int way = 0; way < 2 * FXI_SIDES; way++) {
+        fx_vec3 reach = fxi_outline_reach(outline, finder, way);
+        if (reach.y < lowest) continue;
+        count++;
+        sum = fx_v3_add(sum, reach);
+        squares = fx_v3_add(squares, fx_v3(0, reach.y * reach.y, reach.z * reach.z));
+        products = fx_v3_madd(products, reach, reach.x);
+    }
+    float rise = (products.y - sum.x * sum.y / count) / (squares.y - sum.y * sum.y / count);
+    fxi_circle circle = {fx_v3(0, rise, products.z / squares.z), FX_FAR, (sum.x - rise * sum.y) / count, 0};
+    for (int way = 0; way < 2 * FXI_SIDES; way++) {
+        fx_vec3 reach = fxi_outline_reach(outline, finder, way);
+        if (reach.y < lowest) continue;
+        circle.least = fx_minf(circle.least, reach.x - fx_v3_dot(reach, circle.centre));
+        circle.most = fx_maxf(circle.most, reach.x - fx_v3_dot(reach, circle.centre));
+    }
+    return circle;
+}
+
+/* Centres the disc on an outline, or on all but its lowest quarter if it is soft and has a flat there. */
 static void fxi_disc_fit(fxi_disc *disc, const fxi_finder *finder, const fxi_outline *outline) {
-    fx_vec3 shift = fx_v3(0, 0, 0);
-    for (int side = 0; side < FXI_SIDES; side++) {
-        fx_vec3 direction = fx_v3(0, finder->cosines[side], finder->sines[side]);
-        shift = fx_v3_madd(shift, direction, (outline->lo[side] + outline->hi[side]) / FXI_SIDES);
+    fxi_circle circle = fxi_outline_circle(outline, finder, -2);
+    if (disc->soft) {
+        fxi_circle upper = fxi_outline_circle(outline, finder, -0.72f);
+        float down = upper.centre.y - outline->lo[0];
+        if (down > 0.65f * upper.most && down < upper.least - 0.02f * upper.most) circle = upper;
     }
-    float least = FX_FAR, most = 0, sum = 0;
-    for (int side = 0; side < FXI_SIDES; side++) {
-        float middle = shift.y * finder->cosines[side] + shift.z * finder->sines[side];
-        float out = outline->hi[side] - middle, back = middle - outline->lo[side];
-        least = fx_minf(least, fx_minf(out, back));
-        most = fx_maxf(most, fx_maxf(out, back));
-        sum += out + back;
-    }
-    disc->centre = fx_pose_apply(fxi_disc_pose(disc), shift);
-    disc->radius = most;
-    disc->mean_radius = sum / (2 * FXI_SIDES);
-    disc->roundness = most > 1e-9f ? least / most : 0;
+    disc->centre = fx_pose_apply(fxi_disc_pose(disc), circle.centre);
+    disc->radius = circle.most;
+    disc->mean_radius = circle.mean;
+    disc->roundness = circle.most > 1e-9f ? circle.least / circle.most : 0;
 }
 
 /* The box round those corners of a shell that lie `inner` or more from the axis, with x along the axis and
@@ -718,7 +764,8 @@ static void fxi_disc_size(fxi_disc *disc, const fxi_finder *finder, const fxi_sh
                           const size_t *members, size_t count) {
     fx_bounds tyre = fx_bounds_empty(), tread = fx_bounds_empty();
     for (size_t i = 0; i < count; i++) {
-        tyre = fx_bounds_join(tyre, fxi_disc_section(disc, finder, &shells[members[i]], 0.7f * disc->radius));
+        tyre = fx_bounds_join(
+            tyre, fxi_disc_section(disc, finder, &shells[members[i]], FXI_SIDEWALL * disc->radius));
     }
     for (size_t i = 0; i < count; i++) {
         tread = fx_bounds_join(tread, fxi_disc_section(disc, finder, &shells[members[i]], 0.97f * tyre.hi.y));
@@ -726,6 +773,7 @@ static void fxi_disc_size(fxi_disc *disc, const fxi_finder *finder, const fxi_sh
     if (tyre.lo.x > tyre.hi.x) return;
     disc->radius = tyre.hi.y;
     disc->tyre_width = tyre.hi.x - tyre.lo.x;
+    disc->offset = fabsf(tyre.lo.x + tyre.hi.x - tread.lo.x - tread.hi.x) / 2;
     /* A crowned tyre may have a single ring of vertices on top. */
     disc->width = fx_maxf(tread.hi.x - tread.lo.x, 0.4f * disc->tyre_width);
     disc->centre = fx_v3_madd(disc->centre, disc->axis, (tread.lo.x + tread.hi.x) / 2);
@@ -737,6 +785,7 @@ static fxi_disc fxi_disc_along(const fxi_finder *finder, const fxi_shell *shell,
     disc.centre = shell->centre;
     disc.axis = axis;
     disc.group = FXI_NOBODY;
+    disc.soft = finder->desc->parts[shell->part].deforms;
     fxi_outline outline = fxi_outline_empty();
     fxi_outline_add(&outline, finder, shell, fxi_disc_pose(&disc));
     fxi_disc_fit(&disc, finder, &outline);
@@ -1348,6 +1397,7 @@ static void fxi_traffic_add_wheel(fx_traffic *traffic, fxi_finder *finder, const
     float given = finder->desc->parts[wheel->part].radius;
     wheel->radius = given > 0 ? given : disc.radius;
     wheel->width = disc.width;
+    wheel->overall_width = disc.tyre_width + 2 * disc.offset;
     if (fx_v3_dot(disc.axis, left) < 0) disc.axis = fx_v3_scale(disc.axis, -1);
     traffic->hubs[index].rest = fxi_disc_pose(&disc);
     traffic->hubs[index].shell = disc.shell;
@@ -1704,7 +1754,7 @@ static void fxi_vehicle_orient(fx_traffic *traffic, const fxi_finder *finder, si
     vehicle->box = fx_bounds_of(fx_v3_min(a, b), fx_v3_max(a, b));
 }
 
-/* ---- Labels and pieces ---- */
+/* ---- Labels, profiles and pieces ---- */
 
 /* By axle once those are numbered, and until then from front to back. */
 static bool fxi_hub_comes_before(const fxi_mover *a, const fxi_mover *b, bool by_axle) {
@@ -1756,6 +1806,49 @@ static void fxi_vehicle_label(fx_traffic *traffic, const fx_vehicle *vehicle) {
             fxi_wheel_label(&wheels[w], hubs[w].axle, hubs[count - 1].axle + 1, w - first, end - first);
         }
     }
+}
+
+/* Raises a profile to an edge whose x is in steps of the profile, and whose y is its distance from the axle.
+   The end steps lie just inside the sidewalls, so that they meet them. */
+static void fxi_profile_add(float *profile, fx_vec3 from, fx_vec3 to) {
+    for (int i = 0; i < FX_PROFILE_POINTS; i++) {
+        float x = fx_clampf((float)i, 0.05f, FX_PROFILE_POINTS - 1.05f);
+        if ((from.x < x) == (to.x < x)) continue;
+        profile[i] = fx_maxf(profile[i], fx_lerpf(from.y, to.y, (x - from.x) / (to.x - from.x)));
+    }
+}
+
+/* Fills grooves and the gaps between knobs, and makes the highest point `radius`. */
+static void fxi_profile_finish(float *profile, float radius) {
+    float most = 0;
+    for (int i = 0; i < FX_PROFILE_POINTS; i++) {
+        most = fx_maxf(most, profile[i]);
+        for (int j = i + 2; j < FX_PROFILE_POINTS; j++) {
+            for (int k = i + 1; k < j; k++)
+                profile[k] =
+                    fx_maxf(profile[k], fx_lerpf(profile[i], profile[j], (float)(k - i) / (float)(j - i)));
+        }
+    }
+    for (int i = 0; i < FX_PROFILE_POINTS; i++)
+        profile[i] = most > 0 ? radius * fx_maxf(profile[i] / most, FXI_SIDEWALL) : radius;
+}
+
+/* The radii are those of the corners, so that a tyre of few sides has the profile of the round one. */
+static void fxi_wheel_measure_profile(fx_wheel *wheel, const fxi_mover *hub, const fxi_finder *finder) {
+    float steps = (FX_PROFILE_POINTS - 1) / fx_maxf(wheel->overall_width, 1e-20f);
+    for (size_t s = 0; s < finder->shell_count; s++) {
+        const fxi_shell *shell = &finder->shells[s];
+        if (shell->wheel != finder->shells[hub->shell].wheel) continue;
+        for (size_t t = shell->first; t < shell->first + shell->count; t++) {
+            fx_vec3 section[3];
+            for (size_t k = 0; k < 3; k++) {
+                fx_vec3 p = fx_pose_undo(hub->rest, finder->corners[3 * t + k]);
+                section[k] = fx_v3((wheel->overall_width / 2 - p.x) * steps, sqrtf(p.y * p.y + p.z * p.z), 0);
+            }
+            for (int k = 0; k < 3; k++) fxi_profile_add(wheel->profile, section[k], section[(k + 1) % 3]);
+        }
+    }
+    fxi_profile_finish(wheel->profile, wheel->radius);
 }
 
 /* The piece for a shell, among those that its part has so far; a new one if need be. */
@@ -2501,6 +2594,8 @@ static fx_status fxi_traffic_build(fx_traffic *traffic, fxi_finder *finder, fx_e
         fxi_vehicle_orient(traffic, finder, v);
         fxi_vehicle_label(traffic, &traffic->vehicles[v]);
     }
+    for (size_t w = 0; w < traffic->info.wheel_count; w++)
+        fxi_wheel_measure_profile(&traffic->wheels[w], &traffic->hubs[w], finder);
     fxi_traffic_count_turns(traffic, finder);
     FXI_TRY(finder->status);
     FXI_TRY(fxi_traffic_cut(traffic, finder, error));
@@ -2628,6 +2723,9 @@ static void fxi_wheel_touch(const fx_traffic *traffic, const fxi_track_key *key,
     if (ground.found) state->contact = fx_v3_madd(state->contact, state->normal, -state->clearance);
     /* Animators let tyres hover a little. */
     state->load = fx_clampf((0.25f * radius - fx_minf(state->clearance, radius)) / (0.15f * radius), 0, 1);
+    /* And a real tyre that only seems to touch is flattened by about a hundredth of its radius. */
+    float pressed = fx_clampf(-state->clearance, 0.01f * radius, radius);
+    state->patch_length = state->load * 2 * sqrtf(pressed * (2 * radius - pressed));
 }
 
 static void fxi_wheel_slip(float radius, fx_wheel_state *state) {

@@ -82,20 +82,10 @@ TEST(fast_skid, "unit/tread/a-skid-at-a-turn-a-frame") {
     fx_traffic_destroy(traffic);
 }
 
-/* A point cache of tyres that are 10% flat where they meet the road. */
-static fx_status squash(void *user, size_t part, double time, fx_vec3 *positions, fx_error *error) {
-    const rig *r = user;
-    fx_status status = rig_deform(user, part, time, positions, error);
-    for (size_t i = 0; i < r->parts[part].triangles.vertex_count; i++) {
-        positions[i].y = fx_maxf(positions[i].y, 0.1f * (float)RIG_RADIUS);
-    }
-    return status;
-}
-
 TEST(soft_tyres, "unit/tread/squashed-tyres") {
     rig *r = rig_plain(7);
     r->keys = RIG_POINT_CACHE;
-    r->desc.deform = squash;
+    r->squash = 0.1;
     fx_traffic *traffic = rig_traffic(r);
     CHECK(fx_traffic_describe(traffic)->ground_is_flat);
     for (int frame = 0; frame <= 72; frame++) {

@@ -37,6 +37,7 @@ typedef struct rig {
     rig_car cars[2];
     rig_keys keys;
     double radii[4];
+    double squash; /* radii by which the road flattens a point cache's tyres */
     fx_part parts[RIG_PARTS];
     int owners[RIG_PARTS];       /* 8 x car + what it is fixed to */
     fx_affine mounts[RIG_PARTS]; /* from the part's own space to its owner's */
@@ -201,6 +202,7 @@ FXI_INLINE fx_status rig_deform(void *user, size_t part, double time, fx_vec3 *p
     for (size_t i = 0; i < r->parts[part].triangles.vertex_count; i++) {
         positions[i] =
             fx_v3_from(fx_affine_point(&pose, fx_d3_from(fx_triangles_vertex(&r->parts[part].triangles, i))));
+        if (r->squash > 0) positions[i].y = fx_maxf(positions[i].y, (float)(r->squash * RIG_RADIUS));
     }
     return FX_OK;
 }
