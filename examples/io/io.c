@@ -20,4 +20,5 @@
 #include "io_stl.h"
 #include "io_read.h"
 #include "io_particles.h"
+#include "io_ribbons.h"
 #include "io_rig.h"

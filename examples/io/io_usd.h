@@ -32,6 +32,8 @@ io_usda*.h and the io_usd_*.h below, which are its private parts, each standing 
 
 /* `options` may be NULL. On failure the scene is empty; on success, free it with io_scene_free. */
 fx_status io_read_usd(const char *path, const io_read_options *options, io_scene *scene, fx_error *error);
+/* Likewise, and each primvar that gives a mesh's points one number each becomes a column of doubles. */
+fx_status io_read_usd_columns(const char *path, io_scene *scene, fx_error *error);
 
 #endif /* IO_USD_H_INCLUDED */
 
@@ -343,6 +345,15 @@ static fx_status usdi_open(const char *path, const io_read_options *options, io_
 
 fx_status io_read_usd(const char *path, const io_read_options *options, io_scene *scene, fx_error *error) {
     return usdi_open(path, options, scene, error, usdi_read);
+}
+
+static void usdi_read_with_columns(usdi_reader *reader, const io_read_options *options) {
+    reader->stage.wants_columns = true;
+    usdi_read(reader, options);
+}
+
+fx_status io_read_usd_columns(const char *path, io_scene *scene, fx_error *error) {
+    return usdi_open(path, NULL, scene, error, usdi_read_with_columns);
 }
 
 #endif /* IO_IMPLEMENTATION */

@@ -169,6 +169,32 @@ static void usdi_add_velocities(usdi_stage *stage, const usdi_shape *shape, fx_m
     for (size_t i = 0; i < mesh->vertex_count; i++) data[i] = usdi_primvar_vector(&velocities, i);
 }
 
+static void usdi_add_column(usdi_stage *stage, const usdi_shape *shape, const char *name, fx_mesh *mesh) {
+    const char *bare = name + strlen("primvars:");
+    const usdi_value *value = usdi_value_of(stage, shape->prim, name);
+    if (!usdi_is_numeric(value) || value->width != 1 || fx_points_find(mesh->vertices, bare)) return;
+    const usdi_primvar primvar = usdi_fitting_primvar(stage, shape, name, 1, bare);
+    if (!primvar.value || (primvar.rate != USDI_PER_POINT && primvar.rate != USDI_PER_PRIM)) return;
+    if (!bare[0] || strlen(bare) >= FX_NAME_SIZE) return;
+    usdi_spend(stage, mesh->vertex_count / 64);
+    const fx_column column = fx_column_of(bare, FX_FLOAT64, 1);
+    fx_error error;
+    if (fx_points_add(mesh->vertices, &column, &error) != FX_OK)
+        usdi_prim_fail(stage, shape->prim, error.status, "%s", error.text);
+    double *data = (double *)fx_points_find(mesh->vertices, bare)->data;
+    for (size_t i = 0; i < mesh->vertex_count; i++)
+        data[i] = usdi_primvar_number(&primvar, primvar.rate == USDI_PER_POINT ? i : 0, 0);
+}
+
+static void usdi_add_columns(usdi_stage *stage, const usdi_shape *shape, fx_mesh *mesh) {
+    const usdi_prim *prim = shape->prim;
+    for (size_t i = 0; i < prim->opinion_count; i++) {
+        for (const usdi_property *each = prim->opinions[i].spec->properties; each; each = each->next) {
+            if (usdi_is_primvar(each->name)) usdi_add_column(stage, shape, each->name, mesh);
+        }
+    }
+}
+
 /* ---- Materials: the mesh's own, then one for each subset ---- */
 
 static bool usdi_is_material_subset(usdi_stage *stage, const usdi_prim *prim) {
@@ -258,6 +284,7 @@ static void usdi_build_mesh(usdi_stage *stage, usdi_shape *shape, io_part *part,
     usdi_blend_points(&first, part->mesh->positions);
     usdi_fill_triangles(stage, shape, part->mesh);
     usdi_add_velocities(stage, shape, part->mesh);
+    if (stage->wants_columns) usdi_add_columns(stage, shape, part->mesh);
 }
 
 #endif /* IO_USD_MESH_H_INCLUDED */

@@ -56,6 +56,7 @@ typedef struct usdi_stage {
     struct usdi_prim *root;
     size_t prim_count;
     double steps;
+    bool wants_columns;  /* see io_read_usd_columns */
     char layers, stacks; /* their addresses own names in the store */
     usdi_warning warnings[USDI_WARNING_LIMIT + 1];
     size_t warning_count;
