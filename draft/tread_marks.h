@@ -517,6 +517,7 @@ static bool fxi_needs_subframe(const fxi_plotter *plotter, const fxi_touch *a, c
     float length = fx_v3_distance(a->centre, b->centre), tolerance = plotter->desc->tolerance;
     if (length < 0.2f * a->width) return false;
     if (plotter->ground && length > 2 * a->width) return true; /* a bump might lie between the three */
+    if ((a->load > 0) != (b->load > 0)) return true;           /* it takes off or lands */
     float strayed = fx_v3_distance(middle->centre, fx_v3_lerp(a->centre, b->centre, 0.5f));
     double slid =
         fabs(middle->turns - (a->turns + b->turns) / 2) * FXI_WHOLE_TURN * (double)plotter->tyre.radius;
@@ -786,8 +787,8 @@ FX_LINKAGE fx_marks_desc fx_marks_defaults(void) {
 
 FX_LINKAGE fx_marks_desc fx_marks_rubber(void) {
     fx_marks_desc desc = fx_marks_defaults();
-    desc.presence.slip = fxi_ramp_of(0.08f, 0.06f, 0.5f, 0.85f);
-    desc.presence.spin = fxi_ramp_of(0, 0, 1, 0.15f);
+    desc.presence.slip = fxi_ramp_of(0.08f, 0.06f, 0.5f, 0.92f);
+    desc.presence.spin = fxi_ramp_of(0, 0, 1, 0.08f);
     desc.noise.spin.count = 0;
     desc.noise_size = 1.5f;
     return desc;
@@ -1525,8 +1526,6 @@ FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_window window, doub
 
 /* ==== 8 Ground shading ================================================================================ */
 
-#define FXI_GROOVE_SHARE 0.3f /* of the rubber's change of colour that a groove also makes */
-
 static fx_soil fxi_soil_of(float rut, float print, float berm, float albedo, float specular) {
     fx_soil soil = {FXI_COOKIE(fx_soil), rut, print, berm, albedo, specular};
     return soil;
@@ -1559,8 +1558,9 @@ FX_LINKAGE fx_status fx_soil_shade(const fx_soil *soil, const float *signals, si
     for (size_t i = 0; i < texels; i++) {
         const float presence = signals[FX_SIGNAL_PRESENCE * texels + i],
                     print = signals[FX_SIGNAL_PRINT * texels + i];
-        const float berm = signals[FX_SIGNAL_BERM * texels + i],
-                    stain = fx_lerpf(print, presence, FXI_GROOVE_SHARE);
+        const float berm = signals[FX_SIGNAL_BERM * texels + i], slip = signals[FX_SIGNAL_SLIP * texels + i];
+        /* Grooves stain the ground a little, and more when a skid wipes the rubber over them. */
+        const float stain = fx_lerpf(print, presence, 0.3f + 0.5f * slip);
         shades[FX_SHADE_DISPLACEMENT * texels + i] = own.berm * berm - own.rut * presence - own.print * print;
         shades[FX_SHADE_ALBEDO * texels + i] = fx_lerpf(1, own.albedo, stain);
         shades[FX_SHADE_SPECULAR * texels + i] = fx_lerpf(1, own.specular, stain);

@@ -10,7 +10,7 @@ It writes the track from above as marks.dirt.png, marks.sand.png and marks.aspha
 #include "../fx_tread.h"
 #include "io/io_png.h"
 
-enum { WIDTH = 1280, HEIGHT = 1600, TEXELS = WIDTH * HEIGHT };
+enum { WIDTH = 1280, HEIGHT = 1520, TEXELS = WIDTH * HEIGHT };
 #define TEXEL 0.006f /* m */
 
 static fx_affine place_wheel(void *user, size_t part, double time) {
