@@ -17,17 +17,15 @@ fx_status io_encode_exr(const io_map *map, io_bytes *file, fx_error *error);
 
 #define IO_CHANNEL_LIMIT 16
 
-/* How a texel of a mip level comes from the four below it. */
-typedef enum io_mip_filter {
-    IO_MIP_MEAN,
-    IO_MIP_WEIGHTED /* their mean by the texture's weights, for what means nothing where those are 0 */
-} io_mip_filter;
-
 typedef struct io_channel {
     const char *name;    /* of 1 to 31 bytes; viewers show "R", "G" and "B", or "Y" */
     const float *values; /* as in a map */
+    /* Optional: one a texel, none negative. A mip level is then the mean by weight, for values that mean nothing where
+       these are 0. */
+    const float *weights;
+    float
+        step; /* 0, or a power of two to whose multiples values are rounded, so that they zip smaller and faster */
     bool half;
-    io_mip_filter filter;
 } io_channel;
 
 /* Start from all zeros. */
@@ -35,7 +33,6 @@ typedef struct io_texture {
     int width, height;
     const io_channel *channels; /* in any order */
     size_t channel_count;
-    const float *weights;        /* one a texel, none negative; only IO_MIP_WEIGHTED needs them */
     const fx_affine *projection; /* optional: the attribute "projection", a matrix for row vectors */
     const double *start;         /* optional: the attribute "startTime" */
 } io_texture;
@@ -61,7 +58,6 @@ enum { IOEXR_BLOCK_ROWS = 16, IOEXR_TILE = 64 };
 typedef struct ioexr_level {
     size_t width, height, channel_count;
     io_channel channels[IO_CHANNEL_LIMIT]; /* by name, as the format wants them */
-    const float *weights;
 } ioexr_level;
 
 /* The part of a level that is zipped as one: some scan lines, or a tile. */
@@ -195,18 +191,31 @@ static bool ioexr_is_uniform(const ioexr_level *level, ioexr_block block, ioexr_
     return true;
 }
 
+static uint32_t ioexr_bits(const io_channel *channel, float value) {
+    if (channel->step > 0) value = rintf(value / channel->step) * channel->step + 0.0f; /* and no -0 */
+    return channel->half ? iobin_half_bits(value) : iobin_float_bits(value);
+}
+
+/* Returns where it ends. Most of a row is a run of one value, which is converted once. */
+static uint8_t *ioexr_gather_row(io_channel channel, const float *row, size_t count, uint8_t *at) {
+    uint32_t last = iobin_float_bits(row[0]), bits = ioexr_bits(&channel, row[0]);
+    for (size_t x = 0; x < count; x++) {
+        if (iobin_float_bits(row[x]) != last) bits = ioexr_bits(&channel, row[x]);
+        last = iobin_float_bits(row[x]);
+        iobin_store(at, bits, 2);
+        if (!channel.half) iobin_store(at + 2, bits >> 16, 2);
+        at += channel.half ? 2 : 4;
+    }
+    return at;
+}
+
 /* Each row holds one channel after another. Returns the bytes in all. */
 static size_t ioexr_gather(const ioexr_level *level, ioexr_block block, uint8_t *plain) {
     uint8_t *at = plain;
     for (size_t y = block.y; y < block.y + block.height; y++) {
         for (size_t c = 0; c < level->channel_count; c++) {
-            const float *row = level->channels[c].values + y * level->width + block.x;
-            if (level->channels[c].half) {
-                for (size_t x = 0; x < block.width; x++, at += 2) iobin_store(at, iobin_half_bits(row[x]), 2);
-            } else {
-                for (size_t x = 0; x < block.width; x++, at += 4)
-                    iobin_store(at, iobin_float_bits(row[x]), 4);
-            }
+            const io_channel *channel = &level->channels[c];
+            at = ioexr_gather_row(*channel, channel->values + y * level->width + block.x, block.width, at);
         }
     }
     return (size_t)(at - plain);
@@ -322,26 +331,27 @@ static void ioexr_halve(const ioexr_level *level, const float *values, const flo
     }
 }
 
-/* Replaces a level by the next, whose planes go to `room`. Returns what is left of that. */
+/* Replaces a level by the next, whose planes go to `room`, two a channel at most. Returns what is left of that. */
 static float *ioexr_next_level(ioexr_level *level, float *room) {
     const size_t width = ioexr_half_side(level->width), height = ioexr_half_side(level->height);
     const size_t texels = width * height;
-    float *weights = level->weights ? room : NULL;
-    if (weights) {
-        ioexr_halve(level, level->weights, NULL, weights);
-        room += texels;
-    }
+    const float *weights = NULL, *halved = NULL; /* the last channel's, which the next may share */
     for (size_t c = 0; c < level->channel_count; c++, room += texels) {
         io_channel *channel = &level->channels[c];
-        const bool is_weighted = weights && channel->filter == IO_MIP_WEIGHTED;
-        ioexr_halve(level, channel->values, is_weighted ? level->weights : NULL, room);
-        for (size_t i = 0; is_weighted && i < texels; i++)
-            room[i] = weights[i] > 0 ? room[i] / weights[i] : 0;
+        if (channel->weights && channel->weights != weights) {
+            weights = channel->weights;
+            ioexr_halve(level, weights, NULL, room);
+            halved = room;
+            room += texels;
+        }
+        ioexr_halve(level, channel->values, channel->weights, room);
         channel->values = room;
+        if (!channel->weights) continue;
+        for (size_t i = 0; i < texels; i++) room[i] = halved[i] > 0 ? room[i] / halved[i] : 0;
+        channel->weights = halved;
     }
     level->width = width;
     level->height = height;
-    level->weights = weights;
     return room;
 }
 
@@ -356,7 +366,7 @@ static fx_status ioexr_check_size(int width, int height, fx_error *error) {
 fx_status io_encode_exr(const io_map *map, io_bytes *file, fx_error *error) {
     if (ioexr_check_size(map->width, map->height, error) != FX_OK) return FX_INVALID;
     const ioexr_level level = {
-        (size_t)map->width, (size_t)map->height, 1, {{"Y", map->values, map->half, IO_MIP_MEAN}}, NULL};
+        (size_t)map->width, (size_t)map->height, 1, {{"Y", map->values, NULL, 0, map->half}}};
     ioexr_writer out = {file, file->size, 0, NULL, NULL, {0, 0, 0, 0, {0}}};
     ioexr_begin_header(file, &level, IOEXR_VERSION);
     ioexr_begin_blocks(&out, (level.height + IOEXR_BLOCK_ROWS - 1) / IOEXR_BLOCK_ROWS,
@@ -384,8 +394,6 @@ static fx_status ioexr_first_level(const io_texture *texture, ioexr_level *level
             strlen(channel->name) > IOEXR_NAME_LIMIT)
             return io_fail(error, FX_INVALID, "channel %zu needs values, and a name of 1 to %d bytes", c,
                            IOEXR_NAME_LIMIT);
-        if (channel->filter == IO_MIP_WEIGHTED && !texture->weights)
-            return io_fail(error, FX_INVALID, "the channel %s needs the texture's weights", channel->name);
         level->channels[c] = *channel;
     }
     qsort(level->channels, count, sizeof *level->channels, ioexr_by_name);
@@ -396,7 +404,6 @@ static fx_status ioexr_first_level(const io_texture *texture, ioexr_level *level
     level->width = (size_t)texture->width;
     level->height = (size_t)texture->height;
     level->channel_count = count;
-    level->weights = texture->weights;
     return ioexr_check_size(texture->width, texture->height, error);
 }
 
@@ -429,14 +436,14 @@ static void ioexr_put_tiles(ioexr_writer *out, const ioexr_level *level, size_t 
 }
 
 fx_status io_encode_exr_texture(const io_texture *texture, io_bytes *file, fx_error *error) {
-    ioexr_level first = {0, 0, 0, {{NULL, NULL, false, IO_MIP_MEAN}}, NULL};
+    ioexr_level first = {0, 0, 0, {{NULL, NULL, NULL, 0, false}}};
     if (ioexr_first_level(texture, &first, error) != FX_OK) return FX_INVALID;
     const ioexr_pyramid pyramid = ioexr_pyramid_of(first.width, first.height);
     ioexr_writer out = {file, file->size, 0, NULL, NULL, {0, 0, 0, 0, {0}}};
     ioexr_begin_header(file, &first, IOEXR_VERSION | IOEXR_TILED);
     ioexr_put_texture_attributes(file, texture);
     ioexr_begin_blocks(&out, pyramid.tiles, first.channel_count * IOEXR_TILE * IOEXR_TILE);
-    float *mips = (float *)malloc((pyramid.texels * (first.channel_count + 1) + 1) * sizeof *mips),
+    float *mips = (float *)malloc((pyramid.texels * first.channel_count * 2 + 1) * sizeof *mips),
           *room = mips;
     if (!mips) file->failed = true;
     ioexr_level level = first;

@@ -9,8 +9,14 @@ share nothing, so each thread may encode a tile of its own. */
 #include "../../fx_tread.h"
 #include "io_exr.h"
 
+/* Values are rounded to these, which makes the files several times smaller. */
+#define IO_MARK_STEP (1.0f / 256)          /* of a factor, or of a signal that is not a time */
+#define IO_MARK_TIME_STEP (1.0f / 4096)    /* s */
+#define IO_MARK_HEIGHT_STEP (1.0f / 16384) /* m, at most */
+#define IO_MARK_NORMAL_STEP (1.0f / 128)
+
 typedef enum io_mark_map {
-    IO_MARK_RAW,          /* every signal, by name */
+    IO_MARK_RAW,          /* every signal by name, and presence, slip and birth again as R, G and B */
     IO_MARK_ALBEDO,       /* Y: a factor */
     IO_MARK_SPECULAR,     /* Y: a factor */
     IO_MARK_DISPLACEMENT, /* Y: upward, in the file's units */
@@ -49,6 +55,7 @@ bool io_mark_projection(const io_mark_set *set, const fx_mark_tile *tile, fx_aff
 #include <stdlib.h>
 
 static const char *const iomk_names[IO_MARK_MAPS] = {"raw", "albedo", "specular", "displacement", "normal"};
+static const char *const iomk_colours[] = {"R", "G", "B"};
 
 bool io_mark_has_map(const io_mark_set *set, io_mark_map map) {
     const fx_soil *soil = &set->soil;
@@ -81,22 +88,31 @@ static size_t iomk_texels(const fx_mark_tile *tile) {
     return (size_t)tile->window.width * (size_t)tile->window.height;
 }
 
-/* Times are floats, since a half is a frame out after a minute. Returns the number of channels, as do those below. */
-static size_t iomk_raw(const float *signals, size_t texels, float *weights, io_channel *channels) {
+/* Times are floats, since a half is a frame out after a minute. They are set on berms too. Returns the number of
+   channels, as do those below. */
+static size_t iomk_raw(const float *signals, size_t texels, float *marked, io_channel *channels) {
     static const char *const names[FX_SIGNALS] = {"presence", "print", "berm", "slip",
                                                   "spin",     "birth", "first"};
+    const float *presence = signals + FX_SIGNAL_PRESENCE * texels, *berm = signals + FX_SIGNAL_BERM * texels;
+    for (size_t i = 0; i < texels; i++) marked[i] = presence[i] + berm[i];
     for (size_t s = 0; s < FX_SIGNALS; s++) {
-        const io_channel channel = {names[s], signals + s * texels, s < FX_SIGNAL_BIRTH,
-                                    s < FX_SIGNAL_SLIP ? IO_MIP_MEAN : IO_MIP_WEIGHTED};
+        const bool is_time = s == FX_SIGNAL_BIRTH || s == FX_SIGNAL_FIRST;
+        const float *weights = s == FX_SIGNAL_SLIP || s == FX_SIGNAL_SPIN ? presence : NULL;
+        const io_channel channel = {names[s], signals + s * texels, is_time ? marked : weights,
+                                    is_time ? IO_MARK_TIME_STEP : IO_MARK_STEP, !is_time};
         channels[s] = channel;
     }
-    const float *presence = channels[FX_SIGNAL_PRESENCE].values;
-    for (size_t i = 0; i < texels; i++) weights[i] = presence[i];
-    return FX_SIGNALS;
+    /* Many programs read only colours. */
+    static const fx_signal shown[] = {FX_SIGNAL_PRESENCE, FX_SIGNAL_SLIP, FX_SIGNAL_BIRTH};
+    for (size_t c = 0; c < 3; c++) {
+        channels[FX_SIGNALS + c] = channels[shown[c]];
+        channels[FX_SIGNALS + c].name = iomk_colours[c];
+    }
+    return FX_SIGNALS + 3;
 }
 
-static size_t iomk_grey(const float *values, io_channel *channels) {
-    const io_channel channel = {"Y", values, true, IO_MIP_MEAN};
+static size_t iomk_grey(const float *values, float step, io_channel *channels) {
+    const io_channel channel = {"Y", values, NULL, step, true};
     channels[0] = channel;
     return 1;
 }
@@ -104,13 +120,12 @@ static size_t iomk_grey(const float *values, io_channel *channels) {
 static size_t iomk_displacement(const float *metres, size_t texels, float scale, float *room,
                                 io_channel *channels) {
     for (size_t i = 0; i < texels; i++) room[i] = scale * metres[i];
-    return iomk_grey(room, channels);
+    return iomk_grey(room, ldexpf(IO_MARK_HEIGHT_STEP, ilogbf(scale)), channels);
 }
 
 /* From the slope between each texel's neighbours. Rows run against t. */
 static size_t iomk_normals(const fx_mark_tile *tile, const float *heights, float *room,
                            io_channel *channels) {
-    static const char *const names[] = {"R", "G", "B"};
     const size_t width = (size_t)tile->window.width, height = (size_t)tile->window.height,
                  texels = width * height;
     const float per_two_texels = (float)(tile->projection.m[0][0] * tile->window.width / 2);
@@ -127,7 +142,7 @@ static size_t iomk_normals(const fx_mark_tile *tile, const float *heights, float
         }
     }
     for (size_t c = 0; c < 3; c++) {
-        const io_channel channel = {names[c], room + c * texels, true, IO_MIP_MEAN};
+        const io_channel channel = {iomk_colours[c], room + c * texels, NULL, IO_MARK_NORMAL_STEP, true};
         channels[c] = channel;
     }
     return 3;
@@ -140,8 +155,8 @@ static size_t iomk_channels(const io_mark_set *set, const fx_mark_tile *tile, io
     const float *heights = planes + FX_SHADE_DISPLACEMENT * texels;
     switch (map) {
     case IO_MARK_RAW: return iomk_raw(planes, texels, room, channels);
-    case IO_MARK_ALBEDO: return iomk_grey(planes + FX_SHADE_ALBEDO * texels, channels);
-    case IO_MARK_SPECULAR: return iomk_grey(planes + FX_SHADE_SPECULAR * texels, channels);
+    case IO_MARK_ALBEDO: return iomk_grey(planes + FX_SHADE_ALBEDO * texels, IO_MARK_STEP, channels);
+    case IO_MARK_SPECULAR: return iomk_grey(planes + FX_SHADE_SPECULAR * texels, IO_MARK_STEP, channels);
     case IO_MARK_DISPLACEMENT:
         return iomk_displacement(heights, texels, (float)iomk_scale(set), room, channels);
     case IO_MARK_NORMAL: return iomk_normals(tile, heights, room, channels);
@@ -158,13 +173,9 @@ fx_status io_encode_mark(const io_mark_set *set, const fx_mark_tile *tile, io_ma
     if (!room)
         return io_fail(error, FX_OUT_OF_MEMORY, "no memory for a tile of %zu texels", iomk_texels(tile));
     io_channel channels[IO_CHANNEL_LIMIT];
-    const io_texture texture = {tile->window.width,
-                                tile->window.height,
-                                channels,
-                                iomk_channels(set, tile, map, planes, room, channels),
-                                map == IO_MARK_RAW ? room : NULL,
-                                &projection,
-                                map == IO_MARK_RAW ? &set->start : NULL};
+    const io_texture texture = {tile->window.width, tile->window.height,
+                                channels,           iomk_channels(set, tile, map, planes, room, channels),
+                                &projection,        map == IO_MARK_RAW ? &set->start : NULL};
     const fx_status status = io_encode_exr_texture(&texture, file, error);
     free(room);
     return status;

@@ -52,8 +52,8 @@ static fx_status iorb_check_part(const iorb_reader *reader, const io_part *part,
     if (has_uvs && fx_points_find(part->mesh->vertices, "time")) return FX_OK;
     return io_fail(
         error, FX_INVALID,
-        "%s: %s has no \"%s\" on its points; export ribbons as PLY or text USD with their attributes, "
-        "which Blender does from version 4.1",
+        "%s: %s has no \"%s\" on its points; export ribbons as PLY or text USD with their attributes "
+        "(from Blender 3, with blender_ribbons.py)",
         reader->path, part->path, has_uvs ? "time" : "uv");
 }
 
