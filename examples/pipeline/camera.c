@@ -9,6 +9,7 @@
 #define THREE_QUARTER 42  /* degrees from the nose */
 #define HEADROOM 3.0f     /* emitter sizes above them that a camera without vehicles takes in */
 #define PIT_SIDE 134      /* degrees from the nose, which shows the ruts and what the tyres throw */
+#define TRACK_SIDE 125    /* degrees from the nose, which looks along the marks to the tyres */
 #define PIT_PAN 0.16f     /* of a pit's length, to each side of its middle */
 #define POUR_SIDE 70      /* degrees from the front, for what is long from front to back */
 #define POUR_TILT 0.4f    /* the slope at which it looks down on a pour */
@@ -16,6 +17,7 @@
 #define DUMP_TILT 0.42f   /* which shows its rotors */
 #define BODY_SIDE 52      /* degrees from the front */
 #define BODY_TILT 0.2f
+#define MARKS_TILT 0.8f
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
@@ -117,6 +119,7 @@ static preview_camera track(const camera *camera, double frame) {
     position = above_ground(world, position);
     fx_vec3 target = fx_v3_madd(centre, towards(formation.x), -TRAIL_SHARE * distance);
     target.y += (world->hull ? 0.05f : 0.2f) * world->subject_size;
+    if (world->shot->settings->preset == PRESET_TREAD) target.y = centre.y - 0.1f * world->subject_size;
     if (world->pit) target = fx_v3(centre.x, centre.y + 0.08f * size, centre.z);
     if (keys->position.count) {
         position = assets_position(&world->assets, curve_at(&keys->position, frame));
@@ -151,6 +154,7 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
     /* Inside the turn, a drift throws its dust behind the car and not over it. */
     int degrees = record_headings(camera) < -5 * SHOT_DEGREE ? -THREE_QUARTER : THREE_QUARTER;
     if (world->pit) degrees = degrees < 0 ? PIT_SIDE : -PIT_SIDE; /* outside it, mud flies at the camera */
+    if (world->shot->settings->preset == PRESET_TREAD) degrees = degrees < 0 ? -TRACK_SIDE : TRACK_SIDE;
     camera->angle = (float)(degrees * SHOT_DEGREE);
     if (keys->angle.count || keys->position.count) return FX_OK;
     const io_scene *input = &world->assets.input->scene;
@@ -165,7 +169,7 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
 
 /* The emitters, and the air that their gas will rise through; or what is poured over, and the stream. */
 static fx_bounds action_of(const world *world) {
-    if (world->dump || world->derez) return world->emitters;
+    if (world->dump || world->derez || world->shot->tread) return world->emitters;
     if (world->shot->pour) {
         fx_bounds poured = world->emitters;
         poured.hi.y += 0.15f * world->subject_size;
@@ -191,6 +195,7 @@ static preview_camera frame_emitters(const camera *camera, double frame) {
     if (world->derez && !keys->angle.count)
         forward = fx_v3_scale(towards((float)(BODY_SIDE * SHOT_DEGREE)), -1);
     if (world->derez) forward.y = -BODY_TILT;
+    if (world->shot->tread) forward.y = -MARKS_TILT;
     fx_vec3 position =
         keys->position.count
             ? assets_position(&world->assets, curve_at(&keys->position, frame))
@@ -218,6 +223,8 @@ static fx_status fit_framing(world *world, fx_error *error) {
     else if (!world->shot->camera->position.count && (world->shot->pour || world->dump))
         world_guess(world, "camera.position", "a little above",
                     world->dump ? "it frames the pile and the shredder" : "it frames the colliders");
+    else if (!world->shot->camera->position.count && world->shot->tread)
+        world_guess(world, "camera.position", "above", "it frames the marks");
     else if (!world->shot->camera->position.count)
         world_guess(world, "camera.position", "level with the action", "it frames the air over the emitters");
     return refuse_keys(world, unused, "a shot without vehicles; set camera.position", error);

@@ -4,6 +4,8 @@
 #include "pattern.h"
 #include "pool.h"
 #include "run.h"
+#include "sequence.h"
+#include "tread.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,37 +94,50 @@ static fx_status check_base(const shot *shot, const char *path, fx_error *error)
 }
 
 /* Any other result that has changed is taken to be damaged, and is made again. */
+static fx_status check_unedited(const char *path, const char *name, fx_error *error) {
+    const char *file = pool_text("%s/%s", path, name);
+    record made;
+    uint64_t contents = 0;
+    if (!folder_peek(path, name, &made)) return FX_OK;
+    if (hash_file(file, &contents, NULL) != FX_OK || contents == made.contents) return FX_OK;
+    return io_fail(error, FX_INVALID,
+                   "%s: it has been edited, and this run would replace it; move it out and name it in "
+                   "the shot, or give --overwrite",
+                   file);
+}
+
+/* A shot that no longer has marks would remove their ribbons. */
 static fx_status check_edited(const run *run, const char *path, fx_error *error) {
-    for (size_t i = 0; i < run->elements.count; i++) {
-        const char *name = run->simulations[i].caches.results[0].name, *file = pool_text("%s/%s", path, name);
-        record made;
-        uint64_t contents = 0;
-        if (!run->elements.items[i]->kind->is_editable || !folder_peek(path, name, &made)) continue;
-        if (hash_file(file, &contents, NULL) != FX_OK || contents == made.contents) continue;
-        return io_fail(error, FX_INVALID,
-                       "%s: it has been edited, and this run would replace it; move it out and name it in "
-                       "the shot, or give --overwrite",
-                       file);
+    fx_status status = run->world.shot->tread ? FX_OK : check_unedited(path, TREAD_RIBBONS_FILE, error);
+    for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) {
+        if (run->elements.items[i]->kind->is_editable)
+            status = check_unedited(path, run->simulations[i].caches.results[0].name, error);
     }
-    return FX_OK;
+    return status;
 }
 
 /* The run would replace its own input. */
-static fx_status check_rigs(const run *run, const char *path, fx_error *error) {
+static fx_status check_outside(const section *section, const char *key, const char *file, const char *path,
+                               const char *name, fx_error *error) {
+    identity given, written;
+    identify(file, 0, &given);
+    identify(pool_text("%s/%s", path, name ? name : sequence_file_name(given.path)), 0, &written);
+    if (!*file || strcmp(given.path, written.path) != 0) return FX_OK;
+    return shot_fail(error, section, key,
+                     "it is in the folder that this run writes to, where it would be replaced; move it out");
+}
+
+static fx_status check_inputs(const run *run, const char *path, fx_error *error) {
     const dump *dump = run->world.dump;
-    identity rig, saved;
-    for (size_t i = 0; dump && i < dump->item_count; i++) {
+    const shot_tread *tread = run->world.shot->tread;
+    fx_status status =
+        tread ? check_outside(&tread->head, "ribbons", tread->ribbons, path, TREAD_RIBBONS_FILE, error)
+              : FX_OK;
+    for (size_t i = 0; dump && i < dump->item_count && status == FX_OK; i++) {
         const shot_item *keys = dump->items[i].keys;
-        identify(keys->rig, 0, &rig);
-        const char *name = strrchr(rig.path, '/');
-        identify(pool_text("%s%s", path, name ? name : ""), 0, &saved);
-        if (*keys->rig && strcmp(rig.path, saved.path) == 0) {
-            return shot_fail(
-                error, &keys->pick.head, "rig",
-                "it is in the folder that this run writes to, where it would be replaced; move it out");
-        }
+        status = check_outside(&keys->pick.head, "rig", keys->rig, path, NULL, error);
     }
-    return FX_OK;
+    return status;
 }
 
 static fx_status open_folder(run *run, const request *request, const task_list *list, fx_error *error) {
@@ -136,7 +151,7 @@ static fx_status open_folder(run *run, const request *request, const task_list *
     identify(input->path, input->contents, &owner.asset);
     const char *path = request->folder ? request->folder : pool_text("out/%s", shot->name);
     status = check_base(shot, path, error);
-    if (status == FX_OK) status = check_rigs(run, path, error);
+    if (status == FX_OK) status = check_inputs(run, path, error);
     if (status == FX_OK && !request->overwrite) status = check_edited(run, path, error);
     if (status != FX_OK) return status;
     return folder_open(&run->folder, path, &owner, request->overwrite, list->results, list->result_count,

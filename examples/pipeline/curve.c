@@ -110,3 +110,7 @@ fx_dvec3 curve_at(const curve *curve, double frame) {
     fx_dvec3 change = fx_d3_sub(curve->values[after], curve->values[before]);
     return fx_d3_add(curve->values[before], fx_d3_scale(change, share));
 }
+
+float curve_item(const curve *list, size_t index) {
+    return (float)list->values[list->count > 1 ? index : 0].x;
+}

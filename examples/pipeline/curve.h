@@ -19,4 +19,7 @@ fx_status curve_parse(const char *text, size_t components, curve *curve, fx_erro
 /* Straight lines join the keys, and the ends hold. */
 fx_dvec3 curve_at(const curve *curve, double frame);
 
+/* From a list of numbers, in which a single one stands for all. */
+float curve_item(const curve *list, size_t index);
+
 #endif

@@ -8,6 +8,7 @@
 #include "liquid_element.h"
 #include "pool.h"
 #include "sea_element.h"
+#include "tread.h"
 
 /* A gas is simulated or brought in from an earlier run, then perhaps edited, and then perhaps sweetened. */
 static fx_status add_gas(world *world, const camera *camera, int last_frame, element_list *list,
@@ -26,15 +27,23 @@ static fx_status add_gas(world *world, const camera *camera, int last_frame, ele
     return status;
 }
 
-fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
-                        fx_error *error) {
-    *list = (element_list){0};
+static fx_status add_solvers(world *world, const camera *camera, int last_frame, element_list *list,
+                             fx_error *error) {
+    if (world->shot->settings->preset == PRESET_TREAD) return FX_OK;
     if (world->dump) return dump_elements(world, camera, list, error);
     if (world->derez) return derez_elements(world, camera, list, error);
     if (world->shot->sea) return sea_elements(world, camera, list, error);
     if (world->shot->liquid) return liquid_elements(world, camera, list, error);
     const fx_status status = add_gas(world, camera, last_frame, list, error);
     return status == FX_OK && world->shot->sand ? beach_elements(world, camera, list, error) : status;
+}
+
+fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
+                        fx_error *error) {
+    *list = (element_list){0};
+    fx_status status = add_solvers(world, camera, last_frame, list, error);
+    if (status == FX_OK && world->shot->tread) status = tread_elements(world, last_frame, list, error);
+    return status;
 }
 
 void elements_free(element_list *list) {

@@ -1,7 +1,8 @@
 /* element.h - one thing in a shot that has a cache a frame, such as its dust. Each kind has a file, element_KIND.c.
 
 An element is simulated from the shot, or is a later version of another, made from that one's caches. The run does
-the rest for every kind alike: tasks, checkpoints, pictures and the report. */
+the rest for every kind alike: tasks, checkpoints, pictures and the report. A kind whose files do not go by frames,
+such as tiles of texture, lists them itself. */
 
 #ifndef ELEMENT_H_INCLUDED
 #define ELEMENT_H_INCLUDED
@@ -9,7 +10,7 @@ the rest for every kind alike: tasks, checkpoints, pictures and the report. */
 #include "../io/io_usd_write.h"
 #include "camera.h"
 
-#define ELEMENT_LIMIT 16 /* in one shot */
+#define ELEMENT_LIMIT 24 /* in one shot */
 
 /* Every kind's figures begin with the box round its cache, in the input's axes and units: lo, then hi. */
 enum { FIGURE_EXTENT = 0, FIGURE_OWN = 6 };
@@ -23,7 +24,9 @@ typedef struct figure {
 
 /* One cache, as the preview draws it, in local space. */
 typedef struct element_look {
-    int frame; /* the caller sets it */
+    int frame;                  /* the caller sets it, */
+    const preview_scene *scene; /* and this, which has the camera and the sun */
+    const preview_marks *marks; /* the element's own */
     preview_volume volume;
     preview_mesh mesh, spray; /* or any two meshes */
     preview_instances instances;
@@ -32,10 +35,24 @@ typedef struct element_look {
     fx_points *points;        /* likewise */
 } element_look;
 
+/* One file of an element that lists its own. */
+typedef struct element_item {
+    const char *name; /* it may be in a subfolder */
+    uint64_t key;     /* the hash of all that it follows from */
+    int frame;        /* the first of the shot's that needs it */
+} element_item;
+
 typedef struct element element;
 
 /* What shot.usda makes of an element's caches. */
-typedef enum element_prim { PRIM_VOLUME, PRIM_NONE, PRIM_MESH, PRIM_POINTS, PRIM_INSTANCER } element_prim;
+typedef enum element_prim {
+    PRIM_VOLUME,
+    PRIM_NONE,
+    PRIM_MESH,
+    PRIM_POINTS,
+    PRIM_INSTANCER,
+    PRIM_REFERENCE
+} element_prim;
 
 typedef struct element_kind {
     const char *task;      /* "simulate" */
@@ -52,7 +69,12 @@ typedef struct element_kind {
     /* Optional, where writing does all the work. */
     fx_status (*step)(element *element, int frame, double *figures, fx_error *error);
     fx_status (*write)(element *element, const char *path, double *figures, fx_error *error);
-    /* NULL if it is not drawn. */
+    /* For an element that lists its files, in place of those three. It is called on any thread, so it must leave the
+       pool alone. `paths` has one for each file of the batch, or NULL where that is not needed. */
+    fx_status (*write_batch)(const element *element, size_t batch, const char *const *paths, fx_error *error);
+    /* Optional: writes a JSON value, which stands under the element's name at the top of report.json. */
+    void (*report)(const element *element, FILE *file);
+    /* NULL if it is not drawn. An element that lists its files is given no path. */
     fx_status (*look)(const element *element, const char *path, element_look *look, fx_error *error);
 
     /* Only for an element with memory. Starting puts it at its beginning, or at a saved state if there is one. */
@@ -79,6 +101,9 @@ struct element {
     size_t headlines; /* its first so many figures also stand directly under each frame of the report */
     uint64_t
         look_key; /* optional: the hash of what its pictures depend on, besides its caches and [preview] */
+
+    const element_item *items;     /* the files that it lists, by rising frame */
+    size_t item_count, batch_size; /* each so many in a row are of one frame, and are made together */
 
     const element *source;     /* the version that it is made from, or NULL */
     const char **source_files; /* that one's caches, from the shot's first frame; the run sets them */

@@ -121,9 +121,33 @@ static fx_status write_owner(const folder *folder, fx_error *error) {
     return write_sealed(inside(folder, "/.fx", "owner"), &folder->owner, sizeof folder->owner, error);
 }
 
+/* Makes the folder of a file with this name in each place that a result passes through. */
+static fx_status make_folders(const folder *folder, const char *name, fx_error *error) {
+    static const char *const places[] = {RECORDS, NEW_FILES, NEW_RECORDS, ""};
+    fx_status status = FX_OK;
+    for (size_t i = 0; i < COUNT_OF(places) && status == FX_OK; i++) {
+        const sequence files = {.output = inside(folder, places[i], name)};
+        status = sequence_make_folder(&files, error);
+    }
+    return status;
+}
+
+/* Neighbours in the list mostly share one. */
+static fx_status make_subfolders(const folder *folder, result *const *results, size_t count,
+                                 fx_error *error) {
+    const char *last = "";
+    fx_status status = FX_OK;
+    for (size_t i = 0; i < count && status == FX_OK; i++) {
+        const char *name = results[i]->name;
+        if (strncmp(name, last, (size_t)(sequence_file_name(name) - name)) == 0) continue;
+        status = make_folders(folder, name, error);
+        last = name;
+    }
+    return status;
+}
+
 fx_status folder_open(folder *folder, const char *path, const owner *owner, bool overwrite,
                       result *const *results, size_t count, fx_error *error) {
-    static const char *const places[] = {RECORDS, NEW_FILES, NEW_RECORDS};
     *folder = (struct folder){.path = path, .owner = *owner, .lock = -1};
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode)) {
@@ -131,12 +155,10 @@ fx_status folder_open(folder *folder, const char *path, const owner *owner, bool
     }
     /* Checked twice: first so that a refused folder is not touched, and then under the lock. */
     fx_status status = check_owner(folder, overwrite, results, count, error);
-    for (size_t i = 0; i < COUNT_OF(places) && status == FX_OK; i++) {
-        const sequence files = {.output = inside(folder, places[i], "")};
-        status = sequence_make_folder(&files, error);
-    }
+    if (status == FX_OK) status = make_folders(folder, "", error);
     if (status == FX_OK) status = take_lock(folder, error);
     if (status == FX_OK) status = check_owner(folder, overwrite, results, count, error);
+    if (status == FX_OK) status = make_subfolders(folder, results, count, error);
     return status == FX_OK && !folder->foreign ? write_owner(folder, error) : status;
 }
 
@@ -240,18 +262,48 @@ static bool is_kept(const folder *folder, const keepers *keep, result *file) {
     return false;
 }
 
-/* Removes each result that is named in `place`. With `keep`, they are published ones, and some stay. */
-static fx_status sweep(const folder *folder, const char *place, const keepers *keep, fx_error *error) {
-    const char *path = pool_text("%s%s", folder->path, place);
+typedef struct subfolder {
+    const char *name; /* "" or "tiles/" */
+    struct subfolder *next, *previous;
+} subfolder;
+
+static bool is_folder(const char *path) {
+    struct stat facts;
+    return lstat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+/* The folders in it join the end of the list, after `*last`. */
+static fx_status sweep_subfolder(const folder *folder, const char *place, const keepers *keep,
+                                 const subfolder *here, subfolder **last, fx_error *error) {
+    const char *path = inside(folder, place, here->name);
     DIR *listing = opendir(path);
     if (!listing) return fail_at(path, "list", error);
     fx_status status = FX_OK;
     for (struct dirent *entry = readdir(listing); entry && status == FX_OK; entry = readdir(listing)) {
-        result file = {.name = entry->d_name, .waiting = !keep};
-        if (file.name[0] == '.' || (keep && is_kept(folder, keep, &file))) continue;
-        status = folder_remove(folder, &file, error);
+        result file = {.name = pool_text("%s%s", here->name, entry->d_name), .waiting = !keep};
+        if (entry->d_name[0] == '.' || (keep && is_kept(folder, keep, &file))) continue;
+        if (is_folder(inside(folder, place, file.name))) {
+            subfolder *found = (*last)->next = pool_array(1, sizeof *found);
+            *found = (subfolder){pool_text("%s/", file.name), NULL, *last};
+            *last = found;
+        } else {
+            status = folder_remove(folder, &file, error);
+        }
     }
     closedir(listing);
+    return status;
+}
+
+/* Removes each result that is named in `place`, and the subfolders that this empties. With `keep`, they are published
+   ones, and some stay. */
+static fx_status sweep(const folder *folder, const char *place, const keepers *keep, fx_error *error) {
+    subfolder top = {"", NULL, NULL}, *last = &top;
+    fx_status status = FX_OK;
+    for (const subfolder *each = &top; each && status == FX_OK; each = each->next)
+        status = sweep_subfolder(folder, place, keep, each, &last, error);
+    for (; last != &top; last = last->previous) {
+        if (rmdir(inside(folder, place, last->name)) == 0 && keep) rmdir(inside(folder, "", last->name));
+    }
     return status;
 }
 

@@ -1,6 +1,6 @@
 /* folder.h - the output folder: whose it is, which files in it fx wrote, and from what.
 
-    DIR/NAME                a result
+    DIR/NAME                a result; its name may have subfolders
     DIR/.fx/records/NAME    its key, the hash of its bytes, and its figures
     DIR/.fx/new/            the same two places, for results that are not yet published
     DIR/.fx/owner           the shot and its main asset

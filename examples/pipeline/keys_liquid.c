@@ -102,7 +102,7 @@ static const preset_value sauce_values[] = {
     {0}};
 /* clang-format on */
 
-#define MUD_SHOT (ANY_SHOT | IN(VEHICLE) | IN(PATH) | IN(MUD) | IN(PIT) | IN(MESH) | IN(CLUMPS))
+#define MUD_SHOT (ANY_SHOT | VEHICLES | IN(MUD) | IN(PIT) | IN(MESH) | IN(CLUMPS))
 #define SAUCE_SHOT (ANY_SHOT | IN(LIQUID) | IN(POUR) | IN(MESH))
 
 const shot_preset mud_preset = {"mud", "mud", true, MUD_SHOT, mud_values};

@@ -98,13 +98,23 @@ static void put_cache(FILE *file, const element *element, const result *cache) {
     fputs("}", file);
 }
 
+static void put_elements(FILE *file, const element_list *elements) {
+    for (size_t i = 0; i < elements->count; i++) {
+        const element *element = elements->items[i];
+        if (!element->kind->report) continue;
+        fprintf(file, ",\n  \"%s\": ", element->name);
+        element->kind->report(element, file);
+    }
+}
+
 static void put_frames(FILE *file, const run *run) {
     fputs(",\n  \"frames\": [", file);
     for (size_t i = 0; i < run->wanted; i++) {
         put_number(file, i ? ",\n    {" : "\n    {", "frame", run->world.start + (int)i);
         if (run->pictures.wanted) put_text(file, ", ", "picture", run->pictures.results[i].name);
         for (size_t k = 0; k < run->elements.count; k++) {
-            put_cache(file, run->simulations[k].element, simulate_cache(&run->simulations[k], i));
+            const result *cache = simulate_cache(&run->simulations[k], i);
+            if (cache) put_cache(file, run->simulations[k].element, cache);
         }
         fputs("}", file);
     }
@@ -119,6 +129,7 @@ fx_status report_write_json(const run *run, const char *path, fx_error *error) {
     put_remarks(output.file, &run->world);
     put_wheels(output.file, &run->world);
     put_times(output.file, run);
+    put_elements(output.file, &run->elements);
     put_frames(output.file, run);
     return io_output_close(&output, FX_OK, error);
 }
@@ -201,7 +212,9 @@ fx_status report_write_page(const run *run, const char *path, fx_error *error) {
     plots plots = {.frames = run->wanted};
     for (size_t i = 0; i < world->info->wheel_count && i < WHEELS_PLOTTED; i++) plot_wheel(&plots, world, i);
     for (size_t i = 0; i < run->elements.count; i++) plot_figures(&plots, &run->simulations[i]);
-    for (size_t i = 0; i <= run->elements.count; i++) plot_time(&plots, task_at(run, i));
+    for (size_t i = 0; i <= run->elements.count; i++) {
+        if (i == run->elements.count || !run->simulations[i].frame_keys) plot_time(&plots, task_at(run, i));
+    }
     preview_page page = {
         .title = world->shot->name,
         .subtitle = subtitle_of(run),

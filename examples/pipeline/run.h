@@ -12,8 +12,9 @@ surveyed, since a lock changes their keys. */
 typedef struct simulation {
     element *element;
     const struct simulation *source; /* that of the element's source, or NULL */
-    task caches;                     /* one for each frame of the shot, or a single one */
-    task checkpoints; /* if the element has memory, one for each of its steps; few are ever written */
+    task caches;          /* one for each frame of the shot, a single one, or those that the element lists */
+    task checkpoints;     /* if the element has memory, one for each of its steps; few are ever written */
+    uint64_t *frame_keys; /* if it lists its files: for each frame, the hash of those up to it */
 } simulation;
 
 typedef struct run {
@@ -27,10 +28,14 @@ typedef struct run {
 } run;
 
 void simulate_plan(run *run, size_t index);
-/* The cache that serves the frame with this index. */
+/* The cache that serves the frame with this index; NULL if the element lists its files. */
 const result *simulate_cache(const simulation *simulation, size_t index);
 void simulate_key(const run *run, simulation *simulation);
 fx_status simulate_run(run *run, simulation *simulation, fx_error *error);
+
+/* In stage_batches.c: what those do for an element that lists its files. */
+void batches_plan(const run *run, simulation *simulation);
+fx_status batches_run(run *run, simulation *simulation, fx_error *error);
 
 fx_status preview_plan(run *run, fx_error *error);
 void preview_key(run *run);

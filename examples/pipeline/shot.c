@@ -265,6 +265,12 @@ static bool is_a_change(const ini_entry *entry) {
     return strcmp(entry->section, section_types[SECTION_EDIT].name) == 0 && *entry->name;
 }
 
+/* Whether a shot that does not name the section goes without it. */
+static bool is_optional(const reader *r, section_kind kind) {
+    if (kind == SECTION_TREAD) return r->preset != PRESET_TREAD && !r->lists[SECTION_MARK];
+    return kind == SECTION_EDIT || kind == SECTION_SWEETEN || kind == SECTION_POUR;
+}
+
 /* Reads the shot as it was before any edit, or with the edit's changes laid over that. */
 static fx_status apply_all(reader *r, const ini *ini, bool with_changes) {
     fx_status status = FX_OK;
@@ -280,8 +286,7 @@ static fx_status apply_all(reader *r, const ini *ini, bool with_changes) {
         if (is_a_change(entry)) status = apply(r, ini_unwrap(entry));
     }
     for (section_kind kind = SECTION_SHOT; kind < SECTION_VEHICLE; kind++) {
-        if (kind != SECTION_EDIT && kind != SECTION_SWEETEN && kind != SECTION_POUR)
-            open_section(r, kind, "", r->path);
+        if (!is_optional(r, kind)) open_section(r, kind, "", r->path);
     }
     return status;
 }
@@ -329,6 +334,23 @@ static const shot_derez *gather_derez(const reader *r) {
     return derez;
 }
 
+/* The marks' ground is also that of the pictures, unless those have their own. */
+static void gather_tread(const reader *r, shot *shot) {
+    static const char *const looks[] = {
+        [SOIL_DIRT] = "dirt", [SOIL_SAND] = "sand", [SOIL_ASPHALT] = "asphalt"};
+    const shot_tread *tread = (const shot_tread *)r->lists[SECTION_TREAD];
+    section *preview = r->lists[SECTION_PREVIEW];
+    shot->wraps = (const shot_wraps *)r->lists[SECTION_WRAPS];
+    shot->marks = (const shot_mark *)r->lists[SECTION_MARK];
+    if (tread && tread->ground != SOIL_AUTO && !shot_gives(preview, "ground"))
+        parse_value(preview, find_key(SECTION_PREVIEW, "ground"), looks[tread->ground], NULL);
+    if (!tread || !tread->enabled) return;
+    shot->tread = tread;
+    const bool needs_none = (shot->marks || *tread->ribbons) && !shot->vehicles && !shot->paths;
+    if (r->preset == PRESET_TREAD && needs_none && (!*shot->settings->input || !tread->vehicles))
+        shot->has_vehicles = false;
+}
+
 static void gather(const reader *r, shot *shot) {
     const shot_sweeten *sweeten = (const shot_sweeten *)r->lists[SECTION_SWEETEN];
     const shot_edit *edit = (const shot_edit *)r->lists[SECTION_EDIT];
@@ -361,6 +383,7 @@ static void gather(const reader *r, shot *shot) {
     shot->paths = (const shot_path *)r->lists[SECTION_PATH];
     shot->wheels = (const shot_wheel *)r->lists[SECTION_WHEEL];
     shot->props = (const shot_prop *)r->lists[SECTION_COLLIDER];
+    gather_tread(r, shot);
 }
 
 /* The changes are read even when the edit is off, so that a mistake in them is not left for later. */
@@ -389,6 +412,14 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
     if (r.preset == PRESET_DUMP && *settings->input) open_section(&r, SECTION_ITEM, SHOT_INPUT_ITEM, r.path);
     *shot = (struct shot){.path = path, .name = stem_of(r.path)};
     gather(&r, shot);
+    if (r.preset == PRESET_TREAD && shot->has_vehicles && !*settings->input) {
+        return shot_fail(
+            error, &settings->head, "input",
+            "it is not set; set it, give --input, or draw marks with no vehicle in a [mark.NAME]");
+    }
+    if (shot->pit && shot->wheels && !r.lists[SECTION_TREAD])
+        return shot_fail(error, &shot->wheels->head, NULL,
+                         "under the preset mud, it applies only to a [tread]");
     if (shot->has_vehicles && !*settings->input) {
         return shot_fail(error, &settings->head, "input",
                          "it is not set; set it, give --input, or choose a preset without vehicles: smoke, "

@@ -9,6 +9,7 @@ and a curve is empty. Everything lives in the pool. */
 #include "shot_gas.h"
 #include "shot_liquid.h"
 #include "shot_sea.h"
+#include "shot_tread.h"
 #include "shot_vehicle.h"
 
 #define SHOT_FRAME_LIMIT 100000   /* frames in a shot */
@@ -27,6 +28,7 @@ enum {
     PRESET_BEACH,
     PRESET_DUMP,
     PRESET_DEREZ,
+    PRESET_TREAD,
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
@@ -83,7 +85,7 @@ typedef struct shot {
     const char *path;    /* NULL if there is no file */
     const char *name;    /* the file's, without its folder and extension */
     const char *element; /* what its preset calls the gas or the liquid: "dust" */
-    bool has_vehicles;   /* by its preset */
+    bool has_vehicles;   /* by its preset, unless it has only marks that are drawn or read */
     const shot_settings *settings;
     const shot_dust *dust;
     const shot_gas *gas;
@@ -99,14 +101,17 @@ typedef struct shot {
     const struct shot_stones *stones;
     const struct shot_dump *dump;   /* NULL except in a dump; see shot_dump.h */
     const struct shot_derez *derez; /* NULL except in a derez; see shot_derez.h */
+    const shot_tread *tread;        /* NULL unless it has tread marks */
+    const shot_wraps *wraps;
     const shot_output *output;
     const shot_camera *camera;
     const shot_preview *preview;
     const shot_tasks *tasks;
     const shot_ground *ground;
-    const shot_vehicle *vehicles; /* these four are lists, and may be NULL */
+    const shot_vehicle *vehicles; /* these five are lists, and may be NULL */
     const shot_path *paths;
     const shot_wheel *wheels;
+    const shot_mark *marks;
     const shot_prop *props;
     const shot_sweeten *sweeten; /* NULL unless the shot has that section, and it is enabled */
     const shot_edit *edit;       /* likewise */

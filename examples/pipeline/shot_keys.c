@@ -22,6 +22,8 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_FOAM] = {"foam", sizeof(shot_foam), sea_keys},
     [SECTION_SAND] = {"sand", sizeof(shot_sand), beach_keys},
     [SECTION_STONES] = {"stones", sizeof(shot_stones), beach_keys},
+    [SECTION_TREAD] = {"tread", sizeof(shot_tread), tread_keys},
+    [SECTION_WRAPS] = {"wraps", sizeof(shot_wraps), tread_keys},
     [SECTION_TRASH] = {"trash", sizeof(shot_trash), dump_keys},
     [SECTION_DECK] = {"deck", sizeof(shot_deck), dump_keys},
     [SECTION_TIP] = {"tip", sizeof(shot_tip), dump_keys},
@@ -44,6 +46,7 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_VEHICLE] = {"vehicle", sizeof(shot_vehicle), vehicle_keys},
     [SECTION_PATH] = {"path", sizeof(shot_path), vehicle_keys},
     [SECTION_WHEEL] = {"wheel", sizeof(shot_wheel), vehicle_keys},
+    [SECTION_MARK] = {"mark", sizeof(shot_mark), tread_keys},
     [SECTION_ITEM] = {"item", sizeof(shot_item), dump_keys},
     [SECTION_COLLIDER] = {"collider", sizeof(shot_prop), common_keys},
     [SECTION_EMITTER] = {"emitter", sizeof(shot_prop), common_keys},
@@ -55,7 +58,7 @@ const section_type section_types[SECTION_KINDS] = {
 
 const shot_preset *const shot_presets[PRESET_KINDS] = {
     &dust_preset,  &tyre_smoke_preset, &smoke_preset, &fire_preset, &cloud_preset, &mud_preset,
-    &sauce_preset, &wake_preset,       &beach_preset, &dump_preset, &derez_preset};
+    &sauce_preset, &wake_preset,       &beach_preset, &dump_preset, &derez_preset, &tread_preset};
 
 const char *shot_default(const shot_key *key, int preset) {
     for (const preset_value *each = shot_presets[preset]->values; each->key; each++) {
@@ -101,8 +104,8 @@ static void print_key(const shot_key *key) {
 }
 
 void shot_print_keys(void) {
-    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys,  liquid_keys,
-                                             sea_keys,    beach_keys,   dump_keys, derez_keys};
+    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys,   liquid_keys, sea_keys,
+                                             beach_keys,  dump_keys,    derez_keys, tread_keys};
     printf("\nThe keys of a shot, with their defaults. A keyable one also takes \"FRAME: VALUE, FRAME: "
            "VALUE\".\n");
     for (size_t t = 0; t < COUNT_OF(tables); t++) {

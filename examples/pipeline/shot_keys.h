@@ -64,16 +64,17 @@ void shot_dust_defaults(int preset, shot_dust *dust);
 
 /* Each ends at a key with no name. */
 extern const shot_key common_keys[], vehicle_keys[], gas_keys[], liquid_keys[], sea_keys[], beach_keys[],
-    dump_keys[], derez_keys[];
+    dump_keys[], derez_keys[], tread_keys[];
 extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_preset, cloud_preset, mud_preset,
-    sauce_preset, wake_preset, beach_preset, dump_preset, derez_preset;
+    sauce_preset, wake_preset, beach_preset, dump_preset, derez_preset, tread_preset;
 
 #define IN(kind) (UINT64_C(1) << SECTION_##kind)
 #define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))
 #define BOUNDS (IN(RELEASE) | IN(DETACH))
 #define ANY_SHOT (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(GROUND) | PROPS)
 #define GAS_SHOT (ANY_SHOT | IN(GAS) | IN(EDIT) | IN(SWEETEN))
-#define TYRE_SHOT (GAS_SHOT | IN(VEHICLE) | IN(PATH) | IN(DUST) | IN(WHEEL))
+#define VEHICLES (IN(VEHICLE) | IN(PATH) | IN(WHEEL) | IN(TREAD) | IN(MARK) | IN(WRAPS))
+#define TYRE_SHOT (GAS_SHOT | VEHICLES | IN(DUST))
 
 #define KEY(kinds, type, field) .name = #field, offsetof(type, field), (kinds)
 #define FILE_KEY(kinds) KEY(kinds, shot_pick, file), KEY_FILE, "file", 0, 0, ""

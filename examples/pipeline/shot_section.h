@@ -23,6 +23,8 @@ typedef enum section_kind {
     SECTION_FOAM,
     SECTION_SAND,
     SECTION_STONES,
+    SECTION_TREAD,
+    SECTION_WRAPS,
     SECTION_TRASH,
     SECTION_DECK,
     SECTION_TIP,
@@ -45,6 +47,7 @@ typedef enum section_kind {
     SECTION_VEHICLE, /* from here on, a shot has any number of each, told apart by name */
     SECTION_PATH,
     SECTION_WHEEL,
+    SECTION_MARK,
     SECTION_ITEM,
     SECTION_COLLIDER,
     SECTION_EMITTER,

@@ -27,7 +27,7 @@ typedef struct shot_path {
 typedef struct shot_wheel {
     section head;
     const char *label, *parts;
-    curve gain;
+    curve gain, marks;
 } shot_wheel;
 
 #endif

@@ -24,13 +24,17 @@ static const char *sublayer_of(const run *run) {
 static fx_status write_usd(const run *run, const char *path, fx_error *error) {
     io_usd_volume volumes[ELEMENT_LIMIT];
     io_usd_sequence meshes[ELEMENT_LIMIT], point_sets[ELEMENT_LIMIT], instancers[ELEMENT_LIMIT];
-    size_t count = 0, mesh_count = 0, point_set_count = 0, instancer_count = 0;
+    io_usd_sequence references[ELEMENT_LIMIT];
+    size_t reference_count = 0, count = 0, mesh_count = 0, point_set_count = 0, instancer_count = 0;
     for (size_t i = 0; i < run->elements.count; i++) {
         const element *element = run->elements.items[i];
+        if (element->kind->prim == PRIM_NONE) continue;
         const io_usd_sequence files = {element->stem, element_files(element)};
         if (element->kind->prim == PRIM_MESH) meshes[mesh_count++] = files;
         if (element->kind->prim == PRIM_POINTS) point_sets[point_set_count++] = files;
         if (element->kind->prim == PRIM_INSTANCER) instancers[instancer_count++] = files;
+        if (element->kind->prim == PRIM_REFERENCE)
+            references[reference_count++] = (io_usd_sequence){element->stem, element_file(element, 0)};
         /* Versions of one thing lie in one place, so a renderer is given only the last. */
         if (element->kind->prim == PRIM_VOLUME && !elements_replace(&run->elements, element))
             volumes[count++] = describe_volume(&run->simulations[i]);
@@ -46,6 +50,8 @@ static fx_status write_usd(const run *run, const char *path, fx_error *error) {
                               .point_set_count = point_set_count,
                               .instancers = instancers,
                               .instancer_count = instancer_count,
+                              .references = references,
+                              .reference_count = reference_count,
                               .lenses = lenses,
                               .asset = sublayer_of(run)};
     return io_write_usd_shot(path, &shot, error);

@@ -12,6 +12,7 @@ A picture has a view for each version of the elements, side by side: as simulate
 #define USUAL_WIDTH 960.0 /* pixels: a view fits in these */
 #define USUAL_HEIGHT 720.0
 #define DEREZ_BLOOM 0.3f
+#define LOW_SUN 0.7f /* of its usual slope, to bring out the relief of tread marks */
 
 static int clamp_size(double pixels) {
     return (int)fmin(fmax(round(pixels), 9), PREVIEW_SIZE_LIMIT);
@@ -22,7 +23,9 @@ static fx_vec3 fit_sun(const run *run) {
     const curve *sun = &run->world.shot->preview->sun;
     if (sun->count) return assets_direction(&run->world.assets, sun->values[0]);
     preview_camera view = camera_at(&run->camera, (run->camera.first_frame + run->camera.last_frame) / 2);
-    return preview_sun_for(&view);
+    fx_vec3 towards = preview_sun_for(&view);
+    if (run->world.shot->settings->preset == PRESET_TREAD) towards.y *= LOW_SUN;
+    return towards;
 }
 
 /* All of a view but its meshes and volumes. */
@@ -152,9 +155,10 @@ void preview_key(run *run) {
         uint64_t key = hash_number(hash_number(shared, scene.width), scene.height);
         key = hash_bytes(hash_vector(key, fx_d3_from(scene.sun)), &scene.camera, sizeof scene.camera);
         for (size_t k = 0; k < run->elements.count; k++) {
-            if (run->elements.items[k]->kind->look)
-                key = hash_word(key,
-                                run->simulations[k].caches.results[i].key + run->elements.items[k]->look_key);
+            const simulation *each = &run->simulations[k];
+            if (!each->element->kind->look) continue;
+            const uint64_t shown = each->frame_keys ? each->frame_keys[i] : simulate_cache(each, i)->key;
+            key = hash_word(key, shown + each->element->look_key);
         }
         run->pictures.results[i].key = hash_number(key, run->world.start + (int)i);
     }
@@ -174,8 +178,11 @@ static fx_status render_view(const run *run, scenery *scenery, size_t index, int
         const element *element = run->elements.items[i];
         if (!is_shown(run, element, version)) continue;
         looks[i].frame = frame;
-        status = element->kind->look(
-            element, folder_path(&run->folder, &run->simulations[i].caches.results[index]), &looks[i], error);
+        looks[i].scene = &scene;
+        const result *cache = simulate_cache(&run->simulations[i], index);
+        status =
+            element->kind->look(element, cache ? folder_path(&run->folder, cache) : NULL, &looks[i], error);
+        if (looks[i].marks) scene.marks = looks[i].marks;
         if (looks[i].volume.density) volumes[scene.volume_count++] = looks[i].volume;
         if (looks[i].mesh.mesh) scenery->meshes[scenery->count++] = looks[i].mesh;
         if (looks[i].spray.mesh) scenery->meshes[scenery->count++] = looks[i].spray;

@@ -27,6 +27,10 @@ static int frame_of(const stepper *s, size_t step) {
 void simulate_plan(run *run, size_t index) {
     simulation *simulation = &run->simulations[index];
     const element *element = simulation->element = run->elements.items[index];
+    if (element->kind->write_batch) {
+        batches_plan(run, simulation);
+        return;
+    }
     for (size_t i = 0; i < index; i++) {
         if (run->elements.items[i] != element->source) continue;
         simulation->source = &run->simulations[i];
@@ -49,10 +53,12 @@ void simulate_plan(run *run, size_t index) {
 }
 
 const result *simulate_cache(const simulation *simulation, size_t index) {
+    if (simulation->frame_keys) return NULL;
     return &simulation->caches.results[simulation->element->kind->is_single ? 0 : index];
 }
 
 void simulate_key(const run *run, simulation *simulation) {
+    if (simulation->frame_keys) return;
     uint64_t *source_keys = simulation->source ? pool_array(run->frame_count, sizeof *source_keys) : NULL;
     for (size_t i = 0; source_keys && i < run->frame_count; i++)
         source_keys[i] = simulate_cache(simulation->source, i)->key;
@@ -187,6 +193,7 @@ static const char **list_files(const folder *folder, const task *task) {
 }
 
 fx_status simulate_run(run *run, simulation *simulation, fx_error *error) {
+    if (simulation->frame_keys) return batches_run(run, simulation, error);
     const task *caches = &simulation->caches;
     element *element = simulation->element;
     if (simulation->source) element->source_files = list_files(&run->folder, &simulation->source->caches);

@@ -138,6 +138,7 @@ fx_status vehicles_find(world *world, fx_error *error) {
     desc.forward = assets_direction(&world->assets, curve_at(&world->shot->settings->forward, 0));
     desc.host = world->host;
 
+    world->traffic_source = desc;
     fx_traffic_destroy(world->traffic);
     world->traffic = NULL;
     fx_status status = fx_traffic_create(&desc, &world->traffic, error);
@@ -150,10 +151,6 @@ fx_status vehicles_find(world *world, fx_error *error) {
 }
 
 /* ==== Driving ========================================================================================= */
-
-static float list_at(const curve *list, size_t index) {
-    return (float)list->values[list->count > 1 ? index : 0].x;
-}
 
 static fx_status check_path(const world *world, const shot_path *path, fx_error *error) {
     const curve *lists[] = {&path->speed, &path->wheelspin, &path->drift, &path->lock};
@@ -181,10 +178,10 @@ static fx_status drive_path(world *world, const shot_path *path, fx_error *error
     fx_waypoint *points = pool_array(path->points.count, sizeof *points);
     for (size_t i = 0; i < path->points.count; i++) {
         points[i].position = assets_position(&world->assets, path->points.values[i]);
-        points[i].speed = list_at(&path->speed, i);
-        points[i].wheelspin = list_at(&path->wheelspin, i);
-        points[i].drift = list_at(&path->drift, i) * (float)SHOT_DEGREE;
-        points[i].lock = list_at(&path->lock, i);
+        points[i].speed = curve_item(&path->speed, i);
+        points[i].wheelspin = curve_item(&path->wheelspin, i);
+        points[i].drift = curve_item(&path->drift, i) * (float)SHOT_DEGREE;
+        points[i].lock = curve_item(&path->lock, i);
     }
     fx_route route = fx_route_defaults();
     route.points = path->points.count ? points : NULL;

@@ -5,6 +5,7 @@
 #include "hash.h"
 #include "pool.h"
 #include "props.h"
+#include "tread.h"
 
 /* m: a vehicle outside this range is taken to be in other units than its file says. */
 #define SHORTEST_VEHICLE 0.15f
@@ -189,6 +190,23 @@ static fx_status fit_start(world *world, fx_error *error) {
                      &world->start, error);
 }
 
+static fx_status set_end(world *world, double end, fx_error *error) {
+    const shot_settings *settings = world->shot->settings;
+    const io_scene *input = &world->assets.input->scene;
+    fx_status status =
+        set_frame(world, "end", settings->end, floor(end + FRAME_ROUNDING), &world->end, error);
+    if (status != FX_OK) return status;
+    if (world->end < world->start || world->end - world->start >= SHOT_FRAME_LIMIT) {
+        return shot_fail(error, &settings->head, isnan(settings->end) ? "start" : "end",
+                         "the shot would run from frame %d to %d; it must have from 1 to %d frames",
+                         world->start, world->end, SHOT_FRAME_LIMIT);
+    }
+    if (isnan(settings->frame_rate) && !input->states_frame_rate) {
+        world_guess(world, "shot.frame_rate", pool_text("%g", input->frame_rate), "the file does not say");
+    }
+    return FX_OK;
+}
+
 static fx_status fit_end(world *world, fx_error *error) {
     const shot_settings *settings = world->shot->settings;
     const io_scene *input = &world->assets.input->scene;
@@ -203,18 +221,7 @@ static fx_status fit_end(world *world, fx_error *error) {
         end = world->start + ceil(USUAL_SECONDS * world->assets.frame_rate) - 1;
         world_guess(world, "shot.end", pool_text("%g", end), "there is no animation to go by");
     }
-    fx_status status =
-        set_frame(world, "end", settings->end, floor(end + FRAME_ROUNDING), &world->end, error);
-    if (status != FX_OK) return status;
-    if (world->end < world->start || world->end - world->start >= SHOT_FRAME_LIMIT) {
-        return shot_fail(error, &settings->head, isnan(settings->end) ? "start" : "end",
-                         "the shot would run from frame %d to %d; it must have from 1 to %d frames",
-                         world->start, world->end, SHOT_FRAME_LIMIT);
-    }
-    if (isnan(settings->frame_rate) && !input->states_frame_rate) {
-        world_guess(world, "shot.frame_rate", pool_text("%g", input->frame_rate), "the file does not say");
-    }
-    return FX_OK;
+    return set_end(world, end, error);
 }
 
 /* ==== Loading ========================================================================================= */
@@ -324,6 +331,29 @@ static fx_status fit_to_emitters(world *world, const pick *ground, fx_error *err
     return status == FX_OK ? fit_end(world, error) : status;
 }
 
+/* The shot lasts while its marks are drawn. */
+static fx_status fit_to_marks(world *world, const pick *ground, fx_error *error) {
+    const shot_settings *settings = world->shot->settings;
+    double frames[2];
+    fx_status status = tread_measure(world, &world->emitters, frames, error);
+    if (status != FX_OK) return status;
+    world->subject_size = fx_v3_distance(world->emitters.lo, world->emitters.hi);
+    set_origin_near_emitters(world, ground->asset);
+    world->key = hash_space(world->key, &world->assets);
+    note_ground(world, ground);
+    note_axes(world);
+    status = make_ground(world, ground, error);
+    if (status == FX_OK)
+        status = tread_measure(world, &world->emitters, frames, error); /* from the new origin */
+    const fx_bounds heights = world->ground ? fx_bvh_bounds(world->ground) : (fx_bounds){0};
+    world->emitters.lo.y = fx_clampf(world->emitters.lo.y, heights.lo.y, heights.hi.y);
+    world->emitters.hi.y = fx_clampf(world->emitters.hi.y, heights.lo.y, heights.hi.y);
+    const double start = isnan(frames[0]) ? 1 : floor(frames[0] + FRAME_ROUNDING);
+    if (status == FX_OK) status = set_frame(world, "start", settings->start, start, &world->start, error);
+    return status == FX_OK ? set_end(world, fmax(ceil(frames[1] - FRAME_ROUNDING), world->start), error)
+                           : status;
+}
+
 static fx_status fit_to_hull(world *world, fx_error *error) {
     fx_status status = hull_fit(world, error);
     if (status != FX_OK) return status;
@@ -386,6 +416,7 @@ fx_status world_load(world *world, const shot *shot, int threads, bool drive_sti
     if (shot->sea) return fit_to_hull(world, error);
     if (shot->dump) return fit_to_dump(world, error);
     if (shot->derez) return fit_to_body(world, &ground, error);
+    if (shot->tread && !shot->has_vehicles) return fit_to_marks(world, &ground, error);
     return shot->has_vehicles ? fit_to_vehicles(world, &ground, drive_still, error)
                               : fit_to_emitters(world, &ground, error);
 }

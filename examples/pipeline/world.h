@@ -30,14 +30,16 @@ typedef struct world {
 
     float
         subject_size; /* m: the longest vehicle, or the longest side of a hull, an emitter or what is poured over */
-    fx_bounds emitters; /* m: round those as they begin, or round a dump or a body; only without vehicles */
+    fx_bounds
+        emitters; /* m: round those as they begin, or round a dump, a body or marks; only without vehicles */
 
     traffic_part *parts;
     size_t part_count;
-    fx_traffic *traffic;         /* NULL without vehicles, */
-    const fx_traffic_info *info; /* and then this counts none */
-    const char **wheel_names;    /* "RL"; with several vehicles, "2/RL" */
-    bool driven;                 /* a path has replaced some animation */
+    fx_traffic *traffic;            /* NULL without vehicles, */
+    const fx_traffic_info *info;    /* and then this counts none */
+    fx_traffic_desc traffic_source; /* what it was made from, for fx_wraps */
+    const char **wheel_names;       /* "RL"; with several vehicles, "2/RL" */
+    bool driven;                    /* a path has replaced some animation */
 
     fx_bvh *ground;      /* NULL where it is only implied: by the tyres, or without any as level */
     bool ground_is_flat; /* at a local height of 0 */

@@ -90,6 +90,8 @@ typedef enum preview_ground {
     PREVIEW_GRID /* dark tiles at night, for things that glow */
 } preview_ground;
 
+typedef struct preview_marks preview_marks; /* see preview_marks.h */
+
 typedef struct preview_scene {
     int width, height; /* pixels */
     preview_camera camera;
@@ -106,7 +108,8 @@ typedef struct preview_scene {
     fx_host host;       /* its threads are used */
     const preview_instances *instance_sets;
     size_t instance_set_count;
-    float bloom; /* 0 to 1: the share of bright surfaces' light that makes a halo round them */
+    float bloom;                /* 0 to 1: the share of bright surfaces' light that makes a halo round them */
+    const preview_marks *marks; /* optional: tread marks on all that is ground, prepared for this scene */
 } preview_scene;
 
 /* 960 by 540 pixels of a dirt plane at y = 0 in afternoon sun. */

@@ -6,6 +6,7 @@ Highlights follow Walter et al. 2007, Microfacet Models for Refraction through R
 #define PREVIEW_SURFACE_IMPLEMENTED
 
 #include "preview_finish.h"
+#include "preview_pages.h"
 #include "preview_raster.h"
 
 #define PVI_SKY_DEPTH 1e12f  /* m */
@@ -115,6 +116,23 @@ static fx_vec3 pvi_shade_material(const pvi_stage *stage, const pvi_surface *sur
     return fx_v3_min(fx_v3_madd(gloss, matt, (1 - metallic) * (1 - fresnel)), pvi_grey(3));
 }
 
+/* The ground's own colour includes its usual sheen, so only what the marks add or take away is counted. */
+static fx_vec3 pvi_shade_marked(const pvi_stage *stage, const pvi_surface *surface, pvi_exposure exposure,
+                                pvi_patch patch, const float mark[PVI_MARK_VALUES]) {
+    const float roughness = 0.7f, head_on = 0.03f;
+    const float grazing = 1 - fx_clampf(-fx_v3_dot(surface->normal, surface->view), 0, 1);
+    const float highlight = pvi_highlight(surface->normal, surface->view, stage->sky.sun, roughness);
+    exposure.sun *= 1 + mark[PVI_MARK_SUN];
+    exposure.sky *= 1 + mark[PVI_MARK_SKY];
+    const fx_vec3 normal =
+        fx_v3_unit(fx_v3_madd(surface->normal, patch.tilt, 1 - 0.7f * mark[PVI_MARK_PRESSED]));
+    const fx_vec3 matt = pvi_tint(patch.colour, pvi_matt_light(stage, normal, &exposure));
+    const fx_vec3 sheen = fx_v3_madd(fx_v3_scale(stage->sky.sunlight, highlight * exposure.sun),
+                                     stage->sky.skylight, grazing * grazing * exposure.sky);
+    const fx_vec3 marked = fx_v3_scale(matt, 1 + mark[PVI_MARK_ALBEDO]);
+    return fx_v3_max(fx_v3_madd(marked, sheen, head_on * mark[PVI_MARK_SPECULAR]), fx_v3_scale(marked, 0.5f));
+}
+
 static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surface,
                                 const pvi_exposure *exposure) {
     /* A pixel's footprint is long and thin. Blurring by its length would smear the ground, so this is between. */
@@ -123,7 +141,13 @@ static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surfa
     pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun);
     /* Grains have been dug up, and are damper than the ground's surface. */
     float damp = surface->is_murky ? 0.55f : pvi_dampness(&stage->geometry.pit, surface->position);
-    return pvi_tint(pvi_dampen(patch.colour, damp),
+    float mark[PVI_MARK_VALUES];
+    patch.colour = pvi_dampen(patch.colour, damp);
+    if (stage->scene->marks && !surface->is_murky &&
+        pvi_filter_marks(stage->scene->marks, surface->position, surface->view,
+                         surface->distance * stage->view.pixel, slant, mark))
+        return pvi_shade_marked(stage, surface, *exposure, patch, mark);
+    return pvi_tint(patch.colour,
                     pvi_matt_light(stage, fx_v3_unit(fx_v3_add(surface->normal, patch.tilt)), exposure));
 }
 
