@@ -29,13 +29,15 @@ static inline uint64_t iobin_double_bits(double value) {
 
 /* Rounds to the nearest, ties to even, and saturates. */
 static inline uint16_t iobin_half_bits(float value) {
-    uint32_t sign = iobin_float_bits(value) >> 16 & 0x8000;
-    float size = fx_minf(fabsf(value), 65504);
+    const uint32_t sign = iobin_float_bits(value) >> 16 & 0x8000, given = iobin_float_bits(fabsf(value));
+    const uint32_t size = given < iobin_float_bits(65504) ? given : iobin_float_bits(65504);
     /* Floats just over 1/2 are as far apart as subnormal halves, so adding it rounds them. */
-    if (size < 1.0f / 16384)
-        return (uint16_t)(sign | (iobin_float_bits(size + 0.5f) - iobin_float_bits(0.5f)));
-    uint32_t bits = iobin_float_bits(size) - ((uint32_t)(127 - 15) << 23);
-    return (uint16_t)(sign | (bits + 0xfff + (bits >> 13 & 1)) >> 13);
+    const uint32_t subnormal = iobin_float_bits(fabsf(value) + 0.5f) - iobin_float_bits(0.5f);
+    const uint32_t bits = size - ((uint32_t)(127 - 15) << 23),
+                   normal = (bits + 0xfff + (bits >> 13 & 1)) >> 13;
+    const uint32_t is_subnormal =
+        0u - (size < iobin_float_bits(1.0f / 16384)); /* a mask, for vectors' sake */
+    return (uint16_t)(sign | (subnormal & is_subnormal) | (normal & ~is_subnormal));
 }
 
 #endif

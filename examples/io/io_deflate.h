@@ -91,6 +91,16 @@ static uint32_t ioz_adler(const uint8_t *data, size_t size) {
     uint32_t sum = 1, sum_of_sums = 0;
     for (size_t at = 0; at < size;) {
         size_t end = size - at < 5552 ? size : at + 5552; /* the most bytes that cannot overflow */
+        for (; at + 32 <= end; at += 32) { /* a fixed length, which compilers turn into vectors */
+            uint32_t plain = 0, weighted = 0;
+            const uint8_t *run = data + at;
+            for (int k = 0; k < 32; k++) {
+                plain += run[k];
+                weighted += (uint16_t)((32 - k) * run[k]);
+            }
+            sum_of_sums += 32 * sum + weighted;
+            sum += plain;
+        }
         for (; at < end; at++) {
             sum += data[at];
             sum_of_sums += sum;
@@ -232,9 +242,10 @@ void io_deflater_destroy(io_deflater *deflater) {
 }
 
 static unsigned ioz_floor_log2(unsigned x) {
-    unsigned log = 0;
-    for (unsigned step = 8; step; step /= 2) log += x >> (log + step) ? step : 0;
-    return log;
+    const float exact = (float)x;
+    uint32_t bits;
+    memcpy(&bits, &exact, sizeof bits);
+    return (bits >> 23) - 127;
 }
 
 static unsigned ioz_length_symbol(unsigned length) {

@@ -52,7 +52,9 @@ fx_status io_encode_exr_texture(const io_texture *texture, io_bytes *file, fx_er
 enum { IOEXR_MAGIC = 20000630, IOEXR_VERSION = 2, IOEXR_TILED = 0x200, IOEXR_NAME_LIMIT = 31 };
 enum { IOEXR_HALF = 1, IOEXR_FLOAT = 2, IOEXR_ZIP = 3, IOEXR_MIPMAP_ROUNDED_DOWN = 1 };
 enum { IOEXR_BLOCK_ROWS = 16, IOEXR_TILE = 64 };
+enum { IOEXR_RUN = 16 }; /* values in a loop of fixed length, which compilers turn into vectors */
 #define IOEXR_SIDE_LIMIT (1 << 20)
+#define IOEXR_NO_FRACTIONS 12582912.0f /* 1.5 x 2^23: floats round it are whole numbers */
 
 /* A whole picture, or one mip level. */
 typedef struct ioexr_level {
@@ -161,7 +163,7 @@ static void ioexr_begin_blocks(ioexr_writer *out, size_t count, size_t samples) 
     out->entry = out->file->size;
     io_bytes_extend(out->file, 8 * count);
     out->deflater = io_deflater_create();
-    out->scratch = (uint8_t *)malloc(samples * 2 * sizeof(float));
+    out->scratch = (uint8_t *)malloc((2 * samples + IOEXR_RUN) * 4);
     if (!out->deflater || !out->scratch) out->file->failed = true;
 }
 
@@ -191,22 +193,36 @@ static bool ioexr_is_uniform(const ioexr_level *level, ioexr_block block, ioexr_
     return true;
 }
 
-static uint32_t ioexr_bits(const io_channel *channel, float value) {
-    if (channel->step > 0) value = rintf(value / channel->step) * channel->step + 0.0f; /* and no -0 */
-    return channel->half ? iobin_half_bits(value) : iobin_float_bits(value);
+/* Rounds to whole steps, and to the bits of a half or a float. */
+static void ioexr_convert_run(const io_channel *channel, const float *values, uint8_t *bytes) {
+    const float step = channel->step, per_step = step > 0 ? 1 / step : 0;
+    float rounded[IOEXR_RUN];
+    memcpy(rounded, values, sizeof rounded);
+    if (step > 0) {
+        for (size_t k = 0; k < IOEXR_RUN; k++) {
+            const float whole = rounded[k] * per_step + IOEXR_NO_FRACTIONS;
+            rounded[k] = (whole - IOEXR_NO_FRACTIONS) * step;
+        }
+    }
+    uint16_t halves[IOEXR_RUN];
+    for (size_t k = 0; k < IOEXR_RUN; k++) halves[k] = iobin_half_bits(rounded[k]);
+    if (channel->half) {
+        for (size_t k = 0; k < IOEXR_RUN; k++) iobin_store(bytes + 2 * k, halves[k], 2);
+    } else {
+        for (size_t k = 0; k < IOEXR_RUN; k++) iobin_store(bytes + 4 * k, iobin_float_bits(rounded[k]), 4);
+    }
 }
 
-/* Returns where it ends. Most of a row is a run of one value, which is converted once. */
-static uint8_t *ioexr_gather_row(io_channel channel, const float *row, size_t count, uint8_t *at) {
-    uint32_t last = iobin_float_bits(row[0]), bits = ioexr_bits(&channel, row[0]);
-    for (size_t x = 0; x < count; x++) {
-        if (iobin_float_bits(row[x]) != last) bits = ioexr_bits(&channel, row[x]);
-        last = iobin_float_bits(row[x]);
-        iobin_store(at, bits, 2);
-        if (!channel.half) iobin_store(at + 2, bits >> 16, 2);
-        at += channel.half ? 2 : 4;
+/* Returns where it ends, and may write a run past that. */
+static uint8_t *ioexr_gather_row(const io_channel *channel, const float *row, size_t count, uint8_t *at) {
+    const size_t size = channel->half ? 2 : 4, whole = count - count % IOEXR_RUN;
+    for (size_t x = 0; x < whole; x += IOEXR_RUN) ioexr_convert_run(channel, row + x, at + size * x);
+    if (whole < count) {
+        float rest[IOEXR_RUN] = {0};
+        memcpy(rest, row + whole, (count - whole) * sizeof *row);
+        ioexr_convert_run(channel, rest, at + size * whole);
     }
-    return at;
+    return at + size * count;
 }
 
 /* Each row holds one channel after another. Returns the bytes in all. */
@@ -215,7 +231,7 @@ static size_t ioexr_gather(const ioexr_level *level, ioexr_block block, uint8_t 
     for (size_t y = block.y; y < block.y + block.height; y++) {
         for (size_t c = 0; c < level->channel_count; c++) {
             const io_channel *channel = &level->channels[c];
-            at = ioexr_gather_row(*channel, channel->values + y * level->width + block.x, block.width, at);
+            at = ioexr_gather_row(channel, channel->values + y * level->width + block.x, block.width, at);
         }
     }
     return (size_t)(at - plain);
@@ -223,13 +239,21 @@ static size_t ioexr_gather(const ioexr_level *level, ioexr_block block, uint8_t 
 
 /* What is zipped is the even bytes and then the odd ones, each as its difference from the one before. */
 static void ioexr_predict(const uint8_t *plain, size_t size, uint8_t *mixed) {
-    uint8_t even = 128, odd = plain[size - 2];
-    for (size_t i = 0; i < size / 2; i++) {
-        mixed[i] = (uint8_t)(plain[2 * i] - even + 128);
-        mixed[size / 2 + i] = (uint8_t)(plain[2 * i + 1] - odd + 128);
-        even = plain[2 * i];
-        odd = plain[2 * i + 1];
+    const size_t pairs = size / 2;
+    size_t i = 1;
+    mixed[0] = plain[0];
+    mixed[pairs] = (uint8_t)(plain[1] - plain[size - 2] + 128);
+    for (; i + IOEXR_RUN <= pairs; i += IOEXR_RUN) {
+        uint8_t even[IOEXR_RUN], odd[IOEXR_RUN];
+        const uint8_t *before = plain + 2 * i - 2;
+        for (size_t k = 0; k < IOEXR_RUN; k++) {
+            even[k] = (uint8_t)(before[2 * k + 2] - before[2 * k] + 128);
+            odd[k] = (uint8_t)(before[2 * k + 3] - before[2 * k + 1] + 128);
+        }
+        memcpy(mixed + i, even, sizeof even);
+        memcpy(mixed + pairs + i, odd, sizeof odd);
     }
+    for (i *= 2; i < size; i++) mixed[i / 2 + i % 2 * pairs] = (uint8_t)(plain[i] - plain[i - 2] + 128);
 }
 
 /* A block that zipping does not shorten is stored as it was. */
@@ -315,19 +339,28 @@ static float ioexr_mean_of_any(const ioexr_level *level, const float *values, co
     return first + change;
 }
 
+/* IOEXR_RUN means, from two rows that are `side` apart. */
+static void ioexr_halve_run(const float *values, const float *weights, size_t side, float *halved) {
+    float sums[2 * IOEXR_RUN];
+    if (weights) {
+        for (size_t k = 0; k < sizeof sums / sizeof *sums; k++)
+            sums[k] = values[k] * weights[k] + values[side + k] * weights[side + k];
+    } else {
+        for (size_t k = 0; k < sizeof sums / sizeof *sums; k++) sums[k] = values[k] + values[side + k];
+    }
+    for (size_t k = 0; k < IOEXR_RUN; k++) halved[k] = 0.25f * (sums[2 * k] + sums[2 * k + 1]);
+}
+
 /* The means of the values, times their weights if there are any. */
 static void ioexr_halve(const ioexr_level *level, const float *values, const float *weights, float *halved) {
     const size_t side = level->width, width = ioexr_half_side(side), height = ioexr_half_side(level->height);
-    const bool is_even = side % 2 == 0 && level->height % 2 == 0;
+    const size_t in_runs = side % 2 || level->height % 2 ? 0 : width - width % IOEXR_RUN;
     for (size_t y = 0; y < height; y++, halved += width) {
-        for (size_t x = 0; x < width && !is_even; x++)
-            halved[x] = ioexr_mean_of_any(level, values, weights, x, y);
-        for (size_t x = 0, at = 2 * y * side; x < width && is_even; x++, at += 2) {
-            const float upper = ioexr_weighed(values, weights, at) + ioexr_weighed(values, weights, at + 1);
-            const float lower =
-                ioexr_weighed(values, weights, at + side) + ioexr_weighed(values, weights, at + side + 1);
-            halved[x] = 0.25f * (upper + lower);
+        for (size_t x = 0; x < in_runs; x += IOEXR_RUN) {
+            const size_t at = 2 * (y * side + x);
+            ioexr_halve_run(values + at, weights ? weights + at : NULL, side, halved + x);
         }
+        for (size_t x = in_runs; x < width; x++) halved[x] = ioexr_mean_of_any(level, values, weights, x, y);
     }
 }
 

@@ -63,7 +63,7 @@ static const struct {
 /* USD's vectors are rows. */
 static void ioum_put_matrix(iouw_writer *out, const fx_affine *matrix) {
     for (int c = 0; c < 4; c++) {
-        const double row[] = {matrix->m[0][c], matrix->m[1][c], matrix->m[2][c], c == 3};
+        const double row[] = {matrix->m[0][c], matrix->m[1][c], matrix->m[2][c], c == 3 ? 1.0 : 0.0};
         fputs(c ? ", " : "(", out->file);
         iouw_put_tuple(out, row, 4, IOUW_DOUBLE);
     }
