@@ -234,7 +234,44 @@ FX_LINKAGE fx_route fx_route_defaults(void);
 FX_LINKAGE fx_status fx_traffic_drive(fx_traffic *traffic, size_t vehicle, const fx_route *route,
                                       fx_error *error);
 
-/* ==== 4 Emitters and colliders ======================================================================== */
+/* ==== 4 Meshes and shrinkwraps ======================================================================== */
+
+/* Which mesh of a wheel or a body is wanted: any of these added together. With none, it is the source's own
+   triangles in their rest shape, and a wheel steers and leans but does not turn. */
+enum {
+    FX_FORM_WRAPPED = 1, /* the shrinkwrap: closed, manifold and facing outward, round all of the source */
+    FX_FORM_DEFORMING =
+        2,               /* it bends as the source does. A tyre's flat stays on the road, spinning or not. */
+    FX_FORM_SPINNING = 4 /* a wheel turns; a body ignores it */
+};
+
+typedef struct fx_wraps_desc {
+    uint32_t cookie;
+    /* What the traffic was made from; must be set. It is copied, but its parts and `user` are borrowed, and it
+       is called back on the thread that asks for a mesh or a scene. */
+    const fx_traffic_desc *source;
+    int resolution; /* 8 to 256: a wrap's faces along a body's longest side, and round a wheel */
+    fx_host host;
+} fx_wraps_desc;
+
+/* The meshes of a traffic's wheels and bodies. It borrows the traffic; make it after any driving. Each wrap is
+   made when it is first wanted, and copies of one body share theirs. */
+typedef struct fx_wraps fx_wraps;
+
+FX_LINKAGE fx_wraps_desc fx_wraps_defaults(void); /* a resolution of 64 */
+FX_LINKAGE fx_status fx_wraps_create(const fx_traffic *traffic, const fx_wraps_desc *desc, fx_wraps **wraps,
+                                     fx_error *error);
+FX_LINKAGE void fx_wraps_destroy(fx_wraps *wraps);
+
+/* A new mesh in local metres, whose vertices have a "velocity"; destroy it. Its topology depends on
+   FX_FORM_WRAPPED alone, never on the time. A vehicle without a body gives an empty mesh, and one that has been
+   driven does not deform. */
+FX_LINKAGE fx_status fx_wraps_wheel(fx_wraps *wraps, size_t wheel, uint32_t form, double time, fx_mesh **mesh,
+                                    fx_error *error);
+FX_LINKAGE fx_status fx_wraps_body(fx_wraps *wraps, size_t vehicle, uint32_t form, double time,
+                                   fx_mesh **mesh, fx_error *error);
+
+/* ==== 5 Emitters and colliders ======================================================================== */
 
 /* What tyres throw. A wheel gives load x width x (rolling x speed + slipping x (slip speed - threshold))
    kg/s. */
@@ -266,10 +303,13 @@ typedef struct fx_wake_desc {
     fx_host host;
     /* m by which wheels' colliders are lowered, to bite into loose ground that they are animated on */
     float sink;
+    /* Optional, borrowed, of the same traffic: bodies and wheels collide as their deforming wraps. Without it, a
+       wheel is a cylinder, and a body is rigid and solid down to a flat underside that clears the emitters. */
+    fx_wraps *wraps;
 } fx_wake_desc;
 
-/* Turns traffic into scenes for a solver. It holds the bodies' distance fields, and borrows the traffic.
-   Make it after any driving. */
+/* Turns traffic into scenes for a solver. It holds the bodies' distance fields, which copies of one body
+   share, and borrows the traffic. Make it after any driving. */
 typedef struct fx_wake fx_wake;
 
 /* A scene's tags are FX_TAG_GROUND, or 256 x vehicle + place. A body's place is 0; its wheels' count from
@@ -328,6 +368,7 @@ typedef struct fxi_mover {
     fx_vec3 seat; /* m: a wheel's hub in its vehicle's axes */
     size_t axle;  /* a wheel's, from the front */
     size_t shell; /* whose motion it has, while it is being found; FXI_NOBODY for a missing body */
+    bool driven;  /* its track is a route's, and no longer the source's */
 } fxi_mover;
 
 struct fx_traffic {
@@ -365,6 +406,16 @@ static fx_vec3 fxi_horizontal(fx_vec3 v) {
 /* The part of v at right angles to a unit axis. */
 static fx_vec3 fxi_square_to(fx_vec3 v, fx_vec3 axis) {
     return fx_v3_madd(v, axis, -fx_v3_dot(v, axis));
+}
+
+/* A point in a wheel's axes as its place along the axle, x, and its distance from it, y. */
+static fx_vec3 fxi_section_point(fx_vec3 p) {
+    return fx_v3(p.x, sqrtf(p.y * p.y + p.z * p.z), 0);
+}
+
+/* The corner after this one in its triangle, with three a triangle. */
+static size_t fxi_next_corner(size_t corner) {
+    return corner % 3 == 2 ? corner - 2 : corner + 1;
 }
 
 /* The rotation whose x is `left`, with its y as near to `up` as can be. */
@@ -574,11 +625,10 @@ static const fxi_part_pose *fxi_finder_pose(fxi_finder *finder, size_t part, dou
     return pose;
 }
 
-/* A corner of one of a part's triangles, as the part was last posed. */
-static fx_dvec3 fxi_finder_corner(fxi_finder *finder, size_t part, uint32_t triangle, size_t corner) {
+/* One of a part's vertices, as the part was last posed. */
+static fx_dvec3 fxi_finder_vertex(fxi_finder *finder, size_t part, uint32_t vertex) {
     const fx_part *source = &finder->desc->parts[part];
     const fxi_part_pose *pose = &finder->poses[part];
-    uint32_t vertex = source->triangles.indices[3 * (size_t)triangle + corner];
     fx_vec3 own = pose->positions ? pose->positions[vertex] : fx_triangles_vertex(&source->triangles, vertex);
     fx_dvec3 p = fx_affine_point(&pose->now, fx_d3_from(own));
     if (fxi_point_within_reach(p)) return p;
@@ -588,6 +638,11 @@ static fx_dvec3 fxi_finder_corner(fxi_finder *finder, size_t part, uint32_t tria
             (unsigned long)vertex, fxi_part_name(source), pose->time, FXI_TRAFFIC_REACH);
     }
     return fx_d3(0, 0, 0);
+}
+
+static fx_dvec3 fxi_finder_corner(fxi_finder *finder, size_t part, uint32_t triangle, size_t corner) {
+    return fxi_finder_vertex(finder, part,
+                             finder->desc->parts[part].triangles.indices[3 * (size_t)triangle + corner]);
 }
 
 /* The rigid motion nearest that of a shell's deforming vertices. Those under one height at the start, or under
@@ -1566,7 +1621,9 @@ static fx_affine fxi_chassis_fit(const fx_traffic *traffic, size_t index, size_t
     return fx_affine_multiply(&back, &fit);
 }
 
-/* How far a deforming tyre is flattened where it meets the road. A little may be only its facets. */
+#define FXI_FACETS 0.035f /* radii: a tyre that is flattened by less may only have few sides */
+
+/* How far a deforming tyre is flattened where it meets the road. */
 static float fxi_wheel_squash(const fx_traffic *traffic, fxi_finder *finder, size_t index, size_t frame) {
     const fx_wheel *wheel = &traffic->wheels[index];
     const fx_part *part = &finder->desc->parts[wheel->part];
@@ -1581,7 +1638,7 @@ static float fxi_wheel_squash(const fx_traffic *traffic, fxi_finder *finder, siz
         }
     }
     float squash = (float)lowest - fxi_key_foot(&traffic->hubs[index].track.keys[frame], wheel->radius).y;
-    return squash > 0.035f * wheel->radius ? squash : 0;
+    return squash > FXI_FACETS * wheel->radius ? squash : 0;
 }
 
 /* Records one frame. Spins are still only phases, within half a turn of 0. */
@@ -1702,7 +1759,7 @@ static float fxi_clue_from_shape(const fx_traffic *traffic, const fxi_finder *fi
         if (shell->vehicle != index || shell->wheel != FXI_NOBODY) continue;
         for (size_t i = 3 * shell->first; i < 3 * (shell->first + shell->count); i++) {
             fx_vec3 from = fx_pose_undo(rest, finder->corners[i]);
-            fx_vec3 to = fx_pose_undo(rest, finder->corners[i % 3 == 2 ? i - 2 : i + 1]);
+            fx_vec3 to = fx_pose_undo(rest, finder->corners[fxi_next_corner(i)]);
             from.z = (from.z - box.lo.z) / step;
             to.z = (to.z - box.lo.z) / step;
             fxi_skyline_add(heights, from, to);
@@ -1842,8 +1899,8 @@ static void fxi_wheel_measure_profile(fx_wheel *wheel, const fxi_mover *hub, con
         for (size_t t = shell->first; t < shell->first + shell->count; t++) {
             fx_vec3 section[3];
             for (size_t k = 0; k < 3; k++) {
-                fx_vec3 p = fx_pose_undo(hub->rest, finder->corners[3 * t + k]);
-                section[k] = fx_v3((wheel->overall_width / 2 - p.x) * steps, sqrtf(p.y * p.y + p.z * p.z), 0);
+                section[k] = fxi_section_point(fx_pose_undo(hub->rest, finder->corners[3 * t + k]));
+                section[k].x = (wheel->overall_width / 2 - section[k].x) * steps;
             }
             for (int k = 0; k < 3; k++) fxi_profile_add(wheel->profile, section[k], section[(k + 1) % 3]);
         }
@@ -2373,8 +2430,8 @@ static size_t fxi_terrain_triangles(const fxi_terrain *terrain, uint32_t *indice
     return count;
 }
 
-static fx_status fxi_ground_mesh_create(const fx_host *host, size_t vertices, size_t triangles,
-                                        fx_mesh **mesh, fx_error *error) {
+static fx_status fxi_plain_mesh_create(const fx_host *host, size_t vertices, size_t triangles, fx_mesh **mesh,
+                                       fx_error *error) {
     fx_mesh_desc desc = fx_mesh_defaults();
     desc.vertex_count = vertices;
     desc.triangle_count = triangles;
@@ -2387,8 +2444,8 @@ static fx_status fxi_terrain_mesh(fxi_terrain *terrain, const fx_traffic *traffi
     for (size_t w = 0; w < traffic->info.wheel_count; w++) {
         FXI_TRY(fxi_terrain_add_track(terrain, &traffic->hubs[w].track, traffic->wheels[w].radius, error));
     }
-    FXI_TRY(fxi_ground_mesh_create(terrain->host, terrain->points.count, fxi_terrain_triangles(terrain, NULL),
-                                   mesh, error));
+    FXI_TRY(fxi_plain_mesh_create(terrain->host, terrain->points.count, fxi_terrain_triangles(terrain, NULL),
+                                  mesh, error));
     fxi_terrain_triangles(terrain, (*mesh)->indices);
     for (size_t i = 0; i < terrain->points.count; i++) {
         uint64_t key = terrain->points.keys[i];
@@ -2432,7 +2489,7 @@ static fx_status fxi_uneven_ground(const fx_traffic *traffic, fx_bounds bounds, 
 
 static fx_status fxi_flat_ground(const fx_traffic *traffic, fx_bounds bounds, float height, fx_mesh **mesh,
                                  fx_error *error) {
-    FXI_TRY(fxi_ground_mesh_create(&traffic->host, 4, 2, mesh, error));
+    FXI_TRY(fxi_plain_mesh_create(&traffic->host, 4, 2, mesh, error));
     const uint32_t square[6] = {0, 2, 3, 0, 3, 1};
     memcpy((*mesh)->indices, square, sizeof square);
     bounds = fx_bounds_grow(bounds, fxi_ground_margin(traffic));
@@ -2758,11 +2815,10 @@ FX_LINKAGE fx_wheel_state fx_traffic_wheel(const fx_traffic *traffic, size_t whe
     return state;
 }
 
-FX_LINKAGE fx_motion fx_traffic_vehicle(const fx_traffic *traffic, size_t vehicle, double time) {
+/* Without the spin. */
+static fx_motion fxi_track_motion(const fxi_track *track, double time) {
     fx_motion motion;
     FXI_CLEAR(motion);
-    if (!traffic || vehicle >= traffic->info.vehicle_count) return motion;
-    const fxi_track *track = &traffic->bodies[vehicle].track;
     fxi_track_key key = fxi_track_at(track, time);
     motion.pose = fx_pose_of(fx_v3_from(key.position), key.rotation);
     motion.velocity = key.velocity;
@@ -2773,6 +2829,17 @@ FX_LINKAGE fx_motion fx_traffic_vehicle(const fx_traffic *traffic, size_t vehicl
     return motion;
 }
 
+FX_LINKAGE fx_motion fx_traffic_vehicle(const fx_traffic *traffic, size_t vehicle, double time) {
+    fx_motion none;
+    FXI_CLEAR(none);
+    if (!traffic || vehicle >= traffic->info.vehicle_count) return none;
+    return fxi_track_motion(&traffic->bodies[vehicle].track, time);
+}
+
+static fx_quat fxi_spin_turn(double spin) {
+    return fx_quat_from_turn(fx_v3((float)fxi_shortest_angle(spin), 0, 0));
+}
+
 FX_LINKAGE fx_affine fx_traffic_piece(const fx_traffic *traffic, size_t piece, double time) {
     fx_affine none;
     FXI_CLEAR(none);
@@ -2781,8 +2848,7 @@ FX_LINKAGE fx_affine fx_traffic_piece(const fx_traffic *traffic, size_t piece, d
     const fxi_mover *mover =
         own->wheel == FX_NO_WHEEL ? &traffic->bodies[own->vehicle] : &traffic->hubs[own->wheel];
     fxi_track_key key = fxi_track_at(&mover->track, time);
-    fx_quat spun =
-        fx_quat_multiply(key.rotation, fx_quat_from_turn(fx_v3((float)fxi_shortest_angle(key.spin), 0, 0)));
+    fx_quat spun = fx_quat_multiply(key.rotation, fxi_spin_turn(key.spin));
     fx_quat turn = fx_quat_multiply(spun, fx_quat_inverse(mover->rest.rotation));
     fx_affine move = fxi_rigid_move(fx_d3_from(mover->rest.position), key.position, turn);
     return fx_affine_multiply(&move, &traffic->placements[piece]);
@@ -3063,12 +3129,17 @@ static fx_status fxi_route_times(const fx_route *route, double frame_rate, fxi_t
     return FX_OK;
 }
 
-/* Exchanges a vehicle's tracks with others: its wheels', and then its body's. */
-static void fxi_vehicle_swap_tracks(fx_traffic *traffic, size_t index, fxi_track *tracks) {
+/* A vehicle's wheels, and then its body. */
+static fxi_mover *fxi_vehicle_mover(fx_traffic *traffic, size_t index, size_t place) {
     const fx_vehicle *vehicle = &traffic->vehicles[index];
-    for (size_t i = 0; i <= vehicle->wheel_count; i++) {
-        fxi_mover *mover =
-            i < vehicle->wheel_count ? &traffic->hubs[vehicle->first_wheel + i] : &traffic->bodies[index];
+    return place < vehicle->wheel_count ? &traffic->hubs[vehicle->first_wheel + place]
+                                        : &traffic->bodies[index];
+}
+
+/* Exchanges a vehicle's tracks with others, in that order. */
+static void fxi_vehicle_swap_tracks(fx_traffic *traffic, size_t index, fxi_track *tracks) {
+    for (size_t i = 0; i <= traffic->vehicles[index].wheel_count; i++) {
+        fxi_mover *mover = fxi_vehicle_mover(traffic, index, i);
         fxi_track held = mover->track;
         mover->track = tracks[i];
         tracks[i] = held;
@@ -3090,6 +3161,8 @@ static fx_status fxi_vehicle_follow(fx_traffic *traffic, size_t index, const fx_
         if (status) fxi_vehicle_swap_tracks(traffic, index, tracks);
         if (status) traffic->vehicles[index] = before;
     }
+    for (size_t i = 0; i <= before.wheel_count && !status; i++)
+        fxi_vehicle_mover(traffic, index, i)->driven = true;
     for (size_t i = 0; i <= before.wheel_count; i++) fxi_release(&traffic->host, tracks[i].keys);
     fxi_release(&traffic->host, tracks);
     return status;
@@ -3116,20 +3189,1096 @@ FX_LINKAGE fx_status fx_traffic_drive(fx_traffic *traffic, size_t vehicle, const
     return fxi_vehicle_follow(traffic, vehicle, &show, error);
 }
 
-/* ==== 4 Emitters and colliders ======================================================================== */
+/* ==== 4 Meshes and shrinkwraps ======================================================================== */
+
+#define FXI_ALIKE 2e-4f /* of a model's size: a smaller difference in shape is taken for rounding */
+
+/* How a model's source differs from its rest shape at one key. */
+typedef struct fxi_bend {
+    size_t key;      /* FXI_NOBODY until it is read */
+    bool bent;       /* if not, the rest means nothing */
+    double spin;     /* rad */
+    float floor;     /* m: the y of a tyre's flat in its unspun axes, or -FX_FAR */
+    fx_vec3 *shifts; /* m, one a vertex, in the axes of the rest shape */
+} fxi_bend;
+
+/* A point of a model's source: a share of the way along an edge, and then towards the third corner. */
+typedef struct fxi_stitch {
+    uint32_t corner; /* where the edge starts, counting three a triangle */
+    float along, inward;
+    uint32_t face; /* of the wrap: the nearest when it was last looked for, or FXI_NONE */
+} fxi_stitch;
+
+/* A wheel or a body, in its own axes. Each pointer is NULL until it is needed. */
+typedef struct fxi_model {
+    const fxi_mover *mover;
+    const fx_wheel *wheel; /* NULL for a body */
+    fx_mesh *rest;
+    fxi_keyset origins; /* of its vertices: the piece, and in the low half the vertex's number in the part */
+    fx_bounds box;
+    float cell, margin; /* m: the size of the wrap's faces, and how far it stands off */
+    fx_bvh *rest_tree;
+    fxi_bend bends[2];          /* at an even key and an odd one */
+    struct fxi_model *original; /* whose wrap it has: itself, or one that it is a copy of */
+    fx_mesh *wrap;
+    fx_bvh *wrap_tree; /* scratch: it holds the wrap as it was last swollen */
+    fxi_buffer stitches;
+    size_t stitch_count;
+} fxi_model;
+
+struct fx_wraps {
+    const fx_traffic *traffic;
+    fx_traffic_desc source; /* with the wraps' own host */
+    int resolution;
+    fxi_finder reader;
+    fxi_model *models; /* the wheels, and then the bodies */
+    size_t model_count;
+    fxi_buffer scratch, nudges;
+};
+
+static float fxi_model_tolerance(const fxi_model *model) {
+    return FXI_ALIKE * fx_v3_distance(model->box.lo, model->box.hi);
+}
+
+static bool fxi_points_alike(const fx_vec3 *a, const fx_vec3 *b, size_t count, float tolerance) {
+    for (size_t i = 0; i < count; i++) {
+        if (fx_v3_distance(a[i], b[i]) > tolerance) return false;
+    }
+    return true;
+}
+
+static bool fxi_meshes_alike(const fx_mesh *a, const fx_mesh *b, float tolerance) {
+    return a->vertex_count == b->vertex_count && a->triangle_count == b->triangle_count &&
+           fxi_points_alike(a->positions, b->positions, a->vertex_count, tolerance) &&
+           memcmp(a->indices, b->indices, 3 * a->triangle_count * sizeof *a->indices) == 0;
+}
+
+static fx_status fxi_plain_bvh(const fx_host *host, fx_triangles triangles, fx_inside inside, fx_bvh **bvh,
+                               fx_error *error) {
+    fx_bvh_desc desc = fx_bvh_defaults();
+    desc.triangles = triangles;
+    desc.inside = inside;
+    desc.host = *host;
+    return fx_bvh_create(&desc, bvh, error);
+}
+
+/* ---- Reading a model ---- */
+
+static bool fxi_model_owns(const fx_wraps *wraps, const fxi_model *model, const fx_piece *piece) {
+    size_t owner =
+        piece->wheel == FX_NO_WHEEL ? wraps->traffic->info.wheel_count + piece->vehicle : piece->wheel;
+    return model == &wraps->models[owner];
+}
+
+/* From local metres to the axes of a rest shape that stands at a key. */
+static fx_affine fxi_key_undo(const fxi_track_key *key) {
+    fx_quat spun = fx_quat_multiply(key->rotation, fxi_spin_turn(key->spin));
+    return fxi_rigid_move(key->position, fx_d3(0, 0, 0), fx_quat_inverse(spun));
+}
+
+static fx_affine fxi_rest_undo(const fxi_mover *mover) {
+    return fxi_rigid_move(fx_d3_from(mover->rest.position), fx_d3(0, 0, 0),
+                          fx_quat_inverse(mover->rest.rotation));
+}
+
+/* The reader's status, after which it is ready to be asked again. */
+static fx_status fxi_reader_status(fxi_finder *reader) {
+    fx_status status = reader->status;
+    for (size_t i = 0; status && i < reader->desc->part_count; i++) reader->poses[i].posed = false;
+    reader->status = FX_OK;
+    return status;
+}
+
+/* The source's vertices at a time, carried by `undo`. */
+static fx_status fxi_model_sample(fx_wraps *wraps, const fxi_model *model, double time, fx_affine undo,
+                                  fx_vec3 *positions, fx_error *error) {
+    fxi_finder *reader = &wraps->reader;
+    reader->error = error;
+    for (size_t v = 0; v < model->origins.count && !reader->status; v++) {
+        uint64_t origin = model->origins.keys[v];
+        size_t part = wraps->traffic->pieces[origin >> 32].part;
+        fxi_part_pose *pose = &reader->poses[part];
+        if (wraps->source.parts[part].deforms && !pose->positions) {
+            size_t count = wraps->source.parts[part].triangles.vertex_count;
+            pose->positions = (fx_vec3 *)fxi_finder_array(reader, count, sizeof(fx_vec3));
+        }
+        fxi_finder_pose(reader, part, time);
+        if (reader->status) break;
+        positions[v] = fx_v3_from(fx_affine_point(&undo, fxi_finder_vertex(reader, part, (uint32_t)origin)));
+    }
+    return fxi_reader_status(reader);
+}
+
+/* Numbers the vertices that a model's pieces use, and writes the triangles if `indices` is given. */
+static fx_status fxi_model_gather(fx_wraps *wraps, fxi_model *model, uint32_t *indices, size_t *count,
+                                  fx_error *error) {
+    *count = 0;
+    for (size_t p = 0; p < wraps->traffic->info.piece_count; p++) {
+        const fx_piece *piece = &wraps->traffic->pieces[p];
+        if (!fxi_model_owns(wraps, model, piece)) continue;
+        const uint32_t *all = wraps->source.parts[piece->part].triangles.indices;
+        for (size_t i = 0; i < 3 * piece->triangle_count; i++) {
+            uint64_t origin = (uint64_t)p << 32 | all[3 * (size_t)piece->triangles[i / 3] + i % 3];
+            FXI_TRY(fxi_keyset_add(&wraps->source.host, &model->origins, origin, error));
+            if (indices) indices[3 * *count + i] = fxi_keyset_find(&model->origins, origin);
+        }
+        *count += piece->triangle_count;
+    }
+    return FX_OK;
+}
+
+/* A tyre may be squashed at the start. What is low then is taken from the key at which it is highest. */
+static fx_status fxi_model_round_out(fx_wraps *wraps, const fxi_model *model, fx_vec3 *rest,
+                                     fx_error *error) {
+    const fxi_track *track = &model->mover->track;
+    size_t turned = 0;
+    for (size_t k = 1; k < track->count; k++) {
+        if (cos(track->keys[k].spin) < cos(track->keys[turned].spin) - 0.01) turned = k;
+    }
+    FXI_TRY(fxi_reserve(&wraps->source.host, &wraps->scratch, model->origins.count, sizeof(fx_vec3), error));
+    fx_vec3 *later = (fx_vec3 *)wraps->scratch.data;
+    FXI_TRY(fxi_model_sample(wraps, model, fxi_track_time(track, turned), fxi_key_undo(&track->keys[turned]),
+                             later, error));
+    fx_quat spin = fxi_spin_turn(track->keys[turned].spin);
+    for (size_t v = 0; v < model->origins.count; v++) {
+        if (fx_quat_rotate(spin, later[v]).y > rest[v].y) rest[v] = later[v];
+    }
+    return FX_OK;
+}
+
+static void fxi_model_measure(fxi_model *model, int resolution) {
+    model->box = fx_bounds_of(fx_v3(0, 0, 0), fx_v3(0, 0, 0));
+    for (size_t v = 0; v < model->rest->vertex_count; v++) {
+        fx_vec3 p = model->rest->positions[v];
+        model->box = v ? fx_bounds_add(model->box, p) : fx_bounds_of(p, p);
+    }
+    fx_vec3 size = fx_v3_sub(model->box.hi, model->box.lo);
+    float longest = fx_maxf(fx_maxf(size.x, size.y), fx_maxf(size.z, 1e-6f));
+    model->cell = (model->wheel ? (float)FX_PI * longest : longest) / (float)resolution;
+    model->margin = (model->wheel ? 0.05f : 0.15f) * model->cell;
+}
+
+static fx_status fxi_model_read(fx_wraps *wraps, fxi_model *model, fx_error *error) {
+    if (model->rest) return FX_OK;
+    size_t count;
+    fx_mesh *rest = NULL;
+    FXI_TRY(fxi_model_gather(wraps, model, NULL, &count, error));
+    FXI_TRY(fxi_plain_mesh_create(&wraps->source.host, model->origins.count, count, &rest, error));
+    fx_status status = fxi_model_gather(wraps, model, rest->indices, &count, error);
+    if (status == FX_OK) {
+        status = fxi_model_sample(wraps, model, wraps->source.start, fxi_rest_undo(model->mover),
+                                  rest->positions, error);
+    }
+    if (status == FX_OK && model->wheel && !model->mover->driven &&
+        wraps->source.parts[model->wheel->part].deforms)
+        status = fxi_model_round_out(wraps, model, rest->positions, error);
+    if (status) {
+        fx_mesh_destroy(rest);
+        return status;
+    }
+    model->rest = rest;
+    fxi_model_measure(model, wraps->resolution);
+    return FX_OK;
+}
+
+static fx_status fxi_model_index(const fx_wraps *wraps, fxi_model *model, fx_error *error) {
+    if (model->rest_tree) return FX_OK;
+    return fxi_plain_bvh(&wraps->source.host, fx_mesh_triangles(model->rest), FX_INSIDE_NOTHING,
+                         &model->rest_tree, error);
+}
+
+/* ---- How a model bends ---- */
+
+/* Whether the transforms alone show that a model has its rest shape at a key. That spares reading vertices. */
+static bool fxi_model_keeps_shape(fx_wraps *wraps, const fxi_model *model, size_t key) {
+    const fxi_track *track = &model->mover->track;
+    fx_affine undo_now = fxi_key_undo(&track->keys[key]), undo_rest = fxi_rest_undo(model->mover), to_part;
+    for (size_t p = 0; p < wraps->traffic->info.piece_count; p++) {
+        const fx_piece *piece = &wraps->traffic->pieces[p];
+        if (!fxi_model_owns(wraps, model, piece)) continue;
+        fx_affine from_part = fx_affine_multiply(&undo_rest, &wraps->traffic->placements[p]);
+        if (wraps->source.parts[piece->part].deforms || !fx_affine_invert(&from_part, &to_part)) return false;
+        fx_affine move = fxi_finder_pose(&wraps->reader, piece->part, fxi_track_time(track, key))->now;
+        move = fx_affine_multiply(&move, &to_part);
+        move = fx_affine_multiply(&undo_now, &move);
+        for (int i = 0; i < 8; i++) {
+            fx_vec3 corner = fx_bounds_corner(model->box, i);
+            fx_vec3 moved = fx_v3_from(fx_affine_point(&move, fx_d3_from(corner)));
+            if (fx_v3_distance(moved, corner) > fxi_model_tolerance(model)) return false;
+        }
+    }
+    return true;
+}
+
+static fx_status fxi_bend_measure(fx_wraps *wraps, fxi_model *model, size_t key, fxi_bend *bend,
+                                  fx_error *error) {
+    const fxi_track *track = &model->mover->track;
+    const fx_mesh *rest = model->rest;
+    if (!bend->shifts) FXI_NEW(&wraps->source.host, bend->shifts, fx_vec3, rest->vertex_count);
+    FXI_TRY(fxi_model_sample(wraps, model, fxi_track_time(track, key), fxi_key_undo(&track->keys[key]),
+                             bend->shifts, error));
+    bend->bent =
+        !fxi_points_alike(bend->shifts, rest->positions, rest->vertex_count, fxi_model_tolerance(model));
+    bend->spin = track->keys[key].spin;
+    fx_quat spin = fxi_spin_turn(bend->spin);
+    float lowest = FX_FAR;
+    for (size_t v = 0; v < rest->vertex_count; v++) {
+        lowest = fx_minf(lowest, fx_quat_rotate(spin, bend->shifts[v]).y);
+        bend->shifts[v] = fx_v3_sub(bend->shifts[v], rest->positions[v]);
+    }
+    bend->floor = model->wheel && lowest > (FXI_FACETS - 1) * model->wheel->radius ? lowest : -FX_FAR;
+    return bend->bent ? fxi_model_index(wraps, model, error) : FX_OK;
+}
+
+static fx_status fxi_bend_read(fx_wraps *wraps, fxi_model *model, size_t key, fx_error *error) {
+    fxi_bend *bend = &model->bends[key % 2];
+    if (bend->key == key) return FX_OK;
+    bend->key = FXI_NOBODY;
+    bend->bent = false;
+    wraps->reader.error = error;
+    bool rigid = fxi_model_keeps_shape(wraps, model, key);
+    FXI_TRY(fxi_reader_status(&wraps->reader));
+    if (!rigid) FXI_TRY(fxi_bend_measure(wraps, model, key, bend, error));
+    bend->key = key;
+    return FX_OK;
+}
+
+/* A model at one time. The source is read only at keys: between them, a point cache cuts across the circle that
+   a wheel's vertices go round. */
+typedef struct fxi_instant {
+    const fxi_model *model;
+    bool wrapped;
+    bool bent;
+    const fxi_bend *bends[2]; /* before and after, if it is bent */
+    float share, share_rate;  /* of the one after; and 1/s */
+    double spin;              /* rad */
+    float spin_rate;          /* rad/s */
+} fxi_instant;
+
+static fx_status fxi_instant_at(fx_wraps *wraps, fxi_model *model, uint32_t form, double time,
+                                fxi_instant *instant, fx_error *error) {
+    const fxi_track *track = &model->mover->track;
+    FXI_CLEAR(*instant);
+    instant->model = model;
+    instant->wrapped = (form & FX_FORM_WRAPPED) != 0;
+    if (form & FX_FORM_SPINNING) {
+        fxi_track_key key = fxi_track_at(track, time);
+        instant->spin = key.spin;
+        instant->spin_rate = key.spin_rate;
+    }
+    if (!(form & FX_FORM_DEFORMING) || model->mover->driven || track->count < 2) return FX_OK;
+    size_t span = fxi_track_span_at(track, time);
+    for (size_t i = 0; i < 2; i++) {
+        FXI_TRY(fxi_bend_read(wraps, model, span + i, error));
+        instant->bends[i] = &model->bends[(span + i) % 2];
+        instant->bent |= instant->bends[i]->bent;
+    }
+    double length = fxi_track_span(track, span);
+    instant->share = (float)fmin(fmax((time - fxi_track_time(track, span)) / length, 0), 1);
+    instant->share_rate = fxi_track_covers(track, time) ? (float)(1 / length) : 0;
+    return FX_OK;
+}
+
+static const fx_mesh *fxi_instant_mesh(const fxi_instant *instant) {
+    return instant->wrapped ? instant->model->original->wrap : instant->model->rest;
+}
+
+/* Where a bend takes a vertex that has been spun to p. The bend belongs to the place and not to the rubber, so
+   the vertex moves as whatever part of the source was there. */
+static fx_vec3 fxi_bend_apply(const fxi_bend *bend, const fxi_instant *instant, size_t vertex, fx_vec3 p) {
+    if (!bend->bent) return p;
+    const fxi_model *model = instant->model;
+    fx_quat spin = fxi_spin_turn(bend->spin);
+    if (!instant->wrapped && fabs(instant->spin - bend->spin) < 1e-5)
+        return fx_v3_add(p, fx_quat_rotate(spin, bend->shifts[vertex]));
+    fx_hit hit = fx_bvh_nearest(model->rest_tree, 0, fx_quat_rotate(fx_quat_inverse(spin), p), FXI_HUGE);
+    const uint32_t *corners = &model->rest->indices[3 * (size_t)hit.triangle];
+    for (int k = 0; k < 3; k++)
+        p = fx_v3_madd(p, fx_quat_rotate(spin, bend->shifts[corners[k]]), hit.weights[k]);
+    p.y = fx_maxf(p.y, bend->floor - (instant->wrapped ? model->margin : 0));
+    return p;
+}
+
+/* The vertices in the model's unspun axes, `later` seconds on at the instant's rates. */
+static void fxi_instant_place(fxi_instant instant, float later, fx_vec3 *positions) {
+    const fx_mesh *mesh = fxi_instant_mesh(&instant);
+    instant.spin += (double)(instant.spin_rate * later);
+    float share = instant.share + instant.share_rate * later;
+    fx_quat spin = fxi_spin_turn(instant.spin);
+    for (size_t v = 0; v < mesh->vertex_count; v++) {
+        fx_vec3 p = positions[v] = fx_quat_rotate(spin, mesh->positions[v]);
+        if (!instant.bent) continue;
+        positions[v] = fx_v3_lerp(share == 1 ? p : fxi_bend_apply(instant.bends[0], &instant, v, p),
+                                  share == 0 ? p : fxi_bend_apply(instant.bends[1], &instant, v, p), share);
+    }
+}
+
+/* ---- Scraps: a mesh's triangles, halved until they are small ---- */
+
+#define FXI_SCRAP_DEPTH 64
+
+typedef struct fxi_scraps {
+    const fx_mesh *mesh;
+    float size; /* m: the longest edge allowed */
+    size_t next_triangle, waiting;
+    fx_vec3 stack[FXI_SCRAP_DEPTH][3];
+} fxi_scraps;
+
+static void fxi_scraps_start(fxi_scraps *scraps, const fx_mesh *mesh, float size) {
+    scraps->mesh = mesh;
+    scraps->size = size;
+    scraps->next_triangle = scraps->waiting = 0;
+}
+
+/* The corners of the next scrap, or NULL after the last. */
+static const fx_vec3 *fxi_scraps_next(fxi_scraps *scraps) {
+    if (scraps->waiting == 0) {
+        if (scraps->next_triangle == scraps->mesh->triangle_count) return NULL;
+        const uint32_t *corners = &scraps->mesh->indices[3 * scraps->next_triangle++];
+        for (int k = 0; k < 3; k++) scraps->stack[0][k] = scraps->mesh->positions[corners[k]];
+        scraps->waiting = 1;
+    }
+    for (; scraps->waiting < FXI_SCRAP_DEPTH; scraps->waiting++) {
+        fx_vec3 *top = scraps->stack[scraps->waiting - 1], *half = scraps->stack[scraps->waiting];
+        float lengths[3];
+        int longest = 0;
+        for (int k = 0; k < 3; k++) {
+            lengths[k] = fx_v3_distance(top[k], top[(k + 1) % 3]);
+            if (lengths[k] > lengths[longest]) longest = k;
+        }
+        if (lengths[longest] <= scraps->size) break;
+        memcpy(half, top, 3 * sizeof *top);
+        half[longest] = fx_v3_lerp(top[longest], top[(longest + 1) % 3], 0.5f);
+        top[(longest + 1) % 3] = half[longest];
+    }
+    return scraps->stack[--scraps->waiting];
+}
+
+/* ---- A wheel's wrap: the solid that it sweeps as it turns ---- */
+
+#define FXI_RING_LIMIT 64 /* a quarter of the highest resolution */
+
+/* How far a wheel reaches left and right at rings that crowd towards its tread, as a circle's sines do. */
+typedef struct fxi_lathe {
+    uint32_t rings, sides; /* ring 0 is the axle, and the last is number `rings` */
+    float radius;          /* m, of the source */
+    float growth;          /* of the rings, so that their flat sides clear it */
+    float left[FXI_RING_LIMIT + 1], right[FXI_RING_LIMIT + 1]; /* m */
+} fxi_lathe;
+
+static float fxi_lathe_ring_at(const fxi_lathe *lathe, float radius) {
+    return asinf(fx_minf(radius / lathe->radius, 1)) * (float)lathe->rings * (float)(2 / FX_PI);
+}
+
+static void fxi_lathe_add(fxi_lathe *lathe, const fx_vec3 *scrap) {
+    fx_bounds section = fx_bounds_empty();
+    for (int k = 0; k < 3; k++) section = fx_bounds_add(section, fxi_section_point(scrap[k]));
+    uint32_t first = (uint32_t)fxi_lathe_ring_at(lathe, section.lo.y / lathe->growth);
+    uint32_t last = (uint32_t)ceilf(fxi_lathe_ring_at(lathe, section.hi.y));
+    for (uint32_t ring = first; ring <= last && ring <= lathe->rings; ring++) {
+        lathe->left[ring] = fx_maxf(lathe->left[ring], section.hi.x);
+        lathe->right[ring] = fx_minf(lathe->right[ring], section.lo.x);
+    }
+}
+
+static void fxi_lathe_measure(fxi_lathe *lathe, const fxi_model *model, int resolution) {
+    lathe->sides = (uint32_t)resolution;
+    lathe->rings = lathe->sides / 4;
+    lathe->radius = 1e-9f;
+    for (size_t v = 0; v < model->rest->vertex_count; v++)
+        lathe->radius = fx_maxf(lathe->radius, fxi_section_point(model->rest->positions[v]).y);
+    lathe->growth = (1 + model->margin / lathe->radius) / cosf((float)FX_PI / (float)lathe->sides);
+    for (uint32_t ring = 0; ring <= lathe->rings; ring++) {
+        lathe->left[ring] = -FX_FAR;
+        lathe->right[ring] = FX_FAR;
+    }
+    fxi_scraps scraps;
+    fxi_scraps_start(&scraps, model->rest, model->cell / 2);
+    for (const fx_vec3 *scrap = fxi_scraps_next(&scraps); scrap; scrap = fxi_scraps_next(&scraps))
+        fxi_lathe_add(lathe, scrap);
+    for (uint32_t ring = lathe->rings; ring-- > 0;) { /* where there is no rim, the tyre is carried inward */
+        if (lathe->left[ring] >= lathe->right[ring]) continue;
+        lathe->left[ring] = lathe->left[ring + 1];
+        lathe->right[ring] = lathe->right[ring + 1];
+    }
+}
+
+/* Rows run from the axle's right end, over the tread, to its left end. Each end is one vertex. */
+static uint32_t fxi_lathe_vertex(const fxi_lathe *lathe, uint32_t row, uint32_t side) {
+    if (row == 0) return 0;
+    return 1 + (row - 1) * lathe->sides + (row > 2 * lathe->rings ? 0 : side % lathe->sides);
+}
+
+static fx_vec3 fxi_lathe_point(const fxi_lathe *lathe, uint32_t row, uint32_t side, float margin) {
+    uint32_t ring = row <= lathe->rings ? row : 2 * lathe->rings + 1 - row;
+    float out = lathe->growth * lathe->radius * sinf((float)ring / (float)lathe->rings * (float)(FX_PI / 2));
+    float angle = (float)side / (float)lathe->sides * (float)FXI_WHOLE_TURN;
+    float x = row <= lathe->rings ? lathe->right[ring] - margin : lathe->left[ring] + margin;
+    return fx_v3(x, out * cosf(angle), out * sinf(angle));
+}
+
+static fx_status fxi_wrap_wheel(const fx_wraps *wraps, fxi_model *model, fx_error *error) {
+    fxi_lathe lathe;
+    fxi_lathe_measure(&lathe, model, wraps->resolution);
+    uint32_t last = 2 * lathe.rings + 1;
+    size_t between = (size_t)(last - 1) * lathe.sides;
+    FXI_TRY(fxi_plain_mesh_create(&wraps->source.host, between + 2, 2 * between, &model->wrap, error));
+    uint32_t *next = model->wrap->indices;
+    for (uint32_t row = 0; row <= last; row++) {
+        for (uint32_t side = 0; side < lathe.sides; side++) {
+            uint32_t own = fxi_lathe_vertex(&lathe, row, side),
+                     beside = fxi_lathe_vertex(&lathe, row, side + 1);
+            model->wrap->positions[own] = fxi_lathe_point(&lathe, row, side, model->margin);
+            if (row == 0 || row == last) continue;
+            const uint32_t faces[6] = {own,    beside, fxi_lathe_vertex(&lathe, row + 1, side + 1),
+                                       beside, own,    fxi_lathe_vertex(&lathe, row - 1, side)};
+            memcpy(next, faces, sizeof faces);
+            next += 6;
+        }
+    }
+    return FX_OK;
+}
+
+/* ---- A body's wrap: a solid of cells ---- */
+
+enum {
+    FXI_MOULD_FULL = 1,
+    FXI_MOULD_OPEN = 128
+}; /* and between them, a bit for each way in which the view is blocked */
+
+typedef struct fxi_mould {
+    fx_vec3 corner; /* m */
+    float cell;     /* m */
+    int gap;        /* cells: holes up to twice as wide are closed */
+    size_t sizes[3], strides[3], count;
+    unsigned char *cells;
+    uint32_t *numbers; /* one a cell: the flood's stack, and then the vertex at its lowest corner, from 1 */
+} fxi_mould;
+
+static fxi_mould fxi_mould_round(const fxi_model *model, int resolution) {
+    fxi_mould mould;
+    FXI_CLEAR(mould);
+    mould.cell = model->cell;
+    mould.gap = (resolution + 16) / 32;
+    float border = (float)mould.gap + 2.5f;
+    mould.corner = fx_bounds_grow(model->box, border * mould.cell).lo;
+    mould.count = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        float length = fx_v3_at(fx_v3_sub(model->box.hi, model->box.lo), axis);
+        mould.sizes[axis] = (size_t)(length / mould.cell + 2 * border) + 1;
+        mould.strides[axis] = mould.count;
+        mould.count *= mould.sizes[axis];
+    }
+    return mould;
+}
+
+static void fxi_mould_add_skin(fxi_mould *mould, const fxi_model *model) {
+    const fx_domain lattice = fx_domain_unbounded(mould->cell);
+    const fx_cells inner = fxi_cells(1, 1, 1, (int32_t)mould->sizes[0] - 1, (int32_t)mould->sizes[1] - 1,
+                                     (int32_t)mould->sizes[2] - 1);
+    fxi_scraps scraps;
+    fxi_scraps_start(&scraps, model->rest, mould->cell);
+    for (const fx_vec3 *scrap = fxi_scraps_next(&scraps); scrap; scrap = fxi_scraps_next(&scraps)) {
+        fx_bounds box = fx_bounds_empty();
+        for (int k = 0; k < 3; k++) box = fx_bounds_add(box, fx_v3_sub(scrap[k], mould->corner));
+        fx_cells touched =
+            fxi_cells_clip(fx_domain_cells(&lattice, fx_bounds_grow(box, model->margin)), inner);
+        FXI_EACH_CELL(touched) {
+            mould->cells[(size_t)i + (size_t)j * mould->strides[1] + (size_t)k * mould->strides[2]] =
+                FXI_MOULD_FULL;
+        }
+    }
+}
+
+/* The first cell of one of the lines along an axis. */
+static unsigned char *fxi_mould_line(const fxi_mould *mould, int axis, size_t line) {
+    size_t stride = mould->strides[axis];
+    return &mould->cells[line % stride + line / stride * stride * mould->sizes[axis]];
+}
+
+/* Fills what has a roof and can see out in one direction at most. So a cabin is solid though it has no floor or
+   a window is open, while a pickup's bed and a wheel arch are not. */
+static void fxi_mould_fill_sheltered(fxi_mould *mould) {
+    for (int way = 0; way < 6; way++) {
+        size_t length = mould->sizes[way / 2], stride = mould->strides[way / 2];
+        for (size_t line = 0; line < mould->count / length; line++) {
+            unsigned char *cells = fxi_mould_line(mould, way / 2, line), blocked = 0;
+            for (size_t i = 0; i < length; i++) {
+                unsigned char *cell = &cells[(way % 2 ? length - 1 - i : i) * stride];
+                if (*cell & FXI_MOULD_FULL) blocked = (unsigned char)(2 << way);
+                *cell |= blocked;
+            }
+        }
+    }
+    const unsigned all_ways = 126, upward = 2 << 3;
+    for (size_t c = 0; c < mould->count; c++) {
+        unsigned views = all_ways & ~(unsigned)mould->cells[c];
+        mould->cells[c] = !(views & upward) && !(views & (views - 1));
+    }
+}
+
+/* Gives `value` to every cell that has it within one cell, diagonals too. */
+static void fxi_mould_spread(fxi_mould *mould, unsigned char value) {
+    for (int axis = 0; axis < 3; axis++) {
+        size_t length = mould->sizes[axis], stride = mould->strides[axis];
+        for (size_t line = 0; line < mould->count / length; line++) {
+            unsigned char *cells = fxi_mould_line(mould, axis, line), before = cells[0];
+            for (size_t i = 1; i < length; i++) {
+                unsigned char own = cells[i * stride];
+                if (own != before) cells[i * stride] = cells[(i - 1) * stride] = value;
+                before = own;
+            }
+        }
+    }
+}
+
+/* The cells of a block of eight, as bits, that share a face with some of `cells` across one axis. */
+static unsigned fxi_octet_across(unsigned cells, int axis) {
+    const unsigned lower[3] = {0x55, 0x33, 0x0f};
+    return (cells & lower[axis]) << (1 << axis) | (cells >> (1 << axis) & lower[axis]);
+}
+
+static bool fxi_octet_is_joined(unsigned cells) {
+    unsigned reached = cells & (0u - cells);
+    for (int step = 0; step < 15; step++) reached |= fxi_octet_across(reached, step % 3) & cells;
+    return reached == cells;
+}
+
+/* The empty cells of a block that lie between two solid ones, if its solid or its empty cells meet only at an
+   edge or a corner; failing those, all that touch one. */
+static unsigned fxi_octet_mending(unsigned solid) {
+    unsigned empty = ~solid & 255;
+    if (!solid || !empty || (fxi_octet_is_joined(solid) && fxi_octet_is_joined(empty))) return 0;
+    unsigned x = fxi_octet_across(solid, 0), y = fxi_octet_across(solid, 1), z = fxi_octet_across(solid, 2);
+    unsigned between = empty & ((x & y) | (y & z) | (z & x));
+    return between ? between : empty & (x | y | z);
+}
+
+/* One pass towards a solid whose surface is a manifold. False if it changed nothing. */
+static bool fxi_mould_mend(fxi_mould *mould) {
+    size_t offsets[8];
+    for (size_t i = 0; i < 8; i++)
+        offsets[i] = (i & 1) + (i >> 1 & 1) * mould->strides[1] + (i >> 2) * mould->strides[2];
+    bool changed = false;
+    for (size_t c = 0; c + offsets[7] < mould->count; c++) {
+        unsigned solid = 0;
+        for (int i = 0; i < 8; i++) solid |= (unsigned)mould->cells[c + offsets[i]] << i;
+        unsigned added = fxi_octet_mending(solid);
+        for (int i = 0; added && i < 8; i++) mould->cells[c + offsets[i]] |= (unsigned char)(added >> i & 1);
+        changed |= added != 0;
+    }
+    return changed;
+}
+
+/* Marks what can be reached from the empty border, which leaves cavities inside. */
+static void fxi_mould_flood(fxi_mould *mould) {
+    size_t waiting = 1;
+    mould->numbers[0] = 0;
+    mould->cells[0] = FXI_MOULD_OPEN;
+    while (waiting > 0) {
+        size_t from = mould->numbers[--waiting];
+        for (int way = 0; way < 6; way++) {
+            size_t to = way % 2 ? from + mould->strides[way / 2] : from - mould->strides[way / 2];
+            if (to >= mould->count || mould->cells[to]) continue;
+            mould->cells[to] = FXI_MOULD_OPEN;
+            mould->numbers[waiting++] = (uint32_t)to;
+        }
+    }
+    memset(mould->numbers, 0, mould->count * sizeof *mould->numbers);
+}
+
+static fx_vec3 fxi_mould_corner(const fxi_mould *mould, size_t cell) {
+    size_t i = cell % mould->sizes[0], j = cell / mould->strides[1] % mould->sizes[1],
+           k = cell / mould->strides[2];
+    return fx_v3_madd(mould->corner, fx_v3((float)i, (float)j, (float)k), mould->cell);
+}
+
+/* Counts the triangles between the outside and the rest, and numbers their vertices. Fills `mesh` if given. */
+static size_t fxi_mould_surface(fxi_mould *mould, uint32_t *vertex_count, fx_mesh *mesh) {
+    size_t corners = 0;
+    for (size_t c = mould->strides[2]; c < mould->count; c++) {
+        for (int axis = 0; axis < 3; axis++) {
+            bool outside = mould->cells[c] == FXI_MOULD_OPEN;
+            if (outside == (mould->cells[c - mould->strides[axis]] == FXI_MOULD_OPEN)) continue;
+            size_t u = mould->strides[(axis + (outside ? 1 : 2)) % 3],
+                   v = mould->strides[(axis + (outside ? 2 : 1)) % 3];
+            const size_t square[6] = {c, c + u, c + u + v, c, c + u + v, c + v};
+            for (int k = 0; k < 6; k++, corners++) {
+                uint32_t *number = &mould->numbers[square[k]];
+                if (!*number) *number = ++*vertex_count;
+                if (!mesh) continue;
+                mesh->indices[corners] = *number - 1;
+                mesh->positions[*number - 1] = fxi_mould_corner(mould, square[k]);
+            }
+        }
+    }
+    return corners / 3;
+}
+
+static fx_status fxi_mould_cast(const fx_host *host, fxi_mould *mould, fxi_model *model, fx_error *error) {
+    FXI_NEW(host, mould->cells, unsigned char, mould->count);
+    FXI_NEW(host, mould->numbers, uint32_t, mould->count);
+    fxi_mould_add_skin(mould, model);
+    fxi_mould_fill_sheltered(mould);
+    for (int step = 0; step < 2 * mould->gap; step++) fxi_mould_spread(mould, step < mould->gap);
+    while (fxi_mould_mend(mould)) continue;
+    fxi_mould_flood(mould);
+    uint32_t vertex_count = 0;
+    size_t count = fxi_mould_surface(mould, &vertex_count, NULL);
+    FXI_TRY(fxi_plain_mesh_create(host, vertex_count, count, &model->wrap, error));
+    fxi_mould_surface(mould, &vertex_count, model->wrap);
+    return FX_OK;
+}
+
+/* ---- Shrinking a wrap, and swelling it where the source shows through ---- */
+
+#define FXI_SHRINK_STEPS 6
+#define FXI_RELAX_STEPS 4
+#define FXI_SWELL_STEPS 24 /* at most */
+
+/* What a vertex of a wrap gathers from the faces round it. */
+typedef struct fxi_nudge {
+    fx_vec3 sum;  /* of its neighbours, or of their normals */
+    float amount; /* how many those are, or m to move by */
+    float room;   /* m that it may still move */
+    bool moved;
+} fxi_nudge;
+
+static fx_status fxi_nudges_clear(fx_wraps *wraps, size_t count, fxi_nudge **nudges, fx_error *error) {
+    FXI_TRY(fxi_reserve(&wraps->source.host, &wraps->nudges, count, sizeof(fxi_nudge), error));
+    *nudges = (fxi_nudge *)memset(wraps->nudges.data, 0, count * sizeof(fxi_nudge));
+    return FX_OK;
+}
+
+/* Sets each vertex's `sum` to the mean of its neighbours' values. */
+static void fxi_wrap_average(const fx_mesh *wrap, const fx_vec3 *values, fxi_nudge *nudges) {
+    for (size_t v = 0; v < wrap->vertex_count; v++) nudges[v].amount = 0;
+    for (size_t i = 0; i < 3 * wrap->triangle_count; i++) {
+        fxi_nudge *nudge = &nudges[wrap->indices[i]];
+        nudge->sum = fx_v3_lerp(nudge->sum, values[wrap->indices[fxi_next_corner(i)]], 1 / ++nudge->amount);
+    }
+}
+
+/* Evens out how far a wrap's vertices have moved from rest, so that it stretches and does not fold where two
+   panels part. */
+static fx_status fxi_wrap_relax(fx_wraps *wraps, const fx_mesh *wrap, fx_vec3 *positions, fx_error *error) {
+    fxi_nudge *nudges;
+    FXI_TRY(fxi_nudges_clear(wraps, wrap->vertex_count, &nudges, error));
+    for (size_t v = 0; v < wrap->vertex_count; v++)
+        positions[v] = fx_v3_sub(positions[v], wrap->positions[v]);
+    for (int step = 0; step < FXI_RELAX_STEPS; step++) {
+        fxi_wrap_average(wrap, positions, nudges);
+        for (size_t v = 0; v < wrap->vertex_count; v++) positions[v] = nudges[v].sum;
+    }
+    for (size_t v = 0; v < wrap->vertex_count; v++)
+        positions[v] = fx_v3_add(positions[v], wrap->positions[v]);
+    return FX_OK;
+}
+
+/* Moves each vertex towards the middle of its neighbours, never far enough to cross the source, and then to
+   `standoff` from it. One with no source near it spans a hole. */
+static void fxi_wrap_shrink(const fxi_model *model, float standoff, fxi_nudge *nudges) {
+    fx_mesh *wrap = model->wrap;
+    fxi_wrap_average(wrap, wrap->positions, nudges);
+    for (size_t v = 0; v < wrap->vertex_count; v++) {
+        fxi_nudge *nudge = &nudges[v];
+        fx_vec3 p = wrap->positions[v], step = fx_v3_sub(nudge->sum, p);
+        p = fx_v3_madd(p, fx_v3_unit(step), fx_minf(fx_v3_length(step), 0.8f * nudge->room));
+        fx_hit hit = fx_bvh_nearest(model->rest_tree, 0, p, 2 * model->cell);
+        wrap->positions[v] =
+            hit.found ? fx_v3_lerp(hit.position, p, standoff / fx_maxf(hit.distance, 1e-20f)) : p;
+        nudge->room = standoff;
+    }
+}
+
+static fx_vec3 fxi_stitch_point(const fxi_stitch *stitch, const uint32_t *indices, const fx_vec3 *positions) {
+    size_t next = fxi_next_corner(stitch->corner);
+    fx_vec3 on_edge = fx_v3_lerp(positions[indices[stitch->corner]], positions[indices[next]], stitch->along);
+    return fx_v3_lerp(on_edge, positions[indices[fxi_next_corner(next)]], stitch->inward);
+}
+
+/* Adds `count` stitches, evenly spread between the ends of a row. */
+static fx_status fxi_model_stitch_row(const fx_host *host, fxi_model *model, size_t corner, float inward,
+                                      size_t count, fx_error *error) {
+    FXI_TRY(fxi_reserve(host, &model->stitches, model->stitch_count + count, sizeof(fxi_stitch), error));
+    for (size_t i = 1; i <= count; i++) {
+        fxi_stitch stitch = {(uint32_t)corner, (float)i / (float)(count + 1), inward, FXI_NONE};
+        ((fxi_stitch *)model->stitches.data)[model->stitch_count++] = stitch;
+    }
+    return FX_OK;
+}
+
+/* Stitches each vertex and each edge once, closely, since it is mostly those that cut a wrap; and large faces
+   loosely. `taken` holds pairs of vertices. */
+static fx_status fxi_model_stitch(const fx_host *host, fxi_model *model, fxi_keyset *taken, fx_error *error) {
+    const fx_mesh *rest = model->rest;
+    model->stitch_count = 0;
+    for (size_t i = 0; i < 3 * rest->triangle_count; i++) {
+        size_t next = fxi_next_corner(i), known = taken->count;
+        uint64_t a = rest->indices[i], b = rest->indices[next], c = rest->indices[fxi_next_corner(next)];
+        FXI_TRY(fxi_keyset_add(host, taken, c << 32 | c, error));
+        if (taken->count > known) FXI_TRY(fxi_model_stitch_row(host, model, i, 1, 1, error));
+        fx_vec3 edge = fx_v3_sub(rest->positions[b], rest->positions[a]);
+        fx_vec3 across = fxi_square_to(fx_v3_sub(rest->positions[c], rest->positions[a]), fx_v3_unit(edge));
+        float cells = fx_v3_length(edge) / model->cell;
+        known = taken->count;
+        FXI_TRY(fxi_keyset_add(host, taken, a < b ? a << 32 | b : b << 32 | a, error));
+        if (taken->count > known)
+            FXI_TRY(fxi_model_stitch_row(host, model, i, 0, (size_t)(5 * cells), error));
+        int rows = i % 3 ? 0 : (int)(1.5f * fx_v3_length(across) / model->cell);
+        for (int row = 1; row <= rows; row++) {
+            float inward = (float)row / (float)(rows + 1);
+            FXI_TRY(
+                fxi_model_stitch_row(host, model, i, inward, (size_t)(1.5f * cells * (1 - inward)), error));
+        }
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_model_prepare_swell(const fx_host *host, fxi_model *model, fx_error *error) {
+    if (model->wrap_tree) return FX_OK;
+    fxi_keyset taken;
+    FXI_CLEAR(taken);
+    fx_status status = fxi_model_stitch(host, model, &taken, error);
+    fxi_keyset_free(host, &taken);
+    FXI_TRY(status);
+    return fxi_plain_bvh(host, fx_mesh_triangles(model->wrap), FX_INSIDE_ENCLOSED, &model->wrap_tree, error);
+}
+
+/* Sets each vertex's unit normal, with its faces weighted by their angles there. */
+static void fxi_wrap_normals(const fx_mesh *wrap, const fx_vec3 *positions, fxi_nudge *nudges) {
+    for (size_t v = 0; v < wrap->vertex_count; v++) nudges[v].sum = fx_v3(0, 0, 0);
+    for (size_t i = 0; i < 3 * wrap->triangle_count; i++) {
+        size_t next = fxi_next_corner(i);
+        fx_vec3 p = positions[wrap->indices[i]], a = fx_v3_sub(positions[wrap->indices[next]], p);
+        fx_vec3 b = fx_v3_sub(positions[wrap->indices[fxi_next_corner(next)]], p), normal = fx_v3_cross(a, b);
+        fx_vec3 *sum = &nudges[wrap->indices[i]].sum;
+        *sum = fx_v3_madd(*sum, fx_v3_unit(normal), atan2f(fx_v3_length(normal), fx_v3_dot(a, b)));
+    }
+    for (size_t v = 0; v < wrap->vertex_count; v++) nudges[v].sum = fx_v3_unit(nudges[v].sum);
+}
+
+/* The wrap's nearest face to a point, with the distance below 0 outside. A fold can turn a face the wrong way, so
+   the winding number has the last word on that. */
+static fx_hit fxi_wrap_depth(const fxi_model *model, fx_vec3 p, float reach, const fxi_nudge *nudges) {
+    fx_hit hit = fx_bvh_nearest(model->wrap_tree, 0, p, reach);
+    if (!hit.found) return hit;
+    const uint32_t *corners = &model->wrap->indices[3 * (size_t)hit.triangle];
+    fx_vec3 normal = fx_v3(0, 0, 0), out = fx_v3_sub(p, hit.position);
+    for (int k = 0; k < 3; k++) normal = fx_v3_madd(normal, nudges[corners[k]].sum, hit.weights[k]);
+    bool suspect = fx_v3_dot(out, normal) > 0 || fx_v3_dot(out, hit.normal) > 0;
+    if (suspect && !fx_bvh_contains(model->wrap_tree, 0, p)) hit.distance = -hit.distance;
+    return hit;
+}
+
+/* Moves the vertex nearest to each ridge or corner that shows through onto it, which keeps them sharp. */
+static fx_status fxi_wrap_snap(fx_wraps *wraps, fxi_model *model, fx_error *error) {
+    fx_mesh *wrap = model->wrap;
+    fxi_nudge *nudges;
+    FXI_TRY(fxi_model_prepare_swell(&wraps->source.host, model, error));
+    FXI_TRY(fxi_nudges_clear(wraps, wrap->vertex_count, &nudges, error));
+    fxi_wrap_normals(wrap, wrap->positions, nudges);
+    for (size_t i = 0; i < model->stitch_count; i++) {
+        fx_vec3 p = fxi_stitch_point((const fxi_stitch *)model->stitches.data + i, model->rest->indices,
+                                     model->rest->positions);
+        fx_hit hit = fxi_wrap_depth(model, p, model->cell, nudges);
+        if (!hit.found || hit.distance > 0.25f * model->margin) continue;
+        int nearest = hit.weights[1] > hit.weights[0];
+        if (hit.weights[2] > hit.weights[nearest]) nearest = 2;
+        uint32_t v = wrap->indices[3 * (size_t)hit.triangle + (size_t)nearest];
+        float claim = model->margin - hit.distance + 0.2f * model->cell * hit.weights[nearest];
+        if (claim <= nudges[v].amount) continue;
+        nudges[v].amount = claim;
+        wrap->positions[v] = fx_v3_madd(p, hit.normal, 1.3f * model->margin);
+    }
+    return FX_OK;
+}
+
+/* Asks the corners of the nearest face to move out, if a point is not well inside. Returns that face. */
+static uint32_t fxi_wrap_cover(const fxi_model *model, fx_vec3 p, float reach, fxi_nudge *nudges) {
+    fx_hit hit = fxi_wrap_depth(model, p, reach, nudges);
+    if (!hit.found) return FXI_NONE;
+    for (size_t k = 0; k < 3 && hit.distance < 0.5f * model->margin; k++) {
+        float *amount = &nudges[model->wrap->indices[3 * (size_t)hit.triangle + k]].amount;
+        *amount = fx_maxf(*amount, (0.7f * model->margin - hit.distance) * fx_minf(1.5f * hit.weights[k], 1));
+    }
+    return hit.triangle;
+}
+
+static bool fxi_wrap_face_moved(const fx_mesh *wrap, uint32_t face, const fxi_nudge *nudges) {
+    if (face == FXI_NONE) return false;
+    const uint32_t *corners = &wrap->indices[3 * (size_t)face];
+    return nudges[corners[0]].moved || nudges[corners[1]].moved || nudges[corners[2]].moved;
+}
+
+/* Moves the `positions` of a model's wrap outward, each by `reach` at most, until they hold its source, whose
+   vertices are at `source`. */
+static fx_status fxi_wrap_swell(fx_wraps *wraps, fxi_model *model, const fx_vec3 *source, float reach,
+                                fx_vec3 *positions, fx_error *error) {
+    const fx_mesh *wrap = model->wrap;
+    fxi_nudge *nudges;
+    FXI_TRY(fxi_model_prepare_swell(&wraps->source.host, model, error));
+    FXI_TRY(fxi_nudges_clear(wraps, wrap->vertex_count, &nudges, error));
+    for (size_t v = 0; v < wrap->vertex_count; v++) nudges[v].room = reach;
+    bool moved = true;
+    for (int step = 0; step < FXI_SWELL_STEPS && moved; step++) {
+        FXI_TRY(fx_bvh_deform(model->wrap_tree, positions, NULL, 0, error));
+        fxi_wrap_normals(wrap, positions, nudges);
+        for (size_t i = 0; i < model->stitch_count; i++) {
+            fxi_stitch *stitch = (fxi_stitch *)model->stitches.data + i;
+            if (step > 0 && !fxi_wrap_face_moved(wrap, stitch->face, nudges)) continue;
+            stitch->face =
+                fxi_wrap_cover(model, fxi_stitch_point(stitch, model->rest->indices, source), reach, nudges);
+        }
+        moved = false;
+        for (size_t v = 0; v < wrap->vertex_count; v++) {
+            fxi_nudge *nudge = &nudges[v];
+            float amount = fx_minf(nudge->amount, nudge->room);
+            positions[v] = fx_v3_madd(positions[v], nudge->sum, amount);
+            nudge->room -= amount;
+            nudge->amount = 0;
+            nudge->moved = amount > 0;
+            moved |= nudge->moved;
+        }
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_wrap_body(fx_wraps *wraps, fxi_model *model, fx_error *error) {
+    const fx_host *host = &wraps->source.host;
+    if (model->rest->triangle_count == 0) return fxi_plain_mesh_create(host, 0, 0, &model->wrap, error);
+    fxi_mould mould = fxi_mould_round(model, wraps->resolution);
+    fx_status status = fxi_mould_cast(host, &mould, model, error);
+    fxi_release(host, mould.cells);
+    fxi_release(host, mould.numbers);
+    FXI_TRY(status);
+    fxi_nudge *nudges;
+    FXI_TRY(fxi_model_index(wraps, model, error));
+    FXI_TRY(fxi_nudges_clear(wraps, model->wrap->vertex_count, &nudges, error));
+    for (size_t v = 0; v < model->wrap->vertex_count; v++) nudges[v].room = model->margin;
+    for (int step = 1; step <= FXI_SHRINK_STEPS; step++)
+        fxi_wrap_shrink(model, fx_lerpf(model->cell, model->margin, (float)step / FXI_SHRINK_STEPS), nudges);
+    FXI_TRY(fxi_wrap_snap(wraps, model, error));
+    return fxi_wrap_swell(wraps, model, model->rest->positions, model->cell, model->wrap->positions, error);
+}
+
+/* ---- Making meshes ---- */
+
+static void fxi_model_drop_wrap(fxi_model *model) {
+    fx_mesh_destroy(model->wrap);
+    fx_bvh_destroy(model->wrap_tree);
+    model->wrap = NULL;
+    model->wrap_tree = NULL;
+}
+
+static fx_status fxi_model_wrap(fx_wraps *wraps, fxi_model *model, fx_error *error) {
+    FXI_TRY(fxi_model_read(wraps, model, error));
+    for (size_t i = 0; i < wraps->model_count && !model->original; i++) {
+        fxi_model *other = &wraps->models[i];
+        if (!other->wrap || !other->wheel != !model->wheel) continue;
+        if (fxi_meshes_alike(model->rest, other->rest,
+                             fx_minf(fxi_model_tolerance(model), model->margin / 4)))
+            model->original = other;
+    }
+    if (model->original) return FX_OK;
+    fx_status status =
+        model->wheel ? fxi_wrap_wheel(wraps, model, error) : fxi_wrap_body(wraps, model, error);
+    if (status) fxi_model_drop_wrap(model);
+    if (status == FX_OK) model->original = model;
+    return status;
+}
+
+/* An instant's vertices in the model's unspun axes. A bent wrap is swollen to hold the source as it is then. */
+static fx_status fxi_instant_shape(fx_wraps *wraps, fxi_instant instant, double time, fx_vec3 *positions,
+                                   fx_error *error) {
+    const fxi_model *model = instant.model;
+    fxi_instant_place(instant, 0, positions);
+    if (!instant.wrapped || !instant.bent) return FX_OK;
+    FXI_TRY(
+        fxi_reserve(&wraps->source.host, &wraps->scratch, model->rest->vertex_count, sizeof(fx_vec3), error));
+    if (!model->wheel) FXI_TRY(fxi_wrap_relax(wraps, model->original->wrap, positions, error));
+    instant.wrapped = false;
+    instant.spin = fxi_track_at(&model->mover->track, time).spin;
+    fxi_instant_place(instant, 0, (fx_vec3 *)wraps->scratch.data);
+    return fxi_wrap_swell(wraps, model->original, (const fx_vec3 *)wraps->scratch.data, 3 * model->cell,
+                          positions, error);
+}
+
+/* Gives a mesh the instant's positions and velocities, in local metres. */
+static fx_status fxi_instant_fill(fx_wraps *wraps, fxi_instant instant, double time, fx_mesh *mesh,
+                                  fx_error *error) {
+    fx_column column = fx_column_of("velocity", FX_FLOAT32, 3);
+    FXI_TRY(fx_points_add(mesh->vertices, &column, error));
+    FXI_TRY(fxi_instant_shape(wraps, instant, time, mesh->positions, error));
+    FXI_TRY(
+        fxi_reserve(&wraps->source.host, &wraps->scratch, mesh->vertex_count, 2 * sizeof(fx_vec3), error));
+    fx_vec3 *before = (fx_vec3 *)wraps->scratch.data, *after = before + mesh->vertex_count;
+    float blink =
+        0.05f / (fabsf(instant.spin_rate) + instant.share_rate + 1); /* s: a small turn, within a frame */
+    fxi_instant_place(instant, -blink, before);
+    fxi_instant_place(instant, blink, after);
+    const fx_column *velocities = fx_points_find(mesh->vertices, "velocity");
+    fx_motion motion = fxi_track_motion(&instant.model->mover->track, time);
+    for (size_t v = 0; v < mesh->vertex_count; v++) {
+        fx_vec3 arm = fx_quat_rotate(motion.pose.rotation, mesh->positions[v]);
+        fx_vec3 carried = fx_v3_add(motion.velocity, fx_v3_cross(motion.angular_velocity, arm));
+        fx_vec3 change = fx_quat_rotate(motion.pose.rotation, fx_v3_sub(after[v], before[v]));
+        fxi_column_set_vec3(velocities, v, fx_v3_madd(carried, change, 0.5f / blink));
+        mesh->positions[v] = fx_v3_add(motion.pose.position, arm);
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_model_mesh(fx_wraps *wraps, fxi_model *model, uint32_t form, double time, fx_mesh **mesh,
+                                fx_error *error) {
+    FXI_NEED(mesh);
+    FXI_TRY(fxi_need_count("form", form, 0, FX_FORM_WRAPPED + FX_FORM_DEFORMING + FX_FORM_SPINNING, error));
+    FXI_TRY(fxi_need_number("time", &time, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
+    FXI_TRY(form & FX_FORM_WRAPPED ? fxi_model_wrap(wraps, model, error)
+                                   : fxi_model_read(wraps, model, error));
+    fxi_instant instant;
+    FXI_TRY(fxi_instant_at(wraps, model, form, time, &instant, error));
+    const fx_mesh *rest = fxi_instant_mesh(&instant);
+    fx_mesh *made = NULL;
+    FXI_TRY(
+        fxi_plain_mesh_create(&wraps->source.host, rest->vertex_count, rest->triangle_count, &made, error));
+    memcpy(made->indices, rest->indices, 3 * rest->triangle_count * sizeof *rest->indices);
+    fx_status status = fxi_instant_fill(wraps, instant, time, made, error);
+    if (status) fx_mesh_destroy(made);
+    if (status == FX_OK) *mesh = made;
+    return status;
+}
+
+FX_LINKAGE fx_status fx_wraps_wheel(fx_wraps *wraps, size_t wheel, uint32_t form, double time, fx_mesh **mesh,
+                                    fx_error *error) {
+    FXI_NEED(wraps);
+    FXI_TRY(fxi_need_count("wheel", (double)wheel, 0, (double)(wraps->traffic->info.wheel_count - 1), error));
+    return fxi_model_mesh(wraps, &wraps->models[wheel], form, time, mesh, error);
+}
+
+FX_LINKAGE fx_status fx_wraps_body(fx_wraps *wraps, size_t vehicle, uint32_t form, double time,
+                                   fx_mesh **mesh, fx_error *error) {
+    FXI_NEED(wraps);
+    const fx_traffic_info *info = &wraps->traffic->info;
+    FXI_TRY(fxi_need_count("vehicle", (double)vehicle, 0, (double)(info->vehicle_count - 1), error));
+    return fxi_model_mesh(wraps, &wraps->models[info->wheel_count + vehicle], form, time, mesh, error);
+}
+
+FX_LINKAGE fx_wraps_desc fx_wraps_defaults(void) {
+    fx_wraps_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.resolution = 64;
+    return desc;
+}
+
+static bool fxi_source_has_piece(const fx_traffic_desc *source, const fx_piece *piece) {
+    if (piece->part >= source->part_count) return false;
+    const fx_part *part = &source->parts[piece->part];
+    const fx_triangles *all = &part->triangles;
+    if (!all->indices || !(all->positions || part->deforms)) return false;
+    for (size_t i = 0; i < 3 * piece->triangle_count; i++) {
+        size_t triangle = piece->triangles[i / 3];
+        if (triangle >= all->count || all->indices[3 * triangle + i % 3] >= all->vertex_count) return false;
+    }
+    return true;
+}
+
+static fx_status fxi_need_wraps_desc(const fx_traffic *traffic, const fx_wraps_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_wraps_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_NEED_COUNT(desc, resolution, 8, 4 * FXI_RING_LIMIT);
+    FXI_NEED(desc->source);
+    FXI_TRY(fxi_need_traffic_desc(desc->source, error));
+    for (size_t p = 0; p < traffic->info.piece_count; p++) {
+        if (fxi_source_has_piece(desc->source, &traffic->pieces[p])) continue;
+        return FXI_FAIL(error, FX_INVALID,
+                        "source lacks triangles of part %lu; it must be what made the traffic",
+                        (unsigned long)traffic->pieces[p].part);
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_wraps_build(fx_wraps *wraps, fx_error *error) {
+    const fx_traffic *traffic = wraps->traffic;
+    size_t wheels = traffic->info.wheel_count, count = wheels + traffic->info.vehicle_count;
+    fxi_finder_start(&wraps->reader, &wraps->source, error);
+    FXI_NEW(&wraps->source.host, wraps->reader.poses, fxi_part_pose, wraps->source.part_count);
+    FXI_NEW(&wraps->source.host, wraps->models, fxi_model, count);
+    wraps->model_count = count;
+    for (size_t i = 0; i < count; i++) {
+        fxi_model *model = &wraps->models[i];
+        model->mover = i < wheels ? &traffic->hubs[i] : &traffic->bodies[i - wheels];
+        model->wheel = i < wheels ? &traffic->wheels[i] : NULL;
+        model->bends[0].key = model->bends[1].key = FXI_NOBODY;
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_wraps_create(const fx_traffic *traffic, const fx_wraps_desc *desc, fx_wraps **wraps,
+                                     fx_error *error) {
+    FXI_NEED(traffic);
+    FXI_NEED(wraps);
+    FXI_TRY(fxi_need_wraps_desc(traffic, desc, error));
+    fx_wraps *made;
+    FXI_NEW(&desc->host, made, fx_wraps, 1);
+    made->traffic = traffic;
+    made->source = *desc->source;
+    made->source.host = desc->host;
+    made->resolution = desc->resolution;
+    fx_status status = fxi_wraps_build(made, error);
+    if (status) fx_wraps_destroy(made);
+    if (status == FX_OK) *wraps = made;
+    return status;
+}
+
+FX_LINKAGE void fx_wraps_destroy(fx_wraps *wraps) {
+    if (!wraps) return;
+    const fx_host *host = &wraps->source.host;
+    for (size_t i = 0; i < wraps->model_count; i++) {
+        fxi_model *model = &wraps->models[i];
+        fx_mesh_destroy(model->rest);
+        fxi_keyset_free(host, &model->origins);
+        fx_bvh_destroy(model->rest_tree);
+        for (int k = 0; k < 2; k++) fxi_release(host, model->bends[k].shifts);
+        fxi_model_drop_wrap(model);
+        fxi_buffer_free(host, &model->stitches);
+    }
+    fxi_release(host, wraps->models);
+    fxi_finder_end(&wraps->reader);
+    fxi_buffer_free(host, &wraps->scratch);
+    fxi_buffer_free(host, &wraps->nudges);
+    fxi_release(host, wraps);
+}
+
+/* ==== 5 Emitters and colliders ======================================================================== */
 
 #define FXI_SLICE_RATE                                                                                       \
     72 /* slices a second: a curve at 1 g strays a quarter of a millimetre from each chord */
 #define FXI_SLICE_LIMIT 256 /* in one step */
 #define FXI_DUST_SIZE 0.45f
 
+#define FXI_SOFT_TURN 0.15f /* rad: the most that a squashed tyre's collider turns in one slice */
+
+/* What a wheel or a body collides as. */
+typedef struct fxi_wake_solid {
+    bool collides;
+    fx_shape shape;  /* when it is not bent. A copy borrows another solid's field or mesh. */
+    fx_grid *field;  /* its own, or NULL */
+    fx_bvh *mesh;    /* likewise */
+    fx_bvh *bent;    /* its wrap through the last step in which that was bent, or NULL */
+    float underside; /* m: of a body that is not wrapped */
+    bool is_bent;    /* in the step at hand */
+    int slices;      /* likewise */
+} fxi_wake_solid;
+
 struct fx_wake {
     fx_wake_desc desc;
     const fx_traffic *traffic;
-    fx_grid **fields; /* one a vehicle; NULL if it has no body */
-    size_t field_count;
+    fxi_wake_solid *solids; /* the wheels, and then the bodies */
+    size_t solid_count;
     fx_bvh *implied_ground; /* if that is uneven */
-    fxi_buffer emitters, colliders, paths;
+    fxi_buffer emitters, colliders, paths, vertices;
 };
 
 /* One call of fx_wake_scene. Its step is cut into slices, within which all motion is steady. */
@@ -3185,14 +4334,6 @@ FX_LINKAGE fx_wake_desc fx_wake_defaults(void) {
 
 /* ---- Bodies ---- */
 
-static fx_status fxi_terrain_bvh(const fx_host *host, fx_triangles triangles, fx_bvh **bvh, fx_error *error) {
-    fx_bvh_desc desc = fx_bvh_defaults();
-    desc.triangles = triangles;
-    desc.inside = FX_INSIDE_BELOW;
-    desc.host = *host;
-    return fx_bvh_create(&desc, bvh, error);
-}
-
 /* The height of a body's flat underside in its own axes. It clears the emitters, so as not to swallow
    them. */
 static float fxi_body_underside(const fx_traffic *traffic, size_t index, fx_bounds body, float cell) {
@@ -3226,42 +4367,121 @@ static fx_status fxi_body_trim(const fx_host *host, fx_grid *field, float unders
 
 /* A body is solid from its underside up to whatever covers it. That asks nothing of the mesh: it may be loose
    panels, with open windows and no floor. */
-static fx_status fxi_wake_sample_body(fx_wake *wake, size_t index, const fx_bvh *skin, fx_error *error) {
+static fx_status fxi_wake_sample_body(const fx_wake *wake, fxi_wake_solid *solid, const fx_bvh *skin,
+                                      fx_error *error) {
     fx_sdf_desc sampling = fx_sdf_defaults();
     sampling.cell_size = wake->desc.cell_size;
     sampling.host = wake->desc.host;
     float band = sampling.band * sampling.cell_size;
-    float underside = fxi_body_underside(wake->traffic, index, fx_bvh_bounds(skin), sampling.cell_size);
     sampling.clip = fx_bounds_grow(fx_bvh_bounds(skin), band);
-    sampling.clip.lo.y = underside - band;
-    FXI_TRY(fx_sdf_create(skin, &sampling, &wake->fields[index], error));
-    return fxi_body_trim(&wake->desc.host, wake->fields[index], underside, band, error);
+    sampling.clip.lo.y = solid->underside - band;
+    FXI_TRY(fx_sdf_create(skin, &sampling, &solid->field, error));
+    solid->shape = fx_shape_field(solid->field);
+    return fxi_body_trim(&wake->desc.host, solid->field, solid->underside, band, error);
+}
+
+static const fx_vec3 *fxi_body_corners(const fx_traffic *traffic, size_t index, size_t *count) {
+    size_t first = index ? traffic->body_ends[index - 1] : 0;
+    *count = traffic->body_ends[index] - first;
+    return &traffic->body_corners[first];
+}
+
+/* An earlier body whose field would be the same, or NULL. */
+static const fxi_wake_solid *fxi_wake_find_twin(const fx_wake *wake, size_t index) {
+    const fxi_wake_solid *bodies = &wake->solids[wake->traffic->info.wheel_count];
+    size_t count, other_count;
+    const fx_vec3 *corners = fxi_body_corners(wake->traffic, index, &count);
+    float tolerance = 0.02f * wake->desc.cell_size;
+    for (size_t v = 0; v < index; v++) {
+        const fx_vec3 *others = fxi_body_corners(wake->traffic, v, &other_count);
+        if (!bodies[v].field || fabsf(bodies[v].underside - bodies[index].underside) > tolerance) continue;
+        if (other_count == count && fxi_points_alike(corners, others, count, tolerance)) return &bodies[v];
+    }
+    return NULL;
 }
 
 static fx_status fxi_wake_add_body(fx_wake *wake, size_t index, fx_error *error) {
-    const fx_traffic *traffic = wake->traffic;
-    size_t first = index ? traffic->body_ends[index - 1] : 0, count = traffic->body_ends[index] - first;
+    fxi_wake_solid *solid = &wake->solids[wake->traffic->info.wheel_count + index];
+    size_t count;
+    const fx_vec3 *corners = fxi_body_corners(wake->traffic, index, &count);
     if (count == 0) return FX_OK;
+    fx_bounds box = fx_bounds_empty();
+    for (size_t i = 0; i < count; i++) box = fx_bounds_add(box, corners[i]);
+    solid->collides = true;
+    solid->underside = fxi_body_underside(wake->traffic, index, box, wake->desc.cell_size);
+    const fxi_wake_solid *twin = fxi_wake_find_twin(wake, index);
+    if (twin) {
+        solid->shape = twin->shape;
+        return FX_OK;
+    }
     uint32_t *indices;
     FXI_NEW(&wake->desc.host, indices, uint32_t, count);
     for (size_t i = 0; i < count; i++) indices[i] = (uint32_t)i;
     fx_bvh *skin = NULL;
-    fx_triangles triangles = fx_triangles_of(&traffic->body_corners[first], count, indices, count / 3);
-    fx_status status = fxi_terrain_bvh(&wake->desc.host, triangles, &skin, error);
-    if (status == FX_OK) status = fxi_wake_sample_body(wake, index, skin, error);
+    fx_triangles triangles = fx_triangles_of(corners, count, indices, count / 3);
+    fx_status status = fxi_plain_bvh(&wake->desc.host, triangles, FX_INSIDE_BELOW, &skin, error);
+    if (status == FX_OK) status = fxi_wake_sample_body(wake, solid, skin, error);
     fx_bvh_destroy(skin);
     fxi_release(&wake->desc.host, indices);
     return status;
 }
 
+/* ---- Wheels and wraps ---- */
+
+/* Half the width of a wheel's collider, which must not fall between the solver's cells. */
+static float fxi_wake_half_width(const fx_wake *wake, const fx_wheel *wheel) {
+    return fx_maxf(wheel->width, wake->desc.cell_size) / 2;
+}
+
+/* A body's wrap becomes a field, for speed. A wheel's is too thin for that, and stays a mesh. */
+static fx_status fxi_wake_add_wrap(fx_wake *wake, size_t index, fx_error *error) {
+    fxi_model *model = &wake->desc.wraps->models[index];
+    fxi_wake_solid *solid = &wake->solids[index];
+    FXI_TRY(fxi_model_wrap(wake->desc.wraps, model, error));
+    const fx_mesh *wrap = model->original->wrap;
+    solid->collides = wrap->triangle_count > 0;
+    if (!solid->collides) return FX_OK;
+    for (size_t i = 0; i < index; i++) {
+        if (!wake->solids[i].mesh) continue;
+        const fx_mesh *other = wake->desc.wraps->models[i].original->wrap;
+        if (other != wrap && !fxi_meshes_alike(wrap, other, model->margin / 2)) continue;
+        solid->shape = wake->solids[i].shape;
+        return FX_OK;
+    }
+    FXI_TRY(
+        fxi_plain_bvh(&wake->desc.host, fx_mesh_triangles(wrap), FX_INSIDE_ENCLOSED, &solid->mesh, error));
+    solid->shape = fx_shape_mesh(solid->mesh);
+    if (model->wheel) return FX_OK;
+    fx_sdf_desc sampling = fx_sdf_defaults();
+    sampling.cell_size = wake->desc.cell_size;
+    sampling.host = wake->desc.host;
+    FXI_TRY(fx_sdf_create(solid->mesh, &sampling, &solid->field, error));
+    solid->shape = fx_shape_field(solid->field);
+    return FX_OK;
+}
+
+/* A wheel that is narrower than a cell is a cylinder even among wraps, since that can be widened. */
+static fx_status fxi_wake_add_wheel(fx_wake *wake, size_t index, fx_error *error) {
+    const fx_wheel *wheel = &wake->traffic->wheels[index];
+    if (wake->desc.wraps && wheel->overall_width >= wake->desc.cell_size)
+        return fxi_wake_add_wrap(wake, index, error);
+    wake->solids[index].collides = true;
+    wake->solids[index].shape = fx_shape_cylinder(wheel->radius, fxi_wake_half_width(wake, wheel));
+    return FX_OK;
+}
+
 static fx_status fxi_wake_build(fx_wake *wake, fx_error *error) {
     const fx_traffic_info *info = &wake->traffic->info;
-    FXI_NEW(&wake->desc.host, wake->fields, fx_grid *, info->vehicle_count);
-    wake->field_count = info->vehicle_count;
-    for (size_t v = 0; v < info->vehicle_count && wake->desc.bodies; v++)
-        FXI_TRY(fxi_wake_add_body(wake, v, error));
+    FXI_NEW(&wake->desc.host, wake->solids, fxi_wake_solid, info->wheel_count + info->vehicle_count);
+    wake->solid_count = info->wheel_count + info->vehicle_count;
+    for (size_t w = 0; w < info->wheel_count && wake->desc.wheels; w++)
+        FXI_TRY(fxi_wake_add_wheel(wake, w, error));
+    for (size_t v = 0; v < info->vehicle_count && wake->desc.bodies; v++) {
+        FXI_TRY(wake->desc.wraps ? fxi_wake_add_wrap(wake, info->wheel_count + v, error)
+                                 : fxi_wake_add_body(wake, v, error));
+    }
     if (!wake->desc.ground || info->ground_is_flat || wake->traffic->ground) return FX_OK;
-    return fxi_terrain_bvh(&wake->desc.host, info->ground, &wake->implied_ground, error);
+    return fxi_plain_bvh(&wake->desc.host, info->ground, FX_INSIDE_BELOW, &wake->implied_ground, error);
 }
 
 FX_LINKAGE fx_status fx_wake_create(const fx_traffic *traffic, const fx_wake_desc *desc, fx_wake **wake,
@@ -3274,6 +4494,8 @@ FX_LINKAGE fx_status fx_wake_create(const fx_traffic *traffic, const fx_wake_des
     FXI_NEED_RANGE(desc, friction, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, ground_friction, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, sink, 0, 1e6f);
+    if (desc->wraps && desc->wraps->traffic != traffic)
+        return FXI_FAIL(error, FX_INVALID, "wraps was made from another traffic");
     fx_wake *made;
     FXI_NEW(&desc->host, made, fx_wake, 1);
     made->desc = *desc;
@@ -3290,8 +4512,13 @@ FX_LINKAGE fx_status fx_wake_create(const fx_traffic *traffic, const fx_wake_des
 FX_LINKAGE void fx_wake_destroy(fx_wake *wake) {
     if (!wake) return;
     const fx_host *host = &wake->desc.host;
-    for (size_t v = 0; v < wake->field_count; v++) fx_grid_destroy(wake->fields[v]);
-    fxi_release(host, (void *)wake->fields);
+    for (size_t i = 0; i < wake->solid_count; i++) {
+        fx_grid_destroy(wake->solids[i].field);
+        fx_bvh_destroy(wake->solids[i].mesh);
+        fx_bvh_destroy(wake->solids[i].bent);
+    }
+    fxi_release(host, wake->solids);
+    fxi_buffer_free(host, &wake->vertices);
     fx_bvh_destroy(wake->implied_ground);
     fxi_buffer_free(host, &wake->emitters);
     fxi_buffer_free(host, &wake->colliders);
@@ -3301,8 +4528,8 @@ FX_LINKAGE void fx_wake_destroy(fx_wake *wake) {
 
 /* ---- Colliders ---- */
 
-static float fxi_slice_start(const fxi_staging *staging, int slice) {
-    return slice == staging->slices ? staging->dt : staging->dt * (float)slice / (float)staging->slices;
+static float fxi_slice_start(const fxi_staging *staging, int slice, int slices) {
+    return slice == slices ? staging->dt : staging->dt * (float)slice / (float)slices;
 }
 
 static uint32_t fxi_wheel_tag(const fx_traffic *traffic, size_t wheel) {
@@ -3319,34 +4546,88 @@ static fx_collider *fxi_stage_collider(fxi_staging *staging, fx_shape shape, flo
     return collider;
 }
 
-/* A collider that follows `sink` metres under a track, with its shape turned by `mounting` first. */
-static void fxi_stage_mover(fxi_staging *staging, const fxi_track *track, fx_shape shape, fx_quat mounting,
-                            float sink, uint32_t tag) {
+/* Bends a wrap's collider from its despun shape at the step's start to that at its end, if either is bent. */
+static fx_status fxi_stage_bend(fxi_staging *staging, size_t index, fx_error *error) {
+    fx_wake *wake = staging->wake;
+    fxi_wake_solid *solid = &wake->solids[index];
+    fxi_model *model = &wake->desc.wraps->models[index];
+    const fx_mesh *wrap = model->original->wrap;
+    FXI_TRY(fxi_reserve(&wake->desc.host, &wake->vertices, wrap->vertex_count, 2 * sizeof(fx_vec3), error));
+    fx_vec3 *ends[2] = {(fx_vec3 *)wake->vertices.data, (fx_vec3 *)wake->vertices.data + wrap->vertex_count};
+    for (int end = 0; end < 2; end++) {
+        double time = staging->time + end * (double)staging->dt;
+        fxi_instant instant;
+        FXI_TRY(fxi_instant_at(wake->desc.wraps, model, FX_FORM_WRAPPED + FX_FORM_DEFORMING, time, &instant,
+                               error));
+        if (instant.bent) FXI_TRY(fxi_instant_shape(wake->desc.wraps, instant, time, ends[end], error));
+        if (!instant.bent) ends[end] = wrap->positions;
+        solid->is_bent |= instant.bent;
+    }
+    if (!solid->is_bent) return FX_OK;
+    if (!solid->bent)
+        FXI_TRY(fxi_plain_bvh(&wake->desc.host, fx_mesh_triangles(wrap), FX_INSIDE_ENCLOSED, &solid->bent,
+                              error));
+    return fx_bvh_deform(solid->bent, ends[0], ends[1], staging->dt, error);
+}
+
+static const fxi_track *fxi_wake_solid_track(const fx_traffic *traffic, size_t index) {
+    size_t wheels = traffic->info.wheel_count;
+    return index < wheels ? &traffic->hubs[index].track : &traffic->bodies[index - wheels].track;
+}
+
+/* Bends the solids and makes room for their paths. A collider must turn for its surface to move, and is put back
+   at each slice, so a tyre with a flat gets more slices. */
+static fx_status fxi_stage_solids(fxi_staging *staging, fx_error *error) {
+    fx_wake *wake = staging->wake;
+    size_t total = 0;
+    for (size_t i = 0; i < wake->solid_count; i++) {
+        fxi_wake_solid *solid = &wake->solids[i];
+        solid->is_bent = false;
+        solid->slices = staging->slices;
+        if (wake->desc.wraps && solid->collides && solid->shape.kind != FX_SHAPE_CYLINDER)
+            FXI_TRY(fxi_stage_bend(staging, i, error));
+        if (solid->is_bent) {
+            const fxi_track *track = fxi_wake_solid_track(wake->traffic, i);
+            double turn = fxi_track_at(track, staging->time + (double)staging->dt).spin -
+                          fxi_track_at(track, staging->time).spin;
+            solid->slices = (int)fx_clampf(ceilf(fabsf((float)turn) / FXI_SOFT_TURN), (float)staging->slices,
+                                           FXI_SLICE_LIMIT);
+        }
+        total += (size_t)solid->slices;
+    }
+    return fxi_reserve(&wake->desc.host, &wake->paths, total, sizeof(fx_motion), error);
+}
+
+/* A collider that follows `sink` metres under its track. */
+static void fxi_stage_mover(fxi_staging *staging, size_t index, float sink, uint32_t tag) {
+    const fxi_wake_solid *solid = &staging->wake->solids[index];
+    if (!solid->collides) return;
+    const fxi_track *track = fxi_wake_solid_track(staging->wake->traffic, index);
     fx_motion *path = (fx_motion *)staging->wake->paths.data + staging->path_count;
-    staging->path_count += (size_t)staging->slices;
+    staging->path_count += (size_t)solid->slices;
     fxi_track_key from = fxi_track_at(track, staging->time);
-    for (int slice = 0; slice < staging->slices; slice++) {
-        float start = fxi_slice_start(staging, slice), end = fxi_slice_start(staging, slice + 1);
+    for (int slice = 0; slice < solid->slices; slice++) {
+        float start = fxi_slice_start(staging, slice, solid->slices),
+              end = fxi_slice_start(staging, slice + 1, solid->slices);
         fxi_track_key to = fxi_track_at(track, staging->time + (double)end);
         fx_motion *motion = &path[slice];
         *motion = fx_motion_between(fx_pose_of(fx_v3_from(from.position), from.rotation), start,
                                     fx_pose_of(fx_v3_from(to.position), to.rotation), end);
-        float spin_rate = (float)(to.spin - from.spin) / (end - start);
+        float spin = (float)(to.spin - from.spin);
         motion->angular_velocity =
-            fx_v3_madd(motion->angular_velocity, fxi_left_of(from.rotation), spin_rate);
-        motion->pose.rotation = fx_quat_multiply(from.rotation, mounting);
+            fx_v3_madd(motion->angular_velocity, fxi_left_of(from.rotation), spin / (end - start));
+        /* A cylinder's y goes along the axle. A wrap is upright in the middle of the slice. */
+        fx_vec3 mounting = solid->shape.kind == FX_SHAPE_CYLINDER ? fx_v3(0, 0, (float)(-FX_PI / 2))
+                                                                  : fx_v3(-spin / 2, 0, 0);
+        motion->pose.rotation = fx_quat_multiply(from.rotation, fx_quat_from_turn(mounting));
         motion->pose.position.y -= sink;
         from = to;
     }
+    fx_shape shape = solid->is_bent ? fx_shape_mesh(solid->bent) : solid->shape;
     fx_region *region = &fxi_stage_collider(staging, shape, staging->wake->desc.friction, tag)->region;
     region->motion = path[0];
     region->path = path;
-    region->path_count = (size_t)staging->slices;
-}
-
-/* Half the width of a wheel's collider, which must not fall between the solver's cells. */
-static float fxi_wake_half_width(const fx_wake *wake, const fx_wheel *wheel) {
-    return fx_maxf(wheel->width, wake->desc.cell_size) / 2;
+    region->path_count = (size_t)solid->slices;
 }
 
 static void fxi_stage_ground(fxi_staging *staging) {
@@ -3360,18 +4641,11 @@ static void fxi_stage_ground(fxi_staging *staging) {
 static void fxi_stage_colliders(fxi_staging *staging) {
     const fx_wake *wake = staging->wake;
     const fx_traffic *traffic = wake->traffic;
-    for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
-        if (!wake->fields[v]) continue;
-        fxi_stage_mover(staging, &traffic->bodies[v].track, fx_shape_field(wake->fields[v]),
-                        fx_quat_identity(), 0, (uint32_t)(256 * v));
-    }
-    fx_quat y_to_axle = fx_quat_from_turn(fx_v3(0, 0, (float)(-FX_PI / 2)));
-    for (size_t w = 0; w < traffic->info.wheel_count && wake->desc.wheels; w++) {
-        fx_shape cylinder =
-            fx_shape_cylinder(traffic->wheels[w].radius, fxi_wake_half_width(wake, &traffic->wheels[w]));
-        fxi_stage_mover(staging, &traffic->hubs[w].track, cylinder, y_to_axle, wake->desc.sink,
-                        fxi_wheel_tag(traffic, w));
-    }
+    size_t wheels = traffic->info.wheel_count;
+    for (size_t v = 0; v < traffic->info.vehicle_count; v++)
+        fxi_stage_mover(staging, wheels + v, 0, (uint32_t)(256 * v));
+    for (size_t w = 0; w < wheels; w++)
+        fxi_stage_mover(staging, w, wake->desc.sink, fxi_wheel_tag(traffic, w));
     if (wake->desc.ground) fxi_stage_ground(staging);
 }
 
@@ -3449,8 +4723,10 @@ static void fxi_stage_emitters(fxi_staging *staging) {
     for (size_t w = 0; w < traffic->info.wheel_count; w++) {
         const fxi_track *track = &traffic->hubs[w].track;
         for (int slice = 0; slice < staging->slices; slice++) {
-            float start = fx_maxf(fxi_slice_start(staging, slice), (float)(track->start - staging->time));
-            float end = fx_minf(fxi_slice_start(staging, slice + 1), (float)(track->end - staging->time));
+            float start = fx_maxf(fxi_slice_start(staging, slice, staging->slices),
+                                  (float)(track->start - staging->time));
+            float end = fx_minf(fxi_slice_start(staging, slice + 1, staging->slices),
+                                (float)(track->end - staging->time));
             if (end - start > 1e-4f * staging->dt) fxi_stage_emitter(staging, w, start, end);
         }
     }
@@ -3484,14 +4760,14 @@ FX_LINKAGE fx_status fx_wake_scene(fx_wake *wake, const fx_dust *dust, double ti
     FXI_NEED(scene);
     FXI_TRY(fxi_need_number("time", &time, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
     FXI_TRY(fxi_need_positive("dt", &dt, error));
-    size_t wheels = wake->traffic->info.wheel_count, movers = wheels + wake->field_count;
+    size_t wheels = wake->traffic->info.wheel_count;
     if (dust) FXI_TRY(fxi_need_dust(dust, wheels, error));
     int slices = (int)fx_clampf(ceilf(dt * FXI_SLICE_RATE - 0.01f), 1, FXI_SLICE_LIMIT);
     const fx_host *host = &wake->desc.host;
     FXI_TRY(fxi_reserve(host, &wake->emitters, wheels * (size_t)slices, sizeof(fx_emitter), error));
-    FXI_TRY(fxi_reserve(host, &wake->colliders, movers + 1, sizeof(fx_collider), error));
-    FXI_TRY(fxi_reserve(host, &wake->paths, movers * (size_t)slices, sizeof(fx_motion), error));
+    FXI_TRY(fxi_reserve(host, &wake->colliders, wake->solid_count + 1, sizeof(fx_collider), error));
     fxi_staging staging = {wake, dust, time, dt, slices, fx_scene_defaults(), 0};
+    FXI_TRY(fxi_stage_solids(&staging, error));
     fxi_stage_colliders(&staging);
     if (dust) fxi_stage_emitters(&staging);
     *scene = staging.scene;

@@ -1,11 +1,11 @@
 /* Other people's vehicles. */
 #include "../../examples/io/io_read.h"
-#include "../../fx_tread.h"
-#include "../test.h"
+#include "../wrap_kit.h"
 
 /* A file's animation, changed into what another rig would give. All of the files are y up. */
 typedef struct source {
     io_scene scene;
+    fx_part parts[64];
     bool matrices; /* keyed on whole frames alone, and blended entry by entry */
 } source;
 
@@ -21,22 +21,24 @@ static fx_affine in_metres(void *user, size_t part, double time) {
     return pose;
 }
 
-static fx_status find_traffic(const char *name, bool matrices, double frame_rate, fx_traffic **traffic) {
-    source file;
-    file.matrices = matrices;
-    CHECK_OK(io_read_scene(test_input(name), NULL, &file.scene, &test_error));
-    fx_part parts[64];
-    CHECK(file.scene.part_count <= 64);
-    for (size_t i = 0; i < file.scene.part_count; i++) {
-        parts[i] = fx_part_of(file.scene.parts[i].path, fx_mesh_triangles(file.scene.parts[i].mesh));
-    }
+static fx_traffic_desc open_source(source *file, const char *path) {
+    CHECK_OK(io_read_scene(path, NULL, &file->scene, &test_error));
+    CHECK(file->scene.part_count <= sizeof file->parts / sizeof *file->parts);
+    for (size_t i = 0; i < file->scene.part_count; i++)
+        file->parts[i] = fx_part_of(file->scene.parts[i].path, fx_mesh_triangles(file->scene.parts[i].mesh));
     fx_traffic_desc desc = fx_traffic_defaults();
-    desc.parts = parts;
-    desc.part_count = file.scene.part_count;
+    desc.parts = file->parts;
+    desc.part_count = file->scene.part_count;
     desc.transform = in_metres;
-    desc.user = &file;
-    desc.start = file.scene.start;
-    desc.end = file.scene.end;
+    desc.user = file;
+    desc.start = file->scene.start;
+    desc.end = file->scene.end;
+    return desc;
+}
+
+static fx_status find_traffic(const char *name, bool matrices, double frame_rate, fx_traffic **traffic) {
+    source file = {.matrices = matrices};
+    fx_traffic_desc desc = open_source(&file, test_input(name));
     desc.frame_rate = frame_rate;
     fx_status status = fx_traffic_create(&desc, traffic, &test_error);
     io_scene_free(&file.scene);
@@ -122,4 +124,54 @@ TEST(no_vehicles, "unit/tread/other-models-have-no-wheels") {
         fx_traffic *traffic = NULL;
         CHECK_FAILS(find_traffic(names[i], false, 24, &traffic), "no wheels found");
     }
+}
+
+/* Gaps are given as shares of the vehicle's length, or of the wheel's radius. */
+static void check_wraps(const char *path) {
+    source file = {.matrices = false};
+    const fx_traffic_desc desc = open_source(&file, path);
+    fx_traffic *traffic = NULL;
+    CHECK_OK(fx_traffic_create(&desc, &traffic, &test_error));
+    const fx_traffic_info *info = fx_traffic_describe(traffic);
+    const int resolution = test_is_long() ? 64 : 32;
+    fx_wraps *wraps = wrap_make(traffic, &desc, resolution);
+    for (size_t model = RIG_RR; model <= RIG_BODY; model++) {
+        const uint32_t form = FX_FORM_DEFORMING | FX_FORM_SPINNING;
+        fx_mesh *own = wrap_mesh(wraps, model, form, desc.end / 2);
+        fx_mesh *wrap = wrap_mesh(wraps, model, form | FX_FORM_WRAPPED, desc.end / 2);
+        const wrap_fit fit = wrap_measure(wrap, own);
+        const fx_bounds box = info->vehicles[0].box;
+        const float size = model == RIG_BODY ? box.hi.z - box.lo.z : info->wheels[model].radius;
+        test_note("%s of %zu triangles in %zu: %.3f%% outside, median gap %.2f%%, nine in ten within %.2f%%",
+                  model == RIG_BODY ? "body" : "wheel", own->triangle_count, wrap->triangle_count,
+                  100 * fit.outside / size, 100 * fit.median_gap / size, 100 * fit.large_gap / size);
+        wrap_check_closed(wrap);
+        CHECK(fit.outside == 0);
+        CHECK_BELOW(fit.median_gap / size * (float)resolution, model == RIG_BODY ? 0.3 : 2);
+        fx_mesh_destroy(own);
+        fx_mesh_destroy(wrap);
+    }
+    fx_wraps_destroy(wraps);
+    fx_traffic_destroy(traffic);
+    io_scene_free(&file.scene);
+}
+
+TEST(wrap_our_car, "unit/tread/wraps/our-car") {
+    check_wraps("examples/shots/car.usda");
+}
+
+TEST(wrap_drive, "unit/tread/wraps/drive") {
+    check_wraps(test_input("vehicles/drive.usda"));
+}
+
+TEST(wrap_milk_truck, "unit/tread/wraps/milk-truck") {
+    check_wraps(test_input("vehicles/CesiumMilkTruck.glb"));
+}
+
+TEST(wrap_red_truck, "unit/tread/wraps/red-truck") {
+    check_wraps(test_input("vehicles/vehicle-truck-red.glb"));
+}
+
+TEST(wrap_kit_sedan, "unit/tread/wraps/kit-sedan") {
+    check_wraps(test_input("vehicles/mini_car_kit/assets/vehicles/sedan/asset/sedanFullAsset.usda"));
 }
