@@ -92,15 +92,17 @@ FXI_INLINE void wrap_check_closed(const fx_mesh *wrap) {
     double volume = 0;
     for (size_t t = 0; t < wrap->triangle_count; t++) {
         fx_vec3 p[3];
-        for (size_t k = 0; k < 3; k++) p[k] = fx_v3_sub(wrap->positions[wrap->indices[3 * t + k]], wrap->positions[0]);
+        for (size_t k = 0; k < 3; k++)
+            p[k] = fx_v3_sub(wrap->positions[wrap->indices[3 * t + k]], wrap->positions[0]);
         volume += fx_v3_dot(p[0], fx_v3_cross(p[1], p[2]));
     }
     CHECK(volume > 0);
 }
 
 typedef struct wrap_fit {
-    float outside;               /* m: the farthest that a sample of the source lies outside the wrap */
-    float median_gap, large_gap; /* m from the wrap's vertices to the source; nine in ten are within the second */
+    float outside; /* m: the farthest that a sample of the source lies outside the wrap */
+    float median_gap,
+        large_gap; /* m from the wrap's vertices to the source; nine in ten are within the second */
 } wrap_fit;
 
 FXI_INLINE int wrap_rising(const void *a, const void *b) {
@@ -116,13 +118,17 @@ FXI_INLINE wrap_fit wrap_measure(const fx_mesh *wrap, const fx_mesh *source) {
         size_t round = i / (3 * source->triangle_count);
         const uint32_t *corners = &source->indices[3 * (i / 3 % source->triangle_count)];
         fx_vec3 p = source->positions[corners[i % 3]];
-        if (round > 0) p = fx_v3_lerp(p, source->positions[corners[(i + 1) % 3]], (float)fmod(i * 0.618034, 1));
-        if (round % 3 == 2) p = fx_v3_lerp(p, source->positions[corners[(i + 2) % 3]], (float)fmod(i * 0.754878, 1));
-        if (!fx_bvh_contains(solid, 0, p)) fit.outside = fx_maxf(fit.outside, fx_bvh_nearest(solid, 0, p, 1e6f).distance);
+        if (round > 0)
+            p = fx_v3_lerp(p, source->positions[corners[(i + 1) % 3]], (float)fmod(i * 0.618034, 1));
+        if (round % 3 == 2)
+            p = fx_v3_lerp(p, source->positions[corners[(i + 2) % 3]], (float)fmod(i * 0.754878, 1));
+        if (!fx_bvh_contains(solid, 0, p))
+            fit.outside = fx_maxf(fit.outside, fx_bvh_nearest(solid, 0, p, 1e6f).distance);
     }
     float *gaps = malloc(wrap->vertex_count * sizeof *gaps);
     CHECK(gaps);
-    for (size_t v = 0; v < wrap->vertex_count; v++) gaps[v] = fx_bvh_nearest(sheets, 0, wrap->positions[v], 1e6f).distance;
+    for (size_t v = 0; v < wrap->vertex_count; v++)
+        gaps[v] = fx_bvh_nearest(sheets, 0, wrap->positions[v], 1e6f).distance;
     qsort(gaps, wrap->vertex_count, sizeof *gaps, wrap_rising);
     fit.median_gap = gaps[wrap->vertex_count / 2];
     fit.large_gap = gaps[wrap->vertex_count * 9 / 10];

@@ -9,7 +9,8 @@ static void check_topology(fx_wraps *wraps) {
         fx_mesh *firsts[2] = {wrap_mesh(wraps, model, 0, 0), wrap_mesh(wraps, model, WRAPPED, 0)};
         wrap_check_closed(firsts[1]);
         for (uint32_t form = 0; form < 8; form++, meshes++) {
-            fx_mesh *mesh = wrap_mesh(wraps, model, form, 0.05 + 0.13 * form), *first = firsts[form & WRAPPED];
+            fx_mesh *mesh = wrap_mesh(wraps, model, form, 0.05 + 0.13 * form),
+                    *first = firsts[form & WRAPPED];
             CHECK(mesh->vertex_count == first->vertex_count && mesh->triangle_count == first->triangle_count);
             CHECK(memcmp(mesh->indices, first->indices, 3 * mesh->triangle_count * sizeof(uint32_t)) == 0);
             fx_mesh_destroy(mesh);
@@ -23,10 +24,13 @@ static void check_topology(fx_wraps *wraps) {
 /* The static wrap is the control: it must let the deforming source through, or stand far off it. */
 static void check_enclosure(fx_wraps *wraps, size_t model, double time, float mark) {
     fx_mesh *source = wrap_mesh(wraps, model, DEFORMING | SPINNING, time);
-    fx_mesh *wrap = wrap_mesh(wraps, model, WRAPPED | DEFORMING, time), *stiff = wrap_mesh(wraps, model, WRAPPED, time);
+    fx_mesh *wrap = wrap_mesh(wraps, model, WRAPPED | DEFORMING, time),
+            *stiff = wrap_mesh(wraps, model, WRAPPED, time);
     wrap_fit fit = wrap_measure(wrap, source), control = wrap_measure(stiff, source);
-    test_note("%s at %.2f s: %.2f mm of it outside its wrap, whose median gap is %.1f mm; static wrap: %.0f mm outside",
-              model == RIG_BODY ? "body" : "tyre", time, 1e3 * fit.outside, 1e3 * fit.median_gap, 1e3 * control.outside);
+    test_note("%s at %.2f s: %.2f mm of it outside its wrap, whose median gap is %.1f mm; static wrap: %.0f "
+              "mm outside",
+              model == RIG_BODY ? "body" : "tyre", time, 1e3 * fit.outside, 1e3 * fit.median_gap,
+              1e3 * control.outside);
     wrap_check_closed(wrap);
     CHECK(fit.outside == 0 && control.outside > 0.01f);
     CHECK_BELOW(fit.median_gap, mark);
@@ -70,17 +74,22 @@ TEST(wraps_enclose, "effect/car-import/wraps") {
 }
 
 /* How a front wheel's highest vertex has turned about the axle, and the axle about the upright. */
-static void measure_turns(const rig *r, fx_wraps *wraps, uint32_t form, double time, double *turn, double *steer) {
+static void measure_turns(const rig *r, fx_wraps *wraps, uint32_t form, double time, double *turn,
+                          double *steer) {
     fx_mesh *before = wrap_mesh(wraps, RIG_FL, form, 0), *after = wrap_mesh(wraps, RIG_FL, form, time);
     size_t top = 0;
-    for (size_t v = 0; v < before->vertex_count; v++) top = before->positions[v].y > before->positions[top].y ? v : top;
-    fx_vec3 hub = fx_v3(RIG_HALF_TRACK, RIG_RADIUS, RIG_HALF_BASE), from = fx_v3_sub(before->positions[top], hub);
+    for (size_t v = 0; v < before->vertex_count; v++)
+        top = before->positions[v].y > before->positions[top].y ? v : top;
+    fx_vec3 hub = fx_v3(RIG_HALF_TRACK, RIG_RADIUS, RIG_HALF_BASE),
+            from = fx_v3_sub(before->positions[top], hub);
     hub.z += (float)(r->cars[0].speed * time);
     fx_vec3 axle = fx_v3(0, 0, 0);
     for (size_t v = 0; v < before->vertex_count; v++)
-        axle = fx_v3_madd(axle, fx_v3_sub(after->positions[v], hub), before->positions[v].x - (float)RIG_HALF_TRACK);
+        axle = fx_v3_madd(axle, fx_v3_sub(after->positions[v], hub),
+                          before->positions[v].x - (float)RIG_HALF_TRACK);
     *steer = atan2(-axle.z, axle.x);
-    fx_vec3 to = fx_quat_rotate(fx_quat_from_turn(fx_v3(0, (float)-*steer, 0)), fx_v3_sub(after->positions[top], hub));
+    fx_vec3 to =
+        fx_quat_rotate(fx_quat_from_turn(fx_v3(0, (float)-*steer, 0)), fx_v3_sub(after->positions[top], hub));
     *turn = atan2(to.z, to.y) - atan2(from.z, from.y);
     fx_mesh_destroy(before);
     fx_mesh_destroy(after);
@@ -132,15 +141,17 @@ TEST(squashed, "effect/car-import/squash") {
         fx_wraps *wraps = wrap_make(traffic, &r->desc, 32);
         for (uint32_t form = 0; form < 8 && soft; form++) {
             float miss = road_error(wraps, form, 0.2f * (float)RIG_RADIUS);
-            test_note("%s %s %s: lowest point within %.1f mm of the road", form & SPINNING ? "spinning" : "despun",
-                      form & DEFORMING ? "deforming" : "static", form & WRAPPED ? "wrap" : "tyre", 1e3 * miss);
-            CHECK(form & DEFORMING ? miss < (form & WRAPPED ? 0.015f : 0.002f) : miss > 0.06f);
+            test_note("%s %s %s: lowest point within %.1f mm of the road",
+                      form & SPINNING ? "spinning" : "despun", form & DEFORMING ? "deforming" : "static",
+                      form & WRAPPED ? "wrap" : "tyre", 1e3 * miss);
+            /* The hub is fitted to a hundredth of a radius, and a wrap stands off by a little more. */
+            CHECK(form & DEFORMING ? miss < (form & WRAPPED ? 0.04 : 0.01) * RIG_RADIUS : miss > 0.06f);
         }
         fx_wraps_destroy(wraps);
         fx_traffic_destroy(traffic);
     }
-    test_note("contact patch: %.0f mm round, %.0f mm squashed by a fifth, whose chord is %.0f mm", 1e3 * patches[0],
-              1e3 * patches[1], 1200 * RIG_RADIUS);
+    test_note("contact patch: %.0f mm round, %.0f mm squashed by a fifth, whose chord is %.0f mm",
+              1e3 * patches[0], 1e3 * patches[1], 1200 * RIG_RADIUS);
     CHECK_NEAR(patches[1], 1.2 * RIG_RADIUS, 0.01);
     CHECK(patches[0] > 0 && patches[1] > 3 * patches[0]);
 }
@@ -150,7 +161,8 @@ static float collider_distance(const fx_scene *scene, uint32_t tag, fx_vec3 p) {
     float distance = FX_FAR;
     p.z += 5 * (0.5f + 1.0f / 48);
     for (size_t i = 0; i < scene->collider_count; i++) {
-        if (scene->colliders[i].tag == tag) fx_region_distance(&scene->colliders[i].region, 1.0f / 48, &p, 1, 1, &distance);
+        if (scene->colliders[i].tag == tag)
+            fx_region_distance(&scene->colliders[i].region, 1.0f / 48, &p, 1, 1, &distance);
     }
     return distance;
 }
@@ -171,8 +183,9 @@ TEST(wraps_collide, "effect/car-import/colliders") {
         CHECK(scene.collider_count == 6 && scene.emitter_count == 12);
         float flat = collider_distance(&scene, 1 + RIG_RL, fx_v3(0.8f, 0.03f, -1.3f));
         float bonnet = collider_distance(&scene, 0, fx_v3(0, 1.08f, 1.8f));
-        test_note("%s: 36 mm under the tyre's flat is at %.0f mm, and a point in the raised bonnet at %.0f mm",
-                  wrapped ? "wraps" : "plain", 1e3 * flat, 1e3 * bonnet);
+        test_note(
+            "%s: 36 mm under the tyre's flat is at %.0f mm, and a point in the raised bonnet at %.0f mm",
+            wrapped ? "wraps" : "plain", 1e3 * flat, 1e3 * bonnet);
         CHECK(wrapped ? flat > 0.02f && bonnet < 0 : flat < 0 && bonnet > 0);
         CHECK(collider_distance(&scene, 1 + RIG_RL, fx_v3(0.8f, 0.6f, -1.3f)) < 0);
         fx_vec3 top = fx_v3(0.8f, 0.66f, -1.3f + 2.5f), velocity;
