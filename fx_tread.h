@@ -1,4 +1,4 @@
-/* fx_tread.h 0.1 - vehicles: their wheels and slip, and the emitters and colliders that follow from them.
+/* fx_tread.h 0.1 - vehicles: their wheels, slip and shrinkwraps, and the emitters and colliders they give.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -56,9 +56,10 @@ CONVENTIONS
 
 LIMITS
     A vehicle has at most FX_WHEEL_LIMIT wheels, and an animation at most FX_TRAFFIC_FRAME_LIMIT frames.
-    Wheels and bodies are rigid, and keep the size that they have at the start. Keys that are quaternions,
-    matrices or vertices do not say how many whole turns lie between them: the spin that changes least is
-    taken, and of those the one that is most often at rest or rolling.
+    Wheels and bodies keep the size that they have at the start; only their meshes and wraps deform. Keys that
+    are quaternions, matrices or vertices do not say how many whole turns lie between them: the spin that
+    changes least is taken, and of those the one that is most often at rest or rolling. A wrap is tested
+    against points a fifth of a face apart on its source's edges, and may cross itself in a tight crease.
 
 PAPERS
     Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects Challenges on
@@ -67,7 +68,9 @@ PAPERS
 CONTENTS
     1 Traffic: fitting, shells, round things, road wheels, vehicles, tracks, forward, labels, spin, rates,
       the implied ground
-    2 Wheels in motion   3 Driving   4 Emitters and colliders
+    2 Wheels in motion   3 Driving
+    4 Meshes and shrinkwraps: reading a model, how it bends, a wheel's wrap, a body's, shrinking and swelling
+    5 Emitters and colliders
 
 The licence is at the end of the file. */
 

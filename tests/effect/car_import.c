@@ -62,13 +62,15 @@ static void check_hollows(fx_wraps *wraps) {
 TEST(wraps_enclose, "effect/car-import/wraps") {
     rig *r = wrap_pickup(5);
     fx_traffic *traffic = rig_traffic(r);
-    fx_wraps *wraps = wrap_make(traffic, &r->desc, test_is_long() ? 64 : 32);
+    const int resolution = test_is_long() ? 64 : 32;
+    fx_wraps *wraps = wrap_make(traffic, &r->desc, resolution);
     check_topology(wraps);
     check_hollows(wraps);
-    float cell = test_is_long() ? 4.2f / 64 : 4.2f / 32;
-    check_enclosure(wraps, RIG_BODY, 0.5, 0.3f * cell);
-    check_enclosure(wraps, RIG_FL, 0.5, 0.1f * cell);
-    check_enclosure(wraps, RIG_RR, 0.77, 0.1f * cell);
+    const float body_face = 4.2f / (float)resolution,
+                wheel_face = (float)(2 * FX_PI * RIG_RADIUS / resolution);
+    check_enclosure(wraps, RIG_BODY, 0.5, 0.3f * body_face);
+    check_enclosure(wraps, RIG_FL, 0.5, 0.3f * wheel_face);
+    check_enclosure(wraps, RIG_RR, 0.77, 0.3f * wheel_face);
     fx_wraps_destroy(wraps);
     fx_traffic_destroy(traffic);
 }

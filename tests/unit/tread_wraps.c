@@ -91,23 +91,36 @@ TEST(hatch, "unit/tread/wraps/moving-parts-bend-a-body-until-it-is-driven") {
     fx_traffic_destroy(traffic);
 }
 
+static fx_status deform_all(void *user, size_t part, double time, fx_vec3 *positions, fx_error *error) {
+    const rig *r = user;
+    for (part = 0; part <= RIG_BODY; positions += r->parts[part++].triangles.vertex_count)
+        CHECK_OK(rig_deform(user, part, time, positions, error));
+    return FX_OK;
+}
+
 TEST(one_mesh, "unit/tread/wraps/a-whole-car-in-one-point-cache") {
-    rig *r = rig_empty(4);
-    rig_part(r, RIG_BODY);
-    for (int wheel = 0; wheel < 4; wheel++) {
-        fx_dvec3 seat = rig_seat(r, wheel);
-        rig_tyre(r, rig_at(seat.x, seat.y, seat.z), RIG_RADIUS, 24, 0);
-    }
-    rig_box(r, rig_at(0, 0.7, 0), 1.3, 0.6, 4);
+    rig *r = rig_plain(4);
     r->keys = RIG_POINT_CACHE;
     r->squash = 0.15;
-    r->desc.end = 0.5;
-    fx_traffic *traffic = rig_traffic(r);
-    fx_wraps *wraps = wrap_make(traffic, &r->desc, 24);
+    uint32_t *index = r->indices, base = 0;
+    for (size_t part = 0; part <= RIG_BODY; base += (uint32_t)r->parts[part++].triangles.vertex_count) {
+        for (size_t i = 0; i < 3 * r->parts[part].triangles.count; i++) *index++ += base;
+    }
+    fx_part whole = fx_part_of("car", fx_triangles_of(NULL, r->vertex_count, r->indices, r->index_count / 3));
+    whole.deforms = true;
+    fx_traffic_desc desc = r->desc;
+    desc.parts = &whole;
+    desc.part_count = 1;
+    desc.deform = deform_all;
+    desc.end = 0.5;
+    fx_traffic *traffic = NULL;
+    CHECK_OK(fx_traffic_create(&desc, &traffic, &test_error));
+    CHECK_NEAR(fx_traffic_wheel(traffic, RIG_RR, 0.3).spin, 1.2 / RIG_RADIUS, 0.01);
+    fx_wraps *wraps = wrap_make(traffic, &desc, 24);
     for (size_t model = 0; model <= RIG_BODY; model++) {
-        fx_mesh *source = wrap_mesh(wraps, model, FX_FORM_DEFORMING, 0.3),
+        fx_mesh *source = wrap_mesh(wraps, model, FX_FORM_DEFORMING | FX_FORM_SPINNING, 0.3),
                 *wrap = wrap_mesh(wraps, model, EVERY_FORM, 0.3);
-        CHECK(source->triangle_count == (model == RIG_BODY ? 24 : 192));
+        CHECK(source->triangle_count == r->parts[model].triangles.count);
         wrap_check_closed(wrap);
         CHECK(wrap_measure(wrap, source).outside == 0);
         fx_mesh_destroy(source);
