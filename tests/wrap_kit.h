@@ -9,7 +9,8 @@ FXI_INLINE void wrap_panel(rig *r, fx_vec3 corner, fx_vec3 u, fx_vec3 v) {
     fx_triangles *mesh = &r->parts[r->desc.part_count - 1].triangles;
     const uint32_t quad[6] = {0, 1, 3, 0, 3, 2};
     for (int i = 0; i < 4; i++)
-        r->vertices[r->vertex_count++] = fx_v3_madd(fx_v3_madd(corner, u, (float)(i & 1)), v, (float)(i / 2));
+        r->vertices[r->vertex_count++] =
+            fx_v3_madd(fx_v3_madd(corner, u, (float)(i & 1)), v, (float)(i >> 1));
     for (int k = 0; k < 6; k++) r->indices[r->index_count++] = (uint32_t)mesh->vertex_count + quad[k];
     mesh->vertex_count += 4;
     mesh->count += 2;
@@ -119,9 +120,9 @@ FXI_INLINE wrap_fit wrap_measure(const fx_mesh *wrap, const fx_mesh *source) {
         const uint32_t *corners = &source->indices[3 * (i / 3 % source->triangle_count)];
         fx_vec3 p = source->positions[corners[i % 3]];
         if (round > 0)
-            p = fx_v3_lerp(p, source->positions[corners[(i + 1) % 3]], (float)fmod(i * 0.618034, 1));
+            p = fx_v3_lerp(p, source->positions[corners[(i + 1) % 3]], (float)fmod((double)i * 0.618034, 1));
         if (round % 3 == 2)
-            p = fx_v3_lerp(p, source->positions[corners[(i + 2) % 3]], (float)fmod(i * 0.754878, 1));
+            p = fx_v3_lerp(p, source->positions[corners[(i + 2) % 3]], (float)fmod((double)i * 0.754878, 1));
         if (!fx_bvh_contains(solid, 0, p))
             fit.outside = fx_maxf(fit.outside, fx_bvh_nearest(solid, 0, p, 1e6f).distance);
     }

@@ -89,10 +89,10 @@ static void measure_turns(const rig *r, fx_wraps *wraps, uint32_t form, double t
     for (size_t v = 0; v < before->vertex_count; v++)
         axle = fx_v3_madd(axle, fx_v3_sub(after->positions[v], hub),
                           before->positions[v].x - (float)RIG_HALF_TRACK);
-    *steer = atan2(-axle.z, axle.x);
+    *steer = atan2f(-axle.z, axle.x);
     fx_vec3 to =
         fx_quat_rotate(fx_quat_from_turn(fx_v3(0, (float)-*steer, 0)), fx_v3_sub(after->positions[top], hub));
-    *turn = atan2(to.z, to.y) - atan2(from.z, from.y);
+    *turn = atan2f(to.z, to.y) - atan2f(from.z, from.y);
     fx_mesh_destroy(before);
     fx_mesh_destroy(after);
 }
