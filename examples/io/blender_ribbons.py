@@ -15,11 +15,11 @@ NUMBERS = ("time", "load", "slip", "spin", "wheel")
 TYPES = {"float": "<f4", "double": "<f8", "int": "<i4"}
 
 
-def to_blender(y_up):
+def to_blender(y_up: bool) -> Matrix:
     return Matrix.Rotation(math.pi / 2 if y_up else 0, 4, "X")
 
 
-def load(path, y_up):
+def load(path: str, y_up: bool) -> bpy.types.Object:
     """Adds the ribbons of a PLY file, as fx wrote it, to the scene."""
     header, body = Path(path).read_bytes().split(b"end_header\n", 1)
     lines = [line.split() for line in header.decode().splitlines()]
@@ -41,7 +41,7 @@ def load(path, y_up):
     return ribbons
 
 
-def save(ribbons, path, y_up):
+def save(ribbons: bpy.types.Object, path: str, y_up: bool) -> None:
     """Writes an object as ASCII PLY, with its modifiers and its transform applied."""
     mesh = ribbons.evaluated_get(bpy.context.evaluated_depsgraph_get()).to_mesh()
     to_file = to_blender(y_up).inverted() @ ribbons.matrix_world
@@ -63,7 +63,7 @@ class ImportRibbons(bpy.types.Operator, ImportHelper):
     bl_label = "Tread ribbons (.ply)"
     y_up: bpy.props.BoolProperty(name="The file has y up", default=True)
 
-    def execute(self, context):
+    def execute(self, context: bpy.types.Context) -> set[str]:
         context.view_layer.objects.active = load(self.filepath, self.y_up)
         return {"FINISHED"}
 
@@ -74,7 +74,7 @@ class ExportRibbons(bpy.types.Operator, ExportHelper):
     filename_ext = ".ply"
     y_up: bpy.props.BoolProperty(name="The file has y up", default=True)
 
-    def execute(self, context):
+    def execute(self, context: bpy.types.Context) -> set[str]:
         context.active_object.update_from_editmode()
         save(context.active_object, self.filepath, self.y_up)
         return {"FINISHED"}
