@@ -166,7 +166,7 @@ FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_window window, doub
 /* How a ground answers marks at full presence. */
 typedef struct fx_soil {
     uint32_t cookie;
-    float rut;      /* m by which a tyre sinks */
+    float rut;      /* m by which a tyre sinks; twice that under one that spins on the spot */
     float print;    /* m by which its rubber presses deeper than its grooves */
     float berm;     /* m: the height of the raised edges */
     float albedo;   /* a factor on the ground's colour, under rubber */
@@ -223,8 +223,8 @@ typedef struct fxi_ribbon_row {
     float loads[FXI_ROW_POINTS];
     float turns, slip, spin;
     int32_t wheel;
-    bool backward; /* the tread's left is on the right */
-    bool joined;   /* to the row before */
+    uint16_t faces; /* a bit for each triangle that joins it to the row before */
+    bool backward;  /* the tread's left is on the right */
 } fxi_ribbon_row;
 
 /* Follows one wheel or stroke after another, and lays their rows. */
@@ -234,8 +234,9 @@ typedef struct fxi_plotter {
     const fx_stroke *stroke; /* NULL for a wheel */
     fxi_buffer rows;
     size_t row_count;
-    fxi_touch last; /* where the ribbon has got to */
-    double dug;     /* turns of the tyre when it last left a mark */
+    fxi_touch last;  /* where the ribbon has got to */
+    double dug;      /* turns of the tyre when it last left a mark */
+    fx_vec3 heading; /* unit: what the newest row is square to */
     fx_wheel tyre;
     int32_t wheel;
     bool laying; /* the newest row is at `last`, and the next can join it */
@@ -334,17 +335,19 @@ static fxi_touch fxi_stroke_touch_at(const fxi_plotter *plotter, double at) {
     touch.time = from->time + t * (to->time - from->time);
     touch.centre = fx_v3_add(from->position, fxi_stroke_offset(stroke, leg, t));
     touch.normal = fxi_skyward();
+    bool grounded = true;
     if (plotter->ground) {
         fx_hit hit = fxi_ground_below(plotter->ground, touch.centre, stroke->radius);
         if (hit.found) touch.centre = hit.position;
         if (hit.found) touch.normal = hit.normal;
+        grounded = hit.found;
     }
     fx_vec3 step =
         fx_v3_sub(fxi_stroke_offset(stroke, leg, t + 0.01), fxi_stroke_offset(stroke, leg, t - 0.01));
     touch.heading = touch.forward = fx_v3_unit(fxi_square_to(step, touch.normal));
     touch.width = stroke->width;
     touch.length = stroke->radius / 2;
-    touch.load = fx_lerpf(from->load, to->load, (float)t);
+    touch.load = grounded ? fx_lerpf(from->load, to->load, (float)t) : 0;
     touch.slip = fx_lerpf(from->slip, to->slip, (float)t);
     touch.spin = fx_lerpf(from->spin, to->spin, (float)t);
     return touch;
@@ -379,8 +382,8 @@ static void fxi_row_press(const fx_wheel *tyre, const fxi_touch *touch, fxi_ribb
 static fxi_ribbon_row fxi_row_at(const fxi_plotter *plotter, const fxi_touch *touch, fx_vec3 heading,
                                  bool backward) {
     fx_vec3 left = fx_v3_unit(fx_v3_cross(touch->normal, heading));
-    float aside = fabsf(fx_v3_dot(left, touch->forward));
-    float swept = hypotf(touch->width * sqrtf(fx_maxf(1 - aside * aside, 0)), touch->length * aside);
+    float skew = fx_v3_dot(left, touch->forward), aside = fabsf(skew);
+    float swept = touch->width * sqrtf(fx_maxf(1 - aside * aside, 0)) + touch->length * aside;
     fxi_ribbon_row row;
     FXI_CLEAR(row);
     row.time = touch->time;
@@ -397,6 +400,8 @@ static fxi_ribbon_row fxi_row_at(const fxi_plotter *plotter, const fxi_touch *to
         if (hit.found && fabsf(hit.position.y - p->y) < swept) p->y = hit.position.y; /* not down a ledge */
     }
     fxi_row_press(&plotter->tyre, touch, &row);
+    /* A skewed tyre ploughs the ground to the side that it points away from. */
+    row.loads[(skew > 0) != backward ? 0 : FXI_ROW_POINTS - 1] *= fx_maxf(1 - 3 * aside, 0);
     return row;
 }
 
@@ -404,12 +409,16 @@ static bool fxi_faces_up(fx_vec3 a, fx_vec3 b, fx_vec3 c) {
     return fx_v3_cross(fx_v3_sub(b, a), fx_v3_sub(c, a)).y > 0;
 }
 
-static bool fxi_rows_fold(const fxi_ribbon_row *from, const fxi_ribbon_row *to) {
+/* Two triangles lie between each pair of points. On the inside of a tight turn some would fold over ground that is
+   already covered, and those are left out. */
+static uint16_t fxi_faces_between(const fxi_ribbon_row *from, const fxi_ribbon_row *to) {
+    uint32_t faces = 0;
     for (int i = 0; i + 1 < FXI_ROW_POINTS; i++) {
         const fx_vec3 *a = &from->positions[i], *b = &to->positions[i];
-        if (!fxi_faces_up(a[0], a[1], b[1]) || !fxi_faces_up(a[0], b[1], b[0])) return true;
+        if (fxi_faces_up(a[0], a[1], b[1])) faces |= 1u << 2 * i;
+        if (fxi_faces_up(a[0], b[1], b[0])) faces |= 2u << 2 * i;
     }
-    return false;
+    return (uint16_t)faces;
 }
 
 static const fxi_ribbon_row *fxi_newest_row(const fxi_plotter *plotter) {
@@ -425,7 +434,7 @@ static fx_status fxi_need_row_count(double rows, fx_error *error) {
 static fx_status fxi_add_row(fxi_plotter *plotter, fxi_ribbon_row row, bool join, fx_error *error) {
     FXI_TRY(fxi_need_row_count((double)plotter->row_count + 1, error));
     FXI_TRY(fxi_reserve(&plotter->desc->host, &plotter->rows, plotter->row_count + 1, sizeof row, error));
-    row.joined = join && !fxi_rows_fold(fxi_newest_row(plotter), &row);
+    row.faces = join ? fxi_faces_between(fxi_newest_row(plotter), &row) : (uint16_t)0;
     ((fxi_ribbon_row *)plotter->rows.data)[plotter->row_count++] = row;
     return FX_OK;
 }
@@ -442,13 +451,14 @@ static fxi_ribbon_row fxi_patch_row(const fxi_plotter *plotter, fxi_touch touch,
 
 /* ---- Strips ---- */
 
-/* A wheel that spins on the spot sweeps nothing, but digs its whole patch again for each half turn. */
+/* A wheel that spins on the spot sweeps nothing, but wears into its whole patch as it turns. */
 static fx_status fxi_plotter_dig(fxi_plotter *plotter, const fxi_touch *touch, fx_error *error) {
-    if (touch->load <= 0 || fabs(touch->turns - plotter->dug) < 0.5) return FX_OK;
+    const float worn = (float)fmin(4 * fabs(touch->turns - plotter->dug), 1);
+    if (touch->load <= 0 || worn < 0.1f || touch->spin < 0.5f) return FX_OK;
     plotter->last = *touch;
     plotter->dug = touch->turns;
     plotter->laying = false;
-    const float stops[4] = {-0.7f, -0.3f, 0.2f, 0.5f}, shares[4] = {0, 1, 1, 0};
+    const float stops[4] = {-0.7f, -0.3f, 0.2f, 0.5f}, shares[4] = {0, worn, worn, 0};
     for (int i = 0; i < 4; i++) {
         fxi_ribbon_row row =
             fxi_patch_row(plotter, *touch, touch->forward, stops[i] * touch->length, shares[i]);
@@ -467,24 +477,32 @@ static fx_status fxi_plotter_resume(fxi_plotter *plotter, fx_error *error) {
     return fxi_add_row(plotter, row, false, error);
 }
 
-/* Where a strip would fold, as in a pivot or on reversing, a new one sets out straight along the chord. */
-static fx_status fxi_plotter_lay(fxi_plotter *plotter, const fxi_touch *to, fx_vec3 chord, fx_error *error) {
+/* Sets out straight along the chord: at first, and again after a sharp turn or on reversing. */
+static fx_status fxi_plotter_set_out(fxi_plotter *plotter, fx_vec3 chord, fx_error *error) {
     const fxi_touch *from = &plotter->last;
-    if (plotter->laying) {
-        const fxi_ribbon_row *newest = fxi_newest_row(plotter);
-        fx_vec3 heading = fx_v3_dot(to->heading, chord) > 0.7f ? to->heading : chord;
-        fxi_ribbon_row row = fxi_row_at(plotter, to, heading, newest->backward);
-        bool swung_round = fx_v3_dot(heading, to->forward) * (newest->backward ? -1.0f : 1.0f) < -0.5f;
-        if (!swung_round && !fxi_rows_fold(newest, &row)) return fxi_add_row(plotter, row, true, error);
-    }
-    bool fades_in = !plotter->laying && from->load > 0;
+    const fxi_ribbon_row row = fxi_patch_row(plotter, *from, chord, 0, 1);
+    const bool fades_in = !plotter->laying && from->load > 0;
+    const bool pivots = plotter->laying && row.backward == fxi_newest_row(plotter)->backward &&
+                        fx_v3_dot(chord, plotter->heading) > -0.7f; /* the wedge outside the turn is filled */
     if (fades_in)
         FXI_TRY(
             fxi_add_row(plotter, fxi_patch_row(plotter, *from, chord, -from->length / 2, 0), false, error));
-    FXI_TRY(fxi_add_row(plotter, fxi_patch_row(plotter, *from, chord, 0, 1), fades_in, error));
     plotter->laying = true;
-    return fxi_add_row(plotter, fxi_row_at(plotter, to, chord, fxi_newest_row(plotter)->backward), true,
-                       error);
+    plotter->heading = chord;
+    return fxi_add_row(plotter, row, fades_in || pivots, error);
+}
+
+/* A heading takes about a patch's length to change, so a trembling animation does not shred the ribbon. */
+static fx_status fxi_plotter_lay(fxi_plotter *plotter, const fxi_touch *to, fx_vec3 step, fx_error *error) {
+    const fx_vec3 chord = fx_v3_unit(step), aim = fx_v3_dot(to->heading, chord) > 0.7f ? to->heading : chord;
+    const float rolls = plotter->laying && fxi_newest_row(plotter)->backward ? -1.0f : 1.0f;
+    if (!plotter->laying || fx_v3_dot(chord, plotter->heading) < 0.3f ||
+        rolls * fx_v3_dot(plotter->heading, to->forward) < -0.5f)
+        FXI_TRY(fxi_plotter_set_out(plotter, chord, error));
+    plotter->heading =
+        fx_v3_unit(fx_v3_lerp(plotter->heading, aim, fx_minf(fx_v3_length(step) / to->length, 1)));
+    return fxi_add_row(plotter, fxi_row_at(plotter, to, plotter->heading, fxi_newest_row(plotter)->backward),
+                       true, error);
 }
 
 static fx_status fxi_plotter_reach(fxi_plotter *plotter, fxi_touch touch, fx_error *error) {
@@ -495,7 +513,8 @@ static fx_status fxi_plotter_reach(fxi_plotter *plotter, fxi_touch touch, fx_err
         touch.turns =
             plotter->last.turns + (double)(treads * distance / plotter->tyre.radius) / FXI_WHOLE_TURN;
     }
-    if (touch.load <= 0 && plotter->last.load <= 0) {
+    const bool cliff = fabsf(step.y) > 4 * hypotf(step.x, step.z) + touch.width;
+    if (cliff || (touch.load <= 0 && plotter->last.load <= 0)) {
         plotter->laying = false;
     } else if (distance < 0.05f * touch.width) {
         plotter->last.time = touch.time;
@@ -503,7 +522,7 @@ static fx_status fxi_plotter_reach(fxi_plotter *plotter, fxi_touch touch, fx_err
         return fxi_plotter_dig(plotter, &touch, error);
     } else {
         FXI_TRY(fxi_plotter_resume(plotter, error));
-        FXI_TRY(fxi_plotter_lay(plotter, &touch, fx_v3_unit(step), error));
+        FXI_TRY(fxi_plotter_lay(plotter, &touch, step, error));
     }
     plotter->last = touch;
     plotter->dug = touch.turns;
@@ -554,6 +573,17 @@ static void fxi_plotter_begin(fxi_plotter *plotter, double at) {
     plotter->laying = false;
 }
 
+static float fxi_stride_to(const fxi_track *track, size_t key) {
+    if (key == 0 || key >= track->count) return 0;
+    return fx_v3_length(fx_v3_from(fx_d3_sub(track->keys[key].position, track->keys[key - 1].position)));
+}
+
+/* At a cut in the animation, a wheel is put somewhere else without having driven there. */
+static bool fxi_is_cut(const fxi_track *track, size_t key, float radius) {
+    const float beside = fx_maxf(fxi_stride_to(track, key - 1), fxi_stride_to(track, key + 1));
+    return track->count > 2 && fxi_stride_to(track, key) > 4 * (beside + radius);
+}
+
 /* Steps end on the animation's keys, so a ribbon is exact at every frame. */
 static fx_status fxi_trace_wheel(fxi_plotter *plotter, size_t wheel, fx_error *error) {
     const fx_ribbon_desc *desc = plotter->desc;
@@ -567,7 +597,11 @@ static fx_status fxi_trace_wheel(fxi_plotter *plotter, size_t wheel, fx_error *e
     fxi_plotter_begin(plotter, at);
     for (size_t key = fxi_track_span_at(track, at) + 1; key < track->count && at < end; key++) {
         double next = fmin(fxi_track_time(track, key), end);
-        if (next > at) FXI_TRY(fxi_plotter_follow(plotter, at, next, 1, error));
+        if (fxi_is_cut(track, key, plotter->tyre.radius)) {
+            fxi_plotter_begin(plotter, next);
+        } else if (next > at) {
+            FXI_TRY(fxi_plotter_follow(plotter, at, next, 1, error));
+        }
         at = fmax(at, next);
     }
     return FX_OK;
@@ -575,7 +609,7 @@ static fx_status fxi_trace_wheel(fxi_plotter *plotter, size_t wheel, fx_error *e
 
 static double fxi_stroke_steps(const fx_stroke *stroke, size_t leg) {
     float chord = fx_v3_distance(stroke->points[leg].position, stroke->points[leg + 1].position);
-    return 4 + floor((double)chord / (4 * (double)stroke->width));
+    return 4 + floor((double)chord / (2 * (double)stroke->width));
 }
 
 static fx_status fxi_trace_stroke(fxi_plotter *plotter, size_t index, fx_error *error) {
@@ -622,10 +656,12 @@ static void fxi_write_rows(const fxi_ribbon_row *rows, size_t count, fx_mesh *me
         slips[v] = row->slip;
         spins[v] = row->spin;
         wheels[v] = row->wheel;
-        if (!row->joined || point == 0) continue;
-        const uint32_t back = v - FXI_ROW_POINTS, quad[6] = {back - 1, back, v, back - 1, v, v - 1};
-        memcpy(corner, quad, sizeof quad);
-        corner += 6;
+        const uint32_t back = v - FXI_ROW_POINTS, quad[2][3] = {{back - 1, back, v}, {back - 1, v, v - 1}};
+        for (int half = 0; half < 2 && point > 0; half++) {
+            if (!(row->faces >> (2 * (point - 1) + half) & 1)) continue;
+            memcpy(corner, quad[half], sizeof quad[half]);
+            corner += 3;
+        }
     }
 }
 
@@ -634,8 +670,9 @@ static fx_status fxi_mesh_rows(const fxi_plotter *plotter, fx_mesh **ribbons, fx
     fx_mesh_desc desc = fx_mesh_defaults();
     desc.host = plotter->desc->host;
     desc.vertex_count = plotter->row_count * FXI_ROW_POINTS;
-    for (size_t i = 0; i < plotter->row_count; i++)
-        desc.triangle_count += rows[i].joined ? 2 * (FXI_ROW_POINTS - 1) : 0;
+    for (size_t i = 0; i < plotter->row_count; i++) {
+        for (uint32_t faces = rows[i].faces; faces; faces &= faces - 1) desc.triangle_count++;
+    }
     FXI_TRY(fx_mesh_create(&desc, ribbons, error));
     FXI_TRY(fxi_add_ribbon_columns((*ribbons)->vertices, error));
     fxi_write_rows(rows, plotter->row_count, *ribbons);
@@ -650,6 +687,7 @@ static fx_status fxi_need_moment(const char *name, const double *time, double ea
 
 static fx_status fxi_need_stroke_point(const fx_stroke_point *point, double earliest, fx_error *error) {
     FXI_TRY(fxi_need_moment("time", &point->time, earliest, error));
+    FXI_TRY(fxi_need_count("time", point->time, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
     FXI_NEED_VEC3(point, position);
     FXI_NEED_RANGE(point, load, 0, FXI_HUGE);
     FXI_NEED_RANGE(point, slip, 0, 1);
@@ -717,9 +755,9 @@ FX_LINKAGE fx_status fx_ribbons_create(const fx_ribbon_desc *desc, fx_mesh **rib
 #define FXI_PATTERN_SIDE 512           /* pixels: a larger image is averaged down */
 #define FXI_TYRE_PROPORTION 9.4f       /* a car tyre's circumference over its width */
 #define FXI_STREAKS 13.0f              /* across a tread */
-#define FXI_CRUMBS 24.0f               /* along a streak */
+#define FXI_CRUMBS 16.0f               /* along a streak */
 #define FXI_TEXEL_REACH 1e9            /* texels from the origin */
-#define FXI_TILE_ENTRY_LIMIT 500000000 /* triangles in tiles, in all */
+#define FXI_TILE_ENTRY_LIMIT 100000000 /* triangles in tiles, in all */
 
 /* What varies over a ribbon's triangle. The responses are taken at its corners. */
 enum {
@@ -1037,12 +1075,20 @@ typedef struct fxi_range {
     double lo, hi; /* empty when lo > hi */
 } fxi_range;
 
+static fxi_range fxi_no_range(void) {
+    const fxi_range none = {(double)FX_FAR, -(double)FX_FAR};
+    return none;
+}
+
+static fxi_range fxi_range_add(fxi_range range, double lo, double hi) {
+    const fxi_range wider = {fmin(range.lo, lo), fmax(range.hi, hi)};
+    return wider;
+}
+
 static fxi_range fxi_scrap_range(const fxi_scrap *scrap, int value) {
-    fxi_range range = {(double)FX_FAR, -(double)FX_FAR};
-    for (int k = 0; k < scrap->count; k++) {
-        range.lo = fmin(range.lo, scrap->corners[k][value]);
-        range.hi = fmax(range.hi, scrap->corners[k][value]);
-    }
+    fxi_range range = fxi_no_range();
+    for (int k = 0; k < scrap->count; k++)
+        range = fxi_range_add(range, scrap->corners[k][value], scrap->corners[k][value]);
     return range;
 }
 
@@ -1127,9 +1173,9 @@ static fx_status fxi_marks_choose_tiles(fx_marks *marks, fx_error *error) {
         FXI_TRY(fxi_marks_find_tiles(marks, size, reach, &fits, error));
     }
     return FXI_FAIL(error, FX_TOO_LARGE,
-                    "texel_size is %g m, so the marks would need over %d tiles, or lie too many from the "
-                    "origin; %g m would fit",
-                    (double)marks->desc.texel_size, FX_MARK_TILE_LIMIT, (double)size);
+                    "texel_size is %g m, so the marks would need over %d tiles, %d triangles in all of them, "
+                    "or too many texels from the origin; %g m would fit",
+                    (double)marks->desc.texel_size, FX_MARK_TILE_LIMIT, FXI_TILE_ENTRY_LIMIT, (double)size);
 }
 
 /* Counts each tile's triangles or, once there is room for them, lists them. */
@@ -1173,15 +1219,13 @@ static void fxi_place_mark_tile(void *user, size_t index, int worker) {
     const fx_window window = {tile->column * core - desc->border, tile->row * core - desc->border,
                               desc->tile_size, desc->tile_size};
     const fx_window padded = {window.i - 2, window.j - 2, window.width + 4, window.height + 4};
-    fxi_range heights = {(double)FX_FAR, -(double)FX_FAR}, times = heights;
+    fxi_range heights = fxi_no_range(), times = heights;
     for (size_t t = 0; t < tile->triangle_count; t++) {
         const fxi_scrap scrap = fxi_scrap_in_window(marks, tile->triangles[t], padded);
         const fxi_range y = fxi_scrap_range(&scrap, FXI_SCRAP_HEIGHT),
                         time = fxi_scrap_range(&scrap, FXI_SCRAP_TIME);
-        heights.lo = fmin(heights.lo, y.lo);
-        heights.hi = fmax(heights.hi, y.hi);
-        times.lo = fmin(times.lo, time.lo);
-        times.hi = fmax(times.hi, time.hi);
+        heights = fxi_range_add(heights, y.lo, y.hi);
+        times = fxi_range_add(times, time.lo, time.hi);
     }
     const double side = core * (double)desc->texel_size;
     tile->window = window;
@@ -1353,7 +1397,8 @@ static void fxi_mark_values(const fxi_mark_vertex *vertex, double *values) {
 /* False if the triangle has no area from above. */
 static bool fxi_baker_aim(fxi_baker *baker, uint32_t triangle, const fxi_scrap *scrap) {
     const double *a = scrap->corners[0], *b = scrap->corners[1], *c = scrap->corners[2];
-    const double bi = b[0] - a[0], bj = b[1] - a[1], ci = c[0] - a[0], cj = c[1] - a[1],
+    const double bi = b[FXI_SCRAP_I] - a[FXI_SCRAP_I], bj = b[FXI_SCRAP_J] - a[FXI_SCRAP_J],
+                 ci = c[FXI_SCRAP_I] - a[FXI_SCRAP_I], cj = c[FXI_SCRAP_J] - a[FXI_SCRAP_J],
                  area = bi * cj - ci * bj;
     if (fabs(area) < 1e-9) return false;
     double second[FXI_MARK_VALUES], third[FXI_MARK_VALUES];
@@ -1365,8 +1410,8 @@ static bool fxi_baker_aim(fxi_baker *baker, uint32_t triangle, const fxi_scrap *
         baker->along_i[v] = (to_b * cj - to_c * bj) / area;
         baker->along_j[v] = (to_c * bi - to_b * ci) / area;
     }
-    baker->i = a[0];
-    baker->j = a[1];
+    baker->i = a[FXI_SCRAP_I];
+    baker->j = a[FXI_SCRAP_J];
     baker->across = (float)fmin(hypot(baker->along_i[FXI_MARK_V], baker->along_j[FXI_MARK_V]), 1);
     baker->along = (float)fmin(
         hypot(baker->along_i[FXI_MARK_U], baker->along_j[FXI_MARK_U]) * baker->marks->pattern.repeats, 1);
@@ -1433,9 +1478,12 @@ static void fxi_bake_lanes(const fxi_baker *baker, int32_t i, int32_t j, int cou
     const fxi_wide x = fxi_load(xs), z = fxi_splat((float)(j * scale));
     const fxi_wide fine = fxi_splat(fx_minf(FXI_CRUMBS, 0.5f / (float)scale));
     const fxi_wide3 on_ribbon = fxi_w3(x, fxi_load(vs), z);
-    const fxi_wide3 on_ground = fxi_w3(fxi_mul(x, fine), fxi_splat(0.37f), fxi_mul(z, fine));
-    const fxi_wide streaks = fxi_noise(&on_ribbon, desc->seed),
-                   crumbs = fxi_noise(&on_ground, desc->seed + 1);
+    const fxi_wide streaks = fxi_noise(&on_ribbon, desc->seed);
+    /* Turned off the lattice and warped by the streaks, or crumbs would line up like stitches. */
+    const fxi_wide3 on_ground =
+        fxi_w3(fxi_mul(fxi_madd(fxi_scale(x, 0.8f), z, fxi_splat(0.6f)), fine), fxi_scale(streaks, 2),
+               fxi_mul(fxi_madd(fxi_scale(z, 0.8f), x, fxi_splat(-0.6f)), fine));
+    const fxi_wide crumbs = fxi_noise(&on_ground, desc->seed + 1);
     const fx_window window = baker->window;
     const size_t plane = (size_t)window.width * (size_t)window.height;
     float *texels = baker->signals + (size_t)(j - window.j) * (size_t)window.width + (i - window.i);
@@ -1452,14 +1500,16 @@ static void fxi_bake_lanes(const fxi_baker *baker, int32_t i, int32_t j, int cou
 /* Where a row of texel centres enters and leaves a triangle. An edge is always taken from its upper end, so
    two triangles that share it agree to the bit, and no texel is missed or printed twice. */
 static fxi_range fxi_scan_row(const fxi_scrap *triangle, double j) {
-    fxi_range span = {(double)FX_FAR, -(double)FX_FAR};
+    fxi_range span = fxi_no_range();
     for (int k = 0; k < 3; k++) {
         const double *a = triangle->corners[k], *b = triangle->corners[(k + 1) % 3];
-        const double *top = a[1] < b[1] ? a : b, *bottom = a[1] < b[1] ? b : a;
-        if (j < top[1] || j >= bottom[1]) continue;
-        const double i = top[0] + (bottom[0] - top[0]) * ((j - top[1]) / (bottom[1] - top[1]));
-        span.lo = fmin(span.lo, i);
-        span.hi = fmax(span.hi, i);
+        const double *top = a[FXI_SCRAP_J] < b[FXI_SCRAP_J] ? a : b,
+                     *bottom = a[FXI_SCRAP_J] < b[FXI_SCRAP_J] ? b : a;
+        if (j < top[FXI_SCRAP_J] || j >= bottom[FXI_SCRAP_J]) continue;
+        const double i =
+            top[FXI_SCRAP_I] + (bottom[FXI_SCRAP_I] - top[FXI_SCRAP_I]) *
+                                   ((j - top[FXI_SCRAP_J]) / (bottom[FXI_SCRAP_J] - top[FXI_SCRAP_J]));
+        span = fxi_range_add(span, i, i);
     }
     return span;
 }
@@ -1532,7 +1582,7 @@ static fx_soil fxi_soil_of(float rut, float print, float berm, float albedo, flo
 }
 
 FX_LINKAGE fx_soil fx_soil_dirt(void) {
-    return fxi_soil_of(0.005f, 0.005f, 0.008f, 0.62f, 1);
+    return fxi_soil_of(0.008f, 0.007f, 0.012f, 0.6f, 1);
 }
 
 FX_LINKAGE fx_soil fx_soil_sand(void) {
@@ -1559,9 +1609,11 @@ FX_LINKAGE fx_status fx_soil_shade(const fx_soil *soil, const float *signals, si
         const float presence = signals[FX_SIGNAL_PRESENCE * texels + i],
                     print = signals[FX_SIGNAL_PRINT * texels + i];
         const float berm = signals[FX_SIGNAL_BERM * texels + i], slip = signals[FX_SIGNAL_SLIP * texels + i];
+        const float dug = 1 + fx_maxf(signals[FX_SIGNAL_SPIN * texels + i], 0);
         /* Grooves stain the ground a little, and more when a skid wipes the rubber over them. */
         const float stain = fx_lerpf(print, presence, 0.3f + 0.5f * slip);
-        shades[FX_SHADE_DISPLACEMENT * texels + i] = own.berm * berm - own.rut * presence - own.print * print;
+        shades[FX_SHADE_DISPLACEMENT * texels + i] =
+            own.berm * berm - own.rut * presence * dug - own.print * print;
         shades[FX_SHADE_ALBEDO * texels + i] = fx_lerpf(1, own.albedo, stain);
         shades[FX_SHADE_SPECULAR * texels + i] = fx_lerpf(1, own.specular, stain);
     }

@@ -200,3 +200,25 @@ TEST(burnout, "effect/tread-ribbons/burnout") {
     CHECK(kit_signal(marks, FX_SIGNAL_PRESENCE, RIG_HALF_TRACK, RIG_HALF_BASE, FX_FAR) == 0);
     fx_marks_destroy(marks);
 }
+
+/* It creeps along z while it trembles sideways by 2 mm, and after 2 s is put 50 m on. */
+static fx_affine tremble_and_cut(void *user, size_t part, double time) {
+    const double frame = round(24 * time), aside = 0.004 * (fx_random(1, (uint64_t)frame) - 0.5);
+    return rig_then(rig_pose(user, part, time), rig_at(aside, 0, frame > 48 ? 50 : 0));
+}
+
+TEST(trembling, "effect/tread-ribbons/tremble-and-cut") {
+    rig *r = rig_plain(0.3);
+    r->desc.transform = tremble_and_cut;
+    fx_mesh *ribbons = kit_rig_ribbons(r, false);
+    CHECK_BELOW(unfolded_area(ribbons), 1.3 * 0.9 * RIG_WIDTH * (1 + 2 * FX_RIBBON_SKIRT));
+    fx_marks_desc desc = fx_marks_defaults();
+    desc.noise.slip.count = desc.noise.spin.count = 0;
+    fx_marks *marks = kit_marks(desc, ribbons);
+    const kit_sheet sheet = kit_bake(marks, (fx_window){179, -320, 42, 130}, FX_FAR);
+    EACH_TEXEL(sheet.window) CHECK(kit_texel(&sheet, FX_SIGNAL_PRESENCE, i, j) > 0.4f);
+    CHECK(kit_signal(marks, FX_SIGNAL_PRESENCE, 0.8, 49.5, FX_FAR) > 0.4f &&
+          fx_marks_describe(marks)->tile_count <= 3);
+    free(sheet.signals);
+    fx_marks_destroy(marks);
+}
