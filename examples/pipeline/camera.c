@@ -9,7 +9,7 @@
 #define THREE_QUARTER 42  /* degrees from the nose */
 #define HEADROOM 3.0f     /* emitter sizes above them that a camera without vehicles takes in */
 #define PIT_SIDE 134      /* degrees from the nose, which shows the ruts and what the tyres throw */
-#define TRACK_SIDE 125    /* degrees from the nose, which looks along the marks to the tyres */
+#define TRACK_SIDE 135    /* degrees from the nose, which looks along the marks to the tyres */
 #define PIT_PAN 0.16f     /* of a pit's length, to each side of its middle */
 #define POUR_SIDE 70      /* degrees from the front, for what is long from front to back */
 #define POUR_TILT 0.4f    /* the slope at which it looks down on a pour */
@@ -119,7 +119,8 @@ static preview_camera track(const camera *camera, double frame) {
     position = above_ground(world, position);
     fx_vec3 target = fx_v3_madd(centre, towards(formation.x), -TRAIL_SHARE * distance);
     target.y += (world->hull ? 0.05f : 0.2f) * world->subject_size;
-    if (world->shot->settings->preset == PRESET_TREAD) target.y = centre.y - 0.1f * world->subject_size;
+    if (world->shot->settings->preset == PRESET_TREAD)
+        target = fx_v3_madd(fx_v3(centre.x, centre.y - 0.1f * size, centre.z), towards(formation.x), -0.4f * size);
     if (world->pit) target = fx_v3(centre.x, centre.y + 0.08f * size, centre.z);
     if (keys->position.count) {
         position = assets_position(&world->assets, curve_at(&keys->position, frame));

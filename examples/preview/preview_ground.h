@@ -39,7 +39,7 @@ static void pvi_add_stones(pvi_patch *patch, fx_vec3 p, float spacing, float blu
     patch->tilt = fx_v3_madd(patch->tilt, out, 0.7f * stone * strength);
 }
 
-static pvi_patch pvi_dirt(fx_vec3 p, float blur, fx_vec3 sun) {
+static pvi_patch pvi_dirt(fx_vec3 p, float blur, fx_vec3 sun, float pressed) {
     float drifts = pvi_octaves(p.x / 17, p.z / 17, blur / 17, 4, 0.7f).y;
     fx_vec3 clods = pvi_octaves(p.x / 0.7f, p.z / 0.7f, blur / 0.7f, 5, 0.95f);
     float sand = pvi_ramp(-1.1f, 1.1f, drifts + 0.25f * clods.y); /* pale and smooth, between rough patches */
@@ -47,8 +47,11 @@ static pvi_patch pvi_dirt(fx_vec3 p, float blur, fx_vec3 sun) {
     pvi_patch patch;
     patch.colour = fx_v3_scale(pvi_tint(pvi_ground_colour(PREVIEW_DIRT), shade), 1 + 0.06f * clods.y);
     patch.tilt = fx_v3_scale(fx_v3(clods.x, 0, clods.z), fx_lerpf(-0.05f, -0.02f, sand));
+    const pvi_patch bare = patch;
     pvi_add_stones(&patch, p, 0.11f, blur, 0.45f * (1 - sand), sun);
     pvi_add_stones(&patch, p, 0.37f, blur, 0.16f, sun);
+    patch.colour = fx_v3_lerp(patch.colour, bare.colour, pressed);
+    patch.tilt = fx_v3_lerp(patch.tilt, bare.tilt, pressed);
     return patch;
 }
 
@@ -89,12 +92,12 @@ static pvi_patch pvi_tiles(fx_vec3 p, float blur) {
     return patch;
 }
 
-/* `blur` is the width in metres that a pixel covers there. */
-static pvi_patch pvi_ground_patch(preview_ground ground, fx_vec3 p, float blur, fx_vec3 sun) {
+/* `blur` is the width in metres that a pixel covers there. Tyres have `pressed` stones into it, from 0 to 1. */
+static pvi_patch pvi_ground_patch(preview_ground ground, fx_vec3 p, float blur, fx_vec3 sun, float pressed) {
     if (ground == PREVIEW_STUDIO || !pvi_is_in_reach(p)) return pvi_plain_floor(ground, p);
     if (ground == PREVIEW_GRID) return pvi_tiles(p, blur);
     if (ground == PREVIEW_SAND) return pvi_sand(p, blur);
-    return ground == PREVIEW_DIRT ? pvi_dirt(p, blur, sun) : pvi_asphalt(p, blur);
+    return ground == PREVIEW_DIRT ? pvi_dirt(p, blur, sun, pressed) : pvi_asphalt(p, blur);
 }
 
 #endif /* PREVIEW_IMPLEMENTATION */

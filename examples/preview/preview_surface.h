@@ -138,15 +138,16 @@ static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surfa
     /* A pixel's footprint is long and thin. Blurring by its length would smear the ground, so this is between. */
     float slant = fx_maxf(fabsf(fx_v3_dot(surface->face, surface->view)), 1e-3f);
     float blur = surface->distance * stage->view.pixel / sqrtf(slant);
-    pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun);
+    float mark[PVI_MARK_VALUES] = {0};
+    const bool is_marked = stage->scene->marks && !surface->is_murky &&
+                           pvi_filter_marks(stage->scene->marks, surface->position, surface->view,
+                                            surface->distance * stage->view.pixel, slant, mark);
+    pvi_patch patch =
+        pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun, mark[PVI_MARK_PRESSED]);
     /* Grains have been dug up, and are damper than the ground's surface. */
     float damp = surface->is_murky ? 0.55f : pvi_dampness(&stage->geometry.pit, surface->position);
-    float mark[PVI_MARK_VALUES];
     patch.colour = pvi_dampen(patch.colour, damp);
-    if (stage->scene->marks && !surface->is_murky &&
-        pvi_filter_marks(stage->scene->marks, surface->position, surface->view,
-                         surface->distance * stage->view.pixel, slant, mark))
-        return pvi_shade_marked(stage, surface, *exposure, patch, mark);
+    if (is_marked) return pvi_shade_marked(stage, surface, *exposure, patch, mark);
     return pvi_tint(patch.colour,
                     pvi_matt_light(stage, fx_v3_unit(fx_v3_add(surface->normal, patch.tilt)), exposure));
 }
