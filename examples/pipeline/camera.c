@@ -99,6 +99,12 @@ static fx_vec3 watch_pit(const pit *pit, fx_vec3 vehicles) {
     return centre;
 }
 
+/* Behind the vehicles, and as low as still shows a roof. */
+static fx_vec3 watch_marks(const camera *camera, fx_vec3 centre, float heading, float size) {
+    centre.y += 0.8f * camera->world->info->vehicles[camera->first_vehicle].box.hi.y - 0.3f * size;
+    return fx_v3_madd(centre, towards(heading), -0.4f * size);
+}
+
 static preview_camera track(const camera *camera, double frame) {
     const world *world = camera->world;
     const shot_camera *keys = world->shot->camera;
@@ -120,7 +126,7 @@ static preview_camera track(const camera *camera, double frame) {
     fx_vec3 target = fx_v3_madd(centre, towards(formation.x), -TRAIL_SHARE * distance);
     target.y += (world->hull ? 0.05f : 0.2f) * world->subject_size;
     if (world->shot->settings->preset == PRESET_TREAD)
-        target = fx_v3_madd(fx_v3(centre.x, centre.y - 0.1f * size, centre.z), towards(formation.x), -0.4f * size);
+        target = watch_marks(camera, centre, formation.x, size);
     if (world->pit) target = fx_v3(centre.x, centre.y + 0.08f * size, centre.z);
     if (keys->position.count) {
         position = assets_position(&world->assets, curve_at(&keys->position, frame));

@@ -26,7 +26,12 @@ typedef struct task_list {
 
 /* ==== Planning, which leaves the folder alone ========================================================= */
 
+static const char *folder_of(const request *request, const shot *shot) {
+    return request->folder ? request->folder : pool_text("out/%s", shot->name);
+}
+
 static fx_status plan(run *run, const request *request, fx_error *error) {
+    if (!request->overwrite) run->world.earlier = folder_of(request, run->world.shot);
     run->frame_count = run->wanted = (size_t)(run->world.end - run->world.start) + 1;
     if (request->frames > 0 && (size_t)request->frames < run->wanted) run->wanted = (size_t)request->frames;
     fx_status status = camera_fit(&run->camera, &run->world, error);
@@ -149,7 +154,7 @@ static fx_status open_folder(run *run, const request *request, const task_list *
     owner owner = {0};
     identify(shot->path, contents, &owner.shot);
     identify(input->path, input->contents, &owner.asset);
-    const char *path = request->folder ? request->folder : pool_text("out/%s", shot->name);
+    const char *path = folder_of(request, shot);
     status = check_base(shot, path, error);
     if (status == FX_OK) status = check_inputs(run, path, error);
     if (status == FX_OK && !request->overwrite) status = check_edited(run, path, error);

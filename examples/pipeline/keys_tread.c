@@ -54,7 +54,7 @@ const shot_key tread_keys[] = {
     {0}};
 
 static const preset_value tread_values[] = {
-    {SECTION_CAMERA, "distance", "2.5"},
+    {SECTION_CAMERA, "distance", "2.6"},
     {SECTION_CAMERA, "height", "1.1"},
     {0}};
 /* clang-format on */

@@ -210,10 +210,10 @@ fx_status tread_elements(world *world, int last_frame, element_list *list, fx_er
     tread *tread = pool_array(1, sizeof *tread);
     *tread = (struct tread){
         .world = world, .keys = world->shot->tread, .last_frame = last_frame, .soil = soil_of(world->shot)};
-    list->items[list->count++] = tread_ribbons_element(tread);
+    element *ribbons = list->items[list->count++] = tread_ribbons_element(tread);
     measure_tyres(tread);
     fx_status status = find_ground(tread, error);
-    if (status == FX_OK) status = tread_make_ribbons(tread, error);
+    if (status == FX_OK) status = tread_make_ribbons(tread, ribbons, error);
     if (status == FX_OK) status = make_marks(tread, error);
     if (status != FX_OK) return status;
     if (tread->info->tile_count == 0) world_warn(world, "tread: nothing leaves a mark");

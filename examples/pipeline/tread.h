@@ -36,6 +36,8 @@ typedef struct tread {
     fx_bvh *implied_ground;
     const fx_bvh *ground; /* that, or the world's; NULL where it is level */
     fx_mesh *ribbons;     /* local, with "time" in doubles */
+    tread_triangle *triangles;
+    uint64_t ribbons_key; /* the hash of those, and of their place in the input */
 
     int soil;         /* SOIL_DIRT and so on */
     float texel_size; /* m */
@@ -43,9 +45,7 @@ typedef struct tread {
     fx_marks *marks;
     const fx_marks_info *info;
     uint64_t bake_key, soil_key; /* the hashes of the settings that signals, and then shades, follow from */
-    uint64_t ribbons_key;
-    tread_triangle *triangles;
-    tread_changes *changes; /* for each tile */
+    tread_changes *changes;      /* for each tile */
 } tread;
 
 /* The first member of each of its elements' own structs. */
@@ -61,7 +61,7 @@ size_t tread_change_count(const tread *tread, size_t tile);
 /* In tread_ribbons.c. For a shot with no vehicles: the box round its marks, in local space, and the first and last
    frames that they name, or NaN. */
 fx_status tread_measure(world *world, fx_bounds *box, double frames[2], fx_error *error);
-fx_status tread_make_ribbons(tread *tread, fx_error *error);
+fx_status tread_make_ribbons(tread *tread, element *element, fx_error *error);
 /* This one owns the tread. */
 element *tread_ribbons_element(tread *tread);
 

@@ -1,11 +1,17 @@
 /* The ribbons of a shot's wheels and [mark] sections, and the file in which they can be edited. */
 #include "../io/io_ribbons.h"
+#include "folder.h"
 #include "hash.h"
 #include "liquid_element.h"
+#include "pattern.h"
 #include "pool.h"
 #include "tread.h"
 #include "tyres.h"
-#include <string.h>
+
+typedef struct ribbons_element {
+    tread_element head;
+    uint64_t key; /* of the ribbons that the shot gives, whatever is locked */
+} ribbons_element;
 
 static fx_status read_ribbons(const world *world, fx_mesh **ribbons, fx_error *error) {
     const shot_tread *keys = world->shot->tread;
@@ -100,7 +106,7 @@ static float gain_at(void *user, size_t wheel, double time) {
     return (float)gain;
 }
 
-fx_status tread_make_ribbons(tread *tread, fx_error *error) {
+static fx_status make_ribbons(tread *tread, fx_error *error) {
     world *world = tread->world;
     const shot *shot = world->shot;
     if (*tread->keys->ribbons) {
@@ -128,13 +134,64 @@ fx_status tread_make_ribbons(tread *tread, fx_error *error) {
     return status;
 }
 
+static uint64_t hash_vertex(uint64_t hash, const fx_points *vertices, size_t vertex) {
+    for (size_t c = 0; c < fx_points_column_count(vertices); c++) {
+        const fx_column *column = fx_points_column(vertices, c);
+        for (int k = 0; k < column->components; k++)
+            hash = hash_number(hash, io_column_get(column, vertex, k));
+    }
+    return hash;
+}
+
+static void describe_triangles(tread *tread) {
+    const fx_mesh *ribbons = tread->ribbons;
+    const fx_column *times = fx_points_find(ribbons->vertices, "time");
+    const fx_affine to_file = assets_local_to_input(&tread->world->assets);
+    tread->ribbons_key = hash_bytes(0, &to_file, sizeof to_file);
+    tread->triangles = pool_array(ribbons->triangle_count, sizeof *tread->triangles);
+    for (size_t t = 0; t < ribbons->triangle_count; t++) {
+        tread_triangle made = {HUGE_VAL, -HUGE_VAL, 0};
+        for (const uint32_t *corner = ribbons->indices + 3 * t; corner < ribbons->indices + 3 * t + 3;
+             corner++) {
+            const double time = io_column_get(times, *corner, 0);
+            made = (tread_triangle){fmin(made.start, time), fmax(made.end, time),
+                                    hash_vertex(made.hash, ribbons->vertices, *corner)};
+        }
+        tread->triangles[t] = made;
+        tread->ribbons_key = hash_word(tread->ribbons_key, made.hash);
+    }
+}
+
+/* What follows from a locked task is made from its file, once the shot would no longer give that. */
+static fx_status take_locked(tread *tread, const element *element, fx_error *error) {
+    const world *world = tread->world;
+    record made;
+    if (!world->earlier || !pattern_matches(world->shot->tasks->locked, element_task(element)) ||
+        !folder_peek(world->earlier, TREAD_RIBBONS_FILE, &made) ||
+        made.key == *element_keys(element, world, NULL))
+        return FX_OK;
+    const fx_affine to_local = assets_input_to_local(&world->assets);
+    fx_mesh_destroy(tread->ribbons);
+    if (io_read_ribbons(pool_text("%s/%s", world->earlier, TREAD_RIBBONS_FILE), &to_local, &tread->ribbons,
+                        error) != FX_OK)
+        return shot_fail(error, &world->shot->tasks->head, "locked", "%s", error->text);
+    describe_triangles(tread);
+    return FX_OK;
+}
+
+fx_status tread_make_ribbons(tread *tread, element *element, fx_error *error) {
+    const fx_status status = make_ribbons(tread, error);
+    if (status != FX_OK) return status;
+    describe_triangles(tread);
+    ((ribbons_element *)element)->key = tread->ribbons_key;
+    return take_locked(tread, element, error);
+}
+
 /* ==== The element ===================================================================================== */
 
 static uint64_t ribbons_hash(const element *element, uint64_t hash, int frame) {
-    const tread_element *self = (const tread_element *)element;
     (void)frame;
-    hash = hash_bytes(hash, &self->tread->set.to_file, sizeof self->tread->set.to_file);
-    return hash_word(hash_number(hash, self->tread->world->assets.frame_rate), self->tread->ribbons_key);
+    return hash_word(hash, ((const ribbons_element *)element)->key);
 }
 
 /* The vertices are turned to the input's axes and units while they are written. */
@@ -173,7 +230,7 @@ element *tread_ribbons_element(tread *tread) {
                                       .hash = ribbons_hash,
                                       .write = ribbons_write,
                                       .destroy = ribbons_destroy};
-    tread_element *self = pool_array(1, sizeof *self);
-    *self = (tread_element){{.kind = &kind, .name = "tread_ribbons", .subject = "tread"}, tread};
-    return &self->element;
+    ribbons_element *self = pool_array(1, sizeof *self);
+    self->head = (tread_element){{.kind = &kind, .name = "tread_ribbons", .subject = "tread"}, tread};
+    return &self->head.element;
 }

@@ -1,6 +1,5 @@
 /* The tiles of tread marks. Each file is keyed by the triangles that have reached its tile, and by no others. */
 #include "../io/io_json.h"
-#include "../io/io_source.h"
 #include "../preview/preview_marks.h"
 #include "hash.h"
 #include "liquid_element.h"
@@ -23,32 +22,6 @@ typedef struct tiles_element {
 
 /* ==== What changes when =============================================================================== */
 
-static uint64_t hash_vertex(uint64_t hash, const fx_points *vertices, size_t vertex) {
-    for (size_t c = 0; c < fx_points_column_count(vertices); c++) {
-        const fx_column *column = fx_points_column(vertices, c);
-        for (int k = 0; k < column->components; k++)
-            hash = hash_number(hash, io_column_get(column, vertex, k));
-    }
-    return hash;
-}
-
-static void describe_triangles(tread *tread) {
-    const fx_mesh *ribbons = tread->ribbons;
-    const fx_column *times = fx_points_find(ribbons->vertices, "time");
-    tread->triangles = pool_array(ribbons->triangle_count, sizeof *tread->triangles);
-    for (size_t t = 0; t < ribbons->triangle_count; t++) {
-        tread_triangle made = {HUGE_VAL, -HUGE_VAL, 0};
-        for (const uint32_t *corner = ribbons->indices + 3 * t; corner < ribbons->indices + 3 * t + 3;
-             corner++) {
-            const double time = io_column_get(times, *corner, 0);
-            made = (tread_triangle){fmin(made.start, time), fmax(made.end, time),
-                                    hash_vertex(made.hash, ribbons->vertices, *corner)};
-        }
-        tread->triangles[t] = made;
-        tread->ribbons_key = hash_word(tread->ribbons_key, made.hash);
-    }
-}
-
 /* Marks from before the shot are there in its first frame. Returns how many there are; `frames` may be NULL. */
 static size_t list_changes(const tread *tread, size_t index, int *frames) {
     const world *world = tread->world;
@@ -67,7 +40,6 @@ static size_t list_changes(const tread *tread, size_t index, int *frames) {
 }
 
 void tread_find_changes(tread *tread) {
-    describe_triangles(tread);
     tread->changes = pool_array(tread->info->tile_count, sizeof *tread->changes);
     for (size_t i = 0; i < tread->info->tile_count; i++) {
         int *frames = pool_array(list_changes(tread, i, NULL), sizeof *frames);

@@ -50,8 +50,9 @@ typedef struct world {
     struct dump *dump;   /* NULL except in a dump */
     struct derez *derez; /* NULL except in a derez */
 
-    int start, end; /* the frames that are written */
-    uint64_t key;   /* the hash of all that places the origin, the vehicles and the ground */
+    int start, end;      /* the frames that are written */
+    uint64_t key;        /* the hash of all that places the origin, the vehicles and the ground */
+    const char *earlier; /* optional: the folder of results that a run goes on from */
     guess *guesses;
     io_names warnings;
 } world;

@@ -142,8 +142,8 @@ static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surfa
     const bool is_marked = stage->scene->marks && !surface->is_murky &&
                            pvi_filter_marks(stage->scene->marks, surface->position, surface->view,
                                             surface->distance * stage->view.pixel, slant, mark);
-    pvi_patch patch =
-        pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun, mark[PVI_MARK_PRESSED]);
+    pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun,
+                                       mark[PVI_MARK_PRESSED]);
     /* Grains have been dug up, and are damper than the ground's surface. */
     float damp = surface->is_murky ? 0.55f : pvi_dampness(&stage->geometry.pit, surface->position);
     patch.colour = pvi_dampen(patch.colour, damp);
