@@ -3,6 +3,7 @@
 #include "beach_element.h"
 #include "derez.h"
 #include "dump_element.h"
+#include "element_wraps.h"
 #include "gas_element.h"
 #include "hash.h"
 #include "liquid_element.h"
@@ -38,12 +39,22 @@ static fx_status add_solvers(world *world, const camera *camera, int last_frame,
     return status == FX_OK && world->shot->sand ? beach_elements(world, camera, list, error) : status;
 }
 
+static fx_status add_wraps(const world *world, element_list *list, fx_error *error) {
+    const shot_wraps *keys = world->shot->wraps;
+    const shot_output *output = world->shot->output;
+    const wraps_choice choice = {keys->wheels, keys->wheel_wraps,     keys->body_wraps, keys->deforming,
+                                 keys->spin,   (int)keys->resolution, output->usd,      output->ply};
+    if (!choice.wheels && !choice.wheel_wraps && !choice.body_wraps) return FX_OK;
+    if (wraps_elements(world, &choice, list, error) == FX_OK) return FX_OK;
+    return shot_fail(error, &keys->head, NULL, "%s", error->text);
+}
+
 fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
                         fx_error *error) {
     *list = (element_list){0};
     fx_status status = add_solvers(world, camera, last_frame, list, error);
     if (status == FX_OK && world->shot->tread) status = tread_elements(world, last_frame, list, error);
-    return status;
+    return status == FX_OK ? add_wraps(world, list, error) : status;
 }
 
 void elements_free(element_list *list) {

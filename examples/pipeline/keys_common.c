@@ -28,7 +28,7 @@ const shot_key common_keys[] = {
     {SHOT(clip), KEY_TEXT, "name", 0, 0, "", "which of the input's animations to play"},
     {SHOT(seed), KEY_WHOLE, "", 0, 1e9, "1", "another seed gives another take", .unhashed = true},
 
-    {OUTPUT(ply), SWITCH, "yes", "writes a liquid's mesh as PLY", .unhashed = true},
+    {OUTPUT(ply), SWITCH, "yes", "writes meshes, such as a liquid's, as PLY", .unhashed = true},
     {OUTPUT(usd), SWITCH, "yes", "and as USD, which shot.usda refers to", .unhashed = true},
     {OUTPUT(half), SWITCH, "yes", "16-bit floats in the caches"},
     {OUTPUT(threshold), KEY_NUMBER, "kg/m^3", 0, 1e3, "0", "thinner smoke is not written"},

@@ -81,6 +81,7 @@ static fx_status make_wake(tyres *tyres, fx_error *error) {
     desc.ground = !world->ground_is_flat;
     desc.friction = (float)tyres->shot->gas->vehicle_friction;
     desc.ground_friction = (float)tyres->shot->gas->ground_friction;
+    desc.wraps = world->wraps;
     desc.host = world->host;
     return fx_wake_create(world->traffic, &desc, &tyres->wake, error);
 }

@@ -215,6 +215,17 @@ fx_status vehicles_drive(world *world, bool drive_still, fx_error *error) {
     return status;
 }
 
+fx_status vehicles_wrap(world *world, fx_error *error) {
+    const shot_wraps *keys = world->shot->wraps;
+    if (!keys->collide) return FX_OK;
+    fx_wraps_desc desc = fx_wraps_defaults();
+    desc.source = &world->traffic_source;
+    desc.resolution = (int)keys->resolution;
+    desc.host = world->host;
+    world->key = hash_number(world->key, desc.resolution);
+    return fx_wraps_create(world->traffic, &desc, &world->wraps, error);
+}
+
 /* ==== Describing ====================================================================================== */
 
 static void describe_vehicle(world *world, const fx_vehicle *vehicle) {

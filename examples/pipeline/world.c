@@ -399,6 +399,7 @@ static fx_status fit_to_vehicles(world *world, const pick *ground, bool drive_st
     if (status == FX_OK) status = fit_start(world, error);
     if (status == FX_OK) status = vehicles_drive(world, drive_still, error);
     if (status == FX_OK) status = fit_end(world, error);
+    if (status == FX_OK) status = vehicles_wrap(world, error);
     if (status != FX_OK) return status;
     vehicles_describe(world);
     if (!world->ground) take_implied_ground(world);
@@ -425,6 +426,7 @@ void world_free(world *world) {
     pit_free(world->pit);
     derez_free(world->derez);
     dump_free(world->dump);
+    fx_wraps_destroy(world->wraps);
     fx_traffic_destroy(world->traffic);
     fx_bvh_destroy(world->ground);
     assets_free(&world->assets);

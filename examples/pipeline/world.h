@@ -38,6 +38,7 @@ typedef struct world {
     fx_traffic *traffic;            /* NULL without vehicles, */
     const fx_traffic_info *info;    /* and then this counts none */
     fx_traffic_desc traffic_source; /* what it was made from, for fx_wraps */
+    fx_wraps *wraps;                /* NULL unless they are the vehicles' colliders */
     const char **wheel_names;       /* "RL"; with several vehicles, "2/RL" */
     bool driven;                    /* a path has replaced some animation */
 
@@ -77,6 +78,7 @@ fx_status vehicles_pick(world *world, fx_error *error);
 /* Finds the vehicles afresh, in the present units, origin and ground. */
 fx_status vehicles_find(world *world, fx_error *error);
 fx_status vehicles_drive(world *world, bool drive_still, fx_error *error);
+fx_status vehicles_wrap(world *world, fx_error *error);
 void vehicles_describe(world *world);
 bool vehicles_animated(const world *world);
 
