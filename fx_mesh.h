@@ -2021,39 +2021,6 @@ FX_LINKAGE fx_status fx_tag_density(const fx_tag_desc *desc, const fx_points *pa
 
 /* ---- Ids ---- */
 
-static fx_status fxi_find_ids(const fx_points *points, const fx_column **ids, fx_error *error) {
-    *ids = fx_points_find(points, "id");
-    if (!*ids) return points->count ? FXI_FAIL(error, FX_INVALID, "the points have no column \"id\"") : FX_OK;
-    return fxi_need_column(*ids, (*ids)->type == FX_INT32 ? FX_INT32 : FX_UINT64, 1, error);
-}
-
-FXI_INLINE uint64_t fxi_id_at(const fx_column *ids, size_t point) {
-    const void *id = fx_column_at(ids, point, 0);
-    return ids->type == FX_INT32 ? (uint64_t) * (const int32_t *)id : *(const uint64_t *)id;
-}
-
-/* A set in which each id has its point's number. */
-static fx_status fxi_index_ids(const fx_host *host, const fx_points *points, fxi_keyset *index,
-                               fx_error *error) {
-    const fx_column *ids;
-    FXI_TRY(fxi_find_ids(points, &ids, error));
-    FXI_TRY(fxi_keyset_reserve(host, index, points->count, error));
-    for (size_t point = 0; point < points->count; point++) {
-        const uint32_t first = fxi_keyset_put(index, fxi_id_at(ids, point));
-        if (first == point) continue;
-        return FXI_FAIL(error, FX_INVALID, "particles %lu and %lu have the same id", (unsigned long)first,
-                        (unsigned long)point);
-    }
-    return FX_OK;
-}
-
-static fx_status fxi_need_unique_ids(const fx_host *host, const fx_points *points, fx_error *error) {
-    fxi_keyset index = {NULL, NULL, 0, 0};
-    const fx_status status = fxi_index_ids(host, points, &index, error);
-    fxi_keyset_free(host, &index);
-    return status;
-}
-
 /* A frame in which ids can be looked up. All zero is a frame with no particles. */
 typedef struct fxi_roll {
     const fx_column *positions;

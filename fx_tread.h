@@ -316,10 +316,6 @@ typedef struct fx_wake_desc {
    share, and borrows the traffic. Make it after any driving. */
 typedef struct fx_wake fx_wake;
 
-/* A scene's tags are FX_TAG_GROUND, or 256 x vehicle + place. A body's place is 0; its wheels' count from
-   1. */
-#define FX_TAG_GROUND 0xffffffffu
-
 FX_LINKAGE fx_dust fx_dust_defaults(void);   /* a dirt road: from rolling, and far more from slip */
 FX_LINKAGE fx_dust fx_dust_tyre_smoke(void); /* asphalt: warm, and from slip alone */
 
@@ -4821,7 +4817,7 @@ static void fxi_stage_ground(fxi_staging *staging) {
     const fx_wake *wake = staging->wake;
     const fx_bvh *mesh = wake->traffic->ground ? wake->traffic->ground : wake->implied_ground;
     fx_shape shape = mesh ? fx_shape_mesh(mesh) : fx_shape_ground();
-    fx_collider *ground = fxi_stage_collider(staging, shape, wake->desc.ground_friction, FX_TAG_GROUND);
+    fx_collider *ground = fxi_stage_collider(staging, shape, wake->desc.ground_friction, FX_TAG_SCENERY);
     if (!mesh) ground->region.motion.pose.position.y = wake->traffic->info.ground_height;
 }
 

@@ -55,7 +55,7 @@ fx_status beach_find_ground(beach_element *self, fx_error *error) {
     fx_status status = fx_wake_create(world->traffic, &self->sampling, &self->wake, error);
     if (status == FX_OK) status = fx_wake_scene(self->wake, NULL, world->info->start, 1, &scene, error);
     for (size_t c = 0; status == FX_OK && c < scene.collider_count; c++) {
-        if (scene.colliders[c].tag == FX_TAG_GROUND) self->ground = scene.colliders[c];
+        if (scene.colliders[c].tag == FX_TAG_SCENERY) self->ground = scene.colliders[c];
     }
     if (world->ground_is_flat) {
         self->ground.region.shape = fx_shape_ground();
@@ -107,7 +107,7 @@ fx_status beach_scene(beach_element *self, int frame, const fx_collider *floor, 
     if (status != FX_OK) return status;
     self->colliders.size = 0;
     for (const fx_collider *each = scene->colliders; each < scene->colliders + scene->collider_count; each++)
-        io_bytes_append(&self->colliders, each->tag == FX_TAG_GROUND ? floor : each, sizeof *each);
+        io_bytes_append(&self->colliders, each->tag == FX_TAG_SCENERY ? floor : each, sizeof *each);
     if (self->colliders.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the colliders");
     scene->colliders = (const fx_collider *)self->colliders.data;
     return props_join(&self->props, frame, scene, error);

@@ -95,7 +95,7 @@ TEST(colliders, "unit/tread/colliders") {
     fx_wake *wake = rig_wake(traffic, 0.1f, true);
     fx_scene scene = scene_at(wake, NULL, 1, FRAME);
     CHECK(scene.collider_count == 6 && scene.colliders[0].tag == 0 &&
-          scene.colliders[5].tag == FX_TAG_GROUND);
+          scene.colliders[5].tag == FX_TAG_SCENERY);
     const float late = 0.035f, z = 50 * (1 + late);
     CHECK(distance_to(&scene.colliders[0], late, fx_v3(0, 0.7f, z + 1.5f)) < -0.1f);
     CHECK_NEAR(distance_to(&scene.colliders[0], late, fx_v3(0, 0.2f, z)), 0.1, 0.02);

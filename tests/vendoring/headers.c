@@ -1,8 +1,8 @@
 /* The headers as a vendoring user meets them, built by $CC. `make test` has run `make single` first. */
 #include "../test.h"
 
-static const char *const headers[] = {"fx_grid.h", "fx_advect.h", "fx_fluid.h", "fx_flip.h",
-                                      "fx_mesh.h", "fx_rbd.h",    "fx_tread.h"};
+static const char *const headers[] = {"fx_grid.h", "fx_advect.h", "fx_fluid.h",   "fx_flip.h",
+                                      "fx_mesh.h", "fx_rbd.h",    "fx_cluster.h", "fx_tread.h"};
 enum { HEADERS = sizeof headers / sizeof *headers };
 
 static const char *single_folder(void) {
@@ -36,7 +36,7 @@ TEST(any_order, "vendoring/any-order-twice-over-and-among-hostile-macros") {
         "#define near\n#define far\n#define min(a, b) a\n#define max(a, b) a\n#define FX_STATIC\n"
         "#include \"fx_tread.h\"\n#include \"fx_fluid.h\"\n#define FX_IMPLEMENTATION\n#include "
         "\"fx_advect.h\"\n"
-        "#include \"fx_rbd.h\"\n#include \"fx_mesh.h\"\n#include \"fx_rbd.h\"\n"
+        "#include \"fx_rbd.h\"\n#include \"fx_cluster.h\"\n#include \"fx_mesh.h\"\n#include \"fx_rbd.h\"\n"
         "#include \"fx_fluid.h\"\n#include \"fx_tread.h\"\n#include \"fx_grid.h\"\n#include \"fx_fluid.h\"\n";
     const char *source = test_write("all.c", text, sizeof text - 1);
     check_ran(test_shell("${CC:-cc} -std=c99 -Wall -Wextra -Werror -I'%s' -c '%s' -o '%s'", single_folder(),
