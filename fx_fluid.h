@@ -55,13 +55,14 @@ CONTENTS
     1 Cuts (private): what the stages know of slabs
     2 Pressure: the operator, assembly, sealed pockets, the V-cycle, conjugate gradients, projection,
       iterated projections
-    3 Gas: settings, extent, solids, sources, fire, forces, viscosity, advection, the step, saved state
+    3 Gas: settings, extent, solids, sources, fire, forces, viscosity, advection, the step, guides, saved state
     4 Slabs: one gas over several processes
     5 Edits: a change to a finished gas simulation, in a region
     6 Map gas: the characteristic map as the state
-    7 Waves: Fourier transforms, iWave, eWave, colliders, the step
-    8 Liquid stages (private): filters, solids, forces
-    9 Level set: advection, the surface, volume, pressure, the step
+    7 Body gas: the car's frame, its scene, handing over, the step
+    8 Waves: Fourier transforms, iWave, eWave, colliders, the step
+    9 Liquid stages (private): filters, solids, forces
+    10 Level set: advection, the surface, volume, pressure, the step
 
 The licence is at the end of the file. */
 
@@ -236,6 +237,25 @@ FX_LINKAGE fx_status fx_gas_configure(fx_gas *gas, const fx_gas_desc *desc, fx_e
 FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
                                  fx_error *error);
 
+/* A coarse flow for a gas to follow, such as one simulation of a whole shot's air that all its clusters share. */
+typedef struct fx_guide {
+    uint32_t cookie;
+    /* m/s at the end of the step: three channels, staggered or not, on any cells but with the gas's origin. Where it
+       stores nothing it reads as its background. NULL guides nothing. */
+    const fx_grid *velocity;
+    float rate; /* 1/s: how fast the gas takes its motion, at scales above about four of its cells */
+} fx_guide;
+
+FX_LINKAGE fx_guide fx_guide_defaults(void);
+/* Settings for the gas that makes a guide among cars. Its domain is unbounded but for a floor at y = 0, with cells of
+   0.5 m. Give it the wind, weight and buoyancy of the gases that will follow it. */
+FX_LINKAGE fx_gas_desc fx_guide_gas_defaults(void);
+
+/* As fx_gas_step, but air comes into the simulated cells with the guide's velocity, and the gas follows the guide while
+   it keeps its own small eddies. Nothing of the guide is kept or saved. `guide` may be NULL. */
+FX_LINKAGE fx_status fx_gas_step_guided(fx_gas *gas, const fx_scene *scene, const fx_guide *guide, float dt,
+                                        fx_gas_report *report, fx_error *error);
+
 /* "density" and "fuel" (kg/m^3), "temperature" (K above the air round it), "velocity" (staggered, m/s) or a
    field of your own, all of which you may write to between steps. "open" (face fractions) and "flame"
    (kg/m^3/s burning) tell of the last substep, and are not saved. Any other name gives NULL.
@@ -389,7 +409,62 @@ FX_LINKAGE fx_status fx_map_gas_save(const fx_map_gas *gas, const fx_stream *str
 FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *host, fx_map_gas **gas,
                                      fx_error *error);
 
-/* ==== 7 Waves ========================================================================================= */
+/* ==== 7 Body gas ====================================================================================== */
+
+#define FX_HANDED_LIMIT 4096
+
+typedef struct fx_body_gas_desc {
+    uint32_t cookie;
+    /* Its domain must be set: a box in the car's own coordinates, with no walls, that reaches to the ground or below.
+       `up` and `wind` are in the world's axes. Advection is semi-Lagrangian or MacCormack. */
+    fx_gas_desc gas;
+    /* Must be set: the domain of the gas that takes the smoke over. Its cells size the emitters that are handed to it,
+       its walls are solid here too, and scenes and guides have its origin. */
+    fx_domain world;
+    /* Only emitters whose tag / 256 is this give anything off; the rest just stir the air. With -1, all do. */
+    int32_t car;
+    float fade;       /* 1/s: how fast smoke passes to the world */
+    float border;     /* m inside the box's sides, over which all the rest of it does */
+    int max_emitters; /* that a step makes of that smoke: 16 to FX_HANDED_LIMIT */
+} fx_body_gas_desc;
+
+typedef struct fx_body_gas_report {
+    fx_gas_report gas;
+    double handed; /* kg of smoke in the emitters */
+    /* For the same step of the world's gas, and valid until the next one here. After them come any of the car's own
+       that lay outside the box, which still borrow what they did in the scene. */
+    const fx_emitter *emitters;
+    size_t emitter_count;
+} fx_body_gas_report;
+
+/* A fine gas in a box that is fixed to a car, for close-ups. It feels that frame's inertial forces and the oncoming air,
+   and hands its smoke to a coarser gas in the world as it fades. Draw both: their densities add. */
+typedef struct fx_body_gas fx_body_gas;
+
+FX_LINKAGE fx_body_gas_desc fx_body_gas_defaults(void);
+FX_LINKAGE fx_status fx_body_gas_create(const fx_body_gas_desc *desc, fx_body_gas **gas, fx_error *error);
+FX_LINKAGE void fx_body_gas_destroy(fx_body_gas *gas);
+FX_LINKAGE fx_body_gas_desc fx_body_gas_describe(const fx_body_gas *gas);
+FX_LINKAGE fx_status fx_body_gas_configure(fx_body_gas *gas, const fx_body_gas_desc *desc, fx_error *error);
+
+/* As fx_gas_step_guided, with the scene and the guide in the world's space. The box follows the motion or path of `car`,
+   such as the region of its body's collider. After a failure, the report hands over what the whole substeps lost. */
+FX_LINKAGE fx_status fx_body_gas_step(fx_body_gas *gas, const fx_region *car, const fx_scene *scene,
+                                      const fx_guide *guide, float dt, fx_body_gas_report *report,
+                                      fx_error *error);
+
+/* As fx_gas_field, in the car's coordinates; the pose takes those to the world's, as of the last step's end. "velocity"
+   is the air's over the ground, along the car's axes. */
+FX_LINKAGE fx_grid *fx_body_gas_field(fx_body_gas *gas, const char *name);
+FX_LINKAGE fx_pose fx_body_gas_pose(const fx_body_gas *gas);
+/* Makes a grid of that velocity along the world's axes, at the centres of the same cells, for motion blur. */
+FX_LINKAGE fx_status fx_body_gas_world_velocity(const fx_body_gas *gas, fx_grid **velocity, fx_error *error);
+
+FX_LINKAGE fx_status fx_body_gas_save(const fx_body_gas *gas, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_body_gas_load(const fx_stream *stream, const fx_host *host, fx_body_gas **gas,
+                                      fx_error *error);
+
+/* ==== 8 Waves ========================================================================================= */
 
 typedef enum fx_waves_method {
     /* The exact step of each cosine mode: every wavelength has its true speed, at any time step. */
@@ -454,7 +529,7 @@ FX_LINKAGE fx_status fx_waves_save(const fx_waves *waves, const fx_stream *strea
 FX_LINKAGE fx_status fx_waves_load(const fx_stream *stream, const fx_host *host, fx_waves **waves,
                                    fx_error *error);
 
-/* ==== 9 Level set ===================================================================================== */
+/* ==== 10 Level set ==================================================================================== */
 
 /* A liquid whose surface is a signed distance on the grid, with empty space round it. It is smooth, and needs no
    particles; but thin sheets and drops erode. fx_flip.h's fx_water turns those into spray. */
@@ -5202,7 +5277,7 @@ FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *hos
     return status;
 }
 
-/* ==== 7 Waves ========================================================================================= */
+/* ==== 8 Waves ========================================================================================= */
 
 /* The height h and the potential p obey h' = K p and p' = -g h, where K multiplies a wave of wavenumber k by
    k tanh(k depth). Both methods see the domain mirrored in its sides. */
@@ -6160,7 +6235,7 @@ FX_LINKAGE fx_status fx_waves_load(const fx_stream *stream, const fx_host *host,
     return status;
 }
 
-/* ==== 8 Liquid stages ================================================================================= */
+/* ==== 9 Liquid stages ================================================================================= */
 
 /* What the level set and fx_flip.h's liquids have in common. */
 
@@ -6525,7 +6600,7 @@ static void fxi_drive_tile(const fxi_basin *basin, uint64_t key) {
     }
 }
 
-/* ==== 9 Level set ===================================================================================== */
+/* ==== 10 Level set ==================================================================================== */
 
 #define FXI_BAND                                                                                             \
     4 /* cells on each side of the surface that have a distance; the background is that far out */
