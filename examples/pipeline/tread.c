@@ -19,11 +19,11 @@ static void measure_tyres(tread *tread) {
         tread->tyre_width += world->info->wheels[w].width / (float)count;
         tread->tyre_radius += world->info->wheels[w].radius / (float)count;
     }
-    for (const shot_mark *each = world->shot->marks; each && !tread->tyre_width; each = each->head.next) {
+    for (const shot_mark *each = world->shot->marks; each && tread->tyre_width == 0; each = each->head.next) {
         if (!isnan(each->width)) tread->tyre_width = (float)(each->width * world->assets.metres_per_unit);
     }
-    if (!tread->tyre_width) tread->tyre_width = usual.width;
-    if (!tread->tyre_radius) tread->tyre_radius = usual.radius * tread->tyre_width / usual.width;
+    if (tread->tyre_width == 0) tread->tyre_width = usual.width;
+    if (tread->tyre_radius == 0) tread->tyre_radius = usual.radius * tread->tyre_width / usual.width;
 }
 
 static fx_status find_ground(tread *tread, fx_error *error) {

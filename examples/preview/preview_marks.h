@@ -206,7 +206,7 @@ static void pvi_halve_level(float *texels, int level) {
 static bool pvi_bake_page(const preview_marks *marks, pvi_page *page) {
     const fx_window window = {page->column * PVI_PAGE_SIDE - PVI_APRON, page->row * PVI_PAGE_SIDE - PVI_APRON,
                               PVI_BAKE_SIDE, PVI_BAKE_SIDE};
-    float *signals = (float *)malloc(sizeof(float) * (FX_SIGNALS + FX_SHADES) * PVI_BAKE_TEXELS);
+    float *signals = (float *)malloc(sizeof(float) * ((size_t)FX_SIGNALS + FX_SHADES) * PVI_BAKE_TEXELS);
     float *shades = signals ? signals + (size_t)FX_SIGNALS * PVI_BAKE_TEXELS : NULL;
     page->texels = (float *)malloc(sizeof(float) * PVI_MARK_VALUES * pvi_texels_from(0));
     const bool baked = signals && page->texels &&
@@ -235,7 +235,7 @@ static void pvi_keep_from(pvi_page *page, int level) {
 
 /* The finest level that the filter can ask of it; PVI_PAGE_LEVELS if it is out of view. */
 static int pvi_level_in_view(const pvi_pages *pages, const pvi_page *page, const pvi_view *view) {
-    const float side = PVI_PAGE_SIDE * pages->texel;
+    const float side = (float)PVI_PAGE_SIDE * pages->texel;
     const fx_vec3 corner = fx_v3((float)page->column * side, page->low, (float)page->row * side);
     const fx_bounds box =
         fx_bounds_grow(fx_bounds_of(corner, fx_v3(corner.x + side, page->high, corner.z + side)), side / 4);

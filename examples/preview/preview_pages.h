@@ -100,7 +100,7 @@ static bool pvi_filter_marks(const preview_marks *marks, fx_vec3 p, fx_vec3 view
     const float blur = fx_maxf(fx_maxf(width / pages->texel, length / (float)taps), 1);
     const float level = fx_minf(log2f(blur), PVI_PAGE_SHIFT), coarser = level - floorf(level);
     /* Past the coarsest level, a track is thinner than the filter, and fades. */
-    const float weight = fx_minf(PVI_PAGE_SIDE / blur, 1) / (float)taps;
+    const float weight = fx_minf((float)PVI_PAGE_SIDE / blur, 1) / (float)taps;
     const fx_vec3 along = fx_v3_scale(fx_v3_unit(fx_v3(view.x, 0, view.z)), length);
     pvi_page_reader reader = {pages, INT32_MIN, INT32_MIN, NULL, {0}};
     for (int tap = 0; tap < taps; tap++) {
