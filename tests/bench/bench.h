@@ -39,5 +39,6 @@ void bench_pyramid(int n, const fx_host *host);
 void bench_sand(int n, const fx_host *host);
 void bench_derez(int n, const fx_host *host);
 void bench_tread(int n, const fx_host *host);
+void bench_crowd(int n, const fx_host *host);
 
 #endif

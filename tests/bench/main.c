@@ -78,7 +78,8 @@ int main(int argc, char **argv) {
                   {"pyramid", bench_pyramid, 1, 300},
                   {"sand", bench_sand, 4, 200},
                   {"derez", bench_derez, 2000, 4000000},
-                  {"tread", bench_tread, 20, 50000}};
+                  {"tread", bench_tread, 20, 50000},
+                  {"crowd", bench_crowd, 1, 10000}};
     const size_t count = sizeof scenes / sizeof *scenes;
     const long n = argc > 2 ? strtol(argv[2], NULL, 10) : 0,
                threads = argc > 3 ? strtol(argv[3], NULL, 10) : 2;

@@ -1,40 +1,20 @@
 /* A car leaves n metres of marks on dirt, and every tile is baked, shaded, encoded and written. No peer runs this. */
 #define _POSIX_C_SOURCE 200809L
 #include "../../examples/io/io_marks.h"
-#include "bench.h"
+#include "car.h"
 
 #include <stdlib.h>
 
-enum {
-    WHEELS = 4,
-    SEGMENTS = 32,
-    RINGS = 4,
-    TYRE_VERTICES = SEGMENTS * RINGS,
-    TYRE_TRIANGLES = 2 * TYRE_VERTICES
-};
 #define WAYPOINT_GAP 10.0f /* m */
 
 /* ---- The car and its route ---- */
-
-/* A ring with a square section, about x. */
-static void make_tyre(fx_vec3 hub, fx_vec3 *positions, uint32_t *indices) {
-    static const float section[RINGS][2] = {{-0.11f, 0.33f}, {0.11f, 0.33f}, {0.11f, 0.2f}, {-0.11f, 0.2f}};
-    for (uint32_t v = 0; v < TYRE_VERTICES; v++) {
-        const uint32_t segment = v / RINGS, ring = v % RINGS, beside = segment * RINGS + (ring + 1) % RINGS;
-        const float angle = 2 * (float)FX_PI * (float)segment / SEGMENTS, radius = section[ring][1];
-        const uint32_t ahead = (v + RINGS) % TYRE_VERTICES, across = (beside + RINGS) % TYRE_VERTICES;
-        const uint32_t quad[] = {v, ahead, across, v, across, beside};
-        positions[v] = fx_v3_add(hub, fx_v3(section[ring][0], radius * cosf(angle), radius * sinf(angle)));
-        for (uint32_t c = 0; c < 6; c++) indices[6 * v + c] = quad[c];
-    }
-}
 
 static fx_traffic *make_car(const fx_host *host) {
     fx_vec3 positions[WHEELS][TYRE_VERTICES];
     uint32_t indices[3 * TYRE_TRIANGLES];
     fx_part parts[WHEELS];
     for (int w = 0; w < WHEELS; w++) {
-        make_tyre(fx_v3(w % 2 ? -0.8f : 0.8f, 0.33f, w / 2 ? -1.3f : 1.3f), positions[w], indices);
+        make_tyre(hub_of(w), positions[w], indices);
         parts[w] = fx_part_of("tyre", fx_triangles_of(positions[w], TYRE_VERTICES, indices, TYRE_TRIANGLES));
         parts[w].role = FX_PART_WHEEL;
     }

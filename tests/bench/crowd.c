@@ -1,0 +1,183 @@
+/* n cars, one to each 100 m^2, circle and drift for 48 frames, and raise dust at 15 cm. No peer runs this.
+
+It does what a clustered shot does, but for writing files: it finds the cars, records their sources, simulates the
+global air, and then runs one cluster at a time on each thread. The settings are those of the dust preset. */
+#include "../../fx_cluster.h"
+#include "../../fx_fluid.h"
+#include "car.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FRAMES = 48, PARTS = WHEELS + 1 };
+#define DT (1.0f / 24)
+#define CELL 0.15f    /* m */
+#define AIR_CELL 0.6f /* m */
+#define SPACING 10.0f /* m */
+
+/* ---- The crowd ---- */
+
+/* Each car circles its own spot at 5 to 7 m/s, nose in, and its rear wheels spin. */
+static fx_affine place(void *user, size_t part, double time) {
+    const size_t side = *(const size_t *)user, car = part / PARTS, row = car / side;
+    const int wheel = (int)(part % PARTS);
+    const double radius = 3, speed = 5 + 2 * (double)fx_random(1, car), hand = car % 2 ? 1 : -1;
+    const double course = 2 * FX_PI * (double)fx_random(2, car) + hand * speed * time / radius;
+    const fx_dvec3 at = fx_d3(SPACING * (double)(car % side) - hand * radius * cos(course), 0,
+                              SPACING * (double)row + hand * radius * sin(course));
+    const fx_affine body =
+        fx_affine_from(at, fx_quat_from_turn(fx_v3(0, (float)(course + 0.3 * hand), 0)), fx_d3(1, 1, 1));
+    if (wheel == WHEELS) return body;
+    const double spin = fmod((wheel < 2 ? 1 : 1.3) * speed * time / 0.33, 2 * FX_PI);
+    const fx_affine hub = fx_affine_from(fx_d3_from(hub_of(wheel)),
+                                         fx_quat_from_turn(fx_v3((float)spin, 0, 0)), fx_d3(1, 1, 1));
+    return fx_affine_multiply(&body, &hub);
+}
+
+static fx_traffic *make_crowd(size_t cars, const fx_host *host) {
+    static const uint32_t faces[] = {0, 4, 6, 0, 6, 2, 1, 3, 7, 1, 7, 5, 0, 1, 5, 0, 5, 4,
+                                     2, 6, 7, 2, 7, 3, 0, 2, 3, 0, 3, 1, 4, 5, 7, 4, 7, 6};
+    fx_vec3 tyre[TYRE_VERTICES], box[8];
+    uint32_t indices[3 * TYRE_TRIANGLES];
+    make_tyre(fx_v3(0, 0, 0), tyre, indices);
+    for (int c = 0; c < 8; c++)
+        box[c] = fx_bounds_corner(fx_bounds_of(fx_v3(-0.8f, 0.3f, -2.1f), fx_v3(0.8f, 1.3f, 2.1f)), c);
+    fx_part *parts = bench_allocate(cars * PARTS, sizeof *parts);
+    for (size_t p = 0; p < cars * PARTS; p++) {
+        parts[p] = p % PARTS < WHEELS
+                       ? fx_part_of("tyre", fx_triangles_of(tyre, TYRE_VERTICES, indices, TYRE_TRIANGLES))
+                       : fx_part_of("body", fx_triangles_of(box, 8, faces, 12));
+    }
+    size_t side = (size_t)ceil(sqrt((double)cars));
+    fx_traffic_desc desc = fx_traffic_defaults();
+    desc.parts = parts;
+    desc.part_count = cars * PARTS;
+    desc.transform = place;
+    desc.user = &side;
+    desc.end = FRAMES / 24.0;
+    desc.host = *host;
+    fx_traffic *traffic;
+    bench_check(fx_traffic_create(&desc, &traffic, &bench_error));
+    free(parts);
+    return traffic;
+}
+
+static fx_sources *record(const fx_traffic *traffic, const fx_host *host) {
+    fx_wake_desc sampling = fx_wake_defaults();
+    sampling.cell_size = CELL;
+    sampling.ground = false; /* it is the domain's floor */
+    sampling.friction = 0.3f;
+    fx_sources_desc desc = fx_sources_defaults();
+    sampling.host = desc.host = *host;
+    const fx_dust dust = fx_dust_defaults();
+    fx_wake *wake;
+    fx_sources *sources;
+    bench_check(fx_wake_create(traffic, &sampling, &wake, &bench_error));
+    bench_check(fx_sources_create(&desc, &sources, &bench_error));
+    for (int frame = 0; frame < FRAMES; frame++) {
+        fx_scene scene;
+        bench_check(fx_wake_scene(wake, &dust, frame / 24.0, DT, &scene, &bench_error));
+        bench_check(fx_sources_record(sources, &scene, &bench_error));
+    }
+    fx_wake_destroy(wake);
+    return sources;
+}
+
+/* ---- Dust ---- */
+
+static fx_gas_desc dust_gas(float cell_size) {
+    fx_gas_desc desc = fx_gas_defaults();
+    desc.domain = fx_domain_unbounded(cell_size);
+    desc.domain.cells.lo[1] = 0;
+    desc.domain.walls = FX_WALL_Y_LO;
+    desc.extent = FX_GAS_TILES;
+    desc.margin = 2 * cell_size;
+    desc.drag = 0.4f;
+    desc.dissipation = 0.25f;
+    desc.turbulence = 12;
+    desc.turbulence_size = 1.05f;
+    desc.turbulence_period = 0.6f;
+    desc.confinement = 4;
+    desc.cutoff = 0.002f;
+    desc.cfl = 5;
+    desc.max_substeps = 8;
+    desc.tolerance = 0.1f;
+    return desc;
+}
+
+typedef struct outcome {
+    double emitted, mass, cell_steps;
+    fx_status status;
+    fx_error error;
+} outcome;
+
+typedef struct job {
+    const fx_sources *sources;
+    const fx_clusters *clusters;
+    outcome *outcomes;
+} job;
+
+static void run_cluster(void *user, size_t index, int worker) {
+    const job *work = user;
+    const fx_cluster *cluster = fx_clusters_at(work->clusters, index);
+    outcome *own = &work->outcomes[index];
+    fx_gas_desc desc = dust_gas(cluster->cell_size);
+    fx_feed_desc feeding = fx_feed_defaults();
+    feeding.clusters = work->clusters;
+    feeding.cluster = index;
+    desc.host.threads.count = 1;
+    fx_gas *gas = NULL;
+    fx_feed *feed = NULL;
+    (void)worker;
+    own->status = fx_gas_create(&desc, &gas, &own->error);
+    if (own->status == FX_OK) own->status = fx_feed_create(work->sources, &feeding, &feed, &own->error);
+    for (size_t step = cluster->start; step < cluster->end && own->status == FX_OK; step++) {
+        fx_scene scene;
+        fx_gas_report report = {0};
+        own->status = fx_feed_scene(feed, step, NULL, &scene, &own->error);
+        if (own->status == FX_OK) own->status = fx_gas_step(gas, &scene, DT, &report, &own->error);
+        own->emitted += report.emitted;
+        own->mass = report.mass;
+        own->cell_steps += (double)report.cells * report.substeps;
+    }
+    fx_feed_destroy(feed);
+    fx_gas_destroy(gas);
+}
+
+void bench_crowd(int n, const fx_host *host) {
+    const bench_clock start = bench_now();
+    bench_clock found = {0, 0}, cached = {0, 0}, all = {0, 0};
+    fx_traffic *traffic = make_crowd(n ? (size_t)n : 300, host);
+    const size_t cars = fx_traffic_describe(traffic)->vehicle_count;
+    bench_add(&found, start);
+    fx_sources *sources = record(traffic, host);
+    fx_traffic_destroy(traffic);
+    fx_clusters_desc layout = fx_clusters_defaults();
+    layout.sources = sources;
+    layout.cell_size = CELL;
+    fx_clusters *clusters;
+    bench_check(fx_clusters_create(&layout, &clusters, &bench_error));
+    bench_add(&cached, start);
+    const size_t count = fx_clusters_count(clusters);
+    job work = {sources, clusters, bench_allocate(count, sizeof(outcome))};
+    fx_parallel_for(host, count, run_cluster, &work);
+    bench_add(&all, start);
+    outcome total = {0};
+    for (const outcome *own = work.outcomes; own < work.outcomes + count; own++) {
+        bench_error = own->error;
+        bench_check(own->status);
+        total.emitted += own->emitted;
+        total.mass += own->mass;
+        total.cell_steps += own->cell_steps;
+    }
+    printf("{\"scene\":\"crowd\",\"peer\":\"fx\",\"n\":%zu,\"threads\":%d,\"seconds\":%.4g,\"peak_mb\":%.0f,"
+           "\"cores_busy\":%.2f,"
+           "\"steps\":%d,\"clusters\":%zu,\"emitted\":%.5g,\"mass\":%.5g,\"cell_steps\":%.4g,"
+           "\"phases\":{\"find\":%.4g,\"cache\":%.4g,\"clusters\":%.4g}}\n",
+           cars, fx_worker_count(host), all.wall, bench_memory("VmHWM") / 1e6, all.cpu / all.wall, FRAMES,
+           count, total.emitted, total.mass, total.cell_steps, found.wall, cached.wall - found.wall,
+           all.wall - cached.wall);
+    free(work.outcomes);
+    fx_clusters_destroy(clusters);
+    fx_sources_destroy(sources);
+}
