@@ -57,6 +57,53 @@ static result_state read_sealed(const char *path, void *data, size_t size) {
     return whole && seal == hash_bytes(LAYOUT_VERSION, data, size) ? RESULT_CURRENT : RESULT_DAMAGED;
 }
 
+/* ==== Locks =========================================================================================== */
+
+/* Each is one byte of .fx/lock. The system drops them when their process ends, so a killed run leaves nothing to
+   clear away. */
+enum {
+    BYTE_DOOR,    /* held while a run lets itself in */
+    BYTE_RUN,     /* a whole run holds it alone, and partial ones together */
+    BYTE_READERS, /* held together by those that read the shared part, and alone to replace it */
+    BYTE_PARTS    /* from here on, by the hash of a part's name; two that collide merely take turns */
+};
+
+static off_t byte_of(const char *part) {
+    return BYTE_PARTS + (off_t)(hash_text(0, part) >> 34);
+}
+
+static bool set_lock(const folder *folder, int command, short type, off_t byte) {
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(folder->lock, command, &range) == 0;
+}
+
+static fx_status wait_for_lock(const folder *folder, short type, off_t byte, fx_error *error) {
+    if (set_lock(folder, F_SETLKW, type, byte)) return FX_OK;
+    return fail_at(inside(folder, "/.fx", "lock"), "lock", error);
+}
+
+static fx_status wait_aloud(const folder *folder, off_t byte, const char *activity, fx_error *error) {
+    if (set_lock(folder, F_SETLK, F_WRLCK, byte)) return FX_OK;
+    cli_note("%s: waiting for another run, which is %s", folder->path, activity);
+    return wait_for_lock(folder, F_WRLCK, byte, error);
+}
+
+static fx_status lock_run(const folder *folder, short type, fx_error *error) {
+    if (set_lock(folder, F_SETLK, type, BYTE_RUN)) return FX_OK;
+    if (errno != EACCES && errno != EAGAIN) return fail_at(inside(folder, "/.fx", "lock"), "lock", error);
+    return io_fail(error, FX_INVALID,
+                   "%s: another run is at work in it; wait, or choose another folder with -o", folder->path);
+}
+
+/* It leaves the door locked. */
+static fx_status enter(folder *folder, fx_error *error) {
+    const char *path = inside(folder, "/.fx", "lock");
+    folder->lock = open(path, O_RDWR | O_CREAT, 0666);
+    if (folder->lock < 0) return fail_at(path, "write", error);
+    fx_status status = wait_for_lock(folder, F_WRLCK, BYTE_DOOR, error);
+    return status == FX_OK ? lock_run(folder, folder->use == FOLDER_PART ? F_RDLCK : F_WRLCK, error) : status;
+}
+
 /* ==== Opening ========================================================================================= */
 
 static bool is_same(const identity *a, const identity *b) {
@@ -97,24 +144,13 @@ static fx_status check_owner(folder *folder, bool overwrite, result *const *resu
     owner found;
     bool owned = read_sealed(inside(folder, "/.fx", "owner"), &found, sizeof found) == RESULT_CURRENT;
     const char *other = owned ? other_owner(&found, &folder->owner) : NULL;
+    folder->foreign = folder->holds_back = false;
     if (owned && !other) return FX_OK;
     const char *obstacle = other && holds_results(folder) ? other : find_clash(folder, results, count);
     folder->foreign = folder->holds_back = other || obstacle;
     if (!obstacle || overwrite) return FX_OK;
     return io_fail(error, FX_INVALID, "%s: it holds %s; choose another folder with -o, or give --overwrite",
                    folder->path, obstacle);
-}
-
-/* The system drops the lock when its process ends, so a killed run leaves nothing to clear away. */
-static fx_status take_lock(folder *folder, fx_error *error) {
-    const char *path = inside(folder, "/.fx", "lock");
-    folder->lock = open(path, O_RDWR | O_CREAT, 0666);
-    if (folder->lock < 0) return fail_at(path, "write", error);
-    struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    if (fcntl(folder->lock, F_SETLK, &whole) == 0) return FX_OK;
-    if (errno != EACCES && errno != EAGAIN) return fail_at(path, "lock", error);
-    return io_fail(error, FX_INVALID,
-                   "%s: another run is at work in it; wait, or choose another folder with -o", folder->path);
 }
 
 static fx_status write_owner(const folder *folder, fx_error *error) {
@@ -146,20 +182,26 @@ static fx_status make_subfolders(const folder *folder, result *const *results, s
     return status;
 }
 
+static fx_status take_over(folder *folder, fx_error *error);
+
 fx_status folder_open(folder *folder, const char *path, const owner *owner, bool overwrite,
                       result *const *results, size_t count, fx_error *error) {
-    *folder = (struct folder){.path = path, .owner = *owner, .lock = -1};
+    *folder = (struct folder){.path = path, .use = folder->use, .owner = *owner, .lock = -1};
     struct stat facts;
     if (stat(path, &facts) == 0 && !S_ISDIR(facts.st_mode)) {
         return io_fail(error, FX_INVALID, "%s: it is a file; -o names a folder", path);
     }
-    /* Checked twice: first so that a refused folder is not touched, and then under the lock. */
+    /* Checked twice: first so that a refused folder is not touched, and then under the lock. Where there is a lock
+       file, the first may have seen another run half way in. */
     fx_status status = check_owner(folder, overwrite, results, count, error);
-    if (status == FX_OK) status = make_folders(folder, "", error);
-    if (status == FX_OK) status = take_lock(folder, error);
+    if (folder->use == FOLDER_LOOK) return status;
+    if (status == FX_OK || exists(inside(folder, "/.fx", "lock"))) status = make_folders(folder, "", error);
+    if (status == FX_OK) status = enter(folder, error);
     if (status == FX_OK) status = check_owner(folder, overwrite, results, count, error);
+    if (status == FX_OK && folder->foreign && folder->use == FOLDER_PART) status = take_over(folder, error);
     if (status == FX_OK) status = make_subfolders(folder, results, count, error);
-    return status == FX_OK && !folder->foreign ? write_owner(folder, error) : status;
+    if (status == FX_OK && !folder->foreign) status = write_owner(folder, error);
+    return status == FX_OK ? wait_for_lock(folder, F_UNLCK, BYTE_DOOR, error) : status;
 }
 
 void folder_close(folder *folder) {
@@ -307,16 +349,72 @@ static fx_status sweep(const folder *folder, const char *place, const keepers *k
     return status;
 }
 
-fx_status folder_commit(folder *folder, result **results, size_t count, const uint64_t *kept,
-                        size_t kept_count, fx_error *error) {
-    fx_status status = folder->foreign ? write_owner(folder, error) : FX_OK;
+static fx_status sweep_all(const folder *folder, const keepers *keep, fx_error *error) {
+    fx_status status = sweep(folder, RECORDS, keep, error);
+    if (status == FX_OK) status = sweep(folder, NEW_RECORDS, NULL, error);
+    return status == FX_OK ? sweep(folder, NEW_FILES, NULL, error) : status;
+}
+
+static fx_status publish_all(const folder *folder, result *const *results, size_t count, fx_error *error) {
+    fx_status status = FX_OK;
     for (size_t i = 0; i < count && status == FX_OK; i++) {
         if (results[i]->state == RESULT_CURRENT && results[i]->waiting)
             status = publish(folder, results[i], error);
     }
+    return status;
+}
+
+fx_status folder_commit(folder *folder, result **results, size_t count, const uint64_t *kept,
+                        size_t kept_count, fx_error *error) {
+    fx_status status = folder->foreign ? write_owner(folder, error) : FX_OK;
+    if (status == FX_OK) status = publish_all(folder, results, count, error);
     qsort(results, count, sizeof(result *), compare_names);
     const keepers keep = {results, count, kept, kept_count};
-    if (status == FX_OK) status = sweep(folder, RECORDS, &keep, error);
-    if (status == FX_OK) status = sweep(folder, NEW_RECORDS, NULL, error);
-    return status == FX_OK ? sweep(folder, NEW_FILES, NULL, error) : status;
+    return status == FX_OK ? sweep_all(folder, &keep, error) : status;
+}
+
+/* ==== Parts =========================================================================================== */
+
+/* No partial run ends the whole shot, so the first clears out the other shot's results as it comes in. */
+static fx_status take_over(folder *folder, fx_error *error) {
+    result *none = NULL;
+    const keepers nothing = {.results = &none};
+    fx_status status = lock_run(folder, F_WRLCK, error);
+    if (status == FX_OK) status = sweep_all(folder, &nothing, error);
+    folder->foreign = folder->holds_back = false;
+    return status == FX_OK ? lock_run(folder, F_RDLCK, error) : status;
+}
+
+fx_status folder_claim(folder *folder, const char *part, fx_error *error) {
+    if (folder->use != FOLDER_PART) return FX_OK;
+    folder->part = part;
+    return wait_aloud(folder, byte_of(part), pool_text("at work on %s", part), error);
+}
+
+/* The record is read again, since a spare checkpoint that has come and gone may have hidden a stale one. */
+static fx_status remove_if_stale(const folder *folder, result *found, fx_error *error) {
+    if (found->state == RESULT_CURRENT) return FX_OK;
+    const bool was_stale = found->state == RESULT_STALE;
+    result published = *found;
+    published.waiting = false;
+    read_record(folder, &published);
+    if (!was_stale && published.state != RESULT_STALE) return FX_OK;
+    found->state = RESULT_ABSENT;
+    return folder_remove(folder, &published, error);
+}
+
+fx_status folder_finish_part(folder *folder, result *const *results, size_t count, fx_error *error) {
+    if (folder->use != FOLDER_PART) return FX_OK;
+    const bool shared = strcmp(folder->part, FOLDER_SHARED) == 0;
+    fx_status status = FX_OK;
+    if (shared && folder->holds_back)
+        status = wait_aloud(folder, BYTE_READERS, "reading the shared results that this one replaces", error);
+    if (status == FX_OK) status = publish_all(folder, results, count, error);
+    for (size_t i = 0; i < count && status == FX_OK && folder->holds_back; i++)
+        status = remove_if_stale(folder, results[i], error);
+    if (status == FX_OK && shared) status = wait_for_lock(folder, F_RDLCK, BYTE_READERS, error);
+    if (status == FX_OK) status = wait_for_lock(folder, F_UNLCK, byte_of(folder->part), error);
+    folder->part = NULL;
+    folder->holds_back = false;
+    return status;
 }

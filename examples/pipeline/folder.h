@@ -4,10 +4,13 @@
     DIR/.fx/records/NAME    its key, the hash of its bytes, and its figures
     DIR/.fx/new/            the same two places, for results that are not yet published
     DIR/.fx/owner           the shot and its main asset
-    DIR/.fx/lock            locked while a run is at work
+    DIR/.fx/lock            its bytes are locked while runs are at work
 
 A result is written in new/, recorded, and then moved into place. While the folder holds results that the run
-will replace, the new ones wait for folder_commit, so a run that fails leaves the earlier set whole and unmixed. */
+will replace, the new ones wait for folder_commit, so a run that fails leaves the earlier set whole and unmixed.
+
+Runs that each make one part of a shot can share a folder, even from several machines. Such a run claims
+FOLDER_SHARED, surveys and makes what all clusters read, and finishes that part; then it does the same for its cluster. */
 
 #ifndef FOLDER_H_INCLUDED
 #define FOLDER_H_INCLUDED
@@ -50,8 +53,18 @@ typedef struct owner {
     identity shot, asset;
 } owner;
 
+typedef enum folder_use {
+    FOLDER_WHOLE, /* it excludes every other run */
+    FOLDER_PART,  /* it excludes only whole runs */
+    FOLDER_LOOK   /* it locks and writes nothing */
+} folder_use;
+
+#define FOLDER_SHARED "the shared tasks" /* the part that every cluster reads */
+
 typedef struct folder {
     const char *path;
+    const char *part; /* the one that is claimed, or NULL */
+    folder_use use;   /* set it before folder_open */
     owner owner;
     int lock;        /* a file descriptor, or -1 */
     bool foreign;    /* it was another shot's, and is being taken over */
@@ -63,6 +76,12 @@ typedef struct folder {
 fx_status folder_open(folder *folder, const char *path, const owner *owner, bool overwrite,
                       result *const *results, size_t count, fx_error *error);
 void folder_close(folder *folder);
+
+/* Waits until no other run is making the part, which is FOLDER_SHARED or a cluster. Survey it only after this. */
+fx_status folder_claim(folder *folder, const char *part, fx_error *error);
+/* Publishes those of the claimed part's results that wait, which changes their paths, removes its stale ones, and
+   gives up the claim. Both of these do nothing unless the use is FOLDER_PART. */
+fx_status folder_finish_part(folder *folder, result *const *results, size_t count, fx_error *error);
 
 /* Sets the result's state from its record. With `afresh`, whatever is published counts as stale. */
 void folder_look_up(const folder *folder, result *result, bool afresh);
@@ -80,7 +99,7 @@ fx_status folder_add(folder *folder, result *result, fx_error *error);
 fx_status folder_remove(const folder *folder, result *result, fx_error *error);
 
 /* Publishes the current results that wait, and removes every other file that fx wrote, except those of the
-   tasks in `kept`. It sorts `results`. */
+   tasks in `kept`. It sorts `results`. Only for FOLDER_WHOLE. */
 fx_status folder_commit(folder *folder, result **results, size_t count, const uint64_t *kept,
                         size_t kept_count, fx_error *error);
 

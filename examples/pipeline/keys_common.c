@@ -5,6 +5,7 @@
 #define OUTPUT(field) KEY(IN(OUTPUT), shot_output, field)
 #define CAMERA(field) KEY(IN(CAMERA), shot_camera, field)
 #define PREVIEW(field) KEY(IN(PREVIEW), shot_preview, field)
+#define FARM(field) KEY(IN(FARM), shot_farm, field)
 #define PROP(field) KEY(PROPS | BOUNDS, shot_prop, field)
 #define EMITTER(field) KEY(IN(EMITTER), shot_prop, field)
 
@@ -64,6 +65,15 @@ const shot_key common_keys[] = {
     {PREVIEW(hide), PATTERNS, "", "parts to leave out of the pictures"},
 
     {KEY(IN(TASKS), shot_tasks, locked), PATTERNS, "", "tasks whose results stay, whatever is edited"},
+
+    {FARM(partition), KEY_TEXT, "name", 0, 0, "", "Slurm's, for the jobs of fx farm; none is the site's default"},
+    {FARM(account), KEY_TEXT, "name", 0, 0, "", "that they are charged to"},
+    {FARM(minutes), KEY_WHOLE, "minutes", 1, 525600, "auto", "the time limit of each; auto is the partition's"},
+    {FARM(threads), KEY_WHOLE, "cores", 1, FX_THREAD_LIMIT, "2", "of each; --threads replaces it"},
+    {FARM(jobs), KEY_WHOLE, "", 1, 1e6, "auto", "the most clusters that run at once; auto is no limit"},
+    {FARM(memory_factor), KEY_NUMBER, "", 0.01, 1e6, "1", "multiplies the memory that each asks for"},
+    {FARM(array_size), KEY_WHOLE, "", 1, 4e6, "auto",
+     "the most clusters in one job array; auto is 1000, or with --submit what Slurm allows"},
 
     {FILE_KEY(IN(GROUND)), "holds the ground, if the input does not"},
     {KEY(IN(GROUND), shot_pick, parts), PATTERNS, "", "its meshes; without any, it is where the tyres touch"},

@@ -378,6 +378,7 @@ static void gather(const reader *r, shot *shot) {
     shot->camera = (const shot_camera *)r->lists[SECTION_CAMERA];
     shot->preview = (const shot_preview *)r->lists[SECTION_PREVIEW];
     shot->tasks = (const shot_tasks *)r->lists[SECTION_TASKS];
+    shot->farm = (const shot_farm *)r->lists[SECTION_FARM];
     shot->ground = (const shot_ground *)r->lists[SECTION_GROUND];
     shot->vehicles = (const shot_vehicle *)r->lists[SECTION_VEHICLE];
     shot->paths = (const shot_path *)r->lists[SECTION_PATH];

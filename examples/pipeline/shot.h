@@ -67,6 +67,13 @@ typedef struct shot_tasks {
     const char *locked;
 } shot_tasks;
 
+/* Only `fx farm` reads it, and no result is keyed by it. */
+typedef struct shot_farm {
+    section head;
+    const char *partition, *account;
+    double minutes, threads, jobs, memory_factor, array_size;
+} shot_farm;
+
 typedef struct shot_ground {
     shot_pick pick;
     double height;
@@ -107,6 +114,7 @@ typedef struct shot {
     const shot_camera *camera;
     const shot_preview *preview;
     const shot_tasks *tasks;
+    const shot_farm *farm;
     const shot_ground *ground;
     const shot_vehicle *vehicles; /* these five are lists, and may be NULL */
     const shot_path *paths;

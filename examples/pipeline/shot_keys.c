@@ -42,6 +42,7 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_CAMERA] = {"camera", sizeof(shot_camera), common_keys},
     [SECTION_PREVIEW] = {"preview", sizeof(shot_preview), common_keys},
     [SECTION_TASKS] = {"tasks", sizeof(shot_tasks), common_keys},
+    [SECTION_FARM] = {"farm", sizeof(shot_farm), common_keys},
     [SECTION_GROUND] = {"ground", sizeof(shot_ground), common_keys},
     [SECTION_VEHICLE] = {"vehicle", sizeof(shot_vehicle), vehicle_keys},
     [SECTION_PATH] = {"path", sizeof(shot_path), vehicle_keys},

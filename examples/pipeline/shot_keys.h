@@ -71,7 +71,8 @@ extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_pres
 #define IN(kind) (UINT64_C(1) << SECTION_##kind)
 #define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))
 #define BOUNDS (IN(RELEASE) | IN(DETACH))
-#define ANY_SHOT (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(GROUND) | PROPS)
+#define ANY_SHOT                                                                                             \
+    (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(FARM) | IN(GROUND) | PROPS)
 #define GAS_SHOT (ANY_SHOT | IN(GAS) | IN(EDIT) | IN(SWEETEN))
 #define VEHICLES (IN(VEHICLE) | IN(PATH) | IN(WHEEL) | IN(TREAD) | IN(MARK) | IN(WRAPS))
 #define TYRE_SHOT (GAS_SHOT | VEHICLES | IN(DUST))

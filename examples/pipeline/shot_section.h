@@ -43,6 +43,7 @@ typedef enum section_kind {
     SECTION_CAMERA,
     SECTION_PREVIEW,
     SECTION_TASKS,
+    SECTION_FARM,
     SECTION_GROUND,
     SECTION_VEHICLE, /* from here on, a shot has any number of each, told apart by name */
     SECTION_PATH,
