@@ -1,5 +1,5 @@
-/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, mud, SPH spray, foam, and
-water that joins a level set to spray and to waves.
+/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, mud and its splashes, SPH spray,
+foam, and water that joins a level set to spray and to waves.
 
 Copy this file with fx_fluid.h, fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
 fx_mesh.h turns the particles into a surface.
@@ -38,7 +38,8 @@ LIMITS
     Nor do they suck it: a cavity opens behind one that outruns the depth's pressure. Surface tension needs drops of 3
     cells in radius or more, and stirs them a little. A domain that is one cell thick is a 2D simulation. Spray makes up
     only for what a level set loses, and not for what it gains. A sea's waves are linear, so keep whatever breaks well
-    inside its region; and damp them a little, since the exchange adds some energy.
+    inside its region; and damp them a little, since the exchange adds some energy. A splash adds to its base's volume
+    until it soaks away, and passes through pieces of the base that are under a cell of it thick.
 
 PAPERS
     Zhu and Bridson 2005, Animating Sand as a Fluid. Jiang, Schroeder, Selle, Teran and Stomakhin 2015, The Affine
@@ -59,6 +60,7 @@ CONTENTS
     8 Water: tracers, shedding, rejoining
     9 Foam: births, the texture, moving
     10 Sea: the region, sounding, the exchanges, one surface
+    11 Splashes: the base as a field and a collider, births
 
 The licence is at the end of the file. */
 
@@ -474,6 +476,75 @@ FX_LINKAGE const fx_grid *fx_sea_field(const fx_sea *sea, const char *name);
 
 FX_LINKAGE fx_status fx_sea_save(const fx_sea *sea, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_sea_load(const fx_stream *stream, const fx_host *host, fx_sea **sea, fx_error *error);
+
+/* ==== 11 Splashes ===================================================================================== */
+
+/* A finer, runnier liquid over a base that has been simulated already, such as approved mud. Its drops are born from the
+   base's surface where that moves fast, collide with the base, and soak away where they come to rest. The base does not
+   feel them, so several splashes can share it and run independently. */
+typedef struct fx_splash_desc {
+    uint32_t cookie;
+
+    /* Fixed when the solver is made. */
+    /* FX_FLIP in 3D, with particles 1 to 16 times as close as the base's; cells 3/4 as wide as the base's suit the
+       defaults. Keep first_id clear of the base's ids. */
+    fx_flip_desc liquid;
+    float base_spacing; /* m between the base's particles; must be set */
+
+    /* May change between steps, as may what fx_flip_configure allows. */
+    float onset,
+        full;   /* m/s: the base's speed at which births begin, and at which they have their full rate */
+    float rate; /* 1/s: the volume that is born from a particle at the base's surface, over its own */
+    float kick; /* the most that a drop outruns the base by, as a share of the base's speed up to `full` */
+    float sheet_size; /* m of the base that throw alike, and so make one sheet or finger */
+    float scatter;    /* 0 to 1: the share of its speed by which a drop strays from its sheet */
+    float cohesion;   /* m/s^2 with which drops draw together, into sheets and strands */
+    float radius;     /* spacings, of a typical drop, for meshing */
+    float grip;       /* 1/s: how fast a drop takes the velocity of what it lies on */
+    float rest_speed; /* m/s: one that slides slower than this soaks away, */
+    float soak_time;  /* s: and shrinks to nothing in this time */
+} fx_splash_desc;
+
+/* Whether a birth is this splash's. Its place and id are the same in every splash that has the same settings, so
+   fx_clusters_owner can answer. It is called only on the thread that called fx. */
+typedef bool fx_birth_filter(void *user, fx_vec3 position, uint64_t id);
+
+/* The base at the end of a step. It is only read, and only during the call. */
+typedef struct fx_splash_base {
+    uint32_t cookie;
+    const fx_points
+        *particles;        /* with a "position", a "velocity" and an "id"; perhaps a "rest" and a "cell" */
+    uint64_t frame;        /* a number that differs from step to step, but not from splash to splash */
+    fx_birth_filter *owns; /* NULL takes every birth */
+    void *user;
+} fx_splash_base;
+
+typedef struct fx_splash fx_splash;
+
+FX_LINKAGE fx_splash_desc fx_splash_defaults(void);
+FX_LINKAGE fx_splash_base fx_splash_base_defaults(void);
+FX_LINKAGE fx_status fx_splash_create(const fx_splash_desc *desc, fx_splash **splash, fx_error *error);
+FX_LINKAGE void fx_splash_destroy(fx_splash *splash);
+FX_LINKAGE fx_splash_desc fx_splash_describe(const fx_splash *splash);
+FX_LINKAGE fx_status fx_splash_configure(fx_splash *splash, const fx_splash_desc *desc, fx_error *error);
+
+/* As fx_flip_step, but of the scene's emitters only drains act, and what has soaked away counts as drained. Drops are
+   born at the end, so a step that fails has none. */
+FX_LINKAGE fx_status fx_splash_step(fx_splash *splash, const fx_splash_base *base, const fx_scene *scene,
+                                    float dt, fx_flip_report *report, fx_error *error);
+
+/* They have a "position", a "velocity", an "id", a "radius" (m), a "hardness" of 0, and the "rest" and "cell" of the base
+   where they were born. */
+FX_LINKAGE const fx_points *fx_splash_particles(const fx_splash *splash);
+
+/* Copies a base's particles with just those columns, and one radius (m). fx_join_points can then join it to its
+   splashes, to be meshed as one. `host` may be NULL. */
+FX_LINKAGE fx_status fx_splash_match_base(const fx_points *base, float radius, const fx_host *host,
+                                          fx_points **matched, fx_error *error);
+
+FX_LINKAGE fx_status fx_splash_save(const fx_splash *splash, const fx_stream *stream, fx_error *error);
+FX_LINKAGE fx_status fx_splash_load(const fx_stream *stream, const fx_host *host, fx_splash **splash,
+                                    fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -1010,6 +1081,8 @@ typedef struct fxi_liquid_variant {
     void (*tend)(void *owner, const fxi_liquid_step *step, size_t bin, fx_bounds box);
     /* In place of all the fields, it sets the step's `velocities`. */
     fx_status (*solve)(fxi_liquid_step *step, fx_error *error);
+    /* Adds solids and forces of its own to a tile, once the colliders have been drawn. */
+    void (*shape)(const fxi_liquid_step *step, size_t tile, float *scratch);
     float reach;      /* m from a moving collider within which `tend` may unsettle them */
     float least_rate; /* substeps a second */
 } fxi_liquid_variant;
@@ -1594,12 +1667,13 @@ static void fxi_solids_tile(void *user, size_t tile, int worker) {
     float *scratch = fxi_scratch_of(&flip->scratch, worker);
     fxi_draw_solids(&basin, flip->tiles.keys[tile], scratch);
     if (flip->columns.settled) fxi_close_settled_faces(flip, tile, scratch);
+    if (flip->variant.shape) flip->variant.shape(step, tile, scratch);
 }
 
 static fx_status fxi_liquid_solids(fxi_liquid_step *step, fx_error *error) {
     const fxi_basin basin = fxi_liquid_basin(step);
-    FXI_TRY(fxi_tile_solids(&basin,
-                            step->flip->columns.settled ? fxi_no_cells() : fx_domain_unbounded(1).cells,
+    const bool anywhere = step->flip->columns.settled || step->flip->variant.shape;
+    FXI_TRY(fxi_tile_solids(&basin, anywhere ? fxi_no_cells() : fx_domain_unbounded(1).cells,
                             &step->flip->solid_tiles, error));
     fxi_each_liquid_tile(step, fxi_solids_tile, 0);
     return FX_OK;
@@ -3351,7 +3425,8 @@ static fx_status fxi_need_mud_desc(const fx_mud_desc *desc, fx_error *error) {
 
 static void fxi_take_mud_desc(fx_mud *mud, const fx_mud_desc *desc) {
     const fxi_liquid_variant variant = {
-        mud, fxi_adopt_mud, fxi_tend_mud, NULL, fx_maxf(desc->reach, 3 * desc->liquid.domain.cell_size), 0};
+        mud, fxi_adopt_mud, fxi_tend_mud, NULL, NULL, fx_maxf(desc->reach, 3 * desc->liquid.domain.cell_size),
+        0};
     mud->desc = *desc;
     mud->liquid->variant = variant;
 }
@@ -6126,6 +6201,684 @@ FX_LINKAGE fx_status fx_sea_load(const fx_stream *stream, const fx_host *host, f
     const fx_status status = fxi_archive_close(&archive, fxi_archive_sea(&archive, &loaded));
     if (status == FX_OK) *sea = loaded;
     if (status != FX_OK) fx_sea_destroy(loaded);
+    return status;
+}
+
+/* ==== 11 Splashes ===================================================================================== */
+
+/* The base is known only at the end of a step. Its particles near the splash are taken back along their velocities to
+   each substep, and weighed onto cells two spacings wide. Its surface is where those are half full. */
+
+#define FXI_BASE_SURFACE 0.5f
+#define FXI_BASE_TOUCH 0.3f  /* a drop lies on the base from this fill, which is a fifth of a cell out */
+#define FXI_BASE_DEEP 0.8f   /* a particle of the base that has more is not at its surface */
+#define FXI_BROOD_LIMIT 1000 /* drops from one particle in a step */
+
+typedef struct fxi_base_columns {
+    const fx_column *position, *velocity, *id, *rest, *cell, *hardness; /* the last three may be NULL */
+} fxi_base_columns;
+
+typedef struct fxi_splash_birth {
+    uint64_t id;   /* hashed from its parent's, the frame, and its place in the brood */
+    size_t parent; /* among the base's particles */
+    fx_vec3 normal;
+} fxi_splash_birth;
+
+struct fx_splash {
+    fx_splash_desc desc;
+    fx_flip *liquid;
+
+    /* Of the step that is running: */
+    float dt; /* s */
+    fxi_base_columns base;
+    size_t nearby, birth_count;
+    fxi_buffer ends, velocities, places; /* fx_vec3, of the nearby particles; the last is at a substep */
+    fxi_buffer births, drains;
+    fxi_bins bins;
+    fxi_keyset tiles;
+    fx_grid *flow, *fill; /* velocity times fill, and fill; each has a channel for each axis */
+};
+
+FXI_INLINE float fxi_drop_spacing(const fx_splash_desc *desc) {
+    return desc->liquid.domain.cell_size / (float)desc->liquid.particles_across;
+}
+
+FXI_INLINE fx_vec3 fxi_vec3_in(const fx_column *column, size_t point) {
+    return fx_v3(*(const float *)fx_column_at(column, point, 0),
+                 *(const float *)fx_column_at(column, point, 1),
+                 *(const float *)fx_column_at(column, point, 2));
+}
+
+/* ---- The base as a field ---- */
+
+static fx_status fxi_find_base_columns(const fx_points *particles, fxi_base_columns *base, fx_error *error) {
+    FXI_NEED(particles);
+    FXI_TRY(fxi_find_floats(particles, "position", 3, true, &base->position, error));
+    FXI_TRY(fxi_find_floats(particles, "velocity", 3, true, &base->velocity, error));
+    FXI_TRY(fxi_find_floats(particles, "rest", 3, false, &base->rest, error));
+    FXI_TRY(fxi_find_floats(particles, "hardness", 1, false, &base->hardness, error));
+    base->id = fx_points_find(particles, "id");
+    base->cell = fx_points_find(particles, "cell");
+    if (!base->id) return FXI_FAIL(error, FX_INVALID, "the points have no column \"id\"");
+    FXI_TRY(fxi_need_column(base->id, FX_UINT64, 1, error));
+    return base->cell ? fxi_need_column(base->cell, FX_INT32, 1, error) : FX_OK;
+}
+
+static fx_status fxi_need_splash_base(fx_splash *splash, const fx_splash_base *base, fx_error *error) {
+    const float limit = FX_CELL_LIMIT * splash->desc.liquid.domain.cell_size / 2;
+    FXI_NEED_DEFAULTS(base, fx_splash_base_defaults);
+    FXI_TRY(fxi_find_base_columns(base->particles, &splash->base, error));
+    const size_t count = base->particles->count;
+    FXI_TRY(fxi_need_values("base", splash->base.position, count, -limit, limit, error));
+    FXI_TRY(fxi_need_values("base", splash->base.rest, count, -FXI_HUGE / 2, FXI_HUGE / 2, error));
+    return fxi_need_values("base", splash->base.velocity, count, -FXI_SPEED_LIMIT / 100,
+                           FXI_SPEED_LIMIT / 100, error);
+}
+
+/* Keeps those of the base's particles that have any weight in a box, at any time in the step. */
+static fx_status fxi_gather_base(fx_splash *splash, size_t count, fx_bounds box, fx_error *error) {
+    const fx_host *host = &splash->desc.liquid.host;
+    box = fx_bounds_grow(box, 6 * splash->desc.base_spacing);
+    splash->nearby = 0;
+    FXI_TRY(fxi_reserve(host, &splash->ends, count, sizeof(fx_vec3), error));
+    FXI_TRY(fxi_reserve(host, &splash->velocities, count, sizeof(fx_vec3), error));
+    for (size_t n = 0; n < count; n++) {
+        const fx_vec3 end = fxi_vec3_in(splash->base.position, n),
+                      velocity = fxi_vec3_in(splash->base.velocity, n);
+        if (!fxi_bounds_overlap(
+                box, fx_bounds_add(fx_bounds_of(end, end), fx_v3_madd(end, velocity, -splash->dt))))
+            continue;
+        ((fx_vec3 *)splash->ends.data)[splash->nearby] = end;
+        ((fx_vec3 *)splash->velocities.data)[splash->nearby++] = velocity;
+    }
+    return fxi_reserve(host, &splash->places, splash->nearby, sizeof(fx_vec3), error);
+}
+
+static void fxi_clear_base_tile(void *user, size_t tile, int worker) {
+    const fx_splash *splash = (const fx_splash *)user;
+    (void)worker;
+    fxi_grid_fill_tile(splash->flow, tile, splash->flow->desc.background);
+    fxi_grid_fill_tile(splash->fill, tile, splash->fill->desc.background);
+}
+
+static fx_status fxi_tile_base(fx_splash *splash, fx_error *error) {
+    const fx_host *host = &splash->desc.liquid.host;
+    fxi_keyset_clear(&splash->tiles);
+    for (size_t bin = 0; bin < splash->bins.tiles.count; bin++) {
+        const fxi_bin own = fxi_bin_of(&splash->bins, bin);
+        fx_bounds box = fx_bounds_empty();
+        for (size_t n = 0; n < own.count; n++)
+            box = fx_bounds_add(box, ((const fx_vec3 *)splash->places.data)[own.points[n]]);
+        box = fx_bounds_grow(box, splash->fill->desc.domain.cell_size);
+        FXI_TRY(fxi_tiles_add(host, &splash->tiles, fx_domain_cells(&splash->fill->desc.domain, box), error));
+    }
+    FXI_TRY(fxi_grid_retile(splash->flow, &splash->tiles, error));
+    FXI_TRY(fxi_grid_retile(splash->fill, &splash->tiles, error));
+    fx_parallel_for(host, splash->tiles.count, fxi_clear_base_tile, splash);
+    return FX_OK;
+}
+
+/* As it was `earlier` seconds before the end of the step. */
+static fx_status fxi_weigh_base(fx_splash *splash, float earlier, fx_error *error) {
+    const fx_host *host = &splash->desc.liquid.host;
+    const fx_column places = fxi_packed_floats(splash->places.data, 3),
+                    velocities = fxi_packed_floats(splash->velocities.data, 3);
+    fxi_splat_channel channels[3];
+    for (size_t n = 0; n < splash->nearby; n++)
+        ((fx_vec3 *)places.data)[n] = fx_v3_madd(((const fx_vec3 *)splash->ends.data)[n],
+                                                 ((const fx_vec3 *)velocities.data)[n], -earlier);
+    FXI_TRY(fxi_bins_fill(host, &splash->bins, &places, splash->nearby, splash->fill->desc.domain.cell_size,
+                          error));
+    FXI_TRY(fxi_tile_base(splash, error));
+    for (int axis = 0; axis < 3; axis++) {
+        channels[axis] = fxi_splat_channel_of(&velocities, axis, splash->flow, splash->fill);
+        channels[axis].mass_scale = 0.125f;
+    }
+    fxi_splat_particles(host, &splash->liquid->scratch, &splash->bins, &places, channels, 3);
+    return FX_OK;
+}
+
+/* It points out of the base, and is how much the fill falls in a cell. */
+static fx_vec3 fxi_base_slope(const fx_splash *splash, fx_vec3 p) {
+    float falls[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_vec3 half = fx_v3_scale(fxi_unit_axis(axis), splash->desc.base_spacing);
+        falls[axis] = fx_grid_sample(splash->fill, 0, fx_v3_sub(p, half)) -
+                      fx_grid_sample(splash->fill, 0, fx_v3_add(p, half));
+    }
+    return fx_v3(falls[0], falls[1], falls[2]);
+}
+
+/* ---- The base as a collider ---- */
+
+/* To pressure, the faces in the base are a solid's, and move as it does there. */
+static void fxi_close_base_faces(const fx_splash *splash, size_t tile) {
+    const fx_flip *flip = splash->liquid;
+    const uint64_t key = flip->tiles.keys[tile];
+    const fx_cells corner = fxi_tile_cells(key);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view masses = fxi_liquid_view(flip, FXI_LIQUID_MASS, axis, tile),
+                       open = fxi_grid_find(flip->grids[FXI_LIQUID_OPEN], axis, key),
+                       outline = fxi_grid_find(flip->grids[FXI_LIQUID_OUTLINE], axis, key);
+        FXI_EACH_CELL(faces) {
+            if (*fxi_at(masses, i, j, k) < 0.05f) continue; /* no cell beside it is liquid */
+            const fx_vec3 p = fx_v3_madd(
+                fx_domain_centre(&flip->desc.domain, corner.lo[0] + i, corner.lo[1] + j, corner.lo[2] + k),
+                fxi_unit_axis(axis), -flip->desc.domain.cell_size / 2);
+            const float fill = fx_grid_sample(splash->fill, 0, p);
+            if (fill < FXI_BASE_SURFACE) continue;
+            *fxi_at(open, i, j, k) = 0;
+            *fxi_at(outline, i, j, k) = fx_grid_sample(splash->flow, axis, p) / fill;
+        }
+    }
+}
+
+/* Surface tension needs a surface, and spray that is thinner than its cells has none. So it is drawn toward where there
+   is more of it, until pressure stops it. */
+static void fxi_draw_drops_together(const fx_splash *splash, size_t tile, float dt, float *scratch) {
+    const fx_flip *flip = splash->liquid;
+    const fxi_view volumes =
+        fxi_grid_halo(flip->grids[FXI_LIQUID_MATTER], 1, flip->tiles.keys[tile], FX_WALL_ALL, scratch);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_free_faces(flip, tile, axis);
+        const fxi_view velocity = fxi_liquid_view(flip, FXI_LIQUID_VELOCITY, axis, tile);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide above = fxi_get(volumes, i, j, k),
+                           below = fxi_get(fxi_shifted(volumes, axis, -1), i, j, k),
+                           pull = fxi_div(fxi_sub(above, below), fxi_offset(fxi_add(above, below), 0.1f));
+            fxi_put(velocity, &faces, i, j, k,
+                    fxi_madd(fxi_get(velocity, i, j, k), pull, fxi_splat(splash->desc.cohesion * dt)));
+        }
+    }
+}
+
+static void fxi_shape_splash_tile(const fxi_liquid_step *step, size_t tile, float *scratch) {
+    const fx_splash *splash = (const fx_splash *)step->flip->variant.owner;
+    fxi_close_base_faces(splash, tile);
+    fxi_draw_drops_together(splash, tile, step->dt, scratch);
+}
+
+/* A drop that lies on something takes its velocity. Gives whether it has come to rest there. */
+static bool fxi_cling(const fx_splash *splash, size_t n, fx_vec3 ground, float dt) {
+    fx_vec3 *velocity = &splash->liquid->columns.velocity[n];
+    *velocity = fx_v3_lerp(ground, *velocity, expf(-splash->desc.grip * dt));
+    return fx_v3_distance(*velocity, ground) < splash->desc.rest_speed;
+}
+
+/* Takes a drop in the base back along a way, if the surface is on it. */
+static bool fxi_back_out_of_base(const fx_splash *splash, fx_vec3 *position, float fill, fx_vec3 way) {
+    const int strides = fxi_mini(fxi_floor_cell(fx_v3_length(way) / splash->desc.base_spacing) + 1, 64);
+    for (int stride = 1; stride <= strides; stride++) {
+        const float share = (float)stride / (float)strides,
+                    next = fx_grid_sample(splash->fill, 0, fx_v3_madd(*position, way, -share));
+        if (next <= FXI_BASE_SURFACE) {
+            const float past = (FXI_BASE_SURFACE - next) / (fill - next) / (float)strides;
+            *position = fx_v3_madd(*position, way, past - share);
+            return true;
+        }
+        fill = next;
+    }
+    return false;
+}
+
+/* By the way that it came; or, if its neighbours have pushed it in, by the shortest. One that is deeper stays in. */
+static void fxi_leave_base(const fx_splash *splash, fx_vec3 *position, float fill, fx_vec3 travel) {
+    if (fxi_back_out_of_base(splash, position, fill, fx_v3_scale(travel, 1.5f))) return;
+    const fx_vec3 inward = fx_v3_sub(fx_v3_scale(fx_v3_unit(splash->desc.liquid.gravity), 0.2f),
+                                     fxi_base_slope(splash, *position));
+    fxi_back_out_of_base(splash, position, fill,
+                         fx_v3_scale(fx_v3_unit(inward), 4 * splash->desc.base_spacing));
+}
+
+/* One that is on its way out, as the newborn are, is let go. */
+static bool fxi_meet_base(const fx_splash *splash, size_t n, float dt) {
+    fx_vec3 *position = &splash->liquid->columns.position[n],
+            *velocity = &splash->liquid->columns.velocity[n];
+    const float fill = fx_grid_sample(splash->fill, 0, *position);
+    if (fill < FXI_BASE_TOUCH) return false;
+    const fx_vec3 flow = fx_v3_scale(fx_grid_sample_vector(splash->flow, *position), 1 / fill),
+                  slip = fx_v3_sub(*velocity, flow);
+    if (fill > FXI_BASE_SURFACE) fxi_leave_base(splash, position, fill, fx_v3_scale(slip, dt));
+    const fx_vec3 slope = fxi_base_slope(splash, *position), normal = fx_v3_unit(slope);
+    const float outward = fx_v3_dot(slip, normal);
+    if (fx_v3_length(slope) < 0.1f) {
+        *velocity = flow; /* it is deep inside */
+    } else if (outward > splash->desc.rest_speed) {
+        return false;
+    } else if (fill > FXI_BASE_SURFACE && outward < 0) {
+        *velocity = fx_v3_madd(*velocity, normal, -outward);
+    }
+    return fxi_cling(splash, n, flow, dt);
+}
+
+static bool fxi_is_at_wall(const fx_domain *domain, fx_vec3 p, float reach) {
+    const fx_bounds inner = fx_bounds_grow(fxi_cells_bounds(domain->cells, domain->cell_size), -reach);
+    for (int axis = 0; axis < 3; axis++) {
+        if (fxi_is_wall(domain, axis, 0) && fx_v3_at(p, axis) < fx_v3_at(inner.lo, axis)) return true;
+        if (fxi_is_wall(domain, axis, 1) && fx_v3_at(p, axis) > fx_v3_at(inner.hi, axis)) return true;
+    }
+    return false;
+}
+
+/* Gives the lanes that have come to rest, on the base, a wall or a collider. */
+static uint32_t fxi_land_splash(const fx_splash *splash, const fxi_surroundings *near_box, fxi_drops drops,
+                                float dt) {
+    const fx_flip *flip = splash->liquid;
+    const float reach = 2 * fxi_particle_margin(&flip->desc);
+    uint32_t resting = 0;
+    for (size_t c = 0; c < near_box->count; c++) {
+        const fxi_placed *placed = &fxi_obstacle_at(flip, fxi_nearby_collider(near_box, c))->after;
+        const fxi_wide distance = fxi_placed_distance(placed, &drops.from, 0, FXI_LANES, 2 * reach);
+        for (uint32_t left = fxi_mask_bits(fxi_less(distance, fxi_splat(reach))) & drops.live; left;
+             left &= left - 1) {
+            const int l = fxi_lowest_bit(left);
+            if (fxi_cling(splash, drops.first + (size_t)l,
+                          fxi_placed_velocity(placed, fxi_lane3(&drops.from, l)), dt))
+                resting |= 1u << l;
+        }
+    }
+    for (uint32_t left = drops.live; left; left &= left - 1) {
+        const int l = fxi_lowest_bit(left);
+        const size_t n = drops.first + (size_t)l;
+        if (fxi_meet_base(splash, n, dt)) resting |= 1u << l;
+        if (fxi_is_at_wall(&flip->desc.domain, flip->columns.position[n], reach) &&
+            fxi_cling(splash, n, fx_v3(0, 0, 0), dt))
+            resting |= 1u << l;
+    }
+    return resting;
+}
+
+static void fxi_tend_splash(void *owner, const fxi_liquid_step *step, size_t bin, fx_bounds box) {
+    const fx_splash *splash = (const fx_splash *)owner;
+    const fx_flip *flip = step->flip;
+    const fxi_surroundings near_box = fxi_surroundings_of(step, box, NULL);
+    const size_t end = fxi_first_of_bin(flip, bin + 1);
+    const float shrinkage =
+        splash->desc.radius * fxi_drop_spacing(&splash->desc) * step->dt / splash->desc.soak_time;
+    float *radii = (float *)fxi_waking_data(flip, "radius");
+    for (size_t first = fxi_first_of_bin(flip, bin); first < end; first += FXI_LANES) {
+        fxi_drops drops = fxi_drops_at(flip, first, end);
+        drops.live &= fxi_mask_bits(fxi_less(drops.from.x, fxi_splat(FX_FAR)));
+        drops.from.x = fxi_min(drops.from.x, fxi_splat(box.hi.x)); /* for those that are lost */
+        for (uint32_t left = fxi_land_splash(splash, &near_box, drops, step->dt); left; left &= left - 1) {
+            const size_t n = first + (size_t)fxi_lowest_bit(left);
+            radii[n] -= shrinkage;
+            if (radii[n] > 0) continue;
+            flip->columns.position[n].x = FX_FAR;
+            fxi_crowd_at(flip, bin)->drained++;
+        }
+    }
+}
+
+static fx_status fxi_splash_solve(fxi_liquid_step *step, fx_error *error) {
+    fx_splash *splash = (fx_splash *)step->flip->variant.owner;
+    FXI_TRY(fxi_weigh_base(splash, splash->dt - step->start - step->dt, error));
+    return fxi_liquid_solve(step, error);
+}
+
+/* ---- Births ---- */
+
+/* From 0 to 1. It goes by the rest position, so one piece of the base goes on feeding one sheet. */
+static float fxi_vigour_at(const fx_splash *splash, fx_vec3 rest) {
+    const fx_vec3 p = fx_v3_scale(rest, 1 / splash->desc.sheet_size);
+    return fx_clampf(0.5f + 1.2f * fx_noise(p, splash->desc.liquid.seed), 0, 1);
+}
+
+FXI_INLINE fx_vec3 fxi_base_rest(const fxi_base_columns *base, size_t n) {
+    return fxi_vec3_in(base->rest ? base->rest : base->position, n);
+}
+
+/* The drops that a particle has in this step, if it is at the surface. */
+static size_t fxi_brood_size(const fx_splash *splash, size_t parent, uint64_t id) {
+    const fx_splash_desc *desc = &splash->desc;
+    const float speed = fx_v3_length(fxi_vec3_in(splash->base.velocity, parent));
+    if (speed <= desc->onset) return 0;
+    const float finer = desc->base_spacing / fxi_drop_spacing(desc),
+                share = fx_minf((speed - desc->onset) / (desc->full - desc->onset), 1),
+                vigour = fxi_vigour_at(splash, fxi_base_rest(&splash->base, parent)),
+                due = desc->rate * splash->dt * finer * finer * finer * share * 3 * vigour * vigour;
+    return (size_t)fx_minf(due + fx_random(desc->liquid.seed, id), FXI_BROOD_LIMIT);
+}
+
+/* Lists the births that are this splash's, and gives the box round their parents. */
+static fx_status fxi_claim_births(fx_splash *splash, const fx_splash_base *base, fx_bounds *box,
+                                  fx_error *error) {
+    const uint64_t frame = fxi_mix_bits(base->frame + 1);
+    splash->birth_count = 0;
+    for (size_t n = 0; n < base->particles->count; n++) {
+        const uint64_t family = fxi_mix_bits(*(const uint64_t *)fx_column_at(splash->base.id, n, 0) + frame);
+        const fx_vec3 position = fxi_vec3_in(splash->base.position, n);
+        for (size_t child = fxi_brood_size(splash, n, family); child > 0; child--) {
+            const fxi_splash_birth birth = {fxi_mix_bits(family + child), n, {0, 0, 0}};
+            if (base->owns && !base->owns(base->user, position, birth.id)) continue;
+            FXI_TRY(fxi_reserve(&splash->desc.liquid.host, &splash->births, splash->birth_count + 1,
+                                sizeof birth, error));
+            ((fxi_splash_birth *)splash->births.data)[splash->birth_count++] = birth;
+            *box = fx_bounds_add(*box, position);
+        }
+    }
+    return FX_OK;
+}
+
+/* The base's underside lies on its bed, and is no surface. */
+static void fxi_keep_surface_births(fx_splash *splash) {
+    fxi_splash_birth *births = (fxi_splash_birth *)splash->births.data;
+    const fx_vec3 down = fx_v3_unit(splash->desc.liquid.gravity);
+    size_t kept = 0, parent = SIZE_MAX;
+    fx_vec3 slope = {0, 0, 0};
+    bool exposed = false;
+    for (size_t b = 0; b < splash->birth_count; b++) {
+        if (births[b].parent != parent) {
+            parent = births[b].parent;
+            const fx_vec3 p = fxi_vec3_in(splash->base.position, parent);
+            slope = fxi_base_slope(splash, p);
+            exposed = fx_grid_sample(splash->fill, 0, p) < FXI_BASE_DEEP && fx_v3_dot(slope, down) < 0.3f;
+        }
+        births[b].normal = fx_v3_scale(slope, 1 / fx_maxf(fx_v3_length(slope), 0.3f));
+        if (exposed) births[kept++] = births[b];
+    }
+    splash->birth_count = kept;
+}
+
+/* Within 1 of 0 along each axis. */
+static fx_vec3 fxi_random_offset(uint32_t seed, uint64_t id) {
+    return fx_v3(2 * fx_random(seed, id) - 1, 2 * fx_random(seed + 1, id) - 1,
+                 2 * fx_random(seed + 2, id) - 1);
+}
+
+/* Each has left its parent at some time in the step, so that no frame leaves a band of them. */
+static void fxi_bear_drops(fx_splash *splash) {
+    const fx_splash_desc *desc = &splash->desc;
+    const fxi_base_columns *base = &splash->base;
+    fx_flip *flip = splash->liquid;
+    const fx_vec3 down = fx_v3_unit(desc->liquid.gravity);
+    float *radii = (float *)fxi_waking_data(flip, "radius"),
+          *hardness = (float *)fxi_waking_data(flip, "hardness");
+    int32_t *cells = (int32_t *)fxi_waking_data(flip, "cell");
+    for (size_t b = 0; b < splash->birth_count; b++) {
+        const fxi_splash_birth *birth = (const fxi_splash_birth *)splash->births.data + b;
+        const size_t n = flip->particles->count++;
+        const fx_vec3 velocity = fxi_vec3_in(base->velocity, birth->parent),
+                      rest = fxi_base_rest(base, birth->parent),
+                      offset = fx_v3_scale(fxi_random_offset(1, birth->id), desc->base_spacing / 2),
+                      way =
+                          fx_v3_unit(fx_v3_sub(fx_v3_madd(fx_v3_unit(velocity), birth->normal, 0.5f), down));
+        const float speed = fx_minf(fx_v3_length(velocity), desc->full),
+                    vigour = fxi_vigour_at(splash, fx_v3_add(rest, offset));
+        const fx_vec3 gain = fx_v3_madd(fx_v3_scale(way, desc->kick * vigour * speed),
+                                        fxi_random_offset(4, birth->id), desc->scatter * speed),
+                      start = fx_v3_add(fxi_vec3_in(base->position, birth->parent), offset);
+        fxi_begin_particle(flip, n, fx_v3_madd(start, gain, splash->dt * fx_random(7, birth->id)),
+                           fx_v3_add(velocity, gain), fx_v3_add(rest, offset));
+        radii[n] = desc->radius * fxi_drop_spacing(desc) * (0.8f + 0.4f * fx_random(8, birth->id));
+        hardness[n] = 0;
+        cells[n] = base->cell ? *(const int32_t *)fx_column_at(base->cell, birth->parent, 0) : 0;
+    }
+}
+
+/* ---- The step ---- */
+
+/* Where the drops are, and may fly to in the step. */
+static fx_bounds fxi_splash_range(const fx_splash *splash) {
+    const fx_flip *flip = splash->liquid;
+    fx_bounds box = fx_bounds_empty();
+    for (size_t n = 0; n < flip->particles->count; n++)
+        box = fx_bounds_add(fx_bounds_add(box, flip->columns.position[n]),
+                            fx_v3_madd(flip->columns.position[n], flip->columns.velocity[n], 2 * splash->dt));
+    return box;
+}
+
+/* Finds the births and makes room for them, and leaves the base's nearby particles for the substeps. */
+static fx_status fxi_plan_splash(fx_splash *splash, const fx_splash_base *base, fx_error *error) {
+    fx_flip *flip = splash->liquid;
+    const size_t count = flip->particles->count;
+    fxi_find_liquid_columns(flip);
+    fx_bounds box = fxi_splash_range(splash);
+    FXI_TRY(fxi_scratch_reserve(&flip->desc.host, &flip->scratch, FXI_LIQUID_SCRATCH, error));
+    FXI_TRY(fxi_claim_births(splash, base, &box, error));
+    FXI_TRY(fxi_gather_base(splash, base->particles->count, box, error));
+    FXI_TRY(fxi_weigh_base(splash, 0, error));
+    fxi_keep_surface_births(splash);
+    FXI_TRY(fx_points_resize(flip->particles, count + splash->birth_count, error));
+    flip->particles->count = count;
+    return FX_OK;
+}
+
+static fx_status fxi_keep_only_drains(fx_splash *splash, fx_scene *scene, fx_error *error) {
+    size_t kept = 0;
+    FXI_TRY(fxi_reserve(&splash->desc.liquid.host, &splash->drains, scene->emitter_count, sizeof(fx_emitter),
+                        error));
+    fx_emitter *drains = (fx_emitter *)splash->drains.data;
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        drains[kept] = scene->emitters[e];
+        drains[kept].rate = drains[kept].grip = 0;
+        if (drains[kept].drain > 0) kept++;
+    }
+    scene->emitters = drains;
+    scene->emitter_count = kept;
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_splash_step(fx_splash *splash, const fx_splash_base *base, const fx_scene *scene,
+                                    float dt, fx_flip_report *report, fx_error *error) {
+    fx_flip_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(splash);
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    FXI_TRY(fxi_need_splash_base(splash, base, error));
+    if (dt == 0) return FX_OK;
+    fx_scene own = scene ? *scene : fx_scene_defaults();
+    splash->dt = dt;
+    FXI_TRY(fxi_keep_only_drains(splash, &own, error));
+    FXI_TRY(fxi_plan_splash(splash, base, error));
+    FXI_TRY(fxi_liquid_run(splash->liquid, &own, dt, report, error));
+    fxi_bear_drops(splash);
+    report->born = splash->birth_count;
+    return FX_OK;
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_splash_desc fx_splash_defaults(void) {
+    fx_splash_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.liquid = fx_flip_defaults();
+    desc.liquid.first_id = (uint64_t)1 << 38;
+    desc.liquid.density = 1200;
+    desc.liquid.reseed = false;
+    desc.liquid.particles_across = 3;
+    desc.liquid.calming = 50;
+    desc.liquid.cfl = 4;
+    desc.liquid.tolerance = 0.1f;
+    desc.onset = 0.7f;
+    desc.full = 2.2f;
+    desc.rate = 12;
+    desc.kick = 1.6f;
+    desc.sheet_size = 0.3f;
+    desc.scatter = 0.02f;
+    desc.cohesion = 12;
+    desc.radius = 0.9f;
+    desc.grip = 20;
+    desc.rest_speed = 0.5f;
+    desc.soak_time = 0.25f;
+    return desc;
+}
+
+FX_LINKAGE fx_splash_base fx_splash_base_defaults(void) {
+    fx_splash_base base;
+    FXI_CLEAR(base);
+    base.cookie = FXI_COOKIE(base);
+    return base;
+}
+
+static fx_status fxi_need_splash_desc(const fx_splash_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_splash_defaults);
+    FXI_TRY(fxi_need_flip_desc(&desc->liquid, error));
+    FXI_TRY(fxi_need_room_for_spray(&desc->liquid.domain, error));
+    FXI_NEED_COUNT(desc, liquid.transfer, FX_FLIP, FX_FLIP);
+    const float spacing = fxi_drop_spacing(desc);
+    FXI_NEED_RANGE(desc, base_spacing, 0.999f * spacing, 16 * spacing);
+    FXI_NEED_RANGE(desc, onset, 0, FXI_SPEED_LIMIT);
+    FXI_NEED_RANGE(desc, full, desc->onset * 1.001f + 0.001f, FXI_HUGE);
+    FXI_NEED_RANGE(desc, rate, 0, 1e6f);
+    FXI_NEED_RANGE(desc, kick, 0, 10);
+    FXI_NEED_POSITIVE(desc, sheet_size);
+    FXI_NEED_RANGE(desc, scatter, 0, 1);
+    FXI_NEED_RANGE(desc, cohesion, 0, 1e6f);
+    FXI_NEED_RANGE(desc, radius, 0.01f, 10);
+    FXI_NEED_RANGE(desc, grip, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, rest_speed, 0, FXI_HUGE);
+    FXI_NEED_POSITIVE(desc, soak_time);
+    return FX_OK;
+}
+
+/* Adds them, or checks those that were loaded. */
+static fx_status fxi_require_splash_columns(fx_points *particles, fx_error *error) {
+    fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
+    rest.mixing = FX_LINEAR;
+    FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(particles, "id", FX_UINT64, 1, error));
+    if (!fx_points_find(particles, "rest")) FXI_TRY(fx_points_add(particles, &rest, error));
+    FXI_TRY(fxi_points_require(particles, "cell", FX_INT32, 1, error));
+    FXI_TRY(fxi_points_require(particles, "hardness", FX_FLOAT32, 1, error));
+    FXI_TRY(fxi_points_require(particles, "radius", FX_FLOAT32, 1, error));
+    return fxi_need_particle_floats(particles, "radius", 1, true, 0, FXI_HUGE, error);
+}
+
+static fx_status fxi_splash_allocate(fx_splash *splash, fx_error *error) {
+    const fx_host *host = &splash->desc.liquid.host;
+    const fx_domain coarse = fx_domain_unbounded(2 * splash->desc.base_spacing);
+    FXI_TRY(fx_flip_create(&splash->desc.liquid, &splash->liquid, error));
+    fxi_liquid_variant *variant = &splash->liquid->variant;
+    variant->owner = splash;
+    variant->tend = fxi_tend_splash;
+    variant->solve = fxi_splash_solve;
+    variant->shape = fxi_shape_splash_tile;
+    FXI_TRY(fxi_grid_create_sparse(host, &coarse, 3, false, 0, &splash->flow, error));
+    FXI_TRY(fxi_grid_create_sparse(host, &coarse, 3, false, 0, &splash->fill, error));
+    return fxi_require_splash_columns(splash->liquid->particles, error);
+}
+
+FX_LINKAGE fx_status fx_splash_create(const fx_splash_desc *desc, fx_splash **splash, fx_error *error) {
+    FXI_NEED(splash);
+    *splash = NULL;
+    FXI_TRY(fxi_need_splash_desc(desc, error));
+    fx_splash *made;
+    FXI_NEW(&desc->liquid.host, made, fx_splash, 1);
+    made->desc = *desc;
+    const fx_status status = fxi_splash_allocate(made, error);
+    if (status == FX_OK) *splash = made;
+    if (status != FX_OK) fx_splash_destroy(made);
+    return status;
+}
+
+FX_LINKAGE void fx_splash_destroy(fx_splash *splash) {
+    if (!splash) return;
+    const fx_host *host = &splash->desc.liquid.host;
+    fxi_buffer *buffers[] = {&splash->ends, &splash->velocities, &splash->places, &splash->births,
+                             &splash->drains};
+    for (size_t b = 0; b < sizeof buffers / sizeof(fxi_buffer *); b++) fxi_buffer_free(host, buffers[b]);
+    fxi_bins_free(host, &splash->bins);
+    fxi_keyset_free(host, &splash->tiles);
+    fx_grid_destroy(splash->flow);
+    fx_grid_destroy(splash->fill);
+    fx_flip_destroy(splash->liquid);
+    fxi_release(host, splash);
+}
+
+FX_LINKAGE fx_splash_desc fx_splash_describe(const fx_splash *splash) {
+    return splash->desc;
+}
+
+FX_LINKAGE fx_status fx_splash_configure(fx_splash *splash, const fx_splash_desc *desc, fx_error *error) {
+    FXI_NEED(splash);
+    FXI_TRY(fxi_need_splash_desc(desc, error));
+    FXI_TRY(
+        fxi_need_unchanged(desc->base_spacing != splash->desc.base_spacing ? "base_spacing" : NULL, error));
+    FXI_TRY(fx_flip_configure(splash->liquid, &desc->liquid, error));
+    splash->desc = *desc;
+    return FX_OK;
+}
+
+FX_LINKAGE const fx_points *fx_splash_particles(const fx_splash *splash) {
+    return splash->liquid->particles;
+}
+
+FX_LINKAGE fx_status fx_splash_match_base(const fx_points *base, float radius, const fx_host *host,
+                                          fx_points **matched, fx_error *error) {
+    FXI_NEED(matched);
+    *matched = NULL;
+    fxi_base_columns from;
+    fx_points *made;
+    FXI_NEED(base);
+    FXI_TRY(fxi_find_base_columns(base, &from, error));
+    FXI_TRY(fxi_need_positive("radius", &radius, error));
+    FXI_TRY(fx_points_create(base->count, host, &made, error));
+    const fx_status status = fxi_require_splash_columns(made, error);
+    if (status != FX_OK) {
+        fx_points_destroy(made);
+        return status;
+    }
+    /* In the order in which those were added. */
+    const fx_column *sources[] = {from.position, from.velocity,
+                                  from.id,       from.rest ? from.rest : from.position,
+                                  from.cell,     from.hardness};
+    for (size_t c = 0; c < sizeof sources / sizeof(fx_column *); c++) {
+        const fx_column *to = fx_points_column(made, c);
+        for (size_t n = 0; sources[c] && n < base->count; n++) fxi_column_copy(sources[c], n, to, n);
+    }
+    float *radii = (float *)fx_points_find(made, "radius")->data;
+    for (size_t n = 0; n < base->count; n++) radii[n] = radius;
+    *matched = made;
+    return FX_OK;
+}
+
+/* ---- Saved state ---- */
+
+#define FXI_SPLASH_FORMAT 1
+
+/* Loading makes *splash, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_splash(fxi_archive *archive, fx_splash **splash) {
+    fx_splash_desc desc = archive->loading ? fx_splash_defaults() : (*splash)->desc;
+    float *numbers[] = {&desc.base_spacing, &desc.onset,      &desc.full,       &desc.rate,
+                        &desc.kick,         &desc.sheet_size, &desc.scatter,    &desc.cohesion,
+                        &desc.radius,       &desc.grip,       &desc.rest_speed, &desc.soak_time};
+    fxi_archive_flip_desc(archive, &desc.liquid);
+    fxi_archive_section(archive, "SPLA");
+    for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
+    FXI_TRY(archive->status);
+    if (!archive->loading) return fxi_archive_liquid(archive, (*splash)->liquid);
+    FXI_TRY(fx_splash_create(&desc, splash, archive->error));
+    FXI_TRY(fxi_archive_liquid(archive, (*splash)->liquid));
+    if ((*splash)->liquid->asleep || fx_points_find((*splash)->liquid->particles, "settled"))
+        fxi_archive_damaged(archive, "a splash has no sleepers");
+    FXI_TRY(archive->status);
+    return fxi_require_splash_columns((*splash)->liquid->particles, archive->error);
+}
+
+FX_LINKAGE fx_status fx_splash_save(const fx_splash *splash, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(splash);
+    fxi_archive archive;
+    fx_splash *saved = (fx_splash *)splash;
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SPLA", FXI_SPLASH_FORMAT, &splash->desc.liquid.host,
+                             error));
+    return fxi_archive_close(&archive, fxi_archive_splash(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_splash_load(const fx_stream *stream, const fx_host *host, fx_splash **splash,
+                                    fx_error *error) {
+    FXI_NEED(splash);
+    *splash = NULL;
+    fxi_archive archive;
+    fx_splash *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SPLA", FXI_SPLASH_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_splash(&archive, &loaded));
+    if (status == FX_OK) *splash = loaded;
+    if (status != FX_OK) fx_splash_destroy(loaded);
     return status;
 }
 
