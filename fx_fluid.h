@@ -2289,6 +2289,7 @@ struct fx_gas {
     fx_grid *now[FXI_GAS_FIELDS], *next[FXI_GAS_FIELDS];
     fxi_gas_memory memory, next_memory;
     fx_grid *grids[FXI_GAS_SCRATCH_GRIDS];
+    fx_grid *misses; /* coarse: how far the gas is from a guide; NULL until there has been one */
     fx_advect *advect;
     fx_pressure *pressure;
     fxi_cut *cut;
@@ -2552,6 +2553,7 @@ FX_LINKAGE void fx_gas_destroy(fx_gas *gas) {
     fxi_buffer_free(host, &gas->memory.markers.buffer);
     fxi_buffer_free(host, &gas->next_memory.markers.buffer);
     for (int g = 0; g < FXI_GAS_SCRATCH_GRIDS; g++) fx_grid_destroy(gas->grids[g]);
+    fx_grid_destroy(gas->misses);
     fx_advect_destroy(gas->advect);
     fx_pressure_destroy(gas->pressure);
     fxi_keyset_free(host, &gas->tiles);
@@ -3749,42 +3751,57 @@ static fx_status fxi_need_finite_fields(fx_gas *gas, fx_error *error) {
     return FX_OK;
 }
 
-/* The loop over substeps, for the plain solver and for its variants. */
-static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_substep_function *substep,
-                             void *owner, fx_gas_report *report, fx_error *error) {
-    const fx_gas_desc *desc = &gas->desc;
-    const float scene_speed = fxi_scene_speed(scene, dt);
-    FXI_TRY(fxi_scratch_reserve(&desc->host, &gas->scratch, FXI_GAS_SCRATCH, error));
+static fx_status fxi_gas_begin(fx_gas *gas, fx_gas_report *report, fx_error *error) {
+    FXI_TRY(fxi_scratch_reserve(&gas->desc.host, &gas->scratch, FXI_GAS_SCRATCH, error));
     fxi_gas_set_wind(gas);
     FXI_TRY(fxi_gas_top_speed(gas, &report->max_speed, error));
-    FXI_TRY(fxi_need_finite_fields(gas, error));
-    for (int left = dt > 0; left > 0; left--) {
-        FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
-        const float speed = fx_maxf(report->max_speed, scene_speed), remaining = dt - report->advanced;
-        int wanted;
-        FXI_TRY(fxi_gas_substeps_wanted(gas, speed, remaining, &wanted, error));
-        const int limit = desc->max_substeps - report->substeps;
-        left = fxi_clampi(wanted, 1, limit);
-        FXI_TRY(fxi_gas_allow_for_urge(gas, scene, report->advanced, dt, limit, &left, error));
-        report->substeps_capped = report->substeps_capped || left < wanted;
-        fxi_substep step;
-        FXI_CLEAR(step);
-        step.gas = gas;
-        step.scene = scene;
-        step.owner = owner;
-        step.start = report->advanced;
-        step.dt = remaining / (float)left;
-        step.speed = report->max_speed;
-        step.advection =
-            desc->advection == FX_GAS_QUICK && left < wanted ? FX_GAS_MACCORMACK : desc->advection;
-        FXI_TRY(substep(&step, error));
-        fxi_gas_record(&step, speed, report);
-    }
-    report->advanced = dt;
+    return fxi_need_finite_fields(gas, error);
+}
+
+/* Sets up the next substep of a step of dt, and finds how many are left with it. */
+static fx_status fxi_gas_plan(fx_gas *gas, const fx_scene *scene, float speed, float dt,
+                              fx_gas_report *report, fxi_substep *step, int *left, fx_error *error) {
+    const fx_gas_desc *desc = &gas->desc;
+    const float remaining = dt - report->advanced;
+    const int limit = desc->max_substeps - report->substeps;
+    int wanted;
+    FXI_TRY(fxi_report_progress(&desc->host, report->advanced / dt, error));
+    FXI_TRY(fxi_gas_substeps_wanted(gas, speed, remaining, &wanted, error));
+    *left = fxi_clampi(wanted, 1, limit);
+    FXI_TRY(fxi_gas_allow_for_urge(gas, scene, report->advanced, dt, limit, left, error));
+    report->substeps_capped = report->substeps_capped || *left < wanted;
+    FXI_CLEAR(*step);
+    step->gas = gas;
+    step->scene = scene;
+    step->start = report->advanced;
+    step->dt = remaining / (float)*left;
+    step->speed = report->max_speed;
+    step->advection = desc->advection == FX_GAS_QUICK && *left < wanted ? FX_GAS_MACCORMACK : desc->advection;
+    return FX_OK;
+}
+
+static fx_status fxi_gas_finish(fx_gas *gas, float dt, fx_gas_report *report, fx_error *error) {
     fxi_tally smoke;
+    report->advanced = dt;
     FXI_TRY(fxi_gas_measure(gas, gas->now[FXI_DENSITY], &smoke, error));
     report->mass = smoke.sum * gas->cell_volume;
     return FX_OK;
+}
+
+/* The loop over substeps, for the plain solver and for its variants. */
+static fx_status fxi_gas_run(fx_gas *gas, const fx_scene *scene, float dt, fxi_substep_function *substep,
+                             void *owner, fx_gas_report *report, fx_error *error) {
+    const float scene_speed = fxi_scene_speed(scene, dt);
+    FXI_TRY(fxi_gas_begin(gas, report, error));
+    for (int left = dt > 0; left > 0; left--) {
+        const float speed = fx_maxf(report->max_speed, scene_speed);
+        fxi_substep step;
+        FXI_TRY(fxi_gas_plan(gas, scene, speed, dt, report, &step, &left, error));
+        step.owner = owner;
+        FXI_TRY(substep(&step, error));
+        fxi_gas_record(&step, speed, report);
+    }
+    return fxi_gas_finish(gas, dt, report, error);
 }
 
 /* Checks a step's arguments, and runs it. */
@@ -3803,6 +3820,320 @@ static fx_status fxi_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fxi_
 FX_LINKAGE fx_status fx_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fx_gas_report *report,
                                  fx_error *error) {
     return fxi_gas_step(gas, scene, dt, fxi_gas_substep, NULL, report, error);
+}
+
+/* ---- Guides ---- */
+
+/* A guide is smooth, so a tile reads it only at the corners of bricks of cells, and interpolates between those. */
+#define FXI_BRICK 4
+#define FXI_BRICKS (FXI_TILE_CELLS / (FXI_BRICK * FXI_BRICK * FXI_BRICK))
+#define FXI_KNOTS_X (FXI_TILE_X / FXI_BRICK + 1)
+#define FXI_KNOTS_Y (FXI_TILE_Y / FXI_BRICK + 1)
+#define FXI_KNOTS_Z (FXI_TILE_Z / FXI_BRICK + 1)
+#define FXI_KNOTS ((FXI_KNOTS_X * FXI_KNOTS_Y * FXI_KNOTS_Z + 15) / 16 * 16) /* in whole vectors */
+
+typedef struct fxi_guidance {
+    fxi_substep *step;
+    const fx_guide *guide;
+    fx_pose pose;   /* takes the gas's coordinates to the guide's */
+    fx_motion grid; /* how the gas's cells move, along their own axes */
+} fxi_guidance;
+
+/* By how much a tile's faces fall short of the guide, summed over each brick. */
+typedef struct fxi_misses {
+    float sums[FXI_BRICKS][3];
+} fxi_misses;
+
+FX_LINKAGE fx_guide fx_guide_defaults(void) {
+    fx_guide guide;
+    FXI_CLEAR(guide);
+    guide.cookie = FXI_COOKIE(guide);
+    guide.rate = 4;
+    return guide;
+}
+
+FX_LINKAGE fx_gas_desc fx_guide_gas_defaults(void) {
+    fx_gas_desc desc = fx_gas_defaults();
+    desc.domain = fx_domain_unbounded(0.5f);
+    desc.domain.cells.lo[1] = 0;
+    desc.domain.walls = FX_WALL_Y_LO;
+    desc.extent = FX_GAS_TILES;
+    desc.margin = 0.5f;
+    desc.confinement = desc.turbulence = 0; /* eddies are left to the gases that follow it */
+    desc.tolerance = 0.05f;
+    return desc;
+}
+
+static fx_status fxi_need_guide(const fx_guide *guide, const fx_domain *domain, fx_error *error) {
+    FXI_NEED_DEFAULTS(guide, fx_guide_defaults);
+    FXI_NEED_RANGE(guide, rate, 0, FXI_HUGE);
+    if (!guide->velocity) return FX_OK;
+    FXI_TRY(fxi_need_count("the guide's number of channels", guide->velocity->desc.channels, 3, 3, error));
+    return fxi_need_origin("the guide", guide->velocity, domain, error);
+}
+
+FXI_KERNEL fxi_wide3 fxi_w3_rotate(fx_quat q, fxi_wide3 v) {
+    const fxi_wide3 axis = fxi_splat3(fx_v3(q.x, q.y, q.z)), twice = fxi_cross(axis, fxi_w3_add(v, v));
+    return fxi_w3_add(fxi_w3_along(v, twice, fxi_splat(q.w)), fxi_cross(axis, twice));
+}
+
+/* Reads a vector grid at a tile's knots. The pose takes the tile to the grid, and vectors are turned back. */
+static void fxi_read_knots(const fx_grid *grid, fx_pose pose, uint64_t key, float h, float *scratch,
+                           float knots[3][FXI_KNOTS]) {
+    const fx_bounds box = fxi_cells_bounds(fxi_tile_cells(key), h);
+    const fx_domain lattice = fx_domain_unbounded(grid->desc.domain.cell_size);
+    const fx_cells cells = fx_domain_cells(&lattice, fxi_posed_bounds(box, pose)),
+                   all = fxi_cells(0, 0, 0, FXI_KNOTS_X, FXI_KNOTS_Y, FXI_KNOTS_Z);
+    fx_vec3 places[FXI_KNOTS];
+    fxi_flow_probe flow;
+    int count = 0;
+    for (int axis = 0; axis < 3; axis++)
+        flow.axes[axis] = fxi_probe_of(grid, axis, cells, scratch + axis * FXI_HALO_FLOATS, FXI_HALO_FLOATS);
+    FXI_EACH_CELL(all)
+        places[count++] = fx_v3_madd(box.lo, fx_v3((float)i, (float)j, (float)k), FXI_BRICK * h);
+    for (int n = 0; n < count; n += FXI_LANES) {
+        const fxi_wide3 turned =
+            fxi_w3_rotate(pose.rotation, fxi_load3(places + n, fxi_mini(count - n, FXI_LANES)));
+        const fxi_wide3 v = fxi_w3_rotate(fx_quat_inverse(pose.rotation),
+                                          fxi_flow_at(&flow, fxi_w3_add(turned, fxi_splat3(pose.position))));
+        fxi_store(knots[0] + n, v.x);
+        fxi_store(knots[1] + n, v.y);
+        fxi_store(knots[2] + n, v.z);
+    }
+}
+
+/* Interpolates one component from the knots to the tile's faces along its axis. */
+static void fxi_spread_knots(const float *knots, int axis, fxi_view out) {
+    const fx_vec3 shift = fx_v3_scale(fx_v3_sub(fx_v3(1, 1, 1), fxi_unit_axis(axis)), 0.5f);
+    const fx_cells lines = fxi_cells(0, 0, 0, FXI_TILE_X, FXI_KNOTS_Y, FXI_KNOTS_Z), whole = fxi_whole_tile();
+    float buffer[FXI_TILE_X * FXI_KNOTS_Y * FXI_KNOTS_Z];
+    const fxi_view rows = fxi_view_of(buffer, FXI_TILE_X, FXI_TILE_X * FXI_KNOTS_Y);
+    FXI_EACH_VECTOR(lines) {
+        const float *line = knots + FXI_KNOTS_X * (j + FXI_KNOTS_Y * k);
+        const fxi_wide x = fxi_scale(fxi_offset(fxi_ramp(i), shift.x), 1.0f / FXI_BRICK);
+        fxi_wide value = fxi_splat(line[0]);
+        for (int n = 0; n + 1 < FXI_KNOTS_X; n++)
+            value =
+                fxi_madd(value, fxi_clamp(fxi_offset(x, (float)-n), 0, 1), fxi_splat(line[n + 1] - line[n]));
+        fxi_store(fxi_at(rows, i, j, k), value);
+    }
+    FXI_EACH_VECTOR(whole) {
+        const int32_t y = j / FXI_BRICK, z = k / FXI_BRICK;
+        const fxi_wide t = fxi_splat(((float)(j % FXI_BRICK) + shift.y) / FXI_BRICK);
+        fxi_store(fxi_at(out, i, j, k),
+                  fxi_lerp(fxi_lerp(fxi_get(rows, i, y, z), fxi_get(rows, i, y + 1, z), t),
+                           fxi_lerp(fxi_get(rows, i, y, z + 1), fxi_get(rows, i, y + 1, z + 1), t),
+                           fxi_splat(((float)(k % FXI_BRICK) + shift.z) / FXI_BRICK)));
+    }
+}
+
+/* Whether what lay beyond one side of a tile's cells, before the substep, was air that is not simulated. */
+static bool fxi_faces_open_air(const fx_gas *gas, uint64_t key, int axis, int upper) {
+    const fx_cells tile = fxi_tile_cells(key), domain = gas->desc.domain.cells;
+    if (upper ? tile.hi[axis] >= domain.hi[axis] : tile.lo[axis] <= domain.lo[axis])
+        return !fxi_is_wall(&gas->desc.domain, axis, upper);
+    return fxi_keyset_find(&gas->now[FXI_VELOCITY]->tiles, fxi_key_step(key, axis, 2 * upper - 1)) ==
+           FXI_NONE;
+}
+
+/* Advection has brought the wind in by an open side. This gives the guide's velocity to as many cells as that fills. */
+static void fxi_admit_by_side(const fxi_guidance *job, size_t tile, int axis, int upper, float *wanted) {
+    const fx_grid *grid = job->step->gas->next[FXI_VELOCITY];
+    const uint64_t key = grid->tiles.keys[tile];
+    const fx_cells cells = fxi_tile_part(key, grid->desc.domain.cells);
+    const float h = grid->desc.domain.cell_size, inward = upper ? -1.0f : 1.0f,
+                edge = (float)(upper ? cells.hi[axis] - 1 : cells.lo[axis]);
+    const fx_bounds box = fxi_cells_bounds(fxi_tile_cells(key), h);
+    const float own = fx_v3_at(fxi_motion_velocity(&job->grid, fx_v3_lerp(box.lo, box.hi, 0.5f)), axis);
+    FXI_EACH_VECTOR(cells) {
+        const fxi_wide index = axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
+        const fxi_wide inflow = fxi_scale(fxi_offset(fxi_get(fxi_packed_tile(wanted, axis), i, j, k), -own),
+                                          inward * job->step->dt / h);
+        /* Interpolation spreads it a cell further than it has gone. */
+        const fxi_wide filled = fxi_min(fxi_offset(inflow, 1), fxi_scale(inflow, 3));
+        const fxi_wide share = fxi_clamp(fxi_sub(filled, fxi_abs(fxi_offset(index, -edge))), 0, 1);
+        if (!fxi_any(fxi_positive(share))) continue;
+        for (int c = 0; c < 3; c++) {
+            const fxi_view velocity = fxi_grid_tile(grid, c, tile);
+            fxi_put(
+                velocity, &cells, i, j, k,
+                fxi_lerp(fxi_get(velocity, i, j, k), fxi_get(fxi_packed_tile(wanted, c), i, j, k), share));
+        }
+    }
+}
+
+static void fxi_admit(const fxi_guidance *job, size_t tile, float *wanted) {
+    const fx_gas *gas = job->step->gas;
+    const fx_grid *grid = gas->next[FXI_VELOCITY];
+    const uint64_t key = grid->tiles.keys[tile];
+    const bool is_new = fxi_keyset_find(&gas->now[FXI_VELOCITY]->tiles, key) == FXI_NONE;
+    for (int side = 0; side < 6 && !is_new; side++) {
+        if (fxi_faces_open_air(gas, key, side / 2, side % 2))
+            fxi_admit_by_side(job, tile, side / 2, side % 2, wanted);
+    }
+    for (int axis = 0; axis < 3 && is_new; axis++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(grid, axis));
+        FXI_EACH_VECTOR(part)
+            fxi_put(fxi_grid_tile(grid, axis, tile), &part, i, j, k,
+                    fxi_get(fxi_packed_tile(wanted, axis), i, j, k));
+    }
+}
+
+FXI_INLINE fx_cells fxi_tile_bricks(void) {
+    return fxi_cells(0, 0, 0, FXI_KNOTS_X - 1, FXI_KNOTS_Y - 1, FXI_KNOTS_Z - 1);
+}
+
+static void fxi_sum_misses(fxi_view velocity, fxi_view wanted, fx_cells part, int axis, fxi_misses *misses) {
+    const fx_cells bricks = fxi_tile_bricks();
+    float buffer[FXI_TILE_CELLS / (FXI_BRICK * FXI_BRICK)] = {0};
+    const fxi_view rows = fxi_view_of(buffer, FXI_TILE_X, FXI_TILE_X * bricks.hi[1]);
+    int brick = 0;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide miss = fxi_sub(fxi_get(wanted, i, j, k), fxi_get(velocity, i, j, k));
+        fxi_accumulate(fxi_at(rows, i, j / FXI_BRICK, k / FXI_BRICK),
+                       fxi_where(fxi_within(i, part.lo[0], part.hi[0]), miss));
+    }
+    FXI_EACH_CELL(bricks) {
+        const float *four = fxi_at(rows, FXI_BRICK * i, j, k);
+        misses->sums[brick++][axis] = (four[0] + four[1]) + (four[2] + four[3]);
+    }
+}
+
+static void fxi_compare_tile(void *user, size_t tile, int worker) {
+    const fxi_guidance *job = (const fxi_guidance *)user;
+    const fx_gas *gas = job->step->gas;
+    const fx_grid *grid = gas->next[FXI_VELOCITY];
+    const uint64_t key = grid->tiles.keys[tile];
+    float *wanted = fxi_scratch_of(&gas->scratch, worker), knots[3][FXI_KNOTS];
+    fxi_read_knots(job->guide->velocity, job->pose, key, grid->desc.domain.cell_size, wanted, knots);
+    for (int axis = 0; axis < 3; axis++) fxi_spread_knots(knots[axis], axis, fxi_packed_tile(wanted, axis));
+    fxi_admit(job, tile, wanted);
+    for (int axis = 0; axis < 3; axis++)
+        fxi_sum_misses(fxi_grid_tile(grid, axis, tile), fxi_packed_tile(wanted, axis),
+                       fxi_tile_part(key, grid->desc.domain.cells), axis,
+                       (fxi_misses *)gas->tallies.data + tile);
+}
+
+FXI_INLINE int32_t fxi_divide_down(int32_t a, int32_t b) {
+    return a / b - (a % b < 0);
+}
+
+FXI_INLINE fx_cells fxi_cells_coarsened(fx_cells cells, int32_t span) {
+    for (int axis = 0; axis < 3; axis++) {
+        cells.lo[axis] = fxi_divide_down(cells.lo[axis], span);
+        cells.hi[axis] = fxi_divide_down(cells.hi[axis] - 1, span) + 1;
+    }
+    return cells;
+}
+
+/* Empties gas->misses, and gives it cells that are `span` of the gas's across. Walls keep its values up to the sides. */
+static fx_status fxi_prepare_misses(fx_gas *gas, int32_t span, fx_error *error) {
+    fx_domain domain = gas->desc.domain;
+    domain.cell_size *= (float)span;
+    domain.cells = fxi_cells_coarsened(domain.cells, span);
+    domain.walls = FX_WALL_ALL;
+    if (!gas->misses)
+        return fxi_grid_create_sparse(&gas->advect->desc.host, &domain, 4, false, 0, &gas->misses, error);
+    fx_grid_clear(gas->misses);
+    gas->misses->desc.domain = domain;
+    gas->misses->range = domain.cells;
+    return FX_OK;
+}
+
+/* Adds a tile's bricks to the coarse cells that hold them. The fourth channel counts the gas's cells. */
+static fx_status fxi_pool_misses(fx_gas *gas, size_t tile, int32_t span, fx_error *error) {
+    const fx_cells bricks = fxi_tile_bricks(), cells = fxi_tile_cells(fxi_air_tiles(gas)->keys[tile]);
+    const fxi_misses *misses = (const fxi_misses *)gas->tallies.data + tile;
+    int brick = 0;
+    FXI_TRY(fx_grid_activate(gas->misses, fxi_cells_coarsened(cells, span), error));
+    FXI_EACH_CELL(bricks) {
+        const int32_t x = cells.lo[0] + FXI_BRICK * i, y = cells.lo[1] + FXI_BRICK * j,
+                      z = cells.lo[2] + FXI_BRICK * k;
+        const fx_cells own = fxi_cells_clip(fxi_cells(x, y, z, x + FXI_BRICK, y + FXI_BRICK, z + FXI_BRICK),
+                                            gas->desc.domain.cells);
+        const float *sums = misses->sums[brick++], total = sums[0] + sums[1] + sums[2];
+        if (!fxi_finite(&total))
+            return FXI_FAIL(error, FX_INVALID, "the guide holds a value that is not finite");
+        if (fxi_cells_empty(own)) continue;
+        const int32_t at[3] = {fxi_divide_down(x, span), fxi_divide_down(y, span), fxi_divide_down(z, span)};
+        const uint64_t key = fxi_key(fxi_tile_of(at[0], 0), fxi_tile_of(at[1], 1), fxi_tile_of(at[2], 2));
+        float *pool = fxi_at(fxi_grid_find(gas->misses, 0, key), at[0] & (FXI_TILE_X - 1),
+                             at[1] & (FXI_TILE_Y - 1), at[2] & (FXI_TILE_Z - 1));
+        for (int c = 0; c < 4; c++)
+            pool[c * gas->misses->channel] += c < 3 ? sums[c] : (float)fxi_cells_count(own);
+    }
+    return FX_OK;
+}
+
+/* Turns the sums into the share of their means that this substep makes good. */
+static void fxi_average_misses_tile(void *user, size_t tile, int worker) {
+    const fxi_guidance *job = (const fxi_guidance *)user;
+    const fx_grid *grid = job->step->gas->misses;
+    const fx_cells part = fxi_tile_part(grid->tiles.keys[tile], grid->range);
+    const fxi_wide taken = fxi_splat(1 - expf(-job->guide->rate * job->step->dt));
+    (void)worker;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide scale = fxi_over(taken, fxi_get(fxi_grid_tile(grid, 3, tile), i, j, k));
+        for (int axis = 0; axis < 3; axis++) {
+            float *miss = fxi_at(fxi_grid_tile(grid, axis, tile), i, j, k);
+            fxi_store(miss, fxi_mul(fxi_load(miss), scale));
+        }
+    }
+}
+
+static void fxi_nudge_tile(void *user, size_t tile, int worker) {
+    const fx_gas *gas = ((const fxi_substep *)user)->gas;
+    const fx_grid *grid = gas->next[FXI_VELOCITY];
+    const uint64_t key = grid->tiles.keys[tile];
+    float *scratch = fxi_scratch_of(&gas->scratch, worker), knots[3][FXI_KNOTS];
+    const fxi_view nudge = fxi_packed_tile(scratch, 0);
+    fxi_read_knots(gas->misses, fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity()), key,
+                   grid->desc.domain.cell_size, scratch, knots);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells part = fxi_tile_part(key, fxi_channel_cells(grid, axis));
+        const fxi_view velocity = fxi_grid_tile(grid, axis, tile);
+        fxi_spread_knots(knots[axis], axis, nudge);
+        FXI_EACH_VECTOR(part)
+            fxi_put(velocity, &part, i, j, k, fxi_add(fxi_get(velocity, i, j, k), fxi_get(nudge, i, j, k)));
+    }
+}
+
+/* Follows advection. The gas's miss is averaged over blocks of about two of the guide's cells, so what is smaller than
+   the guide can show is left alone. */
+static fx_status fxi_gas_follow(fxi_guidance *job, fx_error *error) {
+    if (!job->guide || !job->guide->velocity) return FX_OK;
+    fx_gas *gas = job->step->gas;
+    const fx_host *host = &gas->desc.host;
+    const size_t tiles = fxi_air_tiles(gas)->count;
+    const float block = 2 * job->guide->velocity->desc.domain.cell_size / gas->desc.domain.cell_size;
+    const int32_t span = FXI_BRICK * fxi_clampi(fxi_floor_cell(block / FXI_BRICK + 0.75f), 1, 1024);
+    FXI_TRY(fxi_reserve(host, &gas->tallies, tiles, sizeof(fxi_misses), error));
+    FXI_TRY(fxi_prepare_misses(gas, span, error));
+    fx_parallel_for(host, tiles, fxi_compare_tile, job);
+    for (size_t t = 0; t < tiles; t++) FXI_TRY(fxi_pool_misses(gas, t, span, error));
+    fx_parallel_for(host, gas->misses->tiles.count, fxi_average_misses_tile, job);
+    fxi_each_tile(job->step, gas->next[FXI_VELOCITY], fxi_nudge_tile);
+    return FX_OK;
+}
+
+static fx_status fxi_guided_substep(fxi_substep *step, fx_error *error) {
+    const fx_motion still = fxi_still_region(fx_shape_ground()).motion;
+    fxi_guidance job = {step, (const fx_guide *)step->owner, still.pose, still};
+    FXI_TRY(fxi_gas_choose_extent(step, error));
+    FXI_TRY(fxi_gas_advect(step, error));
+    FXI_TRY(fxi_gas_follow(&job, error));
+    FXI_TRY(fxi_gas_act(step, error));
+    FXI_TRY(fxi_gas_project(step, error));
+    fxi_gas_commit(step->gas, step->dt);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_gas_step_guided(fx_gas *gas, const fx_scene *scene, const fx_guide *guide, float dt,
+                                        fx_gas_report *report, fx_error *error) {
+    if (report) FXI_CLEAR(*report);
+    FXI_NEED(gas);
+    if (guide) FXI_TRY(fxi_need_guide(guide, &gas->desc.domain, error));
+    return fxi_gas_step(gas, scene, dt, fxi_guided_substep, (void *)guide, report, error);
 }
 
 /* ---- Saved state ---- */
@@ -5274,6 +5605,845 @@ FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *hos
     const fx_status status = fxi_archive_close(&archive, fxi_archive_map_gas(&archive, &loaded));
     if (status == FX_OK) *gas = loaded;
     if (status != FX_OK) fx_map_gas_destroy(loaded);
+    return status;
+}
+
+/* ==== 7 Body gas ====================================================================================== */
+
+/* In a frame that moves at V(x) = v + omega x x, gas with the relative velocity u feels the linear, Euler, centrifugal
+   and Coriolis forces. Written for w = u + V, its velocity over the ground, they are all in
+
+       dw/dt + ((w - V) . grad) w = -omega x w - grad p + f.
+
+   So the state is w, along the car's axes. A substep turns it back by as much as the car has turned, and carries
+   everything by w - V. That needs no acceleration, which animation has only in jolts, and still air stays exactly still.
+   The other stages need no change, given the velocities of the scene over the ground. */
+
+/* Some of what the gas has lost, in the world's space. */
+typedef struct fxi_wisp {
+    float amounts
+        [FXI_GAS_FIELDS]; /* of each field, times m^3; in the velocity's place, a weight for the means */
+    fx_vec3 position, velocity;
+    float variance; /* m^2: the mean square of its distance from that position */
+} fxi_wisp;
+
+/* A force's function, and the pose from which it is asked about the world. */
+typedef struct fxi_posed_force {
+    const fx_force *force;
+    fx_pose pose;
+} fxi_posed_force;
+
+struct fx_body_gas {
+    fx_body_gas_desc desc;
+    fx_gas *gas; /* its `up` and `wind` are along the car's axes */
+    fx_pose pose;
+    fxi_buffer colliders, emitters, forces, functions; /* the substep's scene */
+    fxi_buffer wisps, handed;
+    size_t wisp_count;
+    fxi_keyset blocks;
+};
+
+typedef struct fxi_body_step {
+    fx_body_gas *self;
+    const fx_region *car;
+    const fx_scene *world;
+    const fx_guide *guide;
+    float duration; /* s, of the whole step */
+    fxi_substep sub;
+    fx_scene scene;   /* in the car's coordinates */
+    fx_pose from, to; /* of the car, at the substep's ends */
+    fx_motion grid;   /* V: how the cells move between those, along their own axes */
+    fx_bounds window; /* m: smoke is gone by these sides */
+    float missing;    /* the smoke that advection, solids and the cutoff lost, as a share of what is left */
+} fxi_body_step;
+
+/* ---- The car's frame ---- */
+
+FXI_INLINE fx_vec3 fxi_along_axes(fx_pose frame, fx_vec3 v) {
+    return fx_quat_rotate(fx_quat_inverse(frame.rotation), v);
+}
+
+static fx_pose fxi_pose_within(fx_pose frame, fx_pose pose) {
+    return fx_pose_of(fx_pose_undo(frame, pose.position),
+                      fxi_quat_unit(fx_quat_multiply(fx_quat_inverse(frame.rotation), pose.rotation)));
+}
+
+FXI_INLINE fx_pose fxi_car_pose(const fxi_body_step *job, float time) {
+    return fx_region_motion(job->car, time).pose;
+}
+
+/* Sets the frame's motion between two times. */
+static void fxi_body_span(fxi_body_step *job, float start, float end) {
+    job->from = fxi_car_pose(job, start);
+    job->to = fxi_car_pose(job, end);
+    const fx_motion mid = fxi_motion_at(fx_motion_between(job->from, start, job->to, end), (start + end) / 2);
+    job->grid = fxi_still_region(fx_shape_ground()).motion;
+    job->grid.velocity = fxi_along_axes(mid.pose, mid.velocity);
+    job->grid.angular_velocity = fxi_along_axes(mid.pose, mid.angular_velocity);
+}
+
+/* Gives the inner gas the settings, as seen from a pose. */
+static void fxi_body_orient(fx_body_gas *self, fx_pose pose) {
+    fx_gas_desc *desc = &self->gas->desc;
+    *desc = self->desc.gas;
+    desc->domain = self->desc.world;
+    const fx_vec3 wind = fx_v3(fxi_gas_wind(desc, 0), fxi_gas_wind(desc, 1), fxi_gas_wind(desc, 2));
+    desc->domain = self->desc.gas.domain;
+    desc->wind = fxi_along_axes(pose, wind);
+    desc->up = fxi_along_axes(pose, desc->up);
+}
+
+static void fxi_body_rest_at(fx_body_gas *self, fx_pose pose) {
+    self->pose = pose;
+    fxi_body_orient(self, pose);
+    fxi_gas_set_wind(self->gas);
+}
+
+FXI_INLINE fx_bounds fxi_body_box(const fx_body_gas *self) {
+    return fxi_cells_bounds(self->desc.gas.domain.cells, self->desc.gas.domain.cell_size);
+}
+
+/* One component of V at a row of a tile's faces along its axis, or at their centres, where it is the same. */
+FXI_KERNEL fxi_wide fxi_frame_velocity(const fx_motion *grid, fxi_wide3 centres, int axis) {
+    const fx_vec3 slope = fx_v3_cross(fxi_unit_axis(axis), grid->angular_velocity);
+    return fxi_offset(fxi_dot(centres, fxi_splat3(slope)), fx_v3_at(grid->velocity, axis));
+}
+
+static void fxi_relative_speed_tile(void *user, size_t tile, int worker) {
+    const fxi_body_step *job = (const fxi_body_step *)user;
+    const fx_gas *gas = job->self->gas;
+    const fx_grid *grid = gas->now[FXI_VELOCITY];
+    const fx_cells cells = fxi_tile_cells(grid->tiles.keys[tile]),
+                   part = fxi_tile_part(grid->tiles.keys[tile], grid->range);
+    fxi_wide most = fxi_zero();
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view velocity = fxi_grid_tile(grid, axis, tile);
+        FXI_EACH_VECTOR(part) {
+            const fxi_wide3 p = fxi_row_positions(cells, grid->desc.domain.cell_size, 0.5f, i, j, k);
+            most = fxi_max(
+                fxi_abs(fxi_sub(fxi_get(velocity, i, j, k), fxi_frame_velocity(&job->grid, p, axis))), most);
+        }
+    }
+    ((fxi_tally *)gas->tallies.data)[tile] = fxi_tally_of(fxi_zero(), most);
+}
+
+/* m/s: the largest component of w - V, in the simulated air or in the wind round it. */
+static fx_status fxi_body_air_speed(fxi_body_step *job, float *speed, fx_error *error) {
+    fx_gas *gas = job->self->gas;
+    const size_t tiles = gas->now[FXI_VELOCITY]->tiles.count;
+    FXI_TRY(fxi_reserve(&gas->desc.host, &gas->tallies, tiles, sizeof(fxi_tally), error));
+    fx_parallel_for(&gas->desc.host, tiles, fxi_relative_speed_tile, job);
+    *speed = fxi_total((const fxi_tally *)gas->tallies.data, tiles).most;
+    for (int corner = 0; corner < 8; corner++) {
+        const fx_vec3 oncoming =
+            fx_v3_sub(gas->desc.wind,
+                      fxi_motion_velocity(&job->grid, fx_bounds_corner(fxi_body_box(job->self), corner)));
+        for (int axis = 0; axis < 3; axis++) *speed = fx_maxf(*speed, fabsf(fx_v3_at(oncoming, axis)));
+    }
+    return FX_OK;
+}
+
+/* Whether a region may touch the box between two times. */
+static bool fxi_body_meets(const fxi_body_step *job, const fx_region *region, float start, float end) {
+    const fx_bounds box = fx_bounds_grow(fxi_body_box(job->self), 2 * job->self->desc.gas.domain.cell_size);
+    return fxi_bounds_overlap(
+        fx_region_bounds(region, start, end),
+        fx_bounds_join(fxi_posed_bounds(box, job->from), fxi_posed_bounds(box, job->to)));
+}
+
+/* m/s: the fastest that a collider of some size moves through the box. */
+static float fxi_body_scene_speed(const fxi_body_step *job, float start, float end) {
+    const fx_motion car = fx_region_motion(job->car, start);
+    float speed = 0;
+    for (size_t c = 0; c < job->world->collider_count; c++) {
+        const fx_region *region = &job->world->colliders[c].region;
+        if (!fxi_body_meets(job, region, start, end)) continue;
+        const fx_motion own = fx_region_motion(region, start);
+        const float turning = fxi_region_sweep(region, start, start).speed - fx_v3_length(own.velocity);
+        if (turning + fx_v3_length(own.velocity) == 0) continue; /* it passes no faster than still air */
+        speed = fx_maxf(speed,
+                        fx_v3_distance(own.velocity, fxi_motion_velocity(&car, own.pose.position)) + turning);
+    }
+    return speed;
+}
+
+/* Makes the turned w and the carrier w - V at the faces along one axis, where other components are means of four. */
+static void fxi_turn_faces(const fxi_body_step *job, size_t tile, int axis, const fxi_view *w) {
+    const fx_gas *gas = job->self->gas;
+    const uint64_t key = fxi_air_tiles(gas)->keys[tile];
+    const fx_cells part = fxi_tile_part(key, fxi_channel_cells(gas->next[FXI_VELOCITY], axis));
+    const fx_vec3 row = fxi_along_axes(job->from, fx_quat_rotate(job->to.rotation, fxi_unit_axis(axis)));
+    const fxi_view turned = fxi_grid_tile(gas->grids[FXI_REFLECTED], axis, tile),
+                   carrier = fxi_grid_tile(gas->grids[FXI_MIDWAY], axis, tile);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide before = fxi_get(w[axis], i, j, k);
+        fxi_wide after = fxi_scale(before, fx_v3_at(row, axis));
+        for (int n = 1; n < 3; n++) {
+            const int other = (axis + n) % 3;
+            const fxi_view a = w[other], b = fxi_shifted(a, other, 1), c = fxi_shifted(a, axis, -1),
+                           d = fxi_shifted(b, axis, -1);
+            const fxi_wide sum = fxi_add(fxi_add(fxi_get(a, i, j, k), fxi_get(b, i, j, k)),
+                                         fxi_add(fxi_get(c, i, j, k), fxi_get(d, i, j, k)));
+            after = fxi_madd(after, sum, fxi_splat(fx_v3_at(row, other) / 4));
+        }
+        const fxi_wide3 p = fxi_row_positions(fxi_tile_cells(key), gas->desc.domain.cell_size, 0.5f, i, j, k);
+        fxi_put(turned, &part, i, j, k, after);
+        fxi_put(carrier, &part, i, j, k,
+                fxi_sub(fxi_scale(fxi_add(before, after), 0.5f), fxi_frame_velocity(&job->grid, p, axis)));
+    }
+}
+
+static void fxi_turn_air_tile(void *user, size_t tile, int worker) {
+    const fxi_body_step *job = (const fxi_body_step *)user;
+    const fx_gas *gas = job->self->gas;
+    fxi_view w[3];
+    for (int axis = 0; axis < 3; axis++)
+        w[axis] = fxi_grid_halo(gas->now[FXI_VELOCITY], axis, fxi_air_tiles(gas)->keys[tile], FX_WALL_ALL,
+                                fxi_scratch_of(&gas->scratch, worker) + axis * FXI_HALO_FLOATS);
+    for (int axis = 0; axis < 3; axis++) fxi_turn_faces(job, tile, axis, w);
+}
+
+/* The inertial forces and advection, in one. */
+static fx_status fxi_body_advect(fxi_body_step *job, fx_error *error) {
+    fx_gas *gas = job->self->gas;
+    fx_grid *turned = gas->grids[FXI_REFLECTED], *carrier = gas->grids[FXI_MIDWAY];
+    const fx_bounds box = fxi_body_box(job->self);
+    const fx_vec3 oncoming =
+        fx_v3_sub(gas->desc.wind, fxi_motion_velocity(&job->grid, fx_v3_lerp(box.lo, box.hi, 0.5f)));
+    FXI_TRY(fxi_grid_retile(turned, fxi_air_tiles(gas), error));
+    FXI_TRY(fxi_grid_retile(carrier, fxi_air_tiles(gas), error));
+    for (int axis = 0; axis < 3; axis++) {
+        fxi_grid_set_background(gas->next[FXI_VELOCITY], axis, fx_v3_at(gas->desc.wind, axis));
+        fxi_grid_set_background(turned, axis, fx_v3_at(gas->desc.wind, axis));
+        fxi_grid_set_background(carrier, axis, fx_v3_at(oncoming, axis));
+    }
+    fx_parallel_for(&gas->desc.host, turned->tiles.count, fxi_turn_air_tile, job);
+    gas->advect->desc.scheme =
+        gas->desc.advection == FX_GAS_SEMI_LAGRANGIAN ? FX_SEMI_LAGRANGIAN : FX_MACCORMACK;
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
+        FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], carrier, job->sub.speed, job->sub.dt,
+                                   gas->next[f], error));
+    return fxi_advect_tiles(gas->advect, turned, carrier, job->sub.dt, gas->next[FXI_VELOCITY], error);
+}
+
+/* ---- The scene, seen from the car ---- */
+
+/* Its motion over the ground at one time, in the car's coordinates as they are at the substep's end. That is where
+   advection has put the air, so an emitter that rides on the car still leaves an unbroken trail. */
+static fx_region fxi_region_seen(const fxi_body_step *job, fx_region region, float time) {
+    const fx_pose car = job->to;
+    region.motion = fx_region_motion(&region, time);
+    region.motion.pose = fxi_pose_within(car, region.motion.pose);
+    region.motion.velocity = fxi_along_axes(car, region.motion.velocity);
+    region.motion.angular_velocity = fxi_along_axes(car, region.motion.angular_velocity);
+    region.path_count = 0;
+    return region;
+}
+
+static fx_collider fxi_wall_collider(const fx_domain *world, int axis, int upper) {
+    const fx_vec3 along = fxi_unit_axis((axis + 1) % 3),
+                  inward = fx_v3_scale(fxi_unit_axis(axis), upper ? -1.0f : 1.0f);
+    const float at = (float)(upper ? world->cells.hi : world->cells.lo)[axis] * world->cell_size;
+    fx_collider wall = fx_collider_defaults();
+    wall.region.shape = fx_shape_ground();
+    wall.region.motion.pose = fx_pose_of(fx_v3_scale(fxi_unit_axis(axis), at),
+                                         fx_quat_from_axes(along, inward, fx_v3_cross(along, inward)));
+    return wall;
+}
+
+static void fxi_see_colliders(fxi_body_step *job) {
+    const fx_domain *world = &job->self->desc.world;
+    const size_t count = job->world->collider_count;
+    const float end = job->sub.start + job->sub.dt;
+    fx_collider *seen = (fx_collider *)job->self->colliders.data;
+    job->scene.colliders = seen;
+    for (size_t c = 0; c < count + 6; c++) {
+        const int side = c < count ? 0 : (int)(c - count);
+        if (c >= count && !fxi_is_wall(world, side / 2, side % 2)) continue;
+        fx_collider collider =
+            c < count ? job->world->colliders[c] : fxi_wall_collider(world, side / 2, side % 2);
+        if (!fxi_body_meets(job, &collider.region, end, end)) continue;
+        collider.region = fxi_region_seen(job, collider.region, end);
+        seen[job->scene.collider_count++] = collider;
+    }
+}
+
+FXI_INLINE bool fxi_body_owns(const fx_body_gas *self, const fx_emitter *emitter) {
+    return self->desc.car < 0 || emitter->tag / 256 == (uint32_t)self->desc.car;
+}
+
+/* Whether an emitter's middle is in the box, half way through its part of the step. */
+static bool fxi_body_holds(const fxi_body_step *job, const fx_emitter *emitter) {
+    const float time =
+        (fx_clampf(emitter->start, 0, job->duration) + fx_clampf(emitter->end, 0, job->duration)) / 2;
+    const fx_bounds box = fx_region_bounds(&emitter->region, time, time);
+    const fx_vec3 middle = fx_pose_undo(fxi_car_pose(job, time), fx_v3_lerp(box.lo, box.hi, 0.5f));
+    return !fxi_bounded(box) || fxi_bounds_overlap(fx_bounds_of(middle, middle), fxi_body_box(job->self));
+}
+
+static void fxi_see_emitters(fxi_body_step *job) {
+    fx_emitter *seen = (fx_emitter *)job->self->emitters.data;
+    job->scene.emitters = seen;
+    for (size_t e = 0; e < job->world->emitter_count; e++) {
+        fx_emitter emitter = job->world->emitters[e];
+        fx_region *region = &emitter.region;
+        const float on = fx_maxf(emitter.start, job->sub.start),
+                    off = fx_minf(emitter.end, job->sub.start + job->sub.dt);
+        if (on >= off || !fxi_body_meets(job, region, on, off)) continue;
+        if (!fxi_body_owns(job->self, &emitter) || !fxi_body_holds(job, &emitter)) {
+            emitter.rate = emitter.fuel_rate = emitter.heating = 0;
+            FXI_CLEAR(emitter.field_rates);
+        }
+        region->motion = fx_motion_between(fxi_region_seen(job, *region, on).motion.pose, on,
+                                           fxi_region_seen(job, *region, off).motion.pose, off);
+        region->path_count = 0;
+        emitter.velocity = fxi_along_axes(job->to, emitter.velocity);
+        seen[job->scene.emitter_count++] = emitter;
+    }
+}
+
+/* A batch is at most a row of a tile. */
+static void fxi_ask_posed_force(void *user, float time, const fx_vec3 *positions, const fx_vec3 *velocities,
+                                size_t count, fx_vec3 *accelerations) {
+    const fxi_posed_force *posed = (const fxi_posed_force *)user;
+    fx_vec3 p[FXI_TILE_X] = {{0, 0, 0}}, v[FXI_TILE_X] = {{0, 0, 0}}, a[FXI_TILE_X];
+    for (size_t n = 0; n < count; n++) {
+        p[n] = fx_pose_apply(posed->pose, positions[n]);
+        v[n] = fx_quat_rotate(posed->pose.rotation, velocities[n]);
+        a[n] = fx_quat_rotate(posed->pose.rotation, accelerations[n]);
+    }
+    posed->force->function(posed->force->user, time, p, v, count, a);
+    for (size_t n = 0; n < count; n++) accelerations[n] = fxi_along_axes(posed->pose, a[n]);
+}
+
+static void fxi_see_forces(fxi_body_step *job) {
+    fx_force *seen = (fx_force *)job->self->forces.data;
+    fxi_posed_force *posed = (fxi_posed_force *)job->self->functions.data;
+    job->scene.forces = seen;
+    job->scene.force_count = job->world->force_count;
+    for (size_t f = 0; f < job->world->force_count; f++) {
+        posed[f].force = &job->world->forces[f];
+        posed[f].pose = job->to;
+        seen[f] = job->world->forces[f];
+        seen[f].region = fxi_region_seen(job, seen[f].region, job->sub.start + job->sub.dt / 2);
+        seen[f].acceleration = fxi_along_axes(job->to, seen[f].acceleration);
+        seen[f].function = seen[f].function ? fxi_ask_posed_force : NULL;
+        seen[f].user = &posed[f];
+    }
+}
+
+static void fxi_body_see(fxi_body_step *job) {
+    job->scene = fx_scene_defaults();
+    job->sub.scene = &job->scene;
+    fxi_see_colliders(job);
+    fxi_see_emitters(job);
+    fxi_see_forces(job);
+}
+
+/* ---- Handing over ---- */
+
+/* The box, less any underside that lies on the ground or in it, where dust must not fade. */
+static fx_bounds fxi_body_window(const fxi_body_step *job) {
+    const fx_gas_desc *desc = &job->self->gas->desc;
+    const fx_bounds box = fxi_body_box(job->self);
+    fx_bounds window = box;
+    for (int side = 0; side < 6; side++) {
+        const fx_vec3 out = fx_v3_scale(fxi_unit_axis(side / 2), side % 2 ? 1.0f : -1.0f);
+        const float depth = fx_v3_at(fx_v3_sub(box.hi, box.lo), side / 2), h = desc->domain.cell_size;
+        const fx_vec3 middle = fx_v3_madd(fx_v3_lerp(box.lo, box.hi, 0.5f), out, depth / 2),
+                      beyond = fx_v3_madd(middle, out, depth + job->self->desc.border);
+        for (size_t c = 0; c < job->scene.collider_count && fx_v3_dot(out, desc->up) < -0.7f; c++) {
+            const fxi_placed solid = fxi_place(&job->scene.colliders[c].region, job->sub.start + job->sub.dt);
+            if (fxi_placed_distance_to(&solid, middle, 3 * h) < 2 * h) window = fx_bounds_add(window, beyond);
+        }
+    }
+    return window;
+}
+
+/* 0 at the window's sides, rising smoothly to 1 at `border` inside them. */
+FXI_KERNEL fxi_wide fxi_window_weight(fx_bounds window, float border, fxi_wide3 p) {
+    const fxi_wide coordinates[3] = {p.x, p.y, p.z};
+    fxi_wide weight = fxi_splat(1);
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_wide depth = fxi_min(fxi_offset(coordinates[axis], -fx_v3_at(window.lo, axis)),
+                                       fxi_sub(fxi_splat(fx_v3_at(window.hi, axis)), coordinates[axis]));
+        weight = fxi_mul(weight, fxi_coverage(fxi_scale(depth, -1), 0, border));
+    }
+    return weight;
+}
+
+/* Finds the share of each cell that is handed over. Smoke that heads for a side is thinned as the window's weight falls
+   along its next substep's way. So it thins alike at any speed, and is gone just before it would leave. */
+static void fxi_taken_tile(void *user, size_t tile, int worker) {
+    const fxi_body_step *job = (const fxi_body_step *)user;
+    const fx_gas *gas = job->self->gas;
+    const uint64_t key = gas->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, gas->desc.domain.cells);
+    const float h = gas->desc.domain.cell_size, border = fx_maxf(job->self->desc.border, h), dt = job->sub.dt;
+    const fxi_view taken = fxi_grid_tile(gas->grids[FXI_SHED], 0, tile);
+    fxi_view w[3];
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) w[axis] = fxi_grid_find(gas->next[FXI_VELOCITY], axis, key);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide3 p = fxi_row_positions(fxi_tile_cells(key), h, 0.5f, i, j, k);
+        const fxi_wide3 frame =
+            fxi_w3(fxi_frame_velocity(&job->grid, p, 0), fxi_frame_velocity(&job->grid, p, 1),
+                   fxi_frame_velocity(&job->grid, p, 2));
+        const fxi_wide here = fxi_max(fxi_window_weight(job->window, border, p), fxi_splat(1e-6f));
+        const fxi_wide ahead = fxi_window_weight(job->window, border,
+                                                 fxi_carried(p, fxi_w3_sub(fxi_get3(w, i, j, k), frame), dt));
+        const fxi_wide kept = fxi_mul(fxi_min(fxi_div(ahead, here), fxi_splat(1)),
+                                      fxi_decay(fxi_div(fxi_splat(job->self->desc.fade * dt), here)));
+        fxi_put(taken, &part, i, j, k, fxi_sub(fxi_splat(1), kept));
+    }
+}
+
+static void fxi_wisp_join(fxi_wisp *into, const fxi_wisp *wisp) {
+    const float t = wisp->amounts[0] / (into->amounts[0] + wisp->amounts[0]);
+    const fx_vec3 gap = fx_v3_sub(wisp->position, into->position);
+    into->variance = fx_lerpf(into->variance, wisp->variance, t) + t * (1 - t) * fx_v3_dot(gap, gap);
+    into->position = fx_v3_madd(into->position, gap, t);
+    into->velocity = fx_v3_lerp(into->velocity, wisp->velocity, t);
+    for (int f = 0; f < FXI_GAS_FIELDS; f++) into->amounts[f] += wisp->amounts[f];
+}
+
+/* Joins the wisps that lie in one block of a lattice. It needs room for them all in self->blocks. */
+static void fxi_join_wisps(fx_body_gas *self, float size) {
+    fxi_wisp *wisps = (fxi_wisp *)self->wisps.data;
+    fxi_keyset_clear(&self->blocks);
+    for (size_t n = 0; n < self->wisp_count; n++) {
+        int32_t at[3];
+        for (int axis = 0; axis < 3; axis++)
+            at[axis] =
+                fxi_clampi(fxi_floor_cell(fx_v3_at(wisps[n].position, axis) / size), -1000000, 1000000);
+        const size_t count = self->blocks.count,
+                     block = fxi_keyset_put(&self->blocks, fxi_key(at[0], at[1], at[2]));
+        if (block < count) fxi_wisp_join(&wisps[block], &wisps[n]);
+        if (block == count) wisps[block] = wisps[n];
+    }
+    self->wisp_count = self->blocks.count;
+}
+
+/* Takes one field's share out of a tile, and sums it over each cube of eight cells. */
+static void fxi_take_field(const fxi_body_step *job, size_t tile, int field, float *sums) {
+    const fx_gas *gas = job->self->gas;
+    const fx_cells part = fxi_tile_part(gas->tiles.keys[tile], gas->desc.domain.cells);
+    const fxi_view values = fxi_grid_find(gas->next[field], 0, gas->tiles.keys[tile]),
+                   taken = fxi_grid_tile(gas->grids[FXI_SHED], 0, tile);
+    const float missing = field == FXI_DENSITY ? job->missing : 0;
+    fxi_fill(sums, FXI_OCTANT_ROWS * FXI_TILE_X, 0);
+    if (values.row == 0) return;
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide value = fxi_get(values, i, j, k), share = fxi_get(taken, i, j, k);
+        fxi_accumulate(sums + fxi_octant_row(j, k) + i, fxi_mul(value, fxi_offset(share, missing)));
+        fxi_store(fxi_at(values, i, j, k), fxi_sub(value, fxi_mul(value, share)));
+    }
+}
+
+/* Appends what a tile loses, a wisp for each cube, to the `count` that there are. */
+static size_t fxi_take_tile(const fxi_body_step *job, size_t tile, size_t count) {
+    const fx_gas *gas = job->self->gas;
+    const fx_cells cubes = fxi_octant_cells(0), cells = fxi_tile_cells(gas->tiles.keys[tile]);
+    const float h = gas->desc.domain.cell_size;
+    float sums[FXI_GAS_FIELDS][FXI_OCTANT_ROWS * FXI_TILE_X];
+    fxi_view w[3];
+    for (int axis = 0; axis < 3; axis++)
+        w[axis] = fxi_grid_find(gas->next[FXI_VELOCITY], axis, gas->tiles.keys[tile]);
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) fxi_take_field(job, tile, f, sums[f]);
+    FXI_EACH_CELL(cubes) {
+        const int32_t x = 2 * i, y = 2 * j, z = 2 * k, at = fxi_octant_row(y, z) + x;
+        fxi_wisp *wisp = (fxi_wisp *)job->self->wisps.data + count;
+        FXI_CLEAR(*wisp);
+        for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++) {
+            wisp->amounts[f] = (sums[f][at] + sums[f][at + 1]) * h * h * h;
+            wisp->amounts[0] += fabsf(wisp->amounts[f]) * (f == FXI_TEMPERATURE ? 1e-4f : 1);
+        }
+        if (wisp->amounts[0] < 1e-30f) continue;
+        const fx_vec3 middle =
+            fx_v3((float)(cells.lo[0] + x + 1), (float)(cells.lo[1] + y + 1), (float)(cells.lo[2] + z + 1));
+        wisp->position = fx_pose_apply(job->to, fx_v3_scale(middle, h));
+        wisp->velocity =
+            fx_quat_rotate(job->to.rotation, fx_v3(*fxi_at(w[0], x + 1, y, z), *fxi_at(w[1], x, y + 1, z),
+                                                   *fxi_at(w[2], x, y, z + 1)));
+        wisp->variance = h * h;
+        count++;
+    }
+    return count;
+}
+
+/* The last stage: nothing can fail once it has begun to take. */
+static fx_status fxi_body_hand_over(fxi_body_step *job, fx_error *error) {
+    fx_body_gas *self = job->self;
+    fx_gas *gas = self->gas;
+    const fx_host *host = &gas->desc.host;
+    fxi_keyset_clear(&gas->tiles);
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
+        FXI_TRY(fxi_tiles_add_occupied(host, &gas->survey, &gas->tiles, gas->next[f], 0, gas->arena, error));
+    fxi_keyset_sort(&gas->tiles);
+    const size_t room = self->wisp_count + gas->tiles.count * (FXI_TILE_CELLS / 8);
+    FXI_TRY(fxi_reserve(host, &self->wisps, room, sizeof(fxi_wisp), error));
+    FXI_TRY(fxi_keyset_reserve(host, &self->blocks, room, error));
+    FXI_TRY(fxi_grid_retile(gas->grids[FXI_SHED], &gas->tiles, error));
+    job->window = fxi_body_window(job);
+    fx_parallel_for(host, gas->tiles.count, fxi_taken_tile, job);
+    for (size_t t = 0; t < gas->tiles.count; t++) self->wisp_count = fxi_take_tile(job, t, self->wisp_count);
+    fxi_join_wisps(self, 2 * self->desc.world.cell_size);
+    return FX_OK;
+}
+
+/* A ball that is soft to its middle. Its radius is the least at which a lattice of them blends without dots. */
+static fx_emitter fxi_wisp_emitter(const fx_body_gas *self, const fxi_wisp *wisp, float duration) {
+    const float h = self->desc.world.cell_size, reach = 2.8f * fx_maxf(sqrtf(wisp->variance), h);
+    const float peak = reach / (reach + h / 2), thick = 0.1f; /* of fxi_coverage's ramp; kg/m^3 */
+    const float volume =
+        4 * (float)FX_PI / 30 * (3 - peak) * peak * peak * reach * reach * reach; /* weighted */
+    fx_emitter emitter = fx_emitter_defaults();
+    emitter.softness = reach - h / 2;
+    emitter.region.shape = fx_shape_sphere(emitter.softness);
+    emitter.region.motion.pose.position = wisp->position;
+    emitter.start = emitter.noise = 0;
+    emitter.end = duration;
+    emitter.rate = fx_maxf(wisp->amounts[FXI_DENSITY], 0) / duration;
+    emitter.fuel_rate = fx_maxf(wisp->amounts[FXI_FUEL], 0) / duration;
+    emitter.heating = wisp->amounts[FXI_TEMPERATURE] / duration / volume;
+    for (int f = 0; f < FX_FIELD_LIMIT; f++)
+        emitter.field_rates[f] = wisp->amounts[FXI_FIRST_USER_FIELD + f] / duration;
+    emitter.velocity = wisp->velocity;
+    emitter.grip = fx_minf(emitter.rate / volume / thick, self->desc.fade); /* faint smoke stirs little air */
+    emitter.tag = self->desc.car < 0 ? FX_TAG_SCENERY : 256 * (uint32_t)self->desc.car;
+    return emitter;
+}
+
+/* A weight that at most `count` wisps exceed, and not many fewer. */
+static float fxi_wisp_threshold(const fx_body_gas *self, size_t count) {
+    const fxi_wisp *wisps = (const fxi_wisp *)self->wisps.data;
+    float low = -100, high = 100; /* powers of two */
+    for (int round = 0; round < 14; round++) {
+        const float middle = (low + high) / 2, weight = exp2f(middle);
+        size_t heavier = 0;
+        for (size_t n = 0; n < self->wisp_count; n++) heavier += wisps[n].amounts[0] > weight;
+        *(heavier > count ? &low : &high) = middle;
+    }
+    return exp2f(high);
+}
+
+/* The heaviest wisps each become an emitter. The rest are joined into ever larger blocks, until they fit too. */
+static void fxi_emit_wisps(fx_body_gas *self, fx_body_gas_report *report) {
+    fxi_wisp *wisps = (fxi_wisp *)self->wisps.data;
+    fx_emitter *emitters = (fx_emitter *)self->handed.data;
+    float size = 2 * self->desc.world.cell_size;
+    while (self->wisp_count > 0) {
+        const size_t room = (size_t)self->desc.max_emitters - report->emitter_count, octants = 8;
+        const bool all_fit = self->wisp_count <= room;
+        const size_t quota = all_fit ? room : (room - octants) * 2 / 3;
+        const float threshold = all_fit ? 0 : fxi_wisp_threshold(self, quota);
+        size_t left = 0;
+        for (size_t n = 0; n < self->wisp_count; n++) {
+            if (all_fit || (wisps[n].amounts[0] > threshold && n - left < quota)) {
+                emitters[report->emitter_count++] = fxi_wisp_emitter(self, &wisps[n], report->gas.advanced);
+            } else {
+                wisps[left++] = wisps[n];
+            }
+        }
+        self->wisp_count = left;
+        size *= 2;
+        fxi_join_wisps(self, size);
+    }
+}
+
+static void fxi_body_report(const fxi_body_step *job, fx_body_gas_report *report) {
+    fx_emitter *emitters = (fx_emitter *)job->self->handed.data;
+    const float end = report->gas.advanced;
+    report->emitters = emitters;
+    fxi_emit_wisps(job->self, report);
+    for (size_t e = 0; e < job->world->emitter_count; e++) {
+        fx_emitter outside = job->world->emitters[e];
+        outside.start = fx_maxf(outside.start, 0);
+        outside.end = fx_minf(outside.end, end);
+        if (outside.start < outside.end && fxi_body_owns(job->self, &outside) &&
+            !fxi_body_holds(job, &job->world->emitters[e]))
+            emitters[report->emitter_count++] = outside;
+    }
+    for (size_t e = 0; e < report->emitter_count; e++)
+        report->handed += (double)emitters[e].rate * (double)(emitters[e].end - emitters[e].start);
+}
+
+/* ---- The step ---- */
+
+/* As fxi_gas_fade. Whatever smoke has gone other than by dissipation is owed to the world. */
+static fx_status fxi_body_fade(fxi_body_step *job, fx_error *error) {
+    fx_gas *gas = job->self->gas;
+    fxi_tally before, after;
+    FXI_TRY(fxi_gas_fade(&job->sub, error));
+    FXI_TRY(fxi_gas_measure(gas, gas->now[FXI_DENSITY], &before, error));
+    FXI_TRY(fxi_gas_measure(gas, gas->next[FXI_DENSITY], &after, error));
+    job->missing =
+        (float)fmax(before.sum * exp(-(double)(gas->desc.dissipation * job->sub.dt)) - after.sum, 0);
+    return FX_OK;
+}
+
+/* As fxi_gas_act. */
+static fx_status fxi_body_act(fxi_body_step *job, fx_error *error) {
+    fxi_substep *step = &job->sub;
+    fxi_tally smoke;
+    FXI_TRY(fxi_gas_collide(step, error));
+    FXI_TRY(fxi_body_fade(job, error));
+    FXI_TRY(fxi_gas_emit(step, error));
+    FXI_TRY(fxi_gas_burn(step, error));
+    FXI_TRY(fxi_gas_measure(step->gas, step->gas->next[FXI_DENSITY], &smoke, error));
+    job->missing = smoke.sum > 1e-20 ? (float)((double)job->missing / smoke.sum) : 0;
+    FXI_TRY(fxi_gas_accelerate(step, error));
+    return fxi_gas_diffuse(step, error);
+}
+
+static fx_status fxi_body_substep(fxi_body_step *job, fx_error *error) {
+    fxi_substep *step = &job->sub;
+    fxi_body_span(job, step->start, step->start + step->dt);
+    fxi_guidance guidance = {step, job->guide, job->to, job->grid};
+    fxi_body_orient(job->self, job->to);
+    fxi_body_see(job);
+    FXI_TRY(fxi_gas_choose_extent(step, error));
+    FXI_TRY(fxi_body_advect(job, error));
+    FXI_TRY(fxi_gas_follow(&guidance, error));
+    FXI_TRY(fxi_body_act(job, error));
+    FXI_TRY(fxi_gas_project(step, error));
+    FXI_TRY(fxi_body_hand_over(job, error));
+    fxi_gas_commit(step->gas, step->dt);
+    job->self->pose = job->to;
+    return FX_OK;
+}
+
+/* As fxi_gas_run, but substeps follow the speeds through the box. */
+static fx_status fxi_body_run(fxi_body_step *job, fx_gas_report *report, fx_error *error) {
+    fx_gas *gas = job->self->gas;
+    const float dt = job->duration;
+    fxi_body_orient(job->self, fxi_car_pose(job, 0));
+    FXI_TRY(fxi_gas_begin(gas, report, error));
+    for (int left = dt > 0; left > 0; left--) {
+        float air_speed;
+        fxi_body_span(job, report->advanced, dt);
+        FXI_TRY(fxi_body_air_speed(job, &air_speed, error));
+        const float speed = fx_maxf(air_speed, fxi_body_scene_speed(job, report->advanced, dt));
+        FXI_TRY(fxi_gas_plan(gas, job->world, speed, dt, report, &job->sub, &left, error));
+        job->sub.speed = air_speed;
+        FXI_TRY(fxi_body_substep(job, error));
+        fxi_gas_record(&job->sub, speed, report);
+    }
+    job->self->pose = fxi_car_pose(job, dt);
+    return fxi_gas_finish(gas, dt, report, error);
+}
+
+static fx_status fxi_body_reserve(fx_body_gas *self, const fx_scene *scene, fx_error *error) {
+    const fx_host *host = &self->desc.gas.host;
+    FXI_TRY(fxi_reserve(host, &self->colliders, scene->collider_count + 6, sizeof(fx_collider), error));
+    FXI_TRY(fxi_reserve(host, &self->emitters, scene->emitter_count, sizeof(fx_emitter), error));
+    FXI_TRY(fxi_reserve(host, &self->forces, scene->force_count, sizeof(fx_force), error));
+    FXI_TRY(fxi_reserve(host, &self->functions, scene->force_count, sizeof(fxi_posed_force), error));
+    return fxi_reserve(host, &self->handed, (size_t)self->desc.max_emitters + scene->emitter_count,
+                       sizeof(fx_emitter), error);
+}
+
+FX_LINKAGE fx_status fx_body_gas_step(fx_body_gas *gas, const fx_region *car, const fx_scene *scene,
+                                      const fx_guide *guide, float dt, fx_body_gas_report *report,
+                                      fx_error *error) {
+    const fx_scene empty = fx_scene_defaults();
+    fx_body_gas_report unwanted;
+    if (!report) report = &unwanted;
+    FXI_CLEAR(*report);
+    FXI_NEED(gas);
+    FXI_NEED(car);
+    FXI_TRY(fxi_need_region(car, error));
+    FXI_TRY(fxi_need_step(scene, dt, error));
+    if (guide) FXI_TRY(fxi_need_guide(guide, &gas->desc.world, error));
+    fxi_body_step job;
+    FXI_CLEAR(job);
+    job.self = gas;
+    job.car = car;
+    job.world = scene ? scene : &empty;
+    job.guide = guide;
+    job.duration = dt;
+    FXI_TRY(fxi_body_reserve(gas, job.world, error));
+    const fx_status status = fxi_body_run(&job, &report->gas, error);
+    fxi_body_rest_at(gas, gas->pose);
+    fxi_body_report(&job, report);
+    return status;
+}
+
+/* ---- Making and saving ---- */
+
+FX_LINKAGE fx_body_gas_desc fx_body_gas_defaults(void) {
+    fx_body_gas_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.gas = fx_gas_defaults();
+    desc.gas.extent = FX_GAS_TILES;
+    desc.gas.margin = 0.1f;
+    desc.gas.tolerance = 0.1f;
+    desc.car = -1;
+    desc.fade = 3;
+    desc.border = 0.6f;
+    desc.max_emitters = 300;
+    return desc;
+}
+
+static fx_status fxi_need_body_gas_desc(const fx_body_gas_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_body_gas_defaults);
+    FXI_TRY(fxi_need_gas_desc(&desc->gas, error));
+    FXI_NEED_POSITIVE(desc, world.cell_size);
+    FXI_TRY(fxi_need_domain(&desc->world, error));
+    FXI_NEED_COUNT(desc, gas.advection, FX_GAS_SEMI_LAGRANGIAN, FX_GAS_MACCORMACK);
+    FXI_NEED_COUNT(desc, car, -1, FX_TAG_SCENERY >> 8);
+    FXI_NEED_RANGE(desc, fade, 0, FXI_HUGE);
+    FXI_NEED_RANGE(desc, border, 0, FXI_HUGE);
+    FXI_NEED_COUNT(desc, max_emitters, 16, FX_HANDED_LIMIT);
+    for (int side = 0; side < 6; side++) {
+        if (!fxi_is_wall(&desc->gas.domain, side / 2, side % 2)) continue;
+        return FXI_FAIL(error, FX_INVALID,
+                        "gas.domain has a wall on its %c%c side; give walls to world instead", "-+"[side % 2],
+                        "xyz"[side / 2]);
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_body_gas_create(const fx_body_gas_desc *desc, fx_body_gas **gas, fx_error *error) {
+    FXI_NEED(gas);
+    *gas = NULL;
+    FXI_TRY(fxi_need_body_gas_desc(desc, error));
+    fx_body_gas *made;
+    FXI_NEW(&desc->gas.host, made, fx_body_gas, 1);
+    made->desc = *desc;
+    const fx_status status = fx_gas_create(&desc->gas, &made->gas, error);
+    if (status != FX_OK) {
+        fx_body_gas_destroy(made);
+        return status;
+    }
+    fxi_body_rest_at(made, fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity()));
+    *gas = made;
+    return FX_OK;
+}
+
+FX_LINKAGE void fx_body_gas_destroy(fx_body_gas *gas) {
+    if (!gas) return;
+    const fx_host host = gas->desc.gas.host;
+    fxi_buffer *buffers[] = {&gas->colliders, &gas->emitters, &gas->forces,
+                             &gas->functions, &gas->wisps,    &gas->handed};
+    for (int b = 0; b < 6; b++) fxi_buffer_free(&host, buffers[b]);
+    fxi_keyset_free(&host, &gas->blocks);
+    fx_gas_destroy(gas->gas);
+    fxi_release(&host, gas);
+}
+
+FX_LINKAGE fx_body_gas_desc fx_body_gas_describe(const fx_body_gas *gas) {
+    return gas->desc;
+}
+
+FX_LINKAGE fx_status fx_body_gas_configure(fx_body_gas *gas, const fx_body_gas_desc *desc, fx_error *error) {
+    FXI_NEED(gas);
+    FXI_TRY(fxi_need_body_gas_desc(desc, error));
+    FXI_TRY(fx_gas_configure(gas->gas, &desc->gas, error));
+    gas->desc = *desc;
+    fxi_body_rest_at(gas, gas->pose);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_grid *fx_body_gas_field(fx_body_gas *gas, const char *name) {
+    return gas ? fx_gas_field(gas->gas, name) : NULL;
+}
+
+FX_LINKAGE fx_pose fx_body_gas_pose(const fx_body_gas *gas) {
+    return gas->pose;
+}
+
+typedef struct fxi_world_velocity {
+    const fx_body_gas *self;
+    fx_grid *result;
+} fxi_world_velocity;
+
+static void fxi_world_velocity_tile(void *user, size_t tile, int worker) {
+    const fxi_world_velocity *job = (const fxi_world_velocity *)user;
+    const uint64_t key = job->result->tiles.keys[tile];
+    const fx_cells part = fxi_tile_part(key, job->result->range);
+    float buffer[FXI_HALO_FLOATS];
+    fxi_view out[3];
+    (void)worker;
+    for (int axis = 0; axis < 3; axis++) {
+        const fxi_view w =
+            fxi_grid_halo(job->self->gas->now[FXI_VELOCITY], axis, key, fxi_upper_side(axis), buffer);
+        out[axis] = fxi_grid_tile(job->result, axis, tile);
+        FXI_EACH_VECTOR(part)
+            fxi_put(out[axis], &part, i, j, k,
+                    fxi_scale(fxi_add(fxi_get(w, i, j, k), fxi_get(fxi_shifted(w, axis, 1), i, j, k)), 0.5f));
+    }
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide3 v = fxi_w3_rotate(job->self->pose.rotation, fxi_get3(out, i, j, k));
+        fxi_put(out[0], &part, i, j, k, v.x);
+        fxi_put(out[1], &part, i, j, k, v.y);
+        fxi_put(out[2], &part, i, j, k, v.z);
+    }
+}
+
+FX_LINKAGE fx_status fx_body_gas_world_velocity(const fx_body_gas *gas, fx_grid **velocity, fx_error *error) {
+    FXI_NEED(velocity);
+    *velocity = NULL;
+    FXI_NEED(gas);
+    const fx_grid *own = gas->gas->now[FXI_VELOCITY];
+    const fx_vec3 wind = fx_quat_rotate(gas->pose.rotation, gas->gas->desc.wind);
+    fxi_world_velocity job = {gas, NULL};
+    FXI_TRY(fxi_grid_create_sparse(&own->desc.host, &own->desc.domain, 3, false, 0, &job.result, error));
+    for (int axis = 0; axis < 3; axis++) fxi_grid_set_background(job.result, axis, fx_v3_at(wind, axis));
+    const fx_status status = fxi_grid_activate_tiles(job.result, &own->tiles, error);
+    if (status != FX_OK) {
+        fx_grid_destroy(job.result);
+        return status;
+    }
+    fx_parallel_for(&own->desc.host, job.result->tiles.count, fxi_world_velocity_tile, &job);
+    *velocity = job.result;
+    return FX_OK;
+}
+
+#define FXI_BODY_GAS_FORMAT 1
+
+/* Loading makes *gas, which the caller must destroy even after a failure. */
+static fx_status fxi_archive_body_gas(fxi_archive *archive, fx_body_gas **gas) {
+    fx_body_gas_desc desc = archive->loading ? fx_body_gas_defaults() : (*gas)->desc;
+    fx_pose pose = archive->loading ? fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity()) : (*gas)->pose;
+    fxi_archive_gas_desc(archive, &desc.gas);
+    fxi_archive_section(archive, "BODY");
+    fxi_archive_domain(archive, &desc.world);
+    FXI_ARCHIVE_32(archive, desc.car);
+    FXI_ARCHIVE_32(archive, desc.fade);
+    FXI_ARCHIVE_32(archive, desc.border);
+    FXI_ARCHIVE_SMALL(archive, int, desc.max_emitters, FX_HANDED_LIMIT);
+    FXI_ARCHIVE_32(archive, pose);
+    FXI_TRY(archive->status);
+    if (archive->loading) {
+        FXI_TRY(fxi_need_pose(&pose, archive->error));
+        FXI_TRY(fx_body_gas_create(&desc, gas, archive->error));
+        fxi_body_rest_at(*gas, pose);
+    }
+    return fxi_archive_gas_state(archive, (*gas)->gas);
+}
+
+FX_LINKAGE fx_status fx_body_gas_save(const fx_body_gas *gas, const fx_stream *stream, fx_error *error) {
+    FXI_NEED(gas);
+    fxi_archive archive;
+    fx_body_gas *saved = (fx_body_gas *)gas;
+    FXI_TRY(
+        fxi_archive_open(&archive, stream, false, "GBOD", FXI_BODY_GAS_FORMAT, &gas->desc.gas.host, error));
+    return fxi_archive_close(&archive, fxi_archive_body_gas(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_body_gas_load(const fx_stream *stream, const fx_host *host, fx_body_gas **gas,
+                                      fx_error *error) {
+    FXI_NEED(gas);
+    *gas = NULL;
+    fxi_archive archive;
+    fx_body_gas *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GBOD", FXI_BODY_GAS_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_body_gas(&archive, &loaded));
+    if (status == FX_OK) *gas = loaded;
+    if (status != FX_OK) fx_body_gas_destroy(loaded);
     return status;
 }
 
