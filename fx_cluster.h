@@ -172,8 +172,8 @@ FX_LINKAGE size_t fx_clusters_count(const fx_clusters *clusters);
 FX_LINKAGE const fx_cluster *fx_clusters_at(const fx_clusters *clusters, size_t index);
 
 /* The one cluster that owns a thing which is born at a place in a step, such as a drop. In a feather its id
-   decides, in proportion to the shares. On ground whose cluster has not begun, it goes to the nearest that has; if
-   there is none, the result is the count. */
+   decides, in proportion to the shares. On ground whose cluster has not begun or has done lingering, it goes to
+   the nearest that runs; if none does, the result is the count. A cluster that the camera stopped keeps its own. */
 FX_LINKAGE size_t fx_clusters_owner(const fx_clusters *clusters, size_t step, fx_vec3 position, uint64_t id);
 
 /* ==== 3 Feeds: one solver's scenes ==================================================================== */
@@ -192,7 +192,7 @@ typedef struct fx_feed_notes {
     const fx_gain *gains;
     size_t gain_count;
     /* More emitters, such as those that a simulation in a car's frame hands over. They are shared out as by
-       fx_clusters_owner, and get no gain. */
+       fx_clusters_owner, so they are lost in a step in which no cluster runs; and get no gain. */
     const fx_emitter *emitters;
     size_t emitter_count;
 } fx_feed_notes;
@@ -205,7 +205,8 @@ typedef struct fx_feed_desc {
     fx_host host;
 } fx_feed_desc;
 
-/* It borrows the sources and the clusters. Feeds may run on different threads at once. */
+/* It borrows the sources, and the clusters that were made from them; other sources' emitters would be fed only where
+   and when those clusters run. Feeds may run on different threads at once. */
 typedef struct fx_feed fx_feed;
 
 FX_LINKAGE fx_feed_desc fx_feed_defaults(void);
@@ -214,11 +215,11 @@ FX_LINKAGE fx_status fx_feed_create(const fx_sources *sources, const fx_feed_des
 FX_LINKAGE void fx_feed_destroy(fx_feed *feed);
 
 /* The scene of any step, valid until the feed's next call. It has the cluster's share of each emitter, the cars
-   within its reach, and all scenery, drains and forces. Its neighbours' emitters in reach stir the air but give
+   within its reach, all scenery with its drains, and all forces. Its neighbours' emitters in reach stir the air but give
    off nothing. `notes` may be NULL. */
 FX_LINKAGE fx_status fx_feed_scene(fx_feed *feed, size_t step, const fx_feed_notes *notes, fx_scene *scene,
                                    fx_error *error);
-/* A hash of that scene, less the notes' emitters. While its hashes stay the same, a cluster need not run again. */
+/* A hash of that scene and the cell size, less the notes' emitters. While its hashes stay the same, a cluster need not run again. */
 FX_LINKAGE fx_status fx_feed_hash(fx_feed *feed, size_t step, const fx_feed_notes *notes, uint64_t *hash,
                                   fx_error *error);
 
@@ -400,12 +401,13 @@ static fx_status fxi_sources_copy_shape(fx_sources *sources, fx_shape shape, uin
     return status;
 }
 
-/* Tells the caller's shapes apart, cheaply. A mesh may have been deformed since it was last seen. */
+/* Tells the caller's shapes apart, cheaply. A mesh may have been deformed or replaced since it was last seen. */
 static uint64_t fxi_shape_stamp(const fx_shape *shape) {
     if (shape->kind == FX_SHAPE_FIELD) return (uint64_t)(uintptr_t)shape->field;
     const fx_bvh *mesh = shape->mesh;
     const size_t size = mesh->vertex_count * sizeof(fx_vec3);
-    uint64_t stamp = fxi_checksum((uint64_t)(uintptr_t)mesh, (const unsigned char *)mesh->from, size);
+    uint64_t stamp = fxi_checksum((uint64_t)mesh->inside, (const unsigned char *)mesh->from, size);
+    stamp = fxi_checksum(stamp, (const unsigned char *)mesh->faces, mesh->face_count * sizeof *mesh->faces);
     stamp = fxi_checksum(stamp, (const unsigned char *)&mesh->duration, sizeof mesh->duration);
     return mesh->duration > 0 ? fxi_checksum(stamp, (const unsigned char *)mesh->to, size) : stamp;
 }
@@ -462,14 +464,9 @@ static fx_status fxi_recorded_copy(const fx_host *host, const fx_scene *scene, f
     return FX_OK;
 }
 
-/* The seconds of a step for which an emitter is on. */
-static float fxi_emitter_seconds(const fx_emitter *emitter, float dt) {
-    return fx_maxf(fx_minf(emitter->end, dt) - fx_maxf(emitter->start, 0), 0);
-}
-
 static fx_bounds fxi_emitter_box(const fx_emitter *emitter, float dt) {
     const float start = fx_clampf(emitter->start, 0, dt);
-    return fx_region_bounds(&emitter->region, start, start + fxi_emitter_seconds(emitter, dt));
+    return fx_region_bounds(&emitter->region, start, fx_clampf(emitter->end, start, dt));
 }
 
 /* Finds each item's box from the sources' own shapes, and then leaves those out. */
@@ -627,6 +624,7 @@ struct fx_clusters {
     size_t site_count;   /* 0 for a grid */
     fxi_keyset keys; /* of the sites that have a cluster: fxi_key(column, 0, row), with a track as one row */
     fxi_buffer list;
+    size_t *retired; /* for each: the step at which it would end, were there no camera */
 };
 
 typedef struct fxi_shares {
@@ -771,7 +769,12 @@ static fxi_shares fxi_shares_at(const fx_clusters *clusters, fx_vec3 place) {
     return shares;
 }
 
-/* The same among the clusters that have begun, whose numbers then stand in place of the keys. */
+/* One that the camera has stopped still counts, so that what it owns is left out and not moved next door. */
+static bool fxi_cluster_serves(const fx_clusters *clusters, size_t index, size_t step) {
+    return fxi_cluster_list(clusters)[index].start <= step && step < clusters->retired[index];
+}
+
+/* The same among the clusters that serve in a step, whose numbers then stand in place of the keys. */
 static fxi_shares fxi_running_shares(const fx_clusters *clusters, size_t step, fx_vec3 place) {
     const fx_cluster *list = fxi_cluster_list(clusters);
     const fxi_shares all = fxi_shares_at(clusters, place);
@@ -779,13 +782,13 @@ static fxi_shares fxi_running_shares(const fx_clusters *clusters, size_t step, f
     shares.count = 0;
     for (int i = 0; i < all.count; i++) {
         const uint32_t index = fxi_keyset_find(&clusters->keys, all.keys[i]);
-        if (index == FXI_NONE || list[index].start > step) continue;
+        if (index == FXI_NONE || !fxi_cluster_serves(clusters, index, step)) continue;
         shares.keys[shares.count] = index;
         shares.weights[shares.count++] = all.weights[i];
     }
     const bool orphaned = shares.count == 0;
     for (size_t index = 0; orphaned && index < clusters->keys.count; index++) {
-        if (list[index].start > step) continue;
+        if (!fxi_cluster_serves(clusters, index, step)) continue;
         if (shares.count > 0 && fxi_plan_distance_squared(place, list[index].site) >=
                                     fxi_plan_distance_squared(place, list[shares.keys[0]].site))
             continue;
@@ -813,12 +816,12 @@ FX_LINKAGE size_t fx_clusters_owner(const fx_clusters *clusters, size_t step, fx
 static bool fxi_gives_off(const fx_emitter *emitter, float dt) {
     bool gives = emitter->rate != 0 || emitter->fuel_rate != 0 || emitter->particle_rate != 0;
     for (int f = 0; f < FX_FIELD_LIMIT; f++) gives = gives || emitter->field_rates[f] != 0;
-    return gives && fxi_emitter_seconds(emitter, dt) > 0;
+    return gives && fxi_time_on(emitter, 0, dt) > 0;
 }
 
 /* An emitter is shared out whole, by where its middle is. */
-static fx_vec3 fxi_emitter_place(const fx_emitter *emitter, fx_bounds box) {
-    return fxi_bounded(box) ? fx_v3_lerp(box.lo, box.hi, 0.5f) : emitter->region.motion.pose.position;
+static fx_vec3 fxi_middle_of(fx_bounds box) {
+    return fx_v3_lerp(box.lo, box.hi, 0.5f);
 }
 
 static fx_cluster fxi_cluster_of(const fx_clusters *clusters, uint64_t key, size_t step) {
@@ -856,18 +859,21 @@ static fx_status fxi_survey_step(fx_clusters *clusters, const fx_sources *source
         const fx_emitter *emitter = &recorded->scene.emitters[e];
         if (!fxi_gives_off(emitter, sources->desc.dt)) continue;
         const fx_bounds box = recorded->boxes[recorded->scene.collider_count + e];
-        const fx_vec3 place = fxi_emitter_place(emitter, box);
-        const fxi_shares shares = fxi_shares_at(clusters, place);
+        if (!fxi_bounded(box)) {
+            return FXI_FAIL(error, FX_INVALID,
+                            "in step %lu, emitters[%lu] has no end, so no cluster can own it",
+                            (unsigned long)step, (unsigned long)e);
+        }
+        const fxi_shares shares = fxi_shares_at(clusters, fxi_middle_of(box));
         for (int i = 0; i < shares.count; i++) {
             if (fxi_keyset_find(&clusters->keys, shares.keys[i]) == FXI_NONE)
                 FXI_TRY(fxi_open_cluster(clusters, shares.keys[i], step, error));
             fx_cluster *cluster =
                 fxi_cluster_list(clusters) + fxi_keyset_find(&clusters->keys, shares.keys[i]);
             cluster->end = step + 1;
-            cluster->box =
-                fxi_bounded(box) ? fx_bounds_join(cluster->box, box) : fx_bounds_add(cluster->box, place);
+            cluster->box = fx_bounds_join(cluster->box, box);
             cluster->mass +=
-                (double)(shares.weights[i] * emitter->rate * fxi_emitter_seconds(emitter, sources->desc.dt));
+                (double)(shares.weights[i] * emitter->rate * fxi_time_on(emitter, 0, sources->desc.dt));
         }
     }
     return FX_OK;
@@ -941,7 +947,6 @@ static void fxi_cluster_direct(fx_cluster *cluster, const fx_clusters_desc *desc
         if (own->cell_size > 0) cell_size = own->cell_size;
         keeps_running = keeps_running || own->keeps_running;
     }
-    fxi_cluster_widen(cluster, desc);
     if (desc->views) fxi_cluster_frame(cluster, desc, keeps_running);
     if (cell_size > 0) cluster->cell_size = cell_size;
 }
@@ -969,8 +974,13 @@ static fx_status fxi_clusters_build(fx_clusters *clusters, const fx_clusters_des
     if (clusters->keys.count == 0) return FX_OK;
     fxi_keyset_sort(&clusters->keys);
     qsort(clusters->list.data, clusters->keys.count, sizeof(fx_cluster), fxi_compare_clusters);
-    for (size_t i = 0; i < clusters->keys.count; i++)
-        fxi_cluster_direct(&fxi_cluster_list(clusters)[i], desc);
+    FXI_NEW(&clusters->host, clusters->retired, size_t, clusters->keys.count);
+    for (size_t i = 0; i < clusters->keys.count; i++) {
+        fx_cluster *cluster = &fxi_cluster_list(clusters)[i];
+        fxi_cluster_widen(cluster, desc);
+        clusters->retired[i] = cluster->end;
+        fxi_cluster_direct(cluster, desc);
+    }
     return FX_OK;
 }
 
@@ -1026,6 +1036,7 @@ FX_LINKAGE void fx_clusters_destroy(fx_clusters *clusters) {
     const fx_host host = clusters->host;
     fxi_buffer_free(&host, &clusters->sites);
     fxi_buffer_free(&host, &clusters->list);
+    fxi_release(&host, clusters->retired);
     fxi_keyset_free(&host, &clusters->keys);
     fxi_release(&host, clusters);
 }
@@ -1099,9 +1110,9 @@ static fx_gain fxi_gain_for(const fx_feed_notes *notes, uint32_t tag) {
     return all;
 }
 
-static float fxi_feed_share(const fx_feed *feed, size_t step, const fx_emitter *emitter, fx_bounds box) {
+static float fxi_feed_share(const fx_feed *feed, size_t step, fx_bounds box) {
     if (!feed->desc.clusters) return 1;
-    const fxi_shares shares = fxi_running_shares(feed->desc.clusters, step, fxi_emitter_place(emitter, box));
+    const fxi_shares shares = fxi_running_shares(feed->desc.clusters, step, fxi_middle_of(box));
     for (int i = 0; i < shares.count; i++) {
         if (shares.keys[i] == feed->desc.cluster) return shares.weights[i];
     }
@@ -1153,11 +1164,12 @@ static fx_status fxi_feed_emitters(fx_feed *feed, size_t step, const fx_feed_not
          e++, item++) {
         const fx_emitter *emitter = &recorded->scene.emitters[e];
         const bool in_reach = fxi_bounds_overlap(recorded->boxes[item], feed->reach);
-        if (!in_reach && emitter->drain == 0) continue;
+        const bool is_kill = emitter->drain > 0 && emitter->tag == FX_TAG_SCENERY;
+        if ((!in_reach && !is_kill) || fxi_time_on(emitter, 0, feed->sources->desc.dt) <= 0) continue;
         const float gain = fxi_gain_for(notes, emitter->tag).emission;
         if (gain == 0 && emitter->drain == 0) continue;
         const bool shared = in_reach && fxi_gives_off(emitter, feed->sources->desc.dt);
-        const float share = shared ? fxi_feed_share(feed, step, emitter, recorded->boxes[item]) : 0;
+        const float share = shared ? fxi_feed_share(feed, step, recorded->boxes[item]) : 0;
         FXI_TRY(fxi_feed_add_emitter(feed, *emitter, gain, share, recorded->shapes[item], error));
     }
     return FX_OK;
@@ -1167,8 +1179,7 @@ static fx_status fxi_feed_handed(fx_feed *feed, size_t step, const fx_feed_notes
     for (size_t e = 0; e < notes->emitter_count; e++) {
         const fx_emitter *emitter = &notes->emitters[e];
         FXI_TRY(fxi_blame_item(fxi_need_emitter(emitter, error), "emitters", e, error));
-        const float share =
-            fxi_feed_share(feed, step, emitter, fxi_emitter_box(emitter, feed->sources->desc.dt));
+        const float share = fxi_feed_share(feed, step, fxi_emitter_box(emitter, feed->sources->desc.dt));
         if (share > 0) FXI_TRY(fxi_feed_add_emitter(feed, *emitter, 1, share, FXI_NONE, error));
     }
     return FX_OK;
@@ -1230,7 +1241,7 @@ FX_LINKAGE fx_status fx_feed_hash(fx_feed *feed, size_t step, const fx_feed_note
     FXI_NEED(hash);
     FXI_TRY(fxi_feed_gather(feed, step, notes, false, error));
     const uint32_t *shapes = (const uint32_t *)feed->shapes.data;
-    uint64_t sum = 0;
+    uint64_t sum = fxi_checksum(0, (const unsigned char *)&feed->desc.cell_size, sizeof(float));
     for (size_t item = 0; item < feed->taken; item++)
         sum =
             fxi_mix_bits(sum + 1 + (shapes[item] == FXI_NONE ? 0 : feed->sources->hashes.keys[shapes[item]]));

@@ -7722,11 +7722,6 @@ static fxi_wide fxi_ask_force(const fxi_basin *basin, const fx_force *force, fxi
     return answers;
 }
 
-/* s of the substep. */
-FXI_INLINE float fxi_time_on(const fx_emitter *emitter, float start, float dt) {
-    return fx_minf(emitter->end, start + dt) - fx_maxf(emitter->start, start);
-}
-
 /* A force, or else an emitter's grip. */
 static void fxi_drive_faces(const fxi_basin *basin, uint64_t key, const fx_force *force,
                             const fx_emitter *emitter) {

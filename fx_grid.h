@@ -679,6 +679,7 @@ typedef struct fx_collider {
    several emitters, each with its own stretch of time. */
 typedef struct fx_emitter {
     uint32_t cookie;
+    uint32_t tag; /* yours */
     fx_region region;
     float start, end; /* s from the start of the step: when it is on. By default, always. */
     float softness;   /* m: it fades in over this depth inside its surface */
@@ -695,7 +696,6 @@ typedef struct fx_emitter {
     float drain;                       /* 1/s: how fast smoke in the region dies; a kill region */
     fx_vec3 velocity;                  /* m/s, in the scene's axes, of what it emits */
     float grip;                        /* 1/s: how fast gas in the region takes that velocity */
-    uint32_t tag;                      /* yours */
 } fx_emitter;
 
 /* Adds to `accelerations` (m/s^2) for a batch of points. It is called from many threads at once. */
@@ -5278,6 +5278,11 @@ static fx_status fxi_need_collider(const fx_collider *collider, fx_error *error)
     FXI_NEED_DEFAULTS(collider, fx_collider_defaults);
     FXI_NEED_RANGE(collider, friction, 0, FXI_HUGE);
     return fxi_need_region(&collider->region, error);
+}
+
+/* The seconds of a stretch of time for which it is on; 0 or less if none. */
+FXI_INLINE float fxi_time_on(const fx_emitter *emitter, float start, float dt) {
+    return fx_minf(emitter->end, start + dt) - fx_maxf(emitter->start, start);
 }
 
 static fx_status fxi_need_emitter(const fx_emitter *emitter, fx_error *error) {

@@ -3893,7 +3893,8 @@ static void fxi_mould_fill_sheltered(fxi_mould *mould) {
             }
         }
     }
-    const unsigned all_ways = 126, upward = 2 << 3;
+    /* Above the bit for "full", a cell has one for each way that is blocked: -x, +x, -y, +y, -z, +z. */
+    const unsigned all_ways = 63u << 1, upward = 2u << 3;
     for (size_t c = 0; c < mould->count; c++) {
         unsigned views = all_ways & ~(unsigned)mould->cells[c];
         mould->cells[c] = !(views & upward) && !(views & (views - 1));

@@ -2,6 +2,7 @@
 
 #include "../io/io_png.h"
 #include "hash.h"
+#include "pattern.h"
 #include "pool.h"
 #include <stdlib.h>
 #include <string.h>
@@ -206,13 +207,28 @@ size_t tread_change_count(const tread *tread, size_t tile) {
     return count;
 }
 
+/* Which files a task has follows from the one before it. Left free, that one could take away files that are locked,
+   or that a locked file names. */
+static fx_status check_locks(const shot_tasks *keys, fx_error *error) {
+    static const char *const needs[][2] = {
+        {"tread/raw", "tread/ribbons"}, {"tread/shade", "tread/ribbons"}, {"tread/usd", "tread/shade"}};
+    for (size_t i = 0; i < COUNT_OF(needs); i++) {
+        if (!pattern_matches(keys->locked, needs[i][0]) || pattern_matches(keys->locked, needs[i][1]))
+            continue;
+        return shot_fail(error, &keys->head, "locked", "%s is made from %s; lock that too, or all of tread",
+                         needs[i][0], needs[i][1]);
+    }
+    return FX_OK;
+}
+
 fx_status tread_elements(world *world, int last_frame, element_list *list, fx_error *error) {
     tread *tread = pool_array(1, sizeof *tread);
     *tread = (struct tread){
         .world = world, .keys = world->shot->tread, .last_frame = last_frame, .soil = soil_of(world->shot)};
     element *ribbons = list->items[list->count++] = tread_ribbons_element(tread);
     measure_tyres(tread);
-    fx_status status = find_ground(tread, error);
+    fx_status status = check_locks(world->shot->tasks, error);
+    if (status == FX_OK) status = find_ground(tread, error);
     if (status == FX_OK) status = tread_make_ribbons(tread, ribbons, error);
     if (status == FX_OK) status = make_marks(tread, error);
     if (status != FX_OK) return status;

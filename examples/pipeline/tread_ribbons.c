@@ -34,6 +34,18 @@ static fx_status check_mark(const shot_mark *keys, fx_error *error) {
     return FX_OK;
 }
 
+static void warn_if_off_ground(const tread *tread, const shot_mark *keys, const fx_stroke *stroke) {
+    for (size_t i = 0; tread->ground && i < stroke->point_count; i++) {
+        const fx_bounds box = fx_bounds_grow(fx_bvh_bounds(tread->ground), 1);
+        const fx_vec3 p = stroke->points[i].position;
+        if (fx_bvh_cast(tread->ground, 0, fx_v3(p.x, box.hi.y, p.z), fx_v3(p.x, box.lo.y, p.z)).found)
+            continue;
+        world_warn(tread->world, pool_text("%s: point %zu is past the ground's edge, where no mark is left",
+                                           keys->head.title, i + 1));
+        return;
+    }
+}
+
 /* It is drawn at an even pace. */
 static fx_status make_stroke(const tread *tread, const shot_mark *keys, fx_stroke *stroke, fx_error *error) {
     const world *world = tread->world;
@@ -61,6 +73,7 @@ static fx_status make_stroke(const tread *tread, const shot_mark *keys, fx_strok
     stroke->width = isnan(keys->width) ? tread->tyre_width : (float)(keys->width * unit);
     stroke->radius = isnan(keys->radius) ? tread->tyre_radius * stroke->width / tread->tyre_width
                                          : (float)(keys->radius * unit);
+    warn_if_off_ground(tread, keys, stroke);
     return FX_OK;
 }
 

@@ -37,18 +37,19 @@ TEST(bad_layouts, "unit/cluster/bad-layouts") {
 
 TEST(owners, "unit/cluster/owners-and-handed-emitters") {
     fx_sources *sources = kit_sources(diagonal, 1, 48);
-    const fx_clusters_desc layout = kit_layout(sources, 4);
+    fx_clusters_desc layout = kit_layout(sources, 4);
+    layout.linger = 1;
     fx_clusters *clusters = kit_clusters(&layout);
     const size_t count = fx_clusters_count(clusters);
     size_t left = 0;
     for (uint64_t id = 0; id < 4000; id++)
         left +=
-            strcmp(fx_clusters_at(clusters, fx_clusters_owner(clusters, 47, fx_v3(7.75f, 0, 6), id))->name,
+            strcmp(fx_clusters_at(clusters, fx_clusters_owner(clusters, 30, fx_v3(7.75f, 0, 6), id))->name,
                    "c1r1") == 0;
     CHECK_NEAR((double)left / 4000, 0.84375, 0.02); /* a quarter of the way through a smooth step */
     CHECK(fx_clusters_at(clusters, fx_clusters_owner(clusters, 0, fx_v3(18, 0, 13), 1))->start == 0);
 
-    /* Wherever and whenever it is handed over, some cluster that has begun takes it. */
+    /* Wherever and whenever it is handed over, some cluster that is running takes it. */
     fx_emitter handed = fx_emitter_defaults();
     handed.rate = 1;
     handed.tag = FX_TAG_SCENERY;
@@ -59,7 +60,8 @@ TEST(owners, "unit/cluster/owners-and-handed-emitters") {
             fx_v3(30 * fx_random(1, trial) - 5, 0, 25 * fx_random(2, trial) - 5);
         double taken = 0;
         for (size_t i = 0; i < count; i++) {
-            if (fx_clusters_at(clusters, i)->start > step) continue;
+            if (fx_clusters_at(clusters, i)->start > step || fx_clusters_at(clusters, i)->end <= step)
+                continue;
             fx_feed *feed = kit_feed(sources, clusters, i);
             fx_scene scene;
             CHECK_OK(fx_feed_scene(feed, step, &notes, &scene, &test_error));
@@ -92,6 +94,7 @@ static fx_status record_props(const fx_host *host, fx_sources **sources) {
     emitters[1].region.motion.pose.position.x = 90;
     emitters[1].rate = 0;
     emitters[1].drain = 5;
+    emitters[1].tag = FX_TAG_SCENERY;
     const fx_force force = fx_force_defaults();
     fx_scene scene = kit_scene(emitters, colliders, &force);
     scene.collider_count = scene.emitter_count = 2;
