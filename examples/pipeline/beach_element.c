@@ -66,8 +66,10 @@ fx_status beach_find_ground(beach_element *self, fx_error *error) {
 
 static float gain_at(const beach_element *self, size_t wheel, int frame) {
     const bool **picked = self->tyres.picked;
-    double gain = curve_at(&self->keys->gain, frame).x;
-    for (const shot_wheel *each = self->head.world->shot->wheels; each; each = each->head.next, picked++) {
+    const world *world = self->head.world;
+    double gain =
+        curve_at(&self->keys->gain, frame).x * pit_dryness(world, wheel, world_time(world, frame - 0.5));
+    for (const shot_wheel *each = world->shot->wheels; each; each = each->head.next, picked++) {
         if ((*picked)[wheel]) gain *= curve_at(&each->gain, frame).x;
     }
     return (float)gain;

@@ -34,8 +34,10 @@ static fx_status add_solvers(world *world, const camera *camera, int last_frame,
     if (world->dump) return dump_elements(world, camera, list, error);
     if (world->derez) return derez_elements(world, camera, list, error);
     if (world->shot->sea) return sea_elements(world, camera, list, error);
-    if (world->shot->liquid) return liquid_elements(world, camera, list, error);
-    const fx_status status = add_gas(world, camera, last_frame, list, error);
+    fx_status status = world->shot->liquid ? liquid_elements(world, camera, list, error) : FX_OK;
+    if (status != FX_OK || (world->shot->liquid && world->shot->settings->preset != PRESET_DERBY))
+        return status;
+    status = add_gas(world, camera, last_frame, list, error);
     return status == FX_OK && world->shot->sand ? beach_elements(world, camera, list, error) : status;
 }
 

@@ -198,15 +198,20 @@ static const element_kind liquid_kind = {
     .destroy = liquid_destroy,
 };
 
+liquid_setup *liquid_setup_of(element *particles) {
+    return &((simulated_liquid *)particles)->setup;
+}
+
 fx_status element_liquid(world *world, const camera *camera, const element *start, element **made,
                          fx_error *error) {
     const shot *shot = world->shot;
+    const char *subject = shot->pit ? "mud" : shot->element;
     simulated_liquid *self = pool_array(1, sizeof *self);
     *made = &self->head.element;
     self->head.world = world;
     self->head.element = (element){.kind = &liquid_kind,
-                                   .name = pool_text("%s_particles", shot->element),
-                                   .subject = shot->element,
+                                   .name = pool_text("%s_particles", subject),
+                                   .subject = subject,
                                    .has_memory = true,
                                    .warm_up = (int)shot->settings->warm_up,
                                    .source = start};

@@ -137,6 +137,7 @@ fx_status element_mesh(const element *particles, element **made, fx_error *error
     self->desc = describe(self->head.world, self->head.cell_size);
     self->head.element.window = self->desc.window;
     self->material = liquid_material(self->head.world);
+    self->head.element.look_key = hash_vector(0, fx_d3_from(self->material.colour));
     /* So that what it would refuse is found before the simulation, and not after. */
     fx_status status = fx_surfacer_create(&self->desc, &self->surfacer, error);
     mesh_stop(*made);

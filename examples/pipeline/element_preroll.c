@@ -117,11 +117,9 @@ static fx_preroll fit_tracks(world *world) {
 
 element *element_preroll(world *world) {
     preroll *self = pool_array(1, sizeof *self);
-    const char *subject = world->shot->element;
-    self->head =
-        (liquid_element){{.kind = &preroll_kind, .name = pool_text("%s_start", subject), .subject = subject},
-                         world,
-                         world->pit->cell_size};
+
+    self->head = (liquid_element){
+        {.kind = &preroll_kind, .name = "mud_start", .subject = "mud"}, world, world->pit->cell_size};
     self->tracks = fit_tracks(world);
     self->chunk_size = (float)world_fit(world, "pit.chunk_size", world->shot->pit->chunk_size,
                                         1.2 * world->pit->level, "from the level");

@@ -13,7 +13,7 @@
 const shot_key common_keys[] = {
     {SHOT(input), KEY_FILE, "file", 0, 0, "",
      "the main asset, which the presets with vehicles or a hull need; --input replaces it"},
-    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce|wake|beach|dump|derez|tread", 0, 0, "dust",
+    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce|wake|beach|dump|derez|tread|derby", 0, 0, "dust",
      "sets the other keys' defaults; dust, tyre-smoke, mud, beach and tread look for vehicles"},
     {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
      "divides the cell or texel size, and multiplies the pictures' size if that is auto", .unhashed = true},

@@ -7,6 +7,7 @@
 #define PIT(field) KEY(IN(PIT), shot_pit, field)
 #define POUR(field) KEY(IN(POUR), shot_pour, field)
 #define MESH(field) KEY(IN(MESH), shot_mesh, field)
+#define SPLASH(field) KEY(IN(SPLASH), shot_splash, field)
 #define CLUMPS(field) KEY(IN(CLUMPS), shot_clumps, field)
 
 /* clang-format off */
@@ -34,6 +35,7 @@ const shot_key liquid_keys[] = {
     {MUD(max_rise), KEY_KEYED, "m/s", 0, 1e4, "4.5", "likewise, upward"},
     {MUD(tyre_friction), KEY_NUMBER, "", 0, 10, "2", "how much treads drag mud along"},
     {MUD(body_collides), SWITCH, "yes", "whether bodies stop mud, as wheels do"},
+    {MUD(colour), KEY_VECTOR, "linear RGB", 0, 1, "auto", "in pictures; auto is preview.colour", .unhashed = true},
 
     {FILE_KEY(IN(PIT)), "holds a mesh of the mud's surface, if the input does not"},
     {KEY(IN(PIT), shot_pick, parts), PATTERNS, "", "that mesh's parts; the pit is then where they are"},
@@ -67,6 +69,20 @@ const shot_key liquid_keys[] = {
     {MESH(fast_smoothing), KEY_NUMBER, "radii", 0, 4, "0", "of fast liquid"},
     {MESH(window), KEY_WHOLE, "frames", 0, FX_WINDOW_LIMIT, "1", "on each side that are blended, against flicker"},
 
+    {SPLASH(enabled), SWITCH, "yes", "whether finer, runnier drops are born from the mud"},
+    {SPLASH(gain), KEY_KEYED, "", 0, 100, "1", "a factor on their number"},
+    {SPLASH(upscale), KEY_NUMBER, "", 1.5, 8, "2", "drops along one of the mud's particles; the mesh is as much finer"},
+    {SPLASH(onset), KEY_NUMBER, "m/s", 0, 1e3, "0.7", "the mud's speed at which they begin"},
+    {SPLASH(full), KEY_NUMBER, "m/s", 0.01, 1e3, "2.2", "and at which they have their full number and kick"},
+    {SPLASH(kick), KEY_NUMBER, "", 0, 10, "1.6", "the most that one outruns the mud by, over the mud's speed"},
+    {SPLASH(sheet_size), KEY_NUMBER, "m", 1e-3, 100, "0.3", "of the patches that each throw a sheet or a finger"},
+    {SPLASH(scatter), KEY_NUMBER, "", 0, 1, "0.02", "the share of its speed by which one strays from its sheet"},
+    {SPLASH(cohesion), KEY_NUMBER, "m/s^2", 0, 1e4, "12", "higher makes strands and blobs, and lower a mist"},
+    {SPLASH(viscosity), KEY_NUMBER, "m^2/s", 0, 1e4, "0", "0 is water, and the cheapest"},
+    {SPLASH(radius), KEY_NUMBER, "", 0.5, 2, "0.9", "of a drop in the mesh, over their spacing"},
+    {SPLASH(soak_time), KEY_NUMBER, "s", 1e-3, 1e6, "0.25", "in which one that has come to rest shrinks away"},
+    {SPLASH(cfl), KEY_NUMBER, "cells", 0.1, 8, "4", "that anything may move in a substep"},
+
     {FILE_KEY(IN(CLUMPS)), "holds your own clumps, one a part, in place of ours"},
     {KEY(IN(CLUMPS), shot_pick, parts), PATTERNS, "", "picks among them"},
     {CLUMPS(density), KEY_NUMBER, "1/m^2", 0, 1e5, "60", "on the pit's surface; 0 is none"},
@@ -89,6 +105,21 @@ static const preset_value mud_values[] = {
     {SECTION_PREVIEW, "colour", "0.07 0.04 0.02"},
     {0}};
 
+static const preset_value derby_values[] = {
+    {SECTION_MUD, "viscosity", "0.001"},
+    {SECTION_MUD, "density", "1600"},
+    {SECTION_MUD, "cfl", "4"},
+    {SECTION_MUD, "max_speed", "6"},
+    {SECTION_MUD, "max_rise", "2.5"},
+    {SECTION_MUD, "colour", "0.07 0.04 0.02"},
+    {SECTION_PIT, "pattern", "crossing"},
+    {SECTION_MESH, "radius", "0.6"},
+    {SECTION_MESH, "cell_size", "0.6"},
+    {SECTION_MESH, "window", "0"},
+    {SECTION_CLUMPS, "density", "20"},
+    {SECTION_SAND, "enabled", "no"},
+    {0}};
+
 static const preset_value sauce_values[] = {
     {SECTION_LIQUID, "transfer", "apic"},
     {SECTION_MESH, "smoothing", "1.5"},
@@ -102,8 +133,10 @@ static const preset_value sauce_values[] = {
     {0}};
 /* clang-format on */
 
-#define MUD_SHOT (ANY_SHOT | VEHICLES | IN(MUD) | IN(PIT) | IN(MESH) | IN(CLUMPS))
+#define MUD_SHOT (ANY_SHOT | VEHICLES | IN(MUD) | IN(PIT) | IN(MESH) | IN(CLUMPS) | IN(SPLASH))
+#define DERBY_SHOT (MUD_SHOT | TYRE_SHOT | IN(SAND) | IN(STONES))
 #define SAUCE_SHOT (ANY_SHOT | IN(LIQUID) | IN(POUR) | IN(MESH))
 
 const shot_preset mud_preset = {"mud", "mud", true, MUD_SHOT, mud_values};
+const shot_preset derby_preset = {"derby", "dust", true, DERBY_SHOT, derby_values};
 const shot_preset sauce_preset = {"sauce", "sauce", false, SAUCE_SHOT, sauce_values};

@@ -52,7 +52,10 @@ void liquid_measure_box(const world *world, fx_bounds box, double *figures) {
 }
 
 io_material liquid_material(const world *world) {
-    return (io_material){fx_v3_from(world->shot->preview->colour.values[0]), 0.2f, 0};
+    const shot *shot = world->shot;
+    const curve *colour =
+        shot->pit && shot->liquid->colour.count ? &shot->liquid->colour : &shot->preview->colour;
+    return (io_material){fx_v3_from(colour->values[0]), 0.2f, 0};
 }
 
 element *liquid_export_of(const element_kind *kind, const element *source, size_t part, const char *stem) {

@@ -53,6 +53,7 @@ fx_status liquid_export_step(element *element, int frame, double *figures, fx_er
 element *element_preroll(world *world);
 fx_status element_liquid(world *world, const camera *camera, const element *start, element **made,
                          fx_error *error);
+struct liquid_setup *liquid_setup_of(element *particles);
 fx_status element_mesh(const element *particles, element **made, fx_error *error);
 element *element_ply(const element *mesh);
 element *element_usd(const element *mesh);

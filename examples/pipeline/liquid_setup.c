@@ -184,6 +184,16 @@ static fx_status prepare(liquid_setup *setup, fx_error *error) {
                      &setup->bed, error);
 }
 
+/* Mud can meet only what is over its bed. */
+static bool is_near_pit(const world *world, const fx_collider *collider) {
+    const fx_bounds swept = fx_region_bounds(&collider->region, 0, (float)world_time(world, 1));
+    const fx_vec3 middle = fx_v3_lerp(swept.lo, swept.hi, 0.5f),
+                  place = fx_pose_undo(world->pit->pose, middle);
+    const float margin = SPLASH_REACH * world->subject_size + fx_v3_distance(middle, swept.hi);
+    return fabsf(place.x) < world->pit->length / 2 + margin &&
+           fabsf(place.z) < world->pit->width / 2 + margin;
+}
+
 static fx_status add_ground(liquid_setup *setup, fx_scene *scene, fx_error *error) {
     const world *world = setup->world;
     fx_collider ground = fx_collider_defaults();
@@ -191,15 +201,15 @@ static fx_status add_ground(liquid_setup *setup, fx_scene *scene, fx_error *erro
     ground.friction = 1;
     if (world->pit) ground.region.motion.pose = world->pit->pose;
     setup->colliders.size = 0;
-    io_bytes_append(&setup->colliders, scene->colliders, scene->collider_count * sizeof ground);
+    for (size_t i = 0; i < scene->collider_count; i++) {
+        fx_collider collider = scene->colliders[i];
+        if (collider.tag % 256 == 0) collider.friction = 0; /* a body, which has no tread */
+        if (is_near_pit(world, &collider)) io_bytes_append(&setup->colliders, &collider, sizeof collider);
+    }
     io_bytes_append(&setup->colliders, &ground, sizeof ground);
     if (setup->colliders.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the colliders");
-    fx_collider *colliders = (void *)setup->colliders.data;
-    for (size_t i = 0; i < scene->collider_count; i++) {
-        if (colliders[i].tag % 256 == 0) colliders[i].friction = 0; /* a body, which has no tread */
-    }
-    scene->colliders = colliders;
-    scene->collider_count++;
+    scene->colliders = (const fx_collider *)setup->colliders.data;
+    scene->collider_count = setup->colliders.size / sizeof ground;
     return FX_OK;
 }
 

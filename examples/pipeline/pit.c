@@ -9,6 +9,8 @@
 #define SINKING 0.46     /* of a wheel's radius */
 #define CELLS_ALONG_VEHICLE 80
 #define CELLS_IN_RADIUS 7
+#define ARENA_WIDTH 0.8  /* of its length */
+#define ARENA_CELLS 0.6  /* as many along a vehicle, since splashes add the detail */
 #define COLUMN_LIMIT 2e7 /* cells that it covers; the mud would then need over 50 GB */
 #define AFTERMATH 0.45   /* s that the shot goes on for, once the vehicles have left */
 
@@ -99,26 +101,46 @@ static fx_pose along_path(const world *world, float distance) {
     return pose;
 }
 
-static void fit_place(world *world, pit *pit) {
+static void put_pit(world *world, pit *pit, fx_vec3 place, fx_vec3 way, const char *where, const char *how) {
     const shot_pit *keys = world->shot->pit;
+    const double heading =
+        isnan(keys->heading) ? round(atan2f(-way.z, way.x) / SHOT_DEGREE) + 0.0 : keys->heading;
+    if (keys->position.count) place = assets_position(&world->assets, keys->position.values[0]);
+    place.y = 0;
+    pit->pose = fx_pose_of(place, fx_quat_from_turn(fx_v3(0, (float)(heading * SHOT_DEGREE), 0)));
+    const fx_affine to_input = assets_local_to_input(&world->assets);
+    const fx_dvec3 at = fx_affine_point(&to_input, fx_d3_from(place));
+    if (!keys->position.count)
+        world_guess(world, "pit.position", pool_text("%.3f %.3f %.3f", at.x, at.y, at.z), where);
+    if (isnan(keys->heading)) world_guess(world, "pit.heading", pool_text("%g", heading), how);
+}
+
+/* In the middle of all their paths or, if none passes there, on the nearest. */
+static void fit_arena_place(world *world, pit *pit) {
+    const fx_vec3 middle = fx_v3_lerp(world->info->bounds.lo, world->info->bounds.hi, 0.5f);
+    fx_pose nearest = along_path(world, 0);
+    for (int frame = world->start; frame <= last_moving_frame(world); frame++) {
+        for (size_t v = 0; v < world->info->vehicle_count; v++) {
+            const fx_pose pose = fx_traffic_vehicle(world->traffic, v, world_time(world, frame)).pose;
+            if (fx_v3_distance(pose.position, middle) < fx_v3_distance(nearest.position, middle))
+                nearest = pose;
+        }
+    }
+    const bool is_crossed = fx_v3_distance(nearest.position, middle) < pit->length / 3;
+    put_pit(world, pit, is_crossed ? middle : nearest.position,
+            fx_quat_rotate(nearest.rotation, fx_v3(0, 0, 1)),
+            is_crossed ? "in the middle of the vehicles' paths" : "on the path that is nearest their middle",
+            "along the nearest path");
+}
+
+static void fit_place(world *world, pit *pit) {
     const float half = pit->length / 2,
                 middle = fx_minf(RUN_UP * world->subject_size + half, world->info->vehicles[0].travel / 2);
     const fx_pose there = along_path(world, middle);
     fx_vec3 way =
         fx_v3_sub(along_path(world, middle + half).position, along_path(world, middle - half).position);
     if (fx_v3_length(way) < 0.1f * half) way = fx_quat_rotate(there.rotation, fx_v3(0, 0, 1));
-    const double heading =
-        isnan(keys->heading) ? round(atan2f(-way.z, way.x) / SHOT_DEGREE) + 0.0 : keys->heading;
-    fx_vec3 place =
-        keys->position.count ? assets_position(&world->assets, keys->position.values[0]) : there.position;
-    place.y = 0;
-    pit->pose = fx_pose_of(place, fx_quat_from_turn(fx_v3(0, (float)(heading * SHOT_DEGREE), 0)));
-    const fx_affine to_input = assets_local_to_input(&world->assets);
-    const fx_dvec3 at = fx_affine_point(&to_input, fx_d3_from(place));
-    if (!keys->position.count)
-        world_guess(world, "pit.position", pool_text("%.3f %.3f %.3f", at.x, at.y, at.z),
-                    "on the first vehicle's path");
-    if (isnan(keys->heading)) world_guess(world, "pit.heading", pool_text("%g", heading), "along that path");
+    put_pit(world, pit, there.position, way, "on the first vehicle's path", "along that path");
 }
 
 /* What the wheels do over the pit. */
@@ -149,6 +171,12 @@ static void fit_outline(world *world, pit *pit, float radius) {
     const shot_pit *keys = world->shot->pit;
     pit->length = fit_length(world, "pit.length", keys->length, PIT_VEHICLES * world->subject_size,
                              "from the vehicle's");
+    if (pit->is_arena) {
+        fit_arena_place(world, pit);
+        pit->width =
+            fit_length(world, "pit.width", keys->width, ARENA_WIDTH * pit->length, "from its length");
+        return;
+    }
     fit_place(world, pit);
     pit->width = fx_maxf(pit->length, world->subject_size); /* as far as to look for tracks */
     const float tracks = fx_maxf(follow_wheels(world, pit).spread, world->info->vehicles[0].box.hi.x / 2);
@@ -172,6 +200,7 @@ static void fit_depth(world *world, pit *pit, float pressed) {
 static void fit_end(world *world, int last_crossing) {
     if (last_crossing < world->start) world_warn(world, "no wheel crosses the pit; see pit.position");
     const double end = last_crossing + ceil(AFTERMATH * world->assets.frame_rate);
+    if (world->pit->is_arena) return;
     if (last_crossing < world->start || !isnan(world->shot->settings->end) || end >= world->end) return;
     world->end = (int)end;
     world_guess(world, "shot.end", pool_text("%d", world->end), "soon after the vehicles have left the pit");
@@ -181,7 +210,9 @@ fx_status pit_fit(world *world, fx_error *error) {
     const shot *shot = world->shot;
     pit *pit = world->pit;
     const float radius = world->info->wheels[0].radius;
-    const double cell_size = fx_maxf(radius / CELLS_IN_RADIUS, world->subject_size / CELLS_ALONG_VEHICLE);
+    pit->is_arena = shot->settings->preset == PRESET_DERBY;
+    const double cell_size = fx_maxf(radius / CELLS_IN_RADIUS, world->subject_size / CELLS_ALONG_VEHICLE) /
+                             (pit->is_arena ? ARENA_CELLS : 1);
     pit->cell_size = (float)(world_fit(world, "mud.cell_size", shot->liquid->cell_size, cell_size,
                                        "from the vehicle and its wheels, at a quality of 1") /
                              shot->settings->quality);
@@ -206,6 +237,10 @@ fx_status pit_fit(world *world, fx_error *error) {
     const float sizes[] = {pit->cell_size, pit->length, pit->width, pit->level, pit->depth, pit->roughness};
     pit->key = hash_word(hash_bytes(pit->key, sizes, sizeof sizes), pit->seed);
     return FX_OK;
+}
+
+float pit_dryness(const world *world, size_t wheel, double time) {
+    return world->pit ? 1 - pit_cover(world->pit, fx_traffic_wheel(world->traffic, wheel, time).contact) : 1;
 }
 
 void pit_free(pit *pit) {

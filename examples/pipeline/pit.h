@@ -16,6 +16,7 @@ typedef struct pit {
     fx_pose pose;                      /* in local space, at a height of 0 */
     float cell_size;                   /* m, of the solver */
     float length, width, level, depth; /* m */
+    bool is_arena;                     /* it lies amid a crowd, and not on one vehicle's path */
     float roughness;                   /* a share of the level */
     uint32_t seed;
     uint64_t key; /* the hash of its shape, in its own axes */
@@ -27,15 +28,20 @@ typedef struct pit {
     fx_bvh *implied;      /* the ground, if it is the pit's to free */
 } pit;
 
-/* The two steps of world_load. Fitting also ends the shot soon after the vehicles have left, unless it has an end. */
+/* The two steps of world_load. Fitting also ends the shot soon after the vehicles have left, unless it has an end or is an arena's. */
 struct world;
 fx_status pit_pick(struct world *world, fx_error *error);
 fx_status pit_fit(struct world *world, fx_error *error);
 void pit_free(pit *pit);
+/* A factor on what a wheel raises or prints at a time (s): 1 on dry ground, and 0 in the shot's pit, if it has one. */
+float pit_dryness(const struct world *world, size_t wheel, double time);
 
 /* In pit_shape.c. The ground's height at a local place; and from the pit's axes to local space. */
 float pit_ground(const pit *pit, fx_vec3 place);
 fx_vec3 pit_to_local(const pit *pit, fx_vec3 place);
+
+/* Whether there is mud at a local place, from 0 past its shore to 1 within. */
+float pit_cover(const pit *pit, fx_vec3 place);
 
 typedef enum pit_layer {
     PIT_MUD,       /* its top, in the pit's axes */

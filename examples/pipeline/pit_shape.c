@@ -81,6 +81,11 @@ static column column_at(const pit *pit, fx_vec3 place) {
                     -pit->depth * ease(in / (BANK * pit->cell_size))};
 }
 
+float pit_cover(const pit *pit, fx_vec3 place) {
+    if (pit->surface) return look_down(pit->surface, place).found ? 1.0f : 0.0f;
+    return ease(1 + inland(pit, fx_pose_undo(pit->pose, place)) / (BANK * pit->cell_size));
+}
+
 static float height_of(const pit *pit, pit_layer layer, fx_vec3 place) {
     const column heights = column_at(pit, place);
     if (layer == PIT_MUD) return heights.mud;

@@ -268,6 +268,7 @@ static bool is_a_change(const ini_entry *entry) {
 /* Whether a shot that does not name the section goes without it. */
 static bool is_optional(const reader *r, section_kind kind) {
     if (kind == SECTION_TREAD) return r->preset != PRESET_TREAD && !r->lists[SECTION_MARK];
+    if (kind == SECTION_SPLASH) return r->preset != PRESET_DERBY;
     return kind == SECTION_EDIT || kind == SECTION_SWEETEN || kind == SECTION_POUR;
 }
 
@@ -351,6 +352,13 @@ static void gather_tread(const reader *r, shot *shot) {
         shot->has_vehicles = false;
 }
 
+static void gather_mud(const reader *r, shot *shot) {
+    const shot_splash *splash = (const shot_splash *)r->lists[SECTION_SPLASH];
+    shot->liquid = (const shot_liquid *)r->lists[SECTION_MUD];
+    shot->pit = (const shot_pit *)r->lists[SECTION_PIT];
+    shot->splash = splash && splash->enabled ? splash : NULL;
+}
+
 static void gather(const reader *r, shot *shot) {
     const shot_sweeten *sweeten = (const shot_sweeten *)r->lists[SECTION_SWEETEN];
     const shot_edit *edit = (const shot_edit *)r->lists[SECTION_EDIT];
@@ -362,11 +370,12 @@ static void gather(const reader *r, shot *shot) {
     shot->dust = (const shot_dust *)r->lists[SECTION_DUST];
     shot->gas = (const shot_gas *)r->lists[SECTION_GAS];
     if (r->preset == PRESET_SAUCE) shot->liquid = (const shot_liquid *)r->lists[SECTION_LIQUID];
-    if (r->preset == PRESET_MUD) shot->liquid = (const shot_liquid *)r->lists[SECTION_MUD];
-    if (r->preset == PRESET_MUD) shot->pit = (const shot_pit *)r->lists[SECTION_PIT];
+    if (r->preset == PRESET_MUD || r->preset == PRESET_DERBY) gather_mud(r, shot);
     if (r->preset == PRESET_WAKE) shot->sea = (const shot_sea *)r->lists[SECTION_SEA];
-    if (r->preset == PRESET_BEACH) shot->sand = (const struct shot_sand *)r->lists[SECTION_SAND];
-    if (r->preset == PRESET_BEACH) shot->stones = (const struct shot_stones *)r->lists[SECTION_STONES];
+    if (r->preset == PRESET_BEACH || r->preset == PRESET_DERBY) {
+        shot->sand = (const struct shot_sand *)r->lists[SECTION_SAND];
+        shot->stones = (const struct shot_stones *)r->lists[SECTION_STONES];
+    }
     if (r->preset == PRESET_DUMP) shot->dump = gather_dump(r);
     if (r->preset == PRESET_DEREZ) shot->derez = gather_derez(r);
     shot->hull = (const shot_hull *)r->lists[SECTION_HULL];
@@ -418,7 +427,7 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
             error, &settings->head, "input",
             "it is not set; set it, give --input, or draw marks with no vehicle in a [mark.NAME]");
     }
-    if (shot->pit && shot->wheels && !r.lists[SECTION_TREAD])
+    if (r.preset == PRESET_MUD && shot->wheels && !r.lists[SECTION_TREAD])
         return shot_fail(error, &shot->wheels->head, NULL,
                          "under the preset mud, it applies only to a [tread]");
     if (shot->has_vehicles && !*settings->input) {

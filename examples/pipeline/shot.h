@@ -29,6 +29,7 @@ enum {
     PRESET_DUMP,
     PRESET_DEREZ,
     PRESET_TREAD,
+    PRESET_DERBY,
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
@@ -101,10 +102,11 @@ typedef struct shot {
     const shot_pour *pour;     /* NULL unless the shot has that section */
     const shot_mesh *mesh;
     const shot_clumps *clumps;
-    const shot_sea *sea; /* NULL except in a wake */
+    const shot_splash *splash; /* NULL unless mud has that section, and it is enabled */
+    const shot_sea *sea;       /* NULL except in a wake */
     const shot_hull *hull;
     const shot_foam *foam;
-    const struct shot_sand *sand; /* these two are NULL except on a beach; see shot_beach.h */
+    const struct shot_sand *sand; /* these two are NULL except on a beach or in a derby; see shot_beach.h */
     const struct shot_stones *stones;
     const struct shot_dump *dump;   /* NULL except in a dump; see shot_dump.h */
     const struct shot_derez *derez; /* NULL except in a derez; see shot_derez.h */

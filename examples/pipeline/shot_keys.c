@@ -17,6 +17,7 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_POUR] = {"pour", sizeof(shot_pour), liquid_keys},
     [SECTION_MESH] = {"mesh", sizeof(shot_mesh), liquid_keys},
     [SECTION_CLUMPS] = {"clumps", sizeof(shot_clumps), liquid_keys},
+    [SECTION_SPLASH] = {"splash", sizeof(shot_splash), liquid_keys},
     [SECTION_SEA] = {"sea", sizeof(shot_sea), sea_keys},
     [SECTION_HULL] = {"hull", sizeof(shot_hull), sea_keys},
     [SECTION_FOAM] = {"foam", sizeof(shot_foam), sea_keys},
@@ -58,8 +59,9 @@ const section_type section_types[SECTION_KINDS] = {
 };
 
 const shot_preset *const shot_presets[PRESET_KINDS] = {
-    &dust_preset,  &tyre_smoke_preset, &smoke_preset, &fire_preset, &cloud_preset, &mud_preset,
-    &sauce_preset, &wake_preset,       &beach_preset, &dump_preset, &derez_preset, &tread_preset};
+    &dust_preset,  &tyre_smoke_preset, &smoke_preset, &fire_preset,  &cloud_preset,
+    &mud_preset,   &sauce_preset,      &wake_preset,  &beach_preset, &dump_preset,
+    &derez_preset, &tread_preset,      &derby_preset};
 
 const char *shot_default(const shot_key *key, int preset) {
     for (const preset_value *each = shot_presets[preset]->values; each->key; each++) {

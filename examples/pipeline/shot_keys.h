@@ -66,7 +66,7 @@ void shot_dust_defaults(int preset, shot_dust *dust);
 extern const shot_key common_keys[], vehicle_keys[], gas_keys[], liquid_keys[], sea_keys[], beach_keys[],
     dump_keys[], derez_keys[], tread_keys[];
 extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_preset, cloud_preset, mud_preset,
-    sauce_preset, wake_preset, beach_preset, dump_preset, derez_preset, tread_preset;
+    sauce_preset, wake_preset, beach_preset, dump_preset, derez_preset, tread_preset, derby_preset;
 
 #define IN(kind) (UINT64_C(1) << SECTION_##kind)
 #define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))

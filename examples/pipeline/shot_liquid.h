@@ -13,7 +13,7 @@ typedef struct shot_liquid {
         max_iterations, max_viscosity_iterations;
     double stiff_viscosity, reach, set_time, flow_speed, set_speed, chunk_viscosity, chunk_density,
         tyre_friction;
-    curve max_speed, max_rise;
+    curve max_speed, max_rise, colour;
 } shot_liquid;
 
 typedef struct shot_pit {
@@ -34,6 +34,13 @@ typedef struct shot_mesh {
     section head;
     double radius, cell_size, smoothing, slow_speed, fast_speed, fast_scale, fast_smoothing, window;
 } shot_mesh;
+
+typedef struct shot_splash {
+    section head;
+    int enabled;
+    curve gain;
+    double upscale, onset, full, kick, sheet_size, scatter, cohesion, viscosity, radius, soak_time, cfl;
+} shot_splash;
 
 typedef struct shot_clumps {
     shot_pick pick;

@@ -18,6 +18,7 @@ typedef enum section_kind {
     SECTION_POUR,
     SECTION_MESH,
     SECTION_CLUMPS,
+    SECTION_SPLASH,
     SECTION_SEA,
     SECTION_HULL,
     SECTION_FOAM,

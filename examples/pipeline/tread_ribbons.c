@@ -112,7 +112,7 @@ static float gain_at(void *user, size_t wheel, double time) {
     const tyres *tyres = user;
     const double frame = time * tyres->world->assets.frame_rate;
     const bool **picked = tyres->picked;
-    double gain = curve_at(&tyres->shot->tread->gain, frame).x;
+    double gain = curve_at(&tyres->shot->tread->gain, frame).x * pit_dryness(tyres->world, wheel, time);
     for (const shot_wheel *each = tyres->shot->wheels; each; each = each->head.next, picked++) {
         if ((*picked)[wheel]) gain *= curve_at(&each->gain, frame).x * curve_at(&each->marks, frame).x;
     }

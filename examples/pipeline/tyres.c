@@ -38,7 +38,9 @@ void tyres_free(tyres *tyres) {
 static float gain_at(const tyres *tyres, size_t wheel, int frame) {
     const shot *shot = tyres->shot;
     const bool **picked = tyres->picked;
-    double gain = curve_at(&shot->dust->gain, frame).x;
+    /* Not quite nothing in a pit, so that clusters are laid there for its splashes. */
+    double gain = curve_at(&shot->dust->gain, frame).x *
+                  fmax(pit_dryness(tyres->world, wheel, world_time(tyres->world, frame - 0.5)), 1e-6);
     for (const shot_wheel *each = shot->wheels; each; each = each->head.next, picked++) {
         if ((*picked)[wheel]) gain *= curve_at(&each->gain, frame).x;
     }
