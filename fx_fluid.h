@@ -3609,14 +3609,18 @@ static void fxi_gas_commit(fx_gas *gas, float dt) {
     gas->clock += (double)dt;
 }
 
-/* All but pressure that happens to the gas where it stands, once it has been carried there. */
-static fx_status fxi_gas_act(fxi_substep *step, fx_error *error) {
-    FXI_TRY(fxi_gas_collide(step, error));
+static fx_status fxi_gas_act_among_solids(fxi_substep *step, fx_error *error) {
     FXI_TRY(fxi_gas_fade(step, error));
     FXI_TRY(fxi_gas_emit(step, error));
     FXI_TRY(fxi_gas_burn(step, error));
     FXI_TRY(fxi_gas_accelerate(step, error));
     return fxi_gas_diffuse(step, error);
+}
+
+/* All but pressure that happens to the gas where it stands, once it has been carried there. */
+static fx_status fxi_gas_act(fxi_substep *step, fx_error *error) {
+    FXI_TRY(fxi_gas_collide(step, error));
+    return fxi_gas_act_among_solids(step, error);
 }
 
 static fx_status fxi_gas_build_next(fxi_substep *step, fx_error *error) {
@@ -3983,13 +3987,20 @@ FXI_INLINE fx_cells fxi_tile_bricks(void) {
     return fxi_cells(0, 0, 0, FXI_KNOTS_X - 1, FXI_KNOTS_Y - 1, FXI_KNOTS_Z - 1);
 }
 
-static void fxi_sum_misses(fxi_view velocity, fxi_view wanted, fx_cells part, int axis, fxi_misses *misses) {
+/* Solids are left out, or the air beside them would be pushed to make up for them. */
+static void fxi_sum_misses(const fx_gas *gas, size_t tile, int axis, fxi_view wanted) {
+    const uint64_t key = fxi_air_tiles(gas)->keys[tile];
+    const fx_cells part = fxi_tile_part(key, gas->desc.domain.cells);
+    const fxi_view velocity = fxi_grid_tile(gas->next[FXI_VELOCITY], axis, tile),
+                   open = fxi_grid_find(gas->grids[FXI_OPEN], axis, key);
+    fxi_misses *misses = (fxi_misses *)gas->tallies.data + tile;
     const fx_cells bricks = fxi_tile_bricks();
     float buffer[FXI_TILE_CELLS / (FXI_BRICK * FXI_BRICK)] = {0};
     const fxi_view rows = fxi_view_of(buffer, FXI_TILE_X, FXI_TILE_X * bricks.hi[1]);
     int brick = 0;
     FXI_EACH_VECTOR(part) {
-        const fxi_wide miss = fxi_sub(fxi_get(wanted, i, j, k), fxi_get(velocity, i, j, k));
+        const fxi_wide miss =
+            fxi_mul(fxi_sub(fxi_get(wanted, i, j, k), fxi_get(velocity, i, j, k)), fxi_get(open, i, j, k));
         fxi_accumulate(fxi_at(rows, i, j / FXI_BRICK, k / FXI_BRICK),
                        fxi_where(fxi_within(i, part.lo[0], part.hi[0]), miss));
     }
@@ -4008,10 +4019,7 @@ static void fxi_compare_tile(void *user, size_t tile, int worker) {
     fxi_read_knots(job->guide->velocity, job->pose, key, grid->desc.domain.cell_size, wanted, knots);
     for (int axis = 0; axis < 3; axis++) fxi_spread_knots(knots[axis], axis, fxi_packed_tile(wanted, axis));
     fxi_admit(job, tile, wanted);
-    for (int axis = 0; axis < 3; axis++)
-        fxi_sum_misses(fxi_grid_tile(grid, axis, tile), fxi_packed_tile(wanted, axis),
-                       fxi_tile_part(key, grid->desc.domain.cells), axis,
-                       (fxi_misses *)gas->tallies.data + tile);
+    for (int axis = 0; axis < 3; axis++) fxi_sum_misses(gas, tile, axis, fxi_packed_tile(wanted, axis));
 }
 
 FXI_INLINE int32_t fxi_divide_down(int32_t a, int32_t b) {
@@ -4098,7 +4106,7 @@ static void fxi_nudge_tile(void *user, size_t tile, int worker) {
     }
 }
 
-/* Follows advection. The gas's miss is averaged over blocks of about two of the guide's cells, so what is smaller than
+/* It needs the solids. The gas's miss is averaged over blocks of about two of the guide's cells, so what is smaller than
    the guide can show is left alone. */
 static fx_status fxi_gas_follow(fxi_guidance *job, fx_error *error) {
     if (!job->guide || !job->guide->velocity) return FX_OK;
@@ -4121,8 +4129,9 @@ static fx_status fxi_guided_substep(fxi_substep *step, fx_error *error) {
     fxi_guidance job = {step, (const fx_guide *)step->owner, still.pose, still};
     FXI_TRY(fxi_gas_choose_extent(step, error));
     FXI_TRY(fxi_gas_advect(step, error));
+    FXI_TRY(fxi_gas_collide(step, error));
     FXI_TRY(fxi_gas_follow(&job, error));
-    FXI_TRY(fxi_gas_act(step, error));
+    FXI_TRY(fxi_gas_act_among_solids(step, error));
     FXI_TRY(fxi_gas_project(step, error));
     fxi_gas_commit(step->gas, step->dt);
     return FX_OK;
@@ -6183,11 +6192,10 @@ static fx_status fxi_body_fade(fxi_body_step *job, fx_error *error) {
     return FX_OK;
 }
 
-/* As fxi_gas_act. */
+/* As fxi_gas_act_among_solids. */
 static fx_status fxi_body_act(fxi_body_step *job, fx_error *error) {
     fxi_substep *step = &job->sub;
     fxi_tally smoke;
-    FXI_TRY(fxi_gas_collide(step, error));
     FXI_TRY(fxi_body_fade(job, error));
     FXI_TRY(fxi_gas_emit(step, error));
     FXI_TRY(fxi_gas_burn(step, error));
@@ -6205,6 +6213,7 @@ static fx_status fxi_body_substep(fxi_body_step *job, fx_error *error) {
     fxi_body_see(job);
     FXI_TRY(fxi_gas_choose_extent(step, error));
     FXI_TRY(fxi_body_advect(job, error));
+    FXI_TRY(fxi_gas_collide(step, error));
     FXI_TRY(fxi_gas_follow(&guidance, error));
     FXI_TRY(fxi_body_act(job, error));
     FXI_TRY(fxi_gas_project(step, error));
