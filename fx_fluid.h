@@ -1,5 +1,5 @@
 /* fx_fluid.h 0.1 - solvers that live on a grid: pressure, gas (smoke, dust and fire), surface waves, and
-level-set liquid.
+level-set liquid. Gas can follow a coarse guide, or run in a car's own frame.
 
 Copy this file with fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -36,7 +36,7 @@ LIMITS
     Gas is incompressible, and smoke and heat move it only through buoyancy (Boussinesq). A collider thinner
     than a cell can fall between the cells' corners: give it a thickness of one cell. A domain that is one
     cell thick is a 2D simulation. A level set cannot hold what is under two cells thick, and needs colliders that are
-    four cells thick to keep liquids apart.
+    four cells thick to keep liquids apart. A body gas hands smoke to the world, but takes none back.
 
 PAPERS
     Fedkiw, Stam and Jensen 2001, Visual Simulation of Smoke. Batty, Bertails and Bridson 2007, A Fast
@@ -49,7 +49,8 @@ PAPERS
     Fluid Simulation. Feldman, O'Brien and Arikan 2003, Animating Suspended Particle Explosions. Qu, Zhang, Gao,
     Jiang and Chen 2019, Efficient and Conservative Fluids Using Bidirectional Mapping. Tessendorf, Fluid
     Simulation in the Movies; and 2004, Interactive Water Surfaces. Russo and Smereka 2000, A Remark on Computing
-    Distance Functions.
+    Distance Functions. Marshall, Speltz, Gladstone, Rost and Reisch 2017, Racing to the Finish Line: Effects
+    Challenges on Cars 3.
 
 CONTENTS
     1 Cuts (private): what the stages know of slabs
@@ -6290,8 +6291,8 @@ FX_LINKAGE fx_body_gas_desc fx_body_gas_defaults(void) {
     desc.gas.margin = 0.1f;
     desc.gas.tolerance = 0.1f;
     desc.car = -1;
-    desc.fade = 3;
-    desc.border = 0.6f;
+    desc.fade = 1;
+    desc.border = 0.8f;
     desc.max_emitters = 300;
     return desc;
 }
