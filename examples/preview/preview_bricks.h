@@ -1,4 +1,4 @@
-/* preview_bricks.h - private to the renderer: volumes copied into bricks, and rays that walk through them.
+/* preview_bricks.h - private to the renderer: volumes copied into bricks.
 
 A brick carries a border of its neighbours' cells, so a sample reads one brick. Samples are quadratic
 B-splines: unlike trilinear ones they have no creases, so cells do not show even in a close-up. */
@@ -36,12 +36,17 @@ typedef struct pvi_cloud {
     const preview_volume *volume;
     fx_affine to_cells, to_local; /* cells count from the table's corner */
     float cell;                   /* m: the side of a cube as large as a cell */
-    int32_t first[3];             /* the grid's cell at that corner */
-    int size[3];                  /* bricks */
-    uint32_t *table;              /* a brick's number plus 1, or 0 where the air is clear */
-    io_bytes slots;               /* a pvi_slot for each brick */
+    float brick_radius;           /* m, of a ball round a brick */
+    float stride;                 /* m: a step through it, along a ray from the camera */
+    fx_bounds box; /* m: round the cells that it stores; once it has bricks, round those that are not clear */
+    bool burns;
+    int32_t first[3]; /* the grid's cell at that corner */
+    int size[3];      /* bricks */
+    uint32_t *table;  /* a brick's number plus 1, or 0 where the air is clear */
+    io_bytes slots;   /* a pvi_slot for each brick */
     pvi_brick *bricks;
     size_t brick_count;
+    bool *in_view;   /* for each brick */
     pvi_layer *heat; /* K above the air, one a brick; NULL if nothing glows */
     pvi_layer
         *tint; /* three a brick, or NULL. It is times the extinction, so clear air's does not bleed in. */
@@ -50,8 +55,8 @@ typedef struct pvi_cloud {
 typedef struct pvi_clouds {
     pvi_cloud items[PREVIEW_VOLUME_LIMIT];
     int count;
-    float cell; /* m: the finest */
-    fx_bounds bounds;
+    fx_bounds bounds;     /* m: round the smoke of those that have bricks */
+    float longest_stride; /* m */
 } pvi_clouds;
 
 /* ---- Filling the bricks ---- */
@@ -182,20 +187,18 @@ static void pvi_claim_grid(pvi_cloud *cloud, const fx_grid *grid, float least) {
     }
 }
 
-static bool pvi_allocate_bricks(pvi_cloud *cloud, bool burns) {
+static bool pvi_allocate_bricks(pvi_cloud *cloud) {
     size_t count = cloud->brick_count + 1;
     cloud->bricks = (pvi_brick *)malloc(count * sizeof *cloud->bricks);
-    if (burns) cloud->heat = (pvi_layer *)calloc(count, sizeof *cloud->heat);
+    cloud->in_view = (bool *)calloc(count, sizeof *cloud->in_view);
+    if (cloud->burns) cloud->heat = (pvi_layer *)calloc(count, sizeof *cloud->heat);
     if (cloud->volume->tint) cloud->tint = (pvi_layer *)calloc(3 * count, sizeof *cloud->tint);
-    return cloud->bricks && (cloud->heat || !burns) && (cloud->tint || !cloud->volume->tint);
+    return cloud->bricks && cloud->in_view && (cloud->heat || !cloud->burns) &&
+           (cloud->tint || !cloud->volume->tint);
 }
 
 static fx_status pvi_build_cloud(pvi_cloud *cloud, const fx_host *host, fx_error *error) {
     const preview_volume *volume = cloud->volume;
-    bool burns = !pvi_is_empty(preview_flame_bounds(volume));
-    if (!pvi_place_cloud(cloud, pvi_volume_extent(volume, burns))) {
-        return io_fail(error, FX_INVALID, "its transform is flat, or not a number");
-    }
     double span = (double)cloud->size[0] * cloud->size[1] * cloud->size[2];
     if (span > PVI_TABLE_LIMIT) {
         return io_fail(error, FX_TOO_LARGE, "its box spans %.3g cells; the limit is %.3g", span * 512,
@@ -204,11 +207,11 @@ static fx_status pvi_build_cloud(pvi_cloud *cloud, const fx_host *host, fx_error
     cloud->table = (uint32_t *)calloc((size_t)span, sizeof *cloud->table);
     if (!cloud->table) return io_fail(error, FX_OUT_OF_MEMORY, "no memory to draw it");
     pvi_claim_grid(cloud, volume->density, 0);
-    if (burns) pvi_claim_grid(cloud, volume->temperature, PVI_DARK_HEAT);
+    if (cloud->burns) pvi_claim_grid(cloud, volume->temperature, PVI_DARK_HEAT);
     if (cloud->brick_count > PVI_BRICK_LIMIT) {
         return io_fail(error, FX_TOO_LARGE, "it fills over %.3g cells", PVI_BRICK_LIMIT * 512.0);
     }
-    if (cloud->slots.failed || !pvi_allocate_bricks(cloud, burns)) {
+    if (cloud->slots.failed || !pvi_allocate_bricks(cloud)) {
         return io_fail(error, FX_OUT_OF_MEMORY, "no memory to draw it");
     }
     fx_parallel_for(host, cloud->brick_count, pvi_fill_brick, cloud);
@@ -270,33 +273,42 @@ static fx_status pvi_check_volume(const preview_volume *volume, fx_error *error)
     return status == FX_OK && volume->tint ? pvi_check_layer(volume, volume->tint, "tint", 3, error) : status;
 }
 
-static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume, const fx_host *host,
-                               fx_error *error) {
+/* Places a cloud, without bricks yet. */
+static fx_status pvi_add_cloud(pvi_clouds *clouds, const preview_volume *volume, fx_error *error) {
     fx_status status = pvi_check_volume(volume, error);
     if (status != FX_OK) return status;
     pvi_cloud *cloud = &clouds->items[clouds->count++];
     cloud->volume = volume;
-    status = pvi_build_cloud(cloud, host, error);
-    if (status != FX_OK) return status;
-    pvi_chart unturned = pvi_chart_facing(fx_v3(0, 0, 1));
-    fx_bounds box = pvi_cloud_bounds(cloud, &unturned);
-    if (pvi_is_empty(box)) return FX_OK;
-    if (!pvi_is_in_reach(box.lo) || !pvi_is_in_reach(box.hi)) {
-        return io_fail(error, FX_INVALID, "it must lie within %g m of the origin", (double)PREVIEW_REACH);
+    cloud->burns = !pvi_is_empty(preview_flame_bounds(volume));
+    fx_cells extent = pvi_volume_extent(volume, cloud->burns);
+    if (!pvi_place_cloud(cloud, extent))
+        return io_fail(error, FX_INVALID, "its transform is flat, or not a number");
+    fx_vec3 low = pvi_grey(PVI_BRICK),
+            size = fx_v3_sub(pvi_cell_corner(extent.hi), pvi_cell_corner(extent.lo));
+    fx_bounds cells = fx_bounds_grow(fx_bounds_of(low, fx_v3_add(low, size)), 1);
+    fx_bounds brick = fx_bounds_of(pvi_grey(-0.5f * PVI_BRICK), pvi_grey(0.5f * PVI_BRICK));
+    cloud->box = fx_bounds_empty();
+    for (int i = 0; i < 8; i++) {
+        float radius = fx_v3_length(pvi_vector(&cloud->to_local, fx_bounds_corner(brick, i)));
+        cloud->brick_radius = fx_maxf(cloud->brick_radius, radius);
+        cloud->box = fx_bounds_add(cloud->box, pvi_point(&cloud->to_local, fx_bounds_corner(cells, i)));
     }
-    clouds->bounds = fx_bounds_join(clouds->bounds, box);
-    clouds->cell = fx_minf(clouds->cell, cloud->cell);
     return FX_OK;
 }
 
-static fx_status pvi_gather_clouds(pvi_clouds *clouds, const preview_scene *scene, fx_error *error) {
-    clouds->bounds = fx_bounds_empty();
-    clouds->cell = FX_FAR;
-    for (size_t i = 0; i < scene->volume_count; i++) {
-        if (!scene->volumes[i].density) continue;
-        fx_status status = pvi_add_cloud(clouds, &scene->volumes[i], &scene->host, error);
-        if (status != FX_OK) return io_fail(error, status, "volume %zu: %s", i, error ? error->text : "");
+static fx_status pvi_fill_cloud(pvi_clouds *clouds, pvi_cloud *cloud, const fx_host *host, fx_error *error) {
+    fx_status status = pvi_build_cloud(cloud, host, error);
+    if (status != FX_OK) return status;
+    pvi_chart unturned = pvi_chart_facing(fx_v3(0, 0, 1));
+    cloud->box = pvi_cloud_bounds(cloud, &unturned);
+    if (pvi_is_empty(cloud->box)) {
+        cloud->brick_count = 0;
+        return FX_OK;
     }
+    if (!pvi_is_in_reach(cloud->box.lo) || !pvi_is_in_reach(cloud->box.hi)) {
+        return io_fail(error, FX_INVALID, "it must lie within %g m of the origin", (double)PREVIEW_REACH);
+    }
+    clouds->bounds = fx_bounds_join(clouds->bounds, cloud->box);
     return FX_OK;
 }
 
@@ -304,6 +316,7 @@ static void pvi_free_clouds(pvi_clouds *clouds) {
     for (int i = 0; i < clouds->count; i++) {
         free(clouds->items[i].table);
         free(clouds->items[i].bricks);
+        free(clouds->items[i].in_view);
         free(clouds->items[i].heat);
         free(clouds->items[i].tint);
         io_bytes_free(&clouds->items[i].slots);
@@ -386,79 +399,6 @@ PVI_HOT float pvi_rough_extinction(const pvi_brick *brick, fx_vec3 at) {
 
 PVI_HOT float pvi_brick_sky(const pvi_brick *brick, fx_vec3 at) {
     return pvi_blend_cube(brick->sky, PVI_SKY_NODES, fx_v3_scale(at, (PVI_SKY_NODES - 1.001f) / PVI_BRICK));
-}
-
-/* ---- Rays ---- */
-
-/* One ray in one cloud's cells. Distances along it stay in metres. */
-typedef struct pvi_track {
-    const pvi_cloud *cloud;
-    fx_vec3 origin, direction, inverse;
-    float wake, end; /* m: the air is clear before the one and after the other */
-    fx_vec3 at;      /* cells: the last sample's place in its brick */
-} pvi_track;
-
-static pvi_track pvi_track_of(const pvi_cloud *cloud, fx_vec3 origin, fx_vec3 direction) {
-    pvi_track track;
-    track.cloud = cloud;
-    track.origin = pvi_point(&cloud->to_cells, origin);
-    track.direction = pvi_vector(&cloud->to_cells, direction);
-    track.at = pvi_grey(0);
-    track.wake = 0;
-    track.end = FX_FAR;
-    float inverse[3];
-    for (int axis = 0; axis < 3; axis++) {
-        float along = fx_v3_at(track.direction, axis), from = fx_v3_at(track.origin, axis);
-        inverse[axis] = fabsf(along) > 1e-12f ? 1 / along : 1e12f;
-        float a = -from * inverse[axis], b = ((float)(cloud->size[axis] * PVI_BRICK) - from) * inverse[axis];
-        track.wake = fx_maxf(track.wake, fx_minf(a, b));
-        track.end = fx_minf(track.end, fx_maxf(a, b));
-    }
-    track.inverse = fx_v3(inverse[0], inverse[1], inverse[2]);
-    return track;
-}
-
-/* Fills in a track for each cloud that the ray meets, and returns their number. */
-static int pvi_start_tracks(const pvi_clouds *clouds, fx_vec3 origin, fx_vec3 direction, pvi_track *tracks) {
-    int count = 0;
-    for (int i = 0; i < clouds->count; i++) {
-        tracks[count] = pvi_track_of(&clouds->items[i], origin, direction);
-        count += clouds->items[i].brick_count && tracks[count].wake < tracks[count].end;
-    }
-    return count;
-}
-
-static inline float pvi_way_out(float at, float inverse) {
-    return ((inverse > 0 ? (float)PVI_BRICK : 0.0f) - at) * inverse;
-}
-
-/* The brick `t` metres along. In clear air it is NULL, and the track sleeps until the next brick. */
-PVI_HOT const pvi_brick *pvi_track_brick(pvi_track *track, float t) {
-    if (t < track->wake) return NULL;
-    if (t >= track->end) {
-        track->wake = FX_FAR;
-        return NULL;
-    }
-    const pvi_cloud *cloud = track->cloud;
-    fx_vec3 p =
-        fx_v3_min(fx_v3_max(fx_v3_madd(track->origin, track->direction, t), pvi_grey(0)), pvi_grey(1e9f));
-    int x = (int)((unsigned)(int)p.x / PVI_BRICK), y = (int)((unsigned)(int)p.y / PVI_BRICK);
-    int z = (int)((unsigned)(int)p.z / PVI_BRICK);
-    if (x >= cloud->size[0] || y >= cloud->size[1] || z >= cloud->size[2]) return NULL;
-    track->at = fx_v3_madd(p, fx_v3((float)x, (float)y, (float)z), -PVI_BRICK);
-    uint32_t entry = *pvi_table_entry(cloud, x, y, z);
-    if (entry) return &cloud->bricks[entry - 1];
-    float out =
-        fx_minf(pvi_way_out(track->at.x, track->inverse.x), pvi_way_out(track->at.y, track->inverse.y));
-    track->wake = t + fx_minf(out, pvi_way_out(track->at.z, track->inverse.z));
-    return NULL;
-}
-
-/* m: where the first of them wakes; FX_FAR once all have ended. */
-static inline float pvi_first_wake(const pvi_track *tracks, int count) {
-    float wake = FX_FAR;
-    for (int i = 0; i < count; i++) wake = fx_minf(wake, tracks[i].wake);
-    return wake;
 }
 
 #endif /* PREVIEW_IMPLEMENTATION */

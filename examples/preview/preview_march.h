@@ -17,7 +17,7 @@ typedef struct pvi_veil {
     float from, to; /* m: it would be the same for a surface at any distance between these */
 } pvi_veil;
 
-/* Shares of each kind of light, at a point or summed along a ray through one cloud. Colours are applied at the end. */
+/* Shares of each kind of light, at a point or summed along a ray through smoke of one colour. Colours are applied at the end. */
 typedef struct pvi_gathered {
     float once, twice, often; /* sunlight, by how many times it has scattered */
     float sky, deep_sky;      /* sky light, and the part of it that has come through much smoke */
@@ -30,14 +30,14 @@ static inline float pvi_phase(float cosine, float forwardness) {
 }
 
 PVI_HOT pvi_gathered pvi_light_at(const pvi_stage *stage, fx_vec3 p, float sky) {
-    float depth = pvi_optical_depth(&stage->deep.sun, p), lit = pvi_sun_in_air(&stage->shadows, p);
+    float depth = pvi_optical_depth(&stage->deep, 0, p), lit = pvi_sun_in_air(&stage->shadows, p);
     float reach = pvi_decay(0.6f * depth);
     pvi_gathered light;
     light.once = lit * reach * reach;
     light.twice = fx_lerpf(0.1f, 1, lit) * reach;
-    light.often = fx_lerpf(0.4f, 1, lit) * (0.4f + 0.6f * sky) / (1 + depth * (0.12f + 0.01f * depth));
-    light.sky = sky;
-    light.deep_sky = sky * (1 - sky);
+    light.often = fx_lerpf(0.4f, 1, lit) * (0.25f + 0.75f * sky) / (1 + depth * (0.16f + 0.01f * depth));
+    light.sky = sky * (0.45f + 0.55f * sky); /* darker hollows give billows their shape */
+    light.deep_sky = light.sky * (1 - sky);
     return light;
 }
 
@@ -63,174 +63,175 @@ static fx_vec3 pvi_scattered_light(const pvi_stage *stage, const pvi_gathered *s
 }
 
 typedef struct pvi_march {
-    fx_vec3 direction; /* unit */
-    int count;
-    pvi_track tracks[PREVIEW_VOLUME_LIMIT];
-    pvi_gathered sums[PREVIEW_VOLUME_LIMIT];
+    pvi_walk walk;
     pvi_veil veil;
+    fx_vec3 colour;     /* of the last smoke */
+    pvi_gathered sum;   /* what smoke of that colour has scattered, which is not yet in the veil */
+    float distances;    /* m: the sum of each sample's, times how much of the view it hides */
     pvi_gathered light; /* the last that was looked up */
     float fresh_until;  /* m */
 } pvi_march;
 
-/* Takes in a stretch of one cloud, of that optical depth, round the point `t` metres along. */
-PVI_HOT void pvi_absorb(const pvi_stage *stage, pvi_march *march, int cloud, const pvi_brick *brick, float t,
-                        float depth) {
-    float weight = march->veil.clarity * (1 - pvi_decay(depth));
-    if (weight > 0.006f ||
-        t >= march->fresh_until) { /* faint haze makes do with the light of a few steps back */
-        fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
-        march->light = pvi_light_at(stage, p, pvi_brick_sky(brick, march->tracks[cloud].at));
-        march->fresh_until = t + 2.5f * stage->stride;
-    }
-    pvi_gather(&march->sums[cloud], &march->light, weight);
-    march->veil.clarity -= weight;
-    march->veil.from = t;
-}
-
-static void pvi_march_finely(const pvi_stage *stage, pvi_march *march, int cloud, float t, float length,
-                             int parts) {
-    pvi_track *track = &march->tracks[cloud];
-    length /= (float)parts;
-    for (int part = 0; part < parts; part++) {
-        float middle = t + ((float)part + 0.5f) * length;
-        const pvi_brick *brick = pvi_track_brick(track, middle);
-        if (brick)
-            pvi_absorb(stage, march, cloud, brick, middle, length * pvi_brick_extinction(brick, track->at));
-    }
-}
-
-/* A step is split where the smoke is thick and in plain view, which is where it would show as a contour. */
-PVI_HOT void pvi_march_step(const pvi_stage *stage, pvi_march *march, int cloud, float t, float length) {
-    pvi_track *track = &march->tracks[cloud];
-    float middle = t + 0.5f * length;
-    const pvi_brick *brick = pvi_track_brick(track, middle);
-    float depth = brick ? length * pvi_brick_extinction(brick, track->at) : 0;
-    float seen = depth * march->veil.clarity;
-    if (seen > 0.12f) {
-        pvi_march_finely(stage, march, cloud, t, length, seen > 0.4f ? 4 : 2);
-    } else if (depth > 5e-5f) {
-        pvi_absorb(stage, march, cloud, brick, middle, depth);
-    }
-}
-
-/* ---- Clouds with heat or tint. Their colour changes along a ray, so each sample goes straight into the veil. ---- */
-
+/* All the clouds at one place. */
 typedef struct pvi_sample {
-    const pvi_brick *brick; /* NULL in clear air */
     float smoke, flame;     /* 1/m */
-    float heat;             /* K above the air */
+    fx_vec3 colour;         /* of the smoke */
+    fx_vec3 glow;           /* each flame's radiance, times the extinction of its own cloud */
+    const pvi_brick *brick; /* that of the thickest smoke, whose sky light serves for all */
+    const pvi_track *track;
 } pvi_sample;
 
-PVI_HOT pvi_sample pvi_sample_track(pvi_track *track, float t) {
+static void pvi_sample_flame(const pvi_stage *stage, const pvi_track *track, const pvi_brick *brick,
+                             float smoke, pvi_sample *sample) {
     const pvi_cloud *cloud = track->cloud;
-    pvi_sample sample = {pvi_track_brick(track, t), 0, 0, 0};
-    if (!sample.brick) return sample;
-    sample.smoke = pvi_brick_extinction(sample.brick, track->at);
-    if (!cloud->heat) return sample;
-    sample.heat = pvi_spline(cloud->heat[sample.brick - cloud->bricks].values, track->at);
-    sample.flame = pvi_flame_body(cloud->volume, sample.heat);
+    float heat = pvi_spline(cloud->heat[brick - cloud->bricks].values, track->at);
+    float flame = pvi_flame_body(cloud->volume, heat);
+    if (flame == 0) return;
+    sample->flame += flame;
+    sample->glow = fx_v3_madd(sample->glow, pvi_palette_colour(&stage->fires.palette, heat),
+                              cloud->volume->glow * (smoke + flame));
+}
+
+PVI_HOT pvi_sample pvi_sample_walk(const pvi_stage *stage, pvi_walk *walk, float t) {
+    pvi_sample sample = {0, 0, {0, 0, 0}, {0, 0, 0}, NULL, NULL};
+    float thickest = 0;
+    for (pvi_track *track = walk->tracks; track < walk->tracks + walk->count; track++) {
+        const pvi_brick *brick = pvi_track_brick(track, t);
+        if (!brick) continue;
+        float smoke = pvi_brick_extinction(brick, track->at);
+        if (track->cloud->heat) pvi_sample_flame(stage, track, brick, smoke, &sample);
+        if (smoke < 1e-20f) continue;
+        fx_vec3 colour = pvi_brick_colour(track->cloud, brick, track->at, smoke);
+        sample.smoke += smoke;
+        sample.colour = sample.brick ? fx_v3_lerp(sample.colour, colour, smoke / sample.smoke) : colour;
+        if (smoke <= thickest) continue;
+        thickest = smoke;
+        sample.brick = brick;
+        sample.track = track;
+    }
     return sample;
 }
 
-/* The radiance of thick smoke like the sample's, from the sun, the sky and the fires. */
-static fx_vec3 pvi_lit_smoke(const pvi_stage *stage, const pvi_march *march, const pvi_track *track,
-                             const pvi_sample *sample, float t) {
-    fx_vec3 p = fx_v3_madd(stage->view.eye, march->direction, t);
-    fx_vec3 colour = pvi_brick_colour(track->cloud, sample->brick, track->at, sample->smoke);
-    pvi_gathered light = pvi_light_at(stage, p, pvi_brick_sky(sample->brick, track->at));
-    fx_vec3 daylit = pvi_scattered_light(stage, &light, colour, fx_v3_dot(march->direction, stage->sky.sun));
-    return fx_v3_add(daylit, pvi_tint(colour, pvi_firelight_in_air(&stage->fires, p)));
+/* Colours what has been gathered, and adds it to the veil. */
+static void pvi_settle_light(const pvi_stage *stage, pvi_march *march) {
+    float cosine = fx_v3_dot(march->walk.direction, stage->sky.sun);
+    march->veil.light =
+        fx_v3_add(march->veil.light, pvi_scattered_light(stage, &march->sum, march->colour, cosine));
+    memset(&march->sum, 0, sizeof march->sum);
 }
 
-static void pvi_absorb_sample(const pvi_stage *stage, pvi_march *march, const pvi_track *track,
-                              const pvi_sample *sample, float t, float length) {
+/* Takes in the light of smoke that hides a share `weight` of the view. */
+PVI_HOT void pvi_scatter(const pvi_stage *stage, pvi_march *march, const pvi_sample *sample, float t,
+                         float weight) {
+    fx_vec3 p = fx_v3_madd(stage->view.eye, march->walk.direction, t), colour = sample->colour;
+    if (weight > 0.006f ||
+        t >= march->fresh_until) { /* faint haze makes do with the light of a few steps back */
+        march->light = pvi_light_at(stage, p, pvi_brick_sky(sample->brick, sample->track->at));
+        march->fresh_until = t + 2.5f * sample->track->cloud->stride;
+    }
+    if (colour.x != march->colour.x || colour.y != march->colour.y || colour.z != march->colour.z) {
+        if (march->veil.clarity < 1) pvi_settle_light(stage, march);
+        march->colour = colour;
+    }
+    pvi_gather(&march->sum, &march->light, weight);
+    if (!stage->fires.lamp_count) return;
+    march->veil.light =
+        fx_v3_madd(march->veil.light, pvi_tint(colour, pvi_firelight_in_air(&stage->fires, p)), weight);
+}
+
+/* Takes in a stretch of that length, round the point `t` metres along. */
+PVI_HOT void pvi_absorb(const pvi_stage *stage, pvi_march *march, const pvi_sample *sample, float t,
+                        float length) {
     const float faint = 5e-5f; /* optical depth */
     float extinction = sample->smoke + sample->flame;
     if (extinction * length <= faint) return;
-    fx_vec3 radiance = {0, 0, 0};
-    if (sample->smoke * length > faint) {
-        radiance = fx_v3_scale(pvi_lit_smoke(stage, march, track, sample, t), sample->smoke / extinction);
-    }
+    float weight = march->veil.clarity * (1 - pvi_decay(extinction * length)), smoky = weight;
     if (sample->flame > 0) {
-        radiance = fx_v3_madd(radiance, pvi_palette_colour(&stage->fires.palette, sample->heat),
-                              track->cloud->volume->glow);
+        march->veil.light = fx_v3_madd(march->veil.light, sample->glow, weight / extinction);
+        smoky *= sample->smoke / extinction;
     }
-    float weight = march->veil.clarity * (1 - pvi_decay(extinction * length));
-    march->veil.light = fx_v3_madd(march->veil.light, radiance, weight);
+    if (sample->smoke * length > faint) pvi_scatter(stage, march, sample, t, smoky);
+    march->distances += weight * t;
     march->veil.clarity -= weight;
     march->veil.from = t;
 }
 
-/* A step is split in flames too, since their light changes far faster than their heat. */
-static void pvi_march_in_colour(const pvi_stage *stage, pvi_march *march, int cloud, float t, float length) {
-    pvi_track *track = &march->tracks[cloud];
-    pvi_sample sample = pvi_sample_track(track, t + 0.5f * length);
-    if (!sample.brick) return;
-    float seen = sample.smoke * length * march->veil.clarity;
-    int parts = seen > 0.4f ? 4 : seen > 0.12f || sample.flame > 0 ? 2 : 1;
+static void pvi_march_finely(const pvi_stage *stage, pvi_march *march, float t, float length, int parts) {
     length /= (float)parts;
     for (int part = 0; part < parts; part++) {
         float middle = t + ((float)part + 0.5f) * length;
-        if (parts > 1) sample = pvi_sample_track(track, middle);
-        if (sample.brick) pvi_absorb_sample(stage, march, track, &sample, middle, length);
+        pvi_sample sample = pvi_sample_walk(stage, &march->walk, middle);
+        pvi_absorb(stage, march, &sample, middle, length);
+    }
+}
+
+/* A step is split where the smoke is thick and in plain view, which is where it would show as a contour; and in
+   flames, since their light changes far faster than their heat. */
+PVI_HOT void pvi_march_step(const pvi_stage *stage, pvi_march *march, float t, float length) {
+    pvi_sample sample = pvi_sample_walk(stage, &march->walk, t + 0.5f * length);
+    float seen = sample.smoke * length * march->veil.clarity;
+    if (seen > 0.12f || sample.flame > 0) {
+        pvi_march_finely(stage, march, t, length, seen > 0.4f ? 4 : 2);
+    } else {
+        pvi_absorb(stage, march, &sample, t + 0.5f * length, length);
     }
 }
 
 /* ---- Whole rays ---- */
 
-static inline bool pvi_is_plain(const pvi_cloud *cloud) {
-    return !cloud->heat && !cloud->tint;
+/* m: that of the finest cloud which is awake by `t`. */
+static inline float pvi_walk_stride(const pvi_walk *walk, float t) {
+    float stride = FX_FAR;
+    for (int i = 0; i < walk->count; i++) {
+        if (walk->tracks[i].wake <= t) stride = fx_minf(stride, walk->tracks[i].cloud->stride);
+    }
+    return stride;
 }
 
-/* Steps lie at the same distances on every ray, so the edges of bricks leave no trace. Their length does not
+/* Steps end at whole numbers of strides on every ray, so the edges of bricks leave no trace. Their length does not
    hang on the last sample, which lets the processor work on several at once. */
 static void pvi_march_to(const pvi_stage *stage, pvi_march *march, float limit) {
-    float stride = stage->stride, per_stride = 1 / stride;
-    for (int step = 0; march->veil.clarity > PVI_OPAQUE; step++) {
-        float wake = pvi_first_wake(march->tracks, march->count);
+    enum { RUN = 2 }; /* steps for each look at the clouds ahead */
+    float t = 0, ahead = 2 * RUN * stage->clouds.longest_stride;
+    while (march->veil.clarity > PVI_OPAQUE) {
+        float wake = pvi_walk_on(&march->walk, t, ahead);
         if (wake >= FX_FAR) return;
-        if (wake > (float)(step + 1) * stride) step = pvi_max(step, (int)fx_minf(wake * per_stride, 1e9f));
-        float t = (float)step * stride;
-        if (t >= limit || step >= 1000000000) {
-            march->veil.to = fx_maxf(limit, t);
-            return;
-        }
-        float length = stride;
-        if (march->veil.clarity < 0.2f) { /* little of it shows */
-            length *= 2;
-            step++;
-        }
-        for (int i = 0; i < march->count; i++) {
-            if (pvi_is_plain(march->tracks[i].cloud)) {
-                pvi_march_step(stage, march, i, t, fx_minf(length, limit - t));
-            } else {
-                pvi_march_in_colour(stage, march, i, t, fx_minf(length, limit - t));
+        float stride = pvi_walk_stride(&march->walk, wake + ahead);
+        int step = (int)fx_minf(wake / stride + 0.25f, 1e9f);
+        t = fx_maxf(t, fx_minf((float)step * stride, wake));
+        for (int run = 0; run < RUN && march->veil.clarity > PVI_OPAQUE; run++) {
+            step += march->veil.clarity < 0.2f ? 2 : 1; /* little of it shows */
+            float end = (float)step * stride;
+            if (t >= limit || end <= t) {
+                march->veil.to = fx_maxf(limit, t);
+                return;
             }
+            pvi_march_step(stage, march, t, fx_minf(end, limit) - t);
+            t = end;
         }
     }
 }
 
-/* The veil along a ray from the eye, out to `limit` metres. */
-static pvi_veil pvi_march_ray(const pvi_stage *stage, fx_vec3 direction, float limit) {
+/* The veil along the ray from the eye through a pixel, out to `limit` metres. */
+static pvi_veil pvi_march_ray(const pvi_stage *stage, int x, int y, fx_vec3 direction, float limit) {
     const pvi_veil clear = {{0, 0, 0}, 1, 0, FX_FAR};
+    const pvi_gathered none = {0, 0, 0, 0, 0};
     pvi_march march;
-    march.count = pvi_start_tracks(&stage->clouds, stage->view.eye, direction, march.tracks);
-    if (!march.count) return clear;
-    march.direction = direction;
+    if (!pvi_start_walk(&march.walk, &stage->bins, x, y, stage->view.eye, direction)) return clear;
     march.veil = clear;
-    march.fresh_until = 0;
-    memset(&march.light, 0, sizeof march.light);
-    memset(march.sums, 0, (size_t)march.count * sizeof *march.sums);
+    march.colour = pvi_grey(0);
+    march.sum = march.light = none;
+    march.distances = march.fresh_until = 0;
     pvi_march_to(stage, &march, limit);
+    if (march.veil.clarity == 1) return march.veil;
+    pvi_settle_light(stage, &march);
     pvi_veil veil = march.veil;
-    for (int i = 0; i < march.count && veil.clarity < 1; i++) {
-        fx_vec3 colour = pvi_saturate(march.tracks[i].cloud->volume->colour);
-        float cosine = fx_v3_dot(direction, stage->sky.sun);
-        veil.light = fx_v3_add(veil.light, pvi_scattered_light(stage, &march.sums[i], colour, cosine));
-    }
+    float hidden = 1 - veil.clarity;
+    veil.light = fx_v3_lerp(fx_v3_scale(pvi_clear_sky(&stage->sky, direction), hidden), veil.light,
+                            pvi_past_haze(stage, march.distances / hidden));
     /* Stretched so that a ray which ends early hides all that is behind it, and its end leaves no contour. */
     float clarity = fx_maxf(veil.clarity - PVI_OPAQUE, 0) / (1 - PVI_OPAQUE);
-    if (veil.clarity < 1) veil.light = fx_v3_scale(veil.light, (1 - clarity) / (1 - veil.clarity));
+    veil.light = fx_v3_scale(veil.light, (1 - clarity) / hidden);
     veil.clarity = clarity;
     return veil;
 }

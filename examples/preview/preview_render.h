@@ -77,7 +77,7 @@ static void pvi_draw_band(void *job, size_t index, int worker) {
 static pvi_veil pvi_veil_at(const pvi_stage *stage, int x, int y, float depth) {
     fx_vec3 ray = pvi_view_ray(&stage->view, (float)x + 0.5f, (float)y + 0.5f);
     float length = fx_v3_length(ray);
-    pvi_veil veil = pvi_march_ray(stage, fx_v3_scale(ray, 1 / length), depth * length);
+    pvi_veil veil = pvi_march_ray(stage, x, y, fx_v3_scale(ray, 1 / length), depth * length);
     veil.from *= (1 - PVI_SAME_DEPTH) / length;
     veil.to *= (1 + PVI_SAME_DEPTH) / length;
     return veil;
@@ -142,8 +142,10 @@ static void pvi_finish_row(void *job, size_t row, int worker) {
 /* Every other pixel will do, unless even the nearest cells are too small for that. */
 static bool pvi_make_lattice(pvi_lattice *lattice, const pvi_stage *stage) {
     if (pvi_is_empty(stage->clouds.bounds)) return true;
-    float pixel = pvi_distance_to_box(stage->clouds.bounds, stage->view.eye) * stage->view.pixel; /* m */
-    lattice->shift = stage->clouds.cell > 2 * pixel;
+    for (int i = 0; i < stage->clouds.count; i++) {
+        const pvi_cloud *cloud = &stage->clouds.items[i];
+        if (cloud->brick_count && cloud->cell > 2 * pvi_pixel_at(&stage->view, cloud)) lattice->shift = 1;
+    }
     lattice->width = (stage->scene->width >> lattice->shift) + 1;
     lattice->height = (stage->scene->height >> lattice->shift) + 1;
     lattice->veils = (pvi_veil *)calloc((size_t)lattice->width * (size_t)lattice->height, sizeof(pvi_veil));

@@ -9,7 +9,7 @@ file. Everything is in local metres with y up, and colours are linear RGB. A sce
 #include "../io/io_scene.h"
 
 #define PREVIEW_SIZE_LIMIT 8192 /* pixels along a side */
-#define PREVIEW_VOLUME_LIMIT 64
+#define PREVIEW_VOLUME_LIMIT 1024
 #define PREVIEW_REACH 1e7f /* m: no coordinate may be further from the origin */
 
 typedef struct preview_camera {
@@ -70,6 +70,7 @@ typedef struct preview_instances {
     fx_affine transform;               /* from the positions' space to local metres */
 } preview_instances;
 
+/* Where volumes overlap, their smoke adds. They may have any cells. */
 typedef struct preview_volume {
     const fx_grid *density; /* channel 0, with a background of 0; NULL draws nothing */
     fx_affine transform;    /* from the grid's local space, without its origin, to local metres */
@@ -261,11 +262,12 @@ static fx_bounds pvi_filled_cells(const fx_block *block, float least) {
     }
     for (int32_t k = lo[2]; k < hi[2]; k++) {
         for (int32_t j = lo[1]; j < hi[1]; j++) {
-            for (int32_t i = lo[0]; i < hi[0]; i++) {
-                if (!(*fx_block_at(block, 0, i, j, k) > least)) continue;
-                fx_vec3 cell = fx_v3((float)i, (float)j, (float)k);
-                box = fx_bounds_join(box, fx_bounds_of(cell, fx_v3_add(cell, fx_v3(1, 1, 1))));
-            }
+            int32_t first = lo[0], end = hi[0];
+            while (first < end && !(*fx_block_at(block, 0, first, j, k) > least)) first++;
+            if (first == end) continue;
+            while (!(*fx_block_at(block, 0, end - 1, j, k) > least)) end--;
+            const int32_t from[3] = {first, j, k}, to[3] = {end, j + 1, k + 1};
+            box = fx_bounds_join(box, fx_bounds_of(pvi_cell_corner(from), pvi_cell_corner(to)));
         }
     }
     return box;

@@ -94,7 +94,7 @@ static float pvi_sun_in_spray(const pvi_spray_pass *pass, fx_vec3 p) {
         int at = pvi_shade_corner(corner, part, &weight);
         depth += weight * cell[at];
     }
-    float past_smoke = pvi_decay(0.8f * pvi_optical_depth(&pass->stage->deep.sun, p));
+    float past_smoke = pvi_decay(0.8f * pvi_optical_depth(&pass->stage->deep, 0, p));
     return pvi_sun_in_air(&pass->stage->shadows, p) * past_smoke / (1 + 1.2f * depth);
 }
 

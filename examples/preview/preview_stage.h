@@ -31,11 +31,11 @@ typedef struct pvi_stage {
     pvi_sky sky;
     fx_vec3 bounce;       /* the radiance of open ground */
     fx_vec3 smoke_colour; /* of the largest volume; it tints the light under the smoke */
-    float stride;         /* m: a step along a ray from the camera */
     float haze_reach;     /* m: how far one can see */
     pvi_geometry geometry;
     pvi_shadows shadows;
     pvi_clouds clouds;
+    pvi_bins bins; /* of the pixels; none if there is no smoke */
     pvi_deep_shadows deep;
     pvi_fires fires;
     pvi_sea sea;
@@ -128,7 +128,7 @@ static void pvi_light_brick(void *user, size_t brick, int worker) {
     enum { ROW = PVI_SKY_NODES };
     const pvi_sky_job *job = (const pvi_sky_job *)user;
     (void)worker;
-    if (pvi_brick_is_clear(job->cloud, brick)) return;
+    if (job->cloud->burns ? pvi_brick_is_clear(job->cloud, brick) : !job->cloud->in_view[brick]) return;
     for (int node = 0; node < ROW * ROW * ROW; node++) {
         const int32_t at[3] = {node % ROW, node / ROW % ROW, node / (ROW * ROW)};
         fx_vec3 p = pvi_brick_point(job->cloud, brick, fx_v3_scale(pvi_cell_corner(at), 1.0f / (ROW - 1)));
@@ -140,17 +140,104 @@ static void pvi_light_brick(void *user, size_t brick, int worker) {
 
 /* The air clears for a distant subject, which would otherwise be lost in it. */
 static float pvi_haze_reach(const pvi_stage *stage) {
-    fx_bounds subject = fx_bounds_join(stage->geometry.props.bounds, stage->clouds.bounds);
+    fx_bounds subject = stage->geometry.props.bounds;
+    for (int i = 0; i < stage->clouds.count; i++) {
+        if (fx_grid_block_count(stage->clouds.items[i].volume->density))
+            subject = fx_bounds_join(subject, stage->clouds.items[i].box);
+    }
     float distance = pvi_is_empty(subject) ? 0 : pvi_distance_to_box(subject, stage->view.eye);
     return fx_maxf(stage->sky.has_scenery ? 340.0f : 70.0f, 12 * distance);
 }
 
-/* A little over a cell, unless cells are far smaller than a pixel or than the space that the smoke spans. */
-static float pvi_stride(const pvi_stage *stage) {
-    fx_bounds box = stage->clouds.bounds;
-    if (pvi_is_empty(box)) return 1;
-    float pixel = pvi_distance_to_box(box, stage->view.eye) * fx_maxf(stage->view.pixel, 1e-5f);
-    return fx_maxf(fx_maxf(1.5f * stage->clouds.cell, 0.5f * pixel), fx_v3_distance(box.lo, box.hi) / 20000);
+/* The share of a thing's light that comes through the haze from that many metres away. */
+static inline float pvi_past_haze(const pvi_stage *stage, float distance) {
+    float reaches = distance / stage->haze_reach;
+    return pvi_decay(reaches * reaches / (reaches + 0.12f));
+}
+
+/* ---- Clouds in the view ---- */
+
+/* Whether a cloud can be seen, or can shade or light what is. Nothing in the scene is lower than `lowest`. */
+static bool pvi_cloud_matters(const pvi_stage *stage, const pvi_cloud *cloud, float lowest) {
+    const pvi_view *view = &stage->view;
+    fx_vec3 sun = stage->sky.sun;
+    if (cloud->burns || sun.y < 0.05f || !pvi_is_in_reach(cloud->box.lo) || !pvi_is_in_reach(cloud->box.hi))
+        return true;
+    float height = cloud->box.hi.y - lowest;
+    fx_bounds shaded = cloud->box; /* from the sky, whose lowest light comes at a slope of two in three */
+    shaded.lo = fx_v3(shaded.lo.x - 1.6f * height, lowest, shaded.lo.z - 1.6f * height);
+    shaded.hi = fx_v3_add(shaded.hi, fx_v3(1.6f * height, 0, 1.6f * height));
+    unsigned past_sides = 15;
+    for (int i = 0; i < 16; i++) {
+        fx_vec3 p = fx_bounds_corner(i < 8 ? shaded : cloud->box, i % 8);
+        p = pvi_view_place(view, i < 8 ? p : fx_v3_madd(p, sun, (lowest - p.y) / sun.y));
+        float across = view->middle[0] * p.z, down = view->middle[1] * p.z;
+        past_sides &= (p.x > across ? 1U : 0U) | (p.x < -across ? 2U : 0U) | (p.y > down ? 4U : 0U) |
+                      (p.y < -down ? 8U : 0U);
+    }
+    return !past_sides;
+}
+
+static float pvi_lowest_level(const pvi_stage *stage) {
+    float lowest = fx_minf(fx_minf(stage->geometry.props.bounds.lo.y, stage->geometry.terrain.bounds.lo.y),
+                           stage->geometry.clear.bounds.lo.y);
+    for (int i = 0; i < stage->clouds.count; i++) lowest = fx_minf(lowest, stage->clouds.items[i].box.lo.y);
+    return stage->scene->has_plane ? fx_minf(lowest, stage->scene->plane_height) : lowest;
+}
+
+static fx_status pvi_blame_volume(fx_status status, ptrdiff_t index, fx_error *error) {
+    return io_fail(error, status, "volume %td: %s", index, error ? error->text : "");
+}
+
+static fx_status pvi_gather_clouds(pvi_stage *stage, fx_error *error) {
+    const preview_scene *scene = stage->scene;
+    pvi_clouds *clouds = &stage->clouds;
+    clouds->bounds = fx_bounds_empty();
+    for (size_t i = 0; i < scene->volume_count; i++) {
+        fx_status status =
+            scene->volumes[i].density ? pvi_add_cloud(clouds, &scene->volumes[i], error) : FX_OK;
+        if (status != FX_OK) return pvi_blame_volume(status, (ptrdiff_t)i, error);
+    }
+    float lowest = pvi_lowest_level(stage);
+    for (pvi_cloud *cloud = clouds->items; cloud < clouds->items + clouds->count; cloud++) {
+        if (!pvi_cloud_matters(stage, cloud, lowest)) continue;
+        fx_status status = pvi_fill_cloud(clouds, cloud, &scene->host, error);
+        if (status != FX_OK) return pvi_blame_volume(status, cloud->volume - scene->volumes, error);
+    }
+    return FX_OK;
+}
+
+/* m: a pixel's width where a cloud is nearest. */
+static float pvi_pixel_at(const pvi_view *view, const pvi_cloud *cloud) {
+    return pvi_distance_to_box(cloud->box, view->eye) * fx_maxf(view->pixel, 1e-5f);
+}
+
+static fx_bounds pvi_project_for_camera(const void *lens, fx_vec3 centre, float radius) {
+    const pvi_view *view = (const pvi_view *)lens;
+    fx_vec3 at = pvi_view_place(view, centre);
+    if (at.z + radius <= 0) return fx_bounds_empty();
+    float front = fx_maxf(at.z - radius, 1e-6f * radius), back = at.z + radius, half = radius / view->pixel;
+    float distance = fx_v3_distance(centre, view->eye);
+    fx_vec3 lo = fx_v3_sub(at, pvi_grey(half)), hi = fx_v3_add(at, pvi_grey(half));
+    return fx_bounds_of(fx_v3(view->middle[0] + lo.x / (lo.x < 0 ? front : back),
+                              view->middle[1] + lo.y / (lo.y < 0 ? front : back), distance - radius),
+                        fx_v3(view->middle[0] + hi.x / (hi.x > 0 ? front : back),
+                              view->middle[1] + hi.y / (hi.y > 0 ? front : back), distance + radius));
+}
+
+/* A cloud's stride is a little over a cell, unless cells are far smaller than a pixel or than the space that it spans. */
+static bool pvi_view_clouds(pvi_stage *stage) {
+    pvi_clouds *clouds = &stage->clouds;
+    if (pvi_is_empty(clouds->bounds)) return true;
+    if (!pvi_make_bins(&stage->bins, stage->scene->width, stage->scene->height)) return false;
+    for (pvi_cloud *cloud = clouds->items; cloud < clouds->items + clouds->count; cloud++) {
+        if (!cloud->brick_count) continue;
+        cloud->stride = fx_maxf(fx_maxf(1.5f * cloud->cell, 0.5f * pvi_pixel_at(&stage->view, cloud)),
+                                fx_v3_distance(cloud->box.lo, cloud->box.hi) / 20000);
+        clouds->longest_stride = fx_maxf(clouds->longest_stride, cloud->stride);
+        pvi_bin_cloud(&stage->bins, cloud, pvi_project_for_camera, &stage->view, cloud->in_view);
+    }
+    return pvi_sort_bins(&stage->bins);
 }
 
 static fx_vec3 pvi_main_colour(const pvi_clouds *clouds) {
@@ -160,6 +247,8 @@ static fx_vec3 pvi_main_colour(const pvi_clouds *clouds) {
     }
     return clouds->count ? pvi_mean_colour(largest) : pvi_grey(0);
 }
+
+/* ---- The whole stage ---- */
 
 /* Its level is that of the highest corner in its outer half, where no wave is meshed. */
 static pvi_sea pvi_find_sea(const pvi_shapes *clear) {
@@ -188,7 +277,7 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
     stage->bounce = pvi_tint(pvi_ground_colour(scene->ground), daylight);
     fx_status status = pvi_gather_geometry(&stage->geometry, scene, error);
     if (status == FX_OK) status = pvi_gather_instances(&stage->geometry, scene, error);
-    if (status == FX_OK) status = pvi_gather_clouds(&stage->clouds, scene, error);
+    if (status == FX_OK) status = pvi_gather_clouds(stage, error);
     if (status != FX_OK) return status;
     if (!scene->has_plane) stage->sea = pvi_find_sea(&stage->geometry.clear);
     if (stage->sea.outskirt) {
@@ -197,9 +286,9 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
                                    stage->sky.skylight, 0.3f);
     }
     stage->smoke_colour = pvi_main_colour(&stage->clouds);
-    stage->stride = pvi_stride(stage);
     stage->haze_reach = pvi_haze_reach(stage);
-    if (!pvi_cast_shadows(&stage->shadows, &stage->geometry, stage->sky.sun, &scene->host) ||
+    if (!pvi_view_clouds(stage) ||
+        !pvi_cast_shadows(&stage->shadows, &stage->geometry, stage->sky.sun, &scene->host) ||
         !pvi_cast_deep_shadows(&stage->deep, &stage->clouds, stage->sky.sun, scene)) {
         return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the picture's shadows");
     }
@@ -213,6 +302,7 @@ static fx_status pvi_set_stage(pvi_stage *stage, const preview_scene *scene, fx_
 
 static void pvi_clear_stage(pvi_stage *stage) {
     pvi_free_deep_shadows(&stage->deep);
+    pvi_free_bins(&stage->bins);
     pvi_free_clouds(&stage->clouds);
     pvi_free_shadows(&stage->shadows);
     pvi_free_geometry(&stage->geometry);

@@ -43,14 +43,15 @@ typedef struct pvi_pixel {
 
 static void pvi_expose(const pvi_stage *stage, const pvi_surface *surface, pvi_exposure *exposure) {
     fx_vec3 p = surface->position;
+    float pixels = exposure->past_meshes > 0.97f ? 4.5f : 1.7f; /* it changes fast only near a mesh */
     if (fx_v3_dot(exposure->face, surface->face) < 0.95f ||
-        fx_v3_distance(exposure->position, p) > 1.7f * surface->distance * stage->view.pixel) {
+        fx_v3_distance(exposure->position, p) > pixels * surface->distance * stage->view.pixel) {
         exposure->position = p;
         exposure->face = surface->face;
         exposure->past_meshes = pvi_sky_past_meshes(&stage->shadows, p, surface->face);
         exposure->past_smoke = pvi_sky_past_smoke(&stage->deep, p);
     }
-    float depth = pvi_optical_depth(&stage->deep.sun, p), beam = pvi_decay(0.8f * depth);
+    float depth = pvi_optical_depth(&stage->deep, 0, p), beam = pvi_decay(0.8f * depth);
     exposure->sun = beam * pvi_sun_past_meshes(&stage->shadows, p, surface->face);
     exposure->sky = exposure->past_meshes * exposure->past_smoke;
     float passed =
@@ -261,8 +262,8 @@ static fx_vec3 pvi_radiance(const pvi_stage *stage, uint32_t shape, fx_vec3 ray,
     fx_vec3 colour = surface.is_ground ? pvi_shade_ground(stage, &surface, exposure)
                                        : pvi_shade_material(stage, &surface, exposure);
     colour = fx_v3_add(colour, surface.glow);
-    float far = surface.distance / stage->haze_reach;
-    return fx_v3_lerp(pvi_clear_sky(&stage->sky, surface.view), colour, pvi_decay(far * far / (far + 0.12f)));
+    return fx_v3_lerp(pvi_clear_sky(&stage->sky, surface.view), colour,
+                      pvi_past_haze(stage, surface.distance));
 }
 
 /* ---- Pixels ---- */

@@ -297,6 +297,108 @@ TEST(threads, "unit/preview/same-bytes-on-any-threads") {
     fx_grid_destroy(puff);
 }
 
+/* ---- Many volumes ---- */
+
+static shot take_all(preview_scene scene, const preview_volume *volumes, size_t count) {
+    scene.volumes = volumes;
+    scene.volume_count = count;
+    return take(scene);
+}
+
+static preview_volume thinned(const fx_grid *density, float extinction) {
+    preview_volume volume = preview_volume_of(density);
+    volume.extinction = extinction;
+    return volume;
+}
+
+/* The view takes in the ground's shadow too. */
+TEST(halves, "unit/preview/overlapping-volumes-add") {
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    const preview_scene scene = seen_from(front, fx_v3(-0.8f, 1.2f, 0), 0.6f);
+    preview_volume parts[200];
+    const preview_volume whole = thinned(puff, 6), halves[] = {thinned(puff, 3), thinned(puff, 3)};
+    for (int i = 0; i < 200; i++) parts[i] = thinned(puff, 0.03f);
+    const shot one = take_all(scene, &whole, 1), two = take_all(scene, halves, 2),
+               half = take_all(scene, halves, 1), many = take_all(scene, parts, 200);
+    test_note("from the whole, two halves differ by %d levels, 200 parts by %d, and one half by %d",
+              largest_difference(&one, &two), largest_difference(&one, &many),
+              largest_difference(&one, &half));
+    CHECK(largest_difference(&one, &two) <= 2 && largest_difference(&one, &many) <= 3);
+    CHECK(largest_difference(&one, &half) > 15);
+    fx_grid_destroy(puff);
+}
+
+TEST(mixed_colours, "unit/preview/overlapping-colours-mix-in-any-order") {
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    const preview_scene scene = seen_from(front, middle, 0.25f);
+    preview_volume volumes[] = {thinned(puff, 6), thinned(puff, 2), thinned(puff, 8)};
+    volumes[0].colour = fx_v3(0.8f, 0, 0);
+    volumes[1].colour = fx_v3(0, 0.8f, 0);
+    volumes[2].colour = fx_v3(0.6f, 0.2f, 0);
+    const preview_volume swapped[] = {volumes[1], volumes[0]};
+    const shot mixed = take_all(scene, &volumes[2], 1), both = take_all(scene, volumes, 2),
+               other = take_all(scene, swapped, 2);
+    for (int i = 0; i < 3; i++) {
+        CHECK_NEAR(both.rgb[32][32][i], mixed.rgb[32][32][i], 2);
+        CHECK_NEAR(other.rgb[32][32][i], mixed.rgb[32][32][i], 2);
+    }
+    fx_grid_destroy(puff);
+}
+
+/* A soft ball round the origin; or the share of it that fades in toward one end of its own x, for a side of +-1. */
+static fx_grid *make_share(float cell_size, float side) {
+    fx_grid *grid = kit_grid(fx_domain_box(fx_v3(-1.6f, -1.6f, -1.6f), fx_v3(1.6f, 1.6f, 1.6f), cell_size),
+                             FX_SPARSE, 1, 0);
+    EACH_CELL(fx_grid_describe(grid)->domain.cells) {
+        const fx_vec3 p = kit_position(grid, 0, i, j, k);
+        const float ball = fx_maxf(1 - fx_v3_dot(p, p) / 2.25f, 0),
+                    share = side ? fx_clampf(0.5f + side * p.x, 0, 1) : 1;
+        if (ball * share > 0) kit_set(grid, 0, i, j, k, ball * ball * share);
+    }
+    return grid;
+}
+
+/* The fine half is made facing the other way, and turned into place. */
+TEST(seam, "unit/preview/volumes-on-other-cells-meet-without-a-seam") {
+    fx_grid *grids[] = {make_share(0.1f, 0), make_share(0.13f, -1), make_share(0.05f, -1),
+                        make_share(0.13f, 0)};
+    preview_volume volumes[4];
+    for (int i = 0; i < 4; i++) {
+        volumes[i] = thinned(grids[i], 3);
+        volumes[i].transform = fx_affine_from(
+            fx_d3_from(middle), fx_quat_from_turn(fx_v3(0, i == 2 ? (float)FX_PI : 0, 0)), fx_d3(1, 1, 1));
+    }
+    const preview_scene scene = seen_from(front, fx_v3(-0.8f, 1.2f, 0), 0.6f);
+    const shot whole = take_all(scene, volumes, 1), joined = take_all(scene, volumes + 1, 2);
+    const shot coarser = take_all(scene, volumes + 3, 1);
+    test_note("they differ from the whole by %d levels; the whole on other cells, by %d",
+              largest_difference(&whole, &joined), largest_difference(&whole, &coarser));
+    CHECK(largest_difference(&whole, &joined) <= 10);
+    for (int i = 0; i < 4; i++) fx_grid_destroy(grids[i]);
+}
+
+TEST(out_of_view, "unit/preview/volumes-out-of-view-count-only-by-their-shadows") {
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    static preview_volume volumes[PREVIEW_VOLUME_LIMIT + 1];
+    preview_scene scene = seen_from(fx_v3(-20, 3, 3), fx_v3(-20, 0, 0), 0.3f);
+    scene.sun = fx_v3(10, 1, 0);
+    scene.ground = PREVIEW_DIRT;
+    for (int i = 0; i <= PREVIEW_VOLUME_LIMIT; i++) {
+        volumes[i] = thinned(puff, 6);
+        volumes[i].transform.m[2][3] = i ? -30 - i : 0;
+    }
+    const shot none = take(scene), one = take_all(scene, volumes, 1),
+               all = take_all(scene, volumes, PREVIEW_VOLUME_LIMIT);
+    CHECK_BELOW(5, largest_difference(&none, &one));
+    CHECK_BELOW(largest_difference(&one, &all), 1);
+    scene.volumes = volumes;
+    scene.volume_count = PREVIEW_VOLUME_LIMIT + 1;
+    CHECK_FAILS(try_render(scene), "the limit is 1024");
+    fx_grid_destroy(puff);
+}
+
+/* ---- Odd input ---- */
+
 TEST(bad_settings, "unit/preview/bad-sizes-and-cameras-are-refused") {
     const preview_scene good = seen_from(front, middle, 1);
     preview_scene bad[8] = {good, good, good, good, good, good, good, good};
