@@ -32,6 +32,9 @@ typedef struct io_usd_volume {
     const io_usd_field *fields;
     size_t field_count;
     const io_usd_extent *extents; /* one a frame */
+    /* Optional: it has files and extents for only so many of the shot's frames, and is invisible in the others. Not for
+       a shot that lists its frames. */
+    int first_frame, frame_count;
 } io_usd_volume;
 
 /* Files from io_write_usd_mesh, _points or _instancer, one a frame, joined by value clips. */
@@ -325,10 +328,30 @@ static void iouw_put_visibility(iouw_writer *out, const io_usd_shot *shot, const
     }
 }
 
+static void iouw_put_life(iouw_writer *out, const io_usd_volume *volume) {
+    const int end = volume->first_frame + volume->frame_count;
+    fputs("        token visibility.timeSamples = {\n", out->file);
+    if (volume->first_frame > out->settings->first_frame)
+        fprintf(out->file, "            %d: \"invisible\",\n", volume->first_frame - 1);
+    fprintf(out->file, "            %d: \"inherited\",\n", volume->first_frame);
+    if (end < out->settings->first_frame + out->settings->frame_count)
+        fprintf(out->file, "            %d: \"invisible\",\n", end);
+    fputs("        }\n", out->file);
+}
+
 static void iouw_put_volume(iouw_writer *out, const io_usd_shot *shot, const io_usd_volume *volume,
                             const char *name) {
     fprintf(out->file, "    def Volume \"%s\"\n    {\n", name);
-    iouw_put_visibility(out, shot, volume->name);
+    io_usd_settings life = shot->settings;
+    if (volume->frame_count > 0) {
+        iouw_put_life(out, volume);
+        life.first_frame = volume->first_frame;
+        life.frame_count = volume->frame_count;
+    } else {
+        iouw_put_visibility(out, shot, volume->name);
+    }
+    const io_usd_settings *whole = out->settings;
+    if (volume->frame_count > 0) out->settings = &life;
     if (volume->extents) iouw_put_samples(out, 2, "float3[] extent", iouw_sample_extent, volume->extents);
     io_names taken = {NULL, 0};
     for (size_t f = 0; f < volume->field_count; f++) {
@@ -336,6 +359,7 @@ static void iouw_put_volume(iouw_writer *out, const io_usd_shot *shot, const io_
         fprintf(out->file, "\n        rel field:%s = </fx/%s/%s>\n", field.text, name, field.text);
         iouw_put_field(out, &volume->fields[f], field.text, volume->files);
     }
+    out->settings = whole;
     io_names_free(&taken);
     fputs("    }\n\n", out->file);
 }

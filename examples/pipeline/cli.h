@@ -87,6 +87,9 @@ void cli_offer(cli_suggestion *suggestion, const char *known);
 /* Seconds from some fixed moment. */
 double cli_clock(void);
 
+/* Bytes: the most that this process has held. */
+double cli_memory(void);
+
 /* On a terminal, one line that is drawn over; in a log, a line every ten seconds. Quick work shows none. */
 typedef struct cli_progress {
     const char *label;     /* borrowed */

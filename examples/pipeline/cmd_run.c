@@ -1,4 +1,5 @@
 #define _XOPEN_SOURCE 700
+#include "clusters.h"
 #include "dump.h"
 #include "hash.h"
 #include "pattern.h"
@@ -8,29 +9,35 @@
 #include "tread.h"
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
-typedef struct request {
-    const char *shot, *folder, *input, *cluster;
-    int frames, threads;
-    bool overwrite;
-    cli_list sets;
-} request;
-
-/* Every task, in the order of the stages, and all their results. */
+/* Some tasks, in the order in which they are keyed, and all their results. */
 typedef struct task_list {
-    task *tasks[2 * ELEMENT_LIMIT + 2];
+    task **tasks;
+    simulation **keyed; /* for each: the simulation to key before it is surveyed, or NULL */
     size_t count;
     result **results;
     size_t result_count;
 } task_list;
 
+#define EVERY_STAGE (-1)
+
 /* ==== Planning, which leaves the folder alone ========================================================= */
 
-static const char *folder_of(const request *request, const shot *shot) {
+static const char *folder_of(const run_request *request, const shot *shot) {
     return request->folder ? request->folder : pool_text("out/%s", shot->name);
 }
 
-static fx_status plan(run *run, const request *request, fx_error *error) {
+/* Whatever a cluster or a shared element is made from must be there before them. */
+static void share_sources(run *run) {
+    for (size_t i = run->elements.count; i-- > 0;) {
+        const simulation *each = &run->simulations[i];
+        if (each->source && each->element->stage != STAGE_JOIN && each->source->element->stage == STAGE_JOIN)
+            each->source->element->stage = STAGE_SHARED;
+    }
+}
+
+static fx_status plan(run *run, const run_request *request, fx_error *error) {
     if (!request->overwrite) run->world.earlier = folder_of(request, run->world.shot);
     run->frame_count = run->wanted = (size_t)(run->world.end - run->world.start) + 1;
     if (request->frames > 0 && (size_t)request->frames < run->wanted) run->wanted = (size_t)request->frames;
@@ -38,19 +45,31 @@ static fx_status plan(run *run, const request *request, fx_error *error) {
     if (status != FX_OK) return status;
     status = elements_make(&run->world, &run->camera, run->world.start + (int)run->wanted - 1, &run->elements,
                            error);
-    for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) simulate_plan(run, i);
-    if (status == FX_OK) status = preview_plan(run, error);
+    if (status != FX_OK) return status;
+    run->simulations = pool_array(run->elements.count, sizeof(simulation));
+    for (size_t i = 0; i < run->elements.count; i++) simulate_plan(run, i);
+    share_sources(run);
+    status = preview_plan(run, error);
     return status == FX_OK ? assemble_plan(run, error) : status;
 }
 
-static task_list list_tasks(run *run) {
-    task_list list = {0};
-    for (size_t i = 0; i < run->elements.count; i++) {
-        list.tasks[list.count++] = &run->simulations[i].caches;
-        list.tasks[list.count++] = &run->simulations[i].checkpoints;
+/* Of one stage or all. With `only`, that cluster's tasks are among them, and no other's. */
+static task_list list_tasks(run *run, int stage, const cluster *only) {
+    const size_t room = 2 * run->elements.count + 2;
+    task_list list = {.tasks = pool_array(room, sizeof(task *)),
+                      .keyed = pool_array(room, sizeof(simulation *))};
+    for (simulation *each = run->simulations; each < run->simulations + run->elements.count; each++) {
+        const element *element = each->element;
+        const bool in_stage = stage == EVERY_STAGE || (int)element->stage == stage;
+        if (only && element->cluster ? element->cluster != only : !in_stage) continue;
+        list.keyed[list.count] = each;
+        list.tasks[list.count++] = &each->caches;
+        list.tasks[list.count++] = &each->checkpoints;
     }
-    list.tasks[list.count++] = &run->pictures;
-    list.tasks[list.count++] = &run->assembly;
+    if (stage == EVERY_STAGE || stage == STAGE_JOIN) {
+        list.tasks[list.count++] = &run->pictures;
+        list.tasks[list.count++] = &run->assembly;
+    }
     for (size_t i = 0; i < list.count; i++) list.result_count += list.tasks[i]->count;
     result **next = list.results = pool_array(list.result_count, sizeof(result *));
     for (size_t i = 0; i < list.count; i++) {
@@ -67,8 +86,8 @@ static fx_status lock_tasks(const task_list *list, const shot_tasks *keys, fx_er
         for (size_t i = 0; i < list->count; i++) {
             cli_offer(&nearest, list->tasks[i]->name);
             if (!pattern_matches(pattern, list->tasks[i]->name)) continue;
-            list->tasks[i]->locked =
-                list->tasks[i]->wanted > 0; /* a stale checkpoint must never be resumed */
+            /* A stale checkpoint must never be resumed. */
+            list->tasks[i]->locked = list->keyed[i] || list->tasks[i]->wanted > 0;
             any = true;
         }
         if (any) continue;
@@ -145,7 +164,7 @@ static fx_status check_inputs(const run *run, const char *path, fx_error *error)
     return status;
 }
 
-static fx_status open_folder(run *run, const request *request, const task_list *list, fx_error *error) {
+static fx_status open_folder(run *run, const run_request *request, const task_list *list, fx_error *error) {
     const shot *shot = run->world.shot;
     const asset *input = run->world.assets.input;
     uint64_t contents = 0;
@@ -170,9 +189,7 @@ static fx_status survey(run *run, const task_list *list, bool afresh, fx_error *
     for (size_t i = 0; i < list->count && status == FX_OK; i++) {
         task *each = list->tasks[i];
         if (run->folder.foreign) each->locked = false; /* a lock does not adopt another shot's results */
-        for (size_t k = 0; k < run->elements.count; k++) {
-            if (each == &run->simulations[k].caches) simulate_key(run, &run->simulations[k]);
-        }
+        if (list->keyed[i]) simulate_key(run, list->keyed[i]);
         if (each == &run->pictures) preview_key(run);
         if (each == &run->assembly) assemble_key(run);
         bool holds_back = run->folder.holds_back;
@@ -184,7 +201,7 @@ static fx_status survey(run *run, const task_list *list, bool afresh, fx_error *
 }
 
 static fx_status commit(run *run, const task_list *list, fx_error *error) {
-    uint64_t locked[COUNT_OF(list->tasks)];
+    uint64_t *locked = pool_array(list->count, sizeof *locked);
     size_t count = 0;
     for (size_t i = 0; i < list->count; i++) {
         if (list->tasks[i]->locked) locked[count++] = task_id(list->tasks[i]);
@@ -192,99 +209,291 @@ static fx_status commit(run *run, const task_list *list, fx_error *error) {
     return folder_commit(&run->folder, list->results, list->result_count, locked, count, error);
 }
 
-static fx_status do_tasks(run *run, const task_list *list, fx_error *error) {
-    world_announce(&run->world);
-    for (size_t i = 0; i < list->count; i++) task_announce(list->tasks[i]);
+/* A cluster's task is named only if there is more to say than that it is new or up to date. */
+static void announce(const task_list *list, bool counts_clusters) {
+    size_t fresh = 0, done = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const task *each = list->tasks[i];
+        const element *element = list->keyed[i] ? list->keyed[i]->element : NULL;
+        const bool is_counted = counts_clusters && element && element->cluster && each->wanted && !each->kept;
+        if (element && element->source && element->source->companion == element &&
+            (task_is_new(each) || task_is_done(each)))
+            continue;
+        if (is_counted && task_is_new(each)) {
+            fresh++;
+        } else if (is_counted && task_is_done(each)) {
+            done++;
+        } else {
+            task_announce(each);
+        }
+    }
+    if (fresh + done > 0) cli_note("clusters: %zu tasks are new, and %zu are up to date", fresh, done);
+}
+
+static fx_status run_stage(run *run, element_stage stage, fx_error *error) {
     fx_status status = FX_OK;
     for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) {
-        status = simulate_run(run, &run->simulations[i], error);
+        if (run->elements.items[i]->stage == stage) status = simulate_run(run, &run->simulations[i], error);
     }
+    return status;
+}
+
+static bool asks_for(const run_request *request, const char *stage) {
+    return request->stage && strcasecmp(request->stage, stage) == 0;
+}
+
+static fx_status make_the_rest(run *run, fx_error *error) {
+    fx_status status = clusters_run(run, NULL, error);
+    if (status == FX_OK) status = run_stage(run, STAGE_JOIN, error);
     if (status == FX_OK) status = preview_run(run, error);
-    if (status == FX_OK) status = assemble_run(run, error);
+    return status == FX_OK ? assemble_run(run, error) : status;
+}
+
+/* A run that has the folder to itself. Starting afresh with the shared stage drops all that comes after it. */
+static fx_status run_whole(run *run, const run_request *request, const task_list *list, fx_error *error) {
+    fx_status status = open_folder(run, request, list, error);
+    if (status == FX_OK) status = survey(run, list, request->overwrite, error);
+    if (status == FX_OK && asks_for(request, "join")) status = clusters_check(run, error);
+    if (status != FX_OK) return status;
+    world_announce(&run->world);
+    announce(list, true);
+    status = run_stage(run, STAGE_SHARED, error);
+    if (status == FX_OK && !asks_for(request, "shared")) status = make_the_rest(run, error);
     return status == FX_OK ? commit(run, list, error) : status;
 }
 
-static fx_status run_planned(run *run, const request *request, fx_error *error) {
-    task_list list = list_tasks(run);
-    fx_status status = lock_tasks(&list, run->world.shot->tasks, error);
-    if (status == FX_OK) status = open_folder(run, request, &list, error);
+/* The shared stage, or with `only` that cluster. */
+static fx_status run_part_of(run *run, const run_request *request, const cluster *only, fx_error *error) {
+    const task_list list = list_tasks(run, only ? STAGE_CLUSTER : STAGE_SHARED, only);
+    fx_status status = folder_claim(&run->folder, only ? only->facts->name : FOLDER_SHARED, error);
     if (status == FX_OK) status = survey(run, &list, request->overwrite, error);
-    return status == FX_OK ? do_tasks(run, &list, error) : status;
+    if (status != FX_OK) return status;
+    announce(&list, false);
+    status = only ? clusters_run(run, only, error) : run_stage(run, STAGE_SHARED, error);
+    return status == FX_OK ? folder_finish_part(&run->folder, list.results, list.result_count, error)
+                           : status;
 }
 
-static fx_status run_shot(const request *request, const shot *shot, fx_error *error) {
-    if (request->cluster) {
+/* One cluster needs the shared results only as far as its own frames go. */
+static void trim_shared(run *run, const cluster *only) {
+    int last = run->elements.layout->first_frame - 1, window = 0;
+    for (size_t i = 0; i < run->elements.count; i++) {
+        const element *each = run->elements.items[i];
+        const int reach = each->first_frame + (int)each->caches->wanted - 1 + each->window;
+        if (each->cluster == only && each->caches->wanted && reach > last) last = reach;
+        if (each->stage == STAGE_SHARED) window += each->window;
+    }
+    for (simulation *each = run->simulations; each < run->simulations + run->elements.count; each++) {
+        if (each->element->stage != STAGE_SHARED) continue;
+        if (each->element->kind->checks_itself) each->caches.size_figure = FIGURE_OWN;
+        simulate_limit(each, last + window);
+    }
+}
+
+/* A run that shares the folder with others. */
+static fx_status run_in_part(run *run, const run_request *request, const cluster *only, fx_error *error) {
+    if (only) trim_shared(run, only);
+    const task_list list = list_tasks(run, STAGE_SHARED, only);
+    run->folder.use = FOLDER_PART;
+    fx_status status = open_folder(run, request, &list, error);
+    if (status != FX_OK) return status;
+    world_announce(&run->world);
+    status = run_part_of(run, request, NULL, error);
+    return status == FX_OK && only ? run_part_of(run, request, only, error) : status;
+}
+
+/* Loads and plans. Call run_free whatever this returns. */
+static fx_status prepare(run *run, const run_request *request, const shot *shot, task_list *list,
+                         cluster **only, fx_error *error) {
+    *run = (struct run){.folder.lock = -1};
+    *only = NULL;
+    if (request->cluster && !shot->clusters) {
         return io_fail(error, FX_INVALID,
                        "%s: this shot has no clusters, so none is called \"%.60s\"; leave out --cluster",
                        shot->path, request->cluster);
     }
-    double began = cli_clock();
-    run run = {.folder.lock = -1};
-    fx_status status = world_load(&run.world, shot, request->threads, true, error);
-    if (status == FX_OK) status = plan(&run, request, error);
-    if (status == FX_OK) status = run_planned(&run, request, error);
-    if (status == FX_OK) {
-        cli_note("Frames %d to %d are in %s, after %.1f s; see index.html there.", run.world.start,
-                 run.world.start + (int)run.wanted - 1, run.folder.path, cli_clock() - began);
+    fx_status status = world_load(&run->world, shot, request->threads, true, error);
+    if (status == FX_OK) status = plan(run, request, error);
+    if (status == FX_OK && request->cluster)
+        status = layout_find(run->elements.layout, request->cluster, shot->path, only, error);
+    if (status != FX_OK) return status;
+    *list = list_tasks(run, EVERY_STAGE, NULL);
+    return lock_tasks(list, shot->tasks, error);
+}
+
+static void run_free(run *run) {
+    folder_close(&run->folder);
+    elements_free(&run->elements);
+    world_free(&run->world);
+}
+
+static void say_what_is_made(const run *run, const run_request *request, const cluster *only,
+                             double seconds) {
+    size_t files = 0;
+    for (size_t i = 0; only && i < run->elements.count; i++)
+        files += run->elements.items[i]->cluster == only ? run->simulations[i].caches.wanted : 0;
+    if (only && files == 0) {
+        cli_note("Cluster %s has nothing in these frames: it is later, out of view or not enabled.",
+                 only->facts->name);
+    } else if (only) {
+        cli_note("Cluster %s is in %s/clusters/%s, after %.1f s.", only->facts->name, run->folder.path,
+                 only->facts->name, seconds);
+    } else if (asks_for(request, "shared")) {
+        cli_note("What the clusters share is in %s, after %.1f s.", run->folder.path, seconds);
+    } else {
+        cli_note("Frames %d to %d are in %s, after %.1f s; see index.html there.", run->world.start,
+                 run->world.start + (int)run->wanted - 1, run->folder.path, seconds);
     }
-    folder_close(&run.folder);
-    elements_free(&run.elements);
-    world_free(&run.world);
+}
+
+static fx_status run_shot(const run_request *request, const shot *shot, fx_error *error) {
+    const double began = cli_clock();
+    run run;
+    task_list list = {0};
+    cluster *only = NULL;
+    fx_status status = prepare(&run, request, shot, &list, &only, error);
+    const bool in_part = only || (asks_for(request, "shared") && !request->overwrite);
+    if (status == FX_OK)
+        status = in_part ? run_in_part(&run, request, only, error) : run_whole(&run, request, &list, error);
+    if (status == FX_OK) say_what_is_made(&run, request, only, cli_clock() - began);
+    run_free(&run);
     return status;
 }
 
-int cmd_run(int argc, char **argv) {
-    request request = {.shot = ""};
-    const cli_option options[] = {
-        {.name = "SHOT.ini", .kind = CLI_TEXT, .value = &request.shot, .help = "its keys are below"},
+/* ==== An outline, for a farm ========================================================================== */
+
+static void add_to_part(run_part *part, const task *task, double base_bytes) {
+    part->done = part->done && task_is_done(task);
+    if (task_memory(task) > 0) part->peak_bytes = fmax(part->peak_bytes, base_bytes + task_memory(task));
+}
+
+static run_part *outline_clusters(const run *run) {
+    const layout *layout = run->elements.layout;
+    const size_t count = layout ? layout->count : 0,
+                 end = layout ? layout->step_count - (run->frame_count - run->wanted) : 0;
+    run_part *parts = pool_array(count, sizeof *parts);
+    for (size_t i = 0; i < count; i++) {
+        fx_cluster *copy = pool_array(1, sizeof *copy);
+        *copy = *layout->items[i].facts;
+        if (copy->end > end) copy->end = end > copy->start ? end : copy->start;
+        parts[i] = (run_part){.id = copy->name, .done = true, .cluster = copy};
+    }
+    return parts;
+}
+
+/* A cluster's records count only its solvers, so what planning took is added. */
+static void make_outline(const run *run, const cluster *only, run_outline *outline) {
+    const double planning = cli_memory();
+    run_part *clusters = outline_clusters(run);
+    *outline = (run_outline){.folder = run->folder.path,
+                             .shared = {.id = "shared", .done = true},
+                             .join = {.id = "join", .done = true},
+                             .clusters = only ? &clusters[only->index] : clusters,
+                             .cluster_count = run->elements.layout ? run->elements.layout->count : 0,
+                             .frame_rate = run->world.assets.frame_rate};
+    if (only) outline->cluster_count = 1;
+    for (size_t i = 0; i < run->elements.count; i++) {
+        const element *each = run->elements.items[i];
+        if (each->cluster) add_to_part(&clusters[each->cluster->index], each->caches, planning);
+        if (!each->cluster)
+            add_to_part(each->stage == STAGE_SHARED ? &outline->shared : &outline->join, each->caches, 0);
+    }
+    add_to_part(&outline->join, &run->pictures, 0);
+    add_to_part(&outline->join, &run->assembly, 0);
+}
+
+fx_status run_survey(const run_request *request, const shot *shot, run_outline *outline, fx_error *error) {
+    run run;
+    task_list list = {0};
+    cluster *only = NULL;
+    fx_status status = prepare(&run, request, shot, &list, &only, error);
+    run.folder.use = FOLDER_LOOK;
+    if (status == FX_OK) status = open_folder(&run, request, &list, error);
+    if (status == FX_OK) status = survey(&run, &list, request->overwrite, error);
+    if (status == FX_OK) make_outline(&run, only, outline);
+    run_free(&run);
+    return status;
+}
+
+/* ==== The command ===================================================================================== */
+
+size_t run_options(run_request *request, cli_option *options) {
+    const cli_option all[] = {
+        {.name = "SHOT.ini", .kind = CLI_TEXT, .value = &request->shot, .help = "its keys are below"},
         {.name = "-o",
          .placeholder = "DIR",
          .kind = CLI_TEXT,
-         .value = &request.folder,
+         .value = &request->folder,
          .help = "where the results go; by default, out/SHOT"},
         {.name = "--input",
          .placeholder = "FILE",
          .kind = CLI_TEXT,
-         .value = &request.input,
+         .value = &request->input,
          .help = "replaces the main asset, and the shot fits itself to it"},
         {.name = "--frames",
          .placeholder = "N",
          .kind = CLI_INTEGER,
-         .value = &request.frames,
+         .value = &request->frames,
          .help = "stops after the first N frames",
          .low = 1,
          .high = 1e9},
         {.name = "--set",
          .placeholder = "SECTION.KEY=VALUE",
          .kind = CLI_LIST,
-         .value = &request.sets,
+         .value = &request->sets,
          .help = "overrides a key of the shot"},
         {.name = "--cluster",
          .placeholder = "ID",
          .kind = CLI_TEXT,
-         .value = &request.cluster,
+         .value = &request->cluster,
          .help = "runs one cluster, in a shot that has them"},
         {.name = "--threads",
          .placeholder = "N",
          .kind = CLI_INTEGER,
-         .value = &request.threads,
+         .value = &request->threads,
          .help = "by default, one a core; results do not depend on it",
          .low = 1,
          .high = FX_THREAD_LIMIT},
         {.name = "--overwrite",
          .kind = CLI_FLAG,
-         .value = &request.overwrite,
+         .value = &request->overwrite,
          .help = "starts afresh, even in a folder that holds another shot's results"},
     };
+    memcpy(options, all, sizeof all);
+    return COUNT_OF(all);
+}
+
+/* NULL if the options agree. */
+static const char *find_misuse(const run_request *request) {
+    if (!request->stage) return NULL;
+    if (!asks_for(request, "shared") && !asks_for(request, "join"))
+        return pool_text("--stage is \"%.60s\"; it must be shared or join", request->stage);
+    if (request->cluster) return "give --stage or --cluster, not both";
+    if (asks_for(request, "join") && request->overwrite)
+        return "--overwrite would discard the clusters that --stage join is to join";
+    return NULL;
+}
+
+int cmd_run(int argc, char **argv) {
+    run_request request = {.shot = ""};
+    cli_option options[CLI_OPTION_LIMIT];
+    size_t count = run_options(&request, options);
+    options[count++] =
+        (cli_option){.name = "--stage",
+                     .placeholder = "shared|join",
+                     .kind = CLI_TEXT,
+                     .value = &request.stage,
+                     .help = "makes only what all clusters need, or only what comes after them"};
     const cli_command command = {.name = "run",
                                  .summary = "Simulates a shot, and writes its caches, pictures, shot.usda, "
                                             "report.json and index.html. Run again,\n"
                                             "it does only what is missing or what an edit has made stale.",
                                  .options = options,
-                                 .option_count = COUNT_OF(options),
+                                 .option_count = count,
                                  .more_help = shot_print_keys};
     int exit_status = CLI_DONE;
     if (!cli_parse(&command, argc, argv, &exit_status)) return exit_status;
+    if (find_misuse(&request)) return cli_misuse("run", "%s", find_misuse(&request));
 
     shot shot;
     fx_error error;

@@ -1,6 +1,7 @@
 #include "element.h"
 
 #include "beach_element.h"
+#include "clusters.h"
 #include "derez.h"
 #include "dump_element.h"
 #include "element_wraps.h"
@@ -10,11 +11,13 @@
 #include "pool.h"
 #include "sea_element.h"
 #include "tread.h"
+#include <string.h>
 
 /* A gas is simulated or brought in from an earlier run, then perhaps edited, and then perhaps sweetened. */
 static fx_status add_gas(world *world, const camera *camera, int last_frame, element_list *list,
                          fx_error *error) {
     const shot *shot = world->shot;
+    if (shot->clusters) return cluster_gas_elements(list, error);
     element **latest = &list->items[list->count++];
     fx_status status = element_gas(world, camera, latest, error);
     if (status == FX_OK && shot->edit && *shot->edit->base)
@@ -53,8 +56,9 @@ static fx_status add_wraps(const world *world, element_list *list, fx_error *err
 
 fx_status elements_make(world *world, const camera *camera, int last_frame, element_list *list,
                         fx_error *error) {
-    *list = (element_list){0};
-    fx_status status = add_solvers(world, camera, last_frame, list, error);
+    *list = (element_list){.items = pool_array(ELEMENT_LIMIT, sizeof(element *)), .room = ELEMENT_LIMIT};
+    fx_status status = world->shot->clusters ? layout_make(world, camera, list, error) : FX_OK;
+    if (status == FX_OK) status = add_solvers(world, camera, last_frame, list, error);
     if (status == FX_OK && world->shot->tread) status = tread_elements(world, last_frame, list, error);
     return status == FX_OK ? add_wraps(world, list, error) : status;
 }
@@ -63,7 +67,35 @@ void elements_free(element_list *list) {
     for (size_t i = 0; i < list->count; i++) {
         if (list->items[i]->kind->destroy) list->items[i]->kind->destroy(list->items[i]);
     }
-    list->count = 0;
+    layout_free(list->layout);
+    *list = (element_list){0};
+}
+
+void elements_add(element_list *list, element *added) {
+    if (list->count + ELEMENT_LIMIT >= list->room) {
+        list->room = 2 * (list->count + ELEMENT_LIMIT);
+        element **items = pool_array(list->room, sizeof(element *));
+        memcpy((void *)items, (const void *)list->items, list->count * sizeof(element *));
+        list->items = items;
+    }
+    list->items[list->count++] = added;
+}
+
+const result *element_cache(const element *element, int frame) {
+    if (element->kind->write_batch) return NULL;
+    if (element->kind->is_single) return element->caches->results;
+    if (frame < element->first_frame || frame > element->last_frame) return NULL;
+    return &element->caches->results[frame - element->first_frame];
+}
+
+uint64_t element_key(const element *element, int frame) {
+    const result *cache = element_cache(element, frame);
+    return cache ? cache->key : 0;
+}
+
+const char *element_path(const element *element, int frame) {
+    const result *cache = element_cache(element, frame);
+    return cache ? folder_path(element->folder, cache) : NULL;
 }
 
 bool elements_replace(const element_list *list, const element *element) {
@@ -92,11 +124,14 @@ const char *element_files(const element *element) {
 
 /* With memory, a key chains on from the one before, so a change leaves every frame before its first effect current. */
 uint64_t *element_keys(const element *element, const world *world, const uint64_t *source_keys) {
-    const int first = world->start - element->warm_up;
-    uint64_t *keys = pool_array((size_t)(world->end - first) + 1, sizeof *keys);
-    for (int frame = first; frame <= world->end; frame++) {
+    const bool own = element->has_own_frames;
+    const int first = (own ? element->first_frame : world->start) - element->warm_up,
+              last = own ? element->last_frame : world->end;
+    const uint64_t base = own ? world_space_key(world) : world->key;
+    uint64_t *keys = pool_array((size_t)(last - first) + 1, sizeof *keys);
+    for (int frame = first; frame <= last; frame++) {
         bool chained = element->has_memory && frame > first;
-        uint64_t key = chained ? keys[frame - first - 1] : hash_number(world->key, frame);
+        uint64_t key = chained ? keys[frame - first - 1] : hash_number(base, frame);
         if (element->kind->is_single) key = FX_HEADERS_VERSION;
         /* A warm-up begins from a single source too. */
         if (source_keys && frame < world->start && element->source->kind->is_single)

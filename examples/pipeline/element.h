@@ -9,8 +9,9 @@ such as tiles of texture, lists them itself. */
 
 #include "../io/io_usd_write.h"
 #include "camera.h"
+#include "task.h"
 
-#define ELEMENT_LIMIT 24 /* in one shot */
+#define ELEMENT_LIMIT 24 /* in one shot, besides those of elements_add */
 
 /* Every kind's figures begin with the box round its cache, in the input's axes and units: lo, then hi. */
 enum { FIGURE_EXTENT = 0, FIGURE_OWN = 6 };
@@ -54,6 +55,9 @@ typedef enum element_prim {
     PRIM_REFERENCE
 } element_prim;
 
+/* When a clustered shot makes it. The source of a shared element or of a cluster's is shared, whatever it says. */
+typedef enum element_stage { STAGE_JOIN, STAGE_SHARED, STAGE_CLUSTER } element_stage;
+
 typedef struct element_kind {
     const char *task;      /* "simulate" */
     const char *extension; /* of its caches */
@@ -63,6 +67,8 @@ typedef struct element_kind {
     bool is_single;   /* it has one cache for the whole shot, whose key owes nothing to the world's */
     bool is_editable; /* its file is meant to be edited, so a changed one is not replaced */
     bool is_product;  /* it is made from its source, but is no version of it: a mesh from particles */
+    /* Its readers find damage themselves, so one cluster's run checks only a cache's size: its first figure. */
+    bool checks_itself;
 
     /* Adds all that the step which ends at `frame` depends on, besides the world, its source and earlier steps. */
     uint64_t (*hash)(const element *element, uint64_t hash, int frame);
@@ -107,13 +113,31 @@ struct element {
 
     const element *source;     /* the version that it is made from, or NULL */
     const char **source_files; /* that one's caches, from the shot's first frame; the run sets them */
+    /* Optional: a later element of the list, with this as its source, that is written from the same steps. */
+    element *companion;
+
+    element_stage stage;
+    struct cluster
+        *cluster; /* in STAGE_CLUSTER. Clusters run side by side, so they must change nothing shared. */
+    /* With this, its key owes nothing to the world's but its space, so its hash must cover the vehicles that it meets.
+       Without, the run sets the two frames to the shot's. */
+    bool has_own_frames;
+    int first_frame, last_frame; /* of its caches; its warm-up comes before them */
+    int ahead;                   /* frames past a short run's last that a later element reads */
+
+    const task *caches; /* the run sets these two */
+    const folder *folder;
 };
 
 /* Each comes after its source. */
 typedef struct element_list {
-    element *items[ELEMENT_LIMIT];
-    size_t count;
+    element **items;
+    size_t count, room;
+    struct layout *layout; /* NULL unless the shot is clustered */
 } element_list;
+
+/* For any number of elements. It leaves room to append ELEMENT_LIMIT more directly, and may move the items. */
+void elements_add(element_list *list, element *element);
 
 /* Makes those that the shot asks for, checks their settings and makes their guesses. This run will go up to
    `last_frame`. Call elements_free whatever this returns. */
@@ -124,12 +148,18 @@ void elements_free(element_list *list);
 /* Whether a later version is made from it. */
 bool elements_replace(const element_list *list, const element *element);
 
+/* An earlier element's cache of a frame, its key and where it is now: NULL, 0 and NULL outside its frames. The key can
+   be asked for while hashing, and the others while stepping, writing or drawing. */
+const result *element_cache(const element *element, int frame);
+uint64_t element_key(const element *element, int frame);
+const char *element_path(const element *element, int frame);
+
 /* "dust/simulate", and "dust.0012.vdb" */
 const char *element_task(const element *element);
 const char *element_file(const element *element, int frame);
 /* "dust.####.vdb" */
 const char *element_files(const element *element);
-/* The key of each step to the shot's last frame, in the pool. With a source, `source_keys` are that one's. */
+/* The key of each step to its last frame, in the pool. With a source, `source_keys` are that one's. */
 uint64_t *element_keys(const element *element, const world *world, const uint64_t *source_keys);
 
 /* The conventions of every USD file that a shot writes. */

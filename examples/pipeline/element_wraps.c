@@ -108,7 +108,7 @@ static fx_status add_export(wraps_export wanted, const element_kind *kind, eleme
     if (!world->traffic)
         return io_fail(error, FX_INVALID, "%s: it has no vehicles to write %s from", world->shot->path,
                        subject);
-    if (list->count == ELEMENT_LIMIT) {
+    if (list->count == list->room) {
         return io_fail(error, FX_TOO_LARGE,
                        "%s: with %s it has more than %d elements; write fewer meshes or formats",
                        world->shot->path, subject, ELEMENT_LIMIT);

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LAYOUT_VERSION 1 /* of the record and owner structs */
+#define LAYOUT_VERSION 2 /* of the record and owner structs */
 
 #define RECORDS "/.fx/records"
 #define NEW_FILES "/.fx/new/files"

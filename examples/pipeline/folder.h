@@ -20,10 +20,11 @@ FOLDER_SHARED, surveys and makes what all clusters read, and finishes that part;
 #define RECORD_FIGURES 24
 
 typedef struct record {
-    uint64_t task;                  /* the hash of its name */
-    uint64_t key;                   /* the hash of the settings and inputs that the file follows from */
-    uint64_t contents;              /* the hash of the file */
-    double seconds;                 /* that it took to make */
+    uint64_t task;     /* the hash of its name */
+    uint64_t key;      /* the hash of the settings and inputs that the file follows from */
+    uint64_t contents; /* the hash of the file */
+    double seconds;    /* that it took to make */
+    double memory;     /* bytes: the most that its cluster's solvers, or else the process, had held */
     double figures[RECORD_FIGURES]; /* the task's own */
 } record;
 

@@ -29,8 +29,8 @@ static bool fits_in_halves(const assets *assets, const fx_grid *velocity) {
     return fmax(fastest, FASTEST_GAS) / assets->metres_per_unit < HALF_LIMIT;
 }
 
-fx_status gas_cache_write(const gas_element *gas, fx_grid *const *grids, const char *path, double *figures,
-                          fx_error *error) {
+static fx_status write_grids(const gas_element *gas, fx_grid *const *grids, const fx_affine *to_input,
+                             const char *path, double *figures, fx_error *error) {
     const assets *assets = &gas->world->assets;
     const shot_output *keys = gas->world->shot->output;
     const float cell_size = cell_size_of(grids[GAS_DENSITY]);
@@ -50,13 +50,26 @@ fx_status gas_cache_write(const gas_element *gas, fx_grid *const *grids, const c
         fields[g].name = gas_grids[g].name;
         fields[g].grid = grids[g];
     }
-    const fx_affine to_input = assets_local_to_input(assets);
     io_vdb_summary summary;
     fx_status status =
-        io_write_vdb(path, fields, gas->element.field_count, &to_input, &gas->world->host, &summary, error);
+        io_write_vdb(path, fields, gas->element.field_count, to_input, &gas->world->host, &summary, error);
     if (status == FX_OK)
         set_figures(&summary, regrid_count(grids[GAS_DENSITY]).sum * pow(cell_size, 3), figures);
     return status;
+}
+
+fx_status gas_cache_write(const gas_element *gas, fx_grid *const *grids, const char *path, double *figures,
+                          fx_error *error) {
+    const fx_affine to_input = assets_local_to_input(&gas->world->assets);
+    return write_grids(gas, grids, &to_input, path, figures, error);
+}
+
+fx_status gas_cache_write_posed(const gas_element *gas, fx_grid *const *grids, fx_pose pose, const char *path,
+                                double *figures, fx_error *error) {
+    const fx_affine from_local = assets_local_to_input(&gas->world->assets),
+                    to_local = fx_affine_from(fx_d3_from(pose.position), pose.rotation, fx_d3(1, 1, 1)),
+                    to_input = fx_affine_multiply(&from_local, &to_local);
+    return write_grids(gas, grids, &to_input, path, figures, error);
 }
 
 /* ==== Whether a file fits ============================================================================= */

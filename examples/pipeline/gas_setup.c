@@ -5,6 +5,7 @@
 #include "pool.h"
 
 #define CELLS_ALONG_VEHICLE 80
+#define CELLS_ALONG_CLUSTERED 45 /* a vehicle, at their finest */
 #define CELLS_ALONG_EMITTER 20
 #define CELLS_ALONG_LIMIT 2000 /* the air round either would then need hundreds of gigabytes */
 #define USUAL_SUBSTEPS 8
@@ -12,12 +13,21 @@
 
 /* ==== The domain ====================================================================================== */
 
+fx_status gas_check_cells(const world *world, const section *section, float cell_size, fx_error *error) {
+    const double length = world->subject_size;
+    if (length / cell_size <= CELLS_ALONG_LIMIT) return FX_OK;
+    return shot_fail(error, section, "cell_size", "%s of %.3g m would be %.0f cells long; the limit is %d",
+                     world->shot->has_vehicles ? "a vehicle" : "an emitter", length, length / cell_size,
+                     CELLS_ALONG_LIMIT);
+}
+
 static fx_status fit_cell_size(world *world, float *cell_size, fx_error *error) {
     const shot *shot = world->shot;
     const char *subject = shot->has_vehicles ? "a vehicle" : "an emitter";
     double size = shot->gas->cell_size, length = world->subject_size;
     if (isnan(size)) {
         size = length / (shot->has_vehicles ? CELLS_ALONG_VEHICLE : CELLS_ALONG_EMITTER);
+        if (shot->clusters) size = length / CELLS_ALONG_CLUSTERED;
         double digit = pow(10, floor(log10(size)) - 1);
         size = round(size / digit) * digit;
         world_guess(world, "gas.cell_size", pool_text("%g", size),
@@ -25,10 +35,7 @@ static fx_status fit_cell_size(world *world, float *cell_size, fx_error *error) 
                               size / shot->settings->quality));
     }
     *cell_size = (float)(size / shot->settings->quality);
-    if (length / *cell_size <= CELLS_ALONG_LIMIT) return FX_OK;
-    return shot_fail(error, &shot->gas->head, "cell_size",
-                     "%s of %.3g m would be %.0f cells long; the limit is %d", subject, length,
-                     length / *cell_size, CELLS_ALONG_LIMIT);
+    return gas_check_cells(world, &shot->gas->head, *cell_size, error);
 }
 
 static fx_status fit_sides(world *world, const fx_bounds *guess, const char *where, fx_domain *domain,

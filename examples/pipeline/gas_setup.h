@@ -16,6 +16,8 @@ typedef struct gas_setup {
     fx_collider ground; /* only without them, if it is uneven */
 } gas_setup;
 
+/* Fails, blaming the section's cell_size, if the subject would be too many cells long. */
+fx_status gas_check_cells(const world *world, const section *section, float cell_size, fx_error *error);
 /* Guesses what the shot leaves open of the cell size and the sides. */
 fx_status gas_fit_domain(world *world, fx_domain *domain, fx_error *error);
 /* The same, but its guess of the sides is a box of local space, which `where` describes. */

@@ -13,8 +13,8 @@
 const shot_key common_keys[] = {
     {SHOT(input), KEY_FILE, "file", 0, 0, "",
      "the main asset, which the presets with vehicles or a hull need; --input replaces it"},
-    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce|wake|beach|dump|derez|tread|derby", 0, 0, "dust",
-     "sets the other keys' defaults; dust, tyre-smoke, mud, beach and tread look for vehicles"},
+    {SHOT(preset), KEY_CHOICE, "dust|tyre-smoke|smoke|fire|cloud|mud|sauce|wake|beach|dump|derez|tread|derby|race", 0, 0, "dust",
+     "sets the other keys' defaults; dust, tyre-smoke, mud, beach, tread, derby and race look for vehicles"},
     {SHOT(quality), KEY_NUMBER, "", 0.05, 16, "1",
      "divides the cell or texel size, and multiplies the pictures' size if that is auto", .unhashed = true},
     {SHOT(start), KEY_WHOLE, FRAME, "auto", "the first frame that is written", .unhashed = true},

@@ -23,7 +23,7 @@ const shot_key vehicle_keys[] = {
     {PATH(drift), KEY_LIST, "degrees", -85, 85, "0", "by which the nose points left of the path"},
     {PATH(lock), KEY_LIST, "", 0, 1, "0", "how far the brakes stop the wheels"},
 
-    {DUST(gain), KEY_KEYED, "", 0, 1e4, "1", "a factor on all that the tyres emit"},
+    {DUST(gain), KEY_KEYED, "", 0, 1e4, "1", "a factor on all that the tyres emit", .unhashed = true},
     {DUST(rolling), KEY_NUMBER, "kg/m^2", 0, 1e4, NULL, "for the ground that a tread passes over"},
     {DUST(slipping), KEY_NUMBER, "kg/m^2", 0, 1e4, NULL, "for the tread that slides"},
     {DUST(sideways), KEY_NUMBER, "", 0, 100, NULL, "a factor on slip across the wheel, as in a drift"},

@@ -18,8 +18,13 @@ void *pool_array(size_t count, size_t size) {
         cli_note("fx: error: no memory for %zu items of %zu bytes", count, size);
         exit(CLI_FAILED);
     }
-    made->previous = latest;
-    latest = made;
+#ifdef _OPENMP
+#pragma omp critical(pool)
+#endif
+    {
+        made->previous = latest;
+        latest = made;
+    }
     return made + 1;
 }
 

@@ -1,7 +1,7 @@
 /* pool.h - memory for what lasts as long as the command: settings, names and plans.
 
 If there is none left, these print a message and exit with status 1. Every file is renamed into place, so
-that is as safe as any other kill. Bulk data, such as a grid, belongs to the header that makes it. */
+that is as safe as any other kill. Bulk data, such as a grid, belongs to the header that makes it. Any thread may add to the pool. */
 
 #ifndef POOL_H_INCLUDED
 #define POOL_H_INCLUDED

@@ -236,6 +236,7 @@ static float softness_of(const props *props, const shot_prop *keys) {
 static void add_collider(props *props, const prop *prop, int frame) {
     fx_collider collider = fx_collider_defaults();
     collider.region = region_at(props, prop, frame);
+    collider.tag = props->tag;
     collider.friction = (float)prop->keys->friction;
     io_bytes_append(&props->colliders, &collider, sizeof collider);
 }
@@ -245,6 +246,7 @@ static void add_emitter(props *props, const prop *prop, int frame) {
     const shot_prop *keys = prop->keys;
     fx_emitter emitter = fx_emitter_defaults();
     emitter.region = region_at(props, prop, frame);
+    emitter.tag = props->tag;
     emitter.softness = softness_of(props, keys);
     emitter.noise = (float)keys->noise;
     if (keys->noise > 0) emitter.noise_size = (float)keys->noise_size;

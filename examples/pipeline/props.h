@@ -12,6 +12,7 @@ typedef struct props {
     const camera *camera;
     prop *items;
     size_t count;
+    uint32_t tag;                         /* of their colliders and emitters; 0 unless the caller sets it */
     io_bytes colliders, emitters, forces; /* the arrays of the last scene */
 } props;
 

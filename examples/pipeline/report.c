@@ -1,33 +1,58 @@
 /* The same figures and guesses twice: as report.json for scripts, and as index.html for people. */
+#include "report.h"
+
 #include "../io/io_json.h"
-#include "../preview/preview_page.h"
 #include "pool.h"
-#include "run.h"
+#include <string.h>
 
 #define WHEELS_PLOTTED 8
 
-static const task *task_at(const run *run, size_t index) {
-    if (index < run->elements.count) return &run->simulations[index].caches;
-    return index == run->elements.count ? &run->pictures : &run->assembly;
+typedef struct timing {
+    const char *name;
+    double seconds;
+} timing;
+
+/* Each task's time, but with one sum for all that belong to clusters. It ends at a NULL name. */
+static const timing *list_timings(const run *run) {
+    timing *list = pool_array(run->elements.count + 3, sizeof *list);
+    for (size_t i = 0; i < run->elements.count + 2; i++) {
+        const bool is_element = i < run->elements.count;
+        const task *task = is_element                 ? &run->simulations[i].caches
+                           : i == run->elements.count ? &run->pictures
+                                                      : &run->assembly;
+        const char *name = is_element && run->elements.items[i]->cluster ? "clusters" : task->name;
+        timing *sum = list;
+        while (sum->name && strcmp(sum->name, name) != 0) sum++;
+        *sum = (timing){name, sum->seconds + task_seconds(task)};
+    }
+    return list;
 }
 
-static size_t task_count(const run *run) {
-    return run->elements.count + 2;
+/* One element stands for its rig in all the clusters. Returns how many rigs there are. */
+static size_t list_rigs(const run *run, const element **rigs) {
+    size_t count = 0;
+    for (size_t i = 0; i < run->elements.count; i++) {
+        const element *each = run->elements.items[i];
+        size_t known = 0;
+        while (known < count && strcmp(rigs[known]->name, each->name) != 0) known++;
+        if (each->cluster && known == count && each->kind->figure_count > 0) rigs[count++] = each;
+    }
+    return count;
 }
 
 /* ==== report.json ===================================================================================== */
 
-static void put_text(FILE *file, const char *before, const char *key, const char *text) {
+void report_text(FILE *file, const char *before, const char *key, const char *text) {
     fprintf(file, "%s\"%s\": ", before, key);
     io_json_write_string(file, text);
 }
 
-static void put_number(FILE *file, const char *before, const char *key, double number) {
+void report_number(FILE *file, const char *before, const char *key, double number) {
     fprintf(file, "%s\"%s\": ", before, key);
     io_json_write_number(file, number);
 }
 
-static void put_vector(FILE *file, const char *key, const double *vector) {
+void report_vector(FILE *file, const char *key, const double *vector) {
     fprintf(file, ", \"%s\": ", key);
     for (int i = 0; i < 3; i++) {
         fputs(i ? ", " : "[", file);
@@ -38,21 +63,21 @@ static void put_vector(FILE *file, const char *key, const double *vector) {
 
 static void put_settings(FILE *file, const run *run) {
     const world *world = &run->world;
-    put_text(file, "{\n  ", "shot", world->shot->name);
-    put_text(file, ",\n  ", "input", world->assets.input->path);
-    put_number(file, ",\n  ", "first_frame", world->start);
-    put_number(file, ",\n  ", "last_frame", world->start + (int)run->wanted - 1);
-    put_number(file, ",\n  ", "frame_rate", world->assets.frame_rate);
-    put_number(file, ",\n  ", "metres_per_unit", world->assets.metres_per_unit);
-    put_text(file, ",\n  ", "up_axis", world->assets.up_axis == 2 ? "z" : "y");
+    report_text(file, "{\n  ", "shot", world->shot->name);
+    report_text(file, ",\n  ", "input", world->assets.input->path);
+    report_number(file, ",\n  ", "first_frame", world->start);
+    report_number(file, ",\n  ", "last_frame", world->start + (int)run->wanted - 1);
+    report_number(file, ",\n  ", "frame_rate", world->assets.frame_rate);
+    report_number(file, ",\n  ", "metres_per_unit", world->assets.metres_per_unit);
+    report_text(file, ",\n  ", "up_axis", world->assets.up_axis == 2 ? "z" : "y");
 }
 
 static void put_remarks(FILE *file, const world *world) {
     fputs(",\n  \"guesses\": [", file);
     for (const guess *each = world->guesses; each; each = each->next) {
-        put_text(file, "\n    {", "key", each->key);
-        put_text(file, ", ", "value", each->value);
-        put_text(file, ", ", "reason", each->reason);
+        report_text(file, "\n    {", "key", each->key);
+        report_text(file, ", ", "value", each->value);
+        report_text(file, ", ", "reason", each->reason);
         fputs(each->next ? "}," : "}", file);
     }
     fputs("\n  ],\n  \"warnings\": [", file);
@@ -66,10 +91,10 @@ static void put_remarks(FILE *file, const world *world) {
 static void put_wheels(FILE *file, const world *world) {
     fputs(",\n  \"wheels\": [", file);
     for (size_t i = 0; i < world->info->wheel_count; i++) {
-        put_text(file, i ? ",\n    {" : "\n    {", "name", world->wheel_names[i]);
-        put_text(file, ", ", "part", world_wheel_path(world, i));
-        put_number(file, ", ", "radius", world->info->wheels[i].radius / world->assets.metres_per_unit);
-        put_number(file, ", ", "width", world->info->wheels[i].width / world->assets.metres_per_unit);
+        report_text(file, i ? ",\n    {" : "\n    {", "name", world->wheel_names[i]);
+        report_text(file, ", ", "part", world_wheel_path(world, i));
+        report_number(file, ", ", "radius", world->info->wheels[i].radius / world->assets.metres_per_unit);
+        report_number(file, ", ", "width", world->info->wheels[i].width / world->assets.metres_per_unit);
         fputs("}", file);
     }
     fputs("\n  ]", file);
@@ -77,31 +102,47 @@ static void put_wheels(FILE *file, const world *world) {
 
 static void put_times(FILE *file, const run *run) {
     fputs(",\n  \"seconds\": {", file);
-    for (size_t i = 0; i < task_count(run); i++) {
-        put_number(file, i ? ", " : "", task_at(run, i)->name, task_seconds(task_at(run, i)));
-    }
+    const timing *timings = list_timings(run);
+    for (size_t i = 0; timings[i].name; i++)
+        report_number(file, i ? ", " : "", timings[i].name, timings[i].seconds);
     fputs("}", file);
 }
 
-static void put_cache(FILE *file, const element *element, const result *cache) {
+void report_cache(FILE *file, const element *element, const result *cache) {
     const double *figures = cache->record.figures;
-    for (size_t i = 0; i < element->headlines; i++)
-        put_number(file, ", ", element->kind->figures[i].key, figures[FIGURE_OWN + i]);
-    fprintf(file, ", \"%s\": ", element->name);
-    put_text(file, "{", "file", cache->name);
+    report_text(file, "", "file", cache->name);
     for (size_t i = 0; i < element->kind->figure_count; i++) {
-        put_number(file, ", ", element->kind->figures[i].key, figures[FIGURE_OWN + i]);
+        report_number(file, ", ", element->kind->figures[i].key, figures[FIGURE_OWN + i]);
     }
-    put_vector(file, "min", figures + FIGURE_EXTENT);
-    put_vector(file, "max", figures + FIGURE_EXTENT + 3);
-    put_number(file, ", ", "seconds", cache->record.seconds);
+    report_vector(file, "min", figures + FIGURE_EXTENT);
+    report_vector(file, "max", figures + FIGURE_EXTENT + 3);
+    report_number(file, ", ", "seconds", cache->record.seconds);
+}
+
+static void put_cache(FILE *file, const element *element, const result *cache) {
+    for (size_t i = 0; i < element->headlines; i++)
+        report_number(file, ", ", element->kind->figures[i].key, cache->record.figures[FIGURE_OWN + i]);
+    fprintf(file, ", \"%s\": {", element->name);
+    report_cache(file, element, cache);
     fputs("}", file);
+}
+
+/* A rig's first figure, which is its amount, over all the clusters. */
+static void put_sums(FILE *file, const run *run, int frame) {
+    const element *rigs[ELEMENT_LIMIT];
+    const size_t count = list_rigs(run, rigs);
+    for (size_t i = 0; i < count; i++) {
+        fprintf(file, "%s\"%s\": ", i ? ", " : ", \"clusters\": {", rigs[i]->name);
+        report_number(file, "{", rigs[i]->kind->figures[0].key,
+                      report_cluster_sum(run, rigs[i], frame, FIGURE_OWN));
+        fputs(i + 1 < count ? "}" : "}}", file);
+    }
 }
 
 static void put_elements(FILE *file, const element_list *elements) {
     for (size_t i = 0; i < elements->count; i++) {
         const element *element = elements->items[i];
-        if (!element->kind->report) continue;
+        if (!element->kind->report || element->cluster) continue;
         fprintf(file, ",\n  \"%s\": ", element->name);
         element->kind->report(element, file);
     }
@@ -110,12 +151,14 @@ static void put_elements(FILE *file, const element_list *elements) {
 static void put_frames(FILE *file, const run *run) {
     fputs(",\n  \"frames\": [", file);
     for (size_t i = 0; i < run->wanted; i++) {
-        put_number(file, i ? ",\n    {" : "\n    {", "frame", run->world.start + (int)i);
-        if (run->pictures.wanted) put_text(file, ", ", "picture", run->pictures.results[i].name);
+        report_number(file, i ? ",\n    {" : "\n    {", "frame", run->world.start + (int)i);
+        if (run->pictures.wanted) report_text(file, ", ", "picture", run->pictures.results[i].name);
         for (size_t k = 0; k < run->elements.count; k++) {
-            const result *cache = simulate_cache(&run->simulations[k], i);
-            if (cache) put_cache(file, run->simulations[k].element, cache);
+            const element *element = run->elements.items[k];
+            const result *cache = element_cache(element, run->world.start + (int)i);
+            if (cache && !element->cluster) put_cache(file, element, cache);
         }
+        put_sums(file, run, run->world.start + (int)i);
         fputs("}", file);
     }
     fputs("\n  ]\n}\n", file);
@@ -130,6 +173,7 @@ fx_status report_write_json(const run *run, const char *path, fx_error *error) {
     put_wheels(output.file, &run->world);
     put_times(output.file, run);
     put_elements(output.file, &run->elements);
+    if (run->elements.layout) report_clusters(output.file, run);
     put_frames(output.file, run);
     return io_output_close(&output, FX_OK, error);
 }
@@ -137,8 +181,9 @@ fx_status report_write_json(const run *run, const char *path, fx_error *error) {
 /* ==== index.html ====================================================================================== */
 
 typedef struct plots {
-    preview_series items[ELEMENT_LIMIT * RECORD_FIGURES + 2 * WHEELS_PLOTTED + ELEMENT_LIMIT + 1];
+    preview_series *items;
     size_t count, frames;
+    int first_frame;
 } plots;
 
 /* Returns its values, to be filled. */
@@ -148,14 +193,25 @@ static double *add_series(plots *plots, const char *title, const char *unit, con
     return values;
 }
 
-static void plot_figures(plots *plots, const simulation *simulation) {
-    const element *element = simulation->element;
+static void plot_figures(plots *plots, const element *element) {
     for (size_t k = 0; k < element->kind->figure_count; k++) {
         const figure *figure = &element->kind->figures[k];
         if (!figure->title) continue;
         double *values = add_series(plots, figure->title, figure->unit, element->name);
         for (size_t i = 0; i < plots->frames; i++)
-            values[i] = simulate_cache(simulation, i)->record.figures[FIGURE_OWN + k];
+            values[i] = element_cache(element, plots->first_frame + (int)i)->record.figures[FIGURE_OWN + k];
+    }
+}
+
+static void plot_sums(plots *plots, const run *run) {
+    const element *rigs[ELEMENT_LIMIT];
+    for (size_t r = 0, count = list_rigs(run, rigs); r < count; r++) {
+        const figure *amount = rigs[r]->kind->figures;
+        if (!amount->title) continue;
+        double *values =
+            add_series(plots, amount->title, amount->unit, pool_text("%s in clusters", rigs[r]->name));
+        for (size_t i = 0; i < plots->frames; i++)
+            values[i] = report_cluster_sum(run, rigs[r], plots->first_frame + (int)i, FIGURE_OWN);
     }
 }
 
@@ -170,14 +226,35 @@ static void plot_wheel(plots *plots, const world *world, size_t wheel) {
     }
 }
 
-static void plot_time(plots *plots, const task *task) {
-    if (task->wanted < plots->frames) return;
+/* The task's first `skipped` results come before the shot's first frame. */
+static void plot_time(plots *plots, const task *task, size_t skipped) {
+    if (task->wanted < skipped + plots->frames) return;
     double *values = add_series(plots, "Time for a frame", "s", task->name);
-    for (size_t i = 0; i < plots->frames; i++) values[i] = task->results[i].record.seconds;
+    for (size_t i = 0; i < plots->frames; i++) values[i] = task->results[skipped + i].record.seconds;
+}
+
+static plots make_plots(const run *run) {
+    const world *world = &run->world;
+    const size_t room = run->elements.count * (RECORD_FIGURES + 1) + 2 * (size_t)WHEELS_PLOTTED + 1;
+    plots plots = {pool_array(room, sizeof(preview_series)), 0, run->wanted, world->start};
+    for (size_t i = 0; i < world->info->wheel_count && i < WHEELS_PLOTTED; i++) plot_wheel(&plots, world, i);
+    plot_sums(&plots, run);
+    for (size_t i = 0; i < run->elements.count; i++) {
+        if (!run->elements.items[i]->cluster) plot_figures(&plots, run->elements.items[i]);
+    }
+    for (const simulation *each = run->simulations; each < run->simulations + run->elements.count; each++) {
+        if (each->frame_keys || each->element->cluster || (each->source && each->source->companion == each))
+            continue;
+        plot_time(&plots, &each->caches, (size_t)(world->start - each->element->first_frame));
+    }
+    plot_time(&plots, &run->pictures, 0);
+    return plots;
 }
 
 static void list_facts(const run *run, preview_page *page) {
-    size_t room = task_count(run);
+    const timing *timings = list_timings(run);
+    size_t room = 0;
+    while (timings[room].name) room++;
     for (const guess *each = run->world.guesses; each; each = each->next) room++;
     preview_fact *facts = pool_array(room, sizeof *facts);
     page->facts = facts;
@@ -186,10 +263,8 @@ static void list_facts(const run *run, preview_page *page) {
         *facts++ = (preview_fact){"Guessed; set a key to override it", each->key,
                                   pool_text("%s (%s)", each->value, each->reason)};
     }
-    for (size_t i = 0; i < task_count(run); i++) {
-        *facts++ = (preview_fact){"Time by stage", task_at(run, i)->name,
-                                  pool_text("%.1f s", task_seconds(task_at(run, i)))};
-    }
+    for (const timing *each = timings; each->name; each++)
+        *facts++ = (preview_fact){"Time by stage", each->name, pool_text("%.1f s", each->seconds)};
 }
 
 static const char *const *list_pictures(const task *pictures) {
@@ -209,12 +284,7 @@ fx_status report_write_page(const run *run, const char *path, fx_error *error) {
     static const preview_link links[] = {{"shot.usda", "the caches and the camera, for a USD renderer"},
                                          {"report.json", "these figures"}};
     const world *world = &run->world;
-    plots plots = {.frames = run->wanted};
-    for (size_t i = 0; i < world->info->wheel_count && i < WHEELS_PLOTTED; i++) plot_wheel(&plots, world, i);
-    for (size_t i = 0; i < run->elements.count; i++) plot_figures(&plots, &run->simulations[i]);
-    for (size_t i = 0; i <= run->elements.count; i++) {
-        if (i == run->elements.count || !run->simulations[i].frame_keys) plot_time(&plots, task_at(run, i));
-    }
+    const plots plots = make_plots(run);
     preview_page page = {
         .title = world->shot->name,
         .subtitle = subtitle_of(run),
@@ -228,6 +298,7 @@ fx_status report_write_page(const run *run, const char *path, fx_error *error) {
         .warning_count = world->warnings.count,
         .links = links,
         .link_count = COUNT_OF(links),
+        .map = run->elements.layout ? report_map(run) : NULL,
     };
     list_facts(run, &page);
     return preview_write_page(path, &page, error);

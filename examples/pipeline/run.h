@@ -12,7 +12,8 @@ surveyed, since a lock changes their keys. */
 typedef struct simulation {
     element *element;
     const struct simulation *source; /* that of the element's source, or NULL */
-    task caches;          /* one for each frame of the shot, a single one, or those that the element lists */
+    struct simulation *companion;    /* likewise */
+    task caches;          /* one for each of its frames, a single one, or those that the element lists */
     task checkpoints;     /* if the element has memory, one for each of its steps; few are ever written */
     uint64_t *frame_keys; /* if it lists its files: for each frame, the hash of those up to it */
 } simulation;
@@ -22,20 +23,26 @@ typedef struct run {
     camera camera;
     size_t frame_count, wanted; /* the shot's frames, and how many of them this run is to reach */
     element_list elements;
-    simulation simulations[ELEMENT_LIMIT]; /* one for each of those */
+    simulation *simulations; /* one for each of those */
     task pictures, assembly;
     folder folder;
+    bool is_side_by_side; /* several clusters are at work now */
 } run;
 
 void simulate_plan(run *run, size_t index);
-/* The cache that serves the frame with this index; NULL if the element lists its files. */
-const result *simulate_cache(const simulation *simulation, size_t index);
+/* Makes the run want none of its caches after a frame. */
+void simulate_limit(simulation *simulation, int frame);
 void simulate_key(const run *run, simulation *simulation);
 fx_status simulate_run(run *run, simulation *simulation, fx_error *error);
 
 /* In stage_batches.c: what those do for an element that lists its files. */
 void batches_plan(const run *run, simulation *simulation);
 fx_status batches_run(run *run, simulation *simulation, fx_error *error);
+
+/* In stage_clusters.c. The first runs every cluster's elements, or only one's. The second names each result that a join
+   needs and lacks, and then fails. */
+fx_status clusters_run(run *run, const struct cluster *only, fx_error *error);
+fx_status clusters_check(const run *run, fx_error *error);
 
 fx_status preview_plan(run *run, fx_error *error);
 void preview_key(run *run);
@@ -51,5 +58,40 @@ fx_status assemble_run(run *run, fx_error *error);
 /* In report.c: two of the files that assembling writes. */
 fx_status report_write_json(const run *run, const char *path, fx_error *error);
 fx_status report_write_page(const run *run, const char *path, fx_error *error);
+
+/* In report_clusters.c: adds what those say of clusters, besides their results. */
+uint64_t report_hash_clusters(uint64_t hash, const run *run);
+
+/* ==== In cmd_run.c, for fx farm too =================================================================== */
+
+typedef struct run_request {
+    const char *shot, *folder, *input, *cluster;
+    const char *stage; /* "shared", "join" or NULL */
+    int frames, threads;
+    bool overwrite;
+    cli_list sets;
+} run_request;
+
+/* Fills in the options of fx run but for --stage, and returns their number. */
+size_t run_options(run_request *request, cli_option *options);
+
+typedef struct run_part {
+    const char *id;
+    bool done;         /* all its wanted results are current and whole */
+    double peak_bytes; /* of its process, from an earlier run's records, even stale ones; or 0 */
+    const struct fx_cluster
+        *cluster; /* a copy in the pool, or NULL. Its steps are those that the run wants. */
+} run_part;
+
+typedef struct run_outline {
+    const char *folder;
+    run_part shared, join; /* without clusters, the join is the whole run */
+    run_part *clusters;    /* with --cluster, only that one */
+    size_t cluster_count;
+    double frame_rate;
+} run_outline;
+
+/* Plans the shot and looks at its folder, with all the refusals of a run, and writes nothing. */
+fx_status run_survey(const run_request *request, const shot *shot, run_outline *outline, fx_error *error);
 
 #endif

@@ -269,7 +269,8 @@ static bool is_a_change(const ini_entry *entry) {
 static bool is_optional(const reader *r, section_kind kind) {
     if (kind == SECTION_TREAD) return r->preset != PRESET_TREAD && !r->lists[SECTION_MARK];
     if (kind == SECTION_SPLASH) return r->preset != PRESET_DERBY;
-    return kind == SECTION_EDIT || kind == SECTION_SWEETEN || kind == SECTION_POUR;
+    if (kind == SECTION_CLUSTERS) return r->preset != PRESET_RACE && r->preset != PRESET_DERBY;
+    return kind == SECTION_CLOSEUP || kind == SECTION_EDIT || kind == SECTION_SWEETEN || kind == SECTION_POUR;
 }
 
 /* Reads the shot as it was before any edit, or with the edit's changes laid over that. */
@@ -359,6 +360,33 @@ static void gather_mud(const reader *r, shot *shot) {
     shot->splash = splash && splash->enabled ? splash : NULL;
 }
 
+static void gather_clusters(const reader *r, shot *shot) {
+    const shot_clusters *clusters = (const shot_clusters *)r->lists[SECTION_CLUSTERS];
+    const shot_closeup *closeup = (const shot_closeup *)r->lists[SECTION_CLOSEUP];
+    shot->clusters = clusters && clusters->enabled ? clusters : NULL;
+    shot->air = (const shot_air *)r->lists[SECTION_AIR];
+    shot->closeup = closeup && closeup->enabled ? closeup : NULL;
+    shot->overrides = (const shot_cluster *)r->lists[SECTION_CLUSTER];
+}
+
+/* With clusters switched off, their sections lie idle; with none at all, they would be a mistake that does nothing. */
+static fx_status check_clusters(const reader *r, const ini *ini, const shot *shot) {
+    const section *version = shot->edit ? &shot->edit->head : shot->sweeten ? &shot->sweeten->head : NULL;
+    if (shot->clusters && version) {
+        return shot_fail(
+            r->error, version, NULL,
+            "it does not apply to clusters; use a [cluster.ID], or fx sweeten on a cluster's files");
+    }
+    for (const ini_entry *entry = ini->first; entry && !r->lists[SECTION_CLUSTERS]; entry = entry->next) {
+        section_kind kind = SECTION_SHOT;
+        if (is_a_change(entry) || find_kind(entry, &kind, NULL) != FX_OK || !(CLUSTERED >> kind & 1))
+            continue;
+        return io_fail(r->error, FX_INVALID, "%s: [%s] needs a [clusters] section", entry->place,
+                       entry->section);
+    }
+    return FX_OK;
+}
+
 static void gather(const reader *r, shot *shot) {
     const shot_sweeten *sweeten = (const shot_sweeten *)r->lists[SECTION_SWEETEN];
     const shot_edit *edit = (const shot_edit *)r->lists[SECTION_EDIT];
@@ -394,6 +422,7 @@ static void gather(const reader *r, shot *shot) {
     shot->wheels = (const shot_wheel *)r->lists[SECTION_WHEEL];
     shot->props = (const shot_prop *)r->lists[SECTION_COLLIDER];
     gather_tread(r, shot);
+    gather_clusters(r, shot);
 }
 
 /* The changes are read even when the edit is off, so that a mistake in them is not left for later. */
@@ -438,7 +467,8 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
     if (shot->sea && !*settings->input) settings->input = shot->hull->pick.file;
     if (shot->sea && !*settings->input)
         return shot_fail(error, &settings->head, "input", "a wake needs a hull; set it, or give --input");
-    return read_edited(&r, &ini, shot);
+    status = check_clusters(&r, &ini, shot);
+    return status == FX_OK ? read_edited(&r, &ini, shot) : status;
 }
 
 static uint64_t hash_list(uint64_t hash, const curve *list) {

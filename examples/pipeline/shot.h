@@ -6,6 +6,7 @@ and a curve is empty. Everything lives in the pool. */
 #ifndef SHOT_H_INCLUDED
 #define SHOT_H_INCLUDED
 
+#include "shot_cluster.h"
 #include "shot_gas.h"
 #include "shot_liquid.h"
 #include "shot_sea.h"
@@ -30,6 +31,7 @@ enum {
     PRESET_DEREZ,
     PRESET_TREAD,
     PRESET_DERBY,
+    PRESET_RACE,
     PRESET_KINDS
 };
 enum { UP_AUTO, UP_Y, UP_Z };
@@ -111,6 +113,10 @@ typedef struct shot {
     const struct shot_dump *dump;   /* NULL except in a dump; see shot_dump.h */
     const struct shot_derez *derez; /* NULL except in a derez; see shot_derez.h */
     const shot_tread *tread;        /* NULL unless it has tread marks */
+    const shot_clusters *clusters;  /* NULL unless it is clustered */
+    const shot_air *air;
+    const shot_closeup *closeup;   /* NULL unless the shot has that section, and it is enabled */
+    const shot_cluster *overrides; /* a list, or NULL */
     const shot_wraps *wraps;
     const shot_output *output;
     const shot_camera *camera;

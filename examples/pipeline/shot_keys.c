@@ -39,6 +39,10 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_FRONT] = {"front", sizeof(shot_front), derez_keys},
     [SECTION_CHUNKS] = {"chunks", sizeof(shot_chunks), derez_keys},
     [SECTION_RAGDOLL] = {"ragdoll", sizeof(shot_ragdoll), derez_keys},
+    [SECTION_CLUSTERS] = {"clusters", sizeof(shot_clusters), cluster_keys},
+    [SECTION_AIR] = {"air", sizeof(shot_air), cluster_keys},
+    [SECTION_CLOSEUP] = {"closeup", sizeof(shot_closeup), cluster_keys},
+    [SECTION_CLUSTER] = {"cluster", sizeof(shot_cluster), cluster_keys},
     [SECTION_OUTPUT] = {"output", sizeof(shot_output), common_keys},
     [SECTION_CAMERA] = {"camera", sizeof(shot_camera), common_keys},
     [SECTION_PREVIEW] = {"preview", sizeof(shot_preview), common_keys},
@@ -61,7 +65,7 @@ const section_type section_types[SECTION_KINDS] = {
 const shot_preset *const shot_presets[PRESET_KINDS] = {
     &dust_preset,  &tyre_smoke_preset, &smoke_preset, &fire_preset,  &cloud_preset,
     &mud_preset,   &sauce_preset,      &wake_preset,  &beach_preset, &dump_preset,
-    &derez_preset, &tread_preset,      &derby_preset};
+    &derez_preset, &tread_preset,      &derby_preset, &race_preset};
 
 const char *shot_default(const shot_key *key, int preset) {
     for (const preset_value *each = shot_presets[preset]->values; each->key; each++) {
@@ -107,8 +111,9 @@ static void print_key(const shot_key *key) {
 }
 
 void shot_print_keys(void) {
-    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys,   liquid_keys, sea_keys,
-                                             beach_keys,  dump_keys,    derez_keys, tread_keys};
+    static const shot_key *const tables[] = {common_keys, vehicle_keys, gas_keys,  liquid_keys,
+                                             sea_keys,    beach_keys,   dump_keys, derez_keys,
+                                             tread_keys,  cluster_keys};
     printf("\nThe keys of a shot, with their defaults. A keyable one also takes \"FRAME: VALUE, FRAME: "
            "VALUE\".\n");
     for (size_t t = 0; t < COUNT_OF(tables); t++) {

@@ -64,9 +64,10 @@ void shot_dust_defaults(int preset, shot_dust *dust);
 
 /* Each ends at a key with no name. */
 extern const shot_key common_keys[], vehicle_keys[], gas_keys[], liquid_keys[], sea_keys[], beach_keys[],
-    dump_keys[], derez_keys[], tread_keys[];
+    dump_keys[], derez_keys[], tread_keys[], cluster_keys[];
 extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_preset, cloud_preset, mud_preset,
-    sauce_preset, wake_preset, beach_preset, dump_preset, derez_preset, tread_preset, derby_preset;
+    sauce_preset, wake_preset, beach_preset, dump_preset, derez_preset, tread_preset, derby_preset,
+    race_preset;
 
 #define IN(kind) (UINT64_C(1) << SECTION_##kind)
 #define PROPS (IN(COLLIDER) | IN(EMITTER) | IN(FORCE) | IN(KILL))
@@ -75,7 +76,8 @@ extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_pres
     (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(FARM) | IN(GROUND) | PROPS)
 #define GAS_SHOT (ANY_SHOT | IN(GAS) | IN(EDIT) | IN(SWEETEN))
 #define VEHICLES (IN(VEHICLE) | IN(PATH) | IN(WHEEL) | IN(TREAD) | IN(MARK) | IN(WRAPS))
-#define TYRE_SHOT (GAS_SHOT | VEHICLES | IN(DUST))
+#define CLUSTERED (IN(CLUSTERS) | IN(AIR) | IN(CLOSEUP) | IN(CLUSTER))
+#define TYRE_SHOT (GAS_SHOT | VEHICLES | IN(DUST) | CLUSTERED)
 
 #define KEY(kinds, type, field) .name = #field, offsetof(type, field), (kinds)
 #define FILE_KEY(kinds) KEY(kinds, shot_pick, file), KEY_FILE, "file", 0, 0, ""

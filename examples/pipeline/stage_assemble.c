@@ -1,5 +1,6 @@
 /* Writes the three files that tie a shot's caches and pictures together. */
 #define _XOPEN_SOURCE 700
+#include "clusters.h"
 #include "hash.h"
 #include "pool.h"
 #include "run.h"
@@ -13,8 +14,17 @@ static io_usd_volume describe_volume(const simulation *simulation) {
         const double *box = simulation->caches.results[i].record.figures + FIGURE_EXTENT;
         extents[i] = (io_usd_extent){{box[0], box[1], box[2]}, {box[3], box[4], box[5]}};
     }
-    return (io_usd_volume){element->name, element_files(element), element->fields, element->field_count,
-                           extents};
+    io_usd_volume volume = {.name = element->name,
+                            .files = element_files(element),
+                            .fields = element->fields,
+                            .field_count = element->field_count,
+                            .extents = extents};
+    if (!element->cluster) return volume;
+    volume.name = pool_text("%s_%s", element->name, element->cluster->facts->name);
+    for (char *minus = strchr(volume.name, '-'); minus; minus = strchr(minus, '-')) *minus = 'm';
+    volume.first_frame = element->first_frame;
+    volume.frame_count = (int)simulation->caches.wanted;
+    return volume;
 }
 
 static const char *sublayer_of(const run *run) {
@@ -22,13 +32,14 @@ static const char *sublayer_of(const run *run) {
 }
 
 static fx_status write_usd(const run *run, const char *path, fx_error *error) {
-    io_usd_volume volumes[ELEMENT_LIMIT];
-    io_usd_sequence meshes[ELEMENT_LIMIT], point_sets[ELEMENT_LIMIT], instancers[ELEMENT_LIMIT];
-    io_usd_sequence references[ELEMENT_LIMIT];
+    const size_t room = run->elements.count;
+    io_usd_volume *volumes = pool_array(room, sizeof *volumes);
+    io_usd_sequence *meshes = pool_array(4 * room, sizeof *meshes), *point_sets = meshes + room,
+                    *instancers = point_sets + room, *references = instancers + room;
     size_t reference_count = 0, count = 0, mesh_count = 0, point_set_count = 0, instancer_count = 0;
     for (size_t i = 0; i < run->elements.count; i++) {
         const element *element = run->elements.items[i];
-        if (element->kind->prim == PRIM_NONE) continue;
+        if (element->kind->prim == PRIM_NONE || (element->cluster && element->caches->wanted == 0)) continue;
         const io_usd_sequence files = {element->stem, element_files(element)};
         if (element->kind->prim == PRIM_MESH) meshes[mesh_count++] = files;
         if (element->kind->prim == PRIM_POINTS) point_sets[point_set_count++] = files;
@@ -87,6 +98,7 @@ void assemble_key(run *run) {
         key = hash_bytes(key, &view, sizeof view);
     }
     for (const guess *each = world->guesses; each; each = each->next) key = hash_text(key, each->value);
+    if (run->elements.layout) key = report_hash_clusters(key, run);
     key = hash_number(hash_results(key, &run->pictures), camera_aspect(&run->camera));
     for (size_t i = 0; i < run->assembly.count; i++) run->assembly.results[i].key = key;
 }
@@ -102,7 +114,9 @@ static void warn_of_figures(world *world, const simulation *simulation) {
         }
         if (frames == 0) continue;
         const char *text =
-            pool_text("%s: in %zu frames, %s", simulation->element->name, frames, kind->figures[k].warning);
+            pool_text("%s: in %zu frames, %s",
+                      simulation->element->cluster ? simulation->element->stem : simulation->element->name,
+                      frames, kind->figures[k].warning);
         cli_warn("%s", text);
         world_warn(world, text);
     }

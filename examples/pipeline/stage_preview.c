@@ -157,7 +157,9 @@ void preview_key(run *run) {
         for (size_t k = 0; k < run->elements.count; k++) {
             const simulation *each = &run->simulations[k];
             if (!each->element->kind->look) continue;
-            const uint64_t shown = each->frame_keys ? each->frame_keys[i] : simulate_cache(each, i)->key;
+            const uint64_t shown = each->frame_keys ? each->frame_keys[i]
+                                                    : element_key(each->element, run->world.start + (int)i);
+            if (each->element->cluster && shown == 0) continue;
             key = hash_word(key, shown + each->element->look_key);
         }
         run->pictures.results[i].key = hash_number(key, run->world.start + (int)i);
@@ -166,22 +168,30 @@ void preview_key(run *run) {
 
 /* ==== Rendering ======================================================================================= */
 
-static fx_status render_view(const run *run, scenery *scenery, size_t index, int version,
-                             preview_picture *view, fx_error *error) {
+/* What every view is set up in: the arrays have room for each element. */
+typedef struct easel {
+    scenery scenery;
+    element_look *looks;
+    preview_volume *volumes;
+    preview_instances *instances;
+} easel;
+
+static fx_status render_view(const run *run, easel *easel, size_t index, int version, preview_picture *view,
+                             fx_error *error) {
     const int frame = run->world.start + (int)index;
-    element_look looks[ELEMENT_LIMIT] = {0};
-    preview_volume volumes[ELEMENT_LIMIT];
-    preview_instances instances[ELEMENT_LIMIT];
+    element_look *looks = easel->looks;
+    preview_volume *volumes = easel->volumes;
+    preview_instances *instances = easel->instances;
+    scenery *scenery = &easel->scenery;
     preview_scene scene = set_scene(run, frame);
     fx_status status = scenery_pose(scenery, props_in_view(run, version, frame), frame, error);
     for (size_t i = 0; i < run->elements.count && status == FX_OK; i++) {
         const element *element = run->elements.items[i];
-        if (!is_shown(run, element, version)) continue;
+        if (!is_shown(run, element, version) || (element->cluster && !element_cache(element, frame)))
+            continue;
         looks[i].frame = frame;
         looks[i].scene = &scene;
-        const result *cache = simulate_cache(&run->simulations[i], index);
-        status =
-            element->kind->look(element, cache ? folder_path(&run->folder, cache) : NULL, &looks[i], error);
+        status = element->kind->look(element, element_path(element, frame), &looks[i], error);
         if (looks[i].marks) scene.marks = looks[i].marks;
         if (looks[i].volume.density) volumes[scene.volume_count++] = looks[i].volume;
         if (looks[i].mesh.mesh) scenery->meshes[scenery->count++] = looks[i].mesh;
@@ -198,6 +208,7 @@ static fx_status render_view(const run *run, scenery *scenery, size_t index, int
         fx_mesh_destroy(looks[i].surface);
         fx_mesh_destroy(looks[i].drops);
         fx_points_destroy(looks[i].points);
+        looks[i] = (element_look){0};
     }
     return status;
 }
@@ -216,7 +227,7 @@ static fx_status write_side_by_side(const preview_picture *views, int count, con
     return status;
 }
 
-static fx_status make_picture(run *run, scenery *scenery, size_t index, fx_error *error) {
+static fx_status make_picture(run *run, easel *easel, size_t index, fx_error *error) {
     double began = cli_clock();
     result *picture = &run->pictures.results[index];
     picture->waiting = true;
@@ -224,12 +235,12 @@ static fx_status make_picture(run *run, scenery *scenery, size_t index, fx_error
     const int count = last_version(run) - first_version(run) + 1;
     fx_status status = FX_OK;
     for (int v = 0; v < count && status == FX_OK; v++) {
-        status = render_view(run, scenery, index, first_version(run) + v, &views[v], error);
+        status = render_view(run, easel, index, first_version(run) + v, &views[v], error);
         if (status != FX_OK) io_fail(error, status, "%s: %s", picture->name, error->text);
     }
     if (status == FX_OK) status = write_side_by_side(views, count, folder_path(&run->folder, picture), error);
     for (int v = 0; v < count; v++) preview_picture_free(&views[v]);
-    picture->record = (record){.seconds = cli_clock() - began};
+    picture->record = (record){.seconds = cli_clock() - began, .memory = cli_memory()};
     return status == FX_OK ? folder_add(&run->folder, picture, error) : status;
 }
 
@@ -239,14 +250,17 @@ fx_status preview_run(run *run, fx_error *error) {
     for (size_t i = 0; i < pictures->wanted; i++) needed += pictures->results[i].state != RESULT_CURRENT;
     if (needed == 0) return FX_OK;
     cli_progress progress = cli_progress_begin(pictures->name);
-    scenery scenery;
-    fx_status status = scenery_load(&scenery, &run->world, 2 * (size_t)ELEMENT_LIMIT, error);
+    const size_t count = run->elements.count;
+    easel easel = {.looks = pool_array(count, sizeof(element_look)),
+                   .volumes = pool_array(count, sizeof(preview_volume)),
+                   .instances = pool_array(count, sizeof(preview_instances))};
+    fx_status status = scenery_load(&easel.scenery, &run->world, 2 * count, error);
     for (size_t i = 0; i < pictures->wanted && status == FX_OK; i++) {
         if (pictures->results[i].state == RESULT_CURRENT) continue;
-        status = make_picture(run, &scenery, i, error);
+        status = make_picture(run, &easel, i, error);
         cli_progress_update(&progress, (double)++made / (double)needed, pictures->results[i].name);
     }
-    scenery_free(&scenery);
+    scenery_free(&easel.scenery);
     cli_progress_end();
     return status;
 }

@@ -1,4 +1,5 @@
 /* Steps an element to each frame whose cache is not current, from the nearest checkpoint. */
+#include "clusters.h"
 #include "pool.h"
 #include "run.h"
 #include <errno.h>
@@ -21,52 +22,89 @@ typedef struct stepper {
 } stepper;
 
 static int frame_of(const stepper *s, size_t step) {
-    return s->run->world.start - (int)s->warm_up + (int)step;
+    return s->simulation->element->first_frame - (int)s->warm_up + (int)step;
+}
+
+static simulation *simulation_of(run *run, const element *element) {
+    for (size_t i = 0; element && i < run->elements.count; i++) {
+        if (run->elements.items[i] == element) return &run->simulations[i];
+    }
+    return NULL;
+}
+
+/* How many of its caches come no later than a frame. */
+static size_t count_until(const element *element, int frame) {
+    const int last = frame < element->last_frame ? frame : element->last_frame;
+    if (element->kind->is_single) return 1;
+    return last < element->first_frame ? 0 : (size_t)(last - element->first_frame) + 1;
+}
+
+static void plan_checkpoints(simulation *simulation) {
+    const element *element = simulation->element;
+    const size_t steps = (size_t)(element->warm_up + element->last_frame - element->first_frame) + 1;
+    const char *place = element->cluster ? pool_text("clusters/%s/", element->cluster->facts->name) : "";
+    simulation->checkpoints = task_make(simulation->caches.name, element->has_memory ? steps : 0, 0);
+    for (size_t step = 0; step < simulation->checkpoints.count; step++) {
+        simulation->checkpoints.results[step].name =
+            pool_text("%scheckpoint.%s.%04d.state", place, element->name,
+                      element->first_frame - element->warm_up + (int)step);
+    }
 }
 
 void simulate_plan(run *run, size_t index) {
     simulation *simulation = &run->simulations[index];
-    const element *element = simulation->element = run->elements.items[index];
+    element *element = simulation->element = run->elements.items[index];
+    const int last = run->world.start + (int)run->wanted - 1 + element->ahead;
+    element->caches = &simulation->caches;
+    element->folder = &run->folder;
+    if (!element->has_own_frames) {
+        element->first_frame = run->world.start;
+        element->last_frame = run->world.end;
+    }
     if (element->kind->write_batch) {
         batches_plan(run, simulation);
         return;
     }
-    for (size_t i = 0; i < index; i++) {
-        if (run->elements.items[i] != element->source) continue;
-        simulation->source = &run->simulations[i];
-        /* A short run's last frames must be those of a full run, so it needs the frames that they blend with. */
-        task *source = &run->simulations[i].caches;
-        const size_t needed = run->wanted + (size_t)element->window;
-        if (needed > source->wanted) source->wanted = needed < source->count ? needed : source->count;
-    }
-    const char *name = element_task(element);
-    simulation->caches =
-        element->kind->is_single ? task_make(name, 1, 1) : task_make(name, run->frame_count, run->wanted);
+    simulation->companion = simulation_of(run, element->companion);
+    simulation->caches = task_make(element_task(element), count_until(element, element->last_frame),
+                                   count_until(element, last));
     for (size_t i = 0; i < simulation->caches.count; i++)
-        simulation->caches.results[i].name = element_file(element, run->world.start + (int)i);
-    simulation->checkpoints =
-        task_make(name, element->has_memory ? (size_t)element->warm_up + run->frame_count : 0, 0);
-    for (size_t step = 0; step < simulation->checkpoints.count; step++) {
-        simulation->checkpoints.results[step].name = pool_text(
-            "checkpoint.%s.%04d.state", element->name, run->world.start - element->warm_up + (int)step);
-    }
+        simulation->caches.results[i].name = element_file(element, element->first_frame + (int)i);
+    plan_checkpoints(simulation);
+    struct simulation *source = simulation_of(run, element->source);
+    if (!source) return;
+    simulation->source = source;
+    /* A short run's last frames must be those of a full run, so it needs the frames that they blend with. */
+    const size_t needed = count_until(source->element, last + element->window);
+    if (needed > source->caches.wanted) source->caches.wanted = needed;
 }
 
-const result *simulate_cache(const simulation *simulation, size_t index) {
-    if (simulation->frame_keys) return NULL;
-    return &simulation->caches.results[simulation->element->kind->is_single ? 0 : index];
+void simulate_limit(simulation *simulation, int frame) {
+    const size_t needed = count_until(simulation->element, frame);
+    if (!simulation->frame_keys && needed < simulation->caches.wanted) simulation->caches.wanted = needed;
+}
+
+static const uint64_t *source_keys_of(const run *run, const element *element) {
+    uint64_t *keys = element->source ? pool_array(run->frame_count, sizeof *keys) : NULL;
+    for (size_t i = 0; keys && i < run->frame_count; i++)
+        keys[i] = element_key(element->source, run->world.start + (int)i);
+    return keys;
+}
+
+/* `keys` are of every step of `element`, which may be the one that this accompanies. */
+static void key_caches(simulation *simulation, const element *element, const uint64_t *keys) {
+    keys += element->warm_up + simulation->element->first_frame - element->first_frame;
+    for (size_t i = 0; i < simulation->caches.count; i++) simulation->caches.results[i].key = keys[i];
 }
 
 void simulate_key(const run *run, simulation *simulation) {
-    if (simulation->frame_keys) return;
-    uint64_t *source_keys = simulation->source ? pool_array(run->frame_count, sizeof *source_keys) : NULL;
-    for (size_t i = 0; source_keys && i < run->frame_count; i++)
-        source_keys[i] = simulate_cache(simulation->source, i)->key;
-    const uint64_t *keys = element_keys(simulation->element, &run->world, source_keys);
+    const element *element = simulation->element;
+    if (simulation->frame_keys || (simulation->source && simulation->source->companion == simulation)) return;
+    const uint64_t *keys = element_keys(element, &run->world, source_keys_of(run, element));
     for (size_t step = 0; step < simulation->checkpoints.count; step++)
         simulation->checkpoints.results[step].key = keys[step];
-    for (size_t i = 0; i < simulation->caches.count; i++)
-        simulation->caches.results[i].key = keys[(size_t)simulation->element->warm_up + i];
+    key_caches(simulation, element, keys);
+    if (simulation->companion) key_caches(simulation->companion, element, keys);
 }
 
 /* ==== Checkpoints ===================================================================================== */
@@ -123,7 +161,9 @@ static fx_status save_checkpoint(stepper *s, result *checkpoint, fx_error *error
     return status;
 }
 
+/* A cluster is small and one of many, so it keeps none. */
 static bool is_kept(const stepper *s, size_t step) {
+    if (s->simulation->element->cluster) return false;
     return (step + 1) % (size_t)s->run->world.shot->output->checkpoint_every == 0;
 }
 
@@ -140,6 +180,8 @@ static fx_status drop_spares_before(const stepper *s, size_t step, fx_error *err
 /* The run's last frame gets one too, for a later run with more frames. */
 static fx_status checkpoint_if_due(stepper *s, size_t step, fx_error *error) {
     result *checkpoint = &s->simulation->checkpoints.results[step];
+    if (s->simulation->element->cluster && step + 1 == s->simulation->checkpoints.count)
+        return drop_spares_before(s, step, error);
     bool overdue = s->unsaved_seconds > fmax(SPARE_SECONDS, SPARE_COST_RATIO * s->save_seconds);
     if (!is_kept(s, step) && step + 1 != s->warm_up + s->simulation->caches.wanted && !overdue) return FX_OK;
     fx_status status = save_checkpoint(s, checkpoint, error);
@@ -148,20 +190,37 @@ static fx_status checkpoint_if_due(stepper *s, size_t step, fx_error *error) {
 
 /* ==== Steps =========================================================================================== */
 
-static fx_status write_cache(const stepper *s, result *cache, const record *made, double began,
-                             fx_error *error) {
-    element *element = s->simulation->element;
+/* NULL unless the run wants that frame's, and lacks it. */
+static result *cache_to_make(const simulation *simulation, int frame) {
+    if (!simulation || frame < simulation->element->first_frame) return NULL;
+    const size_t index = (size_t)(frame - simulation->element->first_frame);
+    result *cache = index < simulation->caches.wanted ? &simulation->caches.results[index] : NULL;
+    return cache && cache->state != RESULT_CURRENT ? cache : NULL;
+}
+
+static bool makes_a_cache(const stepper *s, size_t step) {
+    return cache_to_make(s->simulation, frame_of(s, step)) ||
+           cache_to_make(s->simulation->companion, frame_of(s, step));
+}
+
+static fx_status write_cache(const stepper *s, const simulation *simulation, int frame, const record *made,
+                             double began, fx_error *error) {
+    element *element = simulation->element;
+    result *cache = cache_to_make(simulation, frame);
+    if (!cache) return FX_OK;
     cache->waiting = true;
     cache->record = *made;
     fx_status status =
         element->kind->write(element, folder_path(&s->run->folder, cache), cache->record.figures, error);
     cache->record.seconds = cli_clock() - began;
+    cache->record.memory = element->cluster ? (double)element->cluster->peak_bytes : cli_memory();
     return status == FX_OK ? folder_add(&s->run->folder, cache, error) : status;
 }
 
 /* Frames grow dearer as the smoke spreads, so the time left goes by the latest and not by the mean. */
 static void show_progress(stepper *s, size_t step, double seconds) {
     char detail[64];
+    if (s->run->is_side_by_side) return;
     double gone = cli_clock() - s->progress.started, left = seconds * (double)(s->last - step);
     snprintf(detail, sizeof detail, "frame %d of %d", frame_of(s, step), frame_of(s, s->last));
     cli_progress_update(&s->progress, gone / (gone + left), detail);
@@ -175,42 +234,43 @@ static fx_status take_step(stepper *s, fx_error *error) {
     record made = {0};
     fx_status status = element->kind->step ? element->kind->step(element, frame, made.figures, error) : FX_OK;
     if (status != FX_OK) {
-        return io_fail(error, status, "%s: %s, frame %d: %s", s->run->world.shot->path, element->name, frame,
-                       error->text);
+        return io_fail(error, status, "%s: %s, frame %d: %s", s->run->world.shot->path,
+                       element->cluster ? element->stem : element->name, frame, error->text);
     }
-    result *cache = step < s->warm_up ? NULL : &s->simulation->caches.results[step - s->warm_up];
-    if (cache && cache->state != RESULT_CURRENT) status = write_cache(s, cache, &made, began, error);
+    status = write_cache(s, s->simulation, frame, &made, began, error);
+    if (status == FX_OK && s->simulation->companion)
+        status = write_cache(s, s->simulation->companion, frame, &(record){0}, cli_clock(), error);
     double seconds = cli_clock() - began;
     s->unsaved_seconds += seconds;
     show_progress(s, step, seconds);
     return status == FX_OK && element->has_memory ? checkpoint_if_due(s, step, error) : status;
 }
 
-static const char **list_files(const folder *folder, const task *task) {
-    const char **paths = pool_array(task->wanted, sizeof(const char *));
-    for (size_t i = 0; i < task->wanted; i++) paths[i] = folder_path(folder, &task->results[i]);
+static const char **list_files(const run *run, const element *element) {
+    const char **paths = pool_array(run->frame_count, sizeof(const char *));
+    for (size_t i = 0; i < run->frame_count; i++) paths[i] = element_path(element, run->world.start + (int)i);
     return paths;
 }
 
 fx_status simulate_run(run *run, simulation *simulation, fx_error *error) {
     if (simulation->frame_keys) return batches_run(run, simulation, error);
-    const task *caches = &simulation->caches;
     element *element = simulation->element;
-    if (simulation->source) element->source_files = list_files(&run->folder, &simulation->source->caches);
+    if (element->source) element->source_files = list_files(run, element->source);
     stepper s = {.run = run,
                  .simulation = simulation,
                  .warm_up = (size_t)element->warm_up,
-                 .progress = cli_progress_begin(caches->name)};
-    for (size_t i = 0; i < caches->wanted; i++) {
-        if (caches->results[i].state != RESULT_CURRENT) s.last = s.warm_up + i;
+                 .progress = cli_progress_begin(simulation->caches.name)};
+    const size_t steps = s.warm_up + simulation->caches.wanted;
+    for (size_t step = 0; step < steps; step++) {
+        if (makes_a_cache(&s, step)) s.last = step;
     }
     fx_status status = FX_OK;
-    for (size_t i = 0; i < caches->wanted && status == FX_OK; i++) {
-        if (caches->results[i].state == RESULT_CURRENT) continue;
-        status = seek(&s, s.warm_up + i, error);
-        while (status == FX_OK && s.steps <= s.warm_up + i) status = take_step(&s, error);
+    for (size_t step = 0; step < steps && status == FX_OK; step++) {
+        if (!makes_a_cache(&s, step)) continue;
+        status = seek(&s, step, error);
+        while (status == FX_OK && s.steps <= step) status = take_step(&s, error);
     }
     if (element->kind->stop) element->kind->stop(element);
-    cli_progress_end();
+    if (!run->is_side_by_side) cli_progress_end();
     return status;
 }

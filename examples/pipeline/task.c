@@ -3,6 +3,7 @@
 #include "cli.h"
 #include "hash.h"
 #include "pool.h"
+#include <sys/stat.h>
 
 task task_make(const char *name, size_t count, size_t wanted) {
     task made = {
@@ -49,22 +50,52 @@ static fx_status check_kept(const task *task, const folder *folder, fx_error *er
     return FX_OK;
 }
 
+static void verify(const task *task, const folder *folder, result *each) {
+    struct stat facts;
+    if (!task->size_figure || each->state != RESULT_CURRENT) {
+        folder_verify(folder, each);
+    } else if (stat(folder_path(folder, each), &facts) != 0 ||
+               (double)facts.st_size != each->record.figures[task->size_figure]) {
+        each->state = RESULT_DAMAGED;
+    }
+}
+
 fx_status task_survey(task *task, folder *folder, bool afresh, fx_error *error) {
     for (size_t i = 0; i < task->count; i++) {
         result *each = &task->results[i];
         if (task->locked) keep_published(task, folder, each);
         folder_look_up(folder, each, afresh && !task->locked);
-        if (i < task->wanted) folder_verify(folder, each);
+        if (i < task->wanted) verify(task, folder, each);
         if (each->state == RESULT_STALE || each->waiting) folder->holds_back = true;
     }
     return task->kept ? check_kept(task, folder, error) : FX_OK;
 }
 
-void task_announce(const task *task) {
-    static const struct {
+bool task_is_done(const task *task) {
+    const char *first = NULL;
+    return count_state(task, RESULT_CURRENT, &first) == task->wanted;
+}
+
+bool task_is_new(const task *task) {
+    const char *first = NULL;
+    return count_state(task, RESULT_ABSENT, &first) == task->wanted;
+}
+
+double task_memory(const task *task) {
+    double most = 0;
+    for (size_t i = 0; i < task->count; i++) {
+        const result *each = &task->results[i];
+        if (each->state == RESULT_CURRENT || each->state == RESULT_STALE)
+            most = fmax(most, each->record.memory);
+    }
+    return most;
+}
+
+const char *task_lacks(const task *task, const char *absent) {
+    const struct {
         result_state state;
         const char *word;
-    } states[] = {{RESULT_STALE, "stale"}, {RESULT_DAMAGED, "deleted or damaged"}, {RESULT_ABSENT, "to do"}};
+    } states[] = {{RESULT_STALE, "stale"}, {RESULT_DAMAGED, "deleted or damaged"}, {RESULT_ABSENT, absent}};
     const char *text = "";
     for (size_t i = 0; i < COUNT_OF(states); i++) {
         const char *first = "";
@@ -73,6 +104,11 @@ void task_announce(const task *task) {
         text = pool_text("%s%s%s: %zu of %zu files, from %s", text, *text ? "; " : "", states[i].word, count,
                          task->wanted, first);
     }
+    return text;
+}
+
+void task_announce(const task *task) {
+    const char *text = task_lacks(task, "to do");
     if (task->kept) text = "locked, so kept, though the shot has changed";
     if (task->wanted > 0) cli_note("%s: %s", task->name, *text ? text : "up to date");
 }

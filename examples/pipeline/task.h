@@ -11,7 +11,8 @@ typedef struct task {
     size_t count;  /* for the whole shot */
     size_t wanted; /* the first so many are this run's; the others stay if they are current */
     bool locked;
-    bool kept; /* it is locked, and has results that the shot would no longer give */
+    size_t size_figure; /* optional: the figure that holds a file's size, if only that is to be checked */
+    bool kept;          /* it is locked, and has results that the shot would no longer give */
 } task;
 
 task task_make(const char *name, size_t count, size_t wanted);
@@ -21,6 +22,13 @@ uint64_t task_id(const task *task);
    the results that it has, and fails if it needs others that it can no longer make. */
 fx_status task_survey(task *task, folder *folder, bool afresh, fx_error *error);
 void task_announce(const task *task);
+/* Of its wanted results: whether all are current, and whether none was ever made. */
+bool task_is_done(const task *task);
+bool task_is_new(const task *task);
+/* "stale: 3 of 24 files, from dust.0012.vdb", with `absent` as the word for those never made; "" if it is done. */
+const char *task_lacks(const task *task, const char *absent);
+/* Bytes: the most that any of its records holds, even a stale one. */
+double task_memory(const task *task);
 
 /* That its wanted results took to make, in whichever run. */
 double task_seconds(const task *task);

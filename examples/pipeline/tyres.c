@@ -35,16 +35,25 @@ void tyres_free(tyres *tyres) {
     tyres->wake = NULL;
 }
 
-static float gain_at(const tyres *tyres, size_t wheel, int frame) {
-    const shot *shot = tyres->shot;
+static double with_wheel_gains(const tyres *tyres, double gain, size_t wheel, int frame) {
     const bool **picked = tyres->picked;
-    /* Not quite nothing in a pit, so that clusters are laid there for its splashes. */
-    double gain = curve_at(&shot->dust->gain, frame).x *
-                  fmax(pit_dryness(tyres->world, wheel, world_time(tyres->world, frame - 0.5)), 1e-6);
-    for (const shot_wheel *each = shot->wheels; each; each = each->head.next, picked++) {
+    for (const shot_wheel *each = tyres->shot->wheels; each; each = each->head.next, picked++) {
         if ((*picked)[wheel]) gain *= curve_at(&each->gain, frame).x;
     }
-    return (float)gain;
+    return gain;
+}
+
+double tyres_wheel_gain(const tyres *tyres, size_t wheel, int frame) {
+    return with_wheel_gains(tyres, 1, wheel, frame);
+}
+
+static float gain_at(const tyres *tyres, size_t wheel, int frame) {
+    /* Not quite nothing in a pit, so that clusters are laid there for its splashes. */
+    const double dryness =
+        fmax(pit_dryness(tyres->world, wheel, world_time(tyres->world, frame - 0.5)), 1e-6);
+    if (tyres->leaves_out_gains) return (float)dryness;
+    return (float)with_wheel_gains(tyres, curve_at(&tyres->shot->dust->gain, frame).x * dryness, wheel,
+                                   frame);
 }
 
 static fx_dust emission_at(tyres *tyres, int frame) {

@@ -14,8 +14,10 @@
 
 #define USUAL_DISH 0.2 /* m */
 
-#define ORIGIN_SPACING 64 /* m: without vehicles, so that moving an emitter seldom moves the cells */
-#define USUAL_SECONDS 3   /* of a shot that has no animation to go by */
+#define ORIGIN_SPACING 64      /* m: without vehicles, so that moving an emitter seldom moves the cells */
+#define CLUSTERED_SPACING 1024 /* m */
+#define CLUSTERED_HEIGHT_STEP (1.0 / 256)
+#define USUAL_SECONDS 3 /* of a shot that has no animation to go by */
 
 #define FRAME_NUMBER_LIMIT 1e7
 #define FRAME_ROUNDING 1e-3 /* frames: glTF's times are floats */
@@ -31,9 +33,14 @@ void world_guess(world *world, const char *key, const char *value, const char *r
     **place = (guess){key, value, reason, NULL};
 }
 
+static double to_two_digits(double value) {
+    const double digit = pow(10, floor(log10(value)) - 1);
+    return round(value / digit) * digit;
+}
+
 double world_fit(world *world, const char *key, double given, double fitted, const char *reason) {
     if (!isnan(given)) return given;
-    const double digit = pow(10, floor(log10(fitted)) - 1), rounded = round(fitted / digit) * digit;
+    const double rounded = to_two_digits(fitted);
     world_guess(world, key, pool_text("%g", rounded), reason);
     return rounded;
 }
@@ -98,11 +105,20 @@ static fx_status fit_units(world *world, fx_error *error) {
     return plausible ? FX_OK : search(world, error);
 }
 
-/* Under the first vehicle's start, and on the lowest contact. */
+static double round_to(double value, double step) {
+    return round(value / step) * step + 0.0;
+}
+
+/* Under the first vehicle's start, and on the lowest contact. With clusters it is rounded, so that moving a vehicle
+   does not move everyone's cells. */
 static void set_origin(world *world) {
     fx_vec3 start = fx_traffic_vehicle(world->traffic, 0, world->info->start).pose.position;
     start.y = world->info->ground_height;
-    world->assets.origin = fx_d3_add(world->assets.origin, fx_d3_from(start));
+    fx_dvec3 *origin = &world->assets.origin;
+    *origin = fx_d3_add(*origin, fx_d3_from(start));
+    if (!world->shot->clusters) return;
+    *origin = fx_d3(round_to(origin->x, CLUSTERED_SPACING), round_to(origin->y, CLUSTERED_HEIGHT_STEP),
+                    round_to(origin->z, CLUSTERED_SPACING));
 }
 
 /* ==== Ground ========================================================================================== */
@@ -283,6 +299,11 @@ static uint64_t hash_space(uint64_t hash, const assets *assets) {
     return hash_vector(hash, assets->origin);
 }
 
+uint64_t world_space_key(const world *world) {
+    return hash_number(hash_space(FX_HEADERS_VERSION, &world->assets),
+                       world->ground_is_flat ? 0 : world->floor);
+}
+
 static void note_ground(world *world, const pick *ground) {
     if (ground->asset || !isnan(world->shot->ground->height)) return;
     world->ground_is_flat = true;
@@ -402,6 +423,8 @@ static fx_status fit_to_vehicles(world *world, const pick *ground, bool drive_st
     if (status == FX_OK) status = vehicles_wrap(world, error);
     if (status != FX_OK) return status;
     vehicles_describe(world);
+    if (world->shot->clusters)
+        world->subject_size = (float)to_two_digits(world->subject_size); /* no animation sways it */
     if (!world->ground) take_implied_ground(world);
     return world->pit ? pit_fit(world, error) : FX_OK;
 }

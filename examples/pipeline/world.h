@@ -62,6 +62,9 @@ typedef struct world {
 fx_status world_load(world *world, const shot *shot, int threads, bool drive_still, fx_error *error);
 void world_free(world *world);
 
+/* The hash of the origin, units and floor alone, for a key that must owe nothing to far-off vehicles. */
+uint64_t world_space_key(const world *world);
+
 /* The simulation's time at a frame, in seconds. */
 double world_time(const world *world, double frame);
 const char *world_wheel_path(const world *world, size_t wheel);

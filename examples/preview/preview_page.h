@@ -6,6 +6,7 @@ All text is UTF-8 and stays text, whatever it holds; NULL is empty. Paths are re
 #define PREVIEW_PAGE_H_INCLUDED
 
 #include "../io/io_base.h"
+#include "preview_scene.h"
 
 /* One line on a plot. Series with the same title and unit share a plot, and `name` tells them apart. */
 typedef struct preview_series {
@@ -26,6 +27,26 @@ typedef struct preview_link {
     const char *note; /* what it holds */
 } preview_link;
 
+/* One cluster on the map. */
+typedef struct preview_area {
+    const char *name, *state;
+    fx_bounds box;               /* m */
+    int first_frame, last_frame; /* the last is before the first if it has none */
+    double cell_size;            /* m */
+    double seconds, bytes;       /* that it took */
+} preview_area;
+
+/* The ground from above, in metres with y up. */
+typedef struct preview_map {
+    const preview_area *areas;
+    size_t area_count;
+    const fx_vec3 *track; /* optional */
+    size_t track_count;
+    const fx_vec3 *ways; /* optional: for each vehicle in turn, its place at each frame */
+    size_t way_count;
+    const preview_camera *cameras; /* one a frame */
+} preview_map;
+
 typedef struct preview_page {
     const char *title, *subtitle;
     size_t frame_count;
@@ -40,6 +61,7 @@ typedef struct preview_page {
     size_t warning_count;
     const preview_link *links;
     size_t link_count;
+    const preview_map *map; /* optional */
 } preview_page;
 
 fx_status preview_write_page(const char *path, const preview_page *page, fx_error *error);

@@ -194,7 +194,7 @@ static void write_shot(char **words) {
         lenses[i] = (io_lens){fx_affine_multiply(&to_file, &place), 0.5f + 0.25f * (float)i, 2};
     }
     const io_usd_field fields[] = {{"density", false}, {"vel", true}, {"a \"b\"\n", false}};
-    const io_usd_volume volume = {"1 dust", "dust @@@ \"1\".####.vdb", fields, 3, extents};
+    const io_usd_volume volume = {"1 dust", "dust @@@ \"1\".####.vdb", fields, 3, extents, 0, 0};
     const io_usd_sequence sequence = {"mud", "mud.####.usda"};
     const io_usd_sequence instancers[] = {{"clumps", "clumps.####.usda"}, {"old clumps", "clumps.####.usda"}};
     const char *const invisible = "old clumps";

@@ -16,8 +16,8 @@ static void check_holds(const char *name, const char *const *phrases, size_t cou
 
 TEST(usd_names_stay_text, "unit/usd-write/names-stay-text") {
     const io_usd_field field = {"a\"b\\\n", false};
-    const io_usd_volume volumes[] = {{"2 dust\"", "#1/a@b.####.vdb", &field, 1, NULL},
-                                     {"2-dust}", "b.#.vdb", &field, 1, NULL}};
+    const io_usd_volume volumes[] = {{"2 dust\"", "#1/a@b.####.vdb", &field, 1, NULL, 0, 0},
+                                     {"2-dust}", "b.#.vdb", &field, 1, NULL, 0, 0}};
     const io_usd_shot shot = {.settings = settings, .volumes = volumes, .volume_count = 2};
     CHECK_OK(io_write_usd_shot(test_scratch("shot.usda"), &shot, &test_error));
     const char *const phrases[] = {"Volume \"_2_dust_\"", "Volume \"_2_dust__2\"",
@@ -104,7 +104,7 @@ TEST(usd_instances, "unit/usd-write/instances-in-the-files-axes-and-units") {
 }
 
 TEST(usd_invisible, "unit/usd-write/invisible-elements") {
-    const io_usd_volume volume = {"old dust", "dust.#.vdb", NULL, 0, NULL};
+    const io_usd_volume volume = {"old dust", "dust.#.vdb", NULL, 0, NULL, 0, 0};
     const io_usd_sequence clumps = {"clumps", "clumps.#.usda"};
     const char *const name = "old dust";
     const io_usd_shot shot = {.settings = settings,
