@@ -109,16 +109,17 @@ static double round_to(double value, double step) {
     return round(value / step) * step + 0.0;
 }
 
-/* Under the first vehicle's start, and on the lowest contact. With clusters it is rounded, so that moving a vehicle
-   does not move everyone's cells. */
+/* Under the first vehicle's start, and on the lowest contact. For clusters and for tread marks alone it is rounded, so
+   that moving a vehicle does not move everyone's cells or tiles. */
 static void set_origin(world *world) {
     fx_vec3 start = fx_traffic_vehicle(world->traffic, 0, world->info->start).pose.position;
     start.y = world->info->ground_height;
     fx_dvec3 *origin = &world->assets.origin;
     *origin = fx_d3_add(*origin, fx_d3_from(start));
-    if (!world->shot->clusters) return;
-    *origin = fx_d3(round_to(origin->x, CLUSTERED_SPACING), round_to(origin->y, CLUSTERED_HEIGHT_STEP),
-                    round_to(origin->z, CLUSTERED_SPACING));
+    if (world->shot->clusters) origin->y = round_to(origin->y, CLUSTERED_HEIGHT_STEP);
+    if (!world->shot->clusters && world->shot->settings->preset != PRESET_TREAD) return;
+    origin->x = round_to(origin->x, CLUSTERED_SPACING);
+    origin->z = round_to(origin->z, CLUSTERED_SPACING);
 }
 
 /* ==== Ground ========================================================================================== */

@@ -1,19 +1,23 @@
 /* n cars, one to each 100 m^2, circle and drift for 48 frames, and raise dust at 15 cm. No peer runs this.
 
-It does what a clustered shot does, but for writing files: it finds the cars, records their sources, simulates the
+It does what a clustered shot does, but for writing the dust: it finds the cars, records their sources, simulates the
 global air, and then runs one cluster at a time on each thread. The settings are those of the dust preset. */
+#define _POSIX_C_SOURCE 200809L
+#include "../../examples/io/io_base.h"
 #include "../../fx_cluster.h"
 #include "../../fx_fluid.h"
 #include "car.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { FRAMES = 48, PARTS = WHEELS + 1 };
 #define DT (1.0f / 24)
-#define CELL 0.15f    /* m */
-#define AIR_CELL 0.6f /* m */
+#define CELL 0.15f /* m */
+
 #define SPACING 10.0f /* m */
+#define DRIFT 8.0f    /* m past a cluster's reach that its dust and air may get to */
 
 /* ---- The crowd ---- */
 
@@ -83,6 +87,83 @@ static fx_sources *record(const fx_traffic *traffic, const fx_host *host) {
     return sources;
 }
 
+/* ---- The global air ---- */
+
+/* Every frame's velocity goes to a file, a block at a time, so that a cluster can read only what is near it. */
+typedef struct air_block {
+    fx_cells cells;
+    off_t offset;
+} air_block;
+
+typedef struct air {
+    fx_grid_desc desc;
+    FILE *file;
+    io_bytes blocks[FRAMES];
+} air;
+
+enum { BLOCK_FLOATS = 1 << 14 }; /* room for one channel of a block */
+
+static size_t size_of(fx_cells cells) {
+    return (size_t)(cells.hi[0] - cells.lo[0]) * (size_t)(cells.hi[1] - cells.lo[1]) *
+           (size_t)(cells.hi[2] - cells.lo[2]);
+}
+
+static void write_air(air *cache, int frame, const fx_grid *velocity) {
+    float values[BLOCK_FLOATS];
+    for (size_t b = 0; b < fx_grid_block_count(velocity); b++) {
+        const air_block block = {fx_grid_block(velocity, b).cells, ftello(cache->file)};
+        io_bytes_append(&cache->blocks[frame], &block, sizeof block);
+        for (int axis = 0; axis < 3; axis++) {
+            fx_grid_read(velocity, axis, block.cells, values);
+            fwrite(values, sizeof *values, size_of(block.cells), cache->file);
+        }
+    }
+}
+
+static fx_status read_air(const air *cache, size_t frame, fx_bounds box, fx_grid *velocity, fx_error *error) {
+    const fx_cells wanted = fx_domain_cells(&cache->desc.domain, box);
+    const air_block *blocks = (const air_block *)(const void *)cache->blocks[frame].data;
+    float values[3 * BLOCK_FLOATS];
+    fx_status status = FX_OK;
+    fx_grid_clear(velocity);
+    for (size_t b = 0; b < cache->blocks[frame].size / sizeof *blocks && status == FX_OK; b++) {
+        const fx_cells cells = blocks[b].cells;
+        if (cells.hi[0] <= wanted.lo[0] || cells.lo[0] >= wanted.hi[0] || cells.hi[2] <= wanted.lo[2] ||
+            cells.lo[2] >= wanted.hi[2])
+            continue;
+        const size_t count = size_of(cells), bytes = 3 * count * sizeof *values;
+        if (pread(fileno(cache->file), values, bytes, blocks[b].offset) != (ssize_t)bytes)
+            return io_fail(error, FX_STREAM_FAILED, "cannot read the air back");
+        for (int axis = 0; axis < 3 && status == FX_OK; axis++)
+            status = fx_grid_write(velocity, axis, cells, values + (size_t)axis * count, error);
+    }
+    return status;
+}
+
+static air simulate_air(const fx_sources *sources, const fx_host *host) {
+    fx_gas_desc desc = fx_guide_gas_defaults();
+    fx_feed_desc feeding = fx_feed_defaults();
+    desc.host = *host;
+    feeding.cell_size = desc.domain.cell_size;
+    fx_gas *gas;
+    fx_feed *feed;
+    bench_check(fx_gas_create(&desc, &gas, &bench_error));
+    bench_check(fx_feed_create(sources, &feeding, &feed, &bench_error));
+    air cache = {.desc = *fx_grid_describe(fx_gas_field(gas, "velocity")), .file = tmpfile()};
+    if (!cache.file) bench_check(io_fail(&bench_error, FX_STREAM_FAILED, "cannot make a file for the air"));
+    cache.desc.host.threads.count = 1;
+    for (int frame = 0; frame < FRAMES; frame++) {
+        fx_scene scene;
+        bench_check(fx_feed_scene(feed, (size_t)frame, NULL, &scene, &bench_error));
+        bench_check(fx_gas_step(gas, &scene, DT, NULL, &bench_error));
+        write_air(&cache, frame, fx_gas_field(gas, "velocity"));
+    }
+    fflush(cache.file);
+    fx_feed_destroy(feed);
+    fx_gas_destroy(gas);
+    return cache;
+}
+
 /* ---- Dust ---- */
 
 static fx_gas_desc dust_gas(float cell_size) {
@@ -114,6 +195,7 @@ typedef struct outcome {
 typedef struct job {
     const fx_sources *sources;
     const fx_clusters *clusters;
+    const air *air;
     outcome *outcomes;
 } job;
 
@@ -128,25 +210,34 @@ static void run_cluster(void *user, size_t index, int worker) {
     desc.host.threads.count = 1;
     fx_gas *gas = NULL;
     fx_feed *feed = NULL;
+    fx_grid *velocity = NULL;
     (void)worker;
     own->status = fx_gas_create(&desc, &gas, &own->error);
+    if (own->status == FX_OK) own->status = fx_grid_create(&work->air->desc, &velocity, &own->error);
+    fx_guide guide = fx_guide_defaults();
+    guide.velocity = velocity;
     if (own->status == FX_OK) own->status = fx_feed_create(work->sources, &feeding, &feed, &own->error);
     for (size_t step = cluster->start; step < cluster->end && own->status == FX_OK; step++) {
         fx_scene scene;
         fx_gas_report report = {0};
         own->status = fx_feed_scene(feed, step, NULL, &scene, &own->error);
-        if (own->status == FX_OK) own->status = fx_gas_step(gas, &scene, DT, &report, &own->error);
+        if (own->status == FX_OK)
+            own->status =
+                read_air(work->air, step, fx_bounds_grow(cluster->reach, DRIFT), velocity, &own->error);
+        if (own->status == FX_OK)
+            own->status = fx_gas_step_guided(gas, &scene, &guide, DT, &report, &own->error);
         own->emitted += report.emitted;
         own->mass = report.mass;
         own->cell_steps += (double)report.cells * report.substeps;
     }
+    fx_grid_destroy(velocity);
     fx_feed_destroy(feed);
     fx_gas_destroy(gas);
 }
 
 void bench_crowd(int n, const fx_host *host) {
     const bench_clock start = bench_now();
-    bench_clock found = {0, 0}, cached = {0, 0}, all = {0, 0};
+    bench_clock found = {0, 0}, cached = {0, 0}, aired = {0, 0}, all = {0, 0};
     fx_traffic *traffic = make_crowd(n ? (size_t)n : 300, host);
     const size_t cars = fx_traffic_describe(traffic)->vehicle_count;
     bench_add(&found, start);
@@ -159,7 +250,9 @@ void bench_crowd(int n, const fx_host *host) {
     bench_check(fx_clusters_create(&layout, &clusters, &bench_error));
     bench_add(&cached, start);
     const size_t count = fx_clusters_count(clusters);
-    job work = {sources, clusters, bench_allocate(count, sizeof(outcome))};
+    air cache = simulate_air(sources, host);
+    bench_add(&aired, start);
+    job work = {sources, clusters, &cache, bench_allocate(count, sizeof(outcome))};
     fx_parallel_for(host, count, run_cluster, &work);
     bench_add(&all, start);
     outcome total = {0};
@@ -173,10 +266,12 @@ void bench_crowd(int n, const fx_host *host) {
     printf("{\"scene\":\"crowd\",\"peer\":\"fx\",\"n\":%zu,\"threads\":%d,\"seconds\":%.4g,\"peak_mb\":%.0f,"
            "\"cores_busy\":%.2f,"
            "\"steps\":%d,\"clusters\":%zu,\"emitted\":%.5g,\"mass\":%.5g,\"cell_steps\":%.4g,"
-           "\"phases\":{\"find\":%.4g,\"cache\":%.4g,\"clusters\":%.4g}}\n",
+           "\"phases\":{\"find\":%.4g,\"cache\":%.4g,\"air\":%.4g,\"clusters\":%.4g}}\n",
            cars, fx_worker_count(host), all.wall, bench_memory("VmHWM") / 1e6, all.cpu / all.wall, FRAMES,
            count, total.emitted, total.mass, total.cell_steps, found.wall, cached.wall - found.wall,
-           all.wall - cached.wall);
+           aired.wall - cached.wall, all.wall - aired.wall);
+    for (int frame = 0; frame < FRAMES; frame++) io_bytes_free(&cache.blocks[frame]);
+    fclose(cache.file);
     free(work.outcomes);
     fx_clusters_destroy(clusters);
     fx_sources_destroy(sources);

@@ -283,6 +283,9 @@ TEST(tread_locks, "unit/pipeline/tread/locks-keep-the-marks") {
         CHECK_HAS(desk_run(options), "tread/ribbons: locked, so kept");
         CHECK(i ? strcmp(names, desk_shell("ls out/tiles").out) == 0 : strcmp(before, sums("out")) == 0);
     }
+    desk_write_car("car.usda", (desk_car){.x = 1.3});
+    desk_run("-o out --set tasks.locked=tread");
+    CHECK(strcmp(names, desk_shell("ls out/tiles").out) == 0);
     desk_refused("fx run shot.ini -o out --set tasks.locked=tread --set shot.quality=2", "is locked");
     desk_refused("fx run shot.ini -o out --set tasks.locked=tread/shade --set tread.gain=0", "lock that too");
 }
