@@ -158,7 +158,7 @@ static void check_hand_over(float fade) {
         gained += taken.emitted;
     }
     const fx_grid *dust = fx_body_gas_field(gas, "density");
-    const double lost = steps * KIT_DT - kit_measure(dust).total;
+    const double lost = steps * (double)KIT_DT - kit_measure(dust).total;
     float at_sides = 0;
     const fx_cells box = desc.gas.domain.cells;
     EACH_CELL(box) {
