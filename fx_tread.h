@@ -69,7 +69,7 @@ PAPERS
 CONTENTS
     1 Traffic: fitting, shells, round things, road wheels, vehicles, tracks, forward, labels, spin, rates,
       the implied ground
-    2 Wheels in motion   3 Driving
+    2 Wheels in motion   3 Driving: routes, crowds, a race, a derby
     4 Meshes and shrinkwraps: reading a model, how it bends, a wheel's wrap, a body's, shrinking and swelling
     5 Emitters and colliders   6 Ribbons: touches, rows, strips, the mesh
     7 Marks: patterns, reading the ribbons, dicing, baking   8 Ground shading
@@ -238,6 +238,43 @@ typedef struct fx_route {
 FX_LINKAGE fx_route fx_route_defaults(void);
 FX_LINKAGE fx_status fx_traffic_drive(fx_traffic *traffic, size_t vehicle, const fx_route *route,
                                       fx_error *error);
+
+#define FX_CROWD_LIMIT 10000
+
+typedef enum fx_crowd_pattern {
+    /* Three lanes of a winding track that runs towards +x. The first car leads, and some slide through the bends. */
+    FX_CROWD_RACE,
+    /* Ovals and eights that cross each other. The first car drifts through `centre` towards +x, FX_DERBY_ENTRY
+       lengths after `start`, and others follow it there. None goes over 1.5 lengths past it in +z, which leaves
+       that side for a camera. */
+    FX_CROWD_DERBY
+} fx_crowd_pattern;
+
+#define FX_DERBY_ENTRY 3.2f
+
+/* A length is that of the longest vehicle. */
+typedef struct fx_crowd_desc {
+    uint32_t cookie;
+    fx_crowd_pattern pattern;
+    size_t count;    /* 1 to FX_CROWD_LIMIT */
+    double start;    /* s: when a race's leader is level with `centre` */
+    double lead_in;  /* s for which they have been driving by then, to leave tracks and dust */
+    double duration; /* s for which they go on */
+    fx_vec3 centre;  /* m, local; the ground decides its height */
+    float speed;     /* m/s, on average; 0 suits the pattern and the length */
+    float
+        size; /* 0.75 to 10: a factor on the bends and loops, which are already in proportion to the length */
+    float drift; /* 0 to 1: how far they slide */
+    uint32_t seed;
+} fx_crowd_desc;
+
+FX_LINKAGE fx_crowd_desc fx_crowd_defaults(void); /* a race of 8, for 4 s */
+
+/* Makes new traffic from copies of the vehicles of `models`, taken in turn, on routes that keep them apart. A route
+   does not depend on the count. Copies share their geometry: the pieces of one model's piece are in a row, with the
+   same `triangles`. It has the models' host, ground and parts, and does not borrow `models`. */
+FX_LINKAGE fx_status fx_crowd_create(const fx_traffic *models, const fx_crowd_desc *desc, fx_traffic **crowd,
+                                     fx_error *error);
 
 /* ==== 4 Meshes and shrinkwraps ======================================================================== */
 
@@ -565,8 +602,9 @@ struct fx_traffic {
     fxi_mover *bodies, *hubs; /* one a vehicle, and one a wheel */
     fx_affine *placements;    /* one a piece: from its part's space to local metres, at the start */
     uint32_t *piece_triangles;
-    fx_vec3 *body_corners; /* three a triangle, in the vehicles' own axes, a vehicle after another */
-    size_t *body_ends;     /* one a vehicle: where its corners end */
+    fx_vec3 *body_corners; /* three a triangle, in the vehicles' own axes, a model after another */
+    size_t *body_ends;     /* one a model: where its corners end */
+    size_t model_count;    /* vehicle v has the shape of model v % model_count */
     fx_mesh *implied_ground;
 };
 
@@ -2164,6 +2202,7 @@ static fx_status fxi_traffic_keep_bodies(fx_traffic *traffic, const fxi_finder *
     }
     FXI_NEW(&traffic->host, traffic->body_corners, fx_vec3, count);
     FXI_NEW(&traffic->host, traffic->body_ends, size_t, traffic->info.vehicle_count);
+    traffic->model_count = traffic->info.vehicle_count;
     count = 0;
     for (size_t v = 0; v < traffic->info.vehicle_count; v++) {
         for (size_t s = 0; s < finder->shell_count; s++) {
@@ -3246,7 +3285,7 @@ static fx_status fxi_vehicle_drive(fx_traffic *traffic, size_t index, const fx_r
     }
     fxi_release(&traffic->host, pedals);
     fxi_vehicle_measure(traffic, index);
-    return fxi_traffic_survey(traffic, error);
+    return FX_OK;
 }
 
 static void fxi_show_route(const fx_traffic *traffic, size_t index, fx_waypoint *points) {
@@ -3341,6 +3380,7 @@ static fx_status fxi_vehicle_follow(fx_traffic *traffic, size_t index, const fx_
     if (status == FX_OK) {
         fxi_vehicle_swap_tracks(traffic, index, tracks);
         status = fxi_vehicle_drive(traffic, index, route, error);
+        if (status == FX_OK) status = fxi_traffic_survey(traffic, error);
         if (status) fxi_vehicle_swap_tracks(traffic, index, tracks);
         if (status) traffic->vehicles[index] = before;
     }
@@ -3370,6 +3410,414 @@ FX_LINKAGE fx_status fx_traffic_drive(fx_traffic *traffic, size_t vehicle, const
     show.points = points;
     show.point_count = FXI_SHOW_POINTS;
     return fxi_vehicle_follow(traffic, vehicle, &show, error);
+}
+
+/* ---- Crowds: their routes are laid out for vehicles of length 1, at a speed of 1 ---- */
+
+#define FXI_CROWD_STRIDE 0.3    /* lengths between waypoints */
+#define FXI_CROWD_DRIFT 0.7f    /* rad: the most */
+#define FXI_CROWD_KEY_LIMIT 1e7 /* of all the bodies' tracks */
+
+/* One car's way. */
+typedef struct fxi_course {
+    fx_vec3 centre; /* of a derby's loop; in a race, x is its place behind the leader and z its lane */
+    fx_vec3 along;  /* a loop's long half-axis */
+    fx_vec3 across; /* and its short one */
+    float phase;    /* rad */
+    float daring;   /* 0 to 1: how much it slides */
+    bool is_an_eight;
+} fxi_course;
+
+/* A derby's car at one moment, among those in the same cell. */
+typedef struct fxi_booking {
+    fx_vec3 position, nose;
+    uint32_t next;
+} fxi_booking;
+
+typedef struct fxi_marshal {
+    fx_crowd_desc desc; /* with its speed filled in */
+    float length;       /* m */
+    float width;        /* lengths: of the widest, about the middle of its hubs */
+    float overhang;     /* lengths: the furthest that any reaches ahead of that, or behind */
+    fxi_keyset cells;   /* of space and time, that a derby's cars have booked */
+    uint32_t *firsts;   /* one a cell: its first booking */
+    fxi_booking *bookings;
+    size_t booking_count;
+    fx_waypoint *points;
+    size_t point_count;
+} fxi_marshal;
+
+/* From -1 to 1. */
+static float fxi_crowd_random(const fxi_marshal *marshal, size_t car, uint32_t attempt, uint32_t which) {
+    return 2 * fx_random(marshal->desc.seed, (uint64_t)car << 32 | (uint64_t)attempt << 4 | which) - 1;
+}
+
+/* ---- A race: each car keeps to a stretch of one lane, which moves with the pack ---- */
+
+#define FXI_RACE_BEND 3.6  /* lengths along the track, for a radian of its winding */
+#define FXI_RACE_SWING 1.5 /* lengths to each side */
+#define FXI_RACE_SURGE 0.3 /* lengths by which a car gains and loses ground */
+
+static fxi_course fxi_race_course(const fxi_marshal *marshal, size_t car) {
+    static const float lanes[3] = {0, -1, 1};
+    float slewed = marshal->width * cosf(0.5f) + 2 * marshal->overhang * sinf(0.5f);
+    float pitch = 2 * marshal->overhang + 1.7f;
+    fxi_course course;
+    FXI_CLEAR(course);
+    course.centre = fx_v3(-pitch * (float)car / 3, 0, lanes[car % 3] * (slewed + 0.05f));
+    course.phase = car ? (float)FX_PI * fxi_crowd_random(marshal, car, 0, 0) : 0;
+    course.daring = car % 4 == 0 ? 0.85f : 0.35f + 0.3f * fxi_crowd_random(marshal, car, 0, 1);
+    return course;
+}
+
+static fx_dvec3 fxi_race_place(const fxi_marshal *marshal, const fxi_course *course, double time) {
+    double size = (double)marshal->desc.size, bend = FXI_RACE_BEND * size;
+    double x = time + (double)course->centre.x + FXI_RACE_SURGE * sin(time / 3 + (double)course->phase);
+    double slope = -FXI_RACE_SWING / FXI_RACE_BEND * sin(x / bend - 1);
+    double aside = (double)course->centre.z / hypot(1, slope);
+    return fx_d3(x - aside * slope, 0, FXI_RACE_SWING * size * (cos(x / bend - 1) - cos(1.0)) + aside);
+}
+
+/* ---- A derby: each car tries loops until one misses all that are booked. They share a period. ---- */
+
+#define FXI_DERBY_RADIUS                                                                                     \
+    2.3f /* lengths: of a usual loop. An oval takes 2 pi of these, and an eight twice that. */
+#define FXI_DERBY_EDGE 0.9f   /* lengths past the centre, in z, that a car's middle may go */
+#define FXI_DERBY_MOMENTS 256 /* in the period, at a size of 1 */
+#define FXI_DERBY_GAP 0.16f   /* lengths: for what happens between moments, and for a tail that lags */
+#define FXI_DERBY_CROSSERS 6  /* cars that are sent through the centre */
+
+static fx_dvec3 fxi_derby_place(const fxi_marshal *marshal, const fxi_course *course, double time) {
+    double angle = time / (double)(FXI_DERBY_RADIUS * marshal->desc.size) + (double)course->phase;
+    fx_dvec3 along =
+        fx_d3_scale(fx_d3_from(course->along), course->is_an_eight ? sin(angle / 2) : cos(angle));
+    fx_dvec3 across = fx_d3_scale(fx_d3_from(course->across), sin(angle));
+    return fx_d3_add(fx_d3_from(course->centre), fx_d3_add(along, across));
+}
+
+/* A car slides and spins its wheels in proportion to how hard it turns. */
+static fx_waypoint fxi_course_at(const fxi_marshal *marshal, const fxi_course *course, double time,
+                                 fx_vec3 *velocity) {
+    const double step = 0.1;
+    bool racing = marshal->desc.pattern == FX_CROWD_RACE;
+    fx_dvec3 places[3];
+    for (int i = 0; i < 3; i++)
+        places[i] = (racing ? fxi_race_place : fxi_derby_place)(marshal, course, time + (i - 1) * step);
+    fx_vec3 in = fx_v3_from(fx_d3_scale(fx_d3_sub(places[1], places[0]), 1 / step));
+    fx_vec3 out = fx_v3_from(fx_d3_scale(fx_d3_sub(places[2], places[1]), 1 / step));
+    *velocity = fx_v3_lerp(in, out, 0.5f);
+    fx_waypoint point;
+    FXI_CLEAR(point);
+    point.position = fx_v3_from(places[1]);
+    point.speed = fx_v3_length(*velocity);
+    float turning = fx_v3_cross(in, out).y / ((float)step * point.speed) * marshal->desc.size;
+    float slide = marshal->desc.drift * course->daring * tanhf(turning * (racing ? 12.0f : 3.5f));
+    point.drift = slide * (racing ? 0.8f : 1.1f) * FXI_CROWD_DRIFT;
+    point.wheelspin = (racing ? 0.35f : 0.9f) * fabsf(slide);
+    return point;
+}
+
+static fxi_course fxi_derby_lead(const fxi_marshal *marshal) {
+    float radius = FXI_DERBY_RADIUS * marshal->desc.size;
+    fxi_course course;
+    FXI_CLEAR(course);
+    course.centre = fx_v3(0, 0, -0.95f * radius);
+    course.along = fx_v3(-1.1f * radius, 0, 0);
+    course.across = fx_v3(0, 0, 0.95f * radius);
+    course.phase = (float)FX_PI / 2 - FX_DERBY_ENTRY / radius;
+    course.daring = 1;
+    return course;
+}
+
+/* Later cars, and later attempts, lie further out, so there is always room. */
+static fxi_course fxi_derby_course(const fxi_marshal *marshal, size_t car, uint32_t attempt) {
+    float dice[8], radius = FXI_DERBY_RADIUS * marshal->desc.size;
+    for (uint32_t i = 0; i < 8; i++) dice[i] = fxi_crowd_random(marshal, car, attempt, i);
+    fxi_course course;
+    FXI_CLEAR(course);
+    course.is_an_eight = car % 4 == 2;
+    fx_vec3 axis = fx_v3(cosf((float)FX_PI * dice[0]), 0, sinf((float)FX_PI * dice[0]));
+    course.along = fx_v3_scale(axis, radius * (course.is_an_eight ? 2.1f : 1.15f + 0.2f * dice[1]));
+    course.across =
+        fx_v3_scale(fx_v3(axis.z, 0, -axis.x), copysignf(radius * (0.85f + 0.1f * dice[2]), dice[3]));
+    course.phase = (float)FXI_WHOLE_TURN * dice[4];
+    course.daring = 0.75f + 0.25f * dice[5];
+    if (car < FXI_DERBY_CROSSERS && attempt < 3000) {
+        double when = (double)FX_DERBY_ENTRY + (car % 2 ? 0.9 : -0.9) * (double)(car + 1) + (double)dice[6];
+        course.centre = fx_v3_scale(fx_v3_from(fxi_derby_place(marshal, &course, when)), -1);
+        course.centre.z += 0.6f * dice[7];
+        return course;
+    }
+    float spread = radius * sqrtf((float)car / 10) * (0.6f + (float)attempt / 1500);
+    course.centre = fx_v3(spread * dice[6], 0, -radius + spread * (dice[7] - 1));
+    return course;
+}
+
+static int fxi_derby_moments(const fxi_marshal *marshal) {
+    return (int)ceilf(FXI_DERBY_MOMENTS * marshal->desc.size);
+}
+
+static fxi_booking fxi_derby_booking(const fxi_marshal *marshal, const fxi_course *course, int moment) {
+    double period = 2 * FXI_WHOLE_TURN * (double)(FXI_DERBY_RADIUS * marshal->desc.size);
+    fx_vec3 velocity;
+    fx_waypoint point =
+        fxi_course_at(marshal, course, period * moment / fxi_derby_moments(marshal), &velocity);
+    float heading = atan2f(velocity.x, velocity.z) + 0.7f * point.drift; /* its tail lags by the rest */
+    fxi_booking booking = {point.position, fx_v3(sinf(heading), 0, cosf(heading)), FXI_NONE};
+    return booking;
+}
+
+/* A car is two discs, one round each half. This is how far apart two cars' discs must stay. */
+static float fxi_derby_berth(const fxi_marshal *marshal) {
+    return hypotf(marshal->width, marshal->overhang) + FXI_DERBY_GAP;
+}
+
+static uint64_t fxi_derby_cell(const fxi_marshal *marshal, fx_vec3 position, int moment, int neighbour) {
+    float size = fxi_derby_berth(marshal) + marshal->overhang;
+    return fxi_key((int32_t)floorf(position.x / size) + neighbour % 3 - 1, moment,
+                   (int32_t)floorf(position.z / size) + neighbour / 3 - 1);
+}
+
+static bool fxi_bookings_clash(const fxi_marshal *marshal, const fxi_booking *a, const fxi_booking *b) {
+    for (int ends = 0; ends < 4; ends++) {
+        fx_vec3 one = fx_v3_madd(a->position, a->nose, (ends & 1 ? 0.5f : -0.5f) * marshal->overhang);
+        fx_vec3 other = fx_v3_madd(b->position, b->nose, (ends & 2 ? 0.5f : -0.5f) * marshal->overhang);
+        if (fx_v3_distance(one, other) < fxi_derby_berth(marshal)) return true;
+    }
+    return false;
+}
+
+static bool fxi_derby_is_free(const fxi_marshal *marshal, const fxi_course *course, int stride) {
+    for (int moment = 0; moment < fxi_derby_moments(marshal); moment += stride) {
+        fxi_booking wanted = fxi_derby_booking(marshal, course, moment);
+        if (wanted.position.z > FXI_DERBY_EDGE) return false;
+        for (int neighbour = 0; neighbour < 9; neighbour++) {
+            uint32_t cell =
+                fxi_keyset_find(&marshal->cells, fxi_derby_cell(marshal, wanted.position, moment, neighbour));
+            uint32_t at = cell == FXI_NONE ? FXI_NONE : marshal->firsts[cell];
+            for (; at != FXI_NONE; at = marshal->bookings[at].next) {
+                if (fxi_bookings_clash(marshal, &wanted, &marshal->bookings[at])) return false;
+            }
+        }
+    }
+    return true;
+}
+
+static fx_status fxi_derby_book(fxi_marshal *marshal, const fx_host *host, size_t car, fxi_course *course,
+                                fx_error *error) {
+    *course = fxi_derby_lead(marshal);
+    for (uint32_t attempt = 0; car > 0; attempt++) {
+        *course = fxi_derby_course(marshal, car, attempt);
+        if (fxi_derby_is_free(marshal, course, 7) && fxi_derby_is_free(marshal, course, 1)) break;
+    }
+    for (int moment = 0; moment < fxi_derby_moments(marshal); moment++) {
+        fxi_booking *booking = &marshal->bookings[marshal->booking_count];
+        *booking = fxi_derby_booking(marshal, course, moment);
+        uint64_t key = fxi_derby_cell(marshal, booking->position, moment, 4);
+        size_t known = marshal->cells.count;
+        FXI_TRY(fxi_keyset_add(host, &marshal->cells, key, error));
+        uint32_t cell = fxi_keyset_find(&marshal->cells, key);
+        if (cell < known) booking->next = marshal->firsts[cell];
+        marshal->firsts[cell] = (uint32_t)marshal->booking_count++;
+    }
+    return FX_OK;
+}
+
+/* ---- Making a crowd ---- */
+
+static fx_status fxi_crowd_copy_vehicles(fx_traffic *crowd, const fx_traffic *models, size_t count,
+                                         fx_error *error) {
+    size_t kinds = models->info.vehicle_count, wheels = 0;
+    for (size_t v = 0; v < count; v++) wheels += models->vehicles[v % kinds].wheel_count;
+    FXI_NEW(&crowd->host, crowd->vehicles, fx_vehicle, count);
+    FXI_NEW(&crowd->host, crowd->bodies, fxi_mover, count);
+    FXI_NEW(&crowd->host, crowd->wheels, fx_wheel, wheels);
+    FXI_NEW(&crowd->host, crowd->hubs, fxi_mover, wheels);
+    for (size_t v = 0; v < count; v++) {
+        const fx_vehicle *model = &models->vehicles[v % kinds];
+        crowd->vehicles[v] = *model;
+        crowd->vehicles[v].first_wheel = crowd->info.wheel_count;
+        crowd->bodies[v] = models->bodies[v % kinds];
+        FXI_CLEAR(crowd->bodies[v].track);
+        for (size_t w = model->first_wheel; w < model->first_wheel + model->wheel_count; w++) {
+            size_t copy = crowd->info.wheel_count++;
+            crowd->wheels[copy] = models->wheels[w];
+            crowd->wheels[copy].vehicle = v;
+            crowd->hubs[copy] = models->hubs[w];
+            FXI_CLEAR(crowd->hubs[copy].track);
+        }
+    }
+    crowd->info.vehicle_count = count;
+    crowd->info.vehicles = crowd->vehicles;
+    crowd->info.wheels = crowd->wheels;
+    return FX_OK;
+}
+
+static fx_status fxi_crowd_copy_pieces(fx_traffic *crowd, const fx_traffic *models, fx_error *error) {
+    size_t kinds = models->info.vehicle_count, count = crowd->info.vehicle_count, triangles = 0;
+    size_t room = models->info.piece_count * ((count + kinds - 1) / kinds);
+    for (size_t p = 0; p < models->info.piece_count; p++) triangles += models->pieces[p].triangle_count;
+    FXI_NEW(&crowd->host, crowd->pieces, fx_piece, room);
+    FXI_NEW(&crowd->host, crowd->placements, fx_affine, room);
+    FXI_NEW(&crowd->host, crowd->piece_triangles, uint32_t, triangles);
+    memcpy(crowd->piece_triangles, models->piece_triangles, triangles * sizeof(uint32_t));
+    for (size_t p = 0; p < models->info.piece_count; p++) {
+        const fx_piece *piece = &models->pieces[p];
+        for (size_t v = piece->vehicle; v < count; v += kinds) {
+            fx_piece *copy = &crowd->pieces[crowd->info.piece_count];
+            *copy = *piece;
+            copy->vehicle = v;
+            copy->triangles = crowd->piece_triangles + (piece->triangles - models->piece_triangles);
+            if (piece->wheel != FX_NO_WHEEL)
+                copy->wheel += crowd->vehicles[v].first_wheel - models->vehicles[piece->vehicle].first_wheel;
+            crowd->placements[crowd->info.piece_count++] = models->placements[p];
+        }
+    }
+    crowd->info.pieces = crowd->pieces;
+    return FX_OK;
+}
+
+static fx_status fxi_crowd_copy_bodies(fx_traffic *crowd, const fx_traffic *models, fx_error *error) {
+    size_t corners = models->body_ends[models->model_count - 1];
+    crowd->model_count = models->model_count;
+    FXI_NEW(&crowd->host, crowd->body_corners, fx_vec3, corners);
+    FXI_NEW(&crowd->host, crowd->body_ends, size_t, crowd->model_count);
+    memcpy(crowd->body_corners, models->body_corners, corners * sizeof(fx_vec3));
+    memcpy(crowd->body_ends, models->body_ends, crowd->model_count * sizeof(size_t));
+    return FX_OK;
+}
+
+static void fxi_marshal_measure(fxi_marshal *marshal, const fx_traffic *models) {
+    marshal->length = fxi_ground_margin(models) / 2;
+    for (size_t v = 0; v < models->info.vehicle_count; v++) {
+        fx_bounds box = models->vehicles[v].box;
+        marshal->width = fx_maxf(marshal->width, 2 * fx_maxf(box.hi.x, -box.lo.x) / marshal->length);
+        marshal->overhang = fx_maxf(marshal->overhang, fx_maxf(box.hi.z, -box.lo.z) / marshal->length);
+    }
+    /* At one Froude number, a toy and a truck corner equally hard. */
+    float froude = marshal->desc.pattern == FX_CROWD_RACE ? 2.4f : 1.35f;
+    if (marshal->desc.speed == 0) marshal->desc.speed = froude * sqrtf(9.81f * marshal->length);
+}
+
+static fx_status fxi_marshal_prepare(fxi_marshal *marshal, const fx_traffic *models, fx_error *error) {
+    const fx_crowd_desc *desc = &marshal->desc;
+    double seconds = desc->lead_in + desc->duration;
+    double legs = ceil(seconds * (double)(desc->speed / marshal->length) / FXI_CROWD_STRIDE);
+    double keys = fmax(legs, 2 * seconds * models->frame_rate) * (double)desc->count;
+    if (legs >= FX_TRAFFIC_FRAME_LIMIT || keys > FXI_CROWD_KEY_LIMIT) {
+        return FXI_FAIL(error, FX_TOO_LARGE, "%lu vehicles for %g s at %g m/s need too many keys",
+                        (unsigned long)desc->count, seconds, (double)desc->speed);
+    }
+    marshal->point_count = (size_t)legs + 1;
+    FXI_NEW(&models->host, marshal->points, fx_waypoint, marshal->point_count);
+    if (desc->pattern != FX_CROWD_DERBY) return FX_OK;
+    size_t bookings = desc->count * (size_t)fxi_derby_moments(marshal);
+    FXI_NEW(&models->host, marshal->bookings, fxi_booking, bookings);
+    FXI_NEW(&models->host, marshal->firsts, uint32_t, bookings);
+    return FX_OK;
+}
+
+/* A course in metres and seconds. */
+static fx_route fxi_marshal_route(fxi_marshal *marshal, const fxi_course *course) {
+    const fx_crowd_desc *desc = &marshal->desc;
+    double step = (desc->lead_in + desc->duration) / (double)(marshal->point_count - 1);
+    for (size_t i = 0; i < marshal->point_count; i++) {
+        fx_vec3 velocity;
+        double time = ((double)i * step - desc->lead_in) * (double)(desc->speed / marshal->length);
+        fx_waypoint *point = &marshal->points[i];
+        *point = fxi_course_at(marshal, course, time, &velocity);
+        point->position = fx_v3_madd(desc->centre, point->position, marshal->length);
+        point->speed *= desc->speed;
+        point->wheelspin *= desc->speed;
+    }
+    fx_route route = fx_route_defaults();
+    route.points = marshal->points;
+    route.point_count = marshal->point_count;
+    route.start = desc->start - desc->lead_in;
+    return route;
+}
+
+/* A leg is driven at a steady acceleration, so a route takes not quite as long as its course. Its speeds are scaled
+   to end on time, or over a long shot a car would creep into another. */
+static fx_status fxi_crowd_drive(fx_traffic *crowd, fxi_marshal *marshal, size_t car, fx_error *error) {
+    fxi_course course = fxi_race_course(marshal, car);
+    if (marshal->desc.pattern == FX_CROWD_DERBY)
+        FXI_TRY(fxi_derby_book(marshal, &crowd->host, car, &course, error));
+    fx_route route = fxi_marshal_route(marshal, &course);
+    fxi_track times;
+    FXI_TRY(fxi_route_times(&route, crowd->frame_rate, &times, error));
+    double end = marshal->desc.start + marshal->desc.duration;
+    float haste = (float)((times.end - times.start) / (end - times.start));
+    for (size_t i = 0; i < route.point_count; i++) marshal->points[i].speed *= haste;
+    times.end = end;
+    times.step = (end - times.start) / (double)(times.count - 1);
+    for (size_t i = 0; i <= crowd->vehicles[car].wheel_count; i++) {
+        fxi_mover *mover = fxi_vehicle_mover(crowd, car, i);
+        mover->driven = true;
+        FXI_TRY(fxi_track_allocate(&crowd->host, &mover->track, &times, error));
+    }
+    return fxi_vehicle_drive(crowd, car, &route, error);
+}
+
+static fx_status fxi_crowd_build(fx_traffic *crowd, const fx_traffic *models, fxi_marshal *marshal,
+                                 fx_error *error) {
+    fxi_marshal_measure(marshal, models);
+    FXI_TRY(fxi_marshal_prepare(marshal, models, error));
+    FXI_TRY(fxi_crowd_copy_vehicles(crowd, models, marshal->desc.count, error));
+    FXI_TRY(fxi_crowd_copy_pieces(crowd, models, error));
+    FXI_TRY(fxi_crowd_copy_bodies(crowd, models, error));
+    for (size_t car = 0; car < marshal->desc.count; car++)
+        FXI_TRY(fxi_crowd_drive(crowd, marshal, car, error));
+    return fxi_traffic_survey(crowd, error);
+}
+
+FX_LINKAGE fx_crowd_desc fx_crowd_defaults(void) {
+    fx_crowd_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.count = 8;
+    desc.duration = 4;
+    desc.size = 1;
+    desc.drift = 0.8f;
+    return desc;
+}
+
+static fx_status fxi_need_crowd_desc(const fx_crowd_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_crowd_defaults);
+    FXI_NEED_COUNT(desc, pattern, FX_CROWD_RACE, FX_CROWD_DERBY);
+    FXI_NEED_COUNT(desc, count, 1, FX_CROWD_LIMIT);
+    FXI_TRY(fxi_need_number("start", &desc->start, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
+    FXI_TRY(fxi_need_number("lead_in", &desc->lead_in, 0, 1e6, error));
+    FXI_TRY(fxi_need_number("duration", &desc->duration, 0.01, 1e6, error));
+    FXI_NEED_VEC3(desc, centre);
+    FXI_NEED_RANGE(desc, speed, 0, 1e4f);
+    FXI_NEED_RANGE(desc, size, 0.75f, 10);
+    FXI_NEED_RANGE(desc, drift, 0, 1);
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_crowd_create(const fx_traffic *models, const fx_crowd_desc *desc, fx_traffic **crowd,
+                                     fx_error *error) {
+    FXI_NEED(models);
+    FXI_NEED(crowd);
+    FXI_TRY(fxi_need_crowd_desc(desc, error));
+    const fx_host *host = &models->host;
+    fx_traffic *made;
+    FXI_NEW(host, made, fx_traffic, 1);
+    made->host = *host;
+    made->ground = models->ground;
+    made->frame_rate = models->frame_rate;
+    fxi_marshal marshal;
+    FXI_CLEAR(marshal);
+    marshal.desc = *desc;
+    fx_status status = fxi_crowd_build(made, models, &marshal, error);
+    fxi_keyset_free(host, &marshal.cells);
+    fxi_release(host, marshal.firsts);
+    fxi_release(host, marshal.bookings);
+    fxi_release(host, marshal.points);
+    if (status) fx_traffic_destroy(made);
+    if (status == FX_OK) *crowd = made;
+    return status;
 }
 
 /* ==== 4 Meshes and shrinkwraps ======================================================================== */
@@ -4565,8 +5013,8 @@ static fx_status fxi_wake_sample_body(const fx_wake *wake, fxi_wake_solid *solid
 }
 
 static const fx_vec3 *fxi_body_corners(const fx_traffic *traffic, size_t index, size_t *count) {
-    size_t first = index ? traffic->body_ends[index - 1] : 0;
-    *count = traffic->body_ends[index] - first;
+    size_t model = index % traffic->model_count, first = model ? traffic->body_ends[model - 1] : 0;
+    *count = traffic->body_ends[model] - first;
     return &traffic->body_corners[first];
 }
 
@@ -4579,7 +5027,9 @@ static const fxi_wake_solid *fxi_wake_find_twin(const fx_wake *wake, size_t inde
     for (size_t v = 0; v < index; v++) {
         const fx_vec3 *others = fxi_body_corners(wake->traffic, v, &other_count);
         if (!bodies[v].field || fabsf(bodies[v].underside - bodies[index].underside) > tolerance) continue;
-        if (other_count == count && fxi_points_alike(corners, others, count, tolerance)) return &bodies[v];
+        if (other_count == count &&
+            (others == corners || fxi_points_alike(corners, others, count, tolerance)))
+            return &bodies[v];
     }
     return NULL;
 }

@@ -18,6 +18,12 @@
 #define BODY_SIDE 52      /* degrees from the front */
 #define BODY_TILT 0.2f
 #define MARKS_TILT 0.8f
+#define PACK_SIDE 24         /* degrees from the leader's nose, which shows the pack behind it */
+#define ARENA_SIDE 48        /* degrees from the way across a pit, when the shot begins */
+#define ARENA_SWING 7        /* degrees a second, at first, by which it moves round */
+#define ARENA_ARC 30         /* degrees in all */
+#define CROWD_SUN_TURN 0.85f /* rad from the view: behind the dust, but still on a flank */
+#define CROWD_SUN_SLOPE 0.42f
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
@@ -105,13 +111,49 @@ static fx_vec3 watch_marks(const camera *camera, fx_vec3 centre, float heading, 
     return fx_v3_madd(centre, towards(heading), -0.4f * size);
 }
 
+/* The shot's own position and target come before those that were worked out. */
+static preview_camera aim(const world *world, double frame, fx_vec3 position, fx_vec3 target,
+                          fx_vec3 centre) {
+    const shot_camera *keys = world->shot->camera;
+    if (keys->position.count) {
+        position = assets_position(&world->assets, curve_at(&keys->position, frame));
+        target = centre;
+    }
+    if (keys->target.count) target = assets_position(&world->assets, curve_at(&keys->target, frame));
+    return preview_look_at(position, target, (float)(curve_at(&keys->field_of_view, frame).x * SHOT_DEGREE));
+}
+
+static bool watches_arena(const world *world) {
+    if (!world->shot->crowd || !isnan(world->shot->camera->vehicle)) return false;
+    return world->pit || (world->crowd && world->crowd->pattern == FX_CROWD_DERBY);
+}
+
+/* It moves slowly round the pit's edge, on the side that a crowd leaves clear, and follows no vehicle. */
+static preview_camera watch_arena(const world *world, double frame) {
+    const shot_camera *keys = world->shot->camera;
+    const fx_pose pit = world->pit ? world->pit->pose : fx_pose_of(world->crowd->centre, fx_quat_identity());
+    const double seconds = world_time(world, frame - world->start);
+    const double degrees = keys->angle.count
+                               ? curve_at(&keys->angle, frame).x
+                               : ARENA_SIDE + ARENA_ARC * tanh(seconds * ARENA_SWING / ARENA_ARC);
+    const float size = world->subject_size, angle = (float)(degrees * SHOT_DEGREE);
+    fx_vec3 centre = pit.position;
+    centre.y = (world->pit ? pit_ground(world->pit, centre) : 0) + 0.17f * size;
+    fx_vec3 position = fx_v3_madd(centre, fx_quat_rotate(pit.rotation, fx_v3(cosf(angle), 0, sinf(angle))),
+                                  size * (float)curve_at(&keys->distance, frame).x);
+    position.y += size * (float)curve_at(&keys->height, frame).x;
+    return aim(world, frame, above_ground(world, position), centre, centre);
+}
+
 static preview_camera track(const camera *camera, double frame) {
     const world *world = camera->world;
     const shot_camera *keys = world->shot->camera;
+    if (watches_arena(world)) return watch_arena(world, frame);
+    const bool at_pit = world->pit && !world->shot->crowd;
     fx_vec3 centre = blur(camera, continued_centre, frame, POSITION_BLUR);
     fx_vec3 formation = blur(camera, held_formation, frame, HEADING_BLUR);
     float size = world->subject_size + 1.5f * formation.y;
-    if (world->pit) {
+    if (at_pit) {
         const fx_vec3 along = fx_quat_rotate(world->pit->pose.rotation, fx_v3(1, 0, 0));
         centre = watch_pit(world->pit, centre);
         formation.x = atan2f(along.x, along.z);
@@ -127,13 +169,8 @@ static preview_camera track(const camera *camera, double frame) {
     target.y += (world->hull ? 0.05f : 0.2f) * world->subject_size;
     if (world->shot->settings->preset == PRESET_TREAD)
         target = watch_marks(camera, centre, formation.x, size);
-    if (world->pit) target = fx_v3(centre.x, centre.y + 0.08f * size, centre.z);
-    if (keys->position.count) {
-        position = assets_position(&world->assets, curve_at(&keys->position, frame));
-        target = centre;
-    }
-    if (keys->target.count) target = assets_position(&world->assets, curve_at(&keys->target, frame));
-    return preview_look_at(position, target, (float)(curve_at(&keys->field_of_view, frame).x * SHOT_DEGREE));
+    if (at_pit) target = fx_v3(centre.x, centre.y + 0.08f * size, centre.z);
+    return aim(world, frame, position, target, centre);
 }
 
 /* Returns the whole turn, in radians to the left. */
@@ -157,11 +194,12 @@ static fx_status fit_tracking(camera *camera, world *world, fx_error *error) {
                          keys->vehicle, count);
     }
     camera->first_vehicle = isnan(keys->vehicle) ? 0 : (size_t)keys->vehicle - 1;
-    camera->vehicle_count = isnan(keys->vehicle) ? count : 1;
+    camera->vehicle_count = isnan(keys->vehicle) && !world->shot->crowd ? count : 1;
     /* Inside the turn, a drift throws its dust behind the car and not over it. */
     int degrees = record_headings(camera) < -5 * SHOT_DEGREE ? -THREE_QUARTER : THREE_QUARTER;
     if (world->pit) degrees = degrees < 0 ? PIT_SIDE : -PIT_SIDE; /* outside it, mud flies at the camera */
     if (world->shot->settings->preset == PRESET_TREAD) degrees = degrees < 0 ? -TRACK_SIDE : TRACK_SIDE;
+    if (world->shot->crowd) degrees = watches_arena(world) ? ARENA_SIDE : PACK_SIDE;
     camera->angle = (float)(degrees * SHOT_DEGREE);
     if (keys->angle.count || keys->position.count) return FX_OK;
     const io_scene *input = &world->assets.input->scene;
@@ -282,6 +320,10 @@ fx_status camera_fit(camera *camera, world *world, fx_error *error) {
                               .last_frame = world->info->end * world->assets.frame_rate};
     if (!world->traffic) camera->first_frame = camera->last_frame = world->start;
     if (world->hull) camera->last_frame = world->hull->last_frame;
+    if (world->crowd) { /* whatever a [path] does to one of them */
+        camera->first_frame = (world->crowd->start - world->crowd->lead_in) * world->assets.frame_rate;
+        camera->last_frame = (world->crowd->start + world->crowd->duration) * world->assets.frame_rate;
+    }
     if (*keys->file || *keys->parts) return pick_camera(camera, world, error);
     return has_movers(world) ? fit_tracking(camera, world, error) : fit_framing(world, error);
 }
@@ -293,6 +335,18 @@ preview_camera camera_at(const camera *camera, double frame) {
     fx_affine file_to_local = assets_file_to_local(&camera->world->assets, camera->asset);
     fx_affine to_local = fx_affine_multiply(&file_to_local, &lens.transform);
     return preview_camera_from(&to_local, lens.field_of_view);
+}
+
+fx_vec3 camera_sun(const camera *camera) {
+    const world *world = camera->world;
+    if (!world->shot->crowd) {
+        const preview_camera view = camera_at(camera, (camera->first_frame + camera->last_frame) / 2);
+        return preview_sun_for(&view);
+    }
+    const fx_vec3 forward = camera_at(camera, world->start + world->assets.frame_rate).forward;
+    fx_vec3 sun = towards(atan2f(forward.x, forward.z) + CROWD_SUN_TURN);
+    sun.y = CROWD_SUN_SLOPE;
+    return fx_v3_unit(sun);
 }
 
 float camera_aspect(const camera *camera) {

@@ -45,6 +45,8 @@ const shot_key cluster_keys[] = {
 
 static const preset_value race_values[] = {
     {SECTION_CLUSTERS, "layout", "path"},
+    {SECTION_CAMERA, "distance", "2.3"},
+    {SECTION_CAMERA, "height", "0.2"},
     {0}};
 /* clang-format on */
 

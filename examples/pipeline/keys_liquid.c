@@ -118,6 +118,9 @@ static const preset_value derby_values[] = {
     {SECTION_MESH, "window", "0"},
     {SECTION_CLUMPS, "density", "20"},
     {SECTION_SAND, "enabled", "no"},
+    {SECTION_CROWD, "pattern", "derby"},
+    {SECTION_CROWD, "lead_in", "8"},
+    {SECTION_CAMERA, "distance", "2.4"},
     {0}};
 
 static const preset_value sauce_values[] = {

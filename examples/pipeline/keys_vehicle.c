@@ -5,6 +5,7 @@
 #define DUST(field) KEY(IN(DUST), shot_dust, field)
 #define VEHICLE(field) KEY(IN(VEHICLE), shot_vehicle, field)
 #define PATH(field) KEY(IN(PATH), shot_path, field)
+#define CROWD(field) KEY(IN(CROWD), shot_crowd, field)
 #define WHEEL(field) KEY(IN(WHEEL), shot_wheel, field)
 
 /* clang-format off */
@@ -22,6 +23,19 @@ const shot_key vehicle_keys[] = {
     {PATH(wheelspin), KEY_LIST, "m/s", 0, 400, "0", "by which the rear treads outrun the ground"},
     {PATH(drift), KEY_LIST, "degrees", -85, 85, "0", "by which the nose points left of the path"},
     {PATH(lock), KEY_LIST, "", 0, 1, "0", "how far the brakes stop the wheels"},
+
+    {CROWD(copy), KEY_CHOICE, "auto|no|yes", 0, 0, "auto",
+     "with this section, a lone vehicle is copied and driven; yes copies several too"},
+    {CROWD(pattern), KEY_CHOICE, "race|derby", 0, 0, "race", "a pack on a winding track, or loops that cross"},
+    {CROWD(count), KEY_WHOLE, "", 1, FX_CROWD_LIMIT, "auto", "of vehicles in all; auto is 7 in a race and 14 in a derby"},
+    {CROWD(speed), KEY_NUMBER, "m/s", 0.01, 400, "auto", "on average; auto goes by the vehicle's length"},
+    {CROWD(size), KEY_NUMBER, "", 0.75, 10, "1", "a factor on the bends and loops"},
+    {CROWD(drift), KEY_NUMBER, "", 0, 1, "0.8", "how far they slide"},
+    {CROWD(seed), KEY_WHOLE, "", 0, 1e9, "0", "other routes, for all but the first"},
+    {CROWD(position), KEY_VECTOR, PLACE, "auto", "of a race's start or a derby's pit; auto is where the vehicle stands"},
+    {CROWD(start), KEY_NUMBER, FRAME, "auto", "when the pattern begins; auto is the shot's first"},
+    {CROWD(lead_in), KEY_NUMBER, "s", 0, 1e4, "2", "that they have been driving by then, for old tracks and a warm-up"},
+    {CROWD(duration), KEY_NUMBER, "s", 0.01, 1e4, "3", "that they go on for, or to shot.end if that is later"},
 
     {DUST(gain), KEY_KEYED, "", 0, 1e4, "1", "a factor on all that the tyres emit", .unhashed = true},
     {DUST(rolling), KEY_NUMBER, "kg/m^2", 0, 1e4, NULL, "for the ground that a tread passes over"},

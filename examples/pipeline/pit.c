@@ -117,6 +117,11 @@ static void put_pit(world *world, pit *pit, fx_vec3 place, fx_vec3 way, const ch
 
 /* In the middle of all their paths or, if none passes there, on the nearest. */
 static void fit_arena_place(world *world, pit *pit) {
+    if (world->crowd) {
+        put_pit(world, pit, world->crowd->centre, fx_v3(1, 0, 0), "where the crowd's routes cross",
+                "along the first vehicle's");
+        return;
+    }
     const fx_vec3 middle = fx_v3_lerp(world->info->bounds.lo, world->info->bounds.hi, 0.5f);
     fx_pose nearest = along_path(world, 0);
     for (int frame = world->start; frame <= last_moving_frame(world); frame++) {

@@ -1,5 +1,6 @@
 #include "scenery.h"
 
+#include "crowd.h"
 #include "pattern.h"
 #include "pool.h"
 #include <string.h>
@@ -77,8 +78,13 @@ fx_status scenery_load(scenery *scenery, const world *world, size_t spare, fx_er
     if (!world->driven) return status;
     scenery->pieces = pool_array(info->piece_count, sizeof *scenery->pieces);
     for (size_t i = 0; i < info->piece_count && status == FX_OK; i++) {
-        status = cut_piece(world, &info->pieces[i], &scenery->pieces[i], error);
+        if (i > 0 && info->pieces[i].triangles == info->pieces[i - 1].triangles) {
+            scenery->pieces[i] = scenery->pieces[i - 1]; /* a crowd's copy */
+        } else {
+            status = cut_piece(world, &info->pieces[i], &scenery->pieces[i], error);
+        }
     }
+    if (status == FX_OK && world->crowd) crowd_paint(world, scenery->pieces);
     return status;
 }
 

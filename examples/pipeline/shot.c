@@ -269,7 +269,8 @@ static bool is_a_change(const ini_entry *entry) {
 static bool is_optional(const reader *r, section_kind kind) {
     if (kind == SECTION_TREAD) return r->preset != PRESET_TREAD && !r->lists[SECTION_MARK];
     if (kind == SECTION_SPLASH) return r->preset != PRESET_DERBY;
-    if (kind == SECTION_CLUSTERS) return r->preset != PRESET_RACE && r->preset != PRESET_DERBY;
+    if (kind == SECTION_CLUSTERS || kind == SECTION_CROWD)
+        return r->preset != PRESET_RACE && r->preset != PRESET_DERBY;
     return kind == SECTION_CLOSEUP || kind == SECTION_EDIT || kind == SECTION_SWEETEN || kind == SECTION_POUR;
 }
 
@@ -418,6 +419,7 @@ static void gather(const reader *r, shot *shot) {
     shot->farm = (const shot_farm *)r->lists[SECTION_FARM];
     shot->ground = (const shot_ground *)r->lists[SECTION_GROUND];
     shot->vehicles = (const shot_vehicle *)r->lists[SECTION_VEHICLE];
+    shot->crowd = (const shot_crowd *)r->lists[SECTION_CROWD];
     shot->paths = (const shot_path *)r->lists[SECTION_PATH];
     shot->wheels = (const shot_wheel *)r->lists[SECTION_WHEEL];
     shot->props = (const shot_prop *)r->lists[SECTION_COLLIDER];

@@ -117,6 +117,7 @@ typedef struct shot {
     const shot_air *air;
     const shot_closeup *closeup;   /* NULL unless the shot has that section, and it is enabled */
     const shot_cluster *overrides; /* a list, or NULL */
+    const shot_crowd *crowd;       /* NULL unless the shot has that section */
     const shot_wraps *wraps;
     const shot_output *output;
     const shot_camera *camera;

@@ -25,6 +25,7 @@ const section_type section_types[SECTION_KINDS] = {
     [SECTION_STONES] = {"stones", sizeof(shot_stones), beach_keys},
     [SECTION_TREAD] = {"tread", sizeof(shot_tread), tread_keys},
     [SECTION_WRAPS] = {"wraps", sizeof(shot_wraps), tread_keys},
+    [SECTION_CROWD] = {"crowd", sizeof(shot_crowd), vehicle_keys},
     [SECTION_TRASH] = {"trash", sizeof(shot_trash), dump_keys},
     [SECTION_DECK] = {"deck", sizeof(shot_deck), dump_keys},
     [SECTION_TIP] = {"tip", sizeof(shot_tip), dump_keys},

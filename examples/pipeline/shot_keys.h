@@ -75,7 +75,7 @@ extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_pres
 #define ANY_SHOT                                                                                             \
     (IN(SHOT) | IN(OUTPUT) | IN(CAMERA) | IN(PREVIEW) | IN(TASKS) | IN(FARM) | IN(GROUND) | PROPS)
 #define GAS_SHOT (ANY_SHOT | IN(GAS) | IN(EDIT) | IN(SWEETEN))
-#define VEHICLES (IN(VEHICLE) | IN(PATH) | IN(WHEEL) | IN(TREAD) | IN(MARK) | IN(WRAPS))
+#define VEHICLES (IN(VEHICLE) | IN(PATH) | IN(WHEEL) | IN(TREAD) | IN(MARK) | IN(WRAPS) | IN(CROWD))
 #define CLUSTERED (IN(CLUSTERS) | IN(AIR) | IN(CLOSEUP) | IN(CLUSTER))
 #define TYRE_SHOT (GAS_SHOT | VEHICLES | IN(DUST) | CLUSTERED)
 

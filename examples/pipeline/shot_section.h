@@ -26,6 +26,7 @@ typedef enum section_kind {
     SECTION_STONES,
     SECTION_TREAD,
     SECTION_WRAPS,
+    SECTION_CROWD,
     SECTION_TRASH,
     SECTION_DECK,
     SECTION_TIP,

@@ -24,6 +24,15 @@ typedef struct shot_path {
     curve points, speed, wheelspin, drift, lock;
 } shot_path;
 
+enum { COPY_AUTO, COPY_NO, COPY_YES };
+
+typedef struct shot_crowd {
+    section head;
+    int copy, pattern;
+    double count, start, lead_in, duration, speed, size, drift, seed;
+    curve position;
+} shot_crowd;
+
 typedef struct shot_wheel {
     section head;
     const char *label, *parts;

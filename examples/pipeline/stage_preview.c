@@ -18,12 +18,10 @@ static int clamp_size(double pixels) {
     return (int)fmin(fmax(round(pixels), 9), PREVIEW_SIZE_LIMIT);
 }
 
-/* One sun for the whole shot, placed for the view half-way through any vehicles' motion. */
 static fx_vec3 fit_sun(const run *run) {
     const curve *sun = &run->world.shot->preview->sun;
     if (sun->count) return assets_direction(&run->world.assets, sun->values[0]);
-    preview_camera view = camera_at(&run->camera, (run->camera.first_frame + run->camera.last_frame) / 2);
-    fx_vec3 towards = preview_sun_for(&view);
+    fx_vec3 towards = camera_sun(&run->camera);
     if (run->world.shot->settings->preset == PRESET_TREAD) towards.y *= LOW_SUN;
     return towards;
 }

@@ -1,4 +1,5 @@
 /* Hands the shot's parts and paths to fx_tread.h. */
+#include "crowd.h"
 #include "hash.h"
 #include "pattern.h"
 #include "pool.h"
@@ -206,8 +207,11 @@ static fx_status drive_all(world *world, fx_error *error) {
 
 fx_status vehicles_drive(world *world, bool drive_still, fx_error *error) {
     const shot_path *paths = world->shot->paths;
-    world->driven = paths || (drive_still && !vehicles_animated(world));
-    fx_status status = world->driven && !paths ? drive_all(world, error) : FX_OK;
+    const bool copied = crowd_is_wanted(world);
+    world->driven = copied || paths || (drive_still && !vehicles_animated(world));
+    fx_status status = copied                    ? crowd_make(world, error)
+                       : world->driven && !paths ? drive_all(world, error)
+                                                 : FX_OK;
     for (const shot_path *each = paths; each && status == FX_OK; each = each->head.next) {
         status = drive_path(world, each, error);
     }
@@ -268,7 +272,8 @@ void vehicles_describe(world *world) {
                                     ? pool_text("%zu/%s", wheel->vehicle + 1, wheel->label)
                                     : pool_text("%s", wheel->label);
     }
-    for (size_t i = 0; i < info->vehicle_count && i < VEHICLES_ANNOUNCED; i++) {
+    const size_t models = world->crowd ? world->model_count : info->vehicle_count;
+    for (size_t i = 0; i < models && i < info->vehicle_count && i < VEHICLES_ANNOUNCED; i++) {
         describe_vehicle(world, &info->vehicles[i]);
     }
     describe_scenery(world);

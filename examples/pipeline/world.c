@@ -1,5 +1,6 @@
 #include "world.h"
 
+#include "crowd.h"
 #include "derez.h"
 #include "dump.h"
 #include "hash.h"
@@ -114,6 +115,8 @@ static double round_to(double value, double step) {
 static void set_origin(world *world) {
     fx_vec3 start = fx_traffic_vehicle(world->traffic, 0, world->info->start).pose.position;
     start.y = world->info->ground_height;
+    if (crowd_is_wanted(world) && !world->info->ground_is_flat) /* the copies stay level with its start */
+        start.y = fx_traffic_wheel(world->traffic, 0, world->info->start).contact.y;
     fx_dvec3 *origin = &world->assets.origin;
     *origin = fx_d3_add(*origin, fx_d3_from(start));
     if (world->shot->clusters) origin->y = round_to(origin->y, CLUSTERED_HEIGHT_STEP);
@@ -230,6 +233,7 @@ static fx_status fit_end(world *world, fx_error *error) {
     double end = world->info->end * world->assets.frame_rate;
     if (!world->driven && !vehicles_animated(world)) end = world->start;
     if (input->animated) end = fmax(end, input->end * input->frame_rate);
+    if (world->crowd) end = (world->crowd->start + world->crowd->duration) * world->assets.frame_rate;
     if (world->hull) end = fmax(end, hull_own_end(world));
     if (world->hull && world->hull->driven && isnan(settings->end))
         world_guess(world, "shot.end", pool_text("%g", floor(end + FRAME_ROUNDING)),

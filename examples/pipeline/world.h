@@ -41,6 +41,8 @@ typedef struct world {
     fx_wraps *wraps;                /* NULL unless they are the vehicles' colliders */
     const char **wheel_names;       /* "RL"; with several vehicles, "2/RL" */
     bool driven;                    /* a path has replaced some animation */
+    const fx_crowd_desc *crowd;     /* NULL unless the vehicles are copies, */
+    size_t model_count;             /* of this many */
 
     fx_bvh *ground;      /* NULL where it is only implied: by the tyres, or without any as level */
     bool ground_is_flat; /* at a local height of 0 */

@@ -1,0 +1,16 @@
+/* crowd.h - a shot's [crowd]: copies of its vehicle, on routes that fx_tread.h lays out, each in its own paint. */
+
+#ifndef CROWD_H_INCLUDED
+#define CROWD_H_INCLUDED
+
+#include "../preview/preview_scene.h"
+#include "world.h"
+
+/* Whether the vehicles that have been found are to be copied. Several are used as they are, unless the shot asks. */
+bool crowd_is_wanted(const world *world);
+/* A step of world_load: replaces the traffic by the crowd, and sets world->crowd. */
+fx_status crowd_make(world *world, fx_error *error);
+/* `pieces` has a mesh for each of the traffic's. The first copy of a vehicle keeps its colours. */
+void crowd_paint(const world *world, preview_mesh *pieces);
+
+#endif
