@@ -1634,7 +1634,14 @@ static fx_status fxi_liquid_obstacles(const fxi_liquid_step *step, fx_error *err
 }
 
 static bool fxi_is_obstructed(const fxi_liquid_step *step, uint64_t key) {
-    return step->scene->collider_count && fxi_keyset_find(&step->flip->solid_tiles, key) != FXI_NONE;
+    const fx_flip *flip = step->flip;
+    if (!flip->variant.shape)
+        return step->scene->collider_count && fxi_keyset_find(&flip->solid_tiles, key) != FXI_NONE;
+    /* With that, every tile is among the solids'. */
+    for (size_t c = 0; c < step->scene->collider_count; c++) {
+        if (fxi_obstacle_touches(fxi_obstacle_at(flip, c), key, flip->desc.domain.cell_size)) return true;
+    }
+    return false;
 }
 
 /* A face is closed where settled particles make up most of the liquid, and a third of the space. */
@@ -6689,6 +6696,7 @@ FX_LINKAGE fx_splash_desc fx_splash_defaults(void) {
     desc.liquid.first_id = (uint64_t)1 << 38;
     desc.liquid.density = 1200;
     desc.liquid.reseed = false;
+    
     desc.liquid.particles_across = 3;
     desc.liquid.calming = 50;
     desc.liquid.cfl = 4;

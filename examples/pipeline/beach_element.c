@@ -1,7 +1,9 @@
 #include "beach_element.h"
 
 #include "hash.h"
+#include "pack.h"
 #include "pool.h"
+#include <string.h>
 
 #define BODY_CELLS 60 /* along a vehicle's distance field */
 
@@ -41,10 +43,13 @@ fx_status beach_load(beach_element *self, const element_kind *kind, const char *
 }
 
 void beach_free(beach_element *self) {
+    io_bytes_free(&self->colliders);
+    io_bytes_free(&self->gains);
+    fx_feed_destroy(self->feed);
+    if (self->head.element.cluster) return;
     fx_wake_destroy(self->wake);
     self->wake = NULL;
     props_free(&self->props);
-    io_bytes_free(&self->colliders);
 }
 
 /* Level ground is endless, whatever mesh stood for it. */
@@ -64,23 +69,39 @@ fx_status beach_find_ground(beach_element *self, fx_error *error) {
     return status;
 }
 
+/* A cache of scenes leaves out the shot's gains, so that a note does not record it again. */
 static float gain_at(const beach_element *self, size_t wheel, int frame) {
-    const bool **picked = self->tyres.picked;
     const world *world = self->head.world;
-    double gain =
-        curve_at(&self->keys->gain, frame).x * pit_dryness(world, wheel, world_time(world, frame - 0.5));
-    for (const shot_wheel *each = world->shot->wheels; each; each = each->head.next, picked++) {
-        if ((*picked)[wheel]) gain *= curve_at(&each->gain, frame).x;
-    }
-    return (float)gain;
+    const float dryness = pit_dryness(world, wheel, world_time(world, frame - 0.5));
+    if (self->layout) return dryness;
+    return (float)(curve_at(&self->keys->gain, frame).x * dryness *
+                   tyres_wheel_gain(&self->tyres, wheel, frame));
 }
 
-uint64_t beach_hash(const element *element, uint64_t hash, int frame) {
-    const beach_element *self = (const beach_element *)element;
+static uint64_t hash_scene(uint64_t hash, const beach_element *self, int frame) {
     const world *world = self->head.world;
     hash = hash_number(hash_number(hash, self->head.cell_size), world->shot->settings->seed);
     for (size_t w = 0; w < world->info->wheel_count; w++) hash = hash_number(hash, gain_at(self, w, frame));
     return props_hash(shot_hash(hash, &self->keys->head, frame), &self->props, frame);
+}
+
+static fx_status notes_at(beach_element *self, int frame, fx_feed_notes *notes, fx_error *error) {
+    const double gain =
+        curve_at(&self->keys->gain, frame).x * cluster_gain(self->head.element.cluster, frame);
+    return layout_notes(self->layout, gain, frame, &self->gains, notes, error);
+}
+
+/* A step whose scene cannot be made fails in its turn, with the cause. */
+uint64_t beach_hash(const element *element, uint64_t hash, int frame) {
+    beach_element *self = (beach_element *)element;
+    if (!self->feed) return hash_scene(hash, self, frame);
+    fx_feed_notes notes;
+    fx_error unused;
+    uint64_t scene = 0;
+    if (notes_at(self, frame, &notes, &unused) == FX_OK)
+        fx_feed_hash(self->feed, (size_t)(frame - self->layout->first_frame), &notes, &scene, &unused);
+    hash = hash_word(hash_word(hash_word(hash, scene), part_seed(self->layout, element->cluster)), self->key);
+    return shot_hash(hash_number(hash, self->head.cell_size), &self->keys->head, frame);
 }
 
 static fx_dust emission_at(const beach_element *self, int frame) {
@@ -100,17 +121,96 @@ static fx_dust emission_at(const beach_element *self, int frame) {
     return emission;
 }
 
-fx_status beach_scene(beach_element *self, int frame, const fx_collider *floor, fx_scene *scene,
-                      fx_error *error) {
+/* The ground is the first of the scenery. */
+static fx_status swap_ground(beach_element *self, const fx_collider *floor, fx_scene *scene,
+                             fx_error *error) {
+    self->colliders.size = 0;
+    for (const fx_collider *each = scene->colliders; each < scene->colliders + scene->collider_count;
+         each++) {
+        const bool is_ground = floor && each->tag == FX_TAG_SCENERY;
+        io_bytes_append(&self->colliders, is_ground ? floor : each, sizeof *each);
+        if (is_ground) floor = NULL;
+    }
+    scene->colliders = (const fx_collider *)self->colliders.data;
+    return self->colliders.failed ? io_fail(error, FX_OUT_OF_MEMORY, "no memory for the colliders") : FX_OK;
+}
+
+static fx_status feed_scene(beach_element *self, int frame, fx_scene *scene, fx_error *error) {
+    fx_feed_notes notes;
+    const fx_status status = notes_at(self, frame, &notes, error);
+    if (status != FX_OK) return status;
+    return fx_feed_scene(self->feed, (size_t)(frame - self->layout->first_frame), &notes, scene, error);
+}
+
+static fx_status wake_scene(beach_element *self, int frame, fx_scene *scene, fx_error *error) {
     const world *world = self->head.world;
     const fx_dust emission = emission_at(self, frame);
-    fx_status status = fx_wake_scene(self->wake, &emission, world_time(world, frame - 1),
-                                     (float)world_time(world, 1), scene, error);
-    if (status != FX_OK) return status;
-    self->colliders.size = 0;
-    for (const fx_collider *each = scene->colliders; each < scene->colliders + scene->collider_count; each++)
-        io_bytes_append(&self->colliders, each->tag == FX_TAG_SCENERY ? floor : each, sizeof *each);
-    if (self->colliders.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the colliders");
-    scene->colliders = (const fx_collider *)self->colliders.data;
-    return props_join(&self->props, frame, scene, error);
+    const fx_status status = fx_wake_scene(self->wake, &emission, world_time(world, frame - 1),
+                                           (float)world_time(world, 1), scene, error);
+    return status == FX_OK ? props_join(&self->props, frame, scene, error) : status;
+}
+
+fx_status beach_scene(beach_element *self, int frame, const fx_collider *floor, fx_scene *scene,
+                      fx_error *error) {
+    const fx_status status = (self->feed ? feed_scene : wake_scene)(self, frame, scene, error);
+    return status == FX_OK ? swap_ground(self, floor, scene, error) : status;
+}
+
+/* ==== Clusters ======================================================================================== */
+
+static fx_status whole_scene(void *user, int frame, fx_scene *scene, fx_error *error) {
+    return beach_scene(user, frame, &((const beach_element *)user)->ground, scene, error);
+}
+
+fx_status beach_divide(beach_element *whole, const element_kind *join, element_list *list, fx_error *error) {
+    const layout *layout = whole->layout = list->layout;
+    element *head = &whole->head.element;
+    whole->part_kind = *head->kind;
+    whole->part_kind.look = NULL; /* the whole is drawn */
+    *head = (element){.kind = join, .name = head->name, .subject = head->subject};
+    whole->parts = parts_make(layout);
+    whole->props.tag = FX_TAG_SCENERY;
+    emission_plan plan = {head->subject, 0, whole_scene, whole};
+    for (int frame = layout->first_frame; frame <= layout->world->end; frame++)
+        plan.key = hash_scene(plan.key, whole, frame);
+    const fx_status status = beach_find_ground(whole, error);
+    return status == FX_OK ? emission_add(layout->world, &plan, list, &whole->sources, error) : status;
+}
+
+fx_status beach_add_part(beach_element *whole, size_t size, cluster *cluster, element_list *list,
+                         beach_element **part, fx_error *error) {
+    const element head = part_head(whole->layout, cluster, &whole->part_kind, whole->head.element.name);
+    *part = NULL;
+    if (head.last_frame < head.first_frame) return FX_OK;
+    beach_element *self = *part = memcpy(pool_array(1, size), whole, size);
+    self->head.element = head;
+    self->colliders = (io_bytes){0};
+    parts_add(&whole->parts, list, &self->head.element);
+    return layout_feed(whole->layout, whole->sources, cluster, whole->head.cell_size, &self->feed, error);
+}
+
+uint64_t beach_join_hash(const element *element, uint64_t hash, int frame) {
+    return parts_hash(hash, &((const beach_element *)element)->parts, frame);
+}
+
+fx_status beach_join_step(element *element, int frame, double *figures, fx_error *error) {
+    (void)figures, (void)error;
+    ((beach_element *)element)->frame = frame;
+    return FX_OK;
+}
+
+fx_status beach_join_write(const beach_element *whole, const fx_column *columns, size_t count,
+                           const char *path, double *figures, fx_error *error) {
+    fx_points *none = NULL, *joined = NULL;
+    fx_status status = fx_points_create(0, NULL, &none, error);
+    for (size_t c = 0; c < count && status == FX_OK; c++) status = fx_points_add(none, &columns[c], error);
+    if (status == FX_OK) status = parts_join(&whole->parts, whole->frame, none, &joined, error);
+    if (status == FX_OK) {
+        liquid_measure(whole->head.world, joined, figures);
+        figures[FIGURE_OWN] = (double)fx_points_count(joined);
+        status = pack_write_points(path, joined, whole->head.cell_size, error);
+    }
+    fx_points_destroy(none);
+    fx_points_destroy(joined);
+    return status;
 }

@@ -3,12 +3,15 @@
     sand/simulate      element_sand.c     grains
       sand/usd         likewise           those, as points
     stones/simulate    element_stones.c   rigid bodies
-      stones/usd       likewise           those, as a point instancer */
+      stones/usd       likewise           those, as a point instancer
+
+In a clustered shot each cluster simulates its own, and sand/join and stones/join stand in those two places. */
 
 #ifndef BEACH_ELEMENT_H_INCLUDED
 #define BEACH_ELEMENT_H_INCLUDED
 
 #include "liquid_element.h"
+#include "parts.h"
 #include "props.h"
 #include "shot_beach.h"
 #include "tyres.h"
@@ -28,6 +31,16 @@ typedef struct beach_element {
     props props;
     fx_collider ground; /* set with the wake */
     io_bytes colliders; /* of the last scene */
+
+    /* In a clustered shot, the whole joins its parts. Each of those begins as a copy of it, and borrows what is above. */
+    const layout *layout;
+    const fx_sources *sources;
+    element_kind part_kind;
+    parts parts;   /* of the whole */
+    int frame;     /* of its last step */
+    fx_feed *feed; /* of a part */
+    io_bytes gains;
+    uint64_t key; /* the hash of whatever else that part starts from */
 } beach_element;
 
 /* The mean radius of the vehicles' wheels, which sizes are guessed from. */
@@ -44,7 +57,18 @@ uint64_t beach_hash(const element *element, uint64_t hash, int frame);
 fx_status beach_scene(beach_element *self, int frame, const fx_collider *floor, fx_scene *scene,
                       fx_error *error);
 
-/* Each adds two elements, even if it fails. */
+/* Makes a loaded simulation the whole, of the kind `join`, and caches its scenes. */
+fx_status beach_divide(beach_element *whole, const element_kind *join, element_list *list, fx_error *error);
+/* Adds a cluster's part, of `size` bytes; *part is NULL if it would have no frames. */
+fx_status beach_add_part(beach_element *whole, size_t size, cluster *cluster, element_list *list,
+                         beach_element **part, fx_error *error);
+/* For the kind of a whole. It writes `columns` even if no part has begun. */
+uint64_t beach_join_hash(const element *element, uint64_t hash, int frame);
+fx_status beach_join_step(element *element, int frame, double *figures, fx_error *error);
+fx_status beach_join_write(const beach_element *whole, const fx_column *columns, size_t count,
+                           const char *path, double *figures, fx_error *error);
+
+/* Each adds its elements, even if it fails. */
 fx_status sand_elements(world *world, const camera *camera, element_list *list, fx_error *error);
 fx_status stone_elements(world *world, const camera *camera, element_list *list, fx_error *error);
 

@@ -1,8 +1,11 @@
 /* The surface of a liquid's particles, by fx_mesh.h's surfacer. */
+
+#include "../../fx_flip.h"
 #include "../../fx_mesh.h"
 #include "hash.h"
 #include "liquid_element.h"
 #include "pack.h"
+#include "parts.h"
 #include "pool.h"
 
 /* Solver cells within which a particle counts. It is set and not fitted, so that a frame depends on its window alone. */
@@ -14,6 +17,7 @@
 
 typedef struct meshed_liquid {
     liquid_element head;
+    const parts *splashes; /* may be NULL */
     fx_surface_desc desc;
     fx_surfacer *surfacer;
     int pushed, pulled; /* the next frames to go in and to come out */
@@ -24,7 +28,10 @@ typedef struct meshed_liquid {
 static const figure mesh_figures[] = {{.key = "triangles", .title = "Triangles", .unit = ""}};
 
 static uint64_t mesh_hash(const element *element, uint64_t hash, int frame) {
-    return shot_hash(hash, &((const liquid_element *)element)->world->shot->mesh->head, frame);
+    const meshed_liquid *self = (const meshed_liquid *)element;
+    for (int read = frame - element->window; self->splashes && read <= frame + element->window; read++)
+        hash = parts_hash(hash_number(hash, self->desc.cell_size), self->splashes, read);
+    return shot_hash(hash, &self->head.world->shot->mesh->head, frame);
 }
 
 static void mesh_stop(element *element) {
@@ -35,13 +42,26 @@ static void mesh_stop(element *element) {
     self->mesh = NULL;
 }
 
+/* With any splashes, as one set. */
+static fx_status read_particles(const meshed_liquid *self, int frame, fx_points **particles,
+                                fx_error *error) {
+    const char *path = liquid_source_file(&self->head.element, frame);
+    if (!self->splashes) return pack_read_points(path, particles, error);
+    fx_points *base = NULL, *matched = NULL;
+    fx_status status = pack_read_points(path, &base, error);
+    if (status == FX_OK) status = fx_splash_match_base(base, self->desc.radius, NULL, &matched, error);
+    fx_points_destroy(base);
+    if (status == FX_OK) status = parts_join(self->splashes, frame, matched, particles, error);
+    fx_points_destroy(matched);
+    return status;
+}
+
 static fx_status push_next(meshed_liquid *self, fx_error *error) {
     const world *world = self->head.world;
     const int frame = self->pushed++;
     fx_points *particles = NULL;
     fx_status status = FX_OK;
-    if (frame <= world->end)
-        status = pack_read_points(liquid_source_file(&self->head.element, frame), &particles, error);
+    if (frame <= world->end) status = read_particles(self, frame, &particles, error);
     if (status == FX_OK)
         status = fx_surfacer_push(self->surfacer, particles, (float)world_time(world, 1), error);
     fx_points_destroy(particles);
@@ -116,6 +136,7 @@ static fx_surface_desc describe(const world *world, float cell_size) {
     fx_surface_desc desc = fx_surface_defaults();
     desc.radius = (float)keys->radius * cell_size;
     desc.cell_size = (float)keys->cell_size * cell_size;
+    if (world->shot->splash) desc.cell_size /= (float)world->shot->splash->upscale;
     desc.fix_blobs = false;
     desc.look.influence = (float)fmax(SLOW_REACH / keys->radius, 1.7);
     desc.look.smoothing = (float)keys->smoothing;
@@ -129,9 +150,10 @@ static fx_surface_desc describe(const world *world, float cell_size) {
     return desc;
 }
 
-fx_status element_mesh(const element *particles, element **made, fx_error *error) {
+fx_status element_mesh(const element *particles, const parts *splashes, element **made, fx_error *error) {
     meshed_liquid *self = pool_array(1, sizeof *self);
     self->head = liquid_product(&mesh_kind, particles, "surface");
+    self->splashes = splashes;
     *made = &self->head.element;
     const shot *shot = self->head.world->shot;
     self->desc = describe(self->head.world, self->head.cell_size);

@@ -1,6 +1,7 @@
 /* Sand: fx_rbd.h's grains in a trench along each tyre's track, and the USD points that are made from those. */
 #include "../../fx_rbd.h"
 #include "beach_element.h"
+#include "hash.h"
 #include "pack.h"
 #include "pool.h"
 #include <string.h>
@@ -22,6 +23,8 @@ typedef struct simulated_sand {
     io_bytes tracks; /* fx_vec3 */
     fx_sand *sand;   /* these two, once it has started */
     fx_grid *floor;
+    io_bytes
+        owned; /* in a cluster, once it has started: a bool for each grain of its bed, in the order of their ids */
 } simulated_sand;
 
 /* In the order of sand_step. */
@@ -49,7 +52,8 @@ static fx_status find_tracks(simulated_sand *self, fx_error *error) {
         fx_vec3 last = fx_v3(1e15f, 0, 0);
         for (double time = start, end = fmax(world->info->end, start); time <= end;) {
             const fx_wheel_state wheel = fx_traffic_wheel(world->traffic, w, time);
-            if (wheel.load > 0 && fx_v3_distance(wheel.contact, last) > spacing / 2) {
+            if (wheel.load > 0 && pit_dryness(world, w, time) > 0 &&
+                fx_v3_distance(wheel.contact, last) > spacing / 2) {
                 last = wheel.contact;
                 io_bytes_append(&self->tracks, &last, sizeof last);
             }
@@ -67,11 +71,49 @@ static void sand_stop(element *element) {
     fx_grid_destroy(self->floor);
     self->sand = NULL;
     self->floor = NULL;
+    io_bytes_free(&self->owned);
+}
+
+static float plan_distance(fx_vec3 a, fx_vec3 b) {
+    return hypotf(a.x - b.x, a.z - b.z);
+}
+
+/* About how far a place is outside a cluster's ground, which is all that is nearest to its site; 0 within it. */
+static float outside_by(const layout *layout, const cluster *own, fx_vec3 place) {
+    const float distance = plan_distance(place, own->facts->site);
+    float least = distance;
+    for (const cluster *each = layout->items; each < layout->items + layout->count; each++) {
+        const fx_vec3 site = each->facts->site;
+        if (fabsf(place.x - site.x) < least && fabsf(place.z - site.z) < least)
+            least = fx_minf(least, plan_distance(place, site));
+    }
+    return (distance - least) / 2;
+}
+
+/* A cluster's bed runs on past its ground, so that it does not slump at the border. Those grains are its neighbour's
+   to write. A saved state has lost where they lay, so it is laid again to find them. */
+static fx_status start_cluster(simulated_sand *self, const fx_stream *saved, fx_error *error) {
+    fx_status status = fx_sand_create(&self->desc, &self->sand, error);
+    if (status == FX_OK) status = fx_sand_lay(self->sand, &self->bed, &self->floor, error);
+    if (status != FX_OK) return status;
+    const fx_points *grains = fx_sand_grains(self->sand);
+    const fx_column *positions = fx_points_find(grains, "position"), *ids = fx_points_find(grains, "id");
+    for (size_t i = 0; i < fx_points_count(grains); i++) io_bytes_append(&self->owned, "", 1);
+    if (self->owned.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the grains");
+    for (size_t i = 0; i < fx_points_count(grains); i++) {
+        self->owned.data[*(const uint64_t *)fx_column_at(ids, i, 0) - self->desc.first_id] =
+            outside_by(self->beach.layout, self->beach.head.element.cluster,
+                       *(const fx_vec3 *)fx_column_at(positions, i, 0)) == 0;
+    }
+    if (!saved) return FX_OK;
+    fx_sand_destroy(self->sand);
+    return fx_sand_load(saved, &self->desc.host, &self->sand, error);
 }
 
 static fx_status sand_start(element *element, const fx_stream *saved, fx_error *error) {
     simulated_sand *self = (simulated_sand *)element;
     sand_stop(element);
+    if (element->cluster) return start_cluster(self, saved, error);
     fx_status status = beach_find_ground(&self->beach, error);
     if (status == FX_OK) status = find_tracks(self, error);
     if (status != FX_OK) return status;
@@ -110,8 +152,10 @@ static fx_status sand_step(element *element, int frame, double *figures, fx_erro
     return FX_OK;
 }
 
-static bool is_written(const simulated_sand *self, fx_vec3 p) {
+static bool is_written(const simulated_sand *self, fx_vec3 p, uint64_t id) {
     const fx_shape *ground = &self->bed.ground.shape;
+    if (id - self->desc.first_id < self->owned.size && !self->owned.data[id - self->desc.first_id])
+        return false;
     if (self->beach.head.world->shot->sand->buried) return true;
     return ground->mesh ? !fx_bvh_contains(ground->mesh, 0, p) : p.y > 0;
 }
@@ -119,10 +163,11 @@ static bool is_written(const simulated_sand *self, fx_vec3 p) {
 /* The ground hides the rest, which are most. */
 static fx_status pick_written(const simulated_sand *self, fx_points **written, fx_error *error) {
     const fx_points *grains = fx_sand_grains(self->sand);
-    const fx_column *positions = fx_points_find(grains, "position");
+    const fx_column *positions = fx_points_find(grains, "position"), *ids = fx_points_find(grains, "id");
     io_bytes picked = {0};
     for (size_t i = 0; i < fx_points_count(grains); i++) {
-        if (is_written(self, *(const fx_vec3 *)fx_column_at(positions, i, 0)))
+        if (is_written(self, *(const fx_vec3 *)fx_column_at(positions, i, 0),
+                       *(const uint64_t *)fx_column_at(ids, i, 0)))
             io_bytes_append(&picked, &i, sizeof i);
     }
     fx_status status = picked.failed ? io_fail(error, FX_OUT_OF_MEMORY, "no memory for the grains")
@@ -199,6 +244,68 @@ static fx_status points_write(element *element, const char *path, double *figure
 }
 
 static const element_kind points_kind = LIQUID_EXPORT("usd", "usda", PRIM_POINTS, points_write);
+
+/* ==== Clusters ======================================================================================== */
+
+static fx_status join_write(element *element, const char *path, double *figures, fx_error *error) {
+    const fx_column columns[] = {fx_column_of("position", FX_FLOAT32, 3),
+                                 fx_column_of("velocity", FX_FLOAT32, 3), fx_column_of("id", FX_UINT64, 1),
+                                 fx_column_of("radius", FX_FLOAT32, 1)};
+    return beach_join_write((const beach_element *)element, columns, COUNT_OF(columns), path, figures, error);
+}
+
+static const element_kind join_kind = {
+    .task = "join",
+    .extension = "pack",
+    .figures = sand_figures,
+    .figure_count = 1,
+    .prim = PRIM_NONE,
+    .hash = beach_join_hash,
+    .step = beach_join_step,
+    .write = join_write,
+    .look = sand_look,
+    .destroy = sand_destroy,
+};
+
+static bool is_over(fx_bounds box, fx_vec3 place) {
+    return place.x >= box.lo.x && place.x <= box.hi.x && place.z >= box.lo.z && place.z <= box.hi.z;
+}
+
+/* Gives a part those of the whole's tracks that are on its ground or just past it. */
+static fx_status fit_part(simulated_sand *self, const fx_sand_bed *whole, fx_error *error) {
+    const layout *layout = self->beach.layout;
+    const cluster *cluster = self->beach.head.element.cluster;
+    self->desc.first_id = cluster->facts->first_id;
+    self->desc.host = cluster->host;
+    self->tracks = (io_bytes){0};
+    for (const fx_vec3 *track = whole->tracks; track < whole->tracks + whole->track_count; track++) {
+        if (is_over(cluster->facts->reach, *track) && outside_by(layout, cluster, *track) < 2 * whole->width)
+            io_bytes_append(&self->tracks, track, sizeof *track);
+    }
+    self->bed.tracks = (const fx_vec3 *)self->tracks.data;
+    self->bed.track_count = self->tracks.size / sizeof(fx_vec3);
+    const float sizes[] = {whole->width, whole->depth, whole->margin, self->desc.bounds.lo.y};
+    uint64_t key = hash_bytes(hash_bytes(0, sizes, sizeof sizes), self->tracks.data, self->tracks.size);
+    for (const struct cluster *each = layout->items; each < layout->items + layout->count; each++) {
+        if (plan_distance(each->facts->site, cluster->facts->site) < 2 * layout->size)
+            key = hash_vector(key, fx_d3_from(each->facts->site));
+    }
+    self->beach.key = key;
+    return self->tracks.failed ? io_fail(error, FX_OUT_OF_MEMORY, "no memory for the tyres' tracks") : FX_OK;
+}
+
+/* All keep the shot's seed, so that their beds are alike where they overlap. What is thrown goes by its id. */
+static fx_status add_clusters(simulated_sand *whole, element_list *list, fx_error *error) {
+    fx_status status = find_tracks(whole, error);
+    if (status == FX_OK) status = beach_divide(&whole->beach, &join_kind, list, error);
+    whole->bed.ground = whole->beach.ground.region;
+    for (size_t i = 0; i < list->layout->count && status == FX_OK; i++) {
+        beach_element *part;
+        status = beach_add_part(&whole->beach, sizeof *whole, &list->layout->items[i], list, &part, error);
+        if (part && fit_part((simulated_sand *)part, &whole->bed, error) != FX_OK) status = FX_OUT_OF_MEMORY;
+    }
+    return status;
+}
 
 /* ==== Fitting it to the shot ========================================================================== */
 
@@ -280,7 +387,9 @@ fx_status sand_elements(world *world, const camera *camera, element_list *list, 
     self->beach.particles = (float)(1 / (DENSITY * PACKED * size * size * size));
     self->beach.sampling.sink = (float)sink;
     self->beach.sampling.friction = (float)keys->tyre_friction;
-    element *grains = list->items[list->count++] = &self->beach.head.element;
-    list->items[list->count++] = liquid_export_of(&points_kind, grains, 0, "sand");
-    return status == FX_OK ? check_bed(world, self, error) : status;
+    if (status == FX_OK) status = check_bed(world, self, error);
+    if (status == FX_OK && list->layout) status = add_clusters(self, list, error);
+    elements_add(list, &self->beach.head.element);
+    elements_add(list, liquid_export_of(&points_kind, &self->beach.head.element, 0, "sand"));
+    return status;
 }

@@ -39,15 +39,17 @@ static void stones_stop(element *element) {
 static fx_status stones_start(element *element, const fx_stream *saved, fx_error *error) {
     thrown_stones *self = (thrown_stones *)element;
     const world *world = self->beach.head.world;
+    const fx_host *host = element->cluster ? &element->cluster->host : &world->host;
     stones_stop(element);
     fx_status status = beach_find_ground(&self->beach, error);
     if (status != FX_OK) return status;
     self->debris.first_form = 1; /* the world has no others */
-    if (saved) return fx_rbd_load(saved, &world->host, &self->rbd, error);
+    if (saved) return fx_rbd_load(saved, host, &self->rbd, error);
     fx_rbd_desc desc = fx_rbd_defaults();
     desc.origin = world->assets.origin;
     desc.max_step = PASS;
-    desc.host = world->host;
+    desc.host = *host;
+    if (element->cluster) desc.first_id = element->cluster->facts->first_id;
     status = fx_rbd_create(&desc, &self->rbd, error);
     return status == FX_OK ? fx_debris_add_forms(self->rbd, &self->debris.first_form, error) : status;
 }
@@ -149,7 +151,7 @@ static fx_status stones_save(const element *element, const fx_stream *stream, fx
 static void stones_destroy(element *element) {
     thrown_stones *self = (thrown_stones *)element;
     stones_stop(element);
-    for (size_t s = 0; s < FX_DEBRIS_SHAPES; s++) fx_mesh_destroy(self->shapes[s]);
+    for (size_t s = 0; s < FX_DEBRIS_SHAPES && !element->cluster; s++) fx_mesh_destroy(self->shapes[s]);
     beach_free(&self->beach);
 }
 
@@ -168,6 +170,42 @@ static const element_kind stones_kind = {
     .stop = stones_stop,
     .destroy = stones_destroy,
 };
+
+/* ==== Clusters ======================================================================================== */
+
+static fx_status join_write(element *element, const char *path, double *figures, fx_error *error) {
+    const fx_column columns[] = {
+        fx_column_of("position", FX_FLOAT32, 3),    fx_column_of("velocity", FX_FLOAT32, 3),
+        fx_column_of("orientation", FX_FLOAT32, 4), fx_column_of("angular_velocity", FX_FLOAT32, 3),
+        fx_column_of("id", FX_UINT64, 1),           fx_column_of("radius", FX_FLOAT32, 1),
+        fx_column_of("kind", FX_INT32, 1)};
+    return beach_join_write((const beach_element *)element, columns, COUNT_OF(columns), path, figures, error);
+}
+
+static const element_kind join_kind = {
+    .task = "join",
+    .extension = "pack",
+    .figures = stone_figures,
+    .figure_count = 1,
+    .prim = PRIM_NONE,
+    .hash = beach_join_hash,
+    .step = beach_join_step,
+    .write = join_write,
+    .look = stones_look,
+    .destroy = stones_destroy,
+};
+
+static fx_status add_clusters(thrown_stones *whole, element_list *list, fx_error *error) {
+
+    fx_status status = beach_divide(&whole->beach, &join_kind, list, error);
+    for (size_t i = 0; i < list->layout->count && status == FX_OK; i++) {
+        cluster *cluster = &list->layout->items[i];
+        beach_element *part;
+        status = beach_add_part(&whole->beach, sizeof *whole, cluster, list, &part, error);
+        if (part) ((thrown_stones *)part)->debris.seed = part_seed(list->layout, cluster);
+    }
+    return status;
+}
 
 /* ==== The instancer =================================================================================== */
 
@@ -225,7 +263,9 @@ fx_status stone_elements(world *world, const camera *camera, element_list *list,
     self->beach.slipping = (float)world_fit(world, "stones.slipping", keys->thrown.slipping,
                                             USUAL_NUMBER / (radius * radius), reason);
     self->beach.sampling.ground_friction = (float)keys->friction;
-    element *stones = list->items[list->count++] = &self->beach.head.element;
-    list->items[list->count++] = liquid_export_of(&instancer_kind, stones, 0, "stones");
-    return status == FX_OK ? make_shapes(self, error) : status;
+    if (status == FX_OK) status = make_shapes(self, error);
+    if (status == FX_OK && list->layout) status = add_clusters(self, list, error);
+    elements_add(list, &self->beach.head.element);
+    elements_add(list, liquid_export_of(&instancer_kind, &self->beach.head.element, 0, "stones"));
+    return status;
 }

@@ -78,6 +78,7 @@ const shot_key liquid_keys[] = {
     {SPLASH(sheet_size), KEY_NUMBER, "m", 1e-3, 100, "0.3", "of the patches that each throw a sheet or a finger"},
     {SPLASH(scatter), KEY_NUMBER, "", 0, 1, "0.02", "the share of its speed by which one strays from its sheet"},
     {SPLASH(cohesion), KEY_NUMBER, "m/s^2", 0, 1e4, "12", "higher makes strands and blobs, and lower a mist"},
+    {SPLASH(calming), KEY_NUMBER, "1/s", 0, 1e4, "50", "how fast neighbours come to move alike; lower breaks sheets up"},
     {SPLASH(viscosity), KEY_NUMBER, "m^2/s", 0, 1e4, "0", "0 is water, and the cheapest"},
     {SPLASH(radius), KEY_NUMBER, "", 0.5, 2, "0.9", "of a drop in the mesh, over their spacing"},
     {SPLASH(soak_time), KEY_NUMBER, "s", 1e-3, 1e6, "0.25", "in which one that has come to rest shrinks away"},

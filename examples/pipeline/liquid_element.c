@@ -6,11 +6,14 @@
 fx_status liquid_elements(world *world, const camera *camera, element_list *list, fx_error *error) {
     const shot *shot = world->shot;
     const element *start = shot->pit ? list->items[list->count++] = element_preroll(world) : NULL;
-    element **particles = &list->items[list->count++];
-    fx_status status = element_liquid(world, camera, start, particles, error);
+    element *particles = NULL;
+    const struct parts *splashes = NULL;
+    fx_status status = element_liquid(world, camera, start, &particles, error);
+    elements_add(list, particles);
+    if (status == FX_OK && shot->splash) status = splash_elements(particles, list, &splashes, error);
     if (status != FX_OK) return status;
     element **mesh = &list->items[list->count++];
-    status = element_mesh(*particles, mesh, error);
+    status = element_mesh(particles, splashes, mesh, error);
     if (shot->output->ply) list->items[list->count++] = element_ply(*mesh);
     if (shot->output->usd) list->items[list->count++] = element_usd(*mesh);
     if (status != FX_OK || !shot->pit || shot->clumps->density == 0) return status;

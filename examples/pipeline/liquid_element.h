@@ -2,7 +2,8 @@
 
     mud/preroll                element_preroll.c   the pit with its old tracks; only for mud
       mud/simulate             element_liquid.c    particles
-        mud/mesh               element_mesh.c      their surface
+        splash/simulate          element_splash.c    finer drops, perhaps in clusters; only for mud
+        mud/mesh               element_mesh.c      the surface of both
           mud/ply, mud/usd     element_export.c    that, in the input's axes and units
           mud/scatter          element_clumps.c    points that ride on it; only for mud
             mud/clumps         likewise            those, as a point instancer */
@@ -54,7 +55,12 @@ element *element_preroll(world *world);
 fx_status element_liquid(world *world, const camera *camera, const element *start, element **made,
                          fx_error *error);
 struct liquid_setup *liquid_setup_of(element *particles);
-fx_status element_mesh(const element *particles, element **made, fx_error *error);
+/* Adds one splash, or one for each cluster over the pit. */
+struct parts;
+fx_status splash_elements(element *mud, element_list *list, const struct parts **made, fx_error *error);
+/* `splashes` may be NULL. */
+fx_status element_mesh(const element *particles, const struct parts *splashes, element **made,
+                       fx_error *error);
 element *element_ply(const element *mesh);
 element *element_usd(const element *mesh);
 /* The same, of a part that holds points. */

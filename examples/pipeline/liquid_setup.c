@@ -37,7 +37,7 @@ static fx_status fit_cell_size(world *world, float *cell_size, fx_error *error) 
 }
 
 /* Level ground is the floor itself. Under any other, the domain is open, so what misses the ground is gone. */
-static fx_domain fit_domain(const world *world, float cell_size) {
+fx_domain liquid_domain(const world *world, float cell_size) {
     fx_domain domain = fx_domain_unbounded(cell_size);
     const bool has_floor = world->ground_is_flat && !world->pit;
     const float lowest = world->floor - (world->pit ? world->pit->depth : 0) - world->subject_size;
@@ -99,11 +99,13 @@ fx_status liquid_setup_load(liquid_setup *setup, world *world, const camera *cam
     float cell_size = 0;
     fx_status status = fit_cell_size(world, &cell_size, error);
     if (status != FX_OK) return status;
-    setup->desc.liquid.domain = fit_domain(world, cell_size);
+    setup->desc.liquid.domain = liquid_domain(world, cell_size);
     set_liquid(world, &setup->desc.liquid);
     if (shot->pour) fit_pour(setup, world);
     if (shot->pit) status = set_mud(shot->liquid, &setup->desc, error);
-    return status == FX_OK ? props_load(&setup->props, world, camera, shot->props, cell_size, error) : status;
+    if (status == FX_OK) status = props_load(&setup->props, world, camera, shot->props, cell_size, error);
+    setup->props.tag = FX_TAG_SCENERY;
+    return status;
 }
 
 void liquid_setup_free(liquid_setup *setup) {
@@ -199,6 +201,7 @@ static fx_status add_ground(liquid_setup *setup, fx_scene *scene, fx_error *erro
     fx_collider ground = fx_collider_defaults();
     ground.region.shape = world->pit ? fx_shape_field(setup->bed) : fx_shape_mesh(world->ground);
     ground.friction = 1;
+    ground.tag = FX_TAG_SCENERY;
     if (world->pit) ground.region.motion.pose = world->pit->pose;
     setup->colliders.size = 0;
     for (size_t i = 0; i < scene->collider_count; i++) {

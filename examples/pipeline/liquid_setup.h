@@ -24,6 +24,7 @@ typedef struct liquid_setup {
 /* Call liquid_setup_free whatever this returns. */
 fx_status liquid_setup_load(liquid_setup *setup, world *world, const camera *camera, fx_error *error);
 void liquid_setup_free(liquid_setup *setup);
+fx_domain liquid_domain(const world *world, float cell_size);
 
 /* All three are of the step that ends at `frame`. The scene is valid until the next call. */
 uint64_t liquid_hash(uint64_t hash, const liquid_setup *setup, int frame);

@@ -39,7 +39,8 @@ typedef struct shot_splash {
     section head;
     int enabled;
     curve gain;
-    double upscale, onset, full, kick, sheet_size, scatter, cohesion, viscosity, radius, soak_time, cfl;
+    double upscale, onset, full, kick, sheet_size, scatter, cohesion, calming, viscosity, radius, soak_time,
+        cfl;
 } shot_splash;
 
 typedef struct shot_clumps {
