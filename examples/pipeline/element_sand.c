@@ -78,16 +78,17 @@ static float plan_distance(fx_vec3 a, fx_vec3 b) {
     return hypotf(a.x - b.x, a.z - b.z);
 }
 
-/* About how far a place is outside a cluster's ground, which is all that is nearest to its site; 0 within it. */
-static float outside_by(const layout *layout, const cluster *own, fx_vec3 place) {
-    const float distance = plan_distance(place, own->facts->site);
-    float least = distance;
+/* A bed is shared out by this. A tie goes to the first. */
+static const cluster *nearest_cluster(const layout *layout, fx_vec3 place) {
+    const cluster *nearest = layout->items;
+    float least = FX_FAR;
     for (const cluster *each = layout->items; each < layout->items + layout->count; each++) {
         const fx_vec3 site = each->facts->site;
-        if (fabsf(place.x - site.x) < least && fabsf(place.z - site.z) < least)
-            least = fx_minf(least, plan_distance(place, site));
+        if (fabsf(place.x - site.x) > least || fabsf(place.z - site.z) > least) continue;
+        if (plan_distance(place, site) < least) nearest = each;
+        least = plan_distance(place, nearest->facts->site);
     }
-    return (distance - least) / 2;
+    return nearest;
 }
 
 /* A cluster's bed runs on past its ground, so that it does not slump at the border. Those grains are its neighbour's
@@ -102,8 +103,7 @@ static fx_status start_cluster(simulated_sand *self, const fx_stream *saved, fx_
     if (self->owned.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the grains");
     for (size_t i = 0; i < fx_points_count(grains); i++) {
         self->owned.data[*(const uint64_t *)fx_column_at(ids, i, 0) - self->desc.first_id] =
-            outside_by(self->beach.layout, self->beach.head.element.cluster,
-                       *(const fx_vec3 *)fx_column_at(positions, i, 0)) == 0;
+            nearest_cluster(self->beach.layout, *(const fx_vec3 *)fx_column_at(positions, i, 0)) == self->beach.head.element.cluster;
     }
     if (!saved) return FX_OK;
     fx_sand_destroy(self->sand);
@@ -279,7 +279,9 @@ static fx_status fit_part(simulated_sand *self, const fx_sand_bed *whole, fx_err
     self->desc.host = cluster->host;
     self->tracks = (io_bytes){0};
     for (const fx_vec3 *track = whole->tracks; track < whole->tracks + whole->track_count; track++) {
-        if (is_over(cluster->facts->reach, *track) && outside_by(layout, cluster, *track) < 2 * whole->width)
+        if (!is_over(cluster->facts->reach, *track)) continue;
+const float least = plan_distance(*track, nearest_cluster(layout, *track)->facts->site);
+if (plan_distance(*track, cluster->facts->site) < least + 4 * whole->width)
             io_bytes_append(&self->tracks, track, sizeof *track);
     }
     self->bed.tracks = (const fx_vec3 *)self->tracks.data;
