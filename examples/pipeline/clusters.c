@@ -2,6 +2,7 @@
 #include "clusters.h"
 
 #include "hash.h"
+#include "pattern.h"
 #include "pool.h"
 #include <stdlib.h>
 #include <strings.h>
@@ -9,8 +10,6 @@
 #define VEHICLES_ALONG_CLUSTER 3.6
 #define FEATHERS_ALONG_CLUSTER 8
 #define USUAL_SPREAD 2 /* m/s */
-#define TRACK_RUN_UP                                                                                         \
-    2.0f /* cluster sizes by which a guessed track reaches past each end of the way, at least */
 #define IDS_LISTED 8
 
 /* ==== The dust's emission ============================================================================= */
@@ -32,63 +31,6 @@ static fx_status cache_dust(layout *layout, element_list *list, fx_error *error)
     for (int frame = layout->first_frame; frame <= world->end; frame++)
         plan.key = props_hash(tyres_hash(plan.key, &setup->tyres, frame), &setup->props, frame);
     return emission_add(world, &plan, list, &layout->sources, error);
-}
-
-/* ==== The track ======================================================================================= */
-
-static void take_track(layout *layout, const curve *points) {
-    layout->track_count = points->count;
-    layout->track = pool_array(points->count, sizeof(fx_vec3));
-    for (size_t i = 0; i < points->count; i++)
-        layout->track[i] = assets_position(&layout->world->assets, points->values[i]);
-}
-
-/* m by which the other vehicles are ever ahead of one, or with a sign of -1 behind it, at a time. */
-static float pack_reach(const world *world, fx_pose pose, float sign, double time) {
-    float reach = 0;
-    for (size_t v = 0; v < world->info->vehicle_count; v++) {
-        const fx_vec3 other = fx_traffic_vehicle(world->traffic, v, time).pose.position;
-        reach = fx_maxf(reach, sign * fx_pose_undo(pose, other).z);
-    }
-    return reach;
-}
-
-/* Straight on from one end of the way, in whole clusters, so that the rest of the pack seldom moves the sites. */
-static fx_vec3 run_up(const layout *layout, size_t vehicle, float sign, double time) {
-    const fx_pose pose = fx_traffic_vehicle(layout->world->traffic, vehicle, time).pose;
-    const float sizes =
-        ceilf(pack_reach(layout->world, pose, sign, time) / layout->size / TRACK_RUN_UP + 0.5f);
-    return fx_pose_apply(pose, fx_v3(0, 0, sign * sizes * TRACK_RUN_UP * layout->size));
-}
-
-static fx_status guess_track(layout *layout, fx_error *error) {
-    world *world = layout->world;
-    const shot_clusters *keys = world->shot->clusters;
-    const size_t vehicle = (size_t)keys->vehicle - 1, steps = layout->step_count;
-    if (vehicle >= world->info->vehicle_count)
-        return shot_fail(error, &keys->head, "vehicle", "the shot has only %zu", world->info->vehicle_count);
-    layout->track_count = steps + 3;
-    layout->track = pool_array(layout->track_count, sizeof(fx_vec3));
-    layout->track[0] = run_up(layout, vehicle, -1, world_time(world, layout->first_frame - 1));
-    for (size_t i = 0; i <= steps; i++) {
-        const double time = world_time(world, layout->first_frame - 1 + (int)i);
-        layout->track[i + 1] = fx_traffic_vehicle(world->traffic, vehicle, time).pose.position;
-    }
-    layout->track[steps + 2] = run_up(layout, vehicle, 1, world_time(world, world->end));
-    world_guess(world, "clusters.track", pool_text("the way of vehicle %zu", vehicle + 1),
-                "give points, and no animation will move it");
-    return FX_OK;
-}
-
-static fx_status fit_track(layout *layout, fx_error *error) {
-    const shot_clusters *keys = layout->world->shot->clusters;
-    if (keys->layout == LAYOUT_GRID && keys->track.count && !shot_gives(&keys->head, "layout"))
-        return shot_fail(error, &keys->head, "track", "it needs layout = path");
-    if (keys->layout == LAYOUT_GRID) return FX_OK;
-    if (keys->track.count == 1) return shot_fail(error, &keys->head, "track", "it needs two points or more");
-    if (keys->track.count == 0) return guess_track(layout, error);
-    take_track(layout, &keys->track);
-    return FX_OK;
 }
 
 /* ==== The camera ====================================================================================== */
@@ -243,7 +185,7 @@ fx_status layout_make(world *world, const camera *camera, element_list *list, fx
     made->size = (float)world_fit(world, "clusters.size", shot->clusters->size,
                                   VEHICLES_ALONG_CLUSTER * (double)world->subject_size, "a few vehicles");
     fx_domain domain;
-    fx_status status = fit_track(made, error);
+    fx_status status = layout_fit_track(made, list, error);
     if (status == FX_OK) status = gas_fit_domain(world, &domain, error);
     if (status == FX_OK) status = gas_setup_load(&made->setup, world, camera, shot, &domain, error);
     if (status == FX_OK) status = cache_dust(made, list, error);
@@ -302,22 +244,39 @@ fx_status layout_feed(const layout *layout, const fx_sources *sources, const clu
     return fx_feed_create(sources, &desc, feed, error);
 }
 
+static bool is_published(const world *world, const element *element, int frame) {
+    record unused;
+    return frame >= world->start && frame <= world->end &&
+           folder_peek(world->earlier, element_file(element, frame), &unused);
+}
+
+/* An approved cluster keeps all its frames, even if the shot would now begin it later or stop it sooner. */
+static void keep_locked_frames(const world *world, element *element) {
+    if (!world->earlier || !pattern_matches(world->shot->tasks->locked, element_task(element))) return;
+    if (element->last_frame < element->first_frame) element->last_frame = element->first_frame - 1;
+    while (is_published(world, element, element->first_frame - 1)) element->first_frame--;
+    while (is_published(world, element, element->last_frame + 1)) element->last_frame++;
+}
+
 element cluster_element(const layout *layout, cluster *cluster, const element_kind *kind, const char *name,
                         int last_frame) {
-    const int start = layout->world->start,
-              first = cluster->first_emission > start ? cluster->first_emission : start;
+    const world *world = layout->world;
     const char *stem = pool_text("clusters/%s/%s", cluster->facts->name, name);
-    return (element){.kind = kind,
-                     .name = name,
-                     .stem = stem,
-                     .subject = stem,
-                     .has_memory = true,
-                     .warm_up = first - cluster->first_frame,
-                     .stage = STAGE_CLUSTER,
-                     .cluster = cluster,
-                     .has_own_frames = true,
-                     .first_frame = first,
-                     .last_frame = cluster->keys && !cluster->keys->enabled ? first - 1 : last_frame};
+    element made = {.kind = kind,
+                    .name = name,
+                    .stem = stem,
+                    .subject = stem,
+                    .has_memory = true,
+                    .stage = STAGE_CLUSTER,
+                    .cluster = cluster,
+                    .has_own_frames = true,
+                    .first_frame =
+                        cluster->first_emission > world->start ? cluster->first_emission : world->start,
+                    .last_frame = last_frame};
+    keep_locked_frames(world, &made);
+    if (cluster->keys && !cluster->keys->enabled) made.last_frame = made.first_frame - 1;
+    if (made.first_frame > cluster->first_frame) made.warm_up = made.first_frame - cluster->first_frame;
+    return made;
 }
 
 double cluster_gain(const cluster *cluster, int frame) {

@@ -54,6 +54,8 @@ typedef struct layout {
 
 /* Sets list->layout, which elements_free frees. */
 fx_status layout_make(world *world, const camera *camera, element_list *list, fx_error *error);
+/* In cluster_track.c; a step of that. */
+fx_status layout_fit_track(layout *layout, element_list *list, fx_error *error);
 void layout_free(layout *layout);
 /* Fails with the nearest ID and some others, after `blame`. Letter case does not matter. */
 fx_status layout_find(const layout *layout, const char *id, const char *blame, cluster **found,

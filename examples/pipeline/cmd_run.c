@@ -190,6 +190,8 @@ static fx_status survey(run *run, const task_list *list, bool afresh, fx_error *
         task *each = list->tasks[i];
         if (run->folder.foreign) each->locked = false; /* a lock does not adopt another shot's results */
         if (list->keyed[i]) simulate_key(run, list->keyed[i]);
+        if (list->keyed[i] && list->keyed[i]->element->cluster && each->locked)
+            clusters_fit_locked(run, list->keyed[i]);
         if (each == &run->pictures) preview_key(run);
         if (each == &run->assembly) assemble_key(run);
         bool holds_back = run->folder.holds_back;

@@ -9,7 +9,7 @@
 /* clang-format off */
 const shot_key cluster_keys[] = {
     {CLUSTERS(enabled), SWITCH, "yes", "with this section, the shot is cut into clusters that run independently"},
-    {CLUSTERS(layout), KEY_CHOICE, "path|grid", 0, 0, "grid", "along a track, or in squares"},
+    {CLUSTERS(layout), KEY_CHOICE, "path|grid", 0, 0, "grid", "along a track, or in squares; giving a track makes it path"},
     {CLUSTERS(track), KEY_VECTOR_LIST, PLACE, "auto", "points along a path's line; auto is one vehicle's way"},
     {CLUSTERS(vehicle), KEY_WHOLE, "", 1, 1e6, "1", "that vehicle"},
     {CLUSTERS(size), KEY_NUMBER, "m", 0.01, 1e5, "auto", "of a cluster's ground; auto is about four vehicles"},

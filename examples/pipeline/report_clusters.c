@@ -6,7 +6,7 @@
 #include "report.h"
 #include <string.h>
 
-#define MAP_WAY_LIMIT 32 /* vehicles whose ways are drawn */
+#define MAP_PLACE_LIMIT 100000 /* of all vehicles at all frames; with more, the map leaves them out */
 
 /* What a cluster's rigs came to. */
 typedef struct tally {
@@ -137,7 +137,8 @@ const preview_map *report_map(const run *run) {
     for (size_t i = 0; i < layout->count; i++) areas[i] = area_of(&layout->items[i], &tallies[i]);
     preview_camera *cameras = pool_array(run->wanted, sizeof *cameras);
     for (size_t i = 0; i < run->wanted; i++) cameras[i] = camera_at(&run->camera, run->world.start + (int)i);
-    const size_t vehicles = run->world.info->vehicle_count, ways = vehicles <= MAP_WAY_LIMIT ? vehicles : 0;
+    const size_t vehicles = run->world.info->vehicle_count,
+                 ways = vehicles * run->wanted <= MAP_PLACE_LIMIT ? vehicles : 0;
     preview_map *map = pool_array(1, sizeof *map);
     *map = (preview_map){areas, layout->count, layout->track, layout->track_count, trace_vehicles(run, ways),
                          ways,  cameras};

@@ -43,6 +43,9 @@ fx_status batches_run(run *run, simulation *simulation, fx_error *error);
    needs and lacks, and then fails. */
 fx_status clusters_run(run *run, const struct cluster *only, fx_error *error);
 fx_status clusters_check(const run *run, fx_error *error);
+/* For a locked cluster, once it is keyed: if the shot has changed and gives it frames that it never had, which it could
+   not make to match the others, it does without them, and the run warns. */
+void clusters_fit_locked(run *run, simulation *simulation);
 
 fx_status preview_plan(run *run, fx_error *error);
 void preview_key(run *run);

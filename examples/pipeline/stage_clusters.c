@@ -97,6 +97,30 @@ fx_status clusters_run(run *run, const cluster *only, fx_error *error) {
     return FX_OK;
 }
 
+void clusters_fit_locked(run *run, simulation *simulation) {
+    task *caches = &simulation->caches;
+    element *element = simulation->element;
+    size_t first = caches->count, end = 0;
+    bool has_changed = false;
+    for (size_t i = 0; i < caches->count; i++) {
+        record made;
+        if (!folder_peek(run->folder.path, caches->results[i].name, &made)) continue;
+        if (i < first) first = i;
+        end = i + 1;
+        has_changed = has_changed || made.key != caches->results[i].key;
+    }
+    if (!has_changed || (first == 0 && end >= caches->wanted)) return;
+    const int from = element->first_frame + (int)first, to = element->first_frame + (int)end - 1;
+    const char *text = pool_text("%s is locked with frames %d to %d, but the shot would now give it %d to %d",
+                                 caches->name, from, to, element->first_frame, element->last_frame);
+    world_warn(&run->world, text);
+    element->first_frame = from;
+    element->last_frame = to;
+    caches->results += first;
+    caches->count = end - first;
+    caches->wanted = caches->wanted < first ? 0 : (caches->wanted < end ? caches->wanted : end) - first;
+}
+
 fx_status clusters_check(const run *run, fx_error *error) {
     const char *first = NULL;
     size_t count = 0;

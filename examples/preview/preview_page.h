@@ -44,7 +44,7 @@ typedef struct preview_map {
     size_t track_count;
     const fx_vec3 *ways; /* optional: for each vehicle in turn, its place at each frame */
     size_t way_count;
-    const preview_camera *cameras; /* one a frame */
+    const preview_camera *cameras; /* one a frame, of which there must be some */
 } preview_map;
 
 typedef struct preview_page {
@@ -72,6 +72,7 @@ fx_status preview_write_page(const char *path, const preview_page *page, fx_erro
 #define PREVIEW_PAGE_IMPLEMENTED
 
 #include "../io/io_json.h"
+#include "preview_page_map.h"
 #include "preview_page_text.h"
 
 static void pvi_write_lines(FILE *file, const char *before, const char *const *lines, const char *after) {
@@ -125,6 +126,55 @@ static void pvi_write_tables(FILE *file, const preview_page *page) {
     fputc(']', file);
 }
 
+static void pvi_write_number(FILE *file, const char *before, double number) {
+    fputs(before, file);
+    io_json_write_number(file, number);
+}
+
+/* From above, to the centimetre. */
+static void pvi_write_place(FILE *file, const char *before, fx_vec3 place) {
+    fputs(before, file);
+    pvi_write_number(file, "[", round(100 * (double)place.x) / 100);
+    pvi_write_number(file, ",", round(100 * (double)place.z) / 100);
+    fputc(']', file);
+}
+
+static void pvi_write_line(FILE *file, const char *before, const fx_vec3 *places, size_t count) {
+    fprintf(file, "%s[", before);
+    for (size_t i = 0; i < count; i++) pvi_write_place(file, i ? "," : "", places[i]);
+    fputc(']', file);
+}
+
+static void pvi_write_area(FILE *file, const char *before, const preview_area *area) {
+    fprintf(file, "%s{\"first\":%d,\"last\":%d", before, area->first_frame, area->last_frame);
+    pvi_write_text(file, ",\"name\":", area->name);
+    pvi_write_text(file, ",\"state\":", area->state);
+    pvi_write_place(file, ",\"lo\":", area->box.lo);
+    pvi_write_place(file, ",\"hi\":", area->box.hi);
+    pvi_write_number(file, ",\"cell\":", area->cell_size);
+    pvi_write_number(file, ",\"seconds\":", area->seconds);
+    pvi_write_number(file, ",\"bytes\":", area->bytes);
+    fputc('}', file);
+}
+
+static void pvi_write_map(FILE *file, const preview_map *map, size_t frames) {
+    fputs(",\n\"map\":{\"areas\":[", file);
+    for (size_t i = 0; i < map->area_count; i++) pvi_write_area(file, i ? ",\n" : "", &map->areas[i]);
+    pvi_write_line(file, "],\n\"track\":", map->track, map->track_count);
+    fputs(",\n\"ways\":[", file);
+    for (size_t i = 0; i < map->way_count; i++)
+        pvi_write_line(file, i ? ",\n" : "", map->ways + i * frames, frames);
+    fputs("],\n\"cameras\":[", file);
+    for (size_t i = 0; i < frames; i++) {
+        const preview_camera *camera = &map->cameras[i];
+        pvi_write_place(file, i ? ",\n{\"at\":" : "{\"at\":", camera->position);
+        pvi_write_number(file, ",\"heading\":", (double)atan2f(camera->forward.x, camera->forward.z));
+        pvi_write_number(file, ",\"view\":", (double)camera->field_of_view);
+        fputc('}', file);
+    }
+    fputs("]}", file);
+}
+
 static void pvi_write_shot(FILE *file, const preview_page *page) {
     pvi_write_text(file, "<script type='application/json' id='shot'>\n{\"title\":", page->title);
     pvi_write_text(file, ",\"subtitle\":", page->subtitle);
@@ -134,6 +184,7 @@ static void pvi_write_shot(FILE *file, const preview_page *page) {
     pvi_write_texts(file, "warnings", page->warnings, page->warning_count);
     pvi_write_series(file, page);
     pvi_write_tables(file, page);
+    if (page->map) pvi_write_map(file, page->map, page->frame_count);
     fputs("}\n</script>\n", file);
 }
 
@@ -148,9 +199,13 @@ fx_status preview_write_page(const char *path, const preview_page *page, fx_erro
           "<meta name='viewport' content='width=device-width, initial-scale=1'>\n",
           output.file);
     pvi_write_lines(output.file, "<style>\n", pvi_page_style, "</style>\n");
+    if (page->map) pvi_write_lines(output.file, "<style>\n", pvi_map_style, "</style>\n");
     pvi_write_lines(output.file, "<body>\n", pvi_page_body, "");
+    if (page->map) pvi_write_lines(output.file, "", pvi_map_body, "");
     pvi_write_shot(output.file, page);
-    pvi_write_lines(output.file, "<script>\n", pvi_page_script, "</script>\n</body>\n</html>\n");
+    pvi_write_lines(output.file, "<script>\n", pvi_page_script, "");
+    if (page->map) pvi_write_lines(output.file, "", pvi_map_script, "");
+    fputs("</script>\n</body>\n</html>\n", output.file);
     return io_output_close(&output, FX_OK, error);
 }
 

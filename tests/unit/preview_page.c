@@ -53,7 +53,7 @@ TEST(hostile, "unit/preview/page-keeps-names-as-text") {
     const preview_series series = {name, name, name, &value};
     const preview_fact fact = {name, name, name};
     const preview_link link = {name, name};
-    const preview_page page = {name, name, 1, 1, 24, &name, &series, 1, &fact, 1, &name, 1, &link, 1};
+    const preview_page page = {name, name, 1, 1, 24, &name, &series, 1, &fact, 1, &name, 1, &link, 1, NULL};
     io_bytes html = written(&page);
     const char *markup[] = {"</ScRiPt", "<marquee", "<!--", "innerHTML"};
     for (int i = 0; i < 4; i++) CHECK(!strstr((const char *)html.data, markup[i]));
