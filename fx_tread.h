@@ -347,6 +347,8 @@ typedef struct fx_wake_desc {
     /* Optional, borrowed, of the same traffic: bodies and wheels collide as their deforming wraps. Without it, a
        wheel is a cylinder, and a body is rigid and solid down to a flat underside that clears the emitters. */
     fx_wraps *wraps;
+    /* Bodies share a field only if they are equal to the bit, so that where one stands never changes another's. */
+    bool independent;
 } fx_wake_desc;
 
 /* Turns traffic into scenes for a solver. It holds the bodies' distance fields, which copies of one body
@@ -5023,7 +5025,7 @@ static const fxi_wake_solid *fxi_wake_find_twin(const fx_wake *wake, size_t inde
     const fxi_wake_solid *bodies = &wake->solids[wake->traffic->info.wheel_count];
     size_t count, other_count;
     const fx_vec3 *corners = fxi_body_corners(wake->traffic, index, &count);
-    float tolerance = 0.02f * wake->desc.cell_size;
+    float tolerance = wake->desc.independent ? 0 : 0.02f * wake->desc.cell_size;
     for (size_t v = 0; v < index; v++) {
         const fx_vec3 *others = fxi_body_corners(wake->traffic, v, &other_count);
         if (!bodies[v].field || fabsf(bodies[v].underside - bodies[index].underside) > tolerance) continue;

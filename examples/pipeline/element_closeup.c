@@ -6,8 +6,9 @@
 #include "pool.h"
 
 #define CELLS_ALONG_VEHICLE 70
-#define USUAL_AROUND 0.22 /* vehicle lengths */
+#define USUAL_AROUND 0.27 /* vehicle lengths */
 #define USUAL_BEHIND 0.6
+#define USUAL_BORDER 0.7f    /* of the room round the vehicle */
 #define PATH_PIECES 4        /* of its motion in a step */
 #define CELL_COUNT_LIMIT 1e9 /* in the box */
 
@@ -248,9 +249,9 @@ static fx_status fit_box(closeup *self, world *world, fx_error *error) {
                                               length / CELLS_ALONG_VEHICLE, "likewise") /
                                     world->shot->settings->quality);
     const fx_bounds car = world->info->vehicles[self->vehicle].box;
-    self->box = fx_bounds_of(fx_v3_sub(car.lo, fx_v3(around, around / 4, behind)),
+    self->box = fx_bounds_of(fx_v3_sub(car.lo, fx_v3(around, around / 8, behind)),
                              fx_v3_add(car.hi, fx_v3(around, around, around / 2)));
-    self->border = fx_minf(around, behind) / 2;
+    self->border = USUAL_BORDER * fx_minf(around, behind);
     const fx_vec3 cells = fx_v3_scale(fx_v3_sub(self->box.hi, self->box.lo), 1 / cell_size);
     const double count = (double)cells.x * (double)cells.y * (double)cells.z;
     if (count > CELL_COUNT_LIMIT)

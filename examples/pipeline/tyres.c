@@ -93,6 +93,7 @@ static fx_status make_wake(tyres *tyres, fx_error *error) {
     desc.friction = (float)tyres->shot->gas->vehicle_friction;
     desc.ground_friction = (float)tyres->shot->gas->ground_friction;
     desc.wraps = world->wraps;
+    desc.independent = tyres->shot->clusters != NULL;
     desc.host = world->host;
     return fx_wake_create(world->traffic, &desc, &tyres->wake, error);
 }

@@ -127,12 +127,15 @@ static void set_origin(world *world) {
 
 /* ==== Ground ========================================================================================== */
 
+/* At the origin's height. */
 static fx_status make_level_ground(world *world, fx_error *error) {
-    assets *assets = &world->assets;
-    assets->origin.y = world->shot->ground->height * assets->metres_per_unit;
     world->ground_is_flat = true;
     if (!world->traffic) return FX_OK; /* only tyres need it as a mesh */
     fx_bounds box = fx_bounds_grow(world->info->bounds, 1000 * world->subject_size);
+    if (world->shot->clusters) {
+        const float half = exp2f(ceilf(log2f(fx_v3_distance(box.lo, box.hi) / 4 + CLUSTERED_SPACING)));
+        box = fx_bounds_of(fx_v3(-half, 0, -half), fx_v3(half, 0, half));
+    }
     const fx_vec3 corners[] = {
         {box.lo.x, 0, box.lo.z}, {box.lo.x, 0, box.hi.z}, {box.hi.x, 0, box.hi.z}, {box.hi.x, 0, box.lo.z}};
     const uint32_t indices[] = {0, 1, 2, 0, 2, 3};
@@ -162,10 +165,25 @@ static fx_status make_mesh_ground(world *world, const pick *meshes, fx_error *er
     return pick_bvh(assets, meshes, frame, FX_INSIDE_BELOW, &world->host, &world->ground, error);
 }
 
+static void guess_height(world *world) {
+    const double height = world->assets.origin.y / world->assets.metres_per_unit;
+    world_guess(world, "ground.height", pool_text("%g", round(height * 1e3) / 1e3 + 0.0),
+                "where the tyres touch");
+}
+
 static fx_status make_ground(world *world, const pick *meshes, fx_error *error) {
     const shot_ground *ground = world->shot->ground;
     world->key = shot_hash(world->key, &ground->pick.head, 0);
-    if (!meshes->asset) return isnan(ground->height) ? FX_OK : make_level_ground(world, error);
+    if (!meshes->asset && !isnan(ground->height)) {
+        world->assets.origin.y = ground->height * world->assets.metres_per_unit;
+        return make_level_ground(world, error);
+    }
+    /* Implied ground is at the mean of every tyre's contacts, so each vehicle would sway all the others. */
+    if (!meshes->asset && world->shot->clusters && world->info->ground_is_flat) {
+        guess_height(world);
+        return make_level_ground(world, error);
+    }
+    if (!meshes->asset) return FX_OK;
     if (!isnan(ground->height))
         return shot_fail(error, &ground->pick.head, "height", "give meshes or a height, not both");
     world->key = hash_word(world->key, meshes->asset->contents);
@@ -177,9 +195,7 @@ static void take_implied_ground(world *world) {
     const fx_traffic_info *info = world->info;
     world->ground_is_flat = info->ground_is_flat;
     if (info->ground_is_flat) {
-        double height = world->assets.origin.y / world->assets.metres_per_unit;
-        world_guess(world, "ground.height", pool_text("%g", round(height * 1e3) / 1e3 + 0.0),
-                    "where the tyres touch");
+        guess_height(world);
         return;
     }
     world_guess(world, "ground.parts", "none", "the ground is an uneven sheet through the tyres' contacts");
