@@ -14,6 +14,7 @@ enum { CLI_DONE = 0, CLI_FAILED = 1, CLI_USAGE = 2 };
 
 /* Each returns its exit status. argv[0] is the command's name. */
 int cmd_run(int argc, char **argv);
+int cmd_farm(int argc, char **argv);
 int cmd_surface(int argc, char **argv);
 int cmd_sweeten(int argc, char **argv);
 int cmd_wheels(int argc, char **argv);

@@ -367,6 +367,9 @@ static fx_status run_shot(const run_request *request, const shot *shot, fx_error
 static void add_to_part(run_part *part, const task *task, double base_bytes) {
     part->done = part->done && task_is_done(task);
     if (task_memory(task) > 0) part->peak_bytes = fmax(part->peak_bytes, base_bytes + task_memory(task));
+    if (!part->cluster || task->wanted == 0) return;
+    const double then = task->results[task->wanted - 1].record.cell_size;
+    part->is_measured = part->is_measured && then > 0 && then <= (double)part->cluster->cell_size;
 }
 
 static run_part *outline_clusters(const run *run) {
@@ -378,7 +381,7 @@ static run_part *outline_clusters(const run *run) {
         fx_cluster *copy = pool_array(1, sizeof *copy);
         *copy = *layout->items[i].facts;
         if (copy->end > end) copy->end = end > copy->start ? end : copy->start;
-        parts[i] = (run_part){.id = copy->name, .done = true, .cluster = copy};
+        parts[i] = (run_part){.id = copy->name, .done = true, .is_measured = true, .cluster = copy};
     }
     return parts;
 }

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LAYOUT_VERSION 2 /* of the record and owner structs */
+#define LAYOUT_VERSION 3 /* of the record and owner structs */
 
 #define RECORDS "/.fx/records"
 #define NEW_FILES "/.fx/new/files"
@@ -221,6 +221,7 @@ static const char *record_path(const folder *folder, const result *result) {
 
 static void read_record(const folder *folder, result *result) {
     result->state = read_sealed(record_path(folder, result), &result->record, sizeof result->record);
+    if (result->state != RESULT_CURRENT) result->record = (record){0};
     if (result->state == RESULT_CURRENT && result->record.key != result->key) result->state = RESULT_STALE;
 }
 

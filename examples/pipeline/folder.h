@@ -25,6 +25,7 @@ typedef struct record {
     uint64_t contents; /* the hash of the file */
     double seconds;    /* that it took to make */
     double memory;     /* bytes: the most that its cluster's solvers, or else the process, had held */
+    double cell_size;  /* m, of its cluster then, or 0 */
     double figures[RECORD_FIGURES]; /* the task's own */
 } record;
 
@@ -41,7 +42,7 @@ typedef struct result {
     uint64_t task, key;
     result_state state;
     bool waiting;  /* in new/ */
-    record record; /* if it is stale or current */
+    record record; /* all zero if it has none */
 } result;
 
 /* A file is the same if it has been edited or moved, but not both. */

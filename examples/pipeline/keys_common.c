@@ -73,7 +73,7 @@ const shot_key common_keys[] = {
     {FARM(jobs), KEY_WHOLE, "", 1, 1e6, "auto", "the most clusters that run at once; auto is no limit"},
     {FARM(memory_factor), KEY_NUMBER, "", 0.01, 1e6, "1", "multiplies the memory that each asks for"},
     {FARM(array_size), KEY_WHOLE, "", 1, 4e6, "auto",
-     "the most clusters in one job array; auto is 1000, or with --submit what Slurm allows"},
+     "the most clusters in one job array; auto is 1000, and --submit lowers it to what Slurm allows"},
 
     {FILE_KEY(IN(GROUND)), "holds the ground, if the input does not"},
     {KEY(IN(GROUND), shot_pick, parts), PATTERNS, "", "its meshes; without any, it is where the tyres touch"},

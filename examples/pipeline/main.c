@@ -13,6 +13,7 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", cmd_run, "simulate a shot, and write its caches, pictures and report"},
+    {"farm", cmd_farm, "write a shot as jobs for a render farm, and submit them to Slurm"},
     {"surface", cmd_surface, "mesh a file or a sequence of particles, with their attributes"},
     {"sweeten", cmd_sweeten, "add fine detail to the VDB cache of a finished gas simulation"},
     {"wheels", cmd_wheels, "find a vehicle's wheels, and print their contact and slip as CSV"},

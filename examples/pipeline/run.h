@@ -81,6 +81,7 @@ size_t run_options(run_request *request, cli_option *options);
 typedef struct run_part {
     const char *id;
     bool done;         /* all its wanted results are current and whole */
+    bool is_measured;  /* it is a cluster whose peak is from a run that was as long, on cells as fine */
     double peak_bytes; /* of its process, from an earlier run's records, even stale ones; or 0 */
     const struct fx_cluster
         *cluster; /* a copy in the pool, or NULL. Its steps are those that the run wants. */

@@ -83,11 +83,7 @@ bool task_is_new(const task *task) {
 
 double task_memory(const task *task) {
     double most = 0;
-    for (size_t i = 0; i < task->count; i++) {
-        const result *each = &task->results[i];
-        if (each->state == RESULT_CURRENT || each->state == RESULT_STALE)
-            most = fmax(most, each->record.memory);
-    }
+    for (size_t i = 0; i < task->count; i++) most = fmax(most, task->results[i].record.memory);
     return most;
 }
 
