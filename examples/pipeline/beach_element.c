@@ -36,6 +36,7 @@ fx_status beach_load(beach_element *self, const element_kind *kind, const char *
     self->sampling.cell_size = world->subject_size / BODY_CELLS;
     self->sampling.bodies = keys->body_collides;
     self->sampling.wraps = world->wraps;
+    self->sampling.independent = shot->clusters != NULL;
     self->sampling.host = world->host;
     fx_status status = tyres_load(&self->tyres, world, shot, self->sampling.cell_size, error);
     if (status == FX_OK) status = props_load(&self->props, world, camera, shot->props, size, error);

@@ -103,7 +103,8 @@ static fx_status start_cluster(simulated_sand *self, const fx_stream *saved, fx_
     if (self->owned.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the grains");
     for (size_t i = 0; i < fx_points_count(grains); i++) {
         self->owned.data[*(const uint64_t *)fx_column_at(ids, i, 0) - self->desc.first_id] =
-            nearest_cluster(self->beach.layout, *(const fx_vec3 *)fx_column_at(positions, i, 0)) == self->beach.head.element.cluster;
+            nearest_cluster(self->beach.layout, *(const fx_vec3 *)fx_column_at(positions, i, 0)) ==
+            self->beach.head.element.cluster;
     }
     if (!saved) return FX_OK;
     fx_sand_destroy(self->sand);
@@ -280,8 +281,8 @@ static fx_status fit_part(simulated_sand *self, const fx_sand_bed *whole, fx_err
     self->tracks = (io_bytes){0};
     for (const fx_vec3 *track = whole->tracks; track < whole->tracks + whole->track_count; track++) {
         if (!is_over(cluster->facts->reach, *track)) continue;
-const float least = plan_distance(*track, nearest_cluster(layout, *track)->facts->site);
-if (plan_distance(*track, cluster->facts->site) < least + 4 * whole->width)
+        const float least = plan_distance(*track, nearest_cluster(layout, *track)->facts->site);
+        if (plan_distance(*track, cluster->facts->site) < least + 4 * whole->width)
             io_bytes_append(&self->tracks, track, sizeof *track);
     }
     self->bed.tracks = (const fx_vec3 *)self->tracks.data;

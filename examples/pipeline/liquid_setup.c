@@ -176,6 +176,7 @@ static fx_status prepare(liquid_setup *setup, fx_error *error) {
     desc.ground = false; /* the pit's bed is that */
     desc.friction = (float)world->shot->liquid->tyre_friction;
     desc.wraps = world->wraps;
+    desc.independent = world->shot->clusters != NULL;
     desc.host = world->host;
     setup->prepared = true;
     fx_status status = props_sample_meshes(&setup->props, desc.cell_size, error);

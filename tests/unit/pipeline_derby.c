@@ -8,7 +8,8 @@ static void begin_derby(const char *more) {
         text, sizeof text,
         "[shot]\npreset = derby\ninput = car.usda\nend = 10\n[gas]\ncell_size = 0.3\n[air]\nenabled = no\n"
         "[clusters]\nsize = 2.5\nstop = no\n[preview]\nenabled = no\n[output]\nusd = no\n"
-        "[crowd]\ncopy = no\n[mud]\ncell_size = 0.1\n[clumps]\ndensity = 0\n[pit]\npasses = 0\nposition = 0.8 0 2.5\n"
+        "[crowd]\ncopy = no\n[mud]\ncell_size = 0.1\n[clumps]\ndensity = 0\n[pit]\npasses = 0\nposition = "
+        "0.8 0 2.5\n"
         "heading = 90\nlength = 2\nwidth = 1.2\nlevel = 0.2\n%s",
         more);
     desk_write_car("car.usda", (desk_car){0});
@@ -62,8 +63,9 @@ TEST(derby_shares, "unit/pipeline/derby/clusters-have-between-them-what-one-run-
     static const char *const figures[][2] = {
         {"stones", "stones"}, {"sand", "written"}, {"mud_surface", "triangles"}};
     begin_derby("[sand]\nenabled = yes\ngrain_size = 0.04\n[stones]\ngain = 4\n");
-    desk_run("-o cut");
+    desk_run("-o cut --set clusters.size=2");
     desk_run("-o whole --set clusters.enabled=no");
+    CHECK(strtol(desk_shell("find cut -name splash.0010.pack -size +1k | wc -l").out, NULL, 10) >= 2);
     for (int f = 0; f < 3; f++) {
         const double cut = desk_figure_of("cut", figures[f][0], 9, figures[f][1]),
                      whole = desk_figure_of("whole", figures[f][0], 9, figures[f][1]);
@@ -72,7 +74,7 @@ TEST(derby_shares, "unit/pipeline/derby/clusters-have-between-them-what-one-run-
     }
     desk_run("-o whole --set clusters.enabled=no --set splash.gain=0");
     CHECK(desk_figure_of("cut", "mud_surface", 9, "triangles") >
-          1.2 * desk_figure_of("whole", "mud_surface", 9, "triangles"));
+          200 + desk_figure_of("whole", "mud_surface", 9, "triangles"));
 }
 
 TEST(derby_beds, "unit/pipeline/derby/each-grain-of-the-bed-is-written-once") {
