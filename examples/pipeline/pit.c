@@ -248,6 +248,16 @@ float pit_dryness(const world *world, size_t wheel, double time) {
     return world->pit ? 1 - pit_cover(world->pit, fx_traffic_wheel(world->traffic, wheel, time).contact) : 1;
 }
 
+float pit_dustiness(const world *world, size_t wheel, double time) {
+    const pit *pit = world->pit;
+    if (!pit || world->shot->pit->damp == 0) return pit_dryness(world, wheel, time);
+    const fx_vec3 place = fx_pose_undo(pit->pose, fx_traffic_wheel(world->traffic, wheel, time).contact);
+    const float away = hypotf(fx_maxf(fabsf(place.x) - pit->length / 2, 0),
+                              fx_maxf(fabsf(place.z) - pit->width / 2, 0)),
+                share = fx_minf(away / ((float)world->shot->pit->damp * world->subject_size), 1);
+    return share * share;
+}
+
 void pit_free(pit *pit) {
     if (!pit) return;
     io_image_free(&pit->heights);

@@ -35,6 +35,8 @@ fx_status pit_fit(struct world *world, fx_error *error);
 void pit_free(pit *pit);
 /* A factor on what a wheel raises or prints at a time (s): 1 on dry ground, and 0 in the shot's pit, if it has one. */
 float pit_dryness(const struct world *world, size_t wheel, double time);
+/* The same for dust, which the damp ground round the pit keeps down too. */
+float pit_dustiness(const struct world *world, size_t wheel, double time);
 
 /* In pit_shape.c. The ground's height at a local place; and from the pit's axes to local space. */
 float pit_ground(const pit *pit, fx_vec3 place);

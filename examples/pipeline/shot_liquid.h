@@ -21,7 +21,7 @@ typedef struct shot_pit {
     const char *height_map;
     int pattern;
     curve position;
-    double heading, length, width, level, depth, roughness, chunk_size, passes, tyre_width, speed;
+    double heading, length, width, level, depth, roughness, damp, chunk_size, passes, tyre_width, speed;
 } shot_pit;
 
 typedef struct shot_pour {

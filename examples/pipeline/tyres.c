@@ -50,7 +50,7 @@ double tyres_wheel_gain(const tyres *tyres, size_t wheel, int frame) {
 static float gain_at(const tyres *tyres, size_t wheel, int frame) {
     /* Not quite nothing in a pit, so that clusters are laid there for its splashes. */
     const double dryness =
-        fmax(pit_dryness(tyres->world, wheel, world_time(tyres->world, frame - 0.5)), 1e-6);
+        fmax(pit_dustiness(tyres->world, wheel, world_time(tyres->world, frame - 0.5)), 1e-6);
     if (tyres->leaves_out_gains) return (float)dryness;
     return (float)with_wheel_gains(tyres, curve_at(&tyres->shot->dust->gain, frame).x * dryness, wheel,
                                    frame);
