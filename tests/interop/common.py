@@ -79,3 +79,10 @@ def run_coarse_dust(folder: Path, frames: int) -> None:
     source = ["examples/shots/dust.ini", "--input", input_path("vehicles/drive.usda")]
     settings = ["--set", "shot.quality=0.35", "--set", "preview.enabled=no"]
     fx("run", *source, *settings, "--frames", frames, "-o", folder)
+
+
+def run_coarse_race(folder: Path, frames: int) -> None:
+    """Runs the race on drive.usda, at low quality and without pictures."""
+    source = ["examples/shots/race.ini", "--input", input_path("vehicles/drive.usda")]
+    keys = ["shot.quality=0.4", "shot.warm_up=0", "preview.enabled=no", "clusters.linger=0.25", "clusters.size=8"]
+    fx("run", *source, *(word for key in keys for word in ("--set", key)), "--frames", frames, "-o", folder)
