@@ -109,7 +109,7 @@ static fx_status survey_emission(layout *layout, fx_clusters_desc desc, fx_error
         cluster *found = NULL;
         status = layout_find(layout, keys->head.name,
                              pool_text("%s: %.80s", keys->head.place, keys->head.title), &found, error);
-        if (status == FX_OK) found->keys = keys;
+        if (status == FX_OK && found) found->keys = keys;
     }
     return status;
 }

@@ -307,7 +307,7 @@ static fx_status run_in_part(run *run, const run_request *request, const cluster
 /* Loads and plans. Call run_free whatever this returns. */
 static fx_status prepare(run *run, const run_request *request, const shot *shot, task_list *list,
                          cluster **only, fx_error *error) {
-    *run = (struct run){.folder.lock = -1};
+    *run = (struct run){.world.shot = shot, .folder.lock = -1};
     *only = NULL;
     if (request->cluster && !shot->clusters) {
         return io_fail(error, FX_INVALID,

@@ -96,7 +96,7 @@ static fx_status air_write(element *element, const char *path, double *figures, 
                       0};
     head.seal = seal_of(&head, index.data);
     figures[AIR_BYTES] = (double)(sizeof head + index.size + values.size);
-    io_output output;
+    io_output output = {0};
     fx_status status = index.failed || values.failed
                            ? io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for it", path)
                            : io_output_open(&output, path, error);
