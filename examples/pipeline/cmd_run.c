@@ -307,14 +307,14 @@ static fx_status run_in_part(run *run, const run_request *request, const cluster
 /* Loads and plans. Call run_free whatever this returns. */
 static fx_status prepare(run *run, const run_request *request, const shot *shot, task_list *list,
                          cluster **only, fx_error *error) {
-    *run = (struct run){.world.shot = shot, .folder.lock = -1};
+    *run = (struct run){.folder.lock = -1};
     *only = NULL;
-    if (request->cluster && !shot->clusters) {
+    fx_status status = world_load(&run->world, shot, request->threads, true, error);
+    if (status == FX_OK && request->cluster && !shot->clusters) {
         return io_fail(error, FX_INVALID,
                        "%s: this shot has no clusters, so none is called \"%.60s\"; leave out --cluster",
                        shot->path, request->cluster);
     }
-    fx_status status = world_load(&run->world, shot, request->threads, true, error);
     if (status == FX_OK) status = plan(run, request, error);
     if (status == FX_OK && request->cluster)
         status = layout_find(run->elements.layout, request->cluster, shot->path, only, error);

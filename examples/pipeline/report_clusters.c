@@ -14,10 +14,13 @@ typedef struct tally {
     size_t rig_count;
     int first_frame, last_frame; /* of their caches; meaningless with no rigs */
     double seconds, peak_bytes;
+    double cell_size; /* m: the layout's or, if it is locked, that which it was made with */
 } tally;
 
 static const tally *tally_clusters(const run *run) {
     tally *tallies = pool_array(run->elements.layout->count, sizeof *tallies);
+    for (size_t i = 0; i < run->elements.layout->count; i++)
+        tallies[i].cell_size = run->elements.layout->items[i].facts->cell_size;
     for (size_t i = 0; i < run->elements.count; i++) {
         const element *rig = run->elements.items[i];
         if (!rig->cluster || rig->caches->wanted == 0) continue;
@@ -25,6 +28,7 @@ static const tally *tally_clusters(const run *run) {
         const int last = rig->first_frame + (int)rig->caches->wanted - 1;
         if (sum->rig_count == 0 || rig->first_frame < sum->first_frame) sum->first_frame = rig->first_frame;
         if (sum->rig_count == 0 || last > sum->last_frame) sum->last_frame = last;
+        if (rig->caches->kept) sum->cell_size = rig->caches->results[0].record.cell_size;
         sum->rigs[sum->rig_count++] = rig;
         sum->seconds += task_seconds(rig->caches);
         sum->peak_bytes = fmax(sum->peak_bytes, task_memory(rig->caches));
@@ -94,7 +98,7 @@ void report_clusters(FILE *file, const run *run) {
         const tally *sum = &tallies[i];
         report_text(file, i ? ",\n    {" : "\n    {", "id", facts->name);
         report_text(file, ", ", "state", state_of(&layout->items[i], sum));
-        report_number(file, ", ", "cell_size", facts->cell_size);
+        report_number(file, ", ", "cell_size", sum->cell_size);
         report_number(file, ", ", "first_frame", sum->rig_count ? sum->first_frame : (double)NAN);
         report_number(file, ", ", "last_frame", sum->rig_count ? sum->last_frame : (double)NAN);
         report_number(file, ", ", "seconds", sum->seconds);
@@ -115,7 +119,7 @@ static preview_area area_of(const cluster *cluster, const tally *sum) {
                           .box = facts->box,
                           .first_frame = sum->rig_count ? sum->first_frame : 1,
                           .last_frame = sum->rig_count ? sum->last_frame : 0,
-                          .cell_size = facts->cell_size,
+                          .cell_size = sum->cell_size,
                           .seconds = sum->seconds,
                           .bytes = sum->peak_bytes};
 }

@@ -84,5 +84,11 @@ def run_coarse_dust(folder: Path, frames: int) -> None:
 def run_coarse_race(folder: Path, frames: int) -> None:
     """Runs the race on drive.usda, at low quality and without pictures."""
     source = ["examples/shots/race.ini", "--input", input_path("vehicles/drive.usda")]
-    keys = ["shot.quality=0.4", "shot.warm_up=0", "preview.enabled=no", "clusters.linger=0.25", "clusters.size=8"]
+    keys = [
+        "shot.quality=0.4",
+        "shot.warm_up=0",
+        "preview.enabled=no",
+        "clusters.linger=0.25",
+        "clusters.size=8",
+    ]
     fx("run", *source, *(word for key in keys for word in ("--set", key)), "--frames", frames, "-o", folder)

@@ -24,7 +24,9 @@ class Race(unittest.TestCase):
 
         for cluster in clusters:
             volume = UsdVol.Volume(stage.GetPrimAtPath(f"/fx/dust_{cluster['id']}"))
-            shown = [f for f in range(1, FRAMES + 1) if volume.ComputeVisibility(f) != UsdGeom.Tokens.invisible]
+            shown = [
+                f for f in range(1, FRAMES + 1) if volume.ComputeVisibility(f) != UsdGeom.Tokens.invisible
+            ]
             self.assertEqual(shown, list(range(cluster["first_frame"], cluster["last_frame"] + 1)))
             for name in ("density", "vel"):
                 files = UsdVol.OpenVDBAsset(stage.GetPrimAtPath(volume.GetFieldPath(name))).GetFilePathAttr()
