@@ -40,7 +40,6 @@ static void read_text(int descriptor, io_bytes *text) {
     char block[4096];
     for (ssize_t size; (size = read(descriptor, block, sizeof block)) > 0;)
         io_bytes_append(text, block, (size_t)size);
-    io_bytes_extend(text, 0); /* so that no output is an empty text */
 }
 
 /* Runs a program, whose messages go to our stderr. FX_INVALID means that it ran and failed. Free `printed` whatever
@@ -49,6 +48,7 @@ static fx_status call(const char *const *words, io_bytes *printed, fx_error *err
     int ends[2], ending = 0;
     pid_t child = 0;
     *printed = (io_bytes){0};
+    io_bytes_extend(printed, 0); /* so that no output is an empty text */
     if (pipe(ends) != 0) return io_fail(error, FX_STREAM_FAILED, "cannot make a pipe: %s", strerror(errno));
     const int failure = spawn(words, ends, &child);
     close(ends[1]);
