@@ -113,7 +113,7 @@ static const preset_value derby_values[] = {
     {SECTION_MUD, "cfl", "4"},
     {SECTION_MUD, "max_speed", "4.5"},
     {SECTION_MUD, "max_rise", "2.5"},
-    {SECTION_MUD, "colour", "0.07 0.04 0.02"},
+    {SECTION_MUD, "colour", "0.105 0.06 0.03"},
     {SECTION_PIT, "pattern", "crossing"},
     {SECTION_MESH, "radius", "0.6"},
     {SECTION_MESH, "cell_size", "0.5"},

@@ -208,7 +208,8 @@ static fx_status add_ground(liquid_setup *setup, fx_scene *scene, fx_error *erro
     for (size_t i = 0; i < scene->collider_count; i++) {
         fx_collider collider = scene->colliders[i];
         if (collider.tag % 256 == 0) collider.friction = 0; /* a body, which has no tread */
-        if (is_near_pit(world, &collider)) io_bytes_append(&setup->colliders, &collider, sizeof collider);
+        if (!world->pit || is_near_pit(world, &collider))
+            io_bytes_append(&setup->colliders, &collider, sizeof collider);
     }
     io_bytes_append(&setup->colliders, &ground, sizeof ground);
     if (setup->colliders.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the colliders");
