@@ -309,12 +309,13 @@ static fx_status prepare(run *run, const run_request *request, const shot *shot,
                          cluster **only, fx_error *error) {
     *run = (struct run){.folder.lock = -1};
     *only = NULL;
-    fx_status status = world_load(&run->world, shot, request->threads, true, error);
-    if (status == FX_OK && request->cluster && !shot->clusters) {
-        return io_fail(error, FX_INVALID,
-                       "%s: this shot has no clusters, so none is called \"%.60s\"; leave out --cluster",
-                       shot->path, request->cluster);
+    if (request->cluster && !shot->clusters) {
+        io_fail(error, FX_INVALID,
+                "%s: this shot has no clusters, so none is called \"%.60s\"; leave out --cluster", shot->path,
+                request->cluster);
+        return FX_INVALID;
     }
+    fx_status status = world_load(&run->world, shot, request->threads, true, error);
     if (status == FX_OK) status = plan(run, request, error);
     if (status == FX_OK && request->cluster)
         status = layout_find(run->elements.layout, request->cluster, shot->path, only, error);

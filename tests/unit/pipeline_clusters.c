@@ -247,7 +247,7 @@ TEST(pipeline_clusters_linger, "unit/pipeline/a-lingering-cluster-fades-out-befo
 
 TEST(pipeline_clusters_many, "unit/pipeline/a-shot-has-more-clusters-than-any-fixed-list") {
     begin_field("");
-    desk_run("-o out --frames 4 --set clusters.size=0.15 --set clusters.feather=0.07 --set air.enabled=no "
+    desk_run("-o out --frames 3 --set clusters.size=0.15 --set clusters.feather=0.07 --set air.enabled=no "
              "--set shot.quality=0.12 --set preview.enabled=yes --threads 2");
     CHECK(atoi(desk_shell("grep -c 'def Volume' out/shot.usda").out) > 24);
 }
