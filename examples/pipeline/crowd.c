@@ -44,6 +44,9 @@ fx_status crowd_make(world *world, fx_error *error) {
     fx_traffic *copies = NULL;
     if (fx_crowd_create(world->traffic, desc, &copies, error) != FX_OK)
         return shot_fail(error, head, NULL, "%s", error->text);
+    if (vehicles_animated(world) && !shot_gives(head, "copy"))
+        world_guess(world, "crowd.copy", "yes",
+                    "a lone vehicle is copied and driven; no keeps its own animation");
     world->crowd = desc;
     world->model_count = world->info->vehicle_count;
     fx_traffic_destroy(world->traffic);
