@@ -12,6 +12,8 @@
 #define SLOW_REACH 1.05
 #define FAST_REACH 0.85
 
+#define LEAST_DROP 0.8 /* cells of the mesh, in radius; a smaller one may fall between them */
+
 #define MUD_DETAIL 0.4f    /* of the pit's level */
 #define SAUCE_DETAIL 0.04f /* of the subject's size */
 
@@ -131,12 +133,20 @@ static const element_kind mesh_kind = {
     .destroy = mesh_stop,
 };
 
+/* The mesh's cell, in the base's cells. Unless the shot says otherwise, it is fine enough to hold a lone drop. */
+static float splash_cell(const shot *shot) {
+    const double holding = shot->splash->radius / 2 / LEAST_DROP;
+    const double cell = shot_gives(&shot->mesh->head, "cell_size") ? shot->mesh->cell_size
+                                                                   : fmin(shot->mesh->cell_size, holding);
+    return (float)(cell / shot->splash->upscale);
+}
+
 static fx_surface_desc describe(const world *world, float cell_size) {
     const shot_mesh *keys = world->shot->mesh;
     fx_surface_desc desc = fx_surface_defaults();
     desc.radius = (float)keys->radius * cell_size;
     desc.cell_size = (float)keys->cell_size * cell_size;
-    if (world->shot->splash) desc.cell_size /= (float)world->shot->splash->upscale;
+    if (world->shot->splash) desc.cell_size = cell_size * splash_cell(world->shot);
     desc.fix_blobs = false;
     desc.look.influence = (float)fmax(SLOW_REACH / keys->radius, 1.7);
     desc.look.smoothing = (float)keys->smoothing;

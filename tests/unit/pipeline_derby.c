@@ -103,6 +103,17 @@ TEST(derby_pit, "unit/pipeline/derby/the-pit-mutes-dust-stones-and-marks") {
     CHECK_HAS(desk_shell("grep -a 'element face' wet/tread_ribbons.ply").out, "face 0");
 }
 
+TEST(mud_splash, "unit/pipeline/derby/a-mud-shot-takes-splashes-with-no-clusters") {
+    desk_write_car("car.usda", (desk_car){0});
+    desk_write("shot.ini",
+               "[shot]\npreset = mud\ninput = car.usda\nend = 8\n[mud]\ncell_size = 0.1\n[splash]\n"
+               "[preview]\nenabled = no\n[output]\nusd = no\n[pit]\npasses = 0\nposition = 0.8 0 2.5\nlength "
+               "= 2\nwidth = 1.2\n");
+    desk_run("-o out");
+    CHECK(desk_figure_of("out", "splash", 0, "drops") == 0 &&
+          desk_figure_of("out", "splash", 7, "drops") > 100);
+}
+
 TEST(derby_refusals, "unit/pipeline/derby/bad-splash-keys-are-refused-before-the-mud-runs") {
     begin_derby("");
     desk_refused("fx run shot.ini -o out --set splash.onset=5", "full");
