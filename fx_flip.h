@@ -6696,7 +6696,7 @@ FX_LINKAGE fx_splash_desc fx_splash_defaults(void) {
     desc.liquid.first_id = (uint64_t)1 << 38;
     desc.liquid.density = 1200;
     desc.liquid.reseed = false;
-    
+
     desc.liquid.particles_across = 3;
     desc.liquid.calming = 50;
     desc.liquid.cfl = 4;
