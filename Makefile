@@ -46,7 +46,7 @@ test-long: $(BUILD)/tests $(BUILD)/fx
 	FX_TEST_LONG=1 $(BUILD)/tests effect/
 
 demo: $(BUILD)/fx
-	$(BUILD)/fx run examples/shots/dust.ini -o out/demo
+	$(BUILD)/fx run examples/shots/derby.ini -o out/demo
 	@echo 'Open out/demo/index.html'
 
 gallery: $(BUILD)/fx

@@ -9,7 +9,7 @@ the page's own, and likewise puts data into the page only as text. */
 /* clang-format off */
 static const char *const pvi_map_style[] = {
 "#clusters { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 480px), 1fr)); gap: 14px;",
-"  margin-top: 14px; }",
+"  grid-column: 1 / -1; }",
 "#map { display: block; width: 100%; height: 480px; }",
 "#clusters p { margin: 6px 0 0; color: var(--faint); font-size: 12px; }",
 "#roll { max-height: 540px; overflow-y: auto; scrollbar-width: thin; }",
@@ -38,6 +38,7 @@ static const char *const pvi_map_script[] = {
 "const [finest, coarsest] = range(areas.map(area => area.cell));",
 "const isLive = area => area.first <= shot.first + current && shot.first + current <= area.last;",
 "let picked = null;",
+"byId('tables').prepend(byId('clusters'));",
 "",
 "// Pixels to a metre, and the way from the ground to the canvas.",
 "function mapView() {",
