@@ -245,8 +245,8 @@ typedef enum fx_crowd_pattern {
     /* Three lanes of a winding track that runs towards +x. The first car leads, and some slide through the bends. */
     FX_CROWD_RACE,
     /* Ovals and eights that cross each other. The first car drifts through `centre` towards +x, FX_DERBY_ENTRY
-       lengths after `start`, and others follow it there. None goes over 1.5 lengths past it in +z, which leaves
-       that side for a camera. */
+       lengths after `start`, and others follow it there. None goes over 1.7 lengths past it towards (1, 0, 1),
+       which leaves that side for a camera. */
     FX_CROWD_DERBY
 } fx_crowd_pattern;
 
@@ -3484,7 +3484,7 @@ static fx_dvec3 fxi_race_place(const fxi_marshal *marshal, const fxi_course *cou
 
 #define FXI_DERBY_RADIUS                                                                                     \
     2.3f /* lengths: of a usual loop. An oval takes 2 pi of these, and an eight twice that. */
-#define FXI_DERBY_EDGE 0.9f   /* lengths past the centre, in z, that a car's middle may go */
+#define FXI_DERBY_EDGE 1.1f /* lengths past the centre, towards the clear side, that a car's middle may go */
 #define FXI_DERBY_MOMENTS 256 /* in the period, at a size of 1 */
 #define FXI_DERBY_GAP 0.16f   /* lengths: for what happens between moments, and for a tail that lags */
 #define FXI_DERBY_CROSSERS 6  /* cars that are sent through the centre */
@@ -3519,6 +3519,10 @@ static fx_waypoint fxi_course_at(const fxi_marshal *marshal, const fxi_course *c
     return point;
 }
 
+static fx_vec3 fxi_derby_clear_side(void) {
+    return fx_v3_unit(fx_v3(1, 0, 1));
+}
+
 static fxi_course fxi_derby_lead(const fxi_marshal *marshal) {
     float radius = FXI_DERBY_RADIUS * marshal->desc.size;
     fxi_course course;
@@ -3551,7 +3555,9 @@ static fxi_course fxi_derby_course(const fxi_marshal *marshal, size_t car, uint3
         return course;
     }
     float spread = radius * sqrtf((float)car / 10) * (0.6f + (float)attempt / 1500);
-    course.centre = fx_v3(spread * dice[6], 0, -radius + spread * (dice[7] - 1));
+    fx_vec3 clear = fxi_derby_clear_side();
+    course.centre = fx_v3_madd(fx_v3_scale(fx_v3(clear.z, 0, -clear.x), spread * dice[6]), clear,
+                               spread * (dice[7] - 1) - radius);
     return course;
 }
 
@@ -3592,7 +3598,7 @@ static bool fxi_bookings_clash(const fxi_marshal *marshal, const fxi_booking *a,
 static bool fxi_derby_is_free(const fxi_marshal *marshal, const fxi_course *course, int stride) {
     for (int moment = 0; moment < fxi_derby_moments(marshal); moment += stride) {
         fxi_booking wanted = fxi_derby_booking(marshal, course, moment);
-        if (wanted.position.z > FXI_DERBY_EDGE) return false;
+        if (fx_v3_dot(wanted.position, fxi_derby_clear_side()) > FXI_DERBY_EDGE) return false;
         for (int neighbour = 0; neighbour < 9; neighbour++) {
             uint32_t cell =
                 fxi_keyset_find(&marshal->cells, fxi_derby_cell(marshal, wanted.position, moment, neighbour));
@@ -6005,6 +6011,7 @@ struct fx_marks {
     fxi_mark_vertex *vertices;
     uint32_t *indices; /* three a triangle */
     uint32_t *order;   /* the triangles that leave any mark, oldest first */
+    uint32_t *ranks;   /* for each triangle, its place in that order */
     size_t count;      /* of those */
     fxi_keyset keys;   /* of the tiles */
     fx_mark_tile *tiles;
@@ -6233,6 +6240,8 @@ static fx_status fxi_marks_read_triangles(fx_marks *marks, const fx_mesh *ribbon
     }
     fxi_sort(keys, marks->order, marks->count);
     fxi_release(host, keys);
+    marks->ranks = marks->order + ribbons->triangle_count; /* the sort has done with that half */
+    for (uint32_t i = 0; i < marks->count; i++) marks->ranks[marks->order[i]] = i;
     return FX_OK;
 }
 
@@ -6295,7 +6304,7 @@ static fxi_range fxi_no_range(void) {
 }
 
 static fxi_range fxi_range_add(fxi_range range, double lo, double hi) {
-    const fxi_range wider = {fmin(range.lo, lo), fmax(range.hi, hi)};
+    const fxi_range wider = {lo < range.lo ? lo : range.lo, hi > range.hi ? hi : range.hi};
     return wider;
 }
 
@@ -6765,6 +6774,53 @@ static const fx_mark_tile *fxi_tile_round(const fx_marks *marks, fx_window windo
     return holds ? &marks->tiles[index] : NULL;
 }
 
+#define FXI_MERGE_LIMIT 36 /* tiles; a window over more goes through all the triangles */
+
+/* What is left of a tile's triangles. */
+typedef struct fxi_tile_rest {
+    const uint32_t *next, *end;
+} fxi_tile_rest;
+
+/* Lists the tiles under a window. Returns how many, or -1 if there may be too many. */
+static int fxi_tiles_under(const fx_marks *marks, fx_window window, fxi_tile_rest *rests) {
+    const fx_mark_tile *one = fxi_tile_round(marks, window);
+    if (one) {
+        rests->next = one->triangles;
+        rests->end = one->triangles + one->triangle_count;
+        return 1;
+    }
+    const double core = fxi_tile_core(&marks->desc);
+    const double left = floor(window.i / core), top = floor(window.j / core);
+    const double columns = floor(((double)window.i + window.width - 1) / core) - left + 1,
+                 rows = floor(((double)window.j + window.height - 1) / core) - top + 1;
+    if (columns * rows > FXI_MERGE_LIMIT || fmax(fabs(left), fabs(top)) + FXI_MERGE_LIMIT >= FXI_KEY_BIAS)
+        return -1;
+    int count = 0;
+    for (int32_t k = 0; k < (int32_t)(columns * rows); k++) {
+        const uint64_t key =
+            fxi_key((int32_t)left + k % (int32_t)columns, 0, (int32_t)top + k / (int32_t)columns);
+        const uint32_t index = fxi_keyset_find(&marks->keys, key);
+        if (index == FXI_NONE) continue;
+        rests[count].next = marks->tiles[index].triangles;
+        rests[count++].end = marks->tiles[index].triangles + marks->tiles[index].triangle_count;
+    }
+    return count;
+}
+
+/* Takes the oldest triangle from every tile that has it. Returns FXI_NONE after the last. */
+static uint32_t fxi_take_oldest(const fx_marks *marks, fxi_tile_rest *rests, int count) {
+    uint32_t rank = FXI_NONE;
+    for (int k = 0; k < count; k++) {
+        if (rests[k].next < rests[k].end && marks->ranks[*rests[k].next] < rank)
+            rank = marks->ranks[*rests[k].next];
+    }
+    if (rank == FXI_NONE) return FXI_NONE;
+    for (int k = 0; k < count; k++) {
+        if (rests[k].next < rests[k].end && *rests[k].next == marks->order[rank]) rests[k].next++;
+    }
+    return marks->order[rank];
+}
+
 FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_window window, double time, float *signals,
                                    fx_error *error) {
     FXI_NEED(marks);
@@ -6781,10 +6837,10 @@ FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_window window, doub
     baker.window = window;
     baker.signals = signals;
     baker.time = time;
-    const fx_mark_tile *tile = fxi_tile_round(marks, window);
-    const uint32_t *triangles = tile ? tile->triangles : marks->order;
-    for (size_t t = 0; t < (tile ? tile->triangle_count : marks->count); t++)
-        fxi_bake_triangle(&baker, triangles[t]);
+    fxi_tile_rest rests[FXI_MERGE_LIMIT];
+    const int tiles = fxi_tiles_under(marks, window, rests);
+    for (size_t t = 0; tiles < 0 && t < marks->count; t++) fxi_bake_triangle(&baker, marks->order[t]);
+    for (uint32_t t; (t = fxi_take_oldest(marks, rests, tiles)) != FXI_NONE;) fxi_bake_triangle(&baker, t);
     return FX_OK;
 }
 

@@ -19,11 +19,11 @@
 #define BODY_TILT 0.2f
 #define MARKS_TILT 0.8f
 #define PACK_SIDE 24         /* degrees from the leader's nose, which shows the pack behind it */
-#define ARENA_SIDE 48        /* degrees from the way across a pit, when the shot begins */
+#define ARENA_SIDE 24        /* degrees from the length of a pit, when the shot begins */
 #define ARENA_SWING 7        /* degrees a second, at first, by which it moves round */
 #define ARENA_ARC 30         /* degrees in all */
 #define CROWD_SUN_TURN 0.85f /* rad from the view: behind the dust, but still on a flank */
-#define CROWD_SUN_SLOPE 0.42f
+#define CROWD_SUN_SLOPE 0.36f
 #define TRAIL_SHARE 0.26f /* of its distance, by which it aims behind the vehicles */
 
 /* ==== Tracking ======================================================================================== */
@@ -138,7 +138,7 @@ static preview_camera watch_arena(const world *world, double frame) {
                                : ARENA_SIDE + ARENA_ARC * tanh(seconds * ARENA_SWING / ARENA_ARC);
     const float size = world->subject_size, angle = (float)(degrees * SHOT_DEGREE);
     fx_vec3 centre = pit.position;
-    centre.y = (world->pit ? pit_ground(world->pit, centre) : 0) + 0.17f * size;
+    centre.y = (world->pit ? pit_ground(world->pit, centre) : 0) + 0.21f * size;
     fx_vec3 position = fx_v3_madd(centre, fx_quat_rotate(pit.rotation, fx_v3(cosf(angle), 0, sinf(angle))),
                                   size * (float)curve_at(&keys->distance, frame).x);
     position.y += size * (float)curve_at(&keys->height, frame).x;

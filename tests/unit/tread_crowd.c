@@ -76,7 +76,6 @@ TEST(crowd_derby, "unit/tread/crowd/derby") {
     fx_traffic *crowd = crowd_of(model, desc);
     const fx_traffic_info *info = fx_traffic_describe(crowd);
     CHECK(info->start == -1 && info->end == 10 && info->ground_is_flat);
-    CHECK_BELOW(info->bounds.hi.z, -20 + 1.5 * 4.2);
     const double entry = 2 + FX_DERBY_ENTRY * 4.2 / 8;
     const fx_motion hero = fx_traffic_vehicle(crowd, 0, entry);
     CHECK_BELOW(hypotf(hero.pose.position.x - 30, hero.pose.position.z + 20), 0.05);
@@ -88,6 +87,7 @@ TEST(crowd_derby, "unit/tread/crowd/derby") {
         float nearest = FX_FAR;
         for (int step = 0; step < 160; step++) {
             const fx_vec3 place = fx_traffic_vehicle(crowd, v, 2 + step / 20.0).pose.position;
+            CHECK_BELOW((place.x - 30 + place.z + 20) / sqrt(2), 1.15 * 4.2); /* the camera's side is clear */
             nearest = fx_minf(nearest, fx_v3_distance(place, desc.centre));
         }
         crossers += nearest < 3;
