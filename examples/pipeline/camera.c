@@ -19,7 +19,7 @@
 #define BODY_TILT 0.2f
 #define MARKS_TILT 0.8f
 #define PACK_SIDE 24         /* degrees from the leader's nose, which shows the pack behind it */
-#define ARENA_SIDE 24        /* degrees from the length of a pit, when the shot begins */
+#define ARENA_SIDE 22        /* degrees from the length of a pit, when the shot begins */
 #define ARENA_SWING 7        /* degrees a second, at first, by which it moves round */
 #define ARENA_ARC 30         /* degrees in all */
 #define CROWD_SUN_TURN 0.85f /* rad from the view: behind the dust, but still on a flank */
@@ -123,6 +123,11 @@ static preview_camera aim(const world *world, double frame, fx_vec3 position, fx
     return preview_look_at(position, target, (float)(curve_at(&keys->field_of_view, frame).x * SHOT_DEGREE));
 }
 
+/* In s. It is the crowd's own, so that a part of a shot has the same view as the whole. */
+static double opening_time(const world *world) {
+    return world->crowd ? world->crowd->start : world->info->start;
+}
+
 static bool watches_arena(const world *world) {
     if (!world->shot->crowd || !isnan(world->shot->camera->vehicle)) return false;
     return world->pit || (world->crowd && world->crowd->pattern == FX_CROWD_DERBY);
@@ -132,7 +137,7 @@ static bool watches_arena(const world *world) {
 static preview_camera watch_arena(const world *world, double frame) {
     const shot_camera *keys = world->shot->camera;
     const fx_pose pit = world->pit ? world->pit->pose : fx_pose_of(world->crowd->centre, fx_quat_identity());
-    const double seconds = world_time(world, frame - world->start);
+    const double seconds = world_time(world, frame) - opening_time(world);
     const double degrees = keys->angle.count
                                ? curve_at(&keys->angle, frame).x
                                : ARENA_SIDE + ARENA_ARC * tanh(seconds * ARENA_SWING / ARENA_ARC);
@@ -343,7 +348,7 @@ fx_vec3 camera_sun(const camera *camera) {
         const preview_camera view = camera_at(camera, (camera->first_frame + camera->last_frame) / 2);
         return preview_sun_for(&view);
     }
-    const fx_vec3 forward = camera_at(camera, world->start + world->assets.frame_rate).forward;
+    const fx_vec3 forward = camera_at(camera, (opening_time(world) + 1.3) * world->assets.frame_rate).forward;
     fx_vec3 sun = towards(atan2f(forward.x, forward.z) + CROWD_SUN_TURN);
     sun.y = CROWD_SUN_SLOPE;
     return fx_v3_unit(sun);

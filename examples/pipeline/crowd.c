@@ -11,7 +11,13 @@
 
 bool crowd_is_wanted(const world *world) {
     const shot_crowd *keys = world->shot->crowd;
-    return keys && (keys->copy == COPY_YES || (keys->copy == COPY_AUTO && world->info->vehicle_count == 1));
+    if (!keys || keys->copy != COPY_AUTO) return keys && keys->copy == COPY_YES;
+    return world->info->vehicle_count == 1 && !(world->shot->input_is_swapped && vehicles_animated(world));
+}
+
+void crowd_note_kept(world *world) {
+    if (!world->shot->crowd || world->shot->crowd->copy != COPY_AUTO) return;
+    world_guess(world, "crowd.copy", "no", "the input is used as it is; yes copies it and drives the copies");
 }
 
 static fx_crowd_desc describe(const world *world) {

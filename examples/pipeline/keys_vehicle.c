@@ -25,7 +25,7 @@ const shot_key vehicle_keys[] = {
     {PATH(lock), KEY_LIST, "", 0, 1, "0", "how far the brakes stop the wheels"},
 
     {CROWD(copy), KEY_CHOICE, "auto|no|yes", 0, 0, "auto",
-     "with this section, a lone vehicle is copied and driven; yes copies several too"},
+     "whether vehicles are copied and driven; auto copies a lone one, unless it is an animation from --input"},
     {CROWD(pattern), KEY_CHOICE, "race|derby", 0, 0, "race", "a pack on a winding track, or loops that cross"},
     {CROWD(count), KEY_WHOLE, "", 1, FX_CROWD_LIMIT, "auto", "of vehicles in all; auto is 7 in a race and 14 in a derby"},
     {CROWD(speed), KEY_NUMBER, "m/s", 0.01, 400, "auto", "on average; auto goes by the vehicle's length"},

@@ -92,10 +92,11 @@ typedef struct shot_prop {
 } shot_prop;
 
 typedef struct shot {
-    const char *path;    /* NULL if there is no file */
-    const char *name;    /* the file's, without its folder and extension */
-    const char *element; /* what its preset calls the gas or the liquid: "dust" */
-    bool has_vehicles;   /* by its preset, unless it has only marks that are drawn or read */
+    const char *path;      /* NULL if there is no file */
+    const char *name;      /* the file's, without its folder and extension */
+    const char *element;   /* what its preset calls the gas or the liquid: "dust" */
+    bool has_vehicles;     /* by its preset, unless it has only marks that are drawn or read */
+    bool input_is_swapped; /* by --input */
     const shot_settings *settings;
     const shot_dust *dust;
     const shot_gas *gas;

@@ -208,6 +208,7 @@ static fx_status drive_all(world *world, fx_error *error) {
 fx_status vehicles_drive(world *world, bool drive_still, fx_error *error) {
     const shot_path *paths = world->shot->paths;
     const bool copied = crowd_is_wanted(world);
+    if (!copied) crowd_note_kept(world);
     world->driven = copied || paths || (drive_still && !vehicles_animated(world));
     fx_status status = copied                    ? crowd_make(world, error)
                        : world->driven && !paths ? drive_all(world, error)

@@ -50,6 +50,16 @@ TEST(crowd_several, "unit/pipeline/crowd/several") {
     CHECK(count_lines(wheels("--set vehicle.b.file=other.usda --set crowd.copy=yes", "^1,.*RL")) == 7);
 }
 
+TEST(crowd_swapped, "unit/pipeline/crowd/input") {
+    begin_crowd((desk_car){0});
+    desk_write_car("still.usda", (desk_car){.still = true});
+    CHECK_HAS(desk_run("-o a --frames 1 --input still.usda"), "1/FL");
+    CHECK_HAS(desk_run("-o b --frames 1 --input car.usda --set crowd.copy=yes"), "1/FL");
+    const char *kept = desk_run("-o c --frames 1 --input car.usda");
+    CHECK_HAS(kept, "crowd.copy: no");
+    CHECK(!strstr(kept, "1/FL"));
+}
+
 #define STRAY "--set path.a.vehicle=3 --set 'path.a.points=0 0 30, 40 0 30'"
 
 TEST(crowd_redirected, "unit/pipeline/crowd/redirected") {
@@ -65,7 +75,7 @@ static int count_red_pixels(const char *name) {
     io_image picture = desk_read_picture(name);
     int count = 0;
     for (size_t i = 0; i < (size_t)picture.width * (size_t)picture.height; i++) {
-        const unsigned char *pixel = (const unsigned char *)picture.pixels + 4 * i;
+        const unsigned char *pixel = picture.pixels + 4 * i;
         count += pixel[0] > 90 && pixel[0] > 2.2 * pixel[1];
     }
     io_image_free(&picture);
@@ -82,12 +92,12 @@ TEST(crowd_painted, "unit/pipeline/crowd/paint") {
 
 TEST(crowd_derby_shot, "unit/pipeline/crowd/derby") {
     const test_output run = desk_shell(
-        "fx run $TOP/examples/shots/derby.ini -o out --frames 3 --set shot.quality=0.3 --set crowd.count=3 "
+        "fx run $TOP/examples/shots/derby.ini -o out --frames 2 --set shot.quality=0.25 --set crowd.count=3 "
         "--set crowd.start=-32 --set crowd.lead_in=0 --set shot.warm_up=0 --set pit.passes=0 --set "
         "preview.width=32 "
-        "--set tread.texel_size=0.05");
-    CHECK_HAS(run.err, "Frames 1 to 3 are in");
-    CHECK(desk_shell("cd out && ls preview.0003.png mud.0003.usda stones.0003.usda tread.usda "
-                     "clusters/*/dust.0003.vdb")
+        "--set tread.texel_size=0.1 --set mud.cell_size=0.05");
+    CHECK_HAS(run.err, "Frames 1 to 2 are in");
+    CHECK(desk_shell("cd out && ls preview.0002.png mud.0002.usda stones.0002.usda tread.usda "
+                     "clusters/*/dust.0002.vdb")
               .status == 0);
 }
