@@ -128,6 +128,7 @@ static fx_vec3 paint_of_copy(size_t copy) {
 
 void crowd_paint(const world *world, preview_mesh *pieces) {
     const size_t models = world->model_count;
+    if (models == 0) return;
     fx_vec3 *paints = pool_array(models, sizeof *paints);
     for (size_t v = 0; v < models; v++) paints[v] = find_paint(world, pieces, v);
     for (size_t i = 0; i < world->info->piece_count; i++) {

@@ -13,7 +13,8 @@ bool crowd_is_wanted(const world *world);
 void crowd_note_kept(world *world);
 /* A step of world_load: replaces the traffic by the crowd, and sets world->crowd. */
 fx_status crowd_make(world *world, fx_error *error);
-/* `pieces` has a mesh for each of the traffic's. The first copy of a vehicle keeps its colours. */
+/* `pieces` has a mesh for each of the traffic's. Without a crowd it does nothing.
+   The first copy of a vehicle keeps its colours. */
 void crowd_paint(const world *world, preview_mesh *pieces);
 
 #endif

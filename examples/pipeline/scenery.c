@@ -84,7 +84,7 @@ fx_status scenery_load(scenery *scenery, const world *world, size_t spare, fx_er
             status = cut_piece(world, &info->pieces[i], &scenery->pieces[i], error);
         }
     }
-    if (status == FX_OK && world->crowd) crowd_paint(world, scenery->pieces);
+    if (status == FX_OK) crowd_paint(world, scenery->pieces);
     return status;
 }
 

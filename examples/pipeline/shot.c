@@ -450,9 +450,8 @@ fx_status shot_read(const char *path, const char *input, const cli_list *sets, s
 
     shot_settings *settings = (shot_settings *)r.lists[SECTION_SHOT];
     if (input) settings->input = input;
-    shot->input_is_swapped = input != NULL;
     if (r.preset == PRESET_DUMP && *settings->input) open_section(&r, SECTION_ITEM, SHOT_INPUT_ITEM, r.path);
-    *shot = (struct shot){.path = path, .name = stem_of(r.path)};
+    *shot = (struct shot){.path = path, .name = stem_of(r.path), .input_is_swapped = input != NULL};
     gather(&r, shot);
     if (r.preset == PRESET_TREAD && shot->has_vehicles && !*settings->input) {
         return shot_fail(
