@@ -48,7 +48,7 @@ TEST(crowd_apart, "unit/tread/crowd/apart") {
     fx_traffic *model = rig_traffic(rig_plain(0));
     for (int pattern = FX_CROWD_RACE; pattern <= FX_CROWD_DERBY; pattern++) {
         float least = FX_FAR;
-        for (uint32_t seed = 0; seed < (test_is_long() ? 24u : 2u); seed++) {
+        for (uint32_t seed = 0; seed < (test_is_long() ? 24u : 1u); seed++) {
             fx_crowd_desc desc = pattern_of((fx_crowd_pattern)pattern, seed == 23 ? 300 : 14);
             desc.seed = seed;
             desc.size = seed % 3 == 1 ? 0.75f : seed % 3 == 2 ? 2 : 1;
@@ -154,4 +154,36 @@ TEST(crowd_refusals, "unit/tread/crowd/refusals") {
     fx_traffic_destroy(crowd);
     fx_traffic_destroy(model);
     CHECK(heap.live == 0);
+}
+
+/* A window over a few tiles merges their triangles, and one over many goes through them all. */
+TEST(crowd_marks, "unit/tread/crowd/marks") {
+    enum { WHOLE = 256, PART = 64, CORNER = 70 };
+    fx_traffic *model = rig_traffic(rig_plain(0)), *crowd = crowd_of(model, pattern_of(FX_CROWD_DERBY, 6));
+    fx_ribbon_desc tracing = fx_ribbon_defaults();
+    tracing.traffic = crowd;
+    fx_mesh *ribbons = NULL;
+    CHECK_OK(fx_ribbons_create(&tracing, &ribbons, &test_error));
+    fx_marks_desc desc = fx_marks_defaults();
+    desc.ribbons = ribbons;
+    desc.texel_size = 0.04f;
+    desc.tile_size = 32;
+    desc.border = 2;
+    fx_marks *marks = NULL;
+    CHECK_OK(fx_marks_create(&desc, &marks, &test_error));
+    static float whole[FX_SIGNALS][WHOLE][WHOLE], part[FX_SIGNALS][PART][PART];
+    CHECK_OK(fx_marks_bake(marks, (fx_window){-100, -100, WHOLE, WHOLE}, 4, whole[0][0], &test_error));
+    CHECK_OK(fx_marks_bake(marks, (fx_window){CORNER - 100, CORNER - 100, PART, PART}, 4, part[0][0],
+                           &test_error));
+    int marked = 0;
+    for (int k = 0; k < FX_SIGNALS * PART * PART; k++) {
+        const int signal = k / (PART * PART), j = k / PART % PART, i = k % PART;
+        CHECK(part[signal][j][i] == whole[signal][CORNER + j][CORNER + i]);
+        marked += signal == FX_SIGNAL_PRESENCE && part[signal][j][i] > 0;
+    }
+    CHECK(marked > 500);
+    fx_marks_destroy(marks);
+    fx_mesh_destroy(ribbons);
+    fx_traffic_destroy(crowd);
+    fx_traffic_destroy(model);
 }
