@@ -21,8 +21,10 @@ static void print_line(const char *prefix, const char *format, va_list values) {
     for (char *c = text; *c; c++) {
         if (iscntrl((unsigned char)*c)) *c = '?';
     }
+    flockfile(stderr); /* clusters speak from several threads */
     cli_progress_end();
     fprintf(stderr, "%s%s\n", prefix, text);
+    funlockfile(stderr);
 }
 
 void cli_note(const char *format, ...) {
@@ -255,13 +257,17 @@ void cli_progress_update(cli_progress *progress, double fraction, const char *de
     if (now - progress->shown < (terminal ? 0.25 : 10) || !(fraction > 0)) return;
     progress->shown = now;
     double left = ceil((now - progress->started) * (1 - fmin(fraction, 1)) / fraction);
+    flockfile(stderr);
     cli_progress_end();
     fprintf(stderr, "%s: %s, %.0f%%, about %.0f:%02.0f left%s", progress->label, detail, 100 * fraction,
             floor(left / 60), fmod(left, 60), terminal ? "" : "\n");
     progress_is_drawn = terminal;
+    funlockfile(stderr);
 }
 
 void cli_progress_end(void) {
+    flockfile(stderr);
     if (progress_is_drawn) fputs("\r\033[K", stderr);
     progress_is_drawn = false;
+    funlockfile(stderr);
 }

@@ -171,7 +171,10 @@ static fx_status lay_out(layout *layout, fx_error *error) {
     if (status != FX_OK) return status;
     direct(layout, &desc);
     status = cut(layout, &desc, error);
-    if (layout->count == 0) world_warn(layout->world, "nothing is emitted, so the shot has no clusters");
+    if (layout->count == 0)
+        world_warn(layout->world,
+                   "nothing is emitted as dust, so there are no clusters, and no splashes, stones or sand; "
+                   "to have those alone, set dust.gain = 0 and leave its rates");
     return status == FX_OK ? check_cells(layout, error) : status;
 }
 

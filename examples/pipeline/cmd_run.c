@@ -7,6 +7,7 @@
 #include "run.h"
 #include "sequence.h"
 #include "tread.h"
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -76,6 +77,49 @@ static task_list list_tasks(run *run, int stage, const cluster *only) {
         for (size_t k = 0; k < list.tasks[i]->count; k++) *next++ = &list.tasks[i]->results[k];
     }
     return list;
+}
+
+static bool has_task(const task_list *list, uint64_t id) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (task_id(list->tasks[i]) == id) return true;
+    }
+    return false;
+}
+
+/* The name of a locked task that has results in a cluster's folder but is not among the run's, or NULL. */
+static const char *find_orphan(const world *world, const task_list *list, const char *cluster) {
+    DIR *listing = opendir(pool_text("%s/%s", world->earlier, cluster));
+    const char *orphan = NULL, *last = "";
+    for (struct dirent *entry; listing && !orphan && (entry = readdir(listing));) {
+        const char *name =
+            pool_text("%s/%.*s/simulate", cluster, (int)strcspn(entry->d_name, "."), entry->d_name);
+        record made;
+        if (strcmp(name, last) == 0 || !pattern_matches(world->shot->tasks->locked, name) ||
+            !folder_peek(world->earlier, pool_text("%s/%s", cluster, entry->d_name), &made) ||
+            made.task != hash_text(0, name))
+            continue;
+        if (!has_task(list, made.task)) orphan = name;
+        last = name;
+    }
+    if (listing) closedir(listing);
+    return orphan;
+}
+
+/* An approved cluster that the shot no longer has would be swept away with all else that is stale. */
+static fx_status check_orphans(const world *world, const task_list *list, fx_error *error) {
+    const shot_tasks *keys = world->shot->tasks;
+    DIR *listing = world->earlier && *keys->locked ? opendir(pool_text("%s/clusters", world->earlier)) : NULL;
+    const char *orphan = NULL;
+    for (struct dirent *entry; listing && !orphan && (entry = readdir(listing));) {
+        if (entry->d_name[0] != '.')
+            orphan = find_orphan(world, list, pool_text("clusters/%s", entry->d_name));
+    }
+    if (listing) closedir(listing);
+    if (!orphan) return FX_OK;
+    return shot_fail(error, &keys->head, "locked",
+                     "%s is locked, but the shot no longer has it, so its files would be removed; unlock it, "
+                     "or undo the edit",
+                     orphan);
 }
 
 static fx_status lock_tasks(const task_list *list, const shot_tasks *keys, fx_error *error) {
@@ -321,7 +365,8 @@ static fx_status prepare(run *run, const run_request *request, const shot *shot,
         status = layout_find(run->elements.layout, request->cluster, shot->path, only, error);
     if (status != FX_OK) return status;
     *list = list_tasks(run, EVERY_STAGE, NULL);
-    return lock_tasks(list, shot->tasks, error);
+    status = check_orphans(&run->world, list, error);
+    return status == FX_OK ? lock_tasks(list, shot->tasks, error) : status;
 }
 
 static void run_free(run *run) {

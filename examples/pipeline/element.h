@@ -98,10 +98,11 @@ struct element {
     const char *name; /* in the report, and of its caches */
     const char *stem; /* optional: of its caches, in place of that */
     const char
-        *subject;    /* that of its first version: the tasks of "fire_edit" and "fire" both begin "fire/" */
-    bool has_memory; /* a step goes on from the one before, so it has checkpoints */
-    int warm_up;     /* steps before the shot's first frame */
-    int window;      /* frames of its source that a step reads on each side of its own */
+        *subject;     /* that of its first version: the tasks of "fire_edit" and "fire" both begin "fire/" */
+    bool has_memory;  /* a step goes on from the one before, so it has checkpoints */
+    int warm_up;      /* steps before the shot's first frame */
+    int window;       /* frames of its source that a step reads on each side of its own */
+    double cell_size; /* m; optional: it is recorded with each cache */
     const io_usd_field *fields; /* the grids in its caches */
     size_t field_count;
     size_t headlines; /* its first so many figures also stand directly under each frame of the report */

@@ -2,7 +2,9 @@
    the clusters take over what it loses. */
 #include "cluster_gas.h"
 #include "gas_cache.h"
+#include "folder.h"
 #include "hash.h"
+#include "pattern.h"
 #include "pool.h"
 
 #define CELLS_ALONG_VEHICLE 70
@@ -216,6 +218,7 @@ static fx_status handed_write(element *element, const char *path, double *figure
     scene.emitters = self->report.emitters;
     scene.emitter_count = self->report.emitter_count;
     figures[FIGURE_OWN] = self->report.handed;
+    figures[FIGURE_OWN + 1] = (double)self->vehicle + 1;
     io_output output;
     const fx_status status = io_output_open(&output, path, error);
     if (status != FX_OK) return status;
@@ -224,7 +227,7 @@ static fx_status handed_write(element *element, const char *path, double *figure
 }
 
 static const figure handed_figures[] = {
-    {.key = "mass", .title = "Handed to the clusters in a frame", .unit = "kg"}};
+    {.key = "mass", .title = "Handed to the clusters in a frame", .unit = "kg"}, {.key = "vehicle"}};
 
 static const element_kind handed_kind = {
     .task = "closeup",
@@ -257,6 +260,9 @@ static fx_status fit_box(closeup *self, world *world, fx_error *error) {
     if (count > CELL_COUNT_LIMIT)
         return shot_fail(error, &keys->head, "cell_size", "its box would have %.3g cells; the limit is %g",
                          count, CELL_COUNT_LIMIT);
+    if (fx_minf(cells.x, cells.y) < 3)
+        return shot_fail(error, &keys->head, "cell_size",
+                         "at this quality, its box would be under 3 cells across");
     self->head.domain = fx_domain_box(self->box.lo, self->box.hi, cell_size);
     return FX_OK;
 }
@@ -287,6 +293,20 @@ static void make_heads(closeup *self, const layout *layout) {
                               .last_frame = layout->world->end};
 }
 
+/* The clusters leave out the close-up's vehicle. With another's kept, they would lose one car's dust and double the other's. */
+static fx_status check_lock(const closeup *self, fx_error *error) {
+    const world *world = self->head.world;
+    const shot_closeup *keys = world->shot->closeup;
+    record made;
+    if (!world->earlier || !pattern_matches(world->shot->tasks->locked, element_task(self->handed)) ||
+        !folder_peek(world->earlier, element_file(self->handed, world->start), &made) ||
+        made.figures[FIGURE_OWN + 1] == keys->vehicle)
+        return FX_OK;
+    return shot_fail(error, &keys->head, "vehicle",
+                     "the close-up is locked, and is of vehicle %g; unlock it first",
+                     made.figures[FIGURE_OWN + 1]);
+}
+
 fx_status closeup_add(element_list *list, const element *air, const closeup **made, fx_error *error) {
     const layout *layout = list->layout;
     world *world = layout->world;
@@ -302,6 +322,7 @@ fx_status closeup_add(element_list *list, const element *air, const closeup **ma
     elements_add(list, &self->head.element);
     elements_add(list, self->handed);
     *made = self;
-    const fx_status status = fit_box(self, world, error);
+    fx_status status = check_lock(self, error);
+    if (status == FX_OK) status = fit_box(self, world, error);
     return status == FX_OK ? layout_feed(layout, layout->sources, NULL, 0, &self->feed.feed, error) : status;
 }

@@ -2,6 +2,8 @@
 #include "liquid_element.h"
 #include "liquid_setup.h"
 #include "pack.h"
+#include "folder.h"
+#include "pattern.h"
 #include "pool.h"
 #include <errno.h>
 #include <string.h>
@@ -202,6 +204,17 @@ liquid_setup *liquid_setup_of(element *particles) {
     return &((simulated_liquid *)particles)->setup;
 }
 
+/* What is made from locked particles must take them at the spacing that they have, whatever the shot now says. */
+static float cell_size_of(const simulated_liquid *self) {
+    const world *world = self->head.world;
+    const element *element = &self->head.element;
+    record made;
+    const bool is_kept = world->earlier &&
+                         pattern_matches(world->shot->tasks->locked, element_task(element)) &&
+                         folder_peek(world->earlier, element_file(element, world->start), &made);
+    return is_kept ? (float)made.cell_size : self->setup.desc.liquid.domain.cell_size;
+}
+
 fx_status element_liquid(world *world, const camera *camera, const element *start, element **made,
                          fx_error *error) {
     const shot *shot = world->shot;
@@ -216,6 +229,6 @@ fx_status element_liquid(world *world, const camera *camera, const element *star
                                    .warm_up = (int)shot->settings->warm_up,
                                    .source = start};
     fx_status status = liquid_setup_load(&self->setup, world, camera, error);
-    self->head.cell_size = self->setup.desc.liquid.domain.cell_size;
+    self->head.element.cell_size = self->head.cell_size = cell_size_of(self);
     return status;
 }

@@ -10,8 +10,7 @@
 typedef struct simulated_splash {
     liquid_element head;
     liquid_setup *base;   /* the mud's, whose scenes it shares */
-    const layout *layout; /* these three only in a cluster */
-    const parts *siblings;
+    const layout *layout; /* these two only in a cluster */
     fx_feed *feed;
     size_t step; /* of the layout: the one that is running */
     fx_splash_desc desc;
@@ -41,15 +40,25 @@ static fx_status splash_start(element *element, const fx_stream *saved, fx_error
                  : fx_splash_create(&self->desc, &self->splash, error);
 }
 
-/* Births are shared among the clusters that are running, so each one's follow from where all those lie. */
+static float distance_to_pit(const pit *pit, const cluster *cluster) {
+    const fx_vec3 site = fx_pose_undo(pit->pose, cluster->facts->site);
+    return hypotf(fx_maxf(fabsf(site.x) - pit->length / 2, 0), fx_maxf(fabsf(site.z) - pit->width / 2, 0));
+}
+
+/* Births are shared among the clusters that are running, enabled or not. So each one's follow from where and when all
+   those run that could be nearer to some part of the pit. */
 static uint64_t hash_sharing(uint64_t hash, const simulated_splash *self, int frame) {
     const layout *layout = self->layout;
-    hash = hash_number(hash_number(hash, layout->size), layout->world->shot->clusters->feather);
-    hash = hash_word(hash, self->head.element.cluster->facts->first_id);
-    for (size_t i = 0; i < self->siblings->count; i++) {
-        const cluster *each = self->siblings->items[i]->cluster;
-        if (frame >= each->first_frame)
-            hash = hash_word(hash_vector(hash, fx_d3_from(each->facts->site)), frame <= each->last_frame);
+    const pit *pit = layout->world->pit;
+    const shot_clusters *keys = layout->world->shot->clusters;
+    const cluster *own = self->head.element.cluster;
+    const float reach = distance_to_pit(pit, own) + hypotf(pit->length, pit->width) + layout->size / 2;
+    hash = hash_word(hash_number(hash_number(hash, layout->size), keys->feather), own->facts->first_id);
+    for (const cluster *each = layout->items; each < layout->items + layout->count; each++) {
+        if (frame < each->first_frame || distance_to_pit(pit, each) > reach) continue;
+        hash = hash_vector(hash, fx_d3_from(each->facts->site));
+        if (frame > each->last_emission && !isnan(keys->linger))
+            hash = hash_number(hash_number(hash, keys->linger), each->last_emission);
     }
     return hash;
 }
@@ -151,10 +160,10 @@ static const element_kind splash_kind = {
     .destroy = splash_destroy,
 };
 
-static fx_splash_desc describe(const world *world, const fx_flip_desc *mud) {
+static fx_splash_desc describe(const world *world, const fx_flip_desc *mud, float mud_cell) {
     const shot_splash *keys = world->shot->splash;
     fx_splash_desc desc = fx_splash_defaults();
-    desc.base_spacing = mud->domain.cell_size / (float)mud->particles_across;
+    desc.base_spacing = mud_cell / (float)mud->particles_across;
     const float cell_size = desc.base_spacing / (float)keys->upscale * (float)desc.liquid.particles_across;
     desc.liquid.domain = liquid_domain(world, cell_size);
     desc.liquid.gravity = mud->gravity;
@@ -191,10 +200,7 @@ static fx_status cache_scenes(const layout *layout, liquid_setup *base, element_
 
 /* No ground is further than a cluster's size from its site. */
 static bool may_meet_pit(const layout *layout, const cluster *cluster) {
-    const pit *pit = layout->world->pit;
-    const fx_vec3 site = fx_pose_undo(pit->pose, cluster->facts->site);
-    return hypotf(fx_maxf(fabsf(site.x) - pit->length / 2, 0), fx_maxf(fabsf(site.z) - pit->width / 2, 0)) <
-           1.1f * layout->size;
+    return distance_to_pit(layout->world->pit, cluster) < 1.1f * layout->size;
 }
 
 static fx_status add_cluster(const simulated_splash *model, const fx_sources *sources, cluster *cluster,
@@ -208,7 +214,7 @@ static fx_status add_cluster(const simulated_splash *model, const fx_sources *so
     *self = *model;
     self->head.element = head;
     self->layout = list->layout;
-    self->siblings = parts;
+
     self->desc.liquid.first_id = cluster->facts->first_id;
     self->desc.liquid.seed = cluster_seed(list->layout, cluster);
     self->desc.liquid.host = cluster->host;
@@ -230,7 +236,7 @@ fx_status splash_elements(element *mud, element_list *list, const parts **made, 
                                    .source = mud,
                                    .ahead = (int)shot->mesh->window};
     self->base = liquid_setup_of(mud);
-    self->desc = describe(self->head.world, &self->base->desc.liquid);
+    self->desc = describe(self->head.world, &self->base->desc.liquid, self->head.cell_size);
     /* So that what it would refuse is found before the mud is simulated. */
     fx_status status = splash_start(&self->head.element, NULL, error);
     splash_stop(&self->head.element);

@@ -25,7 +25,7 @@ typedef struct record {
     uint64_t contents; /* the hash of the file */
     double seconds;    /* that it took to make */
     double memory;     /* bytes: the most that its cluster's solvers, or else the process, had held */
-    double cell_size;  /* m, of its cluster then, or 0 */
+    double cell_size;  /* m, of its cluster or its element then, or 0 */
     double figures[RECORD_FIGURES]; /* the task's own */
 } record;
 

@@ -214,7 +214,8 @@ static fx_status write_cache(const stepper *s, const simulation *simulation, int
         element->kind->write(element, folder_path(&s->run->folder, cache), cache->record.figures, error);
     cache->record.seconds = cli_clock() - began;
     cache->record.memory = element->cluster ? (double)element->cluster->peak_bytes : cli_memory();
-    cache->record.cell_size = element->cluster ? (double)element->cluster->facts->cell_size : 0;
+    cache->record.cell_size =
+        element->cluster ? (double)element->cluster->facts->cell_size : element->cell_size;
     return status == FX_OK ? folder_add(&s->run->folder, cache, error) : status;
 }
 

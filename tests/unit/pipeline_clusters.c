@@ -274,3 +274,14 @@ TEST(pipeline_clusters_refusals, "unit/pipeline/mistakes-in-clusters-are-refused
     desk_refused("fx run shot.ini -o out", "shot.ini:5: [closeup] needs a [clusters] section");
     CHECK(!holds("test -e out"));
 }
+
+TEST(pipeline_clusters_orphans, "unit/pipeline/an-edit-that-would-spoil-a-locked-result-is-refused") {
+    begin_field("[closeup]\ncell_size = 0.09");
+    desk_run("-o out --frames 2");
+    desk_refused("fx run shot.ini -o out --set tasks.locked=dust/simulate --set clusters.layout=path",
+                 "is locked, but the shot no longer has it");
+    desk_refused("fx run shot.ini -o out --set tasks.locked=dust/closeup --set closeup.vehicle=2",
+                 "is of vehicle 1");
+    desk_refused("fx run shot.ini -o out --set closeup.cell_size=20", "under 3 cells across");
+    CHECK(holds("test -e out/clusters/c0r0/dust.0002.vdb"));
+}

@@ -57,6 +57,11 @@ TEST(derby_locked, "unit/pipeline/derby/a-locked-base-is-kept-under-new-splashes
     CHECK(strcmp(mesh, sums_of("out", "mud.0010.ply")) != 0);
     CHECK(strcmp(base, desk_inodes("out/mud_particles.*")) == 0);
     CHECK(strcmp(stones, desk_inodes("out/clusters/*/stones.*")) == 0);
+    const char *measure = "cat out/clusters/*/splash.*.pack | wc -c";
+    const double drops = strtod(desk_shell("%s", measure).out, NULL);
+    desk_run("-o out --set tasks.locked=mud/simulate --set mud.cell_size=0.07 --set splash.gain=3");
+    CHECK_NEAR(strtod(desk_shell("%s", measure).out, NULL), drops,
+               0.05 * drops); /* the base keeps its spacing */
 }
 
 TEST(derby_shares, "unit/pipeline/derby/clusters-have-between-them-what-one-run-has") {
