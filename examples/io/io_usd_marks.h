@@ -26,9 +26,10 @@ typedef struct io_usd_marks {
        to must last until the next call. A tile with no frames is left out. */
     fx_status (*describe)(void *user, size_t index, io_usd_tile *tile, fx_error *error);
     void *user;
-    fx_vec3 colour;  /* of the unmarked ground, linear */
-    float roughness; /* 0 to 1 */
-    float lift;      /* m by which patches are raised, to show over a ground that stays in the scene */
+    fx_vec3 colour;   /* of the unmarked ground, linear */
+    float roughness;  /* 0 to 1 */
+    float lift;       /* m by which patches are raised, to show over a ground that stays in the scene */
+    bool without_raw; /* the raw tiles are not written, so nothing may refer to them */
 } io_usd_marks;
 
 /* Everything goes under the default prim /marks. List the file in a shot's `references`. */
@@ -252,6 +253,7 @@ static void ioum_put_attributes(iouw_writer *out, const ioum_tile *tile, const f
     iouw_put_vector(out, fx_affine_point(&set->to_file, tile->centre), IOUW_DOUBLE);
     fputs("\n        matrix4d primvars:tread:projection = ", out->file);
     ioum_put_matrix(out, projection);
+    if (tile->marks->without_raw) return;
     fputs("        asset primvars:tread:raw = ", out->file);
     ioum_put_file(out, tile, IO_MARK_RAW, 0);
     fputc('\n', out->file);

@@ -68,7 +68,8 @@ static fx_status usd_write(element *element, const char *path, double *figures, 
         .user = self,
         .colour = grounds[tread->soil].colour,
         .roughness = grounds[tread->soil].roughness,
-        .lift = (float)tread->keys->lift};
+        .lift = (float)tread->keys->lift,
+        .without_raw = !tread->keys->raw};
     fx_bounds box = fx_bounds_empty();
     for (size_t i = 0; i < marks.tile_count; i++) {
         if (tread_change_count(tread, i) == 0) continue;
@@ -86,7 +87,8 @@ static fx_status usd_write(element *element, const char *path, double *figures, 
 /* The world's key stands for the ground. */
 static uint64_t usd_hash(const element *element, uint64_t hash, int frame) {
     const tread *tread = ((const tread_element *)element)->tread;
-    const double numbers[] = {tread->world->start, tread->last_frame, tread->soil, tread->keys->lift};
+    const double numbers[] = {tread->world->start, tread->last_frame, tread->soil, tread->keys->lift,
+                              tread->keys->raw};
     const uint64_t keys[] = {tread->world->key, tread->ribbons_key, tread->bake_key, tread->soil_key};
     (void)frame;
     return hash_bytes(hash_bytes(hash, numbers, sizeof numbers), keys, sizeof keys);

@@ -80,7 +80,8 @@ TEST(usd_marks, "unit/usd-marks/patches-and-materials") {
                         frames,
                         {0.5f, 0.4f, 0.3f},
                         0.9f,
-                        0.02f};
+                        0.02f,
+                        false};
     const char *path = test_scratch("marks.usda");
     CHECK_OK(io_write_usd_marks(path, &usd, &test_error));
     check_patches(path, &usd);

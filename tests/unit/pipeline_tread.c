@@ -101,6 +101,7 @@ TEST(tread_results, "unit/pipeline/tread/tiles-follow-the-wheels") {
     desk_run("-o out --set tread.ground=asphalt --set tread.raw=no");
     CHECK(count_lines("ls out/tiles/*specular*") > 0 &&
           count_lines("ls out/tiles | grep -E 'raw|displ'") == 0);
+    CHECK(desk_shell("cd out; grep -o 'tiles/[^@]*' tread.usda | xargs ls").status == 0);
     desk_run("-o out --set tread.enabled=no");
     CHECK(count_lines("find out -name 'tiles' -o -name 'tread*'") == 0);
 }
