@@ -2,7 +2,6 @@
 #include "clusters.h"
 
 #include "hash.h"
-#include "pattern.h"
 #include "pool.h"
 #include <stdlib.h>
 #include <strings.h>
@@ -247,18 +246,17 @@ fx_status layout_feed(const layout *layout, const fx_sources *sources, const clu
     return fx_feed_create(sources, &desc, feed, error);
 }
 
-static bool is_published(const world *world, const element *element, int frame) {
+static bool is_kept(const world *world, const element *element, int frame) {
     record unused;
     return frame >= world->start && frame <= world->end &&
-           folder_peek(world->earlier, element_file(element, frame), &unused);
+           element_peek_locked(element, world, frame, &unused);
 }
 
 /* An approved cluster keeps all its frames, even if the shot would now begin it later or stop it sooner. */
 static void keep_locked_frames(const world *world, element *element) {
-    if (!world->earlier || !pattern_matches(world->shot->tasks->locked, element_task(element))) return;
     if (element->last_frame < element->first_frame) element->last_frame = element->first_frame - 1;
-    while (is_published(world, element, element->first_frame - 1)) element->first_frame--;
-    while (is_published(world, element, element->last_frame + 1)) element->last_frame++;
+    while (is_kept(world, element, element->first_frame - 1)) element->first_frame--;
+    while (is_kept(world, element, element->last_frame + 1)) element->last_frame++;
 }
 
 element cluster_element(const layout *layout, cluster *cluster, const element_kind *kind, const char *name,

@@ -8,6 +8,7 @@
 #include "gas_element.h"
 #include "hash.h"
 #include "liquid_element.h"
+#include "pattern.h"
 #include "pool.h"
 #include "sea_element.h"
 #include "tread.h"
@@ -116,6 +117,11 @@ static const char *stem_of(const element *element) {
 const char *element_file(const element *element, int frame) {
     if (element->kind->is_single) return pool_text("%s.%s", stem_of(element), element->kind->extension);
     return pool_text("%s.%04d.%s", stem_of(element), frame, element->kind->extension);
+}
+
+bool element_peek_locked(const element *element, const world *world, int frame, record *made) {
+    return world->earlier && pattern_matches(world->shot->tasks->locked, element_task(element)) &&
+           folder_peek(world->earlier, element_file(element, frame), made);
 }
 
 const char *element_files(const element *element) {

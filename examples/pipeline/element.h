@@ -9,6 +9,7 @@ such as tiles of texture, lists them itself. */
 
 #include "../io/io_usd_write.h"
 #include "camera.h"
+#include "folder.h"
 #include "task.h"
 
 #define ELEMENT_LIMIT 24 /* in one shot, besides those of elements_add */
@@ -158,6 +159,8 @@ const char *element_path(const element *element, int frame);
 /* "dust/simulate", and "dust.0012.vdb" */
 const char *element_task(const element *element);
 const char *element_file(const element *element, int frame);
+/* Whether its task is locked and an earlier run left its cache of a frame; if so, it reads that cache's record. */
+bool element_peek_locked(const element *element, const world *world, int frame, record *made);
 /* "dust.####.vdb" */
 const char *element_files(const element *element);
 /* The key of each step to its last frame, in the pool. With a source, `source_keys` are that one's. */

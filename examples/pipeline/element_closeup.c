@@ -2,9 +2,7 @@
    the clusters take over what it loses. */
 #include "cluster_gas.h"
 #include "gas_cache.h"
-#include "folder.h"
 #include "hash.h"
-#include "pattern.h"
 #include "pool.h"
 
 #define CELLS_ALONG_VEHICLE 70
@@ -298,8 +296,7 @@ static fx_status check_lock(const closeup *self, fx_error *error) {
     const world *world = self->head.world;
     const shot_closeup *keys = world->shot->closeup;
     record made;
-    if (!world->earlier || !pattern_matches(world->shot->tasks->locked, element_task(self->handed)) ||
-        !folder_peek(world->earlier, element_file(self->handed, world->start), &made) ||
+    if (!element_peek_locked(self->handed, world, world->start, &made) ||
         made.figures[FIGURE_OWN + 1] == keys->vehicle)
         return FX_OK;
     return shot_fail(error, &keys->head, "vehicle",

@@ -2,8 +2,6 @@
 #include "liquid_element.h"
 #include "liquid_setup.h"
 #include "pack.h"
-#include "folder.h"
-#include "pattern.h"
 #include "pool.h"
 #include <errno.h>
 #include <string.h>
@@ -207,11 +205,8 @@ liquid_setup *liquid_setup_of(element *particles) {
 /* What is made from locked particles must take them at the spacing that they have, whatever the shot now says. */
 static float cell_size_of(const simulated_liquid *self) {
     const world *world = self->head.world;
-    const element *element = &self->head.element;
     record made;
-    const bool is_kept = world->earlier &&
-                         pattern_matches(world->shot->tasks->locked, element_task(element)) &&
-                         folder_peek(world->earlier, element_file(element, world->start), &made);
+    const bool is_kept = element_peek_locked(&self->head.element, world, world->start, &made);
     return is_kept ? (float)made.cell_size : self->setup.desc.liquid.domain.cell_size;
 }
 

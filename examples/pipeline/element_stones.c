@@ -196,7 +196,6 @@ static const element_kind join_kind = {
 };
 
 static fx_status add_clusters(thrown_stones *whole, element_list *list, fx_error *error) {
-
     fx_status status = beach_divide(&whole->beach, &join_kind, list, error);
     for (size_t i = 0; i < list->layout->count && status == FX_OK; i++) {
         cluster *cluster = &list->layout->items[i];

@@ -29,6 +29,19 @@ typedef struct run {
     bool is_side_by_side; /* several clusters are at work now */
 } run;
 
+/* Some tasks, in the order in which they are keyed, and all their results. */
+typedef struct task_list {
+    task **tasks;
+    simulation **keyed; /* for each: the simulation to key before it is surveyed, or NULL */
+    size_t count;
+    result **results;
+    size_t result_count;
+} task_list;
+
+/* In run_guards.c. The first opens run->folder.path, unless that would cost the user something. */
+fx_status guard_open_folder(run *run, bool overwrite, const task_list *list, fx_error *error);
+fx_status guard_locked_clusters(const world *world, const task_list *list, fx_error *error);
+
 void simulate_plan(run *run, size_t index);
 /* Makes the run want none of its caches after a frame. */
 void simulate_limit(simulation *simulation, int frame);
@@ -65,7 +78,7 @@ fx_status report_write_page(const run *run, const char *path, fx_error *error);
 /* In report_clusters.c: adds what those say of clusters, besides their results. */
 uint64_t report_hash_clusters(uint64_t hash, const run *run);
 
-/* ==== In cmd_run.c, for fx farm too =================================================================== */
+/* ==== In run.c and cmd_run.c, for fx farm too ========================================================= */
 
 typedef struct run_request {
     const char *shot, *folder, *input, *cluster;
@@ -77,6 +90,9 @@ typedef struct run_request {
 
 /* Fills in the options of fx run but for --stage, and returns their number. */
 size_t run_options(run_request *request, cli_option *options);
+
+bool run_asks_for(const run_request *request, const char *stage);
+fx_status run_shot(const run_request *request, const shot *shot, fx_error *error);
 
 typedef struct run_part {
     const char *id;

@@ -1,9 +1,7 @@
 /* The ribbons of a shot's wheels and [mark] sections, and the file in which they can be edited. */
 #include "../io/io_ribbons.h"
-#include "folder.h"
 #include "hash.h"
 #include "liquid_element.h"
-#include "pattern.h"
 #include "pool.h"
 #include "tread.h"
 #include "tyres.h"
@@ -179,8 +177,7 @@ static void describe_triangles(tread *tread) {
 static fx_status take_locked(tread *tread, const element *element, fx_error *error) {
     const world *world = tread->world;
     record made;
-    if (!world->earlier || !pattern_matches(world->shot->tasks->locked, element_task(element)) ||
-        !folder_peek(world->earlier, TREAD_RIBBONS_FILE, &made) ||
+    if (!element_peek_locked(element, world, world->start, &made) ||
         made.key == *element_keys(element, world, NULL))
         return FX_OK;
     const fx_affine to_local = assets_input_to_local(&world->assets);
