@@ -82,11 +82,12 @@ def run_coarse_dust(folder: Path, frames: int) -> None:
 
 
 def run_coarse_race(folder: Path, frames: int) -> None:
-    """Runs the race on drive.usda, at low quality and without pictures."""
+    """Runs the race on copies of drive.usda, at low quality and without pictures."""
     source = ["examples/shots/race.ini", "--input", input_path("vehicles/drive.usda")]
     keys = [
         "shot.quality=0.4",
         "shot.warm_up=0",
+        "crowd.copy=yes",
         "preview.enabled=no",
         "clusters.linger=0.25",
         "clusters.size=8",
