@@ -14,7 +14,7 @@ from pxr import Gf, Usd, UsdGeom, UsdShade
 FRAMES, MIDDLE = 34, 26
 TILE = 300  # texels, so that some mip levels are odd
 SOIL = ("tread.rut=0.003", "tread.print=0.004")  # at most 10 mm deep, since wheelspin doubles the rut
-SETTINGS = ("preview.enabled=no", "tread.texel_size=0.02", f"tread.tile_size={TILE}", *SOIL)
+SETTINGS = ("preview.enabled=no", "tread.texel_size=0.02", f"tread.tile_size={TILE}")
 Z_UP_CENTIMETRES = """#usda 1.0
 (
     upAxis = "Z"
@@ -134,14 +134,14 @@ CAR = common.ROOT / "examples/shots/car.usda"
 
 @functools.cache
 def plain_shot():
-    return Shot("tread", CAR)
+    return Shot("tread", CAR, *SOIL)
 
 
 @functools.cache
 def turned_shot():
     source = common.lasting_scratch() / "turned-car.usda"
     source.write_text(Z_UP_CENTIMETRES % CAR)
-    return Shot("tread-turned", source)
+    return Shot("tread-turned", source, *SOIL)
 
 
 class Tread(unittest.TestCase):
