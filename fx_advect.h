@@ -1125,7 +1125,6 @@ FXI_PRIVATE fxi_splat_channel fxi_splat_channel_of(const fx_column *values, int 
    along x; so a particle adds to four aligned groups of four, and no two such groups overlap. */
 enum { FXI_SPLAT_ROW = FXI_TILE_X + 3, FXI_SPLAT_PLANE = FXI_SPLAT_ROW * (FXI_TILE_Y + 2) };
 enum { FXI_SPLAT_FLOATS = 4 * FXI_SPLAT_PLANE * (FXI_TILE_Z + 2), FXI_SPLAT_LIMIT = 5, FXI_BATCH = 128 };
-#define FXI_SPLAT_SCRATCH (FXI_SPLAT_LIMIT * FXI_SPLAT_FLOATS)
 
 typedef struct fxi_splatting {
     const fxi_bins *bins;

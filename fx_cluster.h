@@ -284,11 +284,6 @@ static const fx_shape *fxi_recorded_shape(const fx_sources *sources, uint32_t in
     return (const fx_shape *)sources->shapes.data + index;
 }
 
-static void fxi_shape_free(const fx_shape *shape) {
-    fx_grid_destroy((fx_grid *)shape->field);
-    fx_bvh_destroy((fx_bvh *)shape->mesh);
-}
-
 static void fxi_recorded_free(const fx_host *host, const fxi_recorded_step *step) {
     fxi_release(host, (void *)step->scene.colliders);
     fxi_release(host, (void *)step->scene.emitters);

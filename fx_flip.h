@@ -6250,12 +6250,6 @@ FXI_INLINE float fxi_drop_spacing(const fx_splash_desc *desc) {
     return desc->liquid.domain.cell_size / (float)desc->liquid.particles_across;
 }
 
-FXI_INLINE fx_vec3 fxi_vec3_in(const fx_column *column, size_t point) {
-    return fx_v3(*(const float *)fx_column_at(column, point, 0),
-                 *(const float *)fx_column_at(column, point, 1),
-                 *(const float *)fx_column_at(column, point, 2));
-}
-
 /* ---- The base as a field ---- */
 
 static fx_status fxi_find_base_columns(const fx_points *particles, fxi_base_columns *base, fx_error *error) {
@@ -6290,8 +6284,8 @@ static fx_status fxi_gather_base(fx_splash *splash, size_t count, fx_bounds box,
     FXI_TRY(fxi_reserve(host, &splash->ends, count, sizeof(fx_vec3), error));
     FXI_TRY(fxi_reserve(host, &splash->velocities, count, sizeof(fx_vec3), error));
     for (size_t n = 0; n < count; n++) {
-        const fx_vec3 end = fxi_vec3_in(splash->base.position, n),
-                      velocity = fxi_vec3_in(splash->base.velocity, n);
+        const fx_vec3 end = fxi_column_vec3(splash->base.position, n),
+                      velocity = fxi_column_vec3(splash->base.velocity, n);
         if (!fxi_bounds_overlap(
                 box, fx_bounds_add(fx_bounds_of(end, end), fx_v3_madd(end, velocity, -splash->dt))))
             continue;
@@ -6533,13 +6527,13 @@ static float fxi_vigour_at(const fx_splash *splash, fx_vec3 rest) {
 }
 
 FXI_INLINE fx_vec3 fxi_base_rest(const fxi_base_columns *base, size_t n) {
-    return fxi_vec3_in(base->rest ? base->rest : base->position, n);
+    return fxi_column_vec3(base->rest ? base->rest : base->position, n);
 }
 
 /* The drops that a particle has in this step, if it is at the surface. */
 static size_t fxi_brood_size(const fx_splash *splash, size_t parent, uint64_t id) {
     const fx_splash_desc *desc = &splash->desc;
-    const float speed = fx_v3_length(fxi_vec3_in(splash->base.velocity, parent));
+    const float speed = fx_v3_length(fxi_column_vec3(splash->base.velocity, parent));
     if (speed <= desc->onset) return 0;
     const float finer = desc->base_spacing / fxi_drop_spacing(desc),
                 share = fx_minf((speed - desc->onset) / (desc->full - desc->onset), 1),
@@ -6555,7 +6549,7 @@ static fx_status fxi_claim_births(fx_splash *splash, const fx_splash_base *base,
     splash->birth_count = 0;
     for (size_t n = 0; n < base->particles->count; n++) {
         const uint64_t family = fxi_mix_bits(*(const uint64_t *)fx_column_at(splash->base.id, n, 0) + frame);
-        const fx_vec3 position = fxi_vec3_in(splash->base.position, n);
+        const fx_vec3 position = fxi_column_vec3(splash->base.position, n);
         for (size_t child = fxi_brood_size(splash, n, family); child > 0; child--) {
             const fxi_splash_birth birth = {fxi_mix_bits(family + child), n, {0, 0, 0}};
             if (base->owns && !base->owns(base->user, position, birth.id)) continue;
@@ -6578,7 +6572,7 @@ static void fxi_keep_surface_births(fx_splash *splash) {
     for (size_t b = 0; b < splash->birth_count; b++) {
         if (births[b].parent != parent) {
             parent = births[b].parent;
-            const fx_vec3 p = fxi_vec3_in(splash->base.position, parent);
+            const fx_vec3 p = fxi_column_vec3(splash->base.position, parent);
             slope = fxi_base_slope(splash, p);
             exposed = fx_grid_sample(splash->fill, 0, p) < FXI_BASE_DEEP && fx_v3_dot(slope, down) < 0.3f;
         }
@@ -6606,7 +6600,7 @@ static void fxi_bear_drops(fx_splash *splash) {
     for (size_t b = 0; b < splash->birth_count; b++) {
         const fxi_splash_birth *birth = (const fxi_splash_birth *)splash->births.data + b;
         const size_t n = flip->particles->count++;
-        const fx_vec3 velocity = fxi_vec3_in(base->velocity, birth->parent),
+        const fx_vec3 velocity = fxi_column_vec3(base->velocity, birth->parent),
                       rest = fxi_base_rest(base, birth->parent),
                       offset = fx_v3_scale(fxi_random_offset(1, birth->id), desc->base_spacing / 2),
                       way =
@@ -6615,7 +6609,7 @@ static void fxi_bear_drops(fx_splash *splash) {
                     vigour = fxi_vigour_at(splash, fx_v3_add(rest, offset));
         const fx_vec3 gain = fx_v3_madd(fx_v3_scale(way, desc->kick * vigour * speed),
                                         fxi_random_offset(4, birth->id), desc->scatter * speed),
-                      start = fx_v3_add(fxi_vec3_in(base->position, birth->parent), offset);
+                      start = fx_v3_add(fxi_column_vec3(base->position, birth->parent), offset);
         fxi_begin_particle(flip, n, fx_v3_madd(start, gain, splash->dt * fx_random(7, birth->id)),
                            fx_v3_add(velocity, gain), fx_v3_add(rest, offset));
         radii[n] = desc->radius * fxi_drop_spacing(desc) * (0.8f + 0.4f * fx_random(8, birth->id));

@@ -5631,9 +5631,14 @@ FX_LINKAGE fx_status fx_scene_load(const fx_stream *stream, const fx_host *host,
     return status;
 }
 
+/* Only for a shape that was loaded, and so owns its field or mesh. */
+static void fxi_shape_free(const fx_shape *shape) {
+    fx_grid_destroy((fx_grid *)shape->field);
+    fx_bvh_destroy((fx_bvh *)shape->mesh);
+}
+
 static void fxi_region_free(const fx_host *host, const fx_region *region) {
-    fx_grid_destroy((fx_grid *)region->shape.field);
-    fx_bvh_destroy((fx_bvh *)region->shape.mesh);
+    fxi_shape_free(&region->shape);
     fxi_release(host, (void *)region->path);
 }
 

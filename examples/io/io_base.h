@@ -54,6 +54,11 @@ const fx_column *io_mesh_floats(const fx_mesh *mesh, const char *name, int compo
 /* A unit normal after a transform, which is given by its inverse. */
 fx_vec3 io_turn_normal(const fx_affine *inverse, fx_vec3 normal);
 
+/* By how much a transform scales lengths; the geometric mean, if it is uneven. */
+FXI_INLINE double io_scale_of(const fx_affine *transform) {
+    return cbrt(fabs(fx_affine_determinant(transform)));
+}
+
 /* For saving and loading solver state. */
 fx_stream io_stream(FILE *file);
 

@@ -79,11 +79,6 @@ bool io_mark_projection(const io_mark_set *set, const fx_mark_tile *tile, fx_aff
     return true;
 }
 
-/* File units in a metre. */
-static double iomk_scale(const io_mark_set *set) {
-    return fabs(cbrt(fx_affine_determinant(&set->to_file)));
-}
-
 static size_t iomk_texels(const fx_mark_tile *tile) {
     return (size_t)tile->window.width * (size_t)tile->window.height;
 }
@@ -158,7 +153,7 @@ static size_t iomk_channels(const io_mark_set *set, const fx_mark_tile *tile, io
     case IO_MARK_ALBEDO: return iomk_grey(planes + FX_SHADE_ALBEDO * texels, IO_MARK_STEP, channels);
     case IO_MARK_SPECULAR: return iomk_grey(planes + FX_SHADE_SPECULAR * texels, IO_MARK_STEP, channels);
     case IO_MARK_DISPLACEMENT:
-        return iomk_displacement(heights, texels, (float)iomk_scale(set), room, channels);
+        return iomk_displacement(heights, texels, (float)io_scale_of(&set->to_file), room, channels);
     case IO_MARK_NORMAL: return iomk_normals(tile, heights, room, channels);
     default: return 0;
     }

@@ -280,7 +280,7 @@ static bool usdi_fill_motion(const usdi_moment *moment, const io_scene *stage) {
 
 static void usdi_fill_shapes(const usdi_moment *moment) {
     const fx_column *radii = usdi_fill_channel(moment, moment->swarm->widths, true);
-    double scale = cbrt(fabs(fx_affine_determinant(&moment->world))) / 2;
+    double scale = io_scale_of(&moment->world) / 2;
     for (size_t i = moment->first; radii && i < moment->first + moment->count; i++)
         io_column_set(radii, i, 0, scale * io_column_get(radii, i, 0));
     const fx_column *normals = usdi_fill_channel(moment, moment->swarm->normals, true);

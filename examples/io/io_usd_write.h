@@ -580,13 +580,11 @@ static void iouw_item_velocity(iouw_writer *out, const iouw_mesh *source, size_t
                     7);
 }
 
-static double iouw_scale_of(const iouw_mesh *source) {
-    return fabs(cbrt(fx_affine_determinant(&source->to_file)));
-}
-
 static void iouw_item_width(iouw_writer *out, const iouw_mesh *source, size_t index) {
-    iouw_put_number(
-        out, 2 * iouw_scale_of(source) * (double)*(const float *)fx_column_at(source->column, index, 0), 5);
+    iouw_put_number(out,
+                    2 * io_scale_of(&source->to_file) *
+                        (double)*(const float *)fx_column_at(source->column, index, 0),
+                    5);
 }
 
 /* USD's are signed, and have the same bits. */
@@ -718,7 +716,8 @@ static void iouw_put_points(iouw_writer *out, iouw_mesh *source) {
     for (size_t i = 0; radii && i < mesh->vertex_count; i++)
         largest = fx_maxf(largest, *(const float *)fx_column_at(radii, i, 0));
     fputs("def Points \"points\"\n{\n", out->file);
-    iouw_put_bounds(out, fx_bounds_grow(iouw_mesh_bounds(source), largest * (float)iouw_scale_of(source)),
+    iouw_put_bounds(out,
+                    fx_bounds_grow(iouw_mesh_bounds(source), largest * (float)io_scale_of(&source->to_file)),
                     source->frame, false);
     iouw_put_translation(out, &source->to_file, source->frame);
     iouw_put_array(out, source, "point3f[] points", NULL, mesh->vertex_count, iouw_item_point);

@@ -102,7 +102,7 @@ static void iovw_align(iovw_lattice *lattice) {
 static bool iovw_make_lattice(const fx_affine *to_file, iovw_lattice *lattice) {
     memset(lattice, 0, sizeof *lattice);
     lattice->to_file = to_file ? *to_file : fx_affine_identity();
-    double scale = cbrt(fabs(fx_affine_determinant(&lattice->to_file)));
+    double scale = io_scale_of(&lattice->to_file);
     double(*m)[4] = lattice->to_file.m, largest = fmax(fabs(m[0][0]), fmax(fabs(m[0][1]), fabs(m[0][2])));
     if (!(scale > 0) || !isfinite(scale + m[0][3] + m[1][3] + m[2][3])) return false;
     lattice->scale = fabs(largest / scale - 1) < 1e-12 ? largest : scale; /* 100, not 99.99999999999997 */

@@ -856,7 +856,7 @@ static fx_status iovr_fill(fx_grid *grid, const io_vdb_grid *source, fx_error *e
 }
 
 float io_vdb_cell_size(const io_vdb_grid *source) {
-    return (float)cbrt(fabs(fx_affine_determinant(&source->transform)));
+    return (float)io_scale_of(&source->transform);
 }
 
 fx_affine io_vdb_to_file(const io_vdb_grid *source) {

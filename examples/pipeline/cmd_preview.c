@@ -426,8 +426,7 @@ static float fitting_extinction(const smoke *made, double cell, double optical_d
 static void dress_volume(const subject *drawn, preview_volume *volume) {
     const float dull_red = 700; /* K above the air: the least that shows through soot */
     bool burns = drawn->temperature && peak_of(drawn->temperature) > dull_red;
-    double cell = fx_grid_describe(volume->density)->domain.cell_size *
-                  cbrt(fabs(fx_affine_determinant(&volume->transform)));
+    double cell = fx_grid_describe(volume->density)->domain.cell_size * io_scale_of(&volume->transform);
     volume->colour = burns ? fx_v3(0.03f, 0.03f, 0.03f) : fx_v3(0.8f, 0.8f, 0.8f);
     volume->extinction = is_level_set(drawn->source) ? (float)(1.2 / cell)
                                                      : fitting_extinction(&drawn->smoke, cell, burns ? 5 : 9);

@@ -173,7 +173,7 @@ static bool pvi_place_cloud(pvi_cloud *cloud, fx_cells extent) {
     fx_dvec3 corner = fx_d3_scale(fx_d3_from(pvi_cell_corner(cloud->first)), cell);
     fx_affine to_grid = fx_affine_from(corner, fx_quat_identity(), fx_d3(cell, cell, cell));
     cloud->to_local = fx_affine_multiply(&cloud->volume->transform, &to_grid);
-    cloud->cell = (float)cbrt(fabs(fx_affine_determinant(&cloud->to_local)));
+    cloud->cell = (float)io_scale_of(&cloud->to_local);
     fx_dvec3 shift = fx_affine_point(&cloud->to_local, fx_d3(1, 1, 1));
     return cloud->cell > 1e-9f && isfinite(shift.x + shift.y + shift.z) &&
            fx_affine_invert(&cloud->to_local, &cloud->to_cells);
