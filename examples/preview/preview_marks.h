@@ -148,41 +148,51 @@ size_t preview_marks_bytes(const preview_marks *marks) {
 
 /* ---- Lighting a page ---- */
 
-/* The share of the sun that clears the relief, whose heights are in texels. */
-static float pvi_sun_past_relief(const float *height, fx_vec3 sun, float summit) {
+/* The share of the sun that clears the relief, for a lot of texels in a row. Heights are in texels. */
+static pvi_lot pvi_sun_past_relief(const float *heights, fx_vec3 sun) {
     const float across = fx_maxf(fx_maxf(fabsf(sun.x), fabsf(sun.z)), 1e-3f), rise = sun.y / across;
-    float least = 1;
-    for (int step = 2; step < PVI_APRON && *height + (float)step * rise < summit; step += 1 + step / 6) {
-        const float way = (float)step / across;
-        const float there =
-            height[pvi_floor(sun.z * way + 0.5f) * PVI_BAKE_SIDE + pvi_floor(sun.x * way + 0.5f)];
-        least = fx_minf(least, 1 + (*height + (float)step * rise - there) / (0.35f + 0.06f * (float)step));
+    pvi_lot least;
+    for (int n = 0; n < PVI_LOT; n++) least.at[n] = 1;
+    for (int step = 2; step < PVI_APRON; step += 1 + step / 6) {
+        const float way = (float)step / across, sharpness = 1 / (0.35f + 0.06f * (float)step);
+        const float *there =
+            heights + (pvi_floor(sun.z * way + 0.5f) * PVI_BAKE_SIDE + pvi_floor(sun.x * way + 0.5f));
+        for (int n = 0; n < PVI_LOT; n++) {
+            const float clearance = heights[n] + (float)step * rise - there[n];
+            least.at[n] = fx_minf(least.at[n], fx_maxf(1 + clearance * sharpness, 0));
+        }
     }
-    return fx_maxf(least, 0);
+    return least;
 }
 
 /* Against level ground, as factors less 1. */
-static void pvi_light_texel(const float *height, fx_vec3 sun, float summit, float *texel) {
+static void pvi_light_relief(const float *heights, fx_vec3 sun, pvi_lot *suns, pvi_lot *skies) {
     const ptrdiff_t row = PVI_BAKE_SIDE, reach = 3;
-    const fx_vec3 normal = fx_v3_unit(fx_v3(height[-1] - height[1], 2, height[-row] - height[row]));
-    const float round = (height[-reach] + height[reach] + height[-reach * row] + height[reach * row]) / 4;
-    const float facing = fx_maxf(fx_v3_dot(normal, sun), 0) / sun.y;
-    texel[PVI_MARK_SUN] = facing * (facing > 0 ? pvi_sun_past_relief(height, sun, summit) : 0) - 1;
-    texel[PVI_MARK_SKY] = fx_clampf(0.7f * (*height - round) / (float)reach, -0.6f, 0);
+    pvi_lot lit = pvi_sun_past_relief(heights, sun), open;
+    for (int n = 0; n < PVI_LOT; n++) {
+        const float *height = heights + n;
+        const fx_vec3 normal = fx_v3(height[-1] - height[1], 2, height[-row] - height[row]);
+        const float round = (height[-reach] + height[reach] + height[-reach * row] + height[reach * row]) / 4,
+                    facing = fx_maxf(fx_v3_dot(normal, sun), 0) * pvi_per_root(fx_v3_dot(normal, normal)),
+                    level = 2 * sun.y * pvi_per_root(4); /* so that level ground gets exactly 0 */
+        lit.at[n] = lit.at[n] * facing / level - 1;
+        open.at[n] = fx_clampf(0.7f * (*height - round) / (float)reach, -0.6f, 0);
+    }
+    *suns = lit;
+    *skies = open;
 }
 
 static void pvi_light_page(const preview_marks *marks, const float *signals, float *shades, float *texels) {
-    float *heights = shades + (size_t)FX_SHADE_DISPLACEMENT * PVI_BAKE_TEXELS, summit = -FX_FAR;
-    for (size_t i = 0; i < PVI_BAKE_TEXELS; i++) {
-        heights[i] /= marks->pages.texel;
-        summit = fx_maxf(summit, heights[i]);
-    }
+    float *heights = shades + (size_t)FX_SHADE_DISPLACEMENT * PVI_BAKE_TEXELS;
+    for (size_t i = 0; i < PVI_BAKE_TEXELS; i++) heights[i] /= marks->pages.texel;
     const bool has_relief = marks->soil.rut != 0 || marks->soil.print != 0 || marks->soil.berm != 0;
-    for (size_t j = PVI_APRON; j < PVI_APRON + PVI_PAGE_SIDE; j++) {
-        for (size_t i = PVI_APRON; i < PVI_APRON + PVI_PAGE_SIDE; i++, texels += PVI_MARK_VALUES) {
-            const size_t at = j * PVI_BAKE_SIDE + i;
-            texels[PVI_MARK_SUN] = texels[PVI_MARK_SKY] = 0;
-            if (has_relief) pvi_light_texel(heights + at, marks->sun, summit, texels);
+    pvi_lot suns = {{0}}, skies = {{0}};
+    for (size_t j = 0; j < PVI_PAGE_SIDE; j++) {
+        for (size_t i = 0; i < PVI_PAGE_SIDE; i++, texels += PVI_MARK_VALUES) {
+            const size_t at = (j + PVI_APRON) * PVI_BAKE_SIDE + i + PVI_APRON;
+            if (has_relief && i % PVI_LOT == 0) pvi_light_relief(heights + at, marks->sun, &suns, &skies);
+            texels[PVI_MARK_SUN] = suns.at[i % PVI_LOT];
+            texels[PVI_MARK_SKY] = skies.at[i % PVI_LOT];
             texels[PVI_MARK_ALBEDO] = shades[(size_t)FX_SHADE_ALBEDO * PVI_BAKE_TEXELS + at] - 1;
             texels[PVI_MARK_SPECULAR] = shades[(size_t)FX_SHADE_SPECULAR * PVI_BAKE_TEXELS + at] - 1;
             texels[PVI_MARK_PRESSED] = signals[(size_t)FX_SIGNAL_PRESENCE * PVI_BAKE_TEXELS + at];

@@ -12,8 +12,12 @@
 /* For the insides of the hottest loops, which compilers find too long to inline: a call passes vectors through memory. */
 #ifdef __GNUC__
 #define PVI_HOT static inline __attribute__((always_inline))
+#define PVI_FLAT static __attribute__((flatten))   /* all that it calls is inlined */
+#define PVI_APART static __attribute__((noinline)) /* but for these */
 #else
 #define PVI_HOT static inline
+#define PVI_FLAT static
+#define PVI_APART static
 #endif
 
 static inline int pvi_min(int a, int b) {
@@ -97,6 +101,37 @@ static inline pvi_quad pvi_quad_load(const float *values) {
     return quad;
 }
 
+/* ---- Lots: values side by side, for loops with no branches, which compilers turn into vectors ---- */
+
+#define PVI_LOT 16
+
+typedef struct pvi_lot {
+    float at[PVI_LOT];
+} pvi_lot;
+
+typedef struct pvi_lot3 {
+    pvi_lot x, y, z;
+} pvi_lot3;
+
+PVI_HOT fx_vec3 pvi_lot3_at(const pvi_lot3 *lot, int n) {
+    return fx_v3(lot->x.at[n], lot->y.at[n], lot->z.at[n]);
+}
+
+PVI_HOT void pvi_lot3_set(pvi_lot3 *lot, int n, fx_vec3 v) {
+    lot->x.at[n] = v.x, lot->y.at[n] = v.y, lot->z.at[n] = v.z;
+}
+
+/* 1 / sqrt(x), within 5e-6. sqrtf may set errno, which keeps a loop out of vectors. */
+PVI_HOT float pvi_per_root(float x) {
+    uint32_t bits;
+    float guess;
+    memcpy(&bits, &x, sizeof bits);
+    bits = 0x5f375a86U - (bits >> 1);
+    memcpy(&guess, &bits, sizeof guess);
+    guess *= 1.5f - 0.5f * x * guess * guess;
+    return guess * (1.5f - 0.5f * x * guess * guess);
+}
+
 /* ---- A map's place, as a distant light sees it ---- */
 
 typedef struct pvi_chart {
@@ -169,25 +204,29 @@ PVI_HOT fx_vec3 pvi_noise(float x, float z) {
 
 #define PVI_OCTAVES 8 /* they lie side by side, so that compilers work on all at once */
 
-/* Up to five octaves of noise, each 2.3 times as fine and `gain` times as strong as the last, and turned so that the
-   lattices do not line up. Those finer than `blur` fade out, so that a distant texture does not sparkle. Slopes are
-   each in their own octave's units. */
+static const float pvi_frequencies[PVI_OCTAVES] = {1, 2.3f, 5.29f, 12.167f, 27.9841f},
+                   pvi_cosines[PVI_OCTAVES] = {0.8f, 0.28f, -0.352f, -0.8432f, -0.99712f},
+                   pvi_sines[PVI_OCTAVES] = {0.6f, 0.96f, 0.936f, 0.5376f, -0.07584f};
+
+/* Like pvi_noise. It is turned so that the octaves' lattices do not line up, and fades out where it is finer than
+   `blur`, so that a distant texture does not sparkle. Slopes are in the octave's own units. */
+PVI_HOT fx_vec3 pvi_octave(int octave, float x, float z, float blur) {
+    const float cosine = pvi_cosines[octave], sine = pvi_sines[octave], frequency = pvi_frequencies[octave];
+    const fx_vec3 n = pvi_noise((cosine * x + sine * z) * frequency, (cosine * z - sine * x) * frequency);
+    return fx_v3_scale(fx_v3(cosine * n.x - sine * n.z, n.y, sine * n.x + cosine * n.z),
+                       fx_clampf(1.5f - 1.6f * blur * frequency, 0, 1));
+}
+
+/* Up to five octaves at one place, each `gain` times as strong as the last. */
 PVI_HOT fx_vec3 pvi_octaves(float x, float z, float blur, int count, float gain) {
-    static const float frequencies[PVI_OCTAVES] = {1, 2.3f, 5.29f, 12.167f, 27.9841f},
-                       cosines[PVI_OCTAVES] = {0.8f, 0.28f, -0.352f, -0.8432f, -0.99712f},
-                       sines[PVI_OCTAVES] = {0.6f, 0.96f, 0.936f, 0.5376f, -0.07584f};
     fx_vec3 sum = {0, 0, 0};
-    if (!(blur < 0.93f)) return sum;
-    float values[PVI_OCTAVES], by_x[PVI_OCTAVES], by_z[PVI_OCTAVES], used[PVI_OCTAVES];
-    for (int i = 0; i < PVI_OCTAVES; i++)
-        used[i] = (float)(int)((i < count) & (blur * frequencies[i] < 0.93f));
+    if (!(blur < 0.94f)) return sum;
+    float values[PVI_OCTAVES], by_x[PVI_OCTAVES], by_z[PVI_OCTAVES];
     for (int i = 0; i < PVI_OCTAVES; i++) {
-        const float cosine = cosines[i], sine = sines[i], frequency = used[i] * frequencies[i];
-        const fx_vec3 n = pvi_noise((cosine * x + sine * z) * frequency, (cosine * z - sine * x) * frequency);
-        const float shown = used[i] * fx_minf(1.5f - 1.6f * blur * frequency, 1);
-        values[i] = shown * n.y;
-        by_x[i] = shown * (cosine * n.x - sine * n.z);
-        by_z[i] = shown * (sine * n.x + cosine * n.z);
+        const float used =
+            (float)(int)((i < count) & (blur * pvi_frequencies[i] < 0.94f)); /* others may overflow */
+        const fx_vec3 one = pvi_octave(i, used * x, used * z, blur);
+        by_x[i] = one.x, values[i] = one.y, by_z[i] = one.z;
     }
     for (int i = count - 1; i >= 0; i--) sum = fx_v3_madd(fx_v3(by_x[i], values[i], by_z[i]), sum, gain);
     return sum;

@@ -210,9 +210,9 @@ static fx_vec3 pvi_sea_haze(const pvi_stage *stage, const pvi_wet_spot *spot, fx
 }
 
 static fx_vec3 pvi_shade_water(const pvi_stage *stage, const pvi_pixel *dry, const pvi_wet_spot *spot,
-                               pvi_exposure *exposure) {
+                               pvi_meter *meter) {
     const pvi_surface *surface = &spot->surface;
-    pvi_expose(stage, surface, exposure);
+    const pvi_exposure exposure = pvi_expose(stage, surface, meter);
 
     fx_vec3 p = fx_v3_scale(surface->position, 1 / spot->detail_size);
     p = fx_v3_min(fx_v3_max(p, pvi_grey(-1e7f)), pvi_grey(1e7f));
@@ -226,13 +226,13 @@ static fx_vec3 pvi_shade_water(const pvi_stage *stage, const pvi_pixel *dry, con
     fx_vec3 facing = pvi_facing_normal(normal, surface->view, ripples.variance);
     float turn = 1 - fx_clampf(-fx_v3_dot(facing, surface->view), 0, 1), square = turn * turn;
     float fresnel = 0.035f + 0.965f * square * square * turn; /* Schlick's, raised a little head on */
-    fx_vec3 radiance = fx_v3_lerp(pvi_water_body(stage, dry, spot, normal, exposure),
+    fx_vec3 radiance = fx_v3_lerp(pvi_water_body(stage, dry, spot, normal, &exposure),
                                   pvi_water_mirror(stage, dry, surface, facing), fresnel);
     /* A glint many times brighter than white would fill its pixel, however little of it it covers. */
     float glint = fx_minf(pvi_glint(normal, surface->view, stage->sky.sun, ripples.variance), 1.2f);
-    radiance = fx_v3_madd(radiance, stage->sky.sunlight, glint * exposure->sun);
+    radiance = fx_v3_madd(radiance, stage->sky.sunlight, glint * exposure.sun);
     if (froth.cover > 0) { /* squared, since thin foam lets most light through */
-        fx_vec3 white = pvi_foam_radiance(stage, fx_v3_add(surface->normal, froth.tilt), exposure);
+        fx_vec3 white = pvi_foam_radiance(stage, fx_v3_add(surface->normal, froth.tilt), &exposure);
         radiance = fx_v3_lerp(radiance, white, froth.cover * (0.4f + 0.6f * froth.cover));
     }
     return pvi_sea_haze(stage, spot, radiance);

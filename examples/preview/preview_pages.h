@@ -92,12 +92,46 @@ PVI_HOT void pvi_add_bilinear(pvi_page_reader *reader, int level, float x, float
     const int32_t i = pvi_floor(x), j = pvi_floor(z);
     const uint32_t last = (uint32_t)(PVI_PAGE_SIDE >> level) - 1;
     const bool is_one_page = ((uint32_t)i & last) != last && ((uint32_t)j & last) != last;
-    if (is_one_page && !pvi_turn_to(reader, level, i, j)) return;
+    const pvi_page *page = is_one_page ? pvi_turn_to(reader, level, i, j) : NULL;
+    if (is_one_page && !page) return;
     const float u = x - (float)i, v = z - (float)j;
+    if (page && page->finest <= level) {
+        const size_t row = PVI_MARK_VALUES * (size_t)(last + 1);
+        const float *a = page->texels + PVI_MARK_VALUES * (pvi_level_start(level) + ((uint32_t)i & last)) +
+                         ((uint32_t)j & last) * row,
+                    *b = a + row;
+        for (int k = 0; k < PVI_MARK_VALUES; k++) {
+            reader->sum[k] += weight * fx_lerpf(fx_lerpf(a[k], a[k + PVI_MARK_VALUES], u),
+                                                fx_lerpf(b[k], b[k + PVI_MARK_VALUES], u), v);
+        }
+        return;
+    }
     pvi_add_texel(reader, level, i, j, weight * (1 - u) * (1 - v));
     pvi_add_texel(reader, level, i + 1, j, weight * u * (1 - v));
     pvi_add_texel(reader, level, i, j + 1, weight * (1 - u) * v);
     pvi_add_texel(reader, level, i + 1, j + 1, weight * u * v);
+}
+
+PVI_HOT bool pvi_read_any(const pvi_page_reader *reader) {
+    bool any = false;
+    for (int k = 0; k < PVI_MARK_VALUES; k++) any = any || reader->sum[k] != 0;
+    return any;
+}
+
+/* Looks at the first level whose texels are as large as the box, so it may be true with none there. */
+static bool pvi_marks_may_lie_in(const preview_marks *marks, fx_bounds box) {
+    const pvi_pages *pages = (const pvi_pages *)marks;
+    const fx_vec3 lo = fx_v3_scale(box.lo, 1 / pages->texel), hi = fx_v3_scale(box.hi, 1 / pages->texel);
+    const float size = fx_maxf(hi.x - lo.x, hi.z - lo.z) + 2;
+    if (!(size < PVI_PAGE_SIDE && fabsf(lo.x) + fabsf(lo.z) < 1e9f)) return true;
+    int level = 1;
+    while ((float)(1 << level) < size) level++;
+    pvi_page_reader reader = {pages, INT32_MIN, INT32_MIN, NULL, {0}};
+    const int32_t i = pvi_shift_down(pvi_floor(lo.x - 1), level),
+                  j = pvi_shift_down(pvi_floor(lo.z - 1), level);
+    for (int corner = 0; corner < 4; corner++)
+        pvi_add_texel(&reader, level, i + (corner & 1), j + (corner >> 1), 1);
+    return pvi_read_any(&reader);
 }
 
 /* The mean over a pixel's footprint, which is `width` metres across the view and 1 / `slant` times that along it.
@@ -119,12 +153,8 @@ static bool pvi_filter_marks(const preview_marks *marks, fx_vec3 p, fx_vec3 view
         pvi_add_bilinear(&reader, (int)level, at.x, at.z, weight * (1 - coarser));
         if (coarser > 0) pvi_add_bilinear(&reader, (int)level + 1, at.x, at.z, weight * coarser);
     }
-    bool any = false;
-    for (int k = 0; k < PVI_MARK_VALUES; k++) {
-        values[k] = reader.sum[k];
-        any = any || values[k] != 0;
-    }
-    return any;
+    memcpy(values, reader.sum, sizeof reader.sum);
+    return pvi_read_any(&reader);
 }
 
 #endif /* PREVIEW_IMPLEMENTATION */

@@ -40,6 +40,7 @@ io_material preview_ground_material(preview_ground ground);
 #define PREVIEW_RENDER_IMPLEMENTED
 
 #include "../io/io_png.h"
+#include "preview_blocks.h"
 #include "preview_bloom.h"
 #include "preview_film.h"
 #include "preview_march.h"
@@ -78,14 +79,7 @@ static void pvi_draw_band(void *job, size_t index, int worker) {
     pvi_band band = {&frame->stage, top, pvi_min(top + PVI_BAND_ROWS, frame->stage.scene->height) - 1,
                      frame->bands + (size_t)worker * (size_t)width * PVI_BAND_ROWS};
     pvi_raster_band(&band, frame->rectangles);
-    for (int y = band.top; y <= band.bottom; y++) {
-        const pvi_samples *row = pvi_band_row(&band, y);
-        pvi_exposure exposure;
-        memset(&exposure, 0, sizeof exposure);
-        for (int x = 0; x < width; x++)
-            pvi_shade_pixel(&frame->stage, &row[x], (float)x, (float)y, &exposure,
-                            &frame->pixels[y * width + x]);
-    }
+    pvi_shade_band(&band, frame->pixels);
 }
 
 /* Its range comes back as depths, widened to take in the slope of a surface. */

@@ -27,8 +27,9 @@ enum {
 typedef struct pvi_shadow_map {
     pvi_chart chart;
     const pvi_shapes *shapes;
-    float top;      /* texels: nothing is higher */
-    float *heights; /* texels, of what is nearest the light; NULL if there are no shapes */
+    float top;        /* texels: nothing is higher */
+    float ball_reach; /* texels: a copy of a smaller radius is drawn as a ball */
+    float *heights;   /* texels, of what is nearest the light; NULL if there are no shapes */
 } pvi_shadow_map;
 
 /* The charts of some of the sky's maps, side by side. */
@@ -119,9 +120,8 @@ static void pvi_shadow_ball(pvi_shadow_map *map, const pvi_ball *ball) {
     }
 }
 
-/* One that covers only a texel or two is drawn as a ball. */
 static void pvi_shadow_copy(pvi_shadow_map *map, const pvi_copy *copy) {
-    if (copy->ball.radius < 1.5f * map->chart.texel) {
+    if (copy->ball.radius < map->ball_reach * map->chart.texel) {
         pvi_shadow_ball(map, &copy->ball);
         return;
     }
@@ -156,6 +156,7 @@ static void pvi_draw_shadow_map(void *shadows, size_t index, int worker) {
 static bool pvi_plan_shadow_map(pvi_shadow_map *map, const pvi_shapes *shapes, fx_vec3 light, float texel,
                                 float fewest) {
     map->shapes = shapes;
+    map->ball_reach = 1.5f;
     if (pvi_is_empty(shapes->bounds)) return true;
     map->chart = pvi_chart_facing(light);
     fx_bounds box = fx_bounds_empty();
@@ -220,6 +221,7 @@ static bool pvi_cast_shadows(pvi_shadows *shadows, const pvi_geometry *geometry,
         float angle = PVI_GOLDEN_ANGLE * (float)i;
         fx_vec3 light = fx_v3(out * cosf(angle), up, out * sinf(angle));
         made = pvi_plan_shadow_map(&maps[PVI_FIRST_SKY_MAP + i], &geometry->props, light, 0.05f, 110);
+        maps[PVI_FIRST_SKY_MAP + i].ball_reach = 3; /* the sky's shadows show no outline */
         pvi_file_chart(&shadows->sky[i / PVI_TAPS], i % PVI_TAPS, &maps[PVI_FIRST_SKY_MAP + i].chart);
     }
     for (int i = 0; i < PVI_TAPS; i++) {

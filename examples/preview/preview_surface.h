@@ -1,36 +1,14 @@
-/* preview_surface.h - private to the renderer: the colour of what is solid in each pixel.
-
-Highlights follow Walter et al. 2007, Microfacet Models for Refraction through Rough Surfaces. */
+/* preview_surface.h - private to the renderer: the colour of what is solid in each pixel. */
 
 #if defined(PREVIEW_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(PREVIEW_SURFACE_IMPLEMENTED)
 #define PREVIEW_SURFACE_IMPLEMENTED
 
 #include "preview_finish.h"
-#include "preview_pages.h"
+#include "preview_ground_light.h"
 #include "preview_raster.h"
 
 #define PVI_SKY_DEPTH 1e12f  /* m */
 #define PVI_SAME_DEPTH 0.03f /* depths that differ by less than this share have the same smoke before them */
-
-typedef struct pvi_surface {
-    fx_vec3 position;     /* m */
-    fx_vec3 face, normal; /* unit, on the camera's side: the true normal, and the smooth one */
-    fx_vec3 view;         /* unit, from the camera */
-    float distance;       /* m */
-    bool is_ground;
-    io_material material; /* unless it is ground */
-    bool is_murky;        /* it mirrors little, and takes the blue out of the sky */
-    fx_vec3 glow;         /* the radiance that it gives off */
-} pvi_surface;
-
-/* The shares of sun and sky light that reach a surface. */
-typedef struct pvi_exposure {
-    float sun, sky;
-    fx_vec3 glow; /* sunlight that the smoke overhead passes on, and firelight */
-    /* Sky light is costly and smooth, so the next pixel or triangle may use these again. All zero is none. */
-    fx_vec3 position, face; /* where they were measured */
-    float past_meshes, past_smoke;
-} pvi_exposure;
 
 /* At a silhouette the two sides have different smoke before them, so a pixel keeps them apart. */
 typedef struct pvi_pixel {
@@ -38,120 +16,6 @@ typedef struct pvi_pixel {
     float back_depth, front_depth; /* m */
     float front_share;
 } pvi_pixel;
-
-/* ---- Light ---- */
-
-static void pvi_expose(const pvi_stage *stage, const pvi_surface *surface, pvi_exposure *exposure) {
-    fx_vec3 p = surface->position;
-    float pixels = exposure->past_meshes > 0.97f ? 4.5f : 1.7f; /* it changes fast only near a mesh */
-    if (fx_v3_dot(exposure->face, surface->face) < 0.95f ||
-        fx_v3_distance(exposure->position, p) > pixels * surface->distance * stage->view.pixel) {
-        exposure->position = p;
-        exposure->face = surface->face;
-        exposure->past_meshes = pvi_sky_past_meshes(&stage->shadows, p, surface->face);
-        exposure->past_smoke = pvi_sky_past_smoke(&stage->deep, p);
-    }
-    float depth = pvi_optical_depth(&stage->deep, 0, p), beam = pvi_decay(0.8f * depth);
-    exposure->sun = beam * pvi_sun_past_meshes(&stage->shadows, p, surface->face);
-    exposure->sky = exposure->past_meshes * exposure->past_smoke;
-    float passed =
-        0.12f * (1 - beam) / (1 + 0.15f * depth) + 0.16f * (1 - exposure->past_smoke) * exposure->past_smoke;
-    exposure->glow =
-        fx_v3_scale(pvi_tint(stage->sky.sunlight, stage->smoke_colour), passed * exposure->past_meshes);
-    if (stage->fires.lamp_count) {
-        exposure->glow = fx_v3_add(exposure->glow, pvi_firelight_on(&stage->fires, p, surface->normal));
-    }
-}
-
-static fx_vec3 pvi_matt_light(const pvi_stage *stage, fx_vec3 normal, const pvi_exposure *exposure) {
-    float facing = fx_maxf(fx_v3_dot(normal, stage->sky.sun), 0), upward = 0.5f + 0.5f * normal.y;
-    fx_vec3 light = fx_v3_madd(exposure->glow, stage->sky.sunlight, facing * exposure->sun);
-    light = fx_v3_madd(light, stage->sky.skylight, upward * exposure->sky * (1.3f - 0.3f * normal.y));
-    light = fx_v3_madd(light, stage->bounce, (1 - upward) * fx_lerpf(0.15f, 1, exposure->sky));
-    return fx_v3_madd(light, stage->bounce,
-                      0.25f * exposure->sky * (1 - exposure->sky)); /* off what hides the sky */
-}
-
-/* What a surface mirrors: the sky, or the ground with the meshes' shadow on it. */
-static fx_vec3 pvi_surroundings(const pvi_stage *stage, fx_vec3 p, fx_vec3 direction, float roughness) {
-    float blur = 0.015f + roughness * roughness * roughness;
-    fx_vec3 sky = pvi_backdrop(&stage->sky, direction, 0.004f + 0.3f * blur), ground = stage->bounce;
-    if (direction.y < 0 && stage->scene->has_plane) {
-        float way = fx_clampf((stage->scene->plane_height - p.y) / direction.y, 0, 1000);
-        float lit = pvi_sun_in_air(&stage->shadows, fx_v3_madd(p, direction, way));
-        ground = fx_v3_scale(ground, fx_lerpf(fx_minf(0.3f + 3 * blur, 1), 1, lit));
-    }
-    sky = fx_v3_lerp(sky, stage->sky.skylight, roughness * roughness);
-    return fx_v3_lerp(ground, sky, pvi_ramp(-blur, blur, direction.y));
-}
-
-static float pvi_highlight(fx_vec3 normal, fx_vec3 view, fx_vec3 sun, float roughness) {
-    fx_vec3 half = fx_v3_unit(fx_v3_sub(sun, view));
-    float width = roughness * roughness + 0.02f, along = fx_v3_dot(normal, half);
-    float spread = along * along * (width * width - 1) + 1;
-    float lit = fx_maxf(fx_v3_dot(normal, sun), 0), seen = fx_maxf(-fx_v3_dot(normal, view), 0.02f);
-    float unmasked = 0.5f / fx_lerpf(2 * lit * seen, lit + seen, fx_minf(width, 1));
-    return width * width / (spread * spread) * unmasked * lit;
-}
-
-static fx_vec3 pvi_shade_material(const pvi_stage *stage, const pvi_surface *surface,
-                                  const pvi_exposure *exposure) {
-    fx_vec3 colour = pvi_saturate(surface->material.colour), normal = surface->normal;
-    float roughness = fx_clampf(surface->material.roughness, 0, 1);
-    float metallic = fx_clampf(surface->material.metallic, 0, 1);
-    float seen = fx_clampf(-fx_v3_dot(normal, surface->view), 0, 1), grazing = (1 - seen) * (1 - seen);
-    float shine = surface->is_murky ? 0.035f : 0.085f;
-    fx_vec3 head_on = fx_v3_lerp(pvi_grey(fx_lerpf(shine, 0.02f, roughness)), colour, metallic);
-    float fresnel = grazing * grazing * (1 - roughness) * (1 - roughness);
-    fx_vec3 mirrored =
-        pvi_surroundings(stage, surface->position, fx_v3_madd(surface->view, normal, 2 * seen), roughness);
-    if (surface->is_murky)
-        mirrored =
-            fx_v3_scale(fx_v3_lerp(mirrored, fx_v3_scale(fx_v3(1.1f, 0.95f, 0.75f), mirrored.y), 0.7f), 0.7f);
-    mirrored = fx_v3_scale(pvi_tint(mirrored, fx_v3_lerp(head_on, pvi_grey(1), fresnel)),
-                           fx_lerpf(0.1f, 1, exposure->sky));
-    float highlight = pvi_highlight(normal, surface->view, stage->sky.sun, roughness) * exposure->sun;
-    fx_vec3 gloss = fx_v3_madd(mirrored, pvi_tint(head_on, stage->sky.sunlight), highlight);
-    fx_vec3 matt = pvi_tint(colour, pvi_matt_light(stage, normal, exposure));
-    /* A glint many times brighter than white would fill its pixel, however little of it it covers. */
-    return fx_v3_min(fx_v3_madd(gloss, matt, (1 - metallic) * (1 - fresnel)), pvi_grey(3));
-}
-
-/* The ground's own colour includes its usual sheen, so only what the marks add or take away is counted. */
-static fx_vec3 pvi_shade_marked(const pvi_stage *stage, const pvi_surface *surface, pvi_exposure exposure,
-                                pvi_patch patch, const float mark[PVI_MARK_VALUES]) {
-    const float roughness = 0.7f, head_on = 0.03f;
-    const float grazing = 1 - fx_clampf(-fx_v3_dot(surface->normal, surface->view), 0, 1);
-    const float highlight = pvi_highlight(surface->normal, surface->view, stage->sky.sun, roughness);
-    exposure.sun *= 1 + mark[PVI_MARK_SUN];
-    exposure.sky *= 1 + mark[PVI_MARK_SKY];
-    const fx_vec3 normal =
-        fx_v3_unit(fx_v3_madd(surface->normal, patch.tilt, 1 - 0.7f * mark[PVI_MARK_PRESSED]));
-    const fx_vec3 matt = pvi_tint(patch.colour, pvi_matt_light(stage, normal, &exposure));
-    const fx_vec3 sheen = fx_v3_madd(fx_v3_scale(stage->sky.sunlight, highlight * exposure.sun),
-                                     stage->sky.skylight, grazing * grazing * exposure.sky);
-    const fx_vec3 marked = fx_v3_scale(matt, 1 + mark[PVI_MARK_ALBEDO]);
-    return fx_v3_max(fx_v3_madd(marked, sheen, head_on * mark[PVI_MARK_SPECULAR]), fx_v3_scale(marked, 0.5f));
-}
-
-static fx_vec3 pvi_shade_ground(const pvi_stage *stage, const pvi_surface *surface,
-                                const pvi_exposure *exposure) {
-    /* A pixel's footprint is long and thin. Blurring by its length would smear the ground, so this is between. */
-    float slant = fx_maxf(fabsf(fx_v3_dot(surface->face, surface->view)), 1e-3f);
-    float blur = surface->distance * stage->view.pixel / sqrtf(slant);
-    float mark[PVI_MARK_VALUES] = {0};
-    const bool is_marked = stage->scene->marks && !surface->is_murky &&
-                           pvi_filter_marks(stage->scene->marks, surface->position, surface->view,
-                                            surface->distance * stage->view.pixel, slant, mark);
-    pvi_patch patch = pvi_ground_patch(stage->scene->ground, surface->position, blur, stage->sky.sun,
-                                       mark[PVI_MARK_PRESSED]);
-    /* Grains have been dug up, and are damper than the ground's surface. */
-    float damp = surface->is_murky ? 0.55f : pvi_dampness(&stage->geometry.pit, surface->position);
-    patch.colour = pvi_dampen(patch.colour, damp);
-    if (is_marked) return pvi_shade_marked(stage, surface, *exposure, patch, mark);
-    return pvi_tint(patch.colour,
-                    pvi_matt_light(stage, fx_v3_unit(fx_v3_add(surface->normal, patch.tilt)), exposure));
-}
 
 /* ---- Surfaces ---- */
 
@@ -232,6 +96,7 @@ PVI_HOT pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_ve
                            fx_v3_scale(ray, 1 / length),
                            depth * length,
                            true,
+                           false,
                            {{0, 0, 0}, 0, 0},
                            false,
                            {0, 0, 0}};
@@ -254,16 +119,40 @@ PVI_HOT pvi_surface pvi_surface_at(const pvi_stage *stage, uint32_t shape, fx_ve
     return surface;
 }
 
-static fx_vec3 pvi_radiance(const pvi_stage *stage, uint32_t shape, fx_vec3 ray, float depth,
-                            pvi_exposure *exposure) {
-    if (depth >= PVI_SKY_DEPTH) return pvi_backdrop(&stage->sky, fx_v3_unit(ray), stage->view.pixel);
-    pvi_surface surface = pvi_surface_at(stage, shape, ray, depth);
-    pvi_expose(stage, &surface, exposure);
-    fx_vec3 colour = surface.is_ground ? pvi_shade_ground(stage, &surface, exposure)
-                                       : pvi_shade_material(stage, &surface, exposure);
-    colour = fx_v3_add(colour, surface.glow);
-    return fx_v3_lerp(pvi_clear_sky(&stage->sky, surface.view), colour,
-                      pvi_past_haze(stage, surface.distance));
+/* What shades a run of pixels that lie near each other. All but the stage starts as zeros. */
+typedef struct pvi_shader {
+    const pvi_stage *stage;
+    pvi_meter meter;
+    pvi_ground_queue ground;
+} pvi_shader;
+
+static void pvi_start_shader(pvi_shader *shader, const pvi_stage *stage) {
+    memset(shader, 0, sizeof *shader);
+    shader->stage = stage;
+}
+
+/* Adds a share of a surface's radiance to `sum`; the ground's may wait in its queue. */
+PVI_HOT void pvi_add_surface(pvi_shader *shader, const pvi_surface *surface, const pvi_exposure *exposure,
+                             float share, fx_vec3 *sum) {
+    const pvi_stage *stage = shader->stage;
+    const float clarity = pvi_past_haze(stage, surface->distance);
+    fx_vec3 own = surface->glow;
+    if (!surface->is_ground) own = fx_v3_add(own, pvi_shade_material(stage, surface, exposure));
+    *sum = fx_v3_madd(*sum, fx_v3_lerp(pvi_clear_sky(&stage->sky, surface->view), own, clarity), share);
+    if (surface->is_ground) pvi_queue_ground(stage, &shader->ground, surface, exposure, share * clarity, sum);
+}
+
+/* The same for what a ray meets. `given` is the light there, or NULL to measure it. */
+PVI_FLAT void pvi_add_radiance(pvi_shader *shader, uint32_t shape, fx_vec3 ray, float depth,
+                               const pvi_exposure *given, float share, fx_vec3 *sum) {
+    const pvi_stage *stage = shader->stage;
+    if (depth >= PVI_SKY_DEPTH) {
+        *sum = fx_v3_madd(*sum, pvi_backdrop(&stage->sky, fx_v3_unit(ray), stage->view.pixel), share);
+        return;
+    }
+    const pvi_surface surface = pvi_surface_at(stage, shape, ray, depth);
+    const pvi_exposure exposure = given ? *given : pvi_expose(stage, &surface, &shader->meter);
+    pvi_add_surface(shader, &surface, &exposure, share, sum);
 }
 
 /* ---- Pixels ---- */
@@ -294,22 +183,28 @@ typedef struct pvi_fragment {
     float adopted;               /* samples of like shapes, which take its colour */
 } pvi_fragment;
 
-/* NULL unless the shape is a triangle with a finish. */
-static inline const pvi_coat *pvi_coat_of(const pvi_stage *stage, uint32_t shape) {
+/* Whether two shapes are triangles of one smooth surface. */
+static inline bool pvi_are_one_surface(const pvi_stage *stage, uint32_t shape, uint32_t other) {
     const pvi_shapes *all = &stage->geometry.all;
-    return shape && shape <= all->triangle_count ? all->triangles[shape - 1].coat : NULL;
+    if (!shape || !other || shape > all->triangle_count || other > all->triangle_count) return false;
+    const pvi_triangle *a = &all->triangles[shape - 1], *b = &all->triangles[other - 1];
+    if (a->coat || b->coat) return a->coat == b->coat && a->coat->mesh->finish != PREVIEW_GLOWING;
+    if (fx_v3_dot(a->normals[0], b->normals[0]) < 0.9f) return false;
+    if (!a->material || !b->material) return a->material == b->material;
+    const fx_vec3 apart = fx_v3_sub(a->material->colour, b->material->colour);
+    return fx_v3_dot(apart, apart) < 1e-6f && a->material->roughness == b->material->roughness &&
+           a->material->metallic == b->material->metallic;
 }
 
-/* A liquid's mesh is smooth, and may have a triangle to each sample. Those at about one depth are shaded as one. */
+/* A smooth mesh may have a triangle to each sample. Those at about one depth are shaded as one. */
 static int pvi_merge_fragments(const pvi_stage *stage, pvi_fragment *fragments, int count) {
     int kept = 1;
     for (int i = 1; i < count; i++) {
-        pvi_fragment fresh = fragments[i];
-        const pvi_coat *coat = pvi_coat_of(stage, fresh.shape);
-        float nearness = fresh.nearness / fresh.count, slack = 2 * stage->view.pixel * nearness;
-        int at = coat && coat->mesh->finish != PREVIEW_GLOWING ? 0 : kept;
-        while (at < kept && (pvi_coat_of(stage, fragments[at].shape) != coat ||
-                             fabsf(fragments[at].nearness / fragments[at].count - nearness) > slack))
+        const pvi_fragment fresh = fragments[i];
+        const float nearness = fresh.nearness / fresh.count, slack = 2 * stage->view.pixel * nearness;
+        int at = 0;
+        while (at < kept && !(fabsf(fragments[at].nearness / fragments[at].count - nearness) <= slack &&
+                              pvi_are_one_surface(stage, fragments[at].shape, fresh.shape)))
             at++;
         if (at < kept) {
             fragments[at].adopted += fresh.count;
@@ -341,27 +236,27 @@ PVI_HOT int pvi_find_fragments(const pvi_stage *stage, const pvi_samples *sample
     return pvi_merge_fragments(stage, fragments, count);
 }
 
-static pvi_pixel pvi_shade_fragments(const pvi_stage *stage, const pvi_fragment *fragments, int count,
-                                     float x, float y, pvi_exposure *exposure) {
-    pvi_pixel pixel = {{0, 0, 0}, {0, 0, 0}, 0, FX_FAR, 0};
-    float depths[PVI_SAMPLES];
+/* `pixel` starts as all zeros. */
+static void pvi_shade_fragments(pvi_shader *shader, const pvi_fragment *fragments, int count, float x,
+                                float y, pvi_pixel *pixel) {
+    float depths[PVI_SAMPLES], back = 0, front = FX_FAR;
     for (int i = 0; i < count; i++) {
         depths[i] = pvi_depth_of(fragments[i].nearness / fragments[i].count);
-        pixel.back_depth = fx_maxf(pixel.back_depth, depths[i]);
-        pixel.front_depth = fx_minf(pixel.front_depth, depths[i]);
+        back = fx_maxf(back, depths[i]);
+        front = fx_minf(front, depths[i]);
     }
-    float divide =
-        fx_minf(2 / (1 / pixel.front_depth + 1 / pixel.back_depth), pixel.back_depth * (1 - PVI_SAME_DEPTH));
+    pixel->back_depth = back;
+    pixel->front_depth = front;
+    const float divide = fx_minf(2 / (1 / front + 1 / back), back * (1 - PVI_SAME_DEPTH));
     for (int i = 0; i < count; i++) {
         const pvi_fragment *fragment = &fragments[i];
-        fx_vec3 ray =
-            pvi_view_ray(&stage->view, x + fragment->x / fragment->count, y + fragment->y / fragment->count);
-        fx_vec3 *side = depths[i] < divide ? &pixel.front : &pixel.back;
-        float share = (fragment->count + fragment->adopted) / PVI_SAMPLES;
-        *side = fx_v3_madd(*side, pvi_radiance(stage, fragment->shape, ray, depths[i], exposure), share);
-        if (depths[i] < divide) pixel.front_share += share;
+        const fx_vec3 ray = pvi_view_ray(&shader->stage->view, x + fragment->x / fragment->count,
+                                         y + fragment->y / fragment->count);
+        const float share = (fragment->count + fragment->adopted) / PVI_SAMPLES;
+        pvi_add_radiance(shader, fragment->shape, ray, depths[i], NULL, share,
+                         depths[i] < divide ? &pixel->front : &pixel->back);
+        if (depths[i] < divide) pixel->front_share += share;
     }
-    return pixel;
 }
 
 /* Fills a share of a pixel that is still empty. `radiance` is already times that share. */
@@ -383,20 +278,21 @@ static void pvi_add_layer(pvi_pixel *pixel, fx_vec3 radiance, float share, float
 }
 
 /* `pixel` starts as all zeros. */
-static void pvi_shade_pixel(const pvi_stage *stage, const pvi_samples *samples, float x, float y,
-                            pvi_exposure *exposure, pvi_pixel *pixel) {
+static void pvi_shade_pixel(pvi_shader *shader, const pvi_samples *samples, float x, float y,
+                            pvi_pixel *pixel) {
+    const pvi_stage *stage = shader->stage;
     uint32_t any = 0;
     for (int i = 0; i < PVI_SAMPLES; i++) any |= samples->shapes[i];
     if (any) {
         pvi_fragment fragments[PVI_SAMPLES];
         int count = pvi_find_fragments(stage, samples, 0, x, y, fragments);
-        *pixel = pvi_shade_fragments(stage, fragments, count, x, y, exposure);
+        pvi_shade_fragments(shader, fragments, count, x, y, pixel);
         return;
     }
     /* The plane has faded into the sky by the horizon, so that edge needs no samples. */
     float depth = pvi_depth_of(pvi_plane_nearness(stage, x + 0.5f, y + 0.5f));
     fx_vec3 ray = pvi_view_ray(&stage->view, x + 0.5f, y + 0.5f);
-    pixel->back = pvi_radiance(stage, 0, ray, depth, exposure);
+    pvi_add_radiance(shader, 0, ray, depth, NULL, 1, &pixel->back);
     pixel->back_depth = pixel->front_depth = depth;
 }
 

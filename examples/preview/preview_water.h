@@ -130,6 +130,7 @@ static pvi_wet_spot pvi_wet_spot_at(const pvi_stage *stage, const pvi_samples *s
     spot.depth = pvi_depth_of(samples->nearness[sample]);
     spot.surface = pvi_surface_at(stage, 0, pvi_view_ray(&stage->view, spot.x, spot.y), spot.depth);
     spot.surface.material = *triangle->material;
+    spot.surface.is_clear = true;
     spot.detail_size = triangle->coat->detail_size;
     spot.wind = triangle->coat->mesh->ripples;
     spot.foam = 0;
@@ -183,7 +184,7 @@ static void pvi_find_wet_fragments(const pvi_samples *samples, unsigned wet, pvi
 
 static pvi_pixel pvi_shade_wet_pixel(const pvi_water_pass *pass, pvi_samples *samples,
                                      const pvi_crossings *crossings, int column, int row,
-                                     pvi_exposure *exposure) {
+                                     pvi_shader *shader) {
     const pvi_stage *stage = pass->stage;
     const pvi_pixel *dry = &pass->dry[row * stage->scene->width + column];
     float x = (float)column, y = (float)row;
@@ -192,8 +193,9 @@ static pvi_pixel pvi_shade_wet_pixel(const pvi_water_pass *pass, pvi_samples *sa
     pvi_pixel pixel = {{0, 0, 0}, {0, 0, 0}, 0, 0, 0};
     if (wet != (1U << PVI_SAMPLES) - 1) {
         pvi_fragment solids[PVI_SAMPLES];
-        pixel = pvi_shade_fragments(stage, solids, pvi_find_fragments(stage, samples, wet, x, y, solids), x,
-                                    y, exposure);
+        pvi_shade_fragments(shader, solids, pvi_find_fragments(stage, samples, wet, x, y, solids), x, y,
+                            &pixel);
+        pvi_shade_ground(stage, &shader->ground);
     }
     pvi_wet_fragment fragments[2];
     pvi_find_wet_fragments(samples, wet, fragments);
@@ -203,8 +205,8 @@ static pvi_pixel pvi_shade_wet_pixel(const pvi_water_pass *pass, pvi_samples *sa
                                       dry->back_depth, spot.detail_size);
         float share = (float)fragments[i].count / PVI_SAMPLES;
         if (pixel.back_depth == 0) pixel.back_depth = pixel.front_depth = spot.depth;
-        pvi_add_layer(&pixel, fx_v3_scale(pvi_shade_water(stage, pass->dry, &spot, exposure), share), share,
-                      spot.depth);
+        pvi_add_layer(&pixel, fx_v3_scale(pvi_shade_water(stage, pass->dry, &spot, &shader->meter), share),
+                      share, spot.depth);
     }
     return pixel;
 }
@@ -224,12 +226,12 @@ static void pvi_draw_wet_band(void *job, size_t index, int worker) {
         if (pvi_clip_to_band(&band, &box)) pvi_raster_water(&band, crossings, i, box);
     }
     for (int y = band.top; y <= band.bottom; y++) {
-        pvi_exposure exposure;
-        memset(&exposure, 0, sizeof exposure);
+        pvi_shader shader;
+        pvi_start_shader(&shader, stage);
         for (int x = 0; x < width; x++) {
             int at = (y - top) * width + x;
             pass->pixels[y * width + x] =
-                pvi_shade_wet_pixel(pass, &band.pixels[at], &crossings[at], x, y, &exposure);
+                pvi_shade_wet_pixel(pass, &band.pixels[at], &crossings[at], x, y, &shader);
         }
     }
 }
