@@ -971,8 +971,12 @@ static fx_status fxi_build_field_lots(fxi_field_builder *builder, fx_error *erro
         const size_t left = builder->tiles.count - builder->first,
                      count = left < FXI_FIELD_LOT ? left : FXI_FIELD_LOT;
         FXI_TRY(fxi_report_progress(host, (float)builder->first / (float)builder->tiles.count, error));
-        FXI_TRY(fxi_grid_reserve(field, field->tiles.count + count, count, error));
-        for (size_t n = 0; n < count; n++) builder->lot[n] = fxi_grid_take(field);
+        /* Spare tiles go first. Reserving would list them, which makes one thread fault in all their pages. */
+        size_t taken = 0;
+        while (taken < count && field->fresh_count + field->recycled_count)
+            builder->lot[taken++] = fxi_grid_take(field);
+        FXI_TRY(fxi_grid_reserve(field, field->tiles.count + count, count - taken, error));
+        while (taken < count) builder->lot[taken++] = fxi_grid_take(field);
         fx_parallel_for(host, count, fxi_build_field_tile, builder);
         for (size_t n = 0; n < count; n++) {
             if (builder->kinds[n] != FXI_TILE_BAND) fxi_grid_recycle(field, builder->lot[n]);
@@ -2597,27 +2601,66 @@ FXI_KERNEL fxi_wide fxi_closeness(const fxi_near *near_tile, size_t n, fxi_wide3
                    fxi_zero());
 }
 
-/* `with_slopes` is a constant in each caller, so each gets a loop of its own. */
-FXI_KERNEL fxi_row_sums fxi_sum_row(const fxi_near *near_tile, const fxi_runs *runs, fxi_wide3 at,
-                                    bool with_slopes) {
+/* The particles near a row of cells, in one list, with what is the same all along the row worked out. */
+typedef struct fxi_row_list {
+    size_t count;
+    float *x, *dy, *dz, *radius, *slope;
+    float *peak; /* at the nearest point of the row */
+} fxi_row_list;
+
+FXI_INLINE size_t fxi_row_list_floats(const fxi_cloud *cloud) {
+    return 6 * cloud->capacity;
+}
+
+FXI_KERNEL fxi_row_list fxi_list_row(const fxi_near *near_tile, float y, float z, float *scratch,
+                                     size_t room) {
+    const fxi_runs runs = fxi_near_runs(near_tile, y, z);
+    const float *xs = near_tile->x, *ys = near_tile->y, *zs = near_tile->z, *radii = near_tile->radius,
+                *slopes = near_tile->slope, *peaks = near_tile->peak;
+    fxi_row_list list = {0,
+                         scratch,
+                         scratch + room,
+                         scratch + 2 * room,
+                         scratch + 3 * room,
+                         scratch + 4 * room,
+                         scratch + 5 * room};
+    for (int r = 0; r < runs.count; r++) {
+        for (size_t n = runs.first[r], to = list.count; n < runs.end[r]; n += FXI_LANES, to += FXI_LANES) {
+            const fxi_wide dy = fxi_offset(fxi_load(ys + n), -y), dz = fxi_offset(fxi_load(zs + n), -z),
+                           slope = fxi_load(slopes + n);
+            fxi_store(list.x + to, fxi_load(xs + n));
+            fxi_store(list.dy + to, dy);
+            fxi_store(list.dz + to, dz);
+            fxi_store(list.radius + to, fxi_load(radii + n));
+            fxi_store(list.slope + to, slope);
+            fxi_store(list.peak + to,
+                      fxi_madd(fxi_load(peaks + n), fxi_madd(fxi_mul(dy, dy), dz, dz), slope));
+        }
+        list.count += runs.end[r] - runs.first[r];
+    }
+    return list;
+}
+
+/* At the places `x` along the row. `with_slopes` is a constant in each caller, so each gets a loop of its own. */
+FXI_KERNEL fxi_row_sums fxi_sum_row(const fxi_row_list *list, fxi_wide x, bool with_slopes) {
     const fxi_wide3 none = fxi_w3(fxi_zero(), fxi_zero(), fxi_zero());
     fxi_row_sums sums = {fxi_zero(), fxi_zero(), none, none, none, none};
-    for (int r = 0; r < runs->count; r++) {
-        for (size_t n = runs->first[r]; n < runs->end[r]; n++) {
-            fxi_wide3 d;
-            const fxi_wide q = fxi_closeness(near_tile, n, at, &d), square = fxi_mul(q, q),
-                           w = fxi_mul(square, q);
-            sums.w = fxi_add(sums.w, w);
-            sums.radius = fxi_madd(sums.radius, w, fxi_splat(near_tile->radius[n]));
-            sums.d = fxi_w3_madd(sums.d, d, fxi_w3(w, w, w));
-            if (!with_slopes) continue;
-            const fxi_wide g = fxi_scale(square, near_tile->slope[n]);
-            const fxi_wide3 pull = fxi_w3_scale(d, g);
-            sums.pull = fxi_w3(fxi_add(sums.pull.x, pull.x), fxi_add(sums.pull.y, pull.y),
-                               fxi_add(sums.pull.z, pull.z));
-            sums.squares = fxi_w3_madd(sums.squares, pull, d);
-            sums.products = fxi_w3_madd(sums.products, fxi_w3(pull.y, pull.z, pull.x), fxi_w3(d.z, d.x, d.y));
-        }
+    for (size_t n = 0; n < list->count; n++) {
+        const fxi_wide3 d =
+            fxi_w3(fxi_sub(fxi_splat(list->x[n]), x), fxi_splat(list->dy[n]), fxi_splat(list->dz[n]));
+        const fxi_wide q = fxi_max(
+                           fxi_madd(fxi_splat(list->peak[n]), fxi_mul(d.x, d.x), fxi_splat(list->slope[n])),
+                           fxi_zero()),
+                       square = fxi_mul(q, q), w = fxi_mul(square, q);
+        sums.w = fxi_add(sums.w, w);
+        sums.radius = fxi_madd(sums.radius, w, fxi_splat(list->radius[n]));
+        sums.d = fxi_w3_madd(sums.d, d, fxi_w3(w, w, w));
+        if (!with_slopes) continue;
+        const fxi_wide3 pull = fxi_w3_scale(d, fxi_scale(square, list->slope[n]));
+        sums.pull =
+            fxi_w3(fxi_add(sums.pull.x, pull.x), fxi_add(sums.pull.y, pull.y), fxi_add(sums.pull.z, pull.z));
+        sums.squares = fxi_w3_madd(sums.squares, pull, d);
+        sums.products = fxi_w3_madd(sums.products, fxi_w3(pull.y, pull.z, pull.x), fxi_w3(d.z, d.x, d.y));
     }
     return sums;
 }
@@ -2697,10 +2740,11 @@ typedef struct fxi_row_sounding {
 /* Writes a row's distances, in metres. */
 FXI_KERNEL fxi_row_sounding fxi_surface_row(const fxi_surfacing *job, const fxi_near *near_tile, int32_t j,
                                             int32_t k, bool fix_blobs, float *values) {
-    const fxi_runs runs = fxi_near_runs(near_tile, (float)j + 0.5f, (float)k + 0.5f);
+    const fxi_row_list list = fxi_list_row(near_tile, (float)j + 0.5f, (float)k + 0.5f,
+                                           near_tile->x + fxi_near_floats(job->cloud), job->cloud->capacity);
     fxi_wide least = fxi_splat(FX_FAR), most = fxi_zero(), highest = fxi_splat(-job->band);
     for (int32_t i = 0; i < FXI_TILE_X; i += FXI_LANES) {
-        const fxi_row_sums sums = fxi_sum_row(near_tile, &runs, fxi_row_in_tile(i, j, k), fix_blobs);
+        const fxi_row_sums sums = fxi_sum_row(&list, fxi_row_in_tile(i, j, k).x, fix_blobs);
         const fxi_wide distance = fxi_reference_distance(job, &sums, fix_blobs);
         fxi_store(values + fxi_tile_offset(i, j, k), fxi_scale(distance, job->cloud->cell_size));
         least = fxi_min(sums.w, least);
@@ -2790,8 +2834,8 @@ static fx_status fxi_field_of_cloud(const fx_surface_desc *desc, const fxi_cloud
     fx_status status = FX_OK;
     for (size_t b = 0; b < cloud->bins.tiles.count && status == FX_OK; b++)
         status = fxi_tiles_add(&desc->host, &tiles, fxi_centres_within(cloud->reaches[b].box), error);
-    return fxi_build_field(status, &like, &tiles, fxi_surface_tile, &job, fxi_near_floats(cloud), field,
-                           error);
+    return fxi_build_field(status, &like, &tiles, fxi_surface_tile, &job,
+                           fxi_near_floats(cloud) + fxi_row_list_floats(cloud), field, error);
 }
 
 #define FXI_SIZE_STEP 3 /* the ratio of radii that one reference particle can stand for */
