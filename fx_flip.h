@@ -1265,8 +1265,7 @@ static void fxi_order_bin(void *user, size_t index, int worker) {
 FXI_KERNEL void fxi_gather_items(char *to, const char *from, fxi_bin bin, size_t stride) {
     const size_t ahead = 64; /* items: they come from too many places for the processor to follow */
     for (size_t n = 0; n < bin.count; n++) {
-        if (n + ahead < bin.count)
-            fxi_prefetch((const float *)(const void *)(from + bin.points[n + ahead] * stride));
+        if (n + ahead < bin.count) fxi_prefetch((from + bin.points[n + ahead] * stride));
         memcpy(to + n * stride, from + bin.points[n] * stride, stride);
     }
 }

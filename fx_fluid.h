@@ -1292,8 +1292,8 @@ FXI_KERNEL fxi_wide fxi_link(const fxi_stencil *s, int side, int32_t i, int32_t 
     return fxi_mul(both, fxi_weight(s, side, i, j, k));
 }
 
-/* sums[side] gets the weights that cross that side of each coarse cell, and sums[6] the leaks. */
-typedef float fxi_octant_sums[7][FXI_OCTANT_ROWS * FXI_TILE_X];
+/* sums[side] gets the weights that cross that side of each coarse cell, sums[6] the leaks, and sums[7] the unknowns. */
+typedef float fxi_octant_sums[8][FXI_OCTANT_ROWS * FXI_TILE_X];
 
 static void fxi_sum_links(const fxi_level *fine, size_t index, fxi_octant_sums sums) {
     const fxi_stencil s = fxi_stencil_in_turn(fine, FXI_SPARE, index);
@@ -1304,6 +1304,7 @@ static void fxi_sum_links(const fxi_level *fine, size_t index, fxi_octant_sums s
         fxi_accumulate(sums[2 + j % 2] + at, j % 2 ? fxi_link(&s, 3, i, j, k) : fxi_link(&s, 2, i, j, k));
         fxi_accumulate(sums[4 + k % 2] + at, k % 2 ? fxi_link(&s, 5, i, j, k) : fxi_link(&s, 4, i, j, k));
         fxi_accumulate(sums[6] + at, fxi_leak(&s, i, j, k));
+        fxi_accumulate(sums[7] + at, fxi_load(s.x + fxi_tile_offset(i, j, k)));
     }
 }
 
@@ -1317,12 +1318,19 @@ FXI_KERNEL void fxi_add_pairs(const float *row, float first, float second, float
     memcpy(sums, coarse, sizeof coarse);
 }
 
+/* Where air takes some of a coarse cell, it lies close to that cell's centre, so the cell is tied to it this much
+   more strongly. Otherwise the fluid would seem to grow by up to a cell on every level. */
+#define FXI_PARTIAL_LEAK 5.0f
+
 static void fxi_store_octant(fxi_octant_sums sums, int octant, float leak_scale, fxi_coefficients *out) {
     const fx_cells cells = fxi_octant_cells(octant);
     FXI_EACH_ROW(cells) {
         const int32_t at = fxi_octant_row(2 * j, 2 * k);
-        float diagonal[FXI_HALF_ROW], weights[FXI_HALF_ROW];
-        fxi_add_pairs(sums[6] + at, leak_scale / 2, leak_scale / 2, diagonal);
+        float diagonal[FXI_HALF_ROW], weights[FXI_HALF_ROW], counts[FXI_HALF_ROW];
+        fxi_add_pairs(sums[6] + at, 0.5f, 0.5f, diagonal);
+        fxi_add_pairs(sums[7] + at, 1, 1, counts);
+        for (int32_t i = 0; i < FXI_HALF_ROW; i++)
+            diagonal[i] *= counts[i] > 7.5f ? leak_scale : FXI_PARTIAL_LEAK;
         for (int side = 0; side < 6; side++) {
             /* Of two cells in a row, only the first has a face on the -x side, and the second on +x. */
             fxi_add_pairs(sums[side] + at, side == 1 ? 0 : 0.5f, side == 0 ? 0 : 0.5f, weights);

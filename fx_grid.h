@@ -1669,7 +1669,7 @@ FXI_KERNEL fxi_wide3 fxi_cross(fxi_wide3 a, fxi_wide3 b) {
 }
 
 /* Asks for a cache line that will be wanted soon. Tiles are too short for the processor to see that coming. */
-FXI_KERNEL void fxi_prefetch(const float *line) {
+FXI_KERNEL void fxi_prefetch(const void *line) {
 #ifdef FXI_PLAIN_LANES
     (void)line;
 #else
@@ -1678,8 +1678,7 @@ FXI_KERNEL void fxi_prefetch(const float *line) {
 }
 
 FXI_KERNEL void fxi_prefetch_all(const void *memory, size_t size) {
-    for (size_t at = 0; at < size; at += FXI_ALIGNMENT)
-        fxi_prefetch((const float *)memory + at / sizeof(float));
+    for (size_t at = 0; at < size; at += FXI_ALIGNMENT) fxi_prefetch((const char *)memory + at);
 }
 
 FXI_PRIVATE void fxi_fill(float *values, size_t count, float value) {

@@ -2345,6 +2345,8 @@ FXI_INLINE uint32_t fxi_rb_spare_seat(const fxi_rb_pass *pass, int worker) {
 
 /* ---- Seating: bodies in Morton order, with their masses, pieces and accelerations ---- */
 
+#define FXI_RB_AHEAD 12 /* bodies, touches or joints between asking for one and reading it */
+
 /* Twenty-one bits, spread to every third. */
 FXI_INLINE uint64_t fxi_rb_spread_bits(float cells) {
     uint64_t x = (uint64_t)(int32_t)fx_clampf(cells, 0, 2097151);
@@ -2391,6 +2393,8 @@ static fx_status fxi_rb_seat_bodies(fxi_rb_pass *pass, fx_error *error) {
         const fxi_rb_body *body = pass->bodies + pass->seated[seat];
         if (seat % FXI_RB_LOT == 0)
             ((uint32_t *)rbd->first_pieces.data)[seat / FXI_RB_LOT] = (uint32_t)pieces;
+        if (seat + 4 * FXI_RB_AHEAD < count)
+            fxi_prefetch_all(pass->bodies + pass->seated[seat + 4 * FXI_RB_AHEAD], sizeof *body);
         fxi_rb_seats(rbd)[pass->seated[seat]] = seat;
         pass->welded |= body->weld != 0;
         pieces += body->form ? fxi_rb_form_of(rbd, body)->count : 1;
@@ -2611,8 +2615,6 @@ FXI_KERNEL float fxi_rb_launch(const fxi_rb_pass *pass, uint32_t seat, const fxi
         body->flags | fxi_rb_mood(&pass->rbd->desc, body, pass->movers[seat].size, stirring);
     return fx_v3_length(accelerations[0]) * pass->dt * fxi_rb_foresight(pass) / 2;
 }
-
-#define FXI_RB_AHEAD 12 /* bodies, touches or joints between asking for one and reading it */
 
 static void fxi_rb_place_lot(void *user, size_t lot, int worker) {
     const fxi_rb_pass *pass = (const fxi_rb_pass *)user;
@@ -5928,8 +5930,11 @@ FXI_KERNEL void fxi_rb_move_body(const fxi_rb_pass *pass, uint32_t seat, fxi_rb_
 
 static void fxi_rb_move_lot(void *user, size_t lot, int worker) {
     const fxi_rb_pass *pass = (const fxi_rb_pass *)user;
-    for (uint32_t own = (uint32_t)lot * FXI_RB_LOT; own < fxi_rb_lot_end(lot, pass->body_count); own++) {
+    const uint32_t end = fxi_rb_lot_end(lot, pass->body_count);
+    for (uint32_t own = (uint32_t)lot * FXI_RB_LOT; own < end; own++) {
         fxi_rb_body *body = pass->bodies + pass->seated[own];
+        if (own + FXI_RB_AHEAD < end)
+            fxi_prefetch_all(pass->bodies + pass->seated[own + FXI_RB_AHEAD], sizeof *body);
         const uint32_t seat = body->weld ? fxi_rb_seat_of(pass, pass->seated[own]) : own,
                        flags = pass->movers[seat].flags;
         body->flags &= ~(uint32_t)(FXI_RB_FRESH | FXI_RB_CHANGED);
