@@ -1,4 +1,4 @@
-/* fx_advect.h 0.1 - moves fields through a velocity field.
+/* fx_advect.h 1.0.0 - moves fields through a velocity field.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -56,13 +56,13 @@ CONTENTS
 The licence is at the end of the file. */
 
 #include "fx_grid.h"
-#if FX_HEADERS_VERSION != 1
+#if FX_HEADERS_VERSION != 10000
 #error "fx_advect.h and fx_grid.h are from different versions of fx"
 #endif
 
 #ifndef FX_ADVECT_H_INCLUDED
 #define FX_ADVECT_H_INCLUDED
-#define FX_ADVECT_VERSION 1
+#define FXI_ADVECT_VERSION 10000
 
 #ifdef __cplusplus
 extern "C" {
@@ -71,8 +71,8 @@ extern "C" {
 /* ==== 4 The advection stage =========================================================================== */
 
 typedef enum fx_advect_scheme {
-    FX_SEMI_LAGRANGIAN, /* first order: soft and cheap */
-    FX_MACCORMACK       /* second order: keeps edges and swirls, at a little over twice the cost */
+    FX_ADVECT_SEMI_LAGRANGIAN, /* first order: soft and cheap */
+    FX_ADVECT_MACCORMACK       /* second order: keeps edges and swirls, at a little over twice the cost */
 } fx_advect_scheme;
 
 typedef struct fx_advect_desc {
@@ -98,8 +98,8 @@ FX_LINKAGE fx_status fx_advect_field(fx_advect *advect, const fx_grid *field, co
 
 /* ==== 5 QUICK ========================================================================================= */
 
-#define FX_QUICK_CFL                                                                                         \
-    0.5f /* the most that (|u| + |v| + |w|) dt / cell_size may be; it is unstable from 0.588 */
+/* the most that (|u| + |v| + |w|) dt / cell_size may be; it is unstable from 0.588 */
+#define FX_QUICK_CFL 0.5f
 
 /* How fast advection changed a field in one step, which Adams-Bashforth 2 needs in the next. */
 typedef struct fx_tendency {
@@ -296,8 +296,8 @@ typedef struct fxi_advection {
 /* How far the flow carries each sample of one tile in a step. All channels share the tile's copy of the velocity. */
 typedef struct fxi_trace {
     fx_cells tile, part; /* `part` is the channel's samples, in the tile's own coordinates */
-    fxi_view
-        flow[3]; /* with a halo: all round for a staggered field, and otherwise above along its own axis */
+    /* with a halo: all round for a staggered field, and otherwise above along its own axis */
+    fxi_view flow[3];
     float *shift[3]; /* cells */
     float least[3], most[3];
     int channel; /* that has been traced, or -1 */
@@ -768,7 +768,7 @@ FXI_PRIVATE fx_status fxi_advect_tiles(fx_advect *advect, const fx_grid *field, 
     const size_t tiles = result->tiles.count;
     FXI_TRY(fxi_scratch_reserve(host, &advect->scratch, FXI_ADVECT_SCRATCH, error));
     fxi_advection job = {advect, field, velocity, dt / field->desc.domain.cell_size, result}, first = job;
-    if (advect->desc.scheme == FX_SEMI_LAGRANGIAN) {
+    if (advect->desc.scheme == FX_ADVECT_SEMI_LAGRANGIAN) {
         fx_parallel_for(host, tiles, fxi_semi_lagrangian_tile, &job);
         return FX_OK;
     }
@@ -784,7 +784,7 @@ FXI_PRIVATE fx_status fxi_advect_tiles(fx_advect *advect, const fx_grid *field, 
 /* Gives a sparse result the tiles within `reach` cells of the field. */
 static fx_status fxi_advect_spread(fx_advect *advect, const fx_grid *field, int32_t reach, fx_grid *result,
                                    fx_error *error) {
-    if (result->desc.storage == FX_DENSE) return FX_OK;
+    if (result->desc.storage == FX_STORAGE_DENSE) return FX_OK;
     fxi_keyset_clear(&advect->tiles);
     FXI_TRY(fxi_tiles_add_occupied(&advect->desc.host, &advect->survey, &advect->tiles, field, reach,
                                    result->range, error));
@@ -815,7 +815,7 @@ FX_LINKAGE fx_advect_desc fx_advect_defaults(void) {
     fx_advect_desc desc;
     FXI_CLEAR(desc);
     desc.cookie = FXI_COOKIE(desc);
-    desc.scheme = FX_MACCORMACK;
+    desc.scheme = FX_ADVECT_MACCORMACK;
     return desc;
 }
 
@@ -824,7 +824,7 @@ FX_LINKAGE fx_status fx_advect_create(const fx_advect_desc *desc, fx_advect **ad
     *advect = NULL;
     FXI_NEED_DEFAULTS(desc, fx_advect_defaults);
     FXI_TRY(fxi_need_host(&desc->host, error));
-    FXI_NEED_COUNT(desc, scheme, FX_SEMI_LAGRANGIAN, FX_MACCORMACK);
+    FXI_NEED_COUNT(desc, scheme, FX_ADVECT_SEMI_LAGRANGIAN, FX_ADVECT_MACCORMACK);
     FXI_NEW(&desc->host, *advect, fx_advect, 1);
     (*advect)->desc = *desc;
     (*advect)->memory = &(*advect)->own_memory;
@@ -1411,8 +1411,8 @@ typedef struct fxi_markers {
 
 #define FXI_MARKERS_FEWEST 3 /* in a cell; more are seeded */
 #define FXI_MARKERS_MOST 8   /* and the rest are dropped */
-#define FXI_PIC_SHARE                                                                                        \
-    0.03f /* of the part that the grid cannot hold, lost in each cell travelled; it calms noise */
+/* of the part that the grid cannot hold, lost in each cell travelled; it calms noise */
+#define FXI_PIC_SHARE 0.03f
 
 typedef struct fxi_transfer {
     fx_advect *advect;
@@ -1952,7 +1952,7 @@ static fx_status fxi_render(fxi_rendering *job, fx_error *error) {
 }
 
 static fx_status fxi_need_sparse(const char *name, const fx_grid *grid, fx_error *error) {
-    return grid->desc.storage == FX_SPARSE
+    return grid->desc.storage == FX_STORAGE_SPARSE
                ? FX_OK
                : FXI_FAIL(error, FX_INVALID, "%s is dense; it must be sparse", name);
 }
@@ -2272,9 +2272,9 @@ static fx_status fxi_find_midway(fx_advect *advect, const fx_grid *velocity, flo
                                  fx_error *error) {
     for (int axis = 0; axis < 3; axis++)
         fxi_grid_set_background(midway, axis, velocity->desc.background[axis]);
-    advect->desc.scheme = FX_SEMI_LAGRANGIAN;
+    advect->desc.scheme = FX_ADVECT_SEMI_LAGRANGIAN;
     const fx_status status = fxi_advect_tiles(advect, velocity, velocity, dt / 2, midway, error);
-    advect->desc.scheme = FX_MACCORMACK;
+    advect->desc.scheme = FX_ADVECT_MACCORMACK;
     return status;
 }
 
@@ -2403,7 +2403,7 @@ static fx_status fxi_selma_build(fx_selma *selma, const fx_grid *field, fx_error
     fx_advect_desc stage = fx_advect_defaults();
     fx_grid_desc copy = field->desc;
     stage.host = copy.host = selma->desc.host;
-    copy.storage = FX_SPARSE;
+    copy.storage = FX_STORAGE_SPARSE;
     FXI_TRY(fx_advect_create(&stage, &selma->advect, error));
     FXI_TRY(fxi_selma_make_grid(selma, true, &selma->midway, error));
     for (int pair = 0; pair < 2; pair++) {

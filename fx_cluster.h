@@ -1,4 +1,4 @@
-/* fx_cluster.h 0.1 - cuts a shot into simulations that run independently, and joins their results.
+/* fx_cluster.h 1.0.0 - cuts a shot into simulations that run independently, and joins their results.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -34,7 +34,7 @@ EXAMPLE: an emitter crosses 30 m of ground, and each cluster is fed its share
             feeding.clusters = clusters;
             feeding.cluster = i;
             fx_feed *feed = NULL;
-            status = fx_feed_create(sources, &feeding, &feed, &error);
+            status = fx_feed_create(&feeding, sources, &feed, &error);
             for (size_t step = cluster->start; step < cluster->end && !status; step++)
                 status = fx_feed_scene(feed, step, NULL, &scene, &error);
             printf("%s starts at step %d with %.2f kg\n", cluster->name, (int)cluster->start, cluster->mass);
@@ -65,7 +65,7 @@ CONTENTS
 The licence is at the end of the file. */
 
 #include "fx_grid.h"
-#if FX_HEADERS_VERSION != 1
+#if FX_HEADERS_VERSION != 10000
 #error "fx_cluster.h and fx_grid.h are from different versions of fx"
 #endif
 
@@ -108,16 +108,16 @@ FX_LINKAGE fx_status fx_sources_load(const fx_stream *stream, const fx_host *hos
 #define FX_CLUSTER_REACH 2000
 
 /* A camera, which looks along its -z with its y up. */
-typedef struct fx_view {
+typedef struct fx_cluster_view {
     fx_pose pose;
     float half_width, half_height; /* of its picture, at a distance of 1 */
-} fx_view;
+} fx_cluster_view;
 
-typedef struct fx_override {
+typedef struct fx_cluster_override {
     const char *name;   /* of a cluster */
     float cell_size;    /* m; 0 leaves it as it is */
     bool keeps_running; /* even out of view */
-} fx_override;
+} fx_cluster_override;
 
 /* All of it is borrowed only during fx_clusters_create. */
 typedef struct fx_clusters_desc {
@@ -128,20 +128,20 @@ typedef struct fx_clusters_desc {
     const fx_vec3 *track;
     size_t track_count;
     float size; /* m along the track, or along a square's side */
-    float
-        feather; /* m across a border, over which one cluster hands the emission to the next; up to half the size */
+    /* m across a border, over which one cluster hands the emission to the next; up to half the size */
+    float feather;
     float overlap; /* m past its own ground within which a cluster meets its neighbours' cars */
     float lead;    /* s that it runs before its first emission, so that the air is already stirred */
     float linger;  /* s that it runs after its last; by default, to the end */
 
     float cell_size; /* m: of every cluster or, with views, the finest */
     /* Optional: the camera at the end of each step of the sources. */
-    const fx_view *views;
+    const fx_cluster_view *views;
     float screen_size; /* a cell's share of the picture's height, where its cluster is nearest */
     float coarsest;    /* m, of a cell */
     float spread;      /* m/s at which what is emitted may spread, with any wind, and so come into view */
 
-    const fx_override *overrides;
+    const fx_cluster_override *overrides;
     size_t override_count;
     fx_host host;
 } fx_clusters_desc;
@@ -178,18 +178,18 @@ FX_LINKAGE size_t fx_clusters_owner(const fx_clusters *clusters, size_t step, fx
 
 /* ==== 3 Feeds: one solver's scenes ==================================================================== */
 
-#define FX_ANY (-1)
+#define FX_GAIN_ANY (-1)
 
 /* A note on some cars or wheels. Notes that meet multiply, and none touches scenery. */
-typedef struct fx_gain {
-    int32_t car, wheel; /* or FX_ANY */
-    float emission;     /* a factor on what they emit; 0 mutes them */
+typedef struct fx_feed_gain {
+    int32_t vehicle, wheel; /* or FX_GAIN_ANY */
+    float emission;         /* a factor on what they emit; 0 mutes them */
     bool collides;
-} fx_gain;
+} fx_feed_gain;
 
 /* What may change from step to step. All zero is nothing. */
 typedef struct fx_feed_notes {
-    const fx_gain *gains;
+    const fx_feed_gain *gains;
     size_t gain_count;
     /* More emitters, such as those that a simulation in a car's frame hands over. They are shared out as by
        fx_clusters_owner, so they are lost in a step in which no cluster runs; and get no gain. */
@@ -210,16 +210,17 @@ typedef struct fx_feed_desc {
 typedef struct fx_feed fx_feed;
 
 FX_LINKAGE fx_feed_desc fx_feed_defaults(void);
-FX_LINKAGE fx_status fx_feed_create(const fx_sources *sources, const fx_feed_desc *desc, fx_feed **feed,
+FX_LINKAGE fx_status fx_feed_create(const fx_feed_desc *desc, const fx_sources *sources, fx_feed **feed,
                                     fx_error *error);
 FX_LINKAGE void fx_feed_destroy(fx_feed *feed);
 
-/* The scene of any step, valid until the feed's next call. It has the cluster's share of each emitter, the cars
-   within its reach, all scenery with its drains, and all forces. Its neighbours' emitters in reach stir the air but give
-   off nothing. `notes` may be NULL. */
+/* The scene of any step, valid until the feed's next call. It has the cluster's share of each emitter, the cars within
+   its reach, all scenery with its drains, and all forces. Its neighbours' emitters in reach stir the air but give off
+   nothing. `notes` may be NULL. */
 FX_LINKAGE fx_status fx_feed_scene(fx_feed *feed, size_t step, const fx_feed_notes *notes, fx_scene *scene,
                                    fx_error *error);
-/* A hash of that scene and the cell size, less the notes' emitters. While its hashes stay the same, a cluster need not run again. */
+/* A hash of that scene and the cell size, less the notes' emitters. While its hashes stay the same, a cluster need not
+   run again. */
 FX_LINKAGE fx_status fx_feed_hash(fx_feed *feed, size_t step, const fx_feed_notes *notes, uint64_t *hash,
                                   fx_error *error);
 
@@ -238,6 +239,8 @@ FX_LINKAGE fx_status fx_join_density(const fx_grid *part, fx_grid *whole, fx_err
 }
 #endif
 #endif /* FX_CLUSTER_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
 
 #if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_CLUSTER_IMPLEMENTED)
 #define FXI_CLUSTER_IMPLEMENTED
@@ -901,7 +904,7 @@ static void fxi_cluster_widen(fx_cluster *cluster, const fx_clusters_desc *desc)
 /* ---- The camera ---- */
 
 /* False only if the box is wholly beyond one side of the view, or behind it. */
-static bool fxi_view_may_show(const fx_view *view, fx_bounds box) {
+static bool fxi_view_may_show(const fx_cluster_view *view, fx_bounds box) {
     uint32_t beyond = 31;
     for (int corner = 0; corner < 8; corner++) {
         const fx_vec3 p = fx_pose_undo(view->pose, fx_bounds_corner(box, corner));
@@ -917,7 +920,7 @@ static void fxi_cluster_frame(fx_cluster *cluster, const fx_clusters_desc *desc,
     size_t shown_until = cluster->start;
     float wanted = FX_FAR;
     for (size_t step = cluster->start; step < cluster->end; step++) {
-        const fx_view *view = &desc->views[step];
+        const fx_cluster_view *view = &desc->views[step];
         const float age = (float)(step + 1 - cluster->start) * desc->sources->desc.dt;
         if (!fxi_view_may_show(view, fx_bounds_grow(cluster->box, fx_minf(desc->spread * age, FXI_HUGE))))
             continue;
@@ -936,8 +939,8 @@ static void fxi_cluster_frame(fx_cluster *cluster, const fx_clusters_desc *desc,
 static void fxi_cluster_direct(fx_cluster *cluster, const fx_clusters_desc *desc) {
     float cell_size = 0;
     bool keeps_running = false;
-    for (const fx_override *own = desc->overrides; own && own < desc->overrides + desc->override_count;
-         own++) {
+    for (const fx_cluster_override *own = desc->overrides;
+         own && own < desc->overrides + desc->override_count; own++) {
         if (strcmp(own->name, cluster->name) != 0) continue;
         if (own->cell_size > 0) cell_size = own->cell_size;
         keeps_running = keeps_running || own->keeps_running;
@@ -946,7 +949,7 @@ static void fxi_cluster_direct(fx_cluster *cluster, const fx_clusters_desc *desc
     if (cell_size > 0) cluster->cell_size = cell_size;
 }
 
-static fx_status fxi_need_override(const fx_clusters *clusters, const fx_override *override,
+static fx_status fxi_need_override(const fx_clusters *clusters, const fx_cluster_override *override,
                                    fx_error *error) {
     FXI_NEED(override->name);
     FXI_NEED_RANGE(override, cell_size, 0, FXI_HUGE);
@@ -979,7 +982,7 @@ static fx_status fxi_clusters_build(fx_clusters *clusters, const fx_clusters_des
     return FX_OK;
 }
 
-static fx_status fxi_need_view(const fx_view *view, fx_error *error) {
+static fx_status fxi_need_view(const fx_cluster_view *view, fx_error *error) {
     FXI_NEED_POSITIVE(view, half_width);
     FXI_NEED_POSITIVE(view, half_height);
     return fxi_need_pose(&view->pose, error);
@@ -1063,7 +1066,7 @@ FX_LINKAGE fx_feed_desc fx_feed_defaults(void) {
     return desc;
 }
 
-FX_LINKAGE fx_status fx_feed_create(const fx_sources *sources, const fx_feed_desc *desc, fx_feed **feed,
+FX_LINKAGE fx_status fx_feed_create(const fx_feed_desc *desc, const fx_sources *sources, fx_feed **feed,
                                     fx_error *error) {
     FXI_NEED(feed);
     *feed = NULL;
@@ -1092,12 +1095,12 @@ FX_LINKAGE void fx_feed_destroy(fx_feed *feed) {
 }
 
 /* All the notes on one tag, as one. */
-static fx_gain fxi_gain_for(const fx_feed_notes *notes, uint32_t tag) {
-    fx_gain all = {(int32_t)(tag / 256), (int32_t)(tag % 256), 1, true};
+static fx_feed_gain fxi_gain_for(const fx_feed_notes *notes, uint32_t tag) {
+    fx_feed_gain all = {(int32_t)(tag / 256), (int32_t)(tag % 256), 1, true};
     for (size_t i = 0; notes && i < notes->gain_count && tag != FX_TAG_SCENERY; i++) {
-        const fx_gain *gain = &notes->gains[i];
-        if ((gain->car != FX_ANY && gain->car != all.car) ||
-            (gain->wheel != FX_ANY && gain->wheel != all.wheel))
+        const fx_feed_gain *gain = &notes->gains[i];
+        if ((gain->vehicle != FX_GAIN_ANY && gain->vehicle != all.car) ||
+            (gain->wheel != FX_GAIN_ANY && gain->wheel != all.wheel))
             continue;
         all.emission = fx_minf(all.emission * gain->emission, FXI_HUGE);
         all.collides = all.collides && gain->collides;

@@ -1,4 +1,4 @@
-/* fx_flip.h 0.1 - liquids that live on particles: FLIP and APIC, viscosity, mud and its splashes, SPH spray,
+/* fx_flip.h 1.0.0 - liquids that live on particles: FLIP and APIC, viscosity, mud and its splashes, SPH spray,
 foam, and water that joins a level set to spray and to waves.
 
 Copy this file with fx_fluid.h, fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
@@ -14,8 +14,7 @@ EXAMPLE: half a second of a dam break
         fx_flip_desc desc = fx_flip_defaults();
         desc.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(2, 1, 0.5f), 0.05f);
         desc.domain.walls = FX_WALL_ALL;
-        fx_region water = fx_collider_defaults().region;
-        water.shape = fx_shape_box(fx_v3(0.5f, 0.6f, 1)); // round the origin, so it fills a corner
+        const fx_region water = fx_region_of(fx_shape_box(fx_v3(0.25f, 0.3f, 0.25f)), fx_v3(0.25f, 0.3f, 0.25f));
 
         fx_flip *flip = NULL;
         fx_flip_report report;
@@ -65,7 +64,7 @@ CONTENTS
 The licence is at the end of the file. */
 
 #include "fx_fluid.h"
-#if FX_HEADERS_VERSION != 1 || FX_FLUID_VERSION != 1
+#if FX_HEADERS_VERSION != 10000 || FXI_FLUID_VERSION != 10000
 #error "fx_flip.h and the headers that it includes are from different versions of fx"
 #endif
 
@@ -115,8 +114,8 @@ FX_LINKAGE fx_status fx_viscosity_solve(fx_viscosity *viscosity, const fx_viscou
 /* ==== 5 Liquid ======================================================================================== */
 
 typedef enum fx_flip_transfer {
-    FX_FLIP, /* particles keep the detail that the grid cannot hold: splashy */
-    FX_APIC  /* they keep the velocity's gradient instead: smooth, and it holds spin. 36 more bytes each. */
+    FX_TRANSFER_FLIP, /* particles keep the detail that the grid cannot hold: splashy */
+    FX_TRANSFER_APIC /* they keep the velocity's gradient instead: smooth, and it holds spin. 36 more bytes each. */
 } fx_flip_transfer;
 
 typedef struct fx_flip_desc {
@@ -185,18 +184,19 @@ FX_LINKAGE fx_status fx_flip_configure(fx_flip *flip, const fx_flip_desc *desc, 
 FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const fx_scene *scene,
                                   fx_error *error);
 
-/* The particles have a "position", a "velocity" and an "id", and with FX_APIC "affine_x", "affine_y" and "affine_z".
-   Their order changes at every step. Columns that you add go with them, and these have a meaning:
+/* The particles have a "position", a "velocity" and an "id", and with FX_TRANSFER_APIC "affine_x", "affine_y" and
+   "affine_z". Their order changes at every step. Columns that you add go with them, and these have a meaning:
 
        "viscosity", "density"   1 FX_FLOAT32   in place of the description's, which filled and poured ones get
        "rest"                   3 FX_FLOAT32   where it began; for a stream, how far up the spout it was at time 0
        "tag"                    1 FX_INT32     of the emitter that it came from
 
-   Any other starts at 0. Call fx_flip_edit after each step at which you will change values, add columns (not lent
-   ones) or resize the set. What you add is all 0, so set its "density" yourself. The next step checks the values, and
-   gives a new id to each particle whose id is 0. Ids count up from first_id, so keep any of your own clear of them. */
+   Any other starts at 0. Call fx_flip_edit_particles after each step at which you will change values, add columns (not
+   lent ones) or resize the set. What you add is all 0, so set its "density" yourself. The next step checks the values,
+   and gives a new id to each particle whose id is 0. Ids count up from first_id, so keep any of your own clear of
+   them. */
 FX_LINKAGE const fx_points *fx_flip_particles(const fx_flip *flip);
-FX_LINKAGE fx_points *fx_flip_edit(fx_flip *flip);
+FX_LINKAGE fx_points *fx_flip_edit_particles(fx_flip *flip);
 
 /* Advances by dt seconds. `scene` and `report` may be NULL. After a failure or a cancel, the solver stands at its
    last whole substep, report->advanced seconds on.
@@ -256,7 +256,7 @@ FX_LINKAGE fx_status fx_mud_configure(fx_mud *mud, const fx_mud_desc *desc, fx_e
 FX_LINKAGE fx_status fx_mud_fill(fx_mud *mud, const fx_region *region, const fx_scene *scene,
                                  fx_error *error);
 FX_LINKAGE const fx_points *fx_mud_particles(const fx_mud *mud);
-FX_LINKAGE fx_points *fx_mud_edit(fx_mud *mud);
+FX_LINKAGE fx_points *fx_mud_edit_particles(fx_mud *mud);
 FX_LINKAGE fx_status fx_mud_step(fx_mud *mud, const fx_scene *scene, float dt, fx_flip_report *report,
                                  fx_error *error);
 FX_LINKAGE fx_status fx_mud_save(const fx_mud *mud, const fx_stream *stream, fx_error *error);
@@ -329,7 +329,7 @@ FX_LINKAGE fx_status fx_spray_configure(fx_spray *spray, const fx_spray_desc *de
 FX_LINKAGE fx_status fx_spray_fill(fx_spray *spray, const fx_region *region, const fx_scene *scene,
                                    fx_error *error);
 FX_LINKAGE const fx_points *fx_spray_particles(const fx_spray *spray);
-FX_LINKAGE fx_points *fx_spray_edit(fx_spray *spray);
+FX_LINKAGE fx_points *fx_spray_edit_particles(fx_spray *spray);
 FX_LINKAGE fx_status fx_spray_step(fx_spray *spray, const fx_scene *scene, float dt, fx_flip_report *report,
                                    fx_error *error);
 FX_LINKAGE fx_status fx_spray_save(const fx_spray *spray, const fx_stream *stream, fx_error *error);
@@ -338,12 +338,12 @@ FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host,
 
 /* ==== 8 Water ========================================================================================= */
 
-/* A level set whose erosion becomes spray. Tracers ride under its surface, and those that it leaves behind fly on as SPH
-   particles, with that liquid's mass and momentum. Spray that lands gives both back. */
+/* A level set whose erosion becomes spray. Tracers ride under its surface, and those that it leaves behind fly on as
+   SPH particles, with that liquid's mass and momentum. Spray that lands gives both back. */
 typedef struct fx_water_desc {
     uint32_t cookie;
-    fx_levelset_desc
-        liquid;          /* in 3D. With no volume_correction, the spray is just what the level set loses. */
+    /* in 3D. With no volume_correction, the spray is just what the level set loses. */
+    fx_levelset_desc liquid;
     fx_spray_desc spray; /* its domain, host, gravity and density are taken from the liquid */
     int upscale;         /* the spray's cells along one of the liquid's, 1 to 3 */
 } fx_water_desc;
@@ -416,9 +416,9 @@ FX_LINKAGE void fx_foam_destroy(fx_foam *foam);
 FX_LINKAGE fx_foam_desc fx_foam_describe(const fx_foam *foam);
 FX_LINKAGE fx_status fx_foam_configure(fx_foam *foam, const fx_foam_desc *desc, fx_error *error);
 
-/* Call it after each step of an fx_flip, an fx_levelset or an fx_sea, with the same scene and dt, and with its fields of
-   these names. Foam dies in colliders and drains, and past the domain. `scene` and `report` may be NULL. A step that fails
-   changes nothing. */
+/* Call it after each step of an fx_flip, an fx_levelset or an fx_sea, with the same scene and dt, and with its fields
+   of these names. Foam dies in colliders and drains, and past the domain. `scene` and `report` may be NULL. A step that
+   fails changes nothing. */
 FX_LINKAGE fx_status fx_foam_step(fx_foam *foam, const fx_grid *surface, const fx_grid *velocity,
                                   const fx_scene *scene, float dt, fx_foam_report *report, fx_error *error);
 
@@ -436,13 +436,13 @@ FX_LINKAGE fx_status fx_foam_load(const fx_stream *stream, const fx_host *host, 
 
 /* ==== 10 Sea ========================================================================================== */
 
-/* Open water: a region of 3D water inside a surface of waves. Round its rim and under it, the water is held to the waves;
-   within that, the waves are held to the water. */
+/* Open water: a region of 3D water inside a surface of waves. Round its rim and under it, the water is held to the
+   waves; within that, the waves are held to the water. */
 typedef struct fx_sea_desc {
     uint32_t cookie;
-    fx_waves_desc waves; /* must have its domain; with FX_IWAVE, one with open sides */
-    fx_water_desc
-        water; /* its domain, host, gravity and density are taken from the waves; it has no volume_correction */
+    fx_waves_desc waves; /* must have its domain; with FX_WAVES_IWAVE, one with open sides */
+    /* its domain, host, gravity and density are taken from the waves; it has no volume_correction */
+    fx_water_desc water;
     /* m; must be set. It reaches from under the deepest hull to over the highest splash, and two rims past the objects
        on every side. */
     fx_bounds region;
@@ -470,8 +470,9 @@ FX_LINKAGE fx_bounds fx_sea_region(const fx_sea *sea);
 FX_LINKAGE fx_status fx_sea_step(fx_sea *sea, const fx_scene *scene, float dt, fx_water_report *report,
                                  fx_error *error);
 
-/* "surface" and "velocity", as fx_levelset_field gives them, but of the water and the waves as one. They are of the last
-   step, which may be of no length, and are not saved. Far from the region, the velocity is stored only near the surface. */
+/* "surface" and "velocity", as fx_levelset_field gives them, but of the water and the waves as one. They are of the
+   last step, which may be of no length, and are not saved. Far from the region, the velocity is stored only near the
+   surface. */
 FX_LINKAGE const fx_grid *fx_sea_field(const fx_sea *sea, const char *name);
 
 FX_LINKAGE fx_status fx_sea_save(const fx_sea *sea, const fx_stream *stream, fx_error *error);
@@ -479,21 +480,21 @@ FX_LINKAGE fx_status fx_sea_load(const fx_stream *stream, const fx_host *host, f
 
 /* ==== 11 Splashes ===================================================================================== */
 
-/* A finer, runnier liquid over a base that has been simulated already, such as approved mud. Its drops are born from the
-   base's surface where that moves fast, collide with the base, and soak away where they come to rest. The base does not
-   feel them, so several splashes can share it and run independently. */
+/* A finer, runnier liquid over a base that has been simulated already, such as approved mud. Its drops are born from
+   the base's surface where that moves fast, collide with the base, and soak away where they come to rest. The base does
+   not feel them, so several splashes can share it and run independently. */
 typedef struct fx_splash_desc {
     uint32_t cookie;
 
     /* Fixed when the solver is made. */
-    /* FX_FLIP in 3D, with particles 1 to 16 times as close as the base's; cells 3/4 as wide as the base's suit the
-       defaults. Keep first_id clear of the base's ids. */
+    /* FX_TRANSFER_FLIP in 3D, with particles 1 to 16 times as close as the base's; cells 3/4 as wide as the base's suit
+       the defaults. Keep first_id clear of the base's ids. */
     fx_flip_desc liquid;
     float base_spacing; /* m between the base's particles; must be set */
 
     /* May change between steps, as may what fx_flip_configure allows. */
-    float onset,
-        full;   /* m/s: the base's speed at which births begin, and at which they have their full rate */
+    /* m/s: the base's speed at which births begin, and at which they have their full rate */
+    float onset, full;
     float rate; /* 1/s: the volume that is born from a particle at the base's surface, over its own */
     float kick; /* the most that a drop outruns the base by, as a share of the base's speed up to `full` */
     float sheet_size; /* m of the base that throw alike, and so make one sheet or finger */
@@ -512,8 +513,8 @@ typedef bool fx_birth_filter(void *user, fx_vec3 position, uint64_t id);
 /* The base at the end of a step. It is only read, and only during the call. */
 typedef struct fx_splash_base {
     uint32_t cookie;
-    const fx_points
-        *particles;        /* with a "position", a "velocity" and an "id"; perhaps a "rest" and a "cell" */
+    /* with a "position", a "velocity" and an "id"; perhaps a "rest" and a "cell" */
+    const fx_points *particles;
     uint64_t frame;        /* a number that differs from step to step, but not from splash to splash */
     fx_birth_filter *owns; /* NULL takes every birth */
     void *user;
@@ -533,8 +534,8 @@ FX_LINKAGE fx_status fx_splash_configure(fx_splash *splash, const fx_splash_desc
 FX_LINKAGE fx_status fx_splash_step(fx_splash *splash, const fx_splash_base *base, const fx_scene *scene,
                                     float dt, fx_flip_report *report, fx_error *error);
 
-/* They have a "position", a "velocity", an "id", a "radius" (m), a "hardness" of 0, and the "rest" and "cell" of the base
-   where they were born. */
+/* They have a "position", a "velocity", an "id", a "radius" (m), a "hardness" of 0, and the "rest" and "cell" of the
+   base where they were born. */
 FX_LINKAGE const fx_points *fx_splash_particles(const fx_splash *splash);
 
 /* Copies a base's particles with just those columns, and one radius (m). fx_join_points can then join it to its
@@ -1169,7 +1170,7 @@ static void fxi_find_liquid_columns(fx_flip *flip) {
     columns->density = (float *)fxi_waking_data(flip, "density");
     columns->tag = (int32_t *)fxi_waking_data(flip, "tag");
     columns->settled = flip->variant.tend ? (float *)fxi_waking_data(flip, "settled") : NULL;
-    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_APIC; axis++)
+    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_TRANSFER_APIC; axis++)
         columns->affine[axis] = (fx_vec3 *)fxi_waking_data(flip, fxi_affine_name(axis));
 }
 
@@ -1212,7 +1213,7 @@ static fx_status fxi_accept_edits(fx_flip *flip, fx_error *error) {
     FXI_TRY(fxi_need_particle_floats(particles, "viscosity", 1, false, 0, 1e6f, error));
     FXI_TRY(fxi_need_particle_floats(particles, "density", 1, false, 1e-3f, 1e6f, error));
     FXI_TRY(fxi_need_particle_floats(particles, "rest", 3, false, -FXI_HUGE, FXI_HUGE, error));
-    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_APIC; axis++)
+    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_TRANSFER_APIC; axis++)
         FXI_TRY(
             fxi_need_particle_floats(particles, fxi_affine_name(axis), 3, true, -FXI_HUGE, FXI_HUGE, error));
     for (uint64_t *id = (uint64_t *)ids->data, *end = id + particles->count; id < end; id++) {
@@ -2118,7 +2119,7 @@ static fx_status fxi_liquid_correct_volume(fxi_liquid_step *step, fx_error *erro
     fx_flip *flip = step->flip;
     fx_projection projection = step->projection;
     fxi_each_liquid_tile(step, fxi_find_gain_tile,
-                         flip->desc.transfer == FX_FLIP ? expf(-flip->desc.calming * step->dt) : 0);
+                         flip->desc.transfer == FX_TRANSFER_FLIP ? expf(-flip->desc.calming * step->dt) : 0);
     if (flip->desc.volume_correction == 0) return FX_OK;
     projection.solid_velocity = NULL;
     projection.divergence = flip->grids[FXI_LIQUID_SPARE];
@@ -2533,7 +2534,7 @@ static void fxi_advect_drops(const fxi_liquid_step *step, const fxi_currents *cu
     const float h = flip->desc.domain.cell_size;
     const fxi_wide loose = currents->has_edge ? fxi_looseness(step, currents, drops) : fxi_zero();
     fxi_wide3 v;
-    if (flip->desc.transfer == FX_APIC) {
+    if (flip->desc.transfer == FX_TRANSFER_APIC) {
         v = fxi_w3(fxi_sample_affine(flip, &currents->change.axes[0], drops, step->scale),
                    fxi_sample_affine(flip, &currents->change.axes[1], drops, step->scale),
                    fxi_sample_affine(flip, &currents->change.axes[2], drops, step->scale));
@@ -2804,7 +2805,7 @@ static fx_status fxi_need_flip_desc(const fx_flip_desc *desc, fx_error *error) {
     FXI_NEED_DEFAULTS(desc, fx_flip_defaults);
     FXI_TRY(fxi_need_host(&desc->host, error));
     FXI_TRY(fxi_need_domain(&desc->domain, error));
-    FXI_NEED_COUNT(desc, transfer, FX_FLIP, FX_APIC);
+    FXI_NEED_COUNT(desc, transfer, FX_TRANSFER_FLIP, FX_TRANSFER_APIC);
     FXI_NEED_COUNT(desc, particles_across, 1, 4);
     FXI_NEED_COUNT(desc, first_id, 1, (double)UINT64_MAX);
     FXI_NEED_VEC3(desc, gravity);
@@ -2836,7 +2837,7 @@ static fx_status fxi_flip_allocate(fx_flip *flip, fx_error *error) {
     FXI_TRY(fxi_points_require(flip->particles, "position", FX_FLOAT32, 3, error));
     FXI_TRY(fxi_points_require(flip->particles, "velocity", FX_FLOAT32, 3, error));
     FXI_TRY(fxi_points_require(flip->particles, "id", FX_UINT64, 1, error));
-    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_APIC; axis++)
+    for (int axis = 0; axis < 3 && flip->desc.transfer == FX_TRANSFER_APIC; axis++)
         FXI_TRY(fxi_points_require(flip->particles, fxi_affine_name(axis), FX_FLOAT32, 3, error));
     for (int grid = 0; grid < FXI_LIQUID_GRID_COUNT; grid++) {
         const int channels = grid < FXI_LIQUID_MATTER ? 3 : grid < FXI_LIQUID_ROOM ? 2 : 1;
@@ -2903,7 +2904,7 @@ FX_LINKAGE const fx_points *fx_flip_particles(const fx_flip *flip) {
     return flip->particles;
 }
 
-FX_LINKAGE fx_points *fx_flip_edit(fx_flip *flip) {
+FX_LINKAGE fx_points *fx_flip_edit_particles(fx_flip *flip) {
     flip->edited = true;
     flip->asleep = flip->run_count = 0;
     return flip->particles;
@@ -3140,7 +3141,7 @@ static void fxi_archive_flip_desc(fxi_archive *archive, fx_flip_desc *desc) {
     for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
     for (size_t n = 0; n < sizeof counts / sizeof *counts; n++)
         FXI_ARCHIVE_SMALL(archive, int, *counts[n], INT32_MAX);
-    FXI_ARCHIVE_SMALL(archive, fx_flip_transfer, desc->transfer, FX_APIC);
+    FXI_ARCHIVE_SMALL(archive, fx_flip_transfer, desc->transfer, FX_TRANSFER_APIC);
     FXI_ARCHIVE_SMALL(archive, bool, desc->reseed, 1);
     FXI_ARCHIVE_64(archive, desc->first_id);
     FXI_ARCHIVE_32(archive, desc->gravity);
@@ -3408,7 +3409,7 @@ static void fxi_take_mud_desc(fx_mud *mud, const fx_mud_desc *desc) {
 static fx_status fxi_require_mud_columns(fx_points *particles, fx_error *error) {
     const char *const floats[] = {"viscosity", "density", "hardness", "settled"};
     fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
-    rest.mixing = FX_LINEAR;
+    rest.mixing = FX_MIX_LINEAR;
     for (int n = 0; n < 4; n++) FXI_TRY(fxi_points_require(particles, floats[n], FX_FLOAT32, 1, error));
     if (!fx_points_find(particles, "rest")) FXI_TRY(fx_points_add(particles, &rest, error));
     FXI_TRY(fxi_points_require(particles, "cell", FX_INT32, 1, error));
@@ -3471,8 +3472,8 @@ FX_LINKAGE const fx_points *fx_mud_particles(const fx_mud *mud) {
     return fx_flip_particles(mud->liquid);
 }
 
-FX_LINKAGE fx_points *fx_mud_edit(fx_mud *mud) {
-    return fx_flip_edit(mud->liquid);
+FX_LINKAGE fx_points *fx_mud_edit_particles(fx_mud *mud) {
+    return fx_flip_edit_particles(mud->liquid);
 }
 
 FX_LINKAGE fx_status fx_mud_step(fx_mud *mud, const fx_scene *scene, float dt, fx_flip_report *report,
@@ -3667,8 +3668,8 @@ FX_LINKAGE fx_status fx_mud_load(const fx_stream *stream, const fx_host *host, f
 
 /* ==== 7 Spray ========================================================================================= */
 
-/* Implicit incompressible SPH (Ihmsen et al.), with the cubic spline. Lengths are in cells, which is the kernel's reach,
-   and densities are shares of the liquid's. The particles' store, collisions and emitters are the liquid's. */
+/* Implicit incompressible SPH (Ihmsen et al.), with the cubic spline. Lengths are in cells, which is the kernel's
+   reach, and densities are shares of the liquid's. The particles' store, collisions and emitters are the liquid's. */
 
 #define FXI_SPRAY_VOLUME 0.125f   /* cells, of a particle */
 #define FXI_SPRAY_PAIR_LIMIT 1000 /* neighbours a particle, in the mean; the liquid has 30 */
@@ -3877,8 +3878,9 @@ static fx_status fxi_spray_neighbours(fx_spray *spray, fxi_spray_step *job, fx_e
 
 /* ---- Solids ---- */
 
-/* A solid `gap` cells away adds to the density. Half a spacing off, that is what the missing liquid would add. It is over
-   twice as steep, since only the particle's own pressure acts across it; any less, and particles pile up on walls. */
+/* A solid `gap` cells away adds to the density. Half a spacing off, that is what the missing liquid would add. It is
+   over twice as steep, since only the particle's own pressure acts across it; any less, and particles pile up on
+   walls. */
 static void fxi_add_wall(fxi_droplet *droplet, float gap, fx_vec3 normal, fx_vec3 velocity) {
     const float reach = 5.0f / 12, steepness = 5.4f, overlap = fx_clampf(reach - gap, 0, reach),
                 slope = -2 * steepness * overlap;
@@ -3939,9 +3941,9 @@ static void fxi_force_drops(const fxi_spray_step *job, const fx_force *force, co
     }
 }
 
-/* Viscosity and cohesion act along each pair, so they keep momentum and spin. Cohesion pushes under half a cell and pulls
-   beyond; its strength is that for which such a force gives the surface tension, pi / 8 n^2 times the integral of r^4 f.
-   It acts only near the surface, since inside it would lock the particles like a crystal. */
+/* Viscosity and cohesion act along each pair, so they keep momentum and spin. Cohesion pushes under half a cell and
+   pulls beyond; its strength is that for which such a force gives the surface tension, pi / 8 n^2 times the integral of
+   r^4 f. It acts only near the surface, since inside it would lock the particles like a crystal. */
 static fx_vec3 fxi_droplet_velocity(const fxi_spray_step *job, size_t n) {
     const fx_spray_desc *desc = &job->spray->desc;
     const fx_vec3 *velocities = job->step->flip->columns.velocity, own = velocities[n];
@@ -4208,8 +4210,8 @@ FX_LINKAGE const fx_points *fx_spray_particles(const fx_spray *spray) {
     return fx_flip_particles(spray->liquid);
 }
 
-FX_LINKAGE fx_points *fx_spray_edit(fx_spray *spray) {
-    return fx_flip_edit(spray->liquid);
+FX_LINKAGE fx_points *fx_spray_edit_particles(fx_spray *spray) {
+    return fx_flip_edit_particles(spray->liquid);
 }
 
 FX_LINKAGE fx_status fx_spray_step(fx_spray *spray, const fx_scene *scene, float dt, fx_flip_report *report,
@@ -4269,9 +4271,9 @@ FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host,
 
 /* ==== 8 Water ========================================================================================= */
 
-/* Each tracer stands for one particle's volume, so a surface that falls back uncovers just the volume that it loses. That
-   volume fades out across a cell, and so do they: each has a level of its own, at which it counts as uncovered. They
-   are laid afresh at each step and every few substeps, and are no part of the state. */
+/* Each tracer stands for one particle's volume, so a surface that falls back uncovers just the volume that it loses.
+   That volume fades out across a cell, and so do they: each has a level of its own, at which it counts as uncovered.
+   They are laid afresh at each step and every few substeps, and are no part of the state. */
 
 #define FXI_TRACER_DEPTH 1.25f /* cells */
 #define FXI_TRACER_LIFE 8      /* substeps */
@@ -4506,8 +4508,8 @@ static fx_status fxi_list_exposed(fx_water *water, float least, size_t *count, f
     return FX_OK;
 }
 
-/* A tracer can also stray out while the level set loses nothing. So where nothing else corrects the volume, just as many are
-   shed as have eroded; and elsewhere, those that are well out. */
+/* A tracer can also stray out while the level set loses nothing. So where nothing else corrects the volume, just as
+   many are shed as have eroded; and elsewhere, those that are well out. */
 static fx_status fxi_shed_spray(fx_water *water, const fxi_basin *basin, fx_error *error) {
     fx_levelset *liquid = water->liquid;
     fx_flip *drops = water->spray->liquid;
@@ -4535,7 +4537,8 @@ static fx_status fxi_shed_spray(fx_water *water, const fxi_basin *basin, fx_erro
 
 /* ---- Rejoining ---- */
 
-/* The 27 samples of a channel round a point, with weights that fall off to 0; those that are not stored are left out. */
+/* The 27 samples of a channel round a point, with weights that fall off to 0; those that are not stored are left
+   out. */
 typedef struct fxi_footprint {
     int count;
     float *values[27], weights[27];
@@ -4822,8 +4825,8 @@ FX_LINKAGE fx_status fx_water_load(const fx_stream *stream, const fx_host *host,
 
 #define FXI_FOAM_NEWBORN (-1) /* a kind that lasts until it is first moved */
 #define FXI_FOAM_LAYER 0.75f  /* cells on each side of the surface in which foam floats */
-#define FXI_FAINTEST_FOAM                                                                                    \
-    0.05f /* a strength under which a particle is gone; the texture lasts to a tenth of that */
+/* a strength under which a particle is gone; the texture lasts to a tenth of that */
+#define FXI_FAINTEST_FOAM 0.05f
 
 typedef struct fxi_foam_columns {
     fx_vec3 *position, *velocity;
@@ -4846,8 +4849,8 @@ struct fx_foam {
 
     fxi_foam_columns columns;
     fx_grid *carried; /* the next texture */
-    fx_grid *drift,
-        *stream; /* the surface's velocity: centred on the liquid's cells, and staggered on the texture's */
+    /* the surface's velocity: centred on the liquid's cells, and staggered on the texture's */
+    fx_grid *drift, *stream;
     fx_advect *advect;
     fxi_bins bins;
     fxi_keyset tiles;
@@ -4936,7 +4939,8 @@ static void fxi_count_brood(void *user, size_t tile, int worker) {
     }
 }
 
-/* They are scattered for up to two cells round, so some start in the air. Their velocity is what they have on top of the liquid's. */
+/* They are scattered for up to two cells round, so some start in the air. Their velocity is what they have on top of
+   the liquid's. */
 static void fxi_bear_brood(void *user, size_t tile, int worker) {
     const fxi_foam_step *step = (const fxi_foam_step *)user;
     const fx_foam *foam = step->foam;
@@ -5127,8 +5131,8 @@ static fxi_wide3 fxi_float_foam(const fxi_probe *surface, fxi_wide3 p, fxi_wide 
                                                   fxi_max(fxi_dot(slope, slope), fxi_splat(0.25f)))));
 }
 
-/* Takes back as much of `rise`, in m, as has carried bubbles past the surface, and gives their distances. Or else a long
-   step would throw them over the floating layer, again and again. */
+/* Takes back as much of `rise`, in m, as has carried bubbles past the surface, and gives their distances. Or else a
+   long step would throw them over the floating layer, again and again. */
 static fxi_wide fxi_surface_bubbles(const fxi_probe *surface, fxi_wide3 *p, fxi_wide rise, float h) {
     for (;;) {
         const fxi_wide distance = fxi_probe_sample(surface, p),
@@ -5466,8 +5470,8 @@ FX_LINKAGE fx_status fx_foam_load(const fx_stream *stream, const fx_host *host, 
 
 /* ==== 10 Sea ========================================================================================== */
 
-/* The water's domain is the whole sea, and the region is its arena; so to move that resamples nothing. A few cells round
-   the arena and under it hold the waves' own surface and flow, and their faces are closed to pressure. */
+/* The water's domain is the whole sea, and the region is its arena; so to move that resamples nothing. A few cells
+   round the arena and under it hold the waves' own surface and flow, and their faces are closed to pressure. */
 
 #define FXI_GHOST_CELLS 3
 
@@ -5752,8 +5756,9 @@ FXI_KERNEL fxi_wide fxi_wet_between(fxi_wide a, fxi_wide b) {
     return fxi_over(fxi_scale(fxi_sub(size, fxi_add(a, b)), 0.5f), size);
 }
 
-/* Draws the waves' height toward the water in each column; their potential then follows by itself. Where a collider cuts
-   the surface, the water has no height to give. A firmer hold would sum the water's steepness into a false potential. */
+/* Draws the waves' height toward the water in each column; their potential then follows by itself. Where a collider
+   cuts the surface, the water has no height to give. A firmer hold would sum the water's steepness into a false
+   potential. */
 static void fxi_hold_waves_column(void *user, size_t index, int worker) {
     const fx_sea *sea = (const fx_sea *)user;
     const fx_levelset *liquid = sea->water->liquid;
@@ -5815,8 +5820,8 @@ static void fxi_rain_on_waves(fx_sea *sea) {
 
 /* ---- One surface ---- */
 
-/* A wave field as a view of one tile, which has no extent along y. It is copied, with the cells before it along x and z;
-   the domain's sides repeat. */
+/* A wave field as a view of one tile, which has no extent along y. It is copied, with the cells before it along x and
+   z; the domain's sides repeat. */
 static fxi_view fxi_waves_under(const fx_waves *waves, int field, fx_cells tile, float *buffer) {
     const fx_cells at = fxi_cells_relative(tile, waves->desc.domain.cells),
                    box = fxi_cells(-1, 0, -1, FXI_TILE_X, 1, FXI_TILE_Z);
@@ -6001,10 +6006,10 @@ static fx_status fxi_need_sea_desc(const fx_sea_desc *desc, float rim, fx_cells 
     const float h = domain->cell_size, level = desc->waves.level;
     FXI_NEED_VEC3(desc, region.lo);
     FXI_NEED_VEC3(desc, region.hi);
-    if (desc->waves.method == FX_IWAVE && domain->walls & ~(uint32_t)(FX_WALL_Y_LO | FX_WALL_Y_HI))
-        return FXI_FAIL(
-            error, FX_INVALID,
-            "FX_IWAVE needs open sides: its long waves lag the water's, and between walls they would grow");
+    if (desc->waves.method == FX_WAVES_IWAVE && domain->walls & ~(uint32_t)(FX_WALL_Y_LO | FX_WALL_Y_HI))
+        return FXI_FAIL(error, FX_INVALID,
+                        "FX_WAVES_IWAVE needs open sides: its long waves lag the water's, and between walls "
+                        "they would grow");
     FXI_TRY(fxi_need_range("rim, in cells,", &rim, 2, FX_WAVES_SIDE_LIMIT, error));
     *arena = fx_domain_box(fx_v3_max(desc->region.lo, fx_v3(-FX_FAR, level - desc->waves.depth, -FX_FAR)),
                            desc->region.hi, h)
@@ -6027,7 +6032,7 @@ static fx_status fxi_sounding_allocate(fx_sea *sea, fx_cells arena, fx_error *er
     const int32_t under = fxi_floor_cell(sea->level / window.domain.cell_size) - arena.lo[1];
     sounding->margin = fxi_maxi(under, FXI_TILE_X + FXI_GHOST_CELLS + 1);
     sounding->layers = (size_t)(under + FXI_GHOST_CELLS + 3) / 2 * 2;
-    window.method = FX_EWAVE;
+    window.method = FX_WAVES_EWAVE;
     window.domain.cells = fxi_cells_grow(arena, sounding->margin);
     for (int axis = 0; axis < 3; axis += 2) {
         int32_t size = window.domain.cells.hi[axis] - window.domain.cells.lo[axis];
@@ -6675,7 +6680,7 @@ static fx_status fxi_need_splash_desc(const fx_splash_desc *desc, fx_error *erro
     FXI_NEED_DEFAULTS(desc, fx_splash_defaults);
     FXI_TRY(fxi_need_flip_desc(&desc->liquid, error));
     FXI_TRY(fxi_need_room_for_spray(&desc->liquid.domain, error));
-    FXI_NEED_COUNT(desc, liquid.transfer, FX_FLIP, FX_FLIP);
+    FXI_NEED_COUNT(desc, liquid.transfer, FX_TRANSFER_FLIP, FX_TRANSFER_FLIP);
     const float spacing = fxi_drop_spacing(desc);
     FXI_NEED_RANGE(desc, base_spacing, 0.999f * spacing, 16 * spacing);
     FXI_NEED_RANGE(desc, onset, 0, FXI_SPEED_LIMIT);
@@ -6695,7 +6700,7 @@ static fx_status fxi_need_splash_desc(const fx_splash_desc *desc, fx_error *erro
 /* Adds them, or checks those that were loaded. */
 static fx_status fxi_require_splash_columns(fx_points *particles, fx_error *error) {
     fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
-    rest.mixing = FX_LINEAR;
+    rest.mixing = FX_MIX_LINEAR;
     FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
     FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
     FXI_TRY(fxi_points_require(particles, "id", FX_UINT64, 1, error));

@@ -1,4 +1,4 @@
-/* fx_fluid.h 0.1 - solvers that live on a grid: pressure, gas (smoke, dust and fire), surface waves, and
+/* fx_fluid.h 1.0.0 - solvers that live on a grid: pressure, gas (smoke, dust and fire), surface waves, and
 level-set liquid. Gas can follow a coarse guide, or run in a car's own frame.
 
 Copy this file with fx_advect.h and fx_grid.h, whose opening comment gives the conventions and switches.
@@ -68,13 +68,13 @@ CONTENTS
 The licence is at the end of the file. */
 
 #include "fx_advect.h"
-#if FX_HEADERS_VERSION != 1 || FX_ADVECT_VERSION != 1
+#if FX_HEADERS_VERSION != 10000 || FXI_ADVECT_VERSION != 10000
 #error "fx_fluid.h, fx_advect.h and fx_grid.h are from different versions of fx"
 #endif
 
 #ifndef FX_FLUID_H_INCLUDED
 #define FX_FLUID_H_INCLUDED
-#define FX_FLUID_VERSION 1
+#define FXI_FLUID_VERSION 10000
 
 #ifdef __cplusplus
 extern "C" {
@@ -164,7 +164,7 @@ typedef struct fx_gas_desc {
 
     /* Fixed when the solver is made. */
     fx_domain domain;   /* must be set */
-    fx_storage storage; /* FX_DENSE makes each field one array, and needs FX_GAS_WHOLE */
+    fx_storage storage; /* FX_STORAGE_DENSE makes each field one array, and needs FX_GAS_WHOLE */
     int field_count;    /* your own fields, carried with the smoke; their dissipation may change */
     fx_gas_field_desc fields[FX_FIELD_LIMIT];
     fx_host host;
@@ -254,7 +254,7 @@ FX_LINKAGE fx_gas_desc fx_guide_gas_defaults(void);
 
 /* As fx_gas_step, but air comes into the simulated cells with the guide's velocity, and the gas follows the guide while
    it keeps its own small eddies. Nothing of the guide is kept or saved. `guide` may be NULL. */
-FX_LINKAGE fx_status fx_gas_step_guided(fx_gas *gas, const fx_scene *scene, const fx_guide *guide, float dt,
+FX_LINKAGE fx_status fx_gas_step_guided(fx_gas *gas, const fx_guide *guide, const fx_scene *scene, float dt,
                                         fx_gas_report *report, fx_error *error);
 
 /* "density" and "fuel" (kg/m^3), "temperature" (K above the air round it), "velocity" (staggered, m/s) or a
@@ -284,7 +284,8 @@ typedef struct fx_slab_link {
 /* All but `index`, the link and the gas's host must be the same in every slab. */
 typedef struct fx_slab_desc {
     uint32_t cookie;
-    fx_gas_desc gas;  /* of the whole simulation: FX_SPARSE, FX_GAS_WHOLE, and any advection but FLIP */
+    /* of the whole simulation: FX_STORAGE_SPARSE, FX_GAS_WHOLE, and any advection but FLIP */
+    fx_gas_desc gas;
     int axis;         /* that is cut; each slab needs 16 cells or more along y or z, or 32 along x */
     int index, count; /* which slab this is, from the lowest; and how many there are */
     fx_slab_link link;
@@ -297,7 +298,8 @@ FX_LINKAGE fx_slab_desc fx_slab_defaults(void);
 FX_LINKAGE fx_status fx_slab_create(const fx_slab_desc *desc, fx_slab **slab, fx_error *error);
 FX_LINKAGE void fx_slab_destroy(fx_slab *slab);
 FX_LINKAGE fx_slab_desc fx_slab_describe(const fx_slab *slab);
-FX_LINKAGE fx_status fx_slab_configure(fx_slab *slab, const fx_gas_desc *gas, fx_error *error);
+/* Changes what fx_gas_configure can. */
+FX_LINKAGE fx_status fx_slab_configure(fx_slab *slab, const fx_slab_desc *desc, fx_error *error);
 
 /* As fx_gas_step. All slabs call it together, with the whole scene; the report is of the whole, but for
    `cells`. If one fails, the others wait for it: make their links fail, and go back to saved states. */
@@ -330,8 +332,8 @@ typedef struct fx_gas_edit_desc {
     int upscale;      /* fixed: the region's cells along one of the base's, 1 to 8 */
     double start;     /* fixed: s that the base had run at the first frame, which places its noise */
     fx_bounds region; /* m; must be set, round all that you change */
-    fx_bounds
-        limit; /* m: it grows within this box to hold the changed smoke; an empty one keeps it as it is */
+    /* m: it grows within this box to hold the changed smoke; an empty one keeps it as it is */
+    fx_bounds limit;
     float threshold; /* the share of a field's peak that counts as a change to it */
     float border;    /* cells of the base round the region, over which the edit fades out */
 } fx_gas_edit_desc;
@@ -349,8 +351,8 @@ typedef struct fx_gas_edit fx_gas_edit;
 FX_LINKAGE fx_gas_edit_desc fx_gas_edit_defaults(void);
 FX_LINKAGE fx_status fx_gas_edit_create(const fx_gas_edit_desc *desc, fx_gas_edit **edit, fx_error *error);
 FX_LINKAGE void fx_gas_edit_destroy(fx_gas_edit *edit);
-FX_LINKAGE fx_gas_edit_desc
-fx_gas_edit_describe(const fx_gas_edit *edit); /* with the region as it has grown */
+/* with the region as it has grown */
+FX_LINKAGE fx_gas_edit_desc fx_gas_edit_describe(const fx_gas_edit *edit);
 FX_LINKAGE fx_status fx_gas_edit_configure(fx_gas_edit *edit, const fx_gas_edit_desc *desc, fx_error *error);
 
 /* Advances by dt seconds, to `frame`; begin with a dt of 0 at any frame. `base_scene` is what the finished run met
@@ -423,7 +425,7 @@ typedef struct fx_body_gas_desc {
        its walls are solid here too, and scenes and guides have its origin. */
     fx_domain world;
     /* Only emitters whose tag / 256 is this give anything off; the rest just stir the air. With -1, all do. */
-    int32_t car;
+    int32_t vehicle;
     float fade;       /* 1/s: how fast smoke passes to the world */
     float border;     /* m inside the box's sides, over which all the rest of it does */
     int max_emitters; /* that a step makes of that smoke: 16 to FX_HANDED_LIMIT */
@@ -438,8 +440,8 @@ typedef struct fx_body_gas_report {
     size_t emitter_count;
 } fx_body_gas_report;
 
-/* A fine gas in a box that is fixed to a car, for close-ups. It feels that frame's inertial forces and the oncoming air,
-   and hands its smoke to a coarser gas in the world as it fades. Draw both: their densities add. */
+/* A fine gas in a box that is fixed to a car, for close-ups. It feels that frame's inertial forces and the oncoming
+   air, and hands its smoke to a coarser gas in the world as it fades. Draw both: their densities add. */
 typedef struct fx_body_gas fx_body_gas;
 
 FX_LINKAGE fx_body_gas_desc fx_body_gas_defaults(void);
@@ -448,10 +450,11 @@ FX_LINKAGE void fx_body_gas_destroy(fx_body_gas *gas);
 FX_LINKAGE fx_body_gas_desc fx_body_gas_describe(const fx_body_gas *gas);
 FX_LINKAGE fx_status fx_body_gas_configure(fx_body_gas *gas, const fx_body_gas_desc *desc, fx_error *error);
 
-/* As fx_gas_step_guided, with the scene and the guide in the world's space. The box follows the motion or path of `car`,
-   such as the region of its body's collider. After a failure, the report hands over what the whole substeps lost. */
-FX_LINKAGE fx_status fx_body_gas_step(fx_body_gas *gas, const fx_region *car, const fx_scene *scene,
-                                      const fx_guide *guide, float dt, fx_body_gas_report *report,
+/* As fx_gas_step_guided, with the scene and the guide in the world's space. The box follows the motion or path of
+   `vehicle`, such as the region of its body's collider. After a failure, the report hands over what the whole substeps
+   lost. */
+FX_LINKAGE fx_status fx_body_gas_step(fx_body_gas *gas, const fx_region *vehicle, const fx_guide *guide,
+                                      const fx_scene *scene, float dt, fx_body_gas_report *report,
                                       fx_error *error);
 
 /* As fx_gas_field, in the car's coordinates; the pose takes those to the world's, as of the last step's end. "velocity"
@@ -469,10 +472,10 @@ FX_LINKAGE fx_status fx_body_gas_load(const fx_stream *stream, const fx_host *ho
 
 typedef enum fx_waves_method {
     /* The exact step of each cosine mode: every wavelength has its true speed, at any time step. */
-    FX_EWAVE,
+    FX_WAVES_EWAVE,
     /* A 13 x 13 convolution: faster, and local. Waves of 4 to 24 cells have their frequency within 10%, and longer ones
        are too slow. It takes substeps as it needs them. */
-    FX_IWAVE
+    FX_WAVES_IWAVE
 } fx_waves_method;
 
 #define FX_WAVES_SIDE_LIMIT 16384 /* cells */
@@ -494,7 +497,7 @@ typedef struct fx_waves_desc {
     float absorber;   /* m inside each open side in which waves die; 0 is 16 cells. Longer ones come back. */
     float wall_depth; /* m: a collider that reaches deeper reflects waves; any other floats, and makes them */
     float cfl;        /* cells that a collider may move in one substep */
-    int max_substeps; /* it does not cap those that FX_IWAVE needs to be stable */
+    int max_substeps; /* it does not cap those that FX_WAVES_IWAVE needs to be stable */
 } fx_waves_desc;
 
 typedef struct fx_waves_report {
@@ -756,8 +759,8 @@ static void fxi_cut_share(fxi_cut *cut, fx_grid *grid) {
 /* ---- Levels ---- */
 
 #define FXI_LEVEL_LIMIT 26
-#define FXI_VECTOR_FLOATS                                                                                    \
-    (FXI_TILE_CELLS + FXI_TILE_X) /* of one tile; the spare row takes reads past its ends */
+/* of one tile; the spare row takes reads past its ends */
+#define FXI_VECTOR_FLOATS (FXI_TILE_CELLS + FXI_TILE_X)
 #define FXI_FACE_ROW (FXI_TILE_X + 1)
 #define FXI_FACE_PLANE (FXI_FACE_ROW * (FXI_TILE_Y + 1))
 
@@ -2440,13 +2443,14 @@ static fx_status fxi_need_gas_layout(const fx_gas_desc *desc, fx_error *error) {
     FXI_NEED_DEFAULTS(desc, fx_gas_defaults);
     FXI_TRY(fxi_need_host(&desc->host, error));
     FXI_TRY(fxi_need_domain(&desc->domain, error));
-    FXI_NEED_COUNT(desc, storage, FX_SPARSE, FX_DENSE);
+    FXI_NEED_COUNT(desc, storage, FX_STORAGE_SPARSE, FX_STORAGE_DENSE);
     FXI_NEED_COUNT(desc, extent, FX_GAS_WHOLE, FX_GAS_TILES);
     FXI_NEED_COUNT(desc, field_count, 0, FX_FIELD_LIMIT);
     for (int f = 0; f < desc->field_count; f++)
         FXI_TRY(fxi_blame_item(fxi_need_gas_field(desc, f, error), "fields", (size_t)f, error));
-    if (desc->storage == FX_DENSE && desc->extent != FX_GAS_WHOLE) {
-        return FXI_FAIL(error, FX_INVALID, "extent is %d; with FX_DENSE storage it must be FX_GAS_WHOLE",
+    if (desc->storage == FX_STORAGE_DENSE && desc->extent != FX_GAS_WHOLE) {
+        return FXI_FAIL(error, FX_INVALID,
+                        "extent is %d; with FX_STORAGE_DENSE storage it must be FX_GAS_WHOLE",
                         (int)desc->extent);
     }
     return desc->extent == FX_GAS_WHOLE
@@ -3571,7 +3575,7 @@ static fx_status fxi_gas_advect_flip(fxi_substep *step, fx_error *error) {
                         step->dt,
                         0};
     memcpy(&job.seed, &gas->clock, sizeof job.seed);
-    gas->advect->desc.scheme = FX_SEMI_LAGRANGIAN;
+    gas->advect->desc.scheme = FX_ADVECT_SEMI_LAGRANGIAN;
     FXI_TRY(fxi_advect_tiles(gas->advect, velocity, velocity, step->dt, job.result, error));
     return fxi_flip_step(&job, error);
 }
@@ -3614,7 +3618,8 @@ static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
     const fx_grid *velocity = gas->now[FXI_VELOCITY];
     gas->next_memory.dt = 0;
     gas->next_memory.markers.count = 0;
-    gas->advect->desc.scheme = step->advection == FX_GAS_SEMI_LAGRANGIAN ? FX_SEMI_LAGRANGIAN : FX_MACCORMACK;
+    gas->advect->desc.scheme =
+        step->advection == FX_GAS_SEMI_LAGRANGIAN ? FX_ADVECT_SEMI_LAGRANGIAN : FX_ADVECT_MACCORMACK;
     if (step->advection == FX_GAS_QUICK) return fxi_gas_advect_quick(step, error);
     for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
         FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
@@ -4067,7 +4072,8 @@ FXI_INLINE fx_cells fxi_cells_coarsened(fx_cells cells, int32_t span) {
     return cells;
 }
 
-/* Empties gas->misses, and gives it cells that are `span` of the gas's across. Walls keep its values up to the sides. */
+/* Empties gas->misses, and gives it cells that are `span` of the gas's across. Walls keep its values up to the
+   sides. */
 static fx_status fxi_prepare_misses(fx_gas *gas, int32_t span, fx_error *error) {
     fx_domain domain = gas->desc.domain;
     domain.cell_size *= (float)span;
@@ -4139,8 +4145,8 @@ static void fxi_nudge_tile(void *user, size_t tile, int worker) {
     }
 }
 
-/* It needs the solids. The gas's miss is averaged over blocks of about two of the guide's cells, so what is smaller than
-   the guide can show is left alone. */
+/* It needs the solids. The gas's miss is averaged over blocks of about two of the guide's cells, so what is smaller
+   than the guide can show is left alone. */
 static fx_status fxi_gas_follow(fxi_guidance *job, fx_error *error) {
     if (!job->guide || !job->guide->velocity) return FX_OK;
     fx_gas *gas = job->step->gas;
@@ -4170,7 +4176,7 @@ static fx_status fxi_guided_substep(fxi_substep *step, fx_error *error) {
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_gas_step_guided(fx_gas *gas, const fx_scene *scene, const fx_guide *guide, float dt,
+FX_LINKAGE fx_status fx_gas_step_guided(fx_gas *gas, const fx_guide *guide, const fx_scene *scene, float dt,
                                         fx_gas_report *report, fx_error *error) {
     if (report) FXI_CLEAR(*report);
     FXI_NEED(gas);
@@ -4211,7 +4217,7 @@ static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
     FXI_ARCHIVE_32(archive, desc->viscosity);
     FXI_ARCHIVE_32(archive, desc->no_slip);
     FXI_ARCHIVE_32(archive, desc->wall_velocity);
-    FXI_ARCHIVE_SMALL(archive, fx_storage, desc->storage, FX_DENSE);
+    FXI_ARCHIVE_SMALL(archive, fx_storage, desc->storage, FX_STORAGE_DENSE);
     FXI_ARCHIVE_SMALL(archive, fx_gas_extent, desc->extent, FX_GAS_TILES);
     FXI_ARCHIVE_SMALL(archive, fx_gas_advection, desc->advection, FX_GAS_REFLECTION);
     FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
@@ -4291,8 +4297,9 @@ FX_LINKAGE fx_slab_desc fx_slab_defaults(void) {
 static fx_status fxi_need_slab_gas(const fx_gas_desc *gas, fx_error *error) {
     FXI_TRY(fxi_need_gas_desc(gas, error));
     FXI_NEED_RANGE(gas, cfl, 0, FX_SLAB_CFL);
-    if (gas->storage != FX_SPARSE)
-        return FXI_FAIL(error, FX_INVALID, "storage is FX_DENSE, which would hold every slab's cells");
+    if (gas->storage != FX_STORAGE_SPARSE)
+        return FXI_FAIL(error, FX_INVALID,
+                        "storage is FX_STORAGE_DENSE, which would hold every slab's cells");
     if (gas->extent != FX_GAS_WHOLE)
         return FXI_FAIL(error, FX_INVALID, "extent is %d; slabs need FX_GAS_WHOLE", (int)gas->extent);
     if (gas->advection != FX_GAS_FLIP) return FX_OK;
@@ -4387,10 +4394,13 @@ FX_LINKAGE fx_slab_desc fx_slab_describe(const fx_slab *slab) {
     return desc;
 }
 
-FX_LINKAGE fx_status fx_slab_configure(fx_slab *slab, const fx_gas_desc *gas, fx_error *error) {
+FX_LINKAGE fx_status fx_slab_configure(fx_slab *slab, const fx_slab_desc *desc, fx_error *error) {
     FXI_NEED(slab);
-    FXI_TRY(fxi_need_slab_gas(gas, error));
-    return fx_gas_configure(slab->gas, gas, error);
+    FXI_NEED_DEFAULTS(desc, fx_slab_defaults);
+    if (desc->axis != slab->cut.axis || desc->index != slab->cut.index || desc->count != slab->cut.count)
+        return FXI_FAIL(error, FX_INVALID, "axis, index and count are fixed when a slab is made");
+    FXI_TRY(fxi_need_slab_gas(&desc->gas, error));
+    return fx_gas_configure(slab->gas, &desc->gas, error);
 }
 
 FX_LINKAGE fx_cells fx_slab_cells(const fx_slab *slab) {
@@ -4963,7 +4973,7 @@ static fx_status fxi_need_edit_desc(const fx_gas_edit_desc *desc, fx_error *erro
 }
 
 static fx_gas_desc fxi_edit_solver_desc(fx_gas_desc desc, int upscale) {
-    desc.storage = FX_SPARSE;
+    desc.storage = FX_STORAGE_SPARSE;
     desc.domain = fxi_domain_refined(&desc.domain, upscale);
     return desc;
 }
@@ -5086,8 +5096,8 @@ typedef struct fxi_mapping {
     float speed; /* m/s: the flow's largest component */
     bool restarts;
     int field; /* that a loop is working on */
-    const fx_grid
-        *carried; /* the velocity that moves with the gas, which need not be the one that moves it */
+    /* the velocity that moves with the gas, which need not be the one that moves it */
+    const fx_grid *carried;
 } fxi_mapping;
 
 static const fx_grid *fxi_mapping_field(const fxi_mapping *job) {
@@ -5487,7 +5497,7 @@ FX_LINKAGE fx_status fx_map_gas_displace(fx_map_gas *gas, const fx_grid *displac
         fxi_grid_set_background(flow, axis, displacement->desc.background[axis]);
     FXI_TRY(fxi_grid_retile(flow, fxi_air_tiles(plain), error));
     fx_parallel_for(&plain->desc.host, flow->tiles.count, fxi_resample_faces_tile, &resampling);
-    plain->advect->desc.scheme = FX_SEMI_LAGRANGIAN;
+    plain->advect->desc.scheme = FX_ADVECT_SEMI_LAGRANGIAN;
     FXI_TRY(fxi_map_advance(&job, error));
     FXI_TRY(fxi_map_carry_fields(&job, error));
     fxi_map_commit(&job);
@@ -5653,8 +5663,8 @@ FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *hos
        dw/dt + ((w - V) . grad) w = -omega x w - grad p + f.
 
    So the state is w, along the car's axes. A substep turns it back by as much as the car has turned, and carries
-   everything by w - V. That needs no acceleration, which animation has only in jolts, and still air stays exactly still.
-   The other stages need no change, given the velocities of the scene over the ground. */
+   everything by w - V. That needs no acceleration, which animation has only in jolts, and still air stays exactly
+   still. The other stages need no change, given the velocities of the scene over the ground. */
 
 /* Some of what the gas has lost, in the world's space. */
 typedef struct fxi_wisp {
@@ -5857,7 +5867,7 @@ static fx_status fxi_body_advect(fxi_body_step *job, fx_error *error) {
     }
     fx_parallel_for(&gas->desc.host, turned->tiles.count, fxi_turn_air_tile, job);
     gas->advect->desc.scheme =
-        gas->desc.advection == FX_GAS_SEMI_LAGRANGIAN ? FX_SEMI_LAGRANGIAN : FX_MACCORMACK;
+        gas->desc.advection == FX_GAS_SEMI_LAGRANGIAN ? FX_ADVECT_SEMI_LAGRANGIAN : FX_ADVECT_MACCORMACK;
     for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
         FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], carrier, job->sub.speed, job->sub.dt,
                                    gas->next[f], error));
@@ -5907,7 +5917,7 @@ static void fxi_see_colliders(fxi_body_step *job) {
 }
 
 FXI_INLINE bool fxi_body_owns(const fx_body_gas *self, const fx_emitter *emitter) {
-    return self->desc.car < 0 || emitter->tag / 256 == (uint32_t)self->desc.car;
+    return self->desc.vehicle < 0 || emitter->tag / 256 == (uint32_t)self->desc.vehicle;
 }
 
 /* Whether an emitter's middle is in the box, half way through its part of the step. */
@@ -6148,7 +6158,7 @@ static fx_emitter fxi_wisp_emitter(const fx_body_gas *self, const fxi_wisp *wisp
         emitter.field_rates[f] = wisp->amounts[FXI_FIRST_USER_FIELD + f] / duration;
     emitter.velocity = wisp->velocity;
     emitter.grip = fx_minf(emitter.rate / volume / thick, self->desc.fade); /* faint smoke stirs little air */
-    emitter.tag = self->desc.car < 0 ? FX_TAG_SCENERY : 256 * (uint32_t)self->desc.car;
+    emitter.tag = self->desc.vehicle < 0 ? FX_TAG_SCENERY : 256 * (uint32_t)self->desc.vehicle;
     return emitter;
 }
 
@@ -6281,22 +6291,22 @@ static fx_status fxi_body_reserve(fx_body_gas *self, const fx_scene *scene, fx_e
                        sizeof(fx_emitter), error);
 }
 
-FX_LINKAGE fx_status fx_body_gas_step(fx_body_gas *gas, const fx_region *car, const fx_scene *scene,
-                                      const fx_guide *guide, float dt, fx_body_gas_report *report,
+FX_LINKAGE fx_status fx_body_gas_step(fx_body_gas *gas, const fx_region *vehicle, const fx_guide *guide,
+                                      const fx_scene *scene, float dt, fx_body_gas_report *report,
                                       fx_error *error) {
     const fx_scene empty = fx_scene_defaults();
     fx_body_gas_report unwanted;
     if (!report) report = &unwanted;
     FXI_CLEAR(*report);
     FXI_NEED(gas);
-    FXI_NEED(car);
-    FXI_TRY(fxi_need_region(car, error));
+    FXI_NEED(vehicle);
+    FXI_TRY(fxi_need_region(vehicle, error));
     FXI_TRY(fxi_need_step(scene, dt, error));
     if (guide) FXI_TRY(fxi_need_guide(guide, &gas->desc.world, error));
     fxi_body_step job;
     FXI_CLEAR(job);
     job.self = gas;
-    job.car = car;
+    job.car = vehicle;
     job.world = scene ? scene : &empty;
     job.guide = guide;
     job.duration = dt;
@@ -6317,7 +6327,7 @@ FX_LINKAGE fx_body_gas_desc fx_body_gas_defaults(void) {
     desc.gas.extent = FX_GAS_TILES;
     desc.gas.margin = 0.1f;
     desc.gas.tolerance = 0.1f;
-    desc.car = -1;
+    desc.vehicle = -1;
     desc.fade = 1;
     desc.border = 0.8f;
     desc.max_emitters = 300;
@@ -6330,7 +6340,7 @@ static fx_status fxi_need_body_gas_desc(const fx_body_gas_desc *desc, fx_error *
     FXI_NEED_POSITIVE(desc, world.cell_size);
     FXI_TRY(fxi_need_domain(&desc->world, error));
     FXI_NEED_COUNT(desc, gas.advection, FX_GAS_SEMI_LAGRANGIAN, FX_GAS_MACCORMACK);
-    FXI_NEED_COUNT(desc, car, -1, FX_TAG_SCENERY >> 8);
+    FXI_NEED_COUNT(desc, vehicle, -1, FX_TAG_SCENERY >> 8);
     FXI_NEED_RANGE(desc, fade, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, border, 0, FXI_HUGE);
     FXI_NEED_COUNT(desc, max_emitters, 16, FX_HANDED_LIMIT);
@@ -6448,7 +6458,7 @@ static fx_status fxi_archive_body_gas(fxi_archive *archive, fx_body_gas **gas) {
     fxi_archive_gas_desc(archive, &desc.gas);
     fxi_archive_section(archive, "BODY");
     fxi_archive_domain(archive, &desc.world);
-    FXI_ARCHIVE_32(archive, desc.car);
+    FXI_ARCHIVE_32(archive, desc.vehicle);
     FXI_ARCHIVE_32(archive, desc.fade);
     FXI_ARCHIVE_32(archive, desc.border);
     FXI_ARCHIVE_SMALL(archive, int, desc.max_emitters, FX_HANDED_LIMIT);
@@ -6617,7 +6627,8 @@ static fxi_complex *fxi_transform(const fxi_fourier *plan, fxi_complex *a, fxi_c
     return z;
 }
 
-/* Makhoul's order, in which a Fourier transform gives the cosine one: the even samples, and then the odd ones backward. */
+/* Makhoul's order, in which a Fourier transform gives the cosine one: the even samples, and then the odd ones
+   backward. */
 FXI_KERNEL size_t fxi_folded(const fxi_fourier *plan, size_t n) {
     return n % 2 ? plan->length - 1 - n / 2 : n / 2;
 }
@@ -6772,7 +6783,8 @@ static void fxi_solve_normal(double (*rows)[FXI_RINGS + 1]) {
     }
 }
 
-/* Least squares of the relative error. A little ridge keeps the taps small, so the response is smooth between samples. */
+/* Least squares of the relative error. A little ridge keeps the taps small, so the response is smooth between
+   samples. */
 static void fxi_fit_rings(const fx_waves_desc *desc, double *rings) {
     double rows[FXI_RINGS][FXI_RINGS + 1] = {{0}}, responses[FXI_RINGS + 1];
     const double unit = fxi_wave_response(desc, 1);
@@ -7089,13 +7101,14 @@ FXI_KERNEL fxi_wide fxi_unless_tiny(fxi_wide value) {
     return fxi_where(fxi_less(fxi_splat(1e-20f), fxi_abs(value)), value);
 }
 
-/* What happens to each cell in half a substep, before K acts (a `scale` of 0) or after it (1). iWave's leapfrog weighs K
-   by the mask, which loses no energy. eWave's step cannot, so there the mask draws the height to 0, which adds none. */
+/* What happens to each cell in half a substep, before K acts (a `scale` of 0) or after it (1). iWave's leapfrog weighs
+   K by the mask, which loses no energy. eWave's step cannot, so there the mask draws the height to 0, which adds
+   none. */
 static void fxi_wave_half_row(void *user, size_t row, int worker) {
     const fxi_wave_step *step = (const fxi_wave_step *)user;
     const fx_waves *waves = step->waves;
     const fx_waves_desc desc = waves->desc;
-    const bool leaps = desc.method == FX_IWAVE, after = step->scale > 0;
+    const bool leaps = desc.method == FX_WAVES_IWAVE, after = step->scale > 0;
     const float half = step->dt / 2, kick = leaps ? -desc.gravity * half : 0,
                 pinning = leaps ? 0 : half * sqrtf(desc.gravity / desc.domain.cell_size),
                 damped = expf(-desc.damping * half / 2);
@@ -7129,9 +7142,9 @@ static void fxi_wave_substep(fxi_wave_step *step) {
     fxi_draw_on_waves(step);
     step->scale = 0;
     fx_parallel_for(&waves->desc.host, waves->rows, fxi_wave_half_row, step);
-    if (waves->desc.method == FX_IWAVE)
+    if (waves->desc.method == FX_WAVES_IWAVE)
         fx_parallel_for(&waves->desc.host, waves->rows, fxi_convolve_row, &pass);
-    if (waves->desc.method == FX_EWAVE) fxi_ewave(waves, step->dt);
+    if (waves->desc.method == FX_WAVES_EWAVE) fxi_ewave(waves, step->dt);
     step->scale = 1;
     fx_parallel_for(&waves->desc.host, waves->rows, fxi_wave_half_row, step);
     waves->last_dt = step->dt;
@@ -7235,7 +7248,7 @@ static double fxi_wave_form(fx_waves *waves, int field) {
                           true};
     memcpy(pass.real, waves->fields[field], floats * sizeof(float));
     fxi_fill(pass.imaginary, floats, 0);
-    if (waves->desc.method == FX_EWAVE) {
+    if (waves->desc.method == FX_WAVES_EWAVE) {
         fx_parallel_for(host, fxi_lots_of(waves->rows), fxi_transform_rows, &pass);
         fx_parallel_for(host, fxi_lots_of(waves->width), fxi_weigh_modes, &pass);
         return fxi_total((const fxi_tally *)waves->tallies.data, fxi_lots_of(waves->width)).sum /
@@ -7256,11 +7269,11 @@ FX_LINKAGE fx_status fx_waves_energy(fx_waves *waves, double *energy, fx_error *
     const fx_waves_desc *desc = &waves->desc;
     const double gravity = (double)desc->gravity, h = (double)desc->domain.cell_size;
     double sum = fxi_wave_form(waves, FXI_WAVE_POTENTIAL);
-    if (desc->method == FX_IWAVE)
+    if (desc->method == FX_WAVES_IWAVE)
         sum -= pow(gravity * (double)waves->last_dt / 2, 2) * fxi_wave_form(waves, FXI_WAVE_HEIGHT);
     for (size_t n = 0; n < waves->rows * waves->stride; n++) {
         const double height = (double)waves->fields[FXI_WAVE_HEIGHT][n],
-                     mask = desc->method == FX_IWAVE ? (double)waves->fields[FXI_WAVE_MASK][n] : 1;
+                     mask = desc->method == FX_WAVES_IWAVE ? (double)waves->fields[FXI_WAVE_MASK][n] : 1;
         if (n % waves->stride < waves->width && mask > 0) sum += gravity * height * height / mask;
     }
     *energy = sum * (double)desc->density * h * h / 2;
@@ -7291,7 +7304,7 @@ static fx_status fxi_need_waves_desc(const fx_waves_desc *desc, fx_error *error)
         FXI_TRY(fxi_need_count(
             axis ? "the domain's count of cells along z" : "the domain's count of cells along x",
             desc->domain.cells.hi[axis] - desc->domain.cells.lo[axis], 1, FX_WAVES_SIDE_LIMIT, error));
-    FXI_NEED_COUNT(desc, method, FX_EWAVE, FX_IWAVE);
+    FXI_NEED_COUNT(desc, method, FX_WAVES_EWAVE, FX_WAVES_IWAVE);
     FXI_NEED_RANGE(desc, level, -FXI_HUGE, FXI_HUGE);
     FXI_NEED_POSITIVE(desc, gravity);
     FXI_NEED_RANGE(desc, depth, 1 / FXI_HUGE, FX_FAR);
@@ -7316,7 +7329,7 @@ static fx_status fxi_waves_allocate(fx_waves *waves, fx_error *error) {
     for (int field = FXI_WAVE_OPEN; field <= FXI_WAVE_MASK; field++)
         fxi_fill(waves->fields[field], floats, 1);
     FXI_TRY(fxi_reserve(host, &waves->tallies, waves->rows + waves->width, sizeof(fxi_tally), error));
-    if (waves->desc.method == FX_IWAVE) {
+    if (waves->desc.method == FX_WAVES_IWAVE) {
         fxi_fit_kernel(waves);
         return fxi_scratch_reserve(host, &waves->scratch, (FXI_IWAVE_RADIUS + 1) * waves->stride, error);
     }
@@ -7368,7 +7381,7 @@ FX_LINKAGE fx_status fx_waves_configure(fx_waves *waves, const fx_waves_desc *de
                                error));
     waves->desc = *desc;
     if (old.depth != desc->depth || old.gravity != desc->gravity) waves->turns_dt = 0;
-    if (old.depth != desc->depth && desc->method == FX_IWAVE) fxi_fit_kernel(waves);
+    if (old.depth != desc->depth && desc->method == FX_WAVES_IWAVE) fxi_fit_kernel(waves);
     return FX_OK;
 }
 
@@ -7396,7 +7409,7 @@ static void fxi_archive_waves_desc(fxi_archive *archive, fx_waves_desc *desc) {
     fxi_archive_section(archive, "DESC");
     fxi_archive_domain(archive, &desc->domain);
     for (size_t n = 0; n < sizeof numbers / sizeof *numbers; n++) FXI_ARCHIVE_32(archive, *numbers[n]);
-    FXI_ARCHIVE_SMALL(archive, fx_waves_method, desc->method, FX_IWAVE);
+    FXI_ARCHIVE_SMALL(archive, fx_waves_method, desc->method, FX_WAVES_IWAVE);
     FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
     desc->host = archive->host;
 }
@@ -7804,8 +7817,8 @@ static void fxi_drive_tile(const fxi_basin *basin, uint64_t key) {
 
 /* ==== 10 Level set ==================================================================================== */
 
-#define FXI_BAND                                                                                             \
-    4 /* cells on each side of the surface that have a distance; the background is that far out */
+/* cells on each side of the surface that have a distance; the background is that far out */
+#define FXI_BAND 4
 
 enum {
     FXI_LEVEL_SURFACE,
@@ -8028,8 +8041,8 @@ FXI_KERNEL fxi_wide fxi_eikonal(const fxi_wide *least) {
 
 /* Cells beside the surface are scaled by their own slope, which leaves it nearly where it is (Russo and Smereka); the
    rest follow their neighbours. What is within a tenth of right is left, since each change erodes a little. One-sided
-   slopes are summed over the axes in the liquid, or threads would swell; but not in the air, where that would pin a small
-   bubble at one size, as a source that never runs dry. */
+   slopes are summed over the axes in the liquid, or threads would swell; but not in the air, where that would pin a
+   small bubble at one size, as a source that never runs dry. */
 FXI_KERNEL fxi_wide fxi_redistance(fxi_view phi, float h, int32_t i, int32_t j, int32_t k) {
     const fxi_wide own = fxi_get(phi, i, j, k),
                    sign = fxi_select(fxi_less(own, fxi_zero()), fxi_splat(-1 / h), fxi_splat(1 / h)),

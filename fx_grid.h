@@ -1,4 +1,4 @@
-/* fx_grid.h 0.1 - the base of fx: grids, points, meshes, distance fields, colliders and emitters.
+/* fx_grid.h 1.0.0 - the base of fx: grids, points, meshes, distance fields, colliders and emitters.
 
 Copy this file alone. In exactly one source file of your program, define FX_IMPLEMENTATION before you
 include it or any other fx header. Link with -lm; compile with OpenMP for threads.
@@ -20,7 +20,7 @@ EXAMPLE: the distance field of a tetrahedron
         fx_bvh *bvh = NULL;
         fx_grid *field = NULL;
         fx_error error;
-        if (fx_bvh_create(&solid, &bvh, &error) || fx_sdf_create(bvh, &sampling, &field, &error)) {
+        if (fx_bvh_create(&solid, &bvh, &error) || fx_sdf_create(&sampling, bvh, &field, &error)) {
             puts(error.text);
         } else {
             printf("%.2f m\n", fx_grid_sample(field, 0, fx_v3(0.3f, -0.1f, 0.3f)));
@@ -33,7 +33,12 @@ EXAMPLE: the distance field of a tetrahedron
 CONVENTIONS, shared by every fx header
   - Metres, seconds, kilograms, radians; right-handed, y up. Rates are per second.
   - Positions are floats, local to a double-precision origin that the domain holds.
-  - A description comes from its _defaults() function, so zero means zero. Others are refused.
+  - A struct that has a `cookie` comes from its _defaults() or _of() function, so zero means zero; others are
+    refused. Start any other struct as zeros, and set its fields by name: later versions may add more.
+  - Things are made as create(description, inputs, &result, error), and solvers advance as step(solver, inputs,
+    scene, dt, report, error). Whatever comes back through a pointer to a pointer is yours to destroy; a pointer
+    that is returned is lent. Arguments are borrowed only during the call, unless it says otherwise.
+  - _describe copies an object's settings, which _configure takes back. _inspect lends what is fixed about it.
   - A call that can fail returns an fx_status and, if `error` is not NULL, a sentence that names the
     cause. Bad arguments change nothing. Nothing prints, exits or aborts. _destroy(NULL) is allowed.
   - One build gives the same bits at any thread count. An object may be read from many threads at
@@ -65,7 +70,8 @@ The licence is at the end of the file. */
 #ifndef FX_GRID_H_INCLUDED
 #define FX_GRID_H_INCLUDED
 
-#define FX_HEADERS_VERSION 1 /* the other headers refuse a base of another version */
+/* 10000 x major + 100 x minor + patch. The other headers refuse a base of another version. */
+#define FX_HEADERS_VERSION 10000
 
 #include <math.h>
 #include <stdbool.h>
@@ -350,8 +356,8 @@ FXI_INLINE fx_vec3 fx_domain_centre(const fx_domain *domain, int32_t i, int32_t 
 }
 
 typedef enum fx_storage {
-    FX_SPARSE, /* tiles, only where they are needed; a cell that is not stored reads as the background */
-    FX_DENSE   /* one array over the whole domain */
+    FX_STORAGE_SPARSE, /* tiles, only where they are needed; a cell that is not stored reads as the background */
+    FX_STORAGE_DENSE /* one array over the whole domain */
 } fx_storage;
 
 typedef struct fx_grid_desc {
@@ -387,7 +393,7 @@ FXI_INLINE float *fx_block_at(const fx_block *block, int channel, int32_t i, int
 FX_LINKAGE fx_grid_desc fx_grid_defaults(void);
 FX_LINKAGE fx_status fx_grid_create(const fx_grid_desc *desc, fx_grid **grid, fx_error *error);
 FX_LINKAGE void fx_grid_destroy(fx_grid *grid);
-FX_LINKAGE const fx_grid_desc *fx_grid_describe(const fx_grid *grid);
+FX_LINKAGE const fx_grid_desc *fx_grid_inspect(const fx_grid *grid);
 
 /* Stores at least those of `cells` that lie in the domain. Values do not change. */
 FX_LINKAGE fx_status fx_grid_activate(fx_grid *grid, fx_cells cells, fx_error *error);
@@ -422,9 +428,9 @@ typedef enum fx_type { FX_FLOAT32, FX_FLOAT64, FX_INT32, FX_UINT64 } fx_type;
 
 /* What a new point, made from several old ones, gets. Ids and labels must not be averaged. */
 typedef enum fx_mixing {
-    FX_BLEND,   /* a weighted mean */
-    FX_NEAREST, /* the nearest one's value */
-    FX_LINEAR /* a linear fit, which goes on past the outermost: for rest positions and texture coordinates */
+    FX_MIX_BLEND,   /* a weighted mean */
+    FX_MIX_NEAREST, /* the nearest one's value */
+    FX_MIX_LINEAR   /* a linear fit, which goes on past the outermost: for rest positions and uvs */
 } fx_mixing;
 
 /* One attribute of every point. Names that fx itself uses: "position" (m) and "velocity" (m/s), three
@@ -592,7 +598,7 @@ typedef struct fx_sdf_desc {
    Distances are exact for one closed shell; near holes, overlaps and inner corners of others, within about
    a cell. */
 FX_LINKAGE fx_sdf_desc fx_sdf_defaults(void);
-FX_LINKAGE fx_status fx_sdf_create(const fx_bvh *bvh, const fx_sdf_desc *desc, fx_grid **field,
+FX_LINKAGE fx_status fx_sdf_create(const fx_sdf_desc *desc, const fx_bvh *bvh, fx_grid **field,
                                    fx_error *error);
 
 /* ==== 13 Regions: a shape in motion =================================================================== */
@@ -645,6 +651,8 @@ typedef struct fx_region {
     size_t path_count;
 } fx_region;
 
+/* Still and unturned, with no thickness. */
+FX_LINKAGE fx_region fx_region_of(fx_shape shape, fx_vec3 position);
 /* The region's motion, brought forward to `time`. */
 FX_LINKAGE fx_motion fx_region_motion(const fx_region *region, float time);
 /* A box round all that it sweeps between two times; +-FX_FAR where it has no end. */
@@ -2494,7 +2502,7 @@ static fx_status fxi_need_grid_desc(const fx_grid_desc *desc, fx_error *error) {
     FXI_NEED_DEFAULTS(desc, fx_grid_defaults);
     FXI_TRY(fxi_need_host(&desc->host, error));
     FXI_TRY(fxi_need_domain(&desc->domain, error));
-    FXI_NEED_COUNT(desc, storage, FX_SPARSE, FX_DENSE);
+    FXI_NEED_COUNT(desc, storage, FX_STORAGE_SPARSE, FX_STORAGE_DENSE);
     FXI_NEED_COUNT(desc, channels, 1, FX_CHANNEL_LIMIT);
     if (desc->staggered && desc->channels != 3) {
         return FXI_FAIL(error, FX_INVALID, "channels is %d; a staggered grid has 3", desc->channels);
@@ -2528,7 +2536,7 @@ FX_LINKAGE fx_status fx_grid_create(const fx_grid_desc *desc, fx_grid **grid, fx
     made->row = FXI_TILE_X;
     made->plane = FXI_TILE_PLANE;
     made->channel = FXI_TILE_CELLS + FXI_TILE_X; /* one spare row keeps tiles off each other's cache sets */
-    fx_status status = desc->storage == FX_DENSE ? fxi_grid_make_dense(made, error) : FX_OK;
+    fx_status status = desc->storage == FX_STORAGE_DENSE ? fxi_grid_make_dense(made, error) : FX_OK;
     if (status == FX_OK) *grid = made;
     if (status != FX_OK) fx_grid_destroy(made);
     return status;
@@ -2566,16 +2574,16 @@ FX_LINKAGE void fx_grid_destroy(fx_grid *grid) {
     fxi_release(host, grid);
 }
 
-FX_LINKAGE const fx_grid_desc *fx_grid_describe(const fx_grid *grid) {
+FX_LINKAGE const fx_grid_desc *fx_grid_inspect(const fx_grid *grid) {
     return &grid->desc;
 }
 
 FX_LINKAGE void fx_grid_clear(fx_grid *grid) {
     for (size_t tile = grid->tiles.count; tile-- > 0;) {
-        if (grid->desc.storage == FX_DENSE) fxi_grid_fill_tile(grid, tile, grid->desc.background);
-        if (grid->desc.storage == FX_SPARSE) fxi_grid_recycle(grid, fxi_grid_pointers(grid)[tile]);
+        if (grid->desc.storage == FX_STORAGE_DENSE) fxi_grid_fill_tile(grid, tile, grid->desc.background);
+        if (grid->desc.storage == FX_STORAGE_SPARSE) fxi_grid_recycle(grid, fxi_grid_pointers(grid)[tile]);
     }
-    if (grid->desc.storage == FX_SPARSE) fxi_keyset_clear(&grid->tiles);
+    if (grid->desc.storage == FX_STORAGE_SPARSE) fxi_keyset_clear(&grid->tiles);
 }
 
 static bool fxi_grid_lacks(const fx_grid *grid, uint64_t key) {
@@ -2624,7 +2632,7 @@ FXI_PRIVATE fx_status fxi_grid_activate_tiles(fx_grid *grid, const fxi_keyset *t
 /* Makes a sparse grid store just these tiles, in this order, for a kernel that will write all of their
    cells. Until then their values are unspecified, except that cells outside the domain are background. */
 FXI_PRIVATE fx_status fxi_grid_retile(fx_grid *grid, const fxi_keyset *tiles, fx_error *error) {
-    if (grid->desc.storage == FX_DENSE) return FX_OK;
+    if (grid->desc.storage == FX_STORAGE_DENSE) return FX_OK;
     size_t owned = 0;
     for (size_t t = 0; t < grid->tiles.count; t++) owned += fxi_grid_pointers(grid)[t] != grid->deep;
     FXI_TRY(fxi_grid_reserve(grid, tiles->count, tiles->count > owned ? tiles->count - owned : 0, error));
@@ -2649,7 +2657,7 @@ FXI_PRIVATE fx_status fxi_grid_borrow(fx_grid *grid, const fx_grid *model, fxi_b
     FXI_TRY(fxi_reserve_blank(&host, memory, count + 1, floats * sizeof(float), error));
     grid->desc = model->desc;
     grid->desc.host = host;
-    grid->desc.storage = FX_SPARSE;
+    grid->desc.storage = FX_STORAGE_SPARSE;
     grid->range = model->range;
     memcpy(grid->blank, model->blank, sizeof grid->blank);
     for (size_t t = 0; t < count; t++)
@@ -2669,7 +2677,7 @@ FX_LINKAGE fx_cells fx_grid_extent(const fx_grid *grid) {
 }
 
 FX_LINKAGE size_t fx_grid_block_count(const fx_grid *grid) {
-    return grid->desc.storage == FX_DENSE ? 1 : grid->tiles.count;
+    return grid->desc.storage == FX_STORAGE_DENSE ? 1 : grid->tiles.count;
 }
 
 FX_LINKAGE fx_block fx_grid_block(const fx_grid *grid, size_t index) {
@@ -2678,7 +2686,7 @@ FX_LINKAGE fx_block fx_grid_block(const fx_grid *grid, size_t index) {
     if (index >= fx_grid_block_count(grid)) return block;
     const fx_cells tile = fxi_tile_cells(grid->tiles.keys[index]);
     const fxi_view view = fxi_grid_tile(grid, 0, index);
-    block.cells = grid->desc.storage == FX_DENSE ? grid->range : fxi_cells_clip(tile, grid->range);
+    block.cells = grid->desc.storage == FX_STORAGE_DENSE ? grid->range : fxi_cells_clip(tile, grid->range);
     block.data = view.data;
     if (view.row == 0) return block;
     const fx_cells part = fxi_cells_relative(block.cells, tile);
@@ -2746,7 +2754,8 @@ FXI_PRIVATE fx_status fxi_grid_copy(const fx_grid *from, fx_grid *to, fx_error *
    its own memory if `lend` allows; otherwise the box is copied, packed, to `buffer`. */
 FXI_PRIVATE fxi_view fxi_grid_window(const fx_grid *grid, int channel, fx_cells box, float *buffer,
                                      bool lend) {
-    if (lend && grid->desc.storage == FX_DENSE && fxi_cells_equal(fxi_cells_clip(box, grid->range), box)) {
+    if (lend && grid->desc.storage == FX_STORAGE_DENSE &&
+        fxi_cells_equal(fxi_cells_clip(box, grid->range), box)) {
         const fx_block all = fx_grid_block(grid, 0);
         return fxi_view_of(fx_block_at(&all, channel, box.lo[0], box.lo[1], box.lo[2]), grid->row,
                            grid->plane);
@@ -3078,7 +3087,8 @@ static fx_status fxi_archive_box(fxi_archive *archive, fx_grid *grid, size_t til
                                     : fxi_cells_clip(fxi_tile_cells(grid->tiles.keys[tile]), grid->range);
     bool deep = !archive->loading && fxi_grid_pointers(grid)[tile] == grid->deep;
     FXI_ARCHIVE_32(archive, box);
-    FXI_ARCHIVE_SMALL(archive, bool, deep, grid->desc.channels == 1 && grid->desc.storage == FX_SPARSE);
+    FXI_ARCHIVE_SMALL(archive, bool, deep,
+                      grid->desc.channels == 1 && grid->desc.storage == FX_STORAGE_SPARSE);
     if (!fxi_cells_equal(fxi_cells_clip(box, grid->range), box))
         fxi_archive_damaged(archive, "cells lie outside the domain");
     FXI_TRY(archive->status);
@@ -3113,7 +3123,7 @@ static fx_status fxi_archive_grid(fxi_archive *archive, fx_grid **grid) {
     fx_grid_desc desc = archive->loading ? fx_grid_defaults() : (*grid)->desc;
     fxi_archive_section(archive, "GRID");
     fxi_archive_domain(archive, &desc.domain);
-    FXI_ARCHIVE_SMALL(archive, fx_storage, desc.storage, FX_DENSE);
+    FXI_ARCHIVE_SMALL(archive, fx_storage, desc.storage, FX_STORAGE_DENSE);
     FXI_ARCHIVE_SMALL(archive, int, desc.channels, FX_CHANNEL_LIMIT);
     FXI_ARCHIVE_SMALL(archive, bool, desc.staggered, 1);
     fxi_archive_numbers(archive, desc.background, (size_t)desc.channels * sizeof(float), sizeof(float));
@@ -3180,7 +3190,7 @@ FX_LINKAGE fx_column fx_column_of(const char *name, fx_type type, int components
     for (size_t i = 0; name && i < FX_NAME_SIZE && name[i]; i++) column.name[i] = name[i];
     column.type = type;
     column.components = components;
-    column.mixing = type == FX_FLOAT32 || type == FX_FLOAT64 ? FX_BLEND : FX_NEAREST;
+    column.mixing = type == FX_FLOAT32 || type == FX_FLOAT64 ? FX_MIX_BLEND : FX_MIX_NEAREST;
     column.component_stride = fxi_type_size(type);
     column.stride = column.component_stride * (size_t)components;
     return column;
@@ -3266,7 +3276,7 @@ FX_LINKAGE fx_status fx_points_add(fx_points *points, const fx_column *column, f
     FXI_TRY(fxi_need_name("name", column->name, error));
     FXI_NEED_COUNT(column, type, FX_FLOAT32, FX_UINT64);
     FXI_NEED_COUNT(column, components, 1, 16);
-    FXI_NEED_COUNT(column, mixing, FX_BLEND, FX_LINEAR);
+    FXI_NEED_COUNT(column, mixing, FX_MIX_BLEND, FX_MIX_LINEAR);
     FXI_TRY(fxi_need_count("the number of columns", (double)points->column_count + 1, 1, FXI_COLUMN_LIMIT,
                            error));
     if (fx_points_find(points, column->name))
@@ -3613,7 +3623,7 @@ static fx_status fxi_archive_column(fxi_archive *archive, fx_points *points, siz
     fxi_archive_name(archive, column.name);
     FXI_ARCHIVE_SMALL(archive, fx_type, column.type, FX_UINT64);
     FXI_ARCHIVE_SMALL(archive, int, column.components, 16);
-    FXI_ARCHIVE_SMALL(archive, fx_mixing, column.mixing, FX_LINEAR);
+    FXI_ARCHIVE_SMALL(archive, fx_mixing, column.mixing, FX_MIX_LINEAR);
     FXI_TRY(archive->status);
     if (archive->loading) FXI_TRY(fx_points_add(points, &column, archive->error));
     column = fxi_columns(points)[index].column;
@@ -5083,7 +5093,7 @@ FX_LINKAGE fx_sdf_desc fx_sdf_defaults(void) {
     return desc;
 }
 
-FX_LINKAGE fx_status fx_sdf_create(const fx_bvh *bvh, const fx_sdf_desc *desc, fx_grid **field,
+FX_LINKAGE fx_status fx_sdf_create(const fx_sdf_desc *desc, const fx_bvh *bvh, fx_grid **field,
                                    fx_error *error) {
     FXI_NEED(field);
     *field = NULL;
@@ -5593,11 +5603,11 @@ static fx_status fxi_need_region(const fx_region *region, fx_error *error) {
 
 /* ---- Descriptions ---- */
 
-static fx_region fxi_still_region(fx_shape shape) {
+FX_LINKAGE fx_region fx_region_of(fx_shape shape, fx_vec3 position) {
     fx_region region;
     FXI_CLEAR(region);
     region.shape = shape;
-    region.motion.pose.rotation = fx_quat_identity();
+    region.motion.pose = fx_pose_of(position, fx_quat_identity());
     return region;
 }
 
@@ -5605,7 +5615,7 @@ FX_LINKAGE fx_collider fx_collider_defaults(void) {
     fx_collider collider;
     FXI_CLEAR(collider);
     collider.cookie = FXI_COOKIE(collider);
-    collider.region = fxi_still_region(fx_shape_sphere(0.25f));
+    collider.region = fx_region_of(fx_shape_sphere(0.25f), fx_v3(0, 0, 0));
     return collider;
 }
 
@@ -5613,7 +5623,7 @@ FX_LINKAGE fx_emitter fx_emitter_defaults(void) {
     fx_emitter emitter;
     FXI_CLEAR(emitter);
     emitter.cookie = FXI_COOKIE(emitter);
-    emitter.region = fxi_still_region(fx_shape_sphere(0.25f));
+    emitter.region = fx_region_of(fx_shape_sphere(0.25f), fx_v3(0, 0, 0));
     emitter.start = -FX_FAR;
     emitter.end = FX_FAR;
     emitter.noise = 0.5f;
@@ -5627,7 +5637,7 @@ FX_LINKAGE fx_force fx_force_defaults(void) {
     fx_force force;
     FXI_CLEAR(force);
     force.cookie = FXI_COOKIE(force);
-    force.region = fxi_still_region(fxi_shape(FX_SHAPE_EVERYWHERE, fx_v3(0, 0, 0)));
+    force.region = fx_region_of(fxi_shape(FX_SHAPE_EVERYWHERE, fx_v3(0, 0, 0)), fx_v3(0, 0, 0));
     return force;
 }
 

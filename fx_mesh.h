@@ -1,4 +1,4 @@
-/* fx_mesh.h 0.1 - makes and moves geometry: surfaces from anyone's particles, skins that follow bones, and
+/* fx_mesh.h 1.0.0 - makes and moves geometry: surfaces from anyone's particles, skins that follow bones, and
 characters diced into cubes.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
@@ -38,10 +38,10 @@ CONVENTIONS
     Progress is that of the stage in hand, so within one call it can start from 0 several times.
 
 LIMITS
-    A particle's influence reaches at most FX_REACH_LIMIT cells, and smoothing at most FX_SMOOTHING_LIMIT. A
-    particle whose radius is under 0.87 cells can fall between the samples. Particles lie within FX_CELL_LIMIT
-    cells of 0; subtract an origin from coordinates that are far away. A clump that is tens of times denser than
-    the liquid round it draws the mean to itself, and leaves a false hollow.
+    A particle's influence reaches at most FX_SURFACE_REACH_LIMIT cells, and smoothing at most
+    FX_SURFACE_SMOOTHING_LIMIT. A particle whose radius is under 0.87 cells can fall between the samples. Particles
+    lie within FX_CELL_LIMIT cells of 0; subtract an origin from coordinates that are far away. A clump that is tens
+    of times denser than the liquid round it draws the mean to itself, and leaves a false hollow.
 
 PAPERS
     Shen and Shah 2007, Extracting and Parametrizing Temporally Coherent Surfaces from Particles. Zhu and
@@ -65,7 +65,7 @@ CONTENTS
 The licence is at the end of the file. */
 
 #include "fx_grid.h"
-#if FX_HEADERS_VERSION != 1
+#if FX_HEADERS_VERSION != 10000
 #error "fx_mesh.h and fx_grid.h are from different versions of fx"
 #endif
 
@@ -76,10 +76,10 @@ The licence is at the end of the file. */
 extern "C" {
 #endif
 
-#define FX_REACH_LIMIT 128
-#define FX_SMOOTHING_LIMIT 10
-#define FX_WINDOW_LIMIT 8
-#define FX_SMALL_SET 2000 /* particles; see fx_surface_fit */
+#define FX_SURFACE_REACH_LIMIT 128
+#define FX_SURFACE_SMOOTHING_LIMIT 10
+#define FX_SURFACE_WINDOW_LIMIT 8
+#define FX_SURFACE_SMALL_SET 2000 /* particles; see fx_surface_fit */
 
 /* ==== 2 Fields ======================================================================================== */
 
@@ -110,8 +110,9 @@ typedef struct fx_horizon_desc {
     fx_host host;
 } fx_horizon_desc;
 
-/* Makes a sea of the contour of open water, which has y up and a "normal": with few vertices where it is calm, and on out
-   to the horizon. It is closed, as the contour was. The vertices keep their columns, which are 0 from the sides on. */
+/* Makes a sea of the contour of open water, which has y up and a "normal": with few vertices where it is calm, and on
+   out to the horizon. It is closed, as the contour was. The vertices keep their columns, which are 0 from the sides
+   on. */
 FX_LINKAGE fx_horizon_desc fx_horizon_defaults(void);
 FX_LINKAGE fx_status fx_horizon_mesh(const fx_horizon_desc *desc, const fx_mesh *contour, fx_mesh **mesh,
                                      fx_error *error);
@@ -163,19 +164,19 @@ FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *pa
                                     const fx_points *next_key, float share, fx_points *vertices,
                                     fx_error *error);
 
-typedef struct fx_rider_desc {
+typedef struct fx_riders_desc {
     uint32_t cookie;
     float density; /* riders a square metre */
     fx_vec3 up;    /* they start only on what faces this way; 0 is anywhere */
     uint32_t seed;
     fx_host host;
-} fx_rider_desc;
+} fx_riders_desc;
 
 /* Riders are lasting points on a liquid's surface, which carry instances such as clumps or leaves. This scatters them,
    with a "position", an "id" from 1 and a random "orientation" (an fx_quat). They are a plain point set: save it with
    the simulation, or make your own. */
-FX_LINKAGE fx_rider_desc fx_rider_defaults(void); /* 50 a square metre, on top */
-FX_LINKAGE fx_status fx_riders_scatter(const fx_rider_desc *desc, const fx_mesh *surface, fx_points **riders,
+FX_LINKAGE fx_riders_desc fx_riders_defaults(void); /* 50 a square metre, on top */
+FX_LINKAGE fx_status fx_riders_scatter(const fx_riders_desc *desc, const fx_mesh *surface, fx_points **riders,
                                        fx_error *error);
 
 /* Call it at every frame, the first too, dt seconds after the last. Each rider goes with the particle that it held,
@@ -205,16 +206,16 @@ typedef struct fx_surface_desc {
     float slow_speed, fast_speed;
     fx_surface_look fast;
 
-    int window;   /* frames on each side that a surfacer blends, up to FX_WINDOW_LIMIT; it needs velocities */
-    bool normals; /* give the vertices a "normal" */
+    int window; /* frames on each side that a surfacer blends, up to FX_SURFACE_WINDOW_LIMIT; it needs velocities */
+    bool normals;    /* give the vertices a "normal" */
     bool attributes; /* and the particles' own columns, "velocity" among them */
     fx_host host;
 } fx_surface_desc;
 
 FX_LINKAGE fx_surface_desc fx_surface_defaults(void);
 
-/* Fills in whatever is to be fitted, from the particles' spacing. With no particles, it changes nothing.
-   Fewer than FX_SMALL_SET get finer cells, so for a sequence, fit to a frame that has that many, or to the fullest. */
+/* Fills in whatever is to be fitted, from the particles' spacing. With no particles, it changes nothing. Fewer than
+   FX_SURFACE_SMALL_SET get finer cells, so for a sequence, fit to a frame that has that many, or to the fullest. */
 FX_LINKAGE fx_status fx_surface_fit(fx_surface_desc *desc, const fx_points *particles, fx_error *error);
 
 /* One frame, as a field; or as a mesh, trimmed by the colliders of `scene`, which may be NULL. Both fit first. */
@@ -335,7 +336,7 @@ FX_LINKAGE fx_dice_desc fx_dice_defaults(void); /* 8,000 cubes on one level */
 FX_LINKAGE fx_status fx_dice_create(const fx_dice_desc *desc, const fx_mesh *rest, fx_dice **dice,
                                     fx_error *error);
 FX_LINKAGE void fx_dice_destroy(fx_dice *dice);
-FX_LINKAGE fx_dice_info fx_dice_describe(const fx_dice *dice);
+FX_LINKAGE const fx_dice_info *fx_dice_inspect(const fx_dice *dice);
 
 /* A level's control points, one a piece; NULL past the last level. The dice owns them. Add columns and change values
    as you like, but not their number. A cell that holds separate bits of the body has a piece for each on level 0.
@@ -344,8 +345,8 @@ FX_LINKAGE fx_dice_info fx_dice_describe(const fx_dice *dice);
      "volume"                 m^3 of the real piece
      "id"                     FX_UINT64, unique over all levels
      "whole"                  FX_INT32: 1 for a plain cube, which has only cut faces
-     "parent"                 FX_INT32, past level 0: an index into the level above. Its 1 to 8 children are in a row. */
-FX_LINKAGE fx_points *fx_dice_points(const fx_dice *dice, int level);
+     "parent"                 FX_INT32, past level 0: an index into the level above. Siblings, up to 8, are in a row. */
+FX_LINKAGE fx_points *fx_dice_points(fx_dice *dice, int level);
 /* Two indices into level 0, the lower first, for each of the `count` pairs of pieces that share a cut face. */
 FX_LINKAGE const uint32_t *fx_dice_bonds(const fx_dice *dice, size_t *count);
 
@@ -357,9 +358,9 @@ FX_LINKAGE fx_status fx_dice_piece(const fx_dice *dice, int level, size_t index,
 /* One moment of the body's breaking. */
 typedef struct fx_dice_frame {
     uint32_t cookie;
-    const fx_mesh
-        *animated; /* only fx_dice_intact_mesh needs it. Without normals, the rest mesh's are turned. */
-    int level;     /* of the poses */
+    /* only fx_dice_intact_mesh needs it. Without normals, the rest mesh's are turned. */
+    const fx_mesh *animated;
+    int level; /* of the poses */
     /* One for each control point of that level, with the columns that fx_carrier_move gives and two FX_INT32 more,
        which are 0 if absent. "stage" is 0 while it is intact, and k once it is loose as part of its ancestor on level
        k - 1. "fallen" is 1 if it is intact but follows its pose, and not the animation. */
@@ -387,7 +388,8 @@ FX_LINKAGE fx_status fx_dice_intact_mesh(const fx_dice *dice, const fx_dice_fram
    (FX_INT32) to give to fx_dice_piece. */
 FX_LINKAGE fx_status fx_dice_loose_points(const fx_dice *dice, const fx_dice_frame *frame, fx_points **points,
                                           fx_error *error);
-/* The same pieces as one mesh, with a "velocity". Without `whole_too` it leaves out the plain cubes, for you to instance. */
+/* The same pieces as one mesh, with a "velocity". Without `whole_too` it leaves out the plain cubes, for you to
+   instance. */
 FX_LINKAGE fx_status fx_dice_loose_mesh(const fx_dice *dice, const fx_dice_frame *frame, bool whole_too,
                                         fx_mesh **mesh, fx_error *error);
 
@@ -490,13 +492,13 @@ static fx_status fxi_cloud_measure(fxi_cloud *cloud, size_t count, fx_error *err
         if (size > fullest) fullest = size;
         cloud->reach = fx_maxf(cloud->reach, cloud->reaches[b].most);
     }
-    if (cloud->reach > FX_REACH_LIMIT) {
+    if (cloud->reach > FX_SURFACE_REACH_LIMIT) {
         size_t largest = 0;
         for (size_t n = 1; n < count; n++) largest = cloud->radius[n] > cloud->radius[largest] ? n : largest;
         return FXI_FAIL(error, FX_TOO_LARGE,
                         "particles[%lu] reaches %.0f cells, and the limit is %d; use a larger cell_size",
                         (unsigned long)((const uint32_t *)cloud->bins.order.data)[largest],
-                        (double)cloud->reach, FX_REACH_LIMIT);
+                        (double)cloud->reach, FX_SURFACE_REACH_LIMIT);
     }
     const double most = (double)fullest * fxi_cells_count(fxi_tiles_in_reach(cloud, fxi_key(0, 0, 0)));
     cloud->capacity = (most < (double)count ? (size_t)most : count) + 2 * FXI_TILE_X;
@@ -507,7 +509,7 @@ static fx_status fxi_cloud_measure(fxi_cloud *cloud, size_t count, fx_error *err
 static fx_status fxi_cloud_build(const fx_host *host, const fx_points *particles, float cell_size,
                                  const fxi_sizing *sizing, fxi_cloud *cloud, fx_error *error) {
     const size_t count = particles->count, room = count + FXI_LANES;
-    const float limit = (float)(FX_CELL_LIMIT - 4 * FX_REACH_LIMIT) * cell_size;
+    const float limit = (float)(FX_CELL_LIMIT - 4 * FX_SURFACE_REACH_LIMIT) * cell_size;
     fxi_clouding job = {cloud, NULL, sizing};
     fxi_cloud_free(host, cloud);
     cloud->cell_size = cell_size;
@@ -1039,7 +1041,7 @@ static fx_status fxi_need_field(const fx_grid *field, bool banded, fx_error *err
 typedef struct fxi_smoothing {
     const fx_grid *field, *smoothed;
     int32_t radius;
-    float taps[4 * FX_SMOOTHING_LIMIT]; /* from the middle outward */
+    float taps[4 * FX_SURFACE_SMOOTHING_LIMIT]; /* from the middle outward */
 } fxi_smoothing;
 
 /* A Gaussian times a parabola, so that the second moment is 0. A plain Gaussian would shrink every curved surface
@@ -1141,7 +1143,8 @@ FX_LINKAGE fx_status fx_field_smooth(fx_grid **field, float width, fx_error *err
     FXI_TRY(fxi_need_field(*field, true, error));
     const fx_grid_desc desc = (*field)->desc;
     const float cells = width / desc.domain.cell_size;
-    FXI_TRY(fxi_need_range("the width of smoothing, in cells,", &cells, 0, FX_SMOOTHING_LIMIT, error));
+    FXI_TRY(
+        fxi_need_range("the width of smoothing, in cells,", &cells, 0, FX_SURFACE_SMOOTHING_LIMIT, error));
     if (cells < finest) return FX_OK;
     fxi_smoothing job = {*field, NULL, 0, {0}};
     fxi_set_taps(&job, cells);
@@ -1968,7 +1971,7 @@ typedef struct fxi_tagging {
     fxi_tag_pair *pairs;
     size_t pair_count;
     bool *done; /* one a vertex */
-    bool fits;  /* some column is FX_LINEAR */
+    bool fits;  /* some column is FX_MIX_LINEAR */
 } fxi_tagging;
 
 static size_t fxi_nearest_neighbour(const fxi_neighbours *found) {
@@ -2028,14 +2031,14 @@ static void fxi_tag_vertex(void *user, size_t vertex, const fxi_neighbours *foun
     const fxi_tagging *job = (const fxi_tagging *)user;
     size_t nearest = SIZE_MAX;
     for (const fxi_tag_pair *pair = job->pairs; pair < job->pairs + job->pair_count; pair++) {
-        if (pair->from.mixing == FX_BLEND) fxi_mix_column(pair, vertex, found);
-        if (pair->from.mixing != FX_NEAREST) continue;
+        if (pair->from.mixing == FX_MIX_BLEND) fxi_mix_column(pair, vertex, found);
+        if (pair->from.mixing != FX_MIX_NEAREST) continue;
         if (nearest == SIZE_MAX) nearest = fxi_nearest_neighbour(found);
         fxi_column_copy(&pair->from, nearest, &pair->to, vertex);
     }
     if (job->fits) fxi_fit_weights(found);
     for (size_t p = 0; p < job->pair_count && job->fits; p++) {
-        if (job->pairs[p].from.mixing == FX_LINEAR) fxi_mix_column(&job->pairs[p], vertex, found);
+        if (job->pairs[p].from.mixing == FX_MIX_LINEAR) fxi_mix_column(&job->pairs[p], vertex, found);
     }
     job->done[vertex] = true;
 }
@@ -2063,8 +2066,9 @@ static fx_status fxi_pair_columns(const fx_host *host, const fx_points *particle
         if (!fxi_is_carried(fx_points_column(particles, c))) continue;
         fxi_tag_pair *pair = &job->pairs[job->pair_count++];
         pair->from = *fx_points_column(particles, c);
-        if (pair->from.type != FX_FLOAT32 && pair->from.type != FX_FLOAT64) pair->from.mixing = FX_NEAREST;
-        job->fits = job->fits || pair->from.mixing == FX_LINEAR;
+        if (pair->from.type != FX_FLOAT32 && pair->from.type != FX_FLOAT64)
+            pair->from.mixing = FX_MIX_NEAREST;
+        job->fits = job->fits || pair->from.mixing == FX_MIX_LINEAR;
         FXI_TRY(fxi_add_column_like(vertices, &pair->from, &pair->to, error));
     }
     return FX_OK;
@@ -2244,7 +2248,7 @@ static fx_status fxi_find_tops(fxi_projecting *job, size_t count, fx_error *erro
 static fx_status fxi_project_onto_tops(const fxi_projecting *job, size_t count, fx_points *key,
                                        fx_error *error) {
     fx_column uv = fx_column_of("uv", FX_FLOAT32, 2);
-    uv.mixing = FX_LINEAR;
+    uv.mixing = FX_MIX_LINEAR;
     FXI_TRY(fxi_points_require(key, "id", FX_UINT64, 1, error));
     FXI_TRY(fx_points_add(key, &uv, error));
     for (size_t point = 0; point < count; point++) {
@@ -2306,7 +2310,7 @@ static fx_status fxi_follow_key(fxi_texturing *job, const fx_points *key, int wh
     const fx_column *ids, *uvs, *positions = fx_points_find(job->particles, "position"),
                                 *weights = fx_points_find(job->weighted, "uv_weights");
     fx_column uv = fx_column_of(which ? "uv_next" : "uv", FX_FLOAT32, 2);
-    uv.mixing = FX_LINEAR;
+    uv.mixing = FX_MIX_LINEAR;
     fxi_keyset_clear(&job->index);
     FXI_TRY(fx_points_create(0, job->host, &job->layers[which], error));
     fx_points *layer = job->layers[which];
@@ -2362,8 +2366,8 @@ FX_LINKAGE fx_status fx_tag_texture(const fx_tag_desc *desc, const fx_points *pa
 
 /* ---- Riders ---- */
 
-FX_LINKAGE fx_rider_desc fx_rider_defaults(void) {
-    fx_rider_desc desc;
+FX_LINKAGE fx_riders_desc fx_riders_defaults(void) {
+    fx_riders_desc desc;
     FXI_CLEAR(desc);
     desc.cookie = FXI_COOKIE(desc);
     desc.density = 50;
@@ -2386,7 +2390,7 @@ static fx_status fxi_add_rider(const fxi_triangle *triangle, uint32_t seed, fx_p
     return FX_OK;
 }
 
-static fx_status fxi_scatter_riders(const fx_rider_desc *desc, const fx_mesh *surface, fx_points *riders,
+static fx_status fxi_scatter_riders(const fx_riders_desc *desc, const fx_mesh *surface, fx_points *riders,
                                     fx_error *error) {
     FXI_TRY(fxi_points_require(riders, "position", FX_FLOAT32, 3, error));
     FXI_TRY(fxi_points_require(riders, "id", FX_UINT64, 1, error));
@@ -2404,12 +2408,12 @@ static fx_status fxi_scatter_riders(const fx_rider_desc *desc, const fx_mesh *su
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_riders_scatter(const fx_rider_desc *desc, const fx_mesh *surface, fx_points **riders,
+FX_LINKAGE fx_status fx_riders_scatter(const fx_riders_desc *desc, const fx_mesh *surface, fx_points **riders,
                                        fx_error *error) {
     const fx_column *positions;
     FXI_NEED(riders);
     *riders = NULL;
-    FXI_NEED_DEFAULTS(desc, fx_rider_defaults);
+    FXI_NEED_DEFAULTS(desc, fx_riders_defaults);
     FXI_NEED_RANGE(desc, density, 0, FXI_HUGE);
     FXI_NEED_VEC3(desc, up);
     FXI_NEED(surface);
@@ -2505,10 +2509,10 @@ static fx_status fxi_look_round_riders(fxi_riding *job, const fx_points *points,
     FXI_TRY(fx_points_create(job->riders->count, job->host, &job->found, error));
     FXI_TRY(fx_points_add(job->found, job->vectors[FXI_RIDER_POSITION], error));
     FXI_TRY(fx_points_add(job->source, fx_points_find(points, "position"), error));
-    FXI_TRY(fxi_lend_as(job->source, &ones, "near", FX_NEAREST, error));
-    FXI_TRY(fxi_lend_as(job->source, fx_points_find(points, "position"), "spot", FX_NEAREST, error));
-    FXI_TRY(fxi_lend_as(job->source, vector, "vector", FX_BLEND, error));
-    if (ids) FXI_TRY(fxi_lend_as(job->source, ids, "id", FX_NEAREST, error));
+    FXI_TRY(fxi_lend_as(job->source, &ones, "near", FX_MIX_NEAREST, error));
+    FXI_TRY(fxi_lend_as(job->source, fx_points_find(points, "position"), "spot", FX_MIX_NEAREST, error));
+    FXI_TRY(fxi_lend_as(job->source, vector, "vector", FX_MIX_BLEND, error));
+    if (ids) FXI_TRY(fxi_lend_as(job->source, ids, "id", FX_MIX_NEAREST, error));
     return fxi_tag_within(job->host, job->source, job->reach, job->found, NULL, error);
 }
 
@@ -2985,13 +2989,13 @@ static fx_status fxi_need_surface_desc(const fx_surface_desc *desc, fx_error *er
     if (desc->cell_size != 0) FXI_NEED_POSITIVE(desc, cell_size);
     FXI_NEED_POSITIVE(desc, look.scale);
     FXI_NEED_POSITIVE(desc, fast.scale);
-    if (desc->look.influence != 0) FXI_NEED_RANGE(desc, look.influence, 1.05f, FX_REACH_LIMIT);
-    if (desc->fast.influence != 0) FXI_NEED_RANGE(desc, fast.influence, 1.05f, FX_REACH_LIMIT);
+    if (desc->look.influence != 0) FXI_NEED_RANGE(desc, look.influence, 1.05f, FX_SURFACE_REACH_LIMIT);
+    if (desc->fast.influence != 0) FXI_NEED_RANGE(desc, fast.influence, 1.05f, FX_SURFACE_REACH_LIMIT);
     FXI_NEED_RANGE(desc, look.smoothing, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, fast.smoothing, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, fast_speed, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, slow_speed, 0, 0.999f * desc->fast_speed);
-    FXI_NEED_COUNT(desc, window, 0, FX_WINDOW_LIMIT);
+    FXI_NEED_COUNT(desc, window, 0, FX_SURFACE_WINDOW_LIMIT);
     return FX_OK;
 }
 
@@ -3008,12 +3012,13 @@ static void fxi_fit_look(fx_surface_look *look, float radius, float reach) {
 
 #define FXI_CELLS_IN_RADIUS 1.4f
 
-/* A small set is seen from close by, so it gets as many cells as FX_SMALL_SET particles would, up to 4 a radius.
-   That stops well short of the limits on position, reach and smoothing. */
+/* A small set is seen from close by, so it gets as many cells as FX_SURFACE_SMALL_SET particles would, up to 4 a
+   radius. That stops well short of the limits on position, reach and smoothing. */
 static float fxi_refined_cell(const fx_surface_desc *desc, const fx_points *particles,
                               const fx_column *radii) {
     const fx_column *positions = fx_points_find(particles, "position");
-    const float share = fx_maxf(cbrtf((float)particles->count / FX_SMALL_SET), FXI_CELLS_IN_RADIUS / 4);
+    const float share =
+        fx_maxf(cbrtf((float)particles->count / FX_SURFACE_SMALL_SET), FXI_CELLS_IN_RADIUS / 4);
     float cell = share * desc->cell_size, largest = desc->radius;
     for (size_t n = 0; n < particles->count; n++) {
         cell = fx_maxf(cell, 4 * fx_v3_length(fxi_column_vec3(positions, n)) / FX_CELL_LIMIT);
@@ -3021,8 +3026,8 @@ static float fxi_refined_cell(const fx_surface_desc *desc, const fx_points *part
     }
     for (int fast = 0; fast <= (desc->fast_speed > 0); fast++) {
         const fx_surface_look *look = fast ? &desc->fast : &desc->look;
-        cell = fx_maxf(cell, 8 * largest * look->scale * look->influence / FX_REACH_LIMIT);
-        cell = fx_maxf(cell, 2 * desc->radius * look->scale * look->smoothing / FX_SMOOTHING_LIMIT);
+        cell = fx_maxf(cell, 8 * largest * look->scale * look->influence / FX_SURFACE_REACH_LIMIT);
+        cell = fx_maxf(cell, 2 * desc->radius * look->scale * look->smoothing / FX_SURFACE_SMOOTHING_LIMIT);
     }
     return fx_minf(cell, desc->cell_size);
 }
@@ -3052,7 +3057,7 @@ static fx_status fxi_surface_fit(fx_surface_desc *desc, const fx_points *particl
     if (desc->cell_size > 0) return FX_OK;
     desc->cell_size =
         radius * fx_minf(desc->look.scale, splits ? desc->fast.scale : FX_FAR) / FXI_CELLS_IN_RADIUS;
-    if (!may_grow && particles->count < FX_SMALL_SET)
+    if (!may_grow && particles->count < FX_SURFACE_SMALL_SET)
         desc->cell_size = fxi_refined_cell(desc, particles, radii);
     return FX_OK;
 }
@@ -3099,7 +3104,7 @@ FX_LINKAGE fx_status fx_surface_mesh(const fx_surface_desc *desc, const fx_point
 
 struct fx_surfacer {
     fx_surface_desc desc;
-    fxi_frame frames[2 * FX_WINDOW_LIMIT + 1];
+    fxi_frame frames[2 * FX_SURFACE_WINDOW_LIMIT + 1];
     int count, next; /* frames held; and the one to pull */
     bool ended;
 };
@@ -3502,7 +3507,7 @@ FX_LINKAGE fx_skin_desc fx_skin_defaults(void) {
 
 /* A mix of the distances to the bone's surface and to its centre. It is never 0. */
 static fxi_wide fxi_skin_distance(const fx_region *bone, float blend, const fxi_wide3 *p) {
-    fx_region still = fxi_still_region(bone->shape);
+    fx_region still = fx_region_of(bone->shape, fx_v3(0, 0, 0));
     still.motion.pose = bone->motion.pose;
     const fxi_placed placed = fxi_place(&still, 0);
     const fxi_wide outside = fxi_max(fxi_placed_distance(&placed, p, 0, FXI_LANES, FX_FAR), fxi_zero());
@@ -3883,8 +3888,8 @@ static fx_quat fxi_turn_fit_solve(const fxi_turn_fit *fit) {
 /* ---- Binding ---- */
 
 #define FXI_CARRY_CHORDS 6
-#define FXI_CARRY_DEPTH                                                                                      \
-    2e-3f /* of the body's diagonal: how far under the surface a point on it looks out from */
+/* of the body's diagonal: how far under the surface a point on it looks out from */
+#define FXI_CARRY_DEPTH 2e-3f
 
 /* A place on the surface. */
 typedef struct fxi_carry_hold {
@@ -4482,7 +4487,7 @@ static fx_status fxi_dice_wrap(fxi_dice_closer *job, double area, fx_error *erro
     sampling.cell_size = (float)sqrt(area / FXI_DICE_WRAP_CELLS);
     sampling.band = 2;
     sampling.host = dice->host;
-    FXI_TRY(fx_sdf_create(job->patched, &sampling, &job->field, error));
+    FXI_TRY(fx_sdf_create(&sampling, job->patched, &job->field, error));
     FXI_TRY(fx_field_contour(job->field, false, &job->wrapping, error));
     dice->info.closing = FX_CLOSED_BY_WRAPPING;
     dice->blends.count = dice->triangles.count = 0;
@@ -4644,8 +4649,8 @@ typedef struct fxi_dice_cutter {
     const fx_host *host;
     fxi_dice_level *level;
     int depth;
-    fxi_keyset
-        made; /* names each vertex past the solid's: by the two that it lies between, or by its corner */
+    /* names each vertex past the solid's: by the two that it lies between, or by its corner */
+    fxi_keyset made;
     fxi_keyset keys; /* of the cells */
     FXI_DICE_LIST(fxi_dice_cell) cells;
     FXI_DICE_LIST(fxi_dice_face) faces;
@@ -5635,11 +5640,11 @@ FX_LINKAGE void fx_dice_destroy(fx_dice *dice) {
     fxi_release(host, dice);
 }
 
-FX_LINKAGE fx_dice_info fx_dice_describe(const fx_dice *dice) {
-    return dice->info;
+FX_LINKAGE const fx_dice_info *fx_dice_inspect(const fx_dice *dice) {
+    return &dice->info;
 }
 
-FX_LINKAGE fx_points *fx_dice_points(const fx_dice *dice, int level) {
+FX_LINKAGE fx_points *fx_dice_points(fx_dice *dice, int level) {
     return level >= 0 && level < dice->info.levels ? dice->levels[level].points : NULL;
 }
 

@@ -1,4 +1,4 @@
-/* fx_rbd.h 0.1 - bodies: rigid ones, soft ones made of those and springs, wind, a shredder, sand, and the derez.
+/* fx_rbd.h 1.0.0 - bodies: rigid ones, soft ones made of those and springs, wind, a shredder, sand, and the derez.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -58,7 +58,7 @@ PAPERS
     Assemblies.
 
 CONTENTS
-    1 Worlds   2 Forms: hulls and compounds   3 Bodies   4 Joints   5 Fields
+    1 Worlds   2 Forms: hulls and compounds   3 Bodies   4 Joints   5 Force fields
     6 Contacts: pairs, boxes and spheres, convex shapes, colliders
     7 The solver (private): waking, schedules, contacts, joints   8 Stepping and saving
     9 Rigs   10 Shredders   11 Debris   12 Sand   13 Derez timing   14 Derez stages
@@ -66,7 +66,7 @@ CONTENTS
 The licence is at the end of the file. */
 
 #include "fx_grid.h"
-#if FX_HEADERS_VERSION != 1
+#if FX_HEADERS_VERSION != 10000
 #error "fx_rbd.h and fx_grid.h are from different versions of fx"
 #endif
 
@@ -88,8 +88,8 @@ typedef struct fx_rbd_desc {
     float max_speed;    /* m/s: no body goes faster */
     float bounce_speed; /* m/s: a slower impact does not bounce */
     float parting_time; /* s that bodies which start overlapping take to part, roughly */
-    /* 0 to 1: how far two dynamic bodies may run into each other for a pass, in halves of the thinner one's thickness. At 0
-       each impact is foreseen, which is truer, though a close miss can count as a hit. */
+    /* 0 to 1: how far two dynamic bodies may run into each other for a pass, in halves of the thinner one's thickness.
+       At 0 each impact is foreseen, which is truer, though a close miss can count as a hit. */
     float impact_overlap;
     /* A body falls asleep once it, and all that touch it or are joined to it, have been this slow for this long. */
     float sleep_speed; /* m/s for a body of 1 m or more, and in proportion for a smaller; 0 is never */
@@ -103,7 +103,7 @@ typedef struct fx_rbd fx_rbd;
 FX_LINKAGE fx_rbd_desc fx_rbd_defaults(void); /* passes of 1/60 s, in 4 substeps */
 FX_LINKAGE fx_status fx_rbd_create(const fx_rbd_desc *desc, fx_rbd **rbd, fx_error *error);
 FX_LINKAGE void fx_rbd_destroy(fx_rbd *rbd);
-FX_LINKAGE const fx_rbd_desc *fx_rbd_describe(const fx_rbd *rbd);
+FX_LINKAGE fx_rbd_desc fx_rbd_describe(const fx_rbd *rbd);
 /* Changes any setting but origin, first_id and host. */
 FX_LINKAGE fx_status fx_rbd_configure(fx_rbd *rbd, const fx_rbd_desc *desc, fx_error *error);
 
@@ -158,15 +158,15 @@ typedef struct fx_body {
 
     /* Two bodies collide if each has a layer that the other meets, and they are not of one group above 0. */
     uint32_t group, layers, meets;
-    /* Dynamic bodies of one weld above 0 move as one rigid body, as they lie, and share their momentum when it is made. It
-       has the surface of any one of them. Change it at any time, to glue or to crumble. */
+    /* Dynamic bodies of one weld above 0 move as one rigid body, as they lie, and share their momentum when it is made.
+       It has the surface of any one of them. Change it at any time, to glue or to crumble. */
     uint32_t weld;
 
     uint32_t tag; /* yours */
 } fx_body;
 
-FX_LINKAGE fx_body
-fx_body_defaults(void); /* a cube of 0.5 m and 1 kg, friction 0.5, on layer 1, meeting all */
+/* a cube of 0.5 m and 1 kg, friction 0.5, on layer 1, meeting all */
+FX_LINKAGE fx_body fx_body_defaults(void);
 
 /* `id` may be NULL. Setting changes anything about a body, and wakes it. */
 FX_LINKAGE fx_status fx_rbd_add(fx_rbd *rbd, const fx_body *body, uint64_t *id, fx_error *error);
@@ -185,25 +185,26 @@ FX_LINKAGE const fx_points *fx_rbd_bodies(fx_rbd *rbd);
 /* ==== 4 Joints ======================================================================================== */
 
 /* One way in which a joint can move. Units are for sliding; for turning, read rad for m and N m for N. */
-typedef struct fx_axis {
+typedef struct fx_joint_axis {
     float stiffness;    /* N/m */
     float damping;      /* N s/m */
     float rest;         /* m: where the spring is slack */
     float yield;        /* N past which the spring gives way for good, and `rest` moves; FX_FAR never does */
     float lower, upper; /* m: its limits; +-FX_FAR for none, and equal to lock it */
-} fx_axis;
+} fx_joint_axis;
 
-FX_LINKAGE fx_axis fx_axis_spring(float stiffness, float damping); /* with no limits; (0, 0) is free */
-FX_LINKAGE fx_axis fx_axis_range(float lower, float upper);        /* with no spring; (0, 0) is locked */
+FX_LINKAGE fx_joint_axis fx_joint_spring(float stiffness, float damping); /* with no limits; (0, 0) is free */
+FX_LINKAGE fx_joint_axis fx_joint_range(float lower, float upper); /* with no spring; (0, 0) is locked */
 
-/* Each body carries a copy of the frame, and the axes measure b's copy in a's. Turning is a twist about x, which
-   can go all the way round, and a swing about y and z, which should stay under about 2 rad. So a hinge lies along x. Angles are within +-pi. */
+/* Each body carries a copy of the frame, and the axes measure b's copy in a's. Turning is a twist about x, which can go
+   all the way round, and a swing about y and z, which should stay under about 2 rad. So a hinge lies along x. Angles
+   are within +-pi. */
 typedef struct fx_joint {
     uint32_t cookie;
     bool collides; /* the two bodies still collide with each other */
     uint64_t a, b; /* bodies; one may be 0, for the world */
     fx_pose frame; /* in the scene, with the bodies where they are now */
-    fx_axis linear[3], angular[3];
+    fx_joint_axis linear[3], angular[3];
     float break_force;  /* N; FX_FAR never breaks */
     float break_torque; /* N m */
     float lifetime;     /* s until it expires; FX_FAR never does */
@@ -216,22 +217,22 @@ typedef struct fx_joint_state {
 
 FX_LINKAGE fx_joint fx_joint_defaults(void); /* at the origin, locked on every axis, and lasting */
 FX_LINKAGE fx_status fx_rbd_join(fx_rbd *rbd, const fx_joint *joint, uint64_t *id, fx_error *error);
-FX_LINKAGE fx_status fx_rbd_joint(const fx_rbd *rbd, uint64_t id, fx_joint_state *state, fx_error *error);
+FX_LINKAGE fx_status fx_rbd_get_joint(const fx_rbd *rbd, uint64_t id, fx_joint_state *state, fx_error *error);
 
-/* ==== 5 Fields ======================================================================================== */
+/* ==== 5 Force fields ================================================================================== */
 
-typedef enum fx_field_kind {
-    FX_FIELD_UNIFORM, /* accelerates by `vector`, in m/s^2 */
-    FX_FIELD_DRAG,    /* drags toward the velocity of the air, `vector`, in m/s */
-    FX_FIELD_NOISE,   /* gusts of about `strength` and `size`, which drift at `vector`, in m/s */
-    FX_FIELD_VORTEX,  /* whirls about `vector` through the region's origin, most strongly `size` from it */
-    FX_FIELD_GRID     /* drags toward the velocity in `grid` */
-} fx_field_kind;
+typedef enum fx_force_field_kind {
+    FX_FORCE_UNIFORM, /* accelerates by `vector`, in m/s^2 */
+    FX_FORCE_DRAG,    /* drags toward the velocity of the air, `vector`, in m/s */
+    FX_FORCE_NOISE,   /* gusts of about `strength` and `size`, which drift at `vector`, in m/s */
+    FX_FORCE_VORTEX,  /* whirls about `vector` through the region's origin, most strongly `size` from it */
+    FX_FORCE_GRID     /* drags toward the velocity in `grid` */
+} fx_force_field_kind;
 
 /* Wind. Unlike a scene's forces, which act on all bodies alike, it follows their exposure, layers and shaper. */
-typedef struct fx_field {
+typedef struct fx_force_field {
     uint32_t cookie;
-    fx_field_kind kind;
+    fx_force_field_kind kind;
     fx_region region; /* by default, everywhere */
     float softness;   /* m: it fades in over this depth inside its surface */
     fx_vec3 vector;
@@ -243,11 +244,13 @@ typedef struct fx_field {
     const fx_grid *grid; /* borrowed: three channels in m/s, such as a gas's velocity */
     uint32_t meets;      /* the layers that it acts on */
     bool shaped;         /* only its part along a body's shaper acts: all of it face-on, and none edge-on */
-} fx_field;
+} fx_force_field;
 
-FX_LINKAGE fx_field fx_field_defaults(fx_field_kind kind); /* everywhere, on all layers, not shaped */
+/* everywhere, on all layers, not shaped */
+FX_LINKAGE fx_force_field fx_force_field_of(fx_force_field_kind kind);
 /* Copies the fields, which act until they are replaced. Like a scene, they are not saved. */
-FX_LINKAGE fx_status fx_rbd_set_fields(fx_rbd *rbd, const fx_field *fields, size_t count, fx_error *error);
+FX_LINKAGE fx_status fx_rbd_set_force_fields(fx_rbd *rbd, const fx_force_field *fields, size_t count,
+                                             fx_error *error);
 
 /* ==== 6 Contacts ====================================================================================== */
 
@@ -274,13 +277,14 @@ FX_LINKAGE void fx_rbd_on_contact(fx_rbd *rbd, fx_contact_function *function, vo
 /* ==== 8 Stepping and saving =========================================================================== */
 
 typedef struct fx_rbd_report {
+    float advanced;          /* s: all of dt, unless the step failed or was cancelled */
     int passes, substeps;    /* in all */
     size_t bodies, awake;    /* at the end */
     size_t contacts, joints; /* likewise */
     size_t broken, expired;  /* joints that ended in this step */
     size_t capped;           /* times that a body was held to max_speed */
     size_t caught;           /* times that one was stopped from passing through something */
-    float top_speed;         /* m/s, of any body at the end */
+    float max_speed;         /* m/s, of any body at the end */
     float deepest;           /* m: the worst overlap at the start of the last pass */
 } fx_rbd_report;
 
@@ -301,8 +305,8 @@ FX_LINKAGE fx_status fx_rbd_load(const fx_stream *stream, const fx_host *host, f
 /* A soft thing: a few bodies in a mesh of springs, at rest, in the axes of the geometry that they stand for. Edit
    the arrays freely, but leave the pointers and the two counts alone. */
 typedef struct fx_rig {
-    /* Spheres, boxes and capsules, of no weld. Parts with one `group` above 0 are a piece, and pass through each other; no
-       group is above part_count. Their velocities, layers, meets, reports and tag come from a placement. */
+    /* Spheres, boxes and capsules, of no weld. Parts with one `group` above 0 are a piece, and pass through each other;
+       no group is above part_count. Their velocities, layers, meets, reports and tag come from a placement. */
     fx_body *parts;
     fx_joint *links; /* `a` and `b` number the parts from 1, and 0 is still the world */
     size_t part_count, link_count;
@@ -512,8 +516,8 @@ typedef struct fx_debris_report {
     size_t born, removed;
 } fx_debris_report;
 
-/* Call it after fx_rbd_step, with the same scene and dt. It removes stones by the emitters' `drain`, and adds
-   those that their particle_rate gave, each flown on to the step's end and with its emitter's tag. `time` is the shot's clock
+/* Call it after fx_rbd_step, with the same scene and dt. It removes stones by the emitters' `drain`, and adds those
+   that their particle_rate gave, each flown on to the step's end and with its emitter's tag. `time` is the shot's clock
    at the step's start, in seconds: it takes the place of any state. `report` may be NULL. A failure undoes nothing. */
 FX_LINKAGE fx_status fx_debris_throw(fx_rbd *rbd, const fx_debris *debris, const fx_scene *scene, double time,
                                      float dt, fx_debris_report *report, fx_error *error);
@@ -550,7 +554,7 @@ typedef struct fx_sand fx_sand;
 FX_LINKAGE fx_sand_desc fx_sand_defaults(void); /* dry grains of 2 cm */
 FX_LINKAGE fx_status fx_sand_create(const fx_sand_desc *desc, fx_sand **sand, fx_error *error);
 FX_LINKAGE void fx_sand_destroy(fx_sand *sand);
-FX_LINKAGE const fx_sand_desc *fx_sand_describe(const fx_sand *sand);
+FX_LINKAGE fx_sand_desc fx_sand_describe(const fx_sand *sand);
 /* Changes any setting but origin, grain_size, first_id and the host's allocator and threads. New gravity or friction,
    or turning sleep off, wakes every grain. */
 FX_LINKAGE fx_status fx_sand_configure(fx_sand *sand, const fx_sand_desc *desc, fx_error *error);
@@ -558,8 +562,8 @@ FX_LINKAGE fx_status fx_sand_configure(fx_sand *sand, const fx_sand_desc *desc, 
 /* Adds grains, awake. `velocities` may be NULL. Those that overlap part gently. */
 FX_LINKAGE fx_status fx_sand_add(fx_sand *sand, const fx_vec3 *positions, const fx_vec3 *velocities,
                                  size_t count, fx_error *error);
-/* Packs a finite region with still grains, outside the colliders of `scene`, which may be NULL. If they are `asleep`, they
-   keep their shape until something stirs them. */
+/* Packs a finite region with still grains, outside the colliders of `scene`, which may be NULL. If they are `asleep`,
+   they keep their shape until something stirs them. */
 FX_LINKAGE fx_status fx_sand_fill(fx_sand *sand, const fx_region *region, const fx_scene *scene, bool asleep,
                                   fx_error *error);
 
@@ -573,8 +577,9 @@ typedef struct fx_sand_bed {
     float margin;       /* m from the tracks, out to which the floor catches what is thrown */
 } fx_sand_bed;
 
-/* Fills the trench with sleeping grains, and makes `floor`, the distance field of the ground less the trench. Give that to
-   each step as a collider in the ground's place, and destroy it after. fx_sand_floor makes it alone, for loaded sand. */
+/* Fills the trench with sleeping grains, and makes `floor`, the distance field of the ground less the trench. Give that
+   to each step as a collider in the ground's place, and destroy it after. fx_sand_floor makes it alone, for loaded
+   sand. */
 FX_LINKAGE fx_sand_bed fx_sand_bed_defaults(void);
 FX_LINKAGE fx_status fx_sand_lay(fx_sand *sand, const fx_sand_bed *bed, fx_grid **floor, fx_error *error);
 FX_LINKAGE fx_status fx_sand_floor(const fx_sand *sand, const fx_sand_bed *bed, fx_grid **floor,
@@ -582,21 +587,23 @@ FX_LINKAGE fx_status fx_sand_floor(const fx_sand *sand, const fx_sand_bed *bed, 
 
 /* Every grain, without a copy, until the sand next changes. The columns are "position", "velocity", "radius" and
    "id". They are strided, and the order changes from step to step. */
-FX_LINKAGE const fx_points *fx_sand_grains(const fx_sand *sand);
+FX_LINKAGE const fx_points *fx_sand_particles(const fx_sand *sand);
 
 typedef struct fx_sand_report {
-    int passes, substeps;       /* in all; each pass finds neighbours anew */
-    size_t grains, awake;       /* at the end */
-    size_t born, drained, lost; /* in this step */
-    size_t capped;              /* times that a grain was held to max_speed */
-    bool substeps_capped;       /* max_substeps was too few, so the sand was softer than asked */
-    float top_speed;            /* m/s, of any grain at the end */
-    double work;                /* substeps of single grains: a measure of cost */
+    float advanced;                /* s: all of dt, unless the step failed or was cancelled */
+    int passes, substeps;          /* in all; each pass finds neighbours anew */
+    size_t grains, awake;          /* at the end */
+    size_t born, drained, escaped; /* in this step */
+    size_t capped;                 /* times that a grain was held to max_speed */
+    bool substeps_capped;          /* max_substeps was too few, so the sand was softer than asked */
+    float max_speed;               /* m/s, of any grain at the end */
+    double work;                   /* substeps of single grains: a measure of cost */
 } fx_sand_report;
 
 /* An emitter gives grains at its particle_rate, and kills those in it at its `drain`. A sleeping grain wakes when a
    neighbour moves off, a moving collider or a drain comes near, a still collider comes or goes, or a force of over a
-   quarter of gravity acts on it. `scene` and `report` may be NULL. After a failure the sand stands at its last whole pass. */
+   quarter of gravity acts on it. `scene` and `report` may be NULL. After a failure the sand stands at its last whole
+   pass. */
 FX_LINKAGE fx_status fx_sand_step(fx_sand *sand, const fx_scene *scene, float dt, fx_sand_report *report,
                                   fx_error *error);
 
@@ -618,8 +625,8 @@ FX_LINKAGE fx_status fx_sand_load(const fx_stream *stream, const fx_host *host, 
      "support"  FX_INT32: 1 if it holds the body up; at first, the lowest cubes
      "mass" (kg), "friction", "restitution"
      "kick"     m/s that it gains as it is released, and again as it is cut; in the rest pose's axes
-     "push"     m/s that it gains as it falls intact, from `detach` on; in the scene's axes. What is pushed passes through the
-                intact cubes that it lay against, whose corners would hook it.
+     "push"     m/s that it gains as it falls intact, from `detach` on; in the scene's axes. What is pushed passes
+                through the intact cubes that it lay against, whose corners would hook it.
 
    Poses are a point set in the same order, with a "position" and an "orientation" (the turn from the rest pose), a
    "velocity" and an "angular_velocity". */
@@ -643,7 +650,8 @@ typedef struct fx_derez_matter {
 FX_LINKAGE fx_derez_matter fx_derez_matter_defaults(void); /* glass, with no kick */
 /* Adds or resets all of those columns. Nothing is released yet. */
 FX_LINKAGE fx_status fx_derez_prepare(const fx_derez_matter *matter, const fx_cubes *cubes, fx_error *error);
-/* The same for the next level, whose cubes are released as their parents split, have those's substance and get no kick. */
+/* The same for the next level, whose cubes are released as their parents split, have those's substance and get no
+   kick. */
 FX_LINKAGE fx_status fx_derez_inherit(const fx_derez_matter *matter, const fx_points *parents,
                                       fx_points *children, fx_error *error);
 
@@ -690,17 +698,18 @@ typedef struct fx_derez_limb {
     uint32_t cookie;
     float start;         /* s: when it comes off */
     const float *shares; /* one for each cube, such as a skin's weights; those above a half are the limb */
-    float
-        gap; /* m of the limb, next to the body, that are released to free it; at least one layer of cubes */
+    /* m of the limb, next to the body, that are released to free it; at least one layer of cubes */
+    float gap;
     float hold;   /* s for which the rest then stays whole; FX_FAR is for ever */
     fx_vec3 push; /* m/s that it gains, in the scene's axes; see "push" above */
-    bool
-        shatters; /* all at once after `hold`; otherwise its releases are only put off, and keep their order */
+    /* all at once after `hold`; otherwise its releases are only put off, and keep their order */
+    bool shatters;
 } fx_derez_limb;
 
 FX_LINKAGE fx_derez_limb fx_derez_limb_defaults(void);
-/* Releases the seam, and lets the limb beyond it fall intact. Call it after fx_derez_chunk, and before sweeping "detach":
-   a cube that has one already is taken to be of an earlier limb, and keeps its release unless it is in this seam. */
+/* Releases the seam, and lets the limb beyond it fall intact. Call it after fx_derez_chunk, and before sweeping
+   "detach": a cube that has one already is taken to be of an earlier limb, and keeps its release unless it is in this
+   seam. */
 FX_LINKAGE fx_status fx_derez_sever(const fx_derez_limb *limb, const fx_cubes *cubes, fx_error *error);
 
 /* ==== 14 Derez stages ================================================================================= */
@@ -731,8 +740,8 @@ typedef struct fx_derez_desc {
 
 typedef struct fx_derez_report {
     fx_rbd_report world; /* counts of passes and events are for the whole step */
-    size_t following, fallen, bonded,
-        loose; /* cubes that still follow the guide; are intact but do not; are in chunks; and are by themselves */
+    /* cubes that still follow the guide; are intact but do not; are in chunks; and are by themselves */
+    size_t following, fallen, bonded, loose;
     size_t joints; /* of those given, the ones that part two limbs */
 } fx_derez_report;
 
@@ -747,13 +756,14 @@ FX_LINKAGE void fx_derez_destroy(fx_derez *derez);
 FX_LINKAGE fx_rbd *fx_derez_world(fx_derez *derez);
 
 /* `guide` is as it stands at the end of the step, and is only read. Later stages split cubes as a step begins, so give
-   them the steps that the stage before had. `scene` and `report` may be NULL. After a failure it stands at fx_derez_time,
-   and can go on from there to the same guide. */
-FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_scene *scene, const fx_points *guide, float dt,
+   them the steps that the stage before had. `scene` and `report` may be NULL. After a failure it stands at
+   fx_derez_time, and can go on from there to the same guide. */
+FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_points *guide, const fx_scene *scene, float dt,
                                    fx_derez_report *report, fx_error *error);
 FX_LINKAGE double fx_derez_time(const fx_derez *derez);
-/* The poses after the last whole step, with an "id" and two FX_INT32: "stage" is 0 for a cube that is intact, and otherwise
-   the last stage that has released it or an ancestor; "fallen" is 1 if it is intact but has left the animation. */
+/* The poses after the last whole step, with an "id" and two FX_INT32: "stage" is 0 for a cube that is intact, and
+   otherwise the last stage that has released it or an ancestor; "fallen" is 1 if it is intact but has left the
+   animation. */
 FX_LINKAGE const fx_points *fx_derez_poses(const fx_derez *derez);
 
 FX_LINKAGE fx_status fx_derez_save(const fx_derez *derez, const fx_stream *stream, fx_error *error);
@@ -764,6 +774,8 @@ FX_LINKAGE fx_status fx_derez_load(const fx_stream *stream, const fx_host *host,
 }
 #endif
 #endif /* FX_RBD_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
 
 #if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_RBD_IMPLEMENTED)
 #define FXI_RBD_IMPLEMENTED
@@ -996,7 +1008,7 @@ static fx_status fxi_rb_lend(const fx_host *host, const fxi_rb_column *members, 
         fx_column column = fx_column_of(members->name, members->type, members->components);
         column.data = (char *)structs + members->offset;
         column.stride = size;
-        if (column.components == 4) column.mixing = FX_NEAREST;
+        if (column.components == 4) column.mixing = FX_MIX_NEAREST;
         FXI_TRY(fx_points_add(*view, &column, error));
     }
     return FX_OK;
@@ -1062,8 +1074,8 @@ FX_LINKAGE void fx_rbd_destroy(fx_rbd *rbd) {
     fxi_release(&rbd->desc.host, rbd);
 }
 
-FX_LINKAGE const fx_rbd_desc *fx_rbd_describe(const fx_rbd *rbd) {
-    return &rbd->desc;
+FX_LINKAGE fx_rbd_desc fx_rbd_describe(const fx_rbd *rbd) {
+    return rbd->desc;
 }
 
 static const char *fxi_rb_changed_setting(const fx_rbd_desc *a, const fx_rbd_desc *b) {
@@ -1792,13 +1804,13 @@ FX_LINKAGE const fx_points *fx_rbd_bodies(fx_rbd *rbd) {
 
 /* ==== 4 Joints ======================================================================================== */
 
-FX_LINKAGE fx_axis fx_axis_spring(float stiffness, float damping) {
-    const fx_axis axis = {stiffness, damping, 0, FX_FAR, -FX_FAR, FX_FAR};
+FX_LINKAGE fx_joint_axis fx_joint_spring(float stiffness, float damping) {
+    const fx_joint_axis axis = {stiffness, damping, 0, FX_FAR, -FX_FAR, FX_FAR};
     return axis;
 }
 
-FX_LINKAGE fx_axis fx_axis_range(float lower, float upper) {
-    const fx_axis axis = {0, 0, 0, FX_FAR, lower, upper};
+FX_LINKAGE fx_joint_axis fx_joint_range(float lower, float upper) {
+    const fx_joint_axis axis = {0, 0, 0, FX_FAR, lower, upper};
     return axis;
 }
 
@@ -1807,7 +1819,7 @@ FX_LINKAGE fx_joint fx_joint_defaults(void) {
     FXI_CLEAR(joint);
     joint.cookie = FXI_COOKIE(joint);
     joint.frame.rotation = fx_quat_identity();
-    for (int axis = 0; axis < 3; axis++) joint.linear[axis] = joint.angular[axis] = fx_axis_range(0, 0);
+    for (int axis = 0; axis < 3; axis++) joint.linear[axis] = joint.angular[axis] = fx_joint_range(0, 0);
     joint.break_force = joint.break_torque = joint.lifetime = FX_FAR;
     return joint;
 }
@@ -1817,7 +1829,7 @@ FXI_INLINE float fxi_rb_row_reach(int row) {
     return row < 3 ? FXI_RB_REACH : (float)FX_PI;
 }
 
-static fx_status fxi_rb_need_axis(const fx_axis *axis, float reach, fx_error *error) {
+static fx_status fxi_rb_need_axis(const fx_joint_axis *axis, float reach, fx_error *error) {
     FXI_NEED_RANGE(axis, stiffness, 0, FXI_HUGE);
     FXI_NEED_RANGE(axis, damping, 0, FXI_HUGE);
     FXI_NEED_RANGE(axis, rest, -reach, reach);
@@ -1830,8 +1842,8 @@ static fx_status fxi_rb_need_axis(const fx_axis *axis, float reach, fx_error *er
 
 static fx_status fxi_rb_need_joint(const fxi_rb_joint *joint, fx_error *error) {
     for (size_t r = 0; r < 6; r++) {
-        const fx_axis axis = {joint->stiffness[r], joint->damping[r], joint->rest[r],
-                              joint->yield[r],     joint->lower[r],   joint->upper[r]};
+        const fx_joint_axis axis = {joint->stiffness[r], joint->damping[r], joint->rest[r],
+                                    joint->yield[r],     joint->lower[r],   joint->upper[r]};
         FXI_TRY(fxi_blame_item(fxi_rb_need_axis(&axis, fxi_rb_row_reach((int)r), error),
                                r < 3 ? "linear" : "angular", r % 3, error));
     }
@@ -1883,7 +1895,7 @@ FX_LINKAGE fx_status fx_rbd_join(fx_rbd *rbd, const fx_joint *joint, uint64_t *i
     FXI_CLEAR(made);
     FXI_TRY(fxi_rb_take_ends(rbd, joint, &made, error));
     for (int r = 0; r < 6; r++) {
-        const fx_axis *axis = r < 3 ? &joint->linear[r] : &joint->angular[r - 3];
+        const fx_joint_axis *axis = r < 3 ? &joint->linear[r] : &joint->angular[r - 3];
         made.stiffness[r] = axis->stiffness;
         made.damping[r] = axis->damping;
         made.rest[r] = axis->rest;
@@ -1916,7 +1928,8 @@ static fx_vec3 fxi_rb_twist_and_swing(fx_quat q) {
     return fx_v3(2 * atan2f(q.x, q.w), scale * (q.w * q.y - q.x * q.z), scale * (q.w * q.z + q.x * q.y));
 }
 
-FX_LINKAGE fx_status fx_rbd_joint(const fx_rbd *rbd, uint64_t id, fx_joint_state *state, fx_error *error) {
+FX_LINKAGE fx_status fx_rbd_get_joint(const fx_rbd *rbd, uint64_t id, fx_joint_state *state,
+                                      fx_error *error) {
     FXI_NEED(rbd);
     FXI_NEED(state);
     const uint32_t index = fxi_rb_find_joint(rbd, id);
@@ -1959,15 +1972,15 @@ static fx_status fxi_rb_list_excused(fx_rbd *rbd, fx_error *error) {
     return FX_OK;
 }
 
-/* ==== 5 Fields ======================================================================================== */
+/* ==== 5 Force fields ================================================================================== */
 
-FX_LINKAGE fx_field fx_field_defaults(fx_field_kind kind) {
-    fx_field field;
+FX_LINKAGE fx_force_field fx_force_field_of(fx_force_field_kind kind) {
+    fx_force_field field;
     FXI_CLEAR(field);
     field.cookie = FXI_COOKIE(field);
     field.kind = kind;
     field.region = fx_force_defaults().region;
-    if (kind == FX_FIELD_VORTEX) field.vector.y = 1;
+    if (kind == FX_FORCE_VORTEX) field.vector.y = 1;
     field.drag = 1;
     field.strength = 5;
     field.size = 1;
@@ -1976,18 +1989,18 @@ FX_LINKAGE fx_field fx_field_defaults(fx_field_kind kind) {
     return field;
 }
 
-static fx_status fxi_rb_need_field(const fx_field *field, fx_error *error) {
-    FXI_NEED_DEFAULTS(field, fx_field_defaults);
-    FXI_NEED_COUNT(field, kind, FX_FIELD_UNIFORM, FX_FIELD_GRID);
+static fx_status fxi_rb_need_field(const fx_force_field *field, fx_error *error) {
+    FXI_NEED_DEFAULTS(field, fx_force_field_of);
+    FXI_NEED_COUNT(field, kind, FX_FORCE_UNIFORM, FX_FORCE_GRID);
     FXI_NEED_RANGE(field, softness, 0, FXI_HUGE);
     FXI_NEED_VEC3(field, vector);
     FXI_NEED_RANGE(field, drag, 0, 1e6f);
     FXI_NEED_RANGE(field, strength, -1e6f, 1e6f);
     FXI_NEED_POSITIVE(field, size);
     FXI_NEED_RANGE(field, frequency, 0, 1e6f);
-    if (field->kind == FX_FIELD_VORTEX && fxi_rb_is_zero(field->vector))
+    if (field->kind == FX_FORCE_VORTEX && fxi_rb_is_zero(field->vector))
         return FXI_FAIL(error, FX_INVALID, "vector is (0, 0, 0); a vortex needs an axis");
-    if (field->kind == FX_FIELD_GRID) {
+    if (field->kind == FX_FORCE_GRID) {
         FXI_NEED(field->grid);
         FXI_TRY(
             fxi_need_count("the grid's channels", field->grid->desc.channels, 3, FX_CHANNEL_LIMIT, error));
@@ -1995,7 +2008,8 @@ static fx_status fxi_rb_need_field(const fx_field *field, fx_error *error) {
     return fxi_need_region(&field->region, error);
 }
 
-FX_LINKAGE fx_status fx_rbd_set_fields(fx_rbd *rbd, const fx_field *fields, size_t count, fx_error *error) {
+FX_LINKAGE fx_status fx_rbd_set_force_fields(fx_rbd *rbd, const fx_force_field *fields, size_t count,
+                                             fx_error *error) {
     FXI_NEED(rbd);
     if (count) FXI_NEED(fields);
     for (size_t f = 0; f < count; f++)
@@ -2013,7 +2027,7 @@ typedef struct fxi_rb_air {
 } fxi_rb_air;
 
 /* Each component has a noise of its own, which slides through the others so that gusts change as they drift. */
-static fxi_wide3 fxi_rb_gusts(const fx_field *field, fxi_wide3 p, double age) {
+static fxi_wide3 fxi_rb_gusts(const fx_force_field *field, fxi_wide3 p, double age) {
     const fx_vec3 drifted = fx_v3_from(fx_d3_scale(fx_d3_from(field->vector), age));
     const fxi_wide3 at = fxi_w3_scale(fxi_w3_minus(p, drifted), fxi_splat(1 / field->size));
     const float phase = (float)(age * (double)field->frequency);
@@ -2026,7 +2040,7 @@ static fxi_wide3 fxi_rb_gusts(const fx_field *field, fxi_wide3 p, double age) {
     return fxi_w3_scale(fxi_w3(parts[0], parts[1], parts[2]), fxi_splat(2 * field->strength));
 }
 
-static fxi_wide3 fxi_rb_whirl(const fx_field *field, fxi_wide3 offset) {
+static fxi_wide3 fxi_rb_whirl(const fx_force_field *field, fxi_wide3 offset) {
     const fxi_wide3 round =
         fxi_cross(fxi_splat3(fx_v3_scale(fx_v3_unit(field->vector), 1 / field->size)), offset);
     return fxi_w3_scale(round, fxi_div(fxi_splat(2 * field->strength), fxi_offset(fxi_dot(round, round), 1)));
@@ -2039,20 +2053,20 @@ static fxi_wide fxi_rb_presence(const fxi_placed *placed, float softness, const 
 }
 
 /* Adds a field at up to FXI_LANES bodies. Each has two sums: of plain fields, and of shaped ones. */
-static void fxi_rb_add_field(const fx_field *field, float time, double age, const fx_vec3 *positions,
+static void fxi_rb_add_field(const fx_force_field *field, float time, double age, const fx_vec3 *positions,
                              const uint32_t *layers, int count, fxi_rb_air (*sums)[2]) {
     const fxi_placed placed = fxi_place(&field->region, time);
     const fxi_wide3 p = fxi_load3(positions, count);
     const fxi_wide share = fxi_rb_presence(&placed, field->softness, &p, count);
     if (!fxi_any(fxi_positive(share))) return;
-    const fxi_wide3 values = field->kind == FX_FIELD_NOISE ? fxi_rb_gusts(field, p, age)
-                             : field->kind == FX_FIELD_VORTEX
+    const fxi_wide3 values = field->kind == FX_FORCE_NOISE ? fxi_rb_gusts(field, p, age)
+                             : field->kind == FX_FORCE_VORTEX
                                  ? fxi_rb_whirl(field, fxi_w3_minus(p, placed.motion.pose.position))
                                  : fxi_splat3(field->vector);
-    const bool drags = field->kind == FX_FIELD_DRAG || field->kind == FX_FIELD_GRID;
+    const bool drags = field->kind == FX_FORCE_DRAG || field->kind == FX_FORCE_GRID;
     for (int l = 0; l < count; l++) {
         if (!(layers[l] & field->meets)) continue;
-        const fx_vec3 value = field->kind == FX_FIELD_GRID ? fx_grid_sample_vector(field->grid, positions[l])
+        const fx_vec3 value = field->kind == FX_FORCE_GRID ? fx_grid_sample_vector(field->grid, positions[l])
                                                            : fxi_lane3(&values, l);
         const float weight = FXI_LANE(share, l) * (drags ? field->drag : 1);
         fxi_rb_air *sum = &sums[l][field->shaped];
@@ -2201,8 +2215,8 @@ FXI_KERNEL fxi_wide3 fxi_rb_select3(fxi_ints mask, fxi_wide3 yes, fxi_wide3 no) 
 /* ---- A pass ---- */
 
 #define FXI_RB_LOT 256 /* bodies or pieces in one task */
-#define FXI_RB_MARGIN                                                                                        \
-    0.04f /* of each size: a gap within which a pair counts as touching, whatever its speed */
+/* of each size: a gap within which a pair counts as touching, whatever its speed */
+#define FXI_RB_MARGIN 0.04f
 #define FXI_RB_TREE_DEPTH 20
 
 /* A body, or a collider's surface, as the solver sees it. Its first four rows are quads. */
@@ -2286,8 +2300,8 @@ typedef struct fxi_rb_pass {
     uint32_t body_count, piece_count, mover_count;
     fxi_rb_body *bodies;
     const uint32_t *seated; /* the body in each seat */
-    fxi_rb_mover
-        *movers; /* bodies by seat, the world, colliders, spare ones, and spots on deforming meshes */
+    /* bodies by seat, the world, colliders, spare ones, and spots on deforming meshes */
+    fxi_rb_mover *movers;
     fxi_rb_state *states;
     fxi_rb_piece *pieces; /* then a lot of spare ones for each worker */
     const fxi_rb_obstacle *obstacles;
@@ -2586,7 +2600,7 @@ static void fxi_rb_sample_weather(const fxi_rb_pass *pass, uint32_t first, int c
     for (size_t f = 0; f < pass->scene->force_count; f++)
         fxi_rb_add_force(&pass->scene->forces[f], time, count, weather);
     for (size_t f = 0; f < rbd->field_count; f++) {
-        fxi_rb_add_field((const fx_field *)rbd->fields.data + f, time, rbd->age, weather->positions,
+        fxi_rb_add_field((const fx_force_field *)rbd->fields.data + f, time, rbd->age, weather->positions,
                          weather->layers, count, weather->air);
     }
 }
@@ -2981,8 +2995,8 @@ FXI_INLINE float fxi_rb_closing(const fxi_rb_couple *couple, fx_vec3 normal) {
 }
 
 /* An axis's score is the share of the pass at which its gap closes; or below 0, its overlap in margins. The highest is
-   where the shapes meet. But one along which they only graze all through the pass outranks that, or a sliding body would
-   trip on the side of the next tile. `gap` is between the cores. */
+   where the shapes meet. But one along which they only graze all through the pass outranks that, or a sliding body
+   would trip on the side of the next tile. `gap` is between the cores. */
 static bool fxi_rb_offer_axis(fxi_rb_couple *couple, fx_vec3 normal, float gap, float bias) {
     gap -= couple->shapes[0]->radius + couple->shapes[1]->radius;
     const float closing = fxi_rb_closing(couple, normal), left = (gap - closing) / couple->margin;
@@ -3171,8 +3185,8 @@ static void fxi_rb_keep_best(fxi_rb_patch *patch, const float *scores, float lea
     patch->gaps[(*kept)++] = gap;
 }
 
-/* 1 for a point about as deep as the first, and little for one that is well clear. On uneven ground the corners of a patch are
-   mostly in the air, and must not crowd out the points that it rests on. */
+/* 1 for a point about as deep as the first, and little for one that is well clear. On uneven ground the corners of a
+   patch are mostly in the air, and must not crowd out the points that it rests on. */
 FXI_INLINE float fxi_rb_bearing(const fxi_rb_patch *patch, uint32_t point) {
     const float clear = 1 + 20 * fx_maxf((patch->gaps[point] - patch->gaps[0]) / patch->reach - 0.04f, 0);
     return 1 / (clear * clear);
@@ -3474,8 +3488,8 @@ typedef struct fxi_rb_ratings {
     fxi_wide score, rank;
 } fxi_rb_ratings;
 
-/* As fxi_rb_offer_axis, for an axis along which the second centre lies `offset` away and goes `travel`. Returns the lanes
-   in which it is the best so far. */
+/* As fxi_rb_offer_axis, for an axis along which the second centre lies `offset` away and goes `travel`. Returns the
+   lanes in which it is the best so far. */
 FXI_KERNEL fxi_ints fxi_rb_rate(fxi_ints usable, fxi_wide offset, fxi_wide travel, fxi_wide gap,
                                 fxi_wide margin, float bias, fxi_rb_ratings *best) {
     const fxi_wide closing = fxi_where(fxi_less(fxi_mul(offset, travel), fxi_zero()), fxi_abs(travel));
@@ -3714,8 +3728,8 @@ static void fxi_rb_clip_boxes(fxi_rb_finder *finder) {
     fxi_rb_write_touches(finder, &pairs, pairs.live & found, parting.v, points);
 }
 
-/* Most pairs are apart, so those that are not wait again, to fill the lanes of the costlier clipping. A pair that closes
-   by more than the thinner box's thickness needs the care of the general test. */
+/* Most pairs are apart, so those that are not wait again, to fill the lanes of the costlier clipping. A pair that
+   closes by more than the thinner box's thickness needs the care of the general test. */
 static void fxi_rb_collide_boxes(fxi_rb_finder *finder) {
     const fxi_rb_piece *pieces = finder->pass->pieces;
     fxi_rb_pairs pairs;
@@ -4462,8 +4476,8 @@ static fx_status fxi_rb_find_touches(fxi_rb_pass *pass, fx_error *error) {
 /* Bodies that are joined wake as one, by their root. */
 typedef struct fxi_rb_waking {
     uint32_t *parents;
-    uint8_t
-        *layers; /* of each root: 1 if restless, more for each contact from one that is, and 0 if asleep */
+    /* of each root: 1 if restless, more for each contact from one that is, and 0 if asleep */
+    uint8_t *layers;
     uint32_t (*edges)[2]; /* contacts between roots that are not both awake */
     size_t edge_count;
 } fxi_rb_waking;
@@ -4554,9 +4568,10 @@ static fx_status fxi_rb_find_wakeful(const fxi_rb_pass *pass, fx_error *error) {
 
 /* ---- Schedules ---- */
 
-/* The seats are halved again and again into blocks, which makes a binary tree of tasks, numbered from 1 at its root.
-   A link belongs to the smallest task that holds both of its bodies. Tasks of one level share no body, so they run at
-   once, and nearly all links are in the leaves. Within a task, links of one colour share no body, so they fill lanes. */
+/* The seats are halved again and again into blocks, which makes a binary tree of tasks, numbered from 1 at its root. A
+   link belongs to the smallest task that holds both of its bodies. Tasks of one level share no body, so they run at
+   once, and nearly all links are in the leaves. Within a task, links of one colour share no body, so they fill
+   lanes. */
 
 #define FXI_RB_BLOCK 1024 /* seats in a leaf, at least */
 #define FXI_RB_COLOURS 64 /* links that get the last have a batch each */
@@ -4853,9 +4868,9 @@ typedef struct fxi_rb_contacts {
     fxi_wide3 normal, tangent, arms[2];
     fxi_wide x[4], y[4], gaps[4]; /* m */
     fxi_wide loads[4];            /* N s */
-    fxi_wide3 response,
-        slopes;         /* the symmetric matrix from impulses to those speeds: its first row; xx, xy, yy */
-    fxi_wide3 rub_mass; /* kg, in the tangents: xx, xy, yy */
+    /* the symmetric matrix from impulses to those speeds: its first row; xx, xy, yy */
+    fxi_wide3 response, slopes;
+    fxi_wide3 rub_mass;         /* kg, in the tangents: xx, xy, yy */
     fxi_wide twist_mass, lever; /* kg m^2; and m, at which the load resists twisting */
     fxi_wide3 rub;              /* N s along the tangents, and N m s about the normal */
     fxi_wide friction, rate, give;
@@ -5209,7 +5224,8 @@ FXI_KERNEL void fxi_rb_measure_turn(fxi_rb_quad q, fxi_wide *angles) {
     angles[2] = fxi_mul(scale, fxi_madd(fxi_mul(q.w, q.v.z), q.v.x, q.v.y));
 }
 
-/* A batch of joints where their bodies are now. They are measured anew in every substep, or a taut sheet would shake. */
+/* A batch of joints where their bodies are now. They are measured anew in every substep, or a taut sheet would
+   shake. */
 typedef struct fxi_rb_rows {
     fxi_wide3 arms[2], axes[6];
     fxi_wide positions[6]; /* m or rad */
@@ -5294,8 +5310,8 @@ static void fxi_rb_prepare_joints(const fxi_rb_pass *pass, const fxi_rb_index *i
     limits->whole = fxi_splat(1);
 }
 
-/* Backward Euler. Hardness is k h^2 over the mass. With one try a substep, a mesh of springs grows unstable as that nears
-   1; so it is capped, and a hard spring gets enough more damping to stay calm. */
+/* Backward Euler. Hardness is k h^2 over the mass. With one try a substep, a mesh of springs grows unstable as that
+   nears 1; so it is capped, and a hard spring gets enough more damping to stay calm. */
 FXI_KERNEL fxi_wide fxi_rb_solve_spring(float h, fxi_wide *values, fxi_wide position, fxi_wide speed,
                                         fxi_wide response) {
     values[FXI_RB_STIFFNESS] =
@@ -5459,7 +5475,8 @@ static void fxi_rb_solve_socket(const fxi_rb_pass *pass, fxi_rb_limits *limits, 
     fxi_rb_apply(fxi_rb_impulse_at(arms, change, fxi_rb_zero3()), a, b);
 }
 
-/* A joint breaks within the substep, so that it cannot stop what should have burst it. Returns whether any is broken. */
+/* A joint breaks within the substep, so that it cannot stop what should have burst it. Returns whether any is
+   broken. */
 static bool fxi_rb_break(fxi_rb_springs *s, fxi_rb_limits *limits) {
     FXI_UNROLLED(int k = 0; k < 2; k++)
         limits->whole =
@@ -5800,8 +5817,8 @@ static void fxi_rb_turn_welds(const fxi_rb_pass *pass) {
     }
 }
 
-/* A body that was struck within the pass can outrun its speculative contacts. If its heart has then crossed the surface of
-   something rigid that nothing pushes, it stops short of that. */
+/* A body that was struck within the pass can outrun its speculative contacts. If its heart has then crossed the surface
+   of something rigid that nothing pushes, it stops short of that. */
 typedef struct fxi_rb_flight {
     fx_vec3 start; /* m: of its heart */
     float core;    /* m */
@@ -6142,7 +6159,7 @@ static void fxi_rb_close_pass(fxi_rb_pass *pass) {
     report->passes++;
     report->substeps += rbd->desc.substeps;
     report->awake = 0;
-    report->top_speed = report->deepest = 0;
+    report->max_speed = report->deepest = 0;
     for (int worker = 0; worker < fx_worker_count(&rbd->desc.host); worker++) {
         const fxi_rb_count *counted = (const fxi_rb_count *)rbd->counts.data + worker;
         report->awake += counted->awake;
@@ -6150,7 +6167,7 @@ static void fxi_rb_close_pass(fxi_rb_pass *pass) {
         report->caught += counted->caught;
         report->broken += counted->broken;
         report->expired += counted->expired;
-        report->top_speed = fx_maxf(report->top_speed, counted->top_speed);
+        report->max_speed = fx_maxf(report->max_speed, counted->top_speed);
         report->deepest = fx_maxf(report->deepest, counted->deepest);
         rbd->untidy = rbd->untidy || counted->broken || counted->expired;
     }
@@ -6185,7 +6202,11 @@ static fx_status fxi_rb_run_passes(fxi_rb_pass *pass, float start, float dt, int
         pass->time = start + pass->dt * (float)p;
         pass->h = pass->dt / (float)pass->rbd->desc.substeps;
         FXI_TRY(fxi_report_progress(&pass->rbd->desc.host, (float)p / (float)count, error));
-        FXI_TRY(fxi_rb_run_pass(pass, error));
+        const int before = pass->report.passes;
+        const fx_status status = fxi_rb_run_pass(pass, error); /* a contact function fails after the move */
+        if (pass->report.passes > before)
+            pass->report.advanced = p + 1 < count ? pass->time + pass->dt : start + dt;
+        FXI_TRY(status);
     }
     return FX_OK;
 }
@@ -6256,7 +6277,8 @@ static fx_status fxi_rb_archive_desc(fxi_archive *archive, fx_rbd **rbd) {
     return archive->status;
 }
 
-/* Saves or loads one item of an array. Loading checks it against those before it, which are all that its owner counts. */
+/* Saves or loads one item of an array. Loading checks it against those before it, which are all that its owner
+   counts. */
 typedef bool fxi_rb_item_function(fxi_archive *archive, void *owner, void *item);
 
 /* The array grows as it loads, so a false count costs no memory. */
@@ -6485,8 +6507,8 @@ static float fxi_rig_times(float value, float factor) {
     return fabsf(value) == FX_FAR ? value : value * factor;
 }
 
-static fx_axis fxi_rig_spring(float stiffness, float lag, float yield, float lower, float upper) {
-    fx_axis axis = fx_axis_spring(stiffness, stiffness * lag);
+static fx_joint_axis fxi_rig_spring(float stiffness, float lag, float yield, float lower, float upper) {
+    fx_joint_axis axis = fx_joint_spring(stiffness, stiffness * lag);
     axis.yield = yield;
     axis.lower = lower;
     axis.upper = upper;
@@ -7572,7 +7594,7 @@ static fx_joint fxi_rig_placed_link(const fx_placement *placement, fxi_rig_facto
     if (link.b) link.b += first_id - 1;
     link.frame = fxi_rig_placed_pose(placement, link.frame);
     for (int axis = 0; axis < 3; axis++) {
-        fx_axis *slide = &link.linear[axis], *turn = &link.angular[axis];
+        fx_joint_axis *slide = &link.linear[axis], *turn = &link.angular[axis];
         slide->stiffness *= factors.stiffness;
         slide->damping *= factors.damping;
         slide->rest *= factors.length;
@@ -7666,7 +7688,7 @@ FX_LINKAGE void fx_rig_remove(const fx_rig *rig, fx_rig_instance instance, fx_rb
 
 FX_LINKAGE void fx_rig_rest(const fx_rig *rig, fx_region *bones) {
     for (size_t n = 0; n < rig->bone_count; n++) {
-        bones[n] = fxi_still_region(rig->parts[n].shape);
+        bones[n] = fx_region_of(rig->parts[n].shape, fx_v3(0, 0, 0));
         bones[n].motion.pose = rig->parts[n].pose;
     }
 }
@@ -7713,7 +7735,7 @@ FX_LINKAGE fx_status fx_rig_bones(const fx_rig *rig, fx_rig_instance instance, c
         fx_body body;
         FXI_TRY(fx_rbd_get(rbd, instance.first_id + carrier, &body, error));
         const fx_motion motion = {0, body.pose, body.velocity, body.angular_velocity};
-        bones[n] = fxi_still_region(rig->parts[n].shape);
+        bones[n] = fx_region_of(rig->parts[n].shape, fx_v3(0, 0, 0));
         bones[n].shape.half_size = fx_v3_scale(bones[n].shape.half_size, instance.scale);
         bones[n].motion =
             carrier == n ? motion
@@ -8018,8 +8040,8 @@ static fx_status fxi_shred_stick(fx_shredder *shredder, fx_rbd *rbd, const fx_co
     joint.frame.position = contact->position;
     for (int axis = 0; axis < 3; axis++) {
         joint.linear[axis] =
-            fx_axis_spring(mass * FXI_SHRED_GRIP * FXI_SHRED_GRIP, 2 * mass * FXI_SHRED_GRIP);
-        joint.angular[axis] = fx_axis_spring(0, 0);
+            fx_joint_spring(mass * FXI_SHRED_GRIP * FXI_SHRED_GRIP, 2 * mass * FXI_SHRED_GRIP);
+        joint.angular[axis] = fx_joint_spring(0, 0);
     }
     joint.lifetime = shredder->desc.hold;
     joint.collides = true;
@@ -8333,8 +8355,8 @@ typedef struct fxi_debris_litter {
     double count;
 } fxi_debris_litter;
 
-/* A scene's emitters change from step to step, so none can carry a fraction over. Births fall instead where the rate times
-   the clock passes a whole number, which is exact for a steady rate and right on average for any other. */
+/* A scene's emitters change from step to step, so none can carry a fraction over. Births fall instead where the rate
+   times the clock passes a whole number, which is exact for a steady rate and right on average for any other. */
 static fxi_debris_litter fxi_debris_litter_of(const fx_emitter *emitter, double clock, float start,
                                               float end) {
     fxi_debris_litter litter;
@@ -8521,7 +8543,7 @@ static float fxi_debris_survival(const fx_scene *scene, fx_vec3 p, float size, f
 
 static fx_status fxi_debris_sweep_up(fx_rbd *rbd, const fx_debris *debris, const fx_scene *scene,
                                      uint32_t seed, float dt, size_t *removed, fx_error *error) {
-    const fx_host *host = &fx_rbd_describe(rbd)->host;
+    const fx_host *host = &rbd->desc.host;
     const fx_points *bodies = fx_rbd_bodies(rbd);
     const fx_column *positions = fx_points_find(bodies, "position"), *forms = fx_points_find(bodies, "form"),
                     *ids = fx_points_find(bodies, "id");
@@ -8581,8 +8603,8 @@ FX_LINKAGE fx_status fx_debris_throw(fx_rbd *rbd, const fx_debris *debris, const
     for (size_t e = 0; e < scene->emitter_count; e++) {
         const fxi_debris_litter litter = fxi_debris_litter_of(&scene->emitters[e], time, 0, dt);
         for (size_t i = 0; i < (size_t)litter.count; i++) {
-            const fx_body stone = fxi_debris_stone(debris, scene, &litter, first_key + report->born,
-                                                   fx_rbd_describe(rbd)->gravity, dt);
+            const fx_body stone =
+                fxi_debris_stone(debris, scene, &litter, first_key + report->born, rbd->desc.gravity, dt);
             FXI_TRY(fx_rbd_add(rbd, &stone, NULL, error));
             report->born++;
         }
@@ -8592,12 +8614,13 @@ FX_LINKAGE fx_status fx_debris_throw(fx_rbd *rbd, const fx_debris *debris, const
 
 /* ==== 12 Sand ========================================================================================= */
 
-/* Position-based grains (Macklin et al. 2014, Unified Particle Physics) in small steps: a substep is one Jacobi sweep, in
-   which each grain sums the corrections from its own list of neighbours. A pass is a few substeps that share those lists.
+/* Position-based grains (Macklin et al. 2014, Unified Particle Physics) in small steps: a substep is one Jacobi sweep,
+   in which each grain sums the corrections from its own list of neighbours. A pass is a few substeps that share those
+   lists.
 
    One sweep cannot make friction hold, so each contact remembers its correction along the surface and starts from that
-   (Cundall and Strack 1979). Grains are held in a store, binned once a step. A pass works only on the tiles that have been
-   taken out of it, because something in or near them moves. */
+   (Cundall and Strack 1979). Grains are held in a store, binned once a step. A pass works only on the tiles that have
+   been taken out of it, because something in or near them moves. */
 
 enum {
     FXI_SAND_NEIGHBOURS = 20, /* in a list */
@@ -8610,8 +8633,8 @@ enum {
 #define FXI_SAND_SEARCH 1.25f /* between the centres of neighbours */
 #define FXI_SAND_STIR 0.2f    /* from its home, at which a grain counts as having moved */
 #define FXI_SAND_TILE 0.5f    /* a cell of the store's tiles, which then hold up to 180 grains */
-#define FXI_SAND_SHARE                                                                                       \
-    0.15f /* of its overlap that a contact corrects: more is unstable with twelve neighbours */
+/* of its overlap that a contact corrects: more is unstable with twelve neighbours */
+#define FXI_SAND_SHARE 0.15f
 #define FXI_SAND_ASLEEP FX_FAR
 
 typedef struct fxi_sand_grain {
@@ -8807,11 +8830,11 @@ FX_LINKAGE void fx_sand_destroy(fx_sand *sand) {
     fxi_release(host, sand);
 }
 
-FX_LINKAGE const fx_sand_desc *fx_sand_describe(const fx_sand *sand) {
-    return &sand->desc;
+FX_LINKAGE fx_sand_desc fx_sand_describe(const fx_sand *sand) {
+    return sand->desc;
 }
 
-FX_LINKAGE const fx_points *fx_sand_grains(const fx_sand *sand) {
+FX_LINKAGE const fx_points *fx_sand_particles(const fx_sand *sand) {
     return sand->view;
 }
 
@@ -8982,7 +9005,7 @@ FX_LINKAGE fx_sand_bed fx_sand_bed_defaults(void) {
     fx_sand_bed bed;
     FXI_CLEAR(bed);
     bed.cookie = FXI_COOKIE(bed);
-    bed.ground = fxi_still_region(fx_shape_ground());
+    bed.ground = fx_region_of(fx_shape_ground(), fx_v3(0, 0, 0));
     bed.width = 0.6f;
     bed.depth = 0.1f;
     bed.margin = 4;
@@ -9691,8 +9714,8 @@ static void fxi_sand_enter_row(uint64_t row, fxi_sand_cursors *cursors) {
 
 enum { FXI_SAND_CROWD = 64 }; /* neighbours past which the search stops */
 
-/* Lists `first` plus the number of each bit that is set, and counts them. It may write a whole vector. Which bits are set
-   is a matter of chance, so it avoids branching on them. */
+/* Lists `first` plus the number of each bit that is set, and counts them. It may write a whole vector. Which bits are
+   set is a matter of chance, so it avoids branching on them. */
 FXI_KERNEL int fxi_sand_list_bits(uint32_t bits, uint32_t first, uint32_t *list) {
 #if defined(FXI_X86) && FXI_LANES == 16
     const fxi_ints numbers = fxi_int_add(fxi_truncate(fxi_ramp(0)), fxi_int_splat((int32_t)first));
@@ -10067,7 +10090,8 @@ static void fxi_sand_publish(const fxi_sand_batch *batch, fxi_sand_node *nodes) 
     }
 }
 
-/* A position-based velocity is the move over the substep. Keeping the move itself spares it the rounding of positions. */
+/* A position-based velocity is the move over the substep. Keeping the move itself spares it the rounding of
+   positions. */
 static void fxi_sand_advance(const fxi_sand_step *step, const fxi_sand_rules *rules, fxi_sand_batch *batch) {
     const fx_sand_desc *desc = &step->sand->desc;
     const fxi_wide3 ahead = fxi_w3_add(batch->position, batch->move);
@@ -10212,7 +10236,7 @@ static void fxi_sand_remove(fxi_sand_step *step) {
         if (work[n].radius == 0) {
             step->report.drained++;
         } else if (!fxi_sand_sleeps(work + n) && !fxi_sand_within(box, work[n].position)) {
-            step->report.lost++;
+            step->report.escaped++;
         } else if (kept++ != n) {
             work[kept - 1] = work[n];
         }
@@ -10247,7 +10271,7 @@ static void fxi_sand_give_birth(fxi_sand_step *step) {
                 fxi_sand_work(step)[step->count++] = grain;
                 step->top_speed = fx_maxf(step->top_speed, fx_v3_length(grain.velocity));
             } else {
-                step->report.lost++;
+                step->report.escaped++;
             }
         }
     }
@@ -10371,26 +10395,25 @@ static fx_status fxi_sand_pass(fxi_sand_step *step, fx_error *error) {
     return FX_OK;
 }
 
-/* `done` is the time that has been stepped through. */
-static fx_status fxi_sand_run(fxi_sand_step *step, float *done, fx_error *error) {
+static fx_status fxi_sand_run(fxi_sand_step *step, fx_error *error) {
     const fx_host *host = &step->sand->desc.host;
     FXI_TRY(fxi_sand_cast_actors(step, error));
     FXI_TRY(fxi_sand_wake_by_fixtures(step, error));
     if (step->scene->force_count)
         fx_parallel_for(host, fxi_sand_lots(step->sand->count), fxi_sand_wake_by_forces, step);
     FXI_TRY(fxi_sand_open_store(step, error));
-    while (*done < step->dt) {
-        FXI_TRY(fxi_report_progress(host, *done / step->dt, error));
+    while (step->report.advanced < step->dt) {
+        FXI_TRY(fxi_report_progress(host, step->report.advanced / step->dt, error));
         fxi_sand_plan_pass(step);
         FXI_TRY(fxi_sand_pass(step, error));
-        *done = step->end;
+        step->report.advanced = step->end;
     }
     return FX_OK;
 }
 
 static void fxi_sand_finish_report(fxi_sand_step *step) {
     step->report.grains = step->stored + step->count;
-    step->report.top_speed = step->top_speed;
+    step->report.max_speed = step->top_speed;
     for (size_t n = 0; n < step->count; n++) step->report.awake += !fxi_sand_sleeps(fxi_sand_work(step) + n);
 }
 
@@ -10406,9 +10429,8 @@ FX_LINKAGE fx_status fx_sand_step(fx_sand *sand, const fx_scene *scene, float dt
     step.dt = dt;
     step.stored = sand->count;
     FXI_TRY(fxi_debris_need_emitters(step.scene, dt, (double)(FX_GRAIN_LIMIT - sand->count), error));
-    float done = 0;
-    const fx_status status = dt > 0 ? fxi_sand_run(&step, &done, error) : fxi_sand_open_store(&step, error);
-    sand->clock += (double)done;
+    const fx_status status = dt > 0 ? fxi_sand_run(&step, error) : fxi_sand_open_store(&step, error);
+    sand->clock += (double)step.report.advanced;
     fxi_sand_finish_report(&step);
     fxi_sand_put_back(&step);
     if (report) *report = step.report;
@@ -10438,7 +10460,8 @@ static void fxi_sand_archive_desc(fxi_archive *archive, fx_sand_desc *desc) {
     FXI_ARCHIVE_64(archive, desc->first_id);
 }
 
-/* An awake grain's velocity and grips follow it. The store grows as they are read, since a damaged count may be huge. */
+/* An awake grain's velocity and grips follow it. The store grows as they are read, since a damaged count may be
+   huge. */
 static fx_status fxi_sand_archive_grain(fxi_archive *archive, fx_sand *sand, size_t index) {
     if (archive->loading) FXI_TRY(fxi_sand_settle_site(sand, fx_v3(0, 0, 0), false, archive->error));
     fxi_sand_grain *grain = fxi_sand_grains_in(&sand->store) + index;
@@ -10888,8 +10911,8 @@ static fx_status fxi_derez_find_positions(const char *owner, const fx_points *po
     return fxi_find_positions(owner, poses, FXI_RB_REACH, positions, error);
 }
 
-#define FXI_DEREZ_LEAP_LIMIT                                                                                 \
-    2000 /* each searches all cubes; crumbs past these go by the straight line from the start */
+/* each searches all cubes; crumbs past these go by the straight line from the start */
+#define FXI_DEREZ_LEAP_LIMIT 2000
 
 static void fxi_derez_leap(fxi_derez_graph *graph, uint32_t start) {
     const fxi_derez_table *table = graph->table;
@@ -11054,7 +11077,8 @@ static void fxi_derez_time_chunks(fxi_derez_graph *graph) {
     }
 }
 
-/* Leaves in `distances` how deep each cube lies in its chunk. One with a face that is not bonded to its own is outside. */
+/* Leaves in `distances` how deep each cube lies in its chunk. One with a face that is not bonded to its own is
+   outside. */
 static void fxi_derez_sound_chunks(fxi_derez_graph *graph) {
     const fx_column *chunks = graph->table->of[FXI_DEREZ_CHUNK];
     fxi_derez_forget_ways(graph);
@@ -11104,8 +11128,8 @@ FX_LINKAGE fx_derez_limb fx_derez_limb_defaults(void) {
     return limb;
 }
 
-/* Leaves `costs` 1 in the limb and 0 elsewhere. Stray cubes that only the limb holds go with it, or each would get a seam
-   of its own. */
+/* Leaves `costs` 1 in the limb and 0 elsewhere. Stray cubes that only the limb holds go with it, or each would get a
+   seam of its own. */
 static void fxi_derez_mark_limb(const fx_derez_limb *limb, const fx_cubes *cubes, fxi_derez_graph *graph) {
     const uint32_t count = graph->table->count;
     uint32_t *families = graph->queue, *sizes = graph->sources, trunk = 0;
@@ -11128,7 +11152,8 @@ static void fxi_derez_mark_limb(const fx_derez_limb *limb, const fx_cubes *cubes
     for (uint32_t cube = 0; cube < count; cube++) graph->costs[cube] = graph->costs[fxi_root(families, cube)];
 }
 
-/* Leaves in `distances` how far the middle of each of the limb's cubes lies from the body. False if the two do not meet. */
+/* Leaves in `distances` how far the middle of each of the limb's cubes lies from the body. False if the two do not
+   meet. */
 static bool fxi_derez_sound_limb(const fx_cubes *cubes, fxi_derez_graph *graph) {
     for (size_t n = 0; n < 2 * cubes->bond_count; n++) {
         if (graph->costs[cubes->bonds[n ^ 1]] == 0)
@@ -11205,8 +11230,8 @@ FX_LINKAGE fx_status fx_derez_sever(const fx_derez_limb *limb, const fx_cubes *c
 
 /* ==== 14 Derez stages ================================================================================= */
 
-#define FXI_DEREZ_GAP                                                                                        \
-    0.02f /* edges that a body lacks on each side, so that neighbours start clear of each other */
+/* edges that a body lacks on each side, so that neighbours start clear of each other */
+#define FXI_DEREZ_GAP 0.02f
 #define FXI_DEREZ_SLICES 4         /* times in a step at which the first stage lets cubes go */
 #define FXI_DEREZ_LEAD 0x80000000u /* marks a body's tag as a lead's index, not a cube's */
 
@@ -11273,8 +11298,8 @@ FXI_INLINE fxi_derez_pose *fxi_derez_poses(const fx_derez *derez) { return (fxi_
 /* ---- Guides ---- */
 
 typedef struct fxi_derez_guide {
-    const fx_column *position, *orientation, *velocity, *spin, *stage,
-        *fallen; /* the last two for later stages */
+    /* the last two for later stages */
+    const fx_column *position, *orientation, *velocity, *spin, *stage, *fallen;
 } fxi_derez_guide;
 
 static fx_pose fxi_derez_guide_pose(const fxi_derez_guide *guide, size_t lead) {
@@ -11393,8 +11418,8 @@ static fx_vec3 fxi_derez_thinnest_way(fxi_derez_graph *graph, fxi_derez_section 
     return best;
 }
 
-/* Marks the cubes of each joint's cross-section in `sources`, by its number from 1. Where two overlap, as at the hips, a
-   cube goes to the nearer. */
+/* Marks the cubes of each joint's cross-section in `sources`, by its number from 1. Where two overlap, as at the hips,
+   a cube goes to the nearer. */
 static void fxi_derez_mark_section(fxi_derez_graph *graph, const fxi_derez_section *section,
                                    uint32_t number) {
     const size_t count = fxi_derez_cross_section(graph, section, SIZE_MAX);
@@ -11413,8 +11438,8 @@ static bool fxi_derez_is_cut(const fxi_derez_graph *graph, const fxi_derez_secti
     return (fxi_derez_height(graph, section, a) > 0) != (fxi_derez_height(graph, section, b) > 0);
 }
 
-/* A joint links the two heaviest limbs that it parts. It hangs from the bond between them that stays intact longest, and
-   of those the nearest. `costs` has each limb's mass. False if it parts nothing. */
+/* A joint links the two heaviest limbs that it parts. It hangs from the bond between them that stays intact longest,
+   and of those the nearest. `costs` has each limb's mass. False if it parts nothing. */
 static bool fxi_derez_anchor(const fx_derez *derez, const fxi_derez_graph *graph,
                              const fxi_derez_section *sections, uint32_t number, fxi_derez_joint *joint) {
     const fxi_derez_section *section = sections + (number - 1);
@@ -11447,7 +11472,8 @@ static bool fxi_derez_anchor(const fx_derez *derez, const fxi_derez_graph *graph
     return true;
 }
 
-/* A plane may cut off more than its joint links: a crumb, or the other leg. Those go back to what they were bonded to. */
+/* A plane may cut off more than its joint links: a crumb, or the other leg. Those go back to what they were bonded
+   to. */
 static void fxi_derez_mend_limbs(fx_derez *derez, uint32_t *limbs, uint32_t *linked) {
     memcpy(linked, limbs, derez->cube_count * sizeof *linked);
     for (size_t j = 0; j < derez->joint_count; j++)
@@ -11776,7 +11802,8 @@ static fx_body fxi_derez_body_of(const fx_derez *derez, uint32_t index) {
     return body;
 }
 
-/* Moves a cube on to a looser state. The limbs of a rag doll overlap where they bend, so they share a group, as does what is pushed. */
+/* Moves a cube on to a looser state. The limbs of a rag doll overlap where they bend, so they share a group, as does
+   what is pushed. */
 static fx_status fxi_derez_loosen(fx_derez *derez, uint32_t index, fxi_derez_state state, float time,
                                   fx_error *error) {
     fxi_derez_cube *cube = fxi_derez_cubes(derez) + index;
@@ -11881,7 +11908,7 @@ static fx_status fxi_derez_articulate(fx_derez *derez, fxi_derez_joint *own, fx_
     joint.frame = fxi_rb_compose(body.pose, own->frame);
     for (int axis = 0; axis < 3; axis++) {
         joint.angular[axis] =
-            fx_axis_range(axis ? -derez->swing : -derez->swing / 2, axis ? derez->swing : derez->swing / 2);
+            fx_joint_range(axis ? -derez->swing : -derez->swing / 2, axis ? derez->swing : derez->swing / 2);
         joint.angular[axis].damping = own->damping;
     }
     return fx_rbd_join(derez->rbd, &joint, &own->joint, error);
@@ -11929,9 +11956,10 @@ static fx_derez_report fxi_derez_report_of(const fx_derez *derez, fx_rbd_report 
     return report;
 }
 
-/* The first stage's cubes leave with the speed at which their leads are really going, at the slice nearest to their time.
-   Later ones leave before their leads are steered, and so with just the speeds that the stage before gave those. */
-FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_scene *scene, const fx_points *guide, float dt,
+/* The first stage's cubes leave with the speed at which their leads are really going, at the slice nearest to their
+   time. Later ones leave before their leads are steered, and so with just the speeds that the stage before gave
+   those. */
+FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_points *guide, const fx_scene *scene, float dt,
                                    fx_derez_report *report, fx_error *error) {
     FXI_NEED(derez);
     FXI_TRY(fxi_need_step(scene, dt, error));

@@ -1,4 +1,4 @@
-/* fx_tread.h 0.1 - vehicles: their wheels, slip and shrinkwraps, what they throw, and their tread marks.
+/* fx_tread.h 1.0.0 - vehicles: their wheels, slip and shrinkwraps, what they throw, and their tread marks.
 
 Copy this file with fx_grid.h, whose opening comment gives the conventions and switches.
 
@@ -38,11 +38,11 @@ EXAMPLE: find the wheels of a bare model, drive it, and ask for its dust
         fx_scene scene;
         fx_error error;
         if (fx_traffic_create(&desc, &traffic, &error) || fx_traffic_drive(traffic, 0, &route, &error) ||
-            fx_wake_create(traffic, &sampling, &wake, &error) ||
+            fx_wake_create(&sampling, traffic, &wake, &error) ||
             fx_wake_scene(wake, &dust, 0.5, 1.0f / 24, &scene, &error)) {
             puts(error.text);
         } else {
-            printf("%s slips by %.1f m/s; %d emitters\n", fx_traffic_describe(traffic)->wheels[2].label,
+            printf("%s slips by %.1f m/s; %d emitters\n", fx_traffic_inspect(traffic)->wheels[2].label,
                    fx_v3_length(fx_traffic_wheel(traffic, 2, 0.5).slip_velocity), (int)scene.emitter_count);
         }
         fx_wake_destroy(wake);
@@ -77,13 +77,12 @@ CONTENTS
 The licence is at the end of the file. */
 
 #include "fx_grid.h"
-#if FX_HEADERS_VERSION != 1
+#if FX_HEADERS_VERSION != 10000
 #error "fx_tread.h and fx_grid.h are from different versions of fx"
 #endif
 
 #ifndef FX_TREAD_H_INCLUDED
 #define FX_TREAD_H_INCLUDED
-#define FX_TREAD_VERSION 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -183,7 +182,7 @@ FX_LINKAGE fx_traffic_desc fx_traffic_defaults(void); /* no parts, still, 24 fra
 FX_LINKAGE fx_status fx_traffic_create(const fx_traffic_desc *desc, fx_traffic **traffic, fx_error *error);
 FX_LINKAGE void fx_traffic_destroy(fx_traffic *traffic);
 /* Lasts as long as the traffic. Driving changes its times, bounds, travel and ground. */
-FX_LINKAGE const fx_traffic_info *fx_traffic_describe(const fx_traffic *traffic);
+FX_LINKAGE const fx_traffic_info *fx_traffic_inspect(const fx_traffic *traffic);
 
 /* ==== 2 Wheels in motion ============================================================================== */
 
@@ -262,8 +261,8 @@ typedef struct fx_crowd_desc {
     double duration; /* s for which they go on */
     fx_vec3 centre;  /* m, local; the ground decides its height */
     float speed;     /* m/s, on average; 0 suits the pattern and the length */
-    float
-        size; /* 0.75 to 10: a factor on the bends and loops, which are already in proportion to the length */
+    /* 0.75 to 10: a factor on the bends and loops, which are already in proportion to the length */
+    float size;
     float drift; /* 0 to 1: how far they slide */
     uint32_t seed;
 } fx_crowd_desc;
@@ -273,7 +272,7 @@ FX_LINKAGE fx_crowd_desc fx_crowd_defaults(void); /* a race of 8, for 4 s */
 /* Makes new traffic from copies of the vehicles of `models`, taken in turn, on routes that keep them apart. A route
    does not depend on the count. Copies share their geometry: the pieces of one model's piece are in a row, with the
    same `triangles`. It has the models' host, ground and parts, and does not borrow `models`. */
-FX_LINKAGE fx_status fx_crowd_create(const fx_traffic *models, const fx_crowd_desc *desc, fx_traffic **crowd,
+FX_LINKAGE fx_status fx_crowd_create(const fx_crowd_desc *desc, const fx_traffic *models, fx_traffic **crowd,
                                      fx_error *error);
 
 /* ==== 4 Meshes and shrinkwraps ======================================================================== */
@@ -281,9 +280,9 @@ FX_LINKAGE fx_status fx_crowd_create(const fx_traffic *models, const fx_crowd_de
 /* Which mesh of a wheel or a body is wanted: any of these added together. With none, it is the source's own
    triangles in their rest shape, and a wheel steers and leans but does not turn. */
 enum {
-    FX_FORM_WRAPPED = 1,   /* the shrinkwrap: closed, manifold and facing outward, round all of the source */
-    FX_FORM_DEFORMING = 2, /* it bends as the source does; a tyre's flat stays on the road */
-    FX_FORM_SPINNING = 4   /* a wheel turns; a body ignores it */
+    FX_WRAP_SHRUNK = 1,    /* the shrinkwrap: closed, manifold and facing outward, round all of the source */
+    FX_WRAP_DEFORMING = 2, /* it bends as the source does; a tyre's flat stays on the road */
+    FX_WRAP_SPINNING = 4   /* a wheel turns; a body ignores it */
 };
 
 typedef struct fx_wraps_desc {
@@ -300,12 +299,12 @@ typedef struct fx_wraps_desc {
 typedef struct fx_wraps fx_wraps;
 
 FX_LINKAGE fx_wraps_desc fx_wraps_defaults(void); /* a resolution of 64 */
-FX_LINKAGE fx_status fx_wraps_create(const fx_traffic *traffic, const fx_wraps_desc *desc, fx_wraps **wraps,
+FX_LINKAGE fx_status fx_wraps_create(const fx_wraps_desc *desc, const fx_traffic *traffic, fx_wraps **wraps,
                                      fx_error *error);
 FX_LINKAGE void fx_wraps_destroy(fx_wraps *wraps);
 
 /* A new mesh in local metres, whose vertices have a "velocity"; destroy it. Its topology depends on
-   FX_FORM_WRAPPED alone, never on the time. A vehicle without a body gives an empty mesh, and one that has been
+   FX_WRAP_SHRUNK alone, never on the time. A vehicle without a body gives an empty mesh, and one that has been
    driven does not deform. */
 FX_LINKAGE fx_status fx_wraps_wheel(fx_wraps *wraps, size_t wheel, uint32_t form, double time, fx_mesh **mesh,
                                     fx_error *error);
@@ -341,7 +340,6 @@ typedef struct fx_wake_desc {
     bool bodies, wheels, ground; /* which colliders to make; by default, all */
     float friction;              /* of bodies and wheels: see fx_collider */
     float ground_friction;
-    fx_host host;
     /* m by which wheels' colliders are lowered, to bite into loose ground that they are animated on */
     float sink;
     /* Optional, borrowed, of the same traffic: bodies and wheels collide as their deforming wraps. Without it, a
@@ -349,6 +347,7 @@ typedef struct fx_wake_desc {
     fx_wraps *wraps;
     /* Bodies share a field only if they are equal to the bit, so that where one stands never changes another's. */
     bool independent;
+    fx_host host;
 } fx_wake_desc;
 
 /* Turns traffic into scenes for a solver. It holds the bodies' distance fields, which copies of one body
@@ -359,7 +358,7 @@ FX_LINKAGE fx_dust fx_dust_defaults(void);   /* a dirt road: from rolling, and f
 FX_LINKAGE fx_dust fx_dust_tyre_smoke(void); /* asphalt: warm, and from slip alone */
 
 FX_LINKAGE fx_wake_desc fx_wake_defaults(void);
-FX_LINKAGE fx_status fx_wake_create(const fx_traffic *traffic, const fx_wake_desc *desc, fx_wake **wake,
+FX_LINKAGE fx_status fx_wake_create(const fx_wake_desc *desc, const fx_traffic *traffic, fx_wake **wake,
                                     fx_error *error);
 FX_LINKAGE void fx_wake_destroy(fx_wake *wake);
 
@@ -388,7 +387,7 @@ typedef struct fx_stroke {
     float width, radius; /* m, of the tyre that it stands for */
 } fx_stroke;
 
-typedef struct fx_ribbon_desc {
+typedef struct fx_ribbons_desc {
     uint32_t cookie;
     const fx_traffic *traffic; /* optional */
     double start, end;         /* s: the part of its animation that leaves marks; by default, all */
@@ -398,13 +397,13 @@ typedef struct fx_ribbon_desc {
     const fx_stroke *strokes;
     size_t stroke_count;
     const fx_bvh *ground; /* optional, local: what strokes lie on. Wheels have the traffic's. */
-    float
-        tolerance; /* m by which a ribbon may stray from a curved path or ground, before a subframe is added */
+    /* m by which a ribbon may stray from a curved path or ground, before a subframe is added */
+    float tolerance;
     fx_host host;
-} fx_ribbon_desc;
+} fx_ribbons_desc;
 
 FX_LINKAGE fx_stroke fx_stroke_defaults(void); /* a car's tyre, and no points */
-FX_LINKAGE fx_ribbon_desc fx_ribbon_defaults(void);
+FX_LINKAGE fx_ribbons_desc fx_ribbons_defaults(void);
 
 /* Makes one mesh of strips that face up, perhaps with no triangles. Beside "position", its vertices have:
      "uv"     two FX_FLOAT32: turns of the tyre, and across the tread from 0 at its left to 1 at its right
@@ -413,13 +412,13 @@ FX_LINKAGE fx_ribbon_desc fx_ribbon_defaults(void);
      "slip"   FX_FLOAT32: how much of its motion was sliding, from 0 when rolling to 1
      "spin"   FX_FLOAT32: -1 locked, 0 rolling, up to 1 spinning on the spot
      "wheel"  FX_INT32: its number in the traffic; strokes count down from -1 */
-FX_LINKAGE fx_status fx_ribbons_create(const fx_ribbon_desc *desc, fx_mesh **ribbons, fx_error *error);
+FX_LINKAGE fx_status fx_ribbons_create(const fx_ribbons_desc *desc, fx_mesh **ribbons, fx_error *error);
 
 /* ==== 7 Marks: the ribbons as tiles of texture ======================================================== */
 
 #define FX_MARK_TILE_LIMIT 100000
 #define FX_MARK_SIDE_LIMIT 8192 /* texels along a tile, a window or a pattern */
-#define FX_RESPONSE_POINT_LIMIT 16
+#define FX_MARK_RAMP_LIMIT 16
 
 typedef enum fx_pattern_kind {
     FX_PATTERN_ROAD,    /* ribs, cut by slanting grooves */
@@ -429,36 +428,36 @@ typedef enum fx_pattern_kind {
     FX_PATTERN_IMAGE /* your own */
 } fx_pattern_kind;
 
-typedef struct fx_pattern {
+typedef struct fx_tread_pattern {
     fx_pattern_kind kind;
     int repeats; /* round the tyre; 0 keeps the proportions of the pattern on a car's tyre */
     /* An image, which is copied: 1 where rubber touches and 0 in grooves. A row runs across the tread from its
        left, and each row is printed after the one before when the tyre rolls forward. */
     const float *values;
     int width, height;
-} fx_pattern;
+} fx_tread_pattern;
 
 /* Straight lines through points of rising `at`, level past both ends. With no points it is 0. */
-typedef struct fx_ramp {
+typedef struct fx_mark_ramp {
     int count;
-    float at[FX_RESPONSE_POINT_LIMIT], value[FX_RESPONSE_POINT_LIMIT];
-} fx_ramp;
+    float at[FX_MARK_RAMP_LIMIT], value[FX_MARK_RAMP_LIMIT];
+} fx_mark_ramp;
 
 /* The sum of a ramp over a ribbon's "slip" and one over its "spin", kept within 0 to 1. */
-typedef struct fx_response {
-    fx_ramp slip, spin;
-} fx_response;
+typedef struct fx_mark_response {
+    fx_mark_ramp slip, spin;
+} fx_mark_response;
 
 typedef struct fx_marks_desc {
     uint32_t cookie;
     /* Copied. Any triangles will do, as after an edit. Their vertices need "uv" and "time", in either type of
        float; without "load" it is 1, and without "slip" or "spin", 0. */
     const fx_mesh *ribbons;
-    fx_pattern pattern;
-    fx_response presence; /* times the load: how strong the mark is */
-    fx_response blur;     /* 1 smears the pattern over all of its length */
-    fx_response noise;    /* 1 breaks the mark wholly into streaks */
-    float noise_size;     /* m along a streak */
+    fx_tread_pattern pattern;
+    fx_mark_response presence; /* times the load: how strong the mark is */
+    fx_mark_response blur;     /* 1 smears the pattern over all of its length */
+    fx_mark_response noise;    /* 1 breaks the mark wholly into streaks */
+    float noise_size;          /* m along a streak */
     uint32_t seed;
     float texel_size; /* m */
     int tile_size;    /* texels along a tile's side, with its borders */
@@ -468,15 +467,15 @@ typedef struct fx_marks_desc {
 
 /* A rectangle of a lattice on the ground, seen from above. Texel (i, j) has its centre at (i + 1/2, j + 1/2)
    times the texel size, in local x and z. */
-typedef struct fx_window {
+typedef struct fx_mark_window {
     int32_t i, j;
     int width, height;
-} fx_window;
+} fx_mark_window;
 
 typedef struct fx_mark_tile {
-    int32_t column, row; /* along x and z; it owns the texels from these times (tile_size - 2 border) */
-    fx_window window;    /* with its borders */
-    fx_bounds box;       /* m: the texels that it owns, and the heights of its marks */
+    int32_t column, row;   /* along x and z; it owns the texels from these times (tile_size - 2 border) */
+    fx_mark_window window; /* with its borders */
+    fx_bounds box;         /* m: the texels that it owns, and the heights of its marks */
     /* From local space to (s, t, r). s and t run from 0 to 1 over the window, s with x and t against z, so the
        first row of texels is the top of an image. r is the height over the box's middle, in metres. */
     fx_affine projection;
@@ -494,7 +493,7 @@ typedef enum fx_signal {
     FX_SIGNAL_SPIN,
     FX_SIGNAL_BIRTH, /* s after the ribbons' earliest time, fx_marks_info.start: when the topmost mark was made */
     FX_SIGNAL_FIRST, /* likewise, the lowest */
-    FX_SIGNALS
+    FX_SIGNAL_COUNT
 } fx_signal;
 
 typedef struct fx_marks_info {
@@ -512,15 +511,15 @@ FX_LINKAGE fx_marks_desc fx_marks_rubber(void); /* for asphalt, where little is 
 /* More than FX_MARK_TILE_LIMIT tiles is FX_TOO_LARGE, and the message gives a texel size that fits. */
 FX_LINKAGE fx_status fx_marks_create(const fx_marks_desc *desc, fx_marks **marks, fx_error *error);
 FX_LINKAGE void fx_marks_destroy(fx_marks *marks);
-FX_LINKAGE const fx_marks_info *fx_marks_describe(const fx_marks *marks);
+FX_LINKAGE const fx_marks_info *fx_marks_inspect(const fx_marks *marks);
 
 /* Whether a tile gets any mark after `from`, up to and with `to` seconds. */
 FX_LINKAGE bool fx_marks_change(const fx_marks *marks, size_t tile, double from, double to);
 
-/* Bakes a tile's window, or any other, as it stands at `time`; FX_FAR is the end. `signals` takes FX_SIGNALS
+/* Bakes a tile's window, or any other, as it stands at `time`; FX_FAR is the end. `signals` takes FX_SIGNAL_COUNT
    planes, each of packed rows along x. A texel is the same in every window. This allocates nothing and uses no
    threads, so call it for a tile on each of yours. */
-FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_window window, double time, float *signals,
+FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_mark_window window, double time, float *signals,
                                    fx_error *error);
 
 /* ==== 8 Ground shading ================================================================================ */
@@ -540,14 +539,14 @@ typedef enum fx_shade {
     FX_SHADE_DISPLACEMENT, /* m, upward */
     FX_SHADE_ALBEDO,       /* a factor */
     FX_SHADE_SPECULAR,     /* a factor */
-    FX_SHADES
+    FX_SHADE_COUNT
 } fx_shade;
 
-FX_LINKAGE fx_soil fx_soil_dirt(void);
+FX_LINKAGE fx_soil fx_soil_defaults(void);
 FX_LINKAGE fx_soil fx_soil_sand(void);
 FX_LINKAGE fx_soil fx_soil_asphalt(void);
 
-/* Turns FX_SIGNALS planes of `texels` floats each into FX_SHADES planes. The two may not overlap. */
+/* Turns FX_SIGNAL_COUNT planes of `texels` floats each into FX_SHADE_COUNT planes. The two may not overlap. */
 FX_LINKAGE fx_status fx_soil_shade(const fx_soil *soil, const float *signals, size_t texels, float *shades,
                                    fx_error *error);
 
@@ -555,6 +554,8 @@ FX_LINKAGE fx_status fx_soil_shade(const fx_soil *soil, const float *signals, si
 }
 #endif
 #endif /* FX_TREAD_H_INCLUDED */
+
+/* ######## IMPLEMENTATION ############################################################################## */
 
 #if defined(FX_IMPLEMENTATION) && !defined(FX_PREBUILT) && !defined(FXI_TREAD_IMPLEMENTED)
 #define FXI_TREAD_IMPLEMENTED
@@ -2921,7 +2922,7 @@ FX_LINKAGE void fx_traffic_destroy(fx_traffic *traffic) {
     fxi_release(host, traffic);
 }
 
-FX_LINKAGE const fx_traffic_info *fx_traffic_describe(const fx_traffic *traffic) {
+FX_LINKAGE const fx_traffic_info *fx_traffic_inspect(const fx_traffic *traffic) {
     return &traffic->info;
 }
 
@@ -3482,8 +3483,8 @@ static fx_dvec3 fxi_race_place(const fxi_marshal *marshal, const fxi_course *cou
 
 /* ---- A derby: each car tries loops until one misses all that are booked. They share a period. ---- */
 
-#define FXI_DERBY_RADIUS                                                                                     \
-    2.3f /* lengths: of a usual loop. An oval takes 2 pi of these, and an eight twice that. */
+/* lengths: of a usual loop. An oval takes 2 pi of these, and an eight twice that. */
+#define FXI_DERBY_RADIUS 2.3f
 #define FXI_DERBY_EDGE 1.1f /* lengths past the centre, towards the clear side, that a car's middle may go */
 #define FXI_DERBY_MOMENTS 256 /* in the period, at a size of 1 */
 #define FXI_DERBY_GAP 0.16f   /* lengths: for what happens between moments, and for a tail that lags */
@@ -3804,7 +3805,7 @@ static fx_status fxi_need_crowd_desc(const fx_crowd_desc *desc, fx_error *error)
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_crowd_create(const fx_traffic *models, const fx_crowd_desc *desc, fx_traffic **crowd,
+FX_LINKAGE fx_status fx_crowd_create(const fx_crowd_desc *desc, const fx_traffic *models, fx_traffic **crowd,
                                      fx_error *error) {
     FXI_NEED(models);
     FXI_NEED(crowd);
@@ -4099,13 +4100,13 @@ static fx_status fxi_instant_at(fx_wraps *wraps, fxi_model *model, uint32_t form
     const fxi_track *track = &model->mover->track;
     FXI_CLEAR(*instant);
     instant->model = model;
-    instant->wrapped = (form & FX_FORM_WRAPPED) != 0;
-    if (form & FX_FORM_SPINNING) {
+    instant->wrapped = (form & FX_WRAP_SHRUNK) != 0;
+    if (form & FX_WRAP_SPINNING) {
         fxi_track_key key = fxi_track_at(track, time);
         instant->spin = key.spin;
         instant->spin_rate = key.spin_rate;
     }
-    if (!(form & FX_FORM_DEFORMING) || model->mover->driven || track->count < 2) return FX_OK;
+    if (!(form & FX_WRAP_DEFORMING) || model->mover->driven || track->count < 2) return FX_OK;
     size_t span = fxi_track_span_at(track, time);
     for (size_t i = 0; i < 2; i++) {
         FXI_TRY(fxi_bend_read(wraps, model, span + i, error));
@@ -4772,10 +4773,10 @@ static fx_status fxi_instant_fill(fx_wraps *wraps, fxi_instant instant, double t
 static fx_status fxi_model_mesh(fx_wraps *wraps, fxi_model *model, uint32_t form, double time, fx_mesh **mesh,
                                 fx_error *error) {
     FXI_NEED(mesh);
-    FXI_TRY(fxi_need_count("form", form, 0, FX_FORM_WRAPPED + FX_FORM_DEFORMING + FX_FORM_SPINNING, error));
+    FXI_TRY(fxi_need_count("form", form, 0, FX_WRAP_SHRUNK + FX_WRAP_DEFORMING + FX_WRAP_SPINNING, error));
     FXI_TRY(fxi_need_number("time", &time, -FXI_TRAFFIC_ERA, FXI_TRAFFIC_ERA, error));
-    FXI_TRY(form & FX_FORM_WRAPPED ? fxi_model_wrap(wraps, model, error)
-                                   : fxi_model_read(wraps, model, error));
+    FXI_TRY(form & FX_WRAP_SHRUNK ? fxi_model_wrap(wraps, model, error)
+                                  : fxi_model_read(wraps, model, error));
     fxi_instant instant;
     FXI_TRY(fxi_instant_at(wraps, model, form, time, &instant, error));
     const fx_mesh *rest = fxi_instant_mesh(&instant);
@@ -4855,7 +4856,7 @@ static fx_status fxi_wraps_build(fx_wraps *wraps, fx_error *error) {
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_wraps_create(const fx_traffic *traffic, const fx_wraps_desc *desc, fx_wraps **wraps,
+FX_LINKAGE fx_status fx_wraps_create(const fx_wraps_desc *desc, const fx_traffic *traffic, fx_wraps **wraps,
                                      fx_error *error) {
     FXI_NEED(traffic);
     FXI_NEED(wraps);
@@ -4893,8 +4894,8 @@ FX_LINKAGE void fx_wraps_destroy(fx_wraps *wraps) {
 
 /* ==== 5 Emitters and colliders ======================================================================== */
 
-#define FXI_SLICE_RATE                                                                                       \
-    72 /* slices a second: a curve at 1 g strays a quarter of a millimetre from each chord */
+/* slices a second: a curve at 1 g strays a quarter of a millimetre from each chord */
+#define FXI_SLICE_RATE 72
 #define FXI_SLICE_LIMIT 256 /* in one step */
 #define FXI_DUST_SIZE 0.45f
 
@@ -4986,7 +4987,7 @@ static float fxi_body_underside(const fx_traffic *traffic, size_t index, fx_boun
 /* Cuts away what is below the underside, a layer of cells at a time. */
 static fx_status fxi_body_trim(const fx_host *host, fx_grid *field, float underside, float band,
                                fx_error *error) {
-    const fx_domain *domain = &fx_grid_describe(field)->domain;
+    const fx_domain *domain = &fx_grid_inspect(field)->domain;
     fx_cells layer = fx_grid_extent(field);
     int32_t top = layer.hi[1];
     layer.hi[1] = layer.lo[1] + 1;
@@ -5015,7 +5016,7 @@ static fx_status fxi_wake_sample_body(const fx_wake *wake, fxi_wake_solid *solid
     float band = sampling.band * sampling.cell_size;
     sampling.clip = fx_bounds_grow(fx_bvh_bounds(skin), band);
     sampling.clip.lo.y = solid->underside - band;
-    FXI_TRY(fx_sdf_create(skin, &sampling, &solid->field, error));
+    FXI_TRY(fx_sdf_create(&sampling, skin, &solid->field, error));
     solid->shape = fx_shape_field(solid->field);
     return fxi_body_trim(&wake->desc.host, solid->field, solid->underside, band, error);
 }
@@ -5097,7 +5098,7 @@ static fx_status fxi_wake_add_wrap(fx_wake *wake, size_t index, fx_error *error)
     fx_sdf_desc sampling = fx_sdf_defaults();
     sampling.cell_size = wake->desc.cell_size;
     sampling.host = wake->desc.host;
-    FXI_TRY(fx_sdf_create(solid->mesh, &sampling, &solid->field, error));
+    FXI_TRY(fx_sdf_create(&sampling, solid->mesh, &solid->field, error));
     solid->shape = fx_shape_field(solid->field);
     return FX_OK;
 }
@@ -5126,7 +5127,7 @@ static fx_status fxi_wake_build(fx_wake *wake, fx_error *error) {
     return fxi_plain_bvh(&wake->desc.host, info->ground, FX_INSIDE_BELOW, &wake->implied_ground, error);
 }
 
-FX_LINKAGE fx_status fx_wake_create(const fx_traffic *traffic, const fx_wake_desc *desc, fx_wake **wake,
+FX_LINKAGE fx_status fx_wake_create(const fx_wake_desc *desc, const fx_traffic *traffic, fx_wake **wake,
                                     fx_error *error) {
     FXI_NEED(traffic);
     FXI_NEED(wake);
@@ -5199,7 +5200,7 @@ static fx_status fxi_stage_bend(fxi_staging *staging, size_t index, fx_error *er
     for (int end = 0; end < 2; end++) {
         double time = staging->time + end * (double)staging->dt;
         fxi_instant instant;
-        FXI_TRY(fxi_instant_at(wake->desc.wraps, model, FX_FORM_WRAPPED + FX_FORM_DEFORMING, time, &instant,
+        FXI_TRY(fxi_instant_at(wake->desc.wraps, model, FX_WRAP_SHRUNK + FX_WRAP_DEFORMING, time, &instant,
                                error));
         if (instant.bent) FXI_TRY(fxi_instant_shape(wake->desc.wraps, instant, time, ends[end], error));
         if (!instant.bent) ends[end] = wrap->positions;
@@ -5449,7 +5450,7 @@ typedef struct fxi_ribbon_row {
 
 /* Follows one wheel or stroke after another, and lays their rows. */
 typedef struct fxi_plotter {
-    const fx_ribbon_desc *desc;
+    const fx_ribbons_desc *desc;
     const fx_bvh *ground;
     const fx_stroke *stroke; /* NULL for a wheel */
     fxi_buffer rows;
@@ -5471,8 +5472,8 @@ FX_LINKAGE fx_stroke fx_stroke_defaults(void) {
     return stroke;
 }
 
-FX_LINKAGE fx_ribbon_desc fx_ribbon_defaults(void) {
-    fx_ribbon_desc desc;
+FX_LINKAGE fx_ribbons_desc fx_ribbons_defaults(void) {
+    fx_ribbons_desc desc;
     FXI_CLEAR(desc);
     desc.cookie = FXI_COOKIE(desc);
     desc.start = -FXI_TRAFFIC_ERA;
@@ -5504,7 +5505,7 @@ static float fxi_patch_width(const fx_wheel *tyre, float length) {
 }
 
 static fxi_touch fxi_wheel_touch_at(const fxi_plotter *plotter, double time) {
-    const fx_ribbon_desc *desc = plotter->desc;
+    const fx_ribbons_desc *desc = plotter->desc;
     const fx_wheel_state state = fx_traffic_wheel(desc->traffic, (size_t)plotter->wheel, time);
     float gain = desc->gain ? desc->gain(desc->user, (size_t)plotter->wheel, time) : 1;
     float tread = state.spin_rate * plotter->tyre.radius, along = fx_v3_dot(state.velocity, state.forward);
@@ -5806,7 +5807,7 @@ static bool fxi_is_cut(const fxi_track *track, size_t key, float radius) {
 
 /* Steps end on the animation's keys, so a ribbon is exact at every frame. */
 static fx_status fxi_trace_wheel(fxi_plotter *plotter, size_t wheel, fx_error *error) {
-    const fx_ribbon_desc *desc = plotter->desc;
+    const fx_ribbons_desc *desc = plotter->desc;
     const fxi_track *track = &desc->traffic->hubs[wheel].track;
     double at = fmax(desc->start, track->start), end = fmin(desc->end, track->end);
     if (at >= end) return FX_OK;
@@ -5930,8 +5931,8 @@ static fx_status fxi_need_stroke(const fx_stroke *stroke, double *rows, fx_error
     return fxi_need_row_count(*rows, error);
 }
 
-static fx_status fxi_need_ribbon_desc(const fx_ribbon_desc *desc, fx_error *error) {
-    FXI_NEED_DEFAULTS(desc, fx_ribbon_defaults);
+static fx_status fxi_need_ribbon_desc(const fx_ribbons_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_ribbons_defaults);
     FXI_TRY(fxi_need_host(&desc->host, error));
     FXI_TRY(fxi_need_moment("start", &desc->start, -(double)FX_FAR, error));
     FXI_TRY(fxi_need_moment("end", &desc->end, desc->start, error));
@@ -5944,7 +5945,7 @@ static fx_status fxi_need_ribbon_desc(const fx_ribbon_desc *desc, fx_error *erro
 }
 
 static fx_status fxi_trace_all(fxi_plotter *plotter, fx_error *error) {
-    const fx_ribbon_desc *desc = plotter->desc;
+    const fx_ribbons_desc *desc = plotter->desc;
     size_t wheels = desc->traffic ? desc->traffic->info.wheel_count : 0, count = wheels + desc->stroke_count;
     for (size_t i = 0; i < count; i++) {
         FXI_TRY(i < wheels ? fxi_trace_wheel(plotter, i, error)
@@ -5954,7 +5955,7 @@ static fx_status fxi_trace_all(fxi_plotter *plotter, fx_error *error) {
     return FX_OK;
 }
 
-FX_LINKAGE fx_status fx_ribbons_create(const fx_ribbon_desc *desc, fx_mesh **ribbons, fx_error *error) {
+FX_LINKAGE fx_status fx_ribbons_create(const fx_ribbons_desc *desc, fx_mesh **ribbons, fx_error *error) {
     FXI_NEED(ribbons);
     *ribbons = NULL;
     FXI_TRY(fxi_need_ribbon_desc(desc, error));
@@ -6018,8 +6019,8 @@ struct fx_marks {
     uint32_t *entries; /* the tiles' triangles */
 };
 
-static fx_ramp fxi_ramp_of(float from, float low, float to, float high) {
-    fx_ramp ramp;
+static fx_mark_ramp fxi_ramp_of(float from, float low, float to, float high) {
+    fx_mark_ramp ramp;
     FXI_CLEAR(ramp);
     ramp.count = 2;
     ramp.at[0] = from;
@@ -6075,7 +6076,8 @@ static bool fxi_pattern_touches(fx_pattern_kind kind, float x, float y) {
 }
 
 /* Every pixel of the source is added to the one of the table that holds it. */
-static void fxi_tread_table_fill(fxi_tread_table *table, const fx_pattern *pattern, int width, int height) {
+static void fxi_tread_table_fill(fxi_tread_table *table, const fx_tread_pattern *pattern, int width,
+                                 int height) {
     const ptrdiff_t stride = table->width + 1;
     for (int j = 0; j < table->height; j++) {
         const int top = j * height / table->height, bottom = (j + 1) * height / table->height;
@@ -6099,8 +6101,8 @@ static void fxi_tread_table_fill(fxi_tread_table *table, const fx_pattern *patte
     }
 }
 
-static fx_status fxi_tread_table_make(const fx_host *host, const fx_pattern *pattern, fxi_tread_table *table,
-                                      fx_error *error) {
+static fx_status fxi_tread_table_make(const fx_host *host, const fx_tread_pattern *pattern,
+                                      fxi_tread_table *table, fx_error *error) {
     const int pitches[FX_PATTERN_IMAGE] = {36, 64, 88, 32};
     const bool image = pattern->kind == FX_PATTERN_IMAGE;
     const int width = image ? pattern->width : 128, height = image ? pattern->height : pitches[pattern->kind];
@@ -6147,7 +6149,7 @@ static float fxi_tread_mean(const fxi_tread_table *table, double turns, float v,
 
 /* ---- Reading the ribbons ---- */
 
-static float fxi_ramp_at(const fx_ramp *ramp, float x) {
+static float fxi_ramp_at(const fx_mark_ramp *ramp, float x) {
     if (ramp->count == 0) return 0;
     int next = 0;
     while (next < ramp->count && ramp->at[next] < x) next++;
@@ -6156,7 +6158,7 @@ static float fxi_ramp_at(const fx_ramp *ramp, float x) {
     return fx_lerpf(ramp->value[next - 1], ramp->value[next], share);
 }
 
-static float fxi_respond(const fx_response *response, float slip, float spin) {
+static float fxi_respond(const fx_mark_response *response, float slip, float spin) {
     return fx_clampf(fxi_ramp_at(&response->slip, slip) + fxi_ramp_at(&response->spin, spin), 0, 1);
 }
 
@@ -6288,7 +6290,7 @@ static fxi_scrap fxi_scrap_between(const fxi_scrap *scrap, int axis, double lo, 
     return fxi_scrap_cut(&above, axis, hi, -1);
 }
 
-static fxi_scrap fxi_scrap_in_window(const fx_marks *marks, uint32_t triangle, fx_window window) {
+static fxi_scrap fxi_scrap_in_window(const fx_marks *marks, uint32_t triangle, fx_mark_window window) {
     const fxi_scrap whole = fxi_scrap_of(marks, triangle, marks->desc.texel_size);
     const fxi_scrap band = fxi_scrap_between(&whole, FXI_SCRAP_J, window.j, (double)window.j + window.height);
     return fxi_scrap_between(&band, FXI_SCRAP_I, window.i, (double)window.i + window.width);
@@ -6439,9 +6441,9 @@ static void fxi_place_mark_tile(void *user, size_t index, int worker) {
     (void)worker;
     tile->column = fxi_key_at(marks->keys.keys[index], 0);
     tile->row = fxi_key_at(marks->keys.keys[index], 2);
-    const fx_window window = {tile->column * core - desc->border, tile->row * core - desc->border,
-                              desc->tile_size, desc->tile_size};
-    const fx_window padded = {window.i - 2, window.j - 2, window.width + 4, window.height + 4};
+    const fx_mark_window window = {tile->column * core - desc->border, tile->row * core - desc->border,
+                                   desc->tile_size, desc->tile_size};
+    const fx_mark_window padded = {window.i - 2, window.j - 2, window.width + 4, window.height + 4};
     fxi_range heights = fxi_no_range(), times = heights;
     for (size_t t = 0; t < tile->triangle_count; t++) {
         const fxi_scrap scrap = fxi_scrap_in_window(marks, tile->triangles[t], padded);
@@ -6484,10 +6486,11 @@ static fx_status fxi_marks_dice(fx_marks *marks, fx_error *error) {
 
 /* ---- Making marks ---- */
 
-static fx_status fxi_need_ramp(const char *name, const char *over, const fx_ramp *ramp, fx_error *error) {
-    if (ramp->count < 0 || ramp->count > FX_RESPONSE_POINT_LIMIT) {
+static fx_status fxi_need_ramp(const char *name, const char *over, const fx_mark_ramp *ramp,
+                               fx_error *error) {
+    if (ramp->count < 0 || ramp->count > FX_MARK_RAMP_LIMIT) {
         return FXI_FAIL(error, FX_INVALID, "%s.%s.count is %d; it must be from 0 to %d", name, over,
-                        ramp->count, FX_RESPONSE_POINT_LIMIT);
+                        ramp->count, FX_MARK_RAMP_LIMIT);
     }
     for (int i = 0; i < ramp->count; i++) {
         const fx_vec3 point = fx_v3(ramp->at[i], ramp->value[i], 0);
@@ -6499,7 +6502,7 @@ static fx_status fxi_need_ramp(const char *name, const char *over, const fx_ramp
     return FX_OK;
 }
 
-static fx_status fxi_need_response(const char *name, const fx_response *response, fx_error *error) {
+static fx_status fxi_need_response(const char *name, const fx_mark_response *response, fx_error *error) {
     FXI_TRY(fxi_need_ramp(name, "slip", &response->slip, error));
     return fxi_need_ramp(name, "spin", &response->spin, error);
 }
@@ -6562,7 +6565,7 @@ FX_LINKAGE void fx_marks_destroy(fx_marks *marks) {
     fxi_release(&host, marks);
 }
 
-FX_LINKAGE const fx_marks_info *fx_marks_describe(const fx_marks *marks) {
+FX_LINKAGE const fx_marks_info *fx_marks_inspect(const fx_marks *marks) {
     return marks ? &marks->info : NULL;
 }
 
@@ -6592,7 +6595,7 @@ FX_LINKAGE bool fx_marks_change(const fx_marks *marks, size_t tile, double from,
    depend on which window asks for it. */
 typedef struct fxi_baker {
     const fx_marks *marks;
-    fx_window window;
+    fx_mark_window window;
     float *signals;
     double time;
     double i, j; /* texels: the triangle's first corner */
@@ -6707,7 +6710,7 @@ static void fxi_bake_lanes(const fxi_baker *baker, int32_t i, int32_t j, int cou
         fxi_w3(fxi_mul(fxi_madd(fxi_scale(x, 0.8f), z, fxi_splat(0.6f)), fine), fxi_scale(streaks, 2),
                fxi_mul(fxi_madd(fxi_scale(z, 0.8f), x, fxi_splat(-0.6f)), fine));
     const fxi_wide crumbs = fxi_noise(&on_ground, desc->seed + 1);
-    const fx_window window = baker->window;
+    const fx_mark_window window = baker->window;
     const size_t plane = (size_t)window.width * (size_t)window.height;
     float *texels = baker->signals + (size_t)(j - window.j) * (size_t)window.width + (i - window.i);
     for (int l = 0; l < count; l++) {
@@ -6744,7 +6747,7 @@ static int32_t fxi_texel_from(double at, int32_t first, int count) {
 
 /* False if it lies in the future, as all that follow it then do. */
 static bool fxi_bake_triangle(fxi_baker *baker, uint32_t triangle) {
-    const fx_window window = baker->window;
+    const fx_mark_window window = baker->window;
     const fxi_scrap scrap = fxi_scrap_of(baker->marks, triangle, baker->marks->desc.texel_size);
     const fxi_range columns = fxi_scrap_range(&scrap, FXI_SCRAP_I),
                     rows = fxi_scrap_range(&scrap, FXI_SCRAP_J);
@@ -6764,14 +6767,14 @@ static bool fxi_bake_triangle(fxi_baker *baker, uint32_t triangle) {
 }
 
 /* The tile whose window holds all of this one, or NULL. */
-static const fx_mark_tile *fxi_tile_round(const fx_marks *marks, fx_window window) {
+static const fx_mark_tile *fxi_tile_round(const fx_marks *marks, fx_mark_window window) {
     const double core = fxi_tile_core(&marks->desc);
     const double column = floor((window.i + window.width / 2.0) / core),
                  row = floor((window.j + window.height / 2.0) / core);
     if (fmax(fabs(column), fabs(row)) >= FXI_KEY_BIAS) return NULL;
     const uint32_t index = fxi_keyset_find(&marks->keys, fxi_key((int32_t)column, 0, (int32_t)row));
     if (index == FXI_NONE) return NULL;
-    const fx_window own = marks->tiles[index].window;
+    const fx_mark_window own = marks->tiles[index].window;
     const bool holds = window.i >= own.i && window.i + window.width <= own.i + own.width &&
                        window.j >= own.j && window.j + window.height <= own.j + own.height;
     return holds ? &marks->tiles[index] : NULL;
@@ -6785,7 +6788,7 @@ typedef struct fxi_tile_rest {
 } fxi_tile_rest;
 
 /* Lists the tiles under a window. Returns how many, or -1 if there may be too many. */
-static int fxi_tiles_under(const fx_marks *marks, fx_window window, fxi_tile_rest *rests) {
+static int fxi_tiles_under(const fx_marks *marks, fx_mark_window window, fxi_tile_rest *rests) {
     const fx_mark_tile *one = fxi_tile_round(marks, window);
     if (one) {
         rests->next = one->triangles;
@@ -6824,7 +6827,7 @@ static uint32_t fxi_take_oldest(const fx_marks *marks, fxi_tile_rest *rests, int
     return marks->order[rank];
 }
 
-FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_window window, double time, float *signals,
+FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_mark_window window, double time, float *signals,
                                    fx_error *error) {
     FXI_NEED(marks);
     FXI_NEED(signals);
@@ -6833,7 +6836,7 @@ FX_LINKAGE fx_status fx_marks_bake(const fx_marks *marks, fx_window window, doub
     FXI_TRY(fxi_need_count("window.width", window.width, 1, FX_MARK_SIDE_LIMIT, error));
     FXI_TRY(fxi_need_count("window.height", window.height, 1, FX_MARK_SIDE_LIMIT, error));
     FXI_TRY(fxi_need_moment("time", &time, -(double)FX_FAR, error));
-    memset(signals, 0, FX_SIGNALS * (size_t)window.width * (size_t)window.height * sizeof *signals);
+    memset(signals, 0, FX_SIGNAL_COUNT * (size_t)window.width * (size_t)window.height * sizeof *signals);
     fxi_baker baker;
     FXI_CLEAR(baker);
     baker.marks = marks;
@@ -6858,7 +6861,7 @@ static fx_soil fxi_soil_of(float rut, float print, float berm, float albedo, flo
     return soil;
 }
 
-FX_LINKAGE fx_soil fx_soil_dirt(void) {
+FX_LINKAGE fx_soil fx_soil_defaults(void) {
     return fxi_soil_of(0.008f, 0.007f, 0.012f, 0.6f, 1);
 }
 
@@ -6873,7 +6876,7 @@ FX_LINKAGE fx_soil fx_soil_asphalt(void) {
 
 FX_LINKAGE fx_status fx_soil_shade(const fx_soil *soil, const float *signals, size_t texels, float *shades,
                                    fx_error *error) {
-    FXI_NEED_DEFAULTS(soil, fx_soil_dirt);
+    FXI_NEED_DEFAULTS(soil, fx_soil_defaults);
     FXI_NEED_RANGE(soil, rut, 0, FXI_HUGE);
     FXI_NEED_RANGE(soil, print, 0, FXI_HUGE);
     FXI_NEED_RANGE(soil, berm, 0, FXI_HUGE);

@@ -14,7 +14,7 @@ enum { CELLS = 160, PIXELS = 480 };
 static fx_status paint_stripes(fx_grid *dye, fx_error *error) {
     static float stripes[CELLS * CELLS];
     for (int cell = 0; cell < CELLS * CELLS; cell++) stripes[cell] = (float)(cell % CELLS / (CELLS / 8) % 2);
-    return fx_grid_write(dye, 0, fx_grid_describe(dye)->domain.cells, stripes, error);
+    return fx_grid_write(dye, 0, fx_grid_inspect(dye)->domain.cells, stripes, error);
 }
 
 static fx_status draw(const fx_grid *dye, const char *path, fx_error *error) {

@@ -76,7 +76,7 @@ int main(int argc, char **argv) {
                   make_grid(CELLS, false, &coarse[1], &error) || fx_advect_create(&scheme, &advect, &error);
     if (!failed) {
         fx_selma_desc desc = fx_selma_defaults();
-        desc.domain = fx_grid_describe(velocity)->domain;
+        desc.domain = fx_grid_inspect(velocity)->domain;
         desc.field = board;
         failed = fx_selma_create(&desc, &selma, &error);
     }

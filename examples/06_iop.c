@@ -33,7 +33,7 @@ static void fill(const fx_grid *velocity, const fx_grid *open) {
 
 static void paint(const fx_grid *velocity, uint8_t *pixels) {
     for (int n = 0; n < WIDTH * HEIGHT; n++) {
-        const fx_vec3 p = fx_domain_centre(&fx_grid_describe(velocity)->domain, n % WIDTH, n / WIDTH, 0);
+        const fx_vec3 p = fx_domain_centre(&fx_grid_inspect(velocity)->domain, n % WIDTH, n / WIDTH, 0);
         const float speed = fx_v3_length(fx_grid_sample_vector(velocity, p)) / 1.5f;
         for (int c = 0; c < 3; c++)
             pixels[3 * n + c] = (uint8_t)(255 * powf(fx_minf(speed, 1), 2 - 0.7f * (float)c));
@@ -45,7 +45,7 @@ int main(int argc, char **argv) {
     fx_grid_desc faces = fx_grid_defaults();
     faces.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(WIDTH, HEIGHT, 1), 1);
     faces.domain.walls = FX_WALL_Y_LO | FX_WALL_Y_HI;
-    faces.storage = FX_DENSE;
+    faces.storage = FX_STORAGE_DENSE;
     faces.channels = 3;
     faces.staggered = true;
     fx_grid_desc shares = faces;

@@ -16,7 +16,7 @@ static fx_status bend(fx_map_gas *gas, fx_error *error) {
     fx_grid_desc desc = fx_grid_defaults();
     desc.domain =
         fx_domain_box(fx_v3(-2, 0, 0), fx_v3(2, 4, 0.1f), 0.1f); /* one cell thick: alike all along z */
-    desc.storage = FX_DENSE;
+    desc.storage = FX_STORAGE_DENSE;
     desc.channels = 3;
     fx_grid *displacement;
     fx_status status = fx_grid_create(&desc, &displacement, error);

@@ -47,7 +47,7 @@ static void move_to(pool *pool, int frame) {
 static bool fill(pool *pool) {
     fx_column columns[3] = {fx_column_of("position", FX_FLOAT32, 3), fx_column_of("rest", FX_FLOAT32, 3),
                             fx_column_of("id", FX_UINT64, 1)};
-    columns[1].mixing = FX_LINEAR;
+    columns[1].mixing = FX_MIX_LINEAR;
     TRY(fx_points_create(LIQUID, NULL, &pool->liquid, &pool->error));
     TRY(fx_points_create(FOAM, NULL, &pool->foam, &pool->error));
     TRY(fx_points_add(pool->foam, &columns[0], &pool->error));

@@ -38,7 +38,7 @@ int main(int argc, char **argv) {
     fx_flip_desc desc = fx_flip_defaults();
     desc.domain = fx_domain_box(fx_v3(-1, 0, -1), fx_v3(1, 1, 1), 0.004f);
     desc.domain.walls = FX_WALL_Y_LO;
-    desc.transfer = FX_APIC; /* which keeps the turning of the thread */
+    desc.transfer = FX_TRANSFER_APIC; /* which keeps the turning of the thread */
     desc.density = 1400;
     desc.viscosity = 0.3f;
 

@@ -64,7 +64,7 @@ static void draw(const fx_points *particles, fx_points **riders, const preview_m
     surface.fast.scale = 1;
     fx_mesh *mesh;
     check(fx_surface_mesh(&surface, particles, NULL, &mesh, &error));
-    fx_rider_desc scatter = fx_rider_defaults();
+    fx_riders_desc scatter = fx_riders_defaults();
     scatter.density = 150;
     const fx_tag_desc hold = fx_tag_defaults();
     if (!*riders) check(fx_riders_scatter(&scatter, mesh, riders, &error));
@@ -101,8 +101,7 @@ static fx_mud *make_pit(fx_collider banks[4]) {
     desc.liquid.domain.walls = FX_WALL_Y_LO;
     desc.liquid.viscosity = 0.0005f; /* m^2/s, once it is freed */
     desc.set_time = 0.3f;            /* s */
-    fx_region pit = fx_collider_defaults().region;
-    pit.shape = fx_shape_box(fx_v3(1.5f, 0.135f, 0.8f));
+    fx_region pit = fx_region_of(fx_shape_box(fx_v3(1.5f, 0.135f, 0.8f)), fx_v3(0, 0, 0));
     fx_preroll tracks = fx_preroll_defaults();
     tracks.pit = fx_bounds_of(fx_v3(-1.4f, 0.06f, -0.7f), fx_v3(1.4f, 0.2f, 0.7f));
     tracks.passes = 2;

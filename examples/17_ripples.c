@@ -68,8 +68,8 @@ static fx_status simulate(fx_waves_method method, int tank, fx_error *error) {
 int main(int argc, char **argv) {
     const io_image image = {WIDTH, 2 * DEPTH, 3, pixels[0][0][0]};
     fx_error error;
-    fx_status status = simulate(FX_IWAVE, 0, &error);
-    if (status == FX_OK) status = simulate(FX_EWAVE, 1, &error);
+    fx_status status = simulate(FX_WAVES_IWAVE, 0, &error);
+    if (status == FX_OK) status = simulate(FX_WAVES_EWAVE, 1, &error);
     if (status == FX_OK) status = io_write_png(argc > 1 ? argv[1] : "ripples.png", &image, &error);
     if (status != FX_OK) fprintf(stderr, "%s\n", error.text);
     return status != FX_OK;

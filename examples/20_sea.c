@@ -42,7 +42,7 @@ static fx_status build_hull(fx_mesh **hull, fx_error *error) {
 static fx_status mesh_sea(const fx_sea *sea, const fx_foam *foam, fx_mesh **water, fx_error *error) {
     const fx_column column = fx_column_of("foam", FX_FLOAT32, 1);
     fx_horizon_desc horizon = fx_horizon_defaults();
-    horizon.domain = fx_grid_describe(fx_sea_field(sea, "surface"))->domain;
+    horizon.domain = fx_grid_inspect(fx_sea_field(sea, "surface"))->domain;
     fx_mesh *contour = NULL;
     fx_status status = fx_field_contour(fx_sea_field(sea, "surface"), true, &contour, error);
     if (status == FX_OK) status = fx_points_add(contour->vertices, &column, error);
@@ -137,7 +137,7 @@ int main(int argc, char **argv) {
     if (status == FX_OK) shell.triangles = fx_mesh_triangles(hull);
     if (status == FX_OK) status = fx_bvh_create(&shell, &solid, &error);
     if (status == FX_OK) status = fx_sea_create(&desc, &sea, &error);
-    if (status == FX_OK) froth.domain = fx_grid_describe(fx_sea_field(sea, "surface"))->domain;
+    if (status == FX_OK) froth.domain = fx_grid_inspect(fx_sea_field(sea, "surface"))->domain;
     if (status == FX_OK) status = fx_foam_create(&froth, &foam, &error);
     if (status == FX_OK) status = sail(sea, foam, hull, solid, argc > 1 ? argv[1] : ".", &error);
     fx_foam_destroy(foam);

@@ -32,7 +32,7 @@ static fx_status build_wall(fx_rbd *rbd, fx_error *error) {
 static fx_status hang_chain(fx_rbd *rbd, fx_error *error) {
     fx_body link = fx_body_defaults();
     fx_joint joint = fx_joint_defaults();
-    for (int axis = 0; axis < 3; axis++) joint.angular[axis] = fx_axis_spring(0, 5);
+    for (int axis = 0; axis < 3; axis++) joint.angular[axis] = fx_joint_spring(0, 5);
     fx_status status = FX_OK;
     for (int n = 0; n <= LINKS && status == FX_OK; n++) {
         link.shape = fx_shape_box(n < LINKS ? fx_v3(0.2f, 0.04f, 0.04f) : fx_v3(0.35f, 0.35f, 0.35f));

@@ -38,7 +38,7 @@ static fx_status make_bag(fx_mesh **bag, fx_error *error) {
 }
 
 static fx_status start_wind(fx_rbd *rbd, fx_error *error) {
-    fx_field fields[] = {fx_field_defaults(FX_FIELD_DRAG), fx_field_defaults(FX_FIELD_NOISE)};
+    fx_force_field fields[] = {fx_force_field_of(FX_FORCE_DRAG), fx_force_field_of(FX_FORCE_NOISE)};
     fields[0].vector = fx_v3(2.2f, 0.9f, 0); /* the updraught nearly bears it */
     fields[0].drag = 25;
     fields[1].vector = fx_v3(2, 0, 0);
@@ -46,7 +46,7 @@ static fx_status start_wind(fx_rbd *rbd, fx_error *error) {
     fields[1].size = 0.5f;
     fields[1].frequency = 2;
     fields[0].shaped = fields[1].shaped = true;
-    return fx_rbd_set_fields(rbd, fields, 2, error);
+    return fx_rbd_set_force_fields(rbd, fields, 2, error);
 }
 
 static fx_status draw(fx_mesh *const *flashes, const char *path, fx_error *error) {

@@ -17,7 +17,7 @@ It writes sand.0001.png, sand.0007.png ... Add -fopenmp for threads. */
 
 static fx_status draw(const fx_sand *sand, const fx_mesh *tyre, fx_pose pose, const char *path,
                       fx_error *error) {
-    const fx_points *grains = fx_sand_grains(sand);
+    const fx_points *grains = fx_sand_particles(sand);
     fx_mesh_desc desc = fx_mesh_defaults();
     desc.vertex_count = fx_points_count(grains);
     fx_mesh *cloud;
@@ -32,7 +32,7 @@ static fx_status draw(const fx_sand *sand, const fx_mesh *tyre, fx_pose pose, co
         shown[i].materials = &paints[i];
         shown[i].material_count = 1;
     }
-    shown[0].point_radius = fx_sand_describe(sand)->grain_size / 2;
+    shown[0].point_radius = fx_sand_describe(sand).grain_size / 2;
     shown[1].transform = fx_affine_from(fx_d3_from(pose.position), pose.rotation, fx_d3(1, 1, 1));
     preview_scene picture = preview_scene_defaults();
     picture.width = 720;

@@ -100,9 +100,9 @@ int main(int argc, char **argv) {
         guide = NULL;
         status = make_ring((float)frame / 24, &ring, &error);
         if (status == FX_OK) status = fx_carrier_move(carrier, ring, &guide, &error);
-        if (status == FX_OK) status = fx_derez_step(stages[0], &scene, guide, 1.0f / 24, NULL, &error);
+        if (status == FX_OK) status = fx_derez_step(stages[0], guide, &scene, 1.0f / 24, NULL, &error);
         if (status == FX_OK)
-            status = fx_derez_step(stages[1], &scene, fx_derez_poses(stages[0]), 1.0f / 24, NULL, &error);
+            status = fx_derez_step(stages[1], fx_derez_poses(stages[0]), &scene, 1.0f / 24, NULL, &error);
         if (status != FX_OK || frame % 8 != 0) continue;
         fx_dice_frame now = fx_dice_frame_defaults();
         now.animated = ring;

@@ -65,8 +65,8 @@ static fx_status write_picture(const float *shades, fx_vec3 colour, const char *
 }
 
 static fx_status draw(fx_marks_desc desc, fx_soil soil, fx_vec3 colour, const char *path, fx_error *error) {
-    static float signals[FX_SIGNALS * TEXELS], shades[FX_SHADES * TEXELS];
-    const fx_window window = {0, 0, WIDTH, HEIGHT};
+    static float signals[FX_SIGNAL_COUNT * TEXELS], shades[FX_SHADE_COUNT * TEXELS];
+    const fx_mark_window window = {0, 0, WIDTH, HEIGHT};
     desc.texel_size = TEXEL;
     fx_marks *marks;
     fx_status status = fx_marks_create(&desc, &marks, error);
@@ -74,7 +74,7 @@ static fx_status draw(fx_marks_desc desc, fx_soil soil, fx_vec3 colour, const ch
     if (status == FX_OK) status = fx_soil_shade(&soil, signals, TEXELS, shades, error);
     if (status == FX_OK) status = write_picture(shades, colour, path, error);
     if (status == FX_OK)
-        printf("%s: a renderer would need %zu tiles\n", path, fx_marks_describe(marks)->tile_count);
+        printf("%s: a renderer would need %zu tiles\n", path, fx_marks_inspect(marks)->tile_count);
     fx_marks_destroy(marks);
     return status;
 }
@@ -86,14 +86,14 @@ int main(int argc, char **argv) {
         fx_pattern_kind pattern;
         fx_soil soil;
         fx_vec3 colour;
-    } grounds[] = {{"dirt", fx_marks_defaults(), FX_PATTERN_KNOBS, fx_soil_dirt(), {0.36f, 0.22f, 0.12f}},
+    } grounds[] = {{"dirt", fx_marks_defaults(), FX_PATTERN_KNOBS, fx_soil_defaults(), {0.36f, 0.22f, 0.12f}},
                    {"sand", fx_marks_defaults(), FX_PATTERN_CHEVRON, fx_soil_sand(), {0.66f, 0.52f, 0.3f}},
                    {"asphalt", fx_marks_rubber(), FX_PATTERN_ROAD, fx_soil_asphalt(), {0.17f, 0.17f, 0.18f}}};
     fx_traffic *traffic = NULL;
     fx_mesh *ribbons = NULL;
     fx_error error;
     fx_status status = drive(&traffic, &error);
-    fx_ribbon_desc tracing = fx_ribbon_defaults();
+    fx_ribbons_desc tracing = fx_ribbons_defaults();
     tracing.traffic = traffic;
     if (status == FX_OK) status = fx_ribbons_create(&tracing, &ribbons, &error);
     for (int i = 0; i < 3 && status == FX_OK; i++) {

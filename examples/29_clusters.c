@@ -56,7 +56,7 @@ static fx_status simulate(const fx_sources *sources, const fx_clusters *clusters
     desc.turbulence = 10;
     desc.turbulence_size = 0.8f;
     fx_feed *feed;
-    fx_status status = fx_feed_create(sources, &feeding, &feed, error);
+    fx_status status = fx_feed_create(&feeding, sources, &feed, error);
     if (status == FX_OK) status = fx_gas_create(&desc, gas, error);
     for (size_t step = cluster->start; step < cluster->end && status == FX_OK; step++) {
         fx_scene scene;
@@ -89,7 +89,7 @@ static fx_status draw(fx_gas *const *gases, size_t count, const char *path, fx_e
 int main(int argc, char **argv) {
     fx_vec3 track[TRACK_POINTS];
     for (int i = 0; i < TRACK_POINTS; i++) track[i] = on_ring((float)i / (TRACK_POINTS - 1)).position;
-    const fx_override hero = {"1", 0.05f, false};
+    const fx_cluster_override hero = {"1", 0.05f, false};
     fx_sources *sources = NULL;
     fx_clusters *clusters = NULL;
     fx_gas *gases[MOST] = {0};

@@ -66,7 +66,7 @@ FXI_INLINE fx_feed *kit_feed(const fx_sources *sources, const fx_clusters *clust
     desc.clusters = clusters;
     desc.cluster = cluster;
     fx_feed *feed = NULL;
-    CHECK_OK(fx_feed_create(sources, &desc, &feed, &test_error));
+    CHECK_OK(fx_feed_create(&desc, sources, &feed, &test_error));
     return feed;
 }
 

@@ -75,7 +75,8 @@ static inline figure *figure_of(const fx_cells *boxes, size_t box_count, float e
     return &made;
 }
 
-/* In a T-pose, of cubes of 0.1 m: legs to 0.8 m with a gap of one cube, a trunk to 1.5 m, and arms to 1.1 m either side. */
+/* In a T-pose, of cubes of 0.1 m: legs to 0.8 m with a gap of one cube, a trunk to 1.5 m, and arms to 1.1 m either
+   side. */
 static inline figure *standing_figure(void) {
     const fx_cells boxes[] = {{{-3, 0, -1}, {-1, 8, 1}},
                               {{0, 0, -1}, {2, 8, 1}},
@@ -152,7 +153,7 @@ static inline fx_status step_on_ground(fx_derez *derez, const fx_points *guide, 
                                        fx_derez_report *report) {
     const fx_collider ground = rbd_collider(fx_shape_ground());
     const fx_scene scene = kit_scene(NULL, &ground, NULL);
-    return fx_derez_step(derez, &scene, guide, dt, report, &test_error);
+    return fx_derez_step(derez, guide, &scene, dt, report, &test_error);
 }
 
 /* Returns the poses at that frame. */

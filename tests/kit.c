@@ -134,7 +134,7 @@ void kit_set(fx_grid *grid, int channel, int i, int j, int k, float value) {
 }
 
 fx_vec3 kit_position(const fx_grid *grid, int channel, int i, int j, int k) {
-    const fx_grid_desc *desc = fx_grid_describe(grid);
+    const fx_grid_desc *desc = fx_grid_inspect(grid);
     const float back = desc->staggered ? -desc->domain.cell_size / 2 : 0;
     return fx_v3_madd(fx_domain_centre(&desc->domain, i, j, k),
                       fx_v3_from(fx_d3(channel == 0, channel == 1, channel == 2)), back);
@@ -154,7 +154,7 @@ kit_moments kit_measure(const fx_grid *grid) {
         }
     }
     if (moments.total != 0) moments.centre = fx_v3_from(fx_d3_scale(weighted, 1 / moments.total));
-    moments.total *= pow(fx_grid_describe(grid)->domain.cell_size, 3);
+    moments.total *= pow(fx_grid_inspect(grid)->domain.cell_size, 3);
     return moments;
 }
 
@@ -162,7 +162,7 @@ double kit_energy(const fx_grid *grid) {
     double sum = 0;
     for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
         const fx_block block = fx_grid_block(grid, b);
-        for (int channel = 0; channel < fx_grid_describe(grid)->channels; channel++) {
+        for (int channel = 0; channel < fx_grid_inspect(grid)->channels; channel++) {
             EACH_CELL(block.cells) sum += pow(*fx_block_at(&block, channel, i, j, k), 2);
         }
     }
@@ -178,7 +178,7 @@ float kit_divergence(const fx_grid *velocity, const fx_grid *open, const fx_grid
                     share = open ? fx_grid_get(open, axis, x, y, z) : 1;
         out += (side % 2 ? 1.0f : -1.0f) * fx_lerpf(moving, fx_grid_get(velocity, axis, x, y, z), share);
     }
-    return out / fx_grid_describe(velocity)->domain.cell_size;
+    return out / fx_grid_inspect(velocity)->domain.cell_size;
 }
 
 fx_gas_desc kit_still_gas(fx_vec3 lo, fx_vec3 hi, float cell_size) {

@@ -5,7 +5,7 @@
 #include "kit.h"
 #include "unit/tread_rig.h"
 
-FXI_INLINE fx_mesh *kit_ribbons(const fx_ribbon_desc *desc) {
+FXI_INLINE fx_mesh *kit_ribbons(const fx_ribbons_desc *desc) {
     fx_mesh *ribbons = NULL;
     CHECK_OK(fx_ribbons_create(desc, &ribbons, &test_error));
     return ribbons;
@@ -19,7 +19,7 @@ FXI_INLINE float kit_left_rear_only(void *user, size_t wheel, double time) {
 /* Of a rig's left rear wheel, or of all four. */
 FXI_INLINE fx_mesh *kit_rig_ribbons(rig *r, bool all) {
     fx_traffic *traffic = rig_traffic(r);
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.traffic = traffic;
     desc.gain = all ? NULL : kit_left_rear_only;
     fx_mesh *ribbons = kit_ribbons(&desc);
@@ -35,7 +35,7 @@ FXI_INLINE fx_mesh *kit_straight_strokes(const fx_stroke_point *points, size_t c
         strokes[i].points = points + 2 * i;
         strokes[i].point_count = 2;
     }
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.strokes = strokes;
     desc.stroke_count = count;
     return kit_ribbons(&desc);
@@ -56,14 +56,14 @@ FXI_INLINE fx_marks *kit_marks(fx_marks_desc desc, fx_mesh *ribbons) {
 
 /* A baked window. Free its signals. */
 typedef struct kit_sheet {
-    fx_window window;
+    fx_mark_window window;
     size_t texels;
     float *signals;
 } kit_sheet;
 
-FXI_INLINE kit_sheet kit_bake(const fx_marks *marks, fx_window window, double time) {
+FXI_INLINE kit_sheet kit_bake(const fx_marks *marks, fx_mark_window window, double time) {
     kit_sheet sheet = {window, (size_t)window.width * (size_t)window.height, NULL};
-    sheet.signals = malloc(FX_SIGNALS * sheet.texels * sizeof(float));
+    sheet.signals = malloc(FX_SIGNAL_COUNT * sheet.texels * sizeof(float));
     CHECK_OK(fx_marks_bake(marks, window, time, sheet.signals, &test_error));
     return sheet;
 }
@@ -77,8 +77,8 @@ FXI_INLINE float kit_texel(const kit_sheet *sheet, fx_signal signal, int i, int 
 /* One signal at a place, for marks of the default texel size. */
 FXI_INLINE float kit_signal(const fx_marks *marks, fx_signal signal, double x, double z, double time) {
     const double texel = (double)fx_marks_defaults().texel_size;
-    const fx_window window = {(int32_t)floor(x / texel), (int32_t)floor(z / texel), 1, 1};
-    float signals[FX_SIGNALS];
+    const fx_mark_window window = {(int32_t)floor(x / texel), (int32_t)floor(z / texel), 1, 1};
+    float signals[FX_SIGNAL_COUNT];
     CHECK_OK(fx_marks_bake(marks, window, time, signals, &test_error));
     return signals[signal];
 }

@@ -91,7 +91,7 @@ static inline uint64_t rbd_join(fx_rbd *rbd, fx_joint joint) {
 
 static inline fx_joint_state rbd_joint_state(const fx_rbd *rbd, uint64_t id) {
     fx_joint_state state;
-    CHECK_OK(fx_rbd_joint(rbd, id, &state, &test_error));
+    CHECK_OK(fx_rbd_get_joint(rbd, id, &state, &test_error));
     return state;
 }
 

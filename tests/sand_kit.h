@@ -42,7 +42,7 @@ FXI_INLINE fx_sand_report sand_run(fx_sand *sand, const fx_scene *scene, int fra
 }
 
 FXI_INLINE size_t sand_count(const fx_sand *sand) {
-    return fx_points_count(fx_sand_grains(sand));
+    return fx_points_count(fx_sand_particles(sand));
 }
 
 FXI_INLINE fx_vec3 point_vector(const fx_points *points, const char *name, size_t point) {
@@ -50,7 +50,7 @@ FXI_INLINE fx_vec3 point_vector(const fx_points *points, const char *name, size_
 }
 
 FXI_INLINE fx_vec3 sand_place(const fx_sand *sand, size_t grain) {
-    return point_vector(fx_sand_grains(sand), "position", grain);
+    return point_vector(fx_sand_particles(sand), "position", grain);
 }
 
 FXI_INLINE fx_bounds sand_box(const fx_sand *sand) {

@@ -63,7 +63,7 @@ FXI_INLINE fx_wraps *wrap_make(const fx_traffic *traffic, const fx_traffic_desc 
     desc.source = source;
     desc.resolution = resolution;
     fx_wraps *wraps = NULL;
-    CHECK_OK(fx_wraps_create(traffic, &desc, &wraps, &test_error));
+    CHECK_OK(fx_wraps_create(&desc, traffic, &wraps, &test_error));
     return wraps;
 }
 
@@ -102,8 +102,8 @@ FXI_INLINE void wrap_check_closed(const fx_mesh *wrap) {
 
 typedef struct wrap_fit {
     float outside; /* m: the farthest that a sample of the source lies outside the wrap */
-    float median_gap,
-        large_gap; /* m from the wrap's vertices to the source; nine in ten are within the second */
+    /* m from the wrap's vertices to the source; nine in ten are within the second */
+    float median_gap, large_gap;
 } wrap_fit;
 
 FXI_INLINE int wrap_rising(const void *a, const void *b) {

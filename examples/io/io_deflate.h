@@ -630,7 +630,8 @@ static inline const char *ioz_take_match(ioz_reader *in, const ioz_table *distan
     return NULL;
 }
 
-/* Kept from block to block: a block with the fixed codes can be 10 bits long, far less than the work of building them. */
+/* Kept from block to block: a block with the fixed codes can be 10 bits long, far less than the work of building
+   them. */
 typedef struct ioz_codes {
     ioz_table literals, distances;
     bool are_fixed;

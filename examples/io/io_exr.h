@@ -23,8 +23,8 @@ typedef struct io_channel {
     /* Optional: one a texel, none negative. A mip level is then the mean by weight, for values that mean nothing where
        these are 0. */
     const float *weights;
-    float
-        step; /* 0, or a power of two to whose multiples values are rounded, so that they zip smaller and faster */
+    /* 0, or a power of two to whose multiples values are rounded, so that they zip smaller and faster */
+    float step;
     bool half;
 } io_channel;
 

@@ -86,11 +86,11 @@ static size_t iomk_texels(const fx_mark_tile *tile) {
 /* Times are floats, since a half is a frame out after a minute. They are set on berms too. Returns the number of
    channels, as do those below. */
 static size_t iomk_raw(const float *signals, size_t texels, float *marked, io_channel *channels) {
-    static const char *const names[FX_SIGNALS] = {"presence", "print", "berm", "slip",
-                                                  "spin",     "birth", "first"};
+    static const char *const names[FX_SIGNAL_COUNT] = {"presence", "print", "berm", "slip",
+                                                       "spin",     "birth", "first"};
     const float *presence = signals + FX_SIGNAL_PRESENCE * texels, *berm = signals + FX_SIGNAL_BERM * texels;
     for (size_t i = 0; i < texels; i++) marked[i] = presence[i] + berm[i];
-    for (size_t s = 0; s < FX_SIGNALS; s++) {
+    for (size_t s = 0; s < FX_SIGNAL_COUNT; s++) {
         const bool is_time = s == FX_SIGNAL_BIRTH || s == FX_SIGNAL_FIRST;
         const float *weights = s == FX_SIGNAL_SLIP || s == FX_SIGNAL_SPIN ? presence : NULL;
         const io_channel channel = {names[s], signals + s * texels, is_time ? marked : weights,
@@ -100,10 +100,10 @@ static size_t iomk_raw(const float *signals, size_t texels, float *marked, io_ch
     /* Many programs read only colours. */
     static const fx_signal shown[] = {FX_SIGNAL_PRESENCE, FX_SIGNAL_SLIP, FX_SIGNAL_BIRTH};
     for (size_t c = 0; c < 3; c++) {
-        channels[FX_SIGNALS + c] = channels[shown[c]];
-        channels[FX_SIGNALS + c].name = iomk_colours[c];
+        channels[FX_SIGNAL_COUNT + c] = channels[shown[c]];
+        channels[FX_SIGNAL_COUNT + c].name = iomk_colours[c];
     }
-    return FX_SIGNALS + 3;
+    return FX_SIGNAL_COUNT + 3;
 }
 
 static size_t iomk_grey(const float *values, float step, io_channel *channels) {

@@ -18,7 +18,7 @@ and only the first is always there; any other attribute keeps its own name:
     "position"   3 FX_FLOAT32, finite, relative to `origin`
     "velocity"   3 FX_FLOAT32, finite, in units a second
     "radius"     1 FX_FLOAT32, finite
-    "id"         1 FX_UINT64, FX_NEAREST
+    "id"         1 FX_UINT64, FX_MIX_NEAREST
     "colour"     3 FX_FLOAT32, 0 to 1 */
 
 #ifndef IO_PARTICLES_H_INCLUDED

@@ -45,12 +45,12 @@ static const ioi_rig_key ioi_rig_link_keys[] = {{"position", offsetof(fx_joint, 
                                                 {"break_torque", offsetof(fx_joint, break_torque), 1},
                                                 {"lifetime", offsetof(fx_joint, lifetime), 1},
                                                 {NULL, 0, 0}};
-static const ioi_rig_key ioi_rig_axis_keys[] = {{"stiffness", offsetof(fx_axis, stiffness), 1},
-                                                {"damping", offsetof(fx_axis, damping), 1},
-                                                {"rest", offsetof(fx_axis, rest), 1},
-                                                {"yield", offsetof(fx_axis, yield), 1},
-                                                {"lower", offsetof(fx_axis, lower), 1},
-                                                {"upper", offsetof(fx_axis, upper), 1},
+static const ioi_rig_key ioi_rig_axis_keys[] = {{"stiffness", offsetof(fx_joint_axis, stiffness), 1},
+                                                {"damping", offsetof(fx_joint_axis, damping), 1},
+                                                {"rest", offsetof(fx_joint_axis, rest), 1},
+                                                {"yield", offsetof(fx_joint_axis, yield), 1},
+                                                {"lower", offsetof(fx_joint_axis, lower), 1},
+                                                {"upper", offsetof(fx_joint_axis, upper), 1},
                                                 {NULL, 0, 0}};
 /* In the order of fx_shape_kind, from FX_SHAPE_SPHERE. */
 static const ioi_rig_key ioi_rig_shape_keys[] = {{"sphere", offsetof(fx_shape, half_size), 1},
@@ -92,7 +92,7 @@ static void ioi_rig_write_part(FILE *file, const fx_rig *rig, size_t index) {
 
 static void ioi_rig_write_link(FILE *file, const fx_joint *link) {
     const fx_joint plain = fx_joint_defaults();
-    const fx_axis loose = fx_axis_spring(0, 0);
+    const fx_joint_axis loose = fx_joint_spring(0, 0);
     fprintf(file, "\n\nlink %lu %lu", (unsigned long)link->a, (unsigned long)link->b);
     ioi_rig_write_keys(file, "\n    ", ioi_rig_link_keys, link, &plain);
     for (int n = 0; n < 6; n++) {
@@ -223,8 +223,8 @@ static bool ioi_rig_part_line(ioi_rig_reader *reader, io_span word) {
     return io_source_check(&reader->source, fx_rbd_set(reader->world, 1, &moving, reader->source.error));
 }
 
-static bool ioi_rig_axis(ioi_rig_reader *reader, fx_axis *axis) {
-    *axis = fx_axis_spring(0, 0);
+static bool ioi_rig_axis(ioi_rig_reader *reader, fx_joint_axis *axis) {
+    *axis = fx_joint_spring(0, 0);
     for (io_span word = io_span_word(&reader->line); io_span_size(word); word = io_span_word(&reader->line)) {
         const ioi_rig_key *key = ioi_rig_find(ioi_rig_axis_keys, word);
         if (!key) return ioi_rig_unknown(reader, word, ioi_rig_axis_keys, "");

@@ -41,8 +41,8 @@ typedef struct ioi_sequence_slot {
 
 typedef struct ioi_sequence {
     char pattern[IO_PATH_SIZE];
-    int name_at, number_at,
-        width; /* bytes: where the file's name and the run of # begin, and the run's size */
+    /* bytes: where the file's name and the run of # begin, and the run's size */
+    int name_at, number_at, width;
     io_reader *reader;
     io_bytes frames; /* int, rising */
     size_t count;

@@ -8,8 +8,8 @@ and a UsdPreviewSurface material. It holds one tile at a time. */
 #include "io_usd_write.h"
 
 typedef struct io_usd_tile {
-    const int
-        *frames; /* rising: those in which its shaded maps were written. Before the first it is invisible. */
+    /* rising: those in which its shaded maps were written. Before the first it is invisible. */
+    const int *frames;
     size_t frame_count;
     /* Optional: the ground within the tile's box, in local metres, facing up. Only positions and indices are used.
        Without it the patch is level, at the middle of the box. */
@@ -30,8 +30,8 @@ typedef struct io_usd_marks {
     float roughness;  /* 0 to 1 */
     float lift;       /* m by which patches are raised, to show over a ground that stays in the scene */
     bool without_raw; /* the raw tiles are not written, so nothing may refer to them */
-    bool
-        over_ground; /* the patches are not displaced, since their ruts would sink into a ground under them */
+    /* the patches are not displaced, since their ruts would sink into a ground under them */
+    bool over_ground;
 } io_usd_marks;
 
 /* Everything goes under the default prim /marks. List the file in a shot's `references`. */

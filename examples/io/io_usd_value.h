@@ -10,9 +10,9 @@ typedef struct usdi_attribute {
     const usdi_property *property; /* NULL if it has no value, or is blocked */
     const usdi_layer *layer;
     usdi_timing timing; /* from that layer to the stage */
-    usdi_clipped
-        *clipped; /* if value clips give it; the property is then theirs, and the layer their anchor's */
-    double once;  /* as the stage's */
+    /* if value clips give it; the property is then theirs, and the layer their anchor's */
+    usdi_clipped *clipped;
+    double once; /* as the stage's */
 } usdi_attribute;
 
 /* The value at one time is a + (b - a) t. Both are NULL if there is none. */

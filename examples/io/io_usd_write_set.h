@@ -27,8 +27,8 @@ typedef struct io_usd_prop {
     const void *user;
     /* Optional: a later prop that moves as one with this, as a rim does with its tyre. It may name another in turn. */
     const struct io_usd_prop *rider;
-    bool
-        rides; /* it is one of those, and has one placing: in the space of the first, which carries them all */
+    /* it is one of those, and has one placing: in the space of the first, which carries them all */
+    bool rides;
 } io_usd_prop;
 
 /* Light is measured by the radiance of a white, matt surface that faces it. */

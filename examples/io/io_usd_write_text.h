@@ -200,7 +200,8 @@ static void iouw_put_extent(iouw_writer *out, io_usd_extent extent) {
 
 /* ==== Lists =========================================================================================== */
 
-/* Printing numbers is most of a writer's work. So threads print a list's items in chunks, which are written in order. */
+/* Printing numbers is most of a writer's work. So threads print a list's items in chunks, which are written in
+   order. */
 enum { IOUW_CHUNK = 512, IOUW_CHUNKS = 128 }; /* items in one; and chunks that are held at once */
 
 /* It is called on any thread, and must leave out->file alone. */

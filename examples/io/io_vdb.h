@@ -122,7 +122,7 @@ static bool iovw_make_lattice(const fx_affine *to_file, iovw_lattice *lattice) {
 /* From a voxel's index to its centre in the file. */
 static fx_affine iovw_transform(const iovw_lattice *lattice, const fx_grid *grid) {
     fx_affine transform = lattice->to_file;
-    double cell_size = (double)fx_grid_describe(grid)->domain.cell_size;
+    double cell_size = (double)fx_grid_inspect(grid)->domain.cell_size;
     for (int a = 0; a < 3; a++) {
         for (int b = 0; b < 3; b++) {
             double entry = !lattice->aligned ? transform.m[a][b] : a == b ? lattice->scale : 0;
@@ -231,7 +231,7 @@ static bool iovw_cover(iovw_leaves *leaves, const iovw_lattice *lattice, const f
     io_bytes list = {NULL, 0, 0, false};
     for (size_t b = 0, count = fx_grid_block_count(grid); b < count; b++) {
         fx_cells cells = fx_grid_block(grid, b).cells;
-        for (int a = 0; a < 3; a++) cells.lo[a] -= fx_grid_describe(grid)->staggered;
+        for (int a = 0; a < 3; a++) cells.lo[a] -= fx_grid_inspect(grid)->staggered;
         iovw_add_cells(&list, lattice, cells);
     }
     return iovw_adopt(leaves, &list);
@@ -349,7 +349,7 @@ static fx_cells iovw_leaf_cells(const iovw_lattice *lattice, uint64_t key) {
 static void iovw_gather(const iovw_job *job, int channel, fx_cells cells, float *values) {
     const uint16_t *cell_of_slot = job->lattice->cell_of_slot;
     float box[9 * 8 * 8];
-    if (!fx_grid_describe(job->field->grid)->staggered) {
+    if (!fx_grid_inspect(job->field->grid)->staggered) {
         fx_grid_read(job->field->grid, channel, cells, box);
         for (int slot = 0; slot < IOVW_VOXELS; slot++) values[slot] = box[cell_of_slot[slot]];
         return;
@@ -365,7 +365,7 @@ static void iovw_gather(const iovw_job *job, int channel, fx_cells cells, float 
 
 /* The leaf's voxels that lie in the domain. */
 static iovw_mask iovw_domain_mask(const iovw_job *job, fx_cells cells) {
-    const fx_cells *domain = &fx_grid_describe(job->field->grid)->domain.cells;
+    const fx_cells *domain = &fx_grid_inspect(job->field->grid)->domain.cells;
     uint64_t along[3] = {0}, plane = 0;
     for (int a = 0; a < 3; a++) {
         for (int voxel = 0, b = job->lattice->axis[a]; voxel < 8; voxel++) {
@@ -384,7 +384,7 @@ static iovw_mask iovw_find_active(const iovw_job *job, fx_cells cells, const iov
     const io_vdb_field *field = job->field;
     iovw_mask active = {{0}}, domain = iovw_domain_mask(job, cells);
     for (int c = 0; c < iovw_channels(field); c++) {
-        float background = fx_grid_describe(field->grid)->background[field->channel + c];
+        float background = fx_grid_inspect(field->grid)->background[field->channel + c];
         for (int slot = 0; slot < IOVW_VOXELS; slot++) {
             float value = values->of[c][slot];
             float gap =
@@ -617,7 +617,7 @@ static void iovw_put_upper_node(io_bytes *out, const iovw_leaf *leaf, const iovw
 static void iovw_put_topology(io_bytes *out, const iovw_job *job) {
     const io_vdb_field *field = job->field;
     float background[3] = {0};
-    iovw_convert(job, fx_grid_describe(field->grid)->background + field->channel, background);
+    iovw_convert(job, fx_grid_inspect(field->grid)->background + field->channel, background);
     iobin_put(out, 1, 4); /* buffers a leaf */
     for (int c = 0; c < iovw_channels(field); c++) iobin_put(out, iobin_float_bits(background[c]), 4);
     iobin_put(out, 0, 4); /* tiles of the root */
@@ -738,7 +738,7 @@ static const char *iovw_check_field(const io_vdb_field *fields, size_t index) {
     if (copy) return field->copy && field->copy->size ? NULL : "it needs a record from io_vdb_extract";
     if (iovw_find(fields, index, field->name) < index) return "an earlier one has its name";
     if (!field->grid || (unsigned)field->kind > IO_VDB_COLOUR) return "it needs a grid and a kind";
-    const fx_grid_desc *desc = fx_grid_describe(field->grid);
+    const fx_grid_desc *desc = fx_grid_inspect(field->grid);
     if (field->channel < 0 || field->channel > desc->channels - iovw_channels(field)) {
         return "its grid has too few channels";
     }
@@ -751,7 +751,7 @@ static const char *iovw_check_field(const io_vdb_field *fields, size_t index) {
     if (other == index) return "near_to names no earlier field";
     if (field->kind == IO_VDB_DISTANCE) return "a distance field cannot be limited by near_to";
     if (field->reach < 0 || field->reach > IO_VDB_REACH_LIMIT) return "its reach must be 0 to 64 cells";
-    bool alike = fx_grid_describe(fields[other].grid)->domain.cell_size == desc->domain.cell_size;
+    bool alike = fx_grid_inspect(fields[other].grid)->domain.cell_size == desc->domain.cell_size;
     return alike ? NULL : "near_to names a field of another cell size";
 }
 

@@ -12,8 +12,8 @@ instances; under any linear transform. Values become floats. Masks, points and f
 
 #define IO_VDB_GRID_LIMIT 4096      /* grids in a file */
 #define IO_VDB_TILE_LIMIT (1 << 24) /* tiles in a file that differ from the background */
-#define IO_VDB_VOXEL_LIMIT                                                                                   \
-    ((uint64_t)1 << 30) /* voxels in a file's leaves, or in a grid with its tiles expanded */
+/* voxels in a file's leaves, or in a grid with its tiles expanded */
+#define IO_VDB_VOXEL_LIMIT ((uint64_t)1 << 30)
 
 typedef struct io_vdb_tree io_vdb_tree;
 
@@ -817,7 +817,7 @@ static fx_status iovr_check_size(const io_vdb_tree *tree, const fx_domain *domai
 static fx_status iovr_write_leaf(fx_grid *grid, const int32_t origin[3], const float *values,
                                  fx_error *error) {
     fx_status status = FX_OK;
-    for (int c = 0; c < fx_grid_describe(grid)->channels && status == FX_OK; c++) {
+    for (int c = 0; c < fx_grid_inspect(grid)->channels && status == FX_OK; c++) {
         status = fx_grid_write(grid, c, iovr_cube(origin, 8), values + c * IOVR_VOXELS, error);
     }
     return status;
@@ -839,7 +839,7 @@ static fx_status iovr_write_tile(fx_grid *grid, const iovr_tile *tile, fx_error 
 static fx_status iovr_fill(fx_grid *grid, const io_vdb_grid *source, fx_error *error) {
     const io_vdb_tree *tree = source->tree;
     const iovr_tile *tiles = (const iovr_tile *)(const void *)tree->tiles.data;
-    fx_status status = iovr_check_size(tree, &fx_grid_describe(grid)->domain, error);
+    fx_status status = iovr_check_size(tree, &fx_grid_inspect(grid)->domain, error);
     for (size_t i = 0; i < tree->tiles.size / sizeof *tiles && status == FX_OK; i++) {
         status = iovr_write_tile(grid, &tiles[i], error);
     }

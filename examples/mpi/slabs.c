@@ -27,7 +27,7 @@ static bool sum(void *user, double *values, size_t count) {
 /* A grid whose domain is the slab's own cells takes those, and ignores the halo. */
 static fx_status write_own_cells(fx_slab *slab, const char *path, fx_error *error) {
     const fx_grid *density = fx_slab_field(slab, "density");
-    fx_grid_desc desc = *fx_grid_describe(density);
+    fx_grid_desc desc = *fx_grid_inspect(density);
     desc.domain.cells = fx_slab_cells(slab);
     fx_grid *own = NULL;
     fx_status status = fx_grid_create(&desc, &own, error);

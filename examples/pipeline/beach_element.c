@@ -58,7 +58,7 @@ fx_status beach_find_ground(beach_element *self, fx_error *error) {
     const world *world = self->head.world;
     if (self->wake) return FX_OK;
     fx_scene scene;
-    fx_status status = fx_wake_create(world->traffic, &self->sampling, &self->wake, error);
+    fx_status status = fx_wake_create(&self->sampling, world->traffic, &self->wake, error);
     if (status == FX_OK) status = fx_wake_scene(self->wake, NULL, world->info->start, 1, &scene, error);
     for (size_t c = 0; status == FX_OK && c < scene.collider_count; c++) {
         if (scene.colliders[c].tag == FX_TAG_SCENERY) self->ground = scene.colliders[c];

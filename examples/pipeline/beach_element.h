@@ -32,7 +32,8 @@ typedef struct beach_element {
     fx_collider ground; /* set with the wake */
     io_bytes colliders; /* of the last scene */
 
-    /* In a clustered shot, the whole joins its parts. Each of those begins as a copy of it, and borrows what is above. */
+    /* In a clustered shot, the whole joins its parts. Each of those begins as a copy of it, and borrows what is
+       above. */
     const layout *layout;
     const fx_sources *sources;
     element_kind part_kind;

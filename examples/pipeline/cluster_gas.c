@@ -65,7 +65,7 @@ static fx_status notes_at(cluster_gas *self, int frame, fx_feed_notes *notes, fx
     const fx_status status =
         gas_feed_notes(feed, cluster_gain(self->head.element.cluster, frame), frame, notes, error);
     if (status != FX_OK || !self->closeup) return status;
-    const fx_gain mute = closeup_mute(self->closeup);
+    const fx_feed_gain mute = closeup_mute(self->closeup);
     io_bytes_append(&feed->gains, &mute, sizeof mute);
     notes->gains = (const void *)feed->gains.data;
     notes->gain_count++;
@@ -123,7 +123,7 @@ static fx_status cluster_gas_step(element *element, int frame, double *figures, 
     if (status == FX_OK)
         status = air_read(self->air, frame, air_needed(self), &desc.host, &air, &guide, error);
     if (status == FX_OK)
-        status = fx_gas_step_guided(self->gas, &scene, &guide, (float)world_time(self->head.world, 1),
+        status = fx_gas_step_guided(self->gas, &guide, &scene, (float)world_time(self->head.world, 1),
                                     &report, error);
     if (status == FX_OK) gas_copy_report(&report, figures);
     fx_grid_destroy(air);

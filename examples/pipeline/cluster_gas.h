@@ -36,7 +36,7 @@ typedef struct closeup closeup;
 /* Sets *made to NULL if the shot has none. */
 fx_status closeup_add(element_list *list, const element *air, const closeup **made, fx_error *error);
 /* The note that keeps its vehicle from emitting in the clusters too. */
-fx_gain closeup_mute(const closeup *closeup);
+fx_feed_gain closeup_mute(const closeup *closeup);
 /* The element whose cache holds the emitters that it hands over in a frame, as a saved scene; NULL if it is then too
    far from the cluster to hand it any. */
 const element *closeup_handed(const closeup *closeup, const cluster *cluster, int frame);

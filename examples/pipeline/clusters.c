@@ -34,8 +34,8 @@ static fx_status cache_dust(layout *layout, element_list *list, fx_error *error)
 
 /* ==== The camera ====================================================================================== */
 
-static fx_status list_views(const layout *layout, const fx_view **list, fx_error *error) {
-    fx_view *views = pool_array(layout->step_count, sizeof *views);
+static fx_status list_views(const layout *layout, const fx_cluster_view **list, fx_error *error) {
+    fx_cluster_view *views = pool_array(layout->step_count, sizeof *views);
     *list = views;
     for (size_t step = 0; step < layout->step_count; step++) {
         const int frame = layout->first_frame + (int)step;
@@ -112,7 +112,7 @@ static fx_status survey_emission(layout *layout, fx_clusters_desc desc, fx_error
 
 static void direct(const layout *layout, fx_clusters_desc *desc) {
     const shot *shot = layout->world->shot;
-    fx_override *overrides = pool_array(layout->count, sizeof *overrides);
+    fx_cluster_override *overrides = pool_array(layout->count, sizeof *overrides);
     desc->overrides = overrides;
     for (const cluster *each = layout->items; each < layout->items + layout->count; each++) {
         const shot_cluster *keys = each->keys;
@@ -120,8 +120,8 @@ static void direct(const layout *layout, fx_clusters_desc *desc) {
         const double cell_size =
             keys && !isnan(keys->cell_size) ? keys->cell_size / shot->settings->quality : 0;
         overrides[desc->override_count++] =
-            (fx_override){pool_text("%s", each->facts->name), (float)cell_size,
-                          !shot->clusters->stop || keys->keep_running};
+            (fx_cluster_override){pool_text("%s", each->facts->name), (float)cell_size,
+                                  !shot->clusters->stop || keys->keep_running};
     }
 }
 
@@ -220,13 +220,13 @@ fx_status layout_find(const layout *layout, const char *id, const char *blame, c
 fx_status layout_notes(const tyres *tyres, double factor, int frame, io_bytes *gains, fx_feed_notes *notes,
                        fx_error *error) {
     const fx_traffic_info *info = tyres->world->info;
-    const fx_gain all = {FX_ANY, FX_ANY, (float)fmin(factor, TYRES_GAIN_LIMIT), true};
+    const fx_feed_gain all = {FX_GAIN_ANY, FX_GAIN_ANY, (float)fmin(factor, TYRES_GAIN_LIMIT), true};
     gains->size = 0;
     io_bytes_append(gains, &all, sizeof all);
     for (size_t w = 0; w < info->wheel_count && tyres->shot->wheels; w++) {
         const size_t car = info->wheels[w].vehicle;
-        const fx_gain one = {(int32_t)car, (int32_t)(w - info->vehicles[car].first_wheel) + 1,
-                             (float)fmin(tyres_wheel_gain(tyres, w, frame), TYRES_GAIN_LIMIT), true};
+        const fx_feed_gain one = {(int32_t)car, (int32_t)(w - info->vehicles[car].first_wheel) + 1,
+                                  (float)fmin(tyres_wheel_gain(tyres, w, frame), TYRES_GAIN_LIMIT), true};
         if (one.emission != 1) io_bytes_append(gains, &one, sizeof one);
     }
     *notes = (fx_feed_notes){.gains = (const void *)gains->data, .gain_count = gains->size / sizeof all};
@@ -239,7 +239,7 @@ fx_status layout_feed(const layout *layout, const fx_sources *sources, const clu
     desc.clusters = cluster ? layout->clusters : NULL;
     desc.cluster = cluster ? cluster->index : 0;
     desc.cell_size = cell_size;
-    return fx_feed_create(sources, &desc, feed, error);
+    return fx_feed_create(&desc, sources, feed, error);
 }
 
 static bool is_kept(const world *world, const element *element, int frame) {

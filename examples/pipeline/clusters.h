@@ -69,8 +69,9 @@ fx_status layout_notes(const tyres *tyres, double factor, int frame, io_bytes *g
 fx_status layout_feed(const layout *layout, const fx_sources *sources, const cluster *cluster,
                       float cell_size, fx_feed **feed, fx_error *error);
 
-/* The head of a rig's element in a cluster: clusters/ID/NAME.0012.EXT, from the task clusters/ID/NAME/TASK. It has memory,
-   takes the cluster's steps, and has caches from its first emission to `last_frame`. Leave it out if it then has none. */
+/* The head of a rig's element in a cluster: clusters/ID/NAME.0012.EXT, from the task clusters/ID/NAME/TASK. It has
+   memory, takes the cluster's steps, and has caches from its first emission to `last_frame`. Leave it out if it then
+   has none. */
 element cluster_element(const layout *layout, cluster *cluster, const element_kind *kind, const char *name,
                         int last_frame);
 double cluster_gain(const cluster *cluster, int frame);

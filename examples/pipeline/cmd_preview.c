@@ -292,7 +292,7 @@ static fx_status convert_row(const io_vdb_grid *source, const fx_block *block, i
 
 static fx_status make_smoke(const io_vdb_grid *source, const fx_grid *values, smoke *made, fx_error *error) {
     fx_grid_desc desc = fx_grid_defaults();
-    desc.domain = fx_grid_describe(values)->domain;
+    desc.domain = fx_grid_inspect(values)->domain;
     fx_status status = fx_grid_create(&desc, &made->grid, error);
     for (size_t i = 0; i < fx_grid_block_count(values) && status == FX_OK; i++) {
         fx_block block = fx_grid_block(values, i);
@@ -376,8 +376,8 @@ typedef struct transfer {
 
 /* A colour is the nearest voxel's, since a blend with the background would darken the smoke's edge. */
 static float transferred(const transfer *job, int channel, int32_t i, int32_t j, int32_t k) {
-    const fx_grid_desc *from = fx_grid_describe(job->from);
-    fx_vec3 centre = fx_domain_centre(&fx_grid_describe(job->to)->domain, i, j, k);
+    const fx_grid_desc *from = fx_grid_inspect(job->from);
+    fx_vec3 centre = fx_domain_centre(&fx_grid_inspect(job->to)->domain, i, j, k);
     fx_vec3 p = fx_v3_from(fx_affine_point(&job->back, fx_d3_from(centre)));
     if (from->channels == 1) {
         return fx_clampf(job->kelvin * (fx_grid_sample(job->from, 0, p) - from->background[0]), 0, FX_FAR);
@@ -388,7 +388,7 @@ static float transferred(const transfer *job, int channel, int32_t i, int32_t j,
 }
 
 static fx_status transfer_row(const transfer *job, fx_cells box, int32_t j, int32_t k, fx_error *error) {
-    const fx_grid_desc *to = fx_grid_describe(job->to);
+    const fx_grid_desc *to = fx_grid_inspect(job->to);
     fx_status status = FX_OK;
     for (int32_t start = box.lo[0]; start < box.hi[0]; start += RUN) {
         fx_cells run = run_from(box, start, j, k);
@@ -416,7 +416,7 @@ static fx_status transfer_box(const transfer *job, fx_cells box, fx_error *error
 }
 
 static fx_status add_tint(subject *drawn, const layer *colour, fx_error *error) {
-    fx_grid_desc desc = *fx_grid_describe(drawn->smoke.grid);
+    fx_grid_desc desc = *fx_grid_inspect(drawn->smoke.grid);
     desc.channels = 3;
     memcpy(desc.background, colour->source->background, sizeof colour->source->background);
     fx_status status = fx_grid_create(&desc, &drawn->tint, error);
@@ -432,7 +432,7 @@ static fx_status add_tint(subject *drawn, const layer *colour, fx_error *error) 
 
 /* Above the background. Values that are not finite are passed over. */
 static float peak_of(const fx_grid *grid) {
-    float background = fx_grid_describe(grid)->background[0], peak = 0;
+    float background = fx_grid_inspect(grid)->background[0], peak = 0;
     for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
         fx_block block = fx_grid_block(grid, b);
         for (int32_t k = block.cells.lo[2]; k < block.cells.hi[2]; k++) {
@@ -471,7 +471,7 @@ static float kelvin_per_unit(const request *asked, const layer *heat) {
 /* The cells of job->to whose samples may reach into a block of job->from. */
 static fx_cells cells_over(const transfer *job, const fx_affine *forth, size_t block) {
     fx_cells cells = fx_grid_block(job->from, block).cells;
-    const fx_domain *from = &fx_grid_describe(job->from)->domain;
+    const fx_domain *from = &fx_grid_inspect(job->from)->domain;
     fx_bounds centres =
         fx_bounds_of(fx_domain_centre(from, cells.lo[0] - 1, cells.lo[1] - 1, cells.lo[2] - 1),
                      fx_domain_centre(from, cells.hi[0], cells.hi[1], cells.hi[2]));
@@ -480,7 +480,7 @@ static fx_cells cells_over(const transfer *job, const fx_affine *forth, size_t b
         fx_dvec3 p = fx_affine_point(forth, fx_d3_from(fx_bounds_corner(centres, corner)));
         box = fx_bounds_add(box, fx_v3_from(p));
     }
-    float cell_size = fx_grid_describe(job->to)->domain.cell_size;
+    float cell_size = fx_grid_inspect(job->to)->domain.cell_size;
     for (int axis = 0; axis < 3; axis++) {
         cells.lo[axis] = cell_at(fx_v3_at(box.lo, axis), cell_size);
         cells.hi[axis] = cell_at(fx_v3_at(box.hi, axis), cell_size) + 1;
@@ -493,7 +493,7 @@ static double count_of(fx_cells box) {
 }
 
 static fx_status add_temperature(const request *asked, subject *drawn, const layer *heat, fx_error *error) {
-    fx_status status = fx_grid_create(fx_grid_describe(drawn->smoke.grid), &drawn->temperature, error);
+    fx_status status = fx_grid_create(fx_grid_inspect(drawn->smoke.grid), &drawn->temperature, error);
     if (status != FX_OK) return status;
     const transfer job = {heat->values, drawn->temperature, map_between(&drawn->to_file, &heat->to_file),
                           kelvin_per_unit(asked, heat)};
@@ -527,7 +527,7 @@ static float fitting_extinction(const smoke *made, double cell, double optical_d
 static void dress_volume(const subject *drawn, preview_volume *volume) {
     const float dull_red = 700; /* K above the air: the least that shows through soot */
     bool burns = drawn->temperature && peak_of(drawn->temperature) > dull_red;
-    double cell = fx_grid_describe(volume->density)->domain.cell_size * io_scale_of(&volume->transform);
+    double cell = fx_grid_inspect(volume->density)->domain.cell_size * io_scale_of(&volume->transform);
     volume->colour = burns ? fx_v3(0.03f, 0.03f, 0.03f) : fx_v3(0.8f, 0.8f, 0.8f);
     volume->extinction = is_level_set(drawn->source) ? (float)(1.2 / cell)
                                                      : fitting_extinction(&drawn->smoke, cell, burns ? 5 : 9);

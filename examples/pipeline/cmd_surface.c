@@ -52,7 +52,7 @@ static bool parse(int argc, char **argv, surface_options *asked, typed_options *
         NUMBER("--influence", "RADII", &asked->look.influence, 1.05, 16, "how far a particle counts; more is smoother (default: fitted)"),
         NUMBER("--smoothing", "RADII", &asked->look.smoothing, 0, 100, "evens out bumps, and loses smaller drops (default: 0.7)"),
         FLAG("--no-blob-fix", &asked->keep_blobs, "is faster, but leaves false blobs in hollows and between drops"),
-        INTEGER("--window", &asked->window, 0, FX_WINDOW_LIMIT, "frames on each side to blend, against flicker (default: 1)"),
+        INTEGER("--window", &asked->window, 0, FX_SURFACE_WINDOW_LIMIT, "frames on each side to blend, against flicker (default: 1)"),
         NUMBER("--time-step", "SECONDS", &asked->time_step, 1e-9, 1e6, "from one stored frame to the next"),
         NUMBER("--fps", "RATE", &asked->frame_rate, 1e-6, 1e9, "or frame numbers a second (default: the file's, or 24)"),
         NUMBER("--fast-speed", "SPEED", &asked->fast_speed, SMALL, LARGE, "faster particles have settings of their own (default: none do)"),

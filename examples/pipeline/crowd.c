@@ -48,7 +48,7 @@ fx_status crowd_make(world *world, fx_error *error) {
     fx_crowd_desc *desc = pool_array(1, sizeof *desc);
     *desc = describe(world);
     fx_traffic *copies = NULL;
-    if (fx_crowd_create(world->traffic, desc, &copies, error) != FX_OK)
+    if (fx_crowd_create(desc, world->traffic, &copies, error) != FX_OK)
         return shot_fail(error, head, NULL, "%s", error->text);
     if (vehicles_animated(world) && !shot_gives(head, "copy"))
         world_guess(world, "crowd.copy", "yes",
@@ -57,7 +57,7 @@ fx_status crowd_make(world *world, fx_error *error) {
     world->model_count = world->info->vehicle_count;
     fx_traffic_destroy(world->traffic);
     world->traffic = copies;
-    world->info = fx_traffic_describe(copies);
+    world->info = fx_traffic_inspect(copies);
     world->key = hash_number(hash_number(shot_hash(world->key, head, 0), desc->start), desc->duration);
     return FX_OK;
 }

@@ -63,7 +63,7 @@ static io_material glass_of(const derez *derez) {
 }
 
 io_material *derez_materials(const derez *derez, bool is_all_glass, size_t *count) {
-    const size_t cut = fx_dice_describe(derez->dice).cut_group;
+    const size_t cut = fx_dice_inspect(derez->dice)->cut_group;
     io_material *materials = pool_array(cut + 1, sizeof *materials);
     for (size_t group = 0; group <= cut; group++)
         materials[group] = is_all_glass || group == cut ? glass_of(derez) : derez->rest.materials[group];

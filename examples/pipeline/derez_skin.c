@@ -91,7 +91,8 @@ fx_pose derez_joint_pose(const derez *derez, size_t joint, double frame) {
                       fx_quat_from_axes(x, fx_v3_cross(z, x), z));
 }
 
-/* A carrier gives each cube the mean velocity of the skin round it in its own limb, so the weights go in as velocities. */
+/* A carrier gives each cube the mean velocity of the skin round it in its own limb, so the weights go in as
+   velocities. */
 fx_status derez_weigh_cubes(derez *derez, size_t joint, float *shares, fx_error *error) {
     const pick *meshes = &derez->meshes;
     const io_scene *scene = &meshes->asset->scene;
@@ -159,8 +160,8 @@ static fx_affine best_quarter_turn(const fx_vec3 *from, const fx_vec3 *to, size_
     return best;
 }
 
-/* A file need not bind a body upright, and its lowest cubes are its supports. Quarter turns stand it where the first pose
-   stands, and keep the lattice square to it as it was modelled. */
+/* A file need not bind a body upright, and its lowest cubes are its supports. Quarter turns stand it where the first
+   pose stands, and keep the lattice square to it as it was modelled. */
 static void stand_like(const fx_mesh *first, fx_vec3 *bound) {
     const size_t count = first->vertex_count;
     const fx_affine turn = best_quarter_turn(bound, first->positions, count);

@@ -169,7 +169,7 @@ static fx_status take_row(const table *table, size_t row, listing *found, fx_err
     const fx_vec3 own = ((const fx_vec3 *)derez_column(points, "position"))[found->cube];
     const fx_vec3 given =
         fx_v3_from(fx_affine_point(&table->to_local, fx_d3_from(table->rows->positions[row])));
-    if (fx_v3_distance(own, given) > fx_dice_describe(table->derez->dice).cube_size / 2)
+    if (fx_v3_distance(own, given) > fx_dice_inspect(table->derez->dice)->cube_size / 2)
         return io_fail(error, FX_INVALID, "that cube is at %s, and cannot be moved; %s",
                        derez_spell(table->derez, own), advice);
     fx_status status = FX_OK;

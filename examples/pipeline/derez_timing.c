@@ -39,7 +39,7 @@ uint64_t derez_hash_points(uint64_t hash, const fx_points *points, bool delays) 
 /* ==== Dicing ========================================================================================== */
 
 static void tell_of_closing(derez *derez) {
-    const fx_dice_info info = fx_dice_describe(derez->dice);
+    const fx_dice_info info = *fx_dice_inspect(derez->dice);
     if (info.closing == FX_CLOSED_ALREADY) return;
     world_warn(derez->world,
                pool_text("%s: the body has %zu open edges and %zu shell(s), so it was closed for dicing: %s",
@@ -70,7 +70,7 @@ static fx_status dice(derez *derez, fx_error *error) {
         return shot_fail(error, &keys->head, isnan(keys->size) ? "count" : "size", "%s", error->text);
     if (isnan(keys->size))
         world_guess(world, "cubes.size",
-                    pool_text("%.3g", fx_dice_describe(derez->dice).cube_size * quality / unit),
+                    pool_text("%.3g", fx_dice_inspect(derez->dice)->cube_size * quality / unit),
                     pool_text("that gives %zu large cubes and %zu small ones",
                               fx_points_count(derez_cubes(derez, 0).points),
                               fx_points_count(derez_cubes(derez, desc.levels - 1).points)));
@@ -118,7 +118,7 @@ static nearness search(const fx_points *cubes, fx_vec3 place) {
 static fx_status check_near(const derez *derez, const fx_points *cubes, fx_vec3 place, const section *section,
                             const char *key, const char *when, fx_error *error) {
     const nearness found = search(cubes, place);
-    const float gap = fx_v3_distance(found.nearest, place), edge = fx_dice_describe(derez->dice).cube_size;
+    const float gap = fx_v3_distance(found.nearest, place), edge = fx_dice_inspect(derez->dice)->cube_size;
     if (gap <= fx_maxf(3 * edge, fx_v3_distance(found.box.lo, found.box.hi) / 10)) return FX_OK;
     return shot_fail(error, section, key,
                      "%s is %.3g off the body %s, in the input's units; the nearest cube is at %s",
@@ -379,7 +379,7 @@ fx_status derez_plan(derez *derez, const camera *camera, fx_error *error) {
     const fx_cubes cubes = derez_cubes(derez, 0);
     fit_matter(derez);
     status = props_load(&derez->props, world, camera, world->shot->props, world->shot->element,
-                        PROP_THICKNESS * fx_dice_describe(derez->dice).cube_size, error);
+                        PROP_THICKNESS * fx_dice_inspect(derez->dice)->cube_size, error);
     if (status == FX_OK) status = place_ragdoll(derez, error);
     if (status == FX_OK) status = fx_derez_prepare(&derez->matter, &cubes, error);
     if (status == FX_OK) status = time_by_front(derez, error);

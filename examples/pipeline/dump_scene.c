@@ -55,9 +55,9 @@ static fx_status move_character(dump_scene *scene, int frame, fx_collider *colli
 /* Only on what is blown, so that the pile can sleep. */
 static fx_status set_wind(const dump *dump, int frame, fx_rbd *rbd, fx_error *error) {
     const shot_wind *keys = dump->keys->wind;
-    fx_field fields[] = {fx_field_defaults(FX_FIELD_DRAG), fx_field_defaults(FX_FIELD_DRAG),
-                         fx_field_defaults(FX_FIELD_NOISE)};
-    fx_field *face = &fields[0], *edge = &fields[1], *gusts = &fields[2];
+    fx_force_field fields[] = {fx_force_field_of(FX_FORCE_DRAG), fx_force_field_of(FX_FORCE_DRAG),
+                               fx_force_field_of(FX_FORCE_NOISE)};
+    fx_force_field *face = &fields[0], *edge = &fields[1], *gusts = &fields[2];
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         fields[i].vector = fx_v3_from(curve_at(&keys->velocity, frame));
         fields[i].meets = LAYER_BLOWN;
@@ -71,7 +71,7 @@ static fx_status set_wind(const dump *dump, int frame, fx_rbd *rbd, fx_error *er
     gusts->size = (float)keys->gust_size;
     gusts->frequency = GUST_FREQUENCY;
     gusts->seed = dump->seed;
-    return fx_rbd_set_fields(rbd, fields, COUNT_OF(fields), error);
+    return fx_rbd_set_force_fields(rbd, fields, COUNT_OF(fields), error);
 }
 
 fx_status dump_scene_set(dump_scene *scene, int frame, fx_rbd *rbd, fx_error *error) {

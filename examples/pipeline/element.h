@@ -102,19 +102,19 @@ struct element {
     const element_kind *kind;
     const char *name; /* in the report, and of its caches */
     const char *stem; /* optional: of its caches, in place of that */
-    const char
-        *subject;     /* that of its first version: the tasks of "fire_edit" and "fire" both begin "fire/" */
-    bool has_memory;  /* a step goes on from the one before, so it has checkpoints */
-    int warm_up;      /* steps before the shot's first frame */
-    int window;       /* frames of its source that a step reads on each side of its own */
-    double cell_size; /* m; optional: it is recorded with each cache */
+    /* that of its first version: the tasks of "fire_edit" and "fire" both begin "fire/" */
+    const char *subject;
+    bool has_memory;            /* a step goes on from the one before, so it has checkpoints */
+    int warm_up;                /* steps before the shot's first frame */
+    int window;                 /* frames of its source that a step reads on each side of its own */
+    double cell_size;           /* m; optional: it is recorded with each cache */
     const io_usd_field *fields; /* the grids in its caches */
     size_t field_count;
     io_usd_look usd_look; /* of a mesh, points or instances; shot.usda gives it its name */
     bool is_proxy;        /* it stands for a part of the set, and lies in the same place */
     size_t headlines;     /* its first so many figures also stand directly under each frame of the report */
-    uint64_t
-        look_key; /* optional: the hash of what its pictures depend on, besides its caches and [preview] */
+    /* optional: the hash of what its pictures depend on, besides its caches and [preview] */
+    uint64_t look_key;
 
     const element_item *items;     /* the files that it lists, by rising frame */
     size_t item_count, batch_size; /* each so many in a row are of one frame, and are made together */

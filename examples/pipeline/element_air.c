@@ -74,7 +74,7 @@ static void pack_grid(const fx_grid *grid, io_bytes *index, io_bytes *values) {
         const size_t offset = values->size, size = value_count(block.cells) * sizeof(int16_t);
         int16_t *packed = io_bytes_extend(values, size);
         if (!packed) return;
-        if (pack_block(&block, fx_grid_describe(grid)->background, packed)) {
+        if (pack_block(&block, fx_grid_inspect(grid)->background, packed)) {
             const file_block entry = {block.cells, offset, hash_bytes(0, packed, size)};
             io_bytes_append(index, &entry, sizeof entry);
         } else {
@@ -85,7 +85,7 @@ static void pack_grid(const fx_grid *grid, io_bytes *index, io_bytes *values) {
 
 static fx_status air_write(element *element, const char *path, double *figures, fx_error *error) {
     const fx_grid *velocity = fx_gas_field(((air *)element)->gas, "velocity");
-    const fx_grid_desc *desc = fx_grid_describe(velocity);
+    const fx_grid_desc *desc = fx_grid_inspect(velocity);
     io_bytes index = {0}, values = {0};
     pack_grid(velocity, &index, &values);
     file_head head = {desc->domain.cells,

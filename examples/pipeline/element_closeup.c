@@ -54,8 +54,8 @@ static bool overlap(fx_bounds a, fx_bounds b) {
     return a.lo.x <= b.hi.x && b.lo.x <= a.hi.x && a.lo.z <= b.hi.z && b.lo.z <= a.hi.z;
 }
 
-fx_gain closeup_mute(const closeup *self) {
-    return (fx_gain){(int32_t)self->vehicle, FX_ANY, 0, true};
+fx_feed_gain closeup_mute(const closeup *self) {
+    return (fx_feed_gain){(int32_t)self->vehicle, FX_GAIN_ANY, 0, true};
 }
 
 const element *closeup_handed(const closeup *self, const cluster *cluster, int frame) {
@@ -107,7 +107,7 @@ static fx_body_gas_desc settings_at(const closeup *self, int frame) {
     desc.gas.no_slip = own.no_slip;
     if (desc.gas.advection != FX_GAS_SEMI_LAGRANGIAN) desc.gas.advection = FX_GAS_MACCORMACK;
     if (isnan(shot->gas->max_substeps)) desc.gas.max_substeps = own.max_substeps;
-    desc.car = (int32_t)self->vehicle;
+    desc.vehicle = (int32_t)self->vehicle;
     desc.border = self->border;
     if (!isnan(shot->closeup->fade)) desc.fade = (float)shot->closeup->fade;
     return desc;
@@ -128,7 +128,7 @@ static fx_status closeup_step(element *element, int frame, double *figures, fx_e
     if (status == FX_OK)
         status = air_read(self->air, frame, swept_box(self, frame), &desc.gas.host, &air, &guide, error);
     if (status == FX_OK)
-        status = fx_body_gas_step(self->gas, &car, &scene, &guide, (float)world_time(self->head.world, 1),
+        status = fx_body_gas_step(self->gas, &car, &guide, &scene, (float)world_time(self->head.world, 1),
                                   &self->report, error);
     if (status == FX_OK) gas_copy_report(&self->report.gas, figures);
     fx_grid_destroy(air);
@@ -291,7 +291,8 @@ static void make_heads(closeup *self, const layout *layout) {
                               .last_frame = layout->world->end};
 }
 
-/* The clusters leave out the close-up's vehicle. With another's kept, they would lose one car's dust and double the other's. */
+/* The clusters leave out the close-up's vehicle. With another's kept, they would lose one car's dust and double the
+   other's. */
 static fx_status check_lock(const closeup *self, fx_error *error) {
     const world *world = self->head.world;
     const shot_closeup *keys = world->shot->closeup;

@@ -38,7 +38,7 @@ static fx_status riders_start(element *element, const fx_stream *saved, fx_error
 }
 
 static fx_status scatter(scattered_riders *self, const fx_mesh *surface, fx_error *error) {
-    fx_rider_desc desc = fx_rider_defaults();
+    fx_riders_desc desc = fx_riders_defaults();
     desc.density = (float)self->head.world->shot->clumps->density;
     desc.seed = self->clumps.seed;
     desc.host = self->head.world->host;

@@ -182,7 +182,7 @@ static fx_status advance(stage *self, int frame, fx_derez_report *report, fx_err
                            : derez_carry(derez, frame, &guide, error);
     if (status == FX_OK) status = props_join(&derez->props, frame, &scene, error);
     if (status == FX_OK)
-        status = fx_derez_step(self->solver, &scene, guide, (float)world_time(world, 1), report, error);
+        status = fx_derez_step(self->solver, guide, &scene, (float)world_time(world, 1), report, error);
     fx_points_destroy(guide);
     return status;
 }

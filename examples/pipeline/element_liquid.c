@@ -83,7 +83,7 @@ static fx_status load_start(const char *path, const fx_host *host, fx_mud **star
 /* From the pit's axes to where it lies. Locking then gives each chunk this shot's consistency. */
 static fx_status place_start(const pit *pit, const fx_points *start, fx_mud *mud, fx_error *error) {
     static const char *const places[] = {"position", "rest"};
-    fx_points *particles = fx_mud_edit(mud);
+    fx_points *particles = fx_mud_edit_particles(mud);
     const size_t count = fx_points_count(start);
     fx_status status = fx_points_resize(particles, count, error);
     if (status != FX_OK || count == 0) return status;
@@ -118,9 +118,9 @@ static fx_status start_mud(simulated_liquid *self, fx_error *error) {
 
 static fx_status start_flip(simulated_liquid *self, fx_error *error) {
     fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
-    rest.mixing = FX_LINEAR;
+    rest.mixing = FX_MIX_LINEAR;
     fx_status status = fx_flip_create(&self->setup.desc.liquid, &self->flip, error);
-    return status == FX_OK ? fx_points_add(fx_flip_edit(self->flip), &rest, error) : status;
+    return status == FX_OK ? fx_points_add(fx_flip_edit_particles(self->flip), &rest, error) : status;
 }
 
 static void liquid_stop(element *element) {

@@ -8,7 +8,8 @@
 #include "parts.h"
 #include "pool.h"
 
-/* Solver cells within which a particle counts. It is set and not fitted, so that a frame depends on its window alone. */
+/* Solver cells within which a particle counts. It is set and not fitted, so that a frame depends on its window
+   alone. */
 #define SLOW_REACH 1.05
 #define FAST_REACH 0.85
 

@@ -24,8 +24,8 @@ typedef struct simulated_sand {
     io_bytes tracks; /* fx_vec3 */
     fx_sand *sand;   /* these two, once it has started */
     fx_grid *floor;
-    io_bytes
-        owned; /* in a cluster, once it has started: a bool for each grain of its bed, in the order of their ids */
+    /* in a cluster, once it has started: a bool for each grain of its bed, in the order of their ids */
+    io_bytes owned;
 } simulated_sand;
 
 /* In the order of sand_step. */
@@ -98,7 +98,7 @@ static fx_status start_cluster(simulated_sand *self, const fx_stream *saved, fx_
     fx_status status = fx_sand_create(&self->desc, &self->sand, error);
     if (status == FX_OK) status = fx_sand_lay(self->sand, &self->bed, &self->floor, error);
     if (status != FX_OK) return status;
-    const fx_points *grains = fx_sand_grains(self->sand);
+    const fx_points *grains = fx_sand_particles(self->sand);
     const fx_column *positions = fx_points_find(grains, "position"), *ids = fx_points_find(grains, "id");
     for (size_t i = 0; i < fx_points_count(grains); i++) io_bytes_append(&self->owned, "", 1);
     if (self->owned.failed) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the grains");
@@ -144,11 +144,11 @@ static fx_status sand_step(element *element, int frame, double *figures, fx_erro
     const double values[COUNT_OF(sand_figures)] = {0,
                                                    (double)report.grains,
                                                    (double)report.awake,
-                                                   report.top_speed,
+                                                   report.max_speed,
                                                    report.substeps,
                                                    (double)report.born,
                                                    (double)report.drained,
-                                                   (double)report.lost,
+                                                   (double)report.escaped,
                                                    report.substeps_capped};
     memcpy(figures + FIGURE_OWN, values, sizeof values);
     return FX_OK;
@@ -164,7 +164,7 @@ static bool is_written(const simulated_sand *self, fx_vec3 p, uint64_t id) {
 
 /* The ground hides the rest, which are most. */
 static fx_status pick_written(const simulated_sand *self, fx_points **written, fx_error *error) {
-    const fx_points *grains = fx_sand_grains(self->sand);
+    const fx_points *grains = fx_sand_particles(self->sand);
     const fx_column *positions = fx_points_find(grains, "position"), *ids = fx_points_find(grains, "id");
     io_bytes picked = {0};
     for (size_t i = 0; i < fx_points_count(grains); i++) {

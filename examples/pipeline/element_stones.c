@@ -68,7 +68,7 @@ static fx_status stones_step(element *element, int frame, double *figures, fx_er
                                  error);
     if (status != FX_OK) return status;
     const double values[COUNT_OF(stone_figures)] = {(double)(report.bodies + thrown.born - thrown.removed),
-                                                    (double)report.awake, report.top_speed,
+                                                    (double)report.awake, report.max_speed,
                                                     (double)thrown.born, (double)thrown.removed};
     memcpy(figures + FIGURE_OWN, values, sizeof values);
     return FX_OK;

@@ -424,7 +424,7 @@ static void copy_reports(const fx_rbd_report *world, const fx_shredder_report *s
     figures[BODIES] = (double)world->bodies;
     figures[AWAKE] = (double)world->awake;
     figures[CONTACTS] = (double)world->contacts;
-    figures[TOP_SPEED] = world->top_speed;
+    figures[TOP_SPEED] = world->max_speed;
     figures[DEEPEST] = world->deepest;
     figures[CAPPED] = (double)world->capped;
     figures[STUCK] = (double)shredder->holding;

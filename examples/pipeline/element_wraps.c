@@ -18,7 +18,7 @@ typedef struct wraps_export {
 static uint64_t wraps_hash(const element *element, uint64_t hash, int frame) {
     const wraps_export *self = (const wraps_export *)element;
     hash = hash_word(hash_word(liquid_export_hash(element, hash, frame), self->bodies), self->form);
-    return self->form & FX_FORM_WRAPPED ? hash_number(hash, self->resolution) : hash;
+    return self->form & FX_WRAP_SHRUNK ? hash_number(hash, self->resolution) : hash;
 }
 
 static void wraps_stop(element *element) {
@@ -33,7 +33,7 @@ static fx_status make_wraps(wraps_export *self, fx_error *error) {
     desc.source = &world->traffic_source;
     desc.resolution = self->resolution;
     desc.host = world->host;
-    return fx_wraps_create(world->traffic, &desc, &self->wraps, error);
+    return fx_wraps_create(&desc, world->traffic, &self->wraps, error);
 }
 
 static fx_status make_parts(wraps_export *self, fx_error *error) {
@@ -129,15 +129,15 @@ static fx_status add_export(wraps_export wanted, const element_kind *kind, eleme
 
 fx_status wraps_elements(const world *world, const wraps_choice *choice, element_list *list,
                          fx_error *error) {
-    const uint32_t shape = choice->deforming ? (uint32_t)FX_FORM_DEFORMING : 0,
-                   turning = choice->spin ? (uint32_t)FX_FORM_SPINNING : 0;
+    const uint32_t shape = choice->deforming ? (uint32_t)FX_WRAP_DEFORMING : 0,
+                   turning = choice->spin ? (uint32_t)FX_WRAP_SPINNING : 0;
     const struct {
         const char *subject;
         uint32_t form;
         bool chosen, bodies;
     } meshes[] = {{"wheels", shape | turning, choice->wheels, false},
-                  {"wheel_wraps", shape | turning | FX_FORM_WRAPPED, choice->wheel_wraps, false},
-                  {"body_wraps", shape | FX_FORM_WRAPPED, choice->body_wraps, true}};
+                  {"wheel_wraps", shape | turning | FX_WRAP_SHRUNK, choice->wheel_wraps, false},
+                  {"body_wraps", shape | FX_WRAP_SHRUNK, choice->body_wraps, true}};
     fx_status status = FX_OK;
     for (size_t i = 0; i < COUNT_OF(meshes) && status == FX_OK; i++) {
         const wraps_export wanted = {.base.head = {.element.subject = meshes[i].subject, .world = world},

@@ -58,7 +58,8 @@ static double estimate(const shot *shot, const run_outline *outline, const run_p
     return STAGE * growth + PICTURE_BYTES * drawn_cells(outline);
 }
 
-/* Every task plans the whole shot, as this process has. The record of a shorter or rougher run can only raise a guess. */
+/* Every task plans the whole shot, as this process has. The record of a shorter or rougher run can only raise a
+   guess. */
 double farm_memory(const shot *shot, const run_outline *outline, const run_part *part) {
     double bytes = MARGIN * part->peak_bytes;
     if (!part->is_measured || part->peak_bytes == 0)

@@ -19,12 +19,12 @@ static void set_figures(const io_vdb_summary *summary, double mass, double *figu
 }
 
 static float cell_size_of(const fx_grid *grid) {
-    return fx_grid_describe(grid)->domain.cell_size;
+    return fx_grid_inspect(grid)->domain.cell_size;
 }
 
 /* Going by FASTEST_GAS too keeps the choice the same through a sequence. */
 static bool fits_in_halves(const assets *assets, const fx_grid *velocity) {
-    const float *wind = fx_grid_describe(velocity)->background;
+    const float *wind = fx_grid_inspect(velocity)->background;
     const double fastest = regrid_count(velocity).largest + fx_v3_length(fx_v3(wind[0], wind[1], wind[2]));
     return fmax(fastest, FASTEST_GAS) / assets->metres_per_unit < HALF_LIMIT;
 }
@@ -253,7 +253,7 @@ static fx_status transfer_block(transfer *job, const fx_block *block, fx_grid *g
     float *values = io_bytes_extend(&job->box, size);
     if (!values) return io_fail(error, FX_OUT_OF_MEMORY, "no memory to read a cache");
     fx_status status = FX_OK;
-    for (int c = 0; c < fx_grid_describe(grid)->channels && status == FX_OK; c++) {
+    for (int c = 0; c < fx_grid_inspect(grid)->channels && status == FX_OK; c++) {
         gather(job, block, c, cells, values);
         status = fx_grid_write(grid, c, cells, values, error);
     }

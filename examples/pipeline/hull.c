@@ -156,7 +156,8 @@ static float width_of_end(const vertices *all, float heading) {
     return end.hi.x - end.lo.x;
 }
 
-/* Along the sides of the narrowest box round it in plan, to a degree; or along an axis, if that is all but as narrow. */
+/* Along the sides of the narrowest box round it in plan, to a degree; or along an axis, if that is all but as
+   narrow. */
 static float find_bow(const vertices *all) {
     float heading = 0, narrowest = FX_FAR;
     for (int degrees = 0; degrees < 180; degrees++) {
@@ -192,7 +193,8 @@ static fx_status fit_heading(world *world, const vertices *all, const journey *j
     return FX_OK;
 }
 
-/* A boat is often modelled on its waterline. Anything else sinks in by a third of its height, or a tenth of its length. */
+/* A boat is often modelled on its waterline. Anything else sinks in by a third of its height, or a tenth of its
+   length. */
 static void fit_level(world *world, fx_bounds swept) {
     assets *assets = &world->assets;
     const hull *hull = world->hull;

@@ -68,7 +68,7 @@ const shot_key liquid_keys[] = {
     {MESH(fast_speed), KEY_NUMBER, "m/s", 0, 1e4, "0", "from which it is fast; 0 meshes it all alike"},
     {MESH(fast_scale), KEY_NUMBER, "", 0.1, 4, "0.9", "of fast particles' radius"},
     {MESH(fast_smoothing), KEY_NUMBER, "radii", 0, 4, "0", "of fast liquid"},
-    {MESH(window), KEY_WHOLE, "frames", 0, FX_WINDOW_LIMIT, "1", "on each side that are blended, against flicker"},
+    {MESH(window), KEY_WHOLE, "frames", 0, FX_SURFACE_WINDOW_LIMIT, "1", "on each side that are blended, against flicker"},
 
     {SPLASH(enabled), SWITCH, "yes", "whether finer, runnier drops are born from the mud"},
     {SPLASH(gain), KEY_KEYED, "", 0, 100, "1", "a factor on their number"},

@@ -184,7 +184,7 @@ static fx_status prepare(liquid_setup *setup, fx_error *error) {
     setup->prepared = true;
     fx_status status = props_sample_meshes(&setup->props, desc.cell_size, error);
     if (status != FX_OK || !world->pit) return status;
-    status = fx_wake_create(world->traffic, &desc, &setup->wake, error);
+    status = fx_wake_create(&desc, world->traffic, &setup->wake, error);
     if (status != FX_OK) return status;
     return pit_field(world->pit, PIT_PLACED_BED, LANDING_REACH * world->subject_size, &world->host,
                      &setup->bed, error);

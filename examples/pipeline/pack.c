@@ -5,8 +5,8 @@
 
 #define MAGIC "fx pack 2\n"
 
-/* After the magic comes each part, after its size. Geometry is the counts of points and triangles, the power of ten that
-   is near a cell, a bit for each of these columns that is there, their values, and the triangles' corners. */
+/* After the magic comes each part, after its size. Geometry is the counts of points and triangles, the power of ten
+   that is near a cell, a bit for each of these columns that is there, their values, and the triangles' corners. */
 static const struct {
     const char *name;
     fx_type type;
@@ -15,21 +15,21 @@ static const struct {
     bool is_length;
     int digits; /* after the point; of a length, after the cell's first */
 } columns[] = {
-    {"position", FX_FLOAT32, 3, FX_BLEND, true, 2},
-    {"velocity", FX_FLOAT32, 3, FX_BLEND, true, 0},
-    {"rest", FX_FLOAT32, 3, FX_LINEAR, true, 1},
-    {"normal", FX_FLOAT32, 3, FX_BLEND, false, 3},
-    {"hardness", FX_FLOAT32, 1, FX_BLEND, false, 2},
-    {"cell", FX_INT32, 1, FX_NEAREST, false, 0},
-    {"id", FX_UINT64, 1, FX_NEAREST, false, 0},
-    {"orientation", FX_FLOAT32, 4, FX_NEAREST, false, 4},
-    {"angular_velocity", FX_FLOAT32, 3, FX_BLEND, false, 3},
-    {"foam", FX_FLOAT32, 1, FX_BLEND, false, 3},
-    {"uv", FX_FLOAT32, 2, FX_LINEAR, false, 5},
-    {"radius", FX_FLOAT32, 1, FX_BLEND, true, 2},
-    {"kind", FX_INT32, 1, FX_NEAREST, false, 0},
-    {"piece", FX_INT32, 1, FX_NEAREST, false, 0},
-    {"age", FX_FLOAT32, 1, FX_BLEND, false, 3},
+    {"position", FX_FLOAT32, 3, FX_MIX_BLEND, true, 2},
+    {"velocity", FX_FLOAT32, 3, FX_MIX_BLEND, true, 0},
+    {"rest", FX_FLOAT32, 3, FX_MIX_LINEAR, true, 1},
+    {"normal", FX_FLOAT32, 3, FX_MIX_BLEND, false, 3},
+    {"hardness", FX_FLOAT32, 1, FX_MIX_BLEND, false, 2},
+    {"cell", FX_INT32, 1, FX_MIX_NEAREST, false, 0},
+    {"id", FX_UINT64, 1, FX_MIX_NEAREST, false, 0},
+    {"orientation", FX_FLOAT32, 4, FX_MIX_NEAREST, false, 4},
+    {"angular_velocity", FX_FLOAT32, 3, FX_MIX_BLEND, false, 3},
+    {"foam", FX_FLOAT32, 1, FX_MIX_BLEND, false, 3},
+    {"uv", FX_FLOAT32, 2, FX_MIX_LINEAR, false, 5},
+    {"radius", FX_FLOAT32, 1, FX_MIX_BLEND, true, 2},
+    {"kind", FX_INT32, 1, FX_MIX_NEAREST, false, 0},
+    {"piece", FX_INT32, 1, FX_MIX_NEAREST, false, 0},
+    {"age", FX_FLOAT32, 1, FX_MIX_BLEND, false, 3},
 };
 
 /* Steps are powers of ten, so that the values are short as text too. */

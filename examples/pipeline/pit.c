@@ -154,8 +154,8 @@ bool pit_holds(const pit *pit, fx_vec3 place) {
 
 /* What the wheels do over the pit. */
 typedef struct crossing {
-    float
-        spread; /* m: the furthest that tyres run from its middle line; only the first vehicle's, if it is the subject */
+    /* m: the furthest that tyres run from its middle line; only the first vehicle's, if it is the subject */
+    float spread;
     float pressed; /* m: the furthest that any is under the ground */
     int last;      /* the last frame in which one is over it; before the start if none is */
 } crossing;

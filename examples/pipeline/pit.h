@@ -30,7 +30,8 @@ typedef struct pit {
     fx_bvh *implied;      /* the ground, if it is the pit's to free */
 } pit;
 
-/* The two steps of world_load. Fitting also ends the shot soon after the vehicles have left, unless it has an end or is an arena's. */
+/* The two steps of world_load. Fitting also ends the shot soon after the vehicles have left, unless it has an end or is
+   an arena's. */
 struct world;
 fx_status pit_pick(struct world *world, fx_error *error);
 fx_status pit_fit(struct world *world, fx_error *error);

@@ -146,7 +146,7 @@ fx_status pit_field(const pit *pit, pit_layer layer, float margin, const fx_host
         /* A bed's floor must be under the mud's, or mud would be laid beneath it. */
         if (layer != PIT_MUD) desc.clip.lo.y -= 2 * pit->depth + desc.band * pit->cell_size;
         desc.host = *host;
-        status = fx_sdf_create(bvh, &desc, field, error);
+        status = fx_sdf_create(&desc, bvh, field, error);
     }
     fx_bvh_destroy(bvh);
     fx_mesh_destroy(sheet);

@@ -184,7 +184,7 @@ fx_status props_sample_meshes(props *props, float cell_size, fx_error *error) {
         const fx_bounds box = fx_bvh_bounds(each->bvh);
         const bool is_vast = fx_v3_distance(box.lo, box.hi) > FIELD_CELLS_ALONG_LIMIT * cell_size;
         if (is_vast || desc.band > 16 || each->keys->inside != FX_INSIDE_ENCLOSED) continue;
-        if (fx_sdf_create(each->bvh, &desc, &each->field, error) != FX_OK)
+        if (fx_sdf_create(&desc, each->bvh, &each->field, error) != FX_OK)
             return shot_fail(error, head, NULL, "%s", error->text);
         each->shape = fx_shape_field(each->field);
     }

@@ -19,7 +19,8 @@ typedef struct props {
 /* The box round the shot's props of one kind as they begin, and the longest side of any one of them, in metres. */
 fx_status props_measure(world *world, section_kind kind, fx_bounds *box, float *longest, fx_error *error);
 
-/* For the solver of that name, such as "dust". `thickness`, in metres, is added round a mesh that gives none. The camera may be NULL while the world is still being fitted. Call props_free whatever this returns. */
+/* For the solver of that name, such as "dust". `thickness`, in metres, is added round a mesh that gives none. The
+   camera may be NULL while the world is still being fitted. Call props_free whatever this returns. */
 fx_status props_load(props *props, world *world, const camera *camera, const shot_prop *list,
                      const char *solver, float thickness, fx_error *error);
 /* Once every solver has loaded its props: refuses one that names none of them. */

@@ -29,7 +29,7 @@ double regrid_stored(const fx_grid *grid) {
 }
 
 static void count_block(const fx_grid *grid, size_t index, regrid_census *census) {
-    const fx_grid_desc *desc = fx_grid_describe(grid);
+    const fx_grid_desc *desc = fx_grid_inspect(grid);
     const fx_block block = fx_grid_block(grid, index);
     EACH_CELL(block.cells) {
         const int32_t cell[3] = {i, j, k};
@@ -80,7 +80,7 @@ regrid_census regrid_count(const fx_grid *grid) {
     counting job = {.grid = grid};
     for (const size_t count = fx_grid_block_count(grid); job.first < count; job.first += BLOCKS_AT_ONCE) {
         const size_t lot = count - job.first < BLOCKS_AT_ONCE ? count - job.first : BLOCKS_AT_ONCE;
-        fx_parallel_for(&fx_grid_describe(grid)->host, lot, count_one, &job);
+        fx_parallel_for(&fx_grid_inspect(grid)->host, lot, count_one, &job);
         for (size_t b = 0; b < lot; b++) add_census(&census, &job.blocks[b]);
     }
     return census;
@@ -105,8 +105,8 @@ fx_status regrid_cover(fx_grid *grid, const fx_grid *source, const fx_affine *to
         regrid_census census = {0};
         count_block(source, b, &census);
         if (census.cells == 0) continue;
-        fx_bounds box = reach_of(census.bounds, fx_grid_describe(source)->domain.cell_size, to_grid);
-        fx_cells cells = fx_domain_cells(&fx_grid_describe(grid)->domain, fx_bounds_grow(box, margin));
+        fx_bounds box = reach_of(census.bounds, fx_grid_inspect(source)->domain.cell_size, to_grid);
+        fx_cells cells = fx_domain_cells(&fx_grid_inspect(grid)->domain, fx_bounds_grow(box, margin));
         status = fx_grid_activate(grid, cells, error);
     }
     return status;
@@ -120,7 +120,7 @@ typedef struct filling {
 
 static void fill_block(void *user, size_t index, int worker) {
     const filling *job = user;
-    const fx_grid_desc *desc = fx_grid_describe(job->grid);
+    const fx_grid_desc *desc = fx_grid_inspect(job->grid);
     const fx_block block = fx_grid_block(job->grid, index);
     (void)worker;
     EACH_CELL(block.cells) {
@@ -134,7 +134,7 @@ static void fill_block(void *user, size_t index, int worker) {
 
 void regrid_fill(fx_grid *grid, regrid_rule *rule, const void *user) {
     filling job = {grid, rule, user};
-    fx_parallel_for(&fx_grid_describe(grid)->host, fx_grid_block_count(grid), fill_block, &job);
+    fx_parallel_for(&fx_grid_inspect(grid)->host, fx_grid_block_count(grid), fill_block, &job);
 }
 
 fx_domain regrid_domain(const fx_domain *domain, float cell_size) {
@@ -150,7 +150,7 @@ fx_domain regrid_domain(const fx_domain *domain, float cell_size) {
 
 /* Gridless advection through no steps is plain interpolation. */
 fx_status regrid_resample(const fx_grid *grid, float cell_size, fx_grid **made, fx_error *error) {
-    const fx_grid_desc *shape = fx_grid_describe(grid);
+    const fx_grid_desc *shape = fx_grid_inspect(grid);
     const fx_domain domain = regrid_domain(&shape->domain, cell_size);
     fx_gridless_desc plain = fx_gridless_defaults();
     plain.host.allocator = shape->host.allocator;
@@ -166,7 +166,7 @@ typedef struct rebasing {
 
 static void rebase_cell(const void *user, const int32_t cell[3], fx_vec3 centre, float *values) {
     const rebasing *job = user;
-    const fx_grid_desc *shape = fx_grid_describe(job->grid);
+    const fx_grid_desc *shape = fx_grid_inspect(job->grid);
     (void)centre;
     for (int c = 0; c < shape->channels; c++)
         values[c] =
@@ -174,10 +174,10 @@ static void rebase_cell(const void *user, const int32_t cell[3], fx_vec3 centre,
 }
 
 fx_status regrid_rebase(const fx_grid *grid, const float *background, fx_grid **made, fx_error *error) {
-    const fx_grid_desc *shape = fx_grid_describe(grid);
+    const fx_grid_desc *shape = fx_grid_inspect(grid);
     fx_status status = regrid_create(&shape->domain, shape->channels, background, &shape->host, made, error);
     if (status == FX_OK) status = regrid_cover(*made, grid, NULL, 0, error);
     if (status == FX_OK)
-        regrid_fill(*made, rebase_cell, &(rebasing){grid, fx_grid_describe(*made)->background});
+        regrid_fill(*made, rebase_cell, &(rebasing){grid, fx_grid_inspect(*made)->background});
     return status;
 }

@@ -185,7 +185,7 @@ static void read_heights(const frame *f, float *values) {
 
 static fx_status put_textures(const frame *f, io_bytes *parts, fx_error *error) {
     const fx_grid *texture = fx_foam_texture(f->foam);
-    const fx_cells coarse = f->domain->cells, fine = fx_grid_describe(texture)->domain.cells;
+    const fx_cells coarse = f->domain->cells, fine = fx_grid_inspect(texture)->domain.cells;
     io_map map = {fine.hi[0] - fine.lo[0], fine.hi[2] - fine.lo[2], NULL, f->world->shot->output->half};
     const size_t count = (size_t)map.width * (size_t)map.height;
     float *values = malloc(count * sizeof *values);
@@ -204,7 +204,7 @@ static fx_status put_textures(const frame *f, io_bytes *parts, fx_error *error) 
 
 fx_status sea_cache_write(const world *world, fx_sea *sea, const fx_foam *foam, const char *path,
                           double *triangles, fx_error *error) {
-    const frame f = {world, sea, foam, &fx_grid_describe(fx_sea_field(sea, "surface"))->domain};
+    const frame f = {world, sea, foam, &fx_grid_inspect(fx_sea_field(sea, "surface"))->domain};
     io_bytes parts[SEA_PARTS] = {0};
     fx_status status = put_surface(&f, &parts[SEA_SURFACE], triangles, error);
     if (status == FX_OK) status = put_spray(&f, &parts[SEA_SPRAY], error);

@@ -172,7 +172,7 @@ void sea_setup_free(sea_setup *setup) {
 fx_foam_desc sea_foam_settings(const sea_setup *setup, const fx_sea *sea, int frame) {
     const shot_foam *keys = setup->world->shot->foam;
     fx_foam_desc desc = fx_foam_defaults();
-    desc.domain = fx_grid_describe(fx_sea_field(sea, "surface"))->domain;
+    desc.domain = fx_grid_inspect(fx_sea_field(sea, "surface"))->domain;
     desc.host = setup->world->host;
     desc.seed = (uint32_t)setup->world->shot->settings->seed;
     desc.full += (float)keys->onset - desc.onset;
@@ -211,7 +211,7 @@ static fx_status make_body(sea_setup *setup, fx_error *error) {
     fx_bvh *bvh = NULL;
     fx_status status = pick_bvh(&world->assets, &world->hull->body, hull_file_start(world),
                                 FX_INSIDE_ENCLOSED, &world->host, &bvh, error);
-    if (status == FX_OK) status = fx_sdf_create(bvh, &desc, &setup->body, error);
+    if (status == FX_OK) status = fx_sdf_create(&desc, bvh, &setup->body, error);
     fx_bvh_destroy(bvh);
     return status;
 }

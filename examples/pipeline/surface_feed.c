@@ -146,8 +146,8 @@ static fx_status copy_column(const copying *job, const fx_column *from, fx_error
     const size_t count = fx_points_count(job->from);
     fx_column like = *from;
     like.data = NULL;
-    if (pattern_matches(job->feed->names.linear, from->name) && like.mixing == FX_BLEND)
-        like.mixing = FX_LINEAR;
+    if (pattern_matches(job->feed->names.linear, from->name) && like.mixing == FX_MIX_BLEND)
+        like.mixing = FX_MIX_LINEAR;
     fx_status status = fx_points_add(job->to, &like, error);
     if (status != FX_OK || !count) return status;
     const fx_column *to = fx_points_find(job->to, from->name);
@@ -370,7 +370,7 @@ fx_status feed_hash(feed *feed, size_t index, uint64_t *hash, fx_error *error) {
 static fx_status choose_sample(feed *feed, fx_error *error) {
     fx_points *points = NULL;
     size_t most = 0;
-    for (size_t i = 0; i < feed->source.frame_count && most < FX_SMALL_SET; i++) {
+    for (size_t i = 0; i < feed->source.frame_count && most < FX_SURFACE_SMALL_SET; i++) {
         fx_status status = hold(feed, i, &points, error);
         if (status != FX_OK) return status;
         if (fx_points_count(points) <= most) continue;

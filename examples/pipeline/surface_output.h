@@ -12,8 +12,8 @@ surface_format output_format(const char *path);
 
 typedef struct surface_output {
     surface_format format;
-    sequence
-        sequence; /* a file for each of the particles' frames; if it is not numbered, all have one name */
+    /* a file for each of the particles' frames; if it is not numbered, all have one name */
+    sequence sequence;
     size_t first, end;  /* the indices that are asked for */
     const char *joiner; /* the USD file that joins the frames, or NULL */
     io_names left_out;  /* attributes that have been warned of */

@@ -105,12 +105,12 @@ static fx_status check_look(const surface_plan *plan, const fx_surface_look *loo
                             fx_error *error) {
     const float cells = plan->desc.radius * look->scale / plan->desc.cell_size;
     const char *input = plan->options->input;
-    if (cells * look->smoothing > FX_SMOOTHING_LIMIT) {
+    if (cells * look->smoothing > FX_SURFACE_SMOOTHING_LIMIT) {
         return io_fail(
             error, FX_TOO_LARGE,
             "%s: the smoothing is %.3g cells wide, and the limit is %d; raise --cell-size, or lower "
             "--%ssmoothing",
-            input, (double)(cells * look->smoothing), FX_SMOOTHING_LIMIT, prefix);
+            input, (double)(cells * look->smoothing), FX_SURFACE_SMOOTHING_LIMIT, prefix);
     }
     if (cells < SMALLEST_RADIUS) {
         cli_warn("%s: a particle's radius is only %.2g cells, so drops can vanish; lower --cell-size", input,

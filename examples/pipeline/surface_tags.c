@@ -111,7 +111,7 @@ static bool is_position(const void *user, const fx_column *column) {
 static fx_status tag_rest(const tags *tags, const fx_points *tracers, fx_points *vertices, fx_error *error) {
     fx_column rest = *fx_points_find(tags->resting, "position");
     snprintf(rest.name, sizeof rest.name, "rest");
-    rest.mixing = FX_LINEAR;
+    rest.mixing = FX_MIX_LINEAR;
     fx_points *view = NULL;
     fx_status status = surface_view(tracers, is_position, NULL, &view, error);
     if (status == FX_OK) status = fx_points_add(view, &rest, error);

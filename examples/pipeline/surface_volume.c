@@ -56,7 +56,7 @@ static fx_status measure(const volume *volume, fx_triangles triangles, fx_grid *
     sampling.host = *volume->host;
     fx_bvh *bvh = NULL;
     fx_status status = fx_bvh_create(&solid, &bvh, error);
-    if (status == FX_OK) status = fx_sdf_create(bvh, &sampling, field, error);
+    if (status == FX_OK) status = fx_sdf_create(&sampling, bvh, field, error);
     fx_bvh_destroy(bvh);
     return status;
 }

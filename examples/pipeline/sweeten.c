@@ -55,7 +55,7 @@ static fx_status trace(const frame_job *job, fx_error *error) {
     desc.host = job->desc.host;
     fx_status status = FX_OK;
     for (size_t f = 0; f < job->count && status == FX_OK; f++) {
-        const fx_grid_desc *shape = fx_grid_describe(job->fields[f]);
+        const fx_grid_desc *shape = fx_grid_inspect(job->fields[f]);
         status = regrid_create(&fine, shape->channels, shape->background, &desc.host,
                                &job->sweetener->results[f], error);
     }
@@ -81,7 +81,7 @@ static fx_status start_wavelet(const frame_job *job, fx_error *error) {
     desc.domain = job->domain;
     desc.upscale = upscale_of(job);
     desc.field_count = (int)job->count;
-    for (size_t f = 0; f < job->count; f++) desc.channels[f] = fx_grid_describe(job->fields[f])->channels;
+    for (size_t f = 0; f < job->count; f++) desc.channels[f] = fx_grid_inspect(job->fields[f])->channels;
     desc.strength = 3 * job->desc.strength;
     desc.speed_strength = 0.3f * job->desc.strength;
     desc.seed = job->desc.seed;
@@ -93,8 +93,8 @@ static fx_status start_wavelet(const frame_job *job, fx_error *error) {
 static fx_status collect(const frame_job *job, size_t index, fx_error *error) {
     fx_grid **result = &job->sweetener->results[index];
     const fx_grid *fine = fx_wavelet_field(job->sweetener->wavelet, (int)index);
-    fx_status status = regrid_rebase(fine, fx_grid_describe(job->fields[index])->background, result, error);
-    if (status != FX_OK || fabsf(fx_grid_describe(fine)->domain.cell_size / job->desc.voxel_size - 1) < 1e-5f)
+    fx_status status = regrid_rebase(fine, fx_grid_inspect(job->fields[index])->background, result, error);
+    if (status != FX_OK || fabsf(fx_grid_inspect(fine)->domain.cell_size / job->desc.voxel_size - 1) < 1e-5f)
         return status;
     fx_grid *finer = *result;
     *result = NULL;
@@ -183,7 +183,7 @@ static fx_status check_size(const frame_job *job, const fx_grid *region, fx_erro
     double floats = wavelet ? 4 : 0,
            farthest = 0; /* of a fine cell: wavelet turbulence has a velocity, and copies */
     for (size_t f = 0; f < job->count; f++)
-        floats += (wavelet ? 4 : 1) * fx_grid_describe(job->fields[f])->channels;
+        floats += (wavelet ? 4 : 1) * fx_grid_inspect(job->fields[f])->channels;
     const double bytes = regrid_stored(region) * pow(ratio, 3) * floats * sizeof(float), gibibyte = 1 << 30;
     if (bytes > SWEETEN_MEMORY_LIMIT) {
         return io_fail(
@@ -205,7 +205,7 @@ fx_status sweeten_frame(sweetener *sweetener, int frame, const fx_grid *const *f
         return io_fail(error, FX_INVALID, "there are %zu fields; there must be 1 to %d", count,
                        FX_FIELD_LIMIT);
     frame_job job = {.sweetener = sweetener,
-                     .domain = fx_grid_describe(fields[0])->domain,
+                     .domain = fx_grid_inspect(fields[0])->domain,
                      .frame = frame,
                      .fields = fields,
                      .count = count};

@@ -264,7 +264,7 @@ static fx_status read_source(const cache *cache, const cache_plan *plan, const i
 
 /* Voxels that line up are copied, since rounding in a position would smear a little of each onto the next. */
 static float sample(const source *source, int channel, const int32_t cell[3], fx_vec3 centre) {
-    if (!source->lines_up || fx_grid_describe(source->grid)->staggered) {
+    if (!source->lines_up || fx_grid_inspect(source->grid)->staggered) {
         return fx_grid_sample(source->grid, channel,
                               fx_v3_from(fx_affine_point(&source->from_lattice, fx_d3_from(centre))));
     }
@@ -275,7 +275,7 @@ static float sample(const source *source, int channel, const int32_t cell[3], fx
 
 static void sample_field(const void *user, const int32_t cell[3], fx_vec3 centre, float *values) {
     const source *field = user;
-    for (int c = 0; c < fx_grid_describe(field->grid)->channels; c++)
+    for (int c = 0; c < fx_grid_inspect(field->grid)->channels; c++)
         values[c] = sample(field, c, cell, centre);
 }
 
@@ -344,7 +344,7 @@ static fx_status resample_velocity(cache *cache, const cache_plan *plan, const v
     const bool split = sources->count == 3;
     float wind[3], background[3];
     for (int a = 0; a < 3; a++)
-        wind[a] = fx_grid_describe(sources->parts[split ? a : 0].grid)->background[split ? 0 : a];
+        wind[a] = fx_grid_inspect(sources->parts[split ? a : 0].grid)->background[split ? 0 : a];
     turn(sources, wind, background);
     fx_status status = regrid_create(&plan->domain, 3, background, cache->host, &cache->velocity, error);
     for (size_t f = 0; f < plan->field_count && status == FX_OK; f++) {
@@ -392,9 +392,9 @@ static io_vdb_field fine_field(const char *name, const io_vdb_grid *grid, const 
     const bool fog = grid && strcmp(grid->grid_class, "fog volume") == 0;
     return (io_vdb_field){.name = grid ? grid->name : name,
                           .grid = result,
-                          .kind = fx_grid_describe(result)->channels == 3 ? IO_VDB_COLOUR
-                                  : fog                                   ? IO_VDB_FOG
-                                                                          : IO_VDB_SCALAR,
+                          .kind = fx_grid_inspect(result)->channels == 3 ? IO_VDB_COLOUR
+                                  : fog                                  ? IO_VDB_FOG
+                                                                         : IO_VDB_SCALAR,
                           .threshold = (float)(FAINT * regrid_count(result).largest),
                           .half = grid && grid->half,
                           .key = key,

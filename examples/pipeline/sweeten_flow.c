@@ -25,7 +25,7 @@ static fx_vec3 vector_at(const fx_grid *grid, const int32_t cell[3]) {
     float v[3];
     for (int a = 0; a < 3; a++) {
         v[a] = fx_grid_get(grid, a, cell[0], cell[1], cell[2]);
-        if (fx_grid_describe(grid)->staggered)
+        if (fx_grid_inspect(grid)->staggered)
             v[a] =
                 (v[a] + fx_grid_get(grid, a, cell[0] + (a == 0), cell[1] + (a == 1), cell[2] + (a == 2))) / 2;
     }
@@ -46,7 +46,7 @@ static void mark_fields(const void *user, const int32_t cell[3], fx_vec3 centre,
     const recipe *job = user;
     (void)centre;
     for (size_t f = 0; f < job->count && values[0] == 0; f++) {
-        const fx_grid_desc *desc = fx_grid_describe(job->fields[f]);
+        const fx_grid_desc *desc = fx_grid_inspect(job->fields[f]);
         for (int c = 0; c < desc->channels; c++) {
             if (fx_grid_get(job->fields[f], c, cell[0], cell[1], cell[2]) != desc->background[c])
                 values[0] = 1;
@@ -77,7 +77,7 @@ static void take_whole(const void *user, const int32_t cell[3], fx_vec3 centre, 
 /* A grid round the values of `marks`, filled by `rule` if there is one. */
 static fx_status make(const recipe *job, const fx_grid *marks, const float *background, regrid_rule *rule,
                       fx_grid **grid, fx_error *error) {
-    const fx_grid_desc *shape = fx_grid_describe(marks);
+    const fx_grid_desc *shape = fx_grid_inspect(marks);
     fx_status status = regrid_create(&shape->domain, 3, background, &shape->host, grid, error);
     if (status != FX_OK || !rule) return status;
     status = regrid_cover(*grid, marks, NULL, MARGIN * shape->domain.cell_size, error);
@@ -88,7 +88,7 @@ static fx_status make(const recipe *job, const fx_grid *marks, const float *back
 /* The noise stays in its place, and changes over about a second. */
 static fx_status make_noise(recipe *job, const sweeten_desc *desc, int frame, const fx_grid *marks,
                             fx_error *error) {
-    const float cell_size = fx_grid_describe(marks)->domain.cell_size;
+    const float cell_size = fx_grid_inspect(marks)->domain.cell_size;
     fx_swirl swirl = fx_swirl_defaults();
     swirl.size = NOISE_SIZE * cell_size;
     swirl.speed = NOISE_PACE * job->cell_a_frame;
@@ -119,13 +119,13 @@ static fx_status make_flow(recipe *job, const fx_grid *marks, bool whole, sweete
 
 fx_status sweeten_flow_make(const sweeten_desc *desc, int frame, const fx_grid *const *fields, size_t count,
                             const fx_grid *velocity, sweeten_flow *flow, fx_error *error) {
-    const fx_domain *domain = &fx_grid_describe(fields[0])->domain;
+    const fx_domain *domain = &fx_grid_inspect(fields[0])->domain;
     recipe job = {.fields = fields,
                   .count = count,
                   .velocity = velocity,
                   .gain = EDDY_GAIN * desc->strength,
                   .cell_a_frame = domain->cell_size * desc->frame_rate};
-    const float *wind = velocity ? fx_grid_describe(velocity)->background : NULL;
+    const float *wind = velocity ? fx_grid_inspect(velocity)->background : NULL;
     if (wind) job.wind = fx_v3(wind[0], wind[1], wind[2]);
     *flow = (sweeten_flow){0};
     fx_grid *marks = NULL; /* 1 wherever a field has a value */

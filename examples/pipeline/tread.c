@@ -54,7 +54,7 @@ static float fit_length(const tread *tread, const char *key, double given, float
 
 static fx_soil fit_soil(const tread *tread) {
     const shot_tread *keys = tread->keys;
-    fx_soil soil = tread->soil == SOIL_DIRT   ? fx_soil_dirt()
+    fx_soil soil = tread->soil == SOIL_DIRT   ? fx_soil_defaults()
                    : tread->soil == SOIL_SAND ? fx_soil_sand()
                                               : fx_soil_asphalt();
     soil.rut = fit_length(tread, "tread.rut", keys->rut, soil.rut);
@@ -68,7 +68,7 @@ static fx_soil fit_soil(const tread *tread) {
 /* ==== The pattern and its responses =================================================================== */
 
 /* What is transparent is a groove. */
-static fx_status read_image(const shot_tread *keys, fx_pattern *pattern, fx_error *error) {
+static fx_status read_image(const shot_tread *keys, fx_tread_pattern *pattern, fx_error *error) {
     io_bytes file = {0};
     io_image image = {0};
     fx_status status = io_read_file(keys->image, &file, error);
@@ -83,13 +83,13 @@ static fx_status read_image(const shot_tread *keys, fx_pattern *pattern, fx_erro
         const unsigned char *rgba = image.pixels + 4 * i;
         values[i] = (float)((rgba[0] + rgba[1] + rgba[2]) * rgba[3]) / (3 * 255 * 255);
     }
-    *pattern = (fx_pattern){FX_PATTERN_IMAGE, pattern->repeats, values, image.width, image.height};
+    *pattern = (fx_tread_pattern){FX_PATTERN_IMAGE, pattern->repeats, values, image.width, image.height};
     io_image_free(&image);
     io_bytes_free(&file);
     return status == FX_OK ? FX_OK : shot_fail(error, &keys->head, "image", "%s", error->text);
 }
 
-static fx_status fit_pattern(const tread *tread, fx_pattern *pattern, fx_error *error) {
+static fx_status fit_pattern(const tread *tread, fx_tread_pattern *pattern, fx_error *error) {
     const shot_tread *keys = tread->keys;
     const fx_pattern_kind kinds[] = {tread->soil == SOIL_ASPHALT ? FX_PATTERN_ROAD : FX_PATTERN_KNOBS,
                                      FX_PATTERN_ROAD, FX_PATTERN_KNOBS, FX_PATTERN_CHEVRON, FX_PATTERN_SLICK};
@@ -102,12 +102,12 @@ static fx_status fit_pattern(const tread *tread, fx_pattern *pattern, fx_error *
 
 /* The curve's frames stand for slip or spin, which runs from `lowest` to 1. */
 static fx_status take_ramp(const shot_tread *keys, const char *key, const curve *given, double lowest,
-                           fx_ramp *ramp, fx_error *error) {
-    if (given->count > FX_RESPONSE_POINT_LIMIT) {
+                           fx_mark_ramp *ramp, fx_error *error) {
+    if (given->count > FX_MARK_RAMP_LIMIT) {
         return shot_fail(error, &keys->head, key, "it has %zu points; the limit is %d", given->count,
-                         FX_RESPONSE_POINT_LIMIT);
+                         FX_MARK_RAMP_LIMIT);
     }
-    if (given->count) *ramp = (fx_ramp){.count = (int)given->count};
+    if (given->count) *ramp = (fx_mark_ramp){.count = (int)given->count};
     for (size_t i = 0; i < given->count; i++) {
         const double at = given->frames ? given->frames[i] : 0;
         if (at < lowest || at > 1) {
@@ -126,7 +126,7 @@ static fx_status take_responses(const shot_tread *keys, fx_marks_desc *desc, fx_
         const char *key;
         const curve *given;
         double lowest;
-        fx_ramp *ramp;
+        fx_mark_ramp *ramp;
     } ramps[] = {{"presence_slip", &keys->presence_slip, 0, &desc->presence.slip},
                  {"presence_spin", &keys->presence_spin, -1, &desc->presence.spin},
                  {"blur_slip", &keys->blur_slip, 0, &desc->blur.slip},
@@ -141,15 +141,15 @@ static fx_status take_responses(const shot_tread *keys, fx_marks_desc *desc, fx_
 
 /* ==== The marks ======================================================================================= */
 
-static uint64_t hash_ramp(uint64_t hash, const fx_ramp *ramp) {
+static uint64_t hash_ramp(uint64_t hash, const fx_mark_ramp *ramp) {
     for (int i = 0; i < ramp->count; i++) hash = hash_number(hash_number(hash, ramp->at[i]), ramp->value[i]);
     return hash_number(hash, ramp->count);
 }
 
 /* Not from the world's key: a new take of the car leaves the tiles that it has not reached by then. */
 static uint64_t hash_settings(const fx_marks_desc *desc, const fx_affine *to_file) {
-    const fx_pattern *pattern = &desc->pattern;
-    const fx_response *responses[] = {&desc->presence, &desc->blur, &desc->noise};
+    const fx_tread_pattern *pattern = &desc->pattern;
+    const fx_mark_response *responses[] = {&desc->presence, &desc->blur, &desc->noise};
     const double numbers[] = {pattern->kind, pattern->repeats, pattern->width,  desc->noise_size,
                               desc->seed,    desc->texel_size, desc->tile_size, desc->border};
     uint64_t hash =
@@ -193,7 +193,7 @@ static fx_status make_marks(tread *tread, fx_error *error) {
     status = fx_marks_create(&desc, &tread->marks, error);
     if (status != FX_OK) return blame(tread, status, error);
 
-    tread->info = fx_marks_describe(tread->marks);
+    tread->info = fx_marks_inspect(tread->marks);
     tread->set = (io_mark_set){"tiles/tread", fit_soil(tread), assets_local_to_input(&world->assets),
                                tread->info->start};
     tread->bake_key = hash_settings(&desc, &tread->set.to_file);

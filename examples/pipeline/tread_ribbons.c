@@ -128,7 +128,7 @@ static fx_status make_ribbons(tread *tread, fx_error *error) {
     }
     tyres tyres;
     fx_stroke *strokes = pool_array(SHOT_SECTION_LIMIT, sizeof *strokes);
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.traffic = tread->keys->vehicles ? world->traffic : NULL;
     desc.gain = gain_at;
     desc.user = &tyres;

@@ -74,9 +74,9 @@ static fx_status tiles_write(const element *element, size_t batch, const char *c
     const fx_mark_tile *tile = &tread->info->tiles[self->bakes[batch].tile];
     const bool is_raw = self->maps[0] == IO_MARK_RAW;
     const size_t texels = (size_t)tile->window.width * (size_t)tile->window.height;
-    float *signals = malloc((FX_SIGNALS + FX_SHADES) * texels * sizeof *signals);
+    float *signals = malloc((FX_SIGNAL_COUNT + FX_SHADE_COUNT) * texels * sizeof *signals);
     if (!signals) return io_fail(error, FX_OUT_OF_MEMORY, "no memory for a tile of %zu texels", texels);
-    float *planes = is_raw ? signals : signals + FX_SIGNALS * texels;
+    float *planes = is_raw ? signals : signals + FX_SIGNAL_COUNT * texels;
     const double time = world_time(tread->world, self->bakes[batch].frame);
     fx_status status = fx_marks_bake(tread->marks, tile->window, time, signals, error);
     if (status == FX_OK && !is_raw) status = fx_soil_shade(&tread->set.soil, signals, texels, planes, error);

@@ -96,7 +96,7 @@ static fx_status make_wake(tyres *tyres, fx_error *error) {
     desc.wraps = world->wraps;
     desc.independent = tyres->shot->clusters != NULL;
     desc.host = world->host;
-    return fx_wake_create(world->traffic, &desc, &tyres->wake, error);
+    return fx_wake_create(&desc, world->traffic, &tyres->wake, error);
 }
 
 fx_status tyres_scene(tyres *tyres, int frame, fx_scene *scene, fx_error *error) {

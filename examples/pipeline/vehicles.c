@@ -115,7 +115,7 @@ static void set_range(const world *world, fx_traffic_desc *desc) {
 }
 
 static void measure(world *world) {
-    world->info = fx_traffic_describe(world->traffic);
+    world->info = fx_traffic_inspect(world->traffic);
     world->subject_size = 0;
     for (size_t i = 0; i < world->info->vehicle_count; i++) {
         fx_bounds box = world->info->vehicles[i].box;
@@ -228,7 +228,7 @@ fx_status vehicles_wrap(world *world, fx_error *error) {
     desc.resolution = (int)keys->resolution;
     desc.host = world->host;
     world->key = hash_number(world->key, desc.resolution);
-    return fx_wraps_create(world->traffic, &desc, &world->wraps, error);
+    return fx_wraps_create(&desc, world->traffic, &world->wraps, error);
 }
 
 /* ==== Describing ====================================================================================== */

@@ -28,10 +28,10 @@ typedef struct world {
     fx_host host;
     assets assets;
 
-    float
-        subject_size; /* m: the longest vehicle, or the longest side of a hull, an emitter or what is poured over */
-    fx_bounds
-        emitters; /* m: round those as they begin, or round a dump, a body or marks; only without vehicles */
+    /* m: the longest vehicle, or the longest side of a hull, an emitter or what is poured over */
+    float subject_size;
+    /* m: round those as they begin, or round a dump, a body or marks; only without vehicles */
+    fx_bounds emitters;
     fx_vec3 side; /* a level unit vector to the side of a body that should be seen; 0 if any will do */
 
     traffic_part *parts;
@@ -88,7 +88,8 @@ fx_status vehicles_drive(world *world, bool drive_still, fx_error *error);
 fx_status vehicles_wrap(world *world, fx_error *error);
 void vehicles_describe(world *world);
 bool vehicles_animated(const world *world);
-/* In ground_guess.c. Unless the shot gives a ground, it picks the still meshes that the tyres run on, if there are any. */
+/* In ground_guess.c. Unless the shot gives a ground, it picks the still meshes that the tyres run on, if there are
+   any. */
 fx_status ground_guess(world *world, pick *ground, fx_error *error);
 
 #endif

@@ -8,8 +8,8 @@
 #define PVI_BLOOM_ONSET 0.6f  /* radiance */
 #define PVI_BLOOM_WIDTH 0.02f /* of the picture's */
 
-#define PVI_BLOOM_LINES                                                                                      \
-    16 /* rows or columns that are smeared together, so that no one waits for its own last step */
+/* rows or columns that are smeared together, so that no one waits for its own last step */
+#define PVI_BLOOM_LINES 16
 
 typedef struct pvi_bloom {
     pvi_pixel *pixels;

@@ -48,8 +48,8 @@ typedef struct pvi_cloud {
     size_t brick_count;
     bool *in_view;   /* for each brick */
     pvi_layer *heat; /* K above the air, one a brick; NULL if nothing glows */
-    pvi_layer
-        *tint; /* three a brick, or NULL. It is times the extinction, so clear air's does not bleed in. */
+    /* three a brick, or NULL. It is times the extinction, so clear air's does not bleed in. */
+    pvi_layer *tint;
 } pvi_cloud;
 
 typedef struct pvi_clouds {
@@ -114,7 +114,7 @@ static bool pvi_fill_heat(const preview_volume *volume, fx_cells cells, pvi_laye
 
 static void pvi_fill_tint(const preview_volume *volume, fx_cells cells, const float *extinction,
                           pvi_layer tint[3]) {
-    const float *blank = fx_grid_describe(volume->tint)->background;
+    const float *blank = fx_grid_inspect(volume->tint)->background;
     for (int channel = 0; channel < 3; channel++) {
         fx_grid_read(volume->tint, channel, cells, tint[channel].values);
         tint[channel].values[PVI_BRICK_VALUES] = 0;
@@ -169,7 +169,7 @@ static bool pvi_place_cloud(pvi_cloud *cloud, fx_cells extent) {
         cloud->first[axis] = extent.lo[axis] - PVI_BRICK;
         cloud->size[axis] = (extent.hi[axis] - cloud->first[axis]) / PVI_BRICK + 2;
     }
-    double cell = (double)fx_grid_describe(cloud->volume->density)->domain.cell_size;
+    double cell = (double)fx_grid_inspect(cloud->volume->density)->domain.cell_size;
     fx_dvec3 corner = fx_d3_scale(fx_d3_from(pvi_cell_corner(cloud->first)), cell);
     fx_affine to_grid = fx_affine_from(corner, fx_quat_identity(), fx_d3(cell, cell, cell));
     cloud->to_local = fx_affine_multiply(&cloud->volume->transform, &to_grid);
@@ -237,8 +237,8 @@ static fx_bounds pvi_cloud_bounds(const pvi_cloud *cloud, const pvi_chart *chart
 /* A grid that goes with the density, and has at least that many channels. */
 static fx_status pvi_check_layer(const preview_volume *volume, const fx_grid *grid, const char *name,
                                  int channels, fx_error *error) {
-    const fx_grid_desc *desc = fx_grid_describe(grid);
-    float cell_size = fx_grid_describe(volume->density)->domain.cell_size;
+    const fx_grid_desc *desc = fx_grid_inspect(grid);
+    float cell_size = fx_grid_inspect(volume->density)->domain.cell_size;
     if (desc->staggered) return io_fail(error, FX_INVALID, "%s is staggered; it must be centred", name);
     if (desc->channels < channels) {
         return io_fail(error, FX_INVALID, "%s needs %d channels; it has %d", name, channels, desc->channels);
@@ -254,7 +254,7 @@ static fx_status pvi_check_heat(const preview_volume *volume, fx_error *error) {
     if (!(volume->glow >= 0 && volume->glow <= 1e6f)) {
         return io_fail(error, FX_INVALID, "glow is %g; it must be from 0 to 1e6", (double)volume->glow);
     }
-    float background = fx_grid_describe(volume->temperature)->background[0];
+    float background = fx_grid_inspect(volume->temperature)->background[0];
     if (background != 0) {
         return io_fail(error, FX_INVALID, "temperature's background is %g; it must be 0", (double)background);
     }
@@ -266,7 +266,7 @@ static fx_status pvi_check_volume(const preview_volume *volume, fx_error *error)
         return io_fail(error, FX_INVALID, "extinction is %g; it must be 0 or more",
                        (double)volume->extinction);
     }
-    float background = fx_grid_describe(volume->density)->background[0];
+    float background = fx_grid_inspect(volume->density)->background[0];
     if (background != 0)
         return io_fail(error, FX_INVALID, "its background is %g; it must be 0", (double)background);
     fx_status status = volume->temperature ? pvi_check_heat(volume, error) : FX_OK;

@@ -59,8 +59,8 @@ typedef struct pvi_prototype {
    shadow. */
 typedef struct pvi_geometry {
     pvi_shapes all, props, terrain;
-    pvi_shapes
-        clear; /* water's triangles and spray's balls, which are drawn over the rest and cast no shadow */
+    /* water's triangles and spray's balls, which are drawn over the rest and cast no shadow */
+    pvi_shapes clear;
     pvi_coat *coats; /* one a mesh */
     pvi_prototype *prototypes;
     size_t prototype_count;

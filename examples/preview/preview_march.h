@@ -17,7 +17,8 @@ typedef struct pvi_veil {
     float from, to; /* m: it would be the same for a surface at any distance between these */
 } pvi_veil;
 
-/* Shares of each kind of light, at a point or summed along a ray through smoke of one colour. Colours are applied at the end. */
+/* Shares of each kind of light, at a point or summed along a ray through smoke of one colour. Colours are applied at
+   the end. */
 typedef struct pvi_gathered {
     float once, twice, often; /* sunlight, by how many times it has scattered */
     float sky, deep_sky;      /* sky light, and the part of it that has come through much smoke */

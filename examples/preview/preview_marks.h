@@ -106,7 +106,7 @@ static bool pvi_cover_triangle(pvi_pages *pages, const fx_mesh *ribbons, const f
 
 fx_status preview_marks_create(const preview_marks_desc *desc, preview_marks **marks, fx_error *error) {
     const fx_column *times = fx_points_find(desc->ribbons->vertices, "time");
-    const fx_marks_info *info = fx_marks_describe(desc->marks);
+    const fx_marks_info *info = fx_marks_inspect(desc->marks);
     *marks = NULL;
     if (!times || times->type != FX_FLOAT64)
         return io_fail(error, FX_INVALID, "the ribbons need a column \"time\" of FX_FLOAT64");
@@ -214,10 +214,11 @@ static void pvi_halve_level(float *texels, int level) {
 }
 
 static bool pvi_bake_page(const preview_marks *marks, pvi_page *page) {
-    const fx_window window = {page->column * PVI_PAGE_SIDE - PVI_APRON, page->row * PVI_PAGE_SIDE - PVI_APRON,
-                              PVI_BAKE_SIDE, PVI_BAKE_SIDE};
-    float *signals = (float *)malloc(sizeof(float) * ((size_t)FX_SIGNALS + FX_SHADES) * PVI_BAKE_TEXELS);
-    float *shades = signals ? signals + (size_t)FX_SIGNALS * PVI_BAKE_TEXELS : NULL;
+    const fx_mark_window window = {page->column * PVI_PAGE_SIDE - PVI_APRON,
+                                   page->row * PVI_PAGE_SIDE - PVI_APRON, PVI_BAKE_SIDE, PVI_BAKE_SIDE};
+    float *signals =
+        (float *)malloc(sizeof(float) * ((size_t)FX_SIGNAL_COUNT + FX_SHADE_COUNT) * PVI_BAKE_TEXELS);
+    float *shades = signals ? signals + (size_t)FX_SIGNAL_COUNT * PVI_BAKE_TEXELS : NULL;
     page->texels = (float *)malloc(sizeof(float) * PVI_MARK_VALUES * pvi_texels_from(0));
     const bool baked = signals && page->texels &&
                        fx_marks_bake(marks->marks, window, page->time, signals, NULL) == FX_OK &&

@@ -9,7 +9,8 @@
 
 #define PVI_GOLDEN_ANGLE 2.39996323f /* radians: points turned by it never line up */
 
-/* For the insides of the hottest loops, which compilers find too long to inline: a call passes vectors through memory. */
+/* For the insides of the hottest loops, which compilers find too long to inline: a call passes vectors through
+   memory. */
 #ifdef __GNUC__
 #define PVI_HOT static inline __attribute__((always_inline))
 #define PVI_FLAT static __attribute__((flatten))   /* all that it calls is inlined */

@@ -15,8 +15,8 @@ What it mirrors and what lies under it are looked up in the dry picture, which i
 
 /* The water along a pixel's middle ray. */
 typedef struct pvi_passage {
-    float first,
-        all; /* m of depth: through the nearest body of water, and through all before what is solid */
+    /* m of depth: through the nearest body of water, and through all before what is solid */
+    float first, all;
 } pvi_passage;
 
 typedef struct pvi_wet_spot {

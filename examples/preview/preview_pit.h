@@ -8,8 +8,8 @@ The hollow is a bed of ground triangles. Its banks start just inside the meshes'
 #include "preview_math.h"
 
 #define PVI_PIT_NODES 200 /* along the pit's longer side */
-#define PVI_PIT_BRIDGE                                                                                       \
-    3.0f /* depths: a gap up to twice this wide, such as a rut down to the floor, is dug too */
+/* depths: a gap up to twice this wide, such as a rut down to the floor, is dug too */
+#define PVI_PIT_BRIDGE 3.0f
 
 /* A lattice of nodes on the plane. */
 typedef struct pvi_pit {

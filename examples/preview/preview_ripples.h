@@ -15,8 +15,8 @@ typedef struct pvi_ripples {
     float variance; /* of the slopes that are too fine to show */
 } pvi_ripples;
 
-/* Each train is noise drawn out into crests, which runs across them. They lie side by side so that compilers work on all
-   at once. */
+/* Each train is noise drawn out into crests, which runs across them. They lie side by side so that compilers work on
+   all at once. */
 typedef struct pvi_trains {
     float root[PVI_RIPPLE_TRAINS];                            /* of the crests and troughs in a detail size */
     float cosine[PVI_RIPPLE_TRAINS], sine[PVI_RIPPLE_TRAINS]; /* of its heading */

@@ -34,8 +34,9 @@ typedef enum preview_finish {
     /* For points: white drops and mist, each of its own "radius" (1 float, m; point_radius if missing).
        Water hides those under it. Triangles that have this finish are plain. */
     PREVIEW_SPRAY,
-    /* For points: each stands for a clod of finer grains, and is drawn as a few of them, placed by its "id" (1 FX_UINT64)
-       and strewn along its "velocity" (3 floats, m/s); both are optional. Triangles that have this finish are plain. */
+    /* For points: each stands for a clod of finer grains, and is drawn as a few of them, placed by its "id" (1
+       FX_UINT64) and strewn along its "velocity" (3 floats, m/s); both are optional. Triangles that have this finish
+       are plain. */
     PREVIEW_GRAINS,
     /* Plain, but it gives off the radiance "glow" (3 floats; none if missing), more from some faces than others, as
        glass that is lit from within. That light falls on nothing else. */
@@ -60,8 +61,8 @@ typedef struct preview_mesh {
 
 /* Copies of a few meshes. Each is scaled, turned, moved, and then transformed with the whole set. */
 typedef struct preview_instances {
-    const preview_mesh
-        *prototypes; /* one without triangles draws nothing; a detail_size scales with the copy */
+    /* one without triangles draws nothing; a detail_size scales with the copy */
+    const preview_mesh *prototypes;
     size_t prototype_count;
     size_t count;
     const fx_vec3 *positions;          /* m */
@@ -277,7 +278,7 @@ static fx_bounds pvi_filled_cells(const fx_block *block, float least) {
 
 static fx_bounds pvi_filled_bounds(const fx_grid *grid, float least, const fx_affine *transform) {
     fx_bounds box = fx_bounds_empty();
-    float cell_size = fx_grid_describe(grid)->domain.cell_size;
+    float cell_size = fx_grid_inspect(grid)->domain.cell_size;
     for (size_t i = 0; i < fx_grid_block_count(grid); i++) {
         fx_block block = fx_grid_block(grid, i);
         fx_bounds cells = pvi_filled_cells(&block, least);

@@ -65,7 +65,8 @@ PVI_HOT void pvi_cross_rows(fx_vec3 a, fx_vec3 b, int first, pvi_spans *spans) {
     }
 }
 
-/* Raises a row's texels to the line through `start`, but not over `highest`. It stores, unchanged, up to a run past `to`. */
+/* Raises a row's texels to the line through `start`, but not over `highest`. It stores, unchanged, up to a run past
+   `to`. */
 PVI_HOT void pvi_raise_span(float *row, float from, float to, fx_vec3 start, float by_x, float highest) {
     int first = (int)from;
     do {

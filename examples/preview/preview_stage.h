@@ -225,7 +225,8 @@ static fx_bounds pvi_project_for_camera(const void *lens, fx_vec3 centre, float 
                               view->middle[1] + hi.y / (hi.y > 0 ? front : back), distance + radius));
 }
 
-/* A cloud's stride is a little over a cell, unless cells are far smaller than a pixel or than the space that it spans. */
+/* A cloud's stride is a little over a cell, unless cells are far smaller than a pixel or than the space that it
+   spans. */
 static bool pvi_view_clouds(pvi_stage *stage) {
     pvi_clouds *clouds = &stage->clouds;
     if (pvi_is_empty(clouds->bounds)) return true;

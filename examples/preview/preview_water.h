@@ -105,7 +105,8 @@ static pvi_passage pvi_passage_of(const pvi_stage *stage, const pvi_crossings *c
     return passage;
 }
 
-/* Samples of a pixel that show water at about one depth. They are shaded once, at the one nearest the pixel's middle. */
+/* Samples of a pixel that show water at about one depth. They are shaded once, at the one nearest the pixel's
+   middle. */
 typedef struct pvi_wet_fragment {
     int sample, count;
 } pvi_wet_fragment;

@@ -76,7 +76,7 @@ static fx_sources *record(const fx_traffic *traffic, const fx_host *host) {
     const fx_dust dust = fx_dust_defaults();
     fx_wake *wake;
     fx_sources *sources;
-    bench_check(fx_wake_create(traffic, &sampling, &wake, &bench_error));
+    bench_check(fx_wake_create(&sampling, traffic, &wake, &bench_error));
     bench_check(fx_sources_create(&desc, &sources, &bench_error));
     for (int frame = 0; frame < FRAMES; frame++) {
         fx_scene scene;
@@ -148,8 +148,8 @@ static air simulate_air(const fx_sources *sources, const fx_host *host) {
     fx_gas *gas;
     fx_feed *feed;
     bench_check(fx_gas_create(&desc, &gas, &bench_error));
-    bench_check(fx_feed_create(sources, &feeding, &feed, &bench_error));
-    air cache = {.desc = *fx_grid_describe(fx_gas_field(gas, "velocity")), .file = tmpfile()};
+    bench_check(fx_feed_create(&feeding, sources, &feed, &bench_error));
+    air cache = {.desc = *fx_grid_inspect(fx_gas_field(gas, "velocity")), .file = tmpfile()};
     if (!cache.file) bench_check(io_fail(&bench_error, FX_STREAM_FAILED, "cannot make a file for the air"));
     cache.desc.host.threads.count = 1;
     for (int frame = 0; frame < FRAMES; frame++) {
@@ -216,7 +216,7 @@ static void run_cluster(void *user, size_t index, int worker) {
     if (own->status == FX_OK) own->status = fx_grid_create(&work->air->desc, &velocity, &own->error);
     fx_guide guide = fx_guide_defaults();
     guide.velocity = velocity;
-    if (own->status == FX_OK) own->status = fx_feed_create(work->sources, &feeding, &feed, &own->error);
+    if (own->status == FX_OK) own->status = fx_feed_create(&feeding, work->sources, &feed, &own->error);
     for (size_t step = cluster->start; step < cluster->end && own->status == FX_OK; step++) {
         fx_scene scene;
         fx_gas_report report = {0};
@@ -225,7 +225,7 @@ static void run_cluster(void *user, size_t index, int worker) {
             own->status =
                 read_air(work->air, step, fx_bounds_grow(cluster->reach, DRIFT), velocity, &own->error);
         if (own->status == FX_OK)
-            own->status = fx_gas_step_guided(gas, &scene, &guide, DT, &report, &own->error);
+            own->status = fx_gas_step_guided(gas, &guide, &scene, DT, &report, &own->error);
         own->emitted += report.emitted;
         own->mass = report.mass;
         own->cell_steps += (double)report.cells * report.substeps;
@@ -239,7 +239,7 @@ void bench_crowd(int n, const fx_host *host) {
     const bench_clock start = bench_now();
     bench_clock found = {0}, cached = {0}, aired = {0}, all = {0};
     fx_traffic *traffic = make_crowd(n ? (size_t)n : 300, host);
-    const size_t cars = fx_traffic_describe(traffic)->vehicle_count;
+    const size_t cars = fx_traffic_inspect(traffic)->vehicle_count;
     bench_add(&found, start);
     fx_sources *sources = record(traffic, host);
     fx_traffic_destroy(traffic);

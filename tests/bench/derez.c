@@ -32,7 +32,7 @@ static float figure_distance(fx_vec3 p) {
 static fx_mesh *make_figure(const fx_host *host) {
     fx_grid_desc desc = fx_grid_defaults();
     desc.domain = fx_domain_box(fx_v3(-0.6f, -0.05f, -0.15f), fx_v3(0.6f, 1.85f, 0.15f), 0.017f);
-    desc.storage = FX_DENSE;
+    desc.storage = FX_STORAGE_DENSE;
     desc.background[0] = 1;
     desc.host = *host;
     fx_grid *field;
@@ -115,7 +115,7 @@ static void step_stages(const fx_points *guide, const fx_collider *floor, stage 
     scene.collider_count = 1;
     for (stage *own = stages; own < stages + STAGES; own++) {
         const bench_clock start = bench_now();
-        bench_check(fx_derez_step(own->derez, &scene, guide, FRAME, &own->report, &bench_error));
+        bench_check(fx_derez_step(own->derez, guide, &scene, FRAME, &own->report, &bench_error));
         bench_add(&own->time, start);
         own->substeps += own->report.world.substeps;
         guide = fx_derez_poses(own->derez);
@@ -174,7 +174,7 @@ void bench_derez(int n, const fx_host *host) {
         fx_points_destroy(guide);
     }
     bench_add(&all, start);
-    const double edge = (double)fx_dice_describe(dice).cube_size / 4;
+    const double edge = (double)fx_dice_inspect(dice)->cube_size / 4;
     printf("{\"scene\":\"derez\",\"peer\":\"fx\",\"n\":%zu,\"threads\":%d,\"frames\":%d,\"seconds\":%.4g,"
            "\"peak_mb\":%.0f,\"cores_busy\":%.2f,\"edge\":%.4g",
            dicing.cubes, fx_worker_count(host), FRAMES, all.wall, bench_memory("VmHWM") / 1e6,

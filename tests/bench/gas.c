@@ -147,7 +147,7 @@ void bench_poisson(int n, const fx_host *host) {
 /* The scene sets the density in a ball, which is not what an emitter does. */
 static void refill_source(int n, fx_grid *density) {
     const fx_vec3 centre = {0.47f, 0.2f, 0.48f};
-    const fx_cells box = fx_domain_cells(&fx_grid_describe(density)->domain,
+    const fx_cells box = fx_domain_cells(&fx_grid_inspect(density)->domain,
                                          fx_bounds_grow(fx_bounds_of(centre, centre), 0.12f));
     const int width = box.hi[0] - box.lo[0];
     float *row = bench_allocate((size_t)width, sizeof *row);

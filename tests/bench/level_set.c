@@ -13,8 +13,7 @@ void bench_levelset(int n, const fx_host *host) {
     desc.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, 1), 1 / (float)n);
     desc.domain.walls = FX_WALL_ALL;
     desc.host = *host;
-    fx_region block = fx_collider_defaults().region;
-    block.shape = fx_shape_box(fx_v3(0.25f, 0.5f, 2));
+    fx_region block = fx_region_of(fx_shape_box(fx_v3(0.25f, 0.5f, 2)), fx_v3(0, 0, 0));
     fx_levelset *liquid;
     bench_check(fx_levelset_create(&desc, &liquid, &bench_error));
     bench_check(fx_levelset_fill(liquid, &block, &bench_error));

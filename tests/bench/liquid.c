@@ -94,7 +94,7 @@ static void run(const collapse *scene, const fx_host *host) {
     desc.reseed = false;
     fx_flip *flip;
     bench_check(fx_flip_create(&desc, &flip, &bench_error));
-    seed(scene, fx_flip_edit(flip));
+    seed(scene, fx_flip_edit_particles(flip));
     const double cells = wet_cells(fx_flip_particles(flip), scene->n);
     bench_clock time = {0};
     double iterations = 0, viscosity_iterations = 0, residual = 0, viscosity_residual = 0;

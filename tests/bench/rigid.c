@@ -81,9 +81,9 @@ static fx_body body_at(const rigid_scene *scene, uint64_t id) {
     return body;
 }
 
-static fx_axis spring_for(float inverse_mass) {
+static fx_joint_axis spring_for(float inverse_mass) {
     const float omega = 2 * (float)FX_PI * 15;
-    return fx_axis_spring(omega * omega / inverse_mass, omega / inverse_mass);
+    return fx_joint_spring(omega * omega / inverse_mass, omega / inverse_mass);
 }
 
 static void join_parts(rigid_scene *scene, uint64_t low, int axis) {
@@ -131,7 +131,7 @@ static void print_quality(const rigid_scene *scene, size_t count, size_t joints)
     }
     for (size_t j = 0; j < joints; j++) {
         fx_joint_state state;
-        bench_check(fx_rbd_joint(scene->rbd, count + j + 1, &state, &bench_error));
+        bench_check(fx_rbd_get_joint(scene->rbd, count + j + 1, &state, &bench_error));
         stretch += (double)fx_v3_length(state.offset);
     }
     print_overlaps(solids, count, scene->colliders, scene->collider_count, 1);

@@ -64,7 +64,7 @@ static double exact_distance(const fx_triangles *mesh, fx_vec3 p, double cell_si
 }
 
 static void print_field(const fx_grid *field, const fx_triangles *mesh) {
-    const fx_grid_desc *desc = fx_grid_describe(field);
+    const fx_grid_desc *desc = fx_grid_inspect(field);
     size_t active = 0, inside = 0, samples = 0;
     double sum = 0, worst = 0;
     for (size_t b = 0; b < fx_grid_block_count(field); b++) {
@@ -108,7 +108,7 @@ void bench_sdf(int n, const fx_host *host) {
     fx_grid *field;
     bench_clock time = {0}, start = bench_now();
     bench_check(fx_bvh_create(&solid, &bvh, &bench_error));
-    bench_check(fx_sdf_create(bvh, &sampling, &field, &bench_error));
+    bench_check(fx_sdf_create(&sampling, bvh, &field, &bench_error));
     bench_add(&time, start);
     rehearsal_note(time);
 

@@ -60,8 +60,7 @@ static void print_field(const fx_grid *field) {
             for (int j = block.cells.lo[1]; j < block.cells.hi[1]; j++) {
                 for (int i = block.cells.lo[0]; i < block.cells.hi[0]; i++) {
                     inside += *fx_block_at(&block, 0, i, j, k) < 0;
-                    active +=
-                        fabsf(*fx_block_at(&block, 0, i, j, k)) < fx_grid_describe(field)->background[0];
+                    active += fabsf(*fx_block_at(&block, 0, i, j, k)) < fx_grid_inspect(field)->background[0];
                 }
             }
         }

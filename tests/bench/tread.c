@@ -91,7 +91,7 @@ static fx_status write_map(const job *work, worker *own, const fx_mark_tile *til
 static void write_tile(void *user, size_t index, int number) {
     const job *work = user;
     worker *own = &work->workers[number];
-    const fx_mark_tile *tile = &fx_marks_describe(work->marks)->tiles[index];
+    const fx_mark_tile *tile = &fx_marks_inspect(work->marks)->tiles[index];
     const size_t texels = (size_t)tile->window.width * (size_t)tile->window.height;
     if (own->status != FX_OK) return;
     own->lap = bench_now().wall;
@@ -112,13 +112,13 @@ static worker write_tiles(const fx_marks *marks, size_t texels, const fx_host *h
     if (!mkdtemp(folder)) bench_check(io_fail(&bench_error, FX_STREAM_FAILED, "cannot make a folder here"));
     snprintf(stem, sizeof stem, "%s/tread", folder);
     const size_t count = (size_t)fx_worker_count(host);
-    const fx_marks_info *info = fx_marks_describe(marks);
+    const fx_marks_info *info = fx_marks_inspect(marks);
     job work = {marks,
-                {stem, fx_soil_dirt(), fx_affine_identity(), info->start},
+                {stem, fx_soil_defaults(), fx_affine_identity(), info->start},
                 bench_allocate(count, sizeof(worker))};
     for (worker *own = work.workers; own < work.workers + count; own++) {
-        own->signals = bench_allocate((FX_SIGNALS + FX_SHADES) * texels, sizeof(float));
-        own->shades = own->signals + FX_SIGNALS * texels;
+        own->signals = bench_allocate((FX_SIGNAL_COUNT + FX_SHADE_COUNT) * texels, sizeof(float));
+        own->shades = own->signals + FX_SIGNAL_COUNT * texels;
     }
     fx_parallel_for(host, info->tile_count, write_tile, &work);
     remove(folder);
@@ -143,7 +143,7 @@ void bench_tread(int n, const fx_host *host) {
     const int metres = n ? n : 1000;
     fx_traffic *traffic = make_car(host);
     drive(traffic, metres);
-    fx_ribbon_desc laying = fx_ribbon_defaults();
+    fx_ribbons_desc laying = fx_ribbons_defaults();
     laying.traffic = traffic;
     laying.host = *host;
     fx_mesh *ribbons;
@@ -157,15 +157,15 @@ void bench_tread(int n, const fx_host *host) {
     bench_add(&before_tiles, start);
     const worker done = write_tiles(marks, (size_t)desc.tile_size * (size_t)desc.tile_size, host);
     bench_add(&all, start);
-    const fx_traffic_info *info = fx_traffic_describe(traffic);
+    const fx_traffic_info *info = fx_traffic_inspect(traffic);
     printf("{\"scene\":\"tread\",\"peer\":\"fx\",\"n\":%d,\"threads\":%d,\"seconds\":%.4g,\"peak_mb\":%.0f,"
            "\"cores_busy\":%.2f,\"metres\":%.5g,\"wheels\":%zu,\"triangles\":%zu,\"tiles\":%zu,\"files\":%zu,"
            "\"bytes\":%.0f,\"phases\":{\"ribbons\":%.4g,\"bake\":%.4g,\"shade\":%.4g,\"encode\":%.4g,"
            "\"write\":%.4g}}\n",
            metres, fx_worker_count(host), all.wall, bench_memory("VmHWM") / 1e6, all.cpu / all.wall,
            (double)info->vehicles[0].travel, info->wheel_count, ribbons->triangle_count,
-           fx_marks_describe(marks)->tile_count, done.files, done.bytes, before_tiles.wall,
-           done.seconds[BAKE], done.seconds[SHADE], done.seconds[ENCODE], done.seconds[WRITE]);
+           fx_marks_inspect(marks)->tile_count, done.files, done.bytes, before_tiles.wall, done.seconds[BAKE],
+           done.seconds[SHADE], done.seconds[ENCODE], done.seconds[WRITE]);
     fx_marks_destroy(marks);
     fx_mesh_destroy(ribbons);
     fx_traffic_destroy(traffic);

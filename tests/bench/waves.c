@@ -40,7 +40,7 @@ void bench_waves(int n, const fx_host *host) {
     n = n ? n : 1024;
     printf("{\"scene\":\"waves\",\"peer\":\"fx\",\"n\":%d,\"threads\":%d,\"steps\":%d", n,
            fx_worker_count(host), STEPS);
-    time_method(FX_IWAVE, "iwave", n, host);
-    time_method(FX_EWAVE, "ewave", n, host);
+    time_method(FX_WAVES_IWAVE, "iwave", n, host);
+    time_method(FX_WAVES_EWAVE, "ewave", n, host);
     printf(",\"peak_mb\":%.0f}\n", bench_memory("VmHWM") / 1e6);
 }

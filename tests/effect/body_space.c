@@ -23,7 +23,7 @@ static fx_body_gas *body_gas(const fx_body_gas_desc *desc) {
 }
 
 static void puff(fx_grid *density, fx_vec3 centre, float radius) {
-    const fx_domain *domain = &fx_grid_describe(density)->domain;
+    const fx_domain *domain = &fx_grid_inspect(density)->domain;
     const fx_cells cells = fx_domain_cells(domain, fx_bounds_grow(fx_bounds_of(centre, centre), radius));
     EACH_CELL(cells) {
         const float out = fx_minf(fx_v3_distance(fx_domain_centre(domain, i, j, k), centre) / radius, 1);
@@ -97,7 +97,7 @@ TEST(same_as_world, "effect/body-space/a-jet-goes-as-it-does-in-the-world") {
     const fx_scene scene = kit_scene(&jet, NULL, &force);
     for (int step = 0; step < 14; step++) {
         const fx_region car = step_of(swerving, step);
-        CHECK_OK(fx_body_gas_step(gas, &car, &scene, NULL, KIT_DT, NULL, &test_error));
+        CHECK_OK(fx_body_gas_step(gas, &car, NULL, &scene, KIT_DT, NULL, &test_error));
         kit_step_gas(world, &scene);
     }
     const fx_pose pose = fx_body_gas_pose(gas);
@@ -127,7 +127,7 @@ static fx_body_gas_desc close_up(const fx_gas *world, float fade) {
         fx_domain_box(fx_v3(-2.8f, -0.6f, -1.5f), fx_v3(0.8f, 1.2f, 1.5f), test_is_long() ? 0.05f : 0.1f);
     desc.gas.dissipation = 0;
     desc.world = fx_gas_describe(world).domain;
-    desc.car = 0;
+    desc.vehicle = 0;
     desc.fade = fade;
     desc.max_emitters = 100;
     return desc;
@@ -148,8 +148,8 @@ static void check_hand_over(float fade) {
         fx_gas_report taken;
         CHECK_OK(fx_feed_scene(feed, step, NULL, &scene, &test_error));
         CHECK_OK(
-            fx_body_gas_step(gas, &scene.colliders[0].region, &scene, NULL, KIT_DT, &report, &test_error));
-        const fx_gain muted = {FX_ANY, FX_ANY, 0, true};
+            fx_body_gas_step(gas, &scene.colliders[0].region, NULL, &scene, KIT_DT, &report, &test_error));
+        const fx_feed_gain muted = {FX_GAIN_ANY, FX_GAIN_ANY, 0, true};
         const fx_feed_notes notes = {&muted, 1, report.emitters, report.emitter_count};
         CHECK_OK(fx_feed_scene(feed, step, &notes, &scene, &test_error));
         CHECK_OK(fx_gas_step(world, &scene, KIT_DT, &taken, &test_error));
@@ -242,8 +242,8 @@ TEST(floor_and_guide, "effect/body-space/the-floor-and-a-guide-are-the-worlds") 
     puff(fx_gas_field(world, "density"), fx_v3(0.5f, 0.6f, -0.5f), 0.6f);
     for (int step = 0; step < 14; step++) {
         const fx_region car = step_of(rolling, step);
-        CHECK_OK(fx_body_gas_step(gas, &car, NULL, &guide, KIT_DT, NULL, &test_error));
-        CHECK_OK(fx_gas_step_guided(world, NULL, &guide, KIT_DT, NULL, &test_error));
+        CHECK_OK(fx_body_gas_step(gas, &car, &guide, NULL, KIT_DT, NULL, &test_error));
+        CHECK_OK(fx_gas_step_guided(world, &guide, NULL, KIT_DT, NULL, &test_error));
     }
     const fx_vec3 centre =
         fx_pose_apply(fx_body_gas_pose(gas), kit_measure(fx_body_gas_field(gas, "density")).centre);

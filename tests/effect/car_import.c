@@ -1,7 +1,7 @@
 /* The Car Import Module: wheels and bodies as they are and shrinkwrapped, deforming or not, spinning or not. */
 #include "../wrap_kit.h"
 
-enum { WRAPPED = FX_FORM_WRAPPED, DEFORMING = FX_FORM_DEFORMING, SPINNING = FX_FORM_SPINNING };
+enum { WRAPPED = FX_WRAP_SHRUNK, DEFORMING = FX_WRAP_DEFORMING, SPINNING = FX_WRAP_SPINNING };
 
 static void check_topology(fx_wraps *wraps) {
     size_t meshes = 0;
@@ -137,7 +137,7 @@ TEST(squashed, "effect/car-import/squash") {
         fx_traffic *traffic = rig_traffic(r);
         fx_wheel_state state = fx_traffic_wheel(traffic, RIG_RL, 0.5);
         patches[soft] = state.patch_length;
-        CHECK_NEAR(fx_traffic_describe(traffic)->wheels[RIG_RL].radius, RIG_RADIUS, 0.01 * RIG_RADIUS);
+        CHECK_NEAR(fx_traffic_inspect(traffic)->wheels[RIG_RL].radius, RIG_RADIUS, 0.01 * RIG_RADIUS);
         CHECK_NEAR(state.pose.position.y, RIG_RADIUS, 0.01 * RIG_RADIUS);
         CHECK_NEAR(state.spin, 2.5 / RIG_RADIUS, 0.01);
         fx_wraps *wraps = wrap_make(traffic, &r->desc, 32);
@@ -180,7 +180,7 @@ TEST(wraps_collide, "effect/car-import/colliders") {
         desc.wraps = wrapped ? wraps : NULL;
         fx_wake *wake = NULL;
         fx_scene scene;
-        CHECK_OK(fx_wake_create(traffic, &desc, &wake, &test_error));
+        CHECK_OK(fx_wake_create(&desc, traffic, &wake, &test_error));
         CHECK_OK(fx_wake_scene(wake, &dust, 0.5, 1.0f / 24, &scene, &test_error));
         CHECK(scene.collider_count == 6 && scene.emitter_count == 12);
         float flat = collider_distance(&scene, 1 + RIG_RL, fx_v3(0.8f, 0.03f, -1.3f));

@@ -26,7 +26,7 @@ static double misowned(const fx_sources *sources, const fx_clusters *clusters, s
 
 /* The last frame's dust, on one grid. With no clusters it is that of a single run. */
 static fx_grid *joined_dust(const fx_sources *sources, const fx_clusters *clusters, float cell_size) {
-    fx_grid *whole = kit_grid(fx_domain_unbounded(0.2f), FX_SPARSE, 1, 0);
+    fx_grid *whole = kit_grid(fx_domain_unbounded(0.2f), FX_STORAGE_SPARSE, 1, 0);
     for (size_t index = 0; index < (clusters ? fx_clusters_count(clusters) : 1); index++) {
         fx_gas *gas = kit_open_air(cell_size);
         kit_play(sources, clusters, index, NULL, kit_step_gas, gas);
@@ -216,10 +216,10 @@ TEST(grid_particles, "effect/grid-clusters/particles") {
     fx_sand *single = run_sand(sources, NULL, 0), *parts[16];
     const fx_points *sets[16];
     CHECK(count >= 6 && count <= 16);
-    for (size_t i = 0; i < count; i++) sets[i] = fx_sand_grains(parts[i] = run_sand(sources, clusters, i));
+    for (size_t i = 0; i < count; i++) sets[i] = fx_sand_particles(parts[i] = run_sand(sources, clusters, i));
     fx_points *joined;
     CHECK_OK(fx_join_points(sets, count, NULL, &joined, &test_error));
-    const fx_points *whole = fx_sand_grains(single);
+    const fx_points *whole = fx_sand_particles(single);
     test_note("%zu grains from %zu clusters, and %zu from one run", fx_points_count(joined), count,
               fx_points_count(whole));
     CHECK_NEAR(fx_points_count(joined), fx_points_count(whole), 0.02 * (double)fx_points_count(whole));
@@ -326,7 +326,7 @@ static void step_and_tally(void *user, const fx_scene *scene) {
     own->colliders = scene->collider_count;
 }
 
-static tally play_with(const fx_sources *sources, fx_gain gain) {
+static tally play_with(const fx_sources *sources, fx_feed_gain gain) {
     const fx_feed_notes notes = {.gains = &gain, .gain_count = 1};
     tally own = {.gas = kit_open_air(0.25f)};
     kit_play(sources, NULL, 0, &notes, step_and_tally, &own);
@@ -337,10 +337,10 @@ static tally play_with(const fx_sources *sources, fx_gain gain) {
 TEST(cache, "effect/emission-cache") {
     double wheel = 0;
     fx_sources *sources = cached_cars(&wheel);
-    const tally all = play_with(sources, (fx_gain){FX_ANY, FX_ANY, 1, true});
-    const tally muted = play_with(sources, (fx_gain){1, RIG_RL + 1, 0, true});
-    const tally doubled = play_with(sources, (fx_gain){FX_ANY, RIG_RL + 1, 2, true});
-    const tally absent = play_with(sources, (fx_gain){0, FX_ANY, 0, false});
+    const tally all = play_with(sources, (fx_feed_gain){FX_GAIN_ANY, FX_GAIN_ANY, 1, true});
+    const tally muted = play_with(sources, (fx_feed_gain){1, RIG_RL + 1, 0, true});
+    const tally doubled = play_with(sources, (fx_feed_gain){FX_GAIN_ANY, RIG_RL + 1, 2, true});
+    const tally absent = play_with(sources, (fx_feed_gain){0, FX_GAIN_ANY, 0, false});
     test_note("the solver took %.5f kg, and %.5f kg less with a wheel muted that gave %.5f kg", all.emitted,
               all.emitted - muted.emitted, wheel);
     CHECK(wheel > 0.1);
@@ -362,10 +362,10 @@ static fx_vec3 queue(size_t car, float time) {
 
 /* It looks along -z, but behind itself in the steps from `away` to `back`. */
 static fx_clusters_desc filmed(const fx_sources *sources, int away, int back) {
-    static fx_view views[VIEWS];
+    static fx_cluster_view views[VIEWS];
     for (int step = 0; step < VIEWS; step++) {
         const float turn = step >= away && step < back ? (float)FX_PI : 0;
-        views[step] = (fx_view){{fx_v3(5, 1, 0), fx_quat_from_turn(fx_v3(0, turn, 0))}, 0.4f, 0.25f};
+        views[step] = (fx_cluster_view){{fx_v3(5, 1, 0), fx_quat_from_turn(fx_v3(0, turn, 0))}, 0.4f, 0.25f};
     }
     fx_clusters_desc layout = kit_layout(sources, 10);
     layout.views = views;
@@ -420,7 +420,7 @@ TEST(overrides, "effect/camera-lod/overrides") {
     fx_sources *sources = kit_sources(queue, 4, VIEWS);
     fx_clusters_desc layout = filmed(sources, 30, VIEWS);
     fx_clusters *plain = kit_clusters(&layout);
-    const fx_override override = {"c0r-3", 0.033f, true};
+    const fx_cluster_override override = {"c0r-3", 0.033f, true};
     layout.overrides = &override;
     layout.override_count = 1;
     fx_clusters *directed = kit_clusters(&layout);

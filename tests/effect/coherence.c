@@ -60,7 +60,7 @@ static steadiness fly(int window, int frames) {
 static double naive_volume(int frame) {
     const fx_surface_desc desc = fitted_desc();
     const fx_domain domain = fx_domain_box(fx_v3(1, -2, -1), fx_v3(3, 1, 1), desc.cell_size);
-    fx_grid *mean = kit_grid(domain, FX_DENSE, 1, 0);
+    fx_grid *mean = kit_grid(domain, FX_STORAGE_DENSE, 1, 0);
     const fx_block all = fx_grid_block(mean, 0);
     for (int side = -1; side <= 1; side++) {
         fx_points *particles = add_lump(no_particles(), flying_ball(frame + side));

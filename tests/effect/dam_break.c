@@ -10,7 +10,7 @@ static const float front[][2] = {{0.41f, 1.11f}, {0.84f, 1.22f}, {1.19f, 1.44f},
 
 TEST(martin_moyce, "effect/dam-break/the-front-follows-martin-and-moyce") {
     const float a = 0.05715f, h = a / 20;
-    for (int transfer = FX_FLIP; transfer <= FX_APIC; transfer++) {
+    for (int transfer = FX_TRANSFER_FLIP; transfer <= FX_TRANSFER_APIC; transfer++) {
         fx_flip_desc desc = tank_of(fx_v3(6 * a, 2.5f * a, 4 * h), h);
         desc.transfer = (fx_flip_transfer)transfer;
         fx_flip *flip = liquid_in(&desc, block_to(a, 2 * a), NULL);
@@ -20,7 +20,8 @@ TEST(martin_moyce, "effect/dam-break/the-front-follows-martin-and-moyce") {
             clock = front[n][0];
             worst = fx_maxf(worst, fabsf((bounds_of(flip).hi.x + h / 4) / (a * front[n][1]) - 1));
         }
-        test_note("%s: the front is at most %.1f%% off", transfer == FX_FLIP ? "FLIP" : "APIC", 100 * worst);
+        test_note("%s: the front is at most %.1f%% off", transfer == FX_TRANSFER_FLIP ? "FLIP" : "APIC",
+                  100 * worst);
         CHECK_BELOW(worst, 0.1);
         fx_flip_destroy(flip);
     }
@@ -54,9 +55,9 @@ static void settle(fx_flip_transfer transfer, float correction, double *shares) 
 
 TEST(settled_volume, "effect/dam-break/it-settles-to-its-own-volume") {
     double shares[3][2];
-    settle(FX_FLIP, 0.5f, shares[0]);
-    settle(FX_APIC, 0.5f, shares[1]);
-    settle(FX_FLIP, 0, shares[2]);
+    settle(FX_TRANSFER_FLIP, 0.5f, shares[0]);
+    settle(FX_TRANSFER_APIC, 0.5f, shares[1]);
+    settle(FX_TRANSFER_FLIP, 0, shares[2]);
     test_note("the level is %.3f of the true one with FLIP, %.3f with APIC, and %.3f uncorrected",
               shares[0][0], shares[1][0], shares[2][0]);
     for (int n = 0; n < 4; n++) CHECK_NEAR(shares[n / 2][n % 2], 1, 0.02);
@@ -69,7 +70,7 @@ TEST(settled_volume, "effect/dam-break/it-settles-to-its-own-volume") {
 static float upper_layer_after(float upper, float lower, bool column, fx_vec3 *centre) {
     const fx_flip_desc desc = tank_of(fx_v3(0.5f, 0.75f, 0), 1.0f / 64);
     fx_flip *flip = liquid_in(&desc, block_to(1, 0.5f), NULL);
-    fx_points *particles = fx_flip_edit(flip);
+    fx_points *particles = fx_flip_edit_particles(flip);
     int32_t *began_on_top = new_values(particles, "top", FX_INT32, 1);
     float *densities = column ? new_values(particles, "density", FX_FLOAT32, 1) : NULL;
     for (size_t n = 0; n < count_of(flip); n++) {
@@ -119,7 +120,7 @@ static float swing(float tension, float radius) {
     desc.gravity.y = 0;
     desc.surface_tension = tension;
     fx_flip *flip = liquid_in(&desc, region_of(fx_shape_sphere(radius), fx_v3(0, 0, 0)), NULL);
-    fx_vec3 *velocities = values_of(fx_flip_edit(flip), "velocity");
+    fx_vec3 *velocities = values_of(fx_flip_edit_particles(flip), "velocity");
     for (size_t n = 0; n < count_of(flip); n++) {
         const fx_vec3 p = positions_of(flip)[n];
         velocities[n] = fx_v3(12 * p.x, -6 * p.y, -6 * p.z);

@@ -19,7 +19,7 @@ static road open_road(rig *r) {
     sampling.cell_size = 0.1f;
     sampling.bodies = false;
     sampling.ground_friction = 0.8f;
-    CHECK_OK(fx_wake_create(made.traffic, &sampling, &made.wake, &test_error));
+    CHECK_OK(fx_wake_create(&sampling, made.traffic, &made.wake, &test_error));
     fx_rbd_desc desc = fx_rbd_defaults();
     desc.max_step = 1.0f / 120;
     CHECK_OK(fx_rbd_create(&desc, &made.rbd, &test_error));

@@ -166,7 +166,7 @@ TEST(deform_real, "effect/deform-characters") {
             if (fx_bvh_contains(after, 0, now)) continue;
             out += is_whole;
             furthest = fx_maxf(furthest, fx_bvh_nearest(after, 0, now, FX_FAR).distance /
-                                             fx_dice_describe(dice).cube_size);
+                                             fx_dice_inspect(dice)->cube_size);
         }
         test_note("%s: %zu of %zu whole cubes leave the body; no point is over %.2f cubes outside",
                   dice_characters[k], out, whole, (double)furthest);

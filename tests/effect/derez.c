@@ -55,8 +55,7 @@ TEST(leaping, "effect/propagation/to-a-separate-piece") {
 TEST(bounded, "effect/propagation/a-bound") {
     figure *body = standing_figure();
     fx_points *points = body->cubes.points;
-    fx_region bound = fx_collider_defaults().region;
-    bound.shape = fx_shape_box(fx_v3(2, 1, 1));
+    fx_region bound = fx_region_of(fx_shape_box(fx_v3(2, 1, 1)), fx_v3(0, 0, 0));
     bound.motion = (fx_motion){0, {{0, 0, 1.6f}, {0, 0, 0, 1}}, {0, 0, -0.5f}, {0, 0, 0}};
     for (int frame = 0; frame < 24; frame++) {
         fx_points *ends[2];
@@ -107,7 +106,7 @@ TEST(leaving, "effect/deform/a-released-cube-leaves-with-the-animation's-velocit
         fx_derez *derez = NULL;
         for (int frame = 0; frame <= 8; frame++) {
             fx_points *guide = moved_poses(body->cubes.points, velocity, spin, FRAME * (float)frame);
-            CHECK_OK(frame ? fx_derez_step(derez, NULL, guide, FRAME, NULL, &test_error)
+            CHECK_OK(frame ? fx_derez_step(derez, guide, NULL, FRAME, NULL, &test_error)
                            : fx_derez_create(&desc, guide, &derez, &test_error));
             fx_points_destroy(guide);
         }
@@ -267,8 +266,7 @@ TEST(detach, "effect/detach") {
             VALUE(float, points, "release",
                   cube_near(points, n < 4 ? 0.25f : 0.35f, n & 1 ? 1.35f : 1.45f, n & 2 ? 0.05f : -0.05f)) =
                 FRAME * 3 * (float)(n % 4 + 1);
-        fx_region bound = fx_collider_defaults().region;
-        bound.shape = fx_shape_sphere(bounded ? 5 : 0.5f);
+        fx_region bound = fx_region_of(fx_shape_sphere(bounded ? 5 : 0.5f), fx_v3(0, 0, 0));
         CHECK_OK(fx_derez_sweep(&bound, "detach", rest, rest, 0, FRAME, points, &test_error));
         const size_t elbow = cube_near(points, 0.45f, 1.45f, 0), hand = cube_near(points, 1.05f, 1.35f, 0),
                      head = cube_near(points, 0, 1.45f, 0);
@@ -319,8 +317,7 @@ TEST(whole_doll, "effect/ragdoll/loses-nothing-that-is-intact") {
 TEST(blade, "effect/propagation/a-thin-fast-bound-misses-nothing") {
     figure *body = figure_of(&(fx_cells){{0, 0, 0}, {4, 1, 1}}, 1, 0.1f);
     fx_points *points = body->cubes.points;
-    fx_region blade = fx_collider_defaults().region;
-    blade.shape = fx_shape_box(fx_v3(0.005f, 1, 1));
+    fx_region blade = fx_region_of(fx_shape_box(fx_v3(0.005f, 1, 1)), fx_v3(0, 0, 0));
     blade.motion.velocity.x = 10;
     CHECK_OK(fx_derez_sweep(&blade, "release", points, points, 0, FRAME, points, &test_error));
     for (size_t n = 0; n < 4; n++)

@@ -155,7 +155,7 @@ TEST(packed, "effect/stages/children-do-not-burst-from-a-stack") {
     float fastest = 0;
     for (int frame = 1; frame <= 54; frame++) {
         CHECK_OK(step_on_ground(second, walk_to(&self, frame), FRAME, &report));
-        if (frame > 3) fastest = fmaxf(fastest, report.world.top_speed);
+        if (frame > 3) fastest = fmaxf(fastest, report.world.max_speed);
     }
     float moved = 0;
     for (size_t n = 0; n < report.loose; n++)

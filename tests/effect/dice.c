@@ -11,7 +11,7 @@ typedef struct figures {
 /* Checks one piece against its control point, and returns the volume of its mesh. */
 static double check_piece(const fx_dice *dice, int level, size_t n, double *cut_areas) {
     const fx_points *points = fx_dice_points(dice, level);
-    const float edge = fx_dice_describe(dice).cube_size / (float)(1 << level);
+    const float edge = fx_dice_inspect(dice)->cube_size / (float)(1 << level);
     const fx_vec3 half = DICE_COLUMN(fx_vec3, points, "half_size")[n];
     fx_mesh *mesh;
     CHECK_OK(fx_dice_piece(dice, level, n, &mesh, &test_error));
@@ -23,7 +23,7 @@ static double check_piece(const fx_dice *dice, int level, size_t n, double *cut_
     }
     for (size_t t = 0; mesh->normals && t < mesh->triangle_count; t++) {
         const float area = fx_v3_dot(dice_area_normal(mesh, t), mesh->normals[3 * t]);
-        if (mesh->groups[t] == fx_dice_describe(dice).cut_group) cut_areas[area < 0] += fabs((double)area);
+        if (mesh->groups[t] == fx_dice_inspect(dice)->cut_group) cut_areas[area < 0] += fabs((double)area);
     }
     const double volume = dice_volume(mesh);
     CHECK_NEAR(fmax(volume, 0), DICE_COLUMN(float, points, "volume")[n], 1e-3f * edge * edge * edge);
@@ -33,7 +33,7 @@ static double check_piece(const fx_dice *dice, int level, size_t n, double *cut_
 }
 
 static figures check_dice(const fx_dice *dice, double volume) {
-    const fx_dice_info info = fx_dice_describe(dice);
+    const fx_dice_info info = *fx_dice_inspect(dice);
     figures worst = {0};
     double *above = NULL, cut_areas[2] = {1e-30, 0};
     uint64_t last_id = 0;
@@ -108,7 +108,7 @@ TEST(dice_limb, "effect/dice") {
     test_note("%zu cubes for %zu asked; volume off by %.1e, a parent by %.1e of a cube", got.finest, asked,
               got.volume, got.family);
     CHECK_NEAR((double)got.finest / (double)asked, 1, 0.15);
-    CHECK(fx_dice_describe(dice).closing == FX_CLOSED_ALREADY);
+    CHECK(fx_dice_inspect(dice)->closing == FX_CLOSED_ALREADY);
     fx_dice_destroy(dice);
     fx_mesh_destroy(mesh);
 }
@@ -177,14 +177,14 @@ TEST(dice_open, "effect/dice-closing") {
     kit_add_box(shape, fx_v3(0, 0, 0), fx_v3(1, 1, 1));
     kit_remove(shape, 6, 8);
     fx_dice *dice = check_shape(shape, 0.3f, 1);
-    CHECK(fx_dice_describe(dice).closing == FX_CLOSED_BY_PATCHES &&
-          fx_dice_describe(dice).topology.open_edges == 4);
+    CHECK(fx_dice_inspect(dice)->closing == FX_CLOSED_BY_PATCHES &&
+          fx_dice_inspect(dice)->topology.open_edges == 4);
     fx_dice_destroy(dice);
 
     kit_add_box(shape, fx_v3(0.5f, 0.25f, 0.25f), fx_v3(1.5f, 0.75f, 0.75f));
     fx_mesh *mesh = dice_mesh_of(shape, false);
     dice = dice_up(mesh, 1, 0.3f, 0);
-    CHECK(fx_dice_describe(dice).closing == FX_CLOSED_BY_WRAPPING);
+    CHECK(fx_dice_inspect(dice)->closing == FX_CLOSED_BY_WRAPPING);
     test_note("the union of two boxes, one open, is off by %.1e", check_dice(dice, 1.125).volume);
     fx_dice_destroy(dice);
     fx_mesh_destroy(mesh);
@@ -215,7 +215,7 @@ TEST(dice_real, "effect/dice-characters") {
         const bool robot = strstr(dice_characters[n], "robot");
         fx_mesh *mesh = dice_character(dice_characters[n], 0);
         fx_dice *dice = dice_up(mesh, robot && !test_is_long() ? 2 : 3, 0, test_is_long() ? 500000 : 4000);
-        CHECK(fx_dice_describe(dice).closing == (robot ? FX_CLOSED_BY_WRAPPING : FX_CLOSED_ALREADY));
+        CHECK(fx_dice_inspect(dice)->closing == (robot ? FX_CLOSED_BY_WRAPPING : FX_CLOSED_ALREADY));
         const figures got = check_dice(dice, robot ? enclosed_volume(mesh) : dice_volume(mesh));
         const size_t pieces = fx_points_count(fx_dice_points(dice, 0)),
                      reached = count_reached(dice, pieces / 2);

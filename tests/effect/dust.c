@@ -23,7 +23,7 @@ static void weigh_cell(cloud *dust, fx_gas *gas, fx_vec3 p, double mass) {
 
 static void weigh(cloud *dust, fx_gas *gas) {
     const fx_grid *density = fx_gas_field(gas, "density");
-    const fx_domain *domain = &fx_grid_describe(density)->domain;
+    const fx_domain *domain = &fx_grid_inspect(density)->domain;
     double volume = pow(domain->cell_size, 3);
     for (size_t b = 0; b < fx_grid_block_count(density); b++) {
         fx_block block = fx_grid_block(density, b);
@@ -59,7 +59,7 @@ static cloud raise_dust(rig *r, const fx_dust *source, obstacles solids, int fir
     desc.bodies = solids == BODY_ONLY || solids == WHOLE_CAR;
     desc.wheels = solids == WHEELS_ONLY || solids == WHOLE_CAR;
     fx_wake *wake = NULL;
-    CHECK_OK(fx_wake_create(traffic, &desc, &wake, &test_error));
+    CHECK_OK(fx_wake_create(&desc, traffic, &wake, &test_error));
     fx_gas *gas = still_air(cell_size, (float)(r->cars[0].speed * (first_frame + frames) / 24));
     cloud dust;
     memset(&dust, 0, sizeof dust);

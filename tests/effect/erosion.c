@@ -108,7 +108,7 @@ TEST(erosion_landing, "effect/erosion-spray/spray-that-lands-gives-its-mass-and-
 TEST(erosion_handing, "effect/erosion-spray/the-landing-itself-keeps-momentum") {
     const fx_water_desc desc = weightless_water();
     fx_water *water = water_in(&desc, region_of(fx_shape_sphere(0.16f), fx_v3(0, 0, 0)));
-    fx_points *drops = fx_spray_edit(fx_water_spray(water));
+    fx_points *drops = fx_spray_edit_particles(fx_water_spray(water));
     CHECK_OK(fx_points_resize(drops, 40, &test_error));
     for (uint64_t n = 0; n < 40; n++) {
         const fx_vec3 way =

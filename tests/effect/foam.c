@@ -79,7 +79,7 @@ typedef struct river {
 
 /* Level water that flows along x, and is churned in one place. */
 static river river_of(fx_domain domain, float level, float speed, float churn) {
-    const river made = {kit_grid(domain, FX_DENSE, 1, 1), kit_grid(domain, FX_DENSE, 3, 0)};
+    const river made = {kit_grid(domain, FX_STORAGE_DENSE, 1, 1), kit_grid(domain, FX_STORAGE_DENSE, 3, 0)};
     EACH_CELL(domain.cells) {
         kit_set(made.surface, 0, i, j, k, fx_domain_centre(&domain, i, j, k).y - level);
         kit_set(made.velocity, 0, i, j, k, speed + (abs(i - 20) < 3 && abs(k - 12) < 3 && i % 2 ? churn : 0));

@@ -81,7 +81,7 @@ static void step_follower(void *user, const fx_scene *scene) {
     const fx_stream stream = kit_stream(run->air);
     if (run->air) CHECK_OK(fx_grid_load(&stream, NULL, &velocity, &test_error));
     guide.velocity = velocity;
-    CHECK_OK(fx_gas_step_guided(run->gas, scene, &guide, KIT_DT, NULL, &test_error));
+    CHECK_OK(fx_gas_step_guided(run->gas, &guide, scene, KIT_DT, NULL, &test_error));
     fx_grid_destroy(velocity);
 }
 
@@ -177,7 +177,7 @@ TEST(global_air, "effect/global-air") {
 /* A fine ripple on still air, under a guide that blows steadily and whose cells are too large to show the ripple. */
 TEST(guide_scales, "effect/global-air/large-scales-follow-and-small-ones-stay") {
     const fx_gas_desc desc = kit_still_gas(fx_v3(0, 0, 0), fx_v3(3.2f, 1.6f, 1.6f), 0.1f);
-    fx_grid *breeze = kit_grid(fx_domain_unbounded(0.4f), FX_SPARSE, 3, 0.5f);
+    fx_grid *breeze = kit_grid(fx_domain_unbounded(0.4f), FX_STORAGE_SPARSE, 3, 0.5f);
     fx_guide guide = fx_guide_defaults();
     guide.velocity = breeze;
     guide.rate = 100 * logf(2);
@@ -185,7 +185,7 @@ TEST(guide_scales, "effect/global-air/large-scales-follow-and-small-ones-stay") 
     fx_grid *velocity = fx_gas_field(gas, "velocity");
     const fx_cells faces = {{0, 0, 0}, {33, 16, 16}};
     EACH_CELL(faces) kit_set(velocity, 0, i, j, k, 0.1f * sinf((float)FX_PI * ((float)k + 0.5f) / 4));
-    CHECK_OK(fx_gas_step_guided(gas, NULL, &guide, 0.01f, NULL, &test_error));
+    CHECK_OK(fx_gas_step_guided(gas, &guide, NULL, 0.01f, NULL, &test_error));
     const float crest = fx_grid_get(velocity, 0, 16, 8, 9), trough = fx_grid_get(velocity, 0, 16, 8, 5);
     test_note("half the way to 0.5 m/s is %.3f; %.0f%% of the ripple is left", (crest + trough) / 2,
               (crest - trough) / 0.00185f);
@@ -197,7 +197,7 @@ TEST(guide_scales, "effect/global-air/large-scales-follow-and-small-ones-stay") 
 
 /* With a rate of 0, only what comes in can set the gas moving. */
 TEST(guide_inflow, "effect/global-air/new-air-has-the-guides-velocity") {
-    fx_grid *breeze = kit_grid(fx_domain_unbounded(0.5f), FX_SPARSE, 3, 2);
+    fx_grid *breeze = kit_grid(fx_domain_unbounded(0.5f), FX_STORAGE_SPARSE, 3, 2);
     fx_gas_desc desc = kit_still_gas(fx_v3(-50, -50, -50), fx_v3(50, 50, 50), 0.2f);
     desc.extent = FX_GAS_TILES;
     fx_gas *gas = kit_gas(&desc);
@@ -209,7 +209,7 @@ TEST(guide_inflow, "effect/global-air/new-air-has-the-guides-velocity") {
     const fx_emitter source = fx_emitter_defaults();
     const fx_scene scene = kit_scene(&source, NULL, NULL);
     for (int step = 0; step < 24; step++)
-        CHECK_OK(fx_gas_step_guided(gas, &scene, &guide, KIT_DT, NULL, &test_error));
+        CHECK_OK(fx_gas_step_guided(gas, &guide, &scene, KIT_DT, NULL, &test_error));
     kit_run(blown, &scene, 24, KIT_DT);
     const fx_vec3 centre = kit_measure(fx_gas_field(gas, "density")).centre,
                   wanted = kit_measure(fx_gas_field(blown, "density")).centre;

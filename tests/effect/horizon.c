@@ -20,7 +20,7 @@ static fx_horizon_desc horizon_of(fx_vec3 lo, fx_vec3 hi) {
 
 /* With a line of foam across calm water. */
 static fx_mesh *contour_of(const fx_domain *domain) {
-    fx_grid *field = kit_grid(*domain, FX_DENSE, 1, 4 * CELL);
+    fx_grid *field = kit_grid(*domain, FX_STORAGE_DENSE, 1, 4 * CELL);
     EACH_CELL(domain->cells) {
         const fx_vec3 p = fx_domain_centre(domain, i, j, k);
         kit_set(field, 0, i, j, k,

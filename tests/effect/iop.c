@@ -7,7 +7,7 @@ static bool in_lattice(int n, int i, int j, int k) {
 }
 
 static fx_grid *stream(fx_domain domain) {
-    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0);
+    fx_grid *velocity = kit_grid(domain, FX_STORAGE_DENSE, 3, 0);
     domain.cells.hi[0]++;
     EACH_CELL(domain.cells) kit_set(velocity, 0, i, j, k, 1);
     return velocity;
@@ -24,7 +24,7 @@ TEST(iop, "effect/iop") {
     const int n = test_is_long() ? 64 : 32;
     fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, 1), 1.0f / (float)n);
     domain.walls = FX_WALL_ALL & ~(FX_WALL_X_LO | FX_WALL_X_HI);
-    fx_grid *open = kit_grid(domain, FX_SPARSE, 3, 1);
+    fx_grid *open = kit_grid(domain, FX_STORAGE_SPARSE, 3, 1);
     EACH_CELL(domain.cells) {
         for (int side = 0; side < 6 && in_lattice(n, i, j, k); side++)
             kit_set(open, side / 2, i + (side == 1), j + (side == 3), k + (side == 5), 0);

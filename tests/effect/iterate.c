@@ -92,8 +92,8 @@ static fx_grid *edited(const trial *t, const char *name) {
 
 /* The sum over the first grid's domain of |a - b|, in a's cells. */
 static double gap(const fx_grid *a, const fx_grid *b) {
-    const fx_grid_desc *desc = fx_grid_describe(a);
-    const bool alike = desc->domain.cell_size == fx_grid_describe(b)->domain.cell_size;
+    const fx_grid_desc *desc = fx_grid_inspect(a);
+    const bool alike = desc->domain.cell_size == fx_grid_inspect(b)->domain.cell_size;
     double sum = 0;
     for (int c = 0; c < desc->channels; c++) {
         EACH_CELL(desc->domain.cells)
@@ -148,7 +148,7 @@ static fx_force side_force(void) {
 /* The largest step from one cell to the next, up or across. */
 static float steepest(const fx_grid *a, const fx_grid *b) {
     float most = 0;
-    EACH_CELL(fx_grid_describe(a)->domain.cells) {
+    EACH_CELL(fx_grid_inspect(a)->domain.cells) {
         const float here = fx_grid_get(a, 0, i, j, k) - fx_grid_get(b, 0, i, j, k);
         most = fx_maxf(most, fabsf(fx_grid_get(a, 0, i + 1, j, k) - fx_grid_get(b, 0, i + 1, j, k) - here));
         most = fx_maxf(most, fabsf(fx_grid_get(a, 0, i, j + 1, k) - fx_grid_get(b, 0, i, j + 1, k) - here));
@@ -285,7 +285,7 @@ TEST(edit_resolution, "effect/iterate/finer-cells-come-nearer-to-a-fine-run") {
     trial t;
     begin(&t, &desc);
     skip_rerun(&t);
-    desc.gas.domain = fx_grid_describe(fx_gas_edit_field(t.edit, "density"))->domain;
+    desc.gas.domain = fx_grid_inspect(fx_gas_edit_field(t.edit, "density"))->domain;
     CHECK(desc.gas.domain.cell_size == CELL / 2);
     t.rerun = kit_gas(&desc.gas);
     run(&t, 18);
@@ -342,8 +342,8 @@ TEST(edit_cost, "effect/iterate/cost-follows-the-region") {
         desc.base.host = kit_host(&heap);
         if (vast) desc.base.domain.cells.hi[0] = desc.base.domain.cells.hi[2] = 2000;
         desc.gas = desc.base;
-        fx_grid *velocity = kit_grid(desc.base.domain, FX_SPARSE, 3, 0),
-                *density = kit_grid(desc.base.domain, FX_SPARSE, 1, 0);
+        fx_grid *velocity = kit_grid(desc.base.domain, FX_STORAGE_SPARSE, 3, 0),
+                *density = kit_grid(desc.base.domain, FX_STORAGE_SPARSE, 1, 0);
         const fx_gas_frame frame = {.velocity = velocity, .density = density};
         fx_gas_edit *edit;
         fx_gas_edit_report report;
@@ -417,7 +417,7 @@ TEST(edit_refuses, "property/edit/refuses-a-base-that-does-not-fit-by-name") {
     desc = mid_air_edit();
     desc.gas.domain.cell_size = 1;
     CHECK_FAILS(fx_gas_edit_create(&desc, &edit, &test_error), "domain differs");
-    fx_grid *other = kit_grid(desc.gas.domain, FX_SPARSE, 1, 0), *result;
+    fx_grid *other = kit_grid(desc.gas.domain, FX_STORAGE_SPARSE, 1, 0), *result;
     desc = mid_air_edit();
     trial t;
     begin(&t, &desc);

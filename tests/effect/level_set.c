@@ -26,7 +26,7 @@ static double slosh(fx_vec3 size, float depth, float dt, double *kept) {
     const double wavenumber = hypotf(along, across),
                  period = 2 * FX_PI / sqrt(GRAVITY * wavenumber * tanh(wavenumber * depth));
     fx_domain around = desc.domain;
-    fx_grid *shape = kit_grid(around, FX_DENSE, 1, 1);
+    fx_grid *shape = kit_grid(around, FX_STORAGE_DENSE, 1, 1);
     EACH_CELL(around.cells) {
         const fx_vec3 p = fx_domain_centre(&around, i, j, k);
         kit_set(shape, 0, i, j, k, p.y - depth - amplitude * cosf(along * p.x) * cosf(across * p.z));

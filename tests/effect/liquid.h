@@ -16,9 +16,7 @@ static inline fx_flip_desc tank_of(fx_vec3 size, float cell_size) {
 }
 
 static inline fx_region region_of(fx_shape shape, fx_vec3 centre) {
-    fx_region region = fx_collider_defaults().region;
-    region.shape = shape;
-    region.motion.pose.position = centre;
+    fx_region region = fx_region_of(shape, centre);
     return region;
 }
 
@@ -89,7 +87,7 @@ static inline fx_bounds bounds_of(const fx_flip *flip) {
 /* m: where the solver's surface first crosses 0 along a line from a point in the liquid. */
 static inline float edge_along(const fx_flip *flip, fx_vec3 from, fx_vec3 direction) {
     const fx_grid *surface = fx_flip_field(flip, "surface");
-    const float stride = fx_grid_describe(surface)->domain.cell_size / 100;
+    const float stride = fx_grid_inspect(surface)->domain.cell_size / 100;
     int strides = 0;
     while (strides < 100000 &&
            fx_grid_sample(surface, 0, fx_v3_madd(from, direction, stride * (float)strides)) < 0)

@@ -164,7 +164,7 @@ TEST(still_pool, "effect/liquid/a-pool-round-a-tilted-solid-rests") {
         fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), h);
         desc.jitter = 0;
         desc.viscosity = n == 2 ? 0.1f : 0;
-        desc.transfer = n == 1 ? FX_APIC : FX_FLIP;
+        desc.transfer = n == 1 ? FX_TRANSFER_APIC : FX_TRANSFER_FLIP;
         fx_flip *flip = liquid_in(&desc, block_to(1, depth), &scene);
         const float top = flow_for(flip, &scene, 240, FRAME).max_speed, wave = sqrtf(GRAVITY * depth);
         double square = 0;

@@ -14,7 +14,7 @@ TEST(tap_and_drain, "effect/liquid/a-tap-pours-its-rate-and-a-drain-takes-it-awa
     fx_scene scene = kit_scene(emitters, NULL, NULL);
     fx_flip *flip;
     CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
-    new_values(fx_flip_edit(flip), "tag", FX_INT32, 1);
+    new_values(fx_flip_edit_particles(flip), "tag", FX_INT32, 1);
     flow_for(flip, &scene, 24, FRAME);
     const size_t count = count_of(flip);
     CHECK_NEAR((double)count * 1000 * pow(0.0125, 3), 16, 0.01);
@@ -38,7 +38,7 @@ TEST(stream_rest, "effect/liquid/a-moving-spout-lays-an-unbroken-rest-space") {
     const fx_scene scene = kit_scene(&spout, NULL, NULL);
     fx_flip *flip;
     CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
-    new_values(fx_flip_edit(flip), "rest", FX_FLOAT32, 3);
+    new_values(fx_flip_edit_particles(flip), "rest", FX_FLOAT32, 3);
     flow_for(flip, NULL, 48, FRAME);
     flow_for(flip, &scene, 1, FRAME);
     const fx_vec3 *rests = values_of(fx_flip_particles(flip), "rest");
@@ -58,7 +58,7 @@ TEST(spray, "effect/liquid/a-lone-drop-flies-freely-obeys-forces-and-joins-a-poo
     fx_flip_desc desc = tank_of(fx_v3(4, 2, 0.4f), 0.05f);
     desc.cfl = 0.2f;
     fx_flip *flip = liquid_in(&desc, block_to(4, 0.2f), NULL);
-    fx_points *particles = fx_flip_edit(flip);
+    fx_points *particles = fx_flip_edit_particles(flip);
     const size_t last = count_of(flip);
     CHECK_OK(fx_points_resize(particles, last + 1, &test_error));
     ((fx_vec3 *)values_of(particles, "position"))[last] = fx_v3(0.5f, 1, 0.2f);
@@ -91,7 +91,7 @@ static size_t gaps_left(bool reseed, size_t *reseeded) {
     desc.first_id = 1000000;
     fx_flip *flip = liquid_in(&desc, block_to(1, 1), NULL);
     const size_t count = count_of(flip);
-    fx_points *particles = fx_flip_edit(flip);
+    fx_points *particles = fx_flip_edit_particles(flip);
     double *origins = new_values(particles, "origin", FX_FLOAT64, 1);
     for (size_t n = 0; n < count; n++) {
         fx_vec3 *p = (fx_vec3 *)values_of(particles, "position") + n;
@@ -136,8 +136,8 @@ TEST(splat, "effect/liquid/the-transfer-alone-keeps-momentum") {
     fx_flip *flip = liquid_in(&desc, ball, NULL);
     const fx_advect_desc plain = fx_advect_defaults();
     fx_advect *advect;
-    fx_grid *velocity = kit_grid(desc.domain, FX_SPARSE, 3, 0),
-            *weights = kit_grid(desc.domain, FX_SPARSE, 3, 0);
+    fx_grid *velocity = kit_grid(desc.domain, FX_STORAGE_SPARSE, 3, 0),
+            *weights = kit_grid(desc.domain, FX_STORAGE_SPARSE, 3, 0);
     CHECK_OK(fx_advect_create(&plain, &advect, &test_error));
     CHECK_OK(fx_advect_splat(advect, fx_flip_particles(flip), "velocity", velocity, weights, &test_error));
     double momentum = 0, total = 0;

@@ -54,8 +54,8 @@ static float eddy(float x, float y) {
 
 /* The centre of the eddy's core, by the square of its vorticity there; and its peak. */
 static kit_moments find_core(const fx_grid *velocity) {
-    fx_domain inner = fx_grid_describe(velocity)->domain;
-    fx_grid *core = kit_grid(inner, FX_SPARSE, 1, 0);
+    fx_domain inner = fx_grid_inspect(velocity)->domain;
+    fx_grid *core = kit_grid(inner, FX_STORAGE_SPARSE, 1, 0);
     for (int axis = 0; axis < 2; axis++) inner.cells.lo[axis] += 2, inner.cells.hi[axis] -= 2;
     EACH_CELL(inner.cells) {
         float curl = 0;

@@ -29,7 +29,7 @@ static fx_gas_desc ring_tank(void) {
    The first step takes the divergence out of it. */
 static void add_ring(fx_grid *velocity, fx_grid *density) {
     const float radius = 0.3f, core = 0.11f;
-    EACH_CELL(fx_grid_describe(velocity)->domain.cells) {
+    EACH_CELL(fx_grid_inspect(velocity)->domain.cells) {
         fx_vec3 p = kit_position(velocity, 1, i, j, k);
         kit_set(velocity, 1, i, j, k,
                 2 * erfcf((hypotf(p.x, p.z) - radius) / core) * expf(-powf(p.y / core, 2)));
@@ -75,7 +75,7 @@ TEST(map_ring, "effect/characteristic-map/a-vortex-ring-keeps-more-energy") {
 
 /* The largest |det - 1|, measured here from the map itself. */
 static float volume_error(const fx_grid *map) {
-    const fx_domain *domain = &fx_grid_describe(map)->domain;
+    const fx_domain *domain = &fx_grid_inspect(map)->domain;
     fx_cells inner = domain->cells;
     float most = 0;
     for (int axis = 0; axis < 3; axis++) {
@@ -127,8 +127,8 @@ TEST(map_displace, "effect/characteristic-map/a-displacement-moves-the-smoke-as-
     const kit_moments before = kit_measure(density);
 
     /* On coarse cells of its own: 0.6 m along x, and half a metre more for each metre of height. */
-    fx_grid *shear = kit_grid(fx_domain_box(fx_v3(-3, -3, -3), fx_v3(4, 4, 3), 0.5f), FX_DENSE, 3, 0);
-    EACH_CELL(fx_grid_describe(shear)->domain.cells)
+    fx_grid *shear = kit_grid(fx_domain_box(fx_v3(-3, -3, -3), fx_v3(4, 4, 3), 0.5f), FX_STORAGE_DENSE, 3, 0);
+    EACH_CELL(fx_grid_inspect(shear)->domain.cells)
         kit_set(shear, 0, i, j, k, 0.6f + 0.5f * kit_position(shear, 0, i, j, k).y);
     CHECK_OK(fx_map_gas_displace(gas, shear, &test_error));
     const kit_moments after = kit_measure(density);
@@ -176,7 +176,7 @@ static kit_tape map_run(fx_host host, bool reload) {
     desc.max_volume_error = 0.002f;
     const fx_emitter source = fx_emitter_defaults();
     const fx_scene scene = kit_scene(&source, NULL, NULL);
-    fx_grid *nudge = kit_grid(desc.gas.domain, FX_SPARSE, 3, 0.03f);
+    fx_grid *nudge = kit_grid(desc.gas.domain, FX_STORAGE_SPARSE, 3, 0.03f);
     fx_map_gas *gas;
     kit_tape tape = {0};
     const fx_stream stream = kit_stream(&tape);

@@ -4,9 +4,9 @@
 /* One semi-Lagrangian step, in place. */
 static void advect_on_grid(fx_grid **field, const fx_grid *velocity, float dt) {
     fx_advect_desc desc = fx_advect_defaults();
-    desc.scheme = FX_SEMI_LAGRANGIAN;
+    desc.scheme = FX_ADVECT_SEMI_LAGRANGIAN;
     fx_advect *advect;
-    fx_grid *next = kit_grid(fx_grid_describe(*field)->domain, FX_SPARSE, 1, 0);
+    fx_grid *next = kit_grid(fx_grid_inspect(*field)->domain, FX_STORAGE_SPARSE, 1, 0);
     CHECK_OK(fx_advect_create(&desc, &advect, &test_error));
     CHECK_OK(fx_advect_field(advect, *field, velocity, dt, next, &test_error));
     fx_advect_destroy(advect);
@@ -22,8 +22,9 @@ static float slotted_disc(fx_vec3 p) {
 TEST(gridless, "effect/gridless/keeps-a-slotted-disc") {
     enum { STEPS = 40 };
     const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(100, 100, 0), 1);
-    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0), *disc = kit_grid(domain, FX_SPARSE, 1, 0),
-            *blurred = kit_grid(domain, FX_SPARSE, 1, 0);
+    fx_grid *velocity = kit_grid(domain, FX_STORAGE_DENSE, 3, 0),
+            *disc = kit_grid(domain, FX_STORAGE_SPARSE, 1, 0),
+            *blurred = kit_grid(domain, FX_STORAGE_SPARSE, 1, 0);
     EACH_CELL(domain.cells) {
         const fx_vec3 p = fx_domain_centre(&domain, i, j, k);
         kit_set(velocity, 0, i, j, k, 50 - p.y);
@@ -162,7 +163,7 @@ TEST(flat_eddies, "effect/gridless/eddies-are-found-in-2d") {
     fx_grid_desc desc = fx_grid_defaults();
     desc.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(2, 2, 0), 0.1f);
     desc.channels = 3;
-    fx_grid *velocity = kit_grid(desc.domain, FX_SPARSE, 3, 0), *eddies;
+    fx_grid *velocity = kit_grid(desc.domain, FX_STORAGE_SPARSE, 3, 0), *eddies;
     CHECK_OK(fx_grid_create(&desc, &eddies, &test_error));
     EACH_CELL(desc.domain.cells) kit_set(velocity, 0, i, j, k, j % 2 ? 6 : 4);
     CHECK_OK(fx_eddies_fill(velocity, eddies, &test_error));
@@ -230,9 +231,9 @@ static deformation deformation_of(int cells) {
     deformation scene = {fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, 1), 1.0f / (float)cells), NULL, NULL,
                          NULL};
     scene.domain.walls = FX_WALL_ALL;
-    scene.steady = kit_grid(scene.domain, FX_DENSE, 3, 0);
-    scene.velocity = kit_grid(scene.domain, FX_DENSE, 3, 0);
-    scene.field = kit_grid(scene.domain, FX_SPARSE, 1, 0);
+    scene.steady = kit_grid(scene.domain, FX_STORAGE_DENSE, 3, 0);
+    scene.velocity = kit_grid(scene.domain, FX_STORAGE_DENSE, 3, 0);
+    scene.field = kit_grid(scene.domain, FX_STORAGE_SPARSE, 1, 0);
     EACH_CELL(scene.domain.cells) {
         for (int c = 0; c < 3; c++)
             kit_set(scene.steady, c, i, j, k, fx_v3_at(swirl(kit_position(scene.steady, c, i, j, k)), c));

@@ -7,7 +7,8 @@ The files are read as a renderer would read them: in their own units and axes, a
 
 typedef enum fault { AS_WRITTEN, TOO_SLOW, TOO_FAST, OTHER_AXES, FAULTS } fault;
 
-/* How far a velocity goes in a frame. The faults are metres for centimetres, the reverse, and axes that are mixed up. */
+/* How far a velocity goes in a frame. The faults are metres for centimetres, the reverse, and axes that are mixed
+   up. */
 static fx_vec3 step_of(fx_vec3 velocity, float rate, fault fault) {
     if (fault == OTHER_AXES) velocity = fx_v3(velocity.z, velocity.x, velocity.y);
     return fx_v3_scale(velocity, (fault == TOO_SLOW ? 0.01f : fault == TOO_FAST ? 100.0f : 1.0f) / rate);
@@ -65,7 +66,7 @@ static void deposit(float *nodes, fx_vec3 at, float mass) {
 
 /* Adds each voxel's share of the smoke where it lies; or, with velocities, where it goes. */
 static void weigh(const field *density, const field *vel, float rate, fault fault, float sign, float *nodes) {
-    const float size = fx_grid_describe(density->grid)->domain.cell_size;
+    const float size = fx_grid_inspect(density->grid)->domain.cell_size;
     const fx_cells box = density->cells;
     for (int k = box.lo[2]; k < box.hi[2]; k++) {
         for (int j = box.lo[1]; j < box.hi[1]; j++) {

@@ -30,7 +30,8 @@ static void *mud_values(const fx_mud *mud, const char *name) {
     return values_of(fx_mud_particles(mud), name);
 }
 
-/* It rolls along x from before a pit 1.6 m long, and is past it after 16 frames. Like a real one, it is a little askew. */
+/* It rolls along x from before a pit 1.6 m long, and is past it after 16 frames. Like a real one, it is a little
+   askew. */
 static fx_collider tyre_at(float z, int frame) {
     fx_collider tyre = collider_of(fx_shape_cylinder(0.33f, 0.12f), fx_v3(-1.15f, DEPTH - RUT + 0.33f, z));
     const fx_quat askew = fx_quat_from_turn(fx_v3(0.03f, 0.03f, 0));
@@ -206,7 +207,7 @@ static void slide(float unevenness, double *spreads) {
     desc.chunk_density = 0.2f * unevenness;
     desc.liquid.domain.walls = FX_WALL_ALL & ~(FX_WALL_X_LO | FX_WALL_X_HI);
     fx_mud *mud = pit_of(&desc);
-    memset(values_of(fx_mud_edit(mud), "hardness"), 0, mud_count(mud) * sizeof(float));
+    memset(values_of(fx_mud_edit_particles(mud), "hardness"), 0, mud_count(mud) * sizeof(float));
     memset(mud_values(mud, "settled"), 0, mud_count(mud) * sizeof(float));
     for (int frame = 0; frame < 6; frame++) mud_frame(mud, NULL);
     const fx_vec3 *positions = mud_values(mud, "position"), *rests = mud_values(mud, "rest");
@@ -390,7 +391,7 @@ TEST(attributes, "effect/mud-render/attributes-follow-the-material") {
 TEST(clumps, "effect/mud-render/clumps-keep-their-ids-and-stay-on-the-surface") {
     const fx_mud_desc desc = pit_desc(1.6f, 0.96f);
     const fx_tag_desc tags = fx_tag_defaults();
-    fx_rider_desc scatter = fx_rider_defaults();
+    fx_riders_desc scatter = fx_riders_defaults();
     fx_mud *mud = pit_of(&desc);
     fx_points *clumps = NULL;
     fx_vec3 first[400];
@@ -429,7 +430,7 @@ TEST(clumps, "effect/mud-render/clumps-keep-their-ids-and-stay-on-the-surface") 
 TEST(bad_riders, "effect/mud-render/riders-refuse-a-nan-by-name") {
     const fx_mud_desc desc = pit_desc(0.16f, 0.16f);
     const fx_tag_desc tags = fx_tag_defaults();
-    fx_rider_desc scatter = fx_rider_defaults();
+    fx_riders_desc scatter = fx_riders_defaults();
     fx_mud *mud = pit_of(&desc);
     fx_mesh *mesh = mud_mesh(mud);
     fx_points *clumps;
@@ -437,7 +438,7 @@ TEST(bad_riders, "effect/mud-render/riders-refuse-a-nan-by-name") {
     CHECK_OK(fx_riders_scatter(&scatter, mesh, &clumps, &test_error));
     CHECK_OK(fx_riders_follow(&tags, fx_mud_particles(mud), mesh, FRAME, clumps, &test_error));
     float *values[] = {values_of(clumps, "hold"), values_of(mesh->vertices, "normal"),
-                       values_of(fx_mud_edit(mud), "velocity")};
+                       values_of(fx_mud_edit_particles(mud), "velocity")};
     const char *const words[] = {"riders[0]: hold", "vertices[0]: normal", "particles[0]: velocity"};
     for (int n = 0; n < 3; n++) {
         *values[n] = NAN;

@@ -23,8 +23,8 @@ static inline void *add_column(fx_points *points, const char *name, fx_type type
 static inline fx_points *no_particles(void) {
     fx_points *points;
     CHECK_OK(fx_points_create(0, NULL, &points, &test_error));
-    add_column(points, "position", FX_FLOAT32, 3, FX_BLEND);
-    add_column(points, "velocity", FX_FLOAT32, 3, FX_BLEND);
+    add_column(points, "position", FX_FLOAT32, 3, FX_MIX_BLEND);
+    add_column(points, "velocity", FX_FLOAT32, 3, FX_MIX_BLEND);
     return points;
 }
 

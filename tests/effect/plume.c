@@ -13,7 +13,7 @@ static const float ball_radius = 0.22f, tolerance = 0.005f;
 
 static void inspect(fx_gas *gas, plume *found) {
     const fx_grid *density = fx_gas_field(gas, "density");
-    const fx_domain *domain = &fx_grid_describe(density)->domain;
+    const fx_domain *domain = &fx_grid_inspect(density)->domain;
     double total = 0;
     found->above = 0;
     EACH_CELL(domain->cells) {

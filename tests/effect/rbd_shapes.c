@@ -44,7 +44,7 @@ static fx_grid *field_of(const fx_bvh *mesh, float cell_size) {
     fx_sdf_desc desc = fx_sdf_defaults();
     desc.cell_size = cell_size;
     fx_grid *field;
-    CHECK_OK(fx_sdf_create(mesh, &desc, &field, &test_error));
+    CHECK_OK(fx_sdf_create(&desc, mesh, &field, &test_error));
     return field;
 }
 
@@ -68,7 +68,7 @@ TEST(on_colliders, "effect/stack/every-body-rests-on-every-collider") {
         const float off = fx_v3_distance(rbd_at(rbd, id), fx_v3(0.03f, 0.1f, 0.02f));
         if (report.awake || off > 0.004f)
             test_fail(__FILE__, __LINE__, "body %d on collider %d is %g m off, at %g m/s", n % KINDS,
-                      n / KINDS, off, report.top_speed);
+                      n / KINDS, off, report.max_speed);
         fx_rbd_destroy(rbd);
     }
     fx_grid_destroy(field);
@@ -87,7 +87,7 @@ TEST(on_bodies, "effect/stack/every-body-rests-on-every-flat-one") {
         const float off = fx_v3_distance(rbd_at(rbd, id), fx_v3(0, 0.3f, 0.01f));
         if (report.awake || off > 0.004f)
             test_fail(__FILE__, __LINE__, "body %d on %d is %g m off, at %g m/s", n % KINDS, flat[n / KINDS],
-                      off, report.top_speed);
+                      off, report.max_speed);
         fx_rbd_destroy(rbd);
     }
 }
@@ -291,7 +291,7 @@ TEST(buried, "effect/stack/a-buried-body-rises-gently") {
         fx_collider floor = rbd_collider(n < 2 ? fx_shape_mesh(meshes[n]) : fx_shape_ground());
         const uint64_t id = rbd_add(rbd, lying(rbd, BOX, fx_v3(0, -0.3f, 0)));
         for (int step = 0; step < 200; step++) {
-            CHECK_BELOW(rbd_run(rbd, &floor, RBD_STEP).top_speed, 0.2);
+            CHECK_BELOW(rbd_run(rbd, &floor, RBD_STEP).max_speed, 0.2);
             CHECK_BELOW(rbd_at(rbd, id).y, 0.101);
         }
         CHECK_NEAR(rbd_at(rbd, id).y, 0.1, 0.002);

@@ -258,7 +258,7 @@ TEST(rebuild_real, "effect/rebuild-characters") {
         topology_of(after);
         fx_dice_report report;
         CHECK_OK(fx_dice_measure(b.dice, &b.frame, &report, &test_error));
-        CHECK_NEAR((report.intact_volume + report.loose_volume) / fx_dice_describe(b.dice).volume, 1, 1e-3);
+        CHECK_NEAR((report.intact_volume + report.loose_volume) / fx_dice_inspect(b.dice)->volume, 1, 1e-3);
         const double ratio = dice_volume(after) / report.intact_volume;
         test_note("%s: closed; posed, the intact part has %.3f of its rest volume", dice_characters[k],
                   ratio);

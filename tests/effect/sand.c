@@ -32,9 +32,9 @@ static void collapse(float aspect, float grains_in_radius) {
     sand_run(sand, &scene, (int)(24 * (0.3f + 5 * sqrtf(height / 9.81f))));
     const float front = front_of(sand), top = sand_box(sand).hi.y,
                 law = aspect < 1.7f ? 1.24f * aspect : 1.6f * sqrtf(aspect);
-    const fx_vec3 centre = point_mean(fx_sand_grains(sand), "position");
+    const fx_vec3 centre = point_mean(fx_sand_particles(sand), "position");
     sand_run(sand, &scene, test_is_long() ? 48 : 8);
-    const float sunk = centre.y - point_mean(fx_sand_grains(sand), "position").y;
+    const float sunk = centre.y - point_mean(fx_sand_particles(sand), "position").y;
     test_note(
         "aspect %g, %zu grains: it runs out %.2f radii, against %.2f (%+.0f%%), and is %.2f radii high; "
         "its centre then sinks by %.1g grains",
@@ -123,7 +123,7 @@ static trial drive(float length, float speed, float tread, float friction, int f
     }
     for (size_t i = 0; i < sand_count(made.sand); i++) {
         if (sand_place(made.sand, i).y > desc.grain_size)
-            made.throwing += point_vector(fx_sand_grains(made.sand), "velocity", i).x;
+            made.throwing += point_vector(fx_sand_particles(made.sand), "velocity", i).x;
     }
     return made;
 }
@@ -143,7 +143,7 @@ static float gain_in(const trial *after, const trial *before, float inner, float
             counts[t] += (float)(p.x > 0.3f && p.x < 0.7f && fabsf(p.z) >= inner && fabsf(p.z) < outer);
         }
     }
-    const float size = fx_sand_describe(after->sand)->grain_size;
+    const float size = fx_sand_describe(after->sand).grain_size;
     return (counts[1] - counts[0]) * 0.6f * size * size * size / (0.4f * 2 * (outer - inner));
 }
 

@@ -85,8 +85,8 @@ TEST(sea_enters, "effect/coupled-water/a-wave-from-outside-enters-and-passes-thr
 }
 
 typedef struct echo {
-    float leaving, returning,
-        outside; /* m: the tallest waves near the ball in the first 5 s and after; and past the region */
+    /* m: the tallest waves near the ball in the first 5 s and after; and past the region */
+    float leaving, returning, outside;
 } echo;
 
 /* A ball bobs once, in the middle of one or the other. */
@@ -158,7 +158,7 @@ TEST(sea_follows, "effect/coupled-water/it-follows-a-hull-and-leaves-a-wake-and-
     fx_sea *sea = sea_of(&desc);
     fx_foam_desc froth = fx_foam_defaults();
     fx_foam *foam;
-    froth.domain = fx_grid_describe(fx_sea_field(sea, "surface"))->domain;
+    froth.domain = fx_grid_inspect(fx_sea_field(sea, "surface"))->domain;
     CHECK_OK(fx_foam_create(&froth, &foam, &test_error));
     fx_collider ball = collider_of(fx_shape_sphere(0.5f), fx_v3(-6, 0.15f, 0));
     const fx_scene scene = kit_scene(NULL, &ball, NULL);
@@ -276,10 +276,10 @@ TEST(sea_outside, "effect/coupled-water/outside-the-region-spray-and-colliders-a
 }
 
 TEST(sea_rests, "effect/coupled-water/a-calm-sea-stays-calm-under-a-moving-region") {
-    for (int method = FX_EWAVE; method <= FX_IWAVE; method++) {
+    for (int method = FX_WAVES_EWAVE; method <= FX_WAVES_IWAVE; method++) {
         fx_sea_desc desc = channel();
         desc.waves.method = (fx_waves_method)method;
-        desc.waves.domain.walls = method == FX_IWAVE ? 0 : FX_WALL_ALL;
+        desc.waves.domain.walls = method == FX_WAVES_IWAVE ? 0 : FX_WALL_ALL;
         desc.waves.level = 0.237f;
         fx_sea *sea = sea_of(&desc);
         for (int frame = 1; frame <= 8; frame++) {

@@ -138,7 +138,7 @@ static float mismatch(member *members, fx_gas *whole, const char *name) {
         const fx_grid *found = fx_slab_field(members[n].slab, name);
         EACH_CELL(own) {
             cells++;
-            for (int c = 0; c < fx_grid_describe(expected)->channels; c++) {
+            for (int c = 0; c < fx_grid_inspect(expected)->channels; c++) {
                 most = fx_maxf(most, fabsf(fx_grid_get(expected, c, i, j, k)));
                 miss =
                     fx_maxf(miss, fabsf(fx_grid_get(found, c, i, j, k) - fx_grid_get(expected, c, i, j, k)));

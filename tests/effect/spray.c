@@ -97,7 +97,7 @@ static double shear_left(float viscosity, float wavenumber) {
     fx_spray_desc desc = bare_spray();
     desc.viscosity = viscosity;
     fx_spray *spray = spray_in(&desc, region_of(fx_shape_sphere(0.13f), fx_v3(0, 0, 0)), NULL);
-    const fx_points *particles = fx_spray_edit(spray);
+    const fx_points *particles = fx_spray_edit_particles(spray);
     fx_vec3 *positions = values_of(particles, "position"), *velocities = values_of(particles, "velocity");
     for (size_t n = 0; n < fx_points_count(particles); n++)
         velocities[n] = fx_v3_scale(along, 0.01f * sinf(wavenumber * fx_v3_dot(across, positions[n])));
@@ -205,7 +205,7 @@ TEST(starved_spray, "property/spray/each-allocation-may-fail-and-a-crush-is-refu
     }
     desc = bare_spray();
     spray = spray_in(&desc, drop, NULL);
-    CHECK_OK(fx_points_resize(fx_spray_edit(spray), 3000, &test_error));
+    CHECK_OK(fx_points_resize(fx_spray_edit_particles(spray), 3000, &test_error));
     for (uint64_t n = 0; n < 3000; n++)
         ((fx_vec3 *)values_of(fx_spray_particles(spray), "position"))[n] =
             fx_v3(CELL * fx_random(1, n), 0, 0);

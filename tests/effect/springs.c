@@ -36,7 +36,7 @@ static ringing ring(int row, float omega, float damping_ratio, float substep) {
     joint.frame.rotation = frame;
     const float mass = (row < 3 ? 4 : 4 * 0.36f / 6) / 2;
     *(row < 3 ? &joint.linear[row] : &joint.angular[row - 3]) =
-        fx_axis_spring(mass * omega * omega, 2 * damping_ratio * mass * omega);
+        fx_joint_spring(mass * omega * omega, 2 * damping_ratio * mass * omega);
     const uint64_t id = rbd_join(rbd, joint);
     float x[200];
     for (int step = 0; step < 200; step++) {
@@ -129,7 +129,7 @@ TEST(springy_contact, "effect/springs/springy-contact") {
 }
 
 /* A body of 2 kg hangs from the world on a joint's y. */
-static fx_joint hanging(fx_rbd *rbd, fx_axis axis) {
+static fx_joint hanging(fx_rbd *rbd, fx_joint_axis axis) {
     fx_body weight = rbd_body(rbd_cube(0.2f), 0, 0, 0);
     weight.mass = 2;
     fx_joint joint = rbd_joint(0, rbd_add(rbd, weight), fx_v3(0, 0, 0));
@@ -139,7 +139,7 @@ static fx_joint hanging(fx_rbd *rbd, fx_axis axis) {
 
 TEST(limits, "effect/springs/limits") {
     fx_rbd *rbd = rbd_world(rbd_wakeful(RBD_GRAVITY));
-    const uint64_t slider = rbd_join(rbd, hanging(rbd, fx_axis_range(-0.3f, 0.1f)));
+    const uint64_t slider = rbd_join(rbd, hanging(rbd, fx_joint_range(-0.3f, 0.1f)));
     uint64_t doors[3];
     for (int axis = 0; axis < 3; axis++) {
         const fx_vec3 hinge = fx_v3(5 * (float)(axis + 1), 0, 0);
@@ -147,7 +147,7 @@ TEST(limits, "effect/springs/limits") {
             {0, (float)-FX_PI / 2, 0}, {(float)FX_PI / 2, 0, 0}, {0, 0, 0}}; /* each takes its axis to z */
         fx_joint joint = rbd_joint(0, rbd_add(rbd, rbd_body(rbd_cube(0.4f), hinge.x + 0.5f, 0, 0)), hinge);
         joint.frame.rotation = fx_quat_from_turn(turns[axis]);
-        joint.angular[axis] = fx_axis_range(-1.2f, 0.2f);
+        joint.angular[axis] = fx_joint_range(-1.2f, 0.2f);
         doors[axis] = rbd_join(rbd, joint);
     }
     rbd_run(rbd, NULL, 0.2f);
@@ -172,7 +172,7 @@ TEST(pendulum, "effect/springs/pendulum") {
         bob.velocity.z = pushed ? -9 : -0.3f;
         bob.angular_velocity.x = -bob.velocity.z;
         fx_joint joint = rbd_joint(0, rbd_add(rbd, bob), fx_v3(0, 0, 0));
-        joint.angular[0] = fx_axis_spring(0, 0);
+        joint.angular[0] = fx_joint_spring(0, 0);
         const uint64_t id = rbd_join(rbd, joint);
         float angles[300], highest = -1;
         for (int step = 0; step < 300; step++) {
@@ -194,7 +194,7 @@ TEST(pendulum, "effect/springs/pendulum") {
 static float dent(float yield) {
     fx_rbd_desc desc = rbd_wakeful(RBD_GRAVITY);
     fx_rbd *rbd = rbd_world(desc);
-    fx_axis axis = fx_axis_spring(1000, 100);
+    fx_joint_axis axis = fx_joint_spring(1000, 100);
     axis.yield = yield;
     axis.lower = -0.2f;
     const uint64_t id = rbd_join(rbd, hanging(rbd, axis));
@@ -217,7 +217,7 @@ TEST(breaking, "effect/springs/break") {
     for (int n = 0; n < 4; n++) {
         fx_rbd *rbd = rbd_world(rbd_wakeful(RBD_GRAVITY));
         const bool strong = n % 2;
-        fx_joint joint = hanging(rbd, fx_axis_range(0, 0));
+        fx_joint joint = hanging(rbd, fx_joint_range(0, 0));
         joint.frame.position.x = n < 2 ? 0 : 0.1f;
         *(n < 2 ? &joint.break_force : &joint.break_torque) =
             (strong ? 1.6f : 0.9f) * 2 * RBD_GRAVITY * (n < 2 ? 1 : 0.1f);
@@ -245,7 +245,7 @@ TEST(bursting, "effect/springs/a-weak-joint-stops-nothing") {
 /* What hangs from it has fallen asleep by then. */
 TEST(expiring, "effect/springs/expire") {
     fx_rbd *rbd = rbd_world(fx_rbd_defaults());
-    fx_joint joint = hanging(rbd, fx_axis_range(0, 0));
+    fx_joint joint = hanging(rbd, fx_joint_range(0, 0));
     joint.lifetime = 1;
     const uint64_t id = rbd_join(rbd, joint);
     CHECK(rbd_run(rbd, NULL, 1 - RBD_STEP).awake == 0 && fx_rbd_has(rbd, id));
@@ -266,8 +266,8 @@ TEST(stiff_chain, "effect/springs/stiff-chain") {
             last = joint.b =
                 rbd_add(rbd, rbd_body(fx_shape_box(fx_v3(0.1f, 0.04f, 0.04f)), 0.2f * (float)i + 0.1f, 0, 0));
             for (int k = 0; k < 3; k++) {
-                joint.angular[k] = fx_axis_spring(0, 0.01f);
-                if (n) joint.linear[k] = fx_axis_spring(stiffnesses[n], 0);
+                joint.angular[k] = fx_joint_spring(0, 0.01f);
+                if (n) joint.linear[k] = fx_joint_spring(stiffnesses[n], 0);
             }
             rbd_join(rbd, joint);
         }
@@ -289,11 +289,11 @@ TEST(small_bob, "effect/springs/a-small-bob-on-a-long-arm") {
     fx_rbd *rbd = rbd_world(rbd_wakeful(RBD_GRAVITY));
     fx_joint joint =
         rbd_joint(0, rbd_add(rbd, rbd_body(fx_shape_sphere(0.02f), 1, -1, 0.5f)), fx_v3(0, 0, 0));
-    for (int axis = 0; axis < 3; axis++) joint.angular[axis] = fx_axis_spring(0, 0);
+    for (int axis = 0; axis < 3; axis++) joint.angular[axis] = fx_joint_spring(0, 0);
     const uint64_t id = rbd_join(rbd, joint);
     float fastest = 0;
     for (int step = 0; step < 300; step++) {
-        fastest = fmaxf(fastest, rbd_run(rbd, NULL, RBD_STEP).top_speed);
+        fastest = fmaxf(fastest, rbd_run(rbd, NULL, RBD_STEP).max_speed);
         CHECK_BELOW(fx_v3_length(rbd_joint_state(rbd, id).offset), 0.001);
     }
     CHECK_NEAR(fastest, sqrtf(RBD_GRAVITY), 0.02);
@@ -307,7 +307,7 @@ TEST(spinning, "effect/springs/joints-keep-spin") {
     body.pose.rotation = fx_quat_from_turn(fx_v3(0.3f, 0.5f, 0.4f));
     body.angular_velocity.x = 20;
     fx_joint hinge = rbd_joint(0, rbd_add(rbd, body), fx_v3(0, 0, 0));
-    hinge.angular[0] = fx_axis_spring(0, 0);
+    hinge.angular[0] = fx_joint_spring(0, 0);
     for (int side = -1; side <= 1; side += 2) {
         body = rbd_body(rbd_cube(0.5f), 5, 0.25f * (float)side, 0);
         body.angular_velocity.x = 20;

@@ -44,7 +44,7 @@ typedef struct squash {
 
 /* Lays a slab on top that can only slide up and down, and lifts it off again. Ends the thing. */
 static squash press(rig_thing *thing, float mass) {
-    fx_rbd_desc desc = *fx_rbd_describe(thing->world);
+    fx_rbd_desc desc = fx_rbd_describe(thing->world);
     desc.max_step = 1.0f / 240; /* the slab is far heavier than a part */
     CHECK_OK(fx_rbd_configure(thing->world, &desc, &test_error));
     const float scale = thing->instance.scale, before = height_after(thing, 0.8f);
@@ -54,7 +54,7 @@ static squash press(rig_thing *thing, float mass) {
     slab.mass = mass;
     fx_joint guide = fx_joint_defaults();
     guide.frame = slab.pose;
-    guide.linear[1] = fx_axis_spring(0, 40 * mass);
+    guide.linear[1] = fx_joint_spring(0, 40 * mass);
     CHECK_OK(fx_rbd_add(thing->world, &slab, &guide.b, &test_error));
     CHECK_OK(fx_rbd_join(thing->world, &guide, NULL, &test_error));
     squash result;
@@ -84,7 +84,7 @@ TEST(rest_pose, "effect/squishy/rest-pose") {
         CHECK(rig_same_floats(thing.now->uvs, rest->uvs, 6 * rest->triangle_count));
 
         /* The springs are slack there, too. */
-        fx_rbd_desc desc = *fx_rbd_describe(thing.world);
+        fx_rbd_desc desc = fx_rbd_describe(thing.world);
         desc.gravity = fx_v3(0, 0, 0);
         CHECK_OK(fx_rbd_configure(thing.world, &desc, &test_error));
         rig_run(thing.world, false, 1);

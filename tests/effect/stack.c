@@ -16,7 +16,7 @@ TEST(pyramid, "effect/stack/pyramid") {
     CHECK(report.awake == 210);
     CHECK_BELOW(hypotf(at.x, at.z), 0.005);
     CHECK_NEAR(at.y, 19.5, 0.035);
-    CHECK_BELOW(report.top_speed, 0.002);
+    CHECK_BELOW(report.max_speed, 0.002);
     fx_rbd_destroy(rbd);
 }
 
@@ -177,7 +177,7 @@ TEST(overlap, "effect/stack/overlap") {
     for (int step = 0; step < (test_is_long() ? 600 : 60); step++) {
         const fx_vec3 was = rbd_at(rbd, 1);
         const fx_rbd_report report = rbd_run(rbd, NULL, RBD_STEP);
-        fastest = fmaxf(fastest, fmaxf(report.top_speed, fx_v3_distance(was, rbd_at(rbd, 1)) / RBD_STEP));
+        fastest = fmaxf(fastest, fmaxf(report.max_speed, fx_v3_distance(was, rbd_at(rbd, 1)) / RBD_STEP));
         deepest = report.deepest;
     }
     test_note("cubes that overlap by 10%% part at up to %.3f edges a second, and end %.3f deep", fastest,
@@ -198,7 +198,7 @@ TEST(far_away, "effect/stack/far-away") {
             rbd_add(rbd, rbd_body(rbd_cube(0.2f), 0.05f * (float)i, 0.1f + 0.2f * (float)i, 0));
         rbd_run_on_ground(rbd, 1);
         ends[far_off] = rbd_at(rbd, 6);
-        CHECK(fx_rbd_describe(rbd)->origin.x == desc.origin.x);
+        CHECK(fx_rbd_describe(rbd).origin.x == desc.origin.x);
         fx_rbd_destroy(rbd);
     }
     CHECK_BELOW(ends[0].y, 1);

@@ -62,7 +62,8 @@ static void check_manifold(const fx_mesh *mesh) {
 TEST(random_fields, "effect/surface/random-fields-and-zeros-are-closed-manifold-and-outward") {
     const fx_domain domain = fx_domain_box(fx_v3(-4, -4, -4), fx_v3(4, 4, 4), 1);
     for (uint32_t trial = 0; trial < 1000; trial++) {
-        fx_grid *field = kit_grid(domain, trial % 2 ? FX_DENSE : FX_SPARSE, 1, trial % 5 ? 1 : 0);
+        fx_grid *field =
+            kit_grid(domain, trial % 2 ? FX_STORAGE_DENSE : FX_STORAGE_SPARSE, 1, trial % 5 ? 1 : 0);
         float values[512];
         for (uint64_t n = 0; n < 512; n++) {
             values[n] = 3 * fx_random(trial, n) - 1.5f;
@@ -85,7 +86,7 @@ TEST(level_surface, "effect/surface/a-level-surface-on-the-samples-in-a-corner-h
     fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(20, 10, 10), 1);
     domain.walls = FX_WALL_ALL;
     for (int side = -1; side <= 1; side++) {
-        fx_grid *field = kit_grid(domain, FX_SPARSE, 1, 1);
+        fx_grid *field = kit_grid(domain, FX_STORAGE_SPARSE, 1, 1);
         EACH_CELL(domain.cells) kit_set(field, 0, i, j, k, fx_maxf((float)(j - 7) + 1e-7f * (float)side, -1));
         fx_mesh *mesh;
         CHECK_OK(fx_field_contour(field, false, &mesh, &test_error));
@@ -187,7 +188,7 @@ TEST(own_radii, "effect/surface/each-particle-has-its-own-radius") {
     fx_points *pair = no_particles();
     add_particle(pair, fx_v3(-1, 0, 0), fx_v3(0, 0, 0));
     add_particle(pair, fx_v3(1, 0, 0), fx_v3(0, 0, 0));
-    float *radii = add_column(pair, "radius", FX_FLOAT32, 1, FX_BLEND);
+    float *radii = add_column(pair, "radius", FX_FLOAT32, 1, FX_MIX_BLEND);
     radii[0] = 0.15f;
     radii[1] = 0.4f;
     fx_surface_desc desc = fitted_desc();
@@ -203,7 +204,7 @@ TEST(own_radii, "effect/surface/each-particle-has-its-own-radius") {
 }
 
 static fx_points *sized(fx_points *points, float last_radius) {
-    float *radii = add_column(points, "radius", FX_FLOAT32, 1, FX_BLEND);
+    float *radii = add_column(points, "radius", FX_FLOAT32, 1, FX_MIX_BLEND);
     for (size_t n = 0; n < fx_points_count(points); n++)
         radii[n] = n + 1 < fx_points_count(points) ? 0.7f * SPACING : last_radius;
     return points;
@@ -367,8 +368,8 @@ TEST(borrowed, "property/surface/borrowed-columns-of-any-strides-give-the-same-m
         for (int axis = 0; axis < 3; axis++) planes[axis][n] = fx_v3_at(velocities[n], axis);
     }
     const fx_column columns[2] = {
-        {"position", FX_FLOAT32, 3, FX_BLEND, &rows[0][1], sizeof *rows, sizeof(float)},
-        {"velocity", FX_FLOAT32, 3, FX_BLEND, planes, sizeof(float), sizeof *planes}};
+        {"position", FX_FLOAT32, 3, FX_MIX_BLEND, &rows[0][1], sizeof *rows, sizeof(float)},
+        {"velocity", FX_FLOAT32, 3, FX_MIX_BLEND, planes, sizeof(float), sizeof *planes}};
     CHECK_OK(fx_points_create(fx_points_count(packed), NULL, &lent, &test_error));
     for (int c = 0; c < 2; c++) CHECK_OK(fx_points_add(lent, &columns[c], &test_error));
     fx_mesh *a = mesh_of(&desc, packed), *b = mesh_of(&desc, lent);
@@ -452,7 +453,7 @@ TEST(surface_refuses, "property/surface/nothing-gives-an-empty-mesh-and-bad-inpu
     desc.cell_size = 1e-4f;
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error), "use a larger cell_size");
     desc = fitted_desc();
-    add_column(points, "radius", FX_FLOAT64, 1, FX_BLEND);
+    add_column(points, "radius", FX_FLOAT64, 1, FX_MIX_BLEND);
     CHECK_FAILS(fx_surface_mesh(&desc, points, NULL, &mesh, &test_error),
                 "\"radius\" has 1 components of type FX_FLOAT64");
     CHECK(!mesh);

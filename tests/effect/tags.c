@@ -14,8 +14,8 @@ static fx_points *deformed_ball(fx_mixing mixing, uint32_t seed) {
     fx_points *ball = add_lump(no_particles(), ball_of(0.6f, 0.6f, seed));
     fx_vec3 *rest = add_column(ball, "rest", FX_FLOAT32, 3, mixing),
             *positions = column_data(ball, "position");
-    uint64_t *ids = add_column(ball, "id", FX_UINT64, 1, FX_NEAREST);
-    double *times = add_column(ball, "birth", FX_FLOAT64, 1, FX_BLEND);
+    uint64_t *ids = add_column(ball, "id", FX_UINT64, 1, FX_MIX_NEAREST);
+    double *times = add_column(ball, "birth", FX_FLOAT64, 1, FX_MIX_BLEND);
     for (size_t n = 0; n < fx_points_count(ball); n++) {
         rest[n] = positions[n];
         positions[n] = deformed(rest[n], false);
@@ -36,8 +36,8 @@ static float rest_miss(const fx_mesh *mesh) {
 TEST(rest_positions, "effect/rest-coordinates/stay-with-the-material") {
     fx_surface_desc desc = fx_surface_defaults();
     const fx_tag_desc tagging = fx_tag_defaults();
-    fx_points *linear = deformed_ball(FX_LINEAR, 1), *mean = deformed_ball(FX_BLEND, 1),
-              *helpers = deformed_ball(FX_LINEAR, 2);
+    fx_points *linear = deformed_ball(FX_MIX_LINEAR, 1), *mean = deformed_ball(FX_MIX_BLEND, 1),
+              *helpers = deformed_ball(FX_MIX_LINEAR, 2);
     fx_mesh *fitted = mesh_of(&desc, linear), *averaged = mesh_of(&desc, mean);
     desc.attributes = false;
     fx_mesh *later = mesh_of(&desc, linear);
@@ -57,7 +57,7 @@ TEST(rest_positions, "effect/rest-coordinates/stay-with-the-material") {
 
 TEST(nearest_ids, "effect/rest-coordinates/ids-take-the-nearest-value") {
     const fx_surface_desc desc = fx_surface_defaults();
-    fx_points *ball = deformed_ball(FX_LINEAR, 1);
+    fx_points *ball = deformed_ball(FX_MIX_LINEAR, 1);
     fx_mesh *mesh = mesh_of(&desc, ball);
     const fx_vec3 *positions = column_data(ball, "position");
     const uint64_t *ids = column_data(mesh->vertices, "id");
@@ -131,7 +131,7 @@ static fx_points *swirled_pool(int frame) {
                      swirled(((fx_vec3 *)column_data(start, "position"))[(n + 77 * (size_t)frame) % count],
                              (float)frame),
                      fx_v3(0, 0, 0));
-    int32_t *ids = add_column(pool, "id", FX_INT32, 1, FX_NEAREST);
+    int32_t *ids = add_column(pool, "id", FX_INT32, 1, FX_MIX_NEAREST);
     for (size_t n = 0; n < count; n++) ids[n] = (int32_t)((n + 77 * (size_t)frame) % count);
     fx_points_destroy(start);
     return pool;
@@ -201,7 +201,7 @@ TEST(tags_refuse, "unit/tags/bad-arguments-are-named-and-change-nothing") {
     fx_points *pool = swirled_pool(0), *marks = no_particles(), *key, *other;
     add_particle(marks, fx_v3(0, 0.5f, 0), fx_v3(7, 0, 0));
     add_particle(marks, fx_v3(0, 0.5f, 0), fx_v3(7, 0, 0));
-    add_column(marks, "id", FX_UINT64, 1, FX_NEAREST);
+    add_column(marks, "id", FX_UINT64, 1, FX_MIX_NEAREST);
     CHECK_FAILS(fx_tag_attributes(&desc, pool, marks, NULL, &test_error), "\"id\" has 1 components");
     CHECK(((fx_vec3 *)column_data(marks, "velocity"))->x == 7);
 

@@ -73,7 +73,7 @@ static landing toss(int lumps, fault fault) {
     fx_rig *rig = bag_of(shape, lumps);
     for (fx_joint *link = rig->links; link < rig->links + rig->link_count; link++) {
         if (fault == TORN && link->a <= rig->bone_count) link->lifetime = 0.1f;
-        for (int axis = 0; axis < 3 && fault == STIFF; axis++) link->angular[axis] = fx_axis_range(0, 0);
+        for (int axis = 0; axis < 3 && fault == STIFF; axis++) link->angular[axis] = fx_joint_range(0, 0);
     }
     fx_placement placement = fx_placement_defaults();
     placement.pose.position.y = 0.5f;
@@ -121,8 +121,8 @@ TEST(empty, "effect/trash-bag/empty") {
 typedef struct flight {
     float fall, drift; /* m */
     float tumble;      /* rad through which the bag as a whole has turned */
-    float
-        flutter; /* rad/s: the mean rate at which neighbouring plates turn against each other, once it is aloft */
+    /* rad/s: the mean rate at which neighbouring plates turn against each other, once it is aloft */
+    float flutter;
 } flight;
 
 static fx_vec3 centre_of(const fx_region *bones, size_t count) {
@@ -146,7 +146,7 @@ static float spin_of(const fx_region *bones, size_t count) {
 }
 
 static flight fly(const fx_rig *rig, size_t field_count, bool shaped) {
-    fx_field fields[] = {fx_field_defaults(FX_FIELD_DRAG), fx_field_defaults(FX_FIELD_NOISE)};
+    fx_force_field fields[] = {fx_force_field_of(FX_FORCE_DRAG), fx_force_field_of(FX_FORCE_NOISE)};
     fields[0].vector = fields[1].vector = fx_v3(2, 0, 0);
     fields[0].shaped = fields[1].shaped = shaped;
     fields[0].drag = 25;
@@ -158,7 +158,7 @@ static flight fly(const fx_rig *rig, size_t field_count, bool shaped) {
     fx_rbd *world = rig_world();
     fx_rig_instance instance;
     fx_region bones[RIG_MOST_BONES];
-    CHECK_OK(fx_rbd_set_fields(world, fields, field_count, &test_error));
+    CHECK_OK(fx_rbd_set_force_fields(world, fields, field_count, &test_error));
     CHECK_OK(fx_rig_place(rig, &placement, world, &instance, &test_error));
     flight result = {0, 0, 0, 0};
     for (int frame = 0; frame < 96; frame++) {

@@ -6,7 +6,7 @@ static double crispness(fx_marks_desc desc, double tread_speed) {
     r->desc.end = 1;
     r->cars[0].treads[RIG_RL] = tread_speed;
     fx_marks *marks = kit_marks(desc, kit_rig_ribbons(r, false));
-    const kit_sheet sheet = kit_bake(marks, (fx_window){180, 0, 40, 500}, FX_FAR);
+    const kit_sheet sheet = kit_bake(marks, (fx_mark_window){180, 0, 40, 500}, FX_FAR);
     double steps = 0, presence = 0;
     EACH_TEXEL(sheet.window) {
         presence += kit_texel(&sheet, FX_SIGNAL_PRESENCE, i, j);
@@ -41,7 +41,7 @@ typedef struct spread {
 static spread presence_of(fx_marks_desc desc, float slip, float spin) {
     const fx_stroke_point line[] = {{0, {0, 0, -1}, 1, slip, spin}, {1, {0, 0, 5}, 1, slip, spin}};
     fx_marks *marks = kit_marks(desc, kit_straight_strokes(line, 1));
-    const kit_sheet sheet = kit_bake(marks, (fx_window){-18, 0, 36, 1000}, FX_FAR);
+    const kit_sheet sheet = kit_bake(marks, (fx_mark_window){-18, 0, 36, 1000}, FX_FAR);
     double sum = 0, squares = 0;
     EACH_TEXEL(sheet.window) {
         sum += kit_texel(&sheet, FX_SIGNAL_PRESENCE, i, j) / (double)sheet.texels;
@@ -54,8 +54,8 @@ static spread presence_of(fx_marks_desc desc, float slip, float spin) {
 
 TEST(responses, "effect/tread-texture/curves") {
     fx_marks_desc desc = fx_marks_defaults();
-    desc.presence = (fx_response){{3, {0, 0.5f, 1}, {0.1f, 0.7f, 0.3f}}, {2, {0, 1}, {0, 0.2f}}};
-    desc.noise = (fx_response){.spin = {2, {-1, -0.5f}, {1, 0}}};
+    desc.presence = (fx_mark_response){{3, {0, 0.5f, 1}, {0.1f, 0.7f, 0.3f}}, {2, {0, 1}, {0, 0.2f}}};
+    desc.noise = (fx_mark_response){.spin = {2, {-1, -0.5f}, {1, 0}}};
     CHECK_NEAR(presence_of(desc, 0, 0).mean, 0.1, 1e-4);
     CHECK_NEAR(presence_of(desc, 0.25f, 0).mean, 0.4, 1e-4);
     CHECK_NEAR(presence_of(desc, 0.75f, 0.5f).mean, 0.6, 1e-4);
@@ -71,7 +71,7 @@ TEST(image, "effect/tread-texture/image") {
                                   1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 0};
     const fx_stroke_point line[] = {{0, {0, 0, 0}, 1, 0, 0}, {1, {0, 0, 5}, 1, 0, 0}};
     fx_marks_desc desc = fx_marks_defaults();
-    desc.pattern = (fx_pattern){FX_PATTERN_IMAGE, 2, quarter, 8, 8};
+    desc.pattern = (fx_tread_pattern){FX_PATTERN_IMAGE, 2, quarter, 8, 8};
     fx_marks *marks = kit_marks(desc, kit_straight_strokes(line, 1));
     for (int half = 0; half < 8; half++) {
         const double z = (half + 0.5) * FX_PI * 0.33 / 2;
@@ -115,14 +115,14 @@ TEST(behind, "effect/tread-texture/behind-the-wheel") {
     route.points = points;
     route.point_count = 3;
     CHECK_OK(fx_traffic_drive(traffic, 0, &route, &test_error));
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.traffic = traffic;
     fx_marks *marks = kit_marks(fx_marks_defaults(), kit_ribbons(&desc));
     double ahead = -1, lag = 0;
-    for (int tick = 8; tick <= 48 * fx_traffic_describe(traffic)->end; tick++) {
+    for (int tick = 8; tick <= 48 * fx_traffic_inspect(traffic)->end; tick++) {
         const double time = tick / 48.0, wheel = fx_traffic_wheel(traffic, RIG_FL, time).contact.z;
         const kit_sheet sheet =
-            kit_bake(marks, (fx_window){190, (int32_t)(wheel / 0.004) - 20, 20, 400}, time);
+            kit_bake(marks, (fx_mark_window){190, (int32_t)(wheel / 0.004) - 20, 20, 400}, time);
         double tip = -FX_FAR;
         EACH_TEXEL(sheet.window) {
             if (kit_texel(&sheet, FX_SIGNAL_PRESENCE, i, j) > 0) tip = (j + 0.5) * 0.004;
@@ -153,7 +153,7 @@ static fx_marks *doughnut(int border) {
 
 /* As a renderer reads a texture: bilinear, with its edges held. */
 static double filtered(const kit_sheet *sheet, fx_signal signal, double x, double y) {
-    const fx_window w = sheet->window;
+    const fx_mark_window w = sheet->window;
     const double left = floor(x - 0.5), top = floor(y - 0.5);
     double sum = 0;
     for (int k = 0; k < 4; k++) {
@@ -169,24 +169,25 @@ static double filtered(const kit_sheet *sheet, fx_signal signal, double x, doubl
    samples lie on the tiles' edges. */
 static double seam_of(int border, double *lost) {
     fx_marks *marks = doughnut(border);
-    const fx_marks_info *info = fx_marks_describe(marks);
+    const fx_marks_info *info = fx_marks_inspect(marks);
     const double texel = test_is_long() ? 0.004f : 0.016f;
     const int reach = (int)(4 / texel);
-    const kit_sheet whole = kit_bake(marks, (fx_window){-reach / 2, -reach, 2 * reach, 2 * reach}, FX_FAR);
+    const kit_sheet whole =
+        kit_bake(marks, (fx_mark_window){-reach / 2, -reach, 2 * reach, 2 * reach}, FX_FAR);
     double worst = 0;
     *lost = 0;
     EACH_TEXEL(whole.window) *lost += kit_texel(&whole, FX_SIGNAL_PRESENCE, i, j);
     for (const fx_mark_tile *tile = info->tiles; tile < info->tiles + info->tile_count; tile++) {
         const kit_sheet sheet = kit_bake(marks, tile->window, FX_FAR);
-        const fx_window core = {tile->window.i + border, tile->window.j + border, 64 - 2 * border,
-                                64 - 2 * border};
+        const fx_mark_window core = {tile->window.i + border, tile->window.j + border, 64 - 2 * border,
+                                     64 - 2 * border};
         EACH_TEXEL(core) *lost -= kit_texel(&sheet, FX_SIGNAL_PRESENCE, i, j);
         for (uint64_t k = 0; k < 400; k++) {
             const fx_vec3 lo = tile->box.lo, hi = tile->box.hi;
             const fx_dvec3 p = fx_d3(k % 4 == 0 ? lo.x : fx_lerpf(lo.x, hi.x, fx_random(1, k)), 0,
                                      k % 4 == 1 ? hi.z : fx_lerpf(lo.z, hi.z, fx_random(2, k)));
             const fx_dvec3 st = fx_affine_point(&tile->projection, p);
-            const fx_signal signal = (fx_signal)(k % FX_SIGNALS);
+            const fx_signal signal = (fx_signal)(k % FX_SIGNAL_COUNT);
             const double undiced =
                 filtered(&whole, signal, p.x / texel - whole.window.i, p.z / texel - whole.window.j);
             worst = fmax(worst, fabs(filtered(&sheet, signal, 64 * st.x, 64 * (1 - st.y)) - undiced));
@@ -210,7 +211,7 @@ TEST(seams, "effect/tread-tiles/seams") {
 static size_t diagonal_tiles(float side) {
     const fx_stroke_point line[] = {{0, {0, 0, 1}, 1, 0, 0}, {1, {side, 0, side + 1}, 1, 0, 0}};
     fx_marks *marks = kit_marks(fx_marks_defaults(), kit_straight_strokes(line, 1));
-    const size_t count = fx_marks_describe(marks)->tile_count;
+    const size_t count = fx_marks_inspect(marks)->tile_count;
     fx_marks_destroy(marks);
     return count;
 }
@@ -224,14 +225,14 @@ TEST(counts, "effect/tread-tiles/count") {
 
 TEST(changes, "effect/tread-tiles/changes") {
     fx_marks *marks = doughnut(2);
-    const fx_marks_info *info = fx_marks_describe(marks);
+    const fx_marks_info *info = fx_marks_inspect(marks);
     int changed = 0, needless = 0, frames = 0;
     for (size_t t = 0; t < info->tile_count; t += 5) {
         kit_sheet before = kit_bake(marks, info->tiles[t].window, -1);
         for (int frame = 0; frame <= 72; frame++, frames++) {
             const kit_sheet now = kit_bake(marks, before.window, frame / 24.0);
             const bool differs =
-                memcmp(now.signals, before.signals, FX_SIGNALS * now.texels * sizeof(float)) != 0;
+                memcmp(now.signals, before.signals, FX_SIGNAL_COUNT * now.texels * sizeof(float)) != 0;
             const bool said = fx_marks_change(marks, t, (frame - 1) / 24.0, frame / 24.0);
             CHECK(said || !differs);
             changed += differs;
@@ -249,19 +250,19 @@ TEST(changes, "effect/tread-tiles/changes") {
 /* ==== Shading ========================================================================================= */
 
 typedef struct extremes {
-    float lowest[FX_SHADES], highest[FX_SHADES];
+    float lowest[FX_SHADE_COUNT], highest[FX_SHADE_COUNT];
     double highest_at; /* m from the track's middle */
 } extremes;
 
 static extremes shade(fx_soil soil, const kit_sheet *sheet) {
-    float *shades = malloc(FX_SHADES * sheet->texels * sizeof(float));
+    float *shades = malloc(FX_SHADE_COUNT * sheet->texels * sizeof(float));
     CHECK_OK(fx_soil_shade(&soil, sheet->signals, sheet->texels, shades, &test_error));
     extremes found = {{0, 1, 1}, {0, 1, 1}, 0};
     size_t texel = 0;
     EACH_TEXEL(sheet->window) {
         const double out = fabs(i + 0.5) * 0.004;
         if (shades[texel] > found.highest[0]) found.highest_at = out;
-        for (size_t s = 0; s < FX_SHADES; s++) {
+        for (size_t s = 0; s < FX_SHADE_COUNT; s++) {
             const float value = shades[s * sheet->texels + texel];
             if (out > 0.22 * (0.5 + FX_RIBBON_SKIRT))
                 CHECK(value == (s == FX_SHADE_DISPLACEMENT ? 0.0f : 1.0f));
@@ -277,8 +278,8 @@ static extremes shade(fx_soil soil, const kit_sheet *sheet) {
 TEST(shading, "effect/ground-shading") {
     const fx_stroke_point line[] = {{0, {0, 0, -1}, 1, 0, 0}, {1, {0, 0, 3}, 1, 1, -1}};
     fx_marks *marks = kit_marks(fx_marks_defaults(), kit_straight_strokes(line, 1));
-    const kit_sheet sheet = kit_bake(marks, (fx_window){-100, -300, 200, 1100}, FX_FAR);
-    const fx_soil soils[] = {fx_soil_dirt(), fx_soil_sand(), fx_soil_asphalt()};
+    const kit_sheet sheet = kit_bake(marks, (fx_mark_window){-100, -300, 200, 1100}, FX_FAR);
+    const fx_soil soils[] = {fx_soil_defaults(), fx_soil_sand(), fx_soil_asphalt()};
     const char *names[] = {"dirt", "sand", "asphalt"};
     for (int k = 0; k < 3; k++) {
         const extremes found = shade(soils[k], &sheet);

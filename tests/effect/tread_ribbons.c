@@ -24,10 +24,10 @@ static double printed_period(double tread_speed) {
     r->cars[0].treads[RIG_RL] = tread_speed;
     const float bar[20] = {0, 0, 0, 0, 0, 1};
     fx_marks_desc desc = fx_marks_defaults();
-    desc.pattern = (fx_pattern){FX_PATTERN_IMAGE, 1, bar, 1, 20};
+    desc.pattern = (fx_tread_pattern){FX_PATTERN_IMAGE, 1, bar, 1, 20};
     desc.blur.slip.count = desc.noise.slip.count = desc.noise.spin.count = 0;
     fx_marks *marks = kit_marks(desc, kit_rig_ribbons(r, false));
-    const kit_sheet line = kit_bake(marks, (fx_window){200, -250, 1, 3500}, FX_FAR);
+    const kit_sheet line = kit_bake(marks, (fx_mark_window){200, -250, 1, 3500}, FX_FAR);
     int first = 0, last = 0, bars = 0;
     for (int j = -249; j < 3250; j++) {
         if (kit_texel(&line, FX_SIGNAL_PRINT, 200, j) < 0.4f ||
@@ -56,7 +56,7 @@ static double bare_length(double hop) {
     r->cars[0].hop = hop;
     r->cars[0].hop_time = 0.75;
     fx_marks *marks = kit_marks(fx_marks_defaults(), kit_rig_ribbons(r, false));
-    const kit_sheet line = kit_bake(marks, (fx_window){200, 0, 1, 6000}, FX_FAR);
+    const kit_sheet line = kit_bake(marks, (fx_mark_window){200, 0, 1, 6000}, FX_FAR);
     int bare = 0;
     EACH_TEXEL(line.window) bare += kit_texel(&line, FX_SIGNAL_PRESENCE, i, j) == 0;
     free(line.signals);
@@ -78,7 +78,7 @@ static double strayed(float tolerance, size_t *rows) {
     r->cars[0].turn_rate = 2;
     r->desc.frame_rate = 12;
     fx_traffic *traffic = rig_traffic(r);
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.traffic = traffic;
     desc.gain = kit_left_rear_only;
     desc.tolerance = tolerance;
@@ -172,10 +172,10 @@ TEST(awkward, "effect/tread-ribbons/slide-stop-reverse") {
 
     /* Reversing prints over the same lugs, and while the car waits nothing moves. */
     fx_marks *marks = kit_marks(fx_marks_defaults(), ribbons);
-    const fx_window window = {150, -800, 75, 1200};
+    const fx_mark_window window = {150, -800, 75, 1200};
     const kit_sheet stopped = kit_bake(marks, window, 1.05), waited = kit_bake(marks, window, 1.45);
     const kit_sheet reversed = kit_bake(marks, window, 2.45);
-    CHECK(memcmp(stopped.signals, waited.signals, FX_SIGNALS * stopped.texels * sizeof(float)) == 0);
+    CHECK(memcmp(stopped.signals, waited.signals, FX_SIGNAL_COUNT * stopped.texels * sizeof(float)) == 0);
     double changed = 0, printed = 0;
     EACH_TEXEL(window) {
         printed += kit_texel(&waited, FX_SIGNAL_PRINT, i, j);
@@ -215,10 +215,10 @@ TEST(trembling, "effect/tread-ribbons/tremble-and-cut") {
     fx_marks_desc desc = fx_marks_defaults();
     desc.noise.slip.count = desc.noise.spin.count = 0;
     fx_marks *marks = kit_marks(desc, ribbons);
-    const kit_sheet sheet = kit_bake(marks, (fx_window){179, -320, 42, 130}, FX_FAR);
+    const kit_sheet sheet = kit_bake(marks, (fx_mark_window){179, -320, 42, 130}, FX_FAR);
     EACH_TEXEL(sheet.window) CHECK(kit_texel(&sheet, FX_SIGNAL_PRESENCE, i, j) > 0.4f);
     CHECK(kit_signal(marks, FX_SIGNAL_PRESENCE, 0.8, 49.5, FX_FAR) > 0.4f &&
-          fx_marks_describe(marks)->tile_count <= 3);
+          fx_marks_inspect(marks)->tile_count <= 3);
     free(sheet.signals);
     fx_marks_destroy(marks);
 }

@@ -9,9 +9,9 @@ typedef struct stage {
 } stage;
 
 static stage stage_of(fx_domain domain, float viscosity) {
-    stage made = {fx_viscous_flow_defaults(), kit_grid(domain, FX_SPARSE, 3, 0),
-                  kit_grid(domain, FX_SPARSE, 1, 0)};
-    made.flow.velocity = kit_grid(domain, FX_SPARSE, 3, 0);
+    stage made = {fx_viscous_flow_defaults(), kit_grid(domain, FX_STORAGE_SPARSE, 3, 0),
+                  kit_grid(domain, FX_STORAGE_SPARSE, 1, 0)};
+    made.flow.velocity = kit_grid(domain, FX_STORAGE_SPARSE, 3, 0);
     made.flow.mass = made.mass;
     made.flow.viscosity = made.viscosity;
     EACH_CELL(domain.cells) kit_set(made.viscosity, 0, i, j, k, viscosity);
@@ -57,7 +57,7 @@ TEST(shear_wave, "effect/viscous-spread/a-shear-wave-dies-at-the-exact-rate") {
 
 /* A ball that spins, and is also sheared. Gives its angular momentum, and the energy of all but its mean spin. */
 static void measure_spin(const stage *scene, double *momentum, double *unrest) {
-    const fx_cells cells = fx_grid_describe(scene->mass)->domain.cells;
+    const fx_cells cells = fx_grid_inspect(scene->mass)->domain.cells;
     double inertia = 0, energy = 0;
     *momentum = 0;
     for (int axis = 0; axis < 3; axis++) {
@@ -132,7 +132,7 @@ static float thread_sway(float viscosity) {
     fx_flip_desc desc = fx_flip_defaults();
     desc.domain = fx_domain_box(fx_v3(-0.15f, 0, -0.15f), fx_v3(0.15f, 1, 0.15f), h);
     desc.domain.walls = FX_WALL_Y_LO;
-    desc.transfer = FX_APIC;
+    desc.transfer = FX_TRANSFER_APIC;
     desc.viscosity = viscosity;
     fx_emitter tap = fx_emitter_defaults();
     tap.region = region_of(fx_shape_cylinder(width / 2, 2 * h), fx_v3(0, fall + 2 * h, 0));

@@ -29,7 +29,7 @@ static inline fx_levelset_report level_for(fx_levelset *liquid, const fx_scene *
 
 /* m: the y at which a vertical line first leaves the liquid, going up from a point in it. */
 static inline float height_above(const fx_grid *surface, fx_vec3 p) {
-    const float stride = fx_grid_describe(surface)->domain.cell_size / 4;
+    const float stride = fx_grid_inspect(surface)->domain.cell_size / 4;
     float below = fx_grid_sample(surface, 0, p), above = below;
     for (int n = 0; n < 4000 && above < 0; n++) {
         below = above;
@@ -48,7 +48,7 @@ typedef struct bulk {
 static inline bulk bulk_of(const fx_levelset *liquid) {
     const fx_grid *surface = fx_levelset_field(liquid, "surface"),
                   *velocity = fx_levelset_field(liquid, "velocity");
-    const fx_domain *domain = &fx_grid_describe(surface)->domain;
+    const fx_domain *domain = &fx_grid_inspect(surface)->domain;
     bulk sum = {0, {0, 0, 0}};
     for (size_t b = 0; b < fx_grid_block_count(surface); b++) {
         const fx_block block = fx_grid_block(surface, b);

@@ -29,8 +29,8 @@ static fx_gas *plume_gas(void) {
 }
 
 static fx_grid *interpolated(const fx_grid *coarse, fx_domain fine) {
-    const int channels = fx_grid_describe(coarse)->channels;
-    fx_grid *grid = kit_grid(fine, FX_DENSE, channels, 0);
+    const int channels = fx_grid_inspect(coarse)->channels;
+    fx_grid *grid = kit_grid(fine, FX_STORAGE_DENSE, channels, 0);
     const fx_block all = fx_grid_block(grid, 0);
     for (int c = 0; c < channels; c++) {
         EACH_CELL(fine.cells)
@@ -48,9 +48,9 @@ static float miss_of_plain_upsampling(fx_gas *gas, float strength) {
     follow(wavelet, velocity, density, NULL, 0);
     CHECK(follow(wavelet, velocity, NULL, NULL, 0.04f).substeps == 1);
 
-    const fx_domain fine = fx_grid_describe(fx_wavelet_field(wavelet, 0))->domain;
+    const fx_domain fine = fx_grid_inspect(fx_wavelet_field(wavelet, 0))->domain;
     fx_grid *u = interpolated(velocity, fine), *before = interpolated(density, fine),
-            *after = kit_grid(fine, FX_DENSE, 1, 0);
+            *after = kit_grid(fine, FX_STORAGE_DENSE, 1, 0);
     fx_advect *advect;
     CHECK_OK(fx_advect_create(&stage, &advect, &test_error));
     CHECK_OK(fx_advect_field(advect, before, u, 0.04f, after, &test_error));
@@ -86,7 +86,8 @@ typedef struct tunnel {
 
 static tunnel tunnel_of(int cells, float ripple) {
     const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3_scale(fx_v3(1, 1, 1), (float)cells), 1);
-    const tunnel scene = {domain, kit_grid(domain, FX_SPARSE, 3, 0), kit_grid(domain, FX_SPARSE, 1, 0)};
+    const tunnel scene = {domain, kit_grid(domain, FX_STORAGE_SPARSE, 3, 0),
+                          kit_grid(domain, FX_STORAGE_SPARSE, 1, 0)};
     EACH_CELL(domain.cells) {
         kit_set(scene.velocity, 0, i, j, k, 1 + (j % 2 ? ripple : -ripple));
         kit_set(scene.velocity, 0, i + 1, j, k, 1 + (j % 2 ? ripple : -ripple));

@@ -53,7 +53,7 @@ static double frequency_of(fx_waves *waves, float dt) {
 }
 
 TEST(iwave_dispersion, "effect/iwave/frequency-follows-deep-water-along-an-axis-and-a-diagonal") {
-    const fx_waves_desc desc = pond_of(FX_IWAVE, 168, 168);
+    const fx_waves_desc desc = pond_of(FX_WAVES_IWAVE, 168, 168);
     double worst = 0;
     for (int diagonal = 0; diagonal < 2; diagonal++) {
         for (int halves = diagonal ? 10 : 14; halves <= (diagonal ? 60 : 84);
@@ -73,7 +73,7 @@ TEST(ewave_dispersion, "effect/ewave/dispersion-is-exact-at-any-step-depth-and-s
     const float steps[] = {0.004f, 0.1f, 7.3f}, depths[] = {FX_FAR, 0.15f};
     double worst = 0;
     for (int n = 0; n < 4 * 3 * 2 * 3; n++) {
-        fx_waves_desc desc = pond_of(FX_EWAVE, sizes[n % 4][0], sizes[n % 4][1]);
+        fx_waves_desc desc = pond_of(FX_WAVES_EWAVE, sizes[n % 4][0], sizes[n % 4][1]);
         desc.depth = depths[n / 12 % 2];
         fx_waves *waves = waves_of(&desc);
         const int count = n / 4 % 3 ? 3 : 50, halves = 1 + 11 * (n / 24);
@@ -137,11 +137,11 @@ static void check_rings(fx_waves_method method) {
 }
 
 TEST(iwave_rings, "effect/iwave/rings-spread-and-reflect") {
-    check_rings(FX_IWAVE);
+    check_rings(FX_WAVES_IWAVE);
 }
 
 TEST(ewave_rings, "effect/ewave/rings-spread-and-reflect") {
-    check_rings(FX_EWAVE);
+    check_rings(FX_WAVES_EWAVE);
 }
 
 /* Noise round a pier: the least and the most energy, over what it had. */
@@ -164,17 +164,17 @@ static void energy_range(fx_waves_method method, float dt, int steps, double *ra
 
 TEST(iwave_energy, "effect/iwave/energy-holds-for-ten-thousand-steps") {
     double range[2] = {1, 1};
-    energy_range(FX_IWAVE, FRAME, 10000, range);
-    energy_range(FX_IWAVE, 1.0f / 240, test_is_long() ? 10000 : 1000, range);
-    energy_range(FX_IWAVE, 1.0f / 6, test_is_long() ? 10000 : 1000, range);
+    energy_range(FX_WAVES_IWAVE, FRAME, 10000, range);
+    energy_range(FX_WAVES_IWAVE, 1.0f / 240, test_is_long() ? 10000 : 1000, range);
+    energy_range(FX_WAVES_IWAVE, 1.0f / 6, test_is_long() ? 10000 : 1000, range);
     test_note("from %.4f to %.4f of its start", range[0], range[1]);
     CHECK(range[0] > 0.99 && range[1] < 1.01);
 }
 
 TEST(ewave_energy, "effect/ewave/an-obstacle-never-adds-energy") {
     double range[2] = {1, 1};
-    energy_range(FX_EWAVE, 1.0f / 240, test_is_long() ? 10000 : 2000, range);
-    energy_range(FX_EWAVE, 1.0f / 6, test_is_long() ? 10000 : 2000, range);
+    energy_range(FX_WAVES_EWAVE, 1.0f / 240, test_is_long() ? 10000 : 2000, range);
+    energy_range(FX_WAVES_EWAVE, 1.0f / 6, test_is_long() ? 10000 : 2000, range);
     CHECK(range[1] < 1.01);
 }
 
@@ -200,15 +200,15 @@ static void check_losses(fx_waves_method method) {
 }
 
 TEST(iwave_losses, "effect/iwave/damping-has-its-rate-and-open-sides-absorb") {
-    check_losses(FX_IWAVE);
+    check_losses(FX_WAVES_IWAVE);
 }
 
 TEST(ewave_losses, "effect/ewave/damping-has-its-rate-and-open-sides-absorb") {
-    check_losses(FX_EWAVE);
+    check_losses(FX_WAVES_EWAVE);
 }
 
 TEST(wave_sources, "effect/iwave/emitters-and-colliders-add-their-volume") {
-    const fx_waves_desc desc = pond_of(FX_IWAVE, 64, 64);
+    const fx_waves_desc desc = pond_of(FX_WAVES_IWAVE, 64, 64);
     fx_emitter tap = fx_emitter_defaults();
     tap.region.motion.pose.position = fx_v3(2, 0, 2);
     tap.rate = 50;
@@ -226,12 +226,12 @@ TEST(wave_sources, "effect/iwave/emitters-and-colliders-add-their-volume") {
     }
 }
 
-/* Half of the wake, beside a wall that mirrors it. The source is a hollow exp(-2 pi^2 r^2 / L^2), as in Darmon, Benzaquen
-   and Raphael, whose Froude number is speed / sqrt(g L). */
+/* Half of the wake, beside a wall that mirrors it. The source is a hollow exp(-2 pi^2 r^2 / L^2), as in Darmon,
+   Benzaquen and Raphael, whose Froude number is speed / sqrt(g L). */
 static double wake_angle(float froude) {
     const float wavelength = 32 * CELL, speed = sqrtf(GRAVITY * wavelength / (2 * (float)FX_PI)),
                 size = speed * speed / (GRAVITY * froude * froude), dt = CELL / speed;
-    fx_waves_desc desc = pond_of(FX_EWAVE, 512, 128);
+    fx_waves_desc desc = pond_of(FX_WAVES_EWAVE, 512, 128);
     desc.domain.walls = FX_WALL_Z_LO;
     desc.absorber = 3;
     fx_waves *waves = waves_of(&desc);

@@ -2,9 +2,9 @@
 #include "../rbd_kit.h"
 
 /* The acceleration of a body in one short step, without gravity. */
-static fx_vec3 felt(const fx_field *field, fx_body body) {
+static fx_vec3 felt(const fx_force_field *field, fx_body body) {
     fx_rbd *rbd = rbd_world(rbd_wakeful(0));
-    CHECK_OK(fx_rbd_set_fields(rbd, field, 1, &test_error));
+    CHECK_OK(fx_rbd_set_force_fields(rbd, field, 1, &test_error));
     const uint64_t id = rbd_add(rbd, body);
     CHECK_OK(fx_rbd_step(rbd, NULL, 1e-3f, NULL, &test_error));
     const fx_vec3 gained = fx_v3_sub(rbd_get(rbd, id).velocity, body.velocity);
@@ -21,8 +21,8 @@ static fx_body plate(float angle) {
 }
 
 TEST(shaper, "effect/wind/shaper") {
-    for (int kind = FX_FIELD_UNIFORM; kind <= FX_FIELD_DRAG; kind++) {
-        fx_field field = fx_field_defaults((fx_field_kind)kind);
+    for (int kind = FX_FORCE_UNIFORM; kind <= FX_FORCE_DRAG; kind++) {
+        fx_force_field field = fx_force_field_of((fx_force_field_kind)kind);
         field.vector = fx_v3(4, 0, 0);
         CHECK_NEAR(felt(&field, plate((float)FX_PI / 2)).x, 4, 0.01);
         field.shaped = true;
@@ -41,10 +41,10 @@ TEST(terminal_speed, "effect/wind/drag") {
     const float drags[] = {2, 50, 1e5f};
     for (int n = 0; n < 3; n++) {
         fx_rbd *rbd = rbd_world(rbd_wakeful(RBD_GRAVITY));
-        fx_field air = fx_field_defaults(FX_FIELD_DRAG);
+        fx_force_field air = fx_force_field_of(FX_FORCE_DRAG);
         air.vector = fx_v3(3, 0, 0);
         air.drag = drags[n] / 2;
-        CHECK_OK(fx_rbd_set_fields(rbd, &air, 1, &test_error));
+        CHECK_OK(fx_rbd_set_force_fields(rbd, &air, 1, &test_error));
         fx_body body = fx_body_defaults();
         body.exposure = 2;
         body.angular_velocity.y = 5;
@@ -60,7 +60,7 @@ TEST(terminal_speed, "effect/wind/drag") {
 }
 
 TEST(gusts, "effect/wind/noise") {
-    fx_field field = fx_field_defaults(FX_FIELD_NOISE);
+    fx_force_field field = fx_force_field_of(FX_FORCE_NOISE);
     field.size = 2;
     double squares = 0, near_by = 0, far_off = 0;
     fx_vec3 sum = fx_v3(0, 0, 0);
@@ -82,7 +82,7 @@ TEST(gusts, "effect/wind/noise") {
 }
 
 TEST(vortex, "effect/wind/vortex") {
-    fx_field field = fx_field_defaults(FX_FIELD_VORTEX);
+    fx_force_field field = fx_force_field_of(FX_FORCE_VORTEX);
     field.region.motion.pose.position = fx_v3(10, 0, 0);
     field.size = 2;
     CHECK_BELOW(fx_v3_distance(felt(&field, rbd_body(rbd_cube(1), 12, 7, 0)), fx_v3(0, 0, -5)), 1e-3);
@@ -92,9 +92,9 @@ TEST(vortex, "effect/wind/vortex") {
 
 TEST(sampled, "effect/wind/grid") {
     const fx_domain domain = fx_domain_box(fx_v3(-1, -1, -1), fx_v3(1, 1, 1), 0.25f);
-    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0);
+    fx_grid *velocity = kit_grid(domain, FX_STORAGE_DENSE, 3, 0);
     EACH_CELL(domain.cells) kit_set(velocity, 0, i, j, k, 10 * kit_position(velocity, 0, i, j, k).y);
-    fx_field field = fx_field_defaults(FX_FIELD_GRID);
+    fx_force_field field = fx_force_field_of(FX_FORCE_GRID);
     field.grid = velocity;
     field.drag = 2;
     fx_body body = rbd_body(rbd_cube(0.1f), 0, 0.3f, 0);
@@ -104,7 +104,7 @@ TEST(sampled, "effect/wind/grid") {
 }
 
 TEST(bounded, "effect/wind/regions-and-layers") {
-    fx_field field = fx_field_defaults(FX_FIELD_UNIFORM);
+    fx_force_field field = fx_force_field_of(FX_FORCE_UNIFORM);
     field.vector = fx_v3(0, 8, 0);
     field.region.shape = fx_shape_sphere(3);
     field.softness = 2;
@@ -140,9 +140,9 @@ TEST(waking, "effect/wind/wakes-what-sleeps") {
     fx_rbd *rbd = rbd_world(fx_rbd_defaults());
     const uint64_t id = rbd_add(rbd, rbd_body(rbd_cube(0.2f), 0, 0.1f, 0));
     CHECK(rbd_run_on_ground(rbd, 1).awake == 0);
-    fx_field gale = fx_field_defaults(FX_FIELD_DRAG);
+    fx_force_field gale = fx_force_field_of(FX_FORCE_DRAG);
     gale.vector.x = 10;
-    CHECK_OK(fx_rbd_set_fields(rbd, &gale, 1, &test_error));
+    CHECK_OK(fx_rbd_set_force_fields(rbd, &gale, 1, &test_error));
     rbd_run_on_ground(rbd, 1);
     CHECK(rbd_at(rbd, id).x > 1);
     fx_rbd_destroy(rbd);

@@ -24,7 +24,7 @@ static void check_floats(const fx_points *points, const char *name, int componen
 static void check_frame(const fx_points *points) {
     const fx_column *ids = fx_points_find(points, "id");
     require(fx_points_find(points, "position") != NULL);
-    require(!ids || (ids->type == FX_UINT64 && ids->components == 1 && ids->mixing == FX_NEAREST));
+    require(!ids || (ids->type == FX_UINT64 && ids->components == 1 && ids->mixing == FX_MIX_NEAREST));
     check_floats(points, "position", 3, -FLT_MAX, FLT_MAX);
     check_floats(points, "velocity", 3, -FLT_MAX, FLT_MAX);
     check_floats(points, "radius", 1, -FLT_MAX, FLT_MAX);

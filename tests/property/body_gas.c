@@ -15,8 +15,9 @@ static fx_body_gas_desc small_box(fx_host host, float cell_size) {
 }
 
 static fx_grid *swirl(void) {
-    fx_grid *grid = kit_grid(fx_domain_box(fx_v3(-3, 0, -2), fx_v3(3, 2, 2), 0.4f), FX_SPARSE, 3, 0.2f);
-    EACH_CELL(fx_grid_describe(grid)->domain.cells) {
+    fx_grid *grid =
+        kit_grid(fx_domain_box(fx_v3(-3, 0, -2), fx_v3(3, 2, 2), 0.4f), FX_STORAGE_SPARSE, 3, 0.2f);
+    EACH_CELL(fx_grid_inspect(grid)->domain.cells) {
         kit_set(grid, 0, i, j, k, 0.3f * (float)k);
         kit_set(grid, 2, i, j, k, -0.3f * (float)i);
     }
@@ -58,12 +59,12 @@ static void run_frame(pair both, const fx_grid *air, int frame) {
     fx_body_gas_report report;
     fx_gas_report taken;
     fx_status status;
-    PERSIST(fx_body_gas_step(both.body, &car.region, &scene, &guide, 1.0f / 24, &report, NULL),
+    PERSIST(fx_body_gas_step(both.body, &car.region, &guide, &scene, 1.0f / 24, &report, NULL),
             report.gas.advanced == 0);
     CHECK(report.handed > 0 && report.emitter_count <= 20);
     scene.emitters = report.emitters;
     scene.emitter_count = report.emitter_count;
-    PERSIST(fx_gas_step_guided(both.world, &scene, &guide, 1.0f / 24, &taken, NULL), taken.advanced == 0);
+    PERSIST(fx_gas_step_guided(both.world, &guide, &scene, 1.0f / 24, &taken, NULL), taken.advanced == 0);
 }
 
 static kit_tape finish(pair both, int from, int to) {
@@ -108,7 +109,7 @@ TEST(no_guide, "property/body-gas/an-empty-guide-changes-no-bit") {
     kit_run(plain.world, &scene, 4, 0.04f);
     for (int frame = 0; frame < 4; frame++)
         CHECK_OK(
-            fx_gas_step_guided(guided.world, &scene, frame % 2 ? &empty : NULL, 0.04f, NULL, &test_error));
+            fx_gas_step_guided(guided.world, frame % 2 ? &empty : NULL, &scene, 0.04f, NULL, &test_error));
     kit_tape expected = finish(plain, 0, 0);
     check_same(&expected, finish(guided, 0, 0));
     io_bytes_free(&expected.bytes);
@@ -150,7 +151,7 @@ static bool stop_half_way(void *user, float fraction) {
 TEST(cancel, "property/body-gas/a-cancel-loses-no-smoke") {
     fx_body_gas_desc desc = small_box((fx_host){.progress = {stop_half_way, NULL}}, 0.12f);
     desc.gas.dissipation = 0;
-    desc.car = 0;
+    desc.vehicle = 0;
     fx_body_gas *gas;
     CHECK_OK(fx_body_gas_create(&desc, &gas, &test_error));
     fx_emitter emitters[3] = {fx_emitter_defaults(), fx_emitter_defaults(), fx_emitter_defaults()};
@@ -161,7 +162,7 @@ TEST(cancel, "property/body-gas/a-cancel-loses-no-smoke") {
     fx_region car = fx_collider_defaults().region;
     car.motion.velocity.x = 20;
     fx_body_gas_report report;
-    CHECK(fx_body_gas_step(gas, &car, &scene, NULL, 0.1f, &report, NULL) == FX_CANCELLED);
+    CHECK(fx_body_gas_step(gas, &car, NULL, &scene, 0.1f, &report, NULL) == FX_CANCELLED);
     CHECK(report.gas.advanced > 0 && report.gas.advanced < 0.1f);
     CHECK_NEAR(fx_body_gas_pose(gas).position.x, 20 * report.gas.advanced, 1e-5);
     CHECK_NEAR(report.handed + kit_measure(fx_body_gas_field(gas, "density")).total,
@@ -174,21 +175,22 @@ static void check_bad_guides(pair both, const fx_region *car) {
     fx_guide guide = fx_guide_defaults();
     fx_domain domain = fx_domain_unbounded(0.5f);
     domain.origin.x = 5;
-    fx_grid *grids[] = {kit_grid(domain, FX_SPARSE, 1, 0), kit_grid(domain, FX_SPARSE, 3, 0), swirl()};
+    fx_grid *grids[] = {kit_grid(domain, FX_STORAGE_SPARSE, 1, 0), kit_grid(domain, FX_STORAGE_SPARSE, 3, 0),
+                        swirl()};
     const char *causes[] = {"number of channels is 1", "the origin of the guide",
                             "the guide holds a value that is not finite"};
     kit_set(grids[2], 0, 0, 0, 0, NAN);
     for (int n = 0; n < 3; n++) {
         guide.velocity = grids[n];
-        CHECK_FAILS(fx_gas_step_guided(both.world, NULL, &guide, 0.1f, NULL, &test_error), causes[n]);
-        CHECK_FAILS(fx_body_gas_step(both.body, car, NULL, &guide, 0.1f, NULL, &test_error), causes[n]);
+        CHECK_FAILS(fx_gas_step_guided(both.world, &guide, NULL, 0.1f, NULL, &test_error), causes[n]);
+        CHECK_FAILS(fx_body_gas_step(both.body, car, &guide, NULL, 0.1f, NULL, &test_error), causes[n]);
         fx_grid_destroy(grids[n]);
     }
     guide = fx_guide_defaults();
     guide.rate = -1;
-    CHECK_FAILS(fx_gas_step_guided(both.world, NULL, &guide, 0.1f, NULL, &test_error), "rate is -1");
+    CHECK_FAILS(fx_gas_step_guided(both.world, &guide, NULL, 0.1f, NULL, &test_error), "rate is -1");
     guide.cookie = 0;
-    CHECK_FAILS(fx_gas_step_guided(both.world, NULL, &guide, 0.1f, NULL, &test_error), "fx_guide_defaults");
+    CHECK_FAILS(fx_gas_step_guided(both.world, &guide, NULL, 0.1f, NULL, &test_error), "fx_guide_defaults");
 }
 
 TEST(bad_input, "property/body-gas/bad-input-is-named-and-changes-nothing") {
@@ -198,20 +200,20 @@ TEST(bad_input, "property/body-gas/bad-input-is-named-and-changes-nothing") {
     fx_grid *air = swirl();
     for (int frame = 0; frame < 2; frame++) run_frame(both, air, frame);
     fx_body_gas_desc bad[7] = {good, good, good, good, good, good, good};
-    const char *causes[] = {"fade is",           "world.cell_size is 0", "-y side",  "gas.advection is 2",
-                            "max_emitters is 3", "domain has changed",   "car is -2"};
+    const char *causes[] = {"fade is",           "world.cell_size is 0", "-y side",      "gas.advection is 2",
+                            "max_emitters is 3", "domain has changed",   "vehicle is -2"};
     bad[0].fade = NAN;
     bad[1].world = fx_body_gas_defaults().world;
     bad[2].gas.domain.walls = FX_WALL_Y_LO;
     bad[3].gas.advection = FX_GAS_QUICK;
     bad[4].max_emitters = 3;
     bad[5].gas.domain.cell_size *= 2;
-    bad[6].car = -2;
+    bad[6].vehicle = -2;
     for (int n = 0; n < 7; n++)
         CHECK_FAILS(fx_body_gas_configure(both.body, &bad[n], &test_error), causes[n]);
     fx_region car = fx_collider_defaults().region;
     check_bad_guides(both, &car);
-    CHECK_FAILS(fx_body_gas_step(both.body, NULL, NULL, NULL, 0.1f, NULL, &test_error), "car is NULL");
+    CHECK_FAILS(fx_body_gas_step(both.body, NULL, NULL, NULL, 0.1f, NULL, &test_error), "vehicle is NULL");
     CHECK_FAILS(fx_body_gas_step(both.body, &car, NULL, NULL, -1, NULL, &test_error), "dt is -1");
     car.motion.pose.rotation.w = 0;
     CHECK_FAILS(fx_body_gas_step(both.body, &car, NULL, NULL, 0.1f, NULL, &test_error), "pose.rotation");
@@ -227,7 +229,7 @@ TEST(wild, "property/body-gas/wild-settings-are-survived") {
     for (uint32_t seed = 0; seed < 80; seed++) {
         fx_body_gas_desc desc = small_box((fx_host){0}, 0.3f);
         desc.gas.max_substeps = 3;
-        desc.gas.storage = seed % 4 ? FX_SPARSE : FX_DENSE;
+        desc.gas.storage = seed % 4 ? FX_STORAGE_SPARSE : FX_STORAGE_DENSE;
         desc.gas.extent = seed % 4 ? FX_GAS_TILES : FX_GAS_WHOLE;
         desc.world.walls = seed % 64;
         fx_emitter emitter = fx_emitter_defaults();
@@ -251,7 +253,7 @@ TEST(wild, "property/body-gas/wild-settings-are-survived") {
         if (fx_body_gas_create(&desc, &gas, NULL) != FX_OK) continue;
         fx_body_gas_report report;
         for (int frame = 0; frame < 3; frame++)
-            fx_body_gas_step(gas, &car, &scene, &guide, dt, &report, NULL);
+            fx_body_gas_step(gas, &car, &guide, &scene, dt, &report, NULL);
         CHECK(report.emitter_count <= 21 && isfinite(report.handed));
         CHECK(isfinite(kit_energy(fx_body_gas_field(gas, "velocity"))) &&
               isfinite(kit_energy(fx_body_gas_field(gas, "density"))));

@@ -86,7 +86,7 @@ TEST(same_place, "property/gas/storage-and-origin-change-nothing") {
     desc.domain.cells = (fx_cells){{-19, -3, -9}, {18, 15, 10}};
     desc.extent = FX_GAS_WHOLE;
     for (int n = 0; n < 2; n++) {
-        desc.storage = n ? FX_DENSE : FX_SPARSE;
+        desc.storage = n ? FX_STORAGE_DENSE : FX_STORAGE_SPARSE;
         desc.domain.origin.x = n * 1e4;
         gas[n] = kit_gas(&desc);
         for (int frame = 0; frame < 8; frame++) CHECK_OK(busy_frame(gas[n], frame, NULL));
@@ -155,7 +155,7 @@ static fx_status make_and_reload_a_field(const kit_mesh *mesh, const fx_host *ho
     kit_tape tape = {0};
     const fx_stream stream = kit_stream(&tape);
     fx_status status = fx_bvh_create(&solid, &bvh, NULL);
-    if (status == FX_OK) status = fx_sdf_create(bvh, &sampling, &field, NULL);
+    if (status == FX_OK) status = fx_sdf_create(&sampling, bvh, &field, NULL);
     fx_collider collider = fx_collider_defaults();
     fx_emitter emitter = fx_emitter_defaults();
     collider.region.shape = fx_shape_field(field);

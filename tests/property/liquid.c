@@ -52,7 +52,7 @@ static void check_same_tape(const kit_tape *expected, kit_tape found) {
 }
 
 TEST(same_liquid_bits, "property/liquid/same-bits-at-any-threads-and-after-a-load") {
-    for (int n = FX_FLIP; n <= FX_APIC; n++) {
+    for (int n = FX_TRANSFER_FLIP; n <= FX_TRANSFER_APIC; n++) {
         const fx_flip_transfer transfer = (fx_flip_transfer)n;
         fx_status status;
         kit_tape straight = run_out(small_pit((fx_host){.threads = {.count = 1}}, transfer, &status), 0, 40);
@@ -71,10 +71,10 @@ TEST(same_liquid_bits, "property/liquid/same-bits-at-any-threads-and-after-a-loa
 
 TEST(starved_liquid, "property/liquid/each-allocation-may-fail") {
     fx_status status;
-    kit_tape straight = run_out(small_pit((fx_host){0}, FX_FLIP, &status), 0, 3);
+    kit_tape straight = run_out(small_pit((fx_host){0}, FX_TRANSFER_FLIP, &status), 0, 3);
     for (size_t refuse = 1;; refuse++) {
         kit_heap heap = {0, refuse, 0, 0};
-        fx_mud *mud = small_pit(kit_host(&heap), FX_FLIP, &status);
+        fx_mud *mud = small_pit(kit_host(&heap), FX_TRANSFER_FLIP, &status);
         for (int frame = 0; frame < 3 && status == FX_OK; frame++) {
             const fx_status first = busy_mud_frame(mud, frame);
             CHECK(first == FX_OK || (first == FX_OUT_OF_MEMORY && busy_mud_frame(mud, frame) == FX_OK));
@@ -116,9 +116,9 @@ TEST(cancelled_liquid,
 
 TEST(damaged_liquid, "property/liquid/state-loads-whole-and-damage-is-refused") {
     fx_flip_desc desc = tank_of(fx_v3(1, 1, 0), 0.25f);
-    desc.transfer = FX_APIC;
+    desc.transfer = FX_TRANSFER_APIC;
     fx_flip *flip = liquid_in(&desc, block_to(0.5f, 0.5f), NULL), *loaded;
-    new_values(fx_flip_edit(flip), "mine", FX_FLOAT64, 2);
+    new_values(fx_flip_edit_particles(flip), "mine", FX_FLOAT64, 2);
     flow_for(flip, NULL, 3, FRAME);
     kit_tape tape = {0};
     const fx_stream stream = kit_stream(&tape);
@@ -144,7 +144,7 @@ TEST(bad_liquid, "property/liquid/bad-values-are-named-and-a-short-solve-says-so
     fx_flip *flip = liquid_in(&desc, block_to(0.5f, 0.5f), NULL);
     const char *const names[] = {"viscosity", "density"};
     for (int n = 0; n < 2; n++) {
-        float *values = new_values(fx_flip_edit(flip), names[n], FX_FLOAT32, 1);
+        float *values = new_values(fx_flip_edit_particles(flip), names[n], FX_FLOAT32, 1);
         for (size_t p = 0; p < count_of(flip); p++) values[p] = 2;
         for (int nan = 0; nan < 2; nan++) {
             char words[64];
@@ -160,7 +160,7 @@ TEST(bad_liquid, "property/liquid/bad-values-are-named-and-a-short-solve-says-so
     CHECK_OK(fx_flip_step(flip, NULL, FRAME, &report, &test_error));
     CHECK(report.iterations_capped && report.viscosity_capped &&
           report.viscosity_residual > desc.viscosity_tolerance);
-    desc.transfer = FX_APIC;
+    desc.transfer = FX_TRANSFER_APIC;
     CHECK_FAILS(fx_flip_configure(flip, &desc, &test_error), "transfer");
     fx_emitter flood = fx_emitter_defaults();
     flood.rate = 1e12f;
@@ -218,7 +218,7 @@ TEST(strays, "property/liquid/particles-put-outside-are-held-by-walls-or-escape"
         fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), h);
         desc.domain.walls = walled ? FX_WALL_ALL : 0;
         fx_flip *flip = liquid_in(&desc, region_of(fx_shape_sphere(0.2f), fx_v3(0.5f, 0.5f, 0.5f)), NULL);
-        memcpy(values_of(fx_flip_edit(flip), "position"), places, sizeof places);
+        memcpy(values_of(fx_flip_edit_particles(flip), "position"), places, sizeof places);
         CHECK(flow_for(flip, NULL, 1, FRAME).escaped == (walled ? 0 : 4));
         CHECK(bounds_of(flip).lo.x > 0 && bounds_of(flip).hi.x < 1);
         fx_flip_destroy(flip);
@@ -233,7 +233,7 @@ TEST(flat_reseeding, "property/liquid/a-gap-is-reseeded-whichever-axis-is-flat")
         fx_flip *flip = liquid_in(&desc, block_to(1, 1), NULL);
         const fx_vec3 gap = fx_domain_centre(&desc.domain, 2 * (flat != 0), 2 * (flat != 1), 2 * (flat != 2)),
                       way = fx_v3_scale(size, 0.375f);
-        fx_vec3 *positions = values_of(fx_flip_edit(flip), "position");
+        fx_vec3 *positions = values_of(fx_flip_edit_particles(flip), "position");
         for (size_t n = 0; n < count_of(flip); n++) {
             if (fx_v3_distance(positions[n], gap) < 0.075f) positions[n] = fx_v3_add(gap, way);
         }

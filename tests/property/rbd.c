@@ -26,18 +26,18 @@ static fx_status add_jumbled(fx_rbd *rbd, int n, int side, uint64_t *last) {
     const fx_status status = fx_rbd_add(rbd, &body, last, &test_error);
     if (status != FX_OK || n % 4 != 1) return status;
     joint.b = *last;
-    joint.linear[n % 3] = fx_axis_spring(400, 5);
-    joint.angular[0] = fx_axis_range(-0.5f, 0.5f);
+    joint.linear[n % 3] = fx_joint_spring(400, 5);
+    joint.angular[0] = fx_joint_range(-0.5f, 0.5f);
     joint.linear[0].yield = 5;
     joint.break_force = n % 8 == 1 ? 60 : FX_FAR;
     return fx_rbd_join(rbd, &joint, NULL, &test_error);
 }
 
 static fx_status equip(fx_rbd *rbd) {
-    fx_field gusts = fx_field_defaults(FX_FIELD_NOISE);
+    fx_force_field gusts = fx_force_field_of(FX_FORCE_NOISE);
     gusts.region.shape = fx_shape_sphere(0.5f);
     fx_rbd_on_contact(rbd, stick, NULL);
-    return fx_rbd_set_fields(rbd, &gusts, 1, &test_error);
+    return fx_rbd_set_force_fields(rbd, &gusts, 1, &test_error);
 }
 
 /* Some of everything. */
@@ -238,7 +238,7 @@ TEST(extremes, "property/rbd/extreme-bodies-stay-finite") {
             body.keyframed = n == 7;
             fx_joint joint = rbd_joint(last, 0, wild_vector(seed, &draws, range));
             last = joint.b = rbd_add(rbd, body);
-            joint.linear[1] = joint.angular[n % 3] = fx_axis_spring(wild(seed, &draws, 2 * range), 0);
+            joint.linear[1] = joint.angular[n % 3] = fx_joint_spring(wild(seed, &draws, 2 * range), 0);
             if (n % 3 == 1) rbd_join(rbd, joint);
         }
         rbd_run_on_ground(rbd, 0.1f);

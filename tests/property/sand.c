@@ -85,7 +85,8 @@ TEST(same_sand_bits, "property/sand/same-bits-at-any-threads-and-after-a-load") 
 static bool has_each_id_once(const fx_sand *sand) {
     bool seen[2000] = {0};
     for (size_t i = 0; i < sand_count(sand); i++) {
-        const uint64_t id = *(const uint64_t *)fx_column_at(fx_points_find(fx_sand_grains(sand), "id"), i, 0);
+        const uint64_t id =
+            *(const uint64_t *)fx_column_at(fx_points_find(fx_sand_particles(sand), "id"), i, 0);
         if (id >= 2000 || seen[id]) return false;
         seen[id] = true;
     }
@@ -126,7 +127,7 @@ TEST(sand_cancel, "property/sand/a-cancel-leaves-a-whole-pass") {
     CHECK_OK(fx_sand_add(sand, &place, NULL, 1, &test_error));
     CHECK(fx_sand_step(sand, NULL, 0.2f, NULL, &test_error) == FX_CANCELLED);
     CHECK(reached < 0.6f);
-    CHECK_NEAR(point_vector(fx_sand_grains(sand), "velocity", 0).y, -9.81f * 0.2f * reached, 1e-3);
+    CHECK_NEAR(point_vector(fx_sand_particles(sand), "velocity", 0).y, -9.81f * 0.2f * reached, 1e-3);
     fx_sand_destroy(sand);
 }
 

@@ -42,7 +42,7 @@ static fx_status make_rig(int kind, fx_host host, rig *it) {
     if (kind != SEA)
         TRY(fx_levelset_fill(it->water ? fx_water_liquid(it->water) : it->level, &pool, &test_error));
     if (kind == SEA) TRY(fx_spray_fill(fx_water_spray(fx_sea_water(it->sea)), &rain, NULL, &test_error));
-    foam.domain = fx_grid_describe(rig_field(it, "surface"))->domain;
+    foam.domain = fx_grid_inspect(rig_field(it, "surface"))->domain;
     foam.rate = 40;
     return fx_foam_create(&foam, &it->foam, &test_error);
 }
@@ -176,9 +176,9 @@ TEST(bad_water, "property/water/bad-values-are-named") {
     CHECK_FAILS(fx_sea_create(&desc, &sea, &test_error), "cfl is 2");
     desc.water.liquid.cfl = 0.5f;
     fx_sea_desc tank = desc;
-    tank.waves.method = FX_IWAVE;
+    tank.waves.method = FX_WAVES_IWAVE;
     tank.waves.domain.walls = FX_WALL_X_LO;
-    CHECK_FAILS(fx_sea_create(&tank, &sea, &test_error), "FX_IWAVE needs open sides");
+    CHECK_FAILS(fx_sea_create(&tank, &sea, &test_error), "FX_WAVES_IWAVE needs open sides");
     CHECK_OK(fx_sea_create(&desc, &sea, &test_error));
     CHECK_FAILS(fx_sea_follow(sea, fx_v3(NAN, 0, 0), &test_error), "middle is");
     CHECK_FAILS(fx_sea_step(sea, NULL, -1, NULL, &test_error), "dt is -1");

@@ -32,7 +32,7 @@ static kit_tape sail(fx_waves *waves, int from, int to) {
 }
 
 TEST(same_waves, "property/waves/same-bits-at-any-threads-and-after-a-load") {
-    for (int method = FX_EWAVE; method <= FX_IWAVE; method++) {
+    for (int method = FX_WAVES_EWAVE; method <= FX_WAVES_IWAVE; method++) {
         fx_waves_desc desc = harbour((fx_waves_method)method, (fx_host){.threads = {.count = 1}});
         fx_waves *waves;
         CHECK_OK(fx_waves_create(&desc, &waves, &test_error));
@@ -68,7 +68,7 @@ TEST(starved_waves, "property/waves/each-allocation-may-fail-and-a-step-makes-no
 }
 
 TEST(bad_waves, "property/waves/bad-input-is-named-and-long-steps-are-cut") {
-    fx_waves_desc desc = harbour(FX_IWAVE, (fx_host){0});
+    fx_waves_desc desc = harbour(FX_WAVES_IWAVE, (fx_host){0});
     fx_collider boat = collider_of(fx_shape_sphere(0.4f), fx_v3(0, 0, 0));
     const fx_scene scene = kit_scene(NULL, &boat, NULL);
     fx_waves *waves;
@@ -83,7 +83,7 @@ TEST(bad_waves, "property/waves/bad-input-is-named-and-long-steps-are-cut") {
     fx_waves_field(waves, "height").data[5] = NAN;
     CHECK_FAILS(fx_waves_step(waves, NULL, FRAME, NULL, &test_error), "not finite");
     CHECK(!fx_waves_field(waves, "foam").data);
-    desc.method = FX_EWAVE;
+    desc.method = FX_WAVES_EWAVE;
     CHECK_FAILS(fx_waves_configure(waves, &desc, &test_error), "method");
     fx_waves_destroy(waves);
     desc.domain = fx_domain_unbounded(1);

@@ -16,8 +16,8 @@ static float blob(fx_vec3 p) {
 /* The relative error of a blob after one whole turn of a flat, rigid vortex. */
 static double error_after_a_turn(fx_advect_scheme scheme, int n) {
     const fx_domain domain = fx_domain_box(fx_v3(-1, -1, 0), fx_v3(1, 1, 0), 2.0f / (float)n);
-    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0),
-            *dye[2] = {kit_grid(domain, FX_SPARSE, 1, 0), kit_grid(domain, FX_SPARSE, 1, 0)};
+    fx_grid *velocity = kit_grid(domain, FX_STORAGE_DENSE, 3, 0),
+            *dye[2] = {kit_grid(domain, FX_STORAGE_SPARSE, 1, 0), kit_grid(domain, FX_STORAGE_SPARSE, 1, 0)};
     EACH_CELL(domain.cells) {
         kit_set(velocity, 0, i, j, k, -kit_position(velocity, 0, i, j, k).y);
         kit_set(velocity, 1, i, j, k, kit_position(velocity, 1, i, j, k).x);
@@ -43,9 +43,10 @@ static double error_after_a_turn(fx_advect_scheme scheme, int n) {
 }
 
 TEST(orders, "unit/advect/maccormack-is-sharper-and-converges-faster") {
-    const double first[2] = {error_after_a_turn(FX_SEMI_LAGRANGIAN, 64),
-                             error_after_a_turn(FX_SEMI_LAGRANGIAN, 128)};
-    const double second[2] = {error_after_a_turn(FX_MACCORMACK, 64), error_after_a_turn(FX_MACCORMACK, 128)};
+    const double first[2] = {error_after_a_turn(FX_ADVECT_SEMI_LAGRANGIAN, 64),
+                             error_after_a_turn(FX_ADVECT_SEMI_LAGRANGIAN, 128)};
+    const double second[2] = {error_after_a_turn(FX_ADVECT_MACCORMACK, 64),
+                              error_after_a_turn(FX_ADVECT_MACCORMACK, 128)};
     test_note("error at 64 and 128 cells: semi-Lagrangian %.3f, %.3f; MacCormack %.3f, %.3f", first[0],
               first[1], second[0], second[1]);
     CHECK_BELOW(first[1], 0.7 * first[0]);
@@ -57,14 +58,15 @@ TEST(orders, "unit/advect/maccormack-is-sharper-and-converges-faster") {
 TEST(extremes, "unit/advect/no-new-extremes-at-walls") {
     fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(2, 2, 0), 0.1f);
     domain.walls = FX_WALL_ALL;
-    fx_grid *velocity = kit_grid(domain, FX_SPARSE, 3, 0), *field = kit_grid(domain, FX_SPARSE, 1, 0),
-            *result = kit_grid(domain, FX_SPARSE, 1, 0);
+    fx_grid *velocity = kit_grid(domain, FX_STORAGE_SPARSE, 3, 0),
+            *field = kit_grid(domain, FX_STORAGE_SPARSE, 1, 0),
+            *result = kit_grid(domain, FX_STORAGE_SPARSE, 1, 0);
     uint64_t id = 0;
     EACH_CELL(domain.cells) {
         for (int c = 0; c < 2; c++) kit_set(velocity, c, i, j, k, 0.3f);
         kit_set(field, 0, i, j, k, fx_random(1, id++) < 0.5f ? 1 : 2);
     }
-    fx_advect *advect = advect_by(FX_MACCORMACK);
+    fx_advect *advect = advect_by(FX_ADVECT_MACCORMACK);
     CHECK_OK(fx_advect_field(advect, field, velocity, 0.1f, result, &test_error));
     CHECK(kit_measure(result).least >= 1 && kit_measure(result).most <= 2);
     fx_advect_destroy(advect);
@@ -77,9 +79,9 @@ TEST(extremes, "unit/advect/no-new-extremes-at-walls") {
 TEST(definition, "unit/advect/matches-its-definition-at-any-step") {
     fx_domain domain = fx_domain_box(fx_v3(-2.1f, -0.3f, -1.7f), fx_v3(2.2f, 3.4f, 1.9f), 0.1f);
     domain.walls = FX_WALL_Y_LO | FX_WALL_X_HI;
-    fx_advect *advect = advect_by(FX_SEMI_LAGRANGIAN);
+    fx_advect *advect = advect_by(FX_ADVECT_SEMI_LAGRANGIAN);
     for (int variant = 0; variant < 4; variant++) {
-        const fx_storage storage = variant % 2 ? FX_DENSE : FX_SPARSE;
+        const fx_storage storage = variant % 2 ? FX_STORAGE_DENSE : FX_STORAGE_SPARSE;
         const float dt = variant / 2 ? 4 : 0.3f;
         fx_grid *velocity = kit_grid(domain, storage, 3, 0.25f),
                 *result = kit_grid(domain, storage, 3, 0.25f);
@@ -106,11 +108,11 @@ TEST(definition, "unit/advect/matches-its-definition-at-any-step") {
 
 TEST(quick_stage, "unit/advect/quick") {
     const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(6, 1, 0), 0.05f);
-    fx_grid *wind = kit_grid(domain, FX_SPARSE, 3, 0), *dye[2];
+    fx_grid *wind = kit_grid(domain, FX_STORAGE_SPARSE, 3, 0), *dye[2];
     fx_tendency trend[2];
     for (int n = 0; n < 2; n++) {
-        dye[n] = kit_grid(domain, FX_SPARSE, 1, 0);
-        trend[n] = (fx_tendency){kit_grid(domain, FX_SPARSE, 1, 0), 0};
+        dye[n] = kit_grid(domain, FX_STORAGE_SPARSE, 1, 0);
+        trend[n] = (fx_tendency){kit_grid(domain, FX_STORAGE_SPARSE, 1, 0), 0};
     }
     EACH_CELL(domain.cells) {
         kit_set(wind, 0, i, j, k, 1);

@@ -18,17 +18,17 @@ TEST(bad_layouts, "unit/cluster/bad-layouts") {
     CHECK_FAILS(fx_clusters_create(&desc, &clusters, &test_error), "over 10000 clusters");
     track[1].x = NAN;
     CHECK_FAILS(fx_clusters_create(&desc, &clusters, &test_error), "track");
-    const fx_override override = {"c9r9", 1, false};
+    const fx_cluster_override override = {"c9r9", 1, false};
     desc = good, desc.overrides = &override, desc.override_count = 1;
     CHECK_FAILS(fx_clusters_create(&desc, &clusters, &test_error), "\"c9r9\", which no cluster has");
-    const fx_view views[24] = {0};
+    const fx_cluster_view views[24] = {0};
     desc = good, desc.views = views;
     CHECK_FAILS(fx_clusters_create(&desc, &clusters, &test_error), "views[0]: half_width is 0");
 
     fx_feed *feed = kit_feed(sources, NULL, 0);
     fx_scene scene;
     CHECK_FAILS(fx_feed_scene(feed, 24, NULL, &scene, &test_error), "step is 24");
-    const fx_gain gain = {0, 0, -1, true};
+    const fx_feed_gain gain = {0, 0, -1, true};
     const fx_feed_notes notes = {.gains = &gain, .gain_count = 1};
     CHECK_FAILS(fx_feed_scene(feed, 0, &notes, &scene, &test_error), "gains[0]: emission is -1");
     fx_feed_destroy(feed);
@@ -80,7 +80,7 @@ static fx_status record_props(const fx_host *host, fx_sources **sources) {
     kit_mesh *box = kit_new_mesh();
     kit_add_box(box, fx_v3(50, 0, 0), fx_v3(51, 1, 1));
     fx_bvh *mesh = kit_bvh(box, FX_INSIDE_ENCLOSED);
-    fx_grid *field = kit_grid(fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, 1), 0.25f), FX_SPARSE, 1, 1);
+    fx_grid *field = kit_grid(fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, 1), 0.25f), FX_STORAGE_SPARSE, 1, 1);
     kit_set(field, 0, 1, 1, 1, -0.1f);
     fx_collider colliders[] = {fx_collider_defaults(), fx_collider_defaults()};
     colliders[0].region.shape = fx_shape_field(field);
@@ -165,7 +165,7 @@ static fx_status use_everything(const fx_host *host) {
     layout.host = feeding.host = *host;
     if (status == FX_OK) status = fx_clusters_create(&layout, &clusters, &test_error);
     feeding.clusters = clusters;
-    if (status == FX_OK) status = fx_feed_create(sources, &feeding, &feed, &test_error);
+    if (status == FX_OK) status = fx_feed_create(&feeding, sources, &feed, &test_error);
     uint64_t hash;
     if (status == FX_OK) status = fx_feed_hash(feed, 2, NULL, &hash, &test_error);
     fx_feed_destroy(feed);
@@ -214,10 +214,10 @@ TEST(join_points, "unit/cluster/join-points") {
 
 TEST(join_density, "unit/cluster/join-density") {
     const float sizes[] = {0.07f, 0.1f, 0.33f};
-    fx_grid *whole = kit_grid(fx_domain_unbounded(0.1f), FX_SPARSE, 1, 0);
+    fx_grid *whole = kit_grid(fx_domain_unbounded(0.1f), FX_STORAGE_SPARSE, 1, 0);
     double mass = 0;
     for (int k = 0; k < 3; k++) {
-        fx_grid *part = kit_grid(fx_domain_unbounded(sizes[k]), FX_SPARSE, 1, 0);
+        fx_grid *part = kit_grid(fx_domain_unbounded(sizes[k]), FX_STORAGE_SPARSE, 1, 0);
         for (int i = -20; i < 20; i++) kit_set(part, 0, i, i / 2, -i, 2);
         mass += kit_measure(part).total;
         CHECK_OK(fx_join_density(part, whole, &test_error));

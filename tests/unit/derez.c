@@ -58,9 +58,9 @@ TEST(bad_stages, "unit/derez/bad-stages-are-refused") {
     CHECK_FAILS(fx_derez_create(&desc, guide, &derez, &test_error), "joints[1]: the joint (9, 0, 0) is");
     VALUE(float, body->cubes.points, "mass", 7) = 0;
     CHECK_FAILS(fx_derez_create(&desc, guide, &derez, &test_error), "cubes[7]: mass is 0");
-    CHECK_FAILS(fx_derez_step(self.derez, NULL, few, FRAME, NULL, &test_error), "guide has 3 points");
+    CHECK_FAILS(fx_derez_step(self.derez, few, NULL, FRAME, NULL, &test_error), "guide has 3 points");
     VALUE(float, guide, "orientation", 4) = NAN;
-    CHECK_FAILS(fx_derez_step(self.derez, NULL, guide, FRAME, NULL, &test_error), "guide[4]");
+    CHECK_FAILS(fx_derez_step(self.derez, guide, NULL, FRAME, NULL, &test_error), "guide[4]");
     CHECK(fx_derez_time(self.derez) == 0 && !derez);
     fx_points_destroy(guide);
     fx_points_destroy(few);

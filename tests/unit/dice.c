@@ -214,7 +214,7 @@ TEST(dice_tangles, "unit/dice-tangles") {
                 volume += dice_volume(piece);
                 fx_mesh_destroy(piece);
             }
-            CHECK_NEAR(volume / fx_dice_describe(dice).volume, 1, 1e-3);
+            CHECK_NEAR(volume / fx_dice_inspect(dice)->volume, 1, 1e-3);
             CHECK(parents == above);
             above = fx_points_count(points);
         }

@@ -58,7 +58,7 @@ static fx_grid *sloping_grid(fx_storage storage, int channels) {
 TEST(sampling, "unit/grid/samples-a-slope-exactly") {
     for (int variant = 0; variant < 4; variant++) {
         const int channels = variant / 2 ? 3 : 1;
-        fx_grid *grid = sloping_grid(variant % 2 ? FX_DENSE : FX_SPARSE, channels);
+        fx_grid *grid = sloping_grid(variant % 2 ? FX_STORAGE_DENSE : FX_STORAGE_SPARSE, channels);
         for (int n = 0; n < 2000; n++) {
             const fx_vec3 p =
                 fx_v3(1.9f * fx_random(1, n) - 1, fx_random(2, n) - 0.2f, 0.9f * fx_random(3, n) + 0.3f);
@@ -72,7 +72,7 @@ TEST(sampling, "unit/grid/samples-a-slope-exactly") {
 
 TEST(blocks, "unit/grid/blocks-cover-the-stored-cells-once") {
     for (int dense = 0; dense < 2; dense++) {
-        fx_grid *grid = sloping_grid(dense ? FX_DENSE : FX_SPARSE, 1);
+        fx_grid *grid = sloping_grid(dense ? FX_STORAGE_DENSE : FX_STORAGE_SPARSE, 1);
         int cells = 0;
         for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
             const fx_block block = fx_grid_block(grid, b);
@@ -118,7 +118,7 @@ TEST(bad_grids, "unit/grid/refuses-bad-descriptions") {
     desc.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, NAN), 0.1f);
     CHECK_FAILS(fx_grid_create(&desc, &grid, &test_error), "along z");
     desc.domain = fx_domain_unbounded(1);
-    desc.storage = FX_DENSE;
+    desc.storage = FX_STORAGE_DENSE;
     CHECK_FAILS(fx_grid_create(&desc, &grid, &test_error), "the limit is");
     desc.staggered = true;
     CHECK_FAILS(fx_grid_create(&desc, &grid, &test_error), "a staggered grid has 3");
@@ -126,7 +126,7 @@ TEST(bad_grids, "unit/grid/refuses-bad-descriptions") {
 
 TEST(grid_state, "unit/grid/saves-and-loads") {
     for (int dense = 0; dense < 2; dense++) {
-        fx_grid *grid = sloping_grid(dense ? FX_DENSE : FX_SPARSE, 3), *loaded;
+        fx_grid *grid = sloping_grid(dense ? FX_STORAGE_DENSE : FX_STORAGE_SPARSE, 3), *loaded;
         kit_tape tape = {0};
         const fx_stream stream = kit_stream(&tape);
         CHECK_OK(fx_grid_save(grid, &stream, &test_error));
@@ -148,7 +148,7 @@ TEST(columns, "unit/grid/points-own-borrow-and-save-columns") {
     } mine[3] = {{1.5, 7}, {2.5, 8}, {3.5, 9}};
     fx_points *points, *loaded;
     fx_column id = fx_column_of("id", FX_UINT64, 1), mass = fx_column_of("mass", FX_FLOAT64, 1);
-    CHECK(id.mixing == FX_NEAREST && mass.mixing == FX_BLEND);
+    CHECK(id.mixing == FX_MIX_NEAREST && mass.mixing == FX_MIX_BLEND);
     mass.data = &mine[0].mass;
     mass.stride = sizeof *mine;
     CHECK_OK(fx_points_create(1, NULL, &points, &test_error));

@@ -175,8 +175,8 @@ static const fx_mark_tile tile = {.column = -1,
 static const fx_affine to_file = {{{100, 0, 0, 0}, {0, 0, -100, 0}, {0, 100, 0, 0}}};
 
 TEST(exr_shaded_marks, "unit/exr/shaded-marks") {
-    const io_mark_set set = {"tiles/tread", fx_soil_dirt(), to_file, 0};
-    float shades[FX_SHADES][8][8] = {0};
+    const io_mark_set set = {"tiles/tread", fx_soil_defaults(), to_file, 0};
+    float shades[FX_SHADE_COUNT][8][8] = {0};
     for (int j = 0; j < 8; j++) { /* rising by 1 in 4 with x, and by 1 in 2 with z */
         for (int i = 0; i < 8; i++) shades[FX_SHADE_DISPLACEMENT][j][i] = (float)(i + 2 * j) / 16;
     }
@@ -196,8 +196,8 @@ TEST(exr_shaded_marks, "unit/exr/shaded-marks") {
 }
 
 TEST(exr_raw_marks, "unit/exr/raw-marks") {
-    const io_mark_set set = {"tread", fx_soil_dirt(), to_file, 0};
-    float signals[FX_SIGNALS][64] = {0};
+    const io_mark_set set = {"tread", fx_soil_defaults(), to_file, 0};
+    float signals[FX_SIGNAL_COUNT][64] = {0};
     signals[FX_SIGNAL_PRESENCE][0] = signals[FX_SIGNAL_BERM][1] = signals[FX_SIGNAL_BERM][63] = 1;
     signals[FX_SIGNAL_SLIP][0] = 0.75f;
     signals[FX_SIGNAL_BIRTH][0] = signals[FX_SIGNAL_BIRTH][1] = signals[FX_SIGNAL_BIRTH][63] = 600.01f;

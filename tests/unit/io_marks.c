@@ -13,7 +13,7 @@ static fx_mesh *make_ribbons(void) {
     fx_stroke stroke = fx_stroke_defaults();
     stroke.points = points;
     stroke.point_count = 3;
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.strokes = &stroke;
     desc.stroke_count = 1;
     fx_mesh *ribbons = NULL;
@@ -69,7 +69,7 @@ TEST(usd_marks, "unit/usd-marks/patches-and-materials") {
     desc.ribbons = ribbons;
     fx_marks *marks = NULL;
     CHECK_OK(fx_marks_create(&desc, &marks, &test_error));
-    const fx_marks_info *info = fx_marks_describe(marks);
+    const fx_marks_info *info = fx_marks_inspect(marks);
     CHECK(info->tile_count > 2);
     int frames[] = {3, 5};
     io_usd_marks usd = {settings,

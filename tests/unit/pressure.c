@@ -52,7 +52,7 @@ TEST(sides, "unit/pressure/any-sides-sizes-and-storage") {
                                   : n < 20 ? 0
                                            : n * 11 % 64};
         fx_projection projection = fx_projection_defaults();
-        projection.velocity = random_velocity(domain, n % 2 ? FX_DENSE : FX_SPARSE);
+        projection.velocity = random_velocity(domain, n % 2 ? FX_STORAGE_DENSE : FX_STORAGE_SPARSE);
         projection.tolerance = 1e-3f;
         const fx_pressure_report report = project(&projection);
         most = report.iterations > most ? report.iterations : most;
@@ -68,7 +68,7 @@ TEST(sides, "unit/pressure/any-sides-sizes-and-storage") {
 
 TEST(islands, "unit/pressure/separate-islands-of-tiles") {
     fx_projection projection = fx_projection_defaults();
-    projection.velocity = kit_grid(fx_domain_unbounded(0.1f), FX_SPARSE, 3, 0);
+    projection.velocity = kit_grid(fx_domain_unbounded(0.1f), FX_STORAGE_SPARSE, 3, 0);
     const fx_cells boxes[] = {{{-20, -20, -20}, {20, 0, 0}},
                               {{0, -5, -20}, {20, 30, 0}},
                               {{3000000, 5, -900000}, {3000020, 25, -899980}}};
@@ -90,9 +90,10 @@ TEST(islands, "unit/pressure/separate-islands-of-tiles") {
 TEST(piston, "unit/pressure/solids-and-sources") {
     fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(4, 1, 1), 0.1f);
     domain.walls = FX_WALL_ALL;
-    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0), *open = kit_grid(domain, FX_SPARSE, 3, 1),
-            *solid = kit_grid(domain, FX_SPARSE, 3, 0);
-    fx_grid *source = kit_grid(domain, FX_SPARSE, 1, 0);
+    fx_grid *velocity = kit_grid(domain, FX_STORAGE_DENSE, 3, 0),
+            *open = kit_grid(domain, FX_STORAGE_SPARSE, 3, 1),
+            *solid = kit_grid(domain, FX_STORAGE_SPARSE, 3, 0);
+    fx_grid *source = kit_grid(domain, FX_STORAGE_SPARSE, 1, 0);
     const fx_cells plate = {{16, 0, 0}, {17, 10, 10}};
     EACH_CELL(plate) {
         kit_set(open, 0, i, j, k, 0.25f);
@@ -122,8 +123,10 @@ TEST(hydrostatic, "unit/pressure/layers-under-a-free-surface") {
     fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(3.5f, 4, 2), 0.1f);
     domain.walls = FX_WALL_ALL;
     const float level = 2.33f, fall = 0.1f;
-    fx_grid *velocity = kit_grid(domain, FX_DENSE, 3, 0), *density = kit_grid(domain, FX_DENSE, 3, 500);
-    fx_grid *surface = kit_grid(domain, FX_DENSE, 1, 1), *impulse = kit_grid(domain, FX_SPARSE, 1, 0);
+    fx_grid *velocity = kit_grid(domain, FX_STORAGE_DENSE, 3, 0),
+            *density = kit_grid(domain, FX_STORAGE_DENSE, 3, 500);
+    fx_grid *surface = kit_grid(domain, FX_STORAGE_DENSE, 1, 1),
+            *impulse = kit_grid(domain, FX_STORAGE_SPARSE, 1, 0);
     fx_projection projection = fx_projection_defaults();
     projection.velocity = velocity;
     projection.density = density;
@@ -150,7 +153,7 @@ TEST(cycles, "unit/pressure/v-cycles-alone-converge") {
     fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(4, 4, 4), 0.1f);
     domain.walls = FX_WALL_Y_LO;
     fx_projection projection = fx_projection_defaults();
-    projection.velocity = random_velocity(domain, FX_SPARSE);
+    projection.velocity = random_velocity(domain, FX_STORAGE_SPARSE);
     fx_pressure *pressure;
     fx_pressure_report report;
     CHECK_OK(fx_pressure_create(NULL, &pressure, &test_error));

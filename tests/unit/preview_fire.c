@@ -57,7 +57,7 @@ static fx_grid *make_grid(int channels, float cell_size, float background) {
 
 /* A ball of radius 0.8 m. */
 static fx_grid *fill_ball(fx_grid *grid, int channel, fx_vec3 centre, float value) {
-    const fx_domain *domain = &fx_grid_describe(grid)->domain;
+    const fx_domain *domain = &fx_grid_inspect(grid)->domain;
     fx_bounds box = fx_bounds_grow(fx_bounds_of(centre, centre), 1);
     fx_cells cells = fx_domain_box(box.lo, box.hi, domain->cell_size).cells;
     EACH_CELL(cells) {
@@ -235,7 +235,7 @@ TEST(refused, "unit/preview/bad-fire-is-refused") {
     check_refused(make_grid(1, 0.1f, 293), 1, NULL, "temperature's background is 293");
     check_refused(make_grid(1, 0.2f, 0), 1, NULL, "temperature's cell size is 0.2");
     check_refused(NULL, 1, make_grid(1, 0.1f, 0), "tint needs 3 channels");
-    check_refused(NULL, 1, kit_grid(fx_domain_unbounded(0.1f), FX_SPARSE, 3, 0), "tint is staggered");
+    check_refused(NULL, 1, kit_grid(fx_domain_unbounded(0.1f), FX_STORAGE_SPARSE, 3, 0), "tint is staggered");
 }
 
 /* ==== The command ===================================================================================== */
@@ -243,7 +243,7 @@ TEST(refused, "unit/preview/bad-fire-is-refused") {
 /* A ball of smoke and one more grid, which this destroys. */
 static const char *write_with(const char *file, const char *name, fx_grid *grid) {
     fx_grid *density = make_ball(middle, 1);
-    io_vdb_kind kind = fx_grid_describe(grid)->channels == 3 ? IO_VDB_VELOCITY : IO_VDB_SCALAR;
+    io_vdb_kind kind = fx_grid_inspect(grid)->channels == 3 ? IO_VDB_VELOCITY : IO_VDB_SCALAR;
     const io_vdb_field fields[] = {{.name = "density", .grid = density},
                                    {.name = name, .grid = grid, .kind = kind}};
     const char *path = test_scratch(file);

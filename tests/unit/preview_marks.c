@@ -16,7 +16,7 @@ static track lay_track(float length) {
     fx_stroke stroke = fx_stroke_defaults();
     stroke.points = points;
     stroke.point_count = 2;
-    fx_ribbon_desc ribbons = fx_ribbon_defaults();
+    fx_ribbons_desc ribbons = fx_ribbons_defaults();
     ribbons.strokes = &stroke;
     ribbons.stroke_count = 1;
     CHECK_OK(fx_ribbons_create(&ribbons, &made.ribbons, &test_error));

@@ -82,7 +82,7 @@ static int largest_difference(const shot *a, const shot *b) {
 static const fx_vec3 front = {0, 2, 9}, middle = {0, 2, 0};
 
 TEST(lit_side, "unit/preview/volume-shadows-itself") {
-    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE);
     preview_volume volume = preview_volume_of(puff);
     volume.extinction = 6;
     preview_scene scene = with(seen_from(front, middle, 0.4f), NULL, &volume);
@@ -96,7 +96,7 @@ TEST(lit_side, "unit/preview/volume-shadows-itself") {
 
 /* Black smoke only hides what is behind it, so it must match the same view with its exposure cut by Beer's law. */
 TEST(beer, "unit/preview/opacity-follows-extinction") {
-    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE);
     preview_volume volume = preview_volume_of(puff);
     volume.colour = fx_v3(0, 0, 0);
     volume.extinction = 0.5f;
@@ -117,7 +117,7 @@ static void check_ground_shadow(preview_scene scene) {
 }
 
 TEST(volume_shadow, "unit/preview/volume-shadows-ground") {
-    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE);
     preview_volume volume = preview_volume_of(puff);
     volume.extinction = 3;
     check_ground_shadow(with(seen_from(front, middle, 1), NULL, &volume));
@@ -152,7 +152,7 @@ TEST(contact, "unit/preview/ground-darkens-under-a-mesh") {
 }
 
 TEST(mutual, "unit/preview/meshes-and-volumes-shadow-each-other") {
-    fx_grid *puff = make_puff(middle, 0.7f, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 0.7f, 0.1f, FX_STORAGE_SPARSE);
     preview_volume volume = preview_volume_of(puff);
     volume.extinction = 4;
     fx_mesh *sheet = make_sheet(fx_v3(0, 4, -2), fx_v3(4, 0, 0), fx_v3(0, 0, 4));
@@ -207,7 +207,7 @@ TEST(groups, "unit/preview/groups-pick-materials") {
 }
 
 TEST(hidden, "unit/preview/smoke-behind-a-mesh-is-hidden") {
-    fx_grid *puff = make_puff(fx_v3(0, 2, -9), 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(fx_v3(0, 2, -9), 1, 0.1f, FX_STORAGE_SPARSE);
     preview_volume volume = preview_volume_of(puff);
     volume.extinction = 9;
     fx_mesh *wall = make_sheet(fx_v3(-1, 1, 0), fx_v3(2, 0, 0), fx_v3(0, 2, 0));
@@ -237,8 +237,8 @@ TEST(ground_mesh, "unit/preview/ground-mesh-looks-like-the-plane") {
 }
 
 TEST(placement, "unit/preview/volumes-follow-their-transforms") {
-    fx_grid *here = make_puff(middle, 1, 0.1f, FX_SPARSE),
-            *there = make_puff(fx_v3(0, 0, -400), 100, 10, FX_DENSE);
+    fx_grid *here = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE),
+            *there = make_puff(fx_v3(0, 0, -400), 100, 10, FX_STORAGE_DENSE);
     preview_volume plain = preview_volume_of(here), halves[2] = {preview_volume_of(there)};
     halves[0].transform = fx_affine_from(fx_d3(4, 2, 0), fx_quat_from_turn(fx_v3(0, (float)FX_PI / 2, 0)),
                                          fx_d3(0.01, 0.01, 0.01));
@@ -280,7 +280,7 @@ static void run_backwards(void *user, fx_task *task, void *job, int pieces) {
 }
 
 TEST(threads, "unit/preview/same-bytes-on-any-threads") {
-    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE);
     preview_volume volume = preview_volume_of(puff);
     fx_mesh *wall = make_sheet(fx_v3(-2, 0, 1), fx_v3(2, 0, -1), fx_v3(0.3f, 3, 0));
     preview_mesh mesh = preview_mesh_of(wall);
@@ -313,7 +313,7 @@ static preview_volume thinned(const fx_grid *density, float extinction) {
 
 /* The view takes in the ground's shadow too. */
 TEST(halves, "unit/preview/overlapping-volumes-add") {
-    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE);
     const preview_scene scene = seen_from(front, fx_v3(-0.8f, 1.2f, 0), 0.6f);
     preview_volume parts[200];
     const preview_volume whole = thinned(puff, 6), halves[] = {thinned(puff, 3), thinned(puff, 3)};
@@ -329,7 +329,7 @@ TEST(halves, "unit/preview/overlapping-volumes-add") {
 }
 
 TEST(mixed_colours, "unit/preview/overlapping-colours-mix-in-any-order") {
-    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE);
     const preview_scene scene = seen_from(front, middle, 0.25f);
     preview_volume volumes[] = {thinned(puff, 6), thinned(puff, 2), thinned(puff, 8)};
     volumes[0].colour = fx_v3(0.8f, 0, 0);
@@ -348,8 +348,8 @@ TEST(mixed_colours, "unit/preview/overlapping-colours-mix-in-any-order") {
 /* A soft ball round the origin; or the share of it that fades in toward one end of its own x, for a side of +-1. */
 static fx_grid *make_share(float cell_size, float side) {
     fx_grid *grid = kit_grid(fx_domain_box(fx_v3(-1.6f, -1.6f, -1.6f), fx_v3(1.6f, 1.6f, 1.6f), cell_size),
-                             FX_SPARSE, 1, 0);
-    EACH_CELL(fx_grid_describe(grid)->domain.cells) {
+                             FX_STORAGE_SPARSE, 1, 0);
+    EACH_CELL(fx_grid_inspect(grid)->domain.cells) {
         const fx_vec3 p = kit_position(grid, 0, i, j, k);
         const float ball = fx_maxf(1 - fx_v3_dot(p, p) / 2.25f, 0),
                     share = side ? fx_clampf(0.5f + side * p.x, 0, 1) : 1;
@@ -378,7 +378,7 @@ TEST(seam, "unit/preview/volumes-on-other-cells-meet-without-a-seam") {
 }
 
 TEST(out_of_view, "unit/preview/volumes-out-of-view-count-only-by-their-shadows") {
-    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 1, 0.1f, FX_STORAGE_SPARSE);
     static preview_volume volumes[PREVIEW_VOLUME_LIMIT + 1];
     preview_scene scene = seen_from(fx_v3(-20, 3, 3), fx_v3(-20, 0, 0), 0.3f);
     scene.sun = fx_v3(10, 1, 0);
@@ -425,7 +425,7 @@ TEST(bad_content, "unit/preview/bad-meshes-and-volumes-are-refused") {
     CHECK_FAILS(try_render(with(scene, &mesh, NULL)), "uses vertex 4 of 4");
     fx_mesh_destroy(wall);
 
-    fx_grid *puff = make_puff(middle, 0.5f, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 0.5f, 0.1f, FX_STORAGE_SPARSE);
     preview_volume volume = preview_volume_of(puff);
     volume.transform.m[1][3] = NAN;
     CHECK_FAILS(try_render(with(scene, NULL, &volume)), "volume 0: its transform");
@@ -433,7 +433,7 @@ TEST(bad_content, "unit/preview/bad-meshes-and-volumes-are-refused") {
     CHECK_FAILS(try_render(with(scene, NULL, &volume)), "within");
     volume.extinction = -1;
     CHECK_FAILS(try_render(with(scene, NULL, &volume)), "extinction is -1");
-    fx_grid_desc foggy = *fx_grid_describe(puff);
+    fx_grid_desc foggy = *fx_grid_inspect(puff);
     foggy.background[0] = 2;
     fx_grid_destroy(puff);
     CHECK_OK(fx_grid_create(&foggy, &puff, &test_error));
@@ -443,7 +443,7 @@ TEST(bad_content, "unit/preview/bad-meshes-and-volumes-are-refused") {
 }
 
 TEST(odd_content, "unit/preview/odd-scenes-are-drawn") {
-    fx_grid *puff = make_puff(middle, 0.5f, 0.1f, FX_SPARSE);
+    fx_grid *puff = make_puff(middle, 0.5f, 0.1f, FX_STORAGE_SPARSE);
     const float odd[] = {NAN, INFINITY, -5};
     const fx_cells cells = {{0, 20, 0}, {3, 21, 1}};
     CHECK_OK(fx_grid_write(puff, 0, cells, odd, &test_error));

@@ -43,7 +43,7 @@ TEST(bad_joints, "unit/rbd/bad-joints-are-refused") {
     joints[1].a = joints[1].b = 0;
     joints[2].b = 9;
     joints[3].linear[1].stiffness = -1;
-    joints[4].angular[2] = fx_axis_range(0, 4);
+    joints[4].angular[2] = fx_joint_range(0, 4);
     joints[5].lifetime = NAN;
     joints[6].frame.position.x = NAN;
     for (int n = 0; n < 7; n++) CHECK_FAILS(fx_rbd_join(rbd, &joints[n], NULL, &test_error), words[n]);
@@ -61,8 +61,8 @@ TEST(bad_settings, "unit/rbd/bad-settings-are-refused") {
     CHECK_FAILS(fx_rbd_configure(rbd, &desc, &test_error), "first_id has changed");
     CHECK_FAILS(fx_rbd_step(rbd, NULL, -1, NULL, &test_error), "dt is -1");
     CHECK_FAILS(fx_rbd_step(rbd, NULL, 1e6f, NULL, &test_error), "times max_step");
-    fx_field fields[2] = {fx_field_defaults(FX_FIELD_DRAG), fx_field_defaults(FX_FIELD_GRID)};
-    CHECK_FAILS(fx_rbd_set_fields(rbd, fields, 2, &test_error), "fields[1]: field->grid is NULL");
+    fx_force_field fields[2] = {fx_force_field_of(FX_FORCE_DRAG), fx_force_field_of(FX_FORCE_GRID)};
+    CHECK_FAILS(fx_rbd_set_force_fields(rbd, fields, 2, &test_error), "fields[1]: field->grid is NULL");
     const fx_vec3 flat[] = {{0, 0, 0}, {1, 0, 0}, {0, 0, 1}, {1, 0, 1}, {0.5f, 0, 2}};
     const fx_solid solids[] = {fx_solid_of(rbd_cube(1)), fx_solid_hull(flat, 5), fx_solid_hull(flat, 3)};
     uint32_t form;
@@ -104,7 +104,7 @@ TEST(stale_ids, "unit/rbd/ids-last-until-removal") {
                     "id is 1152921504606846976, which is no body");
         CHECK_FAILS(fx_rbd_set(rbd, kept, &body, &test_error), "no body");
         CHECK_FAILS(fx_rbd_remove(rbd, ids[0], &test_error), "no body or joint");
-        CHECK_FAILS(fx_rbd_joint(rbd, lost, &state, &test_error), "no joint");
+        CHECK_FAILS(fx_rbd_get_joint(rbd, lost, &state, &test_error), "no joint");
         CHECK_FAILS(fx_rbd_join(rbd, &joint, NULL, &test_error), "no body");
         rbd_run(rbd, NULL, RBD_STEP);
     }
@@ -120,7 +120,7 @@ TEST(stale_ids, "unit/rbd/ids-last-until-removal") {
 /* rad/s about an axis through the origin, a moment after gravity starts to swing a body that is hinged there. */
 static float swing_of(fx_rbd *rbd, fx_body body) {
     fx_joint hinge = rbd_joint(0, rbd_add(rbd, body), fx_v3(0, 0, 0));
-    hinge.angular[0] = fx_axis_spring(0, 0);
+    hinge.angular[0] = fx_joint_spring(0, 0);
     rbd_join(rbd, hinge);
     rbd_run(rbd, NULL, 0.1f);
     const float spin = rbd_get(rbd, hinge.b).angular_velocity.x;
@@ -219,7 +219,7 @@ static bool they_collide(fx_body a, fx_body b, int joined) {
     b.pose.position.x = 0.6f;
     fx_joint joint = rbd_joint(rbd_add(rbd, a), 0, fx_v3(0, 0, 0));
     joint.b = rbd_add(rbd, b);
-    joint.linear[0] = fx_axis_spring(0, 0);
+    joint.linear[0] = fx_joint_spring(0, 0);
     joint.collides = joined == 2;
     if (joined) rbd_join(rbd, joint);
     rbd_run(rbd, NULL, 0.2f);
@@ -287,7 +287,7 @@ TEST(busy_body, "unit/rbd/one-body-bears-hundreds") {
     EACH_CELL(((fx_cells){{-7, 0, -7}, {8, 1, 8}}))
         rbd_add(rbd, rbd_body(rbd_cube(0.2f), 0.25f * (float)i, 0.3f, 0.25f * (float)k));
     const fx_rbd_report report = rbd_run_on_ground(rbd, 0.5f);
-    CHECK(report.contacts == 226 && report.top_speed < 0.002f && report.deepest < 0.001f);
+    CHECK(report.contacts == 226 && report.max_speed < 0.002f && report.deepest < 0.001f);
     fx_rbd_destroy(rbd);
 }
 
@@ -299,7 +299,7 @@ TEST(odd_steps, "unit/rbd/a-tiny-step-does-not-upset-a-pile") {
     for (int step = 0; step < 60; step++) {
         fx_rbd_report report;
         CHECK_OK(fx_rbd_step(rbd, &scene, step % 10 == 9 ? 1e-7f : 1.0f / 24, &report, &test_error));
-        CHECK(report.passes == (step % 10 == 9 ? 1 : 3) && report.top_speed < 0.2f);
+        CHECK(report.passes == (step % 10 == 9 ? 1 : 3) && report.max_speed < 0.2f);
     }
     CHECK_NEAR(rbd_at(rbd, 5).y, 2.25, 0.015);
     fx_rbd_destroy(rbd);
@@ -415,7 +415,8 @@ TEST(weld, "unit/rbd/a-weld-is-one-rigid-body") {
     fx_rbd_destroy(rbd);
 }
 
-/* A welded bridge stands on its two piers, and falls asleep. When one goes, it tips; when the weld does, it collapses. */
+/* A welded bridge stands on its two piers, and falls asleep. When one goes, it tips; when the weld does, it
+   collapses. */
 TEST(crumbling, "unit/rbd/a-weld-crumbles") {
     for (int how = 0; how < 2; how++) {
         fx_rbd *rbd = rbd_world(fx_rbd_defaults());

@@ -15,14 +15,13 @@ TEST(shapes, "unit/regions/each-shape-answers-distance-and-segments") {
     sampling.cell_size = 0.1f;
     sampling.band = 4;
     fx_grid *field;
-    CHECK_OK(fx_sdf_create(bvh, &sampling, &field, &test_error));
+    CHECK_OK(fx_sdf_create(&sampling, bvh, &field, &test_error));
     /* Each reaches 1 m along its own y, which is turned to lie along -x. */
     const fx_shape all[] = {fx_shape_sphere(1),           fx_shape_box(fx_v3(0.5f, 1, 0.5f)),
                             fx_shape_capsule(0.4f, 0.6f), fx_shape_cylinder(0.5f, 1),
                             fx_shape_field(field),        fx_shape_mesh(bvh)};
     for (int n = 0; n < 12; n++) {
-        fx_region region = fx_collider_defaults().region;
-        region.shape = all[n / 2];
+        fx_region region = fx_region_of(all[n / 2], fx_v3(0, 0, 0));
         region.thickness = n % 2 ? 0.1f : 0;
         region.motion =
             (fx_motion){0,
@@ -50,8 +49,7 @@ TEST(batches, "unit/regions/a-batch-agrees-with-single-mesh-queries") {
     kit_add_ball(mesh, fx_v3(0.5f, 0.5f, 0.5f), 0.5f);
     kit_remove(mesh, 0, 2);
     fx_bvh *bvh = kit_bvh(mesh, FX_INSIDE_ENCLOSED);
-    fx_region region = fx_collider_defaults().region;
-    region.shape = fx_shape_mesh(bvh);
+    fx_region region = fx_region_of(fx_shape_mesh(bvh), fx_v3(0, 0, 0));
     for (int n = 0; n < 600; n++) {
         fx_vec3 points[21];
         float distances[21];
@@ -70,8 +68,7 @@ TEST(batches, "unit/regions/a-batch-agrees-with-single-mesh-queries") {
 }
 
 TEST(spin, "unit/regions/spin-past-a-turn-a-step") {
-    fx_region region = fx_collider_defaults().region;
-    region.shape = fx_shape_box(fx_v3(1, 0.1f, 0.1f));
+    fx_region region = fx_region_of(fx_shape_box(fx_v3(1, 0.1f, 0.1f)), fx_v3(0, 0, 0));
     region.motion.angular_velocity = fx_v3(0, 0, 2.5f * (float)FX_PI);
     CHECK(distance_to(&region, 1, fx_v3(0, 0.9f, 0)) < 0 && distance_to(&region, 1, fx_v3(0.9f, 0, 0)) > 0);
     fx_vec3 velocity;
@@ -94,7 +91,7 @@ TEST(swept, "unit/regions/a-fast-emitter-leaves-an-even-trail") {
     emitter.region.path = path;
     emitter.region.path_count = 8;
     emitter.noise = 0;
-    fx_grid *exposure = kit_grid(fx_domain_unbounded(h), FX_SPARSE, 1, 0);
+    fx_grid *exposure = kit_grid(fx_domain_unbounded(h), FX_STORAGE_SPARSE, 1, 0);
     CHECK_OK(fx_emitter_exposure(&emitter, 0, 1, exposure, &test_error));
     float least = FX_FAR, most = 0;
     for (int n = 15; n <= 85; n++) {
@@ -139,7 +136,7 @@ TEST(scene_state, "unit/regions/a-scene-saves-with-what-it-borrows") {
     fx_sdf_desc sampling = fx_sdf_defaults();
     sampling.cell_size = 0.1f;
     fx_grid *field;
-    CHECK_OK(fx_sdf_create(bvh, &sampling, &field, &test_error));
+    CHECK_OK(fx_sdf_create(&sampling, bvh, &field, &test_error));
     fx_collider collider = fx_collider_defaults();
     fx_emitter emitter = fx_emitter_defaults();
     const fx_motion path[2] = {collider.region.motion,

@@ -54,10 +54,11 @@ TEST(sand_emitters, "unit/sand/emitters-give-and-kill") {
     emitter.velocity.x = 3;
     const fx_scene scene = kit_scene(&emitter, NULL, NULL);
     CHECK_NEAR(sand_run(sand, &scene, 12).grains, 1000, 2);
-    CHECK_NEAR(point_mean(fx_sand_grains(sand), "velocity").x, 3, 0.05);
+    CHECK_NEAR(point_mean(fx_sand_particles(sand), "velocity").x, 3, 0.05);
     bool seen[1010] = {0};
     for (size_t i = 0; i < sand_count(sand); i++) {
-        const uint64_t id = *(const uint64_t *)fx_column_at(fx_points_find(fx_sand_grains(sand), "id"), i, 0);
+        const uint64_t id =
+            *(const uint64_t *)fx_column_at(fx_points_find(fx_sand_particles(sand), "id"), i, 0);
         CHECK(id - 1000 < sand_count(sand) && !seen[id - 1000]);
         seen[id - 1000] = true;
     }
@@ -68,7 +69,7 @@ TEST(sand_emitters, "unit/sand/emitters-give-and-kill") {
     fx_sand_report report;
     const size_t left = sand_count(sand);
     CHECK_OK(fx_sand_step(sand, NULL, 5, &report, &test_error));
-    CHECK(report.lost == left && report.grains == 0);
+    CHECK(report.escaped == left && report.grains == 0);
     fx_sand_destroy(sand);
 }
 
@@ -81,7 +82,7 @@ TEST(sand_overlap, "unit/sand/grains-in-one-place-part-gently") {
     for (uint64_t i = 0; i < 200; i++)
         places[i] = fx_v3_scale(fx_v3(fx_random(1, i / 2), fx_random(2, i / 2), fx_random(3, i / 2)), 0.06f);
     CHECK_OK(fx_sand_add(sand, places, NULL, 200, &test_error));
-    const float speed = sand_run(sand, NULL, 24).top_speed;
+    const float speed = sand_run(sand, NULL, 24).max_speed;
     float nearest = FX_FAR;
     for (size_t i = 0; i < 200; i++) {
         for (size_t j = 0; j < i; j++)
@@ -100,8 +101,8 @@ TEST(sand_momentum, "unit/sand/a-collision-keeps-momentum") {
     sand_fill(sand, fx_shape_sphere(0.08f), zero, NULL, false);
     const fx_vec3 place = {-0.2f, 0.01f, 0}, velocity = {5, 0, 0};
     CHECK_OK(fx_sand_add(sand, &place, &velocity, 1, &test_error));
-    CHECK_BELOW(sand_run(sand, NULL, 4).top_speed, 2.5);
-    CHECK_NEAR(point_mean(fx_sand_grains(sand), "velocity").x * (float)sand_count(sand), 5, 0.05);
+    CHECK_BELOW(sand_run(sand, NULL, 4).max_speed, 2.5);
+    CHECK_NEAR(point_mean(fx_sand_particles(sand), "velocity").x * (float)sand_count(sand), 5, 0.05);
     fx_sand_destroy(sand);
 }
 
@@ -115,7 +116,7 @@ TEST(sand_shapes, "unit/sand/fast-grains-stop-at-every-kind-of-shape") {
     fx_sdf_desc sampling = fx_sdf_defaults();
     sampling.cell_size = 0.04f;
     fx_grid *field;
-    CHECK_OK(fx_sdf_create(solid, &sampling, &field, &test_error));
+    CHECK_OK(fx_sdf_create(&sampling, solid, &field, &test_error));
     const fx_collider floors[] = {
         sand_solid(fx_shape_box(fx_v3(1, 0.002f, 1)), fx_v3(0, -0.002f, 0), 1),
         sand_solid(fx_shape_mesh(solid), zero, 1), sand_solid(fx_shape_mesh(sheet), zero, 1),
@@ -161,7 +162,7 @@ TEST(sand_waking, "unit/sand/sleepers-wake-when-they-should") {
     shelf.region.motion.velocity.x = 0.5f;
     for (int frame = 0; frame < 12; frame++, shelf.region.motion.time -= SAND_FRAME)
         sand_run(sand, &scene, 1);
-    CHECK_NEAR(point_mean(fx_sand_grains(sand), "velocity").x, 0.5, 0.05);
+    CHECK_NEAR(point_mean(fx_sand_particles(sand), "velocity").x, 0.5, 0.05);
     fx_sand_destroy(sand);
 
     sand = on_shelf(&shelf, &scene);
@@ -172,11 +173,11 @@ TEST(sand_waking, "unit/sand/sleepers-wake-when-they-should") {
     CHECK(sand_run(sand, &scene, 1).awake == 0);
     wind.acceleration = fx_v3(0, 11.81f, 0);
     sand_run(sand, &scene, 6);
-    CHECK_NEAR(point_mean(fx_sand_grains(sand), "velocity").y, 0.5, 0.05);
+    CHECK_NEAR(point_mean(fx_sand_particles(sand), "velocity").y, 0.5, 0.05);
     fx_sand_destroy(sand);
 
     sand = on_shelf(&shelf, &scene);
-    fx_sand_desc desc = *fx_sand_describe(sand);
+    fx_sand_desc desc = fx_sand_describe(sand);
     desc.gravity.y = 5;
     CHECK_OK(fx_sand_configure(sand, &desc, &test_error));
     CHECK(sand_run(sand, &scene, 1).awake == sand_count(sand));
@@ -224,14 +225,14 @@ TEST(sand_limits, "unit/sand/drag-and-caps") {
     fx_sand *sand = sand_make(&desc);
     CHECK_OK(fx_sand_add(sand, &zero, NULL, 1, &test_error));
     fx_sand_report report = sand_run(sand, NULL, 24);
-    CHECK_NEAR(report.top_speed, 0.981, 0.02);
+    CHECK_NEAR(report.max_speed, 0.981, 0.02);
     CHECK(!report.capped && !report.substeps_capped);
     desc.max_speed = 0.5f;
     desc.max_substeps = 3;
     CHECK_OK(fx_sand_configure(sand, &desc, &test_error));
     report = sand_run(sand, NULL, 1);
     CHECK(report.capped == 3 && report.substeps == 3 && report.substeps_capped);
-    CHECK_NEAR(report.top_speed, 0.5, 1e-4);
+    CHECK_NEAR(report.max_speed, 0.5, 1e-4);
     fx_sand_destroy(sand);
 }
 

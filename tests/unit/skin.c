@@ -5,8 +5,8 @@ enum { BONES = 6 };
 
 static void scatter_bones(fx_region bones[BONES]) {
     for (int n = 0; n < BONES; n++) {
-        bones[n] = fx_collider_defaults().region;
-        bones[n].shape = n % 2 ? fx_shape_box(fx_v3(0.1f, 0.05f, 0.08f)) : fx_shape_capsule(0.08f, 0.05f);
+        bones[n] = fx_region_of(
+            n % 2 ? fx_shape_box(fx_v3(0.1f, 0.05f, 0.08f)) : fx_shape_capsule(0.08f, 0.05f), fx_v3(0, 0, 0));
         bones[n].motion.pose = fx_pose_of(fx_v3(0.12f * (float)n - 0.3f, 0.15f + 0.1f * fx_random(1, n), 0),
                                           fx_quat_from_turn(fx_v3(fx_random(2, n), (float)n, 1)));
     }

@@ -4,7 +4,7 @@
 
 static fx_traffic *crowd_of(const fx_traffic *models, fx_crowd_desc desc) {
     fx_traffic *crowd = NULL;
-    CHECK_OK(fx_crowd_create(models, &desc, &crowd, &test_error));
+    CHECK_OK(fx_crowd_create(&desc, models, &crowd, &test_error));
     return crowd;
 }
 
@@ -26,7 +26,7 @@ static float gap_past_a_side(fx_bounds box, fx_pose a, fx_pose b) {
 
 /* In m; below 0, two vehicles overlap. */
 static float least_gap(const fx_traffic *crowd) {
-    const fx_traffic_info *info = fx_traffic_describe(crowd);
+    const fx_traffic_info *info = fx_traffic_inspect(crowd);
     const fx_bounds box = info->vehicles[0].box;
     static fx_pose poses[300];
     float least = FX_FAR;
@@ -74,7 +74,7 @@ TEST(crowd_derby, "unit/tread/crowd/derby") {
     desc.duration = 8;
     desc.speed = 8;
     fx_traffic *crowd = crowd_of(model, desc);
-    const fx_traffic_info *info = fx_traffic_describe(crowd);
+    const fx_traffic_info *info = fx_traffic_inspect(crowd);
     CHECK(info->start == -1 && info->end == 10 && info->ground_is_flat);
     const double entry = 2 + FX_DERBY_ENTRY * 4.2 / 8;
     const fx_motion hero = fx_traffic_vehicle(crowd, 0, entry);
@@ -105,7 +105,7 @@ TEST(crowd_copies, "unit/tread/crowd/copies") {
     fx_traffic *models = rig_traffic(r), *few = crowd_of(models, pattern_of(FX_CROWD_DERBY, 3));
     fx_traffic *many = crowd_of(models, pattern_of(FX_CROWD_DERBY, 7));
     fx_traffic_destroy(models);
-    const fx_traffic_info *info = fx_traffic_describe(many);
+    const fx_traffic_info *info = fx_traffic_inspect(many);
     CHECK(info->vehicle_count == 7 && info->wheel_count == 28 && info->piece_count == 35);
     CHECK(info->pieces[0].triangles == info->pieces[3].triangles && info->pieces[3].vehicle == 6);
     for (size_t p = 0; p < info->piece_count; p++) { /* a tyre's own origin is its hub */
@@ -136,19 +136,19 @@ TEST(crowd_refusals, "unit/tread/crowd/refusals") {
     r->desc.host = kit_host(&heap);
     fx_traffic *model = rig_traffic(r), *crowd = NULL;
     fx_crowd_desc desc = pattern_of(FX_CROWD_DERBY, 0);
-    CHECK_FAILS(fx_crowd_create(model, &desc, &crowd, &test_error), "count");
+    CHECK_FAILS(fx_crowd_create(&desc, model, &crowd, &test_error), "count");
     desc.count = FX_CROWD_LIMIT;
     desc.duration = 1e4;
-    CHECK_FAILS(fx_crowd_create(model, &desc, &crowd, &test_error), "too many keys");
+    CHECK_FAILS(fx_crowd_create(&desc, model, &crowd, &test_error), "too many keys");
     desc = pattern_of(FX_CROWD_DERBY, 2);
     desc.size = NAN;
-    CHECK_FAILS(fx_crowd_create(model, &desc, &crowd, &test_error), "size");
+    CHECK_FAILS(fx_crowd_create(&desc, model, &crowd, &test_error), "size");
     desc.size = 1;
     desc.duration = 0.2;
     const size_t live = heap.live;
     for (size_t call = 1; !crowd; call++) {
         heap.refuse = heap.calls + call;
-        const fx_status status = fx_crowd_create(model, &desc, &crowd, &test_error);
+        const fx_status status = fx_crowd_create(&desc, model, &crowd, &test_error);
         CHECK(status == FX_OK || (status == FX_OUT_OF_MEMORY && heap.live == live));
     }
     fx_traffic_destroy(crowd);
@@ -160,7 +160,7 @@ TEST(crowd_refusals, "unit/tread/crowd/refusals") {
 TEST(crowd_marks, "unit/tread/crowd/marks") {
     enum { WHOLE = 256, PART = 64, CORNER = 70 };
     fx_traffic *model = rig_traffic(rig_plain(0)), *crowd = crowd_of(model, pattern_of(FX_CROWD_DERBY, 6));
-    fx_ribbon_desc tracing = fx_ribbon_defaults();
+    fx_ribbons_desc tracing = fx_ribbons_defaults();
     tracing.traffic = crowd;
     fx_mesh *ribbons = NULL;
     CHECK_OK(fx_ribbons_create(&tracing, &ribbons, &test_error));
@@ -171,12 +171,12 @@ TEST(crowd_marks, "unit/tread/crowd/marks") {
     desc.border = 2;
     fx_marks *marks = NULL;
     CHECK_OK(fx_marks_create(&desc, &marks, &test_error));
-    static float whole[FX_SIGNALS][WHOLE][WHOLE], part[FX_SIGNALS][PART][PART];
-    CHECK_OK(fx_marks_bake(marks, (fx_window){-100, -100, WHOLE, WHOLE}, 4, whole[0][0], &test_error));
-    CHECK_OK(fx_marks_bake(marks, (fx_window){CORNER - 100, CORNER - 100, PART, PART}, 4, part[0][0],
+    static float whole[FX_SIGNAL_COUNT][WHOLE][WHOLE], part[FX_SIGNAL_COUNT][PART][PART];
+    CHECK_OK(fx_marks_bake(marks, (fx_mark_window){-100, -100, WHOLE, WHOLE}, 4, whole[0][0], &test_error));
+    CHECK_OK(fx_marks_bake(marks, (fx_mark_window){CORNER - 100, CORNER - 100, PART, PART}, 4, part[0][0],
                            &test_error));
     int marked = 0;
-    for (int k = 0; k < FX_SIGNALS * PART * PART; k++) {
+    for (int k = 0; k < FX_SIGNAL_COUNT * PART * PART; k++) {
         const int signal = k / (PART * PART), j = k / PART % PART, i = k % PART;
         CHECK(part[signal][j][i] == whole[signal][CORNER + j][CORNER + i]);
         marked += signal == FX_SIGNAL_PRESENCE && part[signal][j][i] > 0;

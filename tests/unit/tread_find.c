@@ -2,7 +2,7 @@
 #include "tread_rig.h"
 
 static void check_labels(const fx_traffic *traffic, const char *expected) {
-    const fx_traffic_info *info = fx_traffic_describe(traffic);
+    const fx_traffic_info *info = fx_traffic_inspect(traffic);
     char labels[512] = "";
     for (size_t w = 0, used = 0; w < info->wheel_count && used < 400; w++) {
         used +=
@@ -17,7 +17,7 @@ static fx_traffic *found_car(rig *r) {
     fx_traffic *traffic = rig_traffic(r);
     check_labels(traffic, "FL FR RL RR");
     for (int w = 0; w < 4; w++) {
-        const fx_wheel *wheel = &fx_traffic_describe(traffic)->wheels[w];
+        const fx_wheel *wheel = &fx_traffic_inspect(traffic)->wheels[w];
         CHECK_NEAR(wheel->radius, r->radii[w], 0.002);
         CHECK_NEAR(wheel->width, RIG_WIDTH, 0.002);
         fx_wheel_state state = fx_traffic_wheel(traffic, (size_t)w, 1);
@@ -28,7 +28,7 @@ static fx_traffic *found_car(rig *r) {
 }
 
 static size_t triangles_in(const fx_traffic *traffic, size_t part, size_t wheel) {
-    const fx_traffic_info *info = fx_traffic_describe(traffic);
+    const fx_traffic_info *info = fx_traffic_inspect(traffic);
     size_t count = 0;
     for (size_t p = 0; p < info->piece_count; p++) {
         if (info->pieces[p].part == part && info->pieces[p].wheel == wheel)
@@ -113,7 +113,7 @@ TEST(decoys, "unit/tread/decoys-and-scenery") {
         add_scenery(r);
         fx_traffic *traffic = found_car(r);
         CHECK(triangles_in(traffic, 5, FX_NO_WHEEL) == r->parts[5].triangles.count);
-        CHECK(fx_traffic_describe(traffic)->piece_count == 6);
+        CHECK(fx_traffic_inspect(traffic)->piece_count == 6);
         fx_traffic_destroy(traffic);
     }
 }
@@ -128,7 +128,7 @@ TEST(one_mesh, "unit/tread/whole-car-in-one-mesh") {
         for (int w = 0; w < 4; w++) rig_tyre(r, at_seat(r, w), RIG_RADIUS, 12, 0);
         fx_traffic *traffic = found_car(r);
         for (size_t w = 0; w < 4; w++) CHECK(triangles_in(traffic, 0, w) == 96);
-        CHECK(fx_traffic_describe(traffic)->vehicles[0].travel == 0);
+        CHECK(fx_traffic_inspect(traffic)->vehicles[0].travel == 0);
         CHECK(!fx_traffic_wheel(traffic, 0, 0).has_slip);
         fx_traffic_destroy(traffic);
     }
@@ -178,7 +178,7 @@ TEST(two_cars, "unit/tread/two-cars-side-by-side") {
         r->cars[1].start = fx_d3(2.4 * cos(0.7), 0, -2.4 * sin(0.7));
         fx_traffic *traffic = rig_traffic(r);
         check_labels(traffic, "FL FR RL RR FL FR RL RR");
-        const fx_traffic_info *info = fx_traffic_describe(traffic);
+        const fx_traffic_info *info = fx_traffic_inspect(traffic);
         CHECK(info->vehicle_count == 2 && info->piece_count == 10);
         for (size_t p = 0; p < 10; p++) CHECK(info->pieces[p].vehicle == info->pieces[p / 5 * 5].vehicle);
         for (size_t w = 0; w < 8; w++) CHECK(info->wheels[w].part % 5 == w % 4);
@@ -212,7 +212,7 @@ TEST(reversing, "unit/tread/a-car-that-steers-may-be-reversing") {
     rig *r = rig_plain(-3);
     r->cars[0].weave = 0.3;
     fx_traffic *traffic = rig_traffic(r);
-    CHECK(fx_traffic_describe(traffic)->wheels[0].part == RIG_FL);
+    CHECK(fx_traffic_inspect(traffic)->wheels[0].part == RIG_FL);
     CHECK_NEAR(fx_traffic_wheel(traffic, RIG_RL, 1).spin_rate, -3 / RIG_RADIUS, 0.01);
     fx_traffic_destroy(traffic);
 }
@@ -225,8 +225,8 @@ TEST(overrides, "unit/tread/overrides") {
     r->parts[4].role = FX_PART_GUESS;
     fx_traffic *traffic = rig_traffic(r);
     check_labels(traffic, "FL FR R");
-    CHECK(fx_traffic_describe(traffic)->wheels[0].part == RIG_RR &&
-          fx_traffic_describe(traffic)->wheels[0].radius == 0.3f);
+    CHECK(fx_traffic_inspect(traffic)->wheels[0].part == RIG_RR &&
+          fx_traffic_inspect(traffic)->wheels[0].radius == 0.3f);
     CHECK(triangles_in(traffic, RIG_FL, FX_NO_WHEEL) > 0);
     fx_traffic_destroy(traffic);
 
@@ -241,6 +241,6 @@ TEST(overrides, "unit/tread/overrides") {
     for (int w = 0; w < 4; w++) r->parts[w].role = FX_PART_WHEEL;
     r->parts[4].role = FX_PART_SCENERY;
     traffic = found_car(r);
-    CHECK(fx_traffic_describe(traffic)->piece_count == 4);
+    CHECK(fx_traffic_inspect(traffic)->piece_count == 4);
     fx_traffic_destroy(traffic);
 }

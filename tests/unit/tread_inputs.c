@@ -81,7 +81,7 @@ TEST(drive_truth, "unit/tread/drive-matches-its-table") {
         fclose(table);
         test_note("%s: largest errors %.3f mm, ratio %.4f, %.3f degrees", ways[way], 1000 * worst[0],
                   worst[1], worst[2]);
-        CHECK(rows == 388 && fx_traffic_describe(traffic)->ground_is_flat);
+        CHECK(rows == 388 && fx_traffic_inspect(traffic)->ground_is_flat);
         CHECK(worst[0] < 0.02 && worst[1] < 0.05 && worst[2] < 1);
         fx_traffic_destroy(traffic);
     }
@@ -90,7 +90,7 @@ TEST(drive_truth, "unit/tread/drive-matches-its-table") {
 static void check_vehicle(const char *name, double radius, double width, fx_vec3 forward, double ground) {
     fx_traffic *traffic = NULL;
     CHECK_OK(find_traffic(name, false, 24, &traffic));
-    const fx_traffic_info *info = fx_traffic_describe(traffic);
+    const fx_traffic_info *info = fx_traffic_inspect(traffic);
     CHECK(info->vehicle_count == 1 && info->wheel_count == 4 && info->vehicles[0].travel == 0);
     for (size_t w = 0; w < 4; w++) {
         CHECK_NEAR(info->wheels[w].radius, radius, 0.01 * radius);
@@ -132,13 +132,13 @@ static void check_wraps(const char *path) {
     const fx_traffic_desc desc = open_source(&file, path);
     fx_traffic *traffic = NULL;
     CHECK_OK(fx_traffic_create(&desc, &traffic, &test_error));
-    const fx_traffic_info *info = fx_traffic_describe(traffic);
+    const fx_traffic_info *info = fx_traffic_inspect(traffic);
     const int resolution = test_is_long() ? 64 : 32;
     fx_wraps *wraps = wrap_make(traffic, &desc, resolution);
     for (size_t model = RIG_RR; model <= RIG_BODY; model++) {
-        const uint32_t form = FX_FORM_DEFORMING | FX_FORM_SPINNING;
+        const uint32_t form = FX_WRAP_DEFORMING | FX_WRAP_SPINNING;
         fx_mesh *own = wrap_mesh(wraps, model, form, desc.end / 2);
-        fx_mesh *wrap = wrap_mesh(wraps, model, form | FX_FORM_WRAPPED, desc.end / 2);
+        fx_mesh *wrap = wrap_mesh(wraps, model, form | FX_WRAP_SHRUNK, desc.end / 2);
         const wrap_fit fit = wrap_measure(wrap, own);
         const fx_bounds box = info->vehicles[0].box;
         const float size = model == RIG_BODY ? box.hi.z - box.lo.z : info->wheels[model].radius;

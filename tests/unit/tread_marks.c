@@ -5,7 +5,7 @@ static const fx_stroke_point kilometre[] = {{0, {0, 0, 0}, 1, 0, 0}, {1, {600, 0
 TEST(bad_strokes, "unit/marks/bad-strokes") {
     fx_stroke_point points[] = {{1, {0, 0, 0}, 1, 0, 0}, {0, {0, 0, 1}, 1, 0, 0}};
     fx_stroke stroke = fx_stroke_defaults();
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.strokes = &stroke;
     desc.stroke_count = 1;
     fx_mesh *ribbons;
@@ -21,7 +21,7 @@ TEST(bad_strokes, "unit/marks/bad-strokes") {
     CHECK_FAILS(fx_ribbons_create(&desc, &ribbons, &test_error), "cross-sections");
     points[1].position = points[0].position;
     fx_marks *marks = kit_marks(fx_marks_defaults(), kit_ribbons(&desc));
-    CHECK(fx_marks_describe(marks)->tile_count == 0 &&
+    CHECK(fx_marks_inspect(marks)->tile_count == 0 &&
           kit_signal(marks, FX_SIGNAL_PRESENCE, 0, 0, FX_FAR) == 0);
     fx_marks_destroy(marks);
 }
@@ -37,7 +37,7 @@ TEST(bad_marks, "unit/marks/bad-settings") {
     desc = good, desc.blur.slip.at[1] = 0;
     CHECK_FAILS(fx_marks_create(&desc, &marks, &test_error), "blur.slip has 1 at 0");
     const float bright = 255;
-    desc = good, desc.pattern = (fx_pattern){FX_PATTERN_IMAGE, 0, &bright, 1, 1};
+    desc = good, desc.pattern = (fx_tread_pattern){FX_PATTERN_IMAGE, 0, &bright, 1, 1};
     CHECK_FAILS(fx_marks_create(&desc, &marks, &test_error), "pattern.values is 255");
     *(float *)fx_column_at(fx_points_find(ribbons->vertices, "load"), 5, 0) = INFINITY;
     CHECK_FAILS(fx_marks_create(&good, &marks, &test_error), "\"load\" is inf at vertex 5");
@@ -54,7 +54,7 @@ TEST(limit, "unit/marks/tile-limit") {
     CHECK(fx_marks_create(&desc, &marks, &test_error) == FX_TOO_LARGE && !marks);
     desc.texel_size = strtof(strrchr(test_error.text, ';') + 1, NULL);
     marks = kit_marks(desc, ribbons);
-    CHECK(fx_marks_describe(marks)->tile_count > FX_MARK_TILE_LIMIT / 2);
+    CHECK(fx_marks_inspect(marks)->tile_count > FX_MARK_TILE_LIMIT / 2);
     fx_marks_destroy(marks);
 }
 
@@ -92,7 +92,7 @@ static float mute_second_second(void *user, size_t wheel, double time) {
 
 TEST(muting, "unit/marks/muting") {
     fx_traffic *traffic = rig_traffic(rig_plain(4));
-    fx_ribbon_desc desc = fx_ribbon_defaults();
+    fx_ribbons_desc desc = fx_ribbons_defaults();
     desc.traffic = traffic;
     desc.gain = mute_second_second;
     fx_marks *marks = kit_marks(fx_marks_defaults(), kit_ribbons(&desc));
@@ -114,7 +114,7 @@ TEST(no_memory, "unit/marks/out-of-memory") {
     size_t refuse = 0;
     while (status != FX_OK) {
         kit_heap heap = {.refuse = ++refuse};
-        fx_ribbon_desc tracing = fx_ribbon_defaults();
+        fx_ribbons_desc tracing = fx_ribbons_defaults();
         fx_marks_desc desc = fx_marks_defaults();
         tracing.host = desc.host = kit_host(&heap);
         tracing.strokes = &stroke;

@@ -87,7 +87,7 @@ TEST(soft_tyres, "unit/tread/squashed-tyres") {
     r->keys = RIG_POINT_CACHE;
     r->squash = 0.1;
     fx_traffic *traffic = rig_traffic(r);
-    CHECK(fx_traffic_describe(traffic)->ground_is_flat);
+    CHECK(fx_traffic_inspect(traffic)->ground_is_flat);
     for (int frame = 0; frame <= 72; frame++) {
         fx_wheel_state state = fx_traffic_wheel(traffic, RIG_RL, frame / 24.0);
         CHECK_NEAR(state.slip_ratio, 0, 0.02);
@@ -137,7 +137,7 @@ TEST(given_hills, "unit/tread/given-ground") {
     CHECK_BELOW(worst_contact(r, traffic, true), 0.005);
     fx_wheel_state state = fx_traffic_wheel(traffic, 0, 1);
     CHECK_BELOW(fx_v3_distance(state.normal, rig_normal(&r->cars[0], state.contact.z)), 0.01);
-    CHECK(!fx_traffic_describe(traffic)->ground_is_flat && fx_traffic_describe(traffic)->ground.count == 0);
+    CHECK(!fx_traffic_inspect(traffic)->ground_is_flat && fx_traffic_inspect(traffic)->ground.count == 0);
     fx_traffic_destroy(traffic);
 
     r->cars[0].hop = r->cars[0].hop_time = 1;
@@ -153,9 +153,9 @@ TEST(implied_hills, "unit/tread/implied-hills") {
         r->cars[0].hills = 0.8;
         r->cars[0].bank = 0.2;
         fx_traffic *traffic = rig_traffic(r);
-        CHECK(!fx_traffic_describe(traffic)->ground_is_flat);
+        CHECK(!fx_traffic_inspect(traffic)->ground_is_flat);
         CHECK_BELOW(worst_contact(r, traffic, true), 0.005);
-        fx_bvh *ground = bvh_of(fx_traffic_describe(traffic)->ground);
+        fx_bvh *ground = bvh_of(fx_traffic_inspect(traffic)->ground);
         for (int tick = 0; tick < 100; tick++) {
             fx_vec3 contact = rig_contact(r, tick % 4, tick * 0.03),
                     beside = fx_v3_add(contact, fx_v3(5, 20, 0));
@@ -177,8 +177,8 @@ TEST(jumps, "unit/tread/jumps-are-not-hills") {
         r->cars[0].hop = hops[i][1];
         r->cars[0].hop_time = hops[i][2];
         fx_traffic *traffic = rig_traffic(r);
-        CHECK(fx_traffic_describe(traffic)->ground_is_flat);
-        CHECK_NEAR(fx_traffic_describe(traffic)->ground_height, 2, 1e-3);
+        CHECK(fx_traffic_inspect(traffic)->ground_is_flat);
+        CHECK_NEAR(fx_traffic_inspect(traffic)->ground_height, 2, 1e-3);
         CHECK_BELOW(worst_contact(r, traffic, false), 1e-3);
         fx_wheel_state top = fx_traffic_wheel(traffic, RIG_RR, 1 + hops[i][2] / 2);
         CHECK(top.load == 0 && fx_traffic_wheel(traffic, RIG_RR, 0.9).load == 1);
@@ -193,7 +193,7 @@ TEST(jump_in_hills, "unit/tread/a-jump-among-hills") {
     r->cars[0].hop = 0.8;
     r->cars[0].hop_time = 0.8;
     fx_traffic *traffic = rig_traffic(r);
-    CHECK(!fx_traffic_describe(traffic)->ground_is_flat);
+    CHECK(!fx_traffic_inspect(traffic)->ground_is_flat);
     for (size_t w = 0; w < 4; w++) {
         CHECK(fx_traffic_wheel(traffic, w, 1.4).load == 0);
         CHECK(fx_traffic_wheel(traffic, w, 0.6).load == 1 && fx_traffic_wheel(traffic, w, 2.3).load == 1);
@@ -217,8 +217,8 @@ TEST(drive_circle, "unit/tread/drive-round-a-circle") {
     }
     fx_traffic *traffic = rig_traffic(rig_plain(0));
     drive(traffic, points, 7);
-    CHECK_NEAR(fx_traffic_describe(traffic)->end, 5, 0.01);
-    CHECK_NEAR(fx_traffic_describe(traffic)->vehicles[0].travel, 30, 0.05);
+    CHECK_NEAR(fx_traffic_inspect(traffic)->end, 5, 0.01);
+    CHECK_NEAR(fx_traffic_inspect(traffic)->vehicles[0].travel, 30, 0.05);
     for (int tick = 0; tick < 48; tick++) {
         fx_motion body = fx_traffic_vehicle(traffic, 0, tick * 0.1);
         CHECK_NEAR(fx_v3_distance(body.pose.position, fx_v3(10, (float)RIG_RADIUS, 0)), 10, 0.01);
@@ -258,7 +258,7 @@ TEST(drive_show, "unit/tread/default-route-over-hills") {
     r->desc.ground = ground;
     fx_traffic *traffic = rig_traffic(r);
     drive(traffic, NULL, 0);
-    double end = fx_traffic_describe(traffic)->end;
+    double end = fx_traffic_inspect(traffic)->end;
     CHECK_NEAR(end, 4.3, 0.5);
     for (int tick = 0; tick <= 200; tick++) {
         CHECK_NEAR(fx_traffic_wheel(traffic, (size_t)tick % 4, end * tick / 200).clearance, 0, 0.005);

@@ -250,7 +250,7 @@ FXI_INLINE fx_wake *rig_wake(const fx_traffic *traffic, float cell_size, bool bo
     desc.cell_size = cell_size;
     desc.bodies = bodies;
     fx_wake *wake = NULL;
-    CHECK_OK(fx_wake_create(traffic, &desc, &wake, &test_error));
+    CHECK_OK(fx_wake_create(&desc, traffic, &wake, &test_error));
     return wake;
 }
 

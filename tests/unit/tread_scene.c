@@ -174,7 +174,7 @@ TEST(bad_use, "unit/tread/bad-routes-and-dust") {
 
     fx_wake_desc desc = fx_wake_defaults();
     fx_wake *wake = NULL;
-    CHECK_FAILS(fx_wake_create(traffic, &desc, &wake, &test_error), "cell_size is 0");
+    CHECK_FAILS(fx_wake_create(&desc, traffic, &wake, &test_error), "cell_size is 0");
     wake = rig_wake(traffic, 0.2f, false);
     fx_dust dust = fx_dust_defaults();
     const float gains[4] = {1, 1, -2, 1};
@@ -213,7 +213,7 @@ static fx_status use_everything(const rig *r, fx_traffic **traffic, fx_wake **wa
     fx_scene scene;
     fx_status status = fx_traffic_create(&r->desc, traffic, &test_error);
     if (status) return status;
-    status = fx_wake_create(*traffic, &desc, wake, &test_error);
+    status = fx_wake_create(&desc, *traffic, wake, &test_error);
     if (status == FX_OK) status = fx_wake_scene(*wake, &dust, 0, FRAME, &scene, &test_error);
     if (status == FX_OK) status = fx_traffic_drive(*traffic, 0, &route, &test_error);
     if (status) CHECK_NEAR(fx_traffic_wheel(*traffic, 0, 0.04).speed, 5, 0.2);

@@ -20,7 +20,7 @@ TEST(tyre_profiles, "unit/tread/profiles") {
         r->desc.forward = fx_v3(0, 0, way == 3 ? -1 : 1);
         add_lopsided_car(r, way == 0 ? 8 : 40, way == 1 ? 0.06 : 0, way == 2 ? 0.2f : 0);
         fx_traffic *traffic = rig_traffic(r);
-        const fx_wheel *wheel = &fx_traffic_describe(traffic)->wheels[RIG_RL];
+        const fx_wheel *wheel = &fx_traffic_inspect(traffic)->wheels[RIG_RL];
         CHECK_NEAR(wheel->overall_width, 0.24, 1e-3);
         for (int i = 0; i < FX_PROFILE_POINTS; i++)
             CHECK_NEAR(wheel->profile[i], expected[way == 3 ? FX_PROFILE_POINTS - 1 - i : i], 3e-3);
@@ -35,7 +35,7 @@ TEST(tyre_patches, "unit/tread/contact-patches") {
         r->keys = RIG_POINT_CACHE;
         r->squash = squashes[i];
         fx_traffic *traffic = rig_traffic(r);
-        CHECK_NEAR(fx_traffic_describe(traffic)->wheels[RIG_RL].radius, RIG_RADIUS, 0.01 * RIG_RADIUS);
+        CHECK_NEAR(fx_traffic_inspect(traffic)->wheels[RIG_RL].radius, RIG_RADIUS, 0.01 * RIG_RADIUS);
         double kept = 1 - fmax(squashes[i], 0.01);
         for (int frame = 0; frame <= 72; frame++) {
             fx_wheel_state state = fx_traffic_wheel(traffic, RIG_RL, frame / 24.0);

@@ -2,7 +2,7 @@
 #include "../kit.h"
 #include "../wrap_kit.h"
 
-#define EVERY_FORM (FX_FORM_WRAPPED | FX_FORM_DEFORMING | FX_FORM_SPINNING)
+#define EVERY_FORM (FX_WRAP_SHRUNK | FX_WRAP_DEFORMING | FX_WRAP_SPINNING)
 
 TEST(source_returns, "unit/tread/wraps/deforming-meshes-are-the-source") {
     rig *r = wrap_pickup(5);
@@ -11,7 +11,7 @@ TEST(source_returns, "unit/tread/wraps/deforming-meshes-are-the-source") {
     static fx_vec3 truth[RIG_VERTICES];
     for (size_t wheel = 0; wheel < 4; wheel++) {
         double time = (double)(wheel * 8) / 24;
-        fx_mesh *mesh = wrap_mesh(wraps, wheel, FX_FORM_DEFORMING | FX_FORM_SPINNING, time);
+        fx_mesh *mesh = wrap_mesh(wraps, wheel, FX_WRAP_DEFORMING | FX_WRAP_SPINNING, time);
         CHECK_OK(wrap_deform(r, wheel, time, truth, &test_error));
         CHECK(mesh->triangle_count == r->parts[wheel].triangles.count);
         for (size_t i = 0; i < 3 * mesh->triangle_count; i++)
@@ -52,7 +52,7 @@ TEST(velocities, "unit/tread/wraps/velocities") {
                body = velocity_error(wraps, RIG_BODY, form, 2.5 / 24);
         test_note("form %u: %.3f and %.3f m/s", form, wheel, body);
         /* Velocities leave out the swelling that keeps the source within a deforming wrap. */
-        CHECK_BELOW(fmax(wheel, body), form & FX_FORM_WRAPPED && form & FX_FORM_DEFORMING ? 0.25 : 0.05);
+        CHECK_BELOW(fmax(wheel, body), form & FX_WRAP_SHRUNK && form & FX_WRAP_DEFORMING ? 0.25 : 0.05);
     }
     fx_wraps_destroy(wraps);
     fx_traffic_destroy(traffic);
@@ -84,7 +84,7 @@ TEST(hatch, "unit/tread/wraps/moving-parts-bend-a-body-until-it-is-driven") {
         if (driven) CHECK_OK(fx_traffic_drive(traffic, 0, &route, &test_error));
         fx_wraps *wraps = wrap_make(traffic, &r->desc, 24);
         for (uint32_t form = 0; form < 2; form++)
-            CHECK_NEAR(top_of_body(wraps, form | FX_FORM_DEFORMING) - top_of_body(wraps, form),
+            CHECK_NEAR(top_of_body(wraps, form | FX_WRAP_DEFORMING) - top_of_body(wraps, form),
                        driven ? 0 : 0.2, 0.02);
         fx_wraps_destroy(wraps);
     }
@@ -118,7 +118,7 @@ TEST(one_mesh, "unit/tread/wraps/a-whole-car-in-one-point-cache") {
     CHECK_NEAR(fx_traffic_wheel(traffic, RIG_RR, 0.3).spin, 1.2 / RIG_RADIUS, 0.01);
     fx_wraps *wraps = wrap_make(traffic, &desc, 24);
     for (size_t model = 0; model <= RIG_BODY; model++) {
-        fx_mesh *source = wrap_mesh(wraps, model, FX_FORM_DEFORMING | FX_FORM_SPINNING, 0.3),
+        fx_mesh *source = wrap_mesh(wraps, model, FX_WRAP_DEFORMING | FX_WRAP_SPINNING, 0.3),
                 *wrap = wrap_mesh(wraps, model, EVERY_FORM, 0.3);
         CHECK(source->triangle_count == r->parts[model].triangles.count);
         wrap_check_closed(wrap);
@@ -141,7 +141,7 @@ TEST(no_body, "unit/tread/wraps/no-body") {
     CHECK(mesh->vertex_count == 0 && mesh->triangle_count == 0);
     fx_wake *wake = NULL;
     fx_scene scene;
-    CHECK_OK(fx_wake_create(traffic, &desc, &wake, &test_error));
+    CHECK_OK(fx_wake_create(&desc, traffic, &wake, &test_error));
     CHECK_OK(fx_wake_scene(wake, NULL, 1, 0.04f, &scene, &test_error));
     CHECK(scene.collider_count == 5);
     fx_wake_destroy(wake);
@@ -164,7 +164,7 @@ TEST(copies, "unit/tread/wraps/copies-share-their-colliders") {
         desc.wraps = way % 2 ? wrap_make(traffic, &r->desc, 16) : NULL;
         fx_wake *wake = NULL;
         fx_scene scene;
-        CHECK_OK(fx_wake_create(traffic, &desc, &wake, &test_error));
+        CHECK_OK(fx_wake_create(&desc, traffic, &wake, &test_error));
         CHECK_OK(fx_wake_scene(wake, NULL, 1, 0.04f, &scene, &test_error));
         const fx_shape *first = &scene.colliders[0].region.shape;
         CHECK(first->field && (first->field == scene.colliders[1].region.shape.field) == same);
@@ -188,18 +188,18 @@ TEST(wrap_refusals, "unit/tread/wraps/bad-arguments") {
     fx_traffic_desc source = r->desc;
     fx_wraps_desc desc = fx_wraps_defaults(), zeros = {0};
     fx_wraps *wraps = NULL;
-    CHECK_FAILS(fx_wraps_create(traffic, &zeros, &wraps, &test_error), "fx_wraps_defaults");
-    CHECK_FAILS(fx_wraps_create(traffic, &desc, &wraps, &test_error), "source");
+    CHECK_FAILS(fx_wraps_create(&zeros, traffic, &wraps, &test_error), "fx_wraps_defaults");
+    CHECK_FAILS(fx_wraps_create(&desc, traffic, &wraps, &test_error), "source");
     desc.source = &source;
-    CHECK_FAILS(fx_wraps_create(NULL, &desc, &wraps, &test_error), "traffic");
+    CHECK_FAILS(fx_wraps_create(&desc, NULL, &wraps, &test_error), "traffic");
     desc.resolution = 257;
-    CHECK_FAILS(fx_wraps_create(traffic, &desc, &wraps, &test_error), "resolution is 257");
+    CHECK_FAILS(fx_wraps_create(&desc, traffic, &wraps, &test_error), "resolution is 257");
     desc.resolution = 8;
     source.part_count = 3;
-    CHECK_FAILS(fx_wraps_create(traffic, &desc, &wraps, &test_error), "part 3");
+    CHECK_FAILS(fx_wraps_create(&desc, traffic, &wraps, &test_error), "part 3");
     source = r->desc;
     r->parts[1].triangles.vertex_count--;
-    CHECK_FAILS(fx_wraps_create(traffic, &desc, &wraps, &test_error), "part 1");
+    CHECK_FAILS(fx_wraps_create(&desc, traffic, &wraps, &test_error), "part 1");
     r->parts[1].triangles.vertex_count++;
     CHECK(!wraps);
 
@@ -220,7 +220,7 @@ TEST(wrap_refusals, "unit/tread/wraps/bad-arguments") {
     sampling.cell_size = 0.2f;
     sampling.wraps = wraps;
     fx_wake *wake = NULL;
-    CHECK_FAILS(fx_wake_create(other, &sampling, &wake, &test_error), "another traffic");
+    CHECK_FAILS(fx_wake_create(&sampling, other, &wake, &test_error), "another traffic");
     fx_wraps_destroy(wraps);
     fx_traffic_destroy(traffic);
     fx_traffic_destroy(other);
@@ -252,9 +252,9 @@ TEST(wrap_memory, "unit/tread/wraps/each-allocation-fails") {
         fx_wake *wake = NULL;
         fx_mesh *mesh = NULL;
         fx_scene scene;
-        TWICE(fx_wraps_create(traffic, &desc, &sampling.wraps, &test_error));
+        TWICE(fx_wraps_create(&desc, traffic, &sampling.wraps, &test_error));
         TWICE(fx_wraps_wheel(sampling.wraps, 0, EVERY_FORM, 0.3, &mesh, &test_error));
-        TWICE(fx_wake_create(traffic, &sampling, &wake, &test_error));
+        TWICE(fx_wake_create(&sampling, traffic, &wake, &test_error));
         TWICE(fx_wake_scene(wake, NULL, 0.3, 0.04f, &scene, &test_error));
         if (!expected) expected = mesh;
         CHECK(memcmp(mesh->positions, expected->positions, mesh->vertex_count * sizeof(fx_vec3)) == 0);

@@ -78,7 +78,7 @@ static fx_grid *field_of(const kit_mesh *mesh, fx_inside inside, float cell_size
     desc.cell_size = cell_size;
     desc.clip.lo.y = -3;
     fx_grid *field;
-    CHECK_OK(fx_sdf_create(bvh, &desc, &field, &test_error));
+    CHECK_OK(fx_sdf_create(&desc, bvh, &field, &test_error));
     fx_bvh_destroy(bvh);
     return field;
 }
@@ -193,6 +193,6 @@ TEST(sdf_limits, "unit/sdf/empty-and-oversized") {
     fx_bvh *bvh = kit_bvh(mesh, FX_INSIDE_ENCLOSED);
     fx_sdf_desc desc = fx_sdf_defaults();
     desc.cell_size = 1e-6f;
-    CHECK_FAILS(fx_sdf_create(bvh, &desc, &field, &test_error), "use a larger cell_size");
+    CHECK_FAILS(fx_sdf_create(&desc, bvh, &field, &test_error), "use a larger cell_size");
     fx_bvh_destroy(bvh);
 }

@@ -60,7 +60,7 @@ static void check_voxels(const io_vdb *vdb, const io_vdb_grid *source, char **ro
     CHECK_NEAR(moment, strtod(row[MOMENT], NULL), 1e-6 * fabs(moment));
     CHECK_NEAR(inside, strtod(row[NEGATIVE], NULL), 0);
     fx_dvec3 p =
-        fx_affine_point(&to_file, fx_d3_from(fx_domain_centre(&fx_grid_describe(grid)->domain, 1, 2, 3)));
+        fx_affine_point(&to_file, fx_d3_from(fx_domain_centre(&fx_grid_inspect(grid)->domain, 1, 2, 3)));
     CHECK_NEAR(p.x, strtod(row[WORLD], NULL), 1e-6);
     fx_grid_destroy(grid);
 }

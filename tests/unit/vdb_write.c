@@ -153,7 +153,7 @@ TEST(vdb_stays_in_the_domain, "unit/vdb/dense-grid-and-summary") {
     fx_grid_desc desc = fx_grid_defaults();
     desc.domain = fx_domain_box(fx_v3(-0.75f, 0, 0), fx_v3(2, 1, 0.5f), CELL);
     desc.domain.walls = FX_WALL_ALL;
-    desc.storage = FX_DENSE;
+    desc.storage = FX_STORAGE_DENSE;
     desc.channels = 2;
     fx_grid *grid = NULL;
     CHECK_OK(fx_grid_create(&desc, &grid, &test_error));
