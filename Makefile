@@ -17,12 +17,13 @@ endif
 FLAGS = -std=c99 $(WARNINGS) $(OPENMP) $(NATIVE) $(CFLAGS)
 
 HEADERS := $(wildcard fx_*.h)
+VERSION := $(shell awk '{ print $$3; exit }' fx_grid.h)
 TEST_SOURCES ?= $(wildcard tests/unit/*.c tests/effect/*.c tests/property/*.c tests/vendoring/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY := $(call objects,examples/fx.c examples/io/io.c $(wildcard examples/preview/*.c))
 EXAMPLES := $(patsubst examples/%.c,$(BUILD)/%,$(wildcard examples/[0-9]*.c))
 
-.PHONY: all programs test test-long demo gallery single install bench-peers bench-scaling clean
+.PHONY: all programs test test-long demo gallery single shared install bench-peers bench-scaling clean
 all: programs $(BUILD)/tests $(BUILD)/bench
 programs: $(BUILD)/fx $(EXAMPLES)
 
@@ -61,14 +62,25 @@ $(BUILD)/single/%.h: %.h $(HEADERS)
 		if (line ~ /^#include "fx_/) { split(line, words, "\""); emit(words[2]) } else print line } \
 		BEGIN { emit("$<") }' > $@
 
-install: $(BUILD)/fx
-	install -d '$(DESTDIR)$(PREFIX)'/bin '$(DESTDIR)$(PREFIX)'/include \
-		'$(DESTDIR)$(PREFIX)'/share/fx/shots '$(DESTDIR)$(PREFIX)'/share/fx/blender/fx_shot
-	install $(BUILD)/fx '$(DESTDIR)$(PREFIX)'/bin
-	install -m 644 $(HEADERS) '$(DESTDIR)$(PREFIX)'/include
-	install -m 644 examples/shots/*.ini examples/shots/*.usd? '$(DESTDIR)$(PREFIX)'/share/fx/shots
-	install -m 644 examples/blender/*.py '$(DESTDIR)$(PREFIX)'/share/fx/blender
-	install -m 644 examples/blender/fx_shot/*.py '$(DESTDIR)$(PREFIX)'/share/fx/blender/fx_shot
+shared: $(BUILD)/libfx.so
+$(BUILD)/libfx.so: examples/fx.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(FLAGS) $(CPPFLAGS) $(LDFLAGS) -fPIC -shared $< -lm -o $@
+
+$(BUILD)/packaging/%: packaging/%.in fx_grid.h
+	@mkdir -p $(@D)
+	sed 's/@FX_VERSION@/$(VERSION)/' $< > $@
+
+# Nothing that is installed holds the prefix, so the tree can be moved.
+copy = install -d '$(DESTDIR)$(PREFIX)/$(1)' && install -m $(or $(3),644) $(2) '$(DESTDIR)$(PREFIX)/$(1)'
+install: $(BUILD)/fx $(BUILD)/packaging/fx.pc $(BUILD)/packaging/fxConfigVersion.cmake
+	$(call copy,bin,$(BUILD)/fx,755)
+	$(call copy,include,$(HEADERS))
+	$(call copy,lib/pkgconfig,$(BUILD)/packaging/fx.pc)
+	$(call copy,lib/cmake/fx,packaging/fxConfig.cmake $(BUILD)/packaging/fxConfigVersion.cmake)
+	$(call copy,share/fx/shots,examples/shots/*.ini examples/shots/*.usd?)
+	$(call copy,share/fx/blender,examples/blender/*.py)
+	$(call copy,share/fx/blender/fx_shot,examples/blender/fx_shot/*.py)
 
 bench-peers: $(BUILD)/bench
 	python3 tests/bench/compare.py $(BUILD)/bench $(SCENES)

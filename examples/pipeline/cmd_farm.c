@@ -139,6 +139,7 @@ int cmd_farm(int argc, char **argv) {
 
     shot shot;
     fx_error error;
+    request.shot = shot_find(request.shot);
     fx_status status = shot_read(request.shot, request.input, &request.sets, &shot, &error);
     if (status == FX_OK) status = farm_shot(&request, &shot, submit, &error);
     return cli_finish(status, &error);

@@ -4,7 +4,10 @@
 
 size_t run_options(run_request *request, cli_option *options) {
     const cli_option all[] = {
-        {.name = "SHOT.ini", .kind = CLI_TEXT, .value = &request->shot, .help = "its keys are below"},
+        {.name = "SHOT.ini",
+         .kind = CLI_TEXT,
+         .value = &request->shot,
+         .help = "yours, or one that comes with fx, such as dust.ini; its keys are below"},
         {.name = "-o",
          .placeholder = "DIR",
          .kind = CLI_TEXT,
@@ -82,6 +85,7 @@ int cmd_run(int argc, char **argv) {
 
     shot shot;
     fx_error error;
+    request.shot = shot_find(request.shot);
     fx_status status = shot_read(request.shot, request.input, &request.sets, &shot, &error);
     if (status == FX_OK) status = run_shot(&request, &shot, &error);
     return cli_finish(status, &error);

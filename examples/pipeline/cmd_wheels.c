@@ -76,7 +76,8 @@ int cmd_wheels(int argc, char **argv) {
     bool is_shot = extension && strcasecmp(extension, ".ini") == 0;
     shot shot;
     fx_error error;
-    fx_status status = shot_read(is_shot ? file : NULL, is_shot ? NULL : file, &sets, &shot, &error);
+    fx_status status =
+        shot_read(is_shot ? shot_find(file) : NULL, is_shot ? NULL : file, &sets, &shot, &error);
     if (status == FX_OK) status = print_wheels(&shot, &error);
     return cli_finish(status, &error);
 }

@@ -26,8 +26,8 @@ static void print_help(FILE *file) {
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         fprintf(file, "  %-10s %s\n", commands[i].name, commands[i].summary);
     }
-    fputs("\n`fx COMMAND --help` tells more. Exit status: 0 done, 1 bad input or a failed write, 2 wrong "
-          "usage.\n",
+    fputs("\n`fx COMMAND --help` tells more, and `fx --version` the release.\n"
+          "Exit status: 0 done, 1 bad input or a failed write, 2 wrong usage.\n",
           file);
 }
 
@@ -41,6 +41,11 @@ int main(int argc, char **argv) {
     }
     if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         print_help(stdout);
+        return cli_finish(FX_OK, NULL);
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("fx %d.%d.%d\n", FX_HEADERS_VERSION / 10000, FX_HEADERS_VERSION / 100 % 100,
+               FX_HEADERS_VERSION % 100);
         return cli_finish(FX_OK, NULL);
     }
     cli_suggestion nearest = {.typed = argv[1]};

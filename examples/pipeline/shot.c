@@ -1,4 +1,4 @@
-#define _POSIX_C_SOURCE 200809L
+#define _XOPEN_SOURCE 700
 #include "shot.h"
 
 #include "hash.h"
@@ -8,8 +8,10 @@
 #include "shot_dump.h"
 #include "shot_keys.h"
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 typedef struct reader {
     const char *path;
@@ -456,6 +458,21 @@ static fx_status read_edited(const reader *plain, const ini *ini, shot *shot) {
     edited->settings = shot->settings;
     shot->edited = edited;
     return FX_OK;
+}
+
+const char *shot_find(const char *name) {
+    static const char *const folders[] = {"share/fx/shots",
+                                          "examples/shots"}; /* beside bin, or beside build */
+    char *program = strchr(name, '/') || access(name, F_OK) == 0 ? NULL : realpath("/proc/self/exe", NULL);
+    const char *found = name;
+    for (int up = 0; program && up < 2 && strrchr(program, '/'); up++) *strrchr(program, '/') = 0;
+    for (size_t i = 0; program && *name && found == name && i < COUNT_OF(folders); i++) {
+        const char *path = pool_text("%s/%s/%s", program, folders[i], name);
+        if (access(path, F_OK) == 0) found = path;
+    }
+    free(program);
+    if (found != name) cli_note("using %s", found);
+    return found;
 }
 
 fx_status shot_read(const char *path, const char *input, const cli_list *sets, shot *shot, fx_error *error) {

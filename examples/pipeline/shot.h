@@ -140,6 +140,8 @@ typedef struct shot {
     const struct shot *edited;
 } shot;
 
+/* A bare name that is no file here may be one of the shots that come with the program. */
+const char *shot_find(const char *name);
 /* `path` and `input`, which replaces shot.input, may each be NULL. `sets` are "section.key=value". */
 fx_status shot_read(const char *path, const char *input, const cli_list *sets, shot *shot, fx_error *error);
 
