@@ -18,10 +18,11 @@ FLAGS = -std=c99 $(WARNINGS) $(OPENMP) $(NATIVE) $(CFLAGS)
 
 HEADERS := $(wildcard fx_*.h)
 VERSION := $(shell awk '{ print $$3; exit }' fx_grid.h)
-TEST_SOURCES ?= $(wildcard tests/unit/*.c tests/effect/*.c tests/property/*.c tests/vendoring/*.c)
+TEST_SOURCES ?= $(wildcard tests/unit/*.c tests/effect/*.c tests/property/*.c tests/vendoring/*.c tests/compat/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY := $(call objects,examples/fx.c examples/io/io.c $(wildcard examples/preview/*.c))
 EXAMPLES := $(patsubst examples/%.c,$(BUILD)/%,$(wildcard examples/[0-9]*.c))
+CALLERS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/compat/*/callers/*.c))
 
 .PHONY: all programs test test-long demo gallery single shared install bench-peers bench-scaling clean
 all: programs $(BUILD)/tests $(BUILD)/bench
@@ -34,9 +35,12 @@ $(BUILD)/obj/%.o: %.c
 link = $(CC) $(FLAGS) $(LDFLAGS) $^ -lm -o $@
 $(BUILD)/fx: $(call objects,$(wildcard examples/pipeline/*.c)) $(LIBRARY)
 	$(link)
-$(BUILD)/tests: $(call objects,$(wildcard tests/*.c) $(TEST_SOURCES)) $(LIBRARY)
+$(BUILD)/tests: $(call objects,$(wildcard tests/*.c) $(TEST_SOURCES)) $(LIBRARY) | $(CALLERS)
 	$(link) -pthread
 $(BUILD)/bench: $(call objects,$(wildcard tests/bench/*.c) examples/fx.c examples/io/io.c)
+	$(link)
+$(CALLERS): $(BUILD)/%: $(BUILD)/obj/tests/%.o $(call objects,examples/fx.c)
+	@mkdir -p $(@D)
 	$(link)
 $(EXAMPLES): $(BUILD)/%: $(BUILD)/obj/examples/%.o $(LIBRARY)
 	$(link)
@@ -91,4 +95,4 @@ bench-scaling: $(BUILD)/bench
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/tests/compat/*/*/*.d)

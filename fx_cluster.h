@@ -1099,7 +1099,7 @@ static fx_feed_gain fxi_gain_for(const fx_feed_notes *notes, uint32_t tag) {
     fx_feed_gain all = {(int32_t)(tag / 256), (int32_t)(tag % 256), 1, true};
     for (size_t i = 0; notes && i < notes->gain_count && tag != FX_TAG_SCENERY; i++) {
         const fx_feed_gain *gain = &notes->gains[i];
-        if ((gain->vehicle != FX_GAIN_ANY && gain->vehicle != all.car) ||
+        if ((gain->vehicle != FX_GAIN_ANY && gain->vehicle != all.vehicle) ||
             (gain->wheel != FX_GAIN_ANY && gain->wheel != all.wheel))
             continue;
         all.emission = fx_minf(all.emission * gain->emission, FXI_HUGE);

@@ -4164,7 +4164,7 @@ static fx_status fxi_gas_follow(fxi_guidance *job, fx_error *error) {
 }
 
 static fx_status fxi_guided_substep(fxi_substep *step, fx_error *error) {
-    const fx_motion still = fxi_still_region(fx_shape_ground()).motion;
+    const fx_motion still = fx_region_of(fx_shape_ground(), fx_v3(0, 0, 0)).motion;
     fxi_guidance job = {step, (const fx_guide *)step->owner, still.pose, still};
     FXI_TRY(fxi_gas_choose_extent(step, error));
     FXI_TRY(fxi_gas_advect(step, error));
@@ -5724,7 +5724,7 @@ static void fxi_body_span(fxi_body_step *job, float start, float end) {
     job->from = fxi_car_pose(job, start);
     job->to = fxi_car_pose(job, end);
     const fx_motion mid = fxi_motion_at(fx_motion_between(job->from, start, job->to, end), (start + end) / 2);
-    job->grid = fxi_still_region(fx_shape_ground()).motion;
+    job->grid = fx_region_of(fx_shape_ground(), fx_v3(0, 0, 0)).motion;
     job->grid.velocity = fxi_along_axes(mid.pose, mid.velocity);
     job->grid.angular_velocity = fxi_along_axes(mid.pose, mid.angular_velocity);
 }

@@ -32,7 +32,7 @@ static fx_status make_ring(float time, fx_mesh **ring, fx_error *error) {
     return status;
 }
 
-static fx_status draw(const fx_dice *dice, const fx_dice_frame *frame, const char *path, fx_error *error) {
+static fx_status draw(fx_dice *dice, const fx_dice_frame *frame, const char *path, fx_error *error) {
     static const io_material paints[] = {{{0.03f, 0.04f, 0.05f}, 0.3f, 0},
                                          {{0.2f, 0.7f, 1}, 0.3f, 0.3f}}; /* skin, cuts */
     fx_mesh *intact = NULL, *loose = NULL;
@@ -54,7 +54,7 @@ static fx_status draw(const fx_dice *dice, const fx_dice_frame *frame, const cha
 }
 
 /* The large cubes go as a front reaches them, and their children a little later. */
-static fx_status start(const fx_dice *dice, const fx_points *guide, fx_derez *stages[2], fx_error *error) {
+static fx_status start(fx_dice *dice, const fx_points *guide, fx_derez *stages[2], fx_error *error) {
     fx_derez_desc large = fx_derez_defaults(), small = fx_derez_defaults();
     large.cubes.points = fx_dice_points(dice, 0);
     large.cubes.bonds = fx_dice_bonds(dice, &large.cubes.bond_count);

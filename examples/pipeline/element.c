@@ -142,7 +142,7 @@ uint64_t *element_keys(const element *element, const world *world, const uint64_
     for (int frame = first; frame <= last; frame++) {
         bool chained = element->has_memory && frame > first;
         uint64_t key = chained ? keys[frame - first - 1] : hash_number(base, frame);
-        if (element->kind->is_single) key = FX_HEADERS_VERSION;
+        if (element->kind->is_single) key = 1;
         /* A warm-up begins from a single source too. */
         if (source_keys && frame < world->start && element->source->kind->is_single)
             key = hash_word(key, source_keys[0]);

@@ -152,11 +152,14 @@ static section *new_section(const reader *r, section_kind kind, const char *name
     made->title = pool_text("%s%s%s", section_types[kind].name, *name ? "." : "", name);
     made->place = place;
     if (kind == SECTION_DUST) shot_dust_defaults(r->preset, (shot_dust *)made);
+    section *plain = pool_array(1, section_types[kind].size);
     size_t count = 0;
     for (const shot_key *key = table_of(kind); key->name; key++, count++) {
         const char *text = shot_default(key, r->preset);
         if (has_key(kind, key) && text) parse_value(made, key, text, NULL);
+        if (has_key(kind, key) && key->fallback) parse_value(plain, key, key->fallback, NULL);
     }
+    made->plain = plain;
     made->entries = pool_array(count, sizeof(const ini_entry *));
     return made;
 }
@@ -527,10 +530,16 @@ static uint64_t hash_value(uint64_t hash, const shot_key *key, const void *field
     }
 }
 
+/* Keys at their defaults are left out, and the rest count in any order. So a release that adds a key leaves earlier
+   releases' results current. */
 uint64_t shot_hash(uint64_t hash, const section *section, double frame) {
+    uint64_t sum = 0;
     for (const shot_key *key = table_of(section->kind); key->name; key++) {
         if (!has_key(section->kind, key) || key->unhashed) continue;
-        hash = hash_value(hash_text(hash, key->name), key, (const char *)section + key->offset, frame);
+        const uint64_t name = hash_text(0, key->name),
+                       own = hash_value(name, key, (const char *)section + key->offset, frame);
+        if (!key->fallback || own != hash_value(name, key, (const char *)section->plain + key->offset, frame))
+            sum += own;
     }
-    return hash;
+    return hash_word(hash_text(hash, section_types[section->kind].name), sum);
 }

@@ -73,6 +73,7 @@ typedef struct section {
     const char *title;                /* "emitter.puff" */
     const char *place;                /* where it is first named */
     const struct ini_entry **entries; /* for each key of the table: what set it, or NULL */
+    const struct section *plain;      /* the same kind, with the table's own defaults */
     void *next;                       /* of its kind; all kinds of prop share a list */
     bool edited;                      /* an [edit.SECTION] has added or changed it */
 } section;

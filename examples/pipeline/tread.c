@@ -152,8 +152,7 @@ static uint64_t hash_settings(const fx_marks_desc *desc, const fx_affine *to_fil
     const fx_mark_response *responses[] = {&desc->presence, &desc->blur, &desc->noise};
     const double numbers[] = {pattern->kind, pattern->repeats, pattern->width,  desc->noise_size,
                               desc->seed,    desc->texel_size, desc->tile_size, desc->border};
-    uint64_t hash =
-        hash_bytes(hash_bytes(FX_HEADERS_VERSION, numbers, sizeof numbers), to_file, sizeof *to_file);
+    uint64_t hash = hash_bytes(hash_bytes(0, numbers, sizeof numbers), to_file, sizeof *to_file);
     for (size_t i = 0; i < COUNT_OF(responses); i++)
         hash = hash_ramp(hash_ramp(hash, &responses[i]->slip), &responses[i]->spin);
     if (pattern->kind != FX_PATTERN_IMAGE) return hash;

@@ -326,8 +326,7 @@ static uint64_t hash_space(uint64_t hash, const assets *assets) {
 }
 
 uint64_t world_space_key(const world *world) {
-    return hash_number(hash_space(FX_HEADERS_VERSION, &world->assets),
-                       world->ground_is_flat ? 0 : world->floor);
+    return hash_number(hash_space(0, &world->assets), world->ground_is_flat ? 0 : world->floor);
 }
 
 static void note_ground(world *world, const pick *ground) {
@@ -459,7 +458,7 @@ static fx_status fit_to_vehicles(world *world, pick *ground, bool drive_still, f
 fx_status world_load(world *world, const shot *shot, int threads, bool drive_still, fx_error *error) {
     static const fx_traffic_info no_traffic;
     *world = (struct world){.shot = shot, .info = &no_traffic, .host.threads.count = threads};
-    world->key = shot_hash(FX_HEADERS_VERSION, &shot->settings->head, 0);
+    world->key = shot_hash(0, &shot->settings->head, 0);
     pick ground = {0};
     fx_status status = assets_load(&world->assets, shot, error);
     if (status == FX_OK) status = pick_parts(world, &ground, error);

@@ -66,7 +66,7 @@ static fx_points *guide_at(const fx_carrier *carrier, const fx_mesh *rest, fx_me
 
 /* ---- The stages ---- */
 
-static fx_cubes time_cubes(const fx_dice *dice) {
+static fx_cubes time_cubes(fx_dice *dice) {
     fx_cubes cubes = {fx_dice_points(dice, 0), NULL, 0};
     cubes.bonds = fx_dice_bonds(dice, &cubes.bond_count);
     fx_derez_matter matter = fx_derez_matter_defaults();
@@ -94,7 +94,7 @@ typedef struct stage {
     int substeps;
 } stage;
 
-static void start_stages(const fx_dice *dice, const fx_points *guide, const fx_host *host, stage *stages) {
+static void start_stages(fx_dice *dice, const fx_points *guide, const fx_host *host, stage *stages) {
     fx_derez_desc desc = fx_derez_defaults();
     desc.cubes = time_cubes(dice);
     desc.host = *host;

@@ -9,7 +9,7 @@ typedef struct figures {
 } figures;
 
 /* Checks one piece against its control point, and returns the volume of its mesh. */
-static double check_piece(const fx_dice *dice, int level, size_t n, double *cut_areas) {
+static double check_piece(fx_dice *dice, int level, size_t n, double *cut_areas) {
     const fx_points *points = fx_dice_points(dice, level);
     const float edge = fx_dice_inspect(dice)->cube_size / (float)(1 << level);
     const fx_vec3 half = DICE_COLUMN(fx_vec3, points, "half_size")[n];
@@ -32,7 +32,7 @@ static double check_piece(const fx_dice *dice, int level, size_t n, double *cut_
     return volume;
 }
 
-static figures check_dice(const fx_dice *dice, double volume) {
+static figures check_dice(fx_dice *dice, double volume) {
     const fx_dice_info info = *fx_dice_inspect(dice);
     figures worst = {0};
     double *above = NULL, cut_areas[2] = {1e-30, 0};
@@ -68,14 +68,14 @@ static figures check_dice(const fx_dice *dice, double volume) {
     return worst;
 }
 
-static size_t count_bonds(const fx_dice *dice) {
+static size_t count_bonds(fx_dice *dice) {
     size_t count;
     fx_dice_bonds(dice, &count);
     return count;
 }
 
 /* How many pieces the bonds join to the given one. */
-static size_t count_reached(const fx_dice *dice, size_t start) {
+static size_t count_reached(fx_dice *dice, size_t start) {
     size_t count, reached = 1;
     const uint32_t *bonds = fx_dice_bonds(dice, &count);
     bool *seen = calloc(fx_points_count(fx_dice_points(dice, 0)), sizeof *seen);
