@@ -54,9 +54,9 @@ def main() -> None:
     gas = c.c_void_p()
     call(fx.fx_gas_create, c.byref(desc), c.byref(gas))
 
-    puff = np.s_[13:21, 2:10, 13:21]
+    puff = np.s_[13:21, 8:16, 13:21]
     view(gas, b"density")[puff] = 1  # kg/m^3
-    view(gas, b"temperature")[puff] = 100  # K above the air
+    view(gas, b"temperature")[puff] = 300  # K above the air
     for frame in range(1, 25):
         call(fx.fx_gas_step, gas, None, c.c_float(1 / 24), None)
         layers = view(gas, b"density").sum(axis=(0, 2))
