@@ -25,6 +25,7 @@ int cmd_preview(int argc, char **argv);
 
 #define CLI_LIST_LIMIT 256
 #define CLI_OPTION_LIMIT 64
+#define CLI_THREADS_HELP "results do not depend on it (default: one a core)"
 
 typedef struct cli_list {
     const char *items[CLI_LIST_LIMIT];

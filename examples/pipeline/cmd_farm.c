@@ -53,7 +53,7 @@ static fx_status settle_forgotten(const farm *farm, run_request request, farm_re
 
 static void name_failure(const farm_task *task, const farm_result *result) {
     const char *advice = strcmp(result->state, "OUT_OF_MEMORY") == 0 ? ": raise farm.memory_factor"
-                         : strcmp(result->state, "TIMEOUT") == 0     ? ": raise farm.minutes"
+                         : strcmp(result->state, "TIMEOUT") == 0     ? ": raise farm.time_limit"
                                                                      : "";
     const char *log = access(task->log, F_OK) == 0 ? pool_text("its log is %s", task->log)
                                                    : pool_text("it left no log at %s", task->log);
@@ -118,7 +118,7 @@ int cmd_farm(int argc, char **argv) {
     size_t count = run_options(&request, options);
     for (size_t i = 0; i < count; i++) {
         if (options[i].value == &request.threads)
-            options[i].help = "cores for each job; by default, farm.threads";
+            options[i].help = "cores for each job (default: farm.threads)";
     }
     options[count++] = (cli_option){.name = "--submit",
                                     .kind = CLI_FLAG,

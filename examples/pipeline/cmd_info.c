@@ -393,12 +393,8 @@ int cmd_info(int argc, char **argv) {
          .placeholder = "SECONDS",
          .kind = CLI_NUMBER,
          .value = &time,
-         .help = "when to pose it: a frame over the frame rate (default: its start)"},
-        {.name = "--clip",
-         .placeholder = "NAME",
-         .kind = CLI_TEXT,
-         .value = &clip,
-         .help = "the glTF clip to play: its name, its number from 0, or all"},
+         .help = MOMENT_TIME_HELP},
+        {.name = "--clip", .placeholder = "NAME", .kind = CLI_TEXT, .value = &clip, .help = MOMENT_CLIP_HELP},
     };
     const cli_command command = {.name = "info",
                                  .summary =

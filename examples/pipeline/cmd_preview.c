@@ -628,7 +628,7 @@ static int check_request(request *asked) {
                           asked->size, PREVIEW_SIZE_LIMIT);
     }
     if (asked->up && (strlen(asked->up) != 1 || !strchr("yzYZ", *asked->up))) {
-        return cli_misuse("preview", "--up is \"%s\"; it must be y or z", asked->up);
+        return cli_misuse("preview", "--up-axis is \"%s\"; it must be y or z", asked->up);
     }
     if (!ends_with(asked->output, ".png")) {
         return cli_misuse("preview", "-o is \"%s\"; the picture's name must end in .png", asked->output);
@@ -660,12 +660,12 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .placeholder = "SECONDS",
          .kind = CLI_NUMBER,
          .value = &asked->time,
-         .help = "when to pose it (default: its start)"},
+         .help = MOMENT_TIME_HELP},
         {.name = "--clip",
          .placeholder = "NAME",
          .kind = CLI_TEXT,
          .value = &asked->clip,
-         .help = "which animation to play"},
+         .help = MOMENT_CLIP_HELP},
         {.name = "--grid",
          .placeholder = "NAME",
          .kind = CLI_TEXT,
@@ -699,7 +699,7 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .kind = CLI_TEXT,
          .value = &asked->size,
          .help = "pixels (default: 960x540)"},
-        {.name = "--up",
+        {.name = "--up-axis",
          .placeholder = "AXIS",
          .kind = CLI_TEXT,
          .value = &asked->up,
@@ -715,7 +715,7 @@ static bool parse_request(request *asked, int argc, char **argv, int *exit_statu
          .placeholder = "N",
          .kind = CLI_INTEGER,
          .value = &asked->scene.host.threads.count,
-         .help = "default: every core",
+         .help = CLI_THREADS_HELP,
          .low = 1,
          .high = FX_THREAD_LIMIT},
     };

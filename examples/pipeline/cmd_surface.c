@@ -16,7 +16,7 @@
 
 /* Options that are text until they have been checked. */
 typedef struct typed_options {
-    const char *frames, *up_axis;
+    const char *range, *up_axis;
 } typed_options;
 
 #define TEXT(option, word, place, words)                                                                     \
@@ -45,7 +45,7 @@ static bool parse(int argc, char **argv, surface_options *asked, typed_options *
         TEXT("INPUT", NULL, &asked->input, "PLY, CSV, XYZ, VTK, bgeo, bgeo.sc or USD points: a file, or name.####.ext"),
         {.name = "-o", .placeholder = "OUTPUT", .kind = CLI_TEXT, .value = &asked->output, .required = true,
          .help = "a .ply, .obj, .usda or .vdb: a file, or name.####.ext"},
-        TEXT("--frames", "FIRST:LAST", &typed->frames, "or one frame's number; either end may be left out (default: all)"),
+        TEXT("--range", "FIRST:LAST", &typed->range, "of frames, or one frame's number; either end may be left out (default: all)"),
         NUMBER("--radius", "R", &asked->radius, SMALL, LARGE, "of every particle (default: their own, or else fitted)"),
         NUMBER("--radius-scale", "X", &asked->look.scale, 1e-3, 1e3, "multiplies the radii (default: 1)"),
         NUMBER("--cell-size", "SIZE", &asked->cell_size, SMALL, LARGE, "about the length of an edge (default: fitted)"),
@@ -54,7 +54,7 @@ static bool parse(int argc, char **argv, surface_options *asked, typed_options *
         FLAG("--no-blob-fix", &asked->keep_blobs, "is faster, but leaves false blobs in hollows and between drops"),
         INTEGER("--window", &asked->window, 0, FX_SURFACE_WINDOW_LIMIT, "frames on each side to blend, against flicker (default: 1)"),
         NUMBER("--time-step", "SECONDS", &asked->time_step, 1e-9, 1e6, "from one stored frame to the next"),
-        NUMBER("--fps", "RATE", &asked->frame_rate, 1e-6, 1e9, "or frame numbers a second (default: the file's, or 24)"),
+        NUMBER("--frame-rate", "RATE", &asked->frame_rate, 1e-6, 1e9, "or frame numbers a second (default: the file's, or 24)"),
         NUMBER("--fast-speed", "SPEED", &asked->fast_speed, SMALL, LARGE, "faster particles have settings of their own (default: none do)"),
         NUMBER("--slow-speed", "SPEED", &asked->slow_speed, 0, LARGE, "they begin to pass over from this one (default: half of that)"),
         NUMBER("--fast-scale", "X", &asked->fast.scale, 1e-3, 1e3, "multiplies their radii (default: 0.8 of --radius-scale)"),
@@ -79,9 +79,9 @@ static bool parse(int argc, char **argv, surface_options *asked, typed_options *
         TEXT("--parts", "A,B", &asked->parts, "which of the colliders' meshes, by path (default: all)"),
         TEXT("--ground", "FILE", &asked->ground, "a mesh below which all is trimmed away"),
         NUMBER("--thickness", "D", &asked->thickness, 0, LARGE, "added round colliders and ground (default: 0)"),
-        TEXT("--up", "AXIS", &typed->up_axis, "y or z (default: what the file says, or y)"),
-        NUMBER("--unit", "METRES", &asked->metres_per_unit, SMALL, LARGE, "in one of the file's units (default: what it says, or 1)"),
-        INTEGER("--threads", &asked->host.threads.count, 1, FX_THREAD_LIMIT, "default: every core"),
+        TEXT("--up-axis", "AXIS", &typed->up_axis, "y or z (default: what the file says, or y)"),
+        NUMBER("--metres-per-unit", "M", &asked->metres_per_unit, SMALL, LARGE, "the size of one of the file's units (default: what it says, or 1)"),
+        INTEGER("--threads", &asked->host.threads.count, 1, FX_THREAD_LIMIT, CLI_THREADS_HELP),
     };
     /* clang-format on */
     const cli_command command = {
@@ -109,14 +109,14 @@ static int read_typed(const typed_options *typed, surface_options *asked) {
                          : strcasecmp(typed->up_axis, "z") == 0 ? 2
                                                                 : 0;
         if (!asked->up_axis)
-            return cli_misuse("surface", "--up is \"%s\"; it must be y or z", typed->up_axis);
+            return cli_misuse("surface", "--up-axis is \"%s\"; it must be y or z", typed->up_axis);
     }
-    if (!typed->frames) return CLI_DONE;
-    const char *rest = read_frame(typed->frames, &asked->first_frame);
+    if (!typed->range) return CLI_DONE;
+    const char *rest = read_frame(typed->range, &asked->first_frame);
     if (!*rest) asked->last_frame = asked->first_frame;
     if (*rest == ':' || *rest == '-') rest = read_frame(rest + 1, &asked->last_frame);
     if (!*rest && asked->first_frame <= asked->last_frame) return CLI_DONE;
-    return cli_misuse("surface", "--frames is \"%s\"; it must be like 10:20, 10:, :20 or 10", typed->frames);
+    return cli_misuse("surface", "--range is \"%s\"; it must be like 10:20, 10:, :20 or 10", typed->range);
 }
 
 static void respell_sequences(surface_options *asked) {
@@ -146,7 +146,7 @@ static int check_company(const surface_options *asked) {
         {asked->parts != NULL, asked->colliders.count > 0, "--parts needs --collider"},
         {asked->thickness > 0, asked->colliders.count || asked->ground,
          "--thickness needs --collider or --ground"},
-        {asked->time_step > 0, asked->frame_rate == 0, "--time-step and --fps say the same; give one"},
+        {asked->time_step > 0, asked->frame_rate == 0, "--time-step and --frame-rate say the same; give one"},
         {asked->radius > 0, !asked->names.radius || strcmp(asked->names.radius, "none") == 0,
          "--radius takes the place of --radii; to scale those, give --radius-scale"},
     };

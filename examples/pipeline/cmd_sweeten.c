@@ -49,10 +49,10 @@ static fx_status make_plan(job *job, const cache_choice *choice, fx_error *error
 }
 
 static void announce_settings(const sweeten_desc *desc, float cell_size) {
-    cli_note("method %s%s, voxel size %g (from %g), %d steps, strength %g, %g frames a second (--fps)",
+    cli_note("method %s%s, cell size %g (from %g), %d steps, strength %g, %g frames a second (--frame-rate)",
              sweeten_method_names[desc->method], desc->noise ? " with noise" : "", (double)desc->voxel_size,
              (double)cell_size, desc->steps, (double)desc->strength, (double)desc->frame_rate);
-    if (desc->voxel_size > cell_size) cli_warn("--voxel-size is larger than the input's, so detail is lost");
+    if (desc->voxel_size > cell_size) cli_warn("--cell-size is larger than the input's, so detail is lost");
 }
 
 static uint64_t hash_settings(const sweeten_desc *desc, const cache_plan *plan) {
@@ -207,7 +207,7 @@ static bool parse(int argc, char **argv, request *asked, int *status) {
          .help = "likewise"},
         {.name = "--method", .placeholder = "NAME", .kind = CLI_TEXT, .value = &asked->method,
          .help = "gridless, selma or wavelet (default: gridless)"},
-        {.name = "--voxel-size", .placeholder = "SIZE", .kind = CLI_NUMBER, .value = &asked->voxel_size,
+        {.name = "--cell-size", .placeholder = "SIZE", .kind = CLI_NUMBER, .value = &asked->voxel_size,
          .low = 1e-20, .high = 1e20, .help = "in the file's units (default: half the input's; a quarter for wavelet)"},
         {.name = "--steps", .placeholder = "N", .kind = CLI_INTEGER, .value = &asked->steps,
          .low = 1, .high = SWEETEN_STEP_LIMIT, .help = "more draw finer wisps (default: 4)"},
@@ -219,12 +219,12 @@ static bool parse(int argc, char **argv, request *asked, int *status) {
          .help = "a vector grid, three scalars as X,Y,Z, or none (default: vel, velocity or v)"},
         {.name = "--noise", .kind = CLI_FLAG, .value = &asked->choice.noise,
          .help = "adds a noise field, which a cache without a velocity needs"},
-        {.name = "--fps", .placeholder = "RATE", .kind = CLI_NUMBER, .value = &asked->frame_rate,
+        {.name = "--frame-rate", .placeholder = "RATE", .kind = CLI_NUMBER, .value = &asked->frame_rate,
          .low = 1e-3, .high = 1e6, .help = "the cache's frames a second (default: 24)"},
         {.name = "--seed", .placeholder = "N", .kind = CLI_INTEGER, .value = &asked->seed,
          .high = INT_MAX, .help = "picks another pattern of noise (default: 0)"},
         {.name = "--threads", .placeholder = "N", .kind = CLI_INTEGER, .value = &asked->host.threads.count,
-         .low = 1, .high = FX_THREAD_LIMIT, .help = "default: every core"},
+         .low = 1, .high = FX_THREAD_LIMIT, .help = CLI_THREADS_HELP},
     };
     /* clang-format on */
     const cli_command command = {

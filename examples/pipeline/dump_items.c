@@ -170,7 +170,7 @@ static fx_status load_rig(const world *world, dump_item *item, fx_error *error) 
 /* ==== Items =========================================================================================== */
 
 static size_t count_pieces(const dump *dump, const dump_item *item) {
-    return (size_t)ceil(item->keys->count * (item->is_hero ? 1 : dump->keys->trash->amount) - 1e-6);
+    return (size_t)ceil(item->keys->count * (item->is_hero ? 1 : dump->keys->trash->gain) - 1e-6);
 }
 
 /* Leaves out those of which there are no copies. */

@@ -39,7 +39,7 @@ static fx_status riders_start(element *element, const fx_stream *saved, fx_error
 
 static fx_status scatter(scattered_riders *self, const fx_mesh *surface, fx_error *error) {
     fx_riders_desc desc = fx_riders_defaults();
-    desc.density = (float)self->head.world->shot->clumps->density;
+    desc.density = (float)self->head.world->shot->clumps->count_per_m2;
     desc.seed = self->clumps.seed;
     desc.host = self->head.world->host;
     return fx_riders_scatter(&desc, surface, &self->riders, error);

@@ -235,7 +235,7 @@ fx_status splash_elements(element *mud, element_list *list, const parts **made, 
                                    .has_memory = true,
                                    .source = mud,
                                    /* Clumps read one more mesh. */
-                                   .ahead = (int)shot->mesh->window + (shot->clumps->density > 0)};
+                                   .ahead = (int)shot->mesh->window + (shot->clumps->count_per_m2 > 0)};
     self->base = liquid_setup_of(mud);
     self->desc = describe(self->head.world, &self->base->desc.liquid, self->head.cell_size);
     /* So that what it would refuse is found before the mud is simulated. */

@@ -436,7 +436,7 @@ static fx_status trash_step(element *element, int frame, double *figures, fx_err
     simulated_trash *self = (simulated_trash *)element;
     const dump *dump = self->dump;
     const float dt = (float)world_time(dump->world, 1),
-                spin = (float)curve_at(&dump->keys->shredder->spin, frame).x;
+                spin = (float)(curve_at(&dump->keys->shredder->spin, frame).x * SHOT_DEGREE);
     fx_rbd_report report = {0};
     fx_shredder_report shredded = {0};
     fx_status status = dump_scene_set(&self->scene, frame, self->rbd, error);

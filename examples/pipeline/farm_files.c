@@ -47,10 +47,10 @@ static void put_directives(FILE *file, const farm *farm, const farm_job *job) {
                   pool_text("fx.%.60s.%s", farm->shot->name, job->is_array ? "clusters" : job->tasks->id));
     put_directive(file, "partition", keys->partition);
     put_directive(file, "account", keys->account);
-    if (keys->minutes > 0) fprintf(file, "#SBATCH --time=%.0f\n", keys->minutes);
+    if (keys->time_limit > 0) fprintf(file, "#SBATCH --time=%.0f\n", keys->time_limit);
     if (job->is_array) {
         fprintf(file, "#SBATCH --array=0-%zu%s\n", job->count - 1,
-                keys->jobs > 0 ? pool_text("%%%.0f", keys->jobs) : "");
+                keys->max_jobs > 0 ? pool_text("%%%.0f", keys->max_jobs) : "");
     }
     fprintf(file, "#SBATCH --ntasks=1\n#SBATCH --cpus-per-task=%d\n#SBATCH --mem=%.0fM\n", farm->cores,
             job->megabytes);

@@ -201,7 +201,7 @@ const char *farm_dependency(const farm *farm, size_t job, const char *const *ids
     }
     /* Slurm caps each array by itself, so under a cap they take turns. */
     const bool takes_turn =
-        job > 0 && farm->jobs[job - 1].tasks->stage == stage && farm->shot->farm->jobs > 0;
+        job > 0 && farm->jobs[job - 1].tasks->stage == stage && farm->shot->farm->max_jobs > 0;
     if (!takes_turn) return *needed ? pool_text("--dependency=afterok%s", needed) : NULL;
     return pool_text("--dependency=afterany:%s%s%s", ids[job - 1], *needed ? ",afterok" : "", needed);
 }

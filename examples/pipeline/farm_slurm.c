@@ -96,7 +96,7 @@ static fx_status refusal(const farm *farm, const farm_job *job, fx_error *error)
     return io_fail(
         error, FX_INVALID,
         "sbatch refused %s, for the reason above; it asks for %.0f MB and %d core%s, and [farm] sets "
-        "memory_factor, threads, partition, account and minutes",
+        "memory_factor, threads, partition, account and time_limit",
         job->script, job->megabytes, farm->cores, farm->cores == 1 ? "" : "s");
 }
 
@@ -156,7 +156,7 @@ static fx_status check_reason(submission *s, const farm_job *job, const char *re
         return io_fail(
             error, FX_INVALID,
             "%s can never start, since it asks for more than its partition allows (%s); [farm] sets "
-            "memory_factor, threads, partition and minutes",
+            "memory_factor, threads, partition and time_limit",
             job->script, reason);
     }
     if (is_among(reason, s->reasons)) return FX_OK;

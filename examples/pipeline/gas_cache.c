@@ -35,7 +35,7 @@ static fx_status write_grids(const gas_element *gas, fx_grid *const *grids, cons
     const shot_output *keys = gas->world->shot->output;
     const float cell_size = cell_size_of(grids[GAS_DENSITY]);
     io_vdb_field fields[GAS_GRIDS] = {
-        [GAS_DENSITY] = {.kind = IO_VDB_FOG, .threshold = (float)keys->threshold, .half = keys->half},
+        [GAS_DENSITY] = {.kind = IO_VDB_FOG, .threshold = (float)keys->cutoff, .half = keys->half},
         [GAS_VELOCITY] = {.kind = IO_VDB_VELOCITY,
                           .half = keys->half && fits_in_halves(assets, grids[GAS_VELOCITY]),
                           /* A sweetened frame keeps its source's, which is coarser and trimmed already. */

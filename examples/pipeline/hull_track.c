@@ -41,7 +41,7 @@ static float speed_at(const world *world, double cruising, double frame) {
 static fx_quat attitude_at(const world *world, const hull_place *place, int frame) {
     const shot_hull *keys = world->shot->hull;
     const double froude = place->speed / sqrt(HULL_GRAVITY * world->hull->length),
-                 sideways = place->speed * curve_at(&keys->turn, frame).x * SHOT_DEGREE;
+                 sideways = place->speed * curve_at(&keys->turn_rate, frame).x * SHOT_DEGREE;
     const double trim = keys->trim.count ? curve_at(&keys->trim, frame).x
                                          : USUAL_TRIM * fmin(pow(froude / USUAL_FROUDE, 2), 1),
                  heel = keys->heel.count ? curve_at(&keys->heel, frame).x * SHOT_DEGREE
@@ -61,7 +61,7 @@ static void drive(world *world) {
     hull_place place = {.heading = hull->heading};
     for (int frame = hull->first_frame; frame <= hull->last_frame; frame++) {
         if (frame > hull->first_frame) {
-            const float turn = (float)(curve_at(&keys->turn, frame).x * SHOT_DEGREE) * dt;
+            const float turn = (float)(curve_at(&keys->turn_rate, frame).x * SHOT_DEGREE) * dt;
             const fx_vec3 step = fx_v3(0, 0, speed_at(world, cruising, frame - 0.5) * dt);
             place.position =
                 fx_v3_add(place.position, fx_quat_rotate(hull_turn(place.heading + turn / 2), step));

@@ -10,10 +10,10 @@
 /* clang-format off */
 const shot_key beach_keys[] = {
     {THROWN_SAND(enabled), SWITCH, "yes", "whether the tyres plough and throw grains"},
-    {SAND(grain_size), KEY_NUMBER, "m", 1e-4, 10, "auto", "at a quality of 1"},
+    {SAND(grain_size), KEY_NUMBER, "m", 1e-4, 10, "auto", "across the largest, at a quality of 1"},
     {SAND(sink), KEY_NUMBER, "m", 0, 100, "auto", "how deep the tyres plough"},
     {SAND(width), KEY_NUMBER, "m", 1e-3, 1e3, "auto", "of the loose sand along each tyre's track"},
-    {SAND(depth), KEY_NUMBER, "m", 0, 100, "auto", "of that"},
+    {SAND(depth), KEY_NUMBER, "m", 0, 100, "auto", "of that loose sand"},
     {SAND(friction), KEY_NUMBER, "", 0, 10, "0.5", "between grains; higher stands in steeper banks"},
     {SAND(tyre_friction), KEY_NUMBER, "", 0, 100, "2", "of the vehicles"},
     {SAND(drag), KEY_NUMBER, "1/s", 0, 1e3, "0.6", "how fast the air slows a grain"},
@@ -25,7 +25,7 @@ const shot_key beach_keys[] = {
     {THROWN_SAND(scatter), KEY_NUMBER, "", 0, 1, "0.3", "the share of its speed by which a grain strays"},
     {THROWN_SAND(body_collides), SWITCH, "yes", "whether grains hit the vehicles' bodies"},
     {SAND(buried), SWITCH, "no", "also writes the grains that are under the ground's surface"},
-    {SAND(cfl), KEY_NUMBER, "", 0.01, 1, "0.7", "grain sizes that the fastest moves in a substep"},
+    {SAND(cfl), KEY_NUMBER, "grain sizes", 0.01, 1, "0.7", "that anything may move in a substep"},
     {SAND(max_speed), KEY_NUMBER, "m/s", 0.01, 1e3, "20", "of a grain"},
     {SAND(max_substeps), KEY_WHOLE, "", 1, 1e6, "2000", "in a frame"},
 

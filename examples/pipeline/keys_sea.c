@@ -28,7 +28,7 @@ const shot_key sea_keys[] = {
      .unhashed = true},
     {HULL(speed), KEY_KEYED, "m/s", -100, 100, "auto", "of a driven hull; so too the next three",
      .unhashed = true},
-    {HULL(turn), KEY_KEYED, "degrees/s", -360, 360, "0", "to the left", .unhashed = true},
+    {HULL(turn_rate), KEY_KEYED, "degrees/s", -360, 360, "0", "to the left", .unhashed = true},
     {HULL(trim), KEY_KEYED, "degrees", -90, 90, "auto", "bow up; auto rises with the speed", .unhashed = true},
     {HULL(heel), KEY_KEYED, "degrees", -90, 90, "auto", "to the left; auto leans into a turn", .unhashed = true},
     {HULL(wash), KEY_KEYED, "", 0, 10, "1", "a factor on the propeller's race under the stern; 0 is none"},

@@ -33,7 +33,7 @@ const shot_key tread_keys[] = {
     {TREAD(texel_size), KEY_NUMBER, "m", 1e-5, 100, "auto", "at a quality of 1"},
     {TREAD(tile_size), KEY_WHOLE, "texels", 32, 8192, "512", "along a tile's side"},
     {TREAD(raw), SWITCH, "yes", "also writes presence, slip, spin and birth time, for your own shader"},
-    {TREAD(lift), KEY_NUMBER, "m", 0, 10, "auto", "raises the USD's patches; auto just clears the set's ground, or is 0"},
+    {TREAD(clearance), KEY_NUMBER, "m", 0, 10, "auto", "raises the USD's patches; auto just clears the set's ground, or is 0"},
 
     {MARK(points), KEY_VECTOR_LIST, PLACE, "auto", "two or more to draw a mark through; the ground decides their height"},
     {MARK(start), KEY_NUMBER, FRAME, "auto", "when it begins; auto is the shot's first frame"},

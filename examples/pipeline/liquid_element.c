@@ -16,7 +16,7 @@ fx_status liquid_elements(world *world, const camera *camera, element_list *list
     status = element_mesh(particles, splashes, mesh, error);
     if (shot->output->ply) list->items[list->count++] = element_ply(*mesh);
     if (shot->output->usd) list->items[list->count++] = element_usd(*mesh);
-    if (status != FX_OK || !shot->pit || shot->clumps->density == 0) return status;
+    if (status != FX_OK || !shot->pit || shot->clumps->count_per_m2 == 0) return status;
     element **riders = &list->items[list->count++];
     status = element_riders(world, *mesh, riders, error);
     list->items[list->count++] = element_instancer(*riders);

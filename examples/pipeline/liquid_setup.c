@@ -143,7 +143,7 @@ static fx_pose spout_at(const world *world, int frame) {
 static fx_emitter make_spout(const liquid_setup *setup, int frame) {
     const world *world = setup->world;
     const float radius = setup->pour_radius,
-                speed = setup->pour_speed * (float)curve_at(&world->shot->pour->flow, frame).x;
+                speed = setup->pour_speed * (float)curve_at(&world->shot->pour->gain, frame).x;
     fx_emitter spout = fx_emitter_defaults();
     spout.region.shape = fx_shape_cylinder(radius, radius);
     spout.region.motion =

@@ -9,6 +9,8 @@ the frame nearest the time. */
 #include "../io/io_particles.h"
 
 #define MOMENT_FORMATS "USD, glTF, GLB, OBJ, PLY, STL, CSV, XYZ, VTK, bgeo, name.####.obj"
+#define MOMENT_TIME_HELP "when to pose it: a frame over the frame rate (default: its start)"
+#define MOMENT_CLIP_HELP "the glTF clip to play: its name, its number from 0, or all"
 
 typedef struct moment {
     double time;    /* s: when to pose the scene, or of the frame that was read */

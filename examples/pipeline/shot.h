@@ -49,7 +49,7 @@ typedef struct shot_settings {
 typedef struct shot_output {
     section head;
     int half, with_input, set, ply, usd;
-    double threshold, velocity_reach, checkpoint_every;
+    double cutoff, velocity_reach, checkpoint_every;
 } shot_output;
 
 typedef struct shot_camera {
@@ -75,7 +75,7 @@ typedef struct shot_tasks {
 typedef struct shot_farm {
     section head;
     const char *partition, *account;
-    double minutes, threads, jobs, memory_factor, array_size;
+    double time_limit, threads, max_jobs, memory_factor, array_size;
 } shot_farm;
 
 typedef struct shot_ground {

@@ -23,7 +23,7 @@ typedef struct shot_item {
 
 typedef struct shot_trash {
     section head;
-    double amount, stiffness, max_step, substeps;
+    double gain, stiffness, max_step, substeps;
 } shot_trash;
 
 typedef struct shot_deck {

@@ -109,7 +109,8 @@ static void print_key(const shot_key *key) {
     char dust[64], other[64];
     spell_default(key, PRESET_DUST, dust, sizeof dust);
     printf("  %-17s = %-8s ; %s (%s", key->name, dust, key->help, key->units);
-    if (key->low < key->high) printf("%s%g to %g", *key->units ? ", " : "", key->low, key->high);
+    const bool is_limited = key->low < key->high && (key->low > -1e6 || key->high < 1e6) && key->high < 1e12;
+    if (is_limited) printf("%s%g to %g", *key->units ? ", " : "", key->low, key->high);
     if (key->type == KEY_KEYED || key->type == KEY_KEYED_VECTOR) printf("; keyable");
     for (int preset = PRESET_DUST + 1; preset < PRESET_KINDS; preset++) {
         spell_default(key, preset, other, sizeof other);

@@ -26,7 +26,7 @@ typedef struct shot_pit {
 
 typedef struct shot_pour {
     section head;
-    curve position, flow;
+    curve position, gain;
     double radius, speed, sweep, period;
 } shot_pour;
 
@@ -45,7 +45,7 @@ typedef struct shot_splash {
 
 typedef struct shot_clumps {
     shot_pick pick;
-    double density, size, variation;
+    double count_per_m2, size, variation;
 } shot_clumps;
 
 #endif

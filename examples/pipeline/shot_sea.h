@@ -19,7 +19,7 @@ typedef struct shot_hull {
     shot_pick pick;
     int drive;
     double friction;
-    curve speed, turn, trim, heel, wash;
+    curve speed, turn_rate, trim, heel, wash;
 } shot_hull;
 
 typedef struct shot_foam {

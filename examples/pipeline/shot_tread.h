@@ -11,7 +11,7 @@ typedef struct shot_tread {
     section head;
     int enabled, vehicles, ground, pattern, raw;
     const char *ribbons, *image;
-    double rut, print, berm, albedo, specular, repeats, noise_size, texel_size, tile_size, lift;
+    double rut, print, berm, albedo, specular, repeats, noise_size, texel_size, tile_size, clearance;
     curve gain, presence_slip, presence_spin, blur_slip, blur_spin, noise_slip, noise_spin;
 } shot_tread;
 

@@ -27,7 +27,7 @@ static fx_status find_range(surface_output *output, const surface_options *optio
     output->first = source->animated ? feed_search(particles, options->first_frame) : 0;
     output->end = source->animated ? feed_search(particles, options->last_frame + 1.0) : 1;
     if (output->first < output->end) return FX_OK;
-    return io_fail(error, FX_INVALID, "%s: none of its frames, %d to %d, is among --frames", options->input,
+    return io_fail(error, FX_INVALID, "%s: none of its frames, %d to %d, is among --range", options->input,
                    source->frames[0], source->frames[source->frame_count - 1]);
 }
 

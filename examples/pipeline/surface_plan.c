@@ -65,7 +65,7 @@ static void check_time_step(const surface_plan *plan, feed *particles) {
     if (ratio < TIME_TOLERANCE && ratio > 1 / TIME_TOLERANCE) return;
     cli_warn(
         "%s: by their velocities, the particles move as if frames were about %.2g s apart, not %.3g; give "
-        "--time-step or --fps",
+        "--time-step or --frame-rate",
         particles->path, seconds, plan->space.time_step);
 }
 

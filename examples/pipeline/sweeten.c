@@ -5,7 +5,7 @@
 #include "sweeten_flow.h"
 
 #define UPSCALE_LIMIT 16   /* of wavelet turbulence */
-#define COARSENING_LIMIT 4 /* a voxel size past this many cells is a mistake of units */
+#define COARSENING_LIMIT 4 /* a cell size past this many cells is a mistake of units */
 #define LONGEST_GAP 4      /* frames; after a longer one, wavelet turbulence starts afresh */
 
 const char *const sweeten_method_names[] = {"gridless", "selma", "wavelet", NULL};
@@ -168,10 +168,10 @@ static fx_status check_settings(const frame_job *job, fx_error *error) {
     if (!(desc->frame_rate > 0))
         return io_fail(error, FX_INVALID, "the frame rate is %g; it must be > 0", (double)desc->frame_rate);
     if (!(voxel > 0 && voxel <= COARSENING_LIMIT * cell))
-        return io_fail(error, FX_INVALID, "a voxel size of %g is no refinement of %g", voxel, cell);
+        return io_fail(error, FX_INVALID, "a cell size of %g is no refinement of %g", voxel, cell);
     if (desc->method != SWEETEN_WAVELET || cell / voxel < UPSCALE_LIMIT + 1e-3) return FX_OK;
     return io_fail(error, FX_TOO_LARGE,
-                   "a voxel size of %g is too small for wavelet turbulence; the least is %g", voxel,
+                   "a cell size of %g is too small for wavelet turbulence; the least is %g", voxel,
                    cell / UPSCALE_LIMIT);
 }
 
@@ -186,16 +186,15 @@ static fx_status check_size(const frame_job *job, const fx_grid *region, fx_erro
         floats += (wavelet ? 4 : 1) * fx_grid_inspect(job->fields[f])->channels;
     const double bytes = regrid_stored(region) * pow(ratio, 3) * floats * sizeof(float), gibibyte = 1 << 30;
     if (bytes > SWEETEN_MEMORY_LIMIT) {
-        return io_fail(
-            error, FX_TOO_LARGE,
-            "a voxel size of %g would need about %.3g GiB; the limit is %g, so choose %.2g or more",
-            (double)job->desc.voxel_size, bytes / gibibyte, SWEETEN_MEMORY_LIMIT / gibibyte,
-            1.05 * (double)job->domain.cell_size / ratio * cbrt(bytes / SWEETEN_MEMORY_LIMIT));
+        return io_fail(error, FX_TOO_LARGE,
+                       "a cell size of %g would need about %.3g GiB; the limit is %g, so choose %.2g or more",
+                       (double)job->desc.voxel_size, bytes / gibibyte, SWEETEN_MEMORY_LIMIT / gibibyte,
+                       1.05 * (double)job->domain.cell_size / ratio * cbrt(bytes / SWEETEN_MEMORY_LIMIT));
     }
     const fx_cells extent = fx_grid_extent(region);
     for (int a = 0; a < 3; a++) farthest = fmax(farthest, fmax(-extent.lo[a], extent.hi[a]));
     if (farthest * ratio < FX_CELL_LIMIT) return FX_OK;
-    return io_fail(error, FX_TOO_LARGE, "a voxel size of %g puts voxels past index +-%d; choose a larger one",
+    return io_fail(error, FX_TOO_LARGE, "a cell size of %g puts voxels past index +-%d; choose a larger one",
                    (double)job->desc.voxel_size, FX_CELL_LIMIT);
 }
 

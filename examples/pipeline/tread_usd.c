@@ -16,12 +16,12 @@ typedef struct usd_element {
 } usd_element;
 
 static bool is_over_set(const tread *tread) {
-    return tread->world->shot->output->set && isnan(tread->keys->lift);
+    return tread->world->shot->output->set && isnan(tread->keys->clearance);
 }
 
 static double lift_of(const tread *tread) {
     if (is_over_set(tread)) return fmin(CLEARANCE, tread->texel_size);
-    return isnan(tread->keys->lift) ? 0 : tread->keys->lift;
+    return isnan(tread->keys->clearance) ? 0 : tread->keys->clearance;
 }
 
 static fx_status make_patch(uint32_t cells, fx_mesh **patch, fx_error *error) {

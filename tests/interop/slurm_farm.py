@@ -20,8 +20,8 @@ stop = no
 width = 48
 [farm]
 threads = 1
-minutes = 20
-jobs = 2
+time_limit = 20
+max_jobs = 2
 array_size = 2
 """
 

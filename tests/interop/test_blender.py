@@ -104,7 +104,16 @@ def balls():
     folder.mkdir()
     for frame in (-3, -2, 0, 1):
         ball.write_ball(folder / f"in.{frame:04}.ply", frame, empty=frame == -3)
-    common.fx("surface", folder / "in.####.ply", "-o", folder / "a@b.usda", "--unit", 0.01, "--fps", 25)
+    common.fx(
+        "surface",
+        folder / "in.####.ply",
+        "-o",
+        folder / "a@b.usda",
+        "--metres-per-unit",
+        0.01,
+        "--frame-rate",
+        25,
+    )
     return folder / "a@b.usda"
 
 

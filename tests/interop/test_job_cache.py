@@ -14,7 +14,7 @@ GEO = lasting_scratch() / "geo"
 
 
 def command(output, *options):
-    words = [FX, "surface", GEO / "jet.$F4.bgeo.sc", "-o", output, "--fps", 24, "--threads", 1]
+    words = [FX, "surface", GEO / "jet.$F4.bgeo.sc", "-o", output, "--frame-rate", 24, "--threads", 1]
     words += ["--radius", 0.07, "--cell-size", 0.07, *options]
     return [str(word) for word in words]
 
@@ -49,7 +49,7 @@ class Cache(unittest.TestCase):
 
     def check_job(self, extension, *options):
         whole, cut, name = scratch(self), scratch(self), f"jet.%04d.{extension}"
-        _, short_peak = self.finish(command(scratch(self) / name, *options, "--frames", ":1015"))
+        _, short_peak = self.finish(command(scratch(self) / name, *options, "--range", ":1015"))
         _, peak = self.finish(command(whole / name, *options))
         self.assertLess(peak, 1.25 * short_peak)
 

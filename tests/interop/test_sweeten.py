@@ -158,7 +158,7 @@ class Sweeten(unittest.TestCase):
                 matrix = lattice(offset=shift)
                 grids = [grid_of("density", smoke, matrix), grid_of("vel", flow, matrix, True)]
                 pyopenvdb.write(str(self.folder / f"{name}.{frame}.vdb"), grids)
-            options = ["--method", "wavelet", "--voxel-size", 0.05, "--steps", 1]
+            options = ["--method", "wavelet", "--cell-size", 0.05, "--steps", 1]
             common.fx(
                 "sweeten", self.folder / f"{name}.#.vdb", "-o", self.folder / f"{name}-out.#.vdb", *options
             )

@@ -14,7 +14,7 @@ LONGER = {
     "beach": (8, "wraps.wheel_wraps=yes", "wraps.resolution=16"),
     "derby": (3, "crowd.count=3", "shot.warm_up=4"),
     "derez": (20,),
-    "dump": (3, "shot.start=70", "trash.amount=0.1"),
+    "dump": (3, "shot.start=70", "trash.gain=0.1"),
     "wake": (12,),
 }
 MAY_BE_EMPTY = {"trash_shreds", "fire"}

@@ -9,7 +9,7 @@ from pxr import Usd, UsdGeom
 FRAMES = 60
 EARLY = 4  # the first pieces are then still falling
 SETTINGS = (
-    "trash.amount=0.05",
+    "trash.gain=0.05",
     "tip.position=-0.2 2.7 -1.5",
     "gas.cell_size=0.2",
     "burn.delay=0.2",

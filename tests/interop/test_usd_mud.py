@@ -9,7 +9,7 @@ from ply import read_ply
 from pxr import Usd, UsdGeom
 
 FRAMES = 28  # the front wheels are then deep in the mud
-SETTINGS = ("shot.quality=0.4", "preview.enabled=no", "pit.passes=1", "clumps.density=10")
+SETTINGS = ("shot.quality=0.4", "preview.enabled=no", "pit.passes=1", "clumps.count_per_m2=10")
 
 
 class Mud(unittest.TestCase):

@@ -16,7 +16,14 @@ class Sequence(unittest.TestCase):
         for frame in FRAMES:
             ball.write_ball(folder / f"in.{frame:04}.ply", frame, empty=frame == FRAMES[0])
         common.fx(
-            "surface", folder / "in.####.ply", "-o", folder / "a@b.####.usda", "--up", "z", "--unit", 0.01
+            "surface",
+            folder / "in.####.ply",
+            "-o",
+            folder / "a@b.####.usda",
+            "--up-axis",
+            "z",
+            "--metres-per-unit",
+            0.01,
         )
         common.run(common.tool("usdchecker"), folder / "a@b.usda")
         common.run(common.tool("usdchecker"), folder / "a@b.0012.usda")

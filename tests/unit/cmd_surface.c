@@ -311,12 +311,12 @@ TEST(surface_usage, "unit/surface-command/wrong-usage-and-safe-inputs") {
     says(2, "in.####.ply -o out.ply", "is a sequence");
     says(2, "in.0001.ply -o out.####.ply", "is a sequence");
     says(2, "in.0001.ply -o out.ply --slow-speed 1", "needs --fast-speed");
-    says(2, "in.####.ply -o out.####.ply --frames 2:1", "--frames");
-    says(1, "in.####.ply -o out.####.ply --frames 5:", "none of its frames, 1 to 2");
+    says(2, "in.####.ply -o out.####.ply --range 2:1", "--range");
+    says(1, "in.####.ply -o out.####.ply --range 5:", "none of its frames, 1 to 2");
     says(1, "in.0001.ply -o out.ply --cell-size 0.001", "raise --cell-size");
     CHECK(succeeds("cksum in.* > sums && ln in.0002.ply link.ply"));
     says(1, "in.0001.ply -o ./in.0001.ply", "would overwrite the input");
-    says(1, "in.####.ply -o link.ply --frames 1", "would overwrite the input in.0002.ply");
+    says(1, "in.####.ply -o link.ply --range 1", "would overwrite the input in.0002.ply");
     says(1, "in.0001.ply -o in.0002.ply --foam in.0002.ply", "would overwrite the input");
     CHECK(succeeds("cksum in.* | cmp - sums"));
     desk_refused("ulimit -f 4; fx surface in.0001.ply -o full.ply", "full.ply: cannot write it");
@@ -355,7 +355,7 @@ TEST(surface_ids, "unit/surface-command/velocities-from-ids-and-the-time-step") 
     CHECK_NEAR(look_at("out.0001.ply", "velocity", top).value[0], 2.4, 1e-3);
     expect(0, "in.####.ply -o out.####.ply --time-step 0.5");
     CHECK_NEAR(look_at("out.0002.ply", "velocity", top).value[0], 0.2, 1e-3);
-    expect(0, "in.####.ply -o out.####.ply --fps 48");
+    expect(0, "in.####.ply -o out.####.ply --frame-rate 48");
     CHECK_NEAR(look_at("out.0003.ply", "velocity", top).value[0], 4.8, 1e-3);
     CHECK(!strstr(expect(0, "in.####.ply -o out.####.ply --velocity a,b,c"), "warning"));
     CHECK(succeeds("mv in.0003.ply twos.0002.ply && mv in.0001.ply twos.0001.ply"));
@@ -396,8 +396,8 @@ TEST(surface_fit_once, "unit/surface-command/one-fit-for-any-range") {
     write_frames("in", shaking, 3, 6);
     says(0, "in.####.ply -o all.####.ply --rest --texture 1 --texture-every 2", "from frame 3");
     CHECK(succeeds("grep -aq 'property float heat' all.0001.ply"));
-    expect(0, "in.####.ply -o part.####.ply --rest --texture 1 --texture-every 2 --frames 5:");
-    expect(0, "in.####.ply -o one.ply --rest --texture 1 --texture-every 2 --frames 4");
+    expect(0, "in.####.ply -o part.####.ply --rest --texture 1 --texture-every 2 --range 5:");
+    expect(0, "in.####.ply -o one.ply --rest --texture 1 --texture-every 2 --range 4");
     CHECK(succeeds("cmp all.0005.ply part.0005.ply && cmp all.0004.ply one.ply && ! test -f part.0004.ply"));
 }
 
@@ -416,39 +416,21 @@ TEST(surface_resumes, "unit/surface-command/resumes-and-redoes-what-is-stale") {
     says(0, again, "2 written, 6 up to date");
     expect(0, "in.####.ply -o whole/m.####.usda");
     CHECK(succeeds("diff -r out whole"));
-    says(0, "in.####.ply -o out/m.####.usda --frames 3:4 --smoothing 1", "6 other files, from frame 1");
+    says(0, "in.####.ply -o out/m.####.usda --range 3:4 --smoothing 1", "6 other files, from frame 1");
     CHECK_HAS(desk_shell("cat out/m.usda").out, "active = [(3, 0), (4, 1)]");
     says(0, again, "2 written, 6 up to date");
     CHECK(succeeds("diff -r out whole"));
 }
 
 TEST(surface_settings, "unit/surface-command/every-setting-makes-results-stale") {
-    static const char *const changes[] = {"--radius 0.08",
-                                          "--radius-scale 1.1",
-                                          "--cell-size 0.07",
-                                          "--influence 3",
-                                          "--smoothing 0.5",
-                                          "--no-blob-fix",
-                                          "--window 2",
-                                          "--fps 30",
-                                          "--fast-speed 3",
-                                          "--slow-speed 1",
-                                          "--fast-scale 1",
-                                          "--fast-influence 3",
-                                          "--fast-smoothing 1",
-                                          "--carry heat",
-                                          "--linear heat",
-                                          "--rest",
-                                          "--rest-frame 2",
-                                          "--texture 1",
-                                          "--texture-every 1",
-                                          "--texture-depth 1",
-                                          "--helpers in.####.ply",
-                                          "--helper-reach 0.3",
-                                          "--foam in.####.ply",
-                                          "--foam-reach 0.2",
-                                          "--up z",
-                                          "--unit 0.01"};
+    static const char *const changes[] = {
+        "--radius 0.08",         "--radius-scale 1.1",    "--cell-size 0.07",   "--influence 3",
+        "--smoothing 0.5",       "--no-blob-fix",         "--window 2",         "--frame-rate 30",
+        "--fast-speed 3",        "--slow-speed 1",        "--fast-scale 1",     "--fast-influence 3",
+        "--fast-smoothing 1",    "--carry heat",          "--linear heat",      "--rest",
+        "--rest-frame 2",        "--texture 1",           "--texture-every 1",  "--texture-depth 1",
+        "--helpers in.####.ply", "--helper-reach 0.3",    "--foam in.####.ply", "--foam-reach 0.2",
+        "--up-axis z",           "--metres-per-unit 0.01"};
     char arguments[1024] = "in.####.ply -o out.####.ply";
     write_frames("in", (block){.speed = 1, .side = 3}, 1, 2);
     expect(0, arguments);
@@ -488,7 +470,7 @@ TEST(surface_texture, "unit/surface-command/projected-texture") {
     expect(0, "in.0001.ply -o deep.ply --texture 2 --texture-depth 1");
     CHECK_NEAR(look_at("deep.ply", "uv_weights", bottom).value[0], 1, 1e-3);
     write_block("own.ply", (block){.as = "vx vy vz id uv size mass age"}, 1);
-    says(0, "own.ply -o z.ply --texture 2 --up z", "its own \"uv\" gives way");
+    says(0, "own.ply -o z.ply --texture 2 --up-axis z", "its own \"uv\" gives way");
     const probe turned = look_at("z.ply", "uv", front);
     CHECK_NEAR(turned.value[1], turned.at.y / 2, 0.005);
 }
@@ -533,7 +515,7 @@ static void write_lift(double first, double last) {
 }
 
 TEST(surface_colliders, "unit/surface-command/trims-by-animated-colliders") {
-    const char *trimmed = "in.####.ply -o out.####.ply --collider set.usda --parts lift --unit 1";
+    const char *trimmed = "in.####.ply -o out.####.ply --collider set.usda --parts lift --metres-per-unit 1";
     write_frames("in", still, 1, 3);
     write_lift(0.1, 0.3);
     expect(0, trimmed);
@@ -541,7 +523,8 @@ TEST(surface_colliders, "unit/surface-command/trims-by-animated-colliders") {
     CHECK_NEAR(measure("out.0002.ply").lo.y, 0.2, 0.005);
     write_lift(0.1, 0.4);
     says(0, trimmed, "2 written, 1 up to date");
-    expect(0, "in.0001.ply -o one.ply --collider set.usda --parts lift --unit 1 --frames 3 --thickness 0.02");
+    expect(0, "in.0001.ply -o one.ply --collider set.usda --parts lift --metres-per-unit 1 --range 3 "
+              "--thickness 0.02");
     CHECK_NEAR(measure("one.ply").lo.y, 0.42, 0.005);
     says(0, "in.0001.ply -o one.ply --collider set.usda", "give no surface");
     says(1, "in.0001.ply -o one.ply --collider set.usda --parts cup", "it has /lift, /room");
@@ -552,7 +535,7 @@ TEST(surface_ground, "unit/surface-command/trims-by-the-ground") {
     write_block("in.ply", (block){.corner = {20000, 30000, 0}}, 1);
     desk_write("ground.obj",
                "v 19990 29990 .2\nv 20010 29990 .2\nv 20010 30010 .2\nv 19990 30010 .2\nf 1 2 3 4\n");
-    const shape cut = shape_with("--ground ground.obj --up z");
+    const shape cut = shape_with("--ground ground.obj --up-axis z");
     CHECK_NEAR(cut.lo.z, 0.2, 0.005);
     CHECK(cut.hi.z > 0.5);
 }

@@ -6,7 +6,7 @@
 #define CELL 0.1f
 #define AMBIENT 293.0f /* K */
 
-static const char *const methods[] = {"gridless", "selma", "wavelet --voxel-size 0.05"};
+static const char *const methods[] = {"gridless", "selma", "wavelet --cell-size 0.05"};
 
 /* ==== A ball of hot, coloured smoke in a wind full of eddies ========================================== */
 
@@ -155,17 +155,17 @@ TEST(sweeten_obeys_options, "unit/sweeten/options") {
     write_ball("in.vdb", usual);
     const double usually = steepness_with("");
     CHECK(steepness_with("--steps 1") < 0.8 * usually && steepness_with("--strength 0.25") < 0.8 * usually);
-    CHECK_NEAR(steepness_with("--fps 96") / steepness_with("--strength 0.25"), 1, 1e-3);
+    CHECK_NEAR(steepness_with("--frame-rate 96") / steepness_with("--strength 0.25"), 1, 1e-3);
     CHECK(steepness_with("--noise") != usually);
-    CHECK(steepness_with("--method wavelet --voxel-size 0.05 --steps 1") !=
-          steepness_with("--method wavelet --voxel-size 0.05 --steps 1 --seed 1"));
+    CHECK(steepness_with("--method wavelet --cell-size 0.05 --steps 1") !=
+          steepness_with("--method wavelet --cell-size 0.05 --steps 1 --seed 1"));
     for (int m = 0; m < 3; m += 2) {
-        steepness_with(m ? "--voxel-size 0.07 --method wavelet" : "--voxel-size 0.07");
+        steepness_with(m ? "--cell-size 0.07 --method wavelet" : "--cell-size 0.07");
         CHECK_NEAR(measure("out.vdb", "density", 0).voxel_size, 0.07, 1e-7);
         check_same_shape(measure("out.vdb", "density", 0), measure("in.vdb", "density", 0));
     }
     CHECK_NEAR(measure("out.vdb", "temperature", 0).voxel_size, CELL, 1e-7);
-    CHECK(strstr(in_scratch("\"$FX\" sweeten --help").out, "--voxel-size SIZE"));
+    CHECK(strstr(in_scratch("\"$FX\" sweeten --help").out, "--cell-size SIZE"));
 }
 
 TEST(sweeten_takes_other_grids, "unit/sweeten/temperature-and-colour-follow-and-the-rest-is-kept") {
@@ -248,7 +248,7 @@ TEST(sweeten_refuses, "unit/sweeten/refusals") {
     expect(2, "in.####.vdb -o out.vdb", "in.####.vdb is a sequence");
     expect(2, "in.vdb -o out.vdb --method sugar", "gridless, selma or wavelet");
     expect(2, "in.vdb -o out.vdb --steps 1000000", "--steps is 1000000");
-    expect(2, "in.vdb -o out.vdb --voxel-size 0", "--voxel-size is 0");
+    expect(2, "in.vdb -o out.vdb --cell-size 0", "--cell-size is 0");
     expect(2, "in.vdb -o out.vdb --velocity none", "needs --noise");
     expect(1, "absent.vdb -o out.vdb", "absent.vdb: cannot open it");
     expect(1, "in.####.vdb -o out.####.vdb", "no file matches");
@@ -257,9 +257,9 @@ TEST(sweeten_refuses, "unit/sweeten/refusals") {
     expect(1, "in.vdb -o out.vdb --grids vel", "it is the velocity");
     expect(1, "in.vdb -o out.vdb --velocity age", "it is no vector");
     expect(1, "in.vdb -o out.vdb --velocity age,age", "one name or three");
-    expect(1, "in.vdb -o out.vdb --voxel-size 1e-5", "GiB; the limit is 16");
-    expect(1, "in.vdb -o out.vdb --voxel-size 0.005 --method wavelet", "the least is 0.00625");
-    expect(1, "in.vdb -o out.vdb --voxel-size 5", "no refinement of 0.1");
+    expect(1, "in.vdb -o out.vdb --cell-size 1e-5", "GiB; the limit is 16");
+    expect(1, "in.vdb -o out.vdb --cell-size 0.005 --method wavelet", "the least is 0.00625");
+    expect(1, "in.vdb -o out.vdb --cell-size 5", "no refinement of 0.1");
     expect(1, "in.vdb -o in.vdb/out.vdb", "in.vdb/out.vdb: cannot write it");
     CHECK(strcmp(in_scratch("ls -A | grep vdb").out, "cut.vdb\nin.vdb\n") == 0);
 }
@@ -278,7 +278,7 @@ TEST(sweeten_spares_input, "unit/sweeten/the-input-is-never-overwritten") {
 /* ==== Sequences ======================================================================================= */
 
 #define FRAMES "in.####.vdb --grids density -o "
-#define WAVELET " --method wavelet --voxel-size 0.05 --steps 1"
+#define WAVELET " --method wavelet --cell-size 0.05 --steps 1"
 
 TEST(sweeten_resumes, "unit/sweeten/a-sequence-redoes-only-what-is-stale") {
     write_frames(8, 9);

@@ -8,7 +8,8 @@ static void begin_derby(const char *more) {
         text, sizeof text,
         "[shot]\npreset = derby\ninput = car.usda\nend = 10\n[gas]\ncell_size = 0.3\n[air]\nenabled = no\n"
         "[clusters]\nsize = 2.5\nstop = no\n[preview]\nenabled = no\n[output]\nusd = no\n"
-        "[crowd]\ncopy = no\n[mud]\ncell_size = 0.1\n[clumps]\ndensity = 0\n[pit]\npasses = 0\nposition = "
+        "[crowd]\ncopy = no\n[mud]\ncell_size = 0.1\n[clumps]\ncount_per_m2 = 0\n[pit]\npasses = 0\nposition "
+        "= "
         "0.8 0 2.5\n"
         "heading = 90\nlength = 2\nwidth = 1.2\nlevel = 0.2\n%s",
         more);

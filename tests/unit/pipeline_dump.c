@@ -202,8 +202,8 @@ TEST(dump_input, "unit/pipeline/dump/the-input-is-an-item-with-its-uvs-and-a-rig
 
 TEST(dump_refuses, "unit/pipeline/dump/bad-keys-are-refused") {
     static const char *const cases[][2] = {
-        {"trash.amount=0", "needs an [item.NAME]"},
-        {"trash.amount=1000 --set item.hard.count=1000", "the limit is 200000"},
+        {"trash.gain=0", "needs an [item.NAME]"},
+        {"trash.gain=1000 --set item.hard.count=1000", "the limit is 200000"},
         {"item.soft.method=hull", "a hull cannot bend"},
         {"item.soft.method=fit --set item.soft.lumps=2", "only a bag has them"},
         {"item.soft.rig=none.rig", "item.soft.rig: none.rig"},

@@ -93,8 +93,9 @@ TEST(farm_json, "unit/farm/json-lists-tasks-with-their-dependencies") {
 }
 
 TEST(farm_settings, "unit/farm/settings-reach-slurm-and-make-nothing-stale") {
-    desk_begin(CLUSTERED
-               "[farm]\npartition = 'a \"b\" \\c'\naccount = fx\nminutes = 90\njobs = 5\narray_size = 2");
+    desk_begin(
+        CLUSTERED
+        "[farm]\npartition = 'a \"b\" \\c'\naccount = fx\ntime_limit = 90\nmax_jobs = 5\narray_size = 2");
     const char *text =
         succeed("fx farm shot.ini -o 'o%j' --threads 7; cat o*/farm/clusters.1.sh o*/farm/submit.sh").out;
     CHECK_HAS(text,
@@ -106,7 +107,7 @@ TEST(farm_settings, "unit/farm/settings-reach-slurm-and-make-nothing-stale") {
     CHECK_HAS(text, "join.sh \"--dependency=afterok:$job2:$job3");
     desk_refused("fx farm shot.ini --set 'farm.account=a\nb'", "line break");
     desk_run("-o out");
-    CHECK_HAS(succeed("fx farm shot.ini -o out --set farm.jobs=1 --set farm.threads=9").err,
+    CHECK_HAS(succeed("fx farm shot.ini -o out --set farm.max_jobs=1 --set farm.threads=9").err,
               "Nothing is missing");
 }
 

@@ -5,7 +5,7 @@
 /* The front wheels begin at z = 1.3, and end at 3.1. The pit lies round their last metre. */
 #define MUD_SHOT                                                                                             \
     "[shot]\npreset = mud\ninput = car.usda\n[mud]\ncell_size = 0.08\n[preview]\nenabled = no\n"             \
-    "[output]\nusd = no\n[mesh]\nwindow = 0\n[clumps]\ndensity = 0\n[pit]\npasses = 0\n"
+    "[output]\nusd = no\n[mesh]\nwindow = 0\n[clumps]\ncount_per_m2 = 0\n[pit]\npasses = 0\n"
 #define MUD_PIT "position = 0.8 0 2.75\nlength = 2\nwidth = 1.2\nlevel = 0.2\nroughness = 0\n"
 
 static void begin_mud(const char *more) {
@@ -122,7 +122,7 @@ TEST(mud_preroll, "unit/pipeline/mud/the-pre-roll-leaves-its-pattern") {
 
 TEST(mud_resume, "unit/pipeline/mud/a-resumed-run-has-the-same-bytes") {
     begin_mud(MUD_PIT);
-    const char *blended = "--set mesh.window=1 --set clumps.density=20 --set shot.end=8";
+    const char *blended = "--set mesh.window=1 --set clumps.count_per_m2=20 --set shot.end=8";
     const char *const runs[] = {"-o whole", "-o parts --frames 5", "-o parts"}, *said = "";
     for (size_t i = 0; i < 3; i++) {
         char options[256];
@@ -182,7 +182,7 @@ TEST(mud_forms, "unit/pipeline/mud/forms-and-clumps-are-chosen-by-keys") {
     desk_run("-o out --frames 1");
     CHECK(desk_shell("test -s out/mud.0001.ply && ! grep -q mud out/shot.usda").status == 0);
     desk_write("rock.usda", DESK_METRES DESK_MESH("rock", DESK_CUBE, "5,5,5", "3,3,3"));
-    desk_run("-o out --frames 1 --set output.usd=yes --set output.ply=no --set clumps.density=20 --set "
+    desk_run("-o out --frames 1 --set output.usd=yes --set output.ply=no --set clumps.count_per_m2=20 --set "
              "clumps.file=rock.usda");
     CHECK(desk_shell("test ! -e out/mud.0001.ply && grep -q mud.0001.usda out/shot.usda").status == 0);
     CHECK(desk_shell("grep -q PointInstancer out/shot.usda").status == 0);
@@ -244,7 +244,7 @@ TEST(sauce_notes, "unit/pipeline/sauce/flow-is-keyed-and-trouble-is-reported") {
     desk_write("shot.ini", SAUCE_SHOT "[mesh]\nwindow = 0\n");
     desk_write("block.usda", DESK_METRES DESK_MESH("block", DESK_CUBE, "0,0.05,0", "0.2,0.1,0.2"));
     const char *said =
-        desk_run("-o out --set 'pour.flow=2: 0, 3: 1' --set liquid.max_viscosity_iterations=1");
+        desk_run("-o out --set 'pour.gain=2: 0, 3: 1' --set liquid.max_viscosity_iterations=1");
     CHECK_HAS(said, "a viscosity solve did not converge");
     CHECK(desk_figure_of("out", "sauce_particles", 1, "particles") == 0);
     CHECK(desk_figure_of("out", "sauce_particles", 3, "particles") > 0);

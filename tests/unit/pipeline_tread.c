@@ -206,7 +206,7 @@ TEST(tread_keys, "unit/pipeline/tread/each-key-changes-the-tiles") {
                                        "tread.noise_slip=1",
                                        "tread.noise_spin=1",
                                        "tread.noise_size=0.1",
-                                       "tread.lift=0.1",
+                                       "tread.clearance=0.1",
                                        "shot.quality=0.5",
                                        "shot.seed=2",
                                        "mark.a.load=0.5",

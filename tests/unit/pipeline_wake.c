@@ -101,7 +101,7 @@ TEST(wake_drive, "unit/pipeline/wake/a-still-model-is-floated-and-driven-bow-fir
     CHECK_NEAR(survey_of("out/hull.0005.usda").box.lo.x, 499800 - 100, 1);
     const survey water = survey_of("out/water.0005.ply");
     CHECK(water.box.hi.z > 995 && water.box.hi.z < 1150 && water.velocity.x < -5);
-    desk_run("-o out --frames 5 --set shot.forward=1,0,0 --set hull.turn=90");
+    desk_run("-o out --frames 5 --set shot.forward=1,0,0 --set hull.turn_rate=90");
     const survey turned = survey_of("out/hull.0005.usda");
     CHECK(turned.box.hi.x > 500270 && turned.box.hi.y > 120 && turned.box.lo.y > -100);
 }

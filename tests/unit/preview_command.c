@@ -43,7 +43,7 @@ static const char *write_wedge(const char *name, const char *vertices) {
 TEST(any_units, "unit/preview/command-frames-any-units-and-axes") {
     const char *metres = write_wedge("m.obj", "v 0 0 0\nv 2 0 0\nv 0 3 0\nv 0 0 1\n");
     const char *far = write_wedge("mm.obj", "v 90000 0 0\nv 92000 0 0\nv 90000 0 3000\nv 90000 -1000 0\n");
-    CHECK_BELOW(changed(preview(metres, ""), preview(far, "--up z")), 0.003);
+    CHECK_BELOW(changed(preview(metres, ""), preview(far, "--up-axis z")), 0.003);
     CHECK(changed(preview(metres, ""), preview(far, "")) > 0.05);
     CHECK(changed(preview(metres, ""), preview(metres, "--turn 120")) > 0.05);
 }
