@@ -107,7 +107,7 @@ static void turn_headings(const hull *hull) {
 }
 
 static fx_status refuse_drive(const world *world, fx_error *error) {
-    static const char *const unused[] = {"speed", "turn", "trim", "heel"};
+    static const char *const unused[] = {"speed", "turn_rate", "trim", "heel"};
     const section *head = &world->shot->hull->pick.head;
     for (size_t i = 0; i < COUNT_OF(unused); i++) {
         if (shot_gives(head, unused[i]))
