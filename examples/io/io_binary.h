@@ -1,4 +1,4 @@
-/* io_binary.h - private to this folder: little-endian numbers, and 16-bit floats. */
+/* io_binary.h - for this folder and the pipeline: little-endian numbers, and 16-bit floats. */
 
 #ifndef IO_BINARY_H_INCLUDED
 #define IO_BINARY_H_INCLUDED

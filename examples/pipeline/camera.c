@@ -1,5 +1,6 @@
 #include "camera.h"
 
+#include "hash.h"
 #include "pattern.h"
 #include "pool.h"
 
@@ -382,4 +383,9 @@ io_lens camera_lens(const camera *camera, double frame) {
     fx_affine to_local = fx_affine_from(fx_d3_from(view.position), turn, fx_d3(unit, unit, unit));
     fx_affine to_input = assets_local_to_input(assets);
     return (io_lens){fx_affine_multiply(&to_input, &to_local), view.field_of_view, camera_aspect(camera)};
+}
+
+uint64_t camera_hash(uint64_t hash, const preview_camera *view) {
+    const fx_vec3 vectors[] = {view->position, view->forward, view->up};
+    return hash_number(hash_bytes(hash, vectors, sizeof vectors), view->field_of_view);
 }

@@ -24,6 +24,7 @@ fx_status camera_fit(camera *camera, world *world, fx_error *error);
 /* In local space, and in the input's. */
 preview_camera camera_at(const camera *camera, double frame);
 io_lens camera_lens(const camera *camera, double frame);
+uint64_t camera_hash(uint64_t hash, const preview_camera *view);
 /* In local space: it looks along its -z, with x to its right. */
 fx_pose camera_pose(const camera *camera, double frame);
 /* Towards one sun for the whole shot: from the side half-way through any motion, or behind a crowd's dust. */

@@ -4,11 +4,11 @@ A guess is saved, and holds while any task is locked. Otherwise a note on that o
 #include "clusters.h"
 #include "hash.h"
 #include "pool.h"
-#include <string.h>
+#include "stored.h"
 
 #define RUN_UP 2.0f /* cluster sizes: a guess reaches past each end of the way by a multiple of this */
 
-/* Its file is `settings`, and then the points. */
+/* Its file is `settings`, the count of points, and those. */
 typedef struct track_element {
     element element;
     const layout *layout;
@@ -48,25 +48,22 @@ static void follow(layout *layout, size_t vehicle) {
 
 /* ==== Its file ======================================================================================== */
 
-static size_t size_of(const layout *layout) {
-    return layout->track_count * sizeof(fx_vec3);
-}
-
 static uint64_t track_hash(const element *element, uint64_t hash, int frame) {
     const track_element *self = (const track_element *)element;
     (void)frame;
-    return hash_bytes(hash_word(hash, self->settings), self->layout->track, size_of(self->layout));
+    return hash_bytes(hash_word(hash, self->settings), self->layout->track,
+                      self->layout->track_count * sizeof(fx_vec3));
 }
 
 static fx_status track_write(element *element, const char *path, double *figures, fx_error *error) {
     const track_element *self = (const track_element *)element;
     (void)figures;
-    io_output output;
-    const fx_status status = io_output_open(&output, path, error);
-    if (status != FX_OK) return status;
-    fwrite(&self->settings, sizeof self->settings, 1, output.file);
-    fwrite(self->layout->track, size_of(self->layout), 1, output.file);
-    return io_output_close(&output, FX_OK, error);
+    stored file = {0};
+    stored_put(&file, self->settings);
+    stored_put(&file, self->layout->track_count);
+    for (size_t i = 0; i < 3 * self->layout->track_count; i++)
+        stored_put_number(&file, fx_v3_at(self->layout->track[i / 3], (int)(i % 3)));
+    return stored_write(&file, STORED_TRACK, path, error);
 }
 
 static const element_kind track_kind = {.task = "track",
@@ -76,17 +73,23 @@ static const element_kind track_kind = {.task = "track",
                                         .hash = track_hash,
                                         .write = track_write};
 
-/* True if it has read an earlier guess that is whole, and was made under the same settings. */
-static bool recall(const track_element *self, layout *layout) {
+/* Sets *found if it has read an earlier guess that is whole, and was made under the same settings. */
+static fx_status recall(const track_element *self, layout *layout, bool *found, fx_error *error) {
     const char *folder = layout->world->earlier, *name = element_file(&self->element, 0);
-    io_bytes bytes = {0};
     record made;
-    if (!folder || !*layout->world->shot->tasks->locked || !folder_peek(folder, name, &made)) return false;
-    bool fits = io_read_file(pool_text("%s/%s", folder, name), &bytes, NULL) == FX_OK &&
-                bytes.size == sizeof self->settings + size_of(layout);
-    if (fits) memcpy(layout->track, bytes.data + sizeof self->settings, size_of(layout));
-    io_bytes_free(&bytes);
-    return fits && made.key == *element_keys(&self->element, layout->world, NULL);
+    *found = false;
+    if (!folder || !*layout->world->shot->tasks->locked || !folder_peek(folder, name, &made)) return FX_OK;
+    stored file;
+    const fx_status status = stored_read(&file, STORED_TRACK, pool_text("%s/%s", folder, name), error);
+    const bool fits = stored_get(&file) == self->settings && stored_get(&file) == layout->track_count;
+    for (size_t i = 0; fits && i < layout->track_count; i++) {
+        float place[3];
+        for (int axis = 0; axis < 3; axis++) place[axis] = (float)stored_get_number(&file);
+        layout->track[i] = fx_v3(place[0], place[1], place[2]);
+    }
+    stored_free(&file);
+    *found = fits && made.key == *element_keys(&self->element, layout->world, NULL);
+    return status == FX_UNSUPPORTED ? status : FX_OK;
 }
 
 static fx_status guess_track(layout *layout, element_list *list, fx_error *error) {
@@ -102,7 +105,10 @@ static fx_status guess_track(layout *layout, element_list *list, fx_error *error
                             layout,
                             hash_bytes(world_space_key(world), settings, sizeof settings)};
     elements_add(list, &self->element);
-    if (!recall(self, layout)) follow(layout, (size_t)keys->vehicle - 1);
+    bool found;
+    const fx_status status = recall(self, layout, &found, error);
+    if (status != FX_OK) return status;
+    if (!found) follow(layout, (size_t)keys->vehicle - 1);
     world_guess(world, "clusters.track", pool_text("the way of vehicle %g", keys->vehicle),
                 "it is not guessed again while a task is locked");
     return FX_OK;

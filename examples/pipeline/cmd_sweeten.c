@@ -4,6 +4,7 @@
 #include "hash.h"
 #include "pool.h"
 #include "sequence.h"
+#include "stored.h"
 #include "sweeten.h"
 #include "sweeten_cache.h"
 #include <limits.h>
@@ -57,7 +58,6 @@ static void announce_settings(const sweeten_desc *desc, float cell_size) {
 
 static uint64_t hash_settings(const sweeten_desc *desc, const cache_plan *plan) {
     const double numbers[] = {RECIPE,
-                              desc->method,
                               (double)desc->voxel_size,
                               desc->steps,
                               (double)desc->strength,
@@ -67,6 +67,7 @@ static uint64_t hash_settings(const sweeten_desc *desc, const cache_plan *plan) 
                               (double)plan->domain.cell_size,
                               (double)plan->field_count};
     uint64_t hash = hash_bytes(hash_bytes(0, numbers, sizeof numbers), &plan->to_file, sizeof plan->to_file);
+    hash = hash_text(hash, sweeten_method_names[desc->method]);
     for (size_t f = 0; f < plan->field_count; f++) hash = hash_text(hash, plan->fields[f]);
     for (size_t i = 0; i < plan->velocity_count; i++) hash = hash_text(hash, plan->velocity[i]);
     return hash;
@@ -98,6 +99,7 @@ static fx_status save_checkpoint(const job *job, size_t index, fx_error *error) 
     fx_status status = io_output_open(&output, job->checkpoint, error);
     if (status != FX_OK) return status;
     const fx_stream stream = io_stream(output.file);
+    fwrite(stored_stamp(STORED_SWEETEN).text, STAMP_SIZE, 1, output.file);
     fwrite(&job->keys[index], sizeof *job->keys, 1, output.file);
     return io_output_close(&output, sweeten_save(&job->sweetener, &stream, error), error);
 }
@@ -108,10 +110,12 @@ static size_t load_checkpoint(job *job, size_t first_stale) {
     if (!file) return 0;
     const fx_stream stream = io_stream(file);
     uint64_t key = 0;
-    size_t next = fread(&key, sizeof key, 1, file) == 1 ? first_stale : 0;
-    while (next > 0 && job->keys[next - 1] != key) next--;
     fx_error error;
-    if (next > 0 && sweeten_load(&job->sweetener, &stream, &error) != FX_OK) {
+    fx_status status = stored_read_stamp(STORED_SWEETEN, &stream, &error);
+    size_t next = status == FX_OK && fread(&key, sizeof key, 1, file) == 1 ? first_stale : 0;
+    while (next > 0 && job->keys[next - 1] != key) next--;
+    if (next > 0) status = sweeten_load(&job->sweetener, &stream, &error);
+    if (status != FX_OK) {
         cli_warn("%s: %s; starting from the first frame", job->checkpoint, error.text);
         next = 0;
     }

@@ -169,7 +169,7 @@ static fx_status choose_rest_pose(derez *derez, fx_error *error) {
     if (derez->rest_meshes.asset) return take_rest_pose(derez, error);
     if (keys->pose == POSE_FIRST) return FX_OK;
     const char *why_not = derez_take_bind_pose(derez, keys->pose == POSE_BIND);
-    if (!why_not) derez->key = hash_word(derez->key, POSE_BIND);
+    if (!why_not) derez->key = hash_text(derez->key, "bind");
     if (keys->pose == POSE_BIND)
         return why_not ? shot_fail(error, &keys->pick.head, "pose", "%s", why_not) : FX_OK;
     if (derez->meshes.asset->scene.joint_count)

@@ -97,5 +97,5 @@ uint64_t dump_hash_character(uint64_t hash, const dump *dump, int frame) {
     if (!dump->character.meshes.asset) return hash;
     const stance now = stance_at(dump, frame);
     hash = shot_hash(hash_word(hash, dump->character.key), &dump->keys->character->pick.head, frame);
-    return hash_bytes(hash, &now, sizeof now);
+    return hash_bytes(hash_number(hash, now.time), now.space.m, sizeof now.space.m);
 }

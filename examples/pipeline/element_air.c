@@ -1,16 +1,16 @@
 /* The global air: one coarse gas over the whole shot, whose velocity guides every cluster.
 
-A frame's file is a head, an index of blocks, and their values as 16-bit steps from the wind. A cluster reads only the
+A frame's file is a stamp, a head, an index of blocks, and their values as 16-bit steps from the wind. A cluster reads only the
 blocks near it, and checks each against its own hash, so its cost does not grow with the crowd. */
 #include "cluster_gas.h"
 #include "hash.h"
 #include "pool.h"
 #include "regrid.h"
+#include "stored.h"
 
 #define CELLS_ALONG_VEHICLE 9
 #define SPEED_STEP (1.0f / 128) /* m/s, so that a file holds up to 256 */
 #define READ_MARGIN 12          /* cells past a box, for what a gas gains in a step and the guide's filter */
-#define AIR_FORMAT 1
 
 enum { AIR_BYTES = FIGURE_OWN, AIR_CELLS, AIR_MAX_SPEED };
 
@@ -25,6 +25,7 @@ typedef struct air {
     fx_gas *gas;
 } air;
 
+/* These two are the file's own layout, and have no padding. A change to either needs a new version. */
 typedef struct file_head {
     fx_cells cells; /* of the domain */
     float cell_size, wind[3];
@@ -44,7 +45,7 @@ static size_t value_count(fx_cells cells) {
 }
 
 static uint64_t seal_of(const file_head *head, const void *index) {
-    const uint64_t hash = hash_bytes(AIR_FORMAT, head, offsetof(file_head, seal));
+    const uint64_t hash = hash_bytes(0, head, offsetof(file_head, seal));
     return hash_bytes(hash, index, head->block_count * sizeof(file_block));
 }
 
@@ -95,12 +96,13 @@ static fx_status air_write(element *element, const char *path, double *figures, 
                       (uint32_t)(index.size / sizeof(file_block)),
                       0};
     head.seal = seal_of(&head, index.data);
-    figures[AIR_BYTES] = (double)(sizeof head + index.size + values.size);
+    figures[AIR_BYTES] = (double)(STAMP_SIZE + sizeof head + index.size + values.size);
     io_output output = {0};
     fx_status status = index.failed || values.failed
                            ? io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for it", path)
                            : io_output_open(&output, path, error);
     if (status == FX_OK) {
+        fwrite(stored_stamp(STORED_AIR).text, STAMP_SIZE, 1, output.file);
         fwrite(&head, sizeof head, 1, output.file);
         if (index.size) fwrite(index.data, index.size, 1, output.file);
         if (values.size) fwrite(values.data, values.size, 1, output.file);
@@ -134,7 +136,7 @@ static fx_status read_block(reader *r, const file_block *block, fx_grid *grid, f
     int16_t *packed = io_bytes_extend(&r->packed, count * sizeof *packed);
     float *values = io_bytes_extend(&r->values, count / 3 * sizeof *values);
     if (!packed || !values) return io_fail(error, FX_OUT_OF_MEMORY, "no memory to read it");
-    if (fseek(r->file, (long)(sizeof r->head + r->index.size + block->offset), SEEK_SET) != 0 ||
+    if (fseek(r->file, (long)(STAMP_SIZE + sizeof r->head + r->index.size + block->offset), SEEK_SET) != 0 ||
         fread(packed, sizeof *packed, count, r->file) != count ||
         hash_bytes(0, packed, count * sizeof *packed) != block->hash)
         return FX_DAMAGED;
@@ -185,14 +187,17 @@ fx_status air_read(const element *element, int frame, fx_bounds box, const fx_ho
     if (!element) return FX_OK;
     const char *path = element_path(element, frame);
     reader r = {.file = fopen(path, "rb")};
-    fx_status status = FX_DAMAGED;
-    if (r.file && read_index(&r, element_cache(element, frame)->record.figures[AIR_BYTES]))
-        status = read_blocks(&r, (const air *)element, box, host, velocity, error);
+    const fx_stream stream = io_stream(r.file);
+    fx_status status = r.file ? stored_read_stamp(STORED_AIR, &stream, error) : FX_DAMAGED;
+    if (status == FX_OK && !read_index(&r, element_cache(element, frame)->record.figures[AIR_BYTES]))
+        status = FX_DAMAGED;
+    if (status == FX_OK) status = read_blocks(&r, (const air *)element, box, host, velocity, error);
     if (r.file) fclose(r.file);
     io_bytes_free(&r.index);
     io_bytes_free(&r.packed);
     io_bytes_free(&r.values);
     guide->velocity = *velocity;
+    if (status == FX_UNSUPPORTED) return io_fail(error, status, "%s: %s", path, error->text);
     if (status != FX_DAMAGED) return status;
     return io_fail(error, status, "%s: it is damaged; run the whole shot or --stage shared to make it again",
                    path);

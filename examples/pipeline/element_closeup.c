@@ -147,13 +147,15 @@ static uint64_t closeup_hash(const element *element, uint64_t hash, int frame) {
     const world *world = self->head.world;
     const fx_body_gas_desc desc = settings_at(self, frame);
     const fx_stream stream = {hash_written, NULL, &hash};
-    fx_motion path[PATH_PIECES];
     fx_scene scene;
     fx_error unused;
     if (scene_at(self, frame, &scene, &unused) == FX_OK)
         fx_scene_save(&scene, &world->host, &stream, &unused);
-    trace_path(self, frame, path);
-    hash = hash_bytes(hash_bytes(hash, path, sizeof path), &desc.gas.domain.cells, sizeof(fx_cells));
+    for (int i = 0; i <= PATH_PIECES; i++) {
+        const fx_pose pose = pose_at(self, frame - 1 + (double)i / PATH_PIECES);
+        hash = hash_bytes(hash, &pose, sizeof pose);
+    }
+    hash = hash_bytes(hash, &desc.gas.domain.cells, sizeof(fx_cells));
     hash = hash_number(hash_number(hash, desc.gas.domain.cell_size), desc.world.cell_size);
     hash =
         air_hash(gas_feed_hash(hash_number(hash, desc.border), self->feed.layout, frame), self->air, frame);

@@ -6,6 +6,7 @@ Until the first step that they change there is no solver, and the edit's frames 
 #include "hash.h"
 #include "pool.h"
 #include "regrid.h"
+#include "stored.h"
 
 typedef struct edited_gas {
     gas_element head;
@@ -230,19 +231,22 @@ static void edit_stop(element *element) {
     gas_frame_free(&self->base);
 }
 
-/* A state is one byte that says whether there is a solver, and then that solver's. */
+/* A state is a stamp, one byte that says whether there is a solver, and then that solver's. */
 static fx_status edit_start(element *element, const fx_stream *saved, fx_error *error) {
     edited_gas *self = (edited_gas *)element;
     edit_stop(element);
+    if (!saved) return FX_OK;
+    const fx_status status = stored_read_stamp(STORED_EDIT, saved, error);
+    if (status != FX_OK) return status;
     unsigned char begun = 0;
-    if (saved && saved->read(saved->user, &begun, 1) != 1) return io_fail(error, FX_DAMAGED, "it is empty");
+    if (saved->read(saved->user, &begun, 1) != 1) return io_fail(error, FX_DAMAGED, "it is cut short");
     return begun ? fx_gas_edit_load(saved, &self->head.world->host, &self->solver, error) : FX_OK;
 }
 
 static fx_status edit_save(const element *element, const fx_stream *stream, fx_error *error) {
     const edited_gas *self = (const edited_gas *)element;
     const unsigned char begun = self->solver != NULL;
-    if (stream->write(stream->user, &begun, 1) != 1)
+    if (stored_write_stamp(STORED_EDIT, stream, NULL) != FX_OK || stream->write(stream->user, &begun, 1) != 1)
         return io_fail(error, FX_STREAM_FAILED, "the edit's state could not be written");
     return begun ? fx_gas_edit_save(self->solver, stream, error) : FX_OK;
 }

@@ -20,9 +20,10 @@ static const figure preroll_figures[] = {{.key = "particles"}};
 
 static uint64_t preroll_hash(const element *element, uint64_t hash, int frame) {
     const preroll *self = (const preroll *)element;
-    const double settings[] = {self->tracks.pattern, self->tracks.passes, self->tracks.tyre_width,
-                               self->tracks.speed, self->chunk_size};
+    const double settings[] = {self->tracks.passes, self->tracks.tyre_width, self->tracks.speed,
+                               self->chunk_size};
     (void)frame;
+    hash = shot_hash_key(hash, &self->head.world->shot->pit->pick.head, "pattern");
     return hash_bytes(hash_word(hash, self->head.world->pit->key), settings, sizeof settings);
 }
 

@@ -5,6 +5,7 @@
 #include "hash.h"
 #include "pool.h"
 #include "sequence.h"
+#include "stored.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +13,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define LAYOUT_VERSION 4 /* of the record and owner structs */
 
 #define RECORDS "/.fx/records"
 #define NEW_FILES "/.fx/new/files"
@@ -36,25 +35,61 @@ static fx_status remove_file(const char *path, fx_error *error) {
     return unlink(path) == 0 || errno == ENOENT ? FX_OK : fail_at(path, "remove", error);
 }
 
-/* ==== Sealed files: a struct, and its hash ============================================================ */
+/* ==== Records and owners as files ===================================================================== */
 
-static fx_status write_sealed(const char *path, const void *data, size_t size, fx_error *error) {
-    io_output output;
-    fx_status status = io_output_open(&output, path, error);
-    if (status != FX_OK) return status;
-    uint64_t seal = hash_bytes(LAYOUT_VERSION, data, size);
-    fwrite(data, size, 1, output.file);
-    fwrite(&seal, sizeof seal, 1, output.file);
-    return io_output_close(&output, FX_OK, error);
+static fx_status write_record(const char *path, const record *record, fx_error *error) {
+    const uint64_t words[] = {record->task, record->key, record->contents, RECORD_FIGURES};
+    const double numbers[] = {record->seconds, record->writing, record->crowd, record->memory,
+                              record->cell_size};
+    stored file = {0};
+    for (size_t i = 0; i < COUNT_OF(words); i++) stored_put(&file, words[i]);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) stored_put_number(&file, numbers[i]);
+    for (size_t i = 0; i < RECORD_FIGURES; i++) stored_put_number(&file, record->figures[i]);
+    return stored_write(&file, STORED_RECORD, path, error);
 }
 
-static result_state read_sealed(const char *path, void *data, size_t size) {
-    FILE *file = fopen(path, "rb");
-    if (!file) return RESULT_ABSENT;
-    uint64_t seal = 0;
-    bool whole = fread(data, size, 1, file) == 1 && fread(&seal, sizeof seal, 1, file) == 1;
-    fclose(file);
-    return whole && seal == hash_bytes(LAYOUT_VERSION, data, size) ? RESULT_CURRENT : RESULT_DAMAGED;
+/* After a failure, it is all zeros. */
+static fx_status load_record(const char *path, record *record, fx_error *error) {
+    *record = (struct record){0};
+    uint64_t figure_count;
+    uint64_t *const words[] = {&record->task, &record->key, &record->contents, &figure_count};
+    double *const numbers[] = {&record->seconds, &record->writing, &record->crowd, &record->memory,
+                               &record->cell_size};
+    stored file;
+    const fx_status status = stored_read(&file, STORED_RECORD, path, error);
+    for (size_t i = 0; i < COUNT_OF(words); i++) *words[i] = stored_get(&file);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) *numbers[i] = stored_get_number(&file);
+    for (size_t i = 0; i < figure_count && i < RECORD_FIGURES; i++)
+        record->figures[i] = stored_get_number(&file);
+    stored_free(&file);
+    return status;
+}
+
+static fx_status write_owner(const folder *folder, fx_error *error) {
+    const identity *const files[] = {&folder->owner.shot, &folder->owner.asset};
+    stored file = {0};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        stored_put(&file, files[i]->contents);
+        stored_put_text(&file, files[i]->path);
+    }
+    return stored_write(&file, STORED_OWNER, inside(folder, "/.fx", "owner"), error);
+}
+
+static fx_status load_owner(const folder *folder, owner *found, fx_error *error) {
+    identity *const files[] = {&found->shot, &found->asset};
+    stored file;
+    const fx_status status = stored_read(&file, STORED_OWNER, inside(folder, "/.fx", "owner"), error);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        files[i]->contents = stored_get(&file);
+        stored_get_text(&file, files[i]->path, sizeof files[i]->path);
+    }
+    stored_free(&file);
+    return status;
+}
+
+static fx_status refuse_newer(const fx_error *cause, fx_error *error) {
+    return io_fail(error, FX_UNSUPPORTED,
+                   "%s; use that release, choose another folder with -o, or give --overwrite", cause->text);
 }
 
 /* ==== Locks =========================================================================================== */
@@ -142,7 +177,10 @@ static const char *find_clash(const folder *folder, result *const *results, size
 static fx_status check_owner(folder *folder, bool overwrite, result *const *results, size_t count,
                              fx_error *error) {
     owner found;
-    bool owned = read_sealed(inside(folder, "/.fx", "owner"), &found, sizeof found) == RESULT_CURRENT;
+    fx_error cause;
+    const fx_status status = load_owner(folder, &found, &cause);
+    if (status == FX_UNSUPPORTED && !overwrite) return refuse_newer(&cause, error);
+    const bool owned = status == FX_OK;
     const char *other = owned ? other_owner(&found, &folder->owner) : NULL;
     folder->foreign = folder->holds_back = false;
     if (owned && !other) return FX_OK;
@@ -151,10 +189,6 @@ static fx_status check_owner(folder *folder, bool overwrite, result *const *resu
     if (!obstacle || overwrite) return FX_OK;
     return io_fail(error, FX_INVALID, "%s: it holds %s; choose another folder with -o, or give --overwrite",
                    folder->path, obstacle);
-}
-
-static fx_status write_owner(const folder *folder, fx_error *error) {
-    return write_sealed(inside(folder, "/.fx", "owner"), &folder->owner, sizeof folder->owner, error);
 }
 
 /* Makes the folder of a file with this name in each place that a result passes through. */
@@ -219,31 +253,36 @@ static const char *record_path(const folder *folder, const result *result) {
     return inside(folder, result->waiting ? NEW_RECORDS : RECORDS, result->name);
 }
 
-static void read_record(const folder *folder, result *result) {
-    result->state = read_sealed(record_path(folder, result), &result->record, sizeof result->record);
-    if (result->state != RESULT_CURRENT) result->record = (record){0};
-    if (result->state == RESULT_CURRENT && result->record.key != result->key) result->state = RESULT_STALE;
+/* It fails only if the record is a later release's, which then counts as stale. */
+static fx_status read_record(const folder *folder, result *result, fx_error *error) {
+    const fx_status status = load_record(record_path(folder, result), &result->record, error);
+    result->state = status == FX_STREAM_FAILED ? RESULT_ABSENT : RESULT_DAMAGED;
+    if (status == FX_UNSUPPORTED) result->state = RESULT_STALE;
+    if (status == FX_OK) result->state = result->record.key == result->key ? RESULT_CURRENT : RESULT_STALE;
+    return status == FX_UNSUPPORTED ? status : FX_OK;
 }
 
-void folder_look_up(const folder *folder, result *found, bool afresh) {
+fx_status folder_look_up(const folder *folder, result *found, bool afresh, fx_error *error) {
+    fx_error cause;
     found->waiting = false;
-    read_record(folder, found);
+    if (read_record(folder, found, &cause) != FX_OK && !afresh) return refuse_newer(&cause, error);
     if (afresh && found->state != RESULT_ABSENT) found->state = RESULT_STALE;
-    if (found->state == RESULT_CURRENT) return;
+    if (found->state == RESULT_CURRENT) return FX_OK;
     result unpublished = *found;
     unpublished.waiting = true;
-    read_record(folder, &unpublished);
+    read_record(folder, &unpublished, NULL);
     if (unpublished.state == RESULT_CURRENT) *found = unpublished;
+    return FX_OK;
 }
 
 bool folder_peek(const char *path, const char *name, record *record) {
-    return read_sealed(pool_text("%s%s/%s", path, RECORDS, name), record, sizeof *record) == RESULT_CURRENT;
+    return load_record(pool_text("%s%s/%s", path, RECORDS, name), record, NULL) == FX_OK;
 }
 
 void folder_adopt(const folder *folder, result *result) {
     result->waiting = false;
-    read_record(folder, result);
-    if (result->state == RESULT_STALE) result->key = result->record.key;
+    if (read_record(folder, result, NULL) == FX_OK && result->state == RESULT_STALE)
+        result->key = result->record.key;
 }
 
 void folder_verify(const folder *folder, result *result) {
@@ -274,7 +313,7 @@ fx_status folder_add(folder *folder, result *result, fx_error *error) {
     const double hashing = cli_clock() - began;
     record->seconds += hashing;
     record->writing += hashing;
-    if (status == FX_OK) status = write_sealed(record_path(folder, result), record, sizeof *record, error);
+    if (status == FX_OK) status = write_record(record_path(folder, result), record, error);
     if (status != FX_OK) return status;
     result->state = RESULT_CURRENT;
     return folder->holds_back ? FX_OK : publish(folder, result, error);
@@ -302,7 +341,7 @@ static int compare_names(const void *a, const void *b) {
 static bool is_kept(const folder *folder, const keepers *keep, result *file) {
     result **known = bsearch(&file, keep->results, keep->count, sizeof(result *), compare_names);
     if (known && (*known)->state == RESULT_CURRENT) return true;
-    read_record(folder, file);
+    read_record(folder, file, NULL);
     for (size_t i = 0; i < keep->task_count && file->state != RESULT_DAMAGED; i++) {
         if (file->record.task == keep->tasks[i]) return true;
     }
@@ -402,7 +441,7 @@ static fx_status remove_if_stale(const folder *folder, result *found, fx_error *
     const bool was_stale = found->state == RESULT_STALE;
     result published = *found;
     published.waiting = false;
-    read_record(folder, &published);
+    read_record(folder, &published, NULL);
     if (!was_stale && published.state != RESULT_STALE) return FX_OK;
     found->state = RESULT_ABSENT;
     return folder_remove(folder, &published, error);

@@ -28,7 +28,7 @@ typedef struct record {
     double crowd;      /* how many results were being made at once; 0 is 1 */
     double memory;     /* bytes: the most that its cluster's solvers, or else the process, had held */
     double cell_size;  /* m, of its cluster or its element then, or 0 */
-    double figures[RECORD_FIGURES]; /* the task's own */
+    double figures[RECORD_FIGURES]; /* the task's own, which are stored by their places in its list */
 } record;
 
 typedef enum result_state {
@@ -87,8 +87,9 @@ fx_status folder_claim(folder *folder, const char *part, fx_error *error);
    gives up the claim. Both of these do nothing unless the use is FOLDER_PART. */
 fx_status folder_finish_part(folder *folder, result *const *results, size_t count, fx_error *error);
 
-/* Sets the result's state from its record. With `afresh`, whatever is published counts as stale. */
-void folder_look_up(const folder *folder, result *result, bool afresh);
+/* Sets the result's state from its record. With `afresh`, whatever is published counts as stale; without,
+   a later release's record is refused. */
+fx_status folder_look_up(const folder *folder, result *result, bool afresh, fx_error *error);
 /* Reads the record of a published file in another run's folder. False if it has none. */
 bool folder_peek(const char *path, const char *name, record *record);
 /* Gives a result the key of its published file, if there is one, so that the file counts as current. */

@@ -1,6 +1,9 @@
 /* hash.h - 64-bit hashes that tell whether a setting or a file has changed. They are not cryptographic.
 
-Each function adds something to the hash that it is given. Start from 0. */
+Each function adds something to the hash that it is given. Start from 0.
+
+Keys must come out the same in later releases. So hash a struct field by field, and one of our own enums by its name:
+a release may add a field or a choice. hash_bytes is for arrays of numbers, and of vectors, poses and boxes. */
 
 #ifndef HASH_H_INCLUDED
 #define HASH_H_INCLUDED

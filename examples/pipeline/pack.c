@@ -1,11 +1,10 @@
 #include "pack.h"
 
 #include "cli.h"
+#include "stored.h"
 #include <string.h>
 
-#define MAGIC "fx pack 2\n"
-
-/* After the magic comes each part, after its size. Geometry is the counts of points and triangles, the power of ten
+/* After the stamp comes each part, after its size. Geometry is the counts of points and triangles, the power of ten
    that is near a cell, a bit for each of these columns that is there, their values, and the triangles' corners. */
 static const struct {
     const char *name;
@@ -115,7 +114,7 @@ void pack_put_mesh(io_bytes *part, const fx_mesh *mesh, float cell_size) {
 
 fx_status pack_write(const char *path, io_bytes *parts, size_t count, fx_error *error) {
     io_bytes file = {0};
-    io_bytes_append(&file, MAGIC, strlen(MAGIC));
+    io_bytes_append(&file, stored_stamp(STORED_PACK).text, STAMP_SIZE);
     for (io_bytes *part = parts; part < parts + count; part++) {
         put(&file, part->size);
         io_bytes_append(&file, part->data, part->size);
@@ -181,15 +180,18 @@ static void get_column(reader *r, const fx_column *column, size_t count, double 
 
 static fx_status check(const reader *r, fx_error *error) {
     if (!r->damaged) return FX_OK;
-    return io_fail(error, FX_DAMAGED, "%s: it is damaged, or from another version of fx; delete it", r->path);
+    return io_fail(error, FX_DAMAGED, "%s: it is damaged; delete it", r->path);
 }
 
 /* The file then ends where that part does. */
 static fx_status open_part(reader *r, size_t part, fx_error *error) {
     fx_status status = io_read_file(r->path, &r->file, error);
     if (status != FX_OK) return status;
-    size_t end = strlen(MAGIC);
-    r->damaged = r->file.size < end || memcmp(r->file.data, MAGIC, end) != 0;
+    fx_error cause;
+    status = stored_check(STORED_PACK, r->file.data, r->file.size, &cause);
+    if (status == FX_UNSUPPORTED) return io_fail(error, status, "%s: %s", r->path, cause.text);
+    r->damaged = status != FX_OK;
+    size_t end = STAMP_SIZE;
     for (size_t i = 0; i <= part && !r->damaged; i++) {
         r->at = end;
         const uint64_t size = get(r);
@@ -220,6 +222,7 @@ fx_status pack_extract(const char *path, size_t part, const char *to, fx_error *
 static fx_status get_columns(reader *r, fx_points *points, fx_error *error) {
     const int64_t cell_power = (int64_t)get(r);
     const uint64_t present = get(r);
+    r->damaged |= present >> COUNT_OF(columns) != 0;
     for (size_t c = 0; c < COUNT_OF(columns); c++) {
         if (!(present >> c & 1)) continue;
         fx_column column = fx_column_of(columns[c].name, columns[c].type, columns[c].components);

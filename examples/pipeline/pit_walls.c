@@ -121,7 +121,7 @@ static void measure_room(const world *world, pit *pit, const fx_scene *scene) {
         pit->room[column] = plan.states[column] == LAND ? 0 : FX_FAR;
     chamfer(&plan, pit->cell_size, pit->room);
     chamfer(&plan, pit->cell_size, pit->room);
-    pit->key = hash_bytes(pit->key, plan.states, count);
+    pit->key = hash_bytes(pit->key, pit->room, count * sizeof *pit->room);
 }
 
 fx_status pit_stop_at_walls(world *world, fx_error *error) {

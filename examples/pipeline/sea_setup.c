@@ -186,6 +186,13 @@ fx_foam_desc sea_foam_settings(const sea_setup *setup, const fx_sea *sea, int fr
 
 /* ==== A step ========================================================================================== */
 
+static uint64_t hash_place(uint64_t hash, const hull_place *place) {
+    const fx_vec3 points[] = {place->position, place->box.lo, place->box.hi};
+    const fx_pose poses[] = {place->drive, place->move};
+    hash = hash_bytes(hash_bytes(hash, points, sizeof points), poses, sizeof poses);
+    return hash_number(hash_number(hash, place->heading), place->speed);
+}
+
 uint64_t sea_hash(uint64_t hash, const sea_setup *setup, int frame) {
     const world *world = setup->world;
     const shot *shot = world->shot;
@@ -198,7 +205,7 @@ uint64_t sea_hash(uint64_t hash, const sea_setup *setup, int frame) {
     hash = hash_word(hash_number(hash, shot->output->half), world->hull->meshes.asset->contents);
     hash = hash_bytes(hash, world->hull->body.parts, world->hull->body.count * sizeof(size_t));
     hash = hash_bytes(hash, world->hull->loose.parts, world->hull->loose.count * sizeof(size_t));
-    hash = hash_bytes(hash, hull_at(world->hull, frame - 1), 2 * sizeof(hull_place));
+    hash = hash_place(hash_place(hash, hull_at(world->hull, frame - 1)), hull_at(world->hull, frame));
     return props_hash(hash, &setup->props, frame);
 }
 

@@ -4,6 +4,7 @@
 #include "../io/io_sequence.h"
 #include "hash.h"
 #include "pool.h"
+#include "stored.h"
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -192,27 +193,41 @@ fx_status sequence_record(const sequence *sequence, const sequence_file *file, u
     sequence_seal seal = {settings, key};
     fx_status status = hash_file(file->output, &seal.contents, error);
     if (status == FX_OK) status = make_folder_of(path, error);
-    return status == FX_OK ? io_write_file(path, &seal, sizeof seal, error) : status;
+    if (status != FX_OK) return status;
+    stored record = {0};
+    stored_put(&record, seal.settings);
+    stored_put(&record, seal.contents);
+    return stored_write(&record, STORED_SEQUENCE, path, error);
 }
 
-static bool read_record(const sequence *sequence, const sequence_file *file, sequence_seal *seal) {
-    FILE *record = fopen(record_path(sequence, file), "rb");
-    if (!record) return false;
-    const bool whole = fread(seal, sizeof *seal, 1, record) == 1;
-    fclose(record);
-    return whole;
+static fx_status read_record(const sequence *sequence, const sequence_file *file, sequence_seal *seal,
+                             fx_error *error) {
+    stored record;
+    const fx_status status = stored_read(&record, STORED_SEQUENCE, record_path(sequence, file), error);
+    seal->settings = stored_get(&record);
+    seal->contents = stored_get(&record);
+    stored_free(&record);
+    return status;
+}
+
+fx_status sequence_check_record(const sequence *sequence, const sequence_file *file, fx_error *error) {
+    sequence_seal seal;
+    fx_error cause;
+    if (read_record(sequence, file, &seal, &cause) != FX_UNSUPPORTED) return FX_OK;
+    return io_fail(error, FX_UNSUPPORTED, "%s; use that release, or choose another name with -o", cause.text);
 }
 
 bool sequence_has_settings(const sequence *sequence, const sequence_file *file, uint64_t settings) {
     sequence_seal seal;
     file_id unused;
-    return identify(file->output, &unused) && read_record(sequence, file, &seal) && seal.settings == settings;
+    return identify(file->output, &unused) && read_record(sequence, file, &seal, NULL) == FX_OK &&
+           seal.settings == settings;
 }
 
 bool sequence_has_key(const sequence *sequence, const sequence_file *file, uint64_t key) {
     sequence_seal seal;
-    return read_record(sequence, file, &seal) && hash_file(file->output, &key, NULL) == FX_OK &&
-           key == seal.contents;
+    return read_record(sequence, file, &seal, NULL) == FX_OK &&
+           hash_file(file->output, &key, NULL) == FX_OK && key == seal.contents;
 }
 
 /* ==== Progress ======================================================================================== */

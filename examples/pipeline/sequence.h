@@ -47,6 +47,8 @@ const char *sequence_side_path(const sequence *sequence, const char *extension);
    the settings, and one of the file's bytes with its own key. Runs on different frames can share the folder. */
 fx_status sequence_record(const sequence *sequence, const sequence_file *file, uint64_t settings,
                           uint64_t key, fx_error *error);
+/* Refuses a record that a later release wrote. */
+fx_status sequence_check_record(const sequence *sequence, const sequence_file *file, fx_error *error);
 /* Whether the output is there, and recorded with these settings. This is quick. */
 bool sequence_has_settings(const sequence *sequence, const sequence_file *file, uint64_t settings);
 /* Whether it was recorded with this key, and has not changed since. */

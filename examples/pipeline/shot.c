@@ -516,11 +516,18 @@ static uint64_t hash_list(uint64_t hash, const curve *list) {
     return hash_word(hash, list->count);
 }
 
+/* By its word, so that a release may add others before it. */
+static uint64_t hash_choice(uint64_t hash, const shot_key *key, int choice) {
+    const char *word = key->units;
+    for (; choice > 0; choice--) word += strcspn(word, "|") + 1;
+    return hash_bytes(hash, word, strcspn(word, "|"));
+}
+
 static uint64_t hash_value(uint64_t hash, const shot_key *key, const void *field, double frame) {
     switch (key->type) {
     case KEY_NUMBER:
     case KEY_WHOLE: return hash_number(hash, *(const double *)field);
-    case KEY_CHOICE: return hash_number(hash, *(const int *)field);
+    case KEY_CHOICE: return hash_choice(hash, key, *(const int *)field);
     case KEY_TEXT: return hash_text(hash, *(const char *const *)field);
     case KEY_FILE: return hash;
     case KEY_KEYED:
@@ -542,4 +549,9 @@ uint64_t shot_hash(uint64_t hash, const section *section, double frame) {
             sum += own;
     }
     return hash_word(hash_text(hash, section_types[section->kind].name), sum);
+}
+
+uint64_t shot_hash_key(uint64_t hash, const section *section, const char *name) {
+    const shot_key *key = find_key(section->kind, name);
+    return hash_value(hash, key, (const char *)section + key->offset, 0);
 }

@@ -155,6 +155,8 @@ fx_status shot_fail(fx_error *error, const section *section, const char *key, co
 
 /* Adds a section's values at one frame. Keys that the table calls unhashed count through what comes of them. */
 uint64_t shot_hash(uint64_t hash, const section *section, double frame);
+/* Adds one of its keys, which cannot be keyed over frames. */
+uint64_t shot_hash_key(uint64_t hash, const section *section, const char *key);
 
 void shot_print_keys(void);
 

@@ -147,7 +147,7 @@ void assemble_key(run *run) {
     for (size_t i = 0; i < run->elements.count; i++) key = hash_results(key, &run->simulations[i].caches);
     for (size_t i = 0; i < run->wanted; i++) {
         preview_camera view = camera_at(&run->camera, world->start + (int)i);
-        key = hash_bytes(key, &view, sizeof view);
+        key = camera_hash(key, &view);
     }
     for (const guess *each = world->guesses; each; each = each->next) key = hash_text(key, each->value);
     key = shot_hash(hash_results(key, &run->set), &world->shot->preview->head, 0);

@@ -154,7 +154,7 @@ void preview_key(run *run) {
     for (size_t i = 0; i < run->pictures.count; i++) {
         preview_scene scene = preview_setting(run, run->world.start + (int)i);
         uint64_t key = hash_number(hash_number(shared, scene.width), scene.height);
-        key = hash_bytes(hash_vector(key, fx_d3_from(scene.sun)), &scene.camera, sizeof scene.camera);
+        key = camera_hash(hash_vector(key, fx_d3_from(scene.sun)), &scene.camera);
         for (size_t k = 0; k < run->elements.count; k++) {
             const simulation *each = &run->simulations[k];
             if (!each->element->kind->look) continue;

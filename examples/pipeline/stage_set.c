@@ -130,7 +130,7 @@ void set_plan(run *run) {
     if (count) run->set.results[0].name = "set.usda";
 }
 
-static uint64_t hash_motion(uint64_t hash, const run *run, int frame) {
+static uint64_t hash_moves(uint64_t hash, const run *run, int frame) {
     const hull *hull = run->world.hull;
     if (hull) hash = hash_bytes(hash, &hull_at(hull, frame)->drive, sizeof(fx_pose));
     for (const shot_prop *each = preview_props(run, frame); each; each = each->pick.head.next) {
@@ -144,17 +144,13 @@ void set_key(run *run) {
     if (run->set.count == 0) return;
     const world *world = &run->world;
     const preview_scene scene = preview_setting(run, world->start);
-    const double numbers[] = {world->start,
-                              (double)run->wanted,
-                              scene.ground,
-                              scene.plane_height,
-                              scene.exposure,
-                              world->subject_size,
-                              world->hull && world->shot->output->usd};
+    const double numbers[] = {world->start,   (double)run->wanted, scene.plane_height,
+                              scene.exposure, world->subject_size, world->hull && world->shot->output->usd};
     uint64_t key = hash_text(preview_hash_scenery(world), world->shot->preview->hide);
+    key = shot_hash_key(key, &world->shot->preview->head, "ground");
     key = hash_vector(hash_bytes(key, numbers, sizeof numbers), fx_d3_from(scene.sun));
     if (world->pit) key = hash_bytes(hash_word(key, world->pit->key), &world->pit->pose, sizeof(fx_pose));
-    for (size_t i = 0; i <= run->wanted; i++) key = hash_motion(key, run, world->start + (int)i);
+    for (size_t i = 0; i <= run->wanted; i++) key = hash_moves(key, run, world->start + (int)i);
     run->set.results[0].key = key;
 }
 

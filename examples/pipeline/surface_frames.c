@@ -44,12 +44,14 @@ static fx_status find_key(const meshing *self, size_t index, uint64_t *key, fx_e
 }
 
 /* A lone file is always made again. An input that cannot be read is reported when the work reaches it. */
-static void find_stale(meshing *self) {
+static fx_status find_stale(meshing *self, fx_error *error) {
     const surface_output *output = &self->job->output;
     const sequence *files = &output->sequence;
     cli_progress progress = cli_progress_begin("checking");
     self->stale = pool_array(files->count, sizeof *self->stale);
     for (size_t i = output->first; i < output->end; i++) {
+        const fx_status status = sequence_check_record(files, &files->files[i], error);
+        if (status != FX_OK) return status;
         uint64_t key = 0;
         fx_error ignored;
         self->stale[i] =
@@ -59,6 +61,7 @@ static void find_stale(meshing *self) {
                             (double)(i + 1 - output->first) / (double)(output->end - output->first),
                             files->files[i].output);
     }
+    return FX_OK;
 }
 
 /* ==== Progress ======================================================================================== */
@@ -184,12 +187,13 @@ static void warn_of_leftovers(const meshing *self, const bool *current) {
 
 fx_status frames_update(surface_job *job, fx_error *error) {
     const surface_output *output = &job->output;
-    meshing self = {.job = job, .settings = hash_word(plan_hash(&job->plan), output->format)};
+    meshing self = {.job = job,
+                    .settings = hash_text(plan_hash(&job->plan), output_extension(output->format))};
     self.settings = solids_hash_settings(&job->solids, tags_hash_settings(&job->tags, self.settings));
-    find_stale(&self);
+    fx_status status = find_stale(&self, error);
+    if (status != FX_OK) return status;
     self.progress = sequence_progress_begin("surface", &output->sequence, self.stale);
     job->plan.desc.host.progress = (fx_progress){report_progress, &self};
-    fx_status status = FX_OK;
     for (size_t i = output->first; i < output->end && status == FX_OK; i++) {
         if (self.stale[i]) status = update_frame(&self, i, error);
         self.written += self.stale[i];

@@ -19,6 +19,10 @@ surface_format output_format(const char *path) {
     return format;
 }
 
+const char *output_extension(surface_format format) {
+    return formats[format].extension;
+}
+
 /* ==== Names =========================================================================================== */
 
 static fx_status find_range(surface_output *output, const surface_options *options, const feed *particles,

@@ -9,6 +9,7 @@
 typedef enum surface_format { FORMAT_PLY, FORMAT_OBJ, FORMAT_USD, FORMAT_VDB, FORMAT_UNKNOWN } surface_format;
 
 surface_format output_format(const char *path);
+const char *output_extension(surface_format format);
 
 typedef struct surface_output {
     surface_format format;

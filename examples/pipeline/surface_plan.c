@@ -181,6 +181,10 @@ fx_status plan_make(const surface_options *options, feed *particles, surface_pla
                                                         : status;
 }
 
+static uint64_t hash_look(uint64_t hash, const fx_surface_look *look) {
+    return hash_number(hash_number(hash_number(hash, look->scale), look->influence), look->smoothing);
+}
+
 uint64_t plan_hash(const surface_plan *plan) {
     const fx_surface_desc *desc = &plan->desc;
     const surface_space *space = &plan->space;
@@ -189,7 +193,7 @@ uint64_t plan_hash(const surface_plan *plan) {
                               desc->own_radii,  desc->fix_blobs,     desc->slow_speed,
                               desc->fast_speed, (float)desc->window, (float)space->up_axis};
     uint64_t hash = hash_bytes(0, settings, sizeof settings);
-    hash = hash_bytes(hash_bytes(hash, &desc->look, sizeof desc->look), &desc->fast, sizeof desc->fast);
+    hash = hash_look(hash_look(hash, &desc->look), &desc->fast);
     hash =
         hash_number(hash_number(hash_vector(hash, space->origin), space->metres_per_unit), space->frame_rate);
     const char *const texts[] = {names->velocity, names->radius, names->id, names->carry, names->linear};

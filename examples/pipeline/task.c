@@ -64,7 +64,8 @@ fx_status task_survey(task *task, folder *folder, bool afresh, fx_error *error) 
     for (size_t i = 0; i < task->count; i++) {
         result *each = &task->results[i];
         if (task->locked) keep_published(task, folder, each);
-        folder_look_up(folder, each, afresh && !task->locked);
+        const fx_status status = folder_look_up(folder, each, afresh && !task->locked, error);
+        if (status != FX_OK) return status;
         if (i < task->wanted) verify(task, folder, each);
         if (each->state == RESULT_STALE || each->waiting) folder->holds_back = true;
     }

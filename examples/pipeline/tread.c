@@ -160,6 +160,11 @@ static uint64_t hash_settings(const fx_marks_desc *desc, const fx_affine *to_fil
                       sizeof(float) * (size_t)pattern->width * (size_t)pattern->height);
 }
 
+static uint64_t hash_soil(const fx_soil *soil) {
+    const float numbers[] = {soil->rut, soil->print, soil->berm, soil->albedo, soil->specular};
+    return hash_bytes(0, numbers, sizeof numbers);
+}
+
 /* The header's refusal of a texel size ends with one that fits, which is put in terms of the shot's key. */
 static fx_status blame(const tread *tread, fx_status status, fx_error *error) {
     const shot_tread *keys = tread->keys;
@@ -196,7 +201,7 @@ static fx_status make_marks(tread *tread, fx_error *error) {
     tread->set = (io_mark_set){"tiles/tread", fit_soil(tread), assets_local_to_input(&world->assets),
                                tread->info->start};
     tread->bake_key = hash_settings(&desc, &tread->set.to_file);
-    tread->soil_key = hash_bytes(0, &tread->set.soil, sizeof tread->set.soil);
+    tread->soil_key = hash_soil(&tread->set.soil);
     return FX_OK;
 }
 

@@ -139,11 +139,13 @@ static fx_status usd_write(element *element, const char *path, double *figures, 
 /* The world's key stands for the ground. */
 static uint64_t usd_hash(const element *element, uint64_t hash, int frame) {
     const tread *tread = ((const tread_element *)element)->tread;
-    const double numbers[] = {tread->world->start, tread->last_frame,  tread->soil,
-                              lift_of(tread),      is_over_set(tread), tread->keys->raw};
+    const double numbers[] = {tread->world->start, tread->last_frame, lift_of(tread), is_over_set(tread),
+                              tread->keys->raw};
     const uint64_t keys[] = {tread->world->key, tread->ribbons_key, tread->bake_key, tread->soil_key};
     const pit *pit = tread->world->pit;
     (void)frame;
+    hash = shot_hash_key(shot_hash_key(hash, &tread->keys->head, "ground"),
+                         &tread->world->shot->preview->head, "ground");
     if (pit) hash = hash_bytes(hash_word(hash, pit->key), &pit->pose, sizeof pit->pose);
     return hash_bytes(hash_bytes(hash, numbers, sizeof numbers), keys, sizeof keys);
 }
