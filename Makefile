@@ -30,7 +30,7 @@ programs: $(BUILD)/fx $(EXAMPLES)
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) $(CPPFLAGS) $(if $(filter examples/0% examples/1% examples/2%,$<),-DFX_PREBUILT) -MMD -MP -c $< -o $@
+	$(CC) $(FLAGS) $(CPPFLAGS) $(if $(filter $(EXAMPLES),$(BUILD)/$(notdir $*)),-DFX_PREBUILT) -MMD -MP -c $< -o $@
 
 link = $(CC) $(FLAGS) $(LDFLAGS) $^ -lm -o $@
 $(BUILD)/fx: $(call objects,$(wildcard examples/pipeline/*.c)) $(LIBRARY)

@@ -1,7 +1,7 @@
 /* A ball plunges into a tank. The idea: a liquid needs no particles; its surface can be the zero of a signed distance,
 which the flow carries, and which parts and joins by itself.
 
-    cc -O2 examples/18_level_set.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/20_level_set.c -lm && ./a.out [FOLDER]
 
 It writes plunge.0004.png, plunge.0008.png ... Add -fopenmp for threads. */
 

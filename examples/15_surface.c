@@ -1,7 +1,7 @@
 /* A splash as particles, and as a surface. The idea: slow liquid wants wide smoothing and fast liquid none, so each
 gets a field of its own, and the two are joined in one mesh.
 
-    cc -O2 examples/11_surface.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/15_surface.c -lm && ./a.out [FOLDER]
 
 It writes surface.png: the particles, one look for all of them, and slow and fast. Add -fopenmp for threads. */
 

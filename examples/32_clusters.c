@@ -2,7 +2,7 @@
 give each cluster its share of what is emitted, and add the results. Any cluster can then run on another machine,
 at another resolution, or again by itself.
 
-    cc -O2 examples/29_clusters.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/32_clusters.c -lm && ./a.out [FOLDER]
 
 It writes clusters.png, with each cluster's dust in a colour of its own. Add -fopenmp for threads. */
 

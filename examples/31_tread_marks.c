@@ -1,7 +1,7 @@
 /* Tread marks from an animation alone. A car launches with wheelspin, drifts and brakes. The idea: ribbons record
 where each tyre touched and how it slipped, and any window of the ground can then be baked at any moment.
 
-    cc -O2 examples/28_tread_marks.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/31_tread_marks.c -lm && ./a.out [FOLDER]
 
 It writes the track from above as marks.dirt.png, marks.sand.png and marks.asphalt.png. */
 

@@ -1,7 +1,7 @@
 /* A foam ring falls, squashes and wobbles. The idea: a few rigid bodies in a mesh of springs look soft once they
 drive the real geometry as bones. The bodies are on the left, and the skin that they move is on the right.
 
-    cc -O2 examples/22_squishy.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/24_squishy.c -lm && ./a.out [FOLDER]
 
 It writes squishy.0002.png, squishy.0004.png ... */
 

@@ -1,7 +1,7 @@
 /* A wave breaks over a rock, and against a wall. The idea: a level set loses whatever is thinner than its cells; so
 that loss flies on as spray, and goes back into the liquid where it lands. Foam is born where the surface is churned.
 
-    cc -O2 examples/19_spray.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/21_spray.c -lm && ./a.out [FOLDER]
 
 It writes spray.0006.png, spray.0012.png ... Add -fopenmp for threads. */
 

@@ -1,7 +1,7 @@
 /* A boat on the open sea. The idea: only the water near the hull needs to be 3D; that region follows the boat, and hands
 its wake on to surface waves, which cost far less.
 
-    cc -O2 examples/20_sea.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/22_sea.c -lm && ./a.out [FOLDER]
 
 It writes sea.0024.png, sea.0048.png ... Add -fopenmp for threads. */
 

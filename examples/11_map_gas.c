@@ -1,7 +1,7 @@
 /* A plume whose state is its characteristic map, and which is bent half way through. The idea: when each cell
 knows where its smoke came from, moving the smoke is as simple as displacing a surface.
 
-    cc -O2 examples/09_map_gas.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/11_map_gas.c -lm && ./a.out [FOLDER]
 
 It writes map.0036.png, and the next frame and a later one after the bend. Add -fopenmp for threads. */
 

@@ -1,6 +1,6 @@
 /* A pool of oil burns. The idea: fuel is one more field, which turns into heat and soot where it is hot enough.
 
-    cc -O2 examples/05_fire.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/02_fire.c -lm && ./a.out [FOLDER]
 
 It writes fire.0012.png, fire.0024.png ... into the folder, or the current one. Add -fopenmp for threads. */
 

@@ -1,7 +1,7 @@
 /* "Make it veer to the right." The idea: an edit follows only the difference that it makes to a finished run, and
 only in a region, which grows with the smoke that has changed.
 
-    cc -O2 examples/08_iterate.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/10_iterate.c -lm && ./a.out [FOLDER]
 
 It writes iterate.0040.png, iterate.0050.png ... with last night's run on the left. Add -fopenmp for threads. */
 

@@ -1,7 +1,7 @@
 /* A plastic bag blows along the ground. The idea: the bag is a shell of thin plates, and each feels the wind only on
 its broad side. So it sails, stalls and tumbles, with no air simulated.
 
-    cc -O2 examples/23_bag.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/25_bag.c -lm && ./a.out [FOLDER]
 
 It writes bag.0024.png, bag.0048.png ... Each shows the last second, as a strobe would. */
 

@@ -1,7 +1,7 @@
 /* A wheel spins up on gravel. The idea: an emitter says only how many, where and how fast, so what feeds dust to a gas
 can as well throw rigid stones. Here one is made from the tread's slip; fx_tread.h makes them from a car's animation.
 
-    cc -O2 examples/26_stones.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/28_stones.c -lm && ./a.out [FOLDER]
 
 It writes stones.0008.png, stones.0016.png ... */
 

@@ -1,7 +1,7 @@
 /* A jittering drop in flight, meshed frame by frame and with blending. The idea: noise differs from frame to frame
 and the shape does not, so a mean over frames, taken along the flow, leaves the shape.
 
-    cc -O2 examples/12_coherence.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/16_coherence.c -lm && ./a.out [FOLDER]
 
 It writes coherence.png, with every frame of the flight: unblended behind, and blended in front. */
 

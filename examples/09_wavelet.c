@@ -1,7 +1,7 @@
 /* A coarse plume, and the same plume with wavelet turbulence. The idea: approve the motion on a cheap grid, and
 add the eddies that it was too coarse for afterwards.
 
-    cc -O2 examples/07_wavelet.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/09_wavelet.c -lm && ./a.out [FOLDER]
 
 It writes wavelet.0016.png, wavelet.0032.png ... with the coarse smoke on the left. Add -fopenmp for threads. */
 

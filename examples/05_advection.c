@@ -1,6 +1,6 @@
 /* One plume in every advection scheme. The idea: the less energy a scheme loses, the more eddies it keeps.
 
-    cc -O2 examples/04_advection.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/05_advection.c -lm && ./a.out [PICTURE.png]
 
 From the left: semi-Lagrangian, MacCormack, QUICK, FLIP and reflection. There is no confinement or added
 turbulence, so every swirl is the scheme's own. The domain is one cell thick, which makes it 2D. */

@@ -1,7 +1,7 @@
 /* Wind through a thicket of balls, by Iterated Orthogonal Projections. The idea: the stages are public, so a few
 lines make a solver of your own; and a multigrid cycle that knows nothing of solids learns of them by repetition.
 
-    cc -O2 examples/06_iop.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/07_iop.c -lm && ./a.out [FOLDER]
 
 It writes iop.png: the speed of the flow after 1, 4, 16 and 64 rounds, from the top. The balls grow dark. */
 

@@ -1,6 +1,6 @@
 /* One plume, simulated by three processes. The idea: each holds a slab, and two callbacks join them.
 
-    cc -O2 examples/10_slabs.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/12_slabs.c -lm && ./a.out [FOLDER]
 
 Each process draws its own cells, as slab.0.png (the lowest) to slab.2.png; stacked, they make one picture.
 The processes here are forked and talk through pipes. mpi/slabs.c does the same over MPI. */

@@ -2,7 +2,7 @@
 splashes, keeps its ruts, and costs nothing where it lies. Its mesh is shaded by the particles' hardness, cell and
 rest position, and clumps ride on it.
 
-    cc -O2 examples/16_mud.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/18_mud.c -lm && ./a.out [FOLDER]
 
 It writes mud.0000.png, mud.0004.png ... Add -fopenmp for threads. */
 

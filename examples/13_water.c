@@ -1,7 +1,7 @@
 /* A dam breaks against a pillar. The idea: particles carry the liquid and its detail, and a grid round them keeps it
 from being squeezed.
 
-    cc -O2 examples/14_water.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/13_water.c -lm && ./a.out [FOLDER]
 
 It writes water.0006.png, water.0012.png ... Add -fopenmp for threads. */
 

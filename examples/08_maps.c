@@ -1,6 +1,6 @@
 /* A vortex winds up a chequerboard, three ways. The idea: move the map, not the field, and edges stay sharp.
 
-    cc -O2 examples/03_maps.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/08_maps.c -lm && ./a.out [PICTURE.png]
 
 Left: advection on the coarse grid. Middle: gridless advection, which traces each pixel through every step.
 Right: SELMA, which keeps the traces' ends on the coarse grid, and reads a pixel in one step. */

@@ -1,7 +1,7 @@
 /* A thread of honey coils. The idea: a free surface bears no stress, so a thick liquid can turn without being sheared,
 and buckles as a rope does.
 
-    cc -O2 examples/15_coil.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/14_coil.c -lm && ./a.out [FOLDER]
 
 It writes coil.0012.png, coil.0024.png ... Add -fopenmp for threads. */
 

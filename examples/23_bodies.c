@@ -1,7 +1,7 @@
 /* A weight on a chain knocks down a wall. The idea: bodies and joints are plain descriptions that are added to a world.
 The wall sleeps until it is struck, and the chain is only ball joints.
 
-    cc -O2 examples/21_bodies.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/23_bodies.c -lm && ./a.out [FOLDER]
 
 It writes bodies.0006.png, bodies.0012.png ... */
 

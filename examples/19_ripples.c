@@ -1,7 +1,7 @@
 /* A ripple tank. The idea: small waves need only a height at each place, and each wavelength keeps a speed of its own;
 so a dipper's rings fan out behind two slits, and a boat draws a wedge.
 
-    cc -O2 examples/17_ripples.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/19_ripples.c -lm && ./a.out [PICTURE.png]
 
 The upper tank uses iWave, and the lower eWave. */
 

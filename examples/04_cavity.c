@@ -1,6 +1,6 @@
 /* A sliding lid stirs a box of thick gas. The idea: one cell of depth is 2D, and viscosity is in real units.
 
-    cc -O2 examples/02_cavity.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/04_cavity.c -lm && ./a.out [PICTURE.png]
 
 Stripes of dye wind up into the vortex of the lid-driven cavity, at a Reynolds number of 100. */
 

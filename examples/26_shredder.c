@@ -1,7 +1,7 @@
 /* Boxes go through a shredder. The idea: fast teeth only bat trash away, so a contact callback sticks it to them for a
 moment, and they drag it in. What passes is swapped for shreds that were made beforehand.
 
-    cc -O2 examples/24_shredder.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/26_shredder.c -lm && ./a.out [FOLDER]
 
 It writes shredder.0012.png, shredder.0024.png ... Add -fopenmp for threads. */
 

@@ -1,7 +1,7 @@
 /* A rolling ring falls apart into cubes. The idea: fx_mesh.h turns a mesh into control points and back again, and fx_rbd.h
 moves only those points. When each cube goes is just a column on them, which a front fills in and which you can edit.
 
-    cc -O2 examples/27_derez.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/29_derez.c -lm && ./a.out [FOLDER]
 
 It writes derez.0008.png, derez.0016.png ... Add -fopenmp for threads. */
 

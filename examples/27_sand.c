@@ -1,7 +1,7 @@
 /* A column of sand collapses, and a spinning wheel then cuts through the heap. The idea: friction alone makes loose
 grains stand in a slope, and those that have come to rest sleep until something stirs them.
 
-    cc -O2 examples/25_sand.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/27_sand.c -lm && ./a.out [FOLDER]
 
 It writes sand.0001.png, sand.0007.png ... Add -fopenmp for threads. */
 

@@ -1,7 +1,7 @@
 /* A whirlpool that carries a texture. The idea: a surface is made anew each frame, so whatever must stay with the
 liquid rides on the particles, and is tagged onto the vertices.
 
-    cc -O2 examples/13_texture.c -lm && ./a.out [FOLDER]
+    cc -O2 examples/17_texture.c -lm && ./a.out [FOLDER]
 
 It writes texture.0000.png, texture.0012.png ... On the left, a chequer by rest coordinates winds up without end. In
 the middle, it is projected again at each key frame, and cross-faded. On the right is the density of foam. */
