@@ -51,7 +51,7 @@ PAPERS
 
 CONTENTS
     1 Tracing (private)   2 Sampling (private)   3 Schemes (private)   4 The advection stage
-    5 QUICK   6 Particle transfers   7 Gridless advection   8 SELMA   9 Wavelet turbulence
+    5 QUICK   6 Particle transfers   7 Gridless advection   8 SELMA   9 Wavelet turbulence   10 Sweetening
 
 The licence is at the end of the file. */
 
@@ -256,6 +256,64 @@ FX_LINKAGE const fx_grid *fx_wavelet_velocity(const fx_wavelet *wavelet);
 FX_LINKAGE fx_status fx_wavelet_save(const fx_wavelet *wavelet, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *host, fx_wavelet **wavelet,
                                      fx_error *error);
+
+/* ==== 10 Sweetening =================================================================================== */
+
+#define FX_SWEETEN_STEP_LIMIT 32
+#define FX_SWEETEN_STRENGTH_LIMIT 100
+
+typedef enum fx_sweeten_method {
+    FX_SWEETEN_GRIDLESS, /* each fine cell is traced back through the frame's eddies */
+    FX_SWEETEN_SELMA,  /* likewise, but through a map of half the cell size, which makes finer cells cheap */
+    FX_SWEETEN_WAVELET /* fine fields go on from frame to frame, with eddies too small for the grid */
+} fx_sweeten_method;
+
+/* The three methods above, tuned, for the frames of a finished gas. Lengths may be in any one unit, with velocities in
+   that unit a second. */
+typedef struct fx_sweeten_desc {
+    uint32_t cookie;
+    fx_domain domain; /* the coarse simulation's; must be set */
+    fx_sweeten_method method;
+    /* m, of the results: up to 4 coarse cells, and for wavelet turbulence at least a 16th of one. 0 is half of one, or
+       for that a quarter. */
+    float cell_size;
+    int steps;        /* of each trace, or of wavelet turbulence on its first frame; more draw finer wisps */
+    float strength;   /* scales the detail */
+    float frame_rate; /* frames a second */
+    bool noise;       /* adds swirls to the velocity */
+    uint32_t seed;
+    fx_host host;
+} fx_sweeten_desc;
+
+typedef struct fx_sweeten_report {
+    float travel; /* coarse cells that the eddies move a field, in root mean square; under 0.3 hardly shows */
+} fx_sweeten_report;
+
+typedef struct fx_sweetener fx_sweetener;
+
+FX_LINKAGE fx_sweeten_desc fx_sweeten_defaults(void); /* gridless, at 24 frames a second */
+FX_LINKAGE fx_status fx_sweetener_create(const fx_sweeten_desc *desc, fx_sweetener **sweetener,
+                                         fx_error *error);
+FX_LINKAGE void fx_sweetener_destroy(fx_sweetener *sweetener);
+FX_LINKAGE fx_sweeten_desc
+fx_sweetener_describe(const fx_sweetener *sweetener); /* with its cell size filled in */
+
+/* Makes a frame's results from 1 to FX_FIELD_LIMIT centred fields. They and `velocity` (m/s, staggered or not) are on
+   the coarse domain; with a NULL velocity, swirls stand in. Only wavelet turbulence remembers: it goes on from a frame
+   of the same fields that was 1 to 4 earlier, and otherwise starts afresh. Each frame allocates its grids, and one that
+   would need over 16 GiB is refused. A frame that fails leaves no results, and can be tried again. `report` may be
+   NULL. */
+FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, const fx_grid *const *fields,
+                                        size_t count, const fx_grid *velocity, fx_sweeten_report *report,
+                                        fx_error *error);
+/* A result, or NULL: sparse, with its field's channels and background. It lasts until the next frame, and is not
+   saved. */
+FX_LINKAGE const fx_grid *fx_sweetener_field(const fx_sweetener *sweetener, int index);
+
+FX_LINKAGE fx_status fx_sweetener_save(const fx_sweetener *sweetener, const fx_stream *stream,
+                                       fx_error *error);
+FX_LINKAGE fx_status fx_sweetener_load(const fx_stream *stream, const fx_host *host, fx_sweetener **sweetener,
+                                       fx_error *error);
 
 #ifdef __cplusplus
 }
@@ -3265,6 +3323,566 @@ FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *hos
     const fx_status status = fxi_archive_close(&archive, fxi_archive_wavelet(&archive, &loaded));
     if (status == FX_OK) *wavelet = loaded;
     if (status != FX_OK) fx_wavelet_destroy(loaded);
+    return status;
+}
+
+/* ==== 10 Sweetening =================================================================================== */
+
+#define FXI_SWEETEN_FORMAT 1
+#define FXI_SWEETEN_BYTES 17179869184.0 /* 16 GiB */
+#define FXI_SWEETEN_UPSCALE 16          /* the most, of wavelet turbulence */
+#define FXI_SWEETEN_COARSENING 4        /* a cell size past this many coarse cells is a mistake of units */
+#define FXI_SWEETEN_GAP 4               /* frames */
+#define FXI_SWEETEN_MARGIN 4            /* cells round the fields that get a flow */
+#define FXI_SWEETEN_GAIN 2.0f           /* on the eddies, at a strength of 1 */
+/* Cells a frame. With these limits, a wrong unit or a wild cell cannot make the work endless. */
+#define FXI_SWEETEN_EDDY_LIMIT 1.5f
+#define FXI_SWEETEN_WHOLE_LIMIT 16.0f
+#define FXI_SWEETEN_NOISE_PACE 0.18f /* before the gain */
+#define FXI_SWEETEN_NOISE_SIZE 4.0f  /* cells */
+
+struct fx_sweetener {
+    fx_sweeten_desc desc;
+    fx_grid *results[FX_FIELD_LIMIT];
+    fx_wavelet *wavelet;
+    int32_t frame;   /* that the wavelet's fields have reached */
+    bool unfinished; /* that frame failed after they had */
+};
+
+/* The grids of one frame. All but the first have three centred channels, and lie round the fields. */
+enum {
+    FXI_FLOW_MARKS,  /* 1 wherever a field has a value */
+    FXI_FLOW_NOISE,  /* empty if there is none */
+    FXI_FLOW_OWN,    /* the velocity's eddies */
+    FXI_FLOW_EDDIES, /* those two, times the gain. They curl the fields where they are, */
+    FXI_FLOW_WHOLE,  /* whereas the velocity, with the noise, carries them on; only for wavelet turbulence */
+    FXI_FLOW_GRIDS
+};
+
+typedef struct fxi_sweetening fxi_sweetening;
+typedef void fxi_cell_rule(const fxi_sweetening *job, int32_t i, int32_t j, int32_t k, float *values);
+
+struct fxi_sweetening {
+    fx_sweetener *sweetener;
+    const fx_sweeten_desc *desc;
+    const fx_grid *const *fields;
+    size_t count;
+    const fx_grid *velocity; /* or NULL */
+    fx_grid *flow[FXI_FLOW_GRIDS];
+    /* Of the fill that is running. */
+    fxi_cell_rule *rule;
+    const fx_grid *from;
+    fx_grid *to;
+    int32_t frame;
+    float gain, cell_a_frame; /* the second is a speed */
+};
+
+/* ---- Grids made a cell at a time ---- */
+
+/* Empty, sparse and centred. A NULL background is 0. */
+static fx_status fxi_sweeten_grid(const fxi_sweetening *job, const fx_domain *domain, int channels,
+                                  const float *background, fx_grid **grid, fx_error *error) {
+    FXI_TRY(fxi_grid_create_sparse(&job->desc->host, domain, channels, false, 0, grid, error));
+    for (int c = 0; background && c < channels; c++) fxi_grid_set_background(*grid, c, background[c]);
+    return FX_OK;
+}
+
+/* Round the cells of a block that differ from the background. */
+static fx_cells fxi_block_values(const fx_grid *grid, size_t index) {
+    const fx_block block = fx_grid_block(grid, index);
+    fx_cells box = {{0, 0, 0}, {0, 0, 0}};
+    for (int c = 0; c < grid->desc.channels; c++) {
+        FXI_EACH_CELL(block.cells) {
+            const fx_cells cell = {{i, j, k}, {i + 1, j + 1, k + 1}};
+            if (*fx_block_at(&block, c, i, j, k) != grid->desc.background[c]) box = fxi_cells_join(box, cell);
+        }
+    }
+    return box;
+}
+
+/* Stores the cells within `margin` (m) of another grid's values, which reach half a cell when they are interpolated. */
+static fx_status fxi_cover_values(fx_grid *grid, const fx_grid *source, float margin, fx_error *error) {
+    const float size = source->desc.domain.cell_size;
+    for (size_t b = 0; b < fx_grid_block_count(source); b++) {
+        const fx_cells cells = fxi_block_values(source, b);
+        if (fxi_cells_empty(cells)) continue;
+        const fx_bounds wide = fx_bounds_grow(fxi_cells_bounds(cells, 1), 0.5f),
+                        box = fx_bounds_of(fx_v3_scale(wide.lo, size), fx_v3_scale(wide.hi, size));
+        FXI_TRY(
+            fx_grid_activate(grid, fx_domain_cells(&grid->desc.domain, fx_bounds_grow(box, margin)), error));
+    }
+    return FX_OK;
+}
+
+static void fxi_fill_block_by_rule(void *user, size_t index, int worker) {
+    const fxi_sweetening *job = (const fxi_sweetening *)user;
+    const fx_block block = fx_grid_block(job->to, index);
+    (void)worker;
+    FXI_EACH_CELL(block.cells) {
+        float values[FX_CHANNEL_LIMIT] = {0};
+        job->rule(job, i, j, k, values);
+        for (int c = 0; c < job->to->desc.channels; c++) *fx_block_at(&block, c, i, j, k) = values[c];
+    }
+}
+
+static void fxi_fill_by_rule(fxi_sweetening *job, fx_grid *grid, fxi_cell_rule *rule) {
+    job->to = grid;
+    job->rule = rule;
+    fx_parallel_for(&job->desc->host, fx_grid_block_count(grid), fxi_fill_block_by_rule, job);
+}
+
+static void fxi_shift_cell(const fxi_sweetening *job, int32_t i, int32_t j, int32_t k, float *values) {
+    const fx_grid_desc *from = &job->from->desc;
+    for (int c = 0; c < from->channels; c++)
+        values[c] = fx_grid_get(job->from, c, i, j, k) - from->background[c] + job->to->desc.background[c];
+}
+
+/* A copy with another background, and all its values moved by as much. */
+static fx_status fxi_with_background(fxi_sweetening *job, const fx_grid *grid, const float *background,
+                                     fx_grid **made, fx_error *error) {
+    FXI_TRY(fxi_sweeten_grid(job, &grid->desc.domain, grid->desc.channels, background, made, error));
+    FXI_TRY(fxi_cover_values(*made, grid, 0, error));
+    job->from = grid;
+    fxi_fill_by_rule(job, *made, fxi_shift_cell);
+    return FX_OK;
+}
+
+/* An empty grid like `model`, on the results' cells, over the space of a domain. */
+static fx_status fxi_fine_grid(const fxi_sweetening *job, const fx_domain *over, const fx_grid *model,
+                               fx_grid **grid, fx_error *error) {
+    const fx_cells *cells = &over->cells;
+    const fx_vec3 lo = fx_domain_centre(over, cells->lo[0], cells->lo[1], cells->lo[2]),
+                  hi = fx_domain_centre(over, cells->hi[0] - 1, cells->hi[1] - 1, cells->hi[2] - 1);
+    fx_domain fine = fx_domain_unbounded(job->desc->cell_size);
+    fine.cells = fx_domain_cells(&fine, fx_bounds_grow(fx_bounds_of(lo, hi), 0.49f * over->cell_size));
+    fine.origin = over->origin;
+    fine.walls = over->walls;
+    return fxi_sweeten_grid(job, &fine, model->desc.channels, model->desc.background, grid, error);
+}
+
+/* ---- A frame's flow ---- */
+
+static fx_vec3 fxi_centred_vector(const fx_grid *grid, int32_t i, int32_t j, int32_t k) {
+    float v[3];
+    for (int a = 0; a < 3; a++) {
+        v[a] = fx_grid_get(grid, a, i, j, k);
+        if (grid->desc.staggered)
+            v[a] = (v[a] + fx_grid_get(grid, a, i + (a == 0), j + (a == 1), k + (a == 2))) / 2;
+    }
+    return fx_v3(v[0], v[1], v[2]);
+}
+
+static void fxi_mark_cell(const fxi_sweetening *job, int32_t i, int32_t j, int32_t k, float *values) {
+    for (size_t f = 0; f < job->count && values[0] == 0; f++) {
+        const fx_grid *field = job->fields[f];
+        for (int c = 0; c < field->desc.channels; c++) {
+            if (fx_grid_get(field, c, i, j, k) != field->desc.background[c]) values[0] = 1;
+        }
+    }
+}
+
+/* Its limit is smooth, since a kink in the flow would show as a crease. */
+static void fxi_eddy_cell(const fxi_sweetening *job, int32_t i, int32_t j, int32_t k, float *values) {
+    const fx_vec3 sum = fx_v3_add(fxi_centred_vector(job->flow[FXI_FLOW_NOISE], i, j, k),
+                                  fxi_centred_vector(job->flow[FXI_FLOW_OWN], i, j, k)),
+                  eddy = fx_v3_scale(sum, job->gain);
+    const double speed = hypot(hypot((double)eddy.x, (double)eddy.y), (double)eddy.z);
+    const float share = (float)(1 / hypot(1.0, speed / (double)(FXI_SWEETEN_EDDY_LIMIT * job->cell_a_frame)));
+    for (int a = 0; a < 3; a++) values[a] = fx_v3_at(eddy, a) * share;
+}
+
+/* This limit is hard, since the fine fields must keep up with the coarse ones wherever they can. */
+static float fxi_bearable(const fxi_sweetening *job, float speed) {
+    const float limit = FXI_SWEETEN_WHOLE_LIMIT * job->cell_a_frame;
+    return fx_clampf(speed, -limit, limit);
+}
+
+static void fxi_whole_cell(const fxi_sweetening *job, int32_t i, int32_t j, int32_t k, float *values) {
+    const fx_vec3 own = job->velocity ? fxi_centred_vector(job->velocity, i, j, k) : fx_v3(0, 0, 0),
+                  whole = fx_v3_madd(own, fxi_centred_vector(job->flow[FXI_FLOW_NOISE], i, j, k), job->gain);
+    for (int a = 0; a < 3; a++) values[a] = fxi_bearable(job, fx_v3_at(whole, a));
+}
+
+static fx_status fxi_flow_mark(fxi_sweetening *job, fx_error *error) {
+    fx_grid **marks = &job->flow[FXI_FLOW_MARKS];
+    FXI_TRY(fxi_sweeten_grid(job, &job->desc->domain, 1, NULL, marks, error));
+    for (size_t f = 0; f < job->count; f++) FXI_TRY(fxi_cover_values(*marks, job->fields[f], 0, error));
+    fxi_fill_by_rule(job, *marks, fxi_mark_cell);
+    return FX_OK;
+}
+
+/* The noise stays in its place, and changes over about a second. */
+static fx_status fxi_flow_noise(fxi_sweetening *job, fx_error *error) {
+    const fx_sweeten_desc *desc = job->desc;
+    FXI_TRY(fxi_sweeten_grid(job, &desc->domain, 3, NULL, &job->flow[FXI_FLOW_NOISE], error));
+    if (job->velocity && !desc->noise) return FX_OK;
+    fx_swirl swirl = fx_swirl_defaults();
+    swirl.size = FXI_SWEETEN_NOISE_SIZE * desc->domain.cell_size;
+    swirl.speed = FXI_SWEETEN_NOISE_PACE * job->cell_a_frame;
+    swirl.reach = FXI_SWEETEN_MARGIN * desc->domain.cell_size;
+    swirl.phase =
+        (float)(job->frame % 100000) / desc->frame_rate; /* a larger one would lose the cells to rounding */
+    swirl.seed = desc->seed;
+    return fx_swirl_fill(&swirl, job->flow[FXI_FLOW_MARKS], job->flow[FXI_FLOW_NOISE], error);
+}
+
+static fx_status fxi_flow_fill(fxi_sweetening *job, int which, const float *background, fxi_cell_rule *rule,
+                               fx_error *error) {
+    const fx_domain *domain = &job->desc->domain;
+    FXI_TRY(fxi_sweeten_grid(job, domain, 3, background, &job->flow[which], error));
+    FXI_TRY(fxi_cover_values(job->flow[which], job->flow[FXI_FLOW_MARKS],
+                             FXI_SWEETEN_MARGIN * domain->cell_size, error));
+    fxi_fill_by_rule(job, job->flow[which], rule);
+    return FX_OK;
+}
+
+static fx_status fxi_flow_make(fxi_sweetening *job, fx_error *error) {
+    FXI_TRY(fxi_flow_mark(job, error));
+    FXI_TRY(fxi_flow_noise(job, error));
+    FXI_TRY(fxi_sweeten_grid(job, &job->desc->domain, 3, NULL, &job->flow[FXI_FLOW_OWN], error));
+    if (job->velocity) FXI_TRY(fx_eddies_fill(job->velocity, job->flow[FXI_FLOW_OWN], error));
+    FXI_TRY(fxi_flow_fill(job, FXI_FLOW_EDDIES, NULL, fxi_eddy_cell, error));
+    if (job->desc->method != FX_SWEETEN_WAVELET) return FX_OK;
+    float wind[FX_CHANNEL_LIMIT] = {0};
+    for (int a = 0; job->velocity && a < 3; a++)
+        wind[a] = fxi_bearable(job, job->velocity->desc.background[a]);
+    return fxi_flow_fill(job, FXI_FLOW_WHOLE, wind, fxi_whole_cell, error);
+}
+
+static fx_status fxi_flow_measure(const fxi_sweetening *job, fx_sweeten_report *report, fx_error *error) {
+    const fx_grid *eddies = job->flow[FXI_FLOW_EDDIES];
+    double squares = 0, moving = 0;
+    for (size_t b = 0; b < fx_grid_block_count(eddies); b++) {
+        const fx_block block = fx_grid_block(eddies, b);
+        FXI_EACH_CELL(block.cells) {
+            double own = 0;
+            for (int a = 0; a < 3; a++) {
+                const double speed = (double)*fx_block_at(&block, a, i, j, k);
+                own += speed * speed;
+            }
+            squares += own;
+            moving += own > 0 ? 1 : 0;
+        }
+    }
+    report->travel = (float)sqrt(squares / fmax(moving, 1.0)) / job->cell_a_frame * (float)job->desc->steps;
+    if (fxi_finite(&report->travel)) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "the velocity is too large to work with");
+}
+
+/* ---- The methods ---- */
+
+static fx_status fxi_sweeten_trace(const fxi_sweetening *job, fx_error *error) {
+    const fx_sweeten_desc *desc = job->desc;
+    const fx_grid *eddies = job->flow[FXI_FLOW_EDDIES];
+    fx_grid **results = job->sweetener->results;
+    fx_domain stirred = desc->domain; /* nothing gets past the eddies, however many the steps */
+    if (fx_grid_block_count(eddies)) stirred.cells = fx_grid_extent(eddies);
+    stirred.walls = 0;
+    for (size_t f = 0; f < job->count; f++)
+        FXI_TRY(fxi_fine_grid(job, &stirred, job->fields[f], &results[f], error));
+
+    const fx_flow_step step = {eddies, 1 / desc->frame_rate};
+    fx_flow_step steps[FX_SWEETEN_STEP_LIMIT];
+    for (int s = 0; s < desc->steps; s++) steps[s] = step;
+    fx_gridless_desc trace = fx_gridless_defaults();
+    trace.steps = steps;
+    trace.step_count = (size_t)desc->steps;
+    /* The coarser the map, the more the smoke swells; but one as fine as the results would save nothing. */
+    if (desc->method == FX_SWEETEN_SELMA)
+        trace.map_cell_size = fx_maxf(desc->domain.cell_size / 2, 2 * desc->cell_size);
+    trace.host = desc->host;
+    return fx_gridless_render(&trace, job->fields, results, job->count, error);
+}
+
+static int fxi_sweeten_upscale(const fx_sweeten_desc *desc) {
+    return (int)fx_clampf(ceilf(desc->domain.cell_size / desc->cell_size - 1e-3f), 2, FXI_SWEETEN_UPSCALE);
+}
+
+/* For work that is one of several in a frame, each of which would report from 0 again. */
+static fx_host fxi_without_progress(fx_host host) {
+    FXI_CLEAR(host.progress);
+    return host;
+}
+
+/* A first frame is interpolated, and then stirred where it stands. */
+static fx_status fxi_wavelet_begin(const fxi_sweetening *job, const fx_grid *const *fields,
+                                   fx_wavelet **wavelet, fx_error *error) {
+    const fx_sweeten_desc *own = job->desc;
+    fx_wavelet_desc desc = fx_wavelet_defaults();
+    desc.domain = own->domain;
+    desc.upscale = fxi_sweeten_upscale(own);
+    desc.field_count = (int)job->count;
+    for (size_t f = 0; f < job->count; f++) desc.channels[f] = job->fields[f]->desc.channels;
+    desc.strength = 3 * own->strength;
+    desc.speed_strength = 0.3f * own->strength;
+    desc.seed = own->seed;
+    desc.host = fxi_without_progress(own->host);
+    FXI_TRY(fx_wavelet_create(&desc, wavelet, error));
+    for (int s = 0; s <= own->steps; s++) {
+        const float dt = s ? 1 / own->frame_rate : 0;
+        FXI_TRY(fx_wavelet_step(*wavelet, job->flow[FXI_FLOW_EDDIES], fields, NULL, dt, NULL, error));
+        FXI_TRY(fxi_report_progress(&own->host, (float)s / (float)(own->steps + 1), error));
+    }
+    return FX_OK;
+}
+
+static fx_status fxi_wavelet_restart(const fxi_sweetening *job, const fx_grid *const *fields,
+                                     fx_error *error) {
+    fx_sweetener *sweetener = job->sweetener;
+    fx_wavelet_destroy(sweetener->wavelet);
+    sweetener->wavelet = NULL;
+    fx_wavelet *made = NULL;
+    const fx_status status = fxi_wavelet_begin(job, fields, &made, error);
+    if (status == FX_OK) sweetener->wavelet = made;
+    if (status != FX_OK) fx_wavelet_destroy(made);
+    sweetener->frame = job->frame;
+    return status;
+}
+
+static fx_status fxi_wavelet_go_on(const fxi_sweetening *job, const fx_grid *const *fields, fx_error *error) {
+    fx_sweetener *sweetener = job->sweetener;
+    const int32_t gap = job->frame - sweetener->frame;
+    for (int32_t s = 1; s <= gap; s++) {
+        FXI_TRY(fx_wavelet_step(sweetener->wavelet, job->flow[FXI_FLOW_WHOLE], fields, NULL,
+                                1 / job->desc->frame_rate, NULL, error));
+        sweetener->frame++;
+        FXI_TRY(fxi_report_progress(&job->desc->host, (float)s / (float)(gap + 1), error));
+    }
+    return FX_OK;
+}
+
+static bool fxi_wavelet_follows(const fxi_sweetening *job) {
+    const fx_sweetener *sweetener = job->sweetener;
+    const int64_t gap = (int64_t)job->frame - sweetener->frame;
+    if (!sweetener->wavelet || gap < (sweetener->unfinished ? 0 : 1) || gap > FXI_SWEETEN_GAP) return false;
+    const fx_wavelet_desc *last = &sweetener->wavelet->desc;
+    bool alike = (size_t)last->field_count == job->count;
+    for (size_t f = 0; alike && f < job->count; f++)
+        alike = last->channels[f] == job->fields[f]->desc.channels;
+    return alike;
+}
+
+/* A fine field with its background again, and on the results' cells if it has others. Gridless advection through no
+   steps is plain interpolation. */
+static fx_status fxi_wavelet_collect(fxi_sweetening *job, size_t index, fx_error *error) {
+    fx_grid **result = &job->sweetener->results[index];
+    const fx_grid *fine = fx_wavelet_field(job->sweetener->wavelet, (int)index);
+    FXI_TRY(fxi_with_background(job, fine, job->fields[index]->desc.background, result, error));
+    if (fabsf(fine->desc.domain.cell_size / job->desc->cell_size - 1) < 1e-5f) return FX_OK;
+    fx_grid *finer = *result;
+    const fx_grid *source = finer;
+    fx_gridless_desc plain = fx_gridless_defaults();
+    plain.host = fxi_without_progress(job->desc->host);
+    *result = NULL;
+    fx_status status = fxi_fine_grid(job, &finer->desc.domain, finer, result, error);
+    if (status == FX_OK) status = fx_gridless_render(&plain, &source, result, 1, error);
+    fx_grid_destroy(finer);
+    return status;
+}
+
+/* Wavelet turbulence takes fields with a background of 0. */
+static fx_status fxi_sweeten_stir(fxi_sweetening *job, fx_error *error) {
+    fx_grid *fields[FX_FIELD_LIMIT] = {NULL};
+    fx_status status = FX_OK;
+    for (size_t f = 0; f < job->count && status == FX_OK; f++)
+        status = fxi_with_background(job, job->fields[f], NULL, &fields[f], error);
+    if (status == FX_OK) {
+        const bool follows = fxi_wavelet_follows(job);
+        job->sweetener->unfinished = true;
+        status =
+            (follows ? fxi_wavelet_go_on : fxi_wavelet_restart)(job, (const fx_grid *const *)fields, error);
+    }
+    for (size_t f = 0; f < job->count; f++) fx_grid_destroy(fields[f]);
+    for (size_t f = 0; f < job->count && status == FX_OK; f++) status = fxi_wavelet_collect(job, f, error);
+    if (status == FX_OK) job->sweetener->unfinished = false;
+    return status;
+}
+
+/* ---- The object ---- */
+
+FX_LINKAGE fx_sweeten_desc fx_sweeten_defaults(void) {
+    fx_sweeten_desc desc;
+    FXI_CLEAR(desc);
+    desc.cookie = FXI_COOKIE(desc);
+    desc.steps = 4;
+    desc.strength = 1;
+    desc.frame_rate = 24;
+    return desc;
+}
+
+static fx_status fxi_need_sweeten_desc(const fx_sweeten_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_sweeten_defaults);
+    FXI_TRY(fxi_need_host(&desc->host, error));
+    FXI_TRY(fxi_need_domain(&desc->domain, error));
+    FXI_NEED_COUNT(desc, method, FX_SWEETEN_GRIDLESS, FX_SWEETEN_WAVELET);
+    FXI_NEED_COUNT(desc, steps, 1, FX_SWEETEN_STEP_LIMIT);
+    FXI_NEED_RANGE(desc, strength, 0, FX_SWEETEN_STRENGTH_LIMIT);
+    FXI_NEED_POSITIVE(desc, frame_rate);
+    FXI_NEED_RANGE(desc, cell_size, 0, FXI_HUGE);
+    const double coarse = (double)desc->domain.cell_size, fine = (double)desc->cell_size;
+    if (fine > FXI_SWEETEN_COARSENING * coarse)
+        return FXI_FAIL(error, FX_INVALID, "cell_size is %g, which is no refinement of %g", fine, coarse);
+    if (desc->method != FX_SWEETEN_WAVELET || fine == 0 || coarse / fine < FXI_SWEETEN_UPSCALE + 1e-3)
+        return FX_OK;
+    return FXI_FAIL(error, FX_TOO_LARGE,
+                    "cell_size is %g, which is too small for wavelet turbulence; the least is %g", fine,
+                    coarse / FXI_SWEETEN_UPSCALE);
+}
+
+FX_LINKAGE fx_status fx_sweetener_create(const fx_sweeten_desc *desc, fx_sweetener **sweetener,
+                                         fx_error *error) {
+    FXI_NEED(sweetener);
+    *sweetener = NULL;
+    FXI_TRY(fxi_need_sweeten_desc(desc, error));
+    FXI_NEW(&desc->host, *sweetener, fx_sweetener, 1);
+    (*sweetener)->desc = *desc;
+    /* At half the cell size, wavelet turbulence has one octave, which is so fine that it only blurs. */
+    if (desc->cell_size == 0)
+        (*sweetener)->desc.cell_size =
+            desc->domain.cell_size / (desc->method == FX_SWEETEN_WAVELET ? 4.0f : 2.0f);
+    return FX_OK;
+}
+
+static void fxi_sweetener_drop_results(fx_sweetener *sweetener) {
+    for (int f = 0; f < FX_FIELD_LIMIT; f++) {
+        fx_grid_destroy(sweetener->results[f]);
+        sweetener->results[f] = NULL;
+    }
+}
+
+FX_LINKAGE void fx_sweetener_destroy(fx_sweetener *sweetener) {
+    if (!sweetener) return;
+    fxi_sweetener_drop_results(sweetener);
+    fx_wavelet_destroy(sweetener->wavelet);
+    fxi_release(&sweetener->desc.host, sweetener);
+}
+
+FX_LINKAGE fx_sweeten_desc fx_sweetener_describe(const fx_sweetener *sweetener) {
+    return sweetener->desc;
+}
+
+FX_LINKAGE const fx_grid *fx_sweetener_field(const fx_sweetener *sweetener, int index) {
+    return sweetener && index >= 0 && index < FX_FIELD_LIMIT ? sweetener->results[index] : NULL;
+}
+
+static fx_status fxi_need_sweetened(const fx_sweetener *sweetener, const fx_grid *field, fx_error *error) {
+    FXI_NEED(field);
+    for (int f = 0; f < FX_FIELD_LIMIT; f++) {
+        if (field == sweetener->results[f]) return FXI_FAIL(error, FX_INVALID, "field is one of the results");
+    }
+    return fxi_need_grid("field", field, &sweetener->desc.domain, field->desc.channels, false, error);
+}
+
+/* The eddies are stored wherever the fields may spread to. */
+static fx_status fxi_need_sweetening_room(const fxi_sweetening *job, fx_error *error) {
+    const fx_sweeten_desc *desc = job->desc;
+    const fx_grid *eddies = job->flow[FXI_FLOW_EDDIES];
+    const bool wavelet = desc->method == FX_SWEETEN_WAVELET;
+    const double coarse = (double)desc->domain.cell_size, fine = (double)desc->cell_size,
+                 ratio = wavelet ? fxi_sweeten_upscale(desc) : coarse / fine, gibibyte = 1 << 30;
+    double floats = wavelet ? 4 : 0,
+           cells = 0; /* of a fine cell: wavelet turbulence has a velocity, and copies */
+    for (size_t f = 0; f < job->count; f++) floats += (wavelet ? 4 : 1) * job->fields[f]->desc.channels;
+    for (size_t b = 0; b < fx_grid_block_count(eddies); b++)
+        cells += fxi_cells_count(fx_grid_block(eddies, b).cells);
+    const double bytes = cells * ratio * ratio * ratio * floats * sizeof(float);
+    if (bytes > FXI_SWEETEN_BYTES) {
+        return FXI_FAIL(
+            error, FX_TOO_LARGE,
+            "cell_size is %g, which would need about %.3g GiB; the limit is %g, so choose %.2g or more", fine,
+            bytes / gibibyte, FXI_SWEETEN_BYTES / gibibyte,
+            1.05 * coarse / ratio * cbrt(bytes / FXI_SWEETEN_BYTES));
+    }
+    const fx_cells extent = fx_grid_extent(eddies);
+    int32_t farthest = 0;
+    for (int a = 0; a < 3; a++) farthest = fxi_maxi(farthest, fxi_maxi(-extent.lo[a], extent.hi[a]));
+    if (farthest * ratio < FX_CELL_LIMIT) return FX_OK;
+    return FXI_FAIL(error, FX_TOO_LARGE,
+                    "cell_size is %g, which puts cells past index +-%d; choose a larger one", fine,
+                    FX_CELL_LIMIT);
+}
+
+static fx_status fxi_sweeten(fxi_sweetening *job, fx_sweeten_report *report, fx_error *error) {
+    FXI_TRY(fxi_flow_make(job, error));
+    FXI_TRY(fxi_flow_measure(job, report, error));
+    FXI_TRY(fxi_need_sweetening_room(job, error));
+    return job->desc->method == FX_SWEETEN_WAVELET ? fxi_sweeten_stir(job, error)
+                                                   : fxi_sweeten_trace(job, error);
+}
+
+FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, const fx_grid *const *fields,
+                                        size_t count, const fx_grid *velocity, fx_sweeten_report *report,
+                                        fx_error *error) {
+    FXI_NEED(sweetener);
+    FXI_NEED(fields);
+    const fx_sweeten_desc *desc = &sweetener->desc;
+    FXI_TRY(fxi_need_count("count", (double)count, 1, FX_FIELD_LIMIT, error));
+    for (size_t f = 0; f < count; f++)
+        FXI_TRY(fxi_blame_item(fxi_need_sweetened(sweetener, fields[f], error), "fields", f, error));
+    if (velocity)
+        FXI_TRY(fxi_need_grid("velocity", velocity, &desc->domain, 3, velocity->desc.staggered, error));
+    fxi_sweetening job;
+    FXI_CLEAR(job);
+    job.sweetener = sweetener;
+    job.desc = desc;
+    job.fields = fields;
+    job.count = count;
+    job.velocity = velocity;
+    job.frame = frame;
+    job.gain = FXI_SWEETEN_GAIN * desc->strength;
+    job.cell_a_frame = desc->domain.cell_size * desc->frame_rate;
+    fx_sweeten_report made = {0};
+    fxi_sweetener_drop_results(sweetener);
+    const fx_status status = fxi_sweeten(&job, &made, error);
+    for (int g = 0; g < FXI_FLOW_GRIDS; g++) fx_grid_destroy(job.flow[g]);
+    if (status != FX_OK) fxi_sweetener_drop_results(sweetener);
+    if (status == FX_OK && report) *report = made;
+    return status;
+}
+
+static fx_status fxi_archive_sweetener(fxi_archive *archive, fx_sweetener **sweetener) {
+    fx_sweeten_desc desc = archive->loading ? fx_sweeten_defaults() : (*sweetener)->desc;
+    fxi_archive_section(archive, "SWTN");
+    fxi_archive_domain(archive, &desc.domain);
+    FXI_ARCHIVE_SMALL(archive, fx_sweeten_method, desc.method, FX_SWEETEN_WAVELET);
+    FXI_ARCHIVE_32(archive, desc.cell_size);
+    FXI_ARCHIVE_SMALL(archive, int, desc.steps, FX_SWEETEN_STEP_LIMIT);
+    FXI_ARCHIVE_32(archive, desc.strength);
+    FXI_ARCHIVE_32(archive, desc.frame_rate);
+    FXI_ARCHIVE_SMALL(archive, bool, desc.noise, 1);
+    FXI_ARCHIVE_32(archive, desc.seed);
+    FXI_TRY(archive->status);
+    desc.host = archive->host;
+    if (archive->loading) FXI_TRY(fx_sweetener_create(&desc, sweetener, archive->error));
+    fx_sweetener own = **sweetener; /* saving must not write to it */
+    FXI_ARCHIVE_32(archive, own.frame);
+    FXI_ARCHIVE_SMALL(archive, bool, own.unfinished, 1);
+    if (archive->loading) **sweetener = own;
+    if (!fxi_archive_count(archive, own.wavelet != NULL, 1)) return archive->status;
+    archive->host = fxi_without_progress(archive->host);
+    return fxi_archive_wavelet(archive, &(*sweetener)->wavelet);
+}
+
+FX_LINKAGE fx_status fx_sweetener_save(const fx_sweetener *sweetener, const fx_stream *stream,
+                                       fx_error *error) {
+    FXI_NEED(sweetener);
+    fxi_archive archive;
+    fx_sweetener *saved = (fx_sweetener *)sweetener;
+    FXI_TRY(
+        fxi_archive_open(&archive, stream, false, "SWTN", FXI_SWEETEN_FORMAT, &sweetener->desc.host, error));
+    return fxi_archive_close(&archive, fxi_archive_sweetener(&archive, &saved));
+}
+
+FX_LINKAGE fx_status fx_sweetener_load(const fx_stream *stream, const fx_host *host, fx_sweetener **sweetener,
+                                       fx_error *error) {
+    FXI_NEED(sweetener);
+    *sweetener = NULL;
+    fxi_archive archive;
+    fx_sweetener *loaded = NULL;
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SWTN", FXI_SWEETEN_FORMAT, host, error));
+    const fx_status status = fxi_archive_close(&archive, fxi_archive_sweetener(&archive, &loaded));
+    if (status == FX_OK) *sweetener = loaded;
+    if (status != FX_OK) fx_sweetener_destroy(loaded);
     return status;
 }
 

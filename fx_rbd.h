@@ -410,6 +410,9 @@ FX_LINKAGE fx_status fx_rig_place(const fx_rig *rig, const fx_placement *placeme
                                   fx_rig_instance *instance, fx_error *error);
 /* Removes whatever is left of it. */
 FX_LINKAGE void fx_rig_remove(const fx_rig *rig, fx_rig_instance instance, fx_rbd *rbd);
+/* Whether it has lost bones, to a shredder perhaps, and should be removed: its skin is not cut, so it would stretch
+   between halves that have parted, or ride whole on a scrap. `size` (m) is the skin's longest side, before scaling. */
+FX_LINKAGE bool fx_rig_is_spent(const fx_rig *rig, fx_rig_instance instance, const fx_rbd *rbd, float size);
 
 /* These fill rig->bone_count regions, for fx_mesh.h's skins or as colliders: at rest, and as they move now. A bone
    whose body has been removed rides on the nearest that is left; with none left, the call fails. */
@@ -487,6 +490,26 @@ FX_LINKAGE fx_status fx_shredder_mesh(const fx_shredder_desc *desc, fx_mesh **me
 FX_LINKAGE fx_status fx_shredder_save(const fx_shredder *shredder, const fx_stream *stream, fx_error *error);
 FX_LINKAGE fx_status fx_shredder_load(const fx_stream *stream, const fx_host *host, fx_shredder **shredder,
                                       fx_error *error);
+
+/* Shreds, or any other small things, that catch fire. Those in one cube of space share a hearth, which is one emitter,
+   and has the air to burn only about ten things' fuel. */
+typedef struct fx_burn {
+    uint32_t cookie;
+    float delay;        /* s from a thing's birth until it lights; it comes to full flame in 0.4 s */
+    float duration;     /* s for which it burns; it dies down from half-way */
+    float fuel_rate;    /* kg/s from each */
+    float heating;      /* K/s of the air in a hearth, which lights that fuel */
+    float hearth_size;  /* m, of a cube */
+    float least_radius; /* m, of an emitter: give it the gas's cell size */
+    uint32_t seed;
+    fx_host host;
+} fx_burn;
+
+FX_LINKAGE fx_burn fx_burn_defaults(void); /* for shreds of about 10 cm */
+/* Sets *count emitters for a gas, from the "position" (m) and "age" (s) of some things. `emitters` must have room for
+   as many as there are things. */
+FX_LINKAGE fx_status fx_burn_emitters(const fx_burn *burn, const fx_points *things, fx_emitter *emitters,
+                                      size_t *count, fx_error *error);
 
 /* ==== 11 Debris ======================================================================================= */
 
@@ -7678,6 +7701,25 @@ FX_LINKAGE fx_status fx_rig_place(const fx_rig *rig, const fx_placement *placeme
     return status;
 }
 
+FX_LINKAGE bool fx_rig_is_spent(const fx_rig *rig, fx_rig_instance instance, const fx_rbd *rbd, float size) {
+    const float scrap = 0.25f, torn = 1.3f; /* of its bones, and of its size */
+    if (!rig || !rbd) return false;
+    fx_bounds box = fx_bounds_empty();
+    size_t left = 0;
+    bool bitten = false; /* one is being drawn through, and must stay until it has been */
+    for (size_t bone = 0; instance.first_id && bone < rig->bone_count; bone++) {
+        fx_body body;
+        if (fx_rbd_get(rbd, instance.first_id + bone, &body, NULL) != FX_OK) continue;
+        left++;
+        box = fx_bounds_add(box, body.pose.position);
+        bitten = bitten || body.keyframed;
+    }
+    if (left == rig->bone_count) return false;
+    if (!bitten && (float)left <= scrap * (float)rig->bone_count) return true;
+    const fx_vec3 sides = fx_v3_sub(box.hi, box.lo);
+    return fx_maxf(sides.x, fx_maxf(sides.y, sides.z)) > torn * (instance.scale * size);
+}
+
 FX_LINKAGE void fx_rig_remove(const fx_rig *rig, fx_rig_instance instance, fx_rbd *rbd) {
     for (size_t n = 0; instance.first_id && n < rig->part_count; n++) {
         if (fx_rbd_has(rbd, instance.first_id + n)) fx_rbd_remove(rbd, instance.first_id + n, NULL);
@@ -8334,6 +8376,120 @@ FX_LINKAGE fx_status fx_shredder_load(const fx_stream *stream, const fx_host *ho
     if (status == FX_OK) *shredder = loaded;
     if (status != FX_OK) fx_shredder_destroy(loaded);
     return status;
+}
+
+/* ---- Burning ---- */
+
+#define FXI_HEARTH_AIR 10.0f       /* things' worth of fuel */
+#define FXI_HEARTH_REACH (1 << 20) /* cubes from the origin; further ones are shared */
+#define FXI_CATCHING 0.4f          /* s */
+
+FX_LINKAGE fx_burn fx_burn_defaults(void) {
+    fx_burn burn;
+    FXI_CLEAR(burn);
+    burn.cookie = FXI_COOKIE(burn);
+    burn.delay = 0.8f;
+    burn.duration = 4;
+    burn.fuel_rate = 0.002f;
+    burn.heating = 3000;
+    burn.hearth_size = 0.3f;
+    burn.least_radius = 0.05f;
+    return burn;
+}
+
+typedef struct fxi_embers {
+    const fx_burn *burn;
+    const fx_column *positions, *ages;
+} fxi_embers;
+
+static fx_status fxi_need_embers(fxi_embers *embers, const fx_points *things, fx_error *error) {
+    const fx_burn *burn = embers->burn;
+    FXI_NEED_DEFAULTS(burn, fx_burn_defaults);
+    FXI_TRY(fxi_need_host(&burn->host, error));
+    FXI_NEED_RANGE(burn, delay, 0, FXI_HUGE);
+    FXI_NEED_POSITIVE(burn, duration);
+    FXI_NEED_RANGE(burn, fuel_rate, 0, 1e6f);
+    FXI_NEED_RANGE(burn, heating, 0, 1e6f);
+    FXI_NEED_POSITIVE(burn, hearth_size);
+    FXI_NEED_POSITIVE(burn, least_radius);
+    FXI_NEED(things);
+    FXI_TRY(fxi_need_count("the number of things", (double)fx_points_count(things), 0, INT32_MAX, error));
+    FXI_TRY(fxi_find_floats(things, "position", 3, true, &embers->positions, error));
+    FXI_TRY(fxi_find_floats(things, "age", 1, true, &embers->ages, error));
+    for (size_t i = 0; i < fx_points_count(things); i++) {
+        const fx_vec3 position = fxi_column_vec3(embers->positions, i);
+        const float age = fxi_column_float(embers->ages, i, 0);
+        FXI_TRY(fxi_blame_item(fxi_need_vec3("position", &position, error), "things", i, error));
+        FXI_TRY(fxi_blame_item(fxi_need_range("age", &age, 0, FXI_HUGE, error), "things", i, error));
+    }
+    return FX_OK;
+}
+
+/* 0 to 1. */
+static float fxi_ember_flame(const fxi_embers *embers, size_t thing) {
+    const float lit = fxi_column_float(embers->ages, thing, 0) - embers->burn->delay;
+    if (lit <= 0 || lit >= embers->burn->duration) return 0;
+    return fx_minf(lit / FXI_CATCHING, 1) * fx_minf(2 - 2 * lit / embers->burn->duration, 1);
+}
+
+static uint64_t fxi_ember_cube(const fxi_embers *embers, size_t thing) {
+    uint64_t key = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const float cube =
+            floorf(fxi_column_float(embers->positions, thing, axis) / embers->burn->hearth_size);
+        key = key << 21 |
+              (uint64_t)(fx_clampf(cube, -FXI_HEARTH_REACH, FXI_HEARTH_REACH - 1) + FXI_HEARTH_REACH);
+    }
+    return key;
+}
+
+static fx_emitter fxi_hearth_of(const fxi_embers *embers, const uint32_t *things, size_t count) {
+    const fx_burn *burn = embers->burn;
+    fx_vec3 sum = fx_v3(0, 0, 0);
+    float flame = 0;
+    for (size_t i = 0; i < count; i++) {
+        const float own = fxi_ember_flame(embers, things[i]);
+        sum = fx_v3_madd(sum, fxi_column_vec3(embers->positions, things[i]), own);
+        flame += own;
+    }
+    const float fullness = flame / (flame + FXI_HEARTH_AIR),
+                radius = fx_maxf(0.8f * burn->hearth_size * cbrtf(fullness), burn->least_radius);
+    fx_emitter hearth = fx_emitter_defaults();
+    hearth.region.shape = fx_shape_sphere(radius);
+    hearth.region.motion.pose.position = fx_v3_add(fx_v3_scale(sum, 1 / flame), fx_v3(0, radius / 3, 0));
+    hearth.rate = 0;
+    hearth.fuel_rate = burn->fuel_rate * FXI_HEARTH_AIR * fullness;
+    hearth.heating = burn->heating * fx_minf(flame / 2, 1);
+    hearth.noise = 1;
+    hearth.noise_size = burn->hearth_size / 2;
+    hearth.seed = burn->seed;
+    return hearth;
+}
+
+FX_LINKAGE fx_status fx_burn_emitters(const fx_burn *burn, const fx_points *things, fx_emitter *emitters,
+                                      size_t *count, fx_error *error) {
+    fxi_embers embers = {burn, NULL, NULL};
+    FXI_NEED(count);
+    FXI_TRY(fxi_need_embers(&embers, things, error));
+    const size_t all = burn->fuel_rate > 0 ? fx_points_count(things) : 0;
+    if (all) FXI_NEED(emitters);
+    uint64_t *cubes; /* and after those, the things in them; the sort needs twice the room for each */
+    FXI_NEW(&burn->host, cubes, uint64_t, 3 * all + 1);
+    uint32_t *order = (uint32_t *)(void *)(cubes + 2 * all);
+    size_t alight = 0;
+    for (size_t i = 0; i < all; i++) {
+        if (!(fxi_ember_flame(&embers, i) > 1e-20f)) continue;
+        cubes[alight] = fxi_ember_cube(&embers, i);
+        order[alight++] = (uint32_t)i;
+    }
+    fxi_sort(cubes, order, alight);
+    *count = 0;
+    for (size_t first = 0, end = 0; first < alight; first = end) {
+        while (end < alight && cubes[end] == cubes[first]) end++;
+        emitters[(*count)++] = fxi_hearth_of(&embers, order + first, end - first);
+    }
+    fxi_release(&burn->host, cubes);
+    return FX_OK;
 }
 
 /* ==== 11 Debris ======================================================================================= */

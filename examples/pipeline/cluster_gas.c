@@ -14,7 +14,7 @@ typedef struct cluster_gas {
     const element *air;     /* may be NULL */
     const closeup *closeup; /* likewise */
     io_bytes handed;        /* emitters */
-    fx_gas *gas;
+
 } cluster_gas;
 
 /* ==== Shared with the air and the close-up ============================================================ */
@@ -98,7 +98,7 @@ static fx_status take_handed(cluster_gas *self, int frame, fx_scene **loaded, fx
 
 /* Round its reach, and wherever its dust has drifted to. */
 static fx_bounds air_needed(const cluster_gas *self) {
-    const fx_cells cells = fx_grid_extent(fx_gas_field(self->gas, "density"));
+    const fx_cells cells = fx_grid_extent(fx_gas_field(self->head.solver, "density"));
     const fx_bounds reach = self->head.element.cluster->facts->reach;
     const fx_vec3 lo = fx_v3((float)cells.lo[0], (float)cells.lo[1], (float)cells.lo[2]),
                   hi = fx_v3((float)cells.hi[0], (float)cells.hi[1], (float)cells.hi[2]);
@@ -116,14 +116,14 @@ static fx_status cluster_gas_step(element *element, int frame, double *figures, 
     fx_grid *air = NULL;
     fx_guide guide;
     fx_gas_report report;
-    fx_status status = fx_gas_configure(self->gas, &desc, error);
+    fx_status status = fx_gas_configure(self->head.solver, &desc, error);
     if (status == FX_OK) status = notes_at(self, frame, &notes, error);
     if (status == FX_OK) status = take_handed(self, frame, &handed, &notes, error);
     if (status == FX_OK) status = fx_feed_scene(self->feed.feed, step, &notes, &scene, error);
     if (status == FX_OK)
         status = air_read(self->air, frame, air_needed(self), &desc.host, &air, &guide, error);
     if (status == FX_OK)
-        status = fx_gas_step_guided(self->gas, &guide, &scene, (float)world_time(self->head.world, 1),
+        status = fx_gas_step_guided(self->head.solver, &guide, &scene, (float)world_time(self->head.world, 1),
                                     &report, error);
     if (status == FX_OK) gas_copy_report(&report, figures);
     fx_grid_destroy(air);
@@ -152,49 +152,23 @@ static uint64_t cluster_gas_hash(const element *element, uint64_t hash, int fram
     return shot_hash(hash_word(hash, element->field_count), &layout->world->shot->output->head, frame);
 }
 
-static void cluster_gas_stop(element *element) {
-    cluster_gas *self = (cluster_gas *)element;
-    fx_gas_destroy(self->gas);
-    self->gas = NULL;
-    io_bytes_free(&self->handed);
-}
-
 static fx_status cluster_gas_start(element *element, const fx_stream *saved, fx_error *error) {
     cluster_gas *self = (cluster_gas *)element;
-    cluster_gas_stop(element);
     const fx_gas_desc desc = settings_at(self, element->cluster->first_frame);
-    return saved ? fx_gas_load(saved, &desc.host, &self->gas, error)
-                 : fx_gas_create(&desc, &self->gas, error);
-}
-
-static fx_status cluster_gas_write(element *element, const char *path, double *figures, fx_error *error) {
-    cluster_gas *self = (cluster_gas *)element;
-    fx_grid *grids[GAS_GRIDS];
-    for (size_t g = 0; g < GAS_GRIDS; g++) grids[g] = fx_gas_field(self->gas, gas_solver_names[g]);
-    return gas_cache_write(&self->head, grids, path, figures, error);
-}
-
-static fx_status cluster_gas_save(const element *element, const fx_stream *stream, fx_error *error) {
-    return fx_gas_save(((const cluster_gas *)element)->gas, stream, error);
+    return gas_solver_start(&self->head, &desc, saved, error);
 }
 
 static void cluster_gas_destroy(element *element) {
-    cluster_gas_stop(element);
+    gas_solver_stop(element);
     gas_feed_free(&((cluster_gas *)element)->feed);
+    io_bytes_free(&((cluster_gas *)element)->handed);
 }
 
 static const element_kind cluster_gas_kind = {
-    .task = "simulate",
-    .extension = "vdb",
-    .figures = gas_figures,
-    .figure_count = GAS_SOLVER_FIGURES,
+    GAS_SOLVER_KIND,
     .hash = cluster_gas_hash,
     .step = cluster_gas_step,
-    .write = cluster_gas_write,
-    .look = gas_cache_look,
     .start = cluster_gas_start,
-    .save = cluster_gas_save,
-    .stop = cluster_gas_stop,
     .destroy = cluster_gas_destroy,
 };
 
@@ -208,8 +182,10 @@ static fx_status add_cluster(const cluster_gas *model, cluster *cluster, element
     head.field_count = gas_grid_count(&layout->setup);
     cluster_gas *self = pool_array(1, sizeof *self);
     *self = *model;
-    self->head = (gas_element){head, layout->world,
-                               regrid_domain(&layout->setup.desc.domain, cluster->facts->cell_size)};
+    self->head =
+        (gas_element){.element = head,
+                      .world = layout->world,
+                      .domain = regrid_domain(&layout->setup.desc.domain, cluster->facts->cell_size)};
     elements_add(list, &self->head.element);
     return layout_feed(layout, layout->sources, cluster, 0, &self->feed.feed, error);
 }

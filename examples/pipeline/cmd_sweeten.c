@@ -1,11 +1,12 @@
 #define _POSIX_C_SOURCE 200809L
 #include "cli.h"
 
+#include "../../fx_advect.h"
 #include "hash.h"
 #include "pool.h"
 #include "sequence.h"
 #include "stored.h"
-#include "sweeten.h"
+
 #include "sweeten_cache.h"
 #include <limits.h>
 #include <string.h>
@@ -14,10 +15,13 @@
 #define RECIPE 1 /* raise it when the same options give other results, so that old ones count as stale */
 #define LEAST_TRAVEL 0.3f /* coarse voxels that show as detail */
 
+static const char *const method_names[] = {
+    [FX_SWEETEN_GRIDLESS] = "gridless", [FX_SWEETEN_SELMA] = "selma", [FX_SWEETEN_WAVELET] = "wavelet", NULL};
+
 typedef struct request {
     const char *input, *output, *method;
     cache_choice choice;
-    double voxel_size, strength, frame_rate;
+    double cell_size, strength, frame_rate;
     int steps, seed;
     fx_host host;
 } request;
@@ -26,7 +30,9 @@ typedef struct job {
     const fx_host *host;
     sequence sequence;
     cache_plan plan;
-    sweetener sweetener;
+    fx_sweeten_desc desc;
+    fx_sweetener *sweetener;
+    float travel;           /* the most of any frame */
     uint64_t *keys;         /* of each file: the hash of all that its result follows from */
     bool *stale, *wanted;   /* whether it must be written, and whether it must be worked out */
     const char *checkpoint; /* or NULL */
@@ -49,16 +55,17 @@ static fx_status make_plan(job *job, const cache_choice *choice, fx_error *error
     }
 }
 
-static void announce_settings(const sweeten_desc *desc, float cell_size) {
+static void announce_settings(const fx_sweeten_desc *desc) {
+    const float coarse = desc->domain.cell_size;
     cli_note("method %s%s, cell size %g (from %g), %d steps, strength %g, %g frames a second (--frame-rate)",
-             sweeten_method_names[desc->method], desc->noise ? " with noise" : "", (double)desc->voxel_size,
-             (double)cell_size, desc->steps, (double)desc->strength, (double)desc->frame_rate);
-    if (desc->voxel_size > cell_size) cli_warn("--cell-size is larger than the input's, so detail is lost");
+             method_names[desc->method], desc->noise ? " with noise" : "", (double)desc->cell_size,
+             (double)coarse, desc->steps, (double)desc->strength, (double)desc->frame_rate);
+    if (desc->cell_size > coarse) cli_warn("--cell-size is larger than the input's, so detail is lost");
 }
 
-static uint64_t hash_settings(const sweeten_desc *desc, const cache_plan *plan) {
+static uint64_t hash_settings(const fx_sweeten_desc *desc, const cache_plan *plan) {
     const double numbers[] = {RECIPE,
-                              (double)desc->voxel_size,
+                              (double)desc->cell_size,
                               desc->steps,
                               (double)desc->strength,
                               (double)desc->frame_rate,
@@ -67,7 +74,7 @@ static uint64_t hash_settings(const sweeten_desc *desc, const cache_plan *plan) 
                               (double)plan->domain.cell_size,
                               (double)plan->field_count};
     uint64_t hash = hash_bytes(hash_bytes(0, numbers, sizeof numbers), &plan->to_file, sizeof plan->to_file);
-    hash = hash_text(hash, sweeten_method_names[desc->method]);
+    hash = hash_text(hash, method_names[desc->method]);
     for (size_t f = 0; f < plan->field_count; f++) hash = hash_text(hash, plan->fields[f]);
     for (size_t i = 0; i < plan->velocity_count; i++) hash = hash_text(hash, plan->velocity[i]);
     return hash;
@@ -75,14 +82,14 @@ static uint64_t hash_settings(const sweeten_desc *desc, const cache_plan *plan) 
 
 static fx_status find_stale(job *job, fx_error *error) {
     const size_t count = job->sequence.count;
-    const uint64_t settings = hash_settings(&job->sweetener.desc, &job->plan);
+    const uint64_t settings = hash_settings(&job->desc, &job->plan);
     cli_progress progress = cli_progress_begin("checking");
     job->keys = pool_array(count, sizeof *job->keys);
     job->stale = pool_array(count, sizeof *job->stale);
     job->wanted = pool_array(count, sizeof *job->wanted);
     for (size_t i = 0; i < count; i++) {
         const sequence_file *file = &job->sequence.files[i];
-        bool follows = i > 0 && sweeten_has_memory(&job->sweetener.desc);
+        bool follows = i > 0 && job->desc.method == FX_SWEETEN_WAVELET;
         job->keys[i] = hash_number(follows ? job->keys[i - 1] : settings, file->frame);
         fx_status status = hash_file(file->input, &job->keys[i], error);
         if (status != FX_OK) return status;
@@ -101,7 +108,7 @@ static fx_status save_checkpoint(const job *job, size_t index, fx_error *error) 
     const fx_stream stream = io_stream(output.file);
     fwrite(stored_stamp(STORED_SWEETEN).text, STAMP_SIZE, 1, output.file);
     fwrite(&job->keys[index], sizeof *job->keys, 1, output.file);
-    return io_output_close(&output, sweeten_save(&job->sweetener, &stream, error), error);
+    return io_output_close(&output, fx_sweetener_save(job->sweetener, &stream, error), error);
 }
 
 /* The index of the file to go on from: past the checkpoint, if that is sound and comes before `first_stale`. */
@@ -114,7 +121,12 @@ static size_t load_checkpoint(job *job, size_t first_stale) {
     fx_status status = stored_read_stamp(STORED_SWEETEN, &stream, &error);
     size_t next = status == FX_OK && fread(&key, sizeof key, 1, file) == 1 ? first_stale : 0;
     while (next > 0 && job->keys[next - 1] != key) next--;
-    if (next > 0) status = sweeten_load(&job->sweetener, &stream, &error);
+    fx_sweetener *loaded = NULL;
+    if (next > 0) status = fx_sweetener_load(&stream, &job->desc.host, &loaded, &error);
+    if (loaded) {
+        fx_sweetener_destroy(job->sweetener);
+        job->sweetener = loaded;
+    }
     if (status != FX_OK) {
         cli_warn("%s: %s; starting from the first frame", job->checkpoint, error.text);
         next = 0;
@@ -135,27 +147,34 @@ static void resume(job *job) {
 
 /* ==== The work ======================================================================================== */
 
+static fx_status sweeten_cache(job *job, const cache *cache, const sequence_file *file, fx_error *error) {
+    fx_sweeten_report report;
+    const fx_status status =
+        fx_sweetener_frame(job->sweetener, file->frame, (const fx_grid *const *)cache->fields,
+                           job->plan.field_count, cache->velocity, &report, error);
+    if (status != FX_OK) return io_fail(error, status, "%s: %s", file->input, error->text);
+    job->travel = fx_maxf(job->travel, report.travel);
+    return FX_OK;
+}
+
 static fx_status sweeten_file(job *job, size_t index, fx_error *error) {
     const sequence_file *file = &job->sequence.files[index];
     cache cache;
     fx_status status = cache_open(file->input, job->host, &cache, error);
     if (status == FX_OK) status = cache_load(&cache, &job->plan, error);
-    if (status == FX_OK) {
-        status = sweeten_frame(&job->sweetener, file->frame, (const fx_grid *const *)cache.fields,
-                               job->plan.field_count, cache.velocity, error);
-        if (status != FX_OK) io_fail(error, status, "%s: %s", file->input, error->text);
-    }
+    if (status == FX_OK) status = sweeten_cache(job, &cache, file, error);
     if (status == FX_OK) status = sequence_make_folder(&job->sequence, error);
+    const fx_grid *results[FX_FIELD_LIMIT];
+    for (int f = 0; f < FX_FIELD_LIMIT; f++) results[f] = fx_sweetener_field(job->sweetener, f);
     if (status == FX_OK && job->stale[index])
-        status =
-            cache_write(&cache, &job->plan, job->sweetener.results, job->keys[index], file->output, error);
+        status = cache_write(&cache, &job->plan, results, job->keys[index], file->output, error);
     cache_close(&cache);
     return status == FX_OK && job->checkpoint ? save_checkpoint(job, index, error) : status;
 }
 
 static fx_status sweeten_files(job *job, fx_error *error) {
     size_t written = 0, worked = 0;
-    float travel = 0;
+
     job->progress = sequence_progress_begin("sweeten", &job->sequence, job->wanted);
     for (size_t i = 0; i < job->sequence.count; i++) {
         if (!job->wanted[i]) continue;
@@ -164,12 +183,11 @@ static fx_status sweeten_files(job *job, fx_error *error) {
         if (status != FX_OK) return status;
         written += job->stale[i];
         worked++;
-        travel = fx_maxf(travel, job->sweetener.travel);
     }
-    if (worked && !job->plan.empty && travel < LEAST_TRAVEL && job->sweetener.desc.strength >= 1) {
+    if (worked && !job->plan.empty && job->travel < LEAST_TRAVEL && job->desc.strength >= 1) {
         cli_warn("%s: the velocity's eddies move it by only %.2g voxels, which adds little detail; add "
                  "--noise, or raise --strength",
-                 job->sequence.input, (double)travel);
+                 job->sequence.input, (double)job->travel);
     }
     cli_note("%s: %zu written, %zu up to date%s", job->sequence.output, written,
              job->sequence.count - written,
@@ -177,26 +195,35 @@ static fx_status sweeten_files(job *job, fx_error *error) {
     return FX_OK;
 }
 
-static fx_status run(const request *asked, sweeten_method method, fx_error *error) {
+static fx_status make_sweetener(job *job, const request *asked, fx_sweeten_method method, fx_error *error) {
+    fx_sweeten_desc desc = fx_sweeten_defaults();
+    desc.domain = job->plan.domain;
+    desc.method = method;
+    desc.cell_size = (float)asked->cell_size;
+    desc.steps = asked->steps;
+    desc.strength = (float)asked->strength;
+    desc.frame_rate = (float)asked->frame_rate;
+    desc.noise = asked->choice.noise;
+    desc.seed = (uint32_t)asked->seed;
+    desc.host = asked->host;
+    desc.host.progress = (fx_progress){sequence_progress_report, &job->progress};
+    const fx_status status = fx_sweetener_create(&desc, &job->sweetener, error);
+    if (status != FX_OK) return io_fail(error, status, "%s: %s", asked->input, error->text);
+    job->desc = fx_sweetener_describe(job->sweetener);
+    return FX_OK;
+}
+
+static fx_status run(const request *asked, fx_sweeten_method method, fx_error *error) {
     job job = {.host = &asked->host};
     fx_status status = sequence_open(asked->input, asked->output, &job.sequence, error);
     if (status == FX_OK) status = make_plan(&job, &asked->choice, error);
+    if (status == FX_OK) status = make_sweetener(&job, asked, method, error);
     if (status != FX_OK) return status;
-    sweeten_desc desc = {.method = method,
-                         .voxel_size = (float)asked->voxel_size,
-                         .steps = asked->steps,
-                         .strength = (float)asked->strength,
-                         .frame_rate = (float)asked->frame_rate,
-                         .noise = asked->choice.noise,
-                         .seed = (uint32_t)asked->seed,
-                         .host = asked->host};
-    desc.host.progress = (fx_progress){sequence_progress_report, &job.progress};
-    job.sweetener.desc = sweeten_resolve(desc, job.plan.domain.cell_size);
-    announce_settings(&job.sweetener.desc, job.plan.domain.cell_size);
+    announce_settings(&job.desc);
     status = find_stale(&job, error);
-    if (status == FX_OK && job.sequence.numbered && sweeten_has_memory(&desc)) resume(&job);
+    if (status == FX_OK && job.sequence.numbered && method == FX_SWEETEN_WAVELET) resume(&job);
     if (status == FX_OK) status = sweeten_files(&job, error);
-    sweeten_free(&job.sweetener);
+    fx_sweetener_destroy(job.sweetener);
     return status;
 }
 
@@ -211,12 +238,12 @@ static bool parse(int argc, char **argv, request *asked, int *status) {
          .help = "likewise"},
         {.name = "--method", .placeholder = "NAME", .kind = CLI_TEXT, .value = &asked->method,
          .help = "gridless, selma or wavelet (default: gridless)"},
-        {.name = "--cell-size", .placeholder = "SIZE", .kind = CLI_NUMBER, .value = &asked->voxel_size,
+        {.name = "--cell-size", .placeholder = "SIZE", .kind = CLI_NUMBER, .value = &asked->cell_size,
          .low = 1e-20, .high = 1e20, .help = "in the file's units (default: half the input's; a quarter for wavelet)"},
         {.name = "--steps", .placeholder = "N", .kind = CLI_INTEGER, .value = &asked->steps,
-         .low = 1, .high = SWEETEN_STEP_LIMIT, .help = "more draw finer wisps (default: 4)"},
+         .low = 1, .high = FX_SWEETEN_STEP_LIMIT, .help = "more draw finer wisps (default: 4)"},
         {.name = "--strength", .placeholder = "X", .kind = CLI_NUMBER, .value = &asked->strength,
-         .high = SWEETEN_STRENGTH_LIMIT, .help = "scales the detail (default: 1)"},
+         .high = FX_SWEETEN_STRENGTH_LIMIT, .help = "scales the detail (default: 1)"},
         {.name = "--grids", .placeholder = "A,B", .kind = CLI_TEXT, .value = &asked->choice.grids,
          .help = "which to sweeten (default: density, temperature, flame, Cd and the like)"},
         {.name = "--velocity", .placeholder = "NAME", .kind = CLI_TEXT, .value = &asked->choice.velocity,
@@ -241,27 +268,28 @@ static bool parse(int argc, char **argv, request *asked, int *status) {
     return cli_parse(&command, argc, argv, status);
 }
 
-static int check_request(const request *asked, sweeten_method *method) {
+static int check_request(const request *asked, fx_sweeten_method *method) {
     const char *extension = strrchr(asked->output, '.');
     if (!extension || strcasecmp(extension, ".vdb") != 0)
         return cli_misuse("sweeten", "-o is %s; it must end in .vdb", asked->output);
     if (!asked->choice.noise && asked->choice.velocity && strcmp(asked->choice.velocity, "none") == 0)
         return cli_misuse("sweeten", "--velocity none needs --noise");
-    for (*method = 0; sweeten_method_names[*method]; ++*method) {
-        if (strcasecmp(asked->method, sweeten_method_names[*method]) == 0)
+    for (*method = 0; method_names[*method]; ++*method) {
+        if (strcasecmp(asked->method, method_names[*method]) == 0)
             return sequence_check_usage("sweeten", asked->input, asked->output);
     }
     return cli_misuse("sweeten", "--method is \"%s\"; it must be gridless, selma or wavelet", asked->method);
 }
 
 int cmd_sweeten(int argc, char **argv) {
-    const sweeten_desc usual = sweeten_defaults();
+    const fx_sweeten_desc usual = fx_sweeten_defaults();
     request asked = {.input = "",
                      .output = "",
-                     .method = sweeten_method_names[usual.method],
+                     .method = method_names[usual.method],
+                     .steps = usual.steps,
                      .strength = (double)usual.strength,
                      .frame_rate = (double)usual.frame_rate};
-    sweeten_method method = usual.method;
+    fx_sweeten_method method = usual.method;
     int exit_status = CLI_DONE;
     if (!parse(argc, argv, &asked, &exit_status)) return exit_status;
     asked.input = sequence_respell(asked.input);

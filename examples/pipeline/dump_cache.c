@@ -24,18 +24,23 @@ static const struct {
     {"age", FX_FLOAT32, 1, offsetof(dump_row, age), sizeof(float)},
 };
 
-fx_status dump_cache_write(const dump_cache *cache, const char *path, fx_error *error) {
-    if (cache->rows.failed) return io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for it", path);
-    fx_points *points = NULL;
-    fx_status status = fx_points_create(dump_row_count(cache), NULL, &points, error);
+fx_status dump_cache_points(const dump_cache *cache, fx_points **points, fx_error *error) {
+    fx_status status = fx_points_create(dump_row_count(cache), NULL, points, error);
     for (size_t c = 0; c < COUNT_OF(row_columns) && status == FX_OK; c++) {
         fx_column column = fx_column_of(row_columns[c].name, row_columns[c].type, row_columns[c].components);
         if (cache->rows.size) {
             column.data = cache->rows.data + row_columns[c].offset;
             column.stride = sizeof(dump_row);
         }
-        status = fx_points_add(points, &column, error);
+        status = fx_points_add(*points, &column, error);
     }
+    return status;
+}
+
+fx_status dump_cache_write(const dump_cache *cache, const char *path, fx_error *error) {
+    if (cache->rows.failed) return io_fail(error, FX_OUT_OF_MEMORY, "%s: no memory for it", path);
+    fx_points *points = NULL;
+    fx_status status = dump_cache_points(cache, &points, error);
     if (status == FX_OK) status = pack_write_points(path, points, PACK_CELL, error);
     fx_points_destroy(points);
     return status;

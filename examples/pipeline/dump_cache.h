@@ -32,6 +32,8 @@ static inline size_t dump_row_count(const dump_cache *cache) {
     return cache->rows.size / sizeof(dump_row);
 }
 
+/* Lends its rows as points, which the caller destroys even after a failure. */
+fx_status dump_cache_points(const dump_cache *cache, fx_points **points, fx_error *error);
 fx_status dump_cache_write(const dump_cache *cache, const char *path, fx_error *error);
 /* It refuses one that was simulated with other items. */
 fx_status dump_cache_read(const dump *dump, const char *path, dump_cache *cache, fx_error *error);

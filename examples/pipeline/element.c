@@ -29,7 +29,8 @@ static fx_status add_gas(world *world, const camera *camera, int last_frame, ele
         latest = &list->items[list->count++];
         status = element_edit(world, camera, base, latest, error);
     }
-    if (status == FX_OK && shot->sweeten) list->items[list->count++] = element_sweeten(*latest);
+    if (status == FX_OK && shot->sweeten)
+        status = element_sweeten(*latest, &list->items[list->count++], error);
     return status;
 }
 

@@ -19,10 +19,8 @@ static const figure air_figures[] = {{.key = "bytes", .title = "Cache size", .un
                                      {.key = "max_speed", .title = "Fastest air", .unit = "m/s"}};
 
 typedef struct air {
-    element element;
+    gas_element head;
     gas_feed feed;
-    fx_domain domain;
-    fx_gas *gas;
 } air;
 
 /* These two are the file's own layout, and have no padding. A change to either needs a new version. */
@@ -85,7 +83,7 @@ static void pack_grid(const fx_grid *grid, io_bytes *index, io_bytes *values) {
 }
 
 static fx_status air_write(element *element, const char *path, double *figures, fx_error *error) {
-    const fx_grid *velocity = fx_gas_field(((air *)element)->gas, "velocity");
+    const fx_grid *velocity = fx_gas_field(((air *)element)->head.solver, "velocity");
     const fx_grid_desc *desc = fx_grid_inspect(velocity);
     io_bytes index = {0}, values = {0};
     pack_grid(velocity, &index, &values);
@@ -159,7 +157,7 @@ static bool overlap(fx_cells a, fx_cells b) {
 static fx_status read_blocks(reader *r, const air *self, fx_bounds box, const fx_host *host, fx_grid **grid,
                              fx_error *error) {
     fx_grid_desc desc = fx_grid_defaults();
-    desc.domain = (fx_domain){self->domain.origin, r->head.cell_size, r->head.cells, r->head.walls};
+    desc.domain = (fx_domain){self->head.domain.origin, r->head.cell_size, r->head.cells, r->head.walls};
     desc.channels = 3;
     desc.staggered = true;
     desc.host = *host;
@@ -214,7 +212,7 @@ uint64_t air_hash(uint64_t hash, const element *element, int frame) {
 static fx_gas_desc settings_at(const air *self, int frame) {
     const fx_gas_desc dust = gas_settings(&self->feed.layout->setup, frame);
     fx_gas_desc desc = fx_guide_gas_defaults();
-    desc.domain = self->domain;
+    desc.domain = self->head.domain;
     desc.host = dust.host;
     desc.wind = dust.wind;
     desc.drag = dust.drag;
@@ -240,18 +238,10 @@ static uint64_t air_own_hash(const element *element, uint64_t hash, int frame) {
     return hash_bytes(hash, settings, sizeof settings);
 }
 
-static void air_stop(element *element) {
-    air *self = (air *)element;
-    fx_gas_destroy(self->gas);
-    self->gas = NULL;
-}
-
 static fx_status air_start(element *element, const fx_stream *saved, fx_error *error) {
     air *self = (air *)element;
-    air_stop(element);
     const fx_gas_desc desc = settings_at(self, element->first_frame);
-    return saved ? fx_gas_load(saved, &desc.host, &self->gas, error)
-                 : fx_gas_create(&desc, &self->gas, error);
+    return gas_solver_start(&self->head, &desc, saved, error);
 }
 
 static fx_status air_step(element *element, int frame, double *figures, fx_error *error) {
@@ -260,25 +250,21 @@ static fx_status air_step(element *element, int frame, double *figures, fx_error
     fx_feed_notes notes;
     fx_scene scene;
     fx_gas_report report = {0};
-    fx_status status = fx_gas_configure(self->gas, &desc, error);
+    fx_status status = fx_gas_configure(self->head.solver, &desc, error);
     if (status == FX_OK) status = gas_feed_notes(&self->feed, 1, frame, &notes, error);
     if (status == FX_OK)
         status =
             fx_feed_scene(self->feed.feed, (size_t)(frame - element->first_frame), &notes, &scene, error);
     if (status == FX_OK)
-        status =
-            fx_gas_step(self->gas, &scene, (float)world_time(self->feed.layout->world, 1), &report, error);
+        status = fx_gas_step(self->head.solver, &scene, (float)world_time(self->feed.layout->world, 1),
+                             &report, error);
     figures[AIR_CELLS] = (double)report.cells;
     figures[AIR_MAX_SPEED] = report.max_speed;
     return status;
 }
 
-static fx_status air_save(const element *element, const fx_stream *stream, fx_error *error) {
-    return fx_gas_save(((const air *)element)->gas, stream, error);
-}
-
 static void air_destroy(element *element) {
-    air_stop(element);
+    gas_solver_stop(element);
     gas_feed_free(&((air *)element)->feed);
 }
 
@@ -293,8 +279,8 @@ static const element_kind air_kind = {
     .step = air_step,
     .write = air_write,
     .start = air_start,
-    .save = air_save,
-    .stop = air_stop,
+    .save = gas_solver_save,
+    .stop = gas_solver_stop,
     .destroy = air_destroy,
 };
 
@@ -308,18 +294,19 @@ fx_status air_add(element_list *list, const element **made, fx_error *error) {
         (float)world_fit(world, "air.cell_size", shot->air->cell_size,
                          (double)world->subject_size / CELLS_ALONG_VEHICLE, "a ninth of a vehicle");
     air *self = pool_array(1, sizeof *self);
-    self->element = (element){.kind = &air_kind,
-                              .name = pool_text("%s_air", shot->element),
-                              .subject = shot->element,
-                              .has_memory = true,
-                              .stage = STAGE_SHARED,
-                              .has_own_frames = true,
-                              .first_frame = layout->first_frame,
-                              .last_frame = world->end};
+    self->head.element = (element){.kind = &air_kind,
+                                   .name = pool_text("%s_air", shot->element),
+                                   .subject = shot->element,
+                                   .has_memory = true,
+                                   .stage = STAGE_SHARED,
+                                   .has_own_frames = true,
+                                   .first_frame = layout->first_frame,
+                                   .last_frame = world->end};
+    self->head.world = world;
     self->feed.layout = layout;
-    self->domain = regrid_domain(&layout->setup.desc.domain, cell_size);
-    elements_add(list, &self->element);
-    *made = &self->element;
+    self->head.domain = regrid_domain(&layout->setup.desc.domain, cell_size);
+    elements_add(list, &self->head.element);
+    *made = &self->head.element;
     const fx_status status = gas_check_cells(world, &shot->air->head, cell_size, error);
     return status == FX_OK ? layout_feed(layout, layout->sources, NULL, cell_size, &self->feed.feed, error)
                            : status;

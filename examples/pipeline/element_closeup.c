@@ -180,7 +180,7 @@ static fx_status closeup_start(element *element, const fx_stream *saved, fx_erro
 /* The file's transform carries the box with the car. */
 static fx_status closeup_write(element *element, const char *path, double *figures, fx_error *error) {
     closeup *self = (closeup *)element;
-    fx_grid *grids[GAS_GRIDS];
+    const fx_grid *grids[GAS_GRIDS];
     for (size_t g = 0; g < GAS_GRIDS; g++) grids[g] = fx_body_gas_field(self->gas, gas_solver_names[g]);
     return gas_cache_write_posed(&self->head, grids, fx_body_gas_pose(self->gas), path, figures, error);
 }

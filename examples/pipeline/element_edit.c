@@ -190,7 +190,8 @@ static fx_status write_applied(const edited_gas *self, fx_gas_edit *solver, cons
     fx_status status = FX_OK;
     for (size_t g = 0; g < self->head.element.field_count && status == FX_OK; g++)
         status = fx_gas_edit_apply(solver, gas_solver_names[g], self->base.grids[g], &result.grids[g], error);
-    if (status == FX_OK) status = gas_cache_write(&self->head, result.grids, path, figures, error);
+    if (status == FX_OK)
+        status = gas_cache_write(&self->head, (const fx_grid *const *)result.grids, path, figures, error);
     gas_frame_free(&result);
     return status;
 }

@@ -7,7 +7,7 @@
 typedef struct simulated_gas {
     gas_element head;
     gas_setup setup;
-    fx_gas *gas;
+
 } simulated_gas;
 
 static uint64_t gas_hash(const element *element, uint64_t hash, int frame) {
@@ -16,17 +16,9 @@ static uint64_t gas_hash(const element *element, uint64_t hash, int frame) {
     return props_hash(gas_hash_dynamics(hash, setup, frame), &setup->props, frame);
 }
 
-static void gas_stop(element *element) {
-    simulated_gas *self = (simulated_gas *)element;
-    fx_gas_destroy(self->gas);
-    self->gas = NULL;
-}
-
 static fx_status gas_start(element *element, const fx_stream *saved, fx_error *error) {
     simulated_gas *self = (simulated_gas *)element;
-    gas_stop(element);
-    return saved ? fx_gas_load(saved, &self->head.world->host, &self->gas, error)
-                 : fx_gas_create(&self->setup.desc, &self->gas, error);
+    return gas_solver_start(&self->head, &self->setup.desc, saved, error);
 }
 
 static fx_status gas_step(element *element, int frame, double *figures, fx_error *error) {
@@ -34,43 +26,22 @@ static fx_status gas_step(element *element, int frame, double *figures, fx_error
     const fx_gas_desc desc = gas_settings(&self->setup, frame);
     fx_scene scene;
     fx_gas_report report;
-    fx_status status = fx_gas_configure(self->gas, &desc, error);
+    fx_status status = fx_gas_configure(self->head.solver, &desc, error);
     if (status == FX_OK) status = gas_scene(&self->setup, frame, &scene, error);
     if (status == FX_OK)
-        status = fx_gas_step(self->gas, &scene, (float)world_time(self->head.world, 1), &report, error);
+        status =
+            fx_gas_step(self->head.solver, &scene, (float)world_time(self->head.world, 1), &report, error);
     if (status == FX_OK) gas_copy_report(&report, figures);
     return status;
 }
 
-static fx_status gas_write(element *element, const char *path, double *figures, fx_error *error) {
-    simulated_gas *self = (simulated_gas *)element;
-    fx_grid *grids[GAS_GRIDS];
-    for (size_t g = 0; g < GAS_GRIDS; g++) grids[g] = fx_gas_field(self->gas, gas_solver_names[g]);
-    return gas_cache_write(&self->head, grids, path, figures, error);
-}
-
-static fx_status gas_save(const element *element, const fx_stream *stream, fx_error *error) {
-    return fx_gas_save(((const simulated_gas *)element)->gas, stream, error);
-}
-
 static void gas_destroy(element *element) {
-    gas_stop(element);
+    gas_solver_stop(element);
     gas_setup_free(&((simulated_gas *)element)->setup);
 }
 
 static const element_kind gas_kind = {
-    .task = "simulate",
-    .extension = "vdb",
-    .figures = gas_figures,
-    .figure_count = GAS_SOLVER_FIGURES,
-    .hash = gas_hash,
-    .step = gas_step,
-    .write = gas_write,
-    .look = gas_cache_look,
-    .start = gas_start,
-    .save = gas_save,
-    .stop = gas_stop,
-    .destroy = gas_destroy,
+    GAS_SOLVER_KIND, .hash = gas_hash, .step = gas_step, .start = gas_start, .destroy = gas_destroy,
 };
 
 fx_status element_gas(world *world, const camera *camera, element **made, fx_error *error) {

@@ -15,8 +15,6 @@
 #define THINNEST_SHRED 0.07f /* of its length, on each side, so that it heaps */
 #define ROLLING_DAMPING 1.0f /* 1/s: real cans and fruit are not round enough to roll for ever */
 #define OUT_OF_SIGHT 30.0f   /* m past the deck's length, at which a piece is dropped */
-#define SCRAP_SHARE 0.25f    /* of its bones, with no more than which a piece is dropped */
-#define TORN_STRETCH 1.3f    /* of its size, over which its bones have been torn apart */
 #define CHARACTER_REACH 0.2f /* m from its skin, past a body's own size, in which it is blamed for a launch */
 #define LAUNCH_SPEED 3.0     /* m/s: enough to rise by half a metre */
 
@@ -25,6 +23,7 @@ typedef struct simulated_trash {
     const dump *dump;
     dump_scene scene;
     uint32_t *forms; /* of each rigid item */
+    float *sizes;    /* m: each item's longest side */
     dump_cache cache;
 
     /* What is saved. */
@@ -232,44 +231,30 @@ static bool is_killed(const simulated_trash *self, fx_vec3 position) {
     return false;
 }
 
-/* The bones of a piece that the shredder has left. */
-typedef struct remains {
-    size_t bones, count;
-    fx_bounds box;
-    bool is_bitten; /* one of them is being drawn through */
-} remains;
-
-static remains find_remains(const simulated_trash *self, size_t index) {
+/* Round what the shredder has left of it; empty if that is nothing. */
+static fx_bounds find_remains(const simulated_trash *self, size_t index) {
     const dump_item *item = self->dump->pieces[index].item;
-    remains left = {.bones = item->is_rigid ? 1 : item->rig->bone_count, .box = fx_bounds_empty()};
-    for (size_t bone = 0; bone < left.bones; bone++) {
+    fx_bounds box = fx_bounds_empty();
+    for (size_t bone = 0; bone < (item->is_rigid ? 1 : item->rig->bone_count); bone++) {
         fx_body body;
-        if (fx_rbd_get(self->rbd, ids_of(self->pieces)[index] + bone, &body, NULL) != FX_OK) continue;
-        left.count++;
-        left.box = fx_bounds_add(left.box, body.pose.position);
-        left.is_bitten = left.is_bitten || body.keyframed;
+        if (fx_rbd_get(self->rbd, ids_of(self->pieces)[index] + bone, &body, NULL) == FX_OK)
+            box = fx_bounds_add(box, body.pose.position);
     }
-    return left;
-}
-
-/* Its mesh is not cut, so it would stretch between halves that have parted, or ride whole on a scrap. */
-static bool is_spent(const dump_piece *piece, remains left) {
-    if (left.count == left.bones) return false;
-    const float size = piece->scale * model_longest_side(model_bounds(&piece->item->model));
-    const bool is_scrap = !left.is_bitten && (float)left.count <= SCRAP_SHARE * (float)left.bones;
-    return is_scrap || model_longest_side(left.box) > TORN_STRETCH * size;
+    return box;
 }
 
 /* Dropping a bag takes what is left of its filling too. */
 static bool keep_or_drop(simulated_trash *self, size_t index) {
-    const dump_piece *piece = &self->dump->pieces[index];
-    const remains left = find_remains(self, index);
-    if (!is_spent(piece, left) && !is_killed(self, fx_v3_lerp(left.box.lo, left.box.hi, 0.5f))) return true;
-    uint64_t *first = &ids_of(self->pieces)[index];
-    if (!piece->item->is_rigid)
-        fx_rig_remove(piece->item->rig, (fx_rig_instance){*first, piece->scale}, self->rbd);
-    if (piece->item->is_rigid && left.count) fx_rbd_remove(self->rbd, *first, NULL);
-    *first = 0;
+    const dump_item *item = self->dump->pieces[index].item;
+    const fx_rig_instance instance = {ids_of(self->pieces)[index], self->dump->pieces[index].scale};
+    const bool is_spent = item->is_rigid ? !fx_rbd_has(self->rbd, instance.first_id)
+                                         : fx_rig_is_spent(item->rig, instance, self->rbd,
+                                                           self->sizes[item - self->dump->items]);
+    const fx_bounds left = find_remains(self, index);
+    if (!is_spent && !is_killed(self, fx_v3_lerp(left.lo, left.hi, 0.5f))) return true;
+    if (!item->is_rigid) fx_rig_remove(item->rig, instance, self->rbd);
+    if (item->is_rigid && !is_spent) fx_rbd_remove(self->rbd, instance.first_id, NULL);
+    ids_of(self->pieces)[index] = 0;
     return false;
 }
 
@@ -533,6 +518,9 @@ fx_status element_trash(world *world, const camera *camera, element **made, fx_e
                               .has_memory = true,
                               .look_key = dump->look_key};
     self->forms = pool_array(dump->item_count, sizeof *self->forms);
+    self->sizes = pool_array(dump->item_count, sizeof *self->sizes);
+    for (size_t i = 0; i < dump->item_count; i++)
+        self->sizes[i] = model_longest_side(model_bounds(&dump->items[i].model));
     self->palette = dump_palette(dump);
     const model_list prototypes = dump_prototypes(dump, everything);
     self->prototypes = pool_array(prototypes.count, sizeof *self->prototypes);

@@ -29,7 +29,7 @@ static bool fits_in_halves(const assets *assets, const fx_grid *velocity) {
     return fmax(fastest, FASTEST_GAS) / assets->metres_per_unit < HALF_LIMIT;
 }
 
-static fx_status write_grids(const gas_element *gas, fx_grid *const *grids, const fx_affine *to_input,
+static fx_status write_grids(const gas_element *gas, const fx_grid *const *grids, const fx_affine *to_input,
                              const char *path, double *figures, fx_error *error) {
     const assets *assets = &gas->world->assets;
     const shot_output *keys = gas->world->shot->output;
@@ -58,14 +58,14 @@ static fx_status write_grids(const gas_element *gas, fx_grid *const *grids, cons
     return status;
 }
 
-fx_status gas_cache_write(const gas_element *gas, fx_grid *const *grids, const char *path, double *figures,
-                          fx_error *error) {
+fx_status gas_cache_write(const gas_element *gas, const fx_grid *const *grids, const char *path,
+                          double *figures, fx_error *error) {
     const fx_affine to_input = assets_local_to_input(&gas->world->assets);
     return write_grids(gas, grids, &to_input, path, figures, error);
 }
 
-fx_status gas_cache_write_posed(const gas_element *gas, fx_grid *const *grids, fx_pose pose, const char *path,
-                                double *figures, fx_error *error) {
+fx_status gas_cache_write_posed(const gas_element *gas, const fx_grid *const *grids, fx_pose pose,
+                                const char *path, double *figures, fx_error *error) {
     const fx_affine from_local = assets_local_to_input(&gas->world->assets),
                     to_local = fx_affine_from(fx_d3_from(pose.position), pose.rotation, fx_d3(1, 1, 1)),
                     to_input = fx_affine_multiply(&from_local, &to_local);

@@ -11,11 +11,11 @@ typedef struct gas_frame {
 } gas_frame;
 
 /* Writes the first of `grids`, as many as the element has fields, and sets the cache's figures. */
-fx_status gas_cache_write(const gas_element *gas, fx_grid *const *grids, const char *path, double *figures,
-                          fx_error *error);
+fx_status gas_cache_write(const gas_element *gas, const fx_grid *const *grids, const char *path,
+                          double *figures, fx_error *error);
 /* The same for grids in a frame of their own, which `pose` takes to local space. */
-fx_status gas_cache_write_posed(const gas_element *gas, fx_grid *const *grids, fx_pose pose, const char *path,
-                                double *figures, fx_error *error);
+fx_status gas_cache_write_posed(const gas_element *gas, const fx_grid *const *grids, fx_pose pose,
+                                const char *path, double *figures, fx_error *error);
 /* Fails unless the file could be one of the element's: it has its grids, on its cells, within its domain. */
 fx_status gas_cache_check(const gas_element *gas, const char *path, fx_error *error);
 /* The same, and then copies it byte for byte. */

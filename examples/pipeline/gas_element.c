@@ -1,5 +1,6 @@
 #include "gas_element.h"
 
+#include "gas_cache.h"
 #include "pool.h"
 
 const io_usd_field gas_grids[GAS_GRIDS] = {
@@ -53,4 +54,28 @@ gas_element gas_version(const element_kind *kind, const element *source, const c
                              .field_count = source->field_count,
                              .source = source};
     return made;
+}
+
+void gas_solver_stop(element *element) {
+    gas_element *self = (gas_element *)element;
+    fx_gas_destroy(self->solver);
+    self->solver = NULL;
+}
+
+fx_status gas_solver_start(gas_element *self, const fx_gas_desc *desc, const fx_stream *saved,
+                           fx_error *error) {
+    gas_solver_stop(&self->element);
+    return saved ? fx_gas_load(saved, &desc->host, &self->solver, error)
+                 : fx_gas_create(desc, &self->solver, error);
+}
+
+fx_status gas_solver_write(element *element, const char *path, double *figures, fx_error *error) {
+    const gas_element *self = (const gas_element *)element;
+    const fx_grid *grids[GAS_GRIDS];
+    for (size_t g = 0; g < GAS_GRIDS; g++) grids[g] = fx_gas_field(self->solver, gas_solver_names[g]);
+    return gas_cache_write(self, grids, path, figures, error);
+}
+
+fx_status gas_solver_save(const element *element, const fx_stream *stream, fx_error *error) {
+    return fx_gas_save(((const gas_element *)element)->solver, stream, error);
 }

@@ -1,4 +1,4 @@
-/* gas_element.h - the four kinds of element that are a gas, and the figures that they share. */
+/* gas_element.h - the kinds of element that are a gas, and what they share. */
 
 #ifndef GAS_ELEMENT_H_INCLUDED
 #define GAS_ELEMENT_H_INCLUDED
@@ -47,17 +47,30 @@ typedef struct gas_element {
     element element;
     const world *world;
     fx_domain domain; /* the cells of its caches, in local space */
+    fx_gas *solver;   /* only in one that a plain gas simulates, once it has started */
 } gas_element;
+
+/* What those do alike. Starting makes the solver, or loads it with the description's host. */
+fx_status gas_solver_start(gas_element *self, const fx_gas_desc *desc, const fx_stream *saved,
+                           fx_error *error);
+void gas_solver_stop(element *element);
+fx_status gas_solver_write(element *element, const char *path, double *figures, fx_error *error);
+fx_status gas_solver_save(const element *element, const fx_stream *stream, fx_error *error);
+
+/* The fields that their kinds share. */
+#define GAS_SOLVER_KIND                                                                                      \
+    .task = "simulate", .extension = "vdb", .figures = gas_figures, .figure_count = GAS_SOLVER_FIGURES,      \
+    .write = gas_solver_write, .look = gas_cache_look, .save = gas_solver_save, .stop = gas_solver_stop
 
 /* The head of a later version of `source`, on its cells and with its grids, called "fire_SUFFIX". */
 gas_element gas_version(const element_kind *kind, const element *source, const char *suffix);
 
-/* Each of these three sets its element, which must then be destroyed whatever it returns. */
+/* Each of these sets its element, which must then be destroyed whatever it returns. */
 fx_status element_gas(world *world, const camera *camera, element **made, fx_error *error);
 /* Puts copies of an earlier run's caches in place of the gas that would have simulated them. */
 fx_status element_import(int last_frame, element **gas, fx_error *error);
 fx_status element_edit(world *world, const camera *camera, const element *base, element **made,
                        fx_error *error);
-element *element_sweeten(const element *source);
+fx_status element_sweeten(const element *source, element **made, fx_error *error);
 
 #endif

@@ -1,6 +1,6 @@
 /* The keys of a gas, and the presets that feed one from emitters. */
+#include "../../fx_advect.h"
 #include "shot_keys.h"
-#include "sweeten.h"
 
 #define GAS(field) KEY(IN(GAS), shot_gas, field)
 #define EDIT(field) KEY(IN(EDIT), shot_edit, field)
@@ -56,8 +56,8 @@ const shot_key gas_keys[] = {
     {SWEETEN(enabled), SWITCH, "yes", "with this section, a finer copy is made of the gas, or of its edit"},
     {SWEETEN(method), KEY_CHOICE, "gridless|selma|wavelet", 0, 0, "gridless", "as in `fx sweeten`"},
     {SWEETEN(upscale), KEY_NUMBER, "", 1, 16, "auto", "voxels along a cell; auto is 2, or 4 for wavelet"},
-    {SWEETEN(steps), KEY_WHOLE, "", 1, SWEETEN_STEP_LIMIT, "4", "more draw finer wisps, and stray further"},
-    {SWEETEN(strength), KEY_NUMBER, "", 0, SWEETEN_STRENGTH_LIMIT, "1", "scales the detail"},
+    {SWEETEN(steps), KEY_WHOLE, "", 1, FX_SWEETEN_STEP_LIMIT, "4", "more draw finer wisps, and stray further"},
+    {SWEETEN(strength), KEY_NUMBER, "", 0, FX_SWEETEN_STRENGTH_LIMIT, "1", "scales the detail"},
     {SWEETEN(noise), SWITCH, "no", "adds a noise field to the gas's own eddies"},
     {0}};
 

@@ -1,7 +1,5 @@
 #include "regrid.h"
 
-#include "../../fx_advect.h"
-
 #define BLOCKS_AT_ONCE 256 /* that threads count, before they are added up in order */
 
 #define EACH_CELL(box)                                                                                       \
@@ -17,15 +15,6 @@ fx_status regrid_create(const fx_domain *domain, int channels, const float *back
     desc.host = *host;
     for (int c = 0; background && c < channels; c++) desc.background[c] = background[c];
     return fx_grid_create(&desc, grid, error);
-}
-
-double regrid_stored(const fx_grid *grid) {
-    double cells = 0;
-    for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
-        const fx_cells box = fx_grid_block(grid, b).cells;
-        cells += (double)(box.hi[0] - box.lo[0]) * (box.hi[1] - box.lo[1]) * (box.hi[2] - box.lo[2]);
-    }
-    return cells;
 }
 
 static void count_block(const fx_grid *grid, size_t index, regrid_census *census) {
@@ -146,38 +135,4 @@ fx_domain regrid_domain(const fx_domain *domain, float cell_size) {
     made.origin = domain->origin;
     made.walls = domain->walls;
     return made;
-}
-
-/* Gridless advection through no steps is plain interpolation. */
-fx_status regrid_resample(const fx_grid *grid, float cell_size, fx_grid **made, fx_error *error) {
-    const fx_grid_desc *shape = fx_grid_inspect(grid);
-    const fx_domain domain = regrid_domain(&shape->domain, cell_size);
-    fx_gridless_desc plain = fx_gridless_defaults();
-    plain.host.allocator = shape->host.allocator;
-    plain.host.threads = shape->host.threads;
-    fx_status status = regrid_create(&domain, shape->channels, shape->background, &plain.host, made, error);
-    return status == FX_OK ? fx_gridless_render(&plain, &grid, made, 1, error) : status;
-}
-
-typedef struct rebasing {
-    const fx_grid *grid;
-    const float *background; /* the new one */
-} rebasing;
-
-static void rebase_cell(const void *user, const int32_t cell[3], fx_vec3 centre, float *values) {
-    const rebasing *job = user;
-    const fx_grid_desc *shape = fx_grid_inspect(job->grid);
-    (void)centre;
-    for (int c = 0; c < shape->channels; c++)
-        values[c] =
-            fx_grid_get(job->grid, c, cell[0], cell[1], cell[2]) - shape->background[c] + job->background[c];
-}
-
-fx_status regrid_rebase(const fx_grid *grid, const float *background, fx_grid **made, fx_error *error) {
-    const fx_grid_desc *shape = fx_grid_inspect(grid);
-    fx_status status = regrid_create(&shape->domain, shape->channels, background, &shape->host, made, error);
-    if (status == FX_OK) status = regrid_cover(*made, grid, NULL, 0, error);
-    if (status == FX_OK)
-        regrid_fill(*made, rebase_cell, &(rebasing){grid, fx_grid_inspect(*made)->background});
-    return status;
 }

@@ -20,14 +20,6 @@ void regrid_fill(fx_grid *grid, regrid_rule *rule, const void *user);
 
 /* The same space in cells of another size. */
 fx_domain regrid_domain(const fx_domain *domain, float cell_size);
-/* Each makes a new grid, which the caller destroys even after a failure. Resampling interpolates. Rebasing moves all
-   values by as much as the background, which is 0 if NULL. */
-fx_status regrid_resample(const fx_grid *grid, float cell_size, fx_grid **made, fx_error *error);
-fx_status regrid_rebase(const fx_grid *grid, const float *background, fx_grid **made, fx_error *error);
-
-/* How many cells are stored, whatever their values. */
-double regrid_stored(const fx_grid *grid);
-
 /* Of the cells that differ from the background. */
 typedef struct regrid_census {
     double cells;

@@ -402,7 +402,7 @@ static io_vdb_field fine_field(const char *name, const io_vdb_grid *grid, const 
 }
 
 /* The grids keep their order, and those that the input lacks come last. */
-fx_status cache_write(const cache *cache, const cache_plan *plan, fx_grid *const *results, uint64_t key,
+fx_status cache_write(const cache *cache, const cache_plan *plan, const fx_grid *const *results, uint64_t key,
                       const char *path, fx_error *error) {
     const io_vdb *vdb = &cache->vdb;
     io_vdb_field *fields = pool_array(vdb->grid_count + plan->field_count, sizeof *fields);

@@ -42,7 +42,7 @@ void cache_announce(const cache *cache, const cache_plan *plan);
 /* Puts the fields and the velocity on the plan's lattice, and turns the velocity to its axes. */
 fx_status cache_load(cache *cache, const cache_plan *plan, fx_error *error);
 /* Writes the input with `results` in place of its fields, each marked with `key`. */
-fx_status cache_write(const cache *cache, const cache_plan *plan, fx_grid *const *results, uint64_t key,
+fx_status cache_write(const cache *cache, const cache_plan *plan, const fx_grid *const *results, uint64_t key,
                       const char *path, fx_error *error);
 /* Whether a file is whole, and was written with this key. */
 bool cache_is_current(const char *path, uint64_t key, const fx_host *host);

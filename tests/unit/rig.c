@@ -277,3 +277,21 @@ TEST(lost_part, "unit/rig/a-lost-bone-rides-on-its-neighbour") {
     fx_rbd_destroy(world);
     fx_rig_destroy(rig);
 }
+
+TEST(spent_rigs, "unit/rig/a-rig-is-spent-once-it-is-torn-or-a-scrap") {
+    const fx_placement placement = fx_placement_defaults();
+    fx_rig *rig = brick_rig(FIT);
+    fx_rbd *world = rig_world();
+    fx_rig_instance instance;
+    CHECK_OK(fx_rig_place(rig, &placement, world, &instance, &test_error));
+    CHECK(rig->bone_count >= 4 &&
+          !fx_rig_is_spent(rig, instance, world, 0.01f)); /* however stretched, if whole */
+    CHECK_OK(fx_rbd_remove(world, instance.first_id, &test_error));
+    CHECK(!fx_rig_is_spent(rig, instance, world, 0.6f) && fx_rig_is_spent(rig, instance, world, 0.01f));
+    for (size_t bone = 2; bone < rig->bone_count; bone++)
+        CHECK_OK(fx_rbd_remove(world, instance.first_id + bone, &test_error));
+    CHECK(fx_rig_is_spent(rig, instance, world, 0.6f));
+    CHECK(!fx_rig_is_spent(NULL, instance, world, 0.6f) && !fx_rig_is_spent(rig, instance, NULL, 0.6f));
+    fx_rbd_destroy(world);
+    fx_rig_destroy(rig);
+}
