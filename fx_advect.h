@@ -2508,8 +2508,6 @@ FX_LINKAGE void fx_selma_destroy(fx_selma *selma) {
     fxi_release(host, selma);
 }
 
-#define FXI_SELMA_FORMAT 1
-
 /* Loading makes *selma, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_selma(fxi_archive *archive, fx_selma **selma) {
     fx_selma_desc desc = archive->loading ? fx_selma_defaults() : (*selma)->desc;
@@ -2521,6 +2519,7 @@ static fx_status fxi_archive_selma(fxi_archive *archive, fx_selma **selma) {
     fx_status status = fxi_archive_grid(archive, &field);
     desc.field = field;
     desc.host = archive->host;
+    if (status == FX_OK) status = fxi_archive_expect_cells(archive, desc.domain.cells);
     if (archive->loading && status == FX_OK) status = fx_selma_create(&desc, selma, archive->error);
     if (archive->loading) fx_grid_destroy(field);
     FXI_TRY(status);
@@ -2536,7 +2535,7 @@ FX_LINKAGE fx_status fx_selma_save(const fx_selma *selma, const fx_stream *strea
     FXI_NEED(selma);
     fxi_archive archive;
     fx_selma *saved = (fx_selma *)selma;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SELM", FXI_SELMA_FORMAT, &selma->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SELM", &selma->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_selma(&archive, &saved));
 }
 
@@ -2546,7 +2545,7 @@ FX_LINKAGE fx_status fx_selma_load(const fx_stream *stream, const fx_host *host,
     *selma = NULL;
     fxi_archive archive;
     fx_selma *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SELM", FXI_SELMA_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SELM", host, error));
     fx_status status = fxi_archive_close(&archive, fxi_archive_selma(&archive, &loaded));
     if (status == FX_OK) *selma = loaded;
     if (status != FX_OK) fx_selma_destroy(loaded);
@@ -3281,8 +3280,6 @@ FX_LINKAGE const fx_grid *fx_wavelet_velocity(const fx_wavelet *wavelet) {
     return wavelet ? wavelet->grids[FXI_FINE_VELOCITY] : NULL;
 }
 
-#define FXI_WAVELET_FORMAT 1
-
 /* Loading makes *wavelet, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_wavelet(fxi_archive *archive, fx_wavelet **wavelet) {
     fx_wavelet_desc desc = archive->loading ? fx_wavelet_defaults() : (*wavelet)->desc;
@@ -3308,8 +3305,7 @@ FX_LINKAGE fx_status fx_wavelet_save(const fx_wavelet *wavelet, const fx_stream 
     FXI_NEED(wavelet);
     fxi_archive archive;
     fx_wavelet *saved = (fx_wavelet *)wavelet;
-    FXI_TRY(
-        fxi_archive_open(&archive, stream, false, "WAVL", FXI_WAVELET_FORMAT, &wavelet->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "WAVL", &wavelet->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_wavelet(&archive, &saved));
 }
 
@@ -3319,7 +3315,7 @@ FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *hos
     *wavelet = NULL;
     fxi_archive archive;
     fx_wavelet *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "WAVL", FXI_WAVELET_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "WAVL", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_wavelet(&archive, &loaded));
     if (status == FX_OK) *wavelet = loaded;
     if (status != FX_OK) fx_wavelet_destroy(loaded);
@@ -3328,7 +3324,6 @@ FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *hos
 
 /* ==== 10 Sweetening =================================================================================== */
 
-#define FXI_SWEETEN_FORMAT 1
 #define FXI_SWEETEN_BYTES 17179869184.0 /* 16 GiB */
 #define FXI_SWEETEN_UPSCALE 16          /* the most, of wavelet turbulence */
 #define FXI_SWEETEN_COARSENING 4        /* a cell size past this many coarse cells is a mistake of units */
@@ -3868,8 +3863,7 @@ FX_LINKAGE fx_status fx_sweetener_save(const fx_sweetener *sweetener, const fx_s
     FXI_NEED(sweetener);
     fxi_archive archive;
     fx_sweetener *saved = (fx_sweetener *)sweetener;
-    FXI_TRY(
-        fxi_archive_open(&archive, stream, false, "SWTN", FXI_SWEETEN_FORMAT, &sweetener->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SWTN", &sweetener->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_sweetener(&archive, &saved));
 }
 
@@ -3879,7 +3873,7 @@ FX_LINKAGE fx_status fx_sweetener_load(const fx_stream *stream, const fx_host *h
     *sweetener = NULL;
     fxi_archive archive;
     fx_sweetener *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SWTN", FXI_SWEETEN_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SWTN", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_sweetener(&archive, &loaded));
     if (status == FX_OK) *sweetener = loaded;
     if (status != FX_OK) fx_sweetener_destroy(loaded);

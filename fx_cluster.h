@@ -247,8 +247,6 @@ FX_LINKAGE fx_status fx_join_density(const fx_grid *part, fx_grid *whole, fx_err
 
 /* ==== 1 Sources ======================================================================================= */
 
-#define FXI_SOURCES_FORMAT 1
-
 /* A scene's colliders, emitters and forces are numbered in that order, as its items. Here their fields and meshes
    are left out, so that a step can be saved or hashed without them. */
 typedef struct fxi_recorded_step {
@@ -361,8 +359,10 @@ static size_t fxi_spool_read(void *user, void *bytes, size_t size) {
 static fx_status fxi_spool_shape(fxi_spool *spool, bool loading, fx_shape *shape, fx_error *error) {
     const fx_stream stream = {fxi_spool_write, fxi_spool_read, spool};
     fxi_archive archive;
-    fx_status status = fxi_archive_open(&archive, &stream, loading, "SHAP", 1, spool->host, error);
+    fx_status status = fxi_archive_open(&archive, &stream, loading, "SHAP", spool->host, error);
     if (status == FX_OK) {
+        archive.checksum =
+            0; /* with the header left out, a shape's hash outlasts a new version of saved state */
         fxi_archive_section(&archive, "SHAP");
         status = fxi_archive_close(&archive, fxi_archive_shape(&archive, shape));
     }
@@ -388,7 +388,9 @@ static fx_status fxi_sources_copy_shape(fx_sources *sources, fx_shape shape, uin
     FXI_CLEAR(spool);
     spool.host = &sources->desc.host;
     fx_status status = fxi_spool_shape(&spool, false, &shape, error);
-    const uint64_t hash = fxi_checksum(0, (const unsigned char *)spool.bytes.data, spool.size);
+    /* The last checksum covers all of the chunks. */
+    const uint64_t hash =
+        status == FX_OK ? fxi_decode((const unsigned char *)spool.bytes.data + spool.size - 8, 8) : 0;
     if (status == FX_OK && fxi_keyset_find(&sources->hashes, hash) == FXI_NONE) {
         fx_shape copy = fx_shape_ground();
         status = fxi_spool_shape(&spool, true, &copy, error);
@@ -589,8 +591,7 @@ FX_LINKAGE fx_status fx_sources_save(const fx_sources *sources, const fx_stream 
     FXI_NEED(sources);
     fxi_archive archive;
     fx_sources *saved = (fx_sources *)sources;
-    FXI_TRY(
-        fxi_archive_open(&archive, stream, false, "SRCS", FXI_SOURCES_FORMAT, &sources->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SRCS", &sources->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_sources(&archive, &saved));
 }
 
@@ -600,7 +601,7 @@ FX_LINKAGE fx_status fx_sources_load(const fx_stream *stream, const fx_host *hos
     *sources = NULL;
     fxi_archive archive;
     fx_sources *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SRCS", FXI_SOURCES_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SRCS", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_sources(&archive, &loaded));
     if (status == FX_OK) *sources = loaded;
     if (status != FX_OK) fx_sources_destroy(loaded);
@@ -817,11 +818,6 @@ static bool fxi_gives_off(const fx_emitter *emitter, float dt) {
     return gives && fxi_time_on(emitter, 0, dt) > 0;
 }
 
-/* An emitter is shared out whole, by where its middle is. */
-static fx_vec3 fxi_middle_of(fx_bounds box) {
-    return fx_v3_lerp(box.lo, box.hi, 0.5f);
-}
-
 static fx_cluster fxi_cluster_of(const fx_clusters *clusters, uint64_t key, size_t step) {
     const int32_t column = fxi_key_at(key, 0), row = fxi_key_at(key, 2);
     fx_cluster cluster;
@@ -862,7 +858,7 @@ static fx_status fxi_survey_step(fx_clusters *clusters, const fx_sources *source
                             "in step %lu, emitters[%lu] has no end, so no cluster can own it",
                             (unsigned long)step, (unsigned long)e);
         }
-        const fxi_shares shares = fxi_shares_at(clusters, fxi_middle_of(box));
+        const fxi_shares shares = fxi_shares_at(clusters, fxi_bounds_middle(box));
         for (int i = 0; i < shares.count; i++) {
             if (fxi_keyset_find(&clusters->keys, shares.keys[i]) == FXI_NONE)
                 FXI_TRY(fxi_open_cluster(clusters, shares.keys[i], step, error));
@@ -1110,7 +1106,7 @@ static fx_feed_gain fxi_gain_for(const fx_feed_notes *notes, uint32_t tag) {
 
 static float fxi_feed_share(const fx_feed *feed, size_t step, fx_bounds box) {
     if (!feed->desc.clusters) return 1;
-    const fxi_shares shares = fxi_running_shares(feed->desc.clusters, step, fxi_middle_of(box));
+    const fxi_shares shares = fxi_running_shares(feed->desc.clusters, step, fxi_bounds_middle(box));
     for (int i = 0; i < shares.count; i++) {
         if (shares.keys[i] == feed->desc.cluster) return shares.weights[i];
     }

@@ -3128,8 +3128,6 @@ FX_LINKAGE fx_status fx_flip_step(fx_flip *flip, const fx_scene *scene, float dt
 
 /* ---- Saved state ---- */
 
-#define FXI_FLIP_FORMAT 1
-
 static void fxi_archive_flip_desc(fxi_archive *archive, fx_flip_desc *desc) {
     float *numbers[] = {&desc->density, &desc->viscosity,         &desc->surface_tension,
                         &desc->calming, &desc->volume_correction, &desc->jitter,
@@ -3196,7 +3194,7 @@ FX_LINKAGE fx_status fx_flip_save(const fx_flip *flip, const fx_stream *stream, 
     fxi_archive archive;
     fx_flip *saved = (fx_flip *)flip;
     FXI_TRY(fxi_accept_edits(saved, error));
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "FLIP", FXI_FLIP_FORMAT, &flip->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "FLIP", &flip->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_flip(&archive, &saved));
 }
 
@@ -3206,7 +3204,7 @@ FX_LINKAGE fx_status fx_flip_load(const fx_stream *stream, const fx_host *host, 
     *flip = NULL;
     fxi_archive archive;
     fx_flip *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "FLIP", FXI_FLIP_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "FLIP", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_flip(&archive, &loaded));
     if (status == FX_OK) *flip = loaded;
     if (status != FX_OK) fx_flip_destroy(loaded);
@@ -3518,8 +3516,8 @@ static fx_vec3 fxi_pattern_at(const fx_preroll *preroll, int pass, float s) {
 
 /* The place of the tyre's middle. It sinks in over the first tenth of its way, and rises over the last. */
 static fx_vec3 fxi_tyre_place(const fx_preroll *preroll, int pass, float s) {
-    const fx_vec3 middle = fx_v3_lerp(preroll->pit.lo, preroll->pit.hi, 0.5f),
-                  half = fx_v3_sub(preroll->pit.hi, middle), p = fxi_pattern_at(preroll, pass, s);
+    const fx_vec3 middle = fxi_bounds_middle(preroll->pit), half = fx_v3_sub(preroll->pit.hi, middle),
+                  p = fxi_pattern_at(preroll, pass, s);
     const float lifted = fx_maxf(10 * fabsf(s - 0.5f) - 4, 0),
                 y = fx_lerpf(preroll->pit.lo.y, preroll->pit.hi.y, lifted * lifted);
     return fx_v3(middle.x + half.x * (half.x >= half.z ? p.x : p.z), y + preroll->tyre_radius,
@@ -3626,8 +3624,6 @@ FX_LINKAGE fx_status fx_mud_preroll(fx_mud *mud, const fx_preroll *preroll, cons
 
 /* ---- Saved state ---- */
 
-#define FXI_MUD_FORMAT 1
-
 /* Loading makes *mud, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_mud(fxi_archive *archive, fx_mud **mud) {
     fx_mud_desc desc = archive->loading ? fx_mud_defaults() : (*mud)->desc;
@@ -3649,7 +3645,7 @@ FX_LINKAGE fx_status fx_mud_save(const fx_mud *mud, const fx_stream *stream, fx_
     fxi_archive archive;
     fx_mud *saved = (fx_mud *)mud;
     FXI_TRY(fxi_accept_edits(mud->liquid, error));
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "MUD ", FXI_MUD_FORMAT, &mud->desc.liquid.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "MUD ", &mud->desc.liquid.host, error));
     return fxi_archive_close(&archive, fxi_archive_mud(&archive, &saved));
 }
 
@@ -3659,7 +3655,7 @@ FX_LINKAGE fx_status fx_mud_load(const fx_stream *stream, const fx_host *host, f
     *mud = NULL;
     fxi_archive archive;
     fx_mud *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "MUD ", FXI_MUD_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "MUD ", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_mud(&archive, &loaded));
     if (status == FX_OK) *mud = loaded;
     if (status != FX_OK) fx_mud_destroy(loaded);
@@ -4221,8 +4217,6 @@ FX_LINKAGE fx_status fx_spray_step(fx_spray *spray, const fx_scene *scene, float
     return fx_flip_step(spray->liquid, scene, dt, report, error);
 }
 
-#define FXI_SPRAY_FORMAT 1
-
 static void fxi_archive_spray_desc(fxi_archive *archive, fx_spray_desc *desc) {
     float *numbers[] = {&desc->density, &desc->viscosity, &desc->surface_tension,
                         &desc->drag,    &desc->cfl,       &desc->tolerance};
@@ -4252,7 +4246,7 @@ FX_LINKAGE fx_status fx_spray_save(const fx_spray *spray, const fx_stream *strea
     fxi_archive archive;
     fx_spray *saved = (fx_spray *)spray;
     FXI_TRY(fxi_accept_edits(spray->liquid, error));
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SPRY", FXI_SPRAY_FORMAT, &spray->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SPRY", &spray->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_spray(&archive, &saved));
 }
 
@@ -4262,7 +4256,7 @@ FX_LINKAGE fx_status fx_spray_load(const fx_stream *stream, const fx_host *host,
     *spray = NULL;
     fxi_archive archive;
     fx_spray *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SPRY", FXI_SPRAY_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SPRY", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_spray(&archive, &loaded));
     if (status == FX_OK) *spray = loaded;
     if (status != FX_OK) fx_spray_destroy(loaded);
@@ -4765,8 +4759,6 @@ FX_LINKAGE fx_spray *fx_water_spray(fx_water *water) {
     return water->spray;
 }
 
-#define FXI_WATER_FORMAT 1
-
 /* `water` is NULL while loading. */
 static fx_water_desc fxi_archive_water_desc(fxi_archive *archive, const fx_water *water) {
     fx_water_desc desc = fx_water_defaults();
@@ -4804,7 +4796,7 @@ FX_LINKAGE fx_status fx_water_save(const fx_water *water, const fx_stream *strea
     fxi_archive archive;
     fx_water *saved = (fx_water *)water;
     FXI_TRY(fxi_accept_edits(water->spray->liquid, error));
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "WATR", FXI_WATER_FORMAT, &water->host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "WATR", &water->host, error));
     return fxi_archive_close(&archive, fxi_archive_water(&archive, &saved));
 }
 
@@ -4814,7 +4806,7 @@ FX_LINKAGE fx_status fx_water_load(const fx_stream *stream, const fx_host *host,
     *water = NULL;
     fxi_archive archive;
     fx_water *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "WATR", FXI_WATER_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "WATR", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_water(&archive, &loaded));
     if (status == FX_OK) *water = loaded;
     if (status != FX_OK) fx_water_destroy(loaded);
@@ -5420,8 +5412,6 @@ FX_LINKAGE const fx_grid *fx_foam_texture(const fx_foam *foam) {
     return foam->texture;
 }
 
-#define FXI_FOAM_FORMAT 1
-
 /* Loading makes *foam, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_foam(fxi_archive *archive, fx_foam **foam) {
     fx_foam_desc desc = archive->loading ? fx_foam_defaults() : (*foam)->desc;
@@ -5451,7 +5441,7 @@ FX_LINKAGE fx_status fx_foam_save(const fx_foam *foam, const fx_stream *stream, 
     FXI_NEED(foam);
     fxi_archive archive;
     fx_foam *saved = (fx_foam *)foam;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "FOAM", FXI_FOAM_FORMAT, &foam->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "FOAM", &foam->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_foam(&archive, &saved));
 }
 
@@ -5461,7 +5451,7 @@ FX_LINKAGE fx_status fx_foam_load(const fx_stream *stream, const fx_host *host, 
     *foam = NULL;
     fxi_archive archive;
     fx_foam *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "FOAM", FXI_FOAM_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "FOAM", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_foam(&archive, &loaded));
     if (status == FX_OK) *foam = loaded;
     if (status != FX_OK) fx_foam_destroy(loaded);
@@ -6066,7 +6056,7 @@ static fx_status fxi_sea_allocate(fx_sea *sea, const fx_sea_desc *desc, fx_error
     variant->arena = arena;
     variant->surrounder = sea;
     variant->surround = fxi_surround_tile;
-    sea->goal = fx_v3_lerp(fx_sea_region(sea).lo, fx_sea_region(sea).hi, 0.5f);
+    sea->goal = fxi_bounds_middle(fx_sea_region(sea));
     fxi_place_arena(sea, sea->goal);
     FXI_TRY(fxi_level_grid(&water.liquid, false, FXI_BAND * waves.domain.cell_size, &sea->surface, error));
     FXI_TRY(fxi_level_grid(&water.liquid, true, 0, &sea->velocity, error));
@@ -6115,8 +6105,6 @@ FX_LINKAGE fx_water *fx_sea_water(fx_sea *sea) {
     return sea->water;
 }
 
-#define FXI_SEA_FORMAT 1
-
 /* Loading makes *sea, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_sea(fxi_archive *archive, fx_sea **sea) {
     fx_sea_desc desc = fx_sea_defaults();
@@ -6129,7 +6117,7 @@ static fx_status fxi_archive_sea(fxi_archive *archive, fx_sea **sea) {
     FXI_ARCHIVE_32(archive, desc.region);
     FXI_ARCHIVE_32(archive, desc.rim);
     desc.water = fxi_archive_water_desc(archive, *sea ? (*sea)->water : NULL);
-    FXI_TRY(archive->status);
+    FXI_TRY(fxi_archive_expect_waves(archive, desc.waves.domain.cells));
     if (archive->loading) {
         const float depth = desc.waves.depth;
         desc.waves.depth = FX_FAR; /* it may have changed, and must not cut the region again */
@@ -6154,7 +6142,7 @@ FX_LINKAGE fx_status fx_sea_save(const fx_sea *sea, const fx_stream *stream, fx_
     fxi_archive archive;
     fx_sea *saved = (fx_sea *)sea;
     FXI_TRY(fxi_accept_edits(sea->water->spray->liquid, error));
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SEA ", FXI_SEA_FORMAT, &sea->host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SEA ", &sea->host, error));
     return fxi_archive_close(&archive, fxi_archive_sea(&archive, &saved));
 }
 
@@ -6164,7 +6152,7 @@ FX_LINKAGE fx_status fx_sea_load(const fx_stream *stream, const fx_host *host, f
     *sea = NULL;
     fxi_archive archive;
     fx_sea *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SEA ", FXI_SEA_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SEA ", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_sea(&archive, &loaded));
     if (status == FX_OK) *sea = loaded;
     if (status != FX_OK) fx_sea_destroy(loaded);
@@ -6801,8 +6789,6 @@ FX_LINKAGE fx_status fx_splash_match_base(const fx_points *base, float radius, c
 
 /* ---- Saved state ---- */
 
-#define FXI_SPLASH_FORMAT 1
-
 /* Loading makes *splash, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_splash(fxi_archive *archive, fx_splash **splash) {
     fx_splash_desc desc = archive->loading ? fx_splash_defaults() : (*splash)->desc;
@@ -6826,8 +6812,7 @@ FX_LINKAGE fx_status fx_splash_save(const fx_splash *splash, const fx_stream *st
     FXI_NEED(splash);
     fxi_archive archive;
     fx_splash *saved = (fx_splash *)splash;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SPLA", FXI_SPLASH_FORMAT, &splash->desc.liquid.host,
-                             error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SPLA", &splash->desc.liquid.host, error));
     return fxi_archive_close(&archive, fxi_archive_splash(&archive, &saved));
 }
 
@@ -6837,7 +6822,7 @@ FX_LINKAGE fx_status fx_splash_load(const fx_stream *stream, const fx_host *host
     *splash = NULL;
     fxi_archive archive;
     fx_splash *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SPLA", FXI_SPLASH_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SPLA", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_splash(&archive, &loaded));
     if (status == FX_OK) *splash = loaded;
     if (status != FX_OK) fx_splash_destroy(loaded);

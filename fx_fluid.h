@@ -3986,7 +3986,7 @@ static void fxi_admit_by_side(const fxi_guidance *job, size_t tile, int axis, in
     const float h = grid->desc.domain.cell_size, inward = upper ? -1.0f : 1.0f,
                 edge = (float)(upper ? cells.hi[axis] - 1 : cells.lo[axis]);
     const fx_bounds box = fxi_cells_bounds(fxi_tile_cells(key), h);
-    const float own = fx_v3_at(fxi_motion_velocity(&job->grid, fx_v3_lerp(box.lo, box.hi, 0.5f)), axis);
+    const float own = fx_v3_at(fxi_motion_velocity(&job->grid, fxi_bounds_middle(box)), axis);
     FXI_EACH_VECTOR(cells) {
         const fxi_wide index = axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
         const fxi_wide inflow = fxi_scale(fxi_offset(fxi_get(fxi_packed_tile(wanted, axis), i, j, k), -own),
@@ -4186,8 +4186,6 @@ FX_LINKAGE fx_status fx_gas_step_guided(fx_gas *gas, const fx_guide *guide, cons
 
 /* ---- Saved state ---- */
 
-#define FXI_GAS_FORMAT 1
-
 static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
     float *numbers[] = {&desc->margin,
                         &desc->buoyancy,
@@ -4230,6 +4228,11 @@ static void fxi_archive_gas_desc(fxi_archive *archive, fx_gas_desc *desc) {
     desc->host = archive->host;
 }
 
+static fx_status fxi_archive_expect_gas(fxi_archive *archive, const fx_gas_desc *desc) {
+    return fxi_archive_expect_cells(archive,
+                                    desc->storage == FX_STORAGE_DENSE ? desc->domain.cells : fxi_no_cells());
+}
+
 static fx_status fxi_archive_gas_state(fxi_archive *archive, fx_gas *gas) {
     fxi_archive_section(archive, "TIME");
     FXI_ARCHIVE_64(archive, gas->clock);
@@ -4246,7 +4249,7 @@ static fx_status fxi_archive_gas_state(fxi_archive *archive, fx_gas *gas) {
 static fx_status fxi_archive_gas(fxi_archive *archive, fx_gas **gas) {
     fx_gas_desc desc = archive->loading ? fx_gas_defaults() : (*gas)->desc;
     fxi_archive_gas_desc(archive, &desc);
-    FXI_TRY(archive->status);
+    FXI_TRY(fxi_archive_expect_gas(archive, &desc));
     if (archive->loading) FXI_TRY(fx_gas_create(&desc, gas, archive->error));
     return fxi_archive_gas_state(archive, *gas);
 }
@@ -4255,7 +4258,7 @@ FX_LINKAGE fx_status fx_gas_save(const fx_gas *gas, const fx_stream *stream, fx_
     FXI_NEED(gas);
     fxi_archive archive;
     fx_gas *saved = (fx_gas *)gas;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "GAS ", FXI_GAS_FORMAT, &gas->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GAS ", &gas->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_gas(&archive, &saved));
 }
 
@@ -4265,7 +4268,7 @@ FX_LINKAGE fx_status fx_gas_load(const fx_stream *stream, const fx_host *host, f
     *gas = NULL;
     fxi_archive archive;
     fx_gas *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "GAS ", FXI_GAS_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GAS ", host, error));
     fx_status status = fxi_archive_close(&archive, fxi_archive_gas(&archive, &loaded));
     if (status == FX_OK) *gas = loaded;
     if (status != FX_OK) fx_gas_destroy(loaded);
@@ -4443,8 +4446,6 @@ FX_LINKAGE fx_status fx_slab_step(fx_slab *slab, const fx_scene *scene, float dt
     return failure->status == FX_OK ? status : FXI_FAIL(error, failure->status, "%s", failure->text);
 }
 
-#define FXI_SLAB_FORMAT 1
-
 /* Loading makes *gas, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_slab(fxi_archive *archive, fx_slab_desc *desc, fx_gas **gas) {
     fxi_archive_section(archive, "CUT ");
@@ -4461,7 +4462,7 @@ FX_LINKAGE fx_status fx_slab_save(const fx_slab *slab, const fx_stream *stream, 
     fxi_archive archive;
     fx_slab_desc desc = fx_slab_describe(slab);
     fx_gas *gas = slab->gas;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SLAB", FXI_SLAB_FORMAT, &desc.gas.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SLAB", &desc.gas.host, error));
     return fxi_archive_close(&archive, fxi_archive_slab(&archive, &desc, &gas));
 }
 
@@ -4474,7 +4475,7 @@ FX_LINKAGE fx_status fx_slab_load(const fx_stream *stream, const fx_host *host, 
     fx_slab_desc desc = fx_slab_defaults();
     fx_gas *gas = NULL;
     desc.link = *link;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SLAB", FXI_SLAB_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SLAB", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_slab(&archive, &desc, &gas));
     if (status == FX_OK) return fxi_slab_wrap(&desc, gas, slab, error);
     fx_gas_destroy(gas);
@@ -5034,8 +5035,6 @@ FX_LINKAGE fx_status fx_gas_edit_configure(fx_gas_edit *edit, const fx_gas_edit_
     return FX_OK;
 }
 
-#define FXI_EDIT_FORMAT 1
-
 /* Loading makes *edit, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_edit(fxi_archive *archive, fx_gas_edit **edit) {
     fx_gas_edit_desc desc = archive->loading ? fx_gas_edit_defaults() : (*edit)->desc;
@@ -5058,7 +5057,7 @@ FX_LINKAGE fx_status fx_gas_edit_save(const fx_gas_edit *edit, const fx_stream *
     FXI_NEED(edit);
     fxi_archive archive;
     fx_gas_edit *saved = (fx_gas_edit *)edit;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "GEDT", FXI_EDIT_FORMAT, &edit->desc.base.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GEDT", &edit->desc.base.host, error));
     return fxi_archive_close(&archive, fxi_archive_edit(&archive, &saved));
 }
 
@@ -5068,7 +5067,7 @@ FX_LINKAGE fx_status fx_gas_edit_load(const fx_stream *stream, const fx_host *ho
     *edit = NULL;
     fxi_archive archive;
     fx_gas_edit *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "GEDT", FXI_EDIT_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GEDT", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_edit(&archive, &loaded));
     if (status == FX_OK) *edit = loaded;
     if (status != FX_OK) fx_gas_edit_destroy(loaded);
@@ -5602,8 +5601,6 @@ FX_LINKAGE fx_grid *fx_map_gas_field(fx_map_gas *gas, const char *name) {
     return field || strcmp(name, "map") != 0 ? field : gas->map;
 }
 
-#define FXI_MAP_GAS_FORMAT 1
-
 static fx_status fxi_archive_with_background(fxi_archive *archive, fx_grid *grid) {
     float background[3] = {grid->desc.background[0], grid->desc.background[1], grid->desc.background[2]};
     fxi_archive_section(archive, "BACK");
@@ -5621,7 +5618,7 @@ static fx_status fxi_archive_map_gas(fxi_archive *archive, fx_map_gas **gas) {
     fxi_archive_section(archive, "MAP ");
     FXI_ARCHIVE_32(archive, desc.max_volume_error);
     FXI_ARCHIVE_SMALL(archive, bool, begun, 1);
-    FXI_TRY(archive->status);
+    FXI_TRY(fxi_archive_expect_gas(archive, &desc.gas));
     if (archive->loading) FXI_TRY(fx_map_gas_create(&desc, gas, archive->error));
     if (archive->loading) (*gas)->begun = begun;
     FXI_TRY(fxi_archive_gas_state(archive, (*gas)->gas));
@@ -5637,8 +5634,7 @@ FX_LINKAGE fx_status fx_map_gas_save(const fx_map_gas *gas, const fx_stream *str
     FXI_NEED(gas);
     fxi_archive archive;
     fx_map_gas *saved = (fx_map_gas *)gas;
-    FXI_TRY(
-        fxi_archive_open(&archive, stream, false, "GMAP", FXI_MAP_GAS_FORMAT, &gas->gas->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GMAP", &gas->gas->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_map_gas(&archive, &saved));
 }
 
@@ -5648,7 +5644,7 @@ FX_LINKAGE fx_status fx_map_gas_load(const fx_stream *stream, const fx_host *hos
     *gas = NULL;
     fxi_archive archive;
     fx_map_gas *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "GMAP", FXI_MAP_GAS_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GMAP", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_map_gas(&archive, &loaded));
     if (status == FX_OK) *gas = loaded;
     if (status != FX_OK) fx_map_gas_destroy(loaded);
@@ -5857,7 +5853,7 @@ static fx_status fxi_body_advect(fxi_body_step *job, fx_error *error) {
     fx_grid *turned = gas->grids[FXI_REFLECTED], *carrier = gas->grids[FXI_MIDWAY];
     const fx_bounds box = fxi_body_box(job->self);
     const fx_vec3 oncoming =
-        fx_v3_sub(gas->desc.wind, fxi_motion_velocity(&job->grid, fx_v3_lerp(box.lo, box.hi, 0.5f)));
+        fx_v3_sub(gas->desc.wind, fxi_motion_velocity(&job->grid, fxi_bounds_middle(box)));
     FXI_TRY(fxi_grid_retile(turned, fxi_air_tiles(gas), error));
     FXI_TRY(fxi_grid_retile(carrier, fxi_air_tiles(gas), error));
     for (int axis = 0; axis < 3; axis++) {
@@ -5925,7 +5921,7 @@ static bool fxi_body_holds(const fxi_body_step *job, const fx_emitter *emitter) 
     const float time =
         (fx_clampf(emitter->start, 0, job->duration) + fx_clampf(emitter->end, 0, job->duration)) / 2;
     const fx_bounds box = fx_region_bounds(&emitter->region, time, time);
-    const fx_vec3 middle = fx_pose_undo(fxi_car_pose(job, time), fx_v3_lerp(box.lo, box.hi, 0.5f));
+    const fx_vec3 middle = fx_pose_undo(fxi_car_pose(job, time), fxi_bounds_middle(box));
     return !fxi_bounded(box) || fxi_bounds_overlap(fx_bounds_of(middle, middle), fxi_body_box(job->self));
 }
 
@@ -5998,7 +5994,7 @@ static fx_bounds fxi_body_window(const fxi_body_step *job) {
     for (int side = 0; side < 6; side++) {
         const fx_vec3 out = fx_v3_scale(fxi_unit_axis(side / 2), side % 2 ? 1.0f : -1.0f);
         const float depth = fx_v3_at(fx_v3_sub(box.hi, box.lo), side / 2), h = desc->domain.cell_size;
-        const fx_vec3 middle = fx_v3_madd(fx_v3_lerp(box.lo, box.hi, 0.5f), out, depth / 2),
+        const fx_vec3 middle = fx_v3_madd(fxi_bounds_middle(box), out, depth / 2),
                       beyond = fx_v3_madd(middle, out, depth + job->self->desc.border);
         for (size_t c = 0; c < job->scene.collider_count && fx_v3_dot(out, desc->up) < -0.7f; c++) {
             const fxi_placed solid = fxi_place(&job->scene.colliders[c].region, job->sub.start + job->sub.dt);
@@ -6449,8 +6445,6 @@ FX_LINKAGE fx_status fx_body_gas_world_velocity(const fx_body_gas *gas, fx_grid 
     return FX_OK;
 }
 
-#define FXI_BODY_GAS_FORMAT 1
-
 /* Loading makes *gas, which the caller must destroy even after a failure. */
 static fx_status fxi_archive_body_gas(fxi_archive *archive, fx_body_gas **gas) {
     fx_body_gas_desc desc = archive->loading ? fx_body_gas_defaults() : (*gas)->desc;
@@ -6463,7 +6457,7 @@ static fx_status fxi_archive_body_gas(fxi_archive *archive, fx_body_gas **gas) {
     FXI_ARCHIVE_32(archive, desc.border);
     FXI_ARCHIVE_SMALL(archive, int, desc.max_emitters, FX_HANDED_LIMIT);
     FXI_ARCHIVE_32(archive, pose);
-    FXI_TRY(archive->status);
+    FXI_TRY(fxi_archive_expect_gas(archive, &desc.gas));
     if (archive->loading) {
         FXI_TRY(fxi_need_pose(&pose, archive->error));
         FXI_TRY(fx_body_gas_create(&desc, gas, archive->error));
@@ -6476,8 +6470,7 @@ FX_LINKAGE fx_status fx_body_gas_save(const fx_body_gas *gas, const fx_stream *s
     FXI_NEED(gas);
     fxi_archive archive;
     fx_body_gas *saved = (fx_body_gas *)gas;
-    FXI_TRY(
-        fxi_archive_open(&archive, stream, false, "GBOD", FXI_BODY_GAS_FORMAT, &gas->desc.gas.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GBOD", &gas->desc.gas.host, error));
     return fxi_archive_close(&archive, fxi_archive_body_gas(&archive, &saved));
 }
 
@@ -6487,7 +6480,7 @@ FX_LINKAGE fx_status fx_body_gas_load(const fx_stream *stream, const fx_host *ho
     *gas = NULL;
     fxi_archive archive;
     fx_body_gas *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "GBOD", FXI_BODY_GAS_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GBOD", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_body_gas(&archive, &loaded));
     if (status == FX_OK) *gas = loaded;
     if (status != FX_OK) fx_body_gas_destroy(loaded);
@@ -7401,8 +7394,6 @@ FX_LINKAGE fx_block fx_waves_field(fx_waves *waves, const char *name) {
     return block;
 }
 
-#define FXI_WAVES_FORMAT 1
-
 static void fxi_archive_waves_desc(fxi_archive *archive, fx_waves_desc *desc) {
     float *numbers[] = {&desc->level,   &desc->gravity,  &desc->depth,      &desc->density,
                         &desc->damping, &desc->absorber, &desc->wall_depth, &desc->cfl};
@@ -7412,6 +7403,12 @@ static void fxi_archive_waves_desc(fxi_archive *archive, fx_waves_desc *desc) {
     FXI_ARCHIVE_SMALL(archive, fx_waves_method, desc->method, FX_WAVES_IWAVE);
     FXI_ARCHIVE_SMALL(archive, int, desc->max_substeps, INT32_MAX);
     desc->host = archive->host;
+}
+
+static fx_status fxi_archive_expect_waves(fxi_archive *archive, fx_cells cells) {
+    cells.lo[1] = 0;
+    cells.hi[1] = 1;
+    return fxi_archive_expect_cells(archive, cells);
 }
 
 static fx_status fxi_archive_waves_state(fxi_archive *archive, fx_waves *waves) {
@@ -7429,7 +7426,7 @@ static fx_status fxi_archive_waves_state(fxi_archive *archive, fx_waves *waves) 
 static fx_status fxi_archive_waves(fxi_archive *archive, fx_waves **waves) {
     fx_waves_desc desc = archive->loading ? fx_waves_defaults() : (*waves)->desc;
     fxi_archive_waves_desc(archive, &desc);
-    FXI_TRY(archive->status);
+    FXI_TRY(fxi_archive_expect_waves(archive, desc.domain.cells));
     if (archive->loading) FXI_TRY(fx_waves_create(&desc, waves, archive->error));
     return fxi_archive_waves_state(archive, *waves);
 }
@@ -7438,7 +7435,7 @@ FX_LINKAGE fx_status fx_waves_save(const fx_waves *waves, const fx_stream *strea
     FXI_NEED(waves);
     fxi_archive archive;
     fx_waves *saved = (fx_waves *)waves;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "WAVE", FXI_WAVES_FORMAT, &waves->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "WAVE", &waves->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_waves(&archive, &saved));
 }
 
@@ -7448,7 +7445,7 @@ FX_LINKAGE fx_status fx_waves_load(const fx_stream *stream, const fx_host *host,
     *waves = NULL;
     fxi_archive archive;
     fx_waves *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "WAVE", FXI_WAVES_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "WAVE", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_waves(&archive, &loaded));
     if (status == FX_OK) *waves = loaded;
     if (status != FX_OK) fx_waves_destroy(loaded);
@@ -8610,8 +8607,6 @@ FX_LINKAGE const fx_grid *fx_levelset_field(const fx_levelset *liquid, const cha
 
 /* ---- Saved state ---- */
 
-#define FXI_LEVELSET_FORMAT 1
-
 static void fxi_archive_levelset_desc(fxi_archive *archive, fx_levelset_desc *desc) {
     fxi_archive_section(archive, "DESC");
     fxi_archive_domain(archive, &desc->domain);
@@ -8652,8 +8647,7 @@ FX_LINKAGE fx_status fx_levelset_save(const fx_levelset *liquid, const fx_stream
     FXI_NEED(liquid);
     fxi_archive archive;
     fx_levelset *saved = (fx_levelset *)liquid;
-    FXI_TRY(
-        fxi_archive_open(&archive, stream, false, "LEVL", FXI_LEVELSET_FORMAT, &liquid->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "LEVL", &liquid->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_levelset(&archive, &saved));
 }
 
@@ -8663,7 +8657,7 @@ FX_LINKAGE fx_status fx_levelset_load(const fx_stream *stream, const fx_host *ho
     *liquid = NULL;
     fxi_archive archive;
     fx_levelset *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "LEVL", FXI_LEVELSET_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "LEVL", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_archive_levelset(&archive, &loaded));
     if (status == FX_OK) *liquid = loaded;
     if (status != FX_OK) fx_levelset_destroy(loaded);

@@ -1152,6 +1152,14 @@ FXI_INLINE fx_bounds fxi_everywhere(void) {
     return fx_bounds_of(fx_v3(-FX_FAR, -FX_FAR, -FX_FAR), fx_v3(FX_FAR, FX_FAR, FX_FAR));
 }
 
+FXI_INLINE fx_vec3 fxi_horizontal(fx_vec3 v) {
+    return fx_v3(v.x, 0, v.z);
+}
+
+FXI_INLINE fx_vec3 fxi_bounds_middle(fx_bounds box) {
+    return fx_v3_lerp(box.lo, box.hi, 0.5f);
+}
+
 FXI_INLINE bool fxi_bounds_overlap(fx_bounds a, fx_bounds b) {
     return a.lo.x <= b.hi.x && b.lo.x <= a.hi.x && a.lo.y <= b.hi.y && b.lo.y <= a.hi.y && a.lo.z <= b.hi.z &&
            b.lo.z <= a.hi.z;
@@ -1911,8 +1919,12 @@ FX_LINKAGE float fx_noise(fx_vec3 p, uint32_t seed) {
    covers all that came before it, and is checked before its chunk is used.
 
    One function both saves and loads an object, so the two cannot drift apart. After a failure the
-   archive does nothing and gives zeros, so its status need only be checked before acting on a value. */
+   archive does nothing and gives zeros, so its status need only be checked before acting on a value.
 
+   All kinds share one version, because they hold each other's sections. To add a field, raise it, and archive the
+   field only if archive->version is that high: older state then keeps the default. */
+
+#define FXI_STATE_VERSION 1u
 #define FXI_CHUNK_SIZE 65536
 
 typedef struct fxi_archive {
@@ -1926,6 +1938,8 @@ typedef struct fxi_archive {
     const char *tag;      /* the current section's */
     unsigned char *chunk; /* 8 bytes of tag and length, the payload, and room for the checksum */
     size_t at, size;      /* bytes of the payload done, and there to do */
+    fxi_buffer ahead;     /* what fxi_archive_expect has read past this chunk */
+    size_t ahead_at, ahead_size;
 } fxi_archive;
 
 static uint64_t fxi_decode(const unsigned char *bytes, size_t size) {
@@ -1960,11 +1974,34 @@ FXI_PRIVATE void fxi_archive_damaged(fxi_archive *archive, const char *why) {
                                why, archive->tag);
 }
 
+static void fxi_archive_read(fxi_archive *archive, unsigned char *bytes, size_t size) {
+    if (archive->stream->read(archive->stream->user, bytes, size) != size)
+        fxi_archive_damaged(archive, "it is cut short");
+}
+
+/* Call it before making room for what is still to be loaded, which takes at least `size` bytes of the stream. It reads
+   a sixteenth of them ahead, so a false count runs into the stream's end before it has cost much memory. */
+FXI_PRIVATE fx_status fxi_archive_expect(fxi_archive *archive, double size) {
+    while (archive->loading && archive->status == FX_OK &&
+           (double)(archive->ahead_size - archive->ahead_at + FXI_CHUNK_SIZE) < size / 16) {
+        archive->status = fxi_reserve(&archive->host, &archive->ahead, archive->ahead_size + FXI_CHUNK_SIZE,
+                                      1, archive->error);
+        if (archive->status != FX_OK) break;
+        fxi_archive_read(archive, (unsigned char *)archive->ahead.data + archive->ahead_size, FXI_CHUNK_SIZE);
+        archive->ahead_size += FXI_CHUNK_SIZE;
+    }
+    return archive->status;
+}
+
 static void fxi_archive_move(fxi_archive *archive, unsigned char *bytes, size_t size) {
     const fx_stream *stream = archive->stream;
     if (archive->status != FX_OK) return;
     if (archive->loading) {
-        if (stream->read(stream->user, bytes, size) != size) fxi_archive_damaged(archive, "it is cut short");
+        const size_t waiting = archive->ahead_size - archive->ahead_at, had = size < waiting ? size : waiting;
+        if (had) memcpy(bytes, (unsigned char *)archive->ahead.data + archive->ahead_at, had);
+        archive->ahead_at += had;
+        if (archive->ahead_at == archive->ahead_size) archive->ahead_at = archive->ahead_size = 0;
+        if (had < size) fxi_archive_read(archive, bytes + had, size - had);
     } else if (stream->write(stream->user, bytes, size) != size) {
         archive->status =
             FXI_FAIL(archive->error, FX_STREAM_FAILED, "the stream did not take all of the saved state");
@@ -2006,29 +2043,28 @@ FXI_PRIVATE void fxi_archive_section(fxi_archive *archive, const char *tag) {
     if (archive->loading) fxi_archive_read_chunk(archive);
 }
 
-static fx_status fxi_archive_header(fxi_archive *archive, const char *kind, uint32_t version) {
+static fx_status fxi_archive_header(fxi_archive *archive, const char *kind) {
     unsigned char header[16] = {'f', 'x', ' ', 's', 't', 'a', 't', 'e'};
     memcpy(header + 8, kind, 4);
-    fxi_encode(header + 12, 4, version);
+    fxi_encode(header + 12, 4, FXI_STATE_VERSION);
     fxi_archive_move(archive, header, sizeof header);
     FXI_TRY(archive->status);
     archive->version = (uint32_t)fxi_decode(header + 12, 4);
     archive->checksum = fxi_checksum(0, header, sizeof header);
-    if (memcmp(header, "fx state", 8) != 0 || memcmp(header + 8, kind, 4) != 0) {
+    if (memcmp(header, "fx state", 8) != 0 || memcmp(header + 8, kind, 4) != 0 || !archive->version) {
         return FXI_FAIL(archive->error, FX_DAMAGED, "this is not saved state of the kind %.4s", kind);
     }
-    if (archive->version > version) {
+    if (archive->version > FXI_STATE_VERSION) {
         return FXI_FAIL(archive->error, FX_UNSUPPORTED,
                         "the saved state has version %u, newer than this code's %u",
-                        (unsigned)archive->version, (unsigned)version);
+                        (unsigned)archive->version, FXI_STATE_VERSION);
     }
     return FX_OK;
 }
 
 /* If this succeeds, fxi_archive_close must follow. */
 FXI_PRIVATE fx_status fxi_archive_open(fxi_archive *archive, const fx_stream *stream, bool loading,
-                                       const char *kind, uint32_t version, const fx_host *host,
-                                       fx_error *error) {
+                                       const char *kind, const fx_host *host, fx_error *error) {
     FXI_NEED(stream);
     if (loading) FXI_NEED(stream->read);
     if (!loading) FXI_NEED(stream->write);
@@ -2039,7 +2075,7 @@ FXI_PRIVATE fx_status fxi_archive_open(fxi_archive *archive, const fx_stream *st
     archive->error = error;
     archive->tag = "HEAD";
     FXI_TRY(fxi_need_host(&archive->host, error));
-    FXI_TRY(fxi_archive_header(archive, kind, version));
+    FXI_TRY(fxi_archive_header(archive, kind));
     FXI_NEW(&archive->host, archive->chunk, unsigned char, FXI_CHUNK_SIZE + 16);
     return FX_OK;
 }
@@ -2050,6 +2086,7 @@ FXI_PRIVATE fx_status fxi_archive_close(fxi_archive *archive, fx_status status) 
     fxi_archive_section(archive, "END ");
     if (!archive->loading) fxi_archive_write_chunk(archive);
     fxi_release(&archive->host, archive->chunk);
+    fxi_buffer_free(&archive->host, &archive->ahead);
     return archive->status;
 }
 
@@ -3073,7 +3110,14 @@ FXI_PRIVATE void fxi_archive_domain(fxi_archive *archive, fx_domain *domain) {
     FXI_ARCHIVE_32(archive, domain->walls);
 }
 
-/* One row of a box, at most a tile long, so that boxes of any size load. */
+/* Before making something that holds a float or more for every cell of a domain, all of which are saved. */
+FXI_PRIVATE fx_status fxi_archive_expect_cells(fxi_archive *archive, fx_cells cells) {
+    return fxi_archive_expect(archive, fxi_cells_count(cells) * sizeof(float));
+}
+
+#define FXI_SAVED_BOX_LIMIT 64 /* cells along a side: room for a later version's larger tiles */
+
+/* One row of a box, at most a tile long, so that boxes need not be our tiles. */
 static fx_status fxi_archive_row(fxi_archive *archive, fx_grid *grid, int channel, fx_cells row) {
     float values[FXI_TILE_X];
     if (!archive->loading) fx_grid_read(grid, channel, row, values);
@@ -3088,12 +3132,17 @@ static fx_status fxi_archive_box(fxi_archive *archive, fx_grid *grid, size_t til
     bool deep = !archive->loading && fxi_grid_pointers(grid)[tile] == grid->deep;
     FXI_ARCHIVE_32(archive, box);
     FXI_ARCHIVE_SMALL(archive, bool, deep,
-                      grid->desc.channels == 1 && grid->desc.storage == FX_STORAGE_SPARSE);
+                      grid->desc.channels == 1 && grid->desc.storage == FX_STORAGE_SPARSE &&
+                          grid->desc.background[0] > 0);
     if (!fxi_cells_equal(fxi_cells_clip(box, grid->range), box))
         fxi_archive_damaged(archive, "cells lie outside the domain");
     FXI_TRY(archive->status);
+    for (int axis = 0; axis < 3; axis++) {
+        if (box.hi[axis] - box.lo[axis] > FXI_SAVED_BOX_LIMIT)
+            fxi_archive_damaged(archive, "a box is too large");
+    }
+    FXI_TRY(archive->status);
     const fx_cells range = fxi_tiles_touching(box);
-    FXI_TRY(fxi_need_tile_count(fxi_cells_count(range), archive->error));
     if (deep && archive->loading)
         FXI_EACH_CELL(range) FXI_TRY(fxi_grid_add_deep(grid, fxi_key(i, j, k), archive->error));
     if (deep) return FX_OK;
@@ -3128,18 +3177,17 @@ static fx_status fxi_archive_grid(fxi_archive *archive, fx_grid **grid) {
     FXI_ARCHIVE_SMALL(archive, bool, desc.staggered, 1);
     fxi_archive_numbers(archive, desc.background, (size_t)desc.channels * sizeof(float), sizeof(float));
     FXI_TRY(archive->status);
+    if (desc.storage == FX_STORAGE_DENSE) FXI_TRY(fxi_archive_expect_cells(archive, desc.domain.cells));
     desc.host = archive->host;
     if (archive->loading) FXI_TRY(fx_grid_create(&desc, grid, archive->error));
     return fxi_archive_cells(archive, *grid);
 }
 
-#define FXI_GRID_FORMAT 1
-
 FX_LINKAGE fx_status fx_grid_save(const fx_grid *grid, const fx_stream *stream, fx_error *error) {
     FXI_NEED(grid);
     fxi_archive archive;
     fx_grid *saved = (fx_grid *)grid;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "GRID", FXI_GRID_FORMAT, &grid->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "GRID", &grid->desc.host, error));
     return fxi_archive_close(&archive, fxi_archive_grid(&archive, &saved));
 }
 
@@ -3149,7 +3197,7 @@ FX_LINKAGE fx_status fx_grid_load(const fx_stream *stream, const fx_host *host, 
     *grid = NULL;
     fxi_archive archive;
     fx_grid *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "GRID", FXI_GRID_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "GRID", host, error));
     fx_status status = fxi_archive_close(&archive, fxi_archive_grid(&archive, &loaded));
     if (status == FX_OK) *grid = loaded;
     if (status != FX_OK) fx_grid_destroy(loaded);
@@ -3624,10 +3672,10 @@ static fx_status fxi_archive_column(fxi_archive *archive, fx_points *points, siz
     FXI_ARCHIVE_SMALL(archive, fx_type, column.type, FX_UINT64);
     FXI_ARCHIVE_SMALL(archive, int, column.components, 16);
     FXI_ARCHIVE_SMALL(archive, fx_mixing, column.mixing, FX_MIX_LINEAR);
-    FXI_TRY(archive->status);
+    const size_t size = fxi_type_size(column.type);
+    FXI_TRY(fxi_archive_expect(archive, (double)points->count * column.components * (double)size));
     if (archive->loading) FXI_TRY(fx_points_add(points, &column, archive->error));
     column = fxi_columns(points)[index].column;
-    const size_t size = fxi_type_size(column.type);
     for (size_t point = 0; point < points->count && archive->status == FX_OK; point++) {
         for (int c = 0; c < column.components; c++)
             fxi_archive_numbers(archive, fx_column_at(&column, point, c), size, size);
@@ -3646,13 +3694,11 @@ static fx_status fxi_archive_points(fxi_archive *archive, fx_points **points) {
     return FX_OK;
 }
 
-#define FXI_POINTS_FORMAT 1
-
 FX_LINKAGE fx_status fx_points_save(const fx_points *points, const fx_stream *stream, fx_error *error) {
     FXI_NEED(points);
     fxi_archive archive;
     fx_points *saved = (fx_points *)points;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "PNTS", FXI_POINTS_FORMAT, &points->host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "PNTS", &points->host, error));
     return fxi_archive_close(&archive, fxi_archive_points(&archive, &saved));
 }
 
@@ -3662,7 +3708,7 @@ FX_LINKAGE fx_status fx_points_load(const fx_stream *stream, const fx_host *host
     *points = NULL;
     fxi_archive archive;
     fx_points *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "PNTS", FXI_POINTS_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "PNTS", host, error));
     fx_status status = fxi_archive_close(&archive, fxi_archive_points(&archive, &loaded));
     if (status == FX_OK) *points = loaded;
     if (status != FX_OK) fx_points_destroy(loaded);
@@ -4647,7 +4693,8 @@ static fx_status fxi_archive_bvh(fxi_archive *archive, fx_bvh **bvh) {
     desc.triangles.count =
         fxi_archive_count(archive, archive->loading ? 0 : (*bvh)->face_count, FXI_MESH_LIMIT);
     FXI_ARCHIVE_32(archive, duration);
-    FXI_TRY(archive->status);
+    FXI_TRY(fxi_archive_expect(archive, ((double)desc.triangles.vertex_count + (double)desc.triangles.count) *
+                                            sizeof(fx_vec3)));
     const size_t ends = 2 * desc.triangles.vertex_count;
     fx_vec3 *arrays = (fx_vec3 *)fxi_allocate_raw(&archive->host, ends + 2 * desc.triangles.count,
                                                   sizeof(fx_vec3), archive->error);
@@ -4691,7 +4738,7 @@ static fx_bounds fxi_sdf_reach(const fxi_sdf *sdf, fx_cells cells, float margin)
 }
 
 static bool fxi_sdf_near_surface(const fxi_sdf *sdf, fx_bounds box) {
-    const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f), half = fx_v3_sub(box.hi, centre);
+    const fx_vec3 centre = fxi_bounds_middle(box), half = fx_v3_sub(box.hi, centre);
     const float band = sdf->band * sdf->cell_size;
     fxi_search search = fxi_search_in(sdf->bvh, fx_bounds_grow(box, band));
     for (uint32_t f; (f = fxi_search_next(&search)) != FXI_NONE;) {
@@ -4707,7 +4754,7 @@ static bool fxi_sdf_near_surface(const fxi_sdf *sdf, fx_bounds box) {
 static fxi_verdict fxi_sdf_verdict(const fxi_sdf *sdf, fx_cells cells) {
     const fx_bounds box = fxi_sdf_reach(sdf, cells, 0);
     if (fxi_sdf_near_surface(sdf, box)) return FXI_MIXED;
-    const bool inside = fx_bvh_contains(sdf->bvh, 0, fx_v3_lerp(box.lo, box.hi, 0.5f));
+    const bool inside = fx_bvh_contains(sdf->bvh, 0, fxi_bounds_middle(box));
     /* The bridge across a hole can pass through a box that no triangle is near. */
     for (int corner = 0; corner < 8 && !sdf->bvh->watertight; corner++) {
         const fx_vec3 p = fx_bounds_corner(fxi_sdf_reach(sdf, cells, sdf->band), corner);
@@ -5444,7 +5491,7 @@ FXI_PRIVATE fx_vec3 fxi_placed_velocity(const fxi_placed *placed, fx_vec3 p) {
 
 /* False only if none of the region lies in the box. It spares whole tiles their queries. */
 FXI_PRIVATE bool fxi_placed_may_touch(const fxi_placed *placed, fx_bounds box) {
-    const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
+    const fx_vec3 centre = fxi_bounds_middle(box);
     const float radius = fx_v3_distance(centre, box.hi);
     const fx_grid *field = placed->region->shape.field;
     if (placed->region->shape.kind != FX_SHAPE_FIELD) {
@@ -5883,7 +5930,6 @@ FX_LINKAGE fx_status fx_emitter_particles(const fx_emitter *emitter, float start
 
 /* ---- Saving ---- */
 
-#define FXI_SCENE_FORMAT 1
 #define FXI_ITEM_LIMIT 100000000
 
 typedef struct fxi_loaded_scene {
@@ -5919,6 +5965,7 @@ static fx_status fxi_archive_region(fxi_archive *archive, fx_region *region) {
     FXI_ARCHIVE_32(archive, region->thickness);
     fxi_archive_motion(archive, &region->motion);
     const size_t count = fxi_archive_count(archive, region->path_count, FXI_ITEM_LIMIT);
+    FXI_TRY(fxi_archive_expect(archive, (double)count * sizeof(fx_pose)));
     if (archive->loading && count) {
         FXI_NEW(&archive->host, path, fx_motion, count);
         region->path = path;
@@ -5964,7 +6011,7 @@ static fx_status fxi_archive_scene(fxi_archive *archive, fx_scene *scene) {
     const size_t colliders = fxi_archive_count(archive, scene->collider_count, FXI_ITEM_LIMIT);
     const size_t emitters = fxi_archive_count(archive, scene->emitter_count, FXI_ITEM_LIMIT);
     const size_t forces = fxi_archive_count(archive, scene->force_count, FXI_ITEM_LIMIT);
-    FXI_TRY(archive->status);
+    FXI_TRY(fxi_archive_expect(archive, (double)(colliders + emitters + forces) * sizeof(fx_motion)));
     if (archive->loading) {
         FXI_NEW(&archive->host, scene->colliders, fx_collider, colliders);
         FXI_NEW(&archive->host, scene->emitters, fx_emitter, emitters);
@@ -5985,7 +6032,7 @@ FX_LINKAGE fx_status fx_scene_save(const fx_scene *scene, const fx_host *host, c
                                    fx_error *error) {
     FXI_TRY(fxi_need_scene(scene, error));
     fxi_archive archive;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SCEN", FXI_SCENE_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SCEN", host, error));
     return fxi_archive_close(&archive, fxi_archive_scene(&archive, (fx_scene *)scene));
 }
 
@@ -5994,7 +6041,7 @@ FX_LINKAGE fx_status fx_scene_load(const fx_stream *stream, const fx_host *host,
     FXI_NEED(scene);
     *scene = NULL;
     fxi_archive archive;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SCEN", FXI_SCENE_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SCEN", host, error));
     fxi_loaded_scene *loaded = (fxi_loaded_scene *)fxi_allocate(&archive.host, 1, sizeof *loaded, error);
     if (!loaded) return fxi_archive_close(&archive, FX_OUT_OF_MEMORY);
     loaded->scene = fx_scene_defaults();

@@ -88,7 +88,7 @@ extern "C" {
    be outside, even past a wall; so smoothing rounds off whatever touches the domain's sides. */
 
 /* Evens out bumps that are narrower than about three times `width` (m). What is larger keeps its size and volume;
-   a drop whose radius is under that width is lost. */
+   a drop whose radius is under two thirds of that width is lost. */
 FX_LINKAGE fx_status fx_field_smooth(fx_grid **field, float width, fx_error *error);
 /* Takes away what is inside the scene's colliders, as they stand at time 0. */
 FX_LINKAGE fx_status fx_field_trim(fx_grid **field, const fx_scene *scene, fx_error *error);
@@ -1691,7 +1691,7 @@ FX_LINKAGE fx_horizon_desc fx_horizon_defaults(void) {
 /* The corner of the box that a vertex of the sides or the bottom goes to; -1 for one of the top. */
 static int fxi_box_corner_of(const fxi_calming *job, fx_vec3 p) {
     const fx_bounds top = fx_bounds_grow(job->centres, 0.002f * job->desc->domain.cell_size);
-    const fx_vec3 middle = fx_v3_lerp(top.lo, top.hi, 0.5f);
+    const fx_vec3 middle = fxi_bounds_middle(top);
     if (p.y > top.lo.y && p.x > top.lo.x && p.x < top.hi.x && p.z > top.lo.z && p.z < top.hi.z) return -1;
     return (p.x > middle.x) + 2 * (p.y > top.lo.y) + 4 * (p.z > middle.z);
 }

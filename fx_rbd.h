@@ -1487,7 +1487,7 @@ static fx_status fxi_rb_take_hull(const fx_solid *given, fxi_rb_solid *solid, fx
     FXI_NEED_COUNT(given, point_count, 4, 1e7);
     FXI_TRY(fxi_need_vertices("points", given->points, sizeof(fx_vec3), given->point_count, error));
     const fx_bounds box = fxi_rb_bounds_of(given->points, given->point_count);
-    const fx_vec3 middle = fx_v3_lerp(box.lo, box.hi, 0.5f);
+    const fx_vec3 middle = fxi_bounds_middle(box);
     const float diagonal = fx_v3_distance(box.lo, box.hi);
     FXI_TRY(fxi_need_range("the size of the hull", &diagonal, 100 * FXI_RB_SMALLEST, FXI_RB_LARGEST, error));
     fxi_rb_choose_vertices(hull, given, middle, diagonal);
@@ -2348,12 +2348,11 @@ typedef struct fxi_rb_count {
     char apart[64]; /* from the next worker's cache line */
 } fxi_rb_count;
 
-/* As fxi_reserve, for contents that are no longer wanted, and so need not be held twice. */
+/* As fxi_reserve_blank, with twice the room: contacts come in floods. */
 static fx_status fxi_rb_reserve_anew(const fx_host *host, fxi_buffer *buffer, size_t count, size_t size,
                                      fx_error *error) {
     if (buffer->data && count <= buffer->size / size) return FX_OK;
-    fxi_buffer_free(host, buffer);
-    return fxi_reserve(host, buffer, 2 * count, size, error);
+    return fxi_reserve_blank(host, buffer, 2 * count, size, error);
 }
 
 /* s: the last substep leaves no speed that would close a gap in the next. */
@@ -6273,8 +6272,6 @@ FX_LINKAGE fx_status fx_rbd_step(fx_rbd *rbd, const fx_scene *scene, float dt, f
 
 /* ---- Saving ---- */
 
-#define FXI_RBD_FORMAT 1
-
 static fx_status fxi_rb_archive_desc(fxi_archive *archive, fx_rbd **rbd) {
     fx_rbd_desc desc = archive->loading ? fx_rbd_defaults() : (*rbd)->desc;
     fxi_archive_section(archive, "DESC");
@@ -6396,7 +6393,9 @@ static bool fxi_rb_archive_touch(fxi_archive *archive, void *owner, void *item) 
     const fx_rbd *rbd = (const fx_rbd *)owner;
     fxi_rb_touch *touch = (fxi_rb_touch *)item;
     FXI_ARCHIVE_32(archive, *touch);
-    return touch->a < rbd->body_count && touch->a != touch->b &&
+    if (!archive->loading) return true;
+    return fxi_rb_all_finite(&touch->allowance, sizeof *touch - offsetof(fxi_rb_touch, allowance)) &&
+           touch->a < rbd->body_count && touch->a != touch->b &&
            (touch->b & FXI_RB_COLLIDER || touch->b < rbd->body_count);
 }
 
@@ -6433,7 +6432,7 @@ FX_LINKAGE fx_status fx_rbd_save(const fx_rbd *rbd, const fx_stream *stream, fx_
     fxi_archive archive;
     fx_rbd *saved = (fx_rbd *)rbd;
     fxi_rb_tidy(saved);
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "RIGD", FXI_RBD_FORMAT, &rbd->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "RIGD", &rbd->desc.host, error));
     return fxi_archive_close(&archive, fxi_rb_archive(&archive, &saved));
 }
 
@@ -6443,7 +6442,7 @@ FX_LINKAGE fx_status fx_rbd_load(const fx_stream *stream, const fx_host *host, f
     *rbd = NULL;
     fxi_archive archive;
     fx_rbd *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "RIGD", FXI_RBD_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "RIGD", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_rb_archive(&archive, &loaded));
     if (status == FX_OK) *rbd = loaded;
     if (status != FX_OK) fx_rbd_destroy(loaded);
@@ -6552,7 +6551,7 @@ typedef struct fxi_rig_beam {
 static void fxi_rig_set_springs(fx_joint *link, const fx_rig_material *material, fxi_rig_beam beam) {
     if (material->modulus == 0) return;
     const float slowest = (float)FX_PI / beam.size * sqrtf(material->modulus / material->density); /* rad/s */
-    const float lag = 2 * material->damping_ratio / slowest;                                       /* s */
+    const float lag = 2 * material->damping_ratio / fx_maxf(slowest, 1 / FXI_HUGE);                /* s */
     const float stiffness = material->modulus * beam.area / beam.length;
     const float yield = fxi_rig_times(material->yield_strain, material->modulus * beam.area);
     for (int axis = 0; axis < 3; axis++) {
@@ -7025,7 +7024,7 @@ static fxi_rig_primitive fxi_rig_box_round(const fxi_rigger *rigger, const fxi_r
         box = fx_bounds_add(box, fx_pose_undo(frame, fxi_rig_member(rigger, m)));
     const fxi_rig_primitive round = {
         fx_shape_box(fx_v3_max(fx_v3_scale(fxi_rig_extent(box), 0.5f), fx_v3(least, least, least))),
-        fx_pose_of(fx_pose_apply(frame, fx_v3_lerp(box.lo, box.hi, 0.5f)), axes)};
+        fx_pose_of(fx_pose_apply(frame, fxi_bounds_middle(box)), axes)};
     return round;
 }
 
@@ -8281,8 +8280,6 @@ FX_LINKAGE fx_status fx_shredder_mesh(const fx_shredder_desc *desc, fx_mesh **me
 
 /* ---- Saving ---- */
 
-#define FXI_SHRED_FORMAT 1
-
 static void fxi_shred_archive_shred(fxi_archive *archive, fx_body *shred) {
     float *numbers[] = {
         &shred->scale,     &shred->mass,          &shred->friction,       &shred->restitution,
@@ -8329,6 +8326,9 @@ static fx_status fxi_shred_archive_catches(fxi_archive *archive, fx_shredder *sh
         FXI_ARCHIVE_32(archive, caught->reach);
         FXI_ARCHIVE_32(archive, caught->owed);
         FXI_ARCHIVE_32(archive, caught->paid);
+        if (caught->owed > (uint32_t)shredder->desc.max_shreds || !fxi_finite(&caught->start) ||
+            !fxi_finite(&caught->end) || !fxi_finite(&caught->reach))
+            fxi_archive_damaged(archive, "a value is out of range");
     }
     return archive->status;
 }
@@ -8361,7 +8361,7 @@ FX_LINKAGE fx_status fx_shredder_save(const fx_shredder *shredder, const fx_stre
     FXI_NEED(shredder);
     fxi_archive archive;
     fx_shredder *saved = (fx_shredder *)shredder;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SHRD", FXI_SHRED_FORMAT, &shredder->desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SHRD", &shredder->desc.host, error));
     return fxi_archive_close(&archive, fxi_shred_archive(&archive, &saved));
 }
 
@@ -8371,7 +8371,7 @@ FX_LINKAGE fx_status fx_shredder_load(const fx_stream *stream, const fx_host *ho
     *shredder = NULL;
     fxi_archive archive;
     fx_shredder *loaded = NULL;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SHRD", FXI_SHRED_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SHRD", host, error));
     const fx_status status = fxi_archive_close(&archive, fxi_shred_archive(&archive, &loaded));
     if (status == FX_OK) *shredder = loaded;
     if (status != FX_OK) fx_shredder_destroy(loaded);
@@ -9181,14 +9181,10 @@ static fx_status fxi_sand_need_bed(const fx_sand *sand, const fx_sand_bed *bed, 
     return FX_OK;
 }
 
-FXI_INLINE fx_vec3 fxi_sand_flat(fx_vec3 p) {
-    return fx_v3(p.x, 0, p.z);
-}
-
 /* With no height. */
 static fx_bounds fxi_sand_plot_box(const fxi_sand_digging *digging, uint64_t plot) {
     const fx_bounds box = fxi_cells_bounds(fxi_tile_cells(plot), digging->floor->desc.domain.cell_size);
-    return fx_bounds_of(fxi_sand_flat(box.lo), fxi_sand_flat(box.hi));
+    return fx_bounds_of(fxi_horizontal(box.lo), fxi_horizontal(box.hi));
 }
 
 static fx_status fxi_sand_find_plots(fxi_sand_digging *digging, fx_error *error) {
@@ -9197,7 +9193,7 @@ static fx_status fxi_sand_find_plots(fxi_sand_digging *digging, fx_error *error)
     const float slop = FXI_TILE_Z * domain->cell_size, reach = fx_maxf(bed->margin, bed->width) + slop;
     fx_vec3 last = fx_v3(FX_FAR, 0, 0);
     for (size_t t = 0; t < bed->track_count; t++) {
-        const fx_vec3 p = fxi_sand_flat(bed->tracks[t]);
+        const fx_vec3 p = fxi_horizontal(bed->tracks[t]);
         if (fabsf(p.x - last.x) + fabsf(p.z - last.z) < slop) continue;
         last = p;
         fx_cells range =
@@ -9220,11 +9216,11 @@ static void fxi_sand_survey_plot(fxi_sand_digging *digging, fx_bounds plot) {
     float nearest = FX_FAR;
     digging->near_count = 0;
     for (size_t t = 0; t < bed->track_count; t++) {
-        const float squared = fxi_bounds_distance_squared(plot, fxi_sand_flat(bed->tracks[t]));
+        const float squared = fxi_bounds_distance_squared(plot, fxi_horizontal(bed->tracks[t]));
         if (squared < nearest) digging->level = bed->tracks[t].y;
         nearest = fx_minf(nearest, squared);
         if (squared < reach * reach)
-            ((fx_vec3 *)digging->nearby.data)[digging->near_count++] = fxi_sand_flat(bed->tracks[t]);
+            ((fx_vec3 *)digging->nearby.data)[digging->near_count++] = fxi_horizontal(bed->tracks[t]);
     }
 }
 
@@ -9242,7 +9238,7 @@ static fx_hit fxi_sand_ground_at(const fxi_sand_digging *digging, fx_vec3 p) {
 static float fxi_sand_dug(const fxi_sand_digging *digging, fx_vec3 p) {
     float squared = FX_FAR;
     for (size_t t = 0; t < digging->near_count; t++) {
-        const fx_vec3 gap = fx_v3_sub(fxi_sand_flat(p), ((const fx_vec3 *)digging->nearby.data)[t]);
+        const fx_vec3 gap = fx_v3_sub(fxi_horizontal(p), ((const fx_vec3 *)digging->nearby.data)[t]);
         squared = fx_minf(squared, fx_v3_dot(gap, gap));
     }
     return fx_clampf(digging->bed->width / 2 - sqrtf(squared), 0, digging->bed->depth);
@@ -9569,7 +9565,7 @@ static fx_status fxi_sand_take_near_actors(fxi_sand_step *step, fx_error *error)
     for (size_t n = 0; n < step->near_count; n++) {
         const uint32_t tile = ((const uint32_t *)sand->near_tiles.data)[n];
         const fx_bounds box = fxi_sand_tile_box(sand, tile);
-        const fx_vec3 centre = fx_v3_lerp(box.lo, box.hi, 0.5f);
+        const fx_vec3 centre = fxi_bounds_middle(box);
         for (size_t a = 0; a < step->actor_count && fxi_sand_is_stored(sand, tile); a++) {
             const fxi_sand_actor *actor = &step->actors[a];
             if (!actor->wakes || !fxi_bounds_overlap(box, actor->box)) continue;
@@ -10595,8 +10591,6 @@ FX_LINKAGE fx_status fx_sand_step(fx_sand *sand, const fx_scene *scene, float dt
 
 /* ---- Saving ---- */
 
-#define FXI_SAND_FORMAT 1
-
 static void fxi_sand_archive_desc(fxi_archive *archive, fx_sand_desc *desc) {
     fxi_archive_section(archive, "DESC");
     FXI_ARCHIVE_64(archive, desc->origin);
@@ -10642,13 +10636,30 @@ static fx_status fxi_sand_archive_grain(fxi_archive *archive, fx_sand *sand, siz
     return archive->status;
 }
 
+static bool fxi_sand_is_sound(const fx_sand *sand, const fxi_sand_grain *grain) {
+    if (!fxi_rb_all_finite(grain, offsetof(fxi_sand_grain, grips)) || !fxi_sane_vec3(&grain->velocity))
+        return false;
+    const fxi_sand_grips *grips = (const fxi_sand_grips *)sand->grips.data;
+    for (uint32_t n = 0; grain->grips != FXI_NONE && n < grips[grain->grips].count; n++) {
+        const fxi_sand_grip *grip = &grips[grain->grips].items[n];
+        if (!fxi_finite(&grip->slack) || !fxi_sane_vec3(&grip->hold)) return false;
+    }
+    return fxi_sane_vec3(&grain->position) && grain->radius >= sand->desc.grain_size / 8 &&
+           grain->radius <= sand->desc.grain_size / 2;
+}
+
 static fx_status fxi_sand_archive_state(fxi_archive *archive, fx_sand *sand) {
     fxi_archive_section(archive, "GRNS");
     const size_t count = fxi_archive_count(archive, sand->count, FX_GRAIN_LIMIT);
-    for (size_t i = 0; i < count; i++) FXI_TRY(fxi_sand_archive_grain(archive, sand, i));
+    for (size_t i = 0; i < count; i++) {
+        FXI_TRY(fxi_sand_archive_grain(archive, sand, i));
+        if (archive->loading && !fxi_sand_is_sound(sand, fxi_sand_grains_in(&sand->store) + i))
+            fxi_archive_damaged(archive, "a value is out of range");
+    }
     fxi_archive_section(archive, "PAST");
     FXI_ARCHIVE_64(archive, sand->clock);
     FXI_ARCHIVE_64(archive, sand->next_id);
+    if (!fxi_finite_double(&sand->clock)) fxi_archive_damaged(archive, "a time is not finite");
     const size_t fixtures = fxi_archive_count(archive, sand->fixture_count, FXI_ITEM_LIMIT);
     for (size_t f = 0; f < fixtures && archive->status == FX_OK; f++) {
         FXI_TRY(
@@ -10667,7 +10678,7 @@ FX_LINKAGE fx_status fx_sand_save(const fx_sand *sand, const fx_stream *stream, 
     FXI_NEED(sand);
     fxi_archive archive;
     fx_sand_desc desc = sand->desc;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "SAND", FXI_SAND_FORMAT, &desc.host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "SAND", &desc.host, error));
     fxi_sand_archive_desc(&archive, &desc);
     return fxi_archive_close(&archive, fxi_sand_archive_state(&archive, (fx_sand *)sand));
 }
@@ -10677,7 +10688,7 @@ FX_LINKAGE fx_status fx_sand_load(const fx_stream *stream, const fx_host *host, 
     FXI_NEED(sand);
     *sand = NULL;
     fxi_archive archive;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "SAND", FXI_SAND_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "SAND", host, error));
     fx_sand_desc desc = fx_sand_defaults();
     fx_sand *loaded = NULL;
     desc.host = archive.host;
@@ -12115,32 +12126,37 @@ static fx_derez_report fxi_derez_report_of(const fx_derez *derez, fx_rbd_report 
 /* The first stage's cubes leave with the speed at which their leads are really going, at the slice nearest to their
    time. Later ones leave before their leads are steered, and so with just the speeds that the stage before gave
    those. */
+static fx_status fxi_derez_run_slices(fx_derez *derez, const fxi_derez_guide *guide, const fx_scene *scene,
+                                      float dt, fx_rbd_report *world, fx_error *error) {
+    const int slices = derez->stage == 1 ? FXI_DEREZ_SLICES : 1;
+    for (int s = 0; s < slices; s++) {
+        const float start = dt * (float)s / (float)slices, end = dt * (float)(s + 1) / (float)slices;
+        const float due = (float)derez->time + (end - start) / 2;
+        if (derez->stage > 1) FXI_TRY(fxi_derez_let_go(derez, due, error));
+        if (s == 0) FXI_TRY(fxi_derez_steer(derez, guide, dt, error));
+        if (derez->stage == 1) FXI_TRY(fxi_derez_let_go(derez, due, error));
+        FXI_TRY(fxi_derez_run(derez, scene, start, end, world, error));
+    }
+    world->advanced = dt; /* the slices' sum may be rounded */
+    fxi_derez_take_guide(derez, guide);
+    fxi_derez_show_poses(derez);
+    return FX_OK;
+}
+
 FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_points *guide, const fx_scene *scene, float dt,
                                    fx_derez_report *report, fx_error *error) {
     FXI_NEED(derez);
     FXI_TRY(fxi_need_step(scene, dt, error));
     fxi_derez_guide columns;
     FXI_TRY(fxi_derez_open_guide(guide, derez->lead_count, derez->stage, &columns, error));
-    const int slices = dt == 0 ? 0 : derez->stage == 1 ? FXI_DEREZ_SLICES : 1;
     fx_rbd_report world;
     FXI_CLEAR(world);
-    for (int s = 0; s < slices; s++) {
-        const float start = dt * (float)s / (float)slices, end = dt * (float)(s + 1) / (float)slices;
-        const float due = (float)derez->time + (end - start) / 2;
-        if (derez->stage > 1) FXI_TRY(fxi_derez_let_go(derez, due, error));
-        if (s == 0) FXI_TRY(fxi_derez_steer(derez, &columns, dt, error));
-        if (derez->stage == 1) FXI_TRY(fxi_derez_let_go(derez, due, error));
-        FXI_TRY(fxi_derez_run(derez, scene, start, end, &world, error));
-    }
-    if (slices) fxi_derez_take_guide(derez, &columns);
-    if (slices) fxi_derez_show_poses(derez);
+    const fx_status status = dt > 0 ? fxi_derez_run_slices(derez, &columns, scene, dt, &world, error) : FX_OK;
     if (report) *report = fxi_derez_report_of(derez, world);
-    return FX_OK;
+    return status;
 }
 
 /* ---- Saving: the stage, then its world ---- */
-
-#define FXI_DEREZ_FORMAT 2
 
 static bool fxi_derez_archive_lead(fxi_archive *archive, void *owner, void *item) {
     (void)owner;
@@ -12182,6 +12198,8 @@ static fx_status fxi_derez_archive(fxi_archive *archive, fx_derez *derez) {
     FXI_ARCHIVE_32(archive, derez->velocity);
     FXI_ARCHIVE_32(archive, derez->swing);
     FXI_ARCHIVE_32(archive, derez->ragdoll);
+    if (!fxi_finite_double(&derez->time) || !derez->stage)
+        fxi_archive_damaged(archive, "a value is out of range");
     FXI_TRY(fxi_rb_archive_array(archive, derez, "LEAD", &derez->leads, &derez->lead_count,
                                  sizeof(fxi_derez_lead), fxi_derez_archive_lead));
     FXI_TRY(fxi_rb_archive_array(archive, derez, "CUBE", &derez->cubes, &derez->cube_count,
@@ -12201,7 +12219,7 @@ static fx_status fxi_derez_archive(fxi_archive *archive, fx_derez *derez) {
 FX_LINKAGE fx_status fx_derez_save(const fx_derez *derez, const fx_stream *stream, fx_error *error) {
     FXI_NEED(derez);
     fxi_archive archive;
-    FXI_TRY(fxi_archive_open(&archive, stream, false, "DREZ", FXI_DEREZ_FORMAT, &derez->host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, false, "DREZ", &derez->host, error));
     FXI_TRY(fxi_archive_close(&archive, fxi_derez_archive(&archive, (fx_derez *)derez)));
     return fx_rbd_save(derez->rbd, stream, error);
 }
@@ -12211,7 +12229,7 @@ FX_LINKAGE fx_status fx_derez_load(const fx_stream *stream, const fx_host *host,
     FXI_NEED(derez);
     *derez = NULL;
     fxi_archive archive;
-    FXI_TRY(fxi_archive_open(&archive, stream, true, "DREZ", FXI_DEREZ_FORMAT, host, error));
+    FXI_TRY(fxi_archive_open(&archive, stream, true, "DREZ", host, error));
     fx_derez *loaded = (fx_derez *)fxi_allocate(&archive.host, 1, sizeof *loaded, error);
     if (!loaded) return fxi_archive_close(&archive, FX_OUT_OF_MEMORY);
     loaded->host = archive.host;

@@ -623,10 +623,6 @@ static fx_vec3 fxi_ahead_of(fx_quat rotation) {
     return fx_quat_rotate(rotation, fx_v3(0, 0, 1));
 }
 
-static fx_vec3 fxi_horizontal(fx_vec3 v) {
-    return fx_v3(v.x, 0, v.z);
-}
-
 /* The part of v at right angles to a unit axis. */
 static fx_vec3 fxi_square_to(fx_vec3 v, fx_vec3 axis) {
     return fx_v3_madd(v, axis, -fx_v3_dot(v, axis));
@@ -942,7 +938,7 @@ static fxi_shell fxi_shell_of(const fxi_finder *finder, size_t part, size_t firs
     shell.first = first;
     shell.count = count;
     shell.box = fxi_shell_box(finder, &shell, fx_pose_of(fx_v3(0, 0, 0), fx_quat_identity()));
-    shell.centre = fx_v3_lerp(shell.box.lo, shell.box.hi, 0.5f);
+    shell.centre = fxi_bounds_middle(shell.box);
     shell.size = fx_v3_distance(shell.box.lo, shell.box.hi);
     shell.plan = fxi_outline_empty();
     fxi_outline_add(&shell.plan, finder, &shell,
