@@ -156,11 +156,20 @@ static void ioi_bgeo_report_left_out(const ioi_bgeo *bgeo) {
     }
 }
 
+/* What lies between the points and the mark is not read. */
+static bool ioi_bgeo_is_closed(const ioi_bgeo *bgeo) {
+    const io_span rest = bgeo->source->rest;
+    const uint64_t points_size = 4 * bgeo->point_size * bgeo->counts[IOI_BGEO_POINTS];
+    return (io_span_size(rest) >= points_size + 2 && rest.end[-1] == '\xFF') ||
+           io_source_fail(bgeo->source, FX_INVALID,
+                          "it is cut short: it lacks the mark that ends a .bgeo file");
+}
+
 static bool ioi_bgeo_read_classic(io_cloud *cloud) {
     ioi_bgeo *bgeo = (ioi_bgeo *)calloc(1, sizeof *bgeo);
     if (!bgeo) return io_source_no_memory(cloud->source);
     bgeo->source = cloud->source;
-    bool ok = ioi_bgeo_header(bgeo) && ioi_bgeo_definitions(bgeo) &&
+    bool ok = ioi_bgeo_header(bgeo) && ioi_bgeo_definitions(bgeo) && ioi_bgeo_is_closed(bgeo) &&
               io_cloud_resize(cloud, bgeo->counts[IOI_BGEO_POINTS]);
     for (size_t i = 0; ok && i <= bgeo->counts[IOI_BGEO_POINT_ATTRIBUTES]; i++)
         ok = ioi_bgeo_column(bgeo, &bgeo->attributes[i], cloud);

@@ -129,6 +129,17 @@ static bool ioi_classic_point(ioi_classic *file, const fx_points *points, size_t
     return true;
 }
 
+/* What lies between the points and the mark is not read. */
+static bool ioi_classic_is_closed(io_source *source, io_span line) {
+    do {
+        for (io_span word = io_span_word(&line); word.at < word.end; word = io_span_word(&line)) {
+            if (io_span_is(word, "endextra")) return true;
+        }
+    } while (io_source_line(source, &line));
+    return io_source_fail(source, FX_INVALID,
+                          "it is cut short: it does not end with beginExtra and endExtra");
+}
+
 bool io_geo_read_classic(io_cloud *cloud) {
     io_source *source = cloud->source;
     ioi_classic file = {source, io_span_of(""), 0, 0};
@@ -142,7 +153,7 @@ bool io_geo_read_classic(io_cloud *cloud) {
                               file.points);
     ok = ok && io_cloud_resize(cloud, file.points);
     for (size_t i = 0; ok && i < file.points; i++) ok = ioi_classic_point(&file, cloud->points, i);
-    return ok;
+    return ok && ioi_classic_is_closed(source, file.line);
 }
 
 #endif /* IO_IMPLEMENTATION */

@@ -294,8 +294,18 @@ static bool ioi_obj_object(ioi_obj *obj, io_span name) {
     return ioi_obj_group(obj, io_span_of(""));
 }
 
+/* A face or a normal may be faulty anywhere, but one that the file's very end leaves short was cut. */
+static bool ioi_obj_is_cut(const io_source *source, io_span word, io_span line) {
+    if (line.end + strspn(line.end, " \t") != source->rest.end) return false;
+    io_span_word(&line);
+    io_span_word(&line);
+    return (io_span_is(word, "f") || io_span_is(word, "vn")) && !io_span_size(io_span_trim(line));
+}
+
 static bool ioi_obj_obey(ioi_obj *obj, io_span line) {
     io_span word = io_span_word(&line);
+    if (ioi_obj_is_cut(obj->source, word, line))
+        return io_source_fail(obj->source, FX_INVALID, "it is cut short in the middle of this line");
     if (io_span_is(word, "v")) return ioi_obj_vertex(obj, line);
     if (io_span_is(word, "f")) return ioi_obj_face(obj, line);
     if (io_span_is(word, "vt")) return ioi_obj_vector(obj, line, &obj->soup.uvs, 2);

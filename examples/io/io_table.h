@@ -399,15 +399,21 @@ static bool ioi_csv_guess_names(ioi_csv *csv) {
     return true;
 }
 
+/* For numbers as a spreadsheet shows them. The bytes past ASCII are those of no-break spaces, and of a minus sign. */
+static const char *ioi_csv_hint(io_span cell) {
+    if (strncmp(cell.at, "\xE2\x88\x92", 3) == 0) return " (write its minus sign as -)";
+    const bool has_marks = strspn(cell.at, "0123456789+-.,' \xC2\xA0\xE2\x80\xAF") >= io_span_size(cell) &&
+                           strcspn(cell.at, ",' \xC2\xE2") < io_span_size(cell);
+    return has_marks ? " (write it with no marks for thousands)" : "";
+}
+
 /* A column that is not all numbers is left out, unless that would lose what a particle depends on. */
 static bool ioi_csv_leave_out(ioi_csv *csv, const ioi_csv_column *column, io_span name) {
     io_span cell = column->misfit;
     char cause[IO_NAME_SIZE + 96] = "is empty";
     if (cell.at < cell.end) {
-        bool has_marks = strspn(cell.at, "0123456789+-.,' ") >= io_span_size(cell) &&
-                         strcspn(cell.at, ",' ") < io_span_size(cell);
         snprintf(cause, sizeof cause, "holds \"%.*s\", which is not a number%s", io_span_width(cell), cell.at,
-                 has_marks ? " (write it with no marks for thousands)" : "");
+                 ioi_csv_hint(cell));
     }
     csv->source->line = column->misfit_line;
     if (strcmp(column->meaning, "position") == 0 || (*column->meaning && column->numbers))

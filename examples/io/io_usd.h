@@ -32,6 +32,8 @@ it with io_binary.h, io_deflate.h, io_lz4.h and its private parts below, each of
 #define IO_USD_ARC_LIMIT 100000        /* references and classes that one prim leads to */
 #define IO_USD_FILE_LIMIT 10000        /* layers in a scene */
 #define IO_USD_PRIM_LIMIT 2000000      /* prims in a scene, those of every instance included */
+#define IO_USD_FREE_PRIMS 100000       /* of those, how many the smallest file may expand to */
+#define IO_USD_PRIM_RATIO 20           /* on top of that, for each byte on disk */
 #define IO_USD_LAYER_MEGABYTES 16384   /* memory for what the files say */
 #define IO_USD_COMPOSED_MEGABYTES 2048 /* memory for what they make together, apart from meshes */
 #define IO_USD_DECODED_RATIO 32        /* bytes that binary files may decode to, for each byte on disk */

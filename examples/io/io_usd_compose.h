@@ -131,10 +131,12 @@ static void usdi_compose_clips(usdi_stage *stage, usdi_prim *prim, const usdi_no
 /* ---- The tree ---- */
 
 static void usdi_count_prim(usdi_stage *stage, const usdi_prim *prim, int depth) {
-    if (++stage->prim_count > IO_USD_PRIM_LIMIT) {
+    const double limit =
+        fmin(IO_USD_PRIM_LIMIT, IO_USD_FREE_PRIMS + IO_USD_PRIM_RATIO * stage->store.on_disk);
+    if ((double)++stage->prim_count > limit) {
         usdi_fail(&stage->store, FX_TOO_LARGE,
-                  "%s: it expands to over %d prims, which is the limit; export a part of it",
-                  stage->store.file, IO_USD_PRIM_LIMIT);
+                  "%s: it expands to over %.0f prims, which is the limit for its size; export a part of it",
+                  stage->store.file, limit);
     }
     if (depth > IO_USD_DEPTH_LIMIT || strlen(prim->path) >= IO_PATH_SIZE) {
         usdi_prim_fail(stage, prim, FX_TOO_LARGE,

@@ -88,7 +88,7 @@ static void usdi_broken_arc(usdi_indexer *indexer, fx_status status, const char 
 
 static usdi_node *usdi_new_node(usdi_stage *stage, const usdi_stack *stack, const usdi_route *route,
                                 size_t room) {
-    usdi_spend(stage, 4 + room);
+    usdi_spend(stage, 12 + room);
     usdi_node *node = USDI_NEW(&stage->store.scratch, usdi_node, 1);
     node->stack = stack;
     node->path = "";

@@ -70,12 +70,12 @@ static size_t smaller(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-/* Levenshtein's distance, without regard to letter case. */
+/* Levenshtein's distance between their beginnings, without regard to letter case. */
 static size_t edit_distance(const char *typed, const char *known) {
     size_t row[128];
     size_t length = smaller(strlen(known), COUNT_OF(row) - 1);
     for (size_t j = 0; j <= length; j++) row[j] = j;
-    for (; *typed; typed++) {
+    for (; *typed && row[0] < COUNT_OF(row); typed++) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= length; j++) {
             bool differs = tolower((unsigned char)*typed) != tolower((unsigned char)known[j - 1]);

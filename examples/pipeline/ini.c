@@ -113,10 +113,14 @@ static char *take_line(char **text) {
 static fx_status parse(ini *ini, const char *path, char *text, fx_error *error) {
     ini_entry entry = {.in_file = true};
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0) text += 3;
-    for (int number = 1; *text; number++) {
+    for (int number = 1, count = 0; *text; number++) {
         char *line = take_line(&text);
         if (is_blank_or_comment(line)) continue;
         entry.place = pool_text("%s:%d", path, number);
+        if (++count > INI_ENTRY_LIMIT) {
+            return io_fail(error, FX_TOO_LARGE, "%s: a shot may have %d headings and settings", entry.place,
+                           INI_ENTRY_LIMIT);
+        }
         fx_status status =
             *line == '[' ? read_heading(line, &entry, error) : read_setting(line, &entry, error);
         if (status != FX_OK) return status;

@@ -6,6 +6,7 @@
 #include "../io/io_base.h"
 
 #define INI_SIZE_LIMIT (16 << 20) /* bytes */
+#define INI_ENTRY_LIMIT 50000     /* headings and settings in a file */
 
 /* A heading or a setting. All of it is in the pool. */
 typedef struct ini_entry {

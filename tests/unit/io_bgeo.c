@@ -28,6 +28,7 @@ static io_bytes make_bgeo(void) {
         put_floats(&file, floats, 8, true);
         put_bits(&file, 40 + i, 8, true);
     }
+    io_bytes_append(&file, "\0\xFF", 2);
     return file;
 }
 
@@ -92,7 +93,7 @@ static const char classic[] =
     "\xEF\xBB\xBFPGEOMETRY V5\r\nNPoints 2 NPrims 1\r\nNPointGroups 0 NPrimGroups 0\r\n"
     "NPointAttrib 3 NVertexAttrib 0 NPrimAttrib 0 NAttrib 0\r\n\r\nPointAttrib\r\n"
     "v 3 vector 0 0 0\r\nname 1 index 2 \"a \\\" (b\" c\r\nid 1 int -1\r\n"
-    "0 0 0 1 (0 0 0\t0\t40)\r\n1.5 2 3 1 (4 5 6\t1\t41)\r\nPart 2 0 1\r\n";
+    "0 0 0 1 (0 0 0\t0\t40)\r\n1.5 2 3 1 (4 5 6\t1\t41)\r\nPart 2 0 1\r\nbeginExtra\r\nendExtra\r\n";
 
 TEST(geo_classic, "unit/bgeo/classic-text") {
     particles all = open_particles(write_text("a.geo", classic));
@@ -103,7 +104,7 @@ TEST(geo_classic, "unit/bgeo/classic-text") {
     io_particles_close(&all.source);
     CHECK_FAILS(try_text("b.geo", replaced(classic, "NPoints 2", "NPoints 99")), "claims 99 points");
     CHECK_FAILS(try_text("c.geo", replaced(classic, "4 5 6", "4 x 6")), "c.geo:11: \"x\" is not a number");
-    CHECK_FAILS(try_text("d.geo", replaced(classic, "\t41)\r\nPart 2 0 1", "")), "cut short");
+    CHECK_FAILS(try_text("d.geo", replaced(classic, "endExtra", "")), "cut short");
 }
 
 /* ==== JSON ============================================================================================ */

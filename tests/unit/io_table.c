@@ -79,6 +79,13 @@ TEST(table_refusals, "unit/table/refusals") {
         {"x;y;z\n1,5;2;3\n1.500;2;3\n", "\"1,5\" has a comma, but \"1.500\" on line 3 has a point"},
         {"x\ty\tz\n1,500\t2\t3\n", "may mark decimals or thousands"},
         {"x;y;z\n1.234,5;2;3\n", "no marks for thousands"},
+        {"x;y;z\n1\xC2\xA0"
+         "234,5;2;3\n",
+         "no marks for thousands"},
+        {"x;y;z\n\xE2\x88\x92"
+         "1,5;2;3\n",
+         "write its minus sign as -"},
+        {"id,x,y,z\n1,2,3,4\nTotal,2,3,4\n", "a.csv:3: \"id\" holds \"Total\""},
         {"x,y,z\n1,2,3\n1,,3\n", "a.csv:3: \"y\" is empty"},
         {"x,y,z,vx,vy,vz\n1,2,3,0,0,0\n1,2,3,0,#N/A,0\n", "a.csv:3: \"vy\" holds \"#N/A\""},
         {"x,y,z\n#DIV/0!,2,3\n", "a.csv:2: \"x\" holds \"#DIV/0!\""},

@@ -7,6 +7,8 @@ TEST(shot_forms, "unit/pipeline/shots-read-as-people-save-them") {
         "[shot]\rinput = car.usda\rend\xc2\xa0= 4\r[vehicle]\rradius = 0.4",
         "; a title\n\n [ SHOT ] # why\n\tInput = \"car.usda\" ; quoted\n\nEND = +4.0 # "
         "frames\n[Vehicle]\nRadius = '4e-1'\n",
+        "# F\xc3\xbcr \xe6\xb2\x89\r\n[shot]\ninput = car.usda  \r  \t\npreset = DUST\r\nend = "
+        "\"4\"\n[vehicle]\nradius = 0.4\n\n\n",
         "[shot]\nend = 4\n[vehicle.hero car]\nradius = 0.4\n[shot]\ninput = ./car.usda\nUp-Axis = Y\nstart = "
         "AUTO\n",
     };

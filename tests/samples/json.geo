@@ -1,0 +1,10 @@
+["fileversion","16.0","pointcount",3,"info",{"note":[null,{}]},
+"topology",["pointref",["indices",[1]]],
+"attributes",["pointattributes",[
+[["type","numeric","name","P"],["size",4,"storage","fpreal32","values",["packing",[3,1],"pagesize",2,
+"constantpageflags",[[],[true,false]],"rawpagedata",[0,0,0,1,1,1,1,1.5,2,3,1]]]],
+[["type","numeric","name","v"],["size",3,"storage","fpreal16","values",["tuples",[[0,0,0],[0,1,0],[4,5,6]]]]],
+[["type","numeric","name","id"],["size",1,"storage","int64","values",["arrays",[[7,8,9]]]]],
+[["type","string","name","name"],["size",1,"strings",["a","b"],"indices",["arrays",[[-1,0,1]]]]]]],
+"primitives",[[["type","Part"],["vertex",[0]]]],
+"pointgroups",[[["name","wet"],["selection",["unordered",["boolRLE",[2,false,1,true]]]]]]]
