@@ -1,7 +1,8 @@
 /* io_base.h - what every file format needs: errors that name the file, whole-file reads, safe writes.
 
 Each header in this folder is a drop-in, like the fx headers: copy it with the headers that it includes, and
-define IO_IMPLEMENTATION in one source file. They use malloc, and never call setlocale. */
+define IO_IMPLEMENTATION in one source file. They use malloc, and never call setlocale. Numbers go through strtod and
+printf, so a host that sets a locale must leave LC_NUMERIC as "C" while it calls them. */
 
 #ifndef IO_BASE_H_INCLUDED
 #define IO_BASE_H_INCLUDED
@@ -47,6 +48,9 @@ fx_status io_output_open(io_output *output, const char *path, fx_error *error);
 /* Reports any failed write to `file`. If that or `status` is a failure, PATH is left as it was. */
 fx_status io_output_close(io_output *output, fx_status status, fx_error *error);
 fx_status io_write_file(const char *path, const void *data, size_t size, fx_error *error);
+
+/* The size of the character that `bytes` begin with, and its code; 0 and the first byte if it is not UTF-8. */
+size_t io_utf8_get(const char *bytes, unsigned *code);
 
 /* For writers: the mesh's vertex column of this name, if it is `components` floats; or NULL. */
 const fx_column *io_mesh_floats(const fx_mesh *mesh, const char *name, int components);
@@ -170,6 +174,23 @@ fx_status io_write_file(const char *path, const void *data, size_t size, fx_erro
     if (status != FX_OK) return status;
     if (size) fwrite(data, 1, size, output.file);
     return io_output_close(&output, FX_OK, error);
+}
+
+size_t io_utf8_get(const char *bytes, unsigned *code) {
+    const unsigned char *text = (const unsigned char *)bytes;
+    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
+    *code = text[0];
+    if (text[0] < 0x80) return 1;
+    if (text[0] < 0xC0 || text[0] >= 0xF8) return 0;
+    size_t size = text[0] < 0xE0 ? 2 : text[0] < 0xF0 ? 3 : 4;
+    unsigned value = text[0] & (0x7FU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((text[i] & 0xC0) != 0x80) return 0;
+        value = value << 6 | (text[i] & 0x3FU);
+    }
+    if (value < least[size] || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return 0;
+    *code = value;
+    return size;
 }
 
 const fx_column *io_mesh_floats(const fx_mesh *mesh, const char *name, int components) {

@@ -273,28 +273,11 @@ const char *io_json_text(const io_json *value, const char *fallback) {
 
 /* ==== Writing ========================================================================================= */
 
-/* The size of the character at `text`, with its code; 0 if it is not well-formed UTF-8. */
-static size_t ioi_json_get_utf8(const unsigned char *text, unsigned *code) {
-    static const unsigned least[] = {0, 0, 0x80, 0x800, 0x10000};
-    *code = text[0];
-    if (text[0] < 0x80) return 1;
-    if (text[0] < 0xC0 || text[0] >= 0xF8) return 0;
-    size_t size = text[0] < 0xE0 ? 2 : text[0] < 0xF0 ? 3 : 4;
-    unsigned value = text[0] & (0x7FU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((text[i] & 0xC0) != 0x80) return 0;
-        value = value << 6 | (text[i] & 0x3FU);
-    }
-    if (value < least[size] || value > 0x10FFFF || (value >= 0xD800 && value < 0xE000)) return 0;
-    *code = value;
-    return size;
-}
-
 void io_json_write_string(FILE *file, const char *text) {
     fputc('"', file);
     while (*text) {
         unsigned code;
-        size_t size = ioi_json_get_utf8((const unsigned char *)text, &code);
+        size_t size = io_utf8_get(text, &code);
         bool control = code < ' ' || (code >= 0x7F && code < 0xA0) || code == 0x2028 || code == 0x2029;
         if (size == 0 || control || code == '<' || code == '>' || code == '&') {
             fprintf(file, "\\u%04x", code);

@@ -61,7 +61,8 @@ typedef struct io_usd_shot {
     const io_usd_look *looks; /* they go under /fx/materials */
     size_t look_count;
     io_usd_sequence set; /* optional: a file from io_write_usd_set, and the name of its root prim here */
-    /* Prims of the asset or the set that are made invisible, by their paths, in strcmp's order. */
+    /* Prims of the asset or the set that are made invisible, by their paths, in strcmp's order. A path that
+       can be no prim's, such as that of an instancer's instance, is passed over. */
     const char *const *hidden;
     size_t hidden_count;
     double clipping[2]; /* optional: the camera's nearest and furthest, in file units */
@@ -284,6 +285,7 @@ static size_t iouw_put_hidden(iouw_writer *out, const io_usd_shot *shot, size_t 
     int depth = 1;
     for (;; next++) {
         const char *path = next < shot->hidden_count ? shot->hidden[next] : "";
+        if (*path && !iouw_is_prim_path(path)) continue;
         while (depth > 1 && !iouw_is_within(path, open, length)) {
             fprintf(out->file, "%*s}\n", 4 * --depth, "");
             while (open[--length] != '/') continue;
@@ -317,8 +319,8 @@ static void iouw_put_set_and_hidden(iouw_writer *out, const io_usd_shot *shot) {
         const char *path = shot->hidden[next];
         const size_t length = 1 + strcspn(path + 1, "/");
         /* The other roots have been written, and a layer cannot have one twice. */
-        if (iouw_is_within(root, path, length) || iouw_is_within("/fx", path, length) ||
-            iouw_is_within("/Render", path, length)) {
+        if (!iouw_is_prim_path(path) || iouw_is_within(root, path, length) ||
+            iouw_is_within("/fx", path, length) || iouw_is_within("/Render", path, length)) {
             next++;
             continue;
         }

@@ -103,11 +103,42 @@ static iouw_name iouw_identifier(iouw_writer *out, const char *wanted, io_names 
     return name;
 }
 
+/* The size of the first character; 0 if it is a control character, or not UTF-8. */
+static size_t iouw_printable_size(const char *text) {
+    unsigned code;
+    const size_t size = io_utf8_get(text, &code);
+    return code < ' ' || (code >= 0x7F && code < 0xA0) ? 0 : size;
+}
+
+/* Whether OpenUSD takes it for the path of a prim. It is trusted with letters outside ASCII. */
+static bool iouw_is_prim_path(const char *path) {
+    for (const char *c = path; *c; c += iouw_printable_size(c)) {
+        if (*c == '/' ? !c[1] || strchr("/0123456789", c[1])
+                      : !strchr(IO_USD_NAME_LETTERS, *c) && iouw_printable_size(c) < 2)
+            return false;
+    }
+    return *path == '/';
+}
+
+/* OpenUSD takes a backslash for a slash on every system. */
+static bool iouw_is_asset_path(const char *path) {
+    for (const char *c = path; *c; c += iouw_printable_size(c)) {
+        if (!iouw_printable_size(c)) return false;
+    }
+#ifdef _WIN32
+    return true;
+#else
+    return !strchr(path, '\\');
+#endif
+}
+
 static void iouw_put_string(iouw_writer *out, const char *text) {
     fputc('"', out->file);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        if (*c == '"' || *c == '\\') fputc('\\', out->file);
-        fprintf(out->file, *c < ' ' ? "\\x%02x" : "%c", *c);
+    for (size_t size; *text; text += size ? size : 1) {
+        size = iouw_printable_size(text);
+        if (*text == '"' || *text == '\\') fputc('\\', out->file);
+        if (size) fwrite(text, 1, size, out->file);
+        if (!size) fprintf(out->file, "\\x%02x", (unsigned char)*text);
     }
     fputc('"', out->file);
 }
@@ -118,11 +149,12 @@ static void iouw_put_asset(iouw_writer *out, const char *path) {
     bool anchored = path[0] == '/' || strncmp(path, "./", 2) == 0 || strncmp(path, "../", 3) == 0 ||
                     (path[0] && path[1] == ':'); /* a bare name would be looked for along a search path */
     fprintf(out->file, "%s%s", quote, anchored ? "" : "./");
+    if (!iouw_is_asset_path(path)) {
+        iouw_fail(out, FX_INVALID,
+                  "USD cannot refer to a file whose name has a backslash or a control character, or is not "
+                  "UTF-8; rename it");
+    }
     for (const char *c = path; *c; c++) {
-        if ((unsigned char)*c < ' ' || *c == 0x7f) {
-            iouw_fail(out, FX_INVALID,
-                      "USD cannot refer to a file with a control character in its name; rename it");
-        }
         bool three = strncmp(c, "@@@", 3) == 0;
         fprintf(out->file, three ? "\\@@%c" : "%c", *c);
         if (three) c += 2;
