@@ -119,12 +119,25 @@ typedef struct reader {
     io_bytes index, packed, values;
 } reader;
 
+static bool is_within_file(fx_cells cells, double file_bytes) {
+    double bytes = 3 * sizeof(int16_t);
+    for (int axis = 0; axis < 3; axis++) {
+        if (cells.hi[axis] <= cells.lo[axis]) return false;
+        bytes *= (double)cells.hi[axis] - cells.lo[axis];
+    }
+    return bytes <= file_bytes;
+}
+
 static bool read_index(reader *r, double file_bytes) {
     if (fread(&r->head, sizeof r->head, 1, r->file) != 1) return false;
     const size_t size = r->head.block_count * sizeof(file_block);
     if ((double)size > file_bytes) return false;
     if (size && (!io_bytes_extend(&r->index, size) || fread(r->index.data, size, 1, r->file) != 1))
         return false;
+    const file_block *blocks = (const void *)r->index.data;
+    for (size_t b = 0; b < r->head.block_count; b++) {
+        if (!is_within_file(blocks[b].cells, file_bytes)) return false;
+    }
     return r->head.seal == seal_of(&r->head, r->index.data);
 }
 

@@ -1,14 +1,8 @@
-/* The body of the libFuzzer targets for particles. Each defines EXTENSION, and includes this.
+/* The body of the libFuzzer targets for particles. Each defines EXTENSION, and includes this. */
 
-    clang -g -O1 -fsanitize=fuzzer,address,undefined tests/fuzz/vtk.c -lm -o fuzz-vtk
-    ./fuzz-vtk -max_len=4096 -max_total_time=60 FOLDER_OF_SMALL_FILES */
-
-#define _POSIX_C_SOURCE 200809L
-#define IO_USD_STEP_LIMIT 300000 /* so that the fuzzer spends no time on bombs */
-#define FX_IMPLEMENTATION
-#define IO_IMPLEMENTATION
 #include "../../examples/io/io_particles.h"
 #include "input.h"
+#include <float.h>
 
 /* What io_particles.h promises of a column, if it is there. */
 static void check_floats(const fx_points *points, const char *name, int components, double least,
@@ -41,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         status = io_particles_read(&source, i, &points, &error);
         if (status == FX_OK) check_frame(points);
     }
-    require(status == FX_OK || strstr(error.text, folder) == error.text);
+    if (status != FX_OK) require_named(&error, input);
     io_particles_close(&source);
     return 0;
 }

@@ -1,13 +1,7 @@
 /* The body of the libFuzzer targets for glTF, OBJ, PLY and STL. Each defines READER, and includes this.
 
-    clang -g -O1 -fsanitize=fuzzer,address,undefined tests/fuzz/gltf.c -lm -o fuzz-gltf
-    ./fuzz-gltf -max_len=8192 -max_total_time=60 FOLDER_OF_SMALL_FILES
+The input is written to a file named "input", so an OBJ can be its own material library. */
 
-The input is written to a file named "input" in a new folder, so an OBJ can be its own material library. */
-
-#define _POSIX_C_SOURCE 200809L
-#define FX_IMPLEMENTATION
-#define IO_IMPLEMENTATION
 #include "../../examples/io/io_gltf.h"
 #include "../../examples/io/io_obj.h"
 #include "../../examples/io/io_ply.h"
@@ -39,7 +33,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     io_scene scene;
     fx_error error;
     if (READER(input, &options, &scene, &error) != FX_OK) {
-        require(strncmp(error.text, input, strlen(input)) == 0);
+        require_named(&error, input);
         return 0;
     }
     for (size_t i = 0; i < scene.part_count; i++) check_part(&scene, i);

@@ -1,14 +1,7 @@
 /* A libFuzzer target for the USD reader: parsing, composing and posing.
 
-    clang -g -O1 -fsanitize=fuzzer,address,undefined tests/fuzz/usda.c -lm -o build/fuzz_usda
-    build/fuzz_usda -max_len=4096 -max_total_time=120 FOLDER_OF_SMALL_USDA_FILES
+The input is written to input.usda, and may refer to itself by that name. */
 
-The input is written to input.usda in a new folder, and may refer to itself by that name. */
-
-#define _POSIX_C_SOURCE 200809L
-#define IO_USD_STEP_LIMIT 300000 /* so that the fuzzer spends no time on bombs */
-#define FX_IMPLEMENTATION
-#define IO_IMPLEMENTATION
 #include "../../examples/io/io_usd.h"
 #include "input.h"
 
@@ -33,7 +26,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         for (size_t part = 0; part < scene.part_count; part++) pose(&scene, part, moment);
         io_scene_free(&scene);
     }
-    if (io_read_usd(path, NULL, &scene, NULL) != FX_OK) return 0;
+    fx_error error;
+    if (io_read_usd(path, NULL, &scene, &error) != FX_OK) {
+        require(strstr(error.text, path) != NULL);
+        return 0;
+    }
     for (int step = -1; step < 5; step++) {
         double time = scene.start + (scene.end - scene.start) * step / 3;
         for (size_t part = 0; part < scene.part_count; part++) pose(&scene, part, time);

@@ -1,0 +1,2 @@
+/* A libFuzzer target for usdz packages. The reader goes by content, so only the seeds differ from those of usda.c. */
+#include "usda.c" /* NOLINT(bugprone-suspicious-include) */
