@@ -43,8 +43,6 @@ typedef struct iouw_instancer {
     double scale;
 } iouw_instancer;
 
-typedef void iouw_instance_item(iouw_writer *out, const iouw_instancer *source, size_t index);
-
 /* False if the transform shears, or scales unevenly. */
 static bool iouw_split_transform(const fx_affine *to_file, iouw_instancer *source) {
     source->scale = cbrt(fx_affine_determinant(to_file));
@@ -78,53 +76,46 @@ static uint32_t iouw_prototype(const io_usd_instances *set, size_t index) {
     return set->prototype_indices ? set->prototype_indices[index] : 0;
 }
 
-static void iouw_instance_id(iouw_writer *out, const iouw_instancer *source, size_t index) {
-    iouw_print(out, "%" PRId64, (int64_t)(source->set->ids ? source->set->ids[index] : index));
+static void iouw_instance_id(iouw_writer *out, const void *user, size_t index) {
+    const uint64_t *ids = ((const iouw_instancer *)user)->set->ids;
+    iouw_print(out, "%" PRId64, (int64_t)(ids ? ids[index] : index));
 }
 
-static void iouw_instance_prototype(iouw_writer *out, const iouw_instancer *source, size_t index) {
-    iouw_print(out, "%" PRIu32, iouw_prototype(source->set, index));
+static void iouw_instance_prototype(iouw_writer *out, const void *user, size_t index) {
+    iouw_print(out, "%" PRIu32, iouw_prototype(((const iouw_instancer *)user)->set, index));
 }
 
-static void iouw_instance_position(iouw_writer *out, const iouw_instancer *source, size_t index) {
+static void iouw_instance_position(iouw_writer *out, const void *user, size_t index) {
+    const iouw_instancer *source = (const iouw_instancer *)user;
     iouw_put_vector(out, iouw_turned(source, source->set->positions, index, source->scale), IOUW_FLOAT);
 }
 
 /* USD puts the real part first, and keeps halves. */
-static void iouw_instance_orientation(iouw_writer *out, const iouw_instancer *source, size_t index) {
-    fx_quat q = iouw_orientation(source, index);
+static void iouw_instance_orientation(iouw_writer *out, const void *user, size_t index) {
+    fx_quat q = iouw_orientation((const iouw_instancer *)user, index);
     const double values[] = {(double)q.w, (double)q.x, (double)q.y, (double)q.z};
     iouw_put_tuple(out, values, 4, 5);
 }
 
-static void iouw_instance_scale(iouw_writer *out, const iouw_instancer *source, size_t index) {
-    iouw_put_vector(out, fx_d3_from(iouw_scale(source, index)), 7);
+static void iouw_instance_scale(iouw_writer *out, const void *user, size_t index) {
+    iouw_put_vector(out, fx_d3_from(iouw_scale((const iouw_instancer *)user, index)), 7);
 }
 
-static void iouw_instance_velocity(iouw_writer *out, const iouw_instancer *source, size_t index) {
+static void iouw_instance_velocity(iouw_writer *out, const void *user, size_t index) {
+    const iouw_instancer *source = (const iouw_instancer *)user;
     iouw_put_vector(out, iouw_turned(source, source->set->velocities, index, source->scale), 7);
 }
 
 /* Degrees a second. */
-static void iouw_instance_spin(iouw_writer *out, const iouw_instancer *source, size_t index) {
+static void iouw_instance_spin(iouw_writer *out, const void *user, size_t index) {
+    const iouw_instancer *source = (const iouw_instancer *)user;
     iouw_put_vector(out, iouw_turned(source, source->set->angular_velocities, index, 180 / FX_PI), 7);
 }
 
-typedef struct iouw_instance_array {
-    const iouw_instancer *source;
-    iouw_instance_item *put;
-} iouw_instance_array;
-
-static void iouw_print_instance(iouw_writer *out, const void *user, size_t index) {
-    const iouw_instance_array *array = (const iouw_instance_array *)user;
-    array->put(out, array->source, index);
-}
-
 static void iouw_put_instance_array(iouw_writer *out, const iouw_instancer *source, const char *attribute,
-                                    iouw_instance_item *put) {
-    const iouw_instance_array array = {source, put};
+                                    iouw_printer *put) {
     iouw_begin_value(out, attribute, source->frame, false);
-    iouw_put_list(out, source->set->count, iouw_print_instance, &array);
+    iouw_put_list(out, source->set->count, put, source);
     iouw_end_value(out, false);
 }
 

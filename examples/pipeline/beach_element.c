@@ -163,12 +163,57 @@ static fx_status whole_scene(void *user, int frame, fx_scene *scene, fx_error *e
     return beach_scene(user, frame, &((const beach_element *)user)->ground, scene, error);
 }
 
-fx_status beach_divide(beach_element *whole, const element_kind *join, element_list *list, fx_error *error) {
+static uint64_t join_hash(const element *element, uint64_t hash, int frame) {
+    return parts_hash(hash, &((const beach_element *)element)->parts, frame);
+}
+
+static fx_status join_step(element *element, int frame, double *figures, fx_error *error) {
+    (void)figures, (void)error;
+    ((beach_element *)element)->frame = frame;
+    return FX_OK;
+}
+
+static fx_status join_write(element *element, const char *path, double *figures, fx_error *error) {
+    const beach_element *whole = (const beach_element *)element;
+    fx_points *none = NULL, *joined = NULL;
+    fx_status status = fx_points_create(0, NULL, &none, error);
+    for (size_t c = 0; c < whole->column_count && status == FX_OK; c++)
+        status = fx_points_add(none, &whole->columns[c], error);
+    if (status == FX_OK) status = parts_join(&whole->parts, whole->frame, none, &joined, error);
+    if (status == FX_OK) {
+        element_measure(whole->head.world, joined, figures);
+        figures[FIGURE_OWN] = (double)fx_points_count(joined);
+        status = pack_write_points(path, joined, whole->head.cell_size, error);
+    }
+    fx_points_destroy(none);
+    fx_points_destroy(joined);
+    return status;
+}
+/* It is drawn and destroyed as one simulation would be, and has that one's first figure. */
+static const element_kind *join_kind_of(const element_kind *simulation) {
+    element_kind *kind = pool_array(1, sizeof *kind);
+    *kind = (element_kind){.task = "join",
+                           .extension = "pack",
+                           .figures = simulation->figures,
+                           .figure_count = 1,
+                           .prim = PRIM_NONE,
+                           .hash = join_hash,
+                           .step = join_step,
+                           .write = join_write,
+                           .look = simulation->look,
+                           .destroy = simulation->destroy};
+    return kind;
+}
+
+fx_status beach_divide(beach_element *whole, const fx_column *columns, size_t count, element_list *list,
+                       fx_error *error) {
     const layout *layout = whole->layout = list->layout;
     element *head = &whole->head.element;
     whole->part_kind = *head->kind;
     whole->part_kind.look = NULL; /* the whole is drawn */
-    *head = (element){.kind = join, .name = head->name, .subject = head->subject};
+    *head = (element){.kind = join_kind_of(head->kind), .name = head->name, .subject = head->subject};
+    whole->columns = memcpy(pool_array(count, sizeof *columns), columns, count * sizeof *columns);
+    whole->column_count = count;
     whole->parts = parts_make(layout);
     whole->props.tag = FX_TAG_SCENERY;
     emission_plan plan = {head->subject, 0, whole_scene, whole};
@@ -188,30 +233,4 @@ fx_status beach_add_part(beach_element *whole, size_t size, cluster *cluster, el
     self->colliders = (io_bytes){0};
     parts_add(&whole->parts, list, &self->head.element);
     return layout_feed(whole->layout, whole->sources, cluster, whole->head.cell_size, &self->feed, error);
-}
-
-uint64_t beach_join_hash(const element *element, uint64_t hash, int frame) {
-    return parts_hash(hash, &((const beach_element *)element)->parts, frame);
-}
-
-fx_status beach_join_step(element *element, int frame, double *figures, fx_error *error) {
-    (void)figures, (void)error;
-    ((beach_element *)element)->frame = frame;
-    return FX_OK;
-}
-
-fx_status beach_join_write(const beach_element *whole, const fx_column *columns, size_t count,
-                           const char *path, double *figures, fx_error *error) {
-    fx_points *none = NULL, *joined = NULL;
-    fx_status status = fx_points_create(0, NULL, &none, error);
-    for (size_t c = 0; c < count && status == FX_OK; c++) status = fx_points_add(none, &columns[c], error);
-    if (status == FX_OK) status = parts_join(&whole->parts, whole->frame, none, &joined, error);
-    if (status == FX_OK) {
-        liquid_measure(whole->head.world, joined, figures);
-        figures[FIGURE_OWN] = (double)fx_points_count(joined);
-        status = pack_write_points(path, joined, whole->head.cell_size, error);
-    }
-    fx_points_destroy(none);
-    fx_points_destroy(joined);
-    return status;
 }

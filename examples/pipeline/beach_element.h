@@ -37,6 +37,8 @@ typedef struct beach_element {
     const layout *layout;
     const fx_sources *sources;
     element_kind part_kind;
+    const fx_column *columns; /* that the whole writes */
+    size_t column_count;
     parts parts;   /* of the whole */
     int frame;     /* of its last step */
     fx_feed *feed; /* of a part */
@@ -58,17 +60,13 @@ uint64_t beach_hash(const element *element, uint64_t hash, int frame);
 fx_status beach_scene(beach_element *self, int frame, const fx_collider *floor, fx_scene *scene,
                       fx_error *error);
 
-/* Makes a loaded simulation the whole, of the kind `join`, and caches its scenes. */
-fx_status beach_divide(beach_element *whole, const element_kind *join, element_list *list, fx_error *error);
+/* Makes a loaded simulation the whole, which joins its parts, and caches its scenes. It writes `columns` even if no
+   part has begun. */
+fx_status beach_divide(beach_element *whole, const fx_column *columns, size_t count, element_list *list,
+                       fx_error *error);
 /* Adds a cluster's part, of `size` bytes; *part is NULL if it would have no frames. */
 fx_status beach_add_part(beach_element *whole, size_t size, cluster *cluster, element_list *list,
                          beach_element **part, fx_error *error);
-/* For the kind of a whole. It writes `columns` even if no part has begun. */
-uint64_t beach_join_hash(const element *element, uint64_t hash, int frame);
-fx_status beach_join_step(element *element, int frame, double *figures, fx_error *error);
-fx_status beach_join_write(const beach_element *whole, const fx_column *columns, size_t count,
-                           const char *path, double *figures, fx_error *error);
-
 /* Each adds its elements, even if it fails. */
 fx_status sand_elements(world *world, const camera *camera, element_list *list, fx_error *error);
 fx_status stone_elements(world *world, const camera *camera, element_list *list, fx_error *error);

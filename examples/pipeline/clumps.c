@@ -1,6 +1,7 @@
 #include "clumps.h"
 
 #include "../preview/preview_clump.h"
+#include "element.h"
 #include "hash.h"
 #include "pack.h"
 #include "pool.h"
@@ -66,11 +67,6 @@ void clumps_free(clumps *clumps) {
     clumps->count = 0;
 }
 
-static void *values_of(const fx_points *riders, const char *name) {
-    const fx_column *column = fx_points_find(riders, name);
-    return column ? column->data : NULL;
-}
-
 fx_status clumps_read(const clumps *clumps, const char *path, fx_points **riders, io_usd_instances *instances,
                       fx_error *error) {
     const fx_column added[] = {fx_column_of("scale", FX_FLOAT32, 3), fx_column_of("shape", FX_INT32, 1)};
@@ -78,18 +74,11 @@ fx_status clumps_read(const clumps *clumps, const char *path, fx_points **riders
     for (size_t c = 0; c < COUNT_OF(added) && status == FX_OK; c++)
         status = fx_points_add(*riders, &added[c], error);
     if (status != FX_OK) return status;
-    fx_vec3 *scales = values_of(*riders, "scale");
-    uint32_t *shapes = values_of(*riders, "shape");
-    *instances = (io_usd_instances){.prototypes = (const fx_mesh *const *)clumps->prototypes,
-                                    .prototype_count = clumps->count,
-                                    .count = fx_points_count(*riders),
-                                    .positions = values_of(*riders, "position"),
-                                    .ids = values_of(*riders, "id"),
-                                    .orientations = values_of(*riders, "orientation"),
-                                    .scales = scales,
-                                    .prototype_indices = shapes,
-                                    .velocities = values_of(*riders, "velocity"),
-                                    .angular_velocities = values_of(*riders, "angular_velocity")};
+    fx_vec3 *scales = element_column(*riders, "scale");
+    uint32_t *shapes = element_column(*riders, "shape");
+    *instances = element_instances(*riders, "shape");
+    instances->prototypes = (const fx_mesh *const *)clumps->prototypes;
+    instances->prototype_count = clumps->count;
     for (size_t i = 0; instances->ids && i < instances->count; i++) {
         const float chance =
             fx_random(clumps->seed, 2 * instances->ids[i]); /* squared below: most are small */

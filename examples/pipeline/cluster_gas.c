@@ -100,11 +100,8 @@ static fx_status take_handed(cluster_gas *self, int frame, fx_scene **loaded, fx
 static fx_bounds air_needed(const cluster_gas *self) {
     const fx_cells cells = fx_grid_extent(fx_gas_field(self->head.solver, "density"));
     const fx_bounds reach = self->head.element.cluster->facts->reach;
-    const fx_vec3 lo = fx_v3((float)cells.lo[0], (float)cells.lo[1], (float)cells.lo[2]),
-                  hi = fx_v3((float)cells.hi[0], (float)cells.hi[1], (float)cells.hi[2]);
-    const float size = self->head.domain.cell_size;
     if (cells.lo[0] == cells.hi[0]) return reach;
-    return fx_bounds_join(reach, fx_bounds_of(fx_v3_scale(lo, size), fx_v3_scale(hi, size)));
+    return fx_bounds_join(reach, regrid_bounds(cells, self->head.domain.cell_size));
 }
 
 static fx_status cluster_gas_step(element *element, int frame, double *figures, fx_error *error) {

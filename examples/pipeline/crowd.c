@@ -11,12 +11,12 @@
 
 bool crowd_is_wanted(const world *world) {
     const shot_crowd *keys = world->shot->crowd;
-    if (!keys || keys->copy != COPY_AUTO) return keys && keys->copy == COPY_YES;
+    if (!keys || keys->copy != ANSWER_AUTO) return keys && keys->copy == ANSWER_YES;
     return world->info->vehicle_count == 1 && !(world->shot->input_is_swapped && vehicles_animated(world));
 }
 
 void crowd_note_kept(world *world) {
-    if (!world->shot->crowd || world->shot->crowd->copy != COPY_AUTO) return;
+    if (!world->shot->crowd || world->shot->crowd->copy != ANSWER_AUTO) return;
     world_guess(world, "crowd.copy", "no", "the input is used as it is; yes copies it and drives the copies");
 }
 

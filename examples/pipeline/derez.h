@@ -101,9 +101,4 @@ io_material *derez_materials(const derez *derez, bool is_all_glass, size_t *coun
 io_usd_look derez_usd_look(const derez *derez, bool is_loose);
 fx_status derez_look(derez *derez, const char *path, element_look *look, fx_error *error);
 
-/* The data of a column that is known to be there, and packed. */
-static inline void *derez_column(const fx_points *points, const char *name) {
-    return fx_points_find(points, name)->data;
-}
-
 #endif

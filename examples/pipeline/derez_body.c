@@ -50,7 +50,7 @@ fx_status derez_pose(derez *derez, double frame, fx_error *error) {
     const double now = assets_file_time(assets, frame), half = assets_file_time(assets, 0.5);
     const double before = fabs(now - scene->start) < half / 2 ? now : now - half;
     const double after = fabs(now - scene->end) < half / 2 && before < now ? now : now + half;
-    fx_vec3 *velocities = derez_column(derez->animated->vertices, "velocity");
+    fx_vec3 *velocities = element_column(derez->animated->vertices, "velocity");
     fx_status status = pose_at(derez, now, derez->animated->positions, error);
     if (status == FX_OK) status = pose_at(derez, before, derez->spare, error);
     if (status == FX_OK) status = pose_at(derez, after, velocities, error);

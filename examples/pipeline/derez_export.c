@@ -1,7 +1,7 @@
 /* A derez as USD. What is intact is a mesh a frame. Loose pieces are instances, whose shapes are written only once. */
 #include "derez.h"
 #include "hash.h"
-#include "liquid_element.h"
+
 #include "pool.h"
 
 /* Every piece of the levels that run. All of a level's plain cubes share one shape. */
@@ -30,7 +30,7 @@ static fx_status make_shapes(const derez *derez, shapes *shapes, fx_error *error
     fx_status status = FX_OK;
     for (int level = 0; level < derez->stages; level++) {
         const fx_points *points = derez_cubes(derez, level).points;
-        const int32_t *whole = derez_column(points, "whole");
+        const int32_t *whole = element_column(points, "whole");
         uint32_t *numbers = shapes->of_piece[level] = pool_array(fx_points_count(points), sizeof *numbers);
         const uint32_t *plain = NULL;
         for (size_t i = 0; i < fx_points_count(points) && status == FX_OK; i++) {
@@ -49,13 +49,12 @@ static void shapes_destroy(element *element) {
 }
 
 static fx_status write_instances(const derez_export *self, const char *path, int frame, io_usd_instances set,
-                                 fx_error *error) {
+                                 double *figures, fx_error *error) {
     const world *world = self->derez->world;
-    const io_usd_settings settings = element_usd_settings(world, 1);
-    const fx_affine to_input = assets_local_to_input(&world->assets);
+
     set.prototypes = (const fx_mesh *const *)self->shapes->meshes;
     set.prototype_count = self->shapes->count;
-    return io_write_usd_instancer(path, &settings, frame, &set, &to_input, error);
+    return element_write_instances(world, frame, &set, path, figures, error);
 }
 
 static fx_status shapes_write(element *element, const char *path, double *figures, fx_error *error) {
@@ -63,7 +62,7 @@ static fx_status shapes_write(element *element, const char *path, double *figure
     const fx_status status = make_shapes(self->derez, self->shapes, error);
     figures[FIGURE_OWN] = (double)self->shapes->count;
     return status == FX_OK
-               ? write_instances(self, path, self->derez->world->start, (io_usd_instances){0}, error)
+               ? write_instances(self, path, self->derez->world->start, (io_usd_instances){0}, figures, error)
                : status;
 }
 
@@ -86,29 +85,19 @@ static fx_status read_frame(const derez_export *self, fx_points **poses, fx_dice
                             poses, frame, error);
 }
 
-static void measure(const world *world, const fx_vec3 *positions, size_t count, double *figures) {
-    fx_bounds box = fx_bounds_empty();
-    for (size_t i = 0; i < count; i++) box = fx_bounds_add(box, positions[i]);
-    if (count) liquid_measure_box(world, box, figures);
-}
-
 static fx_status intact_write(element *element, const char *path, double *figures, fx_error *error) {
     const derez_export *self = (const derez_export *)element;
     const world *world = self->derez->world;
-    const io_usd_settings settings = element_usd_settings(world, 1);
-    const fx_affine to_input = assets_local_to_input(&world->assets);
+
     fx_points *poses = NULL;
     fx_mesh *mesh = NULL;
     fx_dice_frame frame;
     fx_status status = read_frame(self, &poses, &frame, error);
     if (status == FX_OK) status = derez_pose(self->derez, self->frame, error);
     if (status == FX_OK) status = fx_dice_intact_mesh(self->derez->dice, &frame, &mesh, error);
-    if (status == FX_OK) measure(world, mesh->positions, mesh->vertex_count, figures);
-    size_t count;
-    const io_material *materials = derez_materials(self->derez, false, &count);
-    if (status == FX_OK)
-        status =
-            io_write_usd_painted_mesh(path, &settings, self->frame, mesh, materials, count, &to_input, error);
+    model painted = {.mesh = mesh};
+    painted.materials = derez_materials(self->derez, false, &painted.material_count);
+    if (status == FX_OK) status = element_write_mesh(world, self->frame, &painted, path, figures, error);
     fx_mesh_destroy(mesh);
     fx_points_destroy(poses);
     return status;
@@ -116,17 +105,12 @@ static fx_status intact_write(element *element, const char *path, double *figure
 
 /* It turns the column "index" into the numbers of shapes. */
 static io_usd_instances instances_of(const shapes *shapes, const fx_points *loose) {
-    const int32_t *levels = derez_column(loose, "level");
-    uint32_t *numbers = derez_column(loose, "index");
+    const int32_t *levels = element_column(loose, "level");
+    uint32_t *numbers = element_column(loose, "index");
     for (size_t i = 0; i < fx_points_count(loose); i++) numbers[i] = shapes->of_piece[levels[i]][numbers[i]];
-    return (io_usd_instances){.count = fx_points_count(loose),
-                              .positions = derez_column(loose, "position"),
-                              .ids = derez_column(loose, "id"),
-                              .orientations = derez_column(loose, "orientation"),
-                              .prototype_indices = numbers,
-                              .velocities = derez_column(loose, "velocity"),
-                              .angular_velocities = derez_column(loose, "angular_velocity"),
-                              .prototype_file = "derez_shapes.usda"};
+    io_usd_instances set = element_instances(loose, "index");
+    set.prototype_file = "derez_shapes.usda";
+    return set;
 }
 
 static fx_status loose_write(element *element, const char *path, double *figures, fx_error *error) {
@@ -136,11 +120,8 @@ static fx_status loose_write(element *element, const char *path, double *figures
     fx_status status = read_frame(self, &poses, &frame, error);
     if (status == FX_OK) status = make_shapes(self->derez, self->shapes, error);
     if (status == FX_OK) status = fx_dice_loose_points(self->derez->dice, &frame, &loose, error);
-    if (status == FX_OK) {
-        const io_usd_instances set = instances_of(self->shapes, loose);
-        measure(self->derez->world, set.positions, set.count, figures);
-        status = write_instances(self, path, self->frame, set, error);
-    }
+    if (status == FX_OK)
+        status = write_instances(self, path, self->frame, instances_of(self->shapes, loose), figures, error);
     fx_points_destroy(loose);
     fx_points_destroy(poses);
     return status;

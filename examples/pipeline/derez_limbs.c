@@ -8,7 +8,7 @@
 /* In seconds; with nothing to release that cube, when the front would set out. */
 static float fit_start(derez *derez, const shot_limb *keys, size_t cube_at_joint) {
     const float release =
-        ((const float *)derez_column(derez_cubes(derez, 0).points, "release"))[cube_at_joint];
+        ((const float *)element_column(derez_cubes(derez, 0).points, "release"))[cube_at_joint];
     if (!isnan(keys->start)) return derez_time(derez, keys->start);
     const double frame = release < FX_FAR
                              ? derez->world->start + (double)release * derez->world->assets.frame_rate
@@ -26,8 +26,9 @@ typedef struct middle {
 } middle;
 
 static middle middle_of(const derez *derez, const fx_points *poses, const float *shares, bool of_limb) {
-    const float *volumes = derez_column(derez_cubes(derez, 0).points, "volume");
-    const fx_vec3 *positions = derez_column(poses, "position"), *velocities = derez_column(poses, "velocity");
+    const float *volumes = element_column(derez_cubes(derez, 0).points, "volume");
+    const fx_vec3 *positions = element_column(poses, "position"),
+                  *velocities = element_column(poses, "velocity");
     middle found = {0};
     for (size_t i = 0; i < fx_points_count(poses); i++) {
         if ((shares[i] > 0.5f) != of_limb || !(volumes[i] > 0)) continue;

@@ -24,9 +24,9 @@ static fx_status time_lights(const derez *derez, fx_error *error) {
         fx_points *points = derez_cubes(derez, level).points;
         const fx_status status = require(points, "lit", 1, error);
         if (status != FX_OK) return status;
-        float *lit = derez_column(points, "lit");
-        const float *releases = derez_column(points, "release");
-        const int32_t *parents = above ? derez_column(points, "parent") : NULL;
+        float *lit = element_column(points, "lit");
+        const float *releases = element_column(points, "release");
+        const int32_t *parents = above ? element_column(points, "parent") : NULL;
         for (size_t i = 0; i < fx_points_count(points); i++) {
             const float luck = fx_random((uint32_t)level, i);
             /* A cube that never goes must not darken the corners that it shares with one that does. */
@@ -44,8 +44,8 @@ static fx_status light(const derez *derez, int frame, bool is_loose, fx_mesh *me
     const fx_status status = require(mesh->vertices, "glow", 3, error);
     if (status != FX_OK) return status;
     const fx_vec3 colour = fx_v3_scale(fx_v3_from(keys->colour.values[0]), BRIGHTEST * (float)keys->glow);
-    const float *lit = derez_column(mesh->vertices, "lit"), now = derez_time(derez, frame);
-    fx_vec3 *glows = derez_column(mesh->vertices, "glow");
+    const float *lit = element_column(mesh->vertices, "lit"), now = derez_time(derez, frame);
+    fx_vec3 *glows = element_column(mesh->vertices, "glow");
     for (size_t v = 0; v < mesh->vertex_count; v++) {
         const float age = (now - lit[v]) / (float)derez->pace;
         const float heat =

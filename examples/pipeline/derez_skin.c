@@ -107,7 +107,7 @@ fx_status derez_weigh_cubes(derez *derez, size_t joint, float *shares, fx_error 
         if (part->skin) scene->skinner.weigh(scene, meshes->parts[i], below, weights + first);
         first += part->mesh->vertex_count;
     }
-    fx_vec3 *velocities = derez_column(derez->animated->vertices, "velocity");
+    fx_vec3 *velocities = element_column(derez->animated->vertices, "velocity");
     for (size_t v = 0; v < meshes->vertex_count; v++) {
         derez->animated->positions[v] = derez->rest.mesh->positions[v];
         velocities[v] = fx_v3(weights[v], 0, 0);
@@ -115,7 +115,7 @@ fx_status derez_weigh_cubes(derez *derez, size_t joint, float *shares, fx_error 
     fx_points *poses = NULL;
     const fx_status status = fx_carrier_move(derez->carrier, derez->animated, &poses, error);
     for (size_t i = 0; status == FX_OK && i < fx_points_count(poses); i++)
-        shares[i] = ((const fx_vec3 *)derez_column(poses, "velocity"))[i].x;
+        shares[i] = ((const fx_vec3 *)element_column(poses, "velocity"))[i].x;
     fx_points_destroy(poses);
     return status;
 }

@@ -64,10 +64,10 @@ static fx_status table_write(element *element, const char *path, double *figures
     }
     for (size_t i = 0; i < fx_points_count(points); i++) {
         const fx_dvec3 p =
-            fx_affine_point(&to_input, fx_d3_from(((const fx_vec3 *)derez_column(points, "position"))[i]));
+            fx_affine_point(&to_input, fx_d3_from(((const fx_vec3 *)element_column(points, "position"))[i]));
         fprintf(output.file, "\n%" PRIu64 ",%.9g,%.9g,%.9g,%.6g",
-                ((const uint64_t *)derez_column(points, "id"))[i], p.x, p.y, p.z,
-                ((const float *)derez_column(points, "volume"))[i]);
+                ((const uint64_t *)element_column(points, "id"))[i], p.x, p.y, p.z,
+                ((const float *)element_column(points, "volume"))[i]);
         for (const struct field *each = fields; each < fields + COUNT_OF(fields); each++)
             put_field(output.file, derez, each, fx_column_at(fx_points_find(points, each->name), i, 0));
     }
@@ -166,7 +166,7 @@ static fx_status take_row(const table *table, size_t row, listing *found, fx_err
     if (!found) return io_fail(error, FX_INVALID, "no cube has that id; %s", advice);
     if (found->is_taken) return io_fail(error, FX_INVALID, "it has two rows");
     found->is_taken = true;
-    const fx_vec3 own = ((const fx_vec3 *)derez_column(points, "position"))[found->cube];
+    const fx_vec3 own = ((const fx_vec3 *)element_column(points, "position"))[found->cube];
     const fx_vec3 given =
         fx_v3_from(fx_affine_point(&table->to_local, fx_d3_from(table->rows->positions[row])));
     if (fx_v3_distance(own, given) > fx_dice_inspect(table->derez->dice)->cube_size / 2)
@@ -186,10 +186,10 @@ static fx_status take_rows(const table *table, fx_error *error) {
     const size_t count = fx_points_count(points);
     listing *cubes = pool_array(count, sizeof *cubes);
     for (size_t i = 0; i < count; i++)
-        cubes[i] = (listing){((const uint64_t *)derez_column(points, "id"))[i], i, false};
+        cubes[i] = (listing){((const uint64_t *)element_column(points, "id"))[i], i, false};
     qsort(cubes, count, sizeof *cubes, by_id);
     for (size_t row = 0; row < table->rows->vertex_count; row++) {
-        const listing wanted = {.id = ((const uint64_t *)derez_column(table->rows->vertices, "id"))[row]};
+        const listing wanted = {.id = ((const uint64_t *)element_column(table->rows->vertices, "id"))[row]};
         if (take_row(table, row, bsearch(&wanted, cubes, count, sizeof *cubes, by_id), error) != FX_OK)
             return io_fail(error, FX_INVALID, "id %" PRIu64 ": %s", wanted.id, pool_text("%s", error->text));
     }

@@ -104,7 +104,7 @@ typedef struct nearness {
 } nearness;
 
 static nearness search(const fx_points *cubes, fx_vec3 place) {
-    const fx_vec3 *positions = derez_column(cubes, "position");
+    const fx_vec3 *positions = element_column(cubes, "position");
     nearness found = {positions[0], 0, fx_bounds_empty()};
     for (size_t i = 0; i < fx_points_count(cubes); i++) {
         found.box = fx_bounds_add(found.box, positions[i]);
@@ -134,8 +134,8 @@ fx_status derez_joint_at_rest(derez *derez, size_t joint, fx_vec3 *place, size_t
     if (status == FX_OK) {
         const nearness found = search(poses, posed);
         const fx_pose pose =
-            fx_pose_of(found.nearest, ((const fx_quat *)derez_column(poses, "orientation"))[found.cube]);
-        const fx_vec3 *at_rest = derez_column(derez_cubes(derez, 0).points, "position");
+            fx_pose_of(found.nearest, ((const fx_quat *)element_column(poses, "orientation"))[found.cube]);
+        const fx_vec3 *at_rest = element_column(derez_cubes(derez, 0).points, "position");
         *place = fx_v3_add(at_rest[found.cube], fx_pose_undo(pose, posed));
         *cube = found.cube;
     }
@@ -230,7 +230,7 @@ static fx_status fit_speed(derez *derez, fx_derez_front front, float *speed, fx_
     front.speed = 1;
     front.reach = FX_FAR;
     fx_status status = fx_derez_spread(&front, &cubes, error);
-    const float *releases = derez_column(cubes.points, "release");
+    const float *releases = element_column(cubes.points, "release");
     float longest = derez->world->subject_size / 2;
     for (size_t i = 0; i < fx_points_count(cubes.points) && status == FX_OK; i++)
         longest = fx_maxf(longest, releases[i]);
@@ -352,7 +352,7 @@ static fx_status time_by_bounds(derez *derez, section_kind kind, double earliest
 
 static double first_release(const derez *derez) {
     const fx_points *points = derez_cubes(derez, 0).points;
-    const float *releases = derez_column(points, "release");
+    const float *releases = element_column(points, "release");
     float first = FX_FAR;
     for (size_t i = 0; i < fx_points_count(points); i++) first = fx_minf(first, releases[i]);
     return derez->world->start + first * derez->world->assets.frame_rate;

@@ -4,7 +4,7 @@
 #include "../io/io_rig.h"
 #include "dump_cache.h"
 #include "hash.h"
-#include "liquid_element.h"
+
 #include "pool.h"
 #include <ctype.h>
 #include <string.h>
@@ -42,25 +42,17 @@ static void export_stop(element *element) {
 
 /* ==== Writing ========================================================================================= */
 
-static void measure(const world *world, const fx_vec3 *positions, size_t count, double *figures) {
-    fx_bounds box = fx_bounds_empty();
-    for (size_t i = 0; i < count; i++) box = fx_bounds_add(box, positions[i]);
-    if (count) liquid_measure_box(world, box, figures);
-}
-
 static fx_status write_instancer(element *element, const char *path, double *figures, fx_error *error) {
     const dump_export *self = (const dump_export *)element;
     const world *world = self->dump->world;
-    const io_usd_settings settings = element_usd_settings(world, 1);
-    const fx_affine to_input = assets_local_to_input(&world->assets);
+
     fx_points *storage = NULL;
     io_usd_instances instances;
     fx_status status = dump_instances(&self->cache, self->choice, &storage, &instances, error);
     if (status == FX_OK) {
         instances.prototypes = self->prototypes;
         instances.prototype_count = self->prototype_count;
-        measure(world, instances.positions, instances.count, figures);
-        status = io_write_usd_instancer(path, &settings, self->cache.frame, &instances, &to_input, error);
+        status = element_write_instances(world, self->cache.frame, &instances, path, figures, error);
     }
     fx_points_destroy(storage);
     return status;
@@ -69,16 +61,13 @@ static fx_status write_instancer(element *element, const char *path, double *fig
 static fx_status write_mesh(element *element, const char *path, double *figures, fx_error *error) {
     const dump_export *self = (const dump_export *)element;
     const world *world = self->dump->world;
-    const io_usd_settings settings = element_usd_settings(world, 1);
-    const fx_affine to_input = assets_local_to_input(&world->assets);
+
     fx_mesh *mesh = NULL;
     fx_status status = self->choice.show || self->choice.hero
                            ? dump_soft_mesh(&self->cache, self->choice, &mesh, error)
                            : dump_character_mesh(self->dump, self->cache.frame, &mesh, error);
-    if (status == FX_OK) {
-        measure(world, mesh->positions, mesh->vertex_count, figures);
-        status = io_write_usd_mesh(path, &settings, self->cache.frame, mesh, &to_input, error);
-    }
+    if (status == FX_OK)
+        status = element_write_mesh(world, self->cache.frame, &(model){.mesh = mesh}, path, figures, error);
     fx_mesh_destroy(mesh);
     return status;
 }

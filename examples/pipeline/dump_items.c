@@ -179,7 +179,8 @@ static fx_status list_items(dump *dump, fx_error *error) {
     dump->items = pool_array(SHOT_SECTION_LIMIT, sizeof *dump->items);
     for (const shot_item *keys = dump->keys->items; keys; keys = keys->pick.head.next) {
         dump_item item = {.keys = keys,
-                          .is_hero = keys->hero == HERO_AUTO ? is_the_input(keys) : keys->hero == HERO_YES};
+                          .is_hero =
+                              keys->hero == ANSWER_AUTO ? is_the_input(keys) : keys->hero == ANSWER_YES};
         item.count = count_pieces(dump, &item);
         if (item.count == 0) continue;
         dump->items[dump->item_count++] = item;

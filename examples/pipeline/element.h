@@ -10,6 +10,7 @@ such as tiles of texture, lists them itself. */
 #include "../io/io_usd_write.h"
 #include "camera.h"
 #include "folder.h"
+#include "model.h"
 #include "task.h"
 
 #define ELEMENT_LIMIT 40 /* in one shot, besides those of elements_add */
@@ -174,5 +175,25 @@ uint64_t *element_keys(const element *element, const world *world, const uint64_
 
 /* The conventions of every USD file that a shot writes. */
 io_usd_settings element_usd_settings(const world *world, size_t frame_count);
+
+/* ==== In element_share.c ================================================================================ */
+
+/* Each sets a cache's FIGURE_EXTENT from what it has in local space. */
+void element_measure(const world *world, const fx_points *points, double *figures);
+void element_measure_box(const world *world, fx_bounds box, double *figures);
+void element_measure_array(const world *world, const fx_vec3 *positions, size_t count, double *figures);
+
+/* The values of a packed column, or NULL if there is none. */
+void *element_column(const fx_points *points, const char *name);
+/* Lends the columns that instances have, by their usual names; `prototype` is that of their prototypes' numbers. */
+io_usd_instances element_instances(const fx_points *points, const char *prototype);
+preview_instances element_show_instances(const io_usd_instances *instances, const preview_mesh *prototypes,
+                                         size_t count);
+
+/* Each writes a frame of local space as USD, and measures it. A mesh may have no materials. */
+fx_status element_write_instances(const world *world, int frame, const io_usd_instances *instances,
+                                  const char *path, double *figures, fx_error *error);
+fx_status element_write_mesh(const world *world, int frame, const model *painted, const char *path,
+                             double *figures, fx_error *error);
 
 #endif

@@ -36,12 +36,6 @@ typedef struct file_block {
     uint64_t offset, hash; /* of its values, from the index's end */
 } file_block;
 
-static size_t value_count(fx_cells cells) {
-    size_t count = 3;
-    for (int axis = 0; axis < 3; axis++) count *= (size_t)(cells.hi[axis] - cells.lo[axis]);
-    return count;
-}
-
 static uint64_t seal_of(const file_head *head, const void *index) {
     const uint64_t hash = hash_bytes(0, head, offsetof(file_head, seal));
     return hash_bytes(hash, index, head->block_count * sizeof(file_block));
@@ -70,7 +64,7 @@ static bool pack_block(const fx_block *block, const float *wind, int16_t *values
 static void pack_grid(const fx_grid *grid, io_bytes *index, io_bytes *values) {
     for (size_t b = 0; b < fx_grid_block_count(grid); b++) {
         const fx_block block = fx_grid_block(grid, b);
-        const size_t offset = values->size, size = value_count(block.cells) * sizeof(int16_t);
+        const size_t offset = values->size, size = 3 * regrid_cell_count(block.cells) * sizeof(int16_t);
         int16_t *packed = io_bytes_extend(values, size);
         if (!packed) return;
         if (pack_block(&block, fx_grid_inspect(grid)->background, packed)) {
@@ -142,7 +136,7 @@ static bool read_index(reader *r, double file_bytes) {
 }
 
 static fx_status read_block(reader *r, const file_block *block, fx_grid *grid, fx_error *error) {
-    const size_t count = value_count(block->cells);
+    const size_t count = 3 * regrid_cell_count(block->cells);
     r->packed.size = r->values.size = 0;
     int16_t *packed = io_bytes_extend(&r->packed, count * sizeof *packed);
     float *values = io_bytes_extend(&r->values, count / 3 * sizeof *values);

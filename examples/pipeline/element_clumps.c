@@ -67,7 +67,7 @@ static fx_status riders_step(element *element, int frame, double *figures, fx_er
 
 static fx_status riders_write(element *element, const char *path, double *figures, fx_error *error) {
     const scattered_riders *self = (const scattered_riders *)element;
-    liquid_measure(self->head.world, self->riders, figures);
+    element_measure(self->head.world, self->riders, figures);
     figures[FIGURE_OWN] = (double)fx_points_count(self->riders);
     return pack_write_points(path, self->riders, self->head.cell_size, error);
 }
@@ -77,9 +77,7 @@ static fx_status riders_look(const element *element, const char *path, element_l
     io_usd_instances read;
     fx_status status = clumps_read(&self->clumps, path, &look->points, &read, error);
     if (status != FX_OK) return status;
-    look->instances = (preview_instances){
-        self->shown, read.prototype_count,   read.count,          read.positions, read.orientations,
-        read.scales, read.prototype_indices, fx_affine_identity()};
+    look->instances = element_show_instances(&read, self->shown, read.prototype_count);
     return FX_OK;
 }
 
@@ -158,17 +156,14 @@ static fx_status aim_at_next(const element *element, int frame, fx_points *rider
 static fx_status instancer_write(element *element, const char *path, double *figures, fx_error *error) {
     const liquid_export *self = (const liquid_export *)element;
     const world *world = self->head.world;
-    const io_usd_settings settings = element_usd_settings(world, 1);
-    const fx_affine to_input = assets_local_to_input(&world->assets);
+
     fx_points *riders;
     io_usd_instances instances;
     fx_status status = clumps_read(&((const scattered_riders *)element->source)->clumps,
                                    liquid_source_file(element, self->frame), &riders, &instances, error);
     if (status == FX_OK) status = aim_at_next(element, self->frame, riders, error);
-    if (status == FX_OK) {
-        liquid_measure(world, riders, figures);
-        status = io_write_usd_instancer(path, &settings, self->frame, &instances, &to_input, error);
-    }
+    if (status == FX_OK)
+        status = element_write_instances(world, self->frame, &instances, path, figures, error);
     fx_points_destroy(riders);
     return status;
 }

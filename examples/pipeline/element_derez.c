@@ -2,7 +2,7 @@
 holds their control points, so that the next stage goes by the timings that were approved, whatever the shot says since. */
 #include "derez.h"
 #include "hash.h"
-#include "liquid_element.h"
+
 #include "pool.h"
 #include <errno.h>
 #include <string.h>
@@ -47,7 +47,7 @@ static const figure stage_figures[] = {
 
 static bool are_same_cubes(const fx_points *a, const fx_points *b, const char *name, size_t size) {
     return fx_points_count(a) == fx_points_count(b) && fx_points_find(a, name) &&
-           memcmp(derez_column(a, name), derez_column(b, name), fx_points_count(a) * size) == 0;
+           memcmp(element_column(a, name), element_column(b, name), fx_points_count(a) * size) == 0;
 }
 
 /* `points` may be NULL. Destroy both even after a failure. */
@@ -83,11 +83,7 @@ fx_status derez_read_frame(const derez *derez, const char *path, fx_points **pos
 static fx_status stage_write(element *element, const char *path, double *figures, fx_error *error) {
     const stage *self = (const stage *)element;
     const fx_points *poses = fx_derez_poses(self->solver);
-    const fx_column *positions = fx_points_find(poses, "position");
-    fx_bounds box = fx_bounds_empty();
-    for (size_t i = 0; i < fx_points_count(poses); i++)
-        box = fx_bounds_add(box, *(const fx_vec3 *)fx_column_at(positions, i, 0));
-    liquid_measure_box(self->derez->world, box, figures);
+    element_measure(self->derez->world, poses, figures);
     io_output output;
     fx_status status = io_output_open(&output, path, error);
     if (status != FX_OK) return status;

@@ -43,12 +43,6 @@ static uint64_t edit_hash(const element *element, uint64_t hash, int frame) {
 
 /* ==== The region ====================================================================================== */
 
-static fx_bounds bounds_of_cells(fx_cells cells, float cell_size) {
-    const fx_vec3 lo = fx_v3((float)cells.lo[0], (float)cells.lo[1], (float)cells.lo[2]),
-                  hi = fx_v3((float)cells.hi[0], (float)cells.hi[1], (float)cells.hi[2]);
-    return fx_bounds_of(fx_v3_scale(lo, cell_size), fx_v3_scale(hi, cell_size));
-}
-
 static fx_bounds overlap(fx_bounds a, fx_bounds b) {
     const fx_bounds box = fx_bounds_of(fx_v3_max(a.lo, b.lo), fx_v3_min(a.hi, b.hi));
     return box.lo.x < box.hi.x && box.lo.y < box.hi.y && box.lo.z < box.hi.z ? box : fx_bounds_empty();
@@ -66,7 +60,7 @@ static bool holds(fx_bounds outer, fx_bounds inner) {
 /* Where the region may be: in the domain, in the limit, and in the box that was given if it must not grow. */
 static fx_bounds room_of(const edited_gas *self) {
     const fx_domain *domain = &self->before.desc.domain;
-    fx_bounds room = bounds_of_cells(domain->cells, domain->cell_size);
+    fx_bounds room = regrid_bounds(domain->cells, domain->cell_size);
     if (!is_empty(self->limit)) room = overlap(room, self->limit);
     return self->keys->grow || is_empty(self->region) ? room : overlap(room, self->region);
 }
@@ -78,7 +72,7 @@ static fx_bounds all_the_gas(const edited_gas *self, const fx_scene *scene) {
         if (g == GAS_VELOCITY) continue;
         const regrid_census census = regrid_count(self->base.grids[g]);
         if (census.cells > 0)
-            box = fx_bounds_join(box, bounds_of_cells(census.bounds, self->before.desc.domain.cell_size));
+            box = fx_bounds_join(box, regrid_bounds(census.bounds, self->before.desc.domain.cell_size));
     }
     for (const fx_emitter *each = scene->emitters; each < scene->emitters + scene->emitter_count; each++) {
         if (each->rate == 0 && each->fuel_rate == 0 && each->heating == 0) continue;
@@ -198,7 +192,7 @@ static fx_status write_applied(const edited_gas *self, fx_gas_edit *solver, cons
 
 static fx_bounds any_cell_of(const fx_domain *domain) {
     const fx_vec3 origin = fx_v3(0, 0, 0);
-    const fx_bounds all = bounds_of_cells(domain->cells, domain->cell_size);
+    const fx_bounds all = regrid_bounds(domain->cells, domain->cell_size);
     const fx_vec3 nearest = fx_v3_min(fx_v3_max(origin, all.lo), all.hi);
     return overlap(fx_bounds_grow(fx_bounds_of(nearest, nearest), domain->cell_size), all);
 }

@@ -45,7 +45,7 @@ fx_status liquid_export_mesh(const element *element, const char *path, fx_mesh *
                              fx_error *error) {
     const liquid_export *self = (const liquid_export *)element;
     const world *world = self->head.world;
-    liquid_measure(world, mesh->vertices, figures);
+    element_measure(world, mesh->vertices, figures);
     const fx_dvec3 origin = convert(world, mesh->vertices);
     const fx_affine shift = fx_affine_from(origin, fx_quat_identity(), fx_d3(1, 1, 1));
     io_usd_settings settings = element_usd_settings(world, 1);

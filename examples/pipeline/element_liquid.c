@@ -168,7 +168,7 @@ static fx_status liquid_step(element *element, int frame, double *figures, fx_er
 
 static fx_status liquid_write(element *element, const char *path, double *figures, fx_error *error) {
     const simulated_liquid *self = (const simulated_liquid *)element;
-    liquid_measure(self->head.world, particles_of(self), figures);
+    element_measure(self->head.world, particles_of(self), figures);
     return pack_write_points(path, particles_of(self), self->head.cell_size, error);
 }
 

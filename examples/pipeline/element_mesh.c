@@ -137,7 +137,7 @@ static fx_status mesh_step(element *element, int frame, double *figures, fx_erro
 
 static fx_status mesh_write(element *element, const char *path, double *figures, fx_error *error) {
     const meshed_liquid *self = (const meshed_liquid *)element;
-    liquid_measure(self->head.world, self->mesh->vertices, figures);
+    element_measure(self->head.world, self->mesh->vertices, figures);
     figures[FIGURE_OWN] = (double)self->mesh->triangle_count;
     io_bytes part = {0};
     pack_put_mesh(&part, self->mesh, self->head.cell_size);

@@ -191,7 +191,7 @@ static fx_status sand_write(element *element, const char *path, double *figures,
     fx_points *written = NULL;
     fx_status status = pick_written(self, &written, error);
     if (status == FX_OK) {
-        liquid_measure(self->beach.head.world, written, figures);
+        element_measure(self->beach.head.world, written, figures);
         figures[FIGURE_OWN] = (double)fx_points_count(written);
         status = pack_write_points(path, written, self->desc.grain_size, error);
     }
@@ -249,26 +249,6 @@ static const element_kind points_kind = LIQUID_EXPORT("usd", "usda", PRIM_POINTS
 
 /* ==== Clusters ======================================================================================== */
 
-static fx_status join_write(element *element, const char *path, double *figures, fx_error *error) {
-    const fx_column columns[] = {fx_column_of("position", FX_FLOAT32, 3),
-                                 fx_column_of("velocity", FX_FLOAT32, 3), fx_column_of("id", FX_UINT64, 1),
-                                 fx_column_of("radius", FX_FLOAT32, 1)};
-    return beach_join_write((const beach_element *)element, columns, COUNT_OF(columns), path, figures, error);
-}
-
-static const element_kind join_kind = {
-    .task = "join",
-    .extension = "pack",
-    .figures = sand_figures,
-    .figure_count = 1,
-    .prim = PRIM_NONE,
-    .hash = beach_join_hash,
-    .step = beach_join_step,
-    .write = join_write,
-    .look = sand_look,
-    .destroy = sand_destroy,
-};
-
 static bool is_over(fx_bounds box, fx_vec3 place) {
     return place.x >= box.lo.x && place.x <= box.hi.x && place.z >= box.lo.z && place.z <= box.hi.z;
 }
@@ -300,8 +280,11 @@ static fx_status fit_part(simulated_sand *self, const fx_sand_bed *whole, fx_err
 
 /* All keep the shot's seed, so that their beds are alike where they overlap. What is thrown goes by its id. */
 static fx_status add_clusters(simulated_sand *whole, element_list *list, fx_error *error) {
+    const fx_column columns[] = {fx_column_of("position", FX_FLOAT32, 3),
+                                 fx_column_of("velocity", FX_FLOAT32, 3), fx_column_of("id", FX_UINT64, 1),
+                                 fx_column_of("radius", FX_FLOAT32, 1)};
     fx_status status = find_tracks(whole, error);
-    if (status == FX_OK) status = beach_divide(&whole->beach, &join_kind, list, error);
+    if (status == FX_OK) status = beach_divide(&whole->beach, columns, COUNT_OF(columns), list, error);
     whole->bed.ground = whole->beach.ground.region;
     for (size_t i = 0; i < list->layout->count && status == FX_OK; i++) {
         beach_element *part;

@@ -97,7 +97,7 @@ static fx_status sea_step(element *element, int frame, double *figures, fx_error
 /* Its extent is the box that has waves, which is what the textures cover. */
 static fx_status sea_write(element *element, const char *path, double *figures, fx_error *error) {
     const simulated_sea *self = (const simulated_sea *)element;
-    liquid_measure_box(self->head.world, sea_box(&self->setup), figures);
+    element_measure_box(self->head.world, sea_box(&self->setup), figures);
     return sea_cache_write(self->head.world, self->sea, self->foam, path, &figures[FIGURE_OWN], error);
 }
 

@@ -130,7 +130,7 @@ static fx_status splash_step(element *element, int frame, double *figures, fx_er
 
 static fx_status splash_write(element *element, const char *path, double *figures, fx_error *error) {
     const simulated_splash *self = (const simulated_splash *)element;
-    liquid_measure(self->head.world, fx_splash_particles(self->splash), figures);
+    element_measure(self->head.world, fx_splash_particles(self->splash), figures);
     return pack_write_points(path, fx_splash_particles(self->splash), self->desc.liquid.domain.cell_size,
                              error);
 }

@@ -93,15 +93,11 @@ static fx_status stones_write(element *element, const char *path, double *figure
         status = fx_points_add(stones, &column, error);
     }
     if (status == FX_OK) {
-        liquid_measure(self->beach.head.world, stones, figures);
+        element_measure(self->beach.head.world, stones, figures);
         status = pack_write_points(path, stones, self->debris.size, error);
     }
     fx_points_destroy(stones);
     return status;
-}
-
-static void *values_of(const fx_points *stones, const char *name) {
-    return fx_points_find(stones, name)->data;
 }
 
 /* Destroy *stones even after a failure. */
@@ -113,23 +109,16 @@ static fx_status read_stones(const thrown_stones *self, const char *path, fx_poi
     if (status != FX_OK) return status;
     if (fx_points_column_count(*stones) != 8 || !fx_points_find(*stones, "kind"))
         return io_fail(error, FX_DAMAGED, "%s: it does not hold stones", path);
-    const float *sizes = values_of(*stones, "radius");
-    fx_vec3 *scales = values_of(*stones, "scale");
-    uint32_t *shapes = values_of(*stones, "kind");
+    const float *sizes = element_column(*stones, "radius");
+    fx_vec3 *scales = element_column(*stones, "scale");
+    uint32_t *shapes = element_column(*stones, "kind");
     for (size_t i = 0; i < fx_points_count(*stones); i++) {
         scales[i] = fx_v3(sizes[i], sizes[i], sizes[i]);
         shapes[i] = (shapes[i] - 1) % FX_DEBRIS_SHAPES;
     }
-    *instances = (io_usd_instances){.prototypes = (const fx_mesh *const *)self->shapes,
-                                    .prototype_count = FX_DEBRIS_SHAPES,
-                                    .count = fx_points_count(*stones),
-                                    .positions = values_of(*stones, "position"),
-                                    .ids = values_of(*stones, "id"),
-                                    .orientations = values_of(*stones, "orientation"),
-                                    .scales = scales,
-                                    .prototype_indices = shapes,
-                                    .velocities = values_of(*stones, "velocity"),
-                                    .angular_velocities = values_of(*stones, "angular_velocity")};
+    *instances = element_instances(*stones, "kind");
+    instances->prototypes = (const fx_mesh *const *)self->shapes;
+    instances->prototype_count = FX_DEBRIS_SHAPES;
     return FX_OK;
 }
 
@@ -138,9 +127,7 @@ static fx_status stones_look(const element *element, const char *path, element_l
     io_usd_instances read;
     fx_status status = read_stones(self, path, &look->points, &read, error);
     if (status != FX_OK) return status;
-    look->instances = (preview_instances){
-        self->shown, read.prototype_count,   read.count,          read.positions, read.orientations,
-        read.scales, read.prototype_indices, fx_affine_identity()};
+    look->instances = element_show_instances(&read, self->shown, read.prototype_count);
     return FX_OK;
 }
 
@@ -173,30 +160,13 @@ static const element_kind stones_kind = {
 
 /* ==== Clusters ======================================================================================== */
 
-static fx_status join_write(element *element, const char *path, double *figures, fx_error *error) {
+static fx_status add_clusters(thrown_stones *whole, element_list *list, fx_error *error) {
     const fx_column columns[] = {
         fx_column_of("position", FX_FLOAT32, 3),    fx_column_of("velocity", FX_FLOAT32, 3),
         fx_column_of("orientation", FX_FLOAT32, 4), fx_column_of("angular_velocity", FX_FLOAT32, 3),
         fx_column_of("id", FX_UINT64, 1),           fx_column_of("radius", FX_FLOAT32, 1),
         fx_column_of("kind", FX_INT32, 1)};
-    return beach_join_write((const beach_element *)element, columns, COUNT_OF(columns), path, figures, error);
-}
-
-static const element_kind join_kind = {
-    .task = "join",
-    .extension = "pack",
-    .figures = stone_figures,
-    .figure_count = 1,
-    .prim = PRIM_NONE,
-    .hash = beach_join_hash,
-    .step = beach_join_step,
-    .write = join_write,
-    .look = stones_look,
-    .destroy = stones_destroy,
-};
-
-static fx_status add_clusters(thrown_stones *whole, element_list *list, fx_error *error) {
-    fx_status status = beach_divide(&whole->beach, &join_kind, list, error);
+    fx_status status = beach_divide(&whole->beach, columns, COUNT_OF(columns), list, error);
     for (size_t i = 0; i < list->layout->count && status == FX_OK; i++) {
         cluster *cluster = &list->layout->items[i];
         beach_element *part;
@@ -211,16 +181,13 @@ static fx_status add_clusters(thrown_stones *whole, element_list *list, fx_error
 static fx_status instancer_write(element *element, const char *path, double *figures, fx_error *error) {
     const liquid_export *self = (const liquid_export *)element;
     const world *world = self->head.world;
-    const io_usd_settings settings = element_usd_settings(world, 1);
-    const fx_affine to_input = assets_local_to_input(&world->assets);
+
     fx_points *stones;
     io_usd_instances instances;
     fx_status status = read_stones((const thrown_stones *)element->source,
                                    liquid_source_file(element, self->frame), &stones, &instances, error);
-    if (status == FX_OK) {
-        liquid_measure(world, stones, figures);
-        status = io_write_usd_instancer(path, &settings, self->frame, &instances, &to_input, error);
-    }
+    if (status == FX_OK)
+        status = element_write_instances(world, self->frame, &instances, path, figures, error);
     fx_points_destroy(stones);
     return status;
 }
@@ -233,7 +200,7 @@ static fx_status paint_shape(fx_mesh *shape, fx_vec3 colour, fx_error *error) {
     const fx_column column = fx_column_of("colour", FX_FLOAT32, 3);
     const fx_status status = fx_points_add(shape->vertices, &column, error);
     for (size_t v = 0; status == FX_OK && v < shape->vertex_count; v++)
-        ((fx_vec3 *)values_of(shape->vertices, "colour"))[v] = colour;
+        ((fx_vec3 *)element_column(shape->vertices, "colour"))[v] = colour;
     return status;
 }
 

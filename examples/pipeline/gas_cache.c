@@ -247,10 +247,9 @@ static void gather(const transfer *job, const fx_block *block, int channel, fx_c
 
 static fx_status transfer_block(transfer *job, const fx_block *block, fx_grid *grid, fx_error *error) {
     const fx_cells cells = cells_of(&job->lattice, block->cells);
-    size_t size = sizeof(float);
-    for (int a = 0; a < 3; a++) size *= (size_t)(cells.hi[a] - cells.lo[a]);
+
     job->box.size = 0;
-    float *values = io_bytes_extend(&job->box, size);
+    float *values = io_bytes_extend(&job->box, regrid_cell_count(cells) * sizeof *values);
     if (!values) return io_fail(error, FX_OUT_OF_MEMORY, "no memory to read a cache");
     fx_status status = FX_OK;
     for (int c = 0; c < fx_grid_inspect(grid)->channels && status == FX_OK; c++) {

@@ -28,8 +28,7 @@ static fx_status fit_cell_size(world *world, float *cell_size, fx_error *error) 
     if (isnan(size)) {
         size = length / (shot->has_vehicles ? CELLS_ALONG_VEHICLE : CELLS_ALONG_EMITTER);
         if (shot->clusters) size = length / CELLS_ALONG_CLUSTERED;
-        double digit = pow(10, floor(log10(size)) - 1);
-        size = round(size / digit) * digit;
+        size = world_two_digits(size);
         world_guess(world, "gas.cell_size", pool_text("%g", size),
                     pool_text("%s is %.3g m long; at this quality a cell is %.3g m", subject, length,
                               size / shot->settings->quality));

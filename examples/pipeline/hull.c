@@ -219,8 +219,8 @@ fx_status hull_fit(world *world, fx_error *error) {
     if (status == FX_OK) status = survey(world, &all, &journey, error);
     if (status != FX_OK) return status;
     hull->driven =
-        drive == DRIVE_AUTO ? journey.furthest < STRAYS && journey.ending < ARRIVES : drive == DRIVE_YES;
-    if (drive == DRIVE_AUTO && hull->meshes.moves)
+        drive == ANSWER_AUTO ? journey.furthest < STRAYS && journey.ending < ARRIVES : drive == ANSWER_YES;
+    if (drive == ANSWER_AUTO && hull->meshes.moves)
         world_guess(world, "hull.drive", hull->driven ? "yes" : "no",
                     hull->driven ? "its animation is on the spot" : "its animation takes it along");
     status = fit_heading(world, &all, &journey, error);

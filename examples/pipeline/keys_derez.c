@@ -7,7 +7,6 @@
 #define CHUNKS(field) KEY(IN(CHUNKS), shot_chunks, field)
 #define RAGDOLL(field) KEY(IN(RAGDOLL), shot_ragdoll, field)
 #define LIMB(field) KEY(IN(LIMB), shot_limb, field)
-#define ANSWER KEY_CHOICE, "auto|no|yes", 0, 0, "auto"
 
 /* clang-format off */
 const shot_key derez_keys[] = {

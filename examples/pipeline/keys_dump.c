@@ -33,7 +33,7 @@ const shot_key dump_keys[] = {
     {ITEM(lumps), KEY_WHOLE, "", 0, 64, "0", "loose inside a bag"},
     {ITEM(rig), KEY_FILE, "file", 0, 0, "", "a saved rig, in place of softness, friction, method, bodies and lumps"},
     {ITEM(blown), SWITCH, "no", "it comes on the wind, and not from the tip"},
-    {ITEM(hero), KEY_CHOICE, "auto|no|yes", 0, 0, "auto",
+    {ITEM(hero), ANSWER,
      "it is tipped late and has files of its own, its rig among them; auto is the input"},
 
     {TRASH(gain), KEY_NUMBER, "", 0, 1000, "1", "a factor on every item's count, but a hero's"},

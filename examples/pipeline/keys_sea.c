@@ -24,7 +24,7 @@ const shot_key sea_keys[] = {
 
     {FILE_KEY(IN(HULL)), "holds the hull, if the input does not"},
     {KEY(IN(HULL), shot_pick, parts), PATTERNS, "", "its meshes; by default, those that travel, or all that nothing else picks"},
-    {HULL(drive), KEY_CHOICE, "auto|no|yes", 0, 0, "auto", "auto drives a hull that its file does not take anywhere",
+    {HULL(drive), ANSWER, "auto drives a hull that its file does not take anywhere",
      .unhashed = true},
     {HULL(speed), KEY_KEYED, "m/s", -100, 100, "auto", "of a driven hull; so too the next three",
      .unhashed = true},

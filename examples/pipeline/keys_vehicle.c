@@ -24,7 +24,7 @@ const shot_key vehicle_keys[] = {
     {PATH(drift), KEY_LIST, "degrees", -85, 85, "0", "by which the nose points left of the path"},
     {PATH(lock), KEY_LIST, "", 0, 1, "0", "how far the brakes stop the wheels"},
 
-    {CROWD(copy), KEY_CHOICE, "auto|no|yes", 0, 0, "auto",
+    {CROWD(copy), ANSWER,
      "whether vehicles are copied and driven; auto copies a lone one, unless it is an animation from --input"},
     {CROWD(pattern), KEY_CHOICE, "race|derby", 0, 0, "race", "a pack on a winding track, or loops that cross"},
     {CROWD(count), KEY_WHOLE, "", 1, FX_CROWD_LIMIT, "auto", "of vehicles in all; auto is 7 in a race and 14 in a derby"},

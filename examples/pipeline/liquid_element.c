@@ -36,24 +36,6 @@ const char *liquid_source_file(const element *element, int frame) {
     return element->source_files[frame - ((const liquid_element *)element)->world->start];
 }
 
-void liquid_measure(const world *world, const fx_points *points, double *figures) {
-    const fx_column *positions = fx_points_find(points, "position");
-    if (fx_points_count(points) == 0) return;
-    fx_bounds box = fx_bounds_empty();
-    for (size_t p = 0; p < fx_points_count(points); p++)
-        box = fx_bounds_add(box, *(const fx_vec3 *)fx_column_at(positions, p, 0));
-    liquid_measure_box(world, box, figures);
-}
-
-void liquid_measure_box(const world *world, fx_bounds box, double *figures) {
-    const fx_affine to_input = assets_local_to_input(&world->assets);
-    const fx_dvec3 a = fx_affine_point(&to_input, fx_d3_from(box.lo)),
-                   b = fx_affine_point(&to_input, fx_d3_from(box.hi));
-    const double extent[] = {fmin(a.x, b.x), fmin(a.y, b.y), fmin(a.z, b.z),
-                             fmax(a.x, b.x), fmax(a.y, b.y), fmax(a.z, b.z)};
-    for (size_t i = 0; i < COUNT_OF(extent); i++) figures[FIGURE_EXTENT + i] = extent[i];
-}
-
 io_material liquid_material(const world *world) {
     const shot *shot = world->shot;
     const curve *colour =

@@ -27,9 +27,6 @@ fx_status liquid_elements(world *world, const camera *camera, element_list *list
 liquid_element liquid_product(const element_kind *kind, const element *source, const char *suffix);
 /* The cache of an element's source that serves a frame. */
 const char *liquid_source_file(const element *element, int frame);
-/* Sets a cache's FIGURE_EXTENT from its points, or from a box of local space. */
-void liquid_measure(const world *world, const fx_points *points, double *figures);
-void liquid_measure_box(const world *world, fx_bounds box, double *figures);
 io_material liquid_material(const world *world);
 
 /* An element that only writes its source's caches in another form. */

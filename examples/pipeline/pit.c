@@ -60,17 +60,6 @@ static fx_status take_surface(world *world, pit *pit, fx_error *error) {
     return FX_OK;
 }
 
-static fx_status find_ground(const world *world, pit *pit, fx_error *error) {
-    pit->ground = world->ground_is_flat ? NULL : world->ground;
-    if (world->ground_is_flat || world->ground) return FX_OK;
-    fx_bvh_desc desc = fx_bvh_defaults();
-    desc.triangles = world->info->ground;
-    desc.inside = FX_INSIDE_BELOW;
-    fx_status status = fx_bvh_create(&desc, &pit->implied, error);
-    pit->ground = pit->implied;
-    return status;
-}
-
 /* ==== Fitting ========================================================================================= */
 
 /* A key in the input's units, as metres. */
@@ -231,7 +220,7 @@ fx_status pit_fit(world *world, fx_error *error) {
         fit_length(world, "pit.level", shot->pit->level, SINKING * radius, "from the wheels' radius");
     pit->roughness = (float)shot->pit->roughness;
     pit->seed = (uint32_t)shot->settings->seed;
-    fx_status status = find_ground(world, pit, error);
+    fx_status status = world_uneven_ground(world, &pit->ground, &pit->implied, error);
     if (status == FX_OK && pit->meshes.asset) status = take_surface(world, pit, error);
     if (status != FX_OK) return status;
     if (!pit->surface) fit_outline(world, pit, radius);

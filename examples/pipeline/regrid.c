@@ -17,6 +17,18 @@ fx_status regrid_create(const fx_domain *domain, int channels, const float *back
     return fx_grid_create(&desc, grid, error);
 }
 
+size_t regrid_cell_count(fx_cells cells) {
+    size_t count = 1;
+    for (int a = 0; a < 3; a++) count *= (size_t)(cells.hi[a] - cells.lo[a]);
+    return count;
+}
+
+fx_bounds regrid_bounds(fx_cells cells, float cell_size) {
+    const fx_vec3 lo = fx_v3((float)cells.lo[0], (float)cells.lo[1], (float)cells.lo[2]),
+                  hi = fx_v3((float)cells.hi[0], (float)cells.hi[1], (float)cells.hi[2]);
+    return fx_bounds_of(fx_v3_scale(lo, cell_size), fx_v3_scale(hi, cell_size));
+}
+
 static void count_block(const fx_grid *grid, size_t index, regrid_census *census) {
     const fx_grid_desc *desc = fx_grid_inspect(grid);
     const fx_block block = fx_grid_block(grid, index);
@@ -77,8 +89,7 @@ regrid_census regrid_count(const fx_grid *grid) {
 
 /* Interpolation reaches half a cell past each value. */
 static fx_bounds reach_of(fx_cells cells, float cell_size, const fx_affine *transform) {
-    const fx_bounds box = fx_bounds_of(fx_v3((float)cells.lo[0], (float)cells.lo[1], (float)cells.lo[2]),
-                                       fx_v3((float)cells.hi[0], (float)cells.hi[1], (float)cells.hi[2]));
+    const fx_bounds box = regrid_bounds(cells, 1);
     fx_bounds reach = fx_bounds_empty();
     for (int corner = 0; corner < 8; corner++) {
         fx_vec3 p = fx_v3_scale(fx_bounds_corner(fx_bounds_grow(box, 0.5f), corner), cell_size);

@@ -18,6 +18,10 @@ fx_status regrid_cover(fx_grid *grid, const fx_grid *source, const fx_affine *to
 typedef void regrid_rule(const void *user, const int32_t cell[3], fx_vec3 centre, float *values);
 void regrid_fill(fx_grid *grid, regrid_rule *rule, const void *user);
 
+/* Of a box of cells that is not inside out. */
+size_t regrid_cell_count(fx_cells cells);
+fx_bounds regrid_bounds(fx_cells cells, float cell_size);
+
 /* The same space in cells of another size. */
 fx_domain regrid_domain(const fx_domain *domain, float cell_size);
 /* Of the cells that differ from the background. */

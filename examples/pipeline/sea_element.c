@@ -32,9 +32,8 @@ static fx_status hull_write(element *element, const char *path, double *figures,
     const liquid_export *self = (const liquid_export *)element;
     const world *world = self->head.world;
     const pick *meshes = &world->hull->meshes;
-    const io_usd_settings settings = element_usd_settings(world, 1);
-    const fx_affine to_local = assets_file_to_local(&world->assets, meshes->asset),
-                    to_input = assets_local_to_input(&world->assets);
+
+    const fx_affine to_local = assets_file_to_local(&world->assets, meshes->asset);
     model hull;
     fx_status status = model_of_pick(meshes, &to_local, &hull, error);
     if (status == FX_OK) status = pick_pose(&world->assets, meshes, self->frame, hull.mesh->positions, error);
@@ -42,9 +41,8 @@ static fx_status hull_write(element *element, const char *path, double *figures,
     if (status == FX_OK) {
         fx_mesh bare = *hull.mesh;
         bare.normals = NULL;
-        liquid_measure(world, bare.vertices, figures);
-        status = io_write_usd_painted_mesh(path, &settings, self->frame, &bare, hull.materials,
-                                           hull.material_count, &to_input, error);
+        status = element_write_mesh(world, self->frame, &(model){&bare, hull.materials, hull.material_count},
+                                    path, figures, error);
     }
     fx_mesh_destroy(hull.mesh);
     return status;

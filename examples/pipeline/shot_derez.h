@@ -5,8 +5,6 @@
 
 #include "shot_section.h"
 
-enum { ANSWER_AUTO, ANSWER_NO, ANSWER_YES };
-
 typedef struct shot_body {
     shot_pick pick;
     int loop;

@@ -11,7 +11,6 @@ middle of the deck's edge at the shredder. */
 #define SHOT_INPUT_ITEM "input" /* the name of the item that a shot's input is */
 
 enum { METHOD_AUTO, METHOD_FIT, METHOD_SPLAT, METHOD_BAG, METHOD_HULL };
-enum { HERO_AUTO, HERO_NO, HERO_YES };
 
 typedef struct shot_item {
     shot_pick pick;

@@ -60,6 +60,26 @@ const char *shot_default(const shot_key *key, int preset);
 /* Fills the keys whose defaults are fx_tread.h's. */
 void shot_dust_defaults(int preset, shot_dust *dust);
 
+/* ==== For shot.c ======================================================================================== */
+
+/* In shot_values.c. A message says what is wrong with a value, and the caller adds where. */
+bool shot_has_key(section_kind kind, const shot_key *key);
+const shot_key *shot_find_key(section_kind kind, const char *name);
+fx_status shot_parse_value(section *section, const shot_key *key, const char *text, fx_error *error);
+fx_status shot_parse_choice(const shot_key *key, const char *text, int *choice, fx_error *error);
+
+/* The sections that have been read, a list of each kind. */
+typedef struct shot_reader {
+    const char *path;
+    int preset;
+    bool has_mud;
+    section *lists[SECTION_KINDS];
+    fx_error *error;
+} shot_reader;
+
+/* In shot_gather.c. */
+void shot_gather(const shot_reader *r, shot *shot);
+
 /* ==== For the topics' files =========================================================================== */
 
 /* Each ends at a key with no name. */
@@ -85,6 +105,7 @@ extern const shot_preset dust_preset, tyre_smoke_preset, smoke_preset, fire_pres
 #define KEY(kinds, type, field) .name = #field, offsetof(type, field), (kinds)
 #define FILE_KEY(kinds) KEY(kinds, shot_pick, file), KEY_FILE, "file", 0, 0, ""
 #define SWITCH KEY_CHOICE, "no|yes", 0, 0
+#define ANSWER KEY_CHOICE, "auto|no|yes", 0, 0, "auto"
 #define PATTERNS KEY_TEXT, "patterns", 0, 0
 #define PLACE "input units", -1e12, 1e12
 #define LENGTH "input units", 1e-9, 1e12

@@ -5,8 +5,6 @@
 
 #include "shot_section.h"
 
-enum { DRIVE_AUTO, DRIVE_NO, DRIVE_YES };
-
 typedef struct shot_sea {
     section head;
     int method;

@@ -66,6 +66,9 @@ typedef enum section_kind {
     SECTION_KINDS
 } section_kind;
 
+/* Of a key that takes auto, no or yes. */
+enum { ANSWER_AUTO, ANSWER_NO, ANSWER_YES };
+
 /* The first member of each section's struct. */
 typedef struct section {
     section_kind kind;

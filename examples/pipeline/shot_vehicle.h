@@ -24,8 +24,6 @@ typedef struct shot_path {
     curve points, speed, wheelspin, drift, lock;
 } shot_path;
 
-enum { COPY_AUTO, COPY_NO, COPY_YES };
-
 typedef struct shot_crowd {
     section head;
     int copy, pattern;

@@ -32,12 +32,6 @@ static fx_status no_memory(fx_error *error) {
     return io_fail(error, FX_OUT_OF_MEMORY, "no memory for the level set");
 }
 
-static size_t count_cells(fx_cells cells) {
-    size_t count = 1;
-    for (int a = 0; a < 3; a++) count *= (size_t)(cells.hi[a] - cells.lo[a]);
-    return count;
-}
-
 /* NULL if there is no memory. */
 static float *scratch_for(volume *volume, size_t floats) {
     volume->scratch.size = 0;
@@ -118,7 +112,7 @@ static fx_status add_island(volume *volume, island part, fx_error *error) {
     if (status == FX_OK) status = measure(volume, fx_mesh_triangles(mesh), &field, error);
     for (size_t b = 0; status == FX_OK && b < fx_grid_block_count(field); b++) {
         const fx_cells cells = fx_grid_block(field, b).cells;
-        float *values = scratch_for(volume, count_cells(cells));
+        float *values = scratch_for(volume, regrid_cell_count(cells));
         if (values) fx_grid_read(field, 0, cells, values);
         status = values ? fx_grid_write(volume->distances, 0, cells, values, error) : no_memory(error);
     }
@@ -189,7 +183,7 @@ static fx_status fill_channel(volume *volume, const fx_column *column, int chann
     fx_status status = FX_OK;
     for (size_t b = 0, next = 0; b < fx_grid_block_count(volume->distances) && status == FX_OK; b++) {
         const fx_cells cells = fx_grid_block(volume->distances, b).cells;
-        const size_t count = count_cells(cells), first = next;
+        const size_t count = regrid_cell_count(cells), first = next;
         float *values = scratch_for(volume, count);
         if (!values) return no_memory(error);
         fx_grid_read(volume->distances, 0, cells, values);

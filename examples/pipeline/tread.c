@@ -27,18 +27,6 @@ static void measure_tyres(tread *tread) {
     if (tread->tyre_radius == 0) tread->tyre_radius = usual.radius * tread->tyre_width / usual.width;
 }
 
-static fx_status find_ground(tread *tread, fx_error *error) {
-    const world *world = tread->world;
-    if (world->ground_is_flat) return FX_OK;
-    fx_bvh_desc desc = fx_bvh_defaults();
-    desc.triangles = world->info->ground;
-    desc.inside = FX_INSIDE_BELOW;
-    desc.host = world->host;
-    const fx_status status = world->ground ? FX_OK : fx_bvh_create(&desc, &tread->implied_ground, error);
-    tread->ground = world->ground ? world->ground : tread->implied_ground;
-    return status;
-}
-
 static int soil_of(const shot *shot) {
     if (shot->tread->ground != SOIL_AUTO) return shot->tread->ground;
     if (shot->preview->ground == PREVIEW_ASPHALT) return SOIL_ASPHALT;
@@ -232,7 +220,7 @@ fx_status tread_elements(world *world, int last_frame, element_list *list, fx_er
     element *ribbons = list->items[list->count++] = tread_ribbons_element(tread);
     measure_tyres(tread);
     fx_status status = check_locks(world->shot->tasks, error);
-    if (status == FX_OK) status = find_ground(tread, error);
+    if (status == FX_OK) status = world_uneven_ground(world, &tread->ground, &tread->implied_ground, error);
     if (status == FX_OK) status = tread_make_ribbons(tread, ribbons, error);
     if (status == FX_OK) status = make_marks(tread, error);
     if (status != FX_OK) return status;

@@ -209,7 +209,7 @@ static fx_status ribbons_write(element *element, const char *path, double *figur
     const tread *tread = ((const tread_element *)element)->tread;
     const fx_affine *to_file = &tread->set.to_file;
     fx_mesh *mesh = tread->ribbons;
-    liquid_measure(tread->world, mesh->vertices, figures);
+    element_measure(tread->world, mesh->vertices, figures);
     figures[FIGURE_OWN] = (double)mesh->triangle_count;
     fx_vec3 *local = pool_array(mesh->vertex_count, sizeof *local);
     for (size_t v = 0; v < mesh->vertex_count; v++) {

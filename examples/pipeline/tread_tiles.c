@@ -166,7 +166,7 @@ static void put_tile(FILE *file, const tread *tread, size_t index) {
     fx_affine projection;
     io_mark_projection(&tread->set, tile, &projection);
     double box[FIGURE_OWN];
-    liquid_measure_box(tread->world, tile->box, box);
+    element_measure_box(tread->world, tile->box, box);
     fprintf(file, "{\"column\": %d, \"row\": %d", (int)tile->column, (int)tile->row);
     put_numbers(file, ", \"min\": [", box, 3);
     put_numbers(file, ", \"max\": [", box + 3, 3);

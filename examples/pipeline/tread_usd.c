@@ -129,7 +129,7 @@ static fx_status usd_write(element *element, const char *path, double *figures, 
         box = fx_bounds_join(box, marks.tiles[i].box);
         figures[FIGURE_OWN]++;
     }
-    if (figures[FIGURE_OWN] > 0) liquid_measure_box(world, box, figures);
+    if (figures[FIGURE_OWN] > 0) element_measure_box(world, box, figures);
     const fx_status status = io_write_usd_marks(path, &marks, error);
     fx_mesh_destroy(self->patch);
     self->patch = NULL;

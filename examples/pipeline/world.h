@@ -69,18 +69,40 @@ void world_free(world *world);
 /* The hash of the origin, units and floor alone, for a key that must owe nothing to far-off vehicles. */
 uint64_t world_space_key(const world *world);
 
+/* Lends the ground, or NULL if it is flat. One that the tyres only imply is made as *implied, for the caller to
+   destroy. */
+fx_status world_uneven_ground(const world *world, const fx_bvh **ground, fx_bvh **implied, fx_error *error);
+
 /* The simulation's time at a frame, in seconds. */
 double world_time(const world *world, double frame);
 const char *world_wheel_path(const world *world, size_t wheel);
 
 void world_guess(world *world, const char *key, const char *value, const char *reason);
+double world_two_digits(double value);
 /* `given`, unless that is NaN; then `fitted` to two digits, which is noted as a guess. */
 double world_fit(world *world, const char *key, double given, double fitted, const char *reason);
 void world_warn(world *world, const char *text);
 /* Prints the files' warnings, its own and its guesses, once the shot is known to be sound. */
 void world_announce(world *world);
 
-/* In vehicles.c; the steps of world_load. */
+/* ==== The steps of world_load, which is in world_load.c ================================================= */
+
+#define CLUSTERED_SPACING 1024 /* m */
+
+/* With vehicles, the key holds the whole input. Without, a change to its scenery must leave the gas alone. */
+uint64_t world_hash_space(uint64_t hash, const assets *assets);
+
+/* In world_ground.c. The second is for a ground that is left to the tyres, and the third notes a guess at one. */
+fx_status world_make_ground(world *world, const pick *meshes, fx_error *error);
+void world_take_implied_ground(world *world);
+void world_note_ground(world *world, const pick *ground);
+
+/* In world_frames.c. The third goes by frames that are given; `first` may be NaN. */
+fx_status world_fit_start(world *world, fx_error *error);
+fx_status world_fit_end(world *world, fx_error *error);
+fx_status world_fit_frames_to(world *world, double first, double last, fx_error *error);
+
+/* In vehicles.c. */
 fx_status vehicles_pick(world *world, fx_error *error);
 /* Finds the vehicles afresh, in the present units, origin and ground. */
 fx_status vehicles_find(world *world, fx_error *error);
