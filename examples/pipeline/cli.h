@@ -25,7 +25,6 @@ int cmd_preview(int argc, char **argv);
 
 #define CLI_LIST_LIMIT 256
 #define CLI_OPTION_LIMIT 64
-#define CLI_THREADS_HELP "results do not depend on it (default: one a core)"
 
 typedef struct cli_list {
     const char *items[CLI_LIST_LIMIT];
@@ -51,6 +50,25 @@ typedef struct cli_option {
     cli_kind kind;
     bool required;
 } cli_option;
+
+/* The usual ones, for a table. */
+#define OPTION_TEXT(option, word, place, words)                                                              \
+    { .name = (option), .placeholder = (word), .kind = CLI_TEXT, .value = (place), .help = (words) }
+#define OPTION_RANGED(option, word, type, place, least, most, words)                                         \
+    {                                                                                                        \
+        .name = (option), .placeholder = (word), .kind = (type), .value = (place), .low = (least),           \
+        .high = (most), .help = (words)                                                                      \
+    }
+#define OPTION_NUMBER(option, word, place, least, most, words)                                               \
+    OPTION_RANGED(option, word, CLI_NUMBER, place, least, most, words)
+#define OPTION_INTEGER(option, place, least, most, words)                                                    \
+    OPTION_RANGED(option, "N", CLI_INTEGER, place, least, most, words)
+#define OPTION_FLAG(option, place, words)                                                                    \
+    { .name = (option), .kind = CLI_FLAG, .value = (place), .help = (words) }
+
+#define OPTION_THREADS(place)                                                                                \
+    OPTION_INTEGER("--threads", place, 1, FX_THREAD_LIMIT,                                                   \
+                   "results do not depend on it (default: one a core)")
 
 typedef struct cli_command {
     const char *name;    /* "info" */

@@ -388,13 +388,9 @@ int cmd_info(int argc, char **argv) {
     const char *path = "", *clip = NULL;
     double time = NAN;
     const cli_option options[] = {
-        {.name = "FILE", .kind = CLI_TEXT, .value = &path, .help = MOMENT_FORMATS " or VDB"},
-        {.name = "--time",
-         .placeholder = "SECONDS",
-         .kind = CLI_NUMBER,
-         .value = &time,
-         .help = MOMENT_TIME_HELP},
-        {.name = "--clip", .placeholder = "NAME", .kind = CLI_TEXT, .value = &clip, .help = MOMENT_CLIP_HELP},
+        OPTION_TEXT("FILE", NULL, &path, MOMENT_FORMATS " or VDB"),
+        OPTION_NUMBER("--time", "SECONDS", &time, 0, 0, MOMENT_TIME_HELP),
+        OPTION_TEXT("--clip", "NAME", &clip, MOMENT_CLIP_HELP),
     };
     const cli_command command = {.name = "info",
                                  .summary =

@@ -19,19 +19,6 @@ typedef struct typed_options {
     const char *range, *up_axis;
 } typed_options;
 
-#define TEXT(option, word, place, words)                                                                     \
-    { .name = (option), .placeholder = (word), .kind = CLI_TEXT, .value = (place), .help = (words) }
-#define RANGED(option, word, type, place, least, most, words)                                                \
-    {                                                                                                        \
-        .name = (option), .placeholder = (word), .kind = (type), .value = (place), .low = (least),           \
-        .high = (most), .help = (words)                                                                      \
-    }
-#define NUMBER(option, word, place, least, most, words)                                                      \
-    RANGED(option, word, CLI_NUMBER, place, least, most, words)
-#define INTEGER(option, place, least, most, words) RANGED(option, "N", CLI_INTEGER, place, least, most, words)
-#define FLAG(option, place, words)                                                                           \
-    { .name = (option), .kind = CLI_FLAG, .value = (place), .help = (words) }
-
 static void more_help(void) {
     puts("\nLengths and speeds are in the particles' own units. --velocity, --radii and --id also take "
          "`none`.\n"
@@ -42,46 +29,46 @@ static void more_help(void) {
 static bool parse(int argc, char **argv, surface_options *asked, typed_options *typed, int *status) {
     /* clang-format off */
     const cli_option options[] = {
-        TEXT("INPUT", NULL, &asked->input, "PLY, CSV, XYZ, VTK, bgeo, bgeo.sc or USD points: a file, or name.####.ext"),
+        OPTION_TEXT("INPUT", NULL, &asked->input, "PLY, CSV, XYZ, VTK, bgeo, bgeo.sc or USD points: a file, or name.####.ext"),
         {.name = "-o", .placeholder = "OUTPUT", .kind = CLI_TEXT, .value = &asked->output, .required = true,
          .help = "a .ply, .obj, .usda or .vdb: a file, or name.####.ext"},
-        TEXT("--range", "FIRST:LAST", &typed->range, "of frames, or one frame's number; either end may be left out (default: all)"),
-        NUMBER("--radius", "R", &asked->radius, SMALL, LARGE, "of every particle (default: their own, or else fitted)"),
-        NUMBER("--radius-scale", "X", &asked->look.scale, 1e-3, 1e3, "multiplies the radii (default: 1)"),
-        NUMBER("--cell-size", "SIZE", &asked->cell_size, SMALL, LARGE, "about the length of an edge (default: fitted)"),
-        NUMBER("--influence", "RADII", &asked->look.influence, 1.05, 16, "how far a particle counts; more is smoother (default: fitted)"),
-        NUMBER("--smoothing", "RADII", &asked->look.smoothing, 0, 100, "evens out bumps, and loses smaller drops (default: 0.7)"),
-        FLAG("--no-blob-fix", &asked->keep_blobs, "is faster, but leaves false blobs in hollows and between drops"),
-        INTEGER("--window", &asked->window, 0, FX_SURFACE_WINDOW_LIMIT, "frames on each side to blend, against flicker (default: 1)"),
-        NUMBER("--time-step", "SECONDS", &asked->time_step, 1e-9, 1e6, "from one stored frame to the next"),
-        NUMBER("--frame-rate", "RATE", &asked->frame_rate, 1e-6, 1e9, "or frame numbers a second (default: the file's, or 24)"),
-        NUMBER("--fast-speed", "SPEED", &asked->fast_speed, SMALL, LARGE, "faster particles have settings of their own (default: none do)"),
-        NUMBER("--slow-speed", "SPEED", &asked->slow_speed, 0, LARGE, "they begin to pass over from this one (default: half of that)"),
-        NUMBER("--fast-scale", "X", &asked->fast.scale, 1e-3, 1e3, "multiplies their radii (default: 0.8 of --radius-scale)"),
-        NUMBER("--fast-influence", "RADII", &asked->fast.influence, 1.05, 16, "their influence (default: fitted)"),
-        NUMBER("--fast-smoothing", "RADII", &asked->fast.smoothing, 0, 100, "their smoothing (default: 0)"),
-        TEXT("--velocity", "NAME", &asked->names.velocity, "the attribute that holds it, or three as X,Y,Z"),
-        TEXT("--radii", "NAME", &asked->names.radius, "the attribute that holds each particle's radius"),
-        TEXT("--id", "NAME", &asked->names.id, "the attribute that holds its id"),
-        TEXT("--carry", "A,B", &asked->names.carry, "attributes for the vertices, with * and ?, or none (default: all)"),
-        TEXT("--linear", "A,B", &asked->names.linear, "those that are coordinates, to fit and not average (default: rest,uv)"),
-        TEXT("--helpers", "FILE", &asked->helpers, "other particles to take attributes from, and to follow below"),
-        NUMBER("--helper-reach", "R", &asked->helper_reach, SMALL, LARGE, "how far one counts (default: fitted)"),
-        FLAG("--rest", &asked->rest, "adds \"rest\": where the material was at first, or at its birth"),
-        INTEGER("--rest-frame", &asked->rest_frame, -999999999, 999999999, "likewise, at this frame"),
-        NUMBER("--texture", "SIZE", &asked->texture_size, SMALL, LARGE, "projects \"uv\" from above, this wide, to follow the flow"),
-        INTEGER("--texture-every", &asked->texture_every, 1, 1000000, "frames between its keys, which cross-fade (default: 24)"),
-        NUMBER("--texture-depth", "D", &asked->texture_depth, SMALL, LARGE, "of the layer that it reaches (default: three spacings)"),
-        TEXT("--foam", "FILE", &asked->foam, "particles whose number in a cubic unit becomes \"foam\""),
-        NUMBER("--foam-reach", "R", &asked->foam_reach, SMALL, LARGE, "how far one counts (default: four radii)"),
+        OPTION_TEXT("--range", "FIRST:LAST", &typed->range, "of frames, or one frame's number; either end may be left out (default: all)"),
+        OPTION_NUMBER("--radius", "R", &asked->radius, SMALL, LARGE, "of every particle (default: their own, or else fitted)"),
+        OPTION_NUMBER("--radius-scale", "X", &asked->look.scale, 1e-3, 1e3, "multiplies the radii (default: 1)"),
+        OPTION_NUMBER("--cell-size", "SIZE", &asked->cell_size, SMALL, LARGE, "about the length of an edge (default: fitted)"),
+        OPTION_NUMBER("--influence", "RADII", &asked->look.influence, 1.05, 16, "how far a particle counts; more is smoother (default: fitted)"),
+        OPTION_NUMBER("--smoothing", "RADII", &asked->look.smoothing, 0, 100, "evens out bumps, and loses smaller drops (default: 0.7)"),
+        OPTION_FLAG("--no-blob-fix", &asked->keep_blobs, "is faster, but leaves false blobs in hollows and between drops"),
+        OPTION_INTEGER("--window", &asked->window, 0, FX_SURFACE_WINDOW_LIMIT, "frames on each side to blend, against flicker (default: 1)"),
+        OPTION_NUMBER("--time-step", "SECONDS", &asked->time_step, 1e-9, 1e6, "from one stored frame to the next"),
+        OPTION_NUMBER("--frame-rate", "RATE", &asked->frame_rate, 1e-6, 1e9, "or frame numbers a second (default: the file's, or 24)"),
+        OPTION_NUMBER("--fast-speed", "SPEED", &asked->fast_speed, SMALL, LARGE, "faster particles have settings of their own (default: none do)"),
+        OPTION_NUMBER("--slow-speed", "SPEED", &asked->slow_speed, 0, LARGE, "they begin to pass over from this one (default: half of that)"),
+        OPTION_NUMBER("--fast-scale", "X", &asked->fast.scale, 1e-3, 1e3, "multiplies their radii (default: 0.8 of --radius-scale)"),
+        OPTION_NUMBER("--fast-influence", "RADII", &asked->fast.influence, 1.05, 16, "their influence (default: fitted)"),
+        OPTION_NUMBER("--fast-smoothing", "RADII", &asked->fast.smoothing, 0, 100, "their smoothing (default: 0)"),
+        OPTION_TEXT("--velocity", "NAME", &asked->names.velocity, "the attribute that holds it, or three as X,Y,Z"),
+        OPTION_TEXT("--radii", "NAME", &asked->names.radius, "the attribute that holds each particle's radius"),
+        OPTION_TEXT("--id", "NAME", &asked->names.id, "the attribute that holds its id"),
+        OPTION_TEXT("--carry", "A,B", &asked->names.carry, "attributes for the vertices, with * and ?, or none (default: all)"),
+        OPTION_TEXT("--linear", "A,B", &asked->names.linear, "those that are coordinates, to fit and not average (default: rest,uv)"),
+        OPTION_TEXT("--helpers", "FILE", &asked->helpers, "other particles to take attributes from, and to follow below"),
+        OPTION_NUMBER("--helper-reach", "R", &asked->helper_reach, SMALL, LARGE, "how far one counts (default: fitted)"),
+        OPTION_FLAG("--rest", &asked->rest, "adds \"rest\": where the material was at first, or at its birth"),
+        OPTION_INTEGER("--rest-frame", &asked->rest_frame, -999999999, 999999999, "likewise, at this frame"),
+        OPTION_NUMBER("--texture", "SIZE", &asked->texture_size, SMALL, LARGE, "projects \"uv\" from above, this wide, to follow the flow"),
+        OPTION_INTEGER("--texture-every", &asked->texture_every, 1, 1000000, "frames between its keys, which cross-fade (default: 24)"),
+        OPTION_NUMBER("--texture-depth", "D", &asked->texture_depth, SMALL, LARGE, "of the layer that it reaches (default: three spacings)"),
+        OPTION_TEXT("--foam", "FILE", &asked->foam, "particles whose number in a cubic unit becomes \"foam\""),
+        OPTION_NUMBER("--foam-reach", "R", &asked->foam_reach, SMALL, LARGE, "how far one counts (default: four radii)"),
         {.name = "--collider", .placeholder = "FILE", .kind = CLI_LIST, .value = &asked->colliders,
          .help = "a mesh, still or animated, whose inside is trimmed away"},
-        TEXT("--parts", "A,B", &asked->parts, "which of the colliders' meshes, by path (default: all)"),
-        TEXT("--ground", "FILE", &asked->ground, "a mesh below which all is trimmed away"),
-        NUMBER("--thickness", "D", &asked->thickness, 0, LARGE, "added round colliders and ground (default: 0)"),
-        TEXT("--up-axis", "AXIS", &typed->up_axis, "y or z (default: what the file says, or y)"),
-        NUMBER("--metres-per-unit", "M", &asked->metres_per_unit, SMALL, LARGE, "the size of one of the file's units (default: what it says, or 1)"),
-        INTEGER("--threads", &asked->host.threads.count, 1, FX_THREAD_LIMIT, CLI_THREADS_HELP),
+        OPTION_TEXT("--parts", "A,B", &asked->parts, "which of the colliders' meshes, by path (default: all)"),
+        OPTION_TEXT("--ground", "FILE", &asked->ground, "a mesh below which all is trimmed away"),
+        OPTION_NUMBER("--thickness", "D", &asked->thickness, 0, LARGE, "added round colliders and ground (default: 0)"),
+        OPTION_TEXT("--up-axis", "AXIS", &typed->up_axis, "y or z (default: what the file says, or y)"),
+        OPTION_NUMBER("--metres-per-unit", "M", &asked->metres_per_unit, SMALL, LARGE, "the size of one of the file's units (default: what it says, or 1)"),
+        OPTION_THREADS(&asked->host.threads.count),
     };
     /* clang-format on */
     const cli_command command = {

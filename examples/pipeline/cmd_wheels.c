@@ -52,10 +52,7 @@ int cmd_wheels(int argc, char **argv) {
     const char *file = "";
     cli_list sets = {0};
     const cli_option options[] = {
-        {.name = "FILE",
-         .kind = CLI_TEXT,
-         .value = &file,
-         .help = "a model or an animation; or a shot's .ini"},
+        OPTION_TEXT("FILE", NULL, &file, "a model or an animation; or a shot's .ini"),
         {.name = "--set",
          .placeholder = "SECTION.KEY=VALUE",
          .kind = CLI_LIST,

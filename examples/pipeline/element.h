@@ -181,7 +181,6 @@ io_usd_settings element_usd_settings(const world *world, size_t frame_count);
 /* Each sets a cache's FIGURE_EXTENT from what it has in local space. */
 void element_measure(const world *world, const fx_points *points, double *figures);
 void element_measure_box(const world *world, fx_bounds box, double *figures);
-void element_measure_array(const world *world, const fx_vec3 *positions, size_t count, double *figures);
 
 /* The values of a packed column, or NULL if there is none. */
 void *element_column(const fx_points *points, const char *name);

@@ -19,7 +19,7 @@ void element_measure_box(const world *world, fx_bounds box, double *figures) {
     for (size_t i = 0; i < COUNT_OF(extent); i++) figures[FIGURE_EXTENT + i] = extent[i];
 }
 
-void element_measure_array(const world *world, const fx_vec3 *positions, size_t count, double *figures) {
+static void measure_array(const world *world, const fx_vec3 *positions, size_t count, double *figures) {
     fx_bounds box = fx_bounds_empty();
     for (size_t i = 0; i < count; i++) box = fx_bounds_add(box, positions[i]);
     if (count) element_measure_box(world, box, figures);
@@ -45,7 +45,7 @@ fx_status element_write_instances(const world *world, int frame, const io_usd_in
                                   const char *path, double *figures, fx_error *error) {
     const io_usd_settings settings = element_usd_settings(world, 1);
     const fx_affine to_input = assets_local_to_input(&world->assets);
-    element_measure_array(world, instances->positions, instances->count, figures);
+    measure_array(world, instances->positions, instances->count, figures);
     return io_write_usd_instancer(path, &settings, frame, instances, &to_input, error);
 }
 
@@ -53,7 +53,7 @@ fx_status element_write_mesh(const world *world, int frame, const model *painted
                              double *figures, fx_error *error) {
     const io_usd_settings settings = element_usd_settings(world, 1);
     const fx_affine to_input = assets_local_to_input(&world->assets);
-    element_measure_array(world, painted->mesh->positions, painted->mesh->vertex_count, figures);
+    measure_array(world, painted->mesh->positions, painted->mesh->vertex_count, figures);
     return io_write_usd_painted_mesh(path, &settings, frame, painted->mesh, painted->materials,
                                      painted->material_count, &to_input, error);
 }

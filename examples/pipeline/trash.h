@@ -35,7 +35,8 @@ static inline uint64_t *trash_ids(const fx_points *points) {
     return fx_points_find(points, "id")->data;
 }
 
-/* In trash_world.c: the rigid bodies, and adding a piece to them. */
+/* ==== In trash_world.c ================================================================================ */
+
 /* The items' forms come first, so their numbers are the same in every run. */
 fx_status trash_make_world(simulated_trash *self, fx_error *error);
 fx_status trash_start(element *element, const fx_stream *saved, fx_error *error);
