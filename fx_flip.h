@@ -3302,10 +3302,10 @@ static fxi_wide fxi_hardness_left(const fxi_liquid_step *step, const fxi_surroun
         const fx_shape *shape = &obstacle->after.region->shape;
         if (!obstacle->sweep.moves) continue;
         const float bulge = shape->kind == FX_SHAPE_MESH ? shape->mesh->top_speed * step->dt : 0,
-                    far = 1.01f * (reach + bulge);
-        fxi_wide distance = fxi_placed_distance(&obstacle->after, p, 0, FXI_LANES, far);
+                    limit = 1.01f * (reach + bulge);
+        fxi_wide distance = fxi_placed_distance(&obstacle->after, p, 0, FXI_LANES, limit);
         if (obstacle->sweep.speed > 0)
-            distance = fxi_min(fxi_placed_distance(&obstacle->ahead, p, 0, FXI_LANES, far), distance);
+            distance = fxi_min(fxi_placed_distance(&obstacle->ahead, p, 0, FXI_LANES, limit), distance);
         left = fxi_min(fxi_offset(fxi_scale(fxi_offset(distance, -bulge), 2 / reach), -1), left);
     }
     return fxi_max(left, fxi_zero());

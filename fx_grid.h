@@ -54,6 +54,7 @@ SWITCHES
 LIMITS
     Cell coordinates lie within +-FX_CELL_LIMIT, and a grid stores at most FX_CELL_COUNT_LIMIT cells.
     A mesh has fewer than 2^30 vertices and triangles. Names are shorter than FX_NAME_SIZE bytes.
+    On x86-64, tcc 0.9.27 miscompiles any call that returns three floats, so what it builds is wrong.
 
 PAPERS
     Jacobson, Kavan and Sorkine-Hornung 2013, Robust Inside-Outside Segmentation using Generalized
@@ -804,17 +805,20 @@ FXI_INLINE fx_status fxi_failed(fx_error *error, fx_status status, int length) {
         if (fxi_tried != FX_OK) return fxi_tried;                                                            \
     } while (0)
 
-/* Reads the bits through memory, because fast-math compilers delete any other test for NaN. */
+/* Fast-math compilers delete any test for NaN that they can see through, and Clang 19 sees through a copy of the bits
+   unless it is volatile. */
 FXI_INLINE bool fxi_finite(const float *value) {
     uint32_t bits;
     memcpy(&bits, value, sizeof bits);
-    return (bits & 0x7f800000u) != 0x7f800000u;
+    const volatile uint32_t hidden = bits;
+    return (hidden & 0x7f800000u) != 0x7f800000u;
 }
 
 FXI_INLINE bool fxi_finite_double(const double *value) {
     uint64_t bits;
     memcpy(&bits, value, sizeof bits);
-    return (bits >> 52 & 0x7ffu) != 0x7ffu;
+    const volatile uint64_t hidden = bits;
+    return (hidden >> 52 & 0x7ffu) != 0x7ffu;
 }
 
 #define FXI_HUGE 1e12f /* the largest setting taken: its cube still fits a float */

@@ -924,7 +924,7 @@ typedef enum fxi_tile_kind { FXI_TILE_OUTSIDE, FXI_TILE_DEEP, FXI_TILE_BAND } fx
 /* Fills a packed tile and returns FXI_TILE_BAND, unless it knows that the tile is all of one kind. */
 typedef fxi_tile_kind fxi_field_kernel(const void *job, uint64_t key, float *scratch, float *values);
 
-#define FXI_FIELD_LOT 2048 /* tiles; only this many that turn out to be of one kind ever take memory */
+#define FXI_FIELD_LOT 1024 /* tiles; only this many that turn out to be of one kind ever take memory */
 
 typedef struct fxi_field_builder {
     fxi_field_kernel *kernel;
@@ -1552,18 +1552,22 @@ static void fxi_number_edges(const fxi_contouring *job, const fxi_cube_patch *pa
     }
 }
 
+/* A worker's scratch holds this many of the field's values, and then an fxi_edge_vertices. */
+#define FXI_PATCH_WINDOW ((FXI_TILE_X + 4) * (FXI_TILE_Y + 4) * (FXI_TILE_Z + 4))
+
 static void fxi_write_patch(void *user, size_t tile, int worker) {
     const fxi_contouring *job = (const fxi_contouring *)user;
     const fxi_cube_patch *patch = fxi_patch_at(job, tile);
     const fx_cells whole = fxi_whole_tile();
     if (patch->crossings == FXI_NONE) return;
     fxi_signs signs;
-    fxi_edge_vertices vertices;
+    float *scratch = fxi_scratch_of(&job->scratch, worker);
+    uint32_t *vertices = (uint32_t *)(void *)(scratch + FXI_PATCH_WINDOW);
     uint32_t *out = job->mesh->indices + patch->corner, cubes[FXI_TILE_ROWS];
     int steps[FXI_EDGE_CODES];
     for (int edge = 0; edge < FXI_EDGE_CODES; edge++)
         steps[edge] = fxi_edge_place(edge & 1, edge >> 1 & 1, edge >> 2 & 1, edge / 8);
-    fxi_write_vertices(job, tile, fxi_scratch_of(&job->scratch, worker));
+    fxi_write_vertices(job, tile, scratch);
     fxi_gather_signs(job, patch, &signs);
     FXI_EACH_ROW(whole) cubes[j + FXI_TILE_Y * k] = fxi_cut_cubes(&signs, j, k);
     fxi_number_edges(job, patch, cubes, vertices);
@@ -1606,7 +1610,7 @@ static fx_status fxi_contour(fxi_contouring *job, bool normals, fx_error *error)
     FXI_TRY(fxi_report_progress(host, 0.25f, error));
     FXI_TRY(fxi_make_contour_mesh(job, normals, error));
     FXI_TRY(fxi_scratch_reserve(host, &job->scratch,
-                                (size_t)fxi_cells_count(fxi_cells_grow(fxi_whole_tile(), 2)), error));
+                                FXI_PATCH_WINDOW + sizeof(fxi_edge_vertices) / sizeof(float), error));
     fx_parallel_for(host, job->tiles.count, fxi_write_patch, job);
     return FX_OK;
 }

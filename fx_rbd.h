@@ -3124,6 +3124,11 @@ static void fxi_rb_offer_edges(fxi_rb_couple *couple, int side, uint32_t own, co
     if (fx_v3_length(aside) < couple->margin) fxi_rb_pin_parting(couple, points[side]);
 }
 
+/* One member of several edges. A function of its own keeps the gather's copies out of an unoptimised caller's frame. */
+FXI_KERNEL fxi_wide3 fxi_rb_edge_lanes(const fx_vec3 *member, const fxi_rb_index *index) {
+    return fxi_rb_gather(member, sizeof(fxi_rb_edge), index).v;
+}
+
 /* Two edges can part their shapes only if each is on its own shape's outline, seen along the other. That makes their
    gap one dot product. The side given must be a hull. */
 static void fxi_rb_try_edges(fxi_rb_couple *couple, int side) {
@@ -3135,10 +3140,10 @@ static void fxi_rb_try_edges(fxi_rb_couple *couple, int side) {
         fxi_rb_index index;
         for (uint32_t l = 0; l < FXI_LANES; l++)
             index.of[l] = first + l < own->edge_count ? first + l : first;
-        const fxi_wide3 from = FXI_RB_GATHER(edges, from, &index).v,
-                        along = FXI_RB_GATHER(edges, along, &index).v;
-        const fxi_wide3 left = FXI_RB_GATHER(edges, left, &index).v,
-                        right = FXI_RB_GATHER(edges, right, &index).v;
+        const fxi_wide3 from = fxi_rb_edge_lanes(&edges->from, &index),
+                        along = fxi_rb_edge_lanes(&edges->along, &index),
+                        left = fxi_rb_edge_lanes(&edges->left, &index),
+                        right = fxi_rb_edge_lanes(&edges->right, &index);
         const fxi_ints live = fxi_within((int32_t)first, 0, (int32_t)own->edge_count);
         for (const fxi_rb_edge *edge = others; edge < others + other->edge_count; edge++) {
             const fxi_wide3 across = fxi_splat3(edge->along), cross = fxi_cross(along, across);
@@ -7205,10 +7210,10 @@ static void fxi_rig_fit_cell(void *user, size_t index, int worker) {
     const fx_vec3 half = box.shape.half_size;
     const float least = rigger->thinnest / 2, girth = (half.x + half.z) / 2;
     /* A squarish cell has no clear principal axes, so the model's own are tried too. */
-    fxi_rig_primitive starts[] = {{fx_shape_sphere((half.x + half.y + half.z) / 3), box.pose},
-                                  {fx_shape_capsule(girth, fx_maxf(half.y - girth, least)), box.pose},
-                                  box,
-                                  fxi_rig_box_round(rigger, cell, fx_quat_identity())};
+    fxi_rig_primitive starts[4] = {{fx_shape_sphere((half.x + half.y + half.z) / 3), box.pose},
+                                   {fx_shape_capsule(girth, fx_maxf(half.y - girth, least)), box.pose},
+                                   box,
+                                   fxi_rig_box_round(rigger, cell, fx_quat_identity())};
     fxi_rig_target target;
     float best = FX_FAR;
     (void)worker;

@@ -5846,9 +5846,9 @@ static fx_status fxi_trace_stroke(fxi_plotter *plotter, size_t index, fx_error *
 /* ---- The mesh ---- */
 
 static fx_status fxi_add_ribbon_columns(fx_points *vertices, fx_error *error) {
-    const fx_column columns[] = {fx_column_of("uv", FX_FLOAT32, 2),   fx_column_of("time", FX_FLOAT64, 1),
-                                 fx_column_of("load", FX_FLOAT32, 1), fx_column_of("slip", FX_FLOAT32, 1),
-                                 fx_column_of("spin", FX_FLOAT32, 1), fx_column_of("wheel", FX_INT32, 1)};
+    const fx_column columns[6] = {fx_column_of("uv", FX_FLOAT32, 2),   fx_column_of("time", FX_FLOAT64, 1),
+                                  fx_column_of("load", FX_FLOAT32, 1), fx_column_of("slip", FX_FLOAT32, 1),
+                                  fx_column_of("spin", FX_FLOAT32, 1), fx_column_of("wheel", FX_INT32, 1)};
     for (size_t i = 0; i < sizeof columns / sizeof columns[0]; i++)
         FXI_TRY(fx_points_add(vertices, &columns[i], error));
     return FX_OK;
