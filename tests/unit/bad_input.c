@@ -68,7 +68,9 @@ static void check_refused(const char *name, const void *bytes, size_t size, cons
     test_write(name, bytes, size);
     const test_output output = desk_shell(CAPS "; %s%s", command_for(name), name);
     const char *error = strstr(output.err, "fx: error: ");
-    if (output.status == 1 && !*output.out && error && strstr(error, name) && strstr(error, words)) return;
+    const bool is_last =
+        error && strcspn(error, "\n") + 1 == strlen(error); /* a sanitizer also exits with 1 */
+    if (output.status == 1 && !*output.out && is_last && strstr(error, name) && strstr(error, words)) return;
     test_fail(__FILE__, __LINE__, "%s, of %zu bytes: wanted exit 1 and \"%s\"; got %d and: %s", name, size,
               words, output.status, output.err);
 }
