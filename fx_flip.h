@@ -3163,7 +3163,7 @@ static fx_status fxi_list_sleepers(fx_flip *flip, size_t asleep, fx_error *error
 
 static fx_status fxi_archive_liquid(fxi_archive *archive, fx_flip *flip) {
     fxi_archive_section(archive, "TIME");
-    FXI_ARCHIVE_64(archive, flip->clock);
+    fxi_archive_clock(archive, &flip->clock);
     FXI_ARCHIVE_64(archive, flip->next_id);
     FXI_ARCHIVE_64(archive, flip->draws);
     const size_t asleep = fxi_archive_count(archive, flip->asleep, FXI_POINT_LIMIT);
@@ -3171,8 +3171,7 @@ static fx_status fxi_archive_liquid(fxi_archive *archive, fx_flip *flip) {
     fx_points_destroy(flip->particles);
     flip->particles = NULL;
     FXI_TRY(fxi_archive_points(archive, &flip->particles));
-    if (asleep > (flip->variant.tend ? flip->particles->count : 0) || !fxi_finite_double(&flip->clock) ||
-        flip->clock < 0)
+    if (asleep > (flip->variant.tend ? flip->particles->count : 0) || flip->clock < 0)
         fxi_archive_damaged(archive, "the clock or the count of sleepers is wrong");
     FXI_TRY(archive->status);
     flip->edited = true;

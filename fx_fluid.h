@@ -4235,7 +4235,7 @@ static fx_status fxi_archive_expect_gas(fxi_archive *archive, const fx_gas_desc 
 
 static fx_status fxi_archive_gas_state(fxi_archive *archive, fx_gas *gas) {
     fxi_archive_section(archive, "TIME");
-    FXI_ARCHIVE_64(archive, gas->clock);
+    fxi_archive_clock(archive, &gas->clock);
     for (int f = 0; f < fxi_gas_field_count(gas); f++) FXI_TRY(fxi_archive_cells(archive, gas->now[f]));
     FXI_TRY(fxi_archive_cells(archive, gas->grids[FXI_EXPANDED]));
     fxi_archive_section(archive, "RATE");

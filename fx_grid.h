@@ -2135,6 +2135,13 @@ FXI_PRIVATE size_t fxi_archive_count(fxi_archive *archive, size_t value, size_t 
 #define FXI_ARCHIVE_SMALL(archive, type, field, limit)                                                       \
     ((field) = (type)fxi_archive_count(archive, (size_t)(field), (size_t)(limit)))
 
+/* s. A million of the longest steps do not reach the limit, and a rate times that is still a finite float. */
+FXI_PRIVATE void fxi_archive_clock(fxi_archive *archive, double *clock) {
+    FXI_ARCHIVE_64(archive, *clock);
+    if (!fxi_finite_double(clock) || fabs(*clock) > 1e18)
+        fxi_archive_damaged(archive, "a time is out of range");
+}
+
 FXI_PRIVATE void fxi_archive_name(fxi_archive *archive, char *name) {
     size_t length = fxi_archive_count(archive, archive->loading ? 0 : strlen(name), FX_NAME_SIZE - 1);
     fxi_archive_numbers(archive, name, length, 1);

@@ -6295,10 +6295,9 @@ static fx_status fxi_rb_archive_desc(fxi_archive *archive, fx_rbd **rbd) {
     desc.host = archive->host;
     if (archive->loading) FXI_TRY(fx_rbd_create(&desc, rbd, archive->error));
     FXI_ARCHIVE_64(archive, (*rbd)->next_id);
-    FXI_ARCHIVE_64(archive, (*rbd)->age);
+    fxi_archive_clock(archive, &(*rbd)->age);
     FXI_ARCHIVE_32(archive, (*rbd)->last_substep);
-    if (!fxi_finite_double(&(*rbd)->age) || !fxi_finite(&(*rbd)->last_substep))
-        fxi_archive_damaged(archive, "a time is not finite");
+    if (!fxi_finite(&(*rbd)->last_substep)) fxi_archive_damaged(archive, "a time is not finite");
     return archive->status;
 }
 
@@ -10662,9 +10661,8 @@ static fx_status fxi_sand_archive_state(fxi_archive *archive, fx_sand *sand) {
             fxi_archive_damaged(archive, "a value is out of range");
     }
     fxi_archive_section(archive, "PAST");
-    FXI_ARCHIVE_64(archive, sand->clock);
+    fxi_archive_clock(archive, &sand->clock);
     FXI_ARCHIVE_64(archive, sand->next_id);
-    if (!fxi_finite_double(&sand->clock)) fxi_archive_damaged(archive, "a time is not finite");
     const size_t fixtures = fxi_archive_count(archive, sand->fixture_count, FXI_ITEM_LIMIT);
     for (size_t f = 0; f < fixtures && archive->status == FX_OK; f++) {
         FXI_TRY(
@@ -12198,13 +12196,12 @@ static bool fxi_derez_archive_pose(fxi_archive *archive, void *owner, void *item
 static fx_status fxi_derez_archive(fxi_archive *archive, fx_derez *derez) {
     size_t pose_count = derez->cube_count;
     fxi_archive_section(archive, "DESC");
-    FXI_ARCHIVE_64(archive, derez->time);
+    fxi_archive_clock(archive, &derez->time);
     FXI_ARCHIVE_SMALL(archive, uint32_t, derez->stage, 8);
     FXI_ARCHIVE_32(archive, derez->velocity);
     FXI_ARCHIVE_32(archive, derez->swing);
     FXI_ARCHIVE_32(archive, derez->ragdoll);
-    if (!fxi_finite_double(&derez->time) || !derez->stage)
-        fxi_archive_damaged(archive, "a value is out of range");
+    if (!derez->stage) fxi_archive_damaged(archive, "a value is out of range");
     FXI_TRY(fxi_rb_archive_array(archive, derez, "LEAD", &derez->leads, &derez->lead_count,
                                  sizeof(fxi_derez_lead), fxi_derez_archive_lead));
     FXI_TRY(fxi_rb_archive_array(archive, derez, "CUBE", &derez->cubes, &derez->cube_count,
