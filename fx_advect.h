@@ -40,7 +40,8 @@ EXAMPLE: a speck carried by a steady wind
 LIMITS
     The grid schemes are stable at any time step, and make no new maxima or minima. Neither conserves a field's
     sum exactly. Each traces a straight line, so keep a step to a few cells where the flow curves. A sparse
-    result is laid out for the fastest speed anywhere, so a very long step costs memory too.
+    result is laid out for the fastest speed anywhere, so a very long step costs memory too. fx_advect_field and
+    fx_advect_quick refuse a velocity that is not finite, but spend no pass on the field: a NaN in that spreads.
 
 PAPERS
     Stam 1999, Stable Fluids. Selle, Fedkiw, Kim, Liu and Rossignac 2008, An Unconditionally Stable
@@ -858,6 +859,23 @@ FXI_PRIVATE fx_status fxi_advect_centred(fx_advect *advect, const fx_grid *field
     return fxi_advect_tiles(advect, field, velocity, dt, result, error);
 }
 
+static fx_status fxi_need_finite_grid(const char *name, const fx_host *host, fxi_survey *survey,
+                                      const fx_grid *grid, fx_error *error) {
+    fxi_tally total;
+    FXI_TRY(fxi_grid_measure(host, survey, grid, &total, error));
+    return fxi_need_finite_total(name, &total, error);
+}
+
+/* That of `model`; or without one, 0. */
+static fx_status fxi_need_background(const char *name, const fx_grid *grid, const fx_grid *model,
+                                     fx_error *error) {
+    for (int channel = 0; channel < grid->desc.channels; channel++) {
+        const float wanted = model ? model->desc.background[channel] : 0;
+        FXI_TRY(fxi_need_range(name, &grid->desc.background[channel], wanted, wanted, error));
+    }
+    return FX_OK;
+}
+
 /* The largest component of a velocity, stored or background. It refuses one that is not finite. */
 FXI_PRIVATE fx_status fxi_top_speed(const fx_host *host, fxi_survey *survey, const fx_grid *velocity,
                                     float *speed, fx_error *error) {
@@ -912,11 +930,7 @@ static fx_status fxi_need_advection(const fx_grid *field, const fx_grid *velocit
                           error));
     if (result == field || result == velocity)
         return FXI_FAIL(error, FX_INVALID, "result is one of the inputs; it must be another grid");
-    for (int channel = 0; channel < field->desc.channels; channel++) {
-        const float background = field->desc.background[channel];
-        FXI_TRY(fxi_need_range("the result's background", &result->desc.background[channel], background,
-                               background, error));
-    }
+    FXI_TRY(fxi_need_background("the result's background", result, field, error));
     return fxi_need_range("dt", &dt, -FXI_HUGE, FXI_HUGE, error);
 }
 
@@ -1107,8 +1121,7 @@ static fx_status fxi_need_tendency(const char *name, const fx_grid *rate, const 
                                    fx_error *error) {
     FXI_TRY(fxi_need_grid(name, rate, &result->desc.domain, result->desc.channels, result->desc.staggered,
                           error));
-    for (int channel = 0; channel < rate->desc.channels; channel++)
-        FXI_TRY(fxi_need_range("a rate's background", &rate->desc.background[channel], 0, 0, error));
+    FXI_TRY(fxi_need_background("a rate's background", rate, NULL, error));
     if (rate->desc.storage == result->desc.storage) return FX_OK;
     return FXI_FAIL(error, FX_INVALID, "%s has another storage than the result", name);
 }
@@ -1135,7 +1148,7 @@ FX_LINKAGE fx_status fx_advect_quick(fx_advect *advect, const fx_grid *field, co
     float speed;
     FXI_NEED(advect);
     FXI_TRY(fxi_need_quick(&job, dt, error));
-    FXI_TRY(fxi_top_speed(&advect->desc.host, &advect->survey, velocity, &speed, error));
+    FXI_TRY(fxi_need_finite_grid("velocity", &advect->desc.host, &advect->survey, velocity, error));
     FXI_TRY(fxi_summed_speed(advect, velocity, &speed, error));
     const float reach = FX_QUICK_CFL * field->desc.domain.cell_size;
     if (speed * dt > 1.001f * reach) {
@@ -1414,11 +1427,8 @@ static fx_status fxi_need_splat_grids(const fx_grid *means, const fx_grid *weigh
     const fx_grid_desc *desc = &means->desc;
     FXI_TRY(fxi_need_grid("weights", weights, &desc->domain, desc->channels, desc->staggered, error));
     if (means == weights) return FXI_FAIL(error, FX_INVALID, "weights is the means; it must be another grid");
-    for (int channel = 0; channel < desc->channels; channel++) {
-        FXI_TRY(fxi_need_range("the background of means", &desc->background[channel], 0, 0, error));
-        FXI_TRY(fxi_need_range("the background of weights", &weights->desc.background[channel], 0, 0, error));
-    }
-    return FX_OK;
+    FXI_TRY(fxi_need_background("the background of means", means, NULL, error));
+    return fxi_need_background("the background of weights", weights, NULL, error);
 }
 
 FX_LINKAGE fx_status fx_advect_splat(fx_advect *advect, const fx_points *particles, const char *column,
@@ -1963,12 +1973,10 @@ static fx_status fxi_render_map(fxi_rendering *job, fx_error *error) {
     FXI_TRY(fxi_grid_create_sparse(host, &domain, 3, false, 0, &job->next_map, error));
     FXI_TRY(fxi_reach_tiles(host, &job->reach, &domain, 2 * domain.cell_size, &job->tiles, error));
     for (job->step = 0; job->step < job->desc->step_count; job->step += FXI_STEPS_IN_LINK) {
-        fx_grid *extended = job->next_map;
         FXI_TRY(fxi_report_progress(host, 0.5f * (float)job->step / (float)job->desc->step_count, error));
-        FXI_TRY(fxi_grid_retile(extended, &job->tiles, error));
+        FXI_TRY(fxi_grid_retile(job->next_map, &job->tiles, error));
         fx_parallel_for(host, job->tiles.count, fxi_extend_traces_tile, job);
-        job->next_map = job->map;
-        job->map = extended;
+        fxi_swap_grids(&job->map, &job->next_map);
     }
     return FX_OK;
 }
@@ -1988,13 +1996,17 @@ static fx_status fxi_render(fxi_rendering *job, fx_error *error) {
     const fx_host *host = &job->desc->host;
     const size_t lot = 2048;
     FXI_TRY(fxi_scratch_reserve(host, &job->scratch, FXI_TRACES_FLOATS + 3 * FXI_TILE_CELLS, error));
-    for (size_t f = 0; f < job->count; f++) FXI_TRY(fxi_reach_add(host, &job->reach, job->fields[f], error));
+    for (size_t f = 0; f < job->count; f++) {
+        FXI_TRY(fxi_blame_item(fxi_need_finite_grid("it", host, &job->reach.survey, job->fields[f], error),
+                               "fields", f, error));
+        FXI_TRY(fxi_reach_add(host, &job->reach, job->fields[f], error));
+    }
     for (size_t s = 0; s < job->desc->step_count; s++) {
         const fx_flow_step *step = &job->desc->steps[s];
-        float speed;
         if (s == 0 || step->velocity != step[-1].velocity)
-            FXI_TRY(fxi_blame_item(fxi_top_speed(host, &job->reach.survey, step->velocity, &speed, error),
-                                   "steps", s, error));
+            FXI_TRY(fxi_blame_item(
+                fxi_need_finite_grid("velocity", host, &job->reach.survey, step->velocity, error), "steps", s,
+                error));
         FXI_TRY(fxi_reach_carry(host, &job->reach, step, 0, error));
     }
     if (job->desc->map_cell_size > 0) FXI_TRY(fxi_render_map(job, error));
@@ -2023,11 +2035,7 @@ static fx_status fxi_need_rendered(const fxi_rendering *job, size_t index, fx_er
                           error));
     FXI_TRY(fxi_need_sparse("the result", result, error));
     FXI_TRY(fxi_need_origin("the field", field, &result->desc.domain, error));
-    for (int channel = 0; channel < field->desc.channels; channel++) {
-        const float background = field->desc.background[channel];
-        FXI_TRY(fxi_need_range("the result's background", &result->desc.background[channel], background,
-                               background, error));
-    }
+    FXI_TRY(fxi_need_background("the result's background", result, field, error));
     bool is_input = false;
     for (size_t f = 0; f < job->count; f++) is_input = is_input || result == job->fields[f];
     for (size_t s = 0; s < job->desc->step_count; s++) {
@@ -2264,9 +2272,8 @@ FX_LINKAGE fx_status fx_eddies_fill(const fx_grid *velocity, fx_grid *eddies, fx
     const fx_host *host = &eddies->desc.host;
     fxi_eddying job = {velocity, eddies, {{NULL, 0}, 0}};
     fxi_survey survey;
-    float speed;
     FXI_CLEAR(survey);
-    fx_status status = fxi_top_speed(host, &survey, velocity, &speed, error);
+    fx_status status = fxi_need_finite_grid("velocity", host, &survey, velocity, error);
     fxi_buffer_free(host, &survey.results);
     if (status == FX_OK) status = fxi_scratch_reserve(host, &job.scratch, 7 * FXI_EDDY_FLOATS, error);
     if (status == FX_OK) status = fxi_grid_retile(eddies, &velocity->tiles, error);
@@ -2423,8 +2430,7 @@ FX_LINKAGE fx_status fx_selma_step(fx_selma *selma, const fx_grid *velocity, flo
     FXI_TRY(fxi_scratch_reserve(host, &selma->scratch, FXI_TRACES_FLOATS, error));
     FXI_TRY(fxi_reserve(host, &selma->tallies, tiles, sizeof(fxi_tally), error));
     const fxi_map_flow flow = {selma->advect, velocity, selma->midway, dt, NULL};
-    float speed;
-    FXI_TRY(fxi_top_speed(host, &selma->advect->survey, velocity, &speed, error));
+    FXI_TRY(fxi_need_finite_grid("velocity", host, &selma->advect->survey, velocity, error));
     FXI_TRY(fxi_find_midway(selma->advect, velocity, dt, selma->midway, error));
     FXI_TRY(fxi_carry_map(flow, selma->young.map, selma->young.next_map, error));
     if (old_share > 0) FXI_TRY(fxi_carry_map(flow, selma->old.map, selma->old.next_map, error));
@@ -2463,6 +2469,7 @@ static fx_status fxi_selma_build(fx_selma *selma, const fx_grid *field, fx_error
     stage.host = copy.host = selma->desc.host;
     copy.storage = FX_STORAGE_SPARSE;
     FXI_TRY(fx_advect_create(&stage, &selma->advect, error));
+    FXI_TRY(fxi_need_finite_grid("field", &stage.host, &selma->advect->survey, field, error));
     FXI_TRY(fxi_selma_make_grid(selma, true, &selma->midway, error));
     for (int pair = 0; pair < 2; pair++) {
         fxi_mapped *mapped = pair ? &selma->old : &selma->young;
@@ -3138,18 +3145,14 @@ static fx_status fxi_wavelet_choose_tiles(fxi_wavelet_step *step, fx_error *erro
 
 static fx_status fxi_need_wavelet_field(fx_wavelet *wavelet, const fx_grid *field, int index,
                                         fx_error *error) {
-    fxi_tally total;
     FXI_TRY(fxi_need_grid("it", field, &wavelet->desc.domain, wavelet->desc.channels[index], false, error));
-    for (int channel = 0; channel < field->desc.channels; channel++)
-        FXI_TRY(fxi_need_range("its background", &field->desc.background[channel], 0, 0, error));
-    FXI_TRY(fxi_grid_measure(&wavelet->desc.host, &wavelet->advect->survey, field, &total, error));
-    return fxi_need_finite_total("it", &total, error);
+    FXI_TRY(fxi_need_background("its background", field, NULL, error));
+    return fxi_need_finite_grid("it", &wavelet->desc.host, &wavelet->advect->survey, field, error);
 }
 
 static fx_status fxi_need_wavelet_step(const fxi_wavelet_step *step, fx_error *error) {
     fx_wavelet *wavelet = step->wavelet;
     const fx_grid *velocity = step->velocity;
-    float speed;
     FXI_NEED(wavelet);
     FXI_NEED(velocity);
     FXI_NEED_RANGE(step, dt, 0, FXI_HUGE);
@@ -3158,7 +3161,7 @@ static fx_status fxi_need_wavelet_step(const fxi_wavelet_step *step, fx_error *e
         FXI_TRY(fxi_blame_item(fxi_need_wavelet_field(wavelet, step->fields[f], f, error), "fields",
                                (size_t)f, error));
     FXI_TRY(fxi_need_scene(step->scene, error));
-    return fxi_top_speed(&wavelet->desc.host, &wavelet->advect->survey, velocity, &speed, error);
+    return fxi_need_finite_grid("velocity", &wavelet->desc.host, &wavelet->advect->survey, velocity, error);
 }
 
 FX_LINKAGE fx_status fx_wavelet_step(fx_wavelet *wavelet, const fx_grid *velocity,

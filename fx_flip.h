@@ -637,8 +637,7 @@ static fxi_view fxi_masses_with_walls(const fx_viscous_flow *flow, uint64_t key,
     masses.data = fxi_at(masses, 1, 1, 1);
     for (int side = 0; side < 6; side++) {
         const int across = side / 2;
-        const bool flat = inside.hi[across] - inside.lo[across] == 1,
-                   sticks = (flow->no_slip >> side & 1) && !flat;
+        const bool sticks = (flow->no_slip >> side & 1) && !fxi_is_flat(domain, across);
         if (!fxi_is_wall(domain, across, side % 2) || (across != axis && !sticks)) continue;
         fx_cells wall = around;
         wall.lo[across] = side % 2 ? inside.hi[across] : inside.lo[across] - (across != axis);
@@ -946,8 +945,7 @@ static fx_status fxi_need_viscous_flow(const fx_viscous_flow *flow, fx_error *er
     FXI_TRY(fxi_need_grid("velocity", flow->velocity, domain, 3, true, error));
     FXI_TRY(fxi_need_grid("mass", flow->mass, domain, 3, true, error));
     FXI_TRY(fxi_need_grid("viscosity", flow->viscosity, domain, 1, false, error));
-    for (int axis = 0; axis < 3; axis++)
-        FXI_TRY(fxi_need_range("the background of mass", &flow->mass->desc.background[axis], 0, 0, error));
+    FXI_TRY(fxi_need_background("the background of mass", flow->mass, NULL, error));
     FXI_NEED_COUNT(flow, no_slip, 0, FX_WALL_ALL);
     FXI_NEED_RANGE(flow, dt, 0, FXI_HUGE);
     FXI_NEED_POSITIVE(flow, tolerance);
@@ -1024,6 +1022,12 @@ FX_LINKAGE fx_status fx_viscosity_solve(fx_viscosity *viscosity, const fx_viscou
    tile and then by cell. */
 
 #define FXI_SPEED_LIMIT 1e6f /* m/s */
+
+/* A collider or an emitter may be faster still, but a particle that took its speed could not be loaded again. */
+static fx_vec3 fxi_within_speed_limit(fx_vec3 v) {
+    const fx_vec3 most = fx_v3(FXI_SPEED_LIMIT, FXI_SPEED_LIMIT, FXI_SPEED_LIMIT);
+    return fx_v3_min(fx_v3_max(v, fx_v3_scale(most, -1)), most);
+}
 
 typedef struct fxi_particle_run {
     uint64_t key;
@@ -1190,6 +1194,20 @@ static fx_status fxi_need_particle_floats(const fx_points *particles, const char
     const fx_column *column;
     FXI_TRY(fxi_find_floats(particles, name, components, needed, &column, error));
     return fxi_need_values("particles", column, particles->count, lo, hi, error);
+}
+
+/* These add columns, or check those that were loaded or edited. */
+static fx_status fxi_require_moving_columns(fx_points *particles, fx_error *error) {
+    FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
+    FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
+    return fxi_points_require(particles, "id", FX_UINT64, 1, error);
+}
+
+static fx_status fxi_require_rest_and_cell(fx_points *particles, fx_error *error) {
+    fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
+    rest.mixing = FX_MIX_LINEAR;
+    if (!fx_points_find(particles, "rest")) FXI_TRY(fx_points_add(particles, &rest, error));
+    return fxi_points_require(particles, "cell", FX_INT32, 1, error);
 }
 
 /* Checks what the user may have changed. */
@@ -2212,8 +2230,11 @@ static void fxi_rebound(fxi_drops *drops, const fxi_placed *placed, float fricti
     const fxi_wide3 sideways = fxi_w3_along(slip, normal, fxi_scale(outward, -1));
     const fxi_wide braked =
         fxi_min(fxi_over(fxi_scale(blow, friction), fxi_w3_length(sideways)), fxi_splat(1));
-    drops->velocity =
+    const fxi_wide3 v =
         fxi_w3_along(fxi_w3_along(drops->velocity, normal, blow), sideways, fxi_scale(braked, -1));
+    const float most = FXI_SPEED_LIMIT;
+    drops->velocity =
+        fxi_w3(fxi_clamp(v.x, -most, most), fxi_clamp(v.y, -most, most), fxi_clamp(v.z, -most, most));
 }
 
 /* Walks from `at` toward the drops' ends, sliding along what it meets, and gives the last normals, or 0. No stride
@@ -2387,6 +2408,22 @@ static void fxi_drain_bin(const fxi_liquid_step *step, const fx_emitter *drain, 
         flip->columns.position[n].x = FX_FAR;
         fxi_crowd_at(flip, bin)->drained++;
     }
+}
+
+/* Points a scene at copies of its drains, which pour nothing and grip nothing, and at no other emitter. */
+static fx_status fxi_keep_only_drains(const fx_host *host, fxi_buffer *copies, fx_scene *scene,
+                                      fx_error *error) {
+    size_t kept = 0;
+    FXI_TRY(fxi_reserve(host, copies, scene->emitter_count, sizeof(fx_emitter), error));
+    fx_emitter *drains = (fx_emitter *)copies->data;
+    for (size_t e = 0; e < scene->emitter_count; e++) {
+        drains[kept] = scene->emitters[e];
+        drains[kept].rate = drains[kept].grip = 0;
+        if (drains[kept].drain > 0) kept++;
+    }
+    scene->emitters = drains;
+    scene->emitter_count = kept;
+    return FX_OK;
 }
 
 /* ---- Reseeding ---- */
@@ -2697,7 +2734,7 @@ static void fxi_begin_particle(fx_flip *flip, size_t particle, fx_vec3 position,
                                fx_vec3 rest) {
     const fxi_liquid_columns *columns = &flip->columns;
     columns->position[particle] = position;
-    columns->velocity[particle] = velocity;
+    columns->velocity[particle] = fxi_within_speed_limit(velocity);
     columns->id[particle] = flip->next_id++;
     if (columns->rest) columns->rest[particle] = rest;
     if (columns->viscosity) columns->viscosity[particle] = flip->desc.viscosity;
@@ -2834,9 +2871,7 @@ static float fxi_liquid_background(const fx_flip *flip, int grid) {
 static fx_status fxi_flip_allocate(fx_flip *flip, fx_error *error) {
     const fx_host *host = &flip->desc.host;
     FXI_TRY(fx_points_create(0, host, &flip->particles, error));
-    FXI_TRY(fxi_points_require(flip->particles, "position", FX_FLOAT32, 3, error));
-    FXI_TRY(fxi_points_require(flip->particles, "velocity", FX_FLOAT32, 3, error));
-    FXI_TRY(fxi_points_require(flip->particles, "id", FX_UINT64, 1, error));
+    FXI_TRY(fxi_require_moving_columns(flip->particles, error));
     for (int axis = 0; axis < 3 && flip->desc.transfer == FX_TRANSFER_APIC; axis++)
         FXI_TRY(fxi_points_require(flip->particles, fxi_affine_name(axis), FX_FLOAT32, 3, error));
     for (int grid = 0; grid < FXI_LIQUID_GRID_COUNT; grid++) {
@@ -2990,6 +3025,27 @@ static void fxi_fill_liquid_tile(void *user, size_t tile, int worker) {
     if (job->first == SIZE_MAX) counts[tile] = count;
 }
 
+/* Gives the particles that have been placed the region's motion. If that is too fast, it takes them away again. */
+static fx_status fxi_launch_filling(const fxi_filling *job, size_t count, fx_error *error) {
+    fx_flip *flip = job->flip;
+    const fx_motion *motion = &job->placed.motion;
+    float speed = 0;
+    for (size_t n = job->first; n < job->first + count; n++)
+        speed = fx_maxf(speed, fx_v3_length(fxi_motion_velocity(motion, flip->columns.position[n])));
+    const fx_status status = fxi_need_range("the region's speed", &speed, 0, FXI_SPEED_LIMIT, error);
+    if (status != FX_OK) {
+        flip->particles->count -= count;
+        return status;
+    }
+    for (size_t n = job->first; n < job->first + count; n++) {
+        const fx_vec3 p = flip->columns.position[n];
+        fxi_begin_particle(flip, n, p, fxi_motion_velocity(motion, p), p);
+        for (int axis = 0; axis < 3 && flip->columns.affine[axis]; axis++)
+            flip->columns.affine[axis][n] = fx_v3_cross(fxi_unit_axis(axis), motion->angular_velocity);
+    }
+    return FX_OK;
+}
+
 FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const fx_scene *scene,
                                   fx_error *error) {
     const fx_scene empty = fx_scene_defaults();
@@ -3018,12 +3074,7 @@ FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const 
     fxi_find_liquid_columns(flip);
     job.first = before - flip->asleep;
     fx_parallel_for(&flip->desc.host, tiles, fxi_fill_liquid_tile, &job);
-    for (size_t n = job.first; n < job.first + total; n++) {
-        const fx_vec3 p = flip->columns.position[n], turning = job.placed.motion.angular_velocity;
-        fxi_begin_particle(flip, n, p, fxi_motion_velocity(&job.placed.motion, p), p);
-        for (int axis = 0; axis < 3 && flip->columns.affine[axis]; axis++)
-            flip->columns.affine[axis][n] = fx_v3_cross(fxi_unit_axis(axis), turning);
-    }
+    FXI_TRY(fxi_launch_filling(&job, total, error));
     if (flip->variant.adopt) flip->variant.adopt(flip->variant.owner, before, before + total);
     return FX_OK;
 }
@@ -3405,11 +3456,8 @@ static void fxi_take_mud_desc(fx_mud *mud, const fx_mud_desc *desc) {
 /* Adds them, or checks those that were loaded or edited. */
 static fx_status fxi_require_mud_columns(fx_points *particles, fx_error *error) {
     const char *const floats[] = {"viscosity", "density", "hardness", "settled"};
-    fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
-    rest.mixing = FX_MIX_LINEAR;
     for (int n = 0; n < 4; n++) FXI_TRY(fxi_points_require(particles, floats[n], FX_FLOAT32, 1, error));
-    if (!fx_points_find(particles, "rest")) FXI_TRY(fx_points_add(particles, &rest, error));
-    FXI_TRY(fxi_points_require(particles, "cell", FX_INT32, 1, error));
+    FXI_TRY(fxi_require_rest_and_cell(particles, error));
     FXI_TRY(fxi_need_particle_floats(particles, "hardness", 1, true, 0, 1, error));
     return fxi_need_particle_floats(particles, "settled", 1, true, 0, 1, error);
 }
@@ -4619,15 +4667,7 @@ static fx_status fxi_fly_spray(fx_water *water, const fxi_basin *basin, fx_error
     fx_scene scene = *basin->scene;
     const int before = report->substeps;
     if (water->spray->liquid->particles->count == 0) return FX_OK;
-    FXI_TRY(fxi_reserve(&water->host, &water->drains, scene.emitter_count, sizeof(fx_emitter), error));
-    fx_emitter *drains = (fx_emitter *)water->drains.data;
-    scene.emitters = drains;
-    scene.emitter_count = 0;
-    for (size_t e = 0; e < basin->scene->emitter_count; e++) {
-        if (basin->scene->emitters[e].drain == 0) continue;
-        drains[scene.emitter_count] = basin->scene->emitters[e];
-        drains[scene.emitter_count++].rate = 0;
-    }
+    FXI_TRY(fxi_keep_only_drains(&water->host, &water->drains, &scene, error));
     report->advanced = basin->start;
     report->substeps = 0;
     const fx_status status =
@@ -5244,12 +5284,10 @@ static void fxi_age_foam(fx_foam *foam, float dt, fx_foam_report *report) {
 static fx_status fxi_plan_foam(fxi_foam_step *step, fx_foam_report *report, fx_error *error) {
     fx_foam *foam = step->foam;
     const fx_host *host = &foam->desc.host;
-    fxi_tally distances;
     float speed;
     FXI_TRY(fxi_top_speed(host, &foam->survey, step->velocity, &speed, error));
     FXI_TRY(fxi_need_range("the largest velocity", &speed, 0, FXI_SPEED_LIMIT, error));
-    FXI_TRY(fxi_grid_measure(host, &foam->survey, step->surface, &distances, error));
-    FXI_TRY(fxi_need_finite_total("surface", &distances, error));
+    FXI_TRY(fxi_need_finite_grid("surface", host, &foam->survey, step->surface, error));
     FXI_TRY(fxi_scratch_reserve(host, &foam->scratch, 4 * FXI_PROBE_FLOATS, error));
     FXI_TRY(fxi_place_obstacles(foam->stream, step->scene, step->dt, 0, &foam->obstacles, error));
     FXI_TRY(fxi_bear_foam(step, report, error));
@@ -5325,9 +5363,7 @@ static fx_status fxi_need_foam_desc(const fx_foam_desc *desc, fx_error *error) {
 
 /* Adds them, or checks those that were loaded. */
 static fx_status fxi_require_foam_columns(fx_points *particles, fx_error *error) {
-    FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
-    FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
-    FXI_TRY(fxi_points_require(particles, "id", FX_UINT64, 1, error));
+    FXI_TRY(fxi_require_moving_columns(particles, error));
     FXI_TRY(fxi_points_require(particles, "kind", FX_INT32, 1, error));
     FXI_TRY(fxi_points_require(particles, "age", FX_FLOAT32, 1, error));
     FXI_TRY(fxi_points_require(particles, "strength", FX_FLOAT32, 1, error));
@@ -5809,6 +5845,8 @@ static void fxi_rain_on_waves(fx_sea *sea) {
 
 /* ---- One surface ---- */
 
+#define FXI_UNDER_FLOATS ((FXI_TILE_X + 1) * (FXI_TILE_Z + 1))
+
 /* A wave field as a view of one tile, which has no extent along y. It is copied, with the cells before it along x and
    z; the domain's sides repeat. */
 static fxi_view fxi_waves_under(const fx_waves *waves, int field, fx_cells tile, float *buffer) {
@@ -5825,37 +5863,56 @@ static fxi_view fxi_waves_under(const fx_waves *waves, int field, fx_cells tile,
 }
 
 /* The waves give way to the water across the outer half of the rim, where the two are all but the same. */
-static void fxi_join_sea_tile(void *user, size_t index, int worker) {
-    const fx_sea *sea = (const fx_sea *)user;
-    fx_grid *const *water = sea->water->liquid->now.fields;
+FXI_KERNEL fxi_wide fxi_water_share(const fx_sea *sea, fx_cells tile, int32_t i, int32_t k) {
+    return fxi_clamp(fxi_scale(fxi_rims_inside(sea, tile.lo[0] + i, tile.lo[2] + k), 2), 0,
+                     fxi_cells_empty(sea->filled) ? 0 : 1);
+}
+
+static void fxi_join_sea_surface(const fx_sea *sea, size_t index, fxi_view heights) {
     const uint64_t key = sea->tiles.keys[index];
     const fx_cells tile = fxi_tile_cells(key), part = fxi_tile_part(key, sea->surface->desc.domain.cells);
-    float buffers[3][(FXI_TILE_X + 1) * (FXI_TILE_Z + 1)];
-    const fxi_view heights = fxi_waves_under(sea->waves, FXI_WAVE_HEIGHT, tile, buffers[0]),
-                   potentials = fxi_waves_under(sea->waves, FXI_WAVE_POTENTIAL, tile, buffers[1]),
-                   last = fxi_waves_under(sea->waves, FXI_WAVE_SPARE, tile, buffers[2]);
-    const float share = fxi_cells_empty(sea->filled) ? 0 : 1;
-    (void)worker;
+    const fxi_view own = fxi_grid_find(sea->water->liquid->now.fields[FXI_LEVEL_SURFACE], 0, key),
+                   joined = fxi_grid_tile(sea->surface, 0, index);
+    FXI_EACH_VECTOR(part) {
+        const fxi_wide waves = fxi_distance_to_waves(sea, fxi_get(heights, i, j, k), tile.lo[1] + j);
+        fxi_put(joined, &part, i, j, k,
+                fxi_lerp(waves, fxi_get(own, i, j, k), fxi_water_share(sea, tile, i, k)));
+    }
+}
+
+/* The waves rise as their height did since the last exchange, and flow along the slope of their potential. */
+static void fxi_join_sea_velocity(const fx_sea *sea, size_t index, fxi_view heights) {
+    const uint64_t key = sea->tiles.keys[index];
+    const fx_cells tile = fxi_tile_cells(key);
+    float buffers[2][FXI_UNDER_FLOATS];
+    const fxi_view potentials = fxi_waves_under(sea->waves, FXI_WAVE_POTENTIAL, tile, buffers[0]),
+                   last = fxi_waves_under(sea->waves, FXI_WAVE_SPARE, tile, buffers[1]);
     fxi_grid_fill_tile(sea->velocity, index, sea->velocity->desc.background);
-    for (int channel = -1; channel < 3; channel++) {
-        const int axis = fxi_maxi(channel, 0);
-        const fx_cells cells = channel < 0 ? part : fxi_faces_off_walls(sea->velocity, key, axis);
-        const fxi_view own = fxi_grid_find(water[channel < 0 ? FXI_LEVEL_SURFACE : FXI_LEVEL_VELOCITY], axis,
-                                           key),
-                       joined = fxi_grid_tile(channel < 0 ? sea->surface : sea->velocity, axis, index);
-        FXI_EACH_VECTOR(cells) {
-            const fxi_wide inside = fxi_clamp(
-                               fxi_scale(fxi_rims_inside(sea, tile.lo[0] + i, tile.lo[2] + k), 2), 0, share),
-                           height = fxi_get(heights, i, j, k);
+    for (int axis = 0; axis < 3; axis++) {
+        const fx_cells faces = fxi_faces_off_walls(sea->velocity, key, axis);
+        const fxi_view own = fxi_grid_find(sea->water->liquid->now.fields[FXI_LEVEL_VELOCITY], axis, key),
+                       joined = fxi_grid_tile(sea->velocity, axis, index);
+        FXI_EACH_VECTOR(faces) {
             const fxi_wide waves =
-                channel < 0 ? fxi_distance_to_waves(sea, height, tile.lo[1] + j)
-                : axis == 1 ? fxi_over(fxi_sub(height, fxi_get(last, i, j, k)), fxi_splat(sea->interval))
-                            : fxi_scale(fxi_sub(fxi_get(potentials, i, j, k),
-                                                fxi_get(fxi_shifted(potentials, axis, -1), i, j, k)),
-                                        1 / sea->surface->desc.domain.cell_size);
-            fxi_put(joined, &cells, i, j, k, fxi_lerp(waves, fxi_get(own, i, j, k), inside));
+                axis == 1 ? fxi_over(fxi_sub(fxi_get(heights, i, j, k), fxi_get(last, i, j, k)),
+                                     fxi_splat(sea->interval))
+                          : fxi_scale(fxi_sub(fxi_get(potentials, i, j, k),
+                                              fxi_get(fxi_shifted(potentials, axis, -1), i, j, k)),
+                                      1 / sea->surface->desc.domain.cell_size);
+            fxi_put(joined, &faces, i, j, k,
+                    fxi_lerp(waves, fxi_get(own, i, j, k), fxi_water_share(sea, tile, i, k)));
         }
     }
+}
+
+static void fxi_join_sea_tile(void *user, size_t index, int worker) {
+    const fx_sea *sea = (const fx_sea *)user;
+    float buffer[FXI_UNDER_FLOATS];
+    const fxi_view heights =
+        fxi_waves_under(sea->waves, FXI_WAVE_HEIGHT, fxi_tile_cells(sea->tiles.keys[index]), buffer);
+    (void)worker;
+    fxi_join_sea_surface(sea, index, heights);
+    fxi_join_sea_velocity(sea, index, heights);
 }
 
 /* The cells of a column of tiles that are within the band of the waves. */
@@ -5929,6 +5986,17 @@ static fx_status fxi_step_sea_waves(fx_sea *sea, const fx_scene *scene, float st
     return fxi_waves_run(waves, &outer, start, sea->interval, &report, error);
 }
 
+/* max_substeps caps them, but not below the substeps that the water needs to be stable. So each is short, and the
+   progress callback is never long unheard. */
+static fx_status fxi_count_exchanges(const fx_sea *sea, float dt, int *count, fx_error *error) {
+    const float wanted = 0.9999f * 4 * fxi_sea_rate(sea) * dt;
+    FXI_TRY(fxi_need_count("the number of substeps that dt needs", ceil((double)wanted / 2), 0, 1e6, error));
+    *count = fxi_maxi(fxi_mini(fxi_floor_cell(wanted) + 1, sea->water->liquid->desc.max_substeps),
+                      fxi_floor_cell(wanted / 2) + 1);
+    if (dt == 0) *count = 0;
+    return FX_OK;
+}
+
 /* One exchange each way, which ends at `end`. */
 static fx_status fxi_sea_substep(fx_sea *sea, const fx_scene *scene, float end, int most, fx_error *error) {
     fxi_level_variant *variant = &sea->water->liquid->variant;
@@ -5965,8 +6033,9 @@ FX_LINKAGE fx_status fx_sea_step(fx_sea *sea, const fx_scene *scene, float dt, f
     FXI_TRY(fxi_need_finite_waves(sea->waves, &masked, error));
     FXI_TRY(fxi_begin_water_step(sea->water, scene, dt, report, error));
     const fx_vec3 from = sea->middle;
-    const int most = sea->water->liquid->desc.max_substeps,
-              count = dt > 0 ? fxi_mini(fxi_floor_cell(0.9999f * 4 * fxi_sea_rate(sea) * dt) + 1, most) : 0;
+    const int most = sea->water->liquid->desc.max_substeps;
+    int count;
+    FXI_TRY(fxi_count_exchanges(sea, dt, &count, error));
     if (count) sea->interval = dt / (float)count;
     for (int n = 1; n <= count; n++) {
         FXI_TRY(fxi_report_progress(&sea->host, report->liquid.advanced / dt, error));
@@ -6350,7 +6419,7 @@ static void fxi_shape_splash_tile(const fxi_liquid_step *step, size_t tile, floa
 /* A drop that lies on something takes its velocity. Gives whether it has come to rest there. */
 static bool fxi_cling(const fx_splash *splash, size_t n, fx_vec3 ground, float dt) {
     fx_vec3 *velocity = &splash->liquid->columns.velocity[n];
-    *velocity = fx_v3_lerp(ground, *velocity, expf(-splash->desc.grip * dt));
+    *velocity = fxi_within_speed_limit(fx_v3_lerp(ground, *velocity, expf(-splash->desc.grip * dt)));
     return fx_v3_distance(*velocity, ground) < splash->desc.rest_speed;
 }
 
@@ -6593,21 +6662,6 @@ static fx_status fxi_plan_splash(fx_splash *splash, const fx_splash_base *base, 
     return FX_OK;
 }
 
-static fx_status fxi_keep_only_drains(fx_splash *splash, fx_scene *scene, fx_error *error) {
-    size_t kept = 0;
-    FXI_TRY(fxi_reserve(&splash->desc.liquid.host, &splash->drains, scene->emitter_count, sizeof(fx_emitter),
-                        error));
-    fx_emitter *drains = (fx_emitter *)splash->drains.data;
-    for (size_t e = 0; e < scene->emitter_count; e++) {
-        drains[kept] = scene->emitters[e];
-        drains[kept].rate = drains[kept].grip = 0;
-        if (drains[kept].drain > 0) kept++;
-    }
-    scene->emitters = drains;
-    scene->emitter_count = kept;
-    return FX_OK;
-}
-
 FX_LINKAGE fx_status fx_splash_step(fx_splash *splash, const fx_splash_base *base, const fx_scene *scene,
                                     float dt, fx_flip_report *report, fx_error *error) {
     fx_flip_report unwanted;
@@ -6619,7 +6673,7 @@ FX_LINKAGE fx_status fx_splash_step(fx_splash *splash, const fx_splash_base *bas
     if (dt == 0) return FX_OK;
     fx_scene own = scene ? *scene : fx_scene_defaults();
     splash->dt = dt;
-    FXI_TRY(fxi_keep_only_drains(splash, &own, error));
+    FXI_TRY(fxi_keep_only_drains(&splash->desc.liquid.host, &splash->drains, &own, error));
     FXI_TRY(fxi_plan_splash(splash, base, error));
     FXI_TRY(fxi_liquid_run(splash->liquid, &own, dt, report, error));
     fxi_bear_drops(splash);
@@ -6686,13 +6740,8 @@ static fx_status fxi_need_splash_desc(const fx_splash_desc *desc, fx_error *erro
 
 /* Adds them, or checks those that were loaded. */
 static fx_status fxi_require_splash_columns(fx_points *particles, fx_error *error) {
-    fx_column rest = fx_column_of("rest", FX_FLOAT32, 3);
-    rest.mixing = FX_MIX_LINEAR;
-    FXI_TRY(fxi_points_require(particles, "position", FX_FLOAT32, 3, error));
-    FXI_TRY(fxi_points_require(particles, "velocity", FX_FLOAT32, 3, error));
-    FXI_TRY(fxi_points_require(particles, "id", FX_UINT64, 1, error));
-    if (!fx_points_find(particles, "rest")) FXI_TRY(fx_points_add(particles, &rest, error));
-    FXI_TRY(fxi_points_require(particles, "cell", FX_INT32, 1, error));
+    FXI_TRY(fxi_require_moving_columns(particles, error));
+    FXI_TRY(fxi_require_rest_and_cell(particles, error));
     FXI_TRY(fxi_points_require(particles, "hardness", FX_FLOAT32, 1, error));
     FXI_TRY(fxi_points_require(particles, "radius", FX_FLOAT32, 1, error));
     return fxi_need_particle_floats(particles, "radius", 1, true, 0, FXI_HUGE, error);

@@ -100,7 +100,7 @@ typedef struct fx_projection {
 
 typedef struct fx_pressure_report {
     int iterations;
-    bool converged;
+    bool converged; /* not if it ran out of iterations, or the tolerance is finer than floats can hold */
     float initial_residual; /* 1/s: the largest error of divergence before the solve */
     float residual;         /* 1/s: and after it */
     /* 1/s: the largest divergence spread over a pocket with no way out, because solids squeeze it or a
@@ -814,6 +814,7 @@ struct fx_pressure {
     fxi_buffer pockets; /* fxi_pocket; pocket 0 is all that has a way out */
     size_t pocket_count;
     float top_speed; /* m/s: the largest component that the last projection left */
+    float rounding;  /* 1/s: about the most divergence that rounding can have added to its residual */
 };
 
 /* One loop over a level's tiles. */
@@ -1911,7 +1912,7 @@ static fx_status fxi_conjugate_gradients(fx_pressure *pressure, fx_pressure_repo
     double last_product = 0, energy = 0;
     for (; report->residual > goal && report->iterations < limit; report->iterations++) {
         FXI_TRY(fxi_report_progress(&pressure->host, (float)report->iterations / (float)limit, error));
-        const double product = fxi_v_cycle(pressure), beta = report->iterations ? product / last_product : 0;
+        const double product = fxi_v_cycle(pressure), beta = last_product > 0 ? product / last_product : 0;
         if (!fxi_finite_double(&product) || product <= 0) break; /* rounding has taken over */
         fxi_run_stencil(pressure, 0, fxi_turn_tile, FXI_ESTIMATE, 0, (float)beta);
         energy = fxi_pass_total(pressure).sum + beta * beta * energy;
@@ -2020,6 +2021,16 @@ FXI_KERNEL fxi_wide fxi_subtract_gradient(const fx_projection *projection, const
     return most;
 }
 
+/* m/s: the largest term of A x. */
+static float fxi_largest_term(const fxi_stencil *s) {
+    fxi_wide most = fxi_zero();
+    FXI_EACH_VECTOR(s->tile->rows)
+        most = fxi_max(fxi_abs(fxi_mul(fxi_diagonal(s, i, j, k), fxi_load(s->x + fxi_tile_offset(i, j, k)))),
+                       most);
+    return fxi_lane_max(most);
+}
+
+/* Tallies the top speed, and in place of a sum, the largest term. */
 static void fxi_gradient_tile(void *user, size_t index, int worker) {
     const fxi_pass *pass = (const fxi_pass *)user;
     const fx_projection *projection = pass->pressure->projection;
@@ -2028,6 +2039,7 @@ static void fxi_gradient_tile(void *user, size_t index, int worker) {
                    y = fxi_subtract_gradient(projection, &s, index, 1);
     fxi_pass_tally(pass, index)->most =
         fxi_lane_max(fxi_max(fxi_max(x, y), fxi_subtract_gradient(projection, &s, index, 2)));
+    fxi_pass_tally(pass, index)->sum = (double)fxi_largest_term(&s);
     (void)worker;
     if (!projection->impulse) return;
     const uint64_t key = projection->velocity->tiles.keys[index];
@@ -2087,27 +2099,9 @@ static fx_status fxi_need_prepared(const fx_pressure *pressure, const fx_project
                            "fx_pressure_prepare has not been called for these cells and solids");
 }
 
-static fx_status fxi_need_finite_guess(fx_pressure *pressure, const fx_grid *impulse, fx_error *error) {
-    fxi_tally total;
-    FXI_TRY(fxi_grid_measure(&pressure->host, &pressure->survey, impulse, &total, error));
-    return fxi_finite_double(&total.sum)
-               ? FX_OK
-               : FXI_FAIL(error, FX_INVALID, "impulse holds a value that is not finite");
-}
-
-static fx_status fxi_start_solve(fx_pressure *pressure, const fx_projection *projection,
-                                 fx_pressure_report *report, fx_error *error) {
-    FXI_NEED(pressure);
-    FXI_TRY(fxi_need_projection(projection, error));
-    FXI_TRY(fxi_need_prepared(pressure, projection, error));
-    /* OpenMP's thread count may have changed since the hierarchy was built. */
-    FXI_TRY(fxi_scratch_reserve(&pressure->host, &pressure->scratch, FXI_PRESSURE_SCRATCH, error));
-    if (projection->impulse) FXI_TRY(fxi_need_finite_guess(pressure, projection->impulse, error));
-    if (projection->impulse)
-        FXI_TRY(fxi_grid_activate_tiles(projection->impulse, &projection->velocity->tiles, error));
+/* Sets the residual to what the velocity leaves, and the solution to 0. */
+static fx_status fxi_measure_divergence(fx_pressure *pressure, fx_pressure_report *report, fx_error *error) {
     const float h = pressure->domain.cell_size;
-    FXI_CLEAR(*report);
-    pressure->projection = projection;
     fxi_run_pass(pressure, 0, fxi_divergence_tile, 0, 0, 0);
     const double sum = fxi_pass_total(pressure).sum;
     if (!fxi_finite_double(&sum))
@@ -2117,17 +2111,67 @@ static fx_status fxi_start_solve(fx_pressure *pressure, const fx_projection *pro
         report->trapped = fxi_average_pockets(pressure) / h;
         fxi_run_pass(pressure, 0, fxi_balance_tile, 0, 0, 0);
     }
-    report->initial_residual = fxi_pass_total(pressure).most / h;
-    report->residual =
-        projection->impulse ? fxi_advance(pressure, FXI_ESTIMATE, 1) : report->initial_residual;
+    report->residual = fxi_pass_total(pressure).most / h;
     return FX_OK;
 }
 
-static void fxi_finish_solve(fx_pressure *pressure, fx_pressure_report *own, fx_pressure_report *report) {
+static fx_status fxi_start_solve(fx_pressure *pressure, const fx_projection *projection,
+                                 fx_pressure_report *report, fx_error *error) {
+    FXI_NEED(pressure);
+    FXI_TRY(fxi_need_projection(projection, error));
+    FXI_TRY(fxi_need_prepared(pressure, projection, error));
+    /* OpenMP's thread count may have changed since the hierarchy was built. */
+    FXI_TRY(fxi_scratch_reserve(&pressure->host, &pressure->scratch, FXI_PRESSURE_SCRATCH, error));
+    if (projection->impulse) {
+        FXI_TRY(
+            fxi_need_finite_grid("impulse", &pressure->host, &pressure->survey, projection->impulse, error));
+        FXI_TRY(fxi_grid_activate_tiles(projection->impulse, &projection->velocity->tiles, error));
+    }
+    FXI_CLEAR(*report);
+    pressure->projection = projection;
+    FXI_TRY(fxi_measure_divergence(pressure, report, error));
+    report->initial_residual = report->residual;
+    if (projection->impulse) report->residual = fxi_advance(pressure, FXI_ESTIMATE, 1);
+    return FX_OK;
+}
+
+static void fxi_apply_solution(fx_pressure *pressure) {
+    fxi_tally *tallies = (fxi_tally *)pressure->tallies.data;
+    const float epsilon = 1.2e-7f; /* of a float */
     fxi_run_stencil(pressure, 0, fxi_gradient_tile, FXI_SOLUTION, 0, 0);
     pressure->top_speed = fxi_pass_total(pressure).most;
-    own->converged = own->residual <= pressure->projection->tolerance;
-    if (report) *report = *own;
+    for (size_t t = 0; t < pressure->levels[0].own; t++) tallies[t].most = (float)tallies[t].sum;
+    pressure->rounding =
+        2 * epsilon * (fxi_pass_total(pressure).most + 2 * pressure->top_speed) / pressure->domain.cell_size;
+}
+
+/* The running residual knows nothing of how the solution is rounded. That grows with the domain's width in cells, until
+   it leaves more divergence than the tolerance allows. So where it might, the velocity itself is measured, and what it
+   lacks is solved for again: this second solution is small, and so is its rounding. */
+static fx_status fxi_refine_solve(fx_pressure *pressure, const fx_projection *projection,
+                                  fx_pressure_report *report, fx_error *error) {
+    const float tolerance = projection->tolerance;
+    fx_projection correction = *projection;
+    fx_status status = FX_OK;
+    correction.impulse = NULL; /* which is as near as floats can hold it */
+    pressure->projection = &correction;
+    for (int round = 0; status == FX_OK && report->residual <= tolerance &&
+                        report->residual + pressure->rounding > tolerance;
+         round++) {
+        fxi_cut_share(pressure->cut, projection->velocity);
+        status = fxi_measure_divergence(pressure, report, error);
+        if (status != FX_OK || report->residual <= tolerance || round > 0) break;
+        status = fxi_conjugate_gradients(pressure, report, error);
+        fxi_apply_solution(pressure);
+    }
+    pressure->projection = projection;
+    return status;
+}
+
+static void fxi_finish_solve(const fx_projection *projection, fx_pressure_report own,
+                             fx_pressure_report *report) {
+    own.converged = own.residual <= projection->tolerance;
+    if (report) *report = own;
 }
 
 FX_LINKAGE fx_projection fx_projection_defaults(void) {
@@ -2187,7 +2231,9 @@ FX_LINKAGE fx_status fx_pressure_project(fx_pressure *pressure, const fx_project
     fx_pressure_report own;
     FXI_TRY(fxi_start_solve(pressure, projection, &own, error));
     FXI_TRY(fxi_conjugate_gradients(pressure, &own, error));
-    fxi_finish_solve(pressure, &own, report);
+    fxi_apply_solution(pressure);
+    FXI_TRY(fxi_refine_solve(pressure, projection, &own, error));
+    fxi_finish_solve(projection, own, report);
     return FX_OK;
 }
 
@@ -2198,7 +2244,8 @@ FX_LINKAGE fx_status fx_pressure_cycle(fx_pressure *pressure, const fx_projectio
     fxi_v_cycle(pressure);
     own.residual = fxi_advance(pressure, FXI_ESTIMATE, 1);
     own.iterations = 1;
-    fxi_finish_solve(pressure, &own, report);
+    fxi_apply_solution(pressure);
+    fxi_finish_solve(projection, own, report);
     return FX_OK;
 }
 
@@ -2373,6 +2420,11 @@ static fx_status fxi_gas_measure(fx_gas *gas, const fx_grid *grid, fxi_tally *to
     FXI_TRY(fxi_grid_measure(&gas->desc.host, &gas->survey, grid, total, error));
     *total = fxi_gas_total(gas, &grid->tiles, &gas->survey.results);
     return FX_OK;
+}
+
+/* A vector of cells' indices along an axis. */
+FXI_KERNEL fxi_wide fxi_index_along(int axis, int32_t i, int32_t j, int32_t k) {
+    return axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
 }
 
 /* exp(-x) for x >= 0, within 2% of 1 everywhere and exact to third order near 0. */
@@ -3221,7 +3273,7 @@ static fx_cells fxi_inner_cells(const fx_gas *gas, uint64_t key) {
     fx_cells inner = gas->desc.domain.cells;
     const fx_cells tile = fxi_tile_cells(key);
     for (int axis = 0; axis < 3; axis++) {
-        if (inner.hi[axis] - inner.lo[axis] == 1) continue;
+        if (fxi_is_flat(&gas->desc.domain, axis)) continue;
         const bool before = fxi_keyset_find(fxi_air_tiles(gas), fxi_key_step(key, axis, -1)) != FXI_NONE;
         const bool after = fxi_keyset_find(fxi_air_tiles(gas), fxi_key_step(key, axis, 1)) != FXI_NONE;
         inner.lo[axis] = fxi_maxi(inner.lo[axis] + 1, tile.lo[axis] + !before);
@@ -3249,9 +3301,7 @@ static void fxi_curl_tile(void *user, size_t tile, int worker) {
             fxi_w3(fxi_scale(fxi_sub(fxi_shear(u, 2, 1, i, j, k), fxi_shear(u, 1, 2, i, j, k)), scale),
                    fxi_scale(fxi_sub(fxi_shear(u, 0, 2, i, j, k), fxi_shear(u, 2, 0, i, j, k)), scale),
                    fxi_scale(fxi_sub(fxi_shear(u, 1, 0, i, j, k), fxi_shear(u, 0, 1, i, j, k)), scale));
-        fxi_put(out[0], &part, i, j, k, curl.x);
-        fxi_put(out[1], &part, i, j, k, curl.y);
-        fxi_put(out[2], &part, i, j, k, curl.z);
+        fxi_put3(out, &part, i, j, k, curl);
         fxi_put(out[3], &part, i, j, k, fxi_sqrt(fxi_dot(curl, curl)));
     }
 }
@@ -3458,8 +3508,7 @@ static fxi_shear_walls fxi_shear_walls_of(const fx_gas_desc *desc, uint64_t key,
 /* The second difference along one axis. */
 FXI_KERNEL fxi_wide fxi_viscous_pull(fxi_view u, const fxi_shear_walls *walls, int axis, int32_t i, int32_t j,
                                      int32_t k) {
-    const fxi_wide own = fxi_get(u, i, j, k),
-                   index = axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
+    const fxi_wide own = fxi_get(u, i, j, k), index = fxi_index_along(axis, i, j, k);
     fxi_wide pull = fxi_zero();
     for (int upper = 0; upper < 2; upper++) {
         const fxi_wide by_gas = fxi_sub(fxi_get(fxi_shifted(u, axis, 2 * upper - 1), i, j, k), own);
@@ -3613,17 +3662,24 @@ static fx_status fxi_gas_advect_reflecting(fxi_substep *step, fx_error *error) {
     return fxi_advect_tiles(gas->advect, reflected, midway, step->dt / 2, velocity, error);
 }
 
+/* Carries all but the velocity, and leaves the scheme chosen for that. */
+static fx_status fxi_gas_advect_fields(const fxi_substep *step, const fx_grid *carrier, fx_error *error) {
+    fx_gas *gas = step->gas;
+    gas->advect->desc.scheme =
+        step->advection == FX_GAS_SEMI_LAGRANGIAN ? FX_ADVECT_SEMI_LAGRANGIAN : FX_ADVECT_MACCORMACK;
+    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
+        FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], carrier, step->speed, step->dt, gas->next[f],
+                                   error));
+    return FX_OK;
+}
+
 static fx_status fxi_gas_advect(fxi_substep *step, fx_error *error) {
     fx_gas *gas = step->gas;
     const fx_grid *velocity = gas->now[FXI_VELOCITY];
     gas->next_memory.dt = 0;
     gas->next_memory.markers.count = 0;
-    gas->advect->desc.scheme =
-        step->advection == FX_GAS_SEMI_LAGRANGIAN ? FX_ADVECT_SEMI_LAGRANGIAN : FX_ADVECT_MACCORMACK;
     if (step->advection == FX_GAS_QUICK) return fxi_gas_advect_quick(step, error);
-    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
-        FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], velocity, step->speed, step->dt, gas->next[f],
-                                   error));
+    FXI_TRY(fxi_gas_advect_fields(step, velocity, error));
     if (step->advection == FX_GAS_FLIP) return fxi_gas_advect_flip(step, error);
     if (step->advection == FX_GAS_REFLECTION) return fxi_gas_advect_reflecting(step, error);
     return fxi_advect_tiles(gas->advect, velocity, velocity, step->dt, gas->next[FXI_VELOCITY], error);
@@ -3854,8 +3910,7 @@ static fx_status fxi_gas_step(fx_gas *gas, const fx_scene *scene, float dt, fxi_
     if (!report) report = &unwanted;
     FXI_CLEAR(*report);
     FXI_NEED(gas);
-    FXI_TRY(fxi_need_range("dt", &dt, 0, FXI_HUGE, error));
-    FXI_TRY(fxi_need_scene(scene ? scene : &empty, error));
+    FXI_TRY(fxi_need_step(scene, dt, error));
     return fxi_gas_run(gas, scene ? scene : &empty, dt, substep, owner, report, error);
 }
 
@@ -3988,7 +4043,7 @@ static void fxi_admit_by_side(const fxi_guidance *job, size_t tile, int axis, in
     const fx_bounds box = fxi_cells_bounds(fxi_tile_cells(key), h);
     const float own = fx_v3_at(fxi_motion_velocity(&job->grid, fxi_bounds_middle(box)), axis);
     FXI_EACH_VECTOR(cells) {
-        const fxi_wide index = axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
+        const fxi_wide index = fxi_index_along(axis, i, j, k);
         const fxi_wide inflow = fxi_scale(fxi_offset(fxi_get(fxi_packed_tile(wanted, axis), i, j, k), -own),
                                           inward * job->step->dt / h);
         /* Interpolation spreads it a cell further than it has gone. */
@@ -4402,6 +4457,10 @@ FX_LINKAGE fx_status fx_slab_configure(fx_slab *slab, const fx_slab_desc *desc, 
     FXI_NEED_DEFAULTS(desc, fx_slab_defaults);
     if (desc->axis != slab->cut.axis || desc->index != slab->cut.index || desc->count != slab->cut.count)
         return FXI_FAIL(error, FX_INVALID, "axis, index and count are fixed when a slab is made");
+    const fx_slab_link *link = &slab->cut.link;
+    const bool same_link =
+        desc->link.halo == link->halo && desc->link.sum == link->sum && desc->link.user == link->user;
+    FXI_TRY(fxi_need_unchanged(same_link ? NULL : "link", error));
     FXI_TRY(fxi_need_slab_gas(&desc->gas, error));
     return fx_gas_configure(slab->gas, &desc->gas, error);
 }
@@ -4775,7 +4834,6 @@ static void fxi_rebase_tile(void *user, size_t tile, int worker) {
 static fx_status fxi_edit_follow_field(fxi_edit_job *job, fx_error *error) {
     fx_gas *twin = job->edit->twin, *gas = job->edit->gas;
     const fx_host *host = &gas->desc.host;
-    fxi_tally total;
     FXI_TRY(fxi_edit_list_tiles(job->edit, job->field, job->base, error));
     FXI_TRY(fxi_grid_retile(twin->next[job->field], &twin->tiles, error));
     FXI_TRY(fxi_grid_retile(gas->next[job->field], &gas->tiles, error));
@@ -4785,8 +4843,8 @@ static fx_status fxi_edit_follow_field(fxi_edit_job *job, fx_error *error) {
     }
     fx_parallel_for(host, twin->tiles.count, fxi_hold_twin_tile, job);
     fx_parallel_for(host, gas->tiles.count, fxi_rebase_tile, job);
-    FXI_TRY(fxi_gas_measure(twin, twin->next[job->field], &total, error));
-    return fxi_need_finite_total(fxi_gas_field_name(&gas->desc, job->field), &total, error);
+    return fxi_need_finite_grid(fxi_gas_field_name(&gas->desc, job->field), host, &twin->survey,
+                                twin->next[job->field], error);
 }
 
 static fx_status fxi_edit_follow(fxi_edit_job *job, const fx_gas_frame *frame, fx_error *error) {
@@ -5170,7 +5228,7 @@ static fx_cells fxi_map_to_indices(const fxi_view *ends, fx_cells part, fx_cells
     for (int axis = 0; axis < 3; axis++) {
         fxi_wide least = fxi_splat(FX_FAR), most = fxi_splat(-FX_FAR);
         FXI_EACH_VECTOR(part) {
-            const fxi_wide own = axis == 0 ? fxi_ramp(i) : fxi_splat((float)(axis == 1 ? j : k));
+            const fxi_wide own = fxi_index_along(axis, i, j, k);
             const fxi_wide index = fxi_clamp(fxi_madd(own, fxi_get(ends[axis], i, j, k), fxi_splat(1 / h)),
                                              (float)limits.lo[axis], (float)limits.hi[axis]);
             fxi_store(fxi_at(ends[axis], i, j, k), index);
@@ -5484,12 +5542,10 @@ FX_LINKAGE fx_status fx_map_gas_displace(fx_map_gas *gas, const fx_grid *displac
     fxi_mapping job = {
         gas, {plain->advect, flow, flow, 1, NULL}, 0, !gas->begun, 0, plain->now[FXI_VELOCITY]};
     fxi_resampling resampling = {displacement, flow};
-    fxi_tally total;
     FXI_TRY(
         fxi_need_count("the displacement's number of channels", displacement->desc.channels, 3, 3, error));
     FXI_TRY(fxi_need_origin("displacement", displacement, &plain->desc.domain, error));
-    FXI_TRY(fxi_grid_measure(&plain->desc.host, &plain->survey, displacement, &total, error));
-    FXI_TRY(fxi_need_finite_total("displacement", &total, error));
+    FXI_TRY(fxi_need_finite_grid("displacement", &plain->desc.host, &plain->survey, displacement, error));
     FXI_TRY(fxi_top_speed(&plain->desc.host, &plain->survey, displacement, &job.speed, error));
     FXI_TRY(fxi_map_cover_displacement(plain, job.speed, error));
     for (int axis = 0; axis < 3; axis++)
@@ -5862,11 +5918,7 @@ static fx_status fxi_body_advect(fxi_body_step *job, fx_error *error) {
         fxi_grid_set_background(carrier, axis, fx_v3_at(oncoming, axis));
     }
     fx_parallel_for(&gas->desc.host, turned->tiles.count, fxi_turn_air_tile, job);
-    gas->advect->desc.scheme =
-        gas->desc.advection == FX_GAS_SEMI_LAGRANGIAN ? FX_ADVECT_SEMI_LAGRANGIAN : FX_ADVECT_MACCORMACK;
-    for (int f = FXI_DENSITY; f < fxi_gas_field_count(gas); f++)
-        FXI_TRY(fxi_advect_centred(gas->advect, gas->now[f], carrier, job->sub.speed, job->sub.dt,
-                                   gas->next[f], error));
+    FXI_TRY(fxi_gas_advect_fields(&job->sub, carrier, error));
     return fxi_advect_tiles(gas->advect, turned, carrier, job->sub.dt, gas->next[FXI_VELOCITY], error);
 }
 
@@ -6418,12 +6470,8 @@ static void fxi_world_velocity_tile(void *user, size_t tile, int worker) {
             fxi_put(out[axis], &part, i, j, k,
                     fxi_scale(fxi_add(fxi_get(w, i, j, k), fxi_get(fxi_shifted(w, axis, 1), i, j, k)), 0.5f));
     }
-    FXI_EACH_VECTOR(part) {
-        const fxi_wide3 v = fxi_w3_rotate(job->self->pose.rotation, fxi_get3(out, i, j, k));
-        fxi_put(out[0], &part, i, j, k, v.x);
-        fxi_put(out[1], &part, i, j, k, v.y);
-        fxi_put(out[2], &part, i, j, k, v.z);
-    }
+    FXI_EACH_VECTOR(part)
+        fxi_put3(out, &part, i, j, k, fxi_w3_rotate(job->self->pose.rotation, fxi_get3(out, i, j, k)));
 }
 
 FX_LINKAGE fx_status fx_body_gas_world_velocity(const fx_body_gas *gas, fx_grid **velocity, fx_error *error) {
@@ -7027,7 +7075,12 @@ static bool fxi_place_on_waves(fxi_wave_step *step, const fx_region *region, flo
     return true;
 }
 
-/* The first round measures its area. */
+/* The share of each of a vector of cells that the emitter which has been placed takes. */
+static fxi_wide fxi_spout_coverage(const fxi_wave_step *step, float softness, int32_t i, int32_t k) {
+    return fxi_where(fxi_within(i, i, step->cells.hi[0]),
+                     fxi_wave_coverage(step->waves, &step->after, i, k, 0, softness));
+}
+
 static void fxi_pour_on_waves(fxi_wave_step *step, const fx_emitter *emitter) {
     const fx_waves *waves = step->waves;
     const float on = fx_maxf(emitter->start, step->start),
@@ -7038,19 +7091,13 @@ static void fxi_pour_on_waves(fxi_wave_step *step, const fx_emitter *emitter) {
         return;
     fx_cells cells = step->cells;
     cells.hi[1] = cells.lo[1] + 1;
-    for (int round = 0; round < 2 && (round == 0 || area > 0); round++) {
-        FXI_EACH_VECTOR_WITHIN(cells) {
-            const fxi_wide share =
-                fxi_where(fxi_within(i, i, cells.hi[0]),
-                          fxi_wave_coverage(waves, &step->after, i, k, 0, emitter->softness));
-            if (round == 0) area += fxi_lane_sum(share) * (double)(h * h);
-            if (round == 1)
-                fxi_accumulate(
-                    fxi_wave_row(waves, FXI_WAVE_SOURCE, (size_t)k) + i,
-                    fxi_scale(share,
-                              (float)((double)(emitter->rate * (off - on) / waves->desc.density) / area)));
-        }
-    }
+    FXI_EACH_VECTOR_WITHIN(cells)
+    area += fxi_lane_sum(fxi_spout_coverage(step, emitter->softness, i, k)) * (double)(h * h);
+    if (area <= 0) return;
+    const float rise = (float)((double)(emitter->rate * (off - on) / waves->desc.density) / area); /* m */
+    FXI_EACH_VECTOR_WITHIN(cells)
+    fxi_accumulate(fxi_wave_row(waves, FXI_WAVE_SOURCE, (size_t)k) + i,
+                   fxi_scale(fxi_spout_coverage(step, emitter->softness, i, k), rise));
 }
 
 static void fxi_clear_wave_row(void *user, size_t row, int worker) {
@@ -7769,30 +7816,40 @@ static fxi_wide fxi_ask_force(const fxi_basin *basin, const fx_force *force, fxi
     return answers;
 }
 
-/* A force, or else an emitter's grip. */
-static void fxi_drive_faces(const fxi_basin *basin, uint64_t key, const fx_force *force,
-                            const fx_emitter *emitter) {
-    const fx_region *region = force ? &force->region : &emitter->region;
-    const float h = basin->velocity->desc.domain.cell_size,
-                softness = force ? force->softness : emitter->softness,
-                on = force ? basin->dt : fxi_time_on(emitter, basin->start, basin->dt);
-    const fxi_placed placed = fxi_place(region, basin->start + basin->dt / 2);
-    if (on <= 0 ||
-        !fxi_placed_may_touch(&placed, fxi_cells_bounds(fxi_cells_grow(fxi_tile_cells(key), 1), h)))
-        return;
-    for (int axis = 0; axis < 3; axis++) {
+/* A force's or an emitter's region, half way through the substep. */
+typedef struct fxi_drive {
+    fxi_placed placed;
+    float softness, h; /* m */
+    float on;          /* s; 0 if it misses the tile */
+} fxi_drive;
+
+static fxi_drive fxi_drive_of(const fxi_basin *basin, uint64_t key, const fx_region *region, float softness,
+                              float on) {
+    fxi_drive drive = {fxi_place(region, basin->start + basin->dt / 2), softness,
+                       basin->velocity->desc.domain.cell_size, on};
+    if (on > 0 && !fxi_placed_may_touch(&drive.placed,
+                                        fxi_cells_bounds(fxi_cells_grow(fxi_tile_cells(key), 1), drive.h)))
+        drive.on = 0;
+    return drive;
+}
+
+static fxi_wide fxi_seconds_driven(const fxi_drive *drive, const fxi_wide3 *p) {
+    const fxi_wide distance =
+        fxi_placed_distance(&drive->placed, p, 0, FXI_LANES, drive->softness + drive->h);
+    return fxi_scale(fxi_coverage(distance, drive->h, drive->softness), drive->on);
+}
+
+static void fxi_force_faces(const fxi_basin *basin, uint64_t key, const fx_force *force) {
+    const fxi_drive drive = fxi_drive_of(basin, key, &force->region, force->softness, basin->dt);
+    for (int axis = 0; axis < 3 && drive.on > 0; axis++) {
         const fx_cells faces = fxi_faces_off_walls(basin->velocity, key, axis);
         const fxi_view velocity = fxi_grid_find(basin->velocity, axis, key);
         FXI_EACH_VECTOR(faces) {
-            const fxi_wide3 p = fxi_face_positions(key, h, axis, i, j, k);
-            const fxi_wide seconds = fxi_scale(
-                fxi_coverage(fxi_placed_distance(&placed, &p, 0, FXI_LANES, softness + h), h, softness), on);
-            fxi_wide u = fxi_get(velocity, i, j, k);
-            if (!force)
-                u = fxi_lerp(fxi_splat(fx_v3_at(emitter->velocity, axis)), u,
-                             fxi_decay(fxi_scale(seconds, emitter->grip)));
-            if (force) u = fxi_madd(u, seconds, fxi_splat(fx_v3_at(force->acceleration, axis)));
-            if (force && force->function) {
+            const fxi_wide3 p = fxi_face_positions(key, drive.h, axis, i, j, k);
+            const fxi_wide seconds = fxi_seconds_driven(&drive, &p);
+            fxi_wide u =
+                fxi_madd(fxi_get(velocity, i, j, k), seconds, fxi_splat(fx_v3_at(force->acceleration, axis)));
+            if (force->function) {
                 const fxi_wide mass =
                     basin->mass ? fxi_get(fxi_grid_find(basin->mass, axis, key), i, j, k) : fxi_splat(1);
                 u = fxi_madd(u, seconds,
@@ -7804,11 +7861,26 @@ static void fxi_drive_faces(const fxi_basin *basin, uint64_t key, const fx_force
     }
 }
 
+static void fxi_grip_faces(const fxi_basin *basin, uint64_t key, const fx_emitter *emitter) {
+    const fxi_drive drive = fxi_drive_of(basin, key, &emitter->region, emitter->softness,
+                                         fxi_time_on(emitter, basin->start, basin->dt));
+    for (int axis = 0; axis < 3 && drive.on > 0; axis++) {
+        const fx_cells faces = fxi_faces_off_walls(basin->velocity, key, axis);
+        const fxi_view velocity = fxi_grid_find(basin->velocity, axis, key);
+        FXI_EACH_VECTOR(faces) {
+            const fxi_wide3 p = fxi_face_positions(key, drive.h, axis, i, j, k);
+            const fxi_wide kept = fxi_decay(fxi_scale(fxi_seconds_driven(&drive, &p), emitter->grip));
+            fxi_put(velocity, &faces, i, j, k,
+                    fxi_lerp(fxi_splat(fx_v3_at(emitter->velocity, axis)), fxi_get(velocity, i, j, k), kept));
+        }
+    }
+}
+
 static void fxi_drive_tile(const fxi_basin *basin, uint64_t key) {
     const fx_scene *scene = basin->scene;
-    for (size_t f = 0; f < scene->force_count; f++) fxi_drive_faces(basin, key, &scene->forces[f], NULL);
+    for (size_t f = 0; f < scene->force_count; f++) fxi_force_faces(basin, key, &scene->forces[f]);
     for (size_t e = 0; e < scene->emitter_count; e++) {
-        if (scene->emitters[e].grip > 0) fxi_drive_faces(basin, key, NULL, &scene->emitters[e]);
+        if (scene->emitters[e].grip > 0) fxi_grip_faces(basin, key, &scene->emitters[e]);
     }
 }
 
@@ -8135,7 +8207,7 @@ static void fxi_drain_open_sides(const fx_levelset *liquid, size_t tile) {
         if (fxi_is_wall(domain, axis, upper) || edge < -FXI_BAND || edge > fxi_tile_side(axis) + FXI_BAND)
             continue;
         FXI_EACH_VECTOR(part) {
-            const fxi_wide index = axis ? fxi_splat((float)(axis == 1 ? j : k)) : fxi_ramp(i),
+            const fxi_wide index = fxi_index_along(axis, i, j, k),
                            past = fxi_scale(fxi_offset(index, 0.5f - (float)edge),
                                             upper ? domain->cell_size : -domain->cell_size);
             fxi_put(surface, &part, i, j, k, fxi_max(past, fxi_get(surface, i, j, k)));
