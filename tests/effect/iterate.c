@@ -359,57 +359,6 @@ TEST(edit_cost, "effect/iterate/cost-follows-the-region") {
     CHECK(cells[0] > 0 && cells[0] < 40000 && cells[1] == cells[0] && bytes[1] < 1.1 * (double)bytes[0]);
 }
 
-/* Steps, saving and loading half way if asked, and going on after whatever runs out of memory. */
-static kit_tape edit_run(fx_host host, bool reload) {
-    fx_gas_edit_desc desc = fx_gas_edit_defaults();
-    desc.base.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(0.7f, 1.2f, 0.7f), 0.1f);
-    desc.gas = desc.base;
-    desc.upscale = 2;
-    desc.region = fx_bounds_of(fx_v3(0, 0, 0), fx_v3(0.1f, 0.1f, 0.1f));
-    fx_gas *base = kit_gas(&desc.base);
-    desc.base.host = desc.gas.host = host;
-    const fx_emitter source = fx_emitter_defaults();
-    const fx_scene scene = kit_scene(&source, NULL, NULL);
-    const fx_gas_frame frame = {.velocity = fx_gas_field(base, "velocity"),
-                                .density = fx_gas_field(base, "density")};
-    fx_gas_edit *edit;
-    fx_gas_edit_report report;
-    kit_tape tape = {0};
-    const fx_stream stream = kit_stream(&tape);
-    if (fx_gas_edit_create(&desc, &edit, NULL) != FX_OK)
-        CHECK_OK(fx_gas_edit_create(&desc, &edit, &test_error));
-    desc.limit = desc.region;
-    CHECK_OK(fx_gas_edit_configure(edit, &desc, &test_error));
-    for (int step = 0; step < 3; step++) {
-        kit_run(base, &scene, 1, FRAME);
-        if (fx_gas_edit_step(edit, &frame, &scene, &scene, FRAME, &report, NULL) != FX_OK)
-            CHECK_OK(fx_gas_edit_step(edit, &frame, &scene, &scene, FRAME - report.gas.advanced, NULL,
-                                      &test_error));
-        if (step != 2 && !(reload && step == 1)) continue;
-        io_bytes_free(&tape.bytes);
-        if (fx_gas_edit_save(edit, &stream, NULL) != FX_OK) {
-            io_bytes_free(&tape.bytes);
-            CHECK_OK(fx_gas_edit_save(edit, &stream, &test_error));
-        }
-        fx_gas_edit_destroy(edit);
-        if (step != 2) CHECK_OK(fx_gas_edit_load(&stream, NULL, &edit, &test_error));
-    }
-    fx_gas_destroy(base);
-    return tape;
-}
-
-TEST(edit_state, "property/edit/same-bits-after-a-load-or-a-failed-allocation") {
-    kit_tape straight = edit_run((fx_host){.threads = kit_backward_threads()}, false);
-    for (size_t refuse = 1, calls = 1; calls >= refuse; refuse += 5) {
-        kit_heap heap = {0, refuse, 0, 0};
-        kit_tape found = edit_run(kit_host(&heap), refuse % 8 == 1);
-        CHECK(kit_same_bytes(&straight, &found) && heap.live == 0);
-        io_bytes_free(&found.bytes);
-        calls = heap.calls + 1;
-    }
-    io_bytes_free(&straight.bytes);
-}
-
 TEST(edit_refuses, "property/edit/refuses-a-base-that-does-not-fit-by-name") {
     fx_gas_edit_desc desc = plume_edit(fx_v3(5, 5, 5), fx_v3(6, 6, 6));
     fx_gas_edit *edit;

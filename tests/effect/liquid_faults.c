@@ -201,6 +201,58 @@ TEST(seeded_in_a_solid, "effect/liquid/particles-in-a-solid-are-not-fired-out") 
     }
 }
 
+/* A paddle sweeps to and fro under a tap. */
+static void stir(fx_flip *flip, int from, int to, kit_tape *state) {
+    fx_collider paddle = collider_of(fx_shape_box(fx_v3(0.04f, 0.2f, 0.12f)), fx_v3(0, 0, 0));
+    fx_emitter tap = fx_emitter_defaults();
+    tap.region = region_of(fx_shape_sphere(0.06f), fx_v3(0.2f, 0.5f, 0.2f));
+    tap.rate = 5;
+    const fx_scene scene = kit_scene(&tap, &paddle, NULL);
+    for (int frame = from; frame < to; frame++) {
+        fx_pose poses[2];
+        for (int n = 0; n < 2; n++)
+            poses[n] = fx_pose_of(fx_v3(0.5f + 0.2f * sinf(0.2f * (float)(frame + n)), 0.25f, 0.2f),
+                                  fx_quat_identity());
+        paddle.region.motion = fx_motion_between(poses[0], 0, poses[1], FRAME);
+        CHECK(flow_for(flip, &scene, 1, FRAME).born > 0);
+    }
+    const fx_stream stream = kit_stream(state);
+    CHECK_OK(fx_flip_save(flip, &stream, &test_error));
+    fx_flip_destroy(flip);
+}
+
+static void resume_from(const char *path) {
+    kit_tape half = {0}, whole = {0};
+    const fx_stream stream = kit_stream(&half);
+    fx_flip *flip;
+    CHECK_OK(io_read_file(path, &half.bytes, &test_error));
+    CHECK_OK(fx_flip_load(&stream, NULL, &flip, &test_error));
+    stir(flip, 20, 40, &whole);
+    CHECK_OK(io_write_file(path, whole.bytes.data, whole.bytes.size, &test_error));
+    io_bytes_free(&half.bytes);
+    io_bytes_free(&whole.bytes);
+}
+
+#define NEW_PROCESS "effect/liquid/a-paddle-and-a-tap-go-on-in-a-new-process"
+
+/* The new process is this test again, with the state's path in its environment. */
+TEST(new_process, NEW_PROCESS) {
+    if (getenv("FX_TEST_STATE")) {
+        resume_from(getenv("FX_TEST_STATE"));
+        return;
+    }
+    const fx_flip_desc desc = tank_of(fx_v3(1, 0.6f, 0.4f), 0.05f);
+    kit_tape tapes[3] = {{{0}, 0}};
+    stir(liquid_in(&desc, block_to(1, 0.2f), NULL), 0, 40, &tapes[0]);
+    stir(liquid_in(&desc, block_to(1, 0.2f), NULL), 0, 20, &tapes[1]);
+    const char *path = test_write("state", tapes[1].bytes.data, tapes[1].bytes.size);
+    CHECK(test_shell("FX_TEST_STATE='%s' \"$(dirname '%s')/tests\" " NEW_PROCESS, path, test_program())
+              .status == 0);
+    CHECK_OK(io_read_file(path, &tapes[2].bytes, &test_error));
+    CHECK(kit_same_bytes(&tapes[0], &tapes[2]) && !kit_same_bytes(&tapes[0], &tapes[1]));
+    for (int n = 0; n < 3; n++) io_bytes_free(&tapes[n].bytes);
+}
+
 /* ---- Sheets ---- */
 
 /* A box of one layer, with no inside. */

@@ -249,16 +249,17 @@ typedef struct landing {
     float popped; /* the largest radius that a drop had in its last frame, over a typical one */
 } landing;
 
-static landing rain_on(bool with_slab) {
+static landing rain_on(bool with_slab, float rest_speed, int frames) {
     fx_points *first = slab_under_film(with_slab, true), *later = slab_under_film(with_slab, false);
     fx_splash_desc desc = splash_desc();
     fx_splash *splash;
     desc.kick = 0;
+    desc.rest_speed = rest_speed;
     desc.liquid.first_id = 1;
     CHECK_OK(fx_splash_create(&desc, &splash, &test_error));
     landing seen = {splash_frame(splash, first, FRAMES, NULL), 0, FX_FAR, 0};
     float *radii = calloc(seen.born + 1, sizeof *radii);
-    for (int frame = 1; frame < 48 && drop_count(splash); frame++) {
+    for (int frame = 1; frame < frames && drop_count(splash); frame++) {
         const fx_points *drops = fx_splash_particles(splash);
         for (size_t n = 0; n < drop_count(splash); n++) {
             radii[((uint64_t *)values_of(drops, "id"))[n]] = ((float *)values_of(drops, "radius"))[n];
@@ -277,11 +278,19 @@ static landing rain_on(bool with_slab) {
 }
 
 TEST(soaking, "effect/splash-clusters/drops-land-on-the-base-and-soak-away-without-popping") {
-    const landing on_base = rain_on(true), on_floor = rain_on(false);
+    const float slow = fx_splash_defaults().rest_speed;
+    const landing on_base = rain_on(true, slow, 48), on_floor = rain_on(false, slow, 48);
     test_note(
         "%zu drops stop %.3f m up on a base %.2f m deep, and %.3f m up without it; they vanish at %.2f of "
         "their radius or less",
         on_base.born, on_base.lowest, DEPTH, on_floor.lowest, fx_maxf(on_base.popped, on_floor.popped));
     CHECK(on_base.born > 200 && on_base.lowest > DEPTH - CELL && on_floor.lowest < CELL / 2);
     CHECK(on_base.left == 0 && on_floor.left == 0 && on_base.popped < 0.2f && on_floor.popped < 0.2f);
+}
+
+TEST(rest_speed, "effect/splash-clusters/only-drops-slower-than-the-rest-speed-soak-away") {
+    const landing never = rain_on(false, 0, 16), seldom = rain_on(false, 0.002f, 16),
+                  always = rain_on(false, 100, 16);
+    test_note("of %zu drops, %zu, %zu and %zu are left", never.born, never.left, seldom.left, always.left);
+    CHECK(never.left == never.born && never.lowest < CELL / 2 && always.left < seldom.left);
 }

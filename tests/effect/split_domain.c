@@ -275,6 +275,13 @@ TEST(refusals, "property/slabs/bad-settings-are-named") {
     set_jet(&jet, 2, 48, 0);
     CHECK_FAILS(fx_slab_create(&jet.desc, &slab, &test_error), "link.halo is NULL");
     jet.desc.link = (fx_slab_link){halo, sum, NULL};
+    CHECK_OK(fx_slab_create(&jet.desc, &slab, &test_error));
+    fx_slab_desc changed = fx_slab_describe(slab);
+    changed.link.user = &jet;
+    CHECK_FAILS(fx_slab_configure(slab, &changed, &test_error), "link has changed");
+    changed.axis = 1;
+    CHECK_FAILS(fx_slab_configure(slab, &changed, &test_error), "axis, index and count are fixed");
+    fx_slab_destroy(slab);
     jet.desc.count = 4;
     CHECK_FAILS(fx_slab_create(&jet.desc, &slab, &test_error), "room for 3 slabs");
     jet.desc.gas.advection = FX_GAS_FLIP;

@@ -154,57 +154,10 @@ TEST(spray_drag, "effect/erosion-spray/sph-wind-takes-a-lone-drop-and-spares-a-c
     CHECK_BELOW(speeds[1], 0.3 * speeds[0]);
 }
 
-static kit_tape pour_spray(fx_spray *spray, int frames) {
-    fx_emitter tap = fx_emitter_defaults();
-    tap.region = region_of(fx_shape_sphere(0.03f), fx_v3(0, 0.15f, 0));
-    tap.velocity.y = -1;
-    tap.rate = 2;
-    const fx_collider ball = collider_of(fx_shape_sphere(0.06f), fx_v3(0.01f, 0, 0));
-    const fx_force force = fx_force_defaults();
-    const fx_scene scene = kit_scene(&tap, &ball, &force);
-    kit_tape tape = {0};
-    const fx_stream stream = kit_stream(&tape);
-    spray_for(spray, &scene, frames, FRAME);
-    CHECK_OK(fx_spray_save(spray, &stream, &test_error));
-    fx_spray_destroy(spray);
-    return tape;
-}
-
-TEST(same_spray, "property/spray/same-bits-at-any-threads-and-after-a-load") {
-    fx_spray_desc desc = fx_spray_defaults();
-    fx_spray *spray;
-    desc.domain = fx_domain_unbounded(CELL);
-    desc.host.threads.count = 1;
-    CHECK_OK(fx_spray_create(&desc, &spray, &test_error));
-    kit_tape straight = pour_spray(spray, 8);
-    desc.host.threads = kit_backward_threads();
-    CHECK_OK(fx_spray_create(&desc, &spray, &test_error));
-    kit_tape half = pour_spray(spray, 4);
-    const fx_stream stream = kit_stream(&half);
-    CHECK_OK(fx_spray_load(&stream, NULL, &spray, &test_error));
-    kit_tape resumed = pour_spray(spray, 4);
-    CHECK(kit_same_bytes(&straight, &resumed));
-    io_bytes_free(&straight.bytes);
-    io_bytes_free(&half.bytes);
-    io_bytes_free(&resumed.bytes);
-}
-
-TEST(starved_spray, "property/spray/each-allocation-may-fail-and-a-crush-is-refused") {
+TEST(crushed_spray, "property/spray/a-crush-and-a-flat-domain-are-refused") {
     fx_spray_desc desc = bare_spray();
     const fx_region drop = region_of(fx_shape_sphere(0.03f), fx_v3(0, 0, 0));
-    fx_spray *spray;
-    for (size_t refuse = 1, calls = 1; refuse <= calls + 1; refuse++) {
-        kit_heap heap = {0, refuse, 0, 0};
-        desc.host = kit_host(&heap);
-        fx_status status = fx_spray_create(&desc, &spray, &test_error);
-        if (status == FX_OK) status = fx_spray_fill(spray, &drop, NULL, &test_error);
-        if (status == FX_OK) status = fx_spray_step(spray, NULL, FRAME, NULL, &test_error);
-        fx_spray_destroy(spray);
-        calls = heap.calls;
-        CHECK(heap.live == 0 && status == (calls >= refuse ? FX_OUT_OF_MEMORY : FX_OK));
-    }
-    desc = bare_spray();
-    spray = spray_in(&desc, drop, NULL);
+    fx_spray *spray = spray_in(&desc, drop, NULL);
     CHECK_OK(fx_points_resize(fx_spray_edit_particles(spray), 3000, &test_error));
     for (uint64_t n = 0; n < 3000; n++)
         ((fx_vec3 *)values_of(fx_spray_particles(spray), "position"))[n] =

@@ -285,44 +285,6 @@ TEST(wavelet_rate, "effect/wavelet-turbulence/another-frame-rate-gives-much-the-
     fx_gas_destroy(gas);
 }
 
-/* Steps, saving and loading half way if asked, and trying again whatever runs out of memory. */
-static kit_tape wavelet_run(const tunnel *scene, fx_host host, bool reload) {
-    const fx_grid *smoke = scene->smoke;
-    fx_wavelet_desc desc = wavelet_on(scene->domain, 2, 2);
-    desc.host = host;
-    fx_wavelet *wavelet;
-    kit_tape tape = {0};
-    const fx_stream stream = kit_stream(&tape);
-    if (fx_wavelet_create(&desc, &wavelet, NULL) != FX_OK) wavelet = wavelet_of(&desc);
-    for (int step = 0; step < 4; step++) {
-        if (fx_wavelet_step(wavelet, scene->velocity, &smoke, NULL, 3, NULL, NULL) != FX_OK)
-            follow(wavelet, scene->velocity, smoke, NULL, 3);
-        if (step != 3 && !(reload && step == 1)) continue;
-        io_bytes_free(&tape.bytes);
-        if (fx_wavelet_save(wavelet, &stream, NULL) != FX_OK) {
-            io_bytes_free(&tape.bytes);
-            CHECK_OK(fx_wavelet_save(wavelet, &stream, &test_error));
-        }
-        fx_wavelet_destroy(wavelet);
-        if (step != 3) CHECK_OK(fx_wavelet_load(&stream, NULL, &wavelet, &test_error));
-    }
-    return tape;
-}
-
-TEST(wavelet_state, "property/wavelet/same-bits-after-a-load-or-a-failed-allocation") {
-    tunnel scene = tunnel_of(6, 0.2f);
-    kit_tape straight = wavelet_run(&scene, (fx_host){.threads = kit_backward_threads()}, false);
-    for (size_t refuse = 1, calls = 1; calls >= refuse; refuse += 3) {
-        kit_heap heap = {0, refuse, 0, 0};
-        kit_tape found = wavelet_run(&scene, kit_host(&heap), refuse % 8 == 1);
-        CHECK(kit_same_bytes(&straight, &found) && heap.live == 0);
-        io_bytes_free(&found.bytes);
-        calls = heap.calls + 1;
-    }
-    io_bytes_free(&straight.bytes);
-    tunnel_free(&scene);
-}
-
 TEST(wavelet_refuses, "property/wavelet/refuses-bad-input-by-name") {
     tunnel scene = tunnel_of(4, 0), other = tunnel_of(5, 0);
     fx_wavelet_desc desc = wavelet_on(scene.domain, 17, 1);

@@ -226,6 +226,31 @@ TEST(wave_sources, "effect/iwave/emitters-and-colliders-add-their-volume") {
     }
 }
 
+/* A pontoon with a draught of 1 m lies across a channel. Gives the share of a wave's squared height that gets past it. */
+static double share_past_pontoon(fx_waves_method method, float wall_depth) {
+    fx_waves_desc desc = pond_of(method, 96, 4);
+    desc.wall_depth = wall_depth;
+    const fx_collider pontoon = collider_of(fx_shape_box(fx_v3(0.6f, 1, 9)), fx_v3(4.8f, 0, 0));
+    const fx_scene scene = kit_scene(NULL, &pontoon, NULL);
+    fx_waves *waves = waves_of(&desc);
+    double squares[2] = {0, 0};
+    EACH_CELL(desc.domain.cells)
+        *wave_at(waves, "height", i, k) = 0.01f * expf(-(float)(i * i) / 200) * cosf(0.5f * (float)i);
+    ripple_for(waves, &scene, 240, FRAME);
+    EACH_CELL(desc.domain.cells) squares[i >= 48] += pow(*wave_at(waves, "height", i, k), 2);
+    fx_waves_destroy(waves);
+    return squares[1] / (squares[0] + squares[1]);
+}
+
+TEST(wall_depth, "effect/ewave/only-a-collider-deeper-than-the-wall-depth-reflects") {
+    for (int method = FX_WAVES_EWAVE; method <= FX_WAVES_IWAVE; method++) {
+        const double wall = share_past_pontoon((fx_waves_method)method, 0.8f),
+                     floating = share_past_pontoon((fx_waves_method)method, 1.2f);
+        test_note("%.3f gets past it as a wall, and %.3f afloat", wall, floating);
+        CHECK(wall < 0.05 && floating > 0.8);
+    }
+}
+
 /* Half of the wake, beside a wall that mirrors it. The source is a hollow exp(-2 pi^2 r^2 / L^2), as in Darmon,
    Benzaquen and Raphael, whose Froude number is speed / sqrt(g L). */
 static double wake_angle(float froude) {

@@ -1,4 +1,4 @@
-/* What must hold of guided gas and of body gas: the same bits however they are run, and a whole solver after any fault. */
+/* What must hold of guided gas and of body gas, beyond the properties of fluid_faults.c. */
 #include "../kit.h"
 
 static fx_body_gas_desc small_box(fx_host host, float cell_size) {
@@ -30,17 +30,12 @@ typedef struct pair {
     fx_gas *world;
 } pair;
 
-/* After a failed allocation, each call is made again. */
-#define PERSIST(call, retries)                                                                               \
-    CHECK((status = (call)) == FX_OK || (status == FX_OUT_OF_MEMORY && (!(retries) || (call) == FX_OK)))
-
 static pair make(fx_body_gas_desc desc) {
     pair made;
-    fx_status status;
-    PERSIST(fx_body_gas_create(&desc, &made.body, NULL), true);
+    CHECK_OK(fx_body_gas_create(&desc, &made.body, &test_error));
     desc.gas.domain.cells.lo[1] = 0;
     desc.gas.domain.walls = FX_WALL_Y_LO;
-    PERSIST(fx_gas_create(&desc.gas, &made.world, NULL), true);
+    made.world = kit_gas(&desc.gas);
     return made;
 }
 
@@ -57,14 +52,11 @@ static void run_frame(pair both, const fx_grid *air, int frame) {
     fx_guide guide = fx_guide_defaults();
     guide.velocity = air;
     fx_body_gas_report report;
-    fx_gas_report taken;
-    fx_status status;
-    PERSIST(fx_body_gas_step(both.body, &car.region, &guide, &scene, 1.0f / 24, &report, NULL),
-            report.gas.advanced == 0);
+    CHECK_OK(fx_body_gas_step(both.body, &car.region, &guide, &scene, 1.0f / 24, &report, &test_error));
     CHECK(report.handed > 0 && report.emitter_count <= 20);
     scene.emitters = report.emitters;
     scene.emitter_count = report.emitter_count;
-    PERSIST(fx_gas_step_guided(both.world, &guide, &scene, 1.0f / 24, &taken, NULL), taken.advanced == 0);
+    CHECK_OK(fx_gas_step_guided(both.world, &guide, &scene, 1.0f / 24, NULL, &test_error));
 }
 
 static kit_tape finish(pair both, int from, int to) {
@@ -85,7 +77,7 @@ static void check_same(const kit_tape *expected, kit_tape found) {
     io_bytes_free(&found.bytes);
 }
 
-TEST(same_bits, "property/body-gas/same-bits-at-any-threads-and-after-a-load") {
+TEST(same_bits, "property/body-gas/what-it-hands-over-has-the-same-bits-after-a-load") {
     kit_tape straight = finish(make(small_box((fx_host){.threads = {.count = 1}}, 0.12f)), 0, 8);
     check_same(&straight, finish(make(small_box((fx_host){.threads = {.count = 2}}, 0.12f)), 0, 8));
     kit_tape half = finish(make(small_box((fx_host){.threads = kit_backward_threads()}, 0.12f)), 0, 5);
@@ -113,33 +105,6 @@ TEST(no_guide, "property/body-gas/an-empty-guide-changes-no-bit") {
     kit_tape expected = finish(plain, 0, 0);
     check_same(&expected, finish(guided, 0, 0));
     io_bytes_free(&expected.bytes);
-}
-
-TEST(starved, "property/body-gas/each-allocation-may-fail") {
-    fx_body_gas_desc desc = small_box((fx_host){0}, 0.5f);
-    desc.gas.max_substeps = 1;
-    desc.gas.domain.cells = (fx_cells){{-3, 0, 0}, {-1, 3, 3}};
-    desc.gas.domain.cells.lo[1] = desc.gas.domain.cells.lo[2] = -1;
-    desc.max_emitters = 16;
-    fx_grid *air = swirl();
-    kit_tape straight = finish(make(desc), 0, 1);
-    for (kit_heap heap = {1, 1, 0, 0}; heap.calls >= heap.refuse;) {
-        heap = (kit_heap){0, heap.refuse + 1, 0, 0};
-        desc.gas.host = kit_host(&heap);
-        const pair both = make(desc);
-        fx_grid *velocity;
-        fx_status status;
-        run_frame(both, air, 0);
-        PERSIST(fx_body_gas_world_velocity(both.body, &velocity, NULL), velocity == NULL);
-        fx_grid_destroy(velocity);
-        const size_t calls = heap.calls;
-        heap.calls = heap.refuse;
-        check_same(&straight, finish(both, 1, 1));
-        CHECK(heap.live == 0);
-        heap.calls = calls;
-    }
-    io_bytes_free(&straight.bytes);
-    fx_grid_destroy(air);
 }
 
 static bool stop_half_way(void *user, float fraction) {
@@ -219,45 +184,5 @@ TEST(bad_input, "property/body-gas/bad-input-is-named-and-changes-nothing") {
     CHECK_FAILS(fx_body_gas_step(both.body, &car, NULL, NULL, 0.1f, NULL, &test_error), "pose.rotation");
     check_same(&before, finish(both, 0, 0));
     io_bytes_free(&before.bytes);
-    fx_grid_destroy(air);
-}
-
-/* Any setting may be absurd. A step may then fail or be capped, but it ends, and leaves no NaN behind. */
-TEST(wild, "property/body-gas/wild-settings-are-survived") {
-    const float values[] = {0, 1e-9f, 0.3f, 40, 1e5f, 1e11f, -2, -1e11f};
-    fx_grid *air = swirl();
-    for (uint32_t seed = 0; seed < 80; seed++) {
-        fx_body_gas_desc desc = small_box((fx_host){0}, 0.3f);
-        desc.gas.max_substeps = 3;
-        desc.gas.storage = seed % 4 ? FX_STORAGE_SPARSE : FX_STORAGE_DENSE;
-        desc.gas.extent = seed % 4 ? FX_GAS_TILES : FX_GAS_WHOLE;
-        desc.world.walls = seed % 64;
-        fx_emitter emitter = fx_emitter_defaults();
-        fx_region car = emitter.region;
-        fx_guide guide = fx_guide_defaults();
-        guide.velocity = air;
-        float dt = 0.05f, *settings[] = {&desc.fade,
-                                         &desc.border,
-                                         &desc.world.cell_size,
-                                         &desc.gas.wind.x,
-                                         &guide.rate,
-                                         &car.motion.velocity.x,
-                                         &car.motion.angular_velocity.y,
-                                         &car.motion.pose.position.z,
-                                         &emitter.rate,
-                                         &dt};
-        for (uint64_t n = 0; n < 2; n++)
-            *settings[(int)(10 * fx_random(seed, n))] = values[(int)(8 * fx_random(seed, n + 9))];
-        const fx_scene scene = kit_scene(&emitter, NULL, NULL);
-        fx_body_gas *gas;
-        if (fx_body_gas_create(&desc, &gas, NULL) != FX_OK) continue;
-        fx_body_gas_report report;
-        for (int frame = 0; frame < 3; frame++)
-            fx_body_gas_step(gas, &car, &guide, &scene, dt, &report, NULL);
-        CHECK(report.emitter_count <= 21 && isfinite(report.handed));
-        CHECK(isfinite(kit_energy(fx_body_gas_field(gas, "velocity"))) &&
-              isfinite(kit_energy(fx_body_gas_field(gas, "density"))));
-        fx_body_gas_destroy(gas);
-    }
     fx_grid_destroy(air);
 }

@@ -1,4 +1,4 @@
-/* What must hold of any run: the same bits however it is run, and a whole solver after any fault. */
+/* What must hold of any run of gas, beyond the properties of fluid_faults.c. */
 #include "../kit.h"
 
 static fx_gas_desc busy_gas(fx_host host) {
@@ -53,33 +53,6 @@ static void check_same(const kit_tape *expected, kit_tape found) {
     io_bytes_free(&found.bytes);
 }
 
-static void check_same_bits(fx_gas_advection advection) {
-    fx_gas_desc desc = busy_gas((fx_host){.threads = {.count = 1}});
-    desc.advection = advection;
-    desc.domain.cell_size = advection == FX_GAS_MACCORMACK ? 0.12f : 0.24f;
-    desc.max_substeps = 16;
-    kit_tape straight = finish(kit_gas(&desc), 0, 12);
-    desc.host.threads.count = 2;
-    check_same(&straight, finish(kit_gas(&desc), 0, 12));
-    kit_heap heap = {0};
-    desc.host = kit_host(&heap);
-    desc.host.threads = kit_backward_threads();
-    check_same(&straight, finish(kit_gas(&desc), 0, 12));
-
-    kit_tape half = finish(kit_gas(&desc), 0, 7);
-    const fx_stream stream = kit_stream(&half);
-    fx_gas *resumed;
-    CHECK_OK(fx_gas_load(&stream, NULL, &resumed, &test_error));
-    check_same(&straight, finish(resumed, 7, 12));
-    io_bytes_free(&half.bytes);
-    io_bytes_free(&straight.bytes);
-}
-
-TEST(same_bits, "property/gas/same-bits-at-any-threads-and-after-a-load") {
-    for (int scheme = FX_GAS_MACCORMACK; scheme <= FX_GAS_REFLECTION; scheme++)
-        check_same_bits((fx_gas_advection)scheme);
-}
-
 TEST(same_place, "property/gas/storage-and-origin-change-nothing") {
     fx_gas *gas[2];
     fx_gas_desc desc = busy_gas((fx_host){0});
@@ -110,37 +83,6 @@ TEST(steady, "property/gas/a-steady-step-allocates-nothing") {
     for (int frame = 12; frame < 24; frame++) CHECK_OK(busy_frame(gas, frame, NULL));
     CHECK(heap.calls == calls);
     fx_gas_destroy(gas);
-}
-
-static void starve(fx_gas_advection advection) {
-    fx_gas_desc desc = busy_gas((fx_host){0});
-    desc.advection = advection;
-    desc.max_substeps = 1;
-    desc.domain.cell_size = 0.5f;
-    desc.domain.cells = (fx_cells){{-3, -1, 0}, {3, 3, 3}};
-    kit_tape straight = finish(kit_gas(&desc), 0, 2);
-    for (kit_heap heap = {1, 1, 0, 0}; heap.calls >= heap.refuse;) {
-        heap = (kit_heap){0, heap.refuse + 1, 0, 0};
-        desc.host = kit_host(&heap);
-        fx_gas *gas;
-        if (fx_gas_create(&desc, &gas, NULL) == FX_OUT_OF_MEMORY) gas = kit_gas(&desc);
-        for (int frame = 0; frame < 2; frame++) {
-            fx_gas_report report;
-            if (busy_frame(gas, frame, &report) == FX_OUT_OF_MEMORY && report.advanced == 0)
-                CHECK_OK(busy_frame(gas, frame, NULL));
-        }
-        const size_t calls = heap.calls;
-        heap.calls = heap.refuse;
-        check_same(&straight, finish(gas, 2, 2));
-        CHECK(heap.live == 0);
-        heap.calls = calls;
-    }
-    io_bytes_free(&straight.bytes);
-}
-
-TEST(starved, "property/gas/each-allocation-may-fail") {
-    for (int scheme = FX_GAS_MACCORMACK; scheme <= FX_GAS_REFLECTION; scheme++)
-        starve((fx_gas_advection)scheme);
 }
 
 static fx_status make_and_reload_a_field(const kit_mesh *mesh, const fx_host *host) {
@@ -235,6 +177,7 @@ TEST(bad_settings, "property/gas/bad-input-is-named-and-changes-nothing") {
     fx_emitter emitter = fx_emitter_defaults();
     const fx_scene scene = kit_scene(&emitter, NULL, NULL);
     CHECK_FAILS(fx_gas_step(gas, &scene, -1, NULL, &test_error), "dt is -1");
+    CHECK_FAILS(fx_gas_step(gas, &scene, 1e-42f, NULL, &test_error), "dt is 1"); /* 1 / dt is infinite */
     emitter.region.motion.velocity.y = INFINITY;
     CHECK_FAILS(fx_gas_step(gas, &scene, 1, NULL, &test_error), "emitters[0]: velocity is (0, inf, 0)");
     CHECK(fx_gas_field(gas, "colour") == NULL);
@@ -249,55 +192,6 @@ TEST(bad_fields, "property/gas/a-nan-in-any-field-is-named") {
         fx_gas *gas = kit_gas(&desc);
         kit_set(fx_gas_field(gas, names[n]), 0, 1, 1, 1, NAN);
         CHECK_FAILS(busy_frame(gas, 0, NULL), names[n]);
-        fx_gas_destroy(gas);
-    }
-}
-
-/* Any setting may be absurd. A step may then fail or be capped, but it ends, and leaves no NaN behind. */
-TEST(wild, "property/gas/wild-settings-are-survived") {
-    const float values[] = {0, 1e-9f, 0.3f, 40, 1e5f, 1e11f, -2, -1e11f};
-    for (uint32_t seed = 0; seed < 150; seed++) {
-        fx_gas_desc desc = busy_gas((fx_host){0});
-        desc.domain.cells = (fx_cells){{-6, -3, -4}, {7, 6, (int)(seed % 8) - 3}};
-        desc.domain.walls = seed % 64;
-        desc.advection = (fx_gas_advection)(seed % 5);
-        fx_emitter emitter = fx_emitter_defaults();
-        fx_collider ball = fx_collider_defaults();
-        emitter.fuel_rate = 0.01f;
-        float dt = 0.05f, *settings[] = {&desc.buoyancy,
-                                         &desc.weight,
-                                         &desc.confinement,
-                                         &desc.turbulence,
-                                         &desc.turbulence_size,
-                                         &desc.wind.x,
-                                         &desc.cfl,
-                                         &desc.margin,
-                                         &desc.viscosity,
-                                         &desc.tolerance,
-                                         &emitter.rate,
-                                         &emitter.heating,
-                                         &emitter.expansion,
-                                         &emitter.softness,
-                                         &emitter.region.motion.velocity.z,
-                                         &ball.region.shape.half_size.x,
-                                         &ball.region.motion.velocity.x,
-                                         &ball.region.motion.angular_velocity.z,
-                                         &ball.friction,
-                                         &emitter.fuel_rate,
-                                         &desc.burn_rate,
-                                         &desc.heat_release,
-                                         &desc.burn_expansion,
-                                         &desc.radiation,
-                                         &dt};
-        for (uint64_t n = 0; n < 3; n++)
-            *settings[(int)(25 * fx_random(seed, n))] = values[(int)(8 * fx_random(seed, n + 9))];
-        ball.region.motion.pose.position.x = 0.3f;
-        const fx_scene scene = kit_scene(&emitter, &ball, NULL);
-        fx_gas *gas;
-        if (fx_gas_create(&desc, &gas, NULL) != FX_OK) continue;
-        for (int frame = 0; frame < 3; frame++) fx_gas_step(gas, &scene, dt, NULL, NULL);
-        CHECK(isfinite(kit_energy(fx_gas_field(gas, "velocity"))) &&
-              isfinite(kit_energy(fx_gas_field(gas, "density"))));
         fx_gas_destroy(gas);
     }
 }

@@ -1,4 +1,4 @@
-/* What must hold of any run of liquid or mud: the same bits however it is run, and a whole solver after any fault. */
+/* What must hold of any run of liquid or mud, beyond the properties of fluid_faults.c. */
 #include "../effect/liquid.h"
 
 static fx_mud *small_pit(fx_host host, fx_flip_transfer transfer, fx_status *status) {
@@ -51,7 +51,7 @@ static void check_same_tape(const kit_tape *expected, kit_tape found) {
     io_bytes_free(&found.bytes);
 }
 
-TEST(same_liquid_bits, "property/liquid/same-bits-at-any-threads-and-after-a-load") {
+TEST(same_liquid_bits, "property/mud/sleeping-and-waking-keep-the-same-bits") {
     for (int n = FX_TRANSFER_FLIP; n <= FX_TRANSFER_APIC; n++) {
         const fx_flip_transfer transfer = (fx_flip_transfer)n;
         fx_status status;
@@ -67,27 +67,6 @@ TEST(same_liquid_bits, "property/liquid/same-bits-at-any-threads-and-after-a-loa
         io_bytes_free(&half.bytes);
         io_bytes_free(&straight.bytes);
     }
-}
-
-TEST(starved_liquid, "property/liquid/each-allocation-may-fail") {
-    fx_status status;
-    kit_tape straight = run_out(small_pit((fx_host){0}, FX_TRANSFER_FLIP, &status), 0, 3);
-    for (size_t refuse = 1;; refuse++) {
-        kit_heap heap = {0, refuse, 0, 0};
-        fx_mud *mud = small_pit(kit_host(&heap), FX_TRANSFER_FLIP, &status);
-        for (int frame = 0; frame < 3 && status == FX_OK; frame++) {
-            const fx_status first = busy_mud_frame(mud, frame);
-            CHECK(first == FX_OK || (first == FX_OUT_OF_MEMORY && busy_mud_frame(mud, frame) == FX_OK));
-        }
-        const bool refused = heap.calls >= refuse;
-        heap.refuse = 0;
-        CHECK(status == FX_OK || status == FX_OUT_OF_MEMORY);
-        if (status == FX_OK) check_same_tape(&straight, run_out(mud, 0, 0));
-        if (status != FX_OK) fx_mud_destroy(mud);
-        CHECK(heap.live == 0);
-        if (!refused) break;
-    }
-    io_bytes_free(&straight.bytes);
 }
 
 static bool stop_half_way(void *user, float fraction) {
@@ -172,6 +151,33 @@ TEST(bad_liquid, "property/liquid/bad-values-are-named-and-a-short-solve-says-so
     CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
     CHECK_FAILS(fx_flip_fill(flip, &sea, NULL, &test_error), "the number of cells to fill");
     fx_flip_destroy(flip);
+}
+
+TEST(fast_liquid, "property/liquid/no-particle-is-given-a-speed-that-would-not-load") {
+    fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), 0.25f);
+    fx_region rushing = block_to(0.5f, 0.5f);
+    desc.max_substeps = 1;
+    fx_flip *flip = liquid_in(&desc, rushing, NULL), *loaded;
+    const size_t count = count_of(flip);
+    rushing.motion.angular_velocity.y = 1e11f;
+    CHECK_FAILS(fx_flip_fill(flip, &rushing, NULL, &test_error), "the region's speed");
+    CHECK(count_of(flip) == count);
+    fx_flip_destroy(flip);
+
+    fx_emitter tap = fx_emitter_defaults();
+    tap.rate = 2000;
+    tap.velocity.x = 1e7f;
+    const fx_scene scene = kit_scene(&tap, NULL, NULL);
+    kit_tape tape = {0};
+    const fx_stream stream = kit_stream(&tape);
+    desc.domain = fx_domain_unbounded(0.25f);
+    CHECK_OK(fx_flip_create(&desc, &flip, &test_error));
+    CHECK(flow_for(flip, &scene, 1, 0.01f).born > 0 && count_of(flip) > 0);
+    CHECK_OK(fx_flip_save(flip, &stream, &test_error));
+    CHECK_OK(fx_flip_load(&stream, NULL, &loaded, &test_error));
+    io_bytes_free(&tape.bytes);
+    fx_flip_destroy(flip);
+    fx_flip_destroy(loaded);
 }
 
 TEST(far_liquid, "property/liquid/storage-follows-the-liquid-and-the-origin-changes-nothing") {

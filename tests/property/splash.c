@@ -1,4 +1,4 @@
-/* What must hold of any splash: the same bits however it is run, and a whole solver after any fault. */
+/* What must hold of any splash, beyond the properties of fluid_faults.c. */
 #include "../effect/liquid.h"
 
 /* A slab that spins, so that its ends are fast. */
@@ -57,51 +57,6 @@ static fx_splash *splash_on(fx_host host) {
 static void check_same_tape(const kit_tape *expected, kit_tape found) {
     CHECK(kit_same_bytes(expected, &found));
     io_bytes_free(&found.bytes);
-}
-
-TEST(same_splash_bits, "property/splash/same-bits-at-any-threads-and-after-a-load") {
-    fx_points *base = spinning_base();
-    kit_tape straight = run_out(splash_on((fx_host){.threads = {.count = 1}}), base, 0, 16);
-    kit_tape half = run_out(splash_on((fx_host){.threads = kit_backward_threads()}), base, 0, 8);
-    const fx_stream stream = kit_stream(&half);
-    fx_splash *resumed;
-    CHECK_OK(fx_splash_load(&stream, NULL, &resumed, &test_error));
-    check_same_tape(&straight, run_out(resumed, base, 8, 16));
-    for (size_t byte = 0; byte < half.bytes.size; byte += half.bytes.size / 50) {
-        half.bytes.data[byte] ^= 16;
-        half.at = 0;
-        CHECK(fx_splash_load(&stream, NULL, &resumed, &test_error) != FX_OK && !resumed);
-        half.bytes.data[byte] ^= 16;
-    }
-    io_bytes_free(&half.bytes);
-    io_bytes_free(&straight.bytes);
-    fx_points_destroy(base);
-}
-
-TEST(starved_splash, "property/splash/each-allocation-may-fail") {
-    fx_points *base = spinning_base(), *matched;
-    kit_tape straight = run_out(splash_on((fx_host){0}), base, 0, 2);
-    for (size_t refuse = 1, calls = 1; calls >= refuse - 1; refuse++) {
-        kit_heap heap = {0, refuse, 0, 0};
-        const fx_splash_desc desc = small_splash(kit_host(&heap));
-        fx_splash *splash;
-        const fx_status copied = fx_splash_match_base(base, 1, &desc.liquid.host, &matched, &test_error),
-                        made = fx_splash_create(&desc, &splash, &test_error);
-        CHECK(copied == FX_OK || (copied == FX_OUT_OF_MEMORY && !matched));
-        CHECK(made == FX_OK || (made == FX_OUT_OF_MEMORY && !splash));
-        for (int frame = 0; frame < 2 && splash; frame++) {
-            const fx_status first = splash_frame(splash, base, frame);
-            CHECK(first == FX_OK ||
-                  (first == FX_OUT_OF_MEMORY && splash_frame(splash, base, frame) == FX_OK));
-        }
-        calls = heap.calls;
-        heap.refuse = 0;
-        if (splash) check_same_tape(&straight, run_out(splash, base, 0, 0));
-        fx_points_destroy(matched);
-        CHECK(heap.live == 0);
-    }
-    io_bytes_free(&straight.bytes);
-    fx_points_destroy(base);
 }
 
 TEST(bad_splash, "property/splash/bad-values-are-named-and-change-nothing") {

@@ -1,4 +1,4 @@
-/* What every solver promises, for the level set, water, foam and the sea. */
+/* What must hold of the level set, water, foam and the sea, beyond the properties of fluid_faults.c. */
 #include "../effect/water.h"
 
 enum { LEVEL_SET, WATER, SEA, KINDS };
@@ -92,7 +92,7 @@ static fx_status load_rig(int kind, kit_tape tape, const fx_host *host, rig *it)
     return fx_foam_load(&stream, host, &it->foam, &test_error);
 }
 
-TEST(same_water, "property/water/same-bits-at-any-threads-and-after-a-load") {
+TEST(same_water, "property/water/spray-and-foam-from-a-dive-keep-the-same-bits") {
     for (int kind = 0; kind < KINDS; kind++) {
         rig straight, broken;
         size_t handed = 0;
@@ -112,24 +112,6 @@ TEST(same_water, "property/water/same-bits-at-any-threads-and-after-a-load") {
         for (kit_tape cut = half; (cut.bytes.size = cut.bytes.size * 2 / 3) > 0; free_rig(&broken))
             CHECK(load_rig(kind, cut, NULL, &broken) == FX_DAMAGED);
         for (int n = 0; n < 3; n++) io_bytes_free(n < 2 ? &ends[n].bytes : &half.bytes);
-    }
-}
-
-/* After a failure it can go on. */
-TEST(starved_water, "property/water/each-allocation-may-fail") {
-    for (int kind = 0; kind < KINDS; kind++) {
-        for (size_t refuse = 1, calls = 1; refuse <= calls; refuse += refuse < 80 ? 1 : 7) {
-            kit_heap heap = {0, refuse, 0, 0};
-            fx_host host = kit_host(&heap);
-            rig it;
-            host.threads.count = 1;
-            fx_status status = make_rig(kind, host, &it);
-            if (status == FX_OK && (status = run_rig(&it, 0, 2, NULL)) != FX_OK)
-                CHECK_OK(run_rig(&it, 2, 3, NULL));
-            free_rig(&it);
-            calls = status == FX_OK ? 0 : SIZE_MAX;
-            CHECK(heap.live == 0 && status == (heap.calls >= refuse ? FX_OUT_OF_MEMORY : FX_OK));
-        }
     }
 }
 
@@ -199,6 +181,22 @@ TEST(bad_water, "property/water/bad-values-are-named") {
     const fx_region ocean = region_of(fx_shape_ground(), fx_v3(0, 0, 0));
     CHECK_FAILS(fx_levelset_fill(fx_water_liquid(water), &ocean, &test_error), "cells to fill");
     fx_water_destroy(water);
+}
+
+TEST(long_sea, "property/sea/a-long-step-with-few-substeps-can-be-cancelled") {
+    fx_sea_desc desc = fx_sea_defaults();
+    float limit = 1e-4f;
+    desc.waves.domain = fx_domain_box(fx_v3(-1, 0, -1), fx_v3(1, 0, 1), 0.1f);
+    desc.waves.host.progress = (fx_progress){give_up, &limit};
+    desc.water.liquid.max_substeps = 1;
+    desc.region = fx_bounds_of(fx_v3(-0.4f, -0.4f, -0.4f), fx_v3(0.4f, 0.4f, 0.4f));
+    desc.rim = 0.2f;
+    fx_sea *sea;
+    fx_water_report report;
+    CHECK_OK(fx_sea_create(&desc, &sea, &test_error));
+    CHECK(fx_sea_step(sea, NULL, 20, &report, &test_error) == FX_CANCELLED && report.liquid.advanced < 0.1f);
+    CHECK_FAILS(fx_sea_step(sea, NULL, 1e11f, NULL, &test_error), "substeps that dt needs");
+    fx_sea_destroy(sea);
 }
 
 TEST(tidal_sea, "property/water/a-sea-loads-after-its-depth-has-changed") {

@@ -166,3 +166,28 @@ TEST(cycles, "unit/pressure/v-cycles-alone-converge") {
     fx_pressure_destroy(pressure);
     fx_grid_destroy(projection.velocity);
 }
+
+/* Flow along a long pipe meets its closed end, so the pressure is far larger than its change across a cell. */
+TEST(rounding, "unit/pressure/rounding-does-not-hide-divergence") {
+    fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(10, 0.04f, 0.04f), 0.01f);
+    domain.walls = FX_WALL_ALL & ~FX_WALL_X_HI;
+    for (int reachable = 0; reachable < 2; reachable++) {
+        fx_projection projection = fx_projection_defaults();
+        fx_pressure_report report;
+        fx_pressure *pressure;
+        projection.velocity = random_velocity(domain, FX_STORAGE_SPARSE);
+        projection.tolerance = reachable ? 0.01f : 1e-7f;
+        projection.max_iterations = 200;
+        EACH_CELL(domain.cells)
+            kit_set(projection.velocity, 0, i, j, k, 3 + fx_grid_get(projection.velocity, 0, i, j, k));
+        CHECK_OK(fx_pressure_create(NULL, &pressure, &test_error));
+        CHECK_OK(fx_pressure_prepare(pressure, &projection, &test_error));
+        CHECK_OK(fx_pressure_project(pressure, &projection, &report, &test_error));
+        const float left = worst_divergence(&projection, domain.cells);
+        test_note("%.2g is left, and %.2g reported, in %d iterations", left, report.residual,
+                  report.iterations);
+        CHECK(report.converged == reachable && (left <= projection.tolerance) == reachable);
+        fx_pressure_destroy(pressure);
+        fx_grid_destroy(projection.velocity);
+    }
+}
