@@ -814,7 +814,7 @@ struct fx_pressure {
     fxi_buffer pockets; /* fxi_pocket; pocket 0 is all that has a way out */
     size_t pocket_count;
     float top_speed; /* m/s: the largest component that the last projection left */
-    float rounding;  /* 1/s: about the most divergence that rounding can have added to its residual */
+    float rounding;  /* 1/s: about the most divergence that rounding has added to its residual */
 };
 
 /* One loop over a level's tiles. */
@@ -2145,22 +2145,25 @@ static void fxi_apply_solution(fx_pressure *pressure) {
         2 * epsilon * (fxi_pass_total(pressure).most + 2 * pressure->top_speed) / pressure->domain.cell_size;
 }
 
+/* Whether a residual meets the tolerance, but might not with rounding, whose estimate may be short by half. */
+static bool fxi_is_in_doubt(const fx_pressure *pressure, float residual) {
+    const float tolerance = pressure->projection->tolerance;
+    return residual <= tolerance && fx_maxf(residual, pressure->rounding) + pressure->rounding > tolerance;
+}
+
 /* The running residual knows nothing of how the solution is rounded. That grows with the domain's width in cells, until
    it leaves more divergence than the tolerance allows. So where it might, the velocity itself is measured, and what it
    lacks is solved for again: this second solution is small, and so is its rounding. */
 static fx_status fxi_refine_solve(fx_pressure *pressure, const fx_projection *projection,
                                   fx_pressure_report *report, fx_error *error) {
-    const float tolerance = projection->tolerance;
     fx_projection correction = *projection;
     fx_status status = FX_OK;
     correction.impulse = NULL; /* which is as near as floats can hold it */
     pressure->projection = &correction;
-    for (int round = 0; status == FX_OK && report->residual <= tolerance &&
-                        report->residual + pressure->rounding > tolerance;
-         round++) {
+    for (int round = 0; status == FX_OK && fxi_is_in_doubt(pressure, report->residual); round++) {
         fxi_cut_share(pressure->cut, projection->velocity);
         status = fxi_measure_divergence(pressure, report, error);
-        if (status != FX_OK || report->residual <= tolerance || round > 0) break;
+        if (status != FX_OK || report->residual <= projection->tolerance || round > 0) break;
         status = fxi_conjugate_gradients(pressure, report, error);
         fxi_apply_solution(pressure);
     }

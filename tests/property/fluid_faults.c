@@ -293,8 +293,9 @@ static kit_tape play(trial *t, int frames, int reload) {
     return tape;
 }
 
-static void require_same(const trial *t, const kit_tape *expected, kit_tape found) {
-    REQUIRE(t->strayed || kit_same_bytes(expected, &found));
+/* The energy is of results, some of which are not saved. */
+static void require_same(const trial *t, const trial *whole, const kit_tape *expected, kit_tape found) {
+    REQUIRE(t->strayed || (kit_same_bytes(expected, &found) && t->energy == whole->energy));
     io_bytes_free(&found.bytes);
 }
 
@@ -335,18 +336,17 @@ static void check_broken_streams(const fluid_subject *subject, kit_tape tape) {
 void fluid_check_same_bits(const fluid_subject *subject) {
     const int frames = test_is_long() ? 12 : 4;
     for (int variant = 0; variant < variants_of(subject); variant++) {
-        trial t = trial_of(subject, variant, FINE);
+        trial whole = trial_of(subject, variant, FINE), t = whole;
         NAME_TRIAL("variant %d", variant);
-        kit_tape straight = play(&t, frames, -1);
-        REQUIRE(t.energy > 0);
-        t = trial_of(subject, variant, FINE);
+        kit_tape straight = play(&whole, frames, -1);
+        REQUIRE(whole.energy > 0);
         t.run.host.threads = kit_backward_threads();
         NAME_TRIAL("variant %d, with the backward job system", variant);
-        require_same(&t, &straight, play(&t, frames, -1));
+        require_same(&t, &whole, &straight, play(&t, frames, -1));
         t = trial_of(subject, variant, FINE);
         t.run.host.threads.count = 2;
         NAME_TRIAL("variant %d, at two threads and after a load", variant);
-        require_same(&t, &straight, play(&t, frames, frames / 2));
+        require_same(&t, &whole, &straight, play(&t, frames, frames / 2));
         NAME_TRIAL("a broken stream");
         if (subject->load && variant == 0) check_broken_streams(subject, straight);
         io_bytes_free(&straight.bytes);
@@ -375,7 +375,7 @@ void fluid_check_allocations(const fluid_subject *subject) {
             t.heap.refuse = call;
             trial quitter = t;
             NAME_TRIAL("variant %d, allocation %zu of %zu", variant, call, whole.heap.calls);
-            require_same(&t, &straight, play(&t, 2, 1));
+            require_same(&t, &whole, &straight, play(&t, 2, 1));
             REQUIRE(t.failures == 1);
             if (call <= first.heap.calls) give_up(&quitter);
         }
@@ -393,7 +393,7 @@ void fluid_check_cancels(const fluid_subject *subject) {
             trial t = trial_of(subject, variant, COARSE);
             t.cancel_at = call;
             NAME_TRIAL("variant %d, progress call %zu of %zu", variant, call, whole.reports);
-            require_same(&t, &straight, play(&t, 2, -1));
+            require_same(&t, &whole, &straight, play(&t, 2, -1));
             REQUIRE(t.failures == 1 && t.reports >= call);
         }
         io_bytes_free(&straight.bytes);

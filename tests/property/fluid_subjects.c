@@ -293,6 +293,35 @@ static double energy_wavelet(fluid_run *run) {
 SUBJECT(wavelet, "wavelet", DESC(wavelet, wavelet), STATE(wavelet), .prepare = prepare_wavelet,
         .step = step_wavelet, .takes = TAKES_SAMPLES, .thinning = 5, .cancels = true)
 
+ADAPT_STATE(sweetener, &run->host)
+
+/* The variants are its methods. */
+static void prepare_sweetener(fluid_inputs *in, int variant) {
+    in->desc.sweetener = fx_sweeten_defaults();
+    in->desc.sweetener.method = (fx_sweeten_method)variant;
+    in->desc.sweetener.cell_size = in->domain.cell_size / 2;
+    in->desc.sweetener.steps = 2;
+}
+
+static void lend_sweetener(fluid_run *run) {
+    run->in.desc.sweetener.noise = true;
+}
+
+static fx_status step_sweetener(fluid_run *run, const fx_scene *scene, float dt) {
+    const fx_grid *field = run->field;
+    (void)scene, (void)dt;
+    return fx_sweetener_frame(run->object, run->frame, &field, 1, run->velocity, NULL, &test_error);
+}
+
+static double energy_sweetener(fluid_run *run) {
+    const fx_grid *result = fx_sweetener_field(run->object, 0);
+    return result ? kit_energy(result) : 0;
+}
+
+SUBJECT(sweetener, "sweetener", DESC(sweetener, sweetener), STATE(sweetener), .prepare = prepare_sweetener,
+        .lend = lend_sweetener, .step = step_sweetener, .takes = TAKES_SAMPLES, .variants = 3, .thinning = 7,
+        .cancels = true)
+
 /* ---- Pressure and viscosity ---- */
 
 ADAPT_LIFE(pressure, &run->host)
