@@ -319,10 +319,12 @@ static size_t write_some(void *user, const void *bytes, size_t size) {
 
 static void check_broken_streams(const fluid_subject *subject, kit_tape tape) {
     trial t = trial_of(subject, 0, COARSE);
-    REQUIRE(begin(&t) == FX_OK && load(&t, tape) == FX_OK);
-    for (size_t size = tape.bytes.size; size > 0; size /= 4) {
-        size_t room = size - 1;
-        REQUIRE(subject->save(&t.run, &(fx_stream){write_some, NULL, &room}) == FX_STREAM_FAILED);
+    size_t room = SIZE_MAX;
+    const fx_stream disk = {write_some, NULL, &room};
+    REQUIRE(begin(&t) == FX_OK && load(&t, tape) == FX_OK && subject->save(&t.run, &disk) == FX_OK);
+    for (size_t size = SIZE_MAX - room; size > 0; size /= 4) {
+        room = size - 1;
+        REQUIRE(subject->save(&t.run, &disk) == FX_STREAM_FAILED);
     }
     for (kit_tape cut = tape; cut.bytes.size-- > 0; cut.bytes.size /= 4) {
         REQUIRE(load(&t, cut) == FX_DAMAGED);

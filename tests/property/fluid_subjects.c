@@ -319,7 +319,7 @@ static double energy_sweetener(fluid_run *run) {
 }
 
 SUBJECT(sweetener, "sweetener", DESC(sweetener, sweetener), STATE(sweetener), .prepare = prepare_sweetener,
-        .lend = lend_sweetener, .step = step_sweetener, .takes = TAKES_SAMPLES, .variants = 3, .thinning = 7,
+        .lend = lend_sweetener, .step = step_sweetener, .takes = TAKES_SAMPLES, .variants = 3, .thinning = 20,
         .cancels = true)
 
 /* ---- Pressure and viscosity ---- */
