@@ -176,7 +176,7 @@ uint64_t *element_keys(const element *element, const world *world, const uint64_
 /* The conventions of every USD file that a shot writes. */
 io_usd_settings element_usd_settings(const world *world, size_t frame_count);
 
-/* ==== In element_share.c ================================================================================ */
+/* ==== In element_share.c ============================================================================== */
 
 /* Each sets a cache's FIGURE_EXTENT from what it has in local space. */
 void element_measure(const world *world, const fx_points *points, double *figures);

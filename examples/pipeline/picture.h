@@ -25,7 +25,7 @@ typedef struct picture_request {
 fx_status picture_of_geometry(picture_request *asked, fx_error *error);
 fx_status picture_of_volume(picture_request *asked, fx_error *error);
 
-/* ==== Framing, in picture.c ============================================================================= */
+/* ==== Framing, in picture.c =========================================================================== */
 
 bool picture_is_empty(fx_bounds box);
 fx_affine picture_upright(const picture_request *asked, int up_axis);
@@ -34,7 +34,7 @@ fx_affine picture_stand(fx_bounds *box);
 /* A three-quarter view from the front (+z), or from the side (+x) for a thing that is thin that way. */
 void picture_frame(picture_request *asked, fx_bounds box);
 
-/* ==== A volume's grids, in picture_grids.c ============================================================== */
+/* ==== A volume's grids, in picture_grids.c ============================================================ */
 
 /* A density grid, with the sums over its cells of the density and of its square. */
 typedef struct picture_smoke {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* ==== The smoke ========================================================================================= */
+/* ==== The smoke ======================================================================================= */
 
 bool picture_is_level_set(const io_vdb_grid *grid) {
     return strcmp(grid->grid_class, "level set") == 0;

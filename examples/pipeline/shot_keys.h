@@ -60,7 +60,7 @@ const char *shot_default(const shot_key *key, int preset);
 /* Fills the keys whose defaults are fx_tread.h's. */
 void shot_dust_defaults(int preset, shot_dust *dust);
 
-/* ==== For shot.c ======================================================================================== */
+/* ==== For shot.c ====================================================================================== */
 
 /* In shot_values.c. A message says what is wrong with a value, and the caller adds where. */
 bool shot_has_key(section_kind kind, const shot_key *key);

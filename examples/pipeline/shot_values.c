@@ -126,7 +126,7 @@ fx_status shot_parse_value(section *section, const shot_key *key, const char *te
     }
 }
 
-/* ==== Hashes ============================================================================================ */
+/* ==== Hashes ========================================================================================== */
 
 static uint64_t hash_list(uint64_t hash, const curve *list) {
     for (size_t i = 0; i < list->count; i++) hash = hash_vector(hash, list->values[i]);

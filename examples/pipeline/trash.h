@@ -44,7 +44,7 @@ fx_status trash_save(const element *element, const fx_stream *stream, fx_error *
 void trash_stop(element *element);
 fx_status trash_add_piece(simulated_trash *self, size_t index, fx_error *error);
 
-/* ==== In trash_rows.c =================================================================================== */
+/* ==== In trash_rows.c ================================================================================= */
 
 /* The world's columns, until it next changes. */
 typedef struct body_view {

@@ -3,7 +3,7 @@
 
 #define OUT_OF_SIGHT 30.0f /* m past the deck's length, at which a piece is dropped */
 
-/* ==== What has gone ===================================================================================== */
+/* ==== What has gone =================================================================================== */
 
 static bool is_killed(const simulated_trash *self, fx_vec3 position) {
     const fx_scene *scene = &self->scene.scene;

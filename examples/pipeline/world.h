@@ -85,7 +85,7 @@ void world_warn(world *world, const char *text);
 /* Prints the files' warnings, its own and its guesses, once the shot is known to be sound. */
 void world_announce(world *world);
 
-/* ==== The steps of world_load, which is in world_load.c ================================================= */
+/* ==== The steps of world_load, which is in world_load.c =============================================== */
 
 #define CLUSTERED_SPACING 1024 /* m */
 
