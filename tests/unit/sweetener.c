@@ -133,8 +133,8 @@ TEST(sweetener_allocations, "unit/sweetener/a-frame-that-runs-out-of-memory-can-
         desc.host = kit_host(&whole);
         desc.host.threads.count = 1;
         fx_sweetener *unbroken = sweeten_twice(desc, from);
-        const size_t stride = test_is_long() ? 1 : whole.calls / 4;
-        for (size_t refuse = 1; refuse <= whole.calls; refuse += stride) {
+        const size_t calls = whole.calls, stride = test_is_long() ? 1 : calls / 4;
+        for (size_t refuse = 1; refuse <= calls; refuse += stride) {
             kit_heap heap = {.refuse = refuse};
             desc.host.allocator = kit_host(&heap).allocator;
             fx_sweetener *broken = sweeten_twice(desc, from);
