@@ -109,14 +109,14 @@ static void make_points(fluid_run *run, size_t count) {
 typedef struct trial {
     const fluid_subject *subject;
     fluid_run run;
-    float cell_size; /* m, before any poison */
-    bool empty;      /* nothing is filled, written or met */
     kit_heap heap;
     size_t room;               /* bytes that it may hold at once; 0 is any */
     size_t reports, cancel_at; /* of progress, from 1 */
     size_t failures;           /* that it has gone on from */
-    bool strayed;              /* one fell within a step, so the rest was divided up differently */
     double energy;
+    float cell_size; /* m, before any poison */
+    bool empty;      /* nothing is filled, written or met */
+    bool strayed;    /* one fell within a step, so the rest was divided up differently */
 } trial;
 
 /* For the messages of failures and hangs. */

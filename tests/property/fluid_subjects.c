@@ -7,6 +7,8 @@
         if (tried != FX_OK) return tried;                                                                    \
     } while (0)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names of types and members */
+
 /* ---- Adapters, for functions that differ only in their types ---- */
 
 #define ADAPT_LIFE(name, first_argument)                                                                     \
@@ -103,6 +105,8 @@
     TEST(symbol##_settings, "property/" name "/configure-acts-as-create-does") {                             \
         fluid_check_configure(&symbol);                                                                      \
     }
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static double points_energy(const fx_points *points) {
     double sum = 0;
