@@ -2532,7 +2532,7 @@ static fx_status fxi_archive_selma(fxi_archive *archive, fx_selma **selma) {
     FXI_TRY(status);
     FXI_TRY(fxi_archive_cells(archive, (*selma)->young.map));
     fxi_archive_section(archive, "FADE");
-    FXI_ARCHIVE_32(archive, (*selma)->old_share);
+    fxi_archive_amount(archive, &(*selma)->old_share, 1);
     if ((*selma)->old_share == 0) return FX_OK;
     FXI_TRY(fxi_archive_cells(archive, (*selma)->old.field));
     return fxi_archive_cells(archive, (*selma)->old.map);

@@ -4297,7 +4297,7 @@ static fx_status fxi_archive_gas_state(fxi_archive *archive, fx_gas *gas) {
     for (int f = 0; f < fxi_gas_field_count(gas); f++) FXI_TRY(fxi_archive_cells(archive, gas->now[f]));
     FXI_TRY(fxi_archive_cells(archive, gas->grids[FXI_EXPANDED]));
     fxi_archive_section(archive, "RATE");
-    FXI_ARCHIVE_32(archive, gas->memory.dt);
+    fxi_archive_amount(archive, &gas->memory.dt, FXI_HUGE);
     for (int f = 0; f < fxi_gas_field_count(gas) && gas->memory.dt > 0; f++)
         FXI_TRY(fxi_archive_cells(archive, gas->memory.rates[f]));
     return fxi_archive_markers(archive, &gas->memory.markers);
@@ -7463,7 +7463,7 @@ static fx_status fxi_archive_expect_waves(fxi_archive *archive, fx_cells cells) 
 
 static fx_status fxi_archive_waves_state(fxi_archive *archive, fx_waves *waves) {
     fxi_archive_section(archive, "SEAS");
-    FXI_ARCHIVE_32(archive, waves->last_dt);
+    fxi_archive_amount(archive, &waves->last_dt, FXI_HUGE);
     for (int field = FXI_WAVE_HEIGHT; field <= FXI_WAVE_MASK; field++) {
         for (size_t row = 0; row < waves->rows; row++)
             fxi_archive_numbers(archive, fxi_wave_row(waves, field, row), waves->width * sizeof(float),
@@ -8698,12 +8698,12 @@ static void fxi_archive_levelset_desc(fxi_archive *archive, fx_levelset_desc *de
 static fx_status fxi_archive_level_state(fxi_archive *archive, fxi_level_state *state) {
     fxi_archive_section(archive, "TIME");
     FXI_ARCHIVE_SMALL(archive, bool, state->filled, 1);
-    FXI_ARCHIVE_32(archive, state->dt);
-    FXI_ARCHIVE_32(archive, state->rate_dt);
+    fxi_archive_amount(archive, &state->dt, FXI_HUGE);
+    fxi_archive_amount(archive, &state->rate_dt, FXI_HUGE);
     FXI_ARCHIVE_64(archive, state->volume);
     FXI_ARCHIVE_64(archive, state->eroded);
-    const double sum = (double)(state->dt + state->rate_dt) + state->volume + state->eroded;
-    if (!fxi_finite_double(&sum)) fxi_archive_damaged(archive, "a time or a volume is not finite");
+    const double sum = state->volume + state->eroded;
+    if (!fxi_finite_double(&sum)) fxi_archive_damaged(archive, "a volume is not finite");
     for (int field = 0; field < FXI_LEVEL_FIELDS; field++)
         FXI_TRY(fxi_archive_cells(archive, state->fields[field]));
     return FX_OK;

@@ -2142,6 +2142,13 @@ FXI_PRIVATE void fxi_archive_clock(fxi_archive *archive, double *clock) {
         fxi_archive_damaged(archive, "a time is out of range");
 }
 
+/* A float from 0 to `most`, such as the length of the last substep. */
+FXI_PRIVATE void fxi_archive_amount(fxi_archive *archive, float *amount, float most) {
+    FXI_ARCHIVE_32(archive, *amount);
+    if (fxi_need_range("", amount, 0, most, NULL) != FX_OK)
+        fxi_archive_damaged(archive, "a value is out of range");
+}
+
 FXI_PRIVATE void fxi_archive_name(fxi_archive *archive, char *name) {
     size_t length = fxi_archive_count(archive, archive->loading ? 0 : strlen(name), FX_NAME_SIZE - 1);
     fxi_archive_numbers(archive, name, length, 1);

@@ -6296,8 +6296,7 @@ static fx_status fxi_rb_archive_desc(fxi_archive *archive, fx_rbd **rbd) {
     if (archive->loading) FXI_TRY(fx_rbd_create(&desc, rbd, archive->error));
     FXI_ARCHIVE_64(archive, (*rbd)->next_id);
     fxi_archive_clock(archive, &(*rbd)->age);
-    FXI_ARCHIVE_32(archive, (*rbd)->last_substep);
-    if (!fxi_finite(&(*rbd)->last_substep)) fxi_archive_damaged(archive, "a time is not finite");
+    fxi_archive_amount(archive, &(*rbd)->last_substep, FXI_HUGE);
     return archive->status;
 }
 
