@@ -416,6 +416,22 @@ TEST(stops, "effect/camera-lod/stops") {
     fx_sources_destroy(sources);
 }
 
+TEST(keeps_running, "effect/camera-lod/keeps-running") {
+    fx_sources *sources = kit_sources(queue, 4, VIEWS);
+    fx_clusters_desc layout = filmed(sources, 30, VIEWS);
+    fx_cluster seen[2];
+    for (int keeps = 0; keeps < 2; keeps++) {
+        layout.overrides = &(fx_cluster_override){.name = "c0r-3", .keeps_running = keeps};
+        layout.override_count = 1;
+        fx_clusters *clusters = kit_clusters(&layout);
+        seen[keeps] = *fx_clusters_at(clusters, 2);
+        fx_clusters_destroy(clusters);
+    }
+    CHECK(seen[0].stopped && seen[0].end == 30 && !seen[1].stopped && seen[1].end == VIEWS);
+    CHECK(seen[0].start == seen[1].start && seen[0].cell_size == seen[1].cell_size);
+    fx_sources_destroy(sources);
+}
+
 TEST(overrides, "effect/camera-lod/overrides") {
     fx_sources *sources = kit_sources(queue, 4, VIEWS);
     fx_clusters_desc layout = filmed(sources, 30, VIEWS);

@@ -154,7 +154,7 @@ static fx_mesh *drifting_slab(float start, float step, float speed) {
 }
 
 TEST(calm_slab, "effect/temporal-coherence/a-calm-slab-stays-level-and-keeps-its-volume") {
-    const float step = 0.3f * SPACING;
+    const float step = 0.3f * fitted_desc().cell_size;
     double volumes[4];
     for (int frame = 0; frame < 4; frame++) {
         fx_mesh *mesh = drifting_slab(step * (float)frame, step, step / FRAME);

@@ -25,10 +25,14 @@ static double energy_of_cube(const fx_body *cube) {
     return speed * speed / 2 + spin * spin / 12 + RBD_GRAVITY * (double)cube->pose.position.y;
 }
 
-TEST(tower, "effect/stack/tower") {
-    fx_rbd *rbd = rbd_world(rbd_wakeful(RBD_GRAVITY));
+/* Contacts give under load, so the top first sinks, by an amount that goes with the square of the substep. */
+static void stand_tower(int substeps, double most_sag) {
+    fx_rbd_desc desc = rbd_wakeful(RBD_GRAVITY);
+    desc.substeps = substeps;
+    fx_rbd *rbd = rbd_world(desc);
     for (int i = 0; i < 10; i++) rbd_add(rbd, rbd_body(rbd_cube(1), 0, (float)i + 0.5f, 0));
-    double drift = 0, most = 0;
+    fx_vec3 settled = {0, 9.5f, 0};
+    double drift = 0, sag = 0, most = 0;
     for (int step = 0; step < 1200; step++) {
         rbd_run_on_ground(rbd, RBD_STEP);
         double energy = 0;
@@ -36,13 +40,23 @@ TEST(tower, "effect/stack/tower") {
             const fx_body cube = rbd_get(rbd, id);
             energy += energy_of_cube(&cube);
         }
+        const fx_vec3 top = rbd_at(rbd, 10);
+        if (step < 60) settled.y = top.y;
         most = fmax(most, energy);
-        drift = fmax(drift, hypotf(rbd_at(rbd, 10).x, rbd_at(rbd, 10).z));
+        drift = fmax(drift, fx_v3_distance(top, settled));
+        sag = fmax(sag, 9.5 - top.y);
     }
-    test_note("the top of ten cubes strays at most %.1f mm in 20 s", 1000 * drift);
+    test_note("in %d substeps, the top of ten cubes sinks by at most %.1f mm and then strays %.1f mm in 20 s",
+              substeps, 1000 * sag, 1000 * drift);
     CHECK_BELOW(drift, 0.01);
+    CHECK_BELOW(sag, most_sag);
     CHECK_BELOW(most, 50 * RBD_GRAVITY);
     fx_rbd_destroy(rbd);
+}
+
+TEST(tower, "effect/stack/tower") {
+    stand_tower(4, 0.03);
+    stand_tower(8, 0.01);
 }
 
 /* m that a flat block slides in a second. */

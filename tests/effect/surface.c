@@ -260,6 +260,52 @@ TEST(two_slabs, "effect/surface/no-piece-without-a-particle-between-two-slabs") 
     }
 }
 
+/* For pieces that are roughly boxes or balls, and apart. */
+static size_t pieces_with_a_particle(const fx_mesh *mesh, const fx_points *points) {
+    const fx_triangles triangles = fx_mesh_triangles(mesh);
+    const fx_vec3 *positions = column_data(points, "position");
+    uint32_t *shells = calloc(triangles.count, sizeof *shells);
+    fx_topology topology;
+    size_t held = 0;
+    CHECK_OK(fx_triangles_topology(&triangles, NULL, &topology, shells, &test_error));
+    for (uint32_t shell = 0; shell < topology.shells; shell++) {
+        fx_bounds box = fx_bounds_empty();
+        bool holds = false;
+        for (size_t c = 0; c < 3 * triangles.count; c++) {
+            if (shells[c / 3] == shell) box = fx_bounds_add(box, mesh->positions[mesh->indices[c]]);
+        }
+        for (size_t n = 0; n < fx_points_count(points); n++)
+            holds |= fx_v3_distance(positions[n], fx_v3_min(fx_v3_max(positions[n], box.lo), box.hi)) == 0;
+        held += holds;
+    }
+    free(shells);
+    return held;
+}
+
+TEST(globules, "effect/surface/a-lone-particle-is-the-only-globule-and-smoothing-removes-it") {
+    const fx_surface_desc desc = fitted_desc();
+    const fx_vec3 lone = {1, 0, 0};
+    for (int gap = 1; gap <= 4; gap++) {
+        lump slab = {.half_size = {0.5f, 0.2f, 0.5f}, .jitter = 0.3f};
+        fx_points *points = add_lump(no_particles(), slab);
+        slab.centre.y = 0.4f + SPACING * (float)gap;
+        add_particle(add_lump(points, slab), lone, fx_v3(0, 0, 0));
+        fx_grid *field;
+        fx_mesh *all, *filtered;
+        CHECK_OK(fx_surface_field(&desc, points, &field, &test_error));
+        CHECK_OK(fx_field_contour(field, false, &all, &test_error));
+        CHECK(pieces_with_a_particle(all, points) == shells_of(all) && fx_grid_sample(field, 0, lone) < 0);
+        CHECK_OK(fx_field_smooth(&field, 1.5f * desc.radius, &test_error));
+        CHECK_OK(fx_field_contour(field, false, &filtered, &test_error));
+        CHECK(shells_of(filtered) < shells_of(all) && fx_grid_sample(field, 0, lone) > 0);
+        CHECK(fx_grid_sample(field, 0, fx_v3(0, 0, 0)) < 0 && fx_grid_sample(field, 0, slab.centre) < 0);
+        CHECK_NEAR(volume_of(filtered), volume_of(all), 0.02 * volume_of(all));
+        fx_mesh_destroy(all), fx_mesh_destroy(filtered);
+        fx_grid_destroy(field);
+        fx_points_destroy(points);
+    }
+}
+
 /* Wherever it lies among the tiles that are skipped as deep inside. */
 TEST(bubble, "effect/surface/a-bubble-deep-inside-stays") {
     const fx_surface_desc desc = fitted_desc();

@@ -163,3 +163,13 @@ TEST(scene_state, "unit/regions/a-scene-saves-with-what-it-borrows") {
     io_bytes_free(&tape.bytes);
     io_bytes_free(&again.bytes);
 }
+
+TEST(region_of, "unit/regions/a-new-region-is-still-unturned-and-bare") {
+    const fx_region region = fx_region_of(fx_shape_box(fx_v3(1, 2, 3)), fx_v3(10, 20, 30));
+    const fx_vec3 points[3] = {{11.5f, 20, 30}, {10, 22.5f, 30}, {10, 20, 33.5f}};
+    fx_vec3 velocities[3];
+    float distances[3];
+    fx_region_distance(&region, 7, points, 3, 10, distances);
+    fx_region_velocity(&region, 7, points, 3, velocities);
+    for (int n = 0; n < 3; n++) CHECK(distances[n] == 0.5f && fx_v3_length(velocities[n]) == 0);
+}
