@@ -44,13 +44,11 @@ int main(int argc, char **argv) {
     desc.turbulence_size = 0.2f;
 
     fx_emitter source = fx_emitter_defaults();
-    source.region.shape = fx_shape_sphere(0.18f);
+    source.region = fx_region_of(fx_shape_sphere(0.18f), fx_v3(0, 0.15f, 0));
     source.rate = 0.2f;    /* kg/s */
     source.heating = 1000; /* K/s */
-    source.region.motion.pose.position = fx_v3(0, 0.15f, 0);
     fx_collider ball = fx_collider_defaults();
-    ball.region.shape = fx_shape_sphere(0.3f);
-    ball.region.motion.pose.position = fx_v3(0.03f, 1.1f, 0.12f);
+    ball.region = fx_region_of(fx_shape_sphere(0.3f), fx_v3(0.03f, 1.1f, 0.12f));
 
     fx_scene scene = fx_scene_defaults();
     scene.emitters = &source;

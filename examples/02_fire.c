@@ -55,8 +55,7 @@ static fx_gas_desc burning_gas(void) {
 
 int main(int argc, char **argv) {
     fx_emitter pool = fx_emitter_defaults();
-    pool.region.shape = fx_shape_cylinder(0.45f, 0.05f);
-    pool.region.motion.pose.position = fx_v3(0, 0.05f, 0);
+    pool.region = fx_region_of(fx_shape_cylinder(0.45f, 0.05f), fx_v3(0, 0.05f, 0));
     pool.rate = 0;          /* all the smoke comes from burning */
     pool.fuel_rate = 0.17f; /* kg/s */
     pool.heating = 2500;    /* K/s, which lights it */

@@ -1,8 +1,8 @@
 /* A sliding lid stirs a box of thick gas. The idea: one cell of depth is 2D, and viscosity is in real units.
 
-    cc -O2 examples/04_cavity.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/04_cavity.c -lm && ./a.out [FOLDER]
 
-Stripes of dye wind up into the vortex of the lid-driven cavity, at a Reynolds number of 100. */
+In cavity.png, stripes of dye wind up into the vortex of the lid-driven cavity, at a Reynolds number of 100. */
 
 #define FX_IMPLEMENTATION
 #define IO_IMPLEMENTATION
@@ -32,6 +32,8 @@ static fx_status draw(const fx_grid *dye, const char *path, fx_error *error) {
 }
 
 int main(int argc, char **argv) {
+    char path[IO_PATH_SIZE + 1];
+    snprintf(path, sizeof path, "%s/cavity.png", argc > 1 ? argv[1] : ".");
     fx_gas_desc desc = fx_gas_defaults();
     desc.domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(1, 1, 0), 1.0f / CELLS);
     desc.domain.walls = FX_WALL_ALL;
@@ -48,7 +50,7 @@ int main(int argc, char **argv) {
     if (status == FX_OK) status = paint_stripes(fx_gas_field(gas, "dye"), &error);
     for (int step = 0; step < 400 && status == FX_OK; step++)
         status = fx_gas_step(gas, NULL, 0.01f, NULL, &error);
-    if (status == FX_OK) status = draw(fx_gas_field(gas, "dye"), argc > 1 ? argv[1] : "cavity.png", &error);
+    if (status == FX_OK) status = draw(fx_gas_field(gas, "dye"), path, &error);
     fx_gas_destroy(gas);
     if (status != FX_OK) fprintf(stderr, "%s\n", error.text);
     return status != FX_OK;

@@ -1,8 +1,8 @@
 /* One plume in every advection scheme. The idea: the less energy a scheme loses, the more eddies it keeps.
 
-    cc -O2 examples/05_advection.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/05_advection.c -lm && ./a.out [FOLDER]
 
-From the left: semi-Lagrangian, MacCormack, QUICK, FLIP and reflection. There is no confinement or added
+In advection.png, from the left: semi-Lagrangian, MacCormack, QUICK, FLIP and reflection. There is no confinement or added
 turbulence, so every swirl is the scheme's own. The domain is one cell thick, which makes it 2D. */
 
 #define FX_IMPLEMENTATION
@@ -35,8 +35,7 @@ static fx_status simulate(fx_gas_advection advection, fx_error *error) {
     desc.cfl = 2;
 
     fx_emitter source = fx_emitter_defaults();
-    source.region.shape = fx_shape_sphere(0.12f);
-    source.region.motion.pose.position = fx_v3(0, 0.25f, 0);
+    source.region = fx_region_of(fx_shape_sphere(0.12f), fx_v3(0, 0.25f, 0));
     source.rate = 0.002f; /* kg/s, into a slice one cell thick */
     source.heating = 160; /* K/s */
     source.noise = 0.15f;
@@ -59,12 +58,14 @@ static fx_status simulate(fx_gas_advection advection, fx_error *error) {
 }
 
 int main(int argc, char **argv) {
+    char path[IO_PATH_SIZE + 1];
+    snprintf(path, sizeof path, "%s/advection.png", argc > 1 ? argv[1] : ".");
     fx_error error;
     fx_status status = FX_OK;
     for (int scheme = 0; scheme < SCHEMES && status == FX_OK; scheme++)
         status = simulate((fx_gas_advection)scheme, &error);
     const io_image image = {SCHEMES * WIDTH, HEIGHT, 1, pixels[0]};
-    if (status == FX_OK) status = io_write_png(argc > 1 ? argv[1] : "advection.png", &image, &error);
+    if (status == FX_OK) status = io_write_png(path, &image, &error);
     if (status != FX_OK) fprintf(stderr, "%s\n", error.text);
     return status != FX_OK;
 }

@@ -1,9 +1,9 @@
 /* A vortex winds up a chequerboard, three ways. The idea: move the map, not the field, and edges stay sharp.
 
-    cc -O2 examples/08_maps.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/08_maps.c -lm && ./a.out [FOLDER]
 
-Left: advection on the coarse grid. Middle: gridless advection, which traces each pixel through every step.
-Right: SELMA, which keeps the traces' ends on the coarse grid, and reads a pixel in one step. */
+It writes maps.png. Left: advection on the coarse grid. Middle: gridless advection, which traces each pixel through
+every step. Right: SELMA, which keeps the traces' ends on the coarse grid, and reads a pixel in one step. */
 
 #define FX_IMPLEMENTATION
 #define IO_IMPLEMENTATION
@@ -65,6 +65,8 @@ static fx_status draw(const fx_grid *on_grid, const fx_grid *board, const fx_flo
 }
 
 int main(int argc, char **argv) {
+    char path[IO_PATH_SIZE + 1];
+    snprintf(path, sizeof path, "%s/maps.png", argc > 1 ? argv[1] : ".");
     fx_grid *velocity = NULL, *board = NULL, *coarse[2] = {NULL, NULL};
     fx_advect *advect = NULL;
     fx_selma *selma = NULL;
@@ -85,7 +87,7 @@ int main(int argc, char **argv) {
         failed = fx_advect_field(advect, coarse[s % 2], velocity, dt, coarse[1 - s % 2], &error) ||
                  fx_selma_step(selma, velocity, dt, NULL, &error);
     }
-    failed = failed || draw(coarse[STEPS % 2], board, steps, selma, argc > 1 ? argv[1] : "maps.png", &error);
+    failed = failed || draw(coarse[STEPS % 2], board, steps, selma, path, &error);
     if (failed) fprintf(stderr, "%s\n", error.text);
     fx_selma_destroy(selma);
     fx_advect_destroy(advect);

@@ -39,8 +39,7 @@ int main(int argc, char **argv) {
     detail.speed_strength = 0.5f;
 
     fx_emitter source = fx_emitter_defaults();
-    source.region.shape = fx_shape_sphere(0.2f);
-    source.region.motion.pose.position = fx_v3(0, 0.15f, 0);
+    source.region = fx_region_of(fx_shape_sphere(0.2f), fx_v3(0, 0.15f, 0));
     source.rate = 0.2f;   /* kg/s */
     source.heating = 700; /* K/s */
     fx_scene scene = fx_scene_defaults();

@@ -47,8 +47,7 @@ int main(int argc, char **argv) {
     last_night.emitter_count = 1;
 
     fx_force gust = fx_force_defaults();
-    gust.region.shape = fx_shape_box(fx_v3(0.8f, 0.45f, 0.8f));
-    gust.region.motion.pose.position = fx_v3(0, 1.5f, 0);
+    gust.region = fx_region_of(fx_shape_box(fx_v3(0.8f, 0.45f, 0.8f)), fx_v3(0, 1.5f, 0));
     gust.softness = 0.2f;
     gust.acceleration = fx_v3(4, 0, 0);
     fx_scene today = last_night;

@@ -55,8 +55,7 @@ int main(int argc, char **argv) {
     desc.max_volume_error = 0.3f;
 
     fx_emitter source = fx_emitter_defaults();
-    source.region.shape = fx_shape_sphere(0.18f);
-    source.region.motion.pose.position = fx_v3(0, 0.15f, 0);
+    source.region = fx_region_of(fx_shape_sphere(0.18f), fx_v3(0, 0.15f, 0));
     source.rate = 0.2f;    /* kg/s */
     source.heating = 1000; /* K/s */
     fx_scene scene = fx_scene_defaults();

@@ -38,8 +38,7 @@ int main(int argc, char **argv) {
     desc.domain.walls = FX_WALL_ALL;
 
     fx_collider pillar = fx_collider_defaults();
-    pillar.region.shape = fx_shape_cylinder(0.12f, 2);
-    pillar.region.motion.pose.position = fx_v3(0.3f, 0, 0);
+    pillar.region = fx_region_of(fx_shape_cylinder(0.12f, 2), fx_v3(0.3f, 0, 0));
     fx_scene scene = fx_scene_defaults();
     scene.colliders = &pillar;
     scene.collider_count = 1;

@@ -44,8 +44,7 @@ int main(int argc, char **argv) {
 
     const float radius = 0.01f, speed = 0.3f;
     fx_emitter tap = fx_emitter_defaults();
-    tap.region.shape = fx_shape_cylinder(radius, radius);
-    tap.region.motion.pose.position = fx_v3(0, 0.25f, 0);
+    tap.region = fx_region_of(fx_shape_cylinder(radius, radius), fx_v3(0, 0.25f, 0));
     tap.velocity = fx_v3(0, -speed, 0);
     tap.rate = desc.density * (float)FX_PI * radius * radius * speed; /* kg/s: a full stream */
     tap.grip = 1000;

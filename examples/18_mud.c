@@ -90,8 +90,8 @@ static fx_mud *make_pit(fx_collider banks[4]) {
     for (int i = 0; i < 4; i++) {
         const float side = i % 2 ? -1.0f : 1.0f;
         banks[i] = fx_collider_defaults();
-        banks[i].region.shape = fx_shape_box(fx_v3(4, GROUND, 4));
-        banks[i].region.motion.pose.position = i < 2 ? fx_v3(5.5f * side, 0, 0) : fx_v3(0, 0, 4.8f * side);
+        banks[i].region = fx_region_of(fx_shape_box(fx_v3(4, GROUND, 4)),
+                                       i < 2 ? fx_v3(5.5f * side, 0, 0) : fx_v3(0, 0, 4.8f * side));
     }
     fx_scene scene = fx_scene_defaults();
     scene.colliders = banks;

@@ -1,9 +1,9 @@
 /* A ripple tank. The idea: small waves need only a height at each place, and each wavelength keeps a speed of its own;
 so a dipper's rings fan out behind two slits, and a boat draws a wedge.
 
-    cc -O2 examples/19_ripples.c -lm && ./a.out [PICTURE.png]
+    cc -O2 examples/19_ripples.c -lm && ./a.out [FOLDER]
 
-The upper tank uses iWave, and the lower eWave. */
+In ripples.png, the upper tank uses iWave, and the lower eWave. */
 
 #define FX_IMPLEMENTATION
 #define IO_IMPLEMENTATION
@@ -66,11 +66,13 @@ static fx_status simulate(fx_waves_method method, int tank, fx_error *error) {
 }
 
 int main(int argc, char **argv) {
+    char path[IO_PATH_SIZE + 1];
+    snprintf(path, sizeof path, "%s/ripples.png", argc > 1 ? argv[1] : ".");
     const io_image image = {WIDTH, 2 * DEPTH, 3, pixels[0][0][0]};
     fx_error error;
     fx_status status = simulate(FX_WAVES_IWAVE, 0, &error);
     if (status == FX_OK) status = simulate(FX_WAVES_EWAVE, 1, &error);
-    if (status == FX_OK) status = io_write_png(argc > 1 ? argv[1] : "ripples.png", &image, &error);
+    if (status == FX_OK) status = io_write_png(path, &image, &error);
     if (status != FX_OK) fprintf(stderr, "%s\n", error.text);
     return status != FX_OK;
 }

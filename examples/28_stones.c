@@ -47,8 +47,7 @@ static fx_status draw(fx_rbd *rbd, uint32_t first_form, const preview_mesh *shap
 /* Behind the contact. `slip` is in m/s. */
 static fx_emitter spray_of(float slip) {
     fx_emitter spray = fx_emitter_defaults();
-    spray.region.shape = fx_shape_sphere(WIDTH / 2);
-    spray.region.motion.pose.position = fx_v3(-RADIUS, WIDTH / 2, 0);
+    spray.region = fx_region_of(fx_shape_sphere(WIDTH / 2), fx_v3(-RADIUS, WIDTH / 2, 0));
     spray.particle_rate = 250 * WIDTH * slip; /* for each square metre of tread that slides */
     spray.velocity = fx_v3_scale(fx_v3(-0.8f, 0.6f, 0), 0.6f * slip);
     return spray;

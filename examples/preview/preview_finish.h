@@ -104,17 +104,15 @@ static pvi_look pvi_mud_look(const pvi_spot *spot, const io_material *material) 
     return look;
 }
 
-/* Pale swirls as of cream, and dark flecks as of herbs. */
+/* Marbled, as with caramel, and finely flecked. Both keep the sauce's own hue and have soft edges: stirring crumples rest
+   space, and any other colour then looks like mould. */
 static pvi_look pvi_sauce_look(const pvi_spot *spot, const io_material *material) {
     pvi_grain swirls = pvi_grain_at(spot, 3.1f), pulp = pvi_grain_at(spot, 1),
               flecks = pvi_grain_at(spot, 0.45f);
-    float cream = pvi_ramp(0.22f, 0.03f, fabsf(swirls.value + 0.12f * pulp.value - 0.35f)),
-          fleck = pvi_ramp(0.5f, 0.65f, flecks.value);
-    fx_vec3 colour = fx_v3_scale(material->colour, 1 + 0.25f * pulp.value);
-    colour = fx_v3_lerp(colour, fx_v3(0.8f, 0.6f, 0.35f), 0.3f * cream);
-    colour = fx_v3_lerp(colour, fx_v3(0.02f, 0.025f, 0.008f), 0.85f * fleck);
-    pvi_look look = {{colour, 0.16f + 0.25f * fleck, 0},
-                     fx_v3_scale(pvi_copy_vector(spot->stretch, pulp.slope), -0.04f)};
+    float pale = pvi_ramp(-0.1f, 0.9f, swirls.value), fleck = pvi_ramp(0.45f, 0.8f, flecks.value);
+    fx_vec3 colour = fx_v3_scale(material->colour, 0.85f + 0.1f * pulp.value - 0.3f * fleck);
+    colour = fx_v3_lerp(colour, fx_v3(0.62f, 0.27f, 0.05f), 0.3f * pale);
+    pvi_look look = {{colour, 0.16f, 0}, fx_v3_scale(pvi_copy_vector(spot->stretch, pulp.slope), -0.015f)};
     return look;
 }
 

@@ -150,9 +150,11 @@ static pvi_patches pvi_floor_of(preview_ground ground, const pvi_places *places)
                   seam_colour = ground == PREVIEW_GRID ? fx_v3(0.05f, 0.2f, 0.3f) : pvi_grey(0);
     pvi_patches patches;
     for (int n = 0; n < PVI_LOT; n++) {
-        const float x = places->x.at[n], z = places->z.at[n], width = 0.004f + places->blur.at[n];
-        const float pool = 0.3f + 0.9f / (1 + (x * x + z * z) / 30),
-                    seam = pvi_ramp(width, 0, fx_minf(pvi_to_seam(x), pvi_to_seam(z))) * 0.004f / width;
+        const float x = places->x.at[n], z = places->z.at[n], blur = places->blur.at[n];
+        const float pool = 0.3f + 0.9f / (1 + (x * x + z * z) / 30), width = 0.004f + 1.7f * blur;
+        const float line = pvi_ramp(width, 0, fx_minf(pvi_to_seam(x), pvi_to_seam(z))) * 0.004f / width;
+        /* Far off, the seams give way to their mean, before they can beat against the rows of pixels. */
+        const float seam = fx_lerpf(line, 0.016f, pvi_ramp(0.015f, 0.06f, blur));
         pvi_lot3_set(&patches.colour, n, fx_v3_madd(fx_v3_scale(colour, pool), seam_colour, seam));
         patches.tilt_x.at[n] = patches.tilt_z.at[n] = 0;
     }
