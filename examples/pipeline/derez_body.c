@@ -262,7 +262,7 @@ fx_status derez_load(world *world, fx_error *error) {
     fx_bounds *view = &world->emitters;
     if (status == FX_OK)
         status = measure(derez, assets_file_time(assets, derez->front_start),
-                         assets_file_time(assets, derez->front_start + 1.25 * second), view, error);
+                         assets_file_time(assets, derez->front_start + 1.75 * second), view, error);
     const fx_vec3 spill = fx_v3(SPILL * world->subject_size, 0, SPILL * world->subject_size);
     *view = fx_bounds_of(fx_v3_sub(view->lo, spill), fx_v3_add(view->hi, spill));
     return status;

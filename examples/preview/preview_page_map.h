@@ -14,7 +14,8 @@ static const char *const pvi_map_style[] = {
 "#clusters p { margin: 6px 0 0; color: var(--faint); font-size: 12px; }",
 "#roll { max-height: 540px; overflow-y: auto; scrollbar-width: thin; }",
 "#roll td { width: auto; padding-right: 12px; color: var(--faint); white-space: nowrap; }",
-"#roll th { position: sticky; top: 0; background: var(--card); text-align: left; font-size: 13px; }",
+"#roll th { position: sticky; top: 0; background: var(--card); text-align: left; font-size: 13px;",
+"  padding-right: 12px; white-space: nowrap; }",
 "#roll .live td { color: var(--text); }",
 "#roll .picked td { color: var(--accent); }",
 NULL};

@@ -143,7 +143,7 @@ static const char *const pvi_page_script[] = {
 "  pen.beginPath();",
 "  points.forEach((point, i) => {",
 "    if (point && !points[i - 1]) pen.moveTo(...point);",
-"    if (point) pen.lineTo(...point);",
+"    if (point) pen.lineTo(point[0] + 0.01, point[1]); // a lone point is a dot only if its line has a length",
 "  });",
 "  pen.stroke();",
 "}",

@@ -120,7 +120,7 @@ class Car(unittest.TestCase):
         )  # and lands
 
     def test_dust_and_mud_stop_at_the_wall(self):
-        windy = self.text.replace("[tread]", "[gas]\nwind = 2 -6 0\ndrag = 3")  # towards the wall
+        windy = self.text + "[gas]\nwind = 2 -6 0\ndrag = 3\n"  # towards the wall
         free = self.past_the_wall(self.run_shot(windy, "free", 1040, "collider.wall.enabled=no"), 1040)
         takes = [(self.takes[0], 1055), (self.takes[0], LAST), (self.run_shot(windy, "held", 1040), 1040)]
         held = np.max([self.past_the_wall(*take) for take in takes], axis=0)
@@ -158,7 +158,7 @@ class Car(unittest.TestCase):
 
     def test_the_first_note(self):
         self.assert_redone(1, 1040)
-        rest = self.run_shot(self.text.replace("[tread]", ""), "rest", 1042, "wheel.RL.dust=0")
+        rest = self.run_shot(self.text, "rest", 1042, "wheel.RL.dust=0")
         plain, noted, others = (
             {
                 row["frame"]: row["dust"]["emitted"]
