@@ -55,8 +55,9 @@ demo: $(BUILD)/fx
 	$(BUILD)/fx run examples/shots/derby.ini -o out/demo
 	@echo 'Open out/demo/index.html'
 
-gallery: $(BUILD)/fx
-	for shot in examples/shots/*.ini; do $(BUILD)/fx run $$shot -o out/$$(basename $$shot .ini) || exit 1; done
+# Unlike the rest, this needs Python 3 and oiiotool.
+gallery: programs
+	python3 docs/gallery.py --build $(BUILD)
 
 # Each header with those it includes written out in place.
 single: $(addprefix $(BUILD)/single/,$(HEADERS))

@@ -14,7 +14,7 @@ It writes water.0006.png, water.0012.png ... Add -fopenmp for threads. */
 
 static fx_status draw(const fx_points *particles, const fx_region *ball, const char *path, fx_error *error) {
     fx_surface_desc surface = fx_surface_defaults();
-    surface.look.smoothing = 1.5f;
+    surface.look.smoothing = 3;
     fx_mesh *mesh;
     const fx_status meshed = fx_surface_mesh(&surface, particles, NULL, &mesh, error);
     if (meshed != FX_OK) return meshed;

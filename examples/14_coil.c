@@ -15,7 +15,7 @@ It writes coil.0012.png, coil.0024.png ... Add -fopenmp for threads. */
 static fx_status draw(const fx_points *particles, float cell_size, const char *path, fx_error *error) {
     fx_surface_desc surface = fx_surface_defaults();
     surface.radius = 0.35f * cell_size;
-    surface.look.smoothing = 1.5f;
+    surface.look.smoothing = 3;
     const io_material paint = {{0.7f, 0.32f, 0.02f}, 0.15f, 0};
     fx_mesh *mesh;
     const fx_status meshed = fx_surface_mesh(&surface, particles, NULL, &mesh, error);

@@ -5,8 +5,16 @@ import os
 import select
 import subprocess
 
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --remote-debugging-pipe""".split()
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--remote-debugging-pipe",
+]
 
 
 class Browser:
@@ -17,7 +25,9 @@ class Browser:
         program = os.environ.get("FX_CHROMIUM", "chromium")
         # The pipe is descriptors 3 and 4.
         command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", program, *flags]
-        self.process = subprocess.Popen([*command, "about:blank"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        self.process = subprocess.Popen(
+            [*command, "about:blank"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        )
         self.unread, self.events, self.sent, self.session = b"", [], 0, {}
         tab = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", **tab, flatten=True)
@@ -62,8 +72,17 @@ class Browser:
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
+    def box(self, selector):
+        return self.value(f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")
+
+    def picture(self, selector):
+        clip = {key: self.box(selector)[key] for key in ("x", "y", "width", "height")}
+        return self.call("Page.captureScreenshot", clip={**clip, "scale": 0.25})["data"]
+
     def click(self, selector, across=0.5):
-        box = self.value(f"document.querySelector('{selector}').getBoundingClientRect().toJSON()")
+        box = self.box(selector)
         place = {"x": box["x"] + across * box["width"], "y": box["y"] + box["height"] / 2}
         for kind, buttons in (("mousePressed", 1), ("mouseReleased", 0)):
-            self.call("Input.dispatchMouseEvent", type=kind, button="left", buttons=buttons, clickCount=1, **place)
+            self.call(
+                "Input.dispatchMouseEvent", type=kind, button="left", buttons=buttons, clickCount=1, **place
+            )

@@ -9,7 +9,6 @@ FRAMES = 5
 SCREENS = {"desktop": (1400, 900), "phone": (375, 740)}
 SMALL = ["shot.quality=0.3", "shot.warm_up=0", "preview.width=160"]
 LABEL = "document.getElementById('frame').textContent"
-PIXELS = "document.getElementById('screen').toDataURL()"
 LEADER = "[...chart.getContext('2d').getImageData(...mapView().at(ways[0][current]), 1, 1).data]"
 
 
@@ -40,12 +39,12 @@ class Page(unittest.TestCase):
     def check_player(self):
         browser = self.browser
         self.assertEqual(browser.value(LABEL), "Frame 1")
-        first = browser.value(PIXELS)
+        first = browser.picture("#screen")
         browser.click("#scrub", 0.99)
         self.assertEqual(browser.value(LABEL), f"Frame {FRAMES}")
-        self.assertNotEqual(browser.value(PIXELS), first)
+        self.assertNotEqual(browser.picture("#screen"), first)
         browser.call("Input.dispatchKeyEvent", type="keyDown", key="Home")
-        self.assertEqual(browser.value(PIXELS), first)
+        self.assertEqual(browser.picture("#screen"), first)
         browser.click("#play")
         moved = f"new Promise(done => setInterval(() => {LABEL} !== 'Frame 1' && done(true), 5))"
         self.assertTrue(browser.value(moved))
