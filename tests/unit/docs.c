@@ -43,3 +43,9 @@ TEST(shot_keys, "unit/docs/shot-keys") {
     check_silent(test_shell("sh docs/shot-keys.sh '%s' | diff docs/shot-keys.md -", test_program()),
                  "run `sh docs/shot-keys.sh build/fx > docs/shot-keys.md`");
 }
+
+TEST(gallery, "unit/docs/gallery-has-every-shot-and-example") {
+    check_silent(test_shell("for file in examples/shots/*.ini examples/[0-9]*.c; do "
+                            "grep -qF \"(../$file)\" docs/gallery.md || echo $file; done"),
+                 "docs/gallery.md leaves these out");
+}
