@@ -778,7 +778,8 @@ FX_LINKAGE void fx_scene_destroy(fx_scene *scene);
 #endif
 
 #define FXI_PRIVATE static FXI_UNUSED
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
+/* Plain arrays live on the stack, so forcing their kernels inline would only make frames huge. */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(FX_NO_SIMD) && !defined(__i386__)
 #define FXI_KERNEL static inline __attribute__((always_inline, unused))
 #else
 #define FXI_KERNEL FXI_INLINE
