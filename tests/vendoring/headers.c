@@ -37,7 +37,7 @@ TEST(any_order, "vendoring/any-order-twice-over-and-among-hostile-macros") {
         "#include \"fx_tread.h\"\n#include \"fx_fluid.h\"\n#define FX_IMPLEMENTATION\n#include "
         "\"fx_advect.h\"\n"
         "#include \"fx_rbd.h\"\n#include \"fx_cluster.h\"\n#include \"fx_mesh.h\"\n#include \"fx_rbd.h\"\n"
-        "#include \"fx_fluid.h\"\n#include \"fx_tread.h\"\n#include \"fx_grid.h\"\n#include \"fx_fluid.h\"\n";
+        "#include \"fx_fluid.h\"\n#include \"fx_tread.h\"\n#include \"fx_grid.h\"\n#include \"fx_flip.h\"\n";
     const char *source = test_write("all.c", text, sizeof text - 1);
     check_ran(test_shell("${CC:-cc} -std=c99 -Wall -Wextra -Werror -I'%s' -c '%s' -o '%s'", single_folder(),
                          source, test_scratch("all.o")));
