@@ -271,7 +271,7 @@ typedef enum fx_sweeten_method {
 
 /* The three methods above, tuned, for the frames of a finished gas. Lengths may be in any one unit, with velocities in
    that unit a second. */
-typedef struct fx_sweeten_desc {
+typedef struct fx_sweetener_desc {
     uint32_t cookie;
     fx_domain domain; /* the coarse simulation's; must be set */
     fx_sweeten_method method;
@@ -284,29 +284,29 @@ typedef struct fx_sweeten_desc {
     bool noise;       /* adds swirls to the velocity */
     uint32_t seed;
     fx_host host;
-} fx_sweeten_desc;
+} fx_sweetener_desc;
 
-typedef struct fx_sweeten_report {
+typedef struct fx_sweetener_report {
     float travel; /* coarse cells that the eddies move a field, in root mean square; under 0.3 hardly shows */
-} fx_sweeten_report;
+} fx_sweetener_report;
 
 typedef struct fx_sweetener fx_sweetener;
 
-FX_LINKAGE fx_sweeten_desc fx_sweeten_defaults(void); /* gridless, at 24 frames a second */
-FX_LINKAGE fx_status fx_sweetener_create(const fx_sweeten_desc *desc, fx_sweetener **sweetener,
+FX_LINKAGE fx_sweetener_desc fx_sweetener_defaults(void); /* gridless, at 24 frames a second */
+FX_LINKAGE fx_status fx_sweetener_create(const fx_sweetener_desc *desc, fx_sweetener **sweetener,
                                          fx_error *error);
 FX_LINKAGE void fx_sweetener_destroy(fx_sweetener *sweetener);
-FX_LINKAGE fx_sweeten_desc
-fx_sweetener_describe(const fx_sweetener *sweetener); /* with its cell size filled in */
+/* with its cell size filled in */
+FX_LINKAGE fx_sweetener_desc fx_sweetener_describe(const fx_sweetener *sweetener);
 
 /* Makes a frame's results from 1 to FX_FIELD_LIMIT centred fields. They and `velocity` (m/s, staggered or not) are on
    the coarse domain; with a NULL velocity, swirls stand in. Only wavelet turbulence remembers: it goes on from a frame
    of the same fields that was 1 to 4 earlier, and otherwise starts afresh. Each frame allocates its grids, and one that
    would need over 16 GiB is refused. A frame that fails leaves no results, and can be tried again. `report` may be
    NULL. */
-FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, const fx_grid *const *fields,
-                                        size_t count, const fx_grid *velocity, fx_sweeten_report *report,
-                                        fx_error *error);
+FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, const fx_grid *velocity,
+                                        const fx_grid *const *fields, size_t count,
+                                        fx_sweetener_report *report, fx_error *error);
 /* A result, or NULL: sparse, with its field's channels and background. It lasts until the next frame, and is not
    saved. */
 FX_LINKAGE const fx_grid *fx_sweetener_field(const fx_sweetener *sweetener, int index);
@@ -3340,7 +3340,7 @@ FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *hos
 #define FXI_SWEETEN_NOISE_SIZE 4.0f  /* cells */
 
 struct fx_sweetener {
-    fx_sweeten_desc desc;
+    fx_sweetener_desc desc;
     fx_grid *results[FX_FIELD_LIMIT];
     fx_wavelet *wavelet;
     int32_t frame;   /* that the wavelet's fields have reached */
@@ -3362,7 +3362,7 @@ typedef void fxi_cell_rule(const fxi_sweetening *job, int32_t i, int32_t j, int3
 
 struct fxi_sweetening {
     fx_sweetener *sweetener;
-    const fx_sweeten_desc *desc;
+    const fx_sweetener_desc *desc;
     const fx_grid *const *fields;
     size_t count;
     const fx_grid *velocity; /* or NULL */
@@ -3511,7 +3511,7 @@ static fx_status fxi_flow_mark(fxi_sweetening *job, fx_error *error) {
 
 /* The noise stays in its place, and changes over about a second. */
 static fx_status fxi_flow_noise(fxi_sweetening *job, fx_error *error) {
-    const fx_sweeten_desc *desc = job->desc;
+    const fx_sweetener_desc *desc = job->desc;
     FXI_TRY(fxi_sweeten_grid(job, &desc->domain, 3, NULL, &job->flow[FXI_FLOW_NOISE], error));
     if (job->velocity && !desc->noise) return FX_OK;
     fx_swirl swirl = fx_swirl_defaults();
@@ -3547,7 +3547,7 @@ static fx_status fxi_flow_make(fxi_sweetening *job, fx_error *error) {
     return fxi_flow_fill(job, FXI_FLOW_WHOLE, wind, fxi_whole_cell, error);
 }
 
-static fx_status fxi_flow_measure(const fxi_sweetening *job, fx_sweeten_report *report, fx_error *error) {
+static fx_status fxi_flow_measure(const fxi_sweetening *job, fx_sweetener_report *report, fx_error *error) {
     const fx_grid *eddies = job->flow[FXI_FLOW_EDDIES];
     double squares = 0, moving = 0;
     for (size_t b = 0; b < fx_grid_block_count(eddies); b++) {
@@ -3570,7 +3570,7 @@ static fx_status fxi_flow_measure(const fxi_sweetening *job, fx_sweeten_report *
 /* ---- The methods ---- */
 
 static fx_status fxi_sweeten_trace(const fxi_sweetening *job, fx_error *error) {
-    const fx_sweeten_desc *desc = job->desc;
+    const fx_sweetener_desc *desc = job->desc;
     const fx_grid *eddies = job->flow[FXI_FLOW_EDDIES];
     fx_grid **results = job->sweetener->results;
     fx_domain stirred = desc->domain; /* nothing gets past the eddies, however many the steps */
@@ -3592,7 +3592,7 @@ static fx_status fxi_sweeten_trace(const fxi_sweetening *job, fx_error *error) {
     return fx_gridless_render(&trace, job->fields, results, job->count, error);
 }
 
-static int fxi_sweeten_upscale(const fx_sweeten_desc *desc) {
+static int fxi_sweeten_upscale(const fx_sweetener_desc *desc) {
     return (int)fx_clampf(ceilf(desc->domain.cell_size / desc->cell_size - 1e-3f), 2, FXI_SWEETEN_UPSCALE);
 }
 
@@ -3605,7 +3605,7 @@ static fx_host fxi_without_progress(fx_host host) {
 /* A first frame is interpolated, and then stirred where it stands. */
 static fx_status fxi_wavelet_begin(const fxi_sweetening *job, const fx_grid *const *fields,
                                    fx_wavelet **wavelet, fx_error *error) {
-    const fx_sweeten_desc *own = job->desc;
+    const fx_sweetener_desc *own = job->desc;
     fx_wavelet_desc desc = fx_wavelet_defaults();
     desc.domain = own->domain;
     desc.upscale = fxi_sweeten_upscale(own);
@@ -3698,8 +3698,8 @@ static fx_status fxi_sweeten_stir(fxi_sweetening *job, fx_error *error) {
 
 /* ---- The object ---- */
 
-FX_LINKAGE fx_sweeten_desc fx_sweeten_defaults(void) {
-    fx_sweeten_desc desc;
+FX_LINKAGE fx_sweetener_desc fx_sweetener_defaults(void) {
+    fx_sweetener_desc desc;
     FXI_CLEAR(desc);
     desc.cookie = FXI_COOKIE(desc);
     desc.steps = 4;
@@ -3708,8 +3708,8 @@ FX_LINKAGE fx_sweeten_desc fx_sweeten_defaults(void) {
     return desc;
 }
 
-static fx_status fxi_need_sweeten_desc(const fx_sweeten_desc *desc, fx_error *error) {
-    FXI_NEED_DEFAULTS(desc, fx_sweeten_defaults);
+static fx_status fxi_need_sweeten_desc(const fx_sweetener_desc *desc, fx_error *error) {
+    FXI_NEED_DEFAULTS(desc, fx_sweetener_defaults);
     FXI_TRY(fxi_need_host(&desc->host, error));
     FXI_TRY(fxi_need_domain(&desc->domain, error));
     FXI_NEED_COUNT(desc, method, FX_SWEETEN_GRIDLESS, FX_SWEETEN_WAVELET);
@@ -3727,7 +3727,7 @@ static fx_status fxi_need_sweeten_desc(const fx_sweeten_desc *desc, fx_error *er
                     coarse / FXI_SWEETEN_UPSCALE);
 }
 
-FX_LINKAGE fx_status fx_sweetener_create(const fx_sweeten_desc *desc, fx_sweetener **sweetener,
+FX_LINKAGE fx_status fx_sweetener_create(const fx_sweetener_desc *desc, fx_sweetener **sweetener,
                                          fx_error *error) {
     FXI_NEED(sweetener);
     *sweetener = NULL;
@@ -3755,7 +3755,7 @@ FX_LINKAGE void fx_sweetener_destroy(fx_sweetener *sweetener) {
     fxi_release(&sweetener->desc.host, sweetener);
 }
 
-FX_LINKAGE fx_sweeten_desc fx_sweetener_describe(const fx_sweetener *sweetener) {
+FX_LINKAGE fx_sweetener_desc fx_sweetener_describe(const fx_sweetener *sweetener) {
     return sweetener->desc;
 }
 
@@ -3773,7 +3773,7 @@ static fx_status fxi_need_sweetened(const fx_sweetener *sweetener, const fx_grid
 
 /* The eddies are stored wherever the fields may spread to. */
 static fx_status fxi_need_sweetening_room(const fxi_sweetening *job, fx_error *error) {
-    const fx_sweeten_desc *desc = job->desc;
+    const fx_sweetener_desc *desc = job->desc;
     const fx_grid *eddies = job->flow[FXI_FLOW_EDDIES];
     const bool wavelet = desc->method == FX_SWEETEN_WAVELET;
     const double coarse = (double)desc->domain.cell_size, fine = (double)desc->cell_size,
@@ -3800,7 +3800,7 @@ static fx_status fxi_need_sweetening_room(const fxi_sweetening *job, fx_error *e
                     FX_CELL_LIMIT);
 }
 
-static fx_status fxi_sweeten(fxi_sweetening *job, fx_sweeten_report *report, fx_error *error) {
+static fx_status fxi_sweeten(fxi_sweetening *job, fx_sweetener_report *report, fx_error *error) {
     FXI_TRY(fxi_flow_make(job, error));
     FXI_TRY(fxi_flow_measure(job, report, error));
     FXI_TRY(fxi_need_sweetening_room(job, error));
@@ -3808,12 +3808,12 @@ static fx_status fxi_sweeten(fxi_sweetening *job, fx_sweeten_report *report, fx_
                                                    : fxi_sweeten_trace(job, error);
 }
 
-FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, const fx_grid *const *fields,
-                                        size_t count, const fx_grid *velocity, fx_sweeten_report *report,
-                                        fx_error *error) {
+FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, const fx_grid *velocity,
+                                        const fx_grid *const *fields, size_t count,
+                                        fx_sweetener_report *report, fx_error *error) {
     FXI_NEED(sweetener);
     FXI_NEED(fields);
-    const fx_sweeten_desc *desc = &sweetener->desc;
+    const fx_sweetener_desc *desc = &sweetener->desc;
     FXI_TRY(fxi_need_count("count", (double)count, 1, FX_FIELD_LIMIT, error));
     for (size_t f = 0; f < count; f++)
         FXI_TRY(fxi_blame_item(fxi_need_sweetened(sweetener, fields[f], error), "fields", f, error));
@@ -3829,7 +3829,7 @@ FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, 
     job.frame = frame;
     job.gain = FXI_SWEETEN_GAIN * desc->strength;
     job.cell_a_frame = desc->domain.cell_size * desc->frame_rate;
-    fx_sweeten_report made = {0};
+    fx_sweetener_report made = {0};
     fxi_sweetener_drop_results(sweetener);
     const fx_status status = fxi_sweeten(&job, &made, error);
     for (int g = 0; g < FXI_FLOW_GRIDS; g++) fx_grid_destroy(job.flow[g]);
@@ -3839,7 +3839,7 @@ FX_LINKAGE fx_status fx_sweetener_frame(fx_sweetener *sweetener, int32_t frame, 
 }
 
 static fx_status fxi_archive_sweetener(fxi_archive *archive, fx_sweetener **sweetener) {
-    fx_sweeten_desc desc = archive->loading ? fx_sweeten_defaults() : (*sweetener)->desc;
+    fx_sweetener_desc desc = archive->loading ? fx_sweetener_defaults() : (*sweetener)->desc;
     fxi_archive_section(archive, "SWTN");
     fxi_archive_domain(archive, &desc.domain);
     FXI_ARCHIVE_SMALL(archive, fx_sweeten_method, desc.method, FX_SWEETEN_WAVELET);

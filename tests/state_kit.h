@@ -157,7 +157,7 @@ FXI_INLINE fx_status state_step_splash(void *self, const state_inputs *in) {
 }
 
 FXI_INLINE fx_status state_step_sweetener(void *self, const state_inputs *in) {
-    return fx_sweetener_frame(self, 2, (const fx_grid *[]){in->field}, 1, in->velocity, NULL, NULL);
+    return fx_sweetener_frame(self, 2, in->velocity, (const fx_grid *[]){in->field}, 1, NULL, NULL);
 }
 
 FXI_INLINE fx_status state_step_grid(void *self, const state_inputs *in) {

@@ -30,7 +30,7 @@ typedef struct job {
     const fx_host *host;
     sequence sequence;
     cache_plan plan;
-    fx_sweeten_desc desc;
+    fx_sweetener_desc desc;
     fx_sweetener *sweetener;
     float travel;           /* the most of any frame */
     uint64_t *keys;         /* of each file: the hash of all that its result follows from */
@@ -55,7 +55,7 @@ static fx_status make_plan(job *job, const cache_choice *choice, fx_error *error
     }
 }
 
-static void announce_settings(const fx_sweeten_desc *desc) {
+static void announce_settings(const fx_sweetener_desc *desc) {
     const float coarse = desc->domain.cell_size;
     cli_note("method %s%s, cell size %g (from %g), %d steps, strength %g, %g frames a second (--frame-rate)",
              method_names[desc->method], desc->noise ? " with noise" : "", (double)desc->cell_size,
@@ -63,7 +63,7 @@ static void announce_settings(const fx_sweeten_desc *desc) {
     if (desc->cell_size > coarse) cli_warn("--cell-size is larger than the input's, so detail is lost");
 }
 
-static uint64_t hash_settings(const fx_sweeten_desc *desc, const cache_plan *plan) {
+static uint64_t hash_settings(const fx_sweetener_desc *desc, const cache_plan *plan) {
     const double numbers[] = {RECIPE,
                               (double)desc->cell_size,
                               desc->steps,
@@ -148,10 +148,10 @@ static void resume(job *job) {
 /* ==== The work ======================================================================================== */
 
 static fx_status sweeten_cache(job *job, const cache *cache, const sequence_file *file, fx_error *error) {
-    fx_sweeten_report report;
+    fx_sweetener_report report;
     const fx_status status =
-        fx_sweetener_frame(job->sweetener, file->frame, (const fx_grid *const *)cache->fields,
-                           job->plan.field_count, cache->velocity, &report, error);
+        fx_sweetener_frame(job->sweetener, file->frame, cache->velocity,
+                           (const fx_grid *const *)cache->fields, job->plan.field_count, &report, error);
     if (status != FX_OK) return io_fail(error, status, "%s: %s", file->input, error->text);
     job->travel = fx_maxf(job->travel, report.travel);
     return FX_OK;
@@ -196,7 +196,7 @@ static fx_status sweeten_files(job *job, fx_error *error) {
 }
 
 static fx_status make_sweetener(job *job, const request *asked, fx_sweeten_method method, fx_error *error) {
-    fx_sweeten_desc desc = fx_sweeten_defaults();
+    fx_sweetener_desc desc = fx_sweetener_defaults();
     desc.domain = job->plan.domain;
     desc.method = method;
     desc.cell_size = (float)asked->cell_size;
@@ -271,7 +271,7 @@ static int check_request(const request *asked, fx_sweeten_method *method) {
 }
 
 int cmd_sweeten(int argc, char **argv) {
-    const fx_sweeten_desc usual = fx_sweeten_defaults();
+    const fx_sweetener_desc usual = fx_sweetener_defaults();
     request asked = {.input = "",
                      .output = "",
                      .method = method_names[usual.method],

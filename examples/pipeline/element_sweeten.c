@@ -6,7 +6,7 @@
 
 typedef struct sweetened_gas {
     gas_element head;
-    fx_sweeten_desc desc;
+    fx_sweetener_desc desc;
     fx_sweetener *sweetener; /* from the first step, or a saved state */
     gas_frame coarse;        /* of the last step */
 } sweetened_gas;
@@ -39,8 +39,8 @@ static fx_status sweeten_step(element *element, int frame, double *figures, fx_e
         status = fx_sweetener_create(&self->desc, &self->sweetener, error);
     if (status != FX_OK) return status;
     const fx_grid *fields[] = {self->coarse.grids[GAS_DENSITY], self->coarse.grids[GAS_TEMPERATURE]};
-    return fx_sweetener_frame(self->sweetener, frame, fields, element->field_count > GAS_TEMPERATURE ? 2 : 1,
-                              self->coarse.grids[GAS_VELOCITY], NULL, error);
+    return fx_sweetener_frame(self->sweetener, frame, self->coarse.grids[GAS_VELOCITY], fields,
+                              element->field_count > GAS_TEMPERATURE ? 2 : 1, NULL, error);
 }
 
 static fx_status sweeten_write(element *element, const char *path, double *figures, fx_error *error) {
@@ -70,9 +70,9 @@ static const element_kind sweeten_kind = {
     .destroy = sweeten_stop,
 };
 
-static fx_sweeten_desc describe(const world *world, const fx_domain *coarse) {
+static fx_sweetener_desc describe(const world *world, const fx_domain *coarse) {
     const shot_sweeten *keys = world->shot->sweeten;
-    fx_sweeten_desc desc = fx_sweeten_defaults();
+    fx_sweetener_desc desc = fx_sweetener_defaults();
     desc.domain = *coarse;
     desc.method = (fx_sweeten_method)keys->method;
     if (!isnan(keys->upscale)) desc.cell_size = coarse->cell_size / (float)keys->upscale;

@@ -11,7 +11,7 @@ typedef union fluid_desc {
     fx_swirl swirl;
     fx_selma_desc selma;
     fx_wavelet_desc wavelet;
-    fx_sweeten_desc sweetener;
+    fx_sweetener_desc sweetener;
     fx_projection projection;
     fx_gas_desc gas;
     fx_slab_desc slab;

@@ -301,7 +301,7 @@ ADAPT_STATE(sweetener, &run->host)
 
 /* The variants are its methods. */
 static void prepare_sweetener(fluid_inputs *in, int variant) {
-    in->desc.sweetener = fx_sweeten_defaults();
+    in->desc.sweetener = fx_sweetener_defaults();
     in->desc.sweetener.method = (fx_sweeten_method)variant;
     in->desc.sweetener.cell_size = in->domain.cell_size / 2;
     in->desc.sweetener.steps = 2;
@@ -314,7 +314,7 @@ static void lend_sweetener(fluid_run *run) {
 static fx_status step_sweetener(fluid_run *run, const fx_scene *scene, float dt) {
     const fx_grid *field = run->field;
     (void)scene, (void)dt;
-    return fx_sweetener_frame(run->object, run->frame, &field, 1, run->velocity, NULL, &test_error);
+    return fx_sweetener_frame(run->object, run->frame, run->velocity, &field, 1, NULL, &test_error);
 }
 
 static double energy_sweetener(fluid_run *run) {

@@ -29,8 +29,8 @@ static void free_frame(frame made) {
     fx_grid_destroy(made.velocity);
 }
 
-static fx_sweeten_desc describe(fx_sweeten_method method) {
-    fx_sweeten_desc desc = fx_sweeten_defaults();
+static fx_sweetener_desc describe(fx_sweeten_method method) {
+    fx_sweetener_desc desc = fx_sweetener_defaults();
     desc.domain = box();
     desc.method = method;
     desc.cell_size = 0.06f; /* which wavelet turbulence must resample to */
@@ -38,7 +38,7 @@ static fx_sweeten_desc describe(fx_sweeten_method method) {
     return desc;
 }
 
-static fx_sweetener *create(fx_sweeten_desc desc) {
+static fx_sweetener *create(fx_sweetener_desc desc) {
     fx_sweetener *made;
     CHECK_OK(fx_sweetener_create(&desc, &made, &test_error));
     return made;
@@ -46,7 +46,7 @@ static fx_sweetener *create(fx_sweeten_desc desc) {
 
 static fx_status sweeten(fx_sweetener *sweetener, int32_t number, frame from) {
     const fx_grid *field = from.density;
-    return fx_sweetener_frame(sweetener, number, &field, 1, from.velocity, NULL, &test_error);
+    return fx_sweetener_frame(sweetener, number, from.velocity, &field, 1, NULL, &test_error);
 }
 
 static bool same_results(const fx_sweetener *a, const fx_sweetener *b) {
@@ -64,10 +64,10 @@ TEST(sweetener_methods, "unit/sweetener/each-method-stirs-the-smoke-where-it-is"
     const frame from = make_frame();
     const fx_grid *field = from.density;
     for (fx_sweeten_method method = FX_SWEETEN_GRIDLESS; method <= FX_SWEETEN_WAVELET; method++) {
-        fx_sweeten_desc desc = describe(method);
+        fx_sweetener_desc desc = describe(method);
         fx_sweetener *stirred = create(desc);
-        fx_sweeten_report report;
-        CHECK_OK(fx_sweetener_frame(stirred, 1, &field, 1, from.velocity, &report, &test_error));
+        fx_sweetener_report report;
+        CHECK_OK(fx_sweetener_frame(stirred, 1, from.velocity, &field, 1, &report, &test_error));
         CHECK(report.travel > 0.03f && report.travel < 0.3f && !fx_sweetener_field(stirred, 1));
         const fx_grid *fine = fx_sweetener_field(stirred, 0);
         CHECK_NEAR(fx_grid_inspect(fine)->domain.cell_size, 0.06, 1e-7);
@@ -105,7 +105,7 @@ TEST(sweetener_memory, "unit/sweetener/wavelet-turbulence-resumes-and-forgets-af
     CHECK(same_results(loaded, fresh));
 
     const fx_grid *two[] = {from.density, from.density};
-    CHECK_OK(fx_sweetener_frame(loaded, 9, two, 2, NULL, NULL, &test_error));
+    CHECK_OK(fx_sweetener_frame(loaded, 9, NULL, two, 2, NULL, &test_error));
     CHECK(kit_measure(fx_sweetener_field(loaded, 1)).total > 0);
     for (int i = 0; i < 3; i++) fx_sweetener_destroy(all[i]);
     io_bytes_free(&tape.bytes);
@@ -113,7 +113,7 @@ TEST(sweetener_memory, "unit/sweetener/wavelet-turbulence-resumes-and-forgets-af
 }
 
 /* Two frames, of which one that fails is tried again. */
-static fx_sweetener *sweeten_twice(fx_sweeten_desc desc, frame from) {
+static fx_sweetener *sweeten_twice(fx_sweetener_desc desc, frame from) {
     fx_sweetener *made;
     if (fx_sweetener_create(&desc, &made, &test_error) != FX_OK) made = create(desc);
     for (int32_t number = 1; number <= 3; number += 2) {
@@ -129,7 +129,7 @@ TEST(sweetener_allocations, "unit/sweetener/a-frame-that-runs-out-of-memory-can-
     const frame from = make_frame();
     for (fx_sweeten_method method = FX_SWEETEN_SELMA; method <= FX_SWEETEN_WAVELET; method++) {
         kit_heap whole = {0};
-        fx_sweeten_desc desc = describe(method);
+        fx_sweetener_desc desc = describe(method);
         desc.host = kit_host(&whole);
         desc.host.threads.count = 1;
         fx_sweetener *unbroken = sweeten_twice(desc, from);
@@ -149,7 +149,7 @@ TEST(sweetener_allocations, "unit/sweetener/a-frame-that-runs-out-of-memory-can-
 
 TEST(sweetener_arguments, "unit/sweetener/bad-arguments-are-refused-and-change-nothing") {
     fx_sweetener *made;
-    fx_sweeten_desc desc = fx_sweeten_defaults();
+    fx_sweetener_desc desc = fx_sweetener_defaults();
     CHECK_FAILS(fx_sweetener_create(&desc, &made, &test_error), "domain.cell_size");
     desc = describe(FX_SWEETEN_WAVELET);
     desc.cell_size = 0.001f;
@@ -164,8 +164,8 @@ TEST(sweetener_arguments, "unit/sweetener/bad-arguments-are-refused-and-change-n
     made = create(describe(FX_SWEETEN_GRIDLESS));
     CHECK_OK(sweeten(made, 1, from));
     const fx_grid *result = fx_sweetener_field(made, 0);
-    CHECK_FAILS(fx_sweetener_frame(made, 2, &result, 0, NULL, NULL, &test_error), "count is 0");
-    CHECK_FAILS(fx_sweetener_frame(made, 2, &result, 1, NULL, NULL, &test_error), "one of the results");
+    CHECK_FAILS(fx_sweetener_frame(made, 2, NULL, &result, 0, NULL, &test_error), "count is 0");
+    CHECK_FAILS(fx_sweetener_frame(made, 2, NULL, &result, 1, NULL, &test_error), "one of the results");
     CHECK_FAILS(sweeten(made, 2, (frame){NULL, from.velocity}), "fields[0]");
     CHECK_FAILS(sweeten(made, 2, (frame){from.density, from.density}), "velocity has 1");
     CHECK(fx_sweetener_field(made, 0) == result);

@@ -52,6 +52,22 @@ static void call_solvers(const fx_grid *dye, const fx_grid *wind) {
     fx_selma_destroy(selma);
 }
 
+/* Its results are not saved, so it is the next frame that shows what was loaded. */
+static void call_sweetener(const fx_grid *dye, const fx_grid *wind) {
+    fx_sweetener_desc desc = fx_sweetener_defaults();
+    fx_sweetener *sweetener;
+    desc.domain = fx_grid_inspect(dye)->domain;
+    desc.method = FX_SWEETEN_WAVELET;
+    desc.cell_size = 0.05f;
+    OK(fx_sweetener_create(&desc, &sweetener, &error));
+    OK(fx_sweetener_frame(sweetener, 1, wind, &dye, 1, NULL, &error));
+    SWAP(sweetener, sweetener);
+    figure("sweetener as loaded", (double)fx_sweetener_describe(sweetener).cell_size, STORED);
+    OK(fx_sweetener_frame(sweetener, 2, wind, &dye, 1, NULL, &error));
+    figure("sweetener as resumed", moment(fx_sweetener_field(sweetener, 0)), ROUGHLY);
+    fx_sweetener_destroy(sweetener);
+}
+
 int main(int argc, char **argv) {
     begin(argc, argv, "advect");
     const fx_domain domain = fx_domain_box(fx_v3(0, 0, 0), fx_v3(0.8f, 1.2f, 0.8f), 0.1f);
@@ -61,6 +77,7 @@ int main(int argc, char **argv) {
     OK(fx_grid_write(dye, 0, block, values, &error));
     call_schemes(dye, wind);
     call_solvers(dye, wind);
+    call_sweetener(dye, wind);
     fx_grid_destroy(wind);
     fx_grid_destroy(dye);
     return end();
