@@ -12,7 +12,8 @@ static void mend_hashes(io_bytes *file) {
     const size_t room = file->size - (size_t)(values - file->data);
     for (file_block *block = blocks; block < blocks + head->block_count; block++) {
         if (block->offset <= room && is_within_file(block->cells, (double)(room - block->offset)))
-            block->hash = hash_bytes(0, values + block->offset, value_count(block->cells) * sizeof(int16_t));
+            block->hash =
+                hash_bytes(0, values + block->offset, 3 * regrid_cell_count(block->cells) * sizeof(int16_t));
     }
     head->seal = seal_of(head, blocks);
 }
