@@ -119,6 +119,14 @@ PVI_HOT pvi_lot3 pvi_spread3(fx_vec3 a, fx_vec3 b, fx_vec3 c, fx_vec3 d) {
     return lot;
 }
 
+PVI_HOT pvi_exposures pvi_spread_light(const pvi_block *block) {
+    const pvi_exposure *e = block->exposures;
+    const pvi_exposures light = {pvi_spread(e[0].sun, e[1].sun, e[2].sun, e[3].sun),
+                                 pvi_spread(e[0].sky, e[1].sky, e[2].sky, e[3].sky),
+                                 pvi_spread3(e[0].glow, e[1].glow, e[2].glow, e[3].glow)};
+    return light;
+}
+
 /* Starts the block's pixels with a radiance at each corner, and returns their depths. */
 static pvi_lot pvi_fill_block(const pvi_block *block, const fx_vec3 corners[4]) {
     const float *at = block->nearnesses;
@@ -137,14 +145,13 @@ static pvi_lot pvi_fill_block(const pvi_block *block, const fx_vec3 corners[4]) 
 /* For the sky and plain materials. False if the corners' colours differ too much. */
 PVI_FLAT bool pvi_blend_colour(pvi_block *block) {
     const pvi_stage *stage = block->band->stage;
-    fx_vec3 corners[4], low = pvi_grey(FX_FAR), high = pvi_grey(0);
+    fx_vec3 corners[4] = {{0, 0, 0}}, low = pvi_grey(FX_FAR), high = pvi_grey(0);
     for (int c = 0; c < 4; c++) {
-        const bool is_sky = pvi_shows_sky(block);
-        corners[c] = is_sky
-                         ? pvi_backdrop(&stage->sky, fx_v3_unit(pvi_corner_ray(block, c)), stage->view.pixel)
-                         : pvi_grey(0);
-        if (!is_sky)
+        if (pvi_shows_sky(block)) {
+            corners[c] = pvi_backdrop(&stage->sky, fx_v3_unit(pvi_corner_ray(block, c)), stage->view.pixel);
+        } else {
             pvi_add_surface(&block->shader, &block->surfaces[c], &block->exposures[c], 1, &corners[c]);
+        }
         low = fx_v3_min(low, corners[c]);
         high = fx_v3_max(high, corners[c]);
     }
@@ -155,15 +162,12 @@ PVI_FLAT bool pvi_blend_colour(pvi_block *block) {
 }
 
 static void pvi_blend_light(pvi_block *block) {
-    const pvi_exposure *e = block->exposures;
     const fx_vec3 dark[4] = {{0, 0, 0}};
-    const pvi_lot depths = pvi_fill_block(block, dark),
-                  sun = pvi_spread(e[0].sun, e[1].sun, e[2].sun, e[3].sun),
-                  sky = pvi_spread(e[0].sky, e[1].sky, e[2].sky, e[3].sky);
-    const pvi_lot3 glow = pvi_spread3(e[0].glow, e[1].glow, e[2].glow, e[3].glow);
+    const pvi_lot depths = pvi_fill_block(block, dark);
+    const pvi_exposures light = pvi_spread_light(block);
     for (int n = 0; n < PVI_LOT; n++) {
         const int i = n % PVI_BLOCK, j = n / PVI_BLOCK;
-        const pvi_exposure exposure = {sun.at[n], sky.at[n], pvi_lot3_at(&glow, n)};
+        const pvi_exposure exposure = pvi_exposure_at(&light, n);
         pvi_add_radiance(&block->shader, block->shape, pvi_block_ray(block, i, j), depths.at[n], &exposure, 1,
                          &pvi_block_pixel(block, i, j)->back);
     }
@@ -180,7 +184,6 @@ static bool pvi_may_be_marked(const pvi_block *block) {
 /* A block of the plane is a whole queue. Only its texture and marks are found pixel by pixel. */
 static void pvi_blend_plane(const pvi_block *block) {
     const pvi_stage *stage = block->band->stage;
-    const pvi_exposure *e = block->exposures;
     fx_vec3 haze[4], rays[4];
     float clarity[4], blur[4], damp[4];
     for (int c = 0; c < 4; c++) {
@@ -196,9 +199,7 @@ static void pvi_blend_plane(const pvi_block *block) {
     pvi_ground_queue queue;
     queue.count = PVI_LOT;
     queue.places.blur = pvi_spread(blur[0], blur[1], blur[2], blur[3]);
-    queue.sun = pvi_spread(e[0].sun, e[1].sun, e[2].sun, e[3].sun);
-    queue.sky = pvi_spread(e[0].sky, e[1].sky, e[2].sky, e[3].sky);
-    queue.glow = pvi_spread3(e[0].glow, e[1].glow, e[2].glow, e[3].glow);
+    queue.light = pvi_spread_light(block);
     queue.damp = pvi_spread(damp[0], damp[1], damp[2], damp[3]);
     queue.weight = pvi_spread(clarity[0], clarity[1], clarity[2], clarity[3]);
     for (int n = 0; n < PVI_LOT; n++) {

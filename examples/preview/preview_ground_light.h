@@ -6,12 +6,23 @@
 #include "preview_light.h"
 #include "preview_pages.h"
 
+typedef struct pvi_exposures {
+    pvi_lot sun, sky;
+    pvi_lot3 glow;
+} pvi_exposures;
+
+PVI_HOT pvi_exposure pvi_exposure_at(const pvi_exposures *lot, int n) {
+    const pvi_exposure exposure = {lot->sun.at[n], lot->sky.at[n], pvi_lot3_at(&lot->glow, n)};
+    return exposure;
+}
+
 /* Places that wait to be shaded. It starts as all zeros, and those past `count` keep old values. */
 typedef struct pvi_ground_queue {
     int count;
     pvi_places places;
-    pvi_lot3 normal, glow;
-    pvi_lot sun, sky, damp;
+    pvi_lot3 normal;
+    pvi_exposures light;
+    pvi_lot damp;
     pvi_lot albedo; /* a factor */
     pvi_lot3 sheen; /* the radiance that marks add or take away */
     pvi_lot weight; /* of each one's radiance, in */
@@ -44,8 +55,8 @@ PVI_APART void pvi_apply_marks(const pvi_stage *stage, const pvi_surface *surfac
         return;
     const float grazing = 1 - fx_clampf(-fx_v3_dot(surface->normal, surface->view), 0, 1),
                 highlight = pvi_highlight(surface->normal, surface->view, stage->sky.sun, roughness);
-    const float sun = queue->sun.at[n] *= 1 + mark[PVI_MARK_SUN],
-                sky = queue->sky.at[n] *= 1 + mark[PVI_MARK_SKY];
+    const float sun = queue->light.sun.at[n] *= 1 + mark[PVI_MARK_SUN],
+                sky = queue->light.sky.at[n] *= 1 + mark[PVI_MARK_SKY];
     const fx_vec3 sheen = fx_v3_madd(fx_v3_scale(stage->sky.sunlight, highlight * sun), stage->sky.skylight,
                                      grazing * grazing * sky);
     pvi_lot3_set(&queue->sheen, n, fx_v3_scale(sheen, head_on * mark[PVI_MARK_SPECULAR]));
@@ -69,7 +80,7 @@ PVI_APART void pvi_shade_ground(const pvi_stage *stage, pvi_ground_queue *queue)
     const pvi_patches patches = pvi_ground_patches(stage->scene->ground, &queue->places, stage->sky.sun);
     pvi_lot3 radiances;
     for (int n = 0; n < PVI_LOT; n++) {
-        const pvi_exposure exposure = {queue->sun.at[n], queue->sky.at[n], pvi_lot3_at(&queue->glow, n)};
+        const pvi_exposure exposure = pvi_exposure_at(&queue->light, n);
         const fx_vec3 bent = fx_v3_madd(pvi_lot3_at(&queue->normal, n),
                                         fx_v3(patches.tilt_x.at[n], 0, patches.tilt_z.at[n]),
                                         1 - 0.7f * queue->places.pressed.at[n]),
@@ -94,9 +105,9 @@ static void pvi_queue_ground(const pvi_stage *stage, pvi_ground_queue *queue, co
     queue->places.z.at[n] = surface->position.z;
     queue->places.blur.at[n] = pvi_ground_blur(stage, surface);
     pvi_lot3_set(&queue->normal, n, surface->normal);
-    pvi_lot3_set(&queue->glow, n, exposure->glow);
-    queue->sun.at[n] = exposure->sun;
-    queue->sky.at[n] = exposure->sky;
+    pvi_lot3_set(&queue->light.glow, n, exposure->glow);
+    queue->light.sun.at[n] = exposure->sun;
+    queue->light.sky.at[n] = exposure->sky;
     /* Grains have been dug up, and are damper than the ground's surface. */
     queue->damp.at[n] = surface->is_murky ? 0.55f : pvi_dampness(&stage->geometry.pit, surface->position);
     pvi_clear_marks(queue, n);
