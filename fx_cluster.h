@@ -170,6 +170,9 @@ FX_LINKAGE void fx_clusters_destroy(fx_clusters *clusters);
 /* Along the track, or by row and then column. An index out of range gives NULL. */
 FX_LINKAGE size_t fx_clusters_count(const fx_clusters *clusters);
 FX_LINKAGE const fx_cluster *fx_clusters_at(const fx_clusters *clusters, size_t index);
+/* 1/s to add to a cluster's dissipation in a step. It takes the dust smoothly to nothing over the second half of
+   `linger`, so that the cluster's end does not pop; before that it is 0. */
+FX_LINKAGE float fx_clusters_fade(const fx_clusters *clusters, size_t index, size_t step);
 
 /* The one cluster that owns a thing which is born at a place in a step, such as a drop. In a feather its id
    decides, in proportion to the shares. On ground whose cluster has not begun or has done lingering, it goes to
@@ -616,14 +619,21 @@ FX_LINKAGE fx_status fx_sources_load(const fx_stream *stream, const fx_host *hos
 #define FXI_SITE_GAP 0.7f   /* sizes: a site nearer than this to an earlier one is left out */
 #define FXI_CELL_RUNGS 4.0f /* cell sizes to a doubling: a small change of the camera then changes few */
 
+/* Steps, each the first after. */
+typedef struct fxi_cluster_ends {
+    size_t emission;
+    size_t lingering; /* where it would end, were there no camera */
+} fxi_cluster_ends;
+
 struct fx_clusters {
     fx_host host;
     float size, feather; /* m */
+    float dt, linger;    /* s */
     fxi_buffer sites;    /* along a track */
     size_t site_count;   /* 0 for a grid */
     fxi_keyset keys; /* of the sites that have a cluster: fxi_key(column, 0, row), with a track as one row */
     fxi_buffer list;
-    size_t *retired; /* for each: the step at which it would end, were there no camera */
+    fxi_cluster_ends *ends; /* for each */
 };
 
 typedef struct fxi_shares {
@@ -770,7 +780,7 @@ static fxi_shares fxi_shares_at(const fx_clusters *clusters, fx_vec3 place) {
 
 /* One that the camera has stopped still counts, so that what it owns is left out and not moved next door. */
 static bool fxi_cluster_serves(const fx_clusters *clusters, size_t index, size_t step) {
-    return fxi_cluster_list(clusters)[index].start <= step && step < clusters->retired[index];
+    return fxi_cluster_list(clusters)[index].start <= step && step < clusters->ends[index].lingering;
 }
 
 /* The same among the clusters that serve in a step, whose numbers then stand in place of the keys. */
@@ -968,11 +978,12 @@ static fx_status fxi_clusters_build(fx_clusters *clusters, const fx_clusters_des
     if (clusters->keys.count == 0) return FX_OK;
     fxi_keyset_sort(&clusters->keys);
     qsort(clusters->list.data, clusters->keys.count, sizeof(fx_cluster), fxi_compare_clusters);
-    FXI_NEW(&clusters->host, clusters->retired, size_t, clusters->keys.count);
+    FXI_NEW(&clusters->host, clusters->ends, fxi_cluster_ends, clusters->keys.count);
     for (size_t i = 0; i < clusters->keys.count; i++) {
         fx_cluster *cluster = &fxi_cluster_list(clusters)[i];
+        clusters->ends[i].emission = cluster->end;
         fxi_cluster_widen(cluster, desc);
-        clusters->retired[i] = cluster->end;
+        clusters->ends[i].lingering = cluster->end;
         fxi_cluster_direct(cluster, desc);
     }
     return FX_OK;
@@ -1019,6 +1030,8 @@ FX_LINKAGE fx_status fx_clusters_create(const fx_clusters_desc *desc, fx_cluster
     made->host = desc->host;
     made->size = desc->size;
     made->feather = desc->feather;
+    made->dt = desc->sources->desc.dt;
+    made->linger = desc->linger;
     const fx_status status = fxi_clusters_build(made, desc, error);
     if (status == FX_OK) *clusters = made;
     if (status != FX_OK) fx_clusters_destroy(made);
@@ -1030,7 +1043,7 @@ FX_LINKAGE void fx_clusters_destroy(fx_clusters *clusters) {
     const fx_host host = clusters->host;
     fxi_buffer_free(&host, &clusters->sites);
     fxi_buffer_free(&host, &clusters->list);
-    fxi_release(&host, clusters->retired);
+    fxi_release(&host, clusters->ends);
     fxi_keyset_free(&host, &clusters->keys);
     fxi_release(&host, clusters);
 }
@@ -1041,6 +1054,17 @@ FX_LINKAGE size_t fx_clusters_count(const fx_clusters *clusters) {
 
 FX_LINKAGE const fx_cluster *fx_clusters_at(const fx_clusters *clusters, size_t index) {
     return index < fx_clusters_count(clusters) ? &fxi_cluster_list(clusters)[index] : NULL;
+}
+
+#define FXI_FADE_POWER 3 /* of the time left, by which the dust thins out */
+
+/* The second term starts the rate from 0. */
+FX_LINKAGE float fx_clusters_fade(const fx_clusters *clusters, size_t index, size_t step) {
+    if (index >= fx_clusters_count(clusters) || step < clusters->ends[index].emission) return 0;
+    const float dt = clusters->dt, linger = clusters->linger;
+    const float left = linger - (float)(step - clusters->ends[index].emission) * dt;
+    if (linger == 0 || left >= linger / 2) return 0;
+    return fx_maxf(FXI_FADE_POWER * (1 / fx_maxf(left - dt / 2, dt / 2) - 2 / linger), 0);
 }
 
 /* ==== 3 Feeds ========================================================================================= */

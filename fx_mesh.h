@@ -142,6 +142,10 @@ FX_LINKAGE fx_status fx_tag_density(const fx_tag_desc *desc, const fx_points *pa
 FX_LINKAGE fx_status fx_tag_velocity(const fx_points *before, const fx_points *after, float dt,
                                      fx_points *particles, size_t *missed, fx_error *error);
 
+/* Sets "rest" (m), for textures that stay with the material: each id keeps the one that it has in `before`. A new id
+   rests where it is now, and so do all if `before` is NULL. */
+FX_LINKAGE fx_status fx_tag_rest(const fx_points *before, fx_points *particles, fx_error *error);
+
 /* A slide projector. It shines along its own -y, with u along its x and v along its -z. */
 typedef struct fx_projector {
     uint32_t cookie;
@@ -207,7 +211,8 @@ typedef struct fx_surface_desc {
     fx_surface_look fast;
 
     int window; /* frames on each side that a surfacer blends, up to FX_SURFACE_WINDOW_LIMIT; it needs velocities */
-    bool normals;    /* give the vertices a "normal" */
+    float min_size; /* m: a mesh leaves out each drop and bubble that is smaller than this along every axis */
+    bool normals;   /* give the vertices a "normal" */
     bool attributes; /* and the particles' own columns, "velocity" among them */
     fx_host host;
 } fx_surface_desc;
@@ -299,6 +304,10 @@ FX_LINKAGE void fx_carrier_destroy(fx_carrier *carrier);
    "velocity", "angular_velocity" (rad/s) and "id" (their FX_UINT64 one, or else from 1). */
 FX_LINKAGE fx_status fx_carrier_move(const fx_carrier *carrier, const fx_mesh *animated, fx_points **poses,
                                      fx_error *error);
+/* Takes one value for each of the rest mesh's vertices, such as a skin's weights, and fills one for each point: the mean
+   over the surface that carries it. These are the `shares` of an fx_derez_limb. */
+FX_LINKAGE fx_status fx_carrier_average(const fx_carrier *carrier, const float *of_vertices, float *of_points,
+                                        fx_error *error);
 
 /* ==== 9 Dicing ======================================================================================== */
 
@@ -2208,6 +2217,44 @@ FX_LINKAGE fx_status fx_tag_velocity(const fx_points *before, const fx_points *a
     return status;
 }
 
+static fx_status fxi_hand_on_rest(const fxi_roll *before, const fx_column *rests, fx_points *particles,
+                                  fx_error *error) {
+    const fx_column *positions, *ids;
+    fx_column own = fx_column_of("rest", FX_FLOAT32, 3);
+    own.mixing = FX_MIX_LINEAR;
+    FXI_TRY(fxi_find_ids(particles, &ids, error));
+    FXI_TRY(fxi_find_positions("particles", particles, FXI_HUGE, &positions, error));
+    if (!fx_points_find(particles, "rest")) FXI_TRY(fx_points_add(particles, &own, error));
+    FXI_TRY(fxi_need_column(fx_points_find(particles, "rest"), FX_FLOAT32, 3, error));
+    own = *fx_points_find(particles, "rest");
+    ids = fx_points_find(particles, "id"); /* a new column moves the others */
+    positions = fx_points_find(particles, "position");
+    for (size_t point = 0; point < particles->count; point++) {
+        const uint32_t found = fxi_keyset_find(&before->index, fxi_id_at(ids, point));
+        fxi_column_set_vec3(&own, point,
+                            found == FXI_NONE ? fxi_column_vec3(positions, point)
+                                              : fxi_column_vec3(rests, found));
+    }
+    return FX_OK;
+}
+
+FX_LINKAGE fx_status fx_tag_rest(const fx_points *before, fx_points *particles, fx_error *error) {
+    FXI_NEED(particles);
+    if (before == particles)
+        return FXI_FAIL(error, FX_INVALID, "before is the particles themselves; give NULL");
+    const fx_column *rests = NULL;
+    if (before) {
+        FXI_TRY(fxi_find_floats(before, "rest", 3, before->count > 0, &rests, error));
+        FXI_TRY(fxi_need_values("before", rests, before->count, -FXI_HUGE, FXI_HUGE, error));
+    }
+    fxi_roll roll;
+    FXI_CLEAR(roll);
+    fx_status status = fxi_roll_of(&particles->host, "before", before, &roll, error);
+    if (status == FX_OK) status = fxi_hand_on_rest(&roll, rests, particles, error);
+    fxi_keyset_free(&particles->host, &roll.index);
+    return status;
+}
+
 /* ---- Projected textures ---- */
 
 FX_LINKAGE fx_projector fx_projector_defaults(void) {
@@ -2955,6 +3002,53 @@ static fx_status fxi_frame_build(fx_surface_desc desc, bool blends, fxi_frame *f
                                    error);
 }
 
+/* Numbers the vertices that stay, and gives the others FXI_NONE. A shell's root is its first vertex. */
+static uint32_t fxi_number_large_shells(const fx_mesh *contour, float min_size, uint32_t *numbers,
+                                        fx_bounds *boxes) {
+    uint32_t kept = 0;
+    for (uint32_t v = 0; v < contour->vertex_count; v++) numbers[v] = v, boxes[v] = fx_bounds_empty();
+    for (size_t corner = 0; corner < 3 * contour->triangle_count; corner++)
+        fxi_unite(numbers, contour->indices[corner], contour->indices[corner - corner % 3]);
+    for (uint32_t v = 0; v < contour->vertex_count; v++) {
+        numbers[v] = numbers[numbers[v]];
+        boxes[numbers[v]] = fx_bounds_add(boxes[numbers[v]], contour->positions[v]);
+    }
+    for (uint32_t v = 0; v < contour->vertex_count; v++) {
+        const fx_vec3 size = fx_v3_sub(boxes[numbers[v]].hi, boxes[numbers[v]].lo);
+        numbers[v] = fx_maxf(size.x, fx_maxf(size.y, size.z)) < min_size ? FXI_NONE : kept++;
+    }
+    return kept;
+}
+
+static void fxi_keep_vertices(fx_mesh *contour, const uint32_t *numbers, uint32_t kept) {
+    size_t corners = 0;
+    for (size_t corner = 0; corner < 3 * contour->triangle_count; corner++) {
+        const uint32_t number = numbers[contour->indices[corner]];
+        if (number != FXI_NONE) contour->indices[corners++] = number;
+    }
+    for (size_t c = 0; c < fx_points_column_count(contour->vertices); c++) {
+        const fx_column *column = fx_points_column(contour->vertices, c);
+        for (size_t v = 0; v < contour->vertex_count; v++) {
+            if (numbers[v] < v) fxi_column_copy(column, v, column, numbers[v]);
+        }
+    }
+    contour->vertex_count = contour->vertices->count = kept;
+    contour->triangle_count = corners / 3;
+}
+
+static fx_status fxi_drop_small_shells(const fx_host *host, float min_size, fx_mesh *contour,
+                                       fx_error *error) {
+    uint32_t *numbers;
+    FXI_NEW(host, numbers, uint32_t, contour->vertex_count);
+    fx_bounds *boxes = (fx_bounds *)fxi_allocate(host, contour->vertex_count, sizeof *boxes, error);
+    const fx_status status = boxes ? FX_OK : FX_OUT_OF_MEMORY;
+    if (boxes)
+        fxi_keep_vertices(contour, numbers, fxi_number_large_shells(contour, min_size, numbers, boxes));
+    fxi_release(host, boxes);
+    fxi_release(host, numbers);
+    return status;
+}
+
 /* `field` is the frame's own, or that blended. */
 static fx_status fxi_frame_mesh(const fx_surface_desc *desc, const fxi_frame *frame, const fx_grid *field,
                                 const fx_scene *scene, fx_mesh **mesh, fx_error *error) {
@@ -2962,6 +3056,8 @@ static fx_status fxi_frame_mesh(const fx_surface_desc *desc, const fxi_frame *fr
     if (scene && scene->collider_count) FXI_TRY(fxi_field_trim(field, scene, &trimmed, error));
     fx_status status = fx_field_contour(trimmed ? trimmed : field, desc->normals, mesh, error);
     fx_grid_destroy(trimmed);
+    if (status == FX_OK && desc->min_size > 0)
+        status = fxi_drop_small_shells(&desc->host, desc->min_size, *mesh, error);
     if (status == FX_OK && desc->attributes)
         status = fxi_tag_from(&desc->host, &frame->cloud, frame->particles, (*mesh)->vertices, NULL, error);
     if (status == FX_OK) return FX_OK;
@@ -2999,6 +3095,7 @@ static fx_status fxi_need_surface_desc(const fx_surface_desc *desc, fx_error *er
     FXI_NEED_RANGE(desc, fast.smoothing, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, fast_speed, 0, FXI_HUGE);
     FXI_NEED_RANGE(desc, slow_speed, 0, 0.999f * desc->fast_speed);
+    FXI_NEED_RANGE(desc, min_size, 0, FXI_HUGE);
     FXI_NEED_COUNT(desc, window, 0, FX_SURFACE_WINDOW_LIMIT);
     return FX_OK;
 }
@@ -4231,6 +4328,32 @@ FX_LINKAGE fx_status fx_carrier_move(const fx_carrier *carrier, const fx_mesh *a
     job.ids = fx_points_find(*poses, "id");
     if (status == FX_OK) fx_parallel_for(&carrier->host, carrier->count, fxi_carry_move_point, &job);
     return fxi_carry_hand_over(status, poses);
+}
+
+static float fxi_carry_average(const fxi_carry_grip *grip, const uint32_t *indices, const float *values) {
+    float sum = 0, total = 0;
+    for (int n = 0; n < 2 * grip->chords; n++) {
+        const fxi_carry_hold *hold = &grip->ends[n / 2][n % 2];
+        const uint32_t *corners = indices + 3 * (size_t)hold->triangle;
+        const float first = values[corners[0]];
+        sum += hold->weight *
+               (first + hold->u * (values[corners[1]] - first) + hold->v * (values[corners[2]] - first));
+        total += hold->weight;
+    }
+    return sum / total;
+}
+
+FX_LINKAGE fx_status fx_carrier_average(const fx_carrier *carrier, const float *of_vertices, float *of_points,
+                                        fx_error *error) {
+    FXI_NEED(carrier);
+    FXI_NEED(of_vertices);
+    if (carrier->count > 0) FXI_NEED(of_points);
+    for (size_t v = 0; v < carrier->rest->vertex_count; v++)
+        FXI_TRY(fxi_blame_item(fxi_need_range("value", &of_vertices[v], -FXI_HUGE, FXI_HUGE, error),
+                               "of_vertices", v, error));
+    for (size_t i = 0; i < carrier->count; i++)
+        of_points[i] = fxi_carry_average(&carrier->grips[i], carrier->rest->indices, of_vertices);
+    return FX_OK;
 }
 
 /* ==== 9 Dicing ======================================================================================== */

@@ -420,6 +420,24 @@ FX_LINKAGE void fx_rig_rest(const fx_rig *rig, fx_region *bones);
 FX_LINKAGE fx_status fx_rig_bones(const fx_rig *rig, fx_rig_instance instance, const fx_rbd *rbd,
                                   fx_region *bones, fx_error *error);
 
+/* ---- Tipping ---- */
+
+/* A mouth, out of which one long load slides along its z. */
+typedef struct fx_tip {
+    uint32_t cookie;
+    fx_pose pose;        /* of the mouth's middle */
+    float width, height; /* m, along its x and y */
+    float speed;         /* m/s */
+    float rate;          /* things a second; fewer come if they do not fit */
+    uint32_t seed;
+} fx_tip;
+
+FX_LINKAGE fx_tip fx_tip_defaults(void); /* 2 by 1 m, at the origin */
+/* Packs things lengthwise into the load, roughly in order and without touching, so that none bursts out as it is added.
+   Each is a box of a half size (m) round its origin. It gets its motion at the time (s) when its front reaches the mouth. */
+FX_LINKAGE fx_status fx_tip_pack(const fx_tip *tip, const fx_vec3 *half_sizes, size_t count,
+                                 fx_motion *motions, fx_error *error);
+
 /* ==== 10 Shredders ==================================================================================== */
 
 #define FX_SHRED_KIND_LIMIT 256
@@ -7785,6 +7803,119 @@ FX_LINKAGE fx_status fx_rig_bones(const fx_rig *rig, fx_rig_instance instance, c
             carrier == n ? motion
                          : fxi_rig_ride(motion, rig->parts[carrier].pose, rig->parts[n].pose, instance.scale);
     }
+    return FX_OK;
+}
+
+/* ---- Tipping ---- */
+
+#define FXI_MOUTH_CELLS 48 /* along each side */
+#define FXI_BERTH_TRIES 12 /* places for each thing, of which the least crowded is taken */
+
+typedef struct fxi_tip_load {
+    const fx_tip *tip;
+    float depths[FXI_MOUTH_CELLS]
+                [FXI_MOUTH_CELLS]; /* m of the load that is taken, behind each cell of the mouth */
+    uint64_t draws;                /* of random numbers, so far */
+} fxi_tip_load;
+
+typedef struct fxi_berth {
+    int lo[2], hi[2]; /* cells */
+    float depth;      /* m */
+} fxi_berth;
+
+FX_LINKAGE fx_tip fx_tip_defaults(void) {
+    fx_tip tip;
+    FXI_CLEAR(tip);
+    tip.cookie = FXI_COOKIE(tip);
+    tip.pose.rotation = fx_quat_identity();
+    tip.width = 2;
+    tip.height = 1;
+    tip.speed = 3;
+    tip.rate = 50;
+    return tip;
+}
+
+/* With its longest side along z, and the others either way round. */
+static fx_quat fxi_lay_lengthwise(fx_vec3 *half, bool rolled) {
+    const float quarter = (float)FX_PI / 2;
+    fx_quat turn = fx_quat_identity();
+    if (half->x > half->z && half->x >= half->y) turn = fx_quat_from_turn(fx_v3(0, quarter, 0));
+    if (half->y > half->z && half->y > half->x) turn = fx_quat_from_turn(fx_v3(quarter, 0, 0));
+    if (rolled) turn = fx_quat_multiply(fx_quat_from_turn(fx_v3(0, 0, quarter)), turn);
+    const fx_vec3 turned = fx_quat_rotate(turn, *half);
+    *half = fx_v3_max(turned, fx_v3_scale(turned, -1));
+    return turn;
+}
+
+/* A thing that is wider than the mouth takes all of it. */
+static fxi_berth fxi_try_berth(fxi_tip_load *load, fx_vec3 half) {
+    fxi_berth berth = {{0, 0}, {0, 0}, 0};
+    for (int a = 0; a < 2; a++) {
+        const float share = 2 * fx_v3_at(half, a) / (a ? load->tip->height : load->tip->width);
+        const int cells = (int)fx_clampf(ceilf(share * FXI_MOUTH_CELLS), 1, FXI_MOUTH_CELLS),
+                  places = FXI_MOUTH_CELLS - cells + 1;
+        berth.lo[a] = (int)(fx_random(load->tip->seed, load->draws++) * (float)places) % places;
+        berth.hi[a] = berth.lo[a] + cells;
+    }
+    for (int i = berth.lo[0]; i < berth.hi[0]; i++)
+        for (int j = berth.lo[1]; j < berth.hi[1]; j++)
+            berth.depth = fx_maxf(berth.depth, load->depths[i][j]);
+    return berth;
+}
+
+/* Takes room for a thing, no nearer to the mouth than `soonest` (m). */
+static fxi_berth fxi_stow(fxi_tip_load *load, fx_vec3 half, float soonest) {
+    fxi_berth best = fxi_try_berth(load, half);
+    for (int n = 1; n < FXI_BERTH_TRIES && best.depth > soonest; n++) {
+        const fxi_berth tried = fxi_try_berth(load, half);
+        if (tried.depth < best.depth) best = tried;
+    }
+    best.depth = fx_maxf(best.depth, soonest);
+    for (int i = best.lo[0]; i < best.hi[0]; i++)
+        for (int j = best.lo[1]; j < best.hi[1]; j++) load->depths[i][j] = best.depth + 2 * half.z;
+    return best;
+}
+
+static fx_motion fxi_tip_thing(fxi_tip_load *load, fx_vec3 half, size_t index) {
+    const fx_tip *tip = load->tip;
+    const fx_quat turn = fxi_lay_lengthwise(&half, fx_random(tip->seed, load->draws++) < 0.5f);
+    const fxi_berth berth = fxi_stow(load, half, (float)index / tip->rate * tip->speed);
+    const fx_vec3 middle =
+        fx_v3(((float)(berth.lo[0] + berth.hi[0]) / FXI_MOUTH_CELLS - 1) * tip->width / 2,
+              ((float)(berth.lo[1] + berth.hi[1]) / FXI_MOUTH_CELLS - 1) * tip->height / 2, -half.z);
+    fx_motion motion;
+    FXI_CLEAR(motion);
+    motion.pose = fx_pose_of(fx_pose_apply(tip->pose, middle), fx_quat_multiply(tip->pose.rotation, turn));
+    motion.velocity = fx_quat_rotate(tip->pose.rotation, fx_v3(0, 0, tip->speed));
+    motion.time = berth.depth / tip->speed;
+    return motion;
+}
+
+static fx_status fxi_need_tip(const fx_tip *tip, fx_error *error) {
+    FXI_NEED_DEFAULTS(tip, fx_tip_defaults);
+    FXI_NEED_POSITIVE(tip, width);
+    FXI_NEED_POSITIVE(tip, height);
+    FXI_NEED_RANGE(tip, speed, 1e-6f, 1e6f);
+    FXI_NEED_RANGE(tip, rate, 1e-6f, FXI_HUGE);
+    return fxi_need_pose(&tip->pose, error);
+}
+
+FX_LINKAGE fx_status fx_tip_pack(const fx_tip *tip, const fx_vec3 *half_sizes, size_t count,
+                                 fx_motion *motions, fx_error *error) {
+    FXI_TRY(fxi_need_tip(tip, error));
+    if (count == 0) return FX_OK;
+    FXI_NEED(half_sizes);
+    FXI_NEED(motions);
+    for (size_t n = 0; n < count; n++) {
+        const float sides[3] = {half_sizes[n].x, half_sizes[n].y, half_sizes[n].z};
+        for (int a = 0; a < 3; a++)
+            FXI_TRY(
+                fxi_blame_item(fxi_need_range("a side", &sides[a], 0, 1e6f, error), "half_sizes", n, error));
+    }
+    fxi_tip_load load;
+    FXI_CLEAR(load);
+    load.tip = tip;
+    for (size_t n = 0; n < count; n++) motions[n] = fxi_tip_thing(&load, half_sizes[n], n);
     return FX_OK;
 }
 

@@ -323,22 +323,32 @@ FXI_INLINE fx_status state_step(const state_kind *kind, void *self, const uint8_
     return status;
 }
 
-/* Words that are wrong for most fields, whether read as a float, an integer or the upper half of a double. */
+/* Words that are wrong for most fields, whether read as a float, an integer or the upper half of a double. Those from
+   the second to STATE_PLAUSIBLE are within the range of most settings. */
 static const uint32_t state_poisons[] = {
     0xffffffffu, /* NaN, or -1 */
-    0x7f800000u, /* infinity */
-    0x7ff00000u, /* a double's infinity */
-    0x7149f2cau, /* 1e30 */
+    0x00000000u, /* 0 */
+    0x2b8cbcccu, /* 1e-12 */
+    0x2d2febffu, /* 1e-11 */
+    0x38d1b717u, /* 1e-4 */
+    0x3a83126fu, /* 0.001 */
+    0x447a0000u, /* 1000 */
+    0x44fa0000u, /* 2000 */
+    0x49742400u, /* 1e6 */
     0x51ba43b7u, /* 1e11 */
     0xd1ba43b7u, /* -1e11 */
-    0x49742400u, /* 1e6 */
-    0x447a0000u, /* 1000 */
-    0x3a83126fu, /* 0.001 */
-    0x2d2febffu, /* 1e-11 */
     0xbf800000u, /* -1 */
+    0x7149f2cau, /* 1e30 */
+    0x000002cau, /* 1e-42 */
+    0x7f800000u, /* infinity */
+    0xff800000u, /* -infinity */
+    0x7ff00000u, /* a double's infinity */
+    0x7fffffffu, /* NaN, or the highest integer */
     0x80000000u, /* -0, or the lowest integer */
+    0xffc2f700u, /* NaN, or -4,000,000 */
     3000000,     /* a denormal, or a count or cell that is large but allowed */
-    1,           0};
-enum { STATE_POISONS = sizeof state_poisons / sizeof *state_poisons };
+    4000000,     1, 3,
+};
+enum { STATE_PLAUSIBLE = 11, STATE_POISONS = sizeof state_poisons / sizeof *state_poisons };
 
 #endif

@@ -6,8 +6,6 @@
 #include "pool.h"
 #include "regrid.h"
 
-#define FADE_DEPTH 3 /* the power of the time left by which a lingering cluster's dust thins out */
-
 typedef struct cluster_gas {
     gas_element head;
     gas_feed feed;
@@ -38,23 +36,14 @@ uint64_t gas_feed_hash(uint64_t hash, const layout *layout, int frame) {
 
 /* ==== A step ========================================================================================== */
 
-/* 1/s that takes the dust smoothly to nothing over the second half of its lingering, so that its end does not pop. */
-static float fade_at(const cluster_gas *self, int frame) {
-    const world *world = self->head.world;
-    const double linger = world->shot->clusters->linger;
-    const double left = linger - world_time(world, frame - 1 - self->head.element.cluster->last_emission);
-    if (!(left < linger / 2)) return 0;
-    return (float)(FADE_DEPTH *
-                   (1 / fmax(left - world_time(world, 0.5), world_time(world, 0.5)) - 2 / linger));
-}
-
 static fx_gas_desc settings_at(const cluster_gas *self, int frame) {
     const layout *layout = self->feed.layout;
     const cluster *cluster = self->head.element.cluster;
     fx_gas_desc desc = gas_settings(&layout->setup, frame);
     desc.domain = self->head.domain;
     desc.margin = (float)layout->world->shot->gas->margin * desc.domain.cell_size;
-    desc.dissipation += fx_maxf(fade_at(self, frame), 0);
+    desc.dissipation +=
+        fx_clusters_fade(layout->clusters, cluster->index, (size_t)(frame - layout->first_frame));
     desc.seed = cluster_seed(layout, cluster);
     desc.host = cluster->host;
     return desc;

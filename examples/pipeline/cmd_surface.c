@@ -38,6 +38,7 @@ static bool parse(int argc, char **argv, surface_options *asked, typed_options *
         OPTION_NUMBER("--cell-size", "SIZE", &asked->cell_size, SMALL, LARGE, "about the length of an edge (default: fitted)"),
         OPTION_NUMBER("--influence", "RADII", &asked->look.influence, 1.05, 16, "how far a particle counts; more is smoother (default: fitted)"),
         OPTION_NUMBER("--smoothing", "RADII", &asked->look.smoothing, 0, 100, "evens out bumps, and loses smaller drops (default: 0.7)"),
+        OPTION_NUMBER("--min-size", "SIZE", &asked->min_size, 0, LARGE, "leaves out drops and bubbles that are smaller across (default: 0)"),
         OPTION_FLAG("--no-blob-fix", &asked->keep_blobs, "is faster, but leaves false blobs in hollows and between drops"),
         OPTION_INTEGER("--window", &asked->window, 0, FX_SURFACE_WINDOW_LIMIT, "frames on each side to blend, against flicker (default: 1)"),
         OPTION_NUMBER("--time-step", "SECONDS", &asked->time_step, 1e-9, 1e6, "from one stored frame to the next"),

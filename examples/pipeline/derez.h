@@ -40,6 +40,9 @@ typedef struct derez {
     fx_vec3 *joints; /* m: the rag doll's, in the rest pose */
     size_t joint_count;
     int stages; /* that run */
+    /* Hashes of what the control points come of, since each build rounds the points themselves in its own way.
+       The first stage does not read the delays, so they have their own. */
+    uint64_t points_key, delays_key;
 } derez;
 
 /* In derez_body.c: the steps of world_load. The first two need only the assets, and the third the ground too. */
@@ -64,8 +67,8 @@ fx_status derez_choose_joints(const derez *derez, const section *section, const 
 fx_status derez_find_joint(const derez *derez, const section *section, const char *key, const char *pattern,
                            size_t *joint, fx_error *error);
 fx_pose derez_joint_pose(const derez *derez, size_t joint, double frame);
-/* For each of the largest cubes, the weight of a joint and of all below it. It spoils `animated`. */
-fx_status derez_weigh_cubes(derez *derez, size_t joint, float *shares, fx_error *error);
+/* For each of the largest cubes, the weight of a joint and of all below it. */
+fx_status derez_weigh_cubes(const derez *derez, size_t joint, float *shares, fx_error *error);
 /* Moves `rest` from the first pose to the bind pose; or leaves it, and returns why. */
 const char *derez_take_bind_pose(derez *derez, bool whatever_its_size);
 
@@ -80,10 +83,8 @@ fx_status derez_plan(derez *derez, const camera *camera, fx_error *error);
 fx_cubes derez_cubes(const derez *derez, int level);
 /* Where a joint is in the rest pose, and which of the largest cubes is nearest to it. */
 fx_status derez_joint_at_rest(derez *derez, size_t joint, fx_vec3 *place, size_t *cube, fx_error *error);
-/* Adds all the columns that a stage reads, or only the delays, which it does not. */
-uint64_t derez_hash_points(uint64_t hash, const fx_points *points, bool delays);
 
-/* In derez_table.c. */
+/* In derez_table.c. Reading adds what was edited to the keys. */
 fx_status derez_read_table(derez *derez, fx_error *error);
 element *derez_table_element(derez *derez);
 

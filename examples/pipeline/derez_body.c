@@ -184,8 +184,6 @@ static fx_status make_meshes(derez *derez, fx_error *error) {
     fx_mesh_desc size = fx_mesh_defaults();
     size.vertex_count = derez->meshes.vertex_count;
     size.triangle_count = derez->meshes.triangle_count;
-    derez->key =
-        hash_bytes(derez->meshes.asset->contents, derez->meshes.parts, derez->meshes.count * sizeof(size_t));
     fx_status status = model_of_pick(&derez->meshes, &space, &derez->rest, error);
     if (status == FX_OK) status = choose_rest_pose(derez, error);
     if (status == FX_OK) status = fx_mesh_create(&size, &derez->animated, error);
@@ -221,6 +219,10 @@ fx_status derez_place(world *world, fx_error *error) {
     fx_status status = fit_units(world, &first, error);
     if (status == FX_OK) status = measure(world->derez, scene->start, scene->end, &all, error);
     if (status != FX_OK) return status;
+    const pick *meshes = &world->derez->meshes;
+    world->derez->key = hash_bytes(meshes->asset->contents, meshes->parts, meshes->count * sizeof(size_t));
+    /* The body stands in the key for the origin, which each build rounds in its own way. */
+    world->key = hash_word(world_hash_space(world->key, &world->assets), world->derez->key);
     const fx_vec3 middle = fx_v3_lerp(first.lo, first.hi, 0.5f);
     world->assets.origin = fx_d3(middle.x, all.lo.y, middle.z);
     world->subject_size = model_longest_side(first);

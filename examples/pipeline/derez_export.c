@@ -156,7 +156,8 @@ void derez_add_exports(derez *derez, const element *last_stage, element_list *li
                                           .write = loose_write}};
     shapes *shared = pool_array(1, sizeof *shared);
     uint64_t key =
-        hash_number(hash_word(derez->world->key, derez->key), fx_dice_inspect(derez->dice)->cube_size);
+        hash_number(hash_word(derez->world->key, derez->key), derez->world->shot->settings->quality);
+    key = hash_number(hash_number(key, derez->keys->cubes->size), derez->keys->cubes->count);
     key = hash_number(hash_number(key, derez->stages), derez->keys->cubes->levels);
     for (const element_kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++) {
         derez_export *self = pool_array(1, sizeof *self);

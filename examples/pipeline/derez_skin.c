@@ -91,9 +91,7 @@ fx_pose derez_joint_pose(const derez *derez, size_t joint, double frame) {
                       fx_quat_from_axes(x, fx_v3_cross(z, x), z));
 }
 
-/* A carrier gives each cube the mean velocity of the skin round it in its own limb, so the weights go in as
-   velocities. */
-fx_status derez_weigh_cubes(derez *derez, size_t joint, float *shares, fx_error *error) {
+fx_status derez_weigh_cubes(const derez *derez, size_t joint, float *shares, fx_error *error) {
     const pick *meshes = &derez->meshes;
     const io_scene *scene = &meshes->asset->scene;
     bool *below = pool_array(scene->joint_count, sizeof *below);
@@ -107,17 +105,7 @@ fx_status derez_weigh_cubes(derez *derez, size_t joint, float *shares, fx_error 
         if (part->skin) scene->skinner.weigh(scene, meshes->parts[i], below, weights + first);
         first += part->mesh->vertex_count;
     }
-    fx_vec3 *velocities = element_column(derez->animated->vertices, "velocity");
-    for (size_t v = 0; v < meshes->vertex_count; v++) {
-        derez->animated->positions[v] = derez->rest.mesh->positions[v];
-        velocities[v] = fx_v3(weights[v], 0, 0);
-    }
-    fx_points *poses = NULL;
-    const fx_status status = fx_carrier_move(derez->carrier, derez->animated, &poses, error);
-    for (size_t i = 0; status == FX_OK && i < fx_points_count(poses); i++)
-        shares[i] = ((const fx_vec3 *)element_column(poses, "velocity"))[i].x;
-    fx_points_destroy(poses);
-    return status;
+    return fx_carrier_average(derez->carrier, weights, shares, error);
 }
 
 /* ==== The bind pose =================================================================================== */

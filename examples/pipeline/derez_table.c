@@ -6,9 +6,11 @@
 #include "pool.h"
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
-#define NEVER 1e9 /* a frame from this on is never reached */
+#define NEVER 1e9      /* a frame from this on is never reached */
+#define ROUNDING 2e-5f /* the share of a value by which builds may differ; a smaller change is no edit */
 
 typedef enum field_kind { FIELD_FRAME, FIELD_NUMBER, FIELD_WHOLE, FIELD_VECTOR } field_kind;
 
@@ -45,7 +47,6 @@ static void put_field(FILE *file, const derez *derez, const struct field *field,
 typedef struct table_element {
     element element;
     const derez *derez;
-    uint64_t key;
 } table_element;
 
 static fx_status table_write(element *element, const char *path, double *figures, fx_error *error) {
@@ -77,7 +78,8 @@ static fx_status table_write(element *element, const char *path, double *figures
 
 static uint64_t table_hash(const element *element, uint64_t hash, int frame) {
     (void)frame;
-    return hash_word(hash, ((const table_element *)element)->key);
+    const derez *derez = ((const table_element *)element)->derez;
+    return hash_word(hash_word(hash_word(hash, derez->world->key), derez->points_key), derez->delays_key);
 }
 
 element *derez_table_element(derez *derez) {
@@ -91,12 +93,8 @@ element *derez_table_element(derez *derez) {
                                       .is_editable = true,
                                       .hash = table_hash,
                                       .write = table_write};
-    const fx_points *points = derez_cubes(derez, 0).points;
-    const uint64_t key = derez_hash_points(hash_word(derez->world->key, derez->key), points, false);
     table_element *self = pool_array(1, sizeof *self);
-    *self = (table_element){{.kind = &kind, .name = "derez_points", .subject = "derez"},
-                            derez,
-                            derez_hash_points(key, points, true)};
+    *self = (table_element){{.kind = &kind, .name = "derez_points", .subject = "derez"}, derez};
     return &self->element;
 }
 
@@ -128,8 +126,35 @@ static fx_status find_columns(table *table, fx_error *error) {
                : io_fail(error, FX_INVALID, "it needs a column \"id\" of whole numbers");
 }
 
-static fx_status take_field(const table *table, size_t f, size_t row, void *to, fx_error *error) {
-    const world *world = table->derez->world;
+/* Replaces `count` floats, and says so, if they differ. Under `least`, rounding is no longer a share of the value. */
+static bool replace(float *own, const float *given, int count, float least) {
+    float size = least, change = 0;
+    for (int k = 0; k < count; k++) {
+        size = fx_maxf(size, fx_minf(fabsf(own[k]), fabsf(given[k])));
+        change = fx_maxf(change, fabsf(own[k] - given[k]));
+    }
+    if (change <= ROUNDING * size) return false;
+    memcpy(own, given, (size_t)count * sizeof *own);
+    return true;
+}
+
+static bool edit(const derez *derez, field_kind kind, const double given[3], void *to) {
+    if (kind == FIELD_WHOLE) {
+        const int32_t was = *(int32_t *)to;
+        *(int32_t *)to = (int32_t)given[0];
+        return *(int32_t *)to != was;
+    }
+    if (kind == FIELD_VECTOR) {
+        const fx_vec3 v = assets_direction(&derez->world->assets, fx_d3(given[0], given[1], given[2]));
+        return replace(to, (const float[]){v.x, v.y, v.z}, 3, 1);
+    }
+    if (kind == FIELD_NUMBER) return replace(to, &(float){(float)given[0]}, 1, 0);
+    return replace(to, &(float){given[0] >= NEVER ? FX_FAR : derez_time(derez, given[0])}, 1, 1);
+}
+
+static fx_status take_field(const table *table, size_t f, size_t row, uint64_t id, void *to,
+                            fx_error *error) {
+    derez *derez = table->derez;
     const struct field *field = &fields[f];
     double v[3] = {0, 0, 0};
     for (int k = 0; k < table->columns[f]->components; k++) {
@@ -140,12 +165,10 @@ static fx_status take_field(const table *table, size_t f, size_t row, void *to, 
                        field->kind == FIELD_WHOLE ? "a whole number " : "", field->low,
                        fmin(field->high, NEVER));
     }
-    switch (field->kind) {
-    case FIELD_FRAME: *(float *)to = v[0] >= NEVER ? FX_FAR : derez_time(table->derez, v[0]); break;
-    case FIELD_NUMBER: *(float *)to = (float)v[0]; break;
-    case FIELD_WHOLE: *(int32_t *)to = (int32_t)v[0]; break;
-    case FIELD_VECTOR: *(fx_vec3 *)to = assets_direction(&world->assets, fx_d3(v[0], v[1], v[2])); break;
-    }
+    /* Edits are summed, so that the order of the rows does not count. */
+    uint64_t *key = strcmp(field->name, "delay") == 0 ? &derez->delays_key : &derez->points_key;
+    if (edit(derez, field->kind, v, to))
+        *key += hash_vector(hash_text(id, field->name), fx_d3(v[0], v[1], v[2]));
     return FX_OK;
 }
 
@@ -175,7 +198,7 @@ static fx_status take_row(const table *table, size_t row, listing *found, fx_err
     fx_status status = FX_OK;
     for (size_t f = 0; f < COUNT_OF(fields) && status == FX_OK; f++) {
         if (table->columns[f])
-            status = take_field(table, f, row,
+            status = take_field(table, f, row, found->id,
                                 fx_column_at(fx_points_find(points, fields[f].name), found->cube, 0), error);
     }
     return status;

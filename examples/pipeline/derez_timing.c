@@ -21,21 +21,6 @@ fx_cubes derez_cubes(const derez *derez, int level) {
     return cubes;
 }
 
-uint64_t derez_hash_points(uint64_t hash, const fx_points *points, bool delays) {
-    for (size_t c = 0; c < fx_points_column_count(points); c++) {
-        const fx_column *column = fx_points_column(points, c);
-        if ((strcmp(column->name, "delay") == 0) != delays) continue;
-        for (size_t i = 0; i < fx_points_count(points); i++) {
-            for (int k = 0; k < column->components; k++) {
-                const void *at = fx_column_at(column, i, k);
-                hash = column->type == FX_FLOAT32 ? hash_number(hash, *(const float *)at + 0.0)
-                                                  : hash_bytes(hash, at, column->type == FX_INT32 ? 4 : 8);
-            }
-        }
-    }
-    return hash;
-}
-
 /* ==== Dicing ========================================================================================== */
 
 static void tell_of_closing(derez *derez) {
@@ -371,6 +356,22 @@ static fx_status make_chunks(derez *derez, fx_error *error) {
     return fx_derez_chunk(&chunks, &cubes, error);
 }
 
+static void hash_plan(derez *derez) {
+    const shot_derez *keys = derez->keys;
+    const section *sections[] = {&keys->cubes->head, &keys->front->head, &keys->chunks->head,
+                                 &keys->ragdoll->head};
+    uint64_t key = hash_number(derez->key, derez->world->shot->settings->quality);
+    for (size_t s = 0; s < COUNT_OF(sections); s++) key = shot_hash(key, sections[s], 0);
+    for (const shot_limb *each = keys->limbs; each; each = each->head.next) {
+        if (each->enabled) key = shot_hash(key, &each->head, 0);
+    }
+    for (int frame = derez->world->start + 1; frame <= derez->world->end; frame++)
+        key = props_hash_bounds(key, &derez->props, frame);
+    derez->points_key = key;
+    derez->delays_key =
+        shot_hash_key(shot_hash_key(0, &keys->cubes->head, "delay"), &keys->cubes->head, "delay_spread");
+}
+
 fx_status derez_plan(derez *derez, const camera *camera, fx_error *error) {
     world *world = derez->world;
     derez->stages = (int)fmin(derez->keys->cubes->levels, derez->keys->cubes->stop_after);
@@ -387,6 +388,7 @@ fx_status derez_plan(derez *derez, const camera *camera, fx_error *error) {
     if (status == FX_OK) status = make_chunks(derez, error);
     if (status == FX_OK) status = derez_sever_limbs(derez, error);
     if (status == FX_OK) status = time_by_bounds(derez, SECTION_DETACH, first_release(derez) - 1, error);
+    if (status == FX_OK) hash_plan(derez);
     if (status == FX_OK && *derez->keys->cubes->table) status = derez_read_table(derez, error);
     if (status == FX_OK && first_release(derez) > world->end)
         world_warn(world, "no cube is released before the shot ends; see [front] and [release.NAME]");

@@ -45,9 +45,21 @@ static const figure stage_figures[] = {
 
 /* ==== Caches ========================================================================================== */
 
-static bool are_same_cubes(const fx_points *a, const fx_points *b, const char *name, size_t size) {
-    return fx_points_count(a) == fx_points_count(b) && fx_points_find(a, name) &&
-           memcmp(element_column(a, name), element_column(b, name), fx_points_count(a) * size) == 0;
+static bool have_same_ids(const fx_points *a, const fx_points *b) {
+    return fx_points_count(a) == fx_points_count(b) && fx_points_find(a, "id") &&
+           memcmp(element_column(a, "id"), element_column(b, "id"), fx_points_count(a) * sizeof(uint64_t)) ==
+               0;
+}
+
+/* Within what another build's rounding could do. */
+static bool have_same_places(const derez *derez, const fx_points *a, const fx_points *b) {
+    if (!have_same_ids(a, b) || !fx_points_find(a, "position")) return false;
+    const fx_vec3 *these = element_column(a, "position"), *those = element_column(b, "position");
+    for (size_t i = 0; i < fx_points_count(a); i++) {
+        if (!(fx_v3_distance(these[i], those[i]) <= 0.01f * fx_dice_inspect(derez->dice)->cube_size))
+            return false;
+    }
+    return true;
 }
 
 /* `points` may be NULL. Destroy both even after a failure. */
@@ -61,9 +73,7 @@ static fx_status read_cache(const derez *derez, int level, const char *path, fx_
     fclose(file);
     if (status != FX_OK) return io_fail(error, status, "%s: %s", path, pool_text("%s", error->text));
     const fx_points *own = derez_cubes(derez, level).points;
-    if (are_same_cubes(*poses, own, "id", sizeof(uint64_t)) &&
-        (!points || are_same_cubes(*points, own, "position", sizeof(fx_vec3))))
-        return FX_OK;
+    if (have_same_ids(*poses, own) && (!points || have_same_places(derez, *points, own))) return FX_OK;
     return io_fail(error, FX_INVALID,
                    "%s: it is of other cubes than the shot now dices; take derez/stage%d out of "
                    "tasks.locked, or undo the edit",
@@ -218,46 +228,41 @@ static fx_status stage_look(const element *element, const char *path, element_lo
 
 /* ==== The list ======================================================================================== */
 
-/* A later stage owes the rest to its source. */
+/* A later stage owes the rest to its source, which may be locked. */
 static uint64_t key_of(const derez *derez, int level) {
-    const fx_derez_desc desc = describe(derez, level);
-    uint64_t key = hash_number(hash_number((uint64_t)level, desc.gravity.y), desc.quality);
-    key = hash_number(key, derez->keys->cubes->friction);
-    if (level > 0) return derez_hash_points(key, derez_cubes(derez, level - 1).points, true);
-    key = hash_number(hash_number(hash_word(key, derez->key), desc.swing), desc.ragdoll);
-    key = hash_bytes(hash_vector(key, fx_d3_from(desc.velocity)), desc.joints,
-                     desc.joint_count * sizeof(fx_vec3));
-    return derez_hash_points(key, desc.cubes.points, false);
+    if (level == 0) return derez->points_key;
+    uint64_t key = hash_word(derez->delays_key, (uint64_t)level);
+    key = hash_number(hash_number(key, derez->keys->cubes->gravity), derez->keys->cubes->accuracy);
+    return hash_number(key, derez->keys->cubes->friction);
 }
 
 static element *make_stage(derez *derez, int level, const element *source) {
     const bool is_last = level + 1 == derez->stages;
     stage *self = pool_array(1, sizeof *self);
-    *self =
-        (stage){.element = {.kind = &self->kind,
-                            .name = pool_text("derez_stage%d", level + 1),
-                            .subject = "derez",
-                            .has_memory = true,
-                            .headlines = is_last ? CUBES + 1 - FIGURE_OWN : 0,
-                            .look_key = derez_hash_points(derez->key, derez_cubes(derez, 0).points, false),
-                            .source = source},
-                .kind = {.task = pool_text("stage%d", level + 1),
-                         .extension = "pack",
-                         .figures = stage_figures,
-                         .figure_count = COUNT_OF(stage_figures),
-                         .prim = PRIM_NONE,
-                         .is_product = true,
-                         .hash = stage_hash,
-                         .step = stage_step,
-                         .write = stage_write,
-                         .look = is_last ? stage_look : NULL,
-                         .start = stage_start,
-                         .save = stage_save,
-                         .stop = stage_stop,
-                         .destroy = stage_stop},
-                .derez = derez,
-                .level = level,
-                .key = key_of(derez, level)};
+    *self = (stage){.element = {.kind = &self->kind,
+                                .name = pool_text("derez_stage%d", level + 1),
+                                .subject = "derez",
+                                .has_memory = true,
+                                .headlines = is_last ? CUBES + 1 - FIGURE_OWN : 0,
+                                .look_key = derez->points_key,
+                                .source = source},
+                    .kind = {.task = pool_text("stage%d", level + 1),
+                             .extension = "pack",
+                             .figures = stage_figures,
+                             .figure_count = COUNT_OF(stage_figures),
+                             .prim = PRIM_NONE,
+                             .is_product = true,
+                             .hash = stage_hash,
+                             .step = stage_step,
+                             .write = stage_write,
+                             .look = is_last ? stage_look : NULL,
+                             .start = stage_start,
+                             .save = stage_save,
+                             .stop = stage_stop,
+                             .destroy = stage_stop},
+                    .derez = derez,
+                    .level = level,
+                    .key = key_of(derez, level)};
     return &self->element;
 }
 

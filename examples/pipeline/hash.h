@@ -4,8 +4,9 @@ Each function adds something to the hash that it is given. Start from 0.
 
 Keys must come out the same in later releases. So hash a struct field by field, and one of our own enums by its name:
 a release may add a field or a choice. hash_bytes is for arrays of numbers, and of vectors, poses and boxes.
-A cluster's key and the close-up's hold their scenes as fx_scene_save writes them, so a new version of that format
-makes those results stale. */
+Where you can, hash what a value comes of, since another build may round the value itself differently.
+A cluster's key and the close-up's hold their scenes as fx_scene_save writes them. When that format changes, they must
+go on hashing today's, and tests/compat fails until they do. */
 
 #ifndef HASH_H_INCLUDED
 #define HASH_H_INCLUDED

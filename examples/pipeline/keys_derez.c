@@ -1,4 +1,4 @@
-/* The keys and the preset of a derez. They are hashed by way of the control points that come of them. */
+/* The keys and the preset of a derez. */
 #include "shot_derez.h"
 #include "shot_keys.h"
 
@@ -21,9 +21,9 @@ const shot_key derez_keys[] = {
     {CUBES(count), KEY_WHOLE, "", 1, 1.6e7, "20000", "roughly, on the last level; times the cube of shot.quality"},
     {CUBES(size), KEY_NUMBER, LENGTH, "auto", "the edge of the largest, in place of a count; shot.quality divides it"},
     {CUBES(levels), KEY_WHOLE, "", 1, 3, "3", "of size; each halves the edge, and is simulated in a stage of its own"},
-    {CUBES(stop_after), KEY_WHOLE, "", 1, 3, "3", "the last stage to run"},
-    {CUBES(delay), KEY_NUMBER, "s", 0, 1e4, "auto", "from when a cube is by itself until it splits"},
-    {CUBES(delay_spread), KEY_NUMBER, "", 0, 1, "0.9", "the share by which that varies from cube to cube"},
+    {CUBES(stop_after), KEY_WHOLE, "", 1, 3, "3", "the last stage to run", .unhashed = true},
+    {CUBES(delay), KEY_NUMBER, "s", 0, 1e4, "auto", "from when a cube is by itself until it splits", .unhashed = true},
+    {CUBES(delay_spread), KEY_NUMBER, "", 0, 1, "0.9", "the share by which that varies from cube to cube", .unhashed = true},
     {CUBES(velocity), KEY_VECTOR, "m/s", -400, 400, "0 0 0", "that cubes gain as they are released, in the input's axes"},
     {CUBES(burst), KEY_NUMBER, "m/s", 0, 400, "auto", "that those on the surface gain, outward"},
     {CUBES(scatter), KEY_NUMBER, "m/s", 0, 400, "auto", "that each gains, in any direction"},

@@ -261,16 +261,36 @@ static uint32_t seed_of(const props *props, const shot_prop *keys) {
     return (uint32_t)hash_text((uint64_t)props->world->shot->settings->seed, keys->pick.head.name);
 }
 
+/* By its keys where it can be, since each build rounds poses in its own way. */
+static uint64_t hash_step(uint64_t hash, const props *props, const prop *prop, int frame) {
+    const shot_prop *keys = prop->keys;
+    const curve *moves[] = {&keys->position, &keys->offset, &keys->rotation};
+    hash = shot_hash(hash_word(hash, seed_of(props, keys)), &keys->pick.head, frame);
+    for (size_t m = 0; m < COUNT_OF(moves); m++) hash = hash_vector(hash, curve_at(moves[m], frame - 1));
+    if (keys->follow_camera) {
+        const fx_pose poses[] = {pose_at(props, keys, frame - 1), pose_at(props, keys, frame)};
+        hash = hash_bytes(hash, poses, sizeof poses);
+    }
+    if (keys->axes == AXES_CAMERA || keys->axes == AXES_VEHICLE)
+        hash = hash_vector(hash, fx_d3_from(acceleration_at(props, keys, frame)));
+    return hash_word(hash, prop->bvh ? prop->meshes.asset->contents : 0);
+}
+
 static uint64_t hash_prop(uint64_t hash, const props *props, const prop *prop, int frame) {
-    if (!acts(props, prop, frame)) return hash;
-    const fx_pose poses[] = {pose_at(props, prop->keys, frame - 1), pose_at(props, prop->keys, frame)};
-    hash = shot_hash(hash_word(hash, seed_of(props, prop->keys)), &prop->keys->pick.head, frame);
-    hash = hash_vector(hash, fx_d3_from(acceleration_at(props, prop->keys, frame)));
-    return hash_word(hash_bytes(hash, poses, sizeof poses), prop->bvh ? prop->meshes.asset->contents : 0);
+    return acts(props, prop, frame) ? hash_step(hash, props, prop, frame) : hash;
 }
 
 uint64_t props_hash(uint64_t hash, const props *props, int frame) {
     for (size_t i = 0; i < props->count; i++) hash = hash_prop(hash, props, &props->items[i], frame);
+    return hash;
+}
+
+uint64_t props_hash_bounds(uint64_t hash, const props *props, int frame) {
+    for (const prop *each = props->items; each < props->items + props->count; each++) {
+        const section_kind kind = each->keys->pick.head.kind;
+        if (each->keys->enabled && (kind == SECTION_RELEASE || kind == SECTION_DETACH))
+            hash = hash_step(hash, props, each, frame);
+    }
     return hash;
 }
 

@@ -31,6 +31,8 @@ fx_status props_sample_meshes(props *props, float cell_size, fx_error *error);
 
 /* Adds the props that act in the step that ends at `frame`. One that is keyed to 0 then changes nothing. */
 uint64_t props_hash(uint64_t hash, const props *props, int frame);
+/* Adds the release and detach bounds, which no solver meets. */
+uint64_t props_hash_bounds(uint64_t hash, const props *props, int frame);
 /* Makes `scene` hold those props as well. It is then valid until the next call. */
 fx_status props_join(props *props, int frame, fx_scene *scene, fx_error *error);
 

@@ -33,7 +33,7 @@ typedef struct surface_options {
     int first_frame, last_frame; /* INT_MIN and INT_MAX for all */
     surface_names names;
 
-    double radius, cell_size;
+    double radius, cell_size, min_size;
     surface_look_options look, fast;
     double slow_speed, fast_speed; /* units a second */
     bool keep_blobs;

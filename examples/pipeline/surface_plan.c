@@ -79,6 +79,7 @@ static fx_surface_desc describe(const surface_options *options, bool blends) {
     fx_surface_desc desc = fx_surface_defaults();
     desc.radius = (float)options->radius;
     desc.cell_size = (float)options->cell_size;
+    desc.min_size = (float)options->min_size;
     desc.own_radii = options->radius == 0;
     desc.fix_blobs = !options->keep_blobs;
     desc.look = look_of(options->look);
@@ -193,7 +194,7 @@ uint64_t plan_hash(const surface_plan *plan) {
                               desc->own_radii,  desc->fix_blobs,     desc->slow_speed,
                               desc->fast_speed, (float)desc->window, (float)space->up_axis};
     uint64_t hash = hash_bytes(0, settings, sizeof settings);
-    hash = hash_look(hash_look(hash, &desc->look), &desc->fast);
+    hash = hash_number(hash_look(hash_look(hash, &desc->look), &desc->fast), desc->min_size);
     hash =
         hash_number(hash_number(hash_vector(hash, space->origin), space->metres_per_unit), space->frame_rate);
     const char *const texts[] = {names->velocity, names->radius, names->id, names->carry, names->linear};

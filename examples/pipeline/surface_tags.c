@@ -55,7 +55,7 @@ static fx_status tag_foam(tags *tags, int frame, fx_points *vertices, fx_error *
 
 /* ==== Rest positions ================================================================================== */
 
-/* The ids of a frame, each where tags->resting has it. One that is new rests where it is now. */
+/* A copy, since the feed keeps only its latest frames. */
 static fx_status rest_of(const tags *tags, const fx_points *frame, fx_points **resting, fx_error *error) {
     const size_t count = fx_points_count(frame);
     const char *const names[] = {"position", "id"};
@@ -68,13 +68,7 @@ static fx_status rest_of(const tags *tags, const fx_points *frame, fx_points **r
         if (status == FX_OK && count)
             memcpy(fx_points_column(*resting, c)->data, from->data, count * from->stride);
     }
-    /* Over one second, a velocity is the way that each has come. */
-    if (status == FX_OK) status = fx_tag_velocity(tags->resting, NULL, 1, *resting, NULL, error);
-    if (status != FX_OK) return status;
-    fx_vec3 *positions = fx_points_find(*resting, "position")->data;
-    const fx_vec3 *ways = fx_points_find(*resting, "velocity")->data;
-    for (size_t n = 0; n < count; n++) positions[n] = fx_v3_sub(positions[n], ways[n]);
-    return FX_OK;
+    return status == FX_OK ? fx_tag_rest(tags->resting, *resting, error) : status;
 }
 
 static fx_status step_rest(tags *tags, size_t index, fx_error *error) {
@@ -109,12 +103,9 @@ static bool is_position(const void *user, const fx_column *column) {
 }
 
 static fx_status tag_rest(const tags *tags, const fx_points *tracers, fx_points *vertices, fx_error *error) {
-    fx_column rest = *fx_points_find(tags->resting, "position");
-    snprintf(rest.name, sizeof rest.name, "rest");
-    rest.mixing = FX_MIX_LINEAR;
     fx_points *view = NULL;
     fx_status status = surface_view(tracers, is_position, NULL, &view, error);
-    if (status == FX_OK) status = fx_points_add(view, &rest, error);
+    if (status == FX_OK) status = fx_points_add(view, fx_points_find(tags->resting, "rest"), error);
     if (status == FX_OK) status = fx_tag_attributes(&tags->tracing, view, vertices, NULL, error);
     fx_points_destroy(view);
     return status;

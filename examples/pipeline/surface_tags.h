@@ -14,12 +14,11 @@ typedef struct texture_key {
 typedef struct tags {
     const surface_plan *plan;
     feed helpers, foam;
-    feed *
-        tracers; /* whose ids rest positions and the texture follow: the helpers, or else the surface's own */
+    feed *tracers; /* that rest positions and the texture follow: the helpers, or else the surface's own */
     fx_tag_desc tracing, foaming;
 
     size_t rest_origin; /* the index of the tracers' rest frame */
-    fx_points *resting; /* the tracers of frame `rest_index`, each at its rest position; or NULL */
+    fx_points *resting; /* the tracers of frame `rest_index`, with their "rest"; or NULL */
     size_t rest_index;
     texture_key keys[2]; /* before and after */
 } tags;

@@ -216,7 +216,6 @@ static fx_status fit_to_dump(world *world, fx_error *error) {
 static fx_status fit_to_body(world *world, const pick *ground, fx_error *error) {
     fx_status status = derez_place(world, error);
     if (status != FX_OK) return status;
-    world->key = world_hash_space(world->key, &world->assets);
     world_note_ground(world, ground);
     if (!world->assets.input->scene.states_units && world->shot->settings->up_axis == UP_AUTO)
         world_guess(world, "shot.up_axis", "y", "the file does not say");

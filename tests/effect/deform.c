@@ -94,6 +94,27 @@ TEST(deform_bend, "effect/deform") {
     fx_mesh_destroy(rest);
 }
 
+TEST(deform_weights, "effect/deform-weights-stay-in-their-own-limb") {
+    fx_mesh *rest = dice_limbs(2, 0.004f);
+    fx_dice *dice = dice_up(rest, 1, 0.032f, 0);
+    const fx_points *points = fx_dice_points(dice, 0);
+    float *weights = calloc(rest->vertex_count + fx_points_count(points), sizeof *weights),
+          *shares = weights + rest->vertex_count;
+    for (size_t v = 0; v < rest->vertex_count; v++)
+        weights[v] = rest->positions[v].z > 0.102f ? 0 : rest->positions[v].x;
+    fx_carrier *carrier;
+    CHECK_OK(fx_carrier_create(rest, points, NULL, &carrier, &test_error));
+    CHECK_OK(fx_carrier_average(carrier, weights, shares, &test_error));
+    for (size_t n = 0; n < fx_points_count(points); n++) {
+        const fx_vec3 anchor = DICE_COLUMN(fx_vec3, points, "anchor")[n];
+        CHECK_NEAR(shares[n], anchor.z > 0.102f ? 0 : anchor.x, anchor.z > 0.102f ? 1e-6 : 0.03);
+    }
+    fx_carrier_destroy(carrier);
+    free(weights);
+    fx_dice_destroy(dice);
+    fx_mesh_destroy(rest);
+}
+
 /* The second box has a sliver in the first one's cells, whose control points therefore lie inside the first. */
 TEST(deform_anchors, "effect/deform-anchors") {
     kit_mesh *shape = kit_new_mesh();

@@ -282,28 +282,46 @@ static size_t pieces_with_a_particle(const fx_mesh *mesh, const fx_points *point
     return held;
 }
 
-TEST(globules, "effect/surface/a-lone-particle-is-the-only-globule-and-smoothing-removes-it") {
-    const fx_surface_desc desc = fitted_desc();
+TEST(globules, "effect/surface/a-lone-particle-is-the-only-globule-and-a-size-filter-removes-it") {
+    fx_surface_desc desc = fitted_desc();
     const fx_vec3 lone = {1, 0, 0};
     for (int gap = 1; gap <= 4; gap++) {
         lump slab = {.half_size = {0.5f, 0.2f, 0.5f}, .jitter = 0.3f};
         fx_points *points = add_lump(no_particles(), slab);
         slab.centre.y = 0.4f + SPACING * (float)gap;
         add_particle(add_lump(points, slab), lone, fx_v3(0, 0, 0));
-        fx_grid *field;
-        fx_mesh *all, *filtered;
-        CHECK_OK(fx_surface_field(&desc, points, &field, &test_error));
-        CHECK_OK(fx_field_contour(field, false, &all, &test_error));
-        CHECK(pieces_with_a_particle(all, points) == shells_of(all) && fx_grid_sample(field, 0, lone) < 0);
-        CHECK_OK(fx_field_smooth(&field, 1.5f * desc.radius, &test_error));
-        CHECK_OK(fx_field_contour(field, false, &filtered, &test_error));
-        CHECK(shells_of(filtered) < shells_of(all) && fx_grid_sample(field, 0, lone) > 0);
-        CHECK(fx_grid_sample(field, 0, fx_v3(0, 0, 0)) < 0 && fx_grid_sample(field, 0, slab.centre) < 0);
-        CHECK_NEAR(volume_of(filtered), volume_of(all), 0.03 * volume_of(all)); /* the edges round off */
+        desc.min_size = 0;
+        fx_mesh *all = mesh_of(&desc, points);
+        desc.min_size = 3 * desc.radius;
+        fx_mesh *filtered = mesh_of(&desc, points);
+        size_t of_lone = 0;
+        for (size_t v = 0; v < all->vertex_count; v++)
+            of_lone += fx_v3_distance(all->positions[v], lone) < desc.min_size;
+        CHECK(pieces_with_a_particle(all, points) == shells_of(all) && of_lone > 0);
+        CHECK(shells_of(filtered) == shells_of(all) - 1 &&
+              filtered->vertex_count == all->vertex_count - of_lone);
+        CHECK_NEAR(volume_of(all) - volume_of(filtered), 4.19 * pow(desc.radius, 3), 2 * pow(desc.radius, 3));
         fx_mesh_destroy(all), fx_mesh_destroy(filtered);
-        fx_grid_destroy(field);
         fx_points_destroy(points);
     }
+}
+
+TEST(smoothed_drop, "effect/surface/smoothing-removes-a-lone-drop-and-keeps-the-volume") {
+    const fx_surface_desc desc = fitted_desc();
+    const fx_vec3 lone = {1, 0, 0};
+    fx_points *points = add_lump(no_particles(), (lump){.half_size = {0.5f, 0.2f, 0.5f}, .jitter = 0.3f});
+    add_particle(points, lone, fx_v3(0, 0, 0));
+    fx_grid *field;
+    fx_mesh *before, *after;
+    CHECK_OK(fx_surface_field(&desc, points, &field, &test_error));
+    CHECK_OK(fx_field_contour(field, false, &before, &test_error));
+    CHECK_OK(fx_field_smooth(&field, 1.5f * desc.radius, &test_error));
+    CHECK_OK(fx_field_contour(field, false, &after, &test_error));
+    CHECK(shells_of(before) == 2 && shells_of(after) == 1 && fx_grid_sample(field, 0, lone) > 0);
+    CHECK_NEAR(volume_of(after), volume_of(before), 0.03 * volume_of(before)); /* the edges round off */
+    fx_mesh_destroy(before), fx_mesh_destroy(after);
+    fx_grid_destroy(field);
+    fx_points_destroy(points);
 }
 
 /* Wherever it lies among the tiles that are skipped as deep inside. */

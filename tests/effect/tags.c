@@ -242,3 +242,19 @@ TEST(velocity_by_id, "unit/tags/velocity-comes-from-ids-in-any-order") {
                 "particles 0 and 3 have the same id");
     for (int f = 0; f < 3; f++) fx_points_destroy(frames[f]);
 }
+
+TEST(rest_by_id, "unit/tags/rest-positions-are-handed-on-by-id") {
+    fx_points *frames[3] = {swirled_pool(0), swirled_pool(1), swirled_pool(2)};
+    ((int32_t *)column_data(frames[1], "id"))[0] = ((int32_t *)column_data(frames[2], "id"))[0] = -5;
+    CHECK_FAILS(fx_tag_rest(frames[0], frames[1], &test_error), "rest");
+    for (int f = 0; f < 3; f++) CHECK_OK(fx_tag_rest(f ? frames[f - 1] : NULL, frames[f], &test_error));
+    const fx_vec3 *now = column_data(frames[2], "position"), *rests = column_data(frames[2], "rest");
+    size_t as_first = 0;
+    CHECK(fx_v3_distance(rests[0], *(fx_vec3 *)column_data(frames[1], "position")) ==
+          0); /* where it was born */
+    for (size_t n = 1; n < fx_points_count(frames[2]); n++)
+        as_first += fx_v3_distance(swirled(rests[n], 2), now[n]) < 1e-4f;
+    CHECK(as_first + 2 >= fx_points_count(frames[2]) &&
+          fx_points_find(frames[2], "rest")->mixing == FX_MIX_LINEAR);
+    for (int f = 0; f < 3; f++) fx_points_destroy(frames[f]);
+}

@@ -1,5 +1,6 @@
-/* What must hold of everything in fluid_subjects.c. */
+/* What must hold of everything in fluid_subjects.c. Unlike trial_kit.h, it goes on from steps that stop part-way. */
 #define _POSIX_C_SOURCE 200809L
+#include "../state_kit.h"
 #include "fluid_subject.h"
 
 #include <signal.h>
@@ -404,27 +405,7 @@ void fluid_check_cancels(const fluid_subject *subject) {
 
 /* ---- Poison ---- */
 
-/* Each is both a float and an integer. The first few are within the range of most settings. */
-static const union {
-    float real;
-    int32_t whole;
-} poisons[] = {{0},
-               {1e-12f},
-               {1e11f},
-               {-1e11f},
-               {2e3f},
-               {1e-4f},
-               {.whole = 1},
-               {.whole = 3},
-               {.whole = 4000000},
-               {.whole = -4000000},
-               {1e30f},
-               {1e-42f},
-               {INFINITY},
-               {-INFINITY},
-               {.whole = INT32_MAX},
-               {.whole = INT32_MIN}};
-enum { PLAUSIBLE = 6, POISONS = sizeof poisons / sizeof *poisons, WORDS = sizeof(fluid_inputs) / 4 };
+enum { WORDS = sizeof(fluid_inputs) / 4 };
 
 static bool is_taken(const fluid_subject *subject, size_t at) {
     if (at < offsetof(fluid_inputs, extra)) return at < subject->desc_size;
@@ -434,7 +415,7 @@ static bool is_taken(const fluid_subject *subject, size_t at) {
     return subject->takes & (at < offsetof(fluid_inputs, samples) ? TAKES_SCENE : TAKES_SAMPLES);
 }
 
-static void poison(trial *t, size_t word, int32_t bits) {
+static void poison(trial *t, size_t word, uint32_t bits) {
     static const struct {
         const char *name;
         size_t at;
@@ -491,7 +472,7 @@ static bool nan_matters(const fluid_subject *subject, const trial *clean, size_t
     bool any = false;
     for (size_t word = first; word < end && word < WORDS; word++) {
         if (!is_taken(subject, 4 * word)) continue;
-        poison(&t, word, -1);
+        poison(&t, word, state_poisons[0]);
         any = true;
     }
     return any && !survives(&t, &clean[t.run.variant]);
@@ -527,17 +508,17 @@ void fluid_check_poison(const fluid_subject *subject) {
             live[live_count++] = word;
         }
     }
-    for (size_t n = 0; n < live_count * POISONS; n++) {
-        if (!test_is_long() && fx_random(1, n) * POISONS > 1.5f) continue;
-        trial t = poison_trial(subject, n / POISONS + n);
-        poison(&t, live[n / POISONS], poisons[n % POISONS].whole);
+    for (size_t n = 0; n < live_count * STATE_POISONS; n++) {
+        if (!test_is_long() && fx_random(1, n) * STATE_POISONS > 1.5f) continue;
+        trial t = poison_trial(subject, n / STATE_POISONS + n);
+        poison(&t, live[n / STATE_POISONS], state_poisons[n % STATE_POISONS]);
         survives(&t, &clean[t.run.variant]);
     }
     for (uint32_t seed = 0; seed < (test_is_long() ? 2 : 1) * live_count; seed++) {
         trial t = poison_trial(subject, seed);
         for (uint64_t n = 0; n < 6; n += 2)
             poison(&t, live[(size_t)(fx_random(seed, n) * (float)live_count)],
-                   poisons[(int)(fx_random(seed, n + 1) * PLAUSIBLE)].whole);
+                   state_poisons[1 + (int)(fx_random(seed, n + 1) * STATE_PLAUSIBLE)]);
         survives(&t, &clean[t.run.variant]);
     }
 }

@@ -63,6 +63,8 @@ TRIAL(tags, "property/trial/tags", 0) {
     desc.host = projector.host = t->host;
     SPOIL(desc.reach), SPOIL_FROM(projector, pose, depth);
     DO(fx_tag_velocity(before, NULL, dt, particles, NULL, &test_error));
+    DO(fx_tag_rest(NULL, before, &test_error));
+    DO(fx_tag_rest(before, particles, &test_error));
     DO(fx_tag_density(&desc, particles, "crowding", mesh->vertices, &test_error));
     NEW(points, key, fx_projector_key(&projector, before, &key, &test_error));
     DO(fx_tag_texture(&desc, particles, key, key, share, mesh->vertices, &test_error));
@@ -93,11 +95,12 @@ static fx_surface_desc coarse_surface(trial *t) {
     desc.slow_speed = 1;
     desc.fast_speed = 2;
     desc.window = 1;
+    desc.min_size = 0.05f;
     desc.own_radii = trial_flag(t, true);
     desc.fix_blobs = trial_flag(t, false);
     desc.attributes = false;
     desc.host = t->host;
-    SPOIL_FROM(desc, radius, cell_size), SPOIL_FROM(desc, look, window);
+    SPOIL_FROM(desc, radius, cell_size), SPOIL_FROM(desc, look, min_size);
     return desc;
 }
 
@@ -150,6 +153,10 @@ TRIAL(carriers, "property/trial/carrier", TRIAL_EXACT) {
     NEW(carrier, carrier, fx_carrier_create(rest, points, &t->host, &carrier, &test_error));
     NEW(points, poses, fx_carrier_move(carrier, animated, &poses, &test_error));
     trial_see_points(t, poses);
+    float weights[24] = {1}, shares[2] = {0};
+    SPOIL(weights[0]);
+    DO(fx_carrier_average(carrier, weights, shares, &test_error));
+    SEE(shares);
 }
 
 static fx_points *poses_of(trial *t, const fx_points *cubes) {

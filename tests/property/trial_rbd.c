@@ -150,6 +150,16 @@ TRIAL(shredding, "property/trial/shredder", TRIAL_RESUMES) {
     trial_see_points(t, fx_rbd_bodies(rbd));
 }
 
+TRIAL(tipping, "property/trial/tip", TRIAL_EXACT) {
+    fx_tip tip = fx_tip_defaults();
+    fx_vec3 halves[3] = {{0.3f, 0.1f, 0.2f}, {2, 2, 2}, {0.1f, 0.4f, 0.1f}};
+    fx_motion motions[3];
+    const size_t count = trial_few(t, 3);
+    SPOIL_FROM(tip, pose, seed), SPOIL(halves[0]);
+    DO(fx_tip_pack(&tip, halves, count, motions, &test_error));
+    for (size_t n = 0; n < count; n++) SEE(motions[n]);
+}
+
 TRIAL(burning, "property/trial/burn", TRIAL_EXACT) {
     fx_points *things = trial_particles(t);
     float *ages = trial_column(t, things, "age", FX_FLOAT32, 1);

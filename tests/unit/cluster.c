@@ -227,3 +227,23 @@ TEST(join_density, "unit/cluster/join-density") {
     CHECK_FAILS(fx_join_density(whole, whole, &test_error), "two grids");
     fx_grid_destroy(whole);
 }
+
+TEST(fading, "unit/cluster/dust-fades-to-nothing-as-a-cluster-ends") {
+    fx_sources *sources = kit_sources(diagonal, 1, 96);
+    fx_clusters_desc layout = kit_layout(sources, 4);
+    fx_clusters *lasting = kit_clusters(&layout);
+    layout.linger = 1;
+    fx_clusters *clusters = kit_clusters(&layout);
+    const size_t end = fx_clusters_at(clusters, 0)->end;
+    double left = 1, worst_loss = 0;
+    for (size_t step = 0; step < end; step++) {
+        const double loss = left * (1 - exp(-fx_clusters_fade(clusters, 0, step) / 24.0));
+        CHECK(fx_clusters_fade(lasting, 0, step) == 0 && (loss == 0 || step + 12 >= end));
+        worst_loss = fmax(worst_loss, loss);
+        left -= loss;
+    }
+    CHECK(end < 96 && left < 1e-3 && worst_loss < 0.2 && fx_clusters_fade(clusters, 1000, end) == 0);
+    fx_clusters_destroy(lasting);
+    fx_clusters_destroy(clusters);
+    fx_sources_destroy(sources);
+}

@@ -143,8 +143,11 @@ TEST(derez_a_table_is_read_back_by_id, "unit/pipeline/derez/a-table-is-read-back
     desk_shell(
         "(head -1 out/derez_points.csv | tr a-z A-Z; tail -n +2 out/derez_points.csv | sort -r) | tr , ';' | "
         "sed 's/$/\\r/' >same.csv");
-    const char *messages = desk_run("-o out --set cubes.table=same.csv --set front.speed=1");
-    CHECK_HAS(messages, "derez/stage1: up to date");
+    CHECK_HAS(desk_run("-o out --set cubes.table=same.csv"), "derez/stage1: up to date");
+    desk_run("-o slow --set cubes.table=same.csv --set front.speed=1");
+    CHECK(desk_shell("cmp out/derez_loose.0116.usda slow/derez_loose.0116.usda").status == 0);
+    desk_shell("awk -F, -v OFS=, 'NR == 2 {$9 = 3} 1' out/derez_points.csv >delayed.csv");
+    CHECK_HAS(desk_run("-o out --set cubes.table=delayed.csv"), "derez/stage1: up to date");
     desk_shell("awk -F, -v OFS=, 'NR > 1 && $4 < 50 {$6 = 1e9} {print $1, $2, $3, $4, $6}' "
                "out/derez_points.csv >half.csv");
     desk_run("-o out --set cubes.table=half.csv");
@@ -155,6 +158,21 @@ TEST(derez_a_table_is_read_back_by_id, "unit/pipeline/derez/a-table-is-read-back
     desk_refused(RUN "--set cubes.table=bad.csv", "its mass is -1");
     desk_shell("cp half.csv out/derez_points.csv");
     desk_refused("fx run shot.ini -o out", "it has been edited");
+}
+
+TEST(derez_each_note_makes_it_stale, "unit/pipeline/derez/each-note-makes-the-first-stage-stale") {
+    const char *notes[] = {
+        "shot.quality=1.2",      "shot.seed=3",    "cubes.burst=2",     "cubes.gravity=3",
+        "front.noise=0",         "chunks.count=3", "ragdoll.start=101", "release.blade.position=505,0,60",
+        "detach.top.size=9,9,9", "body.loop=yes"};
+    begin_derez("stop_after = 1\n" FROM_THE_TOP
+                "[release.blade]\nsize = 60 60 30\n[output]\nusd = no\nset = no\n");
+    desk_run("-o first --frames 2");
+    for (size_t n = 0; n < sizeof notes / sizeof *notes; n++) {
+        const test_output output =
+            desk_shell("rm -rf out; cp -R first out; fx run shot.ini -o out --frames 2 --set %s", notes[n]);
+        CHECK_HAS(output.err, "derez/stage1: stale");
+    }
 }
 
 TEST(derez_a_rest_pose_is_what_is_diced, "unit/pipeline/derez/a-rest-pose-is-what-is-diced") {

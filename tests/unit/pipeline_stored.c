@@ -65,6 +65,19 @@ TEST(stored_growth, "unit/pipeline/stored/a-record-with-fewer-or-more-values-sta
     CHECK(desk_figure_of("out", "smoke", 1, "bytes") == 0);
 }
 
+TEST(stored_checkpoint, "unit/pipeline/stored/a-later-releases-checkpoint-is-named-and-worked-out-again") {
+    desk_begin_plume("");
+    desk_run("-o whole --frames 3");
+    desk_run("-o out --frames 2");
+    CHECK(desk_shell("printf '\\002' | dd of=out/checkpoint.smoke.0002.state bs=1 seek=12 conv=notrunc")
+              .status == 0);
+    rewrite_record("checkpoint.smoke.0002.state", RECORD_WORDS - FIRST_FIGURE_WORD, 0);
+    const char *messages = desk_run("-o out --frames 3");
+    CHECK_HAS(messages, "checkpoint.smoke.0002.state: ");
+    CHECK_HAS(messages, "version");
+    CHECK(desk_shell("cmp out/smoke.0003.vdb whole/smoke.0003.vdb").status == 0);
+}
+
 TEST(stored_pack, "unit/pipeline/stored/a-later-releases-pack-is-refused") {
     desk_write("shot.ini", "[shot]\npreset = sauce\nend = 1\nquality = 0.5\n[preview]\nenabled = no\n"
                            "[emitter]\nradius = 0.1\nposition = 0 0.3 0\nrate = 50\n");

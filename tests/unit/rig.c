@@ -295,3 +295,40 @@ TEST(spent_rigs, "unit/rig/a-rig-is-spent-once-it-is-torn-or-a-scrap") {
     fx_rbd_destroy(world);
     fx_rig_destroy(rig);
 }
+
+TEST(tipping, "unit/rig/a-tip-packs-its-load-without-overlaps") {
+    enum { THINGS = 300 };
+    static fx_vec3 halves[THINGS];
+    static fx_motion motions[THINGS];
+    static fx_bounds boxes[THINGS]; /* at time 0 */
+    fx_tip tip = fx_tip_defaults();
+    tip.rate = 1000;
+    double volume = 0, length = 0;
+    for (uint64_t n = 0; n < THINGS; n++)
+        halves[n] = fx_v3(0.05f + 0.2f * fx_random(1, n), 0.05f + 0.1f * fx_random(2, n),
+                          0.05f + 0.1f * fx_random(3, n));
+    CHECK_OK(fx_tip_pack(&tip, halves, THINGS, motions, &test_error));
+    for (size_t n = 0; n < THINGS; n++) {
+        const fx_vec3 turned = fx_quat_rotate(motions[n].pose.rotation, halves[n]),
+                      half = fx_v3_max(turned, fx_v3_scale(turned, -1));
+        const fx_vec3 middle = fx_v3_madd(motions[n].pose.position, motions[n].velocity, -motions[n].time);
+        boxes[n] = fx_bounds_grow(fx_bounds_of(fx_v3_sub(middle, half), fx_v3_add(middle, half)), -1e-4f);
+        CHECK_NEAR(motions[n].pose.position.z, -half.z, 1e-5);
+        CHECK(fabsf(middle.x) + half.x < 1.001f && fabsf(middle.y) + half.y < 0.501f &&
+              half.z > 0.999f * fx_maxf(half.x, half.y));
+        for (size_t other = 0; other < n; other++) {
+            const fx_vec3 shared =
+                fx_v3_sub(fx_v3_min(boxes[n].hi, boxes[other].hi), fx_v3_max(boxes[n].lo, boxes[other].lo));
+            CHECK(shared.x < 0 || shared.y < 0 || shared.z < 0);
+        }
+        volume += 8 * half.x * half.y * half.z;
+        length = fmax(length, -boxes[n].lo.z);
+    }
+    test_note("they fill %.0f%% of the load", 100 * volume / (2 * length));
+    CHECK(volume > 0.15 * 2 * length);
+    tip.rate = 2;
+    CHECK_OK(fx_tip_pack(&tip, halves, THINGS, motions, &test_error));
+    CHECK_NEAR(motions[100].time, 50, 1e-3);
+    halves[7].y = -1;
+    CHECK_FAILS(fx_tip_pack(&tip, halves, THINGS, motions, &test_error), "half_sizes[7]: a side is -1");
+}
