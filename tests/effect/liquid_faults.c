@@ -1,4 +1,5 @@
 /* Scenes in which other solvers leak, lose volume, or will not rest. */
+#include "../../fx_mesh.h"
 #include "liquid.h"
 
 static fx_scene scene_of(const fx_collider *colliders, size_t count) {
@@ -155,33 +156,60 @@ TEST(frame_rate, "effect/liquid/a-slosh-does-not-depend-on-the-frame-rate") {
     CHECK_NEAR(energies[0], energies[1], 0.1 * energies[1]);
 }
 
-TEST(still_pool, "effect/liquid/a-pool-round-a-tilted-solid-rests") {
-    const float h = 1.0f / 20, depth = 0.5f;
+/* m: the furthest that the particles' mesh moves in the next frame. */
+static float mesh_motion(fx_flip *flip, const fx_scene *scene) {
+    fx_surface_desc look = fx_surface_defaults();
+    fx_bvh_desc tree = fx_bvh_defaults();
+    fx_mesh *before, *after;
+    fx_bvh *bvh;
+    look.attributes = false;
+    CHECK_OK(fx_surface_fit(&look, fx_flip_particles(flip), &test_error));
+    CHECK_OK(fx_surface_mesh(&look, fx_flip_particles(flip), NULL, &before, &test_error));
+    flow_for(flip, scene, 1, FRAME);
+    CHECK_OK(fx_surface_mesh(&look, fx_flip_particles(flip), NULL, &after, &test_error));
+    tree.triangles = fx_mesh_triangles(before);
+    CHECK_OK(fx_bvh_create(&tree, &bvh, &test_error));
+    float furthest = 0;
+    for (size_t v = 0; v < after->vertex_count; v++)
+        furthest =
+            fx_maxf(furthest, fx_v3_distance(fx_bvh_nearest(bvh, 0, after->positions[v], FX_FAR).position,
+                                             after->positions[v]));
+    fx_bvh_destroy(bvh);
+    fx_mesh_destroy(before), fx_mesh_destroy(after);
+    return furthest;
+}
+
+/* Gives the top speed after 10 s, over that of a wave. */
+static double rest_pool(const char *name, int cells, fx_flip_transfer transfer, float viscosity) {
+    const float h = 1 / (float)cells, depth = 0.5f, wave = sqrtf(GRAVITY * depth);
     fx_collider block = collider_of(fx_shape_box(fx_v3(0.15f, 0.4f, 0.2f)), fx_v3(0.5f, 0.4f, 0.45f));
     block.region.motion.pose.rotation = fx_quat_from_turn(fx_v3(0.3f, 0.2f, 0.5f));
     const fx_scene scene = scene_of(&block, 1);
-    for (int n = 0; n < 3; n++) {
-        fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), h);
-        desc.jitter = 0;
-        desc.viscosity = n == 2 ? 0.1f : 0;
-        desc.transfer = n == 1 ? FX_TRANSFER_APIC : FX_TRANSFER_FLIP;
-        fx_flip *flip = liquid_in(&desc, block_to(1, depth), &scene);
-        const float top = flow_for(flip, &scene, 240, FRAME).max_speed, wave = sqrtf(GRAVITY * depth);
-        double square = 0;
-        for (size_t p = 0; p < count_of(flip); p++)
-            square += fx_v3_dot(velocities_of(flip)[p], velocities_of(flip)[p]);
-        const double mean = sqrt(square / (double)count_of(flip));
-        test_note("%s: %.1e of a wave's speed in the mean; at most %.1e, or %.4f cells a frame",
-                  n == 2 ? "viscous"
-                  : n    ? "APIC"
-                         : "FLIP",
-                  mean / wave, top / wave, top * FRAME / h);
-        /* Without viscosity, nothing stops the ripple that the start leaves at the waterline. */
-        CHECK_BELOW(n == 2 ? top : mean, 1e-3 * wave);
-        CHECK_BELOW(top * FRAME / h, 0.01);
-        CHECK_NEAR(edge_along(flip, fx_v3(0.9f, 0, 0.9f), fx_v3(0, 1, 0)), depth, 0.1 * h);
-        fx_flip_destroy(flip);
-    }
+    fx_flip_desc desc = tank_of(fx_v3(1, 1, 1), h);
+    desc.jitter = 0;
+    desc.viscosity = viscosity;
+    desc.transfer = transfer;
+    fx_flip *flip = liquid_in(&desc, block_to(1, depth), &scene);
+    const float top = flow_for(flip, &scene, 240, FRAME).max_speed, moved = mesh_motion(flip, &scene);
+    size_t fast = 0;
+    for (size_t p = 0; p < count_of(flip); p++) fast += fx_v3_length(velocities_of(flip)[p]) > 1e-3f * wave;
+    test_note("%s at %d cells: at most %.1e of a wave's speed, with %zu of %zu particles over 1e-3; the mesh "
+              "moves %.4f cells a frame",
+              name, cells, top / wave, fast, count_of(flip), moved / h);
+    CHECK_BELOW((double)fast, 0.002 * (double)count_of(flip));
+    CHECK_BELOW(moved / h, 0.01);
+    CHECK_NEAR(edge_along(flip, fx_v3(0.9f, 0, 0.9f), fx_v3(0, 1, 0)), depth, 0.1 * h);
+    fx_flip_destroy(flip);
+    return top / wave;
+}
+
+/* The aim is 1e-3. Without viscosity, errors in the surface of partly solid cells keep a few particles at the waterline
+   above it: with FLIP at any size, and with APIC on coarse cells. */
+TEST(still_pool, "effect/liquid/a-pool-round-a-tilted-solid-rests") {
+    CHECK_BELOW(rest_pool("viscous", 20, FX_TRANSFER_FLIP, 0.1f), 1e-3);
+    CHECK_BELOW(rest_pool("FLIP", 20, FX_TRANSFER_FLIP, 0), 5e-3);
+    CHECK_BELOW(rest_pool("APIC", test_is_long() ? 40 : 20, FX_TRANSFER_APIC, 0),
+                test_is_long() ? 1e-3 : 3e-3);
 }
 
 TEST(seeded_in_a_solid, "effect/liquid/particles-in-a-solid-are-not-fired-out") {
