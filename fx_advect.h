@@ -260,8 +260,8 @@ FX_LINKAGE fx_status fx_wavelet_load(const fx_stream *stream, const fx_host *hos
 
 /* ==== 10 Sweetening =================================================================================== */
 
-#define FX_SWEETEN_STEP_LIMIT 32
-#define FX_SWEETEN_STRENGTH_LIMIT 100
+#define FX_SWEETEN_STEP_LIMIT 32      /* of a description's `steps` */
+#define FX_SWEETEN_STRENGTH_LIMIT 100 /* and `strength` */
 
 typedef enum fx_sweeten_method {
     FX_SWEETEN_GRIDLESS, /* each fine cell is traced back through the frame's eddies */

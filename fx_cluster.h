@@ -122,7 +122,7 @@ typedef struct fx_cluster_override {
 /* All of it is borrowed only during fx_clusters_create. */
 typedef struct fx_clusters_desc {
     uint32_t cookie;
-    const fx_sources *sources;
+    const fx_sources *sources; /* must be set */
     /* Optional: a line along which to cut, which may close, cross itself or go round for several laps. Without
        it, the ground is cut into squares. */
     const fx_vec3 *track;
@@ -171,7 +171,7 @@ FX_LINKAGE void fx_clusters_destroy(fx_clusters *clusters);
 FX_LINKAGE size_t fx_clusters_count(const fx_clusters *clusters);
 FX_LINKAGE const fx_cluster *fx_clusters_at(const fx_clusters *clusters, size_t index);
 /* 1/s to add to a cluster's dissipation in a step. It takes the dust smoothly to nothing over the second half of
-   `linger`, so that the cluster's end does not pop; before that it is 0. */
+   `linger`, if that is four steps or more, so that the cluster's end does not pop. Before then it is 0. */
 FX_LINKAGE float fx_clusters_fade(const fx_clusters *clusters, size_t index, size_t step);
 
 /* The one cluster that owns a thing which is born at a place in a step, such as a drop. In a feather its id
@@ -185,9 +185,10 @@ FX_LINKAGE size_t fx_clusters_owner(const fx_clusters *clusters, size_t step, fx
 
 /* A note on some cars or wheels. Notes that meet multiply, and none touches scenery. */
 typedef struct fx_feed_gain {
-    int32_t vehicle, wheel; /* or FX_GAIN_ANY */
-    float emission;         /* a factor on what they emit; 0 mutes them */
-    bool collides;
+    int32_t vehicle;     /* or FX_GAIN_ANY */
+    int32_t place;       /* as in a tag: 0 is the body, and its wheels count from 1; or FX_GAIN_ANY */
+    float emission;      /* a factor on what they emit; 0 mutes them */
+    bool passes_through; /* they are no colliders */
 } fx_feed_gain;
 
 /* What may change from step to step. All zero is nothing. */
@@ -1116,14 +1117,14 @@ FX_LINKAGE void fx_feed_destroy(fx_feed *feed) {
 
 /* All the notes on one tag, as one. */
 static fx_feed_gain fxi_gain_for(const fx_feed_notes *notes, uint32_t tag) {
-    fx_feed_gain all = {(int32_t)(tag / 256), (int32_t)(tag % 256), 1, true};
+    fx_feed_gain all = {(int32_t)(tag / 256), (int32_t)(tag % 256), 1, false};
     for (size_t i = 0; notes && i < notes->gain_count && tag != FX_TAG_SCENERY; i++) {
         const fx_feed_gain *gain = &notes->gains[i];
         if ((gain->vehicle != FX_GAIN_ANY && gain->vehicle != all.vehicle) ||
-            (gain->wheel != FX_GAIN_ANY && gain->wheel != all.wheel))
+            (gain->place != FX_GAIN_ANY && gain->place != all.place))
             continue;
         all.emission = fx_minf(all.emission * gain->emission, FXI_HUGE);
-        all.collides = all.collides && gain->collides;
+        all.passes_through = all.passes_through || gain->passes_through;
     }
     return all;
 }
@@ -1169,7 +1170,7 @@ static fx_status fxi_feed_colliders(fx_feed *feed, const fxi_recorded_step *reco
     for (size_t c = 0; c < recorded->scene.collider_count; c++) {
         const fx_collider *collider = &recorded->scene.colliders[c];
         if (collider->tag != FX_TAG_SCENERY && !fxi_bounds_overlap(recorded->boxes[c], feed->reach)) continue;
-        if (!fxi_gain_for(notes, collider->tag).collides) continue;
+        if (fxi_gain_for(notes, collider->tag).passes_through) continue;
         FXI_TRY(fxi_feed_add(feed, &feed->colliders, &feed->scene.collider_count, collider, sizeof *collider,
                              recorded->shapes[c], error));
     }

@@ -194,7 +194,7 @@ FX_LINKAGE fx_status fx_flip_fill(fx_flip *flip, const fx_region *region, const 
    Any other starts at 0. Call fx_flip_edit_particles after each step at which you will change values, add columns (not
    lent ones) or resize the set. What you add is all 0, so set its "density" yourself. The next step checks the values,
    and gives a new id to each particle whose id is 0. Ids count up from first_id, so keep any of your own clear of
-   them. */
+   them. Columns move at each step, fill or edit, so look them up again. */
 FX_LINKAGE const fx_points *fx_flip_particles(const fx_flip *flip);
 FX_LINKAGE fx_points *fx_flip_edit_particles(fx_flip *flip);
 
@@ -207,7 +207,8 @@ FX_LINKAGE fx_status fx_flip_step(fx_flip *flip, const fx_scene *scene, float dt
                                   fx_error *error);
 
 /* Of the last substep, and not saved: "velocity" (staggered, m/s), which moved the particles; and "surface" (m),
-   negative in the liquid and a distance within a cell of its edge. Any other name gives NULL. */
+   negative in the liquid and a distance within a cell of its edge. They last until the next step. Any other
+   name gives NULL. */
 FX_LINKAGE const fx_grid *fx_flip_field(const fx_flip *flip, const char *name);
 
 /* The state holds the settings, but not the host or the scene. */
@@ -423,7 +424,7 @@ FX_LINKAGE fx_status fx_foam_step(fx_foam *foam, const fx_grid *surface, const f
                                   const fx_scene *scene, float dt, fx_foam_report *report, fx_error *error);
 
 /* They have a "position", a "velocity", an "id", a "kind" (FX_INT32), an "age" (s afloat), and a "strength" that fades
-   from 1. */
+   from 1. They last until the next step. */
 FX_LINKAGE const fx_points *fx_foam_particles(const fx_foam *foam);
 
 /* Foam as seen from above, carried by the uppermost surface: layers of it, so 1 - exp(-value) is white. It is one cell
@@ -535,7 +536,7 @@ FX_LINKAGE fx_status fx_splash_step(fx_splash *splash, const fx_splash_base *bas
                                     float dt, fx_flip_report *report, fx_error *error);
 
 /* They have a "position", a "velocity", an "id", a "radius" (m), a "hardness" of 0, and the "rest" and "cell" of the
-   base where they were born. */
+   base where they were born. They last until the next step. */
 FX_LINKAGE const fx_points *fx_splash_particles(const fx_splash *splash);
 
 /* Copies a base's particles with just those columns, and one radius (m). fx_join_points can then join it to its

@@ -34,11 +34,14 @@ CONVENTIONS, shared by every fx header
   - Metres, seconds, kilograms, radians; right-handed, y up. Rates are per second.
   - Positions are floats, local to a double-precision origin that the domain holds.
   - A struct that has a `cookie` comes from its _defaults() or _of() function, so zero means zero; others are
-    refused. Start any other struct as zeros, and set its fields by name: later versions may add more.
+    refused. Start one that has none from its own function, such as fx_region_of, or failing that as zeros. Set fields by
+    name: later versions may add more.
   - Things are made as create(description, inputs, &result, error), and solvers advance as step(solver, inputs,
-    scene, dt, report, error). Whatever comes back through a pointer to a pointer is yours to destroy; a pointer
-    that is returned is lent. Arguments are borrowed only during the call, unless it says otherwise.
-  - _describe copies an object's settings, which _configure takes back. _inspect lends what is fixed about it.
+    scene, dt, report, error). Whatever comes back through a pointer to a pointer is yours to destroy, and is NULL
+    after a failure; a pointer that is returned is lent. Arguments are borrowed only during the call, unless it says
+    otherwise.
+  - _describe copies an object's settings, which _configure takes back; of a host, only `progress` may change.
+    _inspect lends what is fixed about it.
   - A call that can fail returns an fx_status and, if `error` is not NULL, a sentence that names the
     cause. Bad arguments change nothing. Nothing prints, exits or aborts. _destroy(NULL) is allowed.
   - One build gives the same bits at any thread count. An object may be read from many threads at
@@ -505,7 +508,7 @@ typedef struct fx_mesh_desc {
     fx_host host;
 } fx_mesh_desc;
 
-/* Fill the arrays, which start as zeros, but leave the pointers and counts alone. */
+/* Only fx_mesh_create makes one. Fill the arrays, which start as zeros, but leave the pointers and counts alone. */
 typedef struct fx_mesh {
     fx_points *vertices; /* add your own attributes to it, but do not resize it */
     fx_vec3 *positions;  /* m: the data of its "position" column */
@@ -3416,13 +3419,18 @@ FXI_INLINE void fxi_column_set_vec3(const fx_column *column, size_t point, fx_ve
 
 /* ---- Checking values ---- */
 
+FXI_PRIVATE fx_status fxi_find_column(const fx_points *points, const char *name, fx_type type, int components,
+                                      const fx_column **column, fx_error *error) {
+    *column = fx_points_find(points, name);
+    if (!*column) return FXI_FAIL(error, FX_INVALID, "the points have no column \"%s\"", name);
+    return fxi_need_column(*column, type, components, error);
+}
+
 /* NULL with no error if there is none, and it is not needed. */
 FXI_PRIVATE fx_status fxi_find_floats(const fx_points *points, const char *name, int components, bool needed,
                                       const fx_column **column, fx_error *error) {
     *column = fx_points_find(points, name);
-    if (!*column)
-        return needed ? FXI_FAIL(error, FX_INVALID, "the points have no column \"%s\"", name) : FX_OK;
-    return fxi_need_column(*column, FX_FLOAT32, components, error);
+    return *column || needed ? fxi_find_column(points, name, FX_FLOAT32, components, column, error) : FX_OK;
 }
 
 FXI_INLINE float fxi_column_float(const fx_column *column, size_t point, int component) {
@@ -3777,6 +3785,13 @@ FX_LINKAGE fx_status fx_mesh_create(const fx_mesh_desc *desc, fx_mesh **mesh, fx
     if (status != FX_OK) fx_mesh_destroy(made);
     return status;
 }
+
+FXI_PRIVATE fx_status fxi_need_mesh(const char *name, const fx_mesh *mesh, fx_error *error) {
+    if (mesh && mesh->vertices) return FX_OK;
+    return FXI_FAIL(error, FX_INVALID, "%s %s", name, mesh ? "did not come from fx_mesh_create" : "is NULL");
+}
+
+#define FXI_NEED_MESH(mesh) FXI_TRY(fxi_need_mesh(#mesh, mesh, error))
 
 /* Gives an empty mesh vertices and triangles that are not cleared. Whichever threads write them then also share the
    cost of touching new memory. */

@@ -142,8 +142,9 @@ FX_LINKAGE fx_status fx_tag_density(const fx_tag_desc *desc, const fx_points *pa
 FX_LINKAGE fx_status fx_tag_velocity(const fx_points *before, const fx_points *after, float dt,
                                      fx_points *particles, size_t *missed, fx_error *error);
 
-/* Sets "rest" (m), for textures that stay with the material: each id keeps the one that it has in `before`. A new id
-   rests where it is now, and so do all if `before` is NULL. */
+/* Sets "rest" (m), for textures that stay with the material: each "id" keeps the one that it has in `before`, which is
+   the last frame's result. A new id rests where it is now, and so do all if `before` is NULL. A new column is
+   FX_MIX_LINEAR. */
 FX_LINKAGE fx_status fx_tag_rest(const fx_points *before, fx_points *particles, fx_error *error);
 
 /* A slide projector. It shines along its own -y, with u along its x and v along its -z. */
@@ -258,7 +259,7 @@ FX_LINKAGE fx_status fx_surfacer_pull(fx_surfacer *surfacer, const fx_scene *sce
 /* ==== 7 Skins ========================================================================================= */
 
 #define FX_INFLUENCE_LIMIT 8
-#define FX_BONE_LIMIT 4096
+#define FX_BONE_LIMIT 4096 /* in a skin */
 
 typedef struct fx_skin_desc {
     uint32_t cookie;
@@ -304,8 +305,8 @@ FX_LINKAGE void fx_carrier_destroy(fx_carrier *carrier);
    "velocity", "angular_velocity" (rad/s) and "id" (their FX_UINT64 one, or else from 1). */
 FX_LINKAGE fx_status fx_carrier_move(const fx_carrier *carrier, const fx_mesh *animated, fx_points **poses,
                                      fx_error *error);
-/* Takes one value for each of the rest mesh's vertices, such as a skin's weights, and fills one for each point: the mean
-   over the surface that carries it. These are the `shares` of an fx_derez_limb. */
+/* Takes one value for each of the rest mesh's vertices, such as a skin's weights, and fills one for each point: the
+   mean over the surface that carries it. These are the `shares` of an fx_derez_limb. */
 FX_LINKAGE fx_status fx_carrier_average(const fx_carrier *carrier, const float *of_vertices, float *of_points,
                                         fx_error *error);
 
@@ -1903,7 +1904,7 @@ static fx_status fxi_need_horizon(const fx_horizon_desc *desc, const fx_mesh *co
     const int32_t *lo = desc->domain.cells.lo, *hi = desc->domain.cells.hi;
     FXI_TRY(fxi_need_count("the domain's count of cells along x", hi[0] - lo[0], 4, 16384, error));
     FXI_TRY(fxi_need_count("the domain's count of cells along z", hi[2] - lo[2], 4, 16384, error));
-    FXI_NEED(contour);
+    FXI_NEED_MESH(contour);
     FXI_TRY(fxi_find_positions("vertices", contour->vertices, FXI_HUGE, &positions, error));
     FXI_TRY(fxi_find_floats(contour->vertices, "normal", 3, true, &job->normals, error));
     FXI_TRY(fxi_find_floats(contour->vertices, "foam", 1, false, &job->foam, error));
@@ -2467,7 +2468,7 @@ FX_LINKAGE fx_status fx_riders_scatter(const fx_riders_desc *desc, const fx_mesh
     FXI_NEED_DEFAULTS(desc, fx_riders_defaults);
     FXI_NEED_RANGE(desc, density, 0, FXI_HUGE);
     FXI_NEED_VEC3(desc, up);
-    FXI_NEED(surface);
+    FXI_NEED_MESH(surface);
     FXI_TRY(fxi_find_positions("vertices", surface->vertices, FXI_HUGE, &positions, error));
     FXI_TRY(fxi_need_indices(surface, error));
     fx_points *made;
@@ -2620,7 +2621,7 @@ FX_LINKAGE fx_status fx_riders_follow(const fx_tag_desc *desc, const fx_points *
                                       const fx_mesh *surface, float dt, fx_points *riders, fx_error *error) {
     fxi_riding job;
     FXI_CLEAR(job);
-    FXI_NEED(surface);
+    FXI_NEED_MESH(surface);
     FXI_NEED(riders);
     FXI_TRY(fxi_need_positive("dt", &dt, error));
     FXI_TRY(fxi_need_tagging(desc, particles, riders, &job.reach, error));
@@ -3785,7 +3786,7 @@ FX_LINKAGE fx_status fx_skin_create(const fx_skin_desc *desc, const fx_mesh *mes
     FXI_NEED_COUNT(desc, influences, 1, FX_INFLUENCE_LIMIT);
     FXI_NEED_RANGE(desc, blend, 0, 1);
     FXI_TRY(fxi_need_host(&desc->host, error));
-    FXI_NEED(mesh);
+    FXI_NEED_MESH(mesh);
     const fx_triangles triangles = fx_mesh_triangles(mesh);
     FXI_TRY(fxi_need_triangles(&triangles, error));
     FXI_NEED(bones);
@@ -4115,7 +4116,7 @@ static void fxi_carry_bind_point(void *user, size_t index, int worker) {
 }
 
 static fx_status fxi_carry_need_rest(const fx_mesh *rest, fx_error *error) {
-    FXI_NEED(rest);
+    FXI_NEED_MESH(rest);
     const fx_triangles triangles = fx_mesh_triangles(rest);
     FXI_TRY(fxi_need_triangles(&triangles, error));
     return rest->triangle_count ? FX_OK : FXI_FAIL(error, FX_INVALID, "the rest mesh has no triangles");
@@ -4209,7 +4210,7 @@ static void fxi_carry_set_pose(const fxi_carry_poses *poses, size_t index, const
 /* `velocities` gets the vertices' column, or NULL. */
 static fx_status fxi_carry_need_animated(const fx_mesh *rest, const fx_mesh *animated,
                                          const fx_column **velocities, fx_error *error) {
-    FXI_NEED(animated);
+    FXI_NEED_MESH(animated);
     if (animated->vertex_count != rest->vertex_count || animated->triangle_count != rest->triangle_count) {
         return FXI_FAIL(
             error, FX_INVALID,

@@ -433,8 +433,9 @@ typedef struct fx_tip {
 } fx_tip;
 
 FX_LINKAGE fx_tip fx_tip_defaults(void); /* 2 by 1 m, at the origin */
-/* Packs things lengthwise into the load, roughly in order and without touching, so that none bursts out as it is added.
-   Each is a box of a half size (m) round its origin. It gets its motion at the time (s) when its front reaches the mouth. */
+/* Packs things lengthwise into the load without overlapping, so that none bursts out as it is added. Each is a box of
+   a half size (m) round its origin; one that is wider than the mouth takes all of it. Each gets its motion as its front
+   reaches the mouth. Those times count from the load's start, and are only roughly in order. */
 FX_LINKAGE fx_status fx_tip_pack(const fx_tip *tip, const fx_vec3 *half_sizes, size_t count,
                                  fx_motion *motions, fx_error *error);
 
@@ -465,7 +466,7 @@ typedef struct fx_shredder_desc {
        velocities are not read, and each one's tag is added to that of the trash that it comes from. With none,
        shreds are small plates on layer 2. */
     const fx_body *shreds;
-    size_t shred_count;
+    size_t shred_count;  /* up to FX_SHRED_KIND_LIMIT */
     float shreds_per_kg; /* of trash */
     int max_shreds;      /* from one body */
     float spray;         /* 0 to 1: the share of those that fly up from the bite */
@@ -560,7 +561,7 @@ typedef struct fx_debris_report {
 /* Call it after fx_rbd_step, with the same scene and dt. It removes stones by the emitters' `drain`, and adds those
    that their particle_rate gave, each flown on to the step's end and with its emitter's tag. `time` is the shot's clock
    at the step's start, in seconds: it takes the place of any state. `report` may be NULL. A failure undoes nothing. */
-FX_LINKAGE fx_status fx_debris_throw(fx_rbd *rbd, const fx_debris *debris, const fx_scene *scene, double time,
+FX_LINKAGE fx_status fx_debris_throw(const fx_debris *debris, fx_rbd *rbd, const fx_scene *scene, double time,
                                      float dt, fx_debris_report *report, fx_error *error);
 
 /* ==== 12 Sand ========================================================================================= */
@@ -586,7 +587,7 @@ typedef struct fx_sand_desc {
     float max_speed;  /* m/s: no grain goes faster */
     float sleep_time; /* s within a fifth of its size of one place until a grain sleeps; 0 is never */
     uint32_t seed;
-    uint64_t first_id; /* start each cluster's far apart */
+    uint64_t first_id; /* above 0; start each cluster's far apart */
     fx_host host;
 } fx_sand_desc;
 
@@ -596,8 +597,8 @@ FX_LINKAGE fx_sand_desc fx_sand_defaults(void); /* dry grains of 2 cm */
 FX_LINKAGE fx_status fx_sand_create(const fx_sand_desc *desc, fx_sand **sand, fx_error *error);
 FX_LINKAGE void fx_sand_destroy(fx_sand *sand);
 FX_LINKAGE fx_sand_desc fx_sand_describe(const fx_sand *sand);
-/* Changes any setting but origin, grain_size, first_id and the host's allocator and threads. New gravity or friction,
-   or turning sleep off, wakes every grain. */
+/* Changes any setting but origin, grain_size, first_id and host. New gravity or friction, or turning sleep off,
+   wakes every grain. */
 FX_LINKAGE fx_status fx_sand_configure(fx_sand *sand, const fx_sand_desc *desc, fx_error *error);
 
 /* Adds grains, awake. `velocities` may be NULL. Those that overlap part gently. */
@@ -691,7 +692,7 @@ typedef struct fx_derez_matter {
 FX_LINKAGE fx_derez_matter fx_derez_matter_defaults(void); /* glass, with no kick */
 /* Adds or resets all of those columns. Nothing is released yet. */
 FX_LINKAGE fx_status fx_derez_prepare(const fx_derez_matter *matter, const fx_cubes *cubes, fx_error *error);
-/* The same for the next level, whose cubes are released as their parents split, have those's substance and get no
+/* The same for the next level, whose cubes are released as their parents split, have their substance and get no
    kick. */
 FX_LINKAGE fx_status fx_derez_inherit(const fx_derez_matter *matter, const fx_points *parents,
                                       fx_points *children, fx_error *error);
@@ -769,9 +770,9 @@ typedef struct fx_derez_desc {
 
     /* The body is cut into limbs where it is thinnest through each joint. What falls intact bends at those. */
     const fx_vec3 *joints; /* m, in the rest pose; for the first stage */
-    size_t joint_count;
-    float swing;   /* rad that a joint can bend from how it was; it twists half as far */
-    float ragdoll; /* s: when the whole body goes limp; FX_FAR is never */
+    size_t joint_count;    /* up to FX_DEREZ_JOINT_LIMIT, and 0 past stage 1 */
+    float swing;           /* rad that a joint can bend from how it was; it twists half as far */
+    float ragdoll;         /* s: when the whole body goes limp; FX_FAR is never */
 
     fx_dvec3 origin; /* m: where local (0, 0, 0) lies in the world */
     fx_vec3 gravity; /* m/s^2 */
@@ -804,7 +805,7 @@ FX_LINKAGE fx_status fx_derez_step(fx_derez *derez, const fx_points *guide, cons
 FX_LINKAGE double fx_derez_time(const fx_derez *derez);
 /* The poses after the last whole step, with an "id" and two FX_INT32: "stage" is 0 for a cube that is intact, and
    otherwise the last stage that has released it or an ancestor; "fallen" is 1 if it is intact but has left the
-   animation. */
+   animation. They last until the next step. */
 FX_LINKAGE const fx_points *fx_derez_poses(const fx_derez *derez);
 
 FX_LINKAGE fx_status fx_derez_save(const fx_derez *derez, const fx_stream *stream, fx_error *error);
@@ -8876,7 +8877,7 @@ static fx_body fxi_debris_stone(const fx_debris *debris, const fx_scene *scene,
     return stone;
 }
 
-FX_LINKAGE fx_status fx_debris_throw(fx_rbd *rbd, const fx_debris *debris, const fx_scene *scene, double time,
+FX_LINKAGE fx_status fx_debris_throw(const fx_debris *debris, fx_rbd *rbd, const fx_scene *scene, double time,
                                      float dt, fx_debris_report *report, fx_error *error) {
     fx_debris_report unused;
     if (!report) report = &unused;
@@ -9023,11 +9024,13 @@ FX_LINKAGE fx_sand_desc fx_sand_defaults(void) {
     desc.max_substeps = 2000;
     desc.max_speed = 30;
     desc.sleep_time = 0.2f;
+    desc.first_id = 1;
     return desc;
 }
 
 static fx_status fxi_sand_need_desc(const fx_sand_desc *desc, fx_error *error) {
     FXI_NEED_DEFAULTS(desc, fx_sand_defaults);
+    FXI_NEED_COUNT(desc, first_id, 1, 1.8e19);
     FXI_TRY(fxi_need_host(&desc->host, error));
     const fx_vec3 origin = fx_v3_from(desc->origin);
     FXI_TRY(fxi_need_vec3("origin", &origin, error));
@@ -10895,13 +10898,6 @@ FXI_INLINE fx_vec3 fxi_derez_position(const fxi_derez_table *table, size_t cube)
     return fxi_column_vec3(table->of[FXI_DEREZ_POSITION], cube);
 }
 
-static fx_status fxi_derez_find(const fx_points *points, const char *name, fx_type type, int components,
-                                const fx_column **column, fx_error *error) {
-    *column = fx_points_find(points, name);
-    if (!*column) return FXI_FAIL(error, FX_INVALID, "the points have no column \"%s\"", name);
-    return fxi_need_column(*column, type, components, error);
-}
-
 /* Takes the first `columns` of them. */
 static fx_status fxi_derez_open(const fx_points *points, int columns, fxi_derez_table *table,
                                 fx_error *error) {
@@ -10911,8 +10907,8 @@ static fx_status fxi_derez_open(const fx_points *points, int columns, fxi_derez_
     table->count = (uint32_t)points->count;
     for (int c = 0; c < columns; c++) {
         const int floats = fxi_derez_columns[c].components;
-        FXI_TRY(fxi_derez_find(points, fxi_derez_columns[c].name, floats ? FX_FLOAT32 : FX_INT32,
-                               floats ? floats : 1, &table->of[c], error));
+        FXI_TRY(fxi_find_column(points, fxi_derez_columns[c].name, floats ? FX_FLOAT32 : FX_INT32,
+                                floats ? floats : 1, &table->of[c], error));
         if (floats)
             FXI_TRY(fxi_need_values("cubes", table->of[c], points->count, fxi_derez_columns[c].lo,
                                     fxi_derez_columns[c].hi, error));
@@ -11047,7 +11043,7 @@ FX_LINKAGE fx_status fx_derez_prepare(const fx_derez_matter *matter, const fx_cu
 /* Children must be in the order of their parents. */
 static fx_status fxi_derez_find_parents(const fx_points *children, uint32_t parent_count,
                                         const fx_column **parents, fx_error *error) {
-    FXI_TRY(fxi_derez_find(children, "parent", FX_INT32, 1, parents, error));
+    FXI_TRY(fxi_find_column(children, "parent", FX_INT32, 1, parents, error));
     for (size_t cube = 0; cube < children->count; cube++) {
         const double least = cube ? *fxi_derez_int(*parents, cube - 1) : 0;
         FXI_TRY(fxi_blame_item(
@@ -11622,8 +11618,8 @@ static fx_status fxi_derez_open_guide(const fx_points *points, size_t count, uin
         FXI_TRY(fxi_blame_item(fxi_need_pose(&pose, error), "guide", lead, error));
     }
     if (stage == 1) return FX_OK;
-    FXI_TRY(fxi_derez_find(points, "stage", FX_INT32, 1, &guide->stage, error));
-    return fxi_derez_find(points, "fallen", FX_INT32, 1, &guide->fallen, error);
+    FXI_TRY(fxi_find_column(points, "stage", FX_INT32, 1, &guide->stage, error));
+    return fxi_find_column(points, "fallen", FX_INT32, 1, &guide->fallen, error);
 }
 
 static void fxi_derez_take_guide(fx_derez *derez, const fxi_derez_guide *guide) {
@@ -11983,7 +11979,7 @@ static fxi_derez_cube fxi_derez_cube_of(const fxi_derez_table *table, uint32_t i
 static fx_status fxi_derez_take_cubes(fx_derez *derez, const fx_points *points, const fxi_derez_table *table,
                                       const fxi_derez_table *leads, fx_error *error) {
     const fx_column *parents = NULL, *ids;
-    FXI_TRY(fxi_derez_find(points, "id", FX_UINT64, 1, &ids, error));
+    FXI_TRY(fxi_find_column(points, "id", FX_UINT64, 1, &ids, error));
     if (leads != table) FXI_TRY(fxi_derez_find_parents(points, leads->count, &parents, error));
     FXI_TRY(fxi_reserve(&derez->host, &derez->cubes, derez->cube_count = table->count, sizeof(fxi_derez_cube),
                         error));

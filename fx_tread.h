@@ -208,7 +208,8 @@ typedef struct fx_wheel_state {
 } fx_wheel_state;
 
 /* An index out of range gives zeros. A piece's transform goes from its part's own space to local metres;
-   for a deforming part, it carries the vertices as they are at the start. */
+   for a deforming part, it carries the vertices as they are at the start. A vehicle's motion has a time of 0,
+   ready for a step that starts then. */
 FX_LINKAGE fx_wheel_state fx_traffic_wheel(const fx_traffic *traffic, size_t wheel, double time);
 FX_LINKAGE fx_motion fx_traffic_vehicle(const fx_traffic *traffic, size_t vehicle, double time);
 FX_LINKAGE fx_affine fx_traffic_piece(const fx_traffic *traffic, size_t piece, double time);
@@ -6518,7 +6519,7 @@ static fx_status fxi_need_pattern(const fx_marks_desc *desc, fx_error *error) {
 static fx_status fxi_need_marks_desc(const fx_marks_desc *desc, fx_error *error) {
     FXI_NEED_DEFAULTS(desc, fx_marks_defaults);
     FXI_TRY(fxi_need_host(&desc->host, error));
-    FXI_NEED(desc->ribbons);
+    FXI_NEED_MESH(desc->ribbons);
     const fx_triangles triangles = fx_mesh_triangles(desc->ribbons);
     if (triangles.count > 0) FXI_TRY(fxi_need_triangles(&triangles, error));
     FXI_TRY(fxi_need_pattern(desc, error));

@@ -76,7 +76,7 @@ static fx_status run(fx_rbd *rbd, const preview_mesh *shapes, preview_mesh tyre,
         wheel->motion.angular_velocity.z = -slip / RADIUS;
         spray = spray_of(slip);
         status = fx_rbd_step(rbd, &scene, dt, NULL, error);
-        if (status == FX_OK) status = fx_debris_throw(rbd, &debris, &scene, frame / 24.0, dt, NULL, error);
+        if (status == FX_OK) status = fx_debris_throw(&debris, rbd, &scene, frame / 24.0, dt, NULL, error);
         wheel->motion.pose = fx_region_motion(wheel, dt).pose;
         if (status != FX_OK || frame % 8 != 7) continue;
         char path[IO_PATH_SIZE + 1];

@@ -266,8 +266,8 @@ static void ioum_put_tile(iouw_writer *out, ioum_tile *tile) {
             iouw_fail(out, FX_INVALID, "a tile's frames do not rise");
     }
     tile->centre = fx_affine_point(&tile->to_local, fx_d3(0.5, 0.5, 0));
-    snprintf(tile->name, sizeof tile->name, "tile_%s%ld_%s%ld", column < 0 ? "n" : "", labs(column),
-             row < 0 ? "n" : "", labs(row));
+    snprintf(tile->name, sizeof tile->name, "tile_%s%ld_%s%ld", column < 0 ? "m" : "", labs(column),
+             row < 0 ? "m" : "", labs(row));
     fprintf(out->file, "\n    def Xform \"%s\"\n    {\n", tile->name);
     ioum_put_attributes(out, tile, &projection);
     ioum_put_projector(out, tile);

@@ -220,13 +220,13 @@ fx_status layout_find(const layout *layout, const char *id, const char *blame, c
 fx_status layout_notes(const tyres *tyres, double factor, int frame, io_bytes *gains, fx_feed_notes *notes,
                        fx_error *error) {
     const fx_traffic_info *info = tyres->world->info;
-    const fx_feed_gain all = {FX_GAIN_ANY, FX_GAIN_ANY, (float)fmin(factor, TYRES_GAIN_LIMIT), true};
+    const fx_feed_gain all = {FX_GAIN_ANY, FX_GAIN_ANY, (float)fmin(factor, TYRES_GAIN_LIMIT), false};
     gains->size = 0;
     io_bytes_append(gains, &all, sizeof all);
     for (size_t w = 0; w < info->wheel_count && tyres->shot->wheels; w++) {
         const size_t car = info->wheels[w].vehicle;
         const fx_feed_gain one = {(int32_t)car, (int32_t)(w - info->vehicles[car].first_wheel) + 1,
-                                  (float)fmin(tyres_wheel_gain(tyres, w, frame), TYRES_GAIN_LIMIT), true};
+                                  (float)fmin(tyres_wheel_gain(tyres, w, frame), TYRES_GAIN_LIMIT), false};
         if (one.emission != 1) io_bytes_append(gains, &one, sizeof one);
     }
     *notes = (fx_feed_notes){.gains = (const void *)gains->data, .gain_count = gains->size / sizeof all};

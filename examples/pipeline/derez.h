@@ -39,7 +39,8 @@ typedef struct derez {
     props props;
     fx_vec3 *joints; /* m: the rag doll's, in the rest pose */
     size_t joint_count;
-    int stages; /* that run */
+    int stages;     /* that run */
+    int last_swept; /* the last frame at which a bound changed a cube's times */
     /* Hashes of what the control points come of, since each build rounds the points themselves in its own way.
        The first stage does not read the delays, so they have their own. */
     uint64_t points_key, delays_key;

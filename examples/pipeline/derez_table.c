@@ -107,11 +107,25 @@ typedef struct table {
     const fx_column *columns[COUNT_OF(fields)]; /* NULL where it has none */
 } table;
 
+/* As a reader names one part of it, or two. */
+static bool is_part_of(const fx_column *column, const struct field *vector) {
+    const size_t length = strlen(vector->name);
+    if (vector->kind != FIELD_VECTOR || strncasecmp(column->name, vector->name, length) != 0) return false;
+    const char *rest = column->name + length;
+    return *rest ? rest[0] == '_' && rest[1] && strchr("xyzXYZ", rest[1]) && !rest[2]
+                 : column->components != 3;
+}
+
 static fx_status find_columns(table *table, fx_error *error) {
     for (size_t c = 0; c < fx_points_column_count(table->rows->vertices); c++) {
         const fx_column *column = fx_points_column(table->rows->vertices, c);
         size_t f = 0;
-        while (f < COUNT_OF(fields) && strcasecmp(column->name, fields[f].name) != 0) f++;
+        while (f < COUNT_OF(fields) && strcasecmp(column->name, fields[f].name) != 0 &&
+               !is_part_of(column, &fields[f]))
+            f++;
+        if (f < COUNT_OF(fields) && is_part_of(column, &fields[f]))
+            return io_fail(error, FX_INVALID, "it needs all of %s_x, %s_y and %s_z, or none", fields[f].name,
+                           fields[f].name, fields[f].name);
         if (f < COUNT_OF(fields) && column->components == (fields[f].kind == FIELD_VECTOR ? 3 : 1)) {
             table->columns[f] = column;
         } else if (strcasecmp(column->name, "position") != 0 && strcasecmp(column->name, "id") != 0 &&

@@ -51,7 +51,9 @@ static fx_status dice(derez *derez, fx_error *error) {
     desc.cube_size = isnan(keys->size) ? 0 : (float)(keys->size * unit / quality);
     desc.cubes = (size_t)ceil(keys->count * quality * quality * quality);
     desc.host = world->host;
-    if (fx_dice_create(&desc, derez->rest.mesh, &derez->dice, error) != FX_OK)
+    const fx_status status = fx_dice_create(&desc, derez->rest.mesh, &derez->dice, error);
+    if (status == FX_INVALID) return io_fail(error, status, "%s: %s", derez->meshes.asset->path, error->text);
+    if (status != FX_OK)
         return shot_fail(error, &keys->head, isnan(keys->size) ? "count" : "size", "%s", error->text);
     if (isnan(keys->size))
         world_guess(world, "cubes.size",
@@ -320,6 +322,12 @@ static fx_status sweep_step(derez *derez, section_kind kind, double earliest, in
     return status;
 }
 
+static uint64_t hash_times(const derez *derez, section_kind kind) {
+    const fx_points *points = derez_cubes(derez, 0).points;
+    return hash_bytes(0, element_column(points, kind == SECTION_RELEASE ? "release" : "detach"),
+                      fx_points_count(points) * sizeof(float));
+}
+
 static fx_status time_by_bounds(derez *derez, section_kind kind, double earliest, fx_error *error) {
     if (!has_bound(derez, kind)) return FX_OK;
     fx_points *ends[2] = {NULL, NULL};
@@ -328,7 +336,9 @@ static fx_status time_by_bounds(derez *derez, section_kind kind, double earliest
         fx_points_destroy(ends[0]);
         ends[0] = ends[1];
         status = derez_carry(derez, frame, &ends[1], error);
+        const uint64_t before = hash_times(derez, kind);
         if (status == FX_OK) status = sweep_step(derez, kind, earliest, frame, ends, error);
+        if (hash_times(derez, kind) != before && frame > derez->last_swept) derez->last_swept = frame;
     }
     fx_points_destroy(ends[0]);
     fx_points_destroy(ends[1]);
@@ -356,25 +366,28 @@ static fx_status make_chunks(derez *derez, fx_error *error) {
     return fx_derez_chunk(&chunks, &cubes, error);
 }
 
+/* Bounds count only until they have done their work, so that the shot can be lengthened. */
 static void hash_plan(derez *derez) {
     const shot_derez *keys = derez->keys;
     const section *sections[] = {&keys->cubes->head, &keys->front->head, &keys->chunks->head,
                                  &keys->ragdoll->head};
-    uint64_t key = hash_number(derez->key, derez->world->shot->settings->quality);
+    const shot_settings *settings = derez->world->shot->settings;
+    uint64_t key = hash_number(hash_number(derez->key, settings->quality), settings->seed);
     for (size_t s = 0; s < COUNT_OF(sections); s++) key = shot_hash(key, sections[s], 0);
     for (const shot_limb *each = keys->limbs; each; each = each->head.next) {
         if (each->enabled) key = shot_hash(key, &each->head, 0);
     }
-    for (int frame = derez->world->start + 1; frame <= derez->world->end; frame++)
+    for (int frame = derez->world->start + 1; frame <= derez->last_swept; frame++)
         key = props_hash_bounds(key, &derez->props, frame);
     derez->points_key = key;
-    derez->delays_key =
-        shot_hash_key(shot_hash_key(0, &keys->cubes->head, "delay"), &keys->cubes->head, "delay_spread");
+    derez->delays_key = hash_number(
+        hash_number(hash_number(0, keys->cubes->delay), keys->cubes->delay_spread), settings->seed);
 }
 
 fx_status derez_plan(derez *derez, const camera *camera, fx_error *error) {
     world *world = derez->world;
     derez->stages = (int)fmin(derez->keys->cubes->levels, derez->keys->cubes->stop_after);
+    derez->last_swept = world->start;
     fx_status status = dice(derez, error);
     if (status != FX_OK) return status;
     const fx_cubes cubes = derez_cubes(derez, 0);

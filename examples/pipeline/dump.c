@@ -11,7 +11,8 @@ fx_vec3 dump_place(const dump *dump, fx_dvec3 given) {
 static fx_bounds action_of(const dump *dump) {
     const fx_vec3 mouth = dump_tip_pose(dump).position;
     const float reach = (float)dump->keys->tip->width, side = 0.25f * (float)dump->keys->deck->width;
-    fx_bounds box = fx_bounds_of(fx_v3(0, 0, -side), fx_v3(1.6f * (float)dump->keys->deck->height, 1, side));
+    fx_bounds box =
+        fx_bounds_of(fx_v3(0, 0, -side), fx_v3(1.9f * (float)dump->keys->deck->height, 1, 1.2f * side));
     return fx_bounds_add(box, fx_v3(mouth.x - 0.5f * reach, 0.9f * mouth.y, 0));
 }
 

@@ -55,7 +55,7 @@ static bool overlap(fx_bounds a, fx_bounds b) {
 }
 
 fx_feed_gain closeup_mute(const closeup *self) {
-    return (fx_feed_gain){(int32_t)self->vehicle, FX_GAIN_ANY, 0, true};
+    return (fx_feed_gain){(int32_t)self->vehicle, FX_GAIN_ANY, 0, false};
 }
 
 const element *closeup_handed(const closeup *self, const cluster *cluster, int frame) {

@@ -7,6 +7,8 @@ holds their control points, so that the next stage goes by the timings that were
 #include <errno.h>
 #include <string.h>
 
+#define UNLOCK "take the derez's stages out of tasks.locked, or undo the edit"
+
 typedef struct stage {
     element element;
     element_kind kind; /* its own, since only the last is drawn */
@@ -51,12 +53,12 @@ static bool have_same_ids(const fx_points *a, const fx_points *b) {
                0;
 }
 
-/* Within what another build's rounding could do. */
+/* Not exactly, since another build may have diced them. */
 static bool have_same_places(const derez *derez, const fx_points *a, const fx_points *b) {
     if (!have_same_ids(a, b) || !fx_points_find(a, "position")) return false;
     const fx_vec3 *these = element_column(a, "position"), *those = element_column(b, "position");
     for (size_t i = 0; i < fx_points_count(a); i++) {
-        if (!(fx_v3_distance(these[i], those[i]) <= 0.01f * fx_dice_inspect(derez->dice)->cube_size))
+        if (!(fx_v3_distance(these[i], those[i]) <= 0.1f * fx_dice_inspect(derez->dice)->cube_size))
             return false;
     }
     return true;
@@ -69,15 +71,14 @@ static fx_status read_cache(const derez *derez, int level, const char *path, fx_
     if (!file) return io_fail(error, FX_STREAM_FAILED, "%s: cannot open it: %s", path, strerror(errno));
     const fx_stream stream = io_stream(file);
     fx_status status = fx_points_load(&stream, &derez->world->host, poses, error);
+    if (status == FX_OK && points && ungetc(getc(file), file) == EOF)
+        status = io_fail(error, FX_INVALID, "its stage began before shot.start; " UNLOCK);
     if (status == FX_OK && points) status = fx_points_load(&stream, &derez->world->host, points, error);
     fclose(file);
     if (status != FX_OK) return io_fail(error, status, "%s: %s", path, pool_text("%s", error->text));
     const fx_points *own = derez_cubes(derez, level).points;
     if (have_same_ids(*poses, own) && (!points || have_same_places(derez, *points, own))) return FX_OK;
-    return io_fail(error, FX_INVALID,
-                   "%s: it is of other cubes than the shot now dices; take derez/stage%d out of "
-                   "tasks.locked, or undo the edit",
-                   path, level + 1);
+    return io_fail(error, FX_INVALID, "%s: it is of other cubes than the shot now dices; " UNLOCK, path);
 }
 
 fx_status derez_read_frame(const derez *derez, const char *path, fx_points **poses, fx_dice_frame *frame,

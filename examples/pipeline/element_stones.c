@@ -64,7 +64,7 @@ static fx_status stones_step(element *element, int frame, double *figures, fx_er
     fx_status status = beach_scene(&self->beach, frame, &self->beach.ground, &scene, error);
     if (status == FX_OK) status = fx_rbd_step(self->rbd, &scene, dt, &report, error);
     if (status == FX_OK)
-        status = fx_debris_throw(self->rbd, &self->debris, &scene, world_time(world, frame - 1), dt, &thrown,
+        status = fx_debris_throw(&self->debris, self->rbd, &scene, world_time(world, frame - 1), dt, &thrown,
                                  error);
     if (status != FX_OK) return status;
     const double values[COUNT_OF(stone_figures)] = {(double)(report.bodies + thrown.born - thrown.removed),

@@ -39,8 +39,8 @@ static fx_status remove_file(const char *path, fx_error *error) {
 
 static fx_status write_record(const char *path, const record *record, fx_error *error) {
     const uint64_t words[] = {record->task, record->key, record->contents, RECORD_FIGURES};
-    const double numbers[] = {record->seconds, record->writing, record->crowd, record->memory,
-                              record->cell_size};
+    const double numbers[] = {record->seconds,   record->writing,  record->crowd,    record->memory,
+                              record->cell_size, record->origin.x, record->origin.y, record->origin.z};
     stored file = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++) stored_put(&file, words[i]);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) stored_put_number(&file, numbers[i]);
@@ -53,8 +53,8 @@ static fx_status load_record(const char *path, record *record, fx_error *error) 
     *record = (struct record){0};
     uint64_t figure_count;
     uint64_t *const words[] = {&record->task, &record->key, &record->contents, &figure_count};
-    double *const numbers[] = {&record->seconds, &record->writing, &record->crowd, &record->memory,
-                               &record->cell_size};
+    double *const numbers[] = {&record->seconds,   &record->writing,  &record->crowd,    &record->memory,
+                               &record->cell_size, &record->origin.x, &record->origin.y, &record->origin.z};
     stored file;
     const fx_status status = stored_read(&file, STORED_RECORD, path, error);
     for (size_t i = 0; i < COUNT_OF(words); i++) *words[i] = stored_get(&file);

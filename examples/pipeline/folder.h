@@ -28,6 +28,7 @@ typedef struct record {
     double crowd;      /* how many results were being made at once; 0 is 1 */
     double memory;     /* bytes: the most that its cluster's solvers, or else the process, had held */
     double cell_size;  /* m, of its cluster or its element then, or 0 */
+    fx_dvec3 origin;   /* m, of local space then */
     double figures[RECORD_FIGURES]; /* the task's own, which are stored by their places in its list */
 } record;
 

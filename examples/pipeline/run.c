@@ -5,6 +5,7 @@
 #include "clusters.h"
 #include "pattern.h"
 #include "pool.h"
+#include <string.h>
 #include <strings.h>
 
 #define EVERY_STAGE (-1)
@@ -88,6 +89,22 @@ static fx_status lock_tasks(const task_list *list, const shot_tasks *keys, fx_er
 
 /* ==== Running ========================================================================================= */
 
+#define ORIGIN_SLACK 0.002 /* of the subject's size */
+
+/* Packs are in local space, so what is made of locked ones would move with its origin. */
+static fx_status check_kept_space(const run *run, const simulation *simulation, fx_error *error) {
+    const task *caches = &simulation->caches;
+    const char *extension = simulation->element->kind->extension;
+    if (!caches->kept || !caches->wanted || !extension || strcmp(extension, "pack") != 0) return FX_OK;
+    const float moved =
+        fx_v3_length(fx_v3_from(fx_d3_sub(run->world.assets.origin, caches->results[0].record.origin)));
+    if (moved <= ORIGIN_SLACK * run->world.subject_size) return FX_OK;
+    return shot_fail(
+        error, &run->world.shot->tasks->head, "locked",
+        "%s cannot be kept, since the ground or the subject has moved by %.3g m; unlock it, or undo the edit",
+        caches->name, moved);
+}
+
 static fx_status survey(run *run, const task_list *list, bool afresh, fx_error *error) {
     const double began = cli_clock();
     fx_status status = FX_OK;
@@ -102,6 +119,7 @@ static fx_status survey(run *run, const task_list *list, bool afresh, fx_error *
         if (each == &run->assembly) assemble_key(run);
         bool holds_back = run->folder.holds_back;
         status = task_survey(each, &run->folder, afresh, error);
+        if (status == FX_OK && list->keyed[i]) status = check_kept_space(run, list->keyed[i], error);
         /* More frames always make these stale, and should appear as they are made. */
         if (each == &run->set || each == &run->assembly) run->folder.holds_back = holds_back;
     }

@@ -125,7 +125,10 @@ static fx_status apply(shot_reader *r, const ini_entry *entry) {
     fx_status status = find_kind(entry, &kind, r->error);
     if (status == FX_OK) status = check_kind(r, kind, entry);
     if (status != FX_OK) return status;
-    section *section = open_section(r, kind, entry->name, entry->place);
+    const bool is_flag =
+        strncmp(entry->place, "--", 2) == 0; /* and so no place to look for what [shot] lacks */
+    section *section =
+        open_section(r, kind, entry->name, kind == SECTION_SHOT && is_flag ? r->path : entry->place);
     if (!section) {
         return io_fail(r->error, FX_TOO_LARGE, "%s: a shot may have %d [%s] sections", entry->place,
                        SHOT_SECTION_LIMIT, entry->section);

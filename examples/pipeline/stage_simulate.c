@@ -229,6 +229,7 @@ static fx_status write_cache(stepper *s, const simulation *simulation, int frame
     cache->record.crowd = crowd_of(s);
     s->unclaimed = 0;
     cache->record.memory = element->cluster ? (double)element->cluster->peak_bytes : cli_memory();
+    cache->record.origin = s->run->world.assets.origin;
     cache->record.cell_size =
         element->cluster ? (double)element->cluster->facts->cell_size : element->cell_size;
     return status == FX_OK ? folder_add(&s->run->folder, cache, error) : status;

@@ -130,8 +130,9 @@ static void describe_mesh(meshing *self, size_t index, const fx_mesh *mesh) {
                  mesh->triangle_count);
     if (mesh->triangle_count || !count) return;
     cli_warn("%s: its %zu particles give no surface; %s", feed_place(&job->particles, index), count,
-             job->solids.count ? "a closed collider takes away all that is inside it"
-                               : "raise --radius, or lower --cell-size or --smoothing");
+             job->solids.count             ? "a closed collider takes away all that is inside it"
+             : job->plan.desc.min_size > 0 ? "lower --min-size, which is in the particles' units"
+                                           : "raise --radius, or lower --cell-size or --smoothing");
 }
 
 static fx_status update_frame(meshing *self, size_t index, fx_error *error) {

@@ -51,6 +51,8 @@ void world_announce(world *world) {
 uint64_t world_hash_space(uint64_t hash, const assets *assets) {
     hash = hash_number(hash_number(hash, assets->metres_per_unit), assets->up_axis);
     hash = hash_number(hash_number(hash, assets->frame_rate), assets->input->scene.frame_rate);
+    const io_scene *input = &assets->input->scene; /* other files are converted to what it states */
+    if (input->states_units) hash = hash_number(hash_number(hash, input->metres_per_unit), input->up_axis);
     return hash_vector(hash, assets->origin);
 }
 

@@ -149,7 +149,7 @@ static void check_hand_over(float fade) {
         CHECK_OK(fx_feed_scene(feed, step, NULL, &scene, &test_error));
         CHECK_OK(
             fx_body_gas_step(gas, &scene.colliders[0].region, NULL, &scene, KIT_DT, &report, &test_error));
-        const fx_feed_gain muted = {FX_GAIN_ANY, FX_GAIN_ANY, 0, true};
+        const fx_feed_gain muted = {FX_GAIN_ANY, FX_GAIN_ANY, 0, false};
         const fx_feed_notes notes = {&muted, 1, report.emitters, report.emitter_count};
         CHECK_OK(fx_feed_scene(feed, step, &notes, &scene, &test_error));
         CHECK_OK(fx_gas_step(world, &scene, KIT_DT, &taken, &test_error));

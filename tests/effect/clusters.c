@@ -337,10 +337,10 @@ static tally play_with(const fx_sources *sources, fx_feed_gain gain) {
 TEST(cache, "effect/emission-cache") {
     double wheel = 0;
     fx_sources *sources = cached_cars(&wheel);
-    const tally all = play_with(sources, (fx_feed_gain){FX_GAIN_ANY, FX_GAIN_ANY, 1, true});
-    const tally muted = play_with(sources, (fx_feed_gain){1, RIG_RL + 1, 0, true});
-    const tally doubled = play_with(sources, (fx_feed_gain){FX_GAIN_ANY, RIG_RL + 1, 2, true});
-    const tally absent = play_with(sources, (fx_feed_gain){0, FX_GAIN_ANY, 0, false});
+    const tally all = play_with(sources, (fx_feed_gain){FX_GAIN_ANY, FX_GAIN_ANY, 1, false});
+    const tally muted = play_with(sources, (fx_feed_gain){1, RIG_RL + 1, 0, false});
+    const tally doubled = play_with(sources, (fx_feed_gain){FX_GAIN_ANY, RIG_RL + 1, 2, false});
+    const tally absent = play_with(sources, (fx_feed_gain){0, FX_GAIN_ANY, 0, true});
     test_note("the solver took %.5f kg, and %.5f kg less with a wheel muted that gave %.5f kg", all.emitted,
               all.emitted - muted.emitted, wheel);
     CHECK(wheel > 0.1);

@@ -37,7 +37,7 @@ static void drive_on(road *on, int frames, float stones_in_area) {
         CHECK_OK(fx_wake_scene(on->wake, &source, on->frame / 24.0, SAND_FRAME, &scene, &test_error));
         CHECK_OK(fx_rbd_step(on->rbd, &scene, SAND_FRAME, &on->report, &test_error));
         CHECK_OK(
-            fx_debris_throw(on->rbd, &on->debris, &scene, on->frame / 24.0, SAND_FRAME, NULL, &test_error));
+            fx_debris_throw(&on->debris, on->rbd, &scene, on->frame / 24.0, SAND_FRAME, NULL, &test_error));
     }
 }
 

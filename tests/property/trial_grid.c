@@ -141,7 +141,7 @@ TRIAL(scenes, "property/trial/scene", TRIAL_EXACT | TRIAL_RESUMES) {
 
 static void feed_first_cluster(trial *t, const fx_sources *sources, const fx_clusters *clusters) {
     fx_feed_desc desc = fx_feed_defaults();
-    fx_feed_gain gain = {FX_GAIN_ANY, FX_GAIN_ANY, 2, true};
+    fx_feed_gain gain = {FX_GAIN_ANY, FX_GAIN_ANY, 2, false};
     fx_emitter handed = fx_emitter_defaults();
     const fx_feed_notes notes = {&gain, 1, &handed, 1};
     size_t step = 1;

@@ -192,7 +192,7 @@ TRIAL(throwing, "property/trial/debris", 0) {
     MAKE_WORLD();
     DO(fx_debris_add_forms(rbd, &debris.first_form, &test_error));
     SPOIL_FROM(debris, first_form, seed), SPOIL(debris.body.friction), SPOIL(time), SPOIL(shape);
-    DO(fx_debris_throw(rbd, &debris, &scene, time, dt, NULL, &test_error));
+    DO(fx_debris_throw(&debris, rbd, &scene, time, dt, NULL, &test_error));
     NEW(mesh, stone, fx_debris_mesh(shape, &t->host, &stone, &test_error));
     trial_see_points(t, fx_rbd_bodies(rbd));
 }

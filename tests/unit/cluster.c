@@ -28,7 +28,7 @@ TEST(bad_layouts, "unit/cluster/bad-layouts") {
     fx_feed *feed = kit_feed(sources, NULL, 0);
     fx_scene scene;
     CHECK_FAILS(fx_feed_scene(feed, 24, NULL, &scene, &test_error), "step is 24");
-    const fx_feed_gain gain = {0, 0, -1, true};
+    const fx_feed_gain gain = {0, 0, -1, false};
     const fx_feed_notes notes = {.gains = &gain, .gain_count = 1};
     CHECK_FAILS(fx_feed_scene(feed, 0, &notes, &scene, &test_error), "gains[0]: emission is -1");
     fx_feed_destroy(feed);

@@ -44,6 +44,25 @@ TEST(shot_keys, "unit/docs/shot-keys") {
                  "run `sh docs/shot-keys.sh build/fx > docs/shot-keys.md`");
 }
 
+TEST(sample_solver, "unit/docs/the-sample-solver-cools") {
+    const char user[] =
+        "int main(void) {\n"
+        "    const fx_ember_desc desc = fx_ember_defaults();\n"
+        "    fx_ember *ember;\n"
+        "    if (fx_ember_create(&desc, &ember, NULL) || fx_ember_step(ember, 1, NULL)) return 1;\n"
+        "    return fabsf(ember->heat[999] - 368) > 1;\n"
+        "}\n";
+    test_write("main.c", user, sizeof user - 1);
+    check_silent(
+        test_shell(
+            "top=$PWD && cd '%s' && sed -n '/^```c/,/^```$/{/^```/!p;}' \"$top/docs/adding-a-solver.md\" | "
+            "cat - main.c >ember.c && ${CC:-cc} -std=c99 -Werror -DFX_IMPLEMENTATION -include "
+            "\"$top/fx_grid.h\" "
+            "ember.c -lm && ./a.out",
+            test_scratch("")),
+        "the code in docs/adding-a-solver.md does not work");
+}
+
 TEST(gallery, "unit/docs/gallery-has-every-shot-and-example") {
     check_silent(test_shell("for file in examples/shots/*.ini examples/[0-9]*.c; do "
                             "grep -qF \"(../$file)\" docs/gallery.md || echo $file; done"),

@@ -108,6 +108,12 @@ TEST(derez_a_locked_stage_keeps_its_timings, "unit/pipeline/derez/a-locked-stage
     CHECK(desk_shell("cmp out/derez_loose.0116.usda whole/derez_loose.0116.usda").status == 0);
     desk_refused("fx run shot.ini -o out --set tasks.locked=derez/stage1 --set cubes.size=7",
                  "of other cubes");
+    desk_refused("fx run shot.ini -o out --set tasks.locked=derez/stage1 --set ground.height=-20",
+                 "derez/stage1 cannot be kept, since the ground or the subject has moved by 0.2 m");
+    desk_refused(
+        "fx run shot.ini -o out --set tasks.locked=derez/stage1 --set shot.start=102 --set cubes.delay=1",
+        "its stage began before shot.start");
+    CHECK_HAS(desk_run("-o out --set tasks.locked=derez/stage1 --set shot.seed=2"), "derez/stage2: stale");
 }
 
 TEST(derez_bounds_release_and_detach, "unit/pipeline/derez/bounds-release-and-detach") {
@@ -156,23 +162,43 @@ TEST(derez_a_table_is_read_back_by_id, "unit/pipeline/derez/a-table-is-read-back
     desk_refused(RUN "--set cubes.table=bad.csv", "cubes.table: bad.csv: id 99999: no cube has that id");
     desk_shell("awk -F, -v OFS=, 'NR == 2 {$12 = -1} 1' out/derez_points.csv >bad.csv");
     desk_refused(RUN "--set cubes.table=bad.csv", "its mass is -1");
+    for (int last = 15; last <= 16; last++) {
+        desk_shell("cut -d, -f1-4,15-%d out/derez_points.csv >bad.csv", last);
+        desk_refused(RUN "--set cubes.table=bad.csv", "it needs all of kick_x, kick_y and kick_z, or none");
+    }
     desk_shell("cp half.csv out/derez_points.csv");
     desk_refused("fx run shot.ini -o out", "it has been edited");
 }
 
 TEST(derez_each_note_makes_it_stale, "unit/pipeline/derez/each-note-makes-the-first-stage-stale") {
-    const char *notes[] = {
-        "shot.quality=1.2",      "shot.seed=3",    "cubes.burst=2",     "cubes.gravity=3",
-        "front.noise=0",         "chunks.count=3", "ragdoll.start=101", "release.blade.position=505,0,60",
-        "detach.top.size=9,9,9", "body.loop=yes"};
+    const char *notes[] = {"shot.quality=1.2",
+                           "cubes.burst=2",
+                           "cubes.gravity=3",
+                           "front.noise=0",
+                           "chunks.count=3",
+                           "ragdoll.start=101",
+                           "release.blade.position=505,0,60",
+                           "detach.top.size=9,9,9",
+                           "body.loop=yes"};
     begin_derez("stop_after = 1\n" FROM_THE_TOP
-                "[release.blade]\nsize = 60 60 30\n[output]\nusd = no\nset = no\n");
+                "[release.blade]\nsize = 60 60 30\nposition = 505 0 30\n[output]\nusd = no\nset = no\n");
     desk_run("-o first --frames 2");
     for (size_t n = 0; n < sizeof notes / sizeof *notes; n++) {
         const test_output output =
             desk_shell("rm -rf out; cp -R first out; fx run shot.ini -o out --frames 2 --set %s", notes[n]);
         CHECK_HAS(output.err, "derez/stage1: stale");
     }
+    CHECK_HAS(desk_run("-o first --frames 2 --set shot.end=120"), "derez/stage1: up to date");
+    desk_run("-o first --frames 2 --set release.blade.enabled=no");
+    CHECK_HAS(desk_run("-o first --frames 2 --set release.blade.enabled=no --set shot.seed=3"),
+              "derez/stage1: stale");
+    desk_shell("cp pillar.usda set.usda");
+    desk_run(
+        "-o units --frames 2 --input set.usda --set body.file=pillar.usda --set shot.metres_per_unit=0.01");
+    desk_shell("sed 's/metersPerUnit = 0.01/metersPerUnit = 0.0101/' pillar.usda >set.usda");
+    CHECK_HAS(desk_run("-o units --frames 2 --input set.usda --set body.file=pillar.usda --set "
+                       "shot.metres_per_unit=0.01"),
+              "derez/stage1: stale");
 }
 
 TEST(derez_a_rest_pose_is_what_is_diced, "unit/pipeline/derez/a-rest-pose-is-what-is-diced") {

@@ -6,7 +6,7 @@
 
 #define LATER "a later release of fx wrote it: its version is 2, and this one reads up to 1"
 
-enum { CONTENTS_WORD = 2, COUNT_WORD = 3, FIRST_FIGURE_WORD = 9, RECORD_WORDS = 33 };
+enum { CONTENTS_WORD = 2, COUNT_WORD = 3, FIRST_FIGURE_WORD = 12, RECORD_WORDS = 36 };
 
 static void raise_version(const char *file) {
     CHECK(desk_shell("printf 2 | dd of='%s' bs=1 seek=%d conv=notrunc", file, STAMP_SIZE - 2).status == 0);

@@ -268,17 +268,17 @@ TEST(debris_sweeping, "unit/debris/drains-and-bounds-remove-only-stones") {
     fx_debris_report report;
     CHECK_OK(fx_rbd_create(&desc, &rbd, &test_error));
     CHECK_OK(fx_rbd_add(rbd, &crate, NULL, &test_error));
-    CHECK_FAILS(fx_debris_throw(rbd, &debris, &scene, 0, 0.25f, NULL, &test_error), "first_form is 0");
+    CHECK_FAILS(fx_debris_throw(&debris, rbd, &scene, 0, 0.25f, NULL, &test_error), "first_form is 0");
     CHECK_OK(fx_debris_add_forms(rbd, &debris.first_form, &test_error));
-    CHECK_OK(fx_debris_throw(rbd, &debris, &scene, 0, 0.25f, &report, &test_error));
+    CHECK_OK(fx_debris_throw(&debris, rbd, &scene, 0, 0.25f, &report, &test_error));
     CHECK(report.born == 100 && report.removed == 0);
     emitter.particle_rate = 0;
     debris.bounds.lo.x = 0;
-    CHECK_OK(fx_debris_throw(rbd, &debris, &scene, 0.25, 0.25f, &report, &test_error));
+    CHECK_OK(fx_debris_throw(&debris, rbd, &scene, 0.25, 0.25f, &report, &test_error));
     CHECK_NEAR(report.removed, 50, 15);
     emitter.region.shape = fx_shape_sphere(5);
     emitter.drain = 1000;
-    CHECK_OK(fx_debris_throw(rbd, &debris, &scene, 0.5, 0.25f, &report, &test_error));
+    CHECK_OK(fx_debris_throw(&debris, rbd, &scene, 0.5, 0.25f, &report, &test_error));
     CHECK(fx_points_count(fx_rbd_bodies(rbd)) == 1);
     fx_rbd_destroy(rbd);
 }

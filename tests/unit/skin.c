@@ -182,3 +182,20 @@ TEST(memory, "unit/skin/survives-any-failed-allocation-and-deforms-without-one")
     }
     fx_mesh_destroy(mesh);
 }
+
+TEST(foreign_mesh, "unit/skin/a-mesh-that-was-filled-in-by-hand-is-refused") {
+    fx_vec3 corners[3] = {{0, 0, 0}, {1, 0, 0}, {0, 1, 0}};
+    uint32_t indices[3] = {0, 1, 2};
+    const fx_mesh mesh = {.positions = corners, .vertex_count = 3, .triangle_count = 1, .indices = indices};
+    const fx_region bone = fx_region_of(fx_shape_sphere(1), corners[0]);
+    const fx_skin_desc skinning = fx_skin_defaults();
+    const fx_dice_desc dicing = fx_dice_defaults();
+    const fx_riders_desc riding = fx_riders_defaults();
+    const char *why = "did not come from fx_mesh_create";
+    fx_skin *skin;
+    fx_dice *dice;
+    fx_points *riders;
+    CHECK_FAILS(fx_skin_create(&skinning, &mesh, &bone, 1, &skin, &test_error), why);
+    CHECK_FAILS(fx_dice_create(&dicing, &mesh, &dice, &test_error), why);
+    CHECK_FAILS(fx_riders_scatter(&riding, &mesh, &riders, &test_error), why);
+}

@@ -19,7 +19,7 @@ static fx_sources *record_drive(void) {
 /* kg/s, over all of a cluster's steps. */
 static double fed_rate(const fx_sources *sources, const fx_clusters *clusters, size_t index) {
     const fx_cluster *cluster = fx_clusters_at(clusters, index);
-    const fx_feed_gain twice = {FX_GAIN_ANY, FX_GAIN_ANY, 2, true};
+    const fx_feed_gain twice = {FX_GAIN_ANY, FX_GAIN_ANY, 2, false};
     fx_feed_desc desc = fx_feed_defaults();
     fx_feed_notes notes = {0};
     fx_feed *feed;
