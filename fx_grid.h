@@ -34,8 +34,8 @@ CONVENTIONS, shared by every fx header
   - Metres, seconds, kilograms, radians; right-handed, y up. Rates are per second.
   - Positions are floats, local to a double-precision origin that the domain holds.
   - A struct that has a `cookie` comes from its _defaults() or _of() function, so zero means zero; others are
-    refused. Start one that has none from its own function, such as fx_region_of, or failing that as zeros. Set fields by
-    name: later versions may add more.
+    refused. Start one that has none from its own function, such as fx_region_of, or failing that as zeros. Set
+    fields by name: later versions may add more.
   - Things are made as create(description, inputs, &result, error), and solvers advance as step(solver, inputs,
     scene, dt, report, error). Whatever comes back through a pointer to a pointer is yours to destroy, and is NULL
     after a failure; a pointer that is returned is lent. Arguments are borrowed only during the call, unless it says
