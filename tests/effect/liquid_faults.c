@@ -192,11 +192,18 @@ static double rest_pool(const char *name, int cells, fx_flip_transfer transfer, 
     fx_flip *flip = liquid_in(&desc, block_to(1, depth), &scene);
     const float top = flow_for(flip, &scene, 240, FRAME).max_speed, moved = mesh_motion(flip, &scene);
     size_t fast = 0;
-    for (size_t p = 0; p < count_of(flip); p++) fast += fx_v3_length(velocities_of(flip)[p]) > 1e-3f * wave;
+    double square = 0;
+    for (size_t p = 0; p < count_of(flip); p++) {
+        const float speed = fx_v3_length(velocities_of(flip)[p]);
+        fast += speed > 1e-3f * wave;
+        square += speed * speed;
+    }
     test_note("%s at %d cells: at most %.1e of a wave's speed, with %zu of %zu particles over 1e-3; the mesh "
               "moves %.4f cells a frame",
               name, cells, top / wave, fast, count_of(flip), moved / h);
     CHECK_BELOW((double)fast, 0.002 * (double)count_of(flip));
+    CHECK_BELOW(sqrt(square / (double)count_of(flip)), 1e-3 * wave);
+    CHECK_BELOW(top * FRAME / h, 0.01);
     CHECK_BELOW(moved / h, 0.01);
     CHECK_NEAR(edge_along(flip, fx_v3(0.9f, 0, 0.9f), fx_v3(0, 1, 0)), depth, 0.1 * h);
     fx_flip_destroy(flip);
